@@ -1,0 +1,1 @@
+"""One LightningDataModule for each modality. Import them as ``zoo.datamodules``."""

@@ -1,0 +1,1 @@
+"""The assays, each from an instrument's raw files to tables."""

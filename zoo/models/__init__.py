@@ -1,0 +1,1 @@
+"""Plain networks, built as ``Network(input_shape, n_outputs, **settings)``."""

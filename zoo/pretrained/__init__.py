@@ -1,0 +1,1 @@
+"""The checkpoint format, the catalogue, and the predictors that run a checkpoint."""

@@ -1,0 +1,1 @@
+"""Array functions that training and prediction share. Nothing here imports torch."""

@@ -1,0 +1,75 @@
+"""The report: one HTML file that loads nothing from elsewhere."""
+
+import base64
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from jinja2 import Environment, FileSystemLoader
+
+from zoo import __version__
+from zoo.io.files import atomic
+
+MOST_ROWS = 100
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An encoded image. Pictures that follow one another stand side by side."""
+
+    content: bytes
+    caption: str = ""
+    kind: str = "png"
+    width_px: int | None = None
+
+    @property
+    def uri(self) -> str:
+        return f"data:image/{self.kind};base64,{base64.b64encode(self.content).decode()}"
+
+
+Block = str | pl.DataFrame | Picture
+
+
+@dataclass(frozen=True)
+class Section:
+    """A heading over paragraphs, tables and pictures. All text is escaped."""
+
+    title: str
+    blocks: Sequence[Block]
+
+
+def write_report(
+    path: Path, title: str, sections: Sequence[Section], notes: Sequence[str], settings: dict[str, Any]
+) -> None:
+    environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
+    environment.filters["cell"] = cell_text
+    environment.tests["picture"] = lambda block: isinstance(block, Picture)
+    page = environment.get_template("page.html").render(
+        title=title,
+        sections=sections,
+        notes=notes,
+        settings=flattened(settings),
+        most_rows=MOST_ROWS,
+        version=__version__,
+    )
+    with atomic(path) as temporary:
+        temporary.write_text(page, "utf-8")
+
+
+def cell_text(value: Any) -> str:
+    """A table's cell for reading: three digits that matter, and a blank for what is missing."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float):
+        return f"{value:,.0f}" if 100 <= abs(value) < 1e9 else f"{value:.3g}"
+    return str(value)
+
+
+def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested settings under the dotted keys that the command line takes."""
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+    return flat
