@@ -1,0 +1,137 @@
+"""What an assay gives. Each part is found by the assay's name, and imported only when it is needed.
+
+zoo/assays/NAME/pipeline.py     ASSAY = Assay(...)
+zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
+zoo/report/NAME.py              def sections(batch: Batch, summary: Summary) -> list[Section]
+"""
+
+import pkgutil
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass, field, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+import polars as pl
+
+import zoo.assays
+from zoo.errors import UserError, nearest
+from zoo.io.files import InputFile
+from zoo.settings import setting
+
+Tables = dict[str, pl.DataFrame]
+Role = Literal["path", "summary"]
+
+
+def path_setting(default: str | None, description: str) -> Any:
+    """A setting that may name a file or folder. Inputs are redone when its content changes."""
+    return field(default=default, metadata={"description": description, "role": "path"})
+
+
+def summary_setting(default: Any, description: str, **limits: float) -> Any:
+    """A setting that no single input's result depends on, so changing it redoes none."""
+    return field(default=default, metadata={"description": description, "role": "summary", **limits})
+
+
+@dataclass(frozen=True)
+class AssaySettings:
+    """Every assay's settings extend these. ``__post_init__`` may refuse a combination with UserError."""
+
+    samples: str | None = summary_setting(None, "a table of each file's label, replicate, day and settings")
+    workers: int | None = summary_setting(None, "processes to use; one for each core by default", ge=1)
+    scheduler: str | None = summary_setting(None, "address of a Dask scheduler, such as tcp://HOST:8786")
+    overwrite: bool = summary_setting(False, "analyse every input again, and replace other results")
+
+    @classmethod
+    def names(cls, role: Role) -> list[str]:
+        return [entry.name for entry in fields(cls) if entry.metadata.get("role") == role]
+
+
+@dataclass(frozen=True)
+class SimulatorSettings:
+    """Every simulator's settings extend these."""
+
+    seed: int = setting(0, "the same seed gives the same files", ge=0)
+    overwrite: bool = setting(False, "replace earlier results in the output folder")
+
+
+S = TypeVar("S", bound=AssaySettings)
+T = TypeVar("T", bound=SimulatorSettings)
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What one input gave."""
+
+    tables: Tables
+    """With their columns even when empty. The runner adds ``file`` and the sample's columns."""
+    previews: dict[str, np.ndarray] = field(default_factory=dict)
+    """Small arrays for the report, such as a thumbnail with outlines."""
+    notes: list[str] = field(default_factory=list)
+    """Sentences for the user. The runner says which files each one is about."""
+
+
+@dataclass(frozen=True)
+class Batch(Generic[S]):
+    """The findings of every input that could be used."""
+
+    settings: S
+    samples: pl.DataFrame
+    """A row for each input: ``file``, then whatever is known of ``label``, ``replicate``, ``day``..."""
+    tables: Tables
+    """The inputs' tables, joined. The report also finds the summary's tables here."""
+    previews: Callable[[str], Mapping[str, np.ndarray]]
+    """Loads the previews of one ``file``."""
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What follows from all inputs together."""
+
+    overview: pl.DataFrame
+    """The few rows that the command line prints."""
+    tables: Tables = field(default_factory=dict)
+    """More tables, or replacements. Those with a ``file`` column gain the sample's columns."""
+    notes: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Assay(Generic[S]):
+    title: str
+    settings: type[S]
+    suffixes: Collection[str]
+    """Of the files to pick from a folder: lower case, with the dot."""
+    analyze: Callable[[InputFile, S, Path], Findings]
+    """Runs in a worker, and raises UserError for a bad file. Side files such as ``labels/STEM.tif`` go
+    below the empty folder that it is given; the runner moves them to the output folder."""
+    summarize: Callable[[Batch[S]], Summary]
+    checkpoints: Callable[[S], dict[str, str]] = lambda settings: {}
+    """The name and SHA-256 of each checkpoint that these settings use. It is called before any work."""
+
+
+@dataclass(frozen=True)
+class Simulator(Generic[T]):
+    title: str
+    settings: type[T]
+    simulate: Callable[[T, Path], Tables]
+    """Writes raw files below an empty folder, and returns the ground truth. The first table is printed."""
+
+
+def assay_names() -> list[str]:
+    return [module.name for module in pkgutil.iter_modules(zoo.assays.__path__) if module.ispkg]
+
+
+def find_assay(name: str) -> Assay[Any]:
+    return import_module(f"{_package(name)}.pipeline").ASSAY
+
+
+def find_simulator(name: str) -> Simulator[Any]:
+    return import_module(f"{_package(name)}.simulator").SIMULATOR
+
+
+def _package(name: str) -> str:
+    if name not in assay_names():
+        raise UserError(f"There is no assay '{name}'. {nearest(name, assay_names())}")
+    return f"zoo.assays.{name}"
