@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from roifile import ROI_TYPE, ImagejRoi, roiwrite
+from scipy import ndimage
+
+from zoo.errors import UserError
+from zoo.io.rois import Roi, read_rois, write_rois
+
+
+def painted(rois, shape):
+    image = np.zeros(shape, bool)
+    for roi in rois:
+        image[roi.box] |= roi.mask
+    return image
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_mask_without_holes_comes_back_to_the_pixel(tmp_path, seed):
+    mask = ndimage.binary_fill_holes(np.random.default_rng(seed).random((12, 15)) < 0.35)
+    roi = Roi("a", (slice(3, 15), slice(5, 20)), mask, plane=2, time=1)
+    write_rois(path := tmp_path / "a.zip", [roi], hyperstack=True)
+    back = read_rois(path, (20, 20))
+    np.testing.assert_array_equal(painted(back, (20, 20)), painted([roi], (20, 20)))
+    assert {(part.plane, part.time) for part in back} == {(2, 1)}
+
+
+def test_shapes_drawn_in_fiji_have_their_areas(tmp_path):
+    oval = ImagejRoi(roitype=ROI_TYPE.OVAL, name="oval", left=10, top=0, right=50, bottom=20, position=3)
+    over_the_edge = ImagejRoi(roitype=ROI_TYPE.RECT, name="box", left=-5, top=2, right=5, bottom=6)
+    roiwrite(path := tmp_path / "a.zip", [oval, over_the_edge])
+    oval, box = read_rois(path, (64, 64))
+    assert (oval.mask.sum(), oval.plane) == (pytest.approx(np.pi * 20 * 10, rel=0.02), 2)
+    assert (box.mask.sum(), box.plane) == (20, None)
+
+
+def test_a_line_and_a_damaged_file_are_refused(tmp_path):
+    roiwrite(path := tmp_path / "a.zip", [ImagejRoi(roitype=ROI_TYPE.LINE, name="ruler", x2=5, y2=5)])
+    with pytest.raises(UserError, match="ruler"):
+        read_rois(path, (9, 9))
+    path.write_bytes(b"not a zip")
+    with pytest.raises(UserError, match="ROI Manager"):
+        read_rois(path, (9, 9))

@@ -1,0 +1,32 @@
+"""Nikon ND2."""
+
+import functools
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from nd2 import ND2File
+
+from zoo.io.stack import Calibration, Stack
+
+
+def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
+    file = resources.enter_context(ND2File(path))
+    channels = file.metadata.channels or []
+    # An axis that was never calibrated still reports a step of 1.
+    known = channels[0].volume.axesCalibrated if channels else (False, False, False)
+    steps = (step if is_known else None for step, is_known in zip(file.voxel_size(), known, strict=True))
+    yield Stack(
+        path,
+        dict(file.sizes),
+        functools.partial(_fetch, file),
+        channel_names=tuple(channel.channel.name for channel in channels),
+        calibration=Calibration(*steps),
+        colour=file.is_rgb,
+    )
+
+
+def _fetch(file: ND2File, index: Mapping[str, int]) -> np.ndarray:
+    frames = (number for number, at in enumerate(file.loop_indices) if index.items() <= at.items())
+    return np.stack([file.read_frame(number) for number in frames])

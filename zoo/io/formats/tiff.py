@@ -1,0 +1,133 @@
+"""Plain TIFF, OME-TIFF, ImageJ hyperstacks and Zeiss LSM."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from tifffile import PHOTOMETRIC, RESUNIT, TiffFile, TiffPageSeries
+
+from zoo.errors import UserError
+from zoo.io.stack import Calibration, Stack, micrometres
+
+_UNNAMED_AXES = "QI"
+# Drawing programs store a print resolution in the same tags; no microscope's pixel is this large.
+_PRINTED_PIXEL_UM = 20.0
+
+
+def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> Iterator[Stack]:
+    file = resources.enter_context(TiffFile(path))
+    _check_whole(file)
+    for number, series in enumerate(file.series):
+        if number > 0 and series.keyframe.is_reduced:
+            continue
+        letters, note = _name_axes(path, series, axes)
+        sizes = dict(zip(letters, series.shape, strict=True))
+        fetch = functools.partial(_fetch, file, series, letters)
+        colour = "S" in sizes and (
+            series.keyframe.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+            or any(series.keyframe.extrasamples)
+        )
+        # ImageJ's palette is only a way to display intensities.
+        if series.keyframe.photometric == PHOTOMETRIC.PALETTE and not (file.is_imagej or file.is_ome):
+            sizes["S"], colour = 3, True
+            fetch = functools.partial(_fetch_through_palette, file, series, letters)
+        channel_names, calibration = _describe(file, series, number)
+        yield Stack(path, sizes, fetch, series.name or "", channel_names, calibration, colour, note)
+
+
+def _check_whole(file: TiffFile) -> None:
+    """tifffile reads what it can of a file that was cut short, which would lose planes silently."""
+    declared = file.is_imagej or file.is_shaped
+    if declared and file.series[0].kind not in ("imagej", "shaped", "ome"):
+        raise ValueError("it holds fewer planes than it declares")
+    if file.is_ome and any(page is None for series in file.series for page in series.pages):
+        raise ValueError("some of its planes are missing")
+    handle, layout = file.filehandle, file.tiff
+    handle.seek(file.pages.next_page_offset or 0)
+    next_page = int.from_bytes(handle.read(layout.offsetsize), "little" if file.byteorder == "<" else "big")
+    if next_page >= handle.size:
+        raise ValueError("it ends before its last plane")
+
+
+def _name_axes(path: Path, series: TiffPageSeries, axes: str | None) -> tuple[str, str]:
+    """The letter of each axis, and a note if one had to be assumed."""
+    if axes is not None:
+        letters = axes.upper()
+        if len(letters) != len(series.shape) or len(set(letters) & set("TCZYXS")) != len(letters):
+            raise UserError(
+                f"axes={axes} does not fit {path}, whose shape is {series.shape}. "
+                "Give one of the letters T, C, Z, Y and X for each axis."
+            )
+        return letters, ""
+    spare_letters = iter("abcdefgh")
+    letters, unnamed = "", []
+    for axis, size in zip(series.axes, series.shape, strict=True):
+        if axis in _UNNAMED_AXES and size > 1:
+            unnamed.append(axis)
+        letters += next(spare_letters) if size == 1 and axis not in "YX" else axis
+    if not unnamed:
+        return letters, ""
+    if len(unnamed) > 1 or "Z" in letters:
+        raise UserError(
+            f"{path} has the shape {series.shape} and does not say what its axes are. "
+            "Name them in order, for example axes=ZCYX or axes=TZYX."
+        )
+    note = "The file does not say what its pages are. They were read as z; axes=TYX or axes=CYX changes that."
+    return letters.replace(unnamed[0], "Z"), note
+
+
+def _fetch(file: TiffFile, series: TiffPageSeries, axes: str, index: Mapping[str, int]) -> np.ndarray:
+    key = tuple(index.get(axis, slice(None)) for axis in axes)
+    if all(series.shape[axes.index(axis)] == 1 for axis in index):
+        return series.asarray()
+    if series.dataoffset is not None:
+        dtype = series.dtype.newbyteorder(file.byteorder)
+        return np.array(np.memmap(file.filehandle.path, dtype, "r", series.dataoffset, series.shape)[key])
+    paged_axes = max(axes.index(axis) for axis in index) + 1
+    if math.prod(series.shape[paged_axes:]) < series.keyframe.size:
+        return series.asarray()[key]
+    pages = np.arange(len(series)).reshape(*series.shape[:paged_axes], -1)[key[:paged_axes]]
+    return file.asarray(key=pages.ravel().tolist(), series=series)
+
+
+def _fetch_through_palette(
+    file: TiffFile, series: TiffPageSeries, axes: str, index: Mapping[str, int]
+) -> np.ndarray:
+    palette = np.asarray(series.keyframe.colormap).T
+    palette = palette >> 8 if palette.max() > 255 else palette
+    return palette.astype(np.uint8)[_fetch(file, series, axes, index)]
+
+
+def _describe(file: TiffFile, series: TiffPageSeries, number: int) -> tuple[tuple[str, ...], Calibration]:
+    """The channels' names and the calibration, from whichever metadata the file has."""
+    if series.kind == "ome":
+        pixels = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")[number]
+        names = tuple(c.get("Name") or c.get("Fluor") or "" for c in pixels.findall("{*}Channel"))
+        steps = (
+            micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um"))
+            for axis in "XYZ"
+        )
+        return names, Calibration(*steps)
+    if lsm := file.lsm_metadata:
+        names = tuple((lsm.get("ChannelColors") or {}).get("ColorNames", ()))
+        return names, Calibration(*(micrometres(lsm.get(f"VoxelSize{axis}"), "m") for axis in "XYZ"))
+    imagej = file.imagej_metadata or {}
+    page = series.keyframe
+    unit = str(imagej.get("unit", "cm" if page.resolutionunit == RESUNIT.CENTIMETER else ""))
+    x_um, y_um = (micrometres(1 / density, unit) if density else None for density in page.resolution)
+    if "XResolution" not in page.tags or (unit == "cm" and (x_um or 0) > _PRINTED_PIXEL_UM):
+        x_um = y_um = None
+    z_um = micrometres(imagej.get("spacing"), str(imagej.get("zunit", unit)))
+    return _imagej_channel_names(imagej), Calibration(x_um, y_um, z_um)
+
+
+def _imagej_channel_names(imagej: Mapping[str, object]) -> tuple[str, ...]:
+    labels, channels = imagej.get("Labels"), imagej.get("channels")
+    if not isinstance(labels, list) or not isinstance(channels, int):
+        return ()
+    # Bio-Formats labels a plane "c:1/3 z:1/37 - FILE", which names the file and not the stain.
+    return tuple("" if label.startswith("c:") else label.partition("\n")[0] for label in labels[:channels])

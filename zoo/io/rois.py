@@ -1,0 +1,86 @@
+"""Outlines as Fiji's ROI Manager saves and opens them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+import numpy as np
+from roifile import ROI_TYPE, ImagejRoi, roiread, roiwrite
+from skimage.draw import polygon2mask
+
+from zoo.errors import UserError
+from zoo.io.files import atomic
+
+Box = tuple[slice, slice]
+
+_AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
+
+
+@dataclass(frozen=True)
+class Roi:
+    """An area of one plane: `mask` covers the rows and columns in `box`."""
+
+    name: str
+    box: Box
+    mask: np.ndarray
+    plane: int | None = None
+    """From 0; None when the ROI belongs to no plane in particular."""
+    time: int | None = None
+    colour: tuple[int, int, int] = (255, 255, 0)
+
+
+def write_rois(path: Path, rois: Iterable[Roi], hyperstack: bool = False) -> None:
+    """Save outlines that follow the pixels' edges. A mask in several parts becomes several ROIs.
+
+    Fiji places an ROI by z and t in a `hyperstack`, and by one running number in any other stack.
+    """
+    with atomic(path) as temporary:
+        roiwrite(temporary, (part for roi in rois for part in _traced(roi, hyperstack)), mode="w")
+
+
+def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
+    """The ROIs of a .zip or .roi file, cut to an image of `shape`."""
+    try:
+        stored = roiread(path)
+    except Exception as error:
+        raise UserError(f"{path} is not a set of ROIs. Save it again from Fiji's ROI Manager.") from error
+    rois = []
+    for roi in stored if isinstance(stored, list) else [stored]:
+        if roi.roitype not in _AREAS:
+            raise UserError(f"{path}: the ROI '{roi.name}' encloses no area. Delete it, or draw an outline.")
+        plane = roi.z_position or (0 if roi.t_position else roi.position)
+        box, mask = _filled(roi, shape)
+        time = roi.t_position - 1 if roi.t_position else None
+        rois.append(Roi(roi.name, box, mask, plane - 1 if plane else None, time))
+    return rois
+
+
+def _traced(roi: Roi, hyperstack: bool) -> Iterable[ImagejRoi]:
+    # OpenCV traces pixel centres. At twice the size, those round to the original pixels' corners.
+    doubled = roi.mask.astype(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+    contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+    for part, contour in enumerate(contours):
+        corners = (contour[:, 0] + 1) // 2 + (roi.box[1].start, roi.box[0].start)
+        traced = ImagejRoi.frompoints(corners, name=f"{roi.name}-part{part + 1}" if part else roi.name)
+        traced.roitype = ROI_TYPE.POLYGON
+        traced.stroke_color = bytes((255, *roi.colour))
+        if hyperstack:
+            traced.z_position, traced.t_position = (roi.plane or 0) + 1, (roi.time or 0) + 1
+        elif (number := roi.plane if roi.plane is not None else roi.time) is not None:
+            traced.position = number + 1
+        yield traced
+
+
+def _filled(roi: ImagejRoi, shape: tuple[int, int]) -> tuple[Box, np.ndarray]:
+    """The pixels whose centres lie inside, as Fiji measures them."""
+    outlines = [np.asarray(points, float)[:, ::-1] for points in roi.coordinates(multi=True)]
+    if roi.roitype == ROI_TYPE.OVAL:
+        angles = np.linspace(0, 2 * np.pi, 90)
+        circle = (1 + np.column_stack([np.sin(angles), np.cos(angles)])) / 2
+        outlines = [(roi.top, roi.left) + circle * (roi.bottom - roi.top, roi.right - roi.left)]
+    points = np.concatenate(outlines)
+    start = np.clip(np.floor(points.min(axis=0)), 0, shape).astype(int)
+    stop = np.clip(np.ceil(points.max(axis=0)), 0, shape).astype(int)
+    mask = np.logical_xor.reduce([polygon2mask(stop - start, outline - start - 0.5) for outline in outlines])
+    return (slice(start[0], stop[0]), slice(start[1], stop[1])), mask
