@@ -72,6 +72,14 @@ class Table:
             self._refuse(cells, is_ambiguous(cells), "could hold decimals or thousands. Use decimal points")
         return values.set(values.is_infinite().fill_null(False), None).fill_nan(None)
 
+    def setting(self, name: str) -> pl.Series:
+        """A column as it would be typed on the command line: text, with numbers in plain digits."""
+        cells = self.text(name)
+        if self._parsed(cells).count() < _filled(cells).sum():
+            return cells
+        spelt = self.numbers(name).cast(pl.String).str.strip_suffix(".0")
+        return cells.zip_with(cells.str.contains(r"^\d+$").fill_null(False), spelt)
+
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's filled cells are numbers."""
         cells = self.text(name).drop_nulls().head(10 * HEAD_ROWS)

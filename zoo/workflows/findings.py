@@ -1,0 +1,115 @@
+"""One input's findings on disk, under a key that changes with anything that could change them."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo import __version__
+from zoo.assays.base import AssaySettings, Findings, Tables
+from zoo.errors import UserError
+from zoo.io.files import InputFile, plain, sha256, write_json
+from zoo.workflows.side_files import Stamp
+
+SAMPLED_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Job:
+    """Its paths are absolute, since a cluster's workers have working folders of their own."""
+
+    analyze: Callable[[InputFile, Any, Path], Findings]
+    source: InputFile
+    settings: AssaySettings
+    scratch: Path
+
+
+class SavedFindings:
+    """Parquet, JSON and plain arrays: nothing here runs code when it is read."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    @cached_property
+    def _record(self) -> dict[str, Any]:
+        return json.loads((self.folder / "record.json").read_bytes())
+
+    @property
+    def notes(self) -> list[str]:
+        return self._record["notes"]
+
+    @property
+    def side_files(self) -> dict[str, Stamp]:
+        return {name: Stamp(**stamp) for name, stamp in self._record["side_files"].items()}
+
+    def unpublished(self) -> dict[str, Path]:
+        """The side files that have yet to move to the output folder."""
+        return {name: path for name in self.side_files if (path := self.folder / "files" / name).exists()}
+
+    def tables(self) -> Tables:
+        return {
+            name: pl.read_parquet(self.folder / f"{name}.parquet", glob=False, hive_partitioning=False)
+            for name in self._record["tables"]
+        }
+
+    def previews(self) -> dict[str, np.ndarray]:
+        with np.load(self.folder / "previews.npz") as arrays:
+            return dict(zip(self._record["previews"], arrays.values(), strict=True))
+
+
+def work(job: Job) -> Path:
+    """Analyse one input into a folder of its own, and return that folder."""
+    if not job.scratch.is_dir():
+        raise UserError(f"A worker cannot see {job.scratch}. Give -o a folder that all machines share.")
+    folder = job.scratch / uuid.uuid4().hex
+    (files := folder / "files").mkdir(parents=True)
+    findings = job.analyze(job.source, job.settings, files)
+    for name, table in findings.tables.items():
+        table.write_parquet(folder / f"{name}.parquet")
+    np.savez_compressed(folder / "previews.npz", *findings.previews.values(), allow_pickle=False)
+    record = {
+        "tables": list(findings.tables),
+        "previews": list(findings.previews),
+        "notes": findings.notes,
+        "side_files": {path.relative_to(files).as_posix(): vars(Stamp.of(path)) for path in _files(files)},
+    }
+    write_json(folder / "record.json", record)
+    return folder
+
+
+def settings_key(settings: AssaySettings, checkpoints: dict[str, str], digest: Callable[[Path], str]) -> str:
+    """Stands for the settings that an input's findings depend on, and the content of the files they name."""
+    values = {name: value for name, value in vars(settings).items() if name not in settings.names("summary")}
+    contents = {name: digest(Path(values[name])) for name in settings.names("path") if values[name]}
+    return _digest([__version__, type(settings).__module__, values, contents, checkpoints])
+
+
+def input_key(source: InputFile, settings: str) -> str:
+    """A recording is too large to read on every run, so its size, date and two ends stand for it."""
+    with source.path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        ends = hashlib.sha256(file.read(SAMPLED_BYTES))
+        file.seek(max(0, status.st_size - SAMPLED_BYTES))
+        ends.update(file.read())
+    return _digest([source.path, source.stem, status.st_size, status.st_mtime_ns, ends.hexdigest(), settings])
+
+
+def content_digest(path: Path) -> str:
+    """Of a file, or of everything in a folder."""
+    return _digest([[file.relative_to(path), sha256(file)] for file in _files(path)])
+
+
+def _files(path: Path) -> list[Path]:
+    return sorted(file for file in [path, *path.rglob("*")] if file.is_file())
+
+
+def _digest(content: list[Any]) -> str:
+    return hashlib.sha256(json.dumps(plain(content), default=repr).encode()).hexdigest()[:24]

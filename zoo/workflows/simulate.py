@@ -1,0 +1,32 @@
+"""``cytozoo simulate``: an assay's raw files, with their ground truth."""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from zoo.assays.base import SimulatorSettings, find_simulator
+from zoo.io.files import PathLike
+from zoo.report.page import Section
+from zoo.settings import configure
+from zoo.workflows.run import Result, Run
+
+
+def settings_class(assay: str) -> type[SimulatorSettings]:
+    return find_simulator(assay).settings
+
+
+def simulate(assay: str, output: PathLike | None = None, **settings: Any) -> Result:
+    """Write simulated files that ``analyze`` reads, and tables of what is truly in them."""
+    simulator = find_simulator(assay)
+    chosen = configure(simulator.settings, settings)
+    with Run(f"simulate {assay}", output, asdict(chosen), overwrite=chosen.overwrite) as run:
+        with tempfile.TemporaryDirectory(dir=run.state) as scratch:
+            truth = simulator.simulate(chosen, Path(scratch))
+            for made in list(Path(scratch).iterdir()):
+                made.rename(run.path(made.name))
+        for name, table in truth.items():
+            run.table(name, table)
+        run.notes.append("These files are simulated.")
+        sections = [Section(f"{name}.csv", [table]) for name, table in truth.items()]
+        return run.finish(simulator.title, next(iter(truth.values())), sections)
