@@ -61,7 +61,7 @@ def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection
         raise UserError(
             f"{sheet.path} needs a column 'file' with the files' names. It has {listed(sheet.columns)}."
         )
-    rows = _match(sheet, file_column, files)
+    rows = match_rows(sheet, file_column, files)
     if all(row is None for row in rows):
         raise UserError(
             f"{sheet.path} names none of the files. It lists {listed(sheet.text(file_column), most=2)}; "
@@ -94,7 +94,7 @@ def with_samples(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
     return joined.select(pl.selectors.by_name(samples.columns), ~pl.selectors.by_name(samples.columns))
 
 
-def _match(sheet: Table, file_column: str, files: Sequence[str]) -> list[int | None]:
+def match_rows(sheet: Table, file_column: str, files: Sequence[str]) -> list[int | None]:
     """For each file, the row that names it most exactly."""
     entries = sheet.text(file_column).to_list()
     contents = sheet.cells.with_columns(pl.lit(None).alias(file_column)).rows()
