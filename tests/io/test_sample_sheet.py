@@ -29,6 +29,11 @@ def test_folders_give_label_and_run_however_the_files_are_named(inputs):
     assert rows == [("control", "run1"), ("control", "run2"), ("drug", "run1")]
 
 
+def test_a_file_beside_runs_is_a_run():
+    Path("data/drug/z.tif").touch()
+    assert describe().table["run"].to_list() == ["run1", "run2", "run1", "z.tif"]
+
+
 def test_files_of_one_folder_have_no_label():
     assert describe(inputs=["data/drug/run1"]).table.columns == ["file"]
 

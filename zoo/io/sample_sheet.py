@@ -46,12 +46,13 @@ def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
     roots = [path[: -len(file.relative.parts)] for path, file in zip(paths, files, strict=True)]
     shared = _shared(roots)
     folders = [path[shared:-1] for path in paths]
-    columns = {
-        "file": [str(file.path) for file in files],
-        "label": ["/".join(names[:1]) or None for names in folders],
-        "run": ["/".join(names[1:]) or None for names in folders],
-    }
-    return pl.DataFrame({name: cells for name, cells in columns.items() if any(cells)})
+    columns: dict[str, list[str | None]] = {"file": [str(file.path) for file in files]}
+    if any(folders):
+        columns["label"] = [names[0] if names else None for names in folders]
+    if any(names[1:] for names in folders):
+        # Among runs, a file that lies beside them is a run of its own.
+        columns["run"] = ["/".join(path[shared + 1 : -1]) or path[-1] for path in paths]
+    return pl.DataFrame(columns)
 
 
 def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection[str] = ()) -> Samples:

@@ -1,0 +1,132 @@
+"""The report of a comparison: units drawn over their rows, with the tests' results."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.page import Picture, Section
+
+MOST_DOTS = 1500
+MOST_BRACKETS = 6
+MOST_PANELS = 12
+INK = "#1d2733"
+
+
+@dataclass(frozen=True)
+class Captions:
+    value: str
+    by: str
+    unit: str
+    aggregate: str
+    within: str | None
+
+
+def sections(
+    plot: Picture, tables: dict[str, pl.DataFrame], names: Captions, correction: str
+) -> list[Section]:
+    method = (
+        f"n counts each {names.unit} once. Tests are two-sided, and p_adjusted has the correction "
+        f"'{correction}'. The difference is group_a's mean less group_b's, with its 95% interval."
+    )
+    return [
+        Section("Groups", [plot, tables["groups"]]),
+        Section("Tests", [method, tables["tests"].drop("smallest_p")]),
+        Section("Units", [tables["units"]]),
+    ]
+
+
+@plot()
+def units_over_rows(
+    figure: Figure,
+    rows: pl.DataFrame,
+    units: pl.DataFrame,
+    tests: pl.DataFrame,
+    order: Sequence[str],
+    names: Captions,
+    alpha: float,
+) -> str:
+    strata = units["within"].unique(maintain_order=True).to_list()
+    shown = strata[:MOST_PANELS]
+    across = min(len(shown), 3 if len(order) < 4 else 1 if len(order) > 6 else 2)
+    down = ceil(len(shown) / across)
+    figure.set_size_inches(min(across * max(3.4, 1 + 0.9 * len(order)), 10), 3.9 * down)
+    is_combined = len(rows) > len(units)
+    shows_rows = is_combined and names.aggregate != "sum"  # a sum is on another scale than its rows
+    for position, within in enumerate(shown, start=1):
+        axes = figure.add_subplot(down, across, position)
+        here = pl.col("within").eq_missing(within)
+        if shows_rows:
+            _draw_rows(axes, rows.filter(here), order)
+        _draw_units(axes, units.filter(here), order, tests["test"][0] in ("paired_t", "wilcoxon"))
+        _annotate(axes, tests.filter(here), order, alpha, f"{names.within}: {within}" if within else "")
+        axes.set_xlabel(names.by)
+        axes.set_ylabel(
+            f"{names.value} ({names.aggregate})" if is_combined and not shows_rows else names.value
+        )
+    caption = f"A large dot is one {names.unit}" + (
+        f": the {names.aggregate} of its rows." if is_combined else "."
+    )
+    caption += f" Small dots are rows, up to {MOST_DOTS:,} a group." if shows_rows else ""
+    caption += " Bars are medians, and p-values are adjusted."
+    return caption + (f" The first {MOST_PANELS} of {len(strata)} panels." if strata != shown else "")
+
+
+def _draw_rows(axes: Axes, rows: pl.DataFrame, order: Sequence[str]) -> None:
+    random = np.random.default_rng(0)
+    for place, group in enumerate(order):
+        values = random.permutation(rows.filter(group=group)["value"].to_numpy())[:MOST_DOTS]
+        sideways = random.uniform(-0.32, 0.32, len(values))
+        axes.scatter(place + sideways, values, s=5, color=GREY, alpha=0.4, linewidths=0)
+
+
+def _draw_units(axes: Axes, units: pl.DataFrame, order: Sequence[str], is_paired: bool) -> None:
+    # Steps of the golden ratio spread the dots evenly, and keep a unit at one offset in every group.
+    step = pl.col("unit").rank("dense") if is_paired else pl.int_range(pl.len()).over("group")
+    offset = ((step * 0.618 + 0.5) % 1 - 0.5) * 0.4
+    units = units.with_columns(x=pl.col("group").cast(pl.Enum(order)).to_physical() + offset)
+    if is_paired and len(units) < MOST_DOTS:
+        for pair in units.sort("x").partition_by("unit"):
+            axes.plot(pair["x"], pair["value"], color=GREY, linewidth=0.7)
+    labels = []
+    for place, group in enumerate(order):
+        dots = units.filter(group=group)
+        labels.append(f"{group}\nn = {len(dots)}")
+        if len(dots):
+            size = 42 if len(dots) < 25 else 20 if len(dots) < 200 else 8
+            colour = COLOURS[place % len(COLOURS)]
+            axes.scatter(dots["x"], dots["value"], size, colour, edgecolors="white", linewidths=0.5, zorder=3)
+            axes.hlines(np.median(dots["value"].to_numpy()), place - 0.34, place + 0.34, INK, zorder=4)
+    is_crowded = len(order) > 10 or max(map(len, order)) > 12
+    axes.set_xticks(
+        range(len(order)), labels, rotation=45 * is_crowded, ha="right" if is_crowded else "center"
+    )
+    axes.set_xlim(-0.6, len(order) - 0.4)
+
+
+def _annotate(axes: Axes, tests: pl.DataFrame, order: Sequence[str], alpha: float, title: str) -> None:
+    """The test across all groups goes in the title. Pairs get brackets: of many, only the clearest."""
+    tests = tests.drop_nulls("p_adjusted")
+    overall = [f"Kruskal-Wallis p = {p:.2g}" for p in tests.filter(test="kruskal_wallis")["p_adjusted"]]
+    axes.set_title("\n".join(filter(None, [title, *overall])))
+    pairs = tests.drop_nulls("group_a")
+    if len(pairs) > MOST_BRACKETS:
+        pairs = pairs.filter(pl.col("p_adjusted") < alpha).sort("p_adjusted").head(MOST_BRACKETS)
+    spans = [
+        (*sorted([order.index(a), order.index(b)]), p)
+        for a, b, p in pairs.select("group_a", "group_b", "p_adjusted").rows()
+    ]
+    low, high = axes.get_ylim()
+    step = (0.07 + 0.008 * len(spans)) * (high - low)
+    for level, (left, right, p) in enumerate(sorted(spans, key=lambda span: span[1] - span[0])):
+        y = high + (level + 0.2) * step
+        axes.plot([left, left, right, right], [y - step / 5, y, y, y - step / 5], color=INK, linewidth=0.8)
+        text = f"p = {p:.2g}" if p > 1e-16 else "p < 1e-16"
+        weight = "bold" if p < alpha else "normal"
+        axes.text((left + right) / 2, y, text, ha="center", va="bottom", size=8, weight=weight)
+    axes.set_ylim(low, high + len(spans) * step)

@@ -1,0 +1,69 @@
+"""From a table of units to a table of tests."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import combinations
+from typing import Any, Literal
+
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.stats import group_tests
+from zoo.stats.group_tests import Correction, Outcome
+from zoo.stats.mixed_model import mixed_model
+
+Test = Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed"]
+PAIRED = {"paired_t": group_tests.paired_t, "wilcoxon": group_tests.wilcoxon}
+UNPAIRED = {"mann_whitney": group_tests.mann_whitney, "welch": group_tests.welch}
+COLUMNS = {
+    **dict.fromkeys(["within", "test", "group_a", "group_b"], pl.String),
+    **dict.fromkeys(["n_a", "n_b"], pl.Int64),
+    **dict.fromkeys(["statistic", "p_value", "p_adjusted"], pl.Float64),
+    "effect": pl.String,
+    **dict.fromkeys(["effect_size", "difference", "lower", "upper", "smallest_p"], pl.Float64),
+}
+
+
+def run_tests(
+    units: pl.DataFrame, order: Sequence[str], test: Test, control: str | None, correction: Correction
+) -> pl.DataFrame:
+    """Test the groups of each ``within`` apart. ``units`` has within, group, unit, day and value."""
+    rows = []
+    for (within,), part in units.group_by("within", maintain_order=True):
+        groups = {name: found for name in order if len(found := part.filter(group=name))}
+        rows += [{"within": within} | row for row in _tests(groups, test, control)]
+    if not rows:
+        raise UserError("No two groups share a value of within=. Leave it out, or choose another column.")
+    # Tests across all groups are one family, and tests of pairs are another.
+    tests = pl.DataFrame(rows, schema=COLUMNS).with_row_index()
+    families = [
+        family.with_columns(
+            p_adjusted=group_tests.corrected(family["p_value"].to_numpy(), correction),
+            smallest_p=group_tests.corrected(family["smallest_p"].to_numpy(), correction),
+        )
+        for family in tests.partition_by("test")
+    ]
+    return pl.concat(families).sort("index").drop("index").fill_nan(None)
+
+
+def _tests(groups: dict[str, pl.DataFrame], test: Test, control: str | None) -> Iterator[dict[str, Any]]:
+    values = {name: units["value"].to_numpy() for name, units in groups.items()}
+    if test == "kruskal_wallis" and len(groups) > 1:
+        yield {"test": test} | asdict(group_tests.kruskal_wallis(list(values.values())))
+    for pair in combinations(groups, 2):
+        if control is not None and control not in pair:
+            continue
+        a, b = reversed(pair) if pair[0] == control else pair
+        first, second = values[a], values[b]
+        if test in PAIRED:
+            pairs = groups[a].join(groups[b], on="unit")
+            first, second = pairs["value"].to_numpy(), pairs["value_right"].to_numpy()
+            outcome = PAIRED[test](first, second) if len(pairs) else Outcome()
+        elif test in UNPAIRED:
+            outcome = UNPAIRED[test](first, second)
+        elif test == "mixed":
+            outcome = mixed_model(first, second, groups[a]["day"].to_numpy(), groups[b]["day"].to_numpy())
+        else:
+            outcome = group_tests.dunn(first, second, [values[name] for name in groups if name not in pair])
+        compared = {"group_a": a, "group_b": b, "n_a": len(first), "n_b": len(second)}
+        yield {"test": "dunn" if test == "kruskal_wallis" else test} | compared | asdict(outcome)

@@ -1,0 +1,132 @@
+"""Tests between groups of independent units. Statistics and effects are of ``a`` relative to ``b``."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import comb, nan, sqrt
+from typing import Any, Literal
+
+import numpy as np
+from scipy import stats
+
+Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]
+MOST_PERMUTATIONS = 20_000
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What the data cannot settle is NaN."""
+
+    statistic: float = nan
+    p_value: float = nan
+    effect: str | None = None
+    effect_size: float = nan
+    difference: float = nan
+    """Of the means, with its 95% interval."""
+    lower: float = nan
+    upper: float = nan
+    smallest_p: float = nan
+    """The lowest p-value that a rank test can give for groups of these sizes."""
+
+
+def mann_whitney(a: np.ndarray, b: np.ndarray) -> Outcome:
+    orders = comb(len(a) + len(b), len(a))
+    # With ties SciPy approximates, which would call three against three significant.
+    is_small_and_tied = orders <= MOST_PERMUTATIONS and len({*a, *b}) < len(a) + len(b)
+    can_permute = is_small_and_tied and min(len(a), len(b)) > 1
+    method = stats.PermutationMethod(MOST_PERMUTATIONS) if can_permute else "auto"
+    u, p_value = stats.mannwhitneyu(a, b, method=method)
+    smallest = min(1, 2 / orders)
+    return Outcome(u, max(p_value, smallest), *_cliffs_delta(a, b), *_difference(a, b), smallest)
+
+
+def welch(a: np.ndarray, b: np.ndarray) -> Outcome:
+    if not _has_spread(a, b):
+        return Outcome(difference=a.mean() - b.mean())
+    freedom = len(a) + len(b) - 2
+    pooled_sd = sqrt((len(a) * a.var() + len(b) * b.var()) / freedom)
+    hedges_g = (a.mean() - b.mean()) / pooled_sd * (1 - 3 / (4 * freedom - 1))
+    t, p_value = _welch(a, b)
+    return Outcome(t, p_value, "Hedges' g", hedges_g, *_difference(a, b))
+
+
+def paired_t(a: np.ndarray, b: np.ndarray) -> Outcome:
+    changes = _changes(a, b)
+    if not _has_spread(changes):
+        return Outcome(difference=changes.mean())
+    t, p_value = stats.ttest_1samp(changes, 0)
+    return Outcome(t, p_value, "Cohen's dz", changes.mean() / changes.std(ddof=1), *_mean_change(changes))
+
+
+def wilcoxon(a: np.ndarray, b: np.ndarray) -> Outcome:
+    changes = _changes(a, b)
+    signed = changes[changes != 0]
+    if not len(signed):
+        return Outcome(0, 1, difference=0)
+    ranks = stats.rankdata(abs(signed))
+    balance = ranks @ np.sign(signed) / ranks.sum()
+    w, p_value = stats.wilcoxon(signed)
+    return Outcome(w, p_value, "rank-biserial r", balance, *_mean_change(changes), 2 * 0.5 ** len(changes))
+
+
+def kruskal_wallis(groups: Sequence[np.ndarray]) -> Outcome:
+    pooled = np.concatenate(groups)
+    if not np.ptp(pooled):
+        return Outcome(0, 1)
+    h, p_value = stats.kruskal(*groups)
+    apart = np.split(np.arange(len(pooled)), np.cumsum([len(group) for group in groups])[:-1])
+    smallest = min(p_value, stats.kruskal(*apart).pvalue)
+    return Outcome(h, p_value, "epsilon squared", h / (len(pooled) - 1), smallest_p=smallest)
+
+
+def dunn(a: np.ndarray, b: np.ndarray, others: Sequence[np.ndarray]) -> Outcome:
+    """Compare two groups by their ranks among all groups (Dunn 1964, with the correction for ties)."""
+    ranks = stats.rankdata(np.concatenate([a, b, *others]))
+    if not np.ptp(ranks):
+        return Outcome(0, 1, difference=0)
+    error = ranks.std(ddof=1) * sqrt(1 / len(a) + 1 / len(b))
+    z = (ranks[: len(a)].mean() - ranks[len(a) : len(a) + len(b)].mean()) / error
+    widest_z = (len(ranks) - (len(a) + len(b)) / 2) / error
+    p_value, smallest = 2 * stats.norm.sf([abs(z), widest_z])
+    return Outcome(z, p_value, *_cliffs_delta(a, b), *_difference(a, b), smallest)
+
+
+def corrected(p_values: np.ndarray, method: Correction) -> np.ndarray:
+    """One family's p-values, adjusted. A test that could not be made stays NaN, and does not count."""
+    adjusted, made = p_values.astype(float), ~np.isnan(p_values)
+    if method != "none" and made.sum() > 1:
+        from statsmodels.stats.multitest import multipletests
+
+        adjusted[made] = multipletests(p_values[made], method=method)[1]
+    return adjusted
+
+
+def _has_spread(*groups: np.ndarray) -> bool:
+    return all(len(group) > 1 for group in groups) and any(np.ptp(group) for group in groups)
+
+
+def _changes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """``a - b`` without rounding noise, which would break ties: 0.3 - 0.2 is not quite 0.2 - 0.1."""
+    largest = max(abs(a).max(), abs(b).max()) or 1
+    return np.round(a - b, 12 - int(np.log10(largest)))
+
+
+def _cliffs_delta(a: np.ndarray, b: np.ndarray) -> tuple[str, float]:
+    u = stats.mannwhitneyu(a, b, method="asymptotic").statistic
+    return "Cliff's delta", 2 * u / (len(a) * len(b)) - 1
+
+
+def _welch(a: np.ndarray, b: np.ndarray) -> Any:
+    # SciPy warns of a constant group, such as controls normalised to 1; the other group's spread serves.
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        return stats.ttest_ind(a, b, equal_var=False)
+
+
+def _difference(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
+    lower, upper = _welch(a, b).confidence_interval() if _has_spread(a, b) else (nan, nan)
+    return a.mean() - b.mean(), lower, upper
+
+
+def _mean_change(changes: np.ndarray) -> tuple[float, float, float]:
+    lower, upper = stats.ttest_1samp(changes, 0).confidence_interval() if _has_spread(changes) else (nan, nan)
+    return changes.mean(), lower, upper

@@ -1,0 +1,116 @@
+"""``cytozoo compare``: whether groups differ, judged on their independent units."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from zoo.errors import UserError, listed
+from zoo.io.files import PathLike
+from zoo.io.tables import Table, read_table
+from zoo.settings import configure
+from zoo.workflows.compare_settings import CompareSettings as CompareSettings
+from zoo.workflows.compare_units import (
+    Design,
+    choose_design,
+    combine,
+    group_order,
+    read_rows,
+    with_file_columns,
+)
+from zoo.workflows.run import Result, Run
+
+MOST_GROUPS = 100
+PRINTED = ("within", "test", "group_a", "group_b", "n_a", "n_b", "statistic", "p_value", "p_adjusted")
+
+
+def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **settings: Any) -> Result:
+    """Test whether a column of ``table`` differs between groups. The settings are ``CompareSettings``."""
+    chosen = configure(CompareSettings, settings)
+    source, notes = with_file_columns(_read(table), chosen)
+    design = choose_design(source, chosen)
+    rows = read_rows(source, design, chosen)
+    used, excluded = rows.filter(pl.col("reason").is_null()), rows.filter(pl.col("reason").is_not_null())
+    order = group_order(rows, design, chosen)
+    if not 2 <= len(order) <= MOST_GROUPS:
+        found = f"{source.path} has {len(order)} in '{design.by}'"
+        raise UserError(
+            " ".join([f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}.", *_gaps(excluded)])
+        )
+
+    # SciPy and Matplotlib take seconds to import, which a mistaken call should not wait for.
+    from zoo.report import comparison as report
+    from zoo.stats.comparison import run_tests
+
+    units = combine(used, chosen)
+    test = chosen.test or ("mann_whitney" if len(order) == 2 else "kruskal_wallis")
+    tests = run_tests(units, order, test, chosen.control, chosen.correction)
+    groups = _describe(units, order)
+    unit = " and ".join(design.unit) or "row"
+    captions = report.Captions(design.value, design.by, unit, chosen.aggregate, design.within)
+    plot = report.units_over_rows(used, units, tests, order, captions, chosen.alpha)
+
+    with Run("compare", output, asdict(chosen), overwrite=chosen.overwrite) as run:
+        run.outcomes[str(source.path)] = "ok"
+        run.notes += [*notes, *_gaps(excluded), *_design_advice(used, units, design, test)]
+        run.notes += _power_advice(tests, unit, chosen.alpha)
+        absent = [part for part, column in {"within": design.within, "day": design.day}.items() if not column]
+        for name, made in {"tests": tests, "groups": groups, "units": units, "excluded": excluded}.items():
+            run.table(name, made.drop(absent, strict=False))
+        run.path("plot.png").write_bytes(plot.content)
+        summary = run.tables["tests"].select(pl.selectors.by_name(*PRINTED, "effect_size", require_all=False))
+        sections = report.sections(plot, run.tables, captions, chosen.correction)
+        return run.finish(f"{design.value} by {design.by}", summary, sections)
+
+
+def _read(table: PathLike | pl.DataFrame) -> Table:
+    if not isinstance(table, pl.DataFrame):
+        return read_table(table)
+    return Table(Path("The table"), table.cast(pl.String), pl.int_range(1, table.height + 1, eager=True))
+
+
+def _describe(units: pl.DataFrame, order: list[str]) -> pl.DataFrame:
+    value = pl.col("value")
+    return (
+        units.group_by("within", "group")
+        .agg(n=pl.len(), rows=pl.col("rows").sum(), mean=value.mean(), sd=value.std(), median=value.median())
+        .sort("within", pl.col("group").cast(pl.Enum(order)))
+    )
+
+
+def _gaps(excluded: pl.DataFrame) -> Iterator[str]:
+    if len(excluded):
+        counts = excluded.group_by("reason", maintain_order=True).len().rows()
+        yield f"Rows left out: {listed((f'{count} ({reason})' for reason, count in counts), most=10)}."
+
+
+def _design_advice(rows: pl.DataFrame, units: pl.DataFrame, design: Design, test: str) -> Iterator[str]:
+    if not design.unit:
+        yield "Each row counts as an independent sample. If rows share a dish or animal, give unit=COLUMN."
+    groups_of_unit = units.group_by("within", "unit").agg(pl.col("group").n_unique())["group"]
+    if test in ("mann_whitney", "welch", "kruskal_wallis") and (groups_of_unit > 1).all():
+        yield "The groups have the same units. If these are matched, use test=paired_t or test=wilcoxon."
+    days = rows.drop_nulls("day").group_by("day").agg(pl.col("group").n_unique())
+    if len(days) < 2 or design.day in (design.by, design.within):
+        return
+    if (days["group"] == 1).all():
+        yield f"No {design.day} has two groups: a difference in {design.by} may be one between days."
+    if test != "mixed" and design.unit != [design.day]:
+        yield f"The data span {len(days)} days. test=mixed allows for {design.day} as a random effect."
+        if units["day"].has_nulls() and not rows["day"].has_nulls():
+            both = ",".join(map(str, [design.day, *design.unit]))
+            yield f"Units of one name on different days count as one. If they are not, give unit=[{both}]."
+
+
+def _power_advice(tests: pl.DataFrame, unit: str, alpha: float) -> Iterator[str]:
+    name = pl.format("{} against {} (n = {} and {})", "group_a", "group_b", "n_a", "n_b")
+    tests = tests.with_columns(name=name.fill_null("all groups"))
+    if len(hopeless := tests.filter(pl.col("smallest_p") >= alpha)):
+        yield (
+            f"n is too small to reach significance for {listed(hopeless['name'], most=3)}: with each {unit} "
+            f"as one sample, no data could give a p-value below {min(hopeless['smallest_p']):.3g}."
+        )
+    if len(untested := tests.filter(pl.col("p_value").is_null())):
+        yield f"n is too small, or the values do not vary, for a test of {listed(untested['name'], most=3)}."

@@ -1,0 +1,180 @@
+"""From a user's table to the independent units that are compared, accounting for every row."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import PureWindowsPath
+
+import polars as pl
+
+from zoo.errors import UserError, listed, nearest
+from zoo.io.files import natural_order
+from zoo.io.sample_sheet import FILE_COLUMNS, read_sample_sheet
+from zoo.io.tables import Table
+from zoo.workflows.compare_settings import CompareSettings
+
+UNIT_COLUMNS = ("replicate", "run", "well")
+FILE_NAME = r"\.[A-Za-z]\w{1,3}$"
+
+
+@dataclass(frozen=True)
+class Design:
+    """Which of the table's columns plays which part."""
+
+    value: str
+    by: str
+    unit: list[str]
+    """Empty where each row is a unit."""
+    day: str | None
+    within: str | None
+
+
+def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, list[str]]:
+    """The table with the columns that its files' sample sheet, names and folders give, and notes."""
+    wants_folder = "folder" in (settings.by, settings.unit, settings.within) and not table.find("folder")
+    if not (wants_folder or settings.samples or settings.pattern):
+        return table, []
+    if (column := _file_column(table, settings)) is None:
+        raise UserError(f"{table.path} has no column of file names. Name it with file=COLUMN.")
+    files = _values(table, column)
+    extra, notes = pl.DataFrame({"file": files}), []
+    if settings.samples:
+        samples = read_sample_sheet(settings.samples, files)
+        extra, notes = samples.table, samples.notes
+    if wants_folder:
+        folders = [PureWindowsPath(file).parent.name or None for file in files]  # it reads either slash
+        extra = extra.with_columns(pl.Series("folder", folders, pl.String))
+    if settings.pattern:
+        extra = extra.with_columns(_pattern_columns(settings.pattern, files))
+    added = table.cells.select(file=column).join(extra, on="file", how="left", maintain_order="left")
+    columns = [series.alias(table.find(series.name) or series.name) for series in added.drop("file")]
+    return replace(table, cells=table.cells.with_columns(columns)), notes
+
+
+def choose_design(table: Table, settings: CompareSettings) -> Design:
+    if settings.value is None:
+        numeric = listed(filter(table.is_numeric, table.columns), most=30)
+        raise UserError(f"Name the numbers to compare with value=COLUMN. {table.path} has {numeric}.")
+    by = settings.by or (_pattern_names(_compiled(settings.pattern))[0] if settings.pattern else None)
+    if not (by := by or table.find("label")):
+        raise UserError(
+            f"Name the groups with by=COLUMN, by=folder, pattern= or samples=. "
+            f"{table.path} has {listed(table.columns, most=30)}."
+        )
+    if settings.unit is None:
+        found = [*map(table.find, UNIT_COLUMNS), _file_column(table, settings)]
+        unit = [column for column in found if column and table.text(column).count()][:1]
+    else:
+        unit = list(map(table.require, [settings.unit] if isinstance(settings.unit, str) else settings.unit))
+    names_day = settings.day or settings.test == "mixed"
+    day = table.require(settings.day or "day") if names_day else table.find("day")
+    within = table.require(settings.within) if settings.within else None
+    return Design(table.require(settings.value), table.require(by), unit, day, within)
+
+
+def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.DataFrame:
+    """Each row's line, within, group, unit, day and value, and any reason for leaving it out."""
+    cells = table.cells
+    unit = cells.select(pl.concat_str(map(table.text, design.unit), separator=" / ")) if design.unit else None
+    rows = pl.DataFrame({"line": table.lines}).with_columns(
+        within=table.text(design.within) if design.within else pl.lit(None, pl.String),
+        group=table.text(design.by),
+        unit=pl.format("line {}", "line") if unit is None else unit.to_series(),
+        day=table.text(design.day) if design.day else pl.lit(None, pl.String),
+        value=table.numbers(design.value),
+    )
+    reasons: dict[str, pl.Expr | pl.Series] = {
+        f"another {column}": ~_equals(table, column, wanted) for column, wanted in settings.where.items()
+    }
+    if settings.groups:
+        reasons[f"another {design.by}"] = ~pl.col("group").is_in(settings.groups)
+    if settings.only_kept and table.find("kept"):
+        reasons["not kept"] = table.text("kept").str.to_lowercase().is_in(["false", "no", "0"])
+    needed = {"group": design.by, "unit": " or ".join(design.unit), "within": design.within}
+    needed |= {"day": design.day if settings.test == "mixed" else None, "value": design.value}
+    reasons |= {f"no {column}": pl.col(part).is_null() for part, column in needed.items() if column}
+    rows = rows.with_columns(
+        reason=pl.coalesce(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items())
+    )
+    keys = unit_keys(settings)
+    if settings.aggregate == "sum":
+        has_gap = (pl.col("reason") == f"no {design.value}").any().over(keys)
+        rows = _excluding(rows, has_gap, "its unit's sum lacks a value")
+    if settings.test in ("paired_t", "wilcoxon"):
+        partners = pl.col("group").filter(pl.col("reason").is_null()).n_unique().over("within", "unit")
+        rows = _excluding(rows, partners < 2, "its unit is in no other group")
+    return rows
+
+
+def unit_keys(settings: CompareSettings) -> list[str]:
+    return ["within", "group", "unit", *(["day"] if settings.test == "mixed" else [])]
+
+
+def combine(rows: pl.DataFrame, settings: CompareSettings) -> pl.DataFrame:
+    """A row for each unit. One that spans several days has no ``day``."""
+    keys = unit_keys(settings)
+    columns = {"value": getattr(pl.col("value"), settings.aggregate)(), "rows": pl.len()}
+    if "day" not in keys:
+        columns = {"day": pl.when(pl.col("day").n_unique() == 1).then(pl.col("day").first())} | columns
+    return rows.group_by(keys, maintain_order=True).agg(**columns)
+
+
+def group_order(rows: pl.DataFrame, design: Design, settings: CompareSettings) -> list[str]:
+    """The groups as the user ordered them, or else the control and then the rest by number or name."""
+    present = rows["group"].drop_nulls().unique().to_list()
+    for name in filter(None, [*settings.groups, settings.control]):
+        if name not in present:
+            raise UserError(f"No row has {design.by} '{name}'. {nearest(name, present)}")
+    usable = rows.filter(pl.col("reason").is_null())["group"].unique()
+    numbers = dict(zip(usable, usable.cast(pl.Float64, strict=False).fill_null(float("inf")), strict=True))
+    order = sorted(usable, key=lambda name: (name != settings.control, numbers[name], natural_order(name)))
+    return [name for name in dict.fromkeys(settings.groups) if name in order] or order
+
+
+def _excluding(rows: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
+    return rows.with_columns(pl.col("reason").fill_null(pl.when(condition).then(pl.lit(reason))))
+
+
+def _equals(table: Table, column: str, wanted: str) -> pl.Series:
+    """Where a column holds this text, or this number however it is spelt."""
+    matches = table.text(column) == wanted
+    number = pl.Series([wanted]).cast(pl.Float64, strict=False).item()
+    if number is not None and table.is_numeric(column):
+        matches |= table.setting(column).cast(pl.Float64, strict=False) == number
+    if not matches.any():
+        raise UserError(f"No row has {column} '{wanted}'. {nearest(wanted, _values(table, column))}")
+    return matches.fill_null(False)
+
+
+def _values(table: Table, column: str) -> list[str]:
+    return table.text(column).drop_nulls().unique(maintain_order=True).to_list()
+
+
+def _file_column(table: Table, settings: CompareSettings) -> str | None:
+    if settings.file:
+        return table.require(settings.file)
+    looks = (series for series in table.cells.head(200) if series.count())
+    by_looks = (series.name for series in looks if series.str.contains(FILE_NAME).all())
+    return table.find(*(name for name in FILE_COLUMNS if name != "folder")) or next(by_looks, None)
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern if re.compile(pattern).groups else f"({pattern})")
+    except re.error as error:
+        raise UserError(f"pattern={pattern} is not a regular expression: {error}.") from None
+
+
+def _pattern_names(pattern: re.Pattern[str]) -> list[str]:
+    return list(pattern.groupindex) or ["pattern"]
+
+
+def _pattern_columns(text: str, files: list[str]) -> list[pl.Series]:
+    """A column for each named bracket, or ``pattern`` for the first bracket."""
+    pattern = _compiled(text)
+    matches = [pattern.search(PureWindowsPath(file).name) for file in files]
+    if not any(matches):
+        raise UserError(f"pattern={text} fits none of the file names, such as {listed(files, most=2)}.")
+    return [
+        pl.Series(name, [match and match[pattern.groupindex.get(name, 1)] for match in matches], pl.String)
+        for name in _pattern_names(pattern)
+    ]
