@@ -50,6 +50,18 @@ def test_folders_label_what_the_sheet_does_not():
     assert table.select("label", "pixel_size_um").rows()[1:] == [("control", "0.5"), ("drug", "2")]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_symbols_survive_any_usual_encoding(encoding):
+    label = "10 \N{MICRO SIGN}M \N{EN DASH}1"
+    Path("sheet.csv").write_text(f"file,label\ndata,{label}\n", encoding)
+    assert describe_samples(find_files(["data"], {".tif"}), "sheet.csv").table["label"][0] == label
+
+
+def test_a_spreadsheets_error_is_not_taken_for_an_empty_setting():
+    table = describe("file,pixel_size_um\ncontrol,0.5\ndrug,#DIV/0!\n").table
+    assert table["pixel_size_um"][2] == "#DIV/0!"
+
+
 def test_what_does_not_match_is_said():
     samples = describe("file,label,pixel_size\ncontrol,c,1\ngone.tif,d,1\n")
     assert samples.table["label"].to_list() == ["c", "c", None]

@@ -125,6 +125,13 @@ def test_every_row_left_out_has_its_reason_and_a_gap_is_not_zero(compare):
     assert "<b>" not in (result.folder / "report.html").read_text("utf-8")
 
 
+def test_two_spellings_of_a_group_are_not_taken_for_two_groups(compare):
+    table = cells(["Control", "control"])
+    with pytest.raises(UserError, match="both 'Control' and 'control'"):
+        compare(table)
+    assert compare(table, groups=["control", "Control"]).summary["group_a"][0] == "control"
+
+
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

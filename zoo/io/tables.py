@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -78,7 +79,7 @@ class Table:
         if self._parsed(cells).count() < _filled(cells).sum():
             return cells
         spelt = self.numbers(name).cast(pl.String).str.strip_suffix(".0")
-        return cells.zip_with(cells.str.contains(r"^\d+$").fill_null(False), spelt)
+        return cells.zip_with(spelt.is_null() | cells.str.contains(r"^\d+$"), spelt)
 
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's filled cells are numbers."""
@@ -161,8 +162,10 @@ def _read_workbook(path: Path) -> pl.DataFrame:
 
 
 def _read_delimited(path: Path) -> tuple[pl.DataFrame, str]:
-    decoded = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
-    text = str(decoded or "").replace("\r\n", "\n").replace("\r", "\n")
+    readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
+    # Nearly any bytes pass for cp1252, so a valid Unicode reading wins however odd it looks.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default="")
+    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
     if not text.strip() or "\0" in text:
         raise UserError(
             f"{path} is empty, or is not a table. Save it as CSV (UTF-8) or as an Excel workbook."

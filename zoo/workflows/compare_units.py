@@ -1,6 +1,7 @@
 """From a user's table to the independent units that are compared, accounting for every row."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
@@ -9,7 +10,7 @@ import polars as pl
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import natural_order
 from zoo.io.sample_sheet import FILE_COLUMNS, read_sample_sheet
-from zoo.io.tables import Table
+from zoo.io.tables import Table, name_key
 from zoo.workflows.compare_settings import CompareSettings
 
 UNIT_COLUMNS = ("replicate", "run", "well")
@@ -82,6 +83,7 @@ def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.Dat
         day=table.text(design.day) if design.day else pl.lit(None, pl.String),
         value=table.numbers(design.value),
     )
+    rows = rows.with_columns(pl.col(pl.String).str.normalize("NFC"))  # an accent can be stored in two ways
     reasons: dict[str, pl.Expr | pl.Series] = {
         f"another {column}": ~_equals(table, column, wanted) for column, wanted in settings.where.items()
     }
@@ -125,9 +127,23 @@ def group_order(rows: pl.DataFrame, design: Design, settings: CompareSettings) -
         if name not in present:
             raise UserError(f"No row has {design.by} '{name}'. {nearest(name, present)}")
     usable = rows.filter(pl.col("reason").is_null())["group"].unique()
+    if not settings.groups:
+        _refuse_near_twins(usable.sort().to_list(), design.by)
     numbers = dict(zip(usable, usable.cast(pl.Float64, strict=False).fill_null(float("inf")), strict=True))
     order = sorted(usable, key=lambda name: (name != settings.control, numbers[name], natural_order(name)))
     return [name for name in dict.fromkeys(settings.groups) if name in order] or order
+
+
+def _refuse_near_twins(groups: list[str], column: str) -> None:
+    """A slip of the keyboard would split one group in two."""
+    spellings: dict[str, str] = {}
+    for name in groups:
+        first = spellings.setdefault(name_key(unicodedata.normalize("NFKC", name)).rstrip("."), name)
+        if first != name:
+            raise UserError(
+                f"The column '{column}' has both '{first}' and '{name}'. "
+                "Spell them alike, or if they are two groups, list all groups with groups=[...]."
+            )
 
 
 def _excluding(rows: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
