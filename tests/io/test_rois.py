@@ -4,7 +4,7 @@ from roifile import ROI_TYPE, ImagejRoi, roiwrite
 from scipy import ndimage
 
 from zoo.errors import UserError
-from zoo.io.rois import Roi, read_rois, write_rois
+from zoo.io.rois import Roi, read_rois, roi_writer
 
 
 def painted(rois, shape):
@@ -18,7 +18,8 @@ def painted(rois, shape):
 def test_any_mask_without_holes_comes_back_to_the_pixel(tmp_path, seed):
     mask = ndimage.binary_fill_holes(np.random.default_rng(seed).random((12, 15)) < 0.35)
     roi = Roi("a", (slice(3, 15), slice(5, 20)), mask, plane=2, time=1)
-    write_rois(path := tmp_path / "a.zip", [roi], hyperstack=True)
+    with roi_writer(path := tmp_path / "a.zip", hyperstack=True) as add:
+        add(roi)
     back = read_rois(path, (20, 20))
     np.testing.assert_array_equal(painted(back, (20, 20)), painted([roi], (20, 20)))
     assert {(part.plane, part.time) for part in back} == {(2, 1)}

@@ -1,12 +1,14 @@
 """Outlines as Fiji's ROI Manager saves and opens them."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from zipfile import ZipFile, ZipInfo
 
 import cv2
 import numpy as np
-from roifile import ROI_TYPE, ImagejRoi, roiread, roiwrite
+from roifile import ROI_TYPE, ImagejRoi, roiread
 from skimage.draw import polygon2mask
 
 from zoo.errors import UserError
@@ -30,13 +32,19 @@ class Roi:
     colour: tuple[int, int, int] = (255, 255, 0)
 
 
-def write_rois(path: Path, rois: Iterable[Roi], hyperstack: bool = False) -> None:
-    """Save outlines that follow the pixels' edges. A mask in several parts becomes several ROIs.
+@contextmanager
+def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi], None]]:
+    """A function that adds an outline to a zip, along its pixels' edges: one ROI for each of its parts.
 
     Fiji places an ROI by z and t in a `hyperstack`, and by one running number in any other stack.
     """
-    with atomic(path) as temporary:
-        roiwrite(temporary, (part for roi in rois for part in _traced(roi, hyperstack)), mode="w")
+    with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
+
+        def add(roi: Roi) -> None:
+            for part in _traced(roi, hyperstack):
+                archive.writestr(ZipInfo(f"{part.name}.roi"), part.tobytes())
+
+        yield add
 
 
 def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
@@ -56,7 +64,7 @@ def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
     return rois
 
 
-def _traced(roi: Roi, hyperstack: bool) -> Iterable[ImagejRoi]:
+def _traced(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
     # OpenCV traces pixel centres. At twice the size, those round to the original pixels' corners.
     doubled = roi.mask.astype(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
     contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

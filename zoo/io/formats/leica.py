@@ -39,9 +39,8 @@ def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
 def _fetch(image: LifImage, index: Mapping[str, int]) -> np.ndarray:
     outer = {axis: size for axis, size in image.sizes.items() if axis not in image.frames.frame_dims}
     free = {axis: size for axis, size in outer.items() if axis not in index}
-    return np.stack(
-        [image.frame(**index, **dict(zip(free, at, strict=True))) for at in np.ndindex(*free.values())]
-    )
+    places = ({**index, **dict(zip(free, at, strict=True))} for at in np.ndindex(*free.values()))
+    return np.stack([image.frame(out=None, **place) for place in places])
 
 
 def _dye_names(image: LifImage) -> tuple[str, ...]:

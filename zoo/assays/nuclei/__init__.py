@@ -1,0 +1,1 @@
+"""Counting nuclei in fluorescence images and stacks."""

@@ -1,0 +1,53 @@
+"""Which channel shows the nuclei."""
+
+import re
+
+import numpy as np
+
+from zoo.errors import UserError
+from zoo.io.stack import COLOURS, Stack
+
+_NUCLEAR_STAIN = re.compile(
+    r"dapi|hoechst|draq|sytox|to-?pro|propidium|histone|h2b|h33342|h3342|nuclei|nucleus|nuclear|\bdna\b", re.I
+)
+
+
+def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) -> int:
+    """The index in `channels` of the one that the user named, or that the file itself points to."""
+    names = stack.names(len(channels))
+    if wanted is None:
+        matches, problem = _likely_stains(stack, channels), "does not say which channel shows the nuclei"
+    elif stack.colour and len(channels) == 1:
+        # Grey saved as colour is the same in all three.
+        matches, problem = [0] * len(_named(COLOURS, str(wanted))), f"has no channel {wanted}"
+    else:
+        matches = _named(names, str(wanted))
+        problem = f"has {'more than one' if matches else 'no'} channel {wanted}"
+    if len(matches) != 1:
+        choices = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names, start=1))
+        hint = (
+            " If these are planes and not colours, give axes=ZYX." if next(iter(stack.sizes)) == "S" else ""
+        )
+        raise UserError(f"{stack.path} {problem}. Set channel= to one of: {choices}.{hint}")
+    return matches[0]
+
+
+def _named(names: tuple[str, ...], wanted: str) -> list[int]:
+    """Matches by number, else by whole name, else by part of a name."""
+    wanted, folded = wanted.strip().casefold(), [name.casefold() for name in names]
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return [int(wanted) - 1]
+    whole = [index for index, name in enumerate(folded) if name == wanted]
+    if whole or wanted.isdecimal():
+        return whole
+    return [index for index, name in enumerate(folded) if wanted in name]
+
+
+def _likely_stains(stack: Stack, channels: np.ndarray) -> list[int]:
+    if len(channels) == 1:
+        return [0]
+    if stack.colour:
+        # One stain exported in a colour, such as blue or cyan.
+        lit = [index for index, channel in enumerate(channels) if channel.min() < channel.max()]
+        return lit[:1] if all(np.array_equal(channels[lit[0]], channels[other]) for other in lit) else []
+    return [index for index, name in enumerate(stack.names(len(channels))) if _NUCLEAR_STAIN.search(name)]

@@ -1,0 +1,107 @@
+"""Labels that a user corrected in napari or Fiji, read back in place of the segmenter's."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from skimage.measure import label
+
+from zoo.errors import UserError
+from zoo.io.files import existing
+from zoo.io.images import read_labels
+from zoo.io.rois import Roi, read_rois
+
+SUFFIXES = (".tif", ".tiff", ".png", ".zip", ".roi")
+KEPT, DROPPED = "nucleus", "dropped"
+"""How the names of our ROIs begin. A number follows."""
+
+_SAME_NUCLEUS_SHARE = 0.6
+
+
+class Correction:
+    """The corrected file of one series."""
+
+    def __init__(self, path: Path, shape: tuple[int, int, int, int], planes_per_label: int) -> None:
+        """`shape` is the labels' (T, Z, Y, X). Under the paper's method one label spans several planes."""
+        self.path, self._shape, self._planes_per_label = path, shape, planes_per_label
+
+    def labels(self, time: int) -> np.ndarray:
+        """(Z, Y, X), with one number for each nucleus."""
+        if self.path.suffix.lower() in (".zip", ".roi"):
+            return _paint(((z, roi) for t, z, roi in self._rois if t == time), self._shape[1:])
+        labels = self._image[time]
+        is_mask = np.count_nonzero(labels == labels.max()) == np.count_nonzero(labels)
+        # A black and white mask says nothing of which nucleus is which.
+        return label(labels).astype(np.int32) if is_mask and labels.max() in (1, 255) else labels
+
+    @cached_property
+    def _image(self) -> np.ndarray:
+        labels = read_labels(self.path)
+        times, planes, height, width = self._shape
+        # Fiji saves planes and time points as one run of pages.
+        if labels.shape[-2:] != (height, width) or labels.size != times * planes * height * width:
+            expected = tuple(size for size in self._shape if size > 1)
+            raise UserError(f"{self.path} has the shape {labels.shape}, but its image needs {expected}.")
+        return labels.reshape(self._shape)
+
+    @cached_property
+    def _rois(self) -> list[tuple[int, int, Roi]]:
+        rois = read_rois(self.path, self._shape[2:])
+        return [(*self._place(roi), roi) for roi in rois if not roi.name.startswith(DROPPED)]
+
+    def _place(self, roi: Roi) -> tuple[int, int]:
+        times, planes = self._shape[:2]
+        time, plane = roi.time, roi.plane
+        if time is None and times > 1:
+            time, plane = plane, None  # in a plain time series, Fiji's running number is the time
+        if (time is None and times > 1) or (plane is None and planes > 1):
+            raise UserError(
+                f"{self.path}: the ROI '{roi.name}' belongs to no plane. In Fiji's ROI Manager, "
+                "give it a position under Properties."
+            )
+        time, plane = time or 0, (plane or 0) // self._planes_per_label
+        if time >= times or plane >= planes:
+            raise UserError(f"{self.path}: the ROI '{roi.name}' lies beyond the image's last plane.")
+        return time, plane
+
+
+def find_correction(folder: str, stem: str) -> Path | None:
+    """The file in `folder` that is named as the labels or ROIs of `stem` were."""
+    root = existing(folder)
+    if root.is_file():
+        candidates = [root] if root.stem == Path(stem).name else []
+    else:
+        candidates = [path for suffix in SUFFIXES if (path := root / f"{stem}{suffix}").is_file()]
+    if len(candidates) > 1:
+        raise UserError(f"Both {candidates[0]} and {candidates[1]} are there. Keep the one you corrected.")
+    return candidates[0] if candidates else None
+
+
+def _paint(placed: Iterable[tuple[int, Roi]], shape: tuple[int, int, int]) -> np.ndarray:
+    """Our ROIs keep their numbers. A new one continues the nucleus that it lines up with, or starts one."""
+    labels = np.zeros(shape, np.int32)
+    drawn, last = [], 0
+    for plane, roi in sorted(placed, key=lambda pair: pair[0]):
+        if ours := re.match(rf"{KEPT}-(\d+)", roi.name):
+            labels[plane][roi.box][roi.mask] = int(ours[1])
+            last = max(last, int(ours[1]))
+        elif roi.mask.any():
+            drawn.append((plane, roi))
+    for plane, roi in drawn:
+        number = _continued(labels, plane, roi) or last + 1
+        labels[plane][roi.box][roi.mask] = number
+        last = max(last, number)
+    return labels
+
+
+def _continued(labels: np.ndarray, plane: int, roi: Roi) -> int | None:
+    for beside in (plane - 1, plane + 1):
+        if 0 <= beside < len(labels):
+            numbers, pixels = np.unique(labels[beside][roi.box][roi.mask], return_counts=True)
+            for number, shared in zip(numbers[numbers > 0], pixels[numbers > 0], strict=True):
+                smaller = min(roi.mask.sum(), np.count_nonzero(labels[beside] == number))
+                if shared >= _SAME_NUCLEUS_SHARE * smaller and number not in labels[plane]:
+                    return int(number)
+    return None

@@ -1,0 +1,142 @@
+"""From one time point's pixels to its nuclei."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.nuclei import paper
+from zoo.assays.nuclei.joining import join_sections
+from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, renumber
+from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.io.stack import Calibration
+
+Segment = Callable[[np.ndarray], np.ndarray]
+"""From a (Z, Y, X) stack to labels that hold within each plane."""
+
+
+@dataclass(frozen=True)
+class Count:
+    stain: np.ndarray
+    """The (Z, Y, X) planes or projections in which the nuclei were found."""
+    labels: np.ndarray
+    """Each pixel's `id`, dropped nuclei included."""
+    sections: pl.DataFrame
+    """With the `id`, `reason` and `counts_as` of their nuclei."""
+    depth_planes: float | None = None
+
+
+def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
+    labels = segment(channels[stain])
+    sections = _measure(labels, channels)
+    brightness = sections[_intensity(stain)].fill_null(0) - _background(channels[stain], labels)
+    joined = join_sections(labels, sections.with_columns(brightness=brightness), settings.depth_planes)
+    sections = sections.with_columns(nucleus=joined.nucleus, reason=joined.reason, counts_as=1)
+    return _numbered(channels[stain], labels, sections, settings, joined.depth_planes)
+
+
+def count_as_published(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
+    grey = paper.project(paper.eight_bit(channels[stain]), settings)
+    labels = segment(grey)
+    sections = _measure(labels, paper.project(channels, settings))
+    sections = sections.with_columns(*paper.apply_rules(labels, grey, settings), nucleus="section")
+    return _numbered(grey, labels, sections, settings)
+
+
+def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settings: NucleiSettings) -> Count:
+    """The user has had the last word, so nothing is dropped. The paper's blocks still count as several."""
+    grey, counts_as = channels[stain], pl.lit(1)
+    if settings.preset == "paper":
+        grey, channels = paper.project(paper.eight_bit(grey), settings), paper.project(channels, settings)
+        counts_as = pl.lit(paper.apply_rules(labels, grey, settings)["counts_as"])
+    sections = _measure(labels, channels)
+    return Count(grey, labels, sections.with_columns(id="label", reason=_NO_REASON, counts_as=counts_as))
+
+
+def measure_nuclei(
+    count: Count, calibration: Calibration, planes: int, planes_per_label: int
+) -> pl.DataFrame:
+    """A row for each nucleus. What needs a calibration that is unknown stays empty."""
+    first_plane = pl.col("plane") * planes_per_label
+    last_plane = (first_plane + planes_per_label - 1).clip(upper_bound=planes - 1)
+    intensities = count.sections.select(pl.selectors.starts_with("mean_intensity")).columns
+    in_3d = pl.lit(planes > 1 and planes_per_label == 1)
+    x_um, y_um, z_um = (pl.lit(step, pl.Float64) for step in vars(calibration).values())
+    return (
+        count.sections.with_columns(
+            z=(first_plane + last_plane) / 2, plane_area=pl.sum("area").over("id", "plane")
+        )
+        .group_by("id")
+        .agg(
+            *map(mean_over_pixels, ("x", "y", "z", *intensities)),
+            pl.col("reason", "counts_as").first(),
+            area_px=pl.max("plane_area"),
+            voxels=pl.sum("area"),
+            planes=pl.n_unique("plane"),
+            touches_border=_touches_border(count.labels).any(),
+            touches_z_end=((first_plane == 0) | (last_plane == planes - 1)).any(),
+        )
+        .sort("id")
+        .select(
+            pl.col("id").cast(pl.Int64),
+            pl.col("x", "y").name.suffix("_px"),
+            pl.col("z").alias("z_plane"),
+            (pl.col("x") * x_um).alias("x_um"),
+            (pl.col("y") * y_um).alias("y_um"),
+            (pl.col("z") * z_um).alias("z_um"),
+            "area_px",
+            (pl.col("area_px") * x_um * y_um).alias("area_um2"),
+            pl.col("planes").cast(pl.Int64),
+            pl.when(in_3d).then("voxels").alias("volume_voxels"),
+            pl.when(in_3d).then(pl.col("voxels") * x_um * y_um * z_um).alias("volume_um3"),
+            *intensities,
+            "touches_border",
+            touches_z_end=pl.when(pl.lit(planes > 1)).then("touches_z_end"),
+            counts_as=pl.when(pl.col("reason").is_null()).then("counts_as").otherwise(0).cast(pl.Int64),
+            kept=pl.col("reason").is_null(),
+            reason="reason",
+        )
+    )
+
+
+_NO_REASON = pl.lit(None, pl.String)
+
+
+def _numbered(
+    stain: np.ndarray,
+    labels: np.ndarray,
+    sections: pl.DataFrame,
+    settings: NucleiSettings,
+    depth_planes: float | None = None,
+) -> Count:
+    """Apply the user's own limits, and number the kept nuclei from 1 with the dropped after them."""
+    too_small = pl.max("area").over("nucleus") < (settings.min_area_px or 0)
+    on_border = _touches_border(labels).any().over("nucleus") & settings.exclude_border
+    reason = pl.when(too_small).then(pl.lit(paper.SMALL)).when(on_border).then(pl.lit("on the border"))
+    order = pl.min("section").over("nucleus") + pl.col("reason").is_not_null() * len(sections)
+    sections = sections.with_columns(reason=pl.coalesce("reason", reason)).with_columns(
+        id=order.rank("dense")
+    )
+    renumber(labels, sections, pl.col("id"))
+    return Count(stain, labels, sections, depth_planes)
+
+
+def _measure(labels: np.ndarray, channels: np.ndarray) -> pl.DataFrame:
+    return measure_sections(labels, {_intensity(index): channel for index, channel in enumerate(channels)})
+
+
+def _intensity(channel: int) -> str:
+    return f"mean_intensity_c{channel + 1}"
+
+
+def _touches_border(labels: np.ndarray) -> pl.Expr:
+    _, height, width = labels.shape
+    return (pl.min_horizontal("top", "left") == 0) | (pl.col("bottom") == height) | (pl.col("right") == width)
+
+
+def _background(stain: np.ndarray, labels: np.ndarray) -> float:
+    if len(stain) == 1:
+        return 0.0  # only joining planes needs it
+    outside = stain[labels == 0]
+    return float(np.nanmedian(outside)) if outside.size else 0.0

@@ -1,0 +1,64 @@
+"""Nuclei as ROIs, and as coloured outlines on their image."""
+
+from collections.abc import Iterator
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.assays.nuclei import paper
+from zoo.assays.nuclei.corrections import DROPPED, KEPT
+from zoo.assays.nuclei.counting import Count
+from zoo.io.rois import Roi
+
+GREEN, GREY, YELLOW = (0, 255, 0), (170, 170, 170), (255, 255, 0)
+_REASON_COLOURS = {paper.DOUBLE_COUNT: (255, 0, 0), paper.INVISIBLE: (0, 90, 255)}
+_SHORTEST_SIDE_PX, LONGEST_SIDE_PX = 512, 4096
+
+
+def section_rois(count: Count, sections: pl.DataFrame, suffix: str = "") -> Iterator[Roi]:
+    """An ROI for each of `sections`, coloured by what became of its nucleus."""
+    boxes = sections.group_by("plane", "id", "reason", "counts_as").agg(
+        pl.min("top", "left"), pl.max("bottom", "right")
+    )
+    for plane, number, reason, counts_as, top, left, bottom, right in boxes.sort("id", "plane").iter_rows():
+        box = slice(top, bottom), slice(left, right)
+        colour = _REASON_COLOURS.get(reason, YELLOW) if reason else GREY if counts_as > 1 else GREEN
+        name = f"{DROPPED if reason else KEPT}-{number}-z{plane + 1}{suffix}"
+        yield Roi(name, box, count.labels[plane][box] == number, plane, colour=colour)
+
+
+def plane_overlay(count: Count, plane: int) -> np.ndarray:
+    """One plane with all its outlines, as RGB."""
+    stain = count.stain[plane, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX]
+    return _overlay(count, stain, count.sections.filter(plane=plane))
+
+
+def projection_overlay(count: Count) -> np.ndarray:
+    """The brightest value along z, with one outline for each nucleus: that of its largest section."""
+    stain = count.stain[:, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX].max(axis=0)
+    plane_of_largest = pl.col("plane").get(pl.col("area").arg_max()).over("id")
+    return _overlay(count, stain, count.sections.filter(pl.col("plane") == plane_of_largest))
+
+
+def _overlay(count: Count, stain: np.ndarray, sections: pl.DataFrame) -> np.ndarray:
+    zoom = max(1, _SHORTEST_SIDE_PX // max(stain.shape))
+    picture = cv2.cvtColor(_enlarged(_displayed(stain, count.stain), zoom), cv2.COLOR_GRAY2RGB)
+    for roi in section_rois(count, sections.filter(pl.max_horizontal("top", "left") < LONGEST_SIDE_PX)):
+        corner = (roi.box[1].start * zoom, roi.box[0].start * zoom)
+        mask = _enlarged(roi.mask.astype(np.uint8), zoom)
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
+        cv2.drawContours(picture, contours, -1, roi.colour)
+    return picture
+
+
+def _displayed(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
+    """8 bits on the whole stack's scale, so that an empty plane looks empty, with dim nuclei lifted."""
+    step = max(1, round((stack.size / 2**18) ** 0.5))
+    low, high = np.percentile(np.nan_to_num(stack[:, ::step, ::step]), [1, 99.95])
+    scaled = (np.nan_to_num(plane.astype(np.float32)) - float(low)) / float(high - low or 1)
+    return (255 * scaled.clip(0, 1) ** 0.75).astype(np.uint8)
+
+
+def _enlarged(image: np.ndarray, zoom: int) -> np.ndarray:
+    return image.repeat(zoom, axis=0).repeat(zoom, axis=1) if zoom > 1 else image

@@ -1,0 +1,47 @@
+"""``cytozoo analyze nuclei``: from microscope files to counts."""
+
+from pathlib import Path
+
+import polars as pl
+
+from zoo.assays.base import Assay, Batch, Findings, Summary
+from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
+from zoo.assays.nuclei.segmenters import checkpoints
+from zoo.assays.nuclei.series import SeriesAnalysis
+from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.errors import UserError
+from zoo.io.files import InputFile
+from zoo.io.images import IMAGE_SUFFIXES, open_stacks
+
+
+def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
+    parts: list[Findings] = []
+    with open_stacks(file.path, settings.axes) as stacks:
+        for number, stack in enumerate(stacks, start=1):
+            stem = file.stem if len(stacks) == 1 else f"{file.stem}.series{number}"
+            parts += SeriesAnalysis(stack, number, stem, settings, folder).time_points()
+    return Findings(
+        {name: pl.concat([part.tables[name] for part in parts], how="diagonal") for name in parts[0].tables},
+        {name: preview for part in parts for name, preview in part.previews.items()},
+        list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
+
+
+def summarize(batch: Batch[NucleiSettings]) -> Summary:
+    counts, settings = batch.tables["counts"], batch.settings
+    if settings.corrected and not counts["corrected"].any():
+        raise UserError(
+            f"{settings.corrected} holds no file named after an input. Corrected files keep the names "
+            "and subfolders that they had in labels/ or rois/."
+        )
+    overview = counts.select("file", "series", "time", "count")
+    if settings.truth is None:
+        return Summary(overview)
+    agreement, notes = compare_with_truth(counts, settings.truth)
+    overview = overview.join(
+        agreement.select(*overview.columns, "truth"), overview.columns, "left", maintain_order="left"
+    )
+    return Summary(overview, {"agreement": agreement}, notes, agreement_metrics(agreement))
+
+
+ASSAY = Assay("Nuclei", NucleiSettings, IMAGE_SUFFIXES, analyze, summarize, checkpoints)

@@ -1,0 +1,175 @@
+"""One series of a file, a time point at a time: its tables, labels, ROIs and overlays."""
+
+import dataclasses
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import imagecodecs
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Findings
+from zoo.assays.nuclei import outlines, paper
+from zoo.assays.nuclei.channels import stain_channel
+from zoo.assays.nuclei.corrections import Correction, find_correction
+from zoo.assays.nuclei.counting import Count, count_as_published, count_corrected, count_in_3d, measure_nuclei
+from zoo.assays.nuclei.segmenters import segmenter
+from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.io.images import write_labels
+from zoo.io.rois import roi_writer
+from zoo.io.stack import Calibration, Stack
+
+_PREVIEW_SIDE_PX = 1024
+_BAND_ROWS = 256
+
+
+def preview_name(series: int, time: int, view: str) -> str:
+    """The key of a JPEG among a file's previews."""
+    return f"{series} {time} {view}"
+
+
+class SeriesAnalysis:
+    def __init__(self, stack: Stack, number: int, stem: str, settings: NucleiSettings, folder: Path) -> None:
+        self._stack, self._number, self._stem = stack, number, stem
+        self._settings, self._folder = settings, folder
+        self._is_paper = settings.preset == "paper"
+        self._planes_per_label = paper.substack_size(stack.planes, settings) if self._is_paper else 1
+        label_planes = -(-stack.planes // self._planes_per_label)
+        self._shape = (stack.time_points, label_planes, stack.sizes.get("Y", 1), stack.sizes.get("X", 1))
+        self._calibration = Calibration(
+            settings.pixel_size_um or stack.calibration.x_um,
+            settings.pixel_size_um or stack.calibration.y_um or stack.calibration.x_um,
+            (settings.z_step_um or stack.calibration.z_um) if stack.planes > 1 else None,
+        )
+        corrected = find_correction(settings.corrected, stem) if settings.corrected else None
+        self._correction = corrected and Correction(corrected, self._shape, self._planes_per_label)
+
+    def time_points(self) -> Iterator[Findings]:
+        stack = self._stack
+        hyperstack = sum(stack.sizes.get(axis, 1) > 1 for axis in "TCZ") > 1
+        with (
+            roi_writer(self._folder / "rois" / f"{self._stem}.zip", hyperstack) as add_roi,
+            _label_writer(self._folder / "labels" / f"{self._stem}.tif", self._shape) as add_labels,
+        ):
+            for time in range(stack.time_points):
+                channels = stack.read(time)
+                stain = stain_channel(stack, channels, self._settings.channel)
+                count = self._count(channels, stain, time)
+                suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
+                for roi in outlines.section_rois(count, count.sections, suffix):
+                    plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
+                    add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
+                tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
+                yield Findings(tables, self._draw(count, time, suffix), self._notes(channels))
+                add_labels(time, _without_dropped(count))
+
+    def _count(self, channels: np.ndarray, stain: int, time: int) -> Count:
+        if self._correction:
+            return count_corrected(channels, stain, self._correction.labels(time), self._settings)
+        method = count_as_published if self._is_paper else count_in_3d
+        return method(channels, stain, segmenter(self._settings), self._settings)
+
+    def _tables(self, count: Count, time: int, stain: int, stain_name: str) -> dict[str, pl.DataFrame]:
+        nuclei = measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
+        steps = paper.counts_by_step() if self._is_paper else {}
+        tables = {
+            "counts": nuclei.select(
+                count=pl.sum("counts_as"),
+                **steps,
+                dropped=(~pl.col("kept")).sum().cast(pl.Int64),
+                series_name=pl.lit(self._stack.name or None, pl.String),
+                channel=pl.lit(stain + 1),
+                channel_name=pl.lit(stain_name or None, pl.String),
+                planes=pl.lit(self._stack.planes),
+                depth_planes=pl.lit(count.depth_planes, pl.Float64),
+                pixel_size_um=pl.lit(self._calibration.x_um, pl.Float64),
+                z_step_um=pl.lit(self._calibration.z_um, pl.Float64),
+                corrected=pl.lit(self._correction is not None),
+            ),
+            "nuclei": nuclei,
+        }
+        if self._is_paper:
+            tables["substacks"] = paper.substack_counts(nuclei, self._stack.planes, self._settings)
+        place = {"series": pl.lit(self._number, pl.Int64), "time": pl.lit(time + 1, pl.Int64)}
+        return {
+            name: table.with_columns(**place).select(*place, *table.columns) for name, table in tables.items()
+        }
+
+    def _draw(self, count: Count, time: int, suffix: str) -> dict[str, np.ndarray]:
+        """Writes the overlays, and returns the report's smaller copies."""
+        stem, planes = f"overlays/{self._stem}{suffix}", len(count.stain)
+        busiest = int(np.bincount(count.sections["plane"], minlength=1).argmax())
+        if planes == 1:
+            views = {"": self._saved(outlines.plane_overlay(count, 0), stem)}
+        elif self._is_paper:
+            for plane in range(planes):
+                picture = self._saved(outlines.plane_overlay(count, plane), f"{stem}-substack{plane + 1}")
+                if plane == busiest:
+                    views = {f"substack {plane + 1} of {planes}": picture}
+        else:
+            views = {
+                "all planes": self._saved(outlines.projection_overlay(count), stem),
+                f"plane {busiest + 1} of {planes}": outlines.plane_overlay(count, busiest),
+            }
+        return {preview_name(self._number, time + 1, view): _preview(rgb) for view, rgb in views.items()}
+
+    def _saved(self, picture: np.ndarray, stem: str) -> np.ndarray:
+        path = self._folder / f"{stem}.png"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(imagecodecs.png_encode(picture, level=1, strategy=imagecodecs.PNG.STRATEGY.RLE))
+        return picture
+
+    def _notes(self, channels: np.ndarray) -> list[str]:
+        calibration, settings = self._calibration, self._settings
+        notes = {
+            self._stack.note: bool(self._stack.note),
+            "The pixel size is unknown, so sizes are in pixels. pixel_size_um= adds micrometres.": (
+                calibration.x_um is None
+            ),
+            "The distance between planes is unknown, so volumes are in voxels. z_step_um= gives it.": (
+                self._stack.planes > 1 and calibration.z_um is None
+            ),
+            "The paper's limits are 8-bit values, so the stack's range was stretched over 0 to 255.": (
+                self._is_paper and channels.dtype != np.uint8
+            ),
+            "There is no corrected file of this name, so it was segmented as usual.": (
+                bool(settings.corrected) and not self._correction
+            ),
+            f"The overlay shows the top left {outlines.LONGEST_SIDE_PX} pixels; all were analysed.": (
+                max(self._shape[2:]) > outlines.LONGEST_SIDE_PX
+            ),
+        }
+        return [note for note, applies in notes.items() if applies]
+
+
+def _preview(picture: np.ndarray) -> np.ndarray:
+    """A JPEG of the middle. Shrinking a large picture would blur its outlines away."""
+    top, left = (max(0, side - _PREVIEW_SIDE_PX) // 2 for side in picture.shape[:2])
+    middle = picture[top : top + _PREVIEW_SIDE_PX, left : left + _PREVIEW_SIDE_PX]
+    return np.frombuffer(imagecodecs.jpeg8_encode(middle.copy(), level=80, subsampling="444"), np.uint8)
+
+
+def _without_dropped(count: Count) -> np.ndarray:
+    """The labels, with the dropped nuclei erased in place. Theirs are the highest numbers."""
+    dropped = count.sections.filter(pl.col("reason").is_not_null())["id"]
+    if len(dropped):
+        for plane in count.labels:
+            for band in np.split(plane, range(_BAND_ROWS, len(plane), _BAND_ROWS)):
+                band[band >= dropped.min()] = 0
+    return count.labels
+
+
+@contextmanager
+def _label_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[int, np.ndarray], None]]:
+    """Writes (T, Z, Y, X) labels without the axes of length 1. A time series waits on disk, not in memory."""
+    axes = "T" * (shape[0] > 1) + "Z" * (shape[1] > 1) + "YX"
+    saved_shape = [shape["TZYX".index(axis)] for axis in axes]
+    if shape[0] == 1:
+        yield lambda _, labels: write_labels(path, labels.reshape(saved_shape), axes)
+        return
+    with tempfile.TemporaryFile() as spool:
+        series = np.memmap(spool, np.int32, "w+", shape=shape)
+        yield series.__setitem__
+        write_labels(path, series.reshape(saved_shape), axes)

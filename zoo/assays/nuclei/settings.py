@@ -1,0 +1,60 @@
+"""The settings of ``cytozoo analyze nuclei``."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.errors import UserError
+from zoo.settings import setting
+
+THRESHOLD = "threshold"
+Projection = Literal["max", "min", "mean", "median", "sd", "sum"]
+
+
+@dataclass(frozen=True)
+class PaperRules:
+    """Deetect's limits. Grey values are 8-bit."""
+
+    projection: Projection = setting("max", "paper: how planes combine (max, min, mean, median, sd or sum)")
+    substack_planes: int | Literal["all"] = setting(2, "paper: planes in each projection, or all")
+    overlap_percent: float = setting(
+        60.0, "paper: the smaller of two nuclei that share this much of it is a double count", gt=0, le=100
+    )
+    visible_grey: float = setting(16.0, "paper: a pixel below this grey value is invisible", ge=0)
+    invisible_percent: float = setting(
+        50.0, "paper: a nucleus with more invisible pixels than this is dropped", ge=0, le=100
+    )
+    small_area_px: float = setting(100.0, "paper: a nucleus under this area is dropped", ge=0)
+    block_area_px: float = setting(800.0, "paper: a bright object of this area or more is a block", gt=0)
+    block_grey: float = setting(127.0, "paper: a pixel above this grey value is bright", ge=0)
+    block_percent: float = setting(50.0, "paper: a block has at least this many bright pixels", ge=0, le=100)
+    nucleus_area_px: float = setting(400.0, "paper: a block counts as its area over this, rounded down", gt=0)
+
+
+@dataclass(frozen=True)
+class NucleiSettings(PaperRules, AssaySettings):
+    preset: Literal["default", "paper"] = setting(
+        "default", "default counts each nucleus once, in 3D; paper is Deetect as published"
+    )
+    segmenter: str = path_setting("unet.nuclei", "a checkpoint, or threshold for the Fiji recipe")
+    channel: str | int | None = setting(None, "the nuclear stain, by name or by number from 1")
+    axes: str | None = setting(None, "a TIFF's axes, such as ZCYX, where it states none or wrong ones")
+    pixel_size_um: float | None = setting(None, "width of a pixel; the file's own by default", gt=0)
+    z_step_um: float | None = setting(None, "distance between planes; the file's own by default", gt=0)
+    diameter_px: float | None = setting(None, "a nucleus's diameter; found from the image by default", gt=0)
+    depth_planes: float | None = setting(
+        None, "how many planes a nucleus shows in; found from the stack by default", ge=1
+    )
+    min_area_px: int | None = setting(
+        None, "drop a nucleus whose largest section is smaller; threshold uses 20 by default", ge=0
+    )
+    exclude_border: bool = setting(False, "drop nuclei that touch the image's edge")
+    corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
+    truth: str | None = summary_setting(None, "a table of your own counts, with the columns file and count")
+
+    def __post_init__(self) -> None:
+        if self.substack_planes != "all" and self.substack_planes < 1:
+            raise UserError(f"substack_planes={self.substack_planes}: give 1 or more, or all.")
+        changed = [rule.name for rule in fields(PaperRules) if getattr(self, rule.name) != rule.default]
+        if changed and self.preset != "paper":
+            raise UserError(f"{changed[0]}= belongs to the paper's method. Add preset=paper.")

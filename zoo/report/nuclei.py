@@ -1,0 +1,142 @@
+"""The report of ``cytozoo analyze nuclei``."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from zoo.assays.base import Batch, Summary
+from zoo.assays.nuclei.paper import counts_by_step
+from zoo.assays.nuclei.series import preview_name
+from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.page import Block, Picture, Section
+
+MOST_OVERLAYS = 8
+MOST_WORST = 4
+_OVERLAY_WIDTH_PX = 480
+_KEY = "Green is counted and yellow is dropped."
+_PAPER_KEY = "Green is kept, red a double count, blue invisible, yellow small, and grey a block of several."
+
+
+def sections(batch: Batch[NucleiSettings], summary: Summary) -> list[Section]:
+    found = [_counts(batch), _sizes(batch.tables["nuclei"])]
+    if summary.metrics is not None:
+        found.append(_agreement(batch, summary.metrics))
+    return [*found, _outlines(batch)]
+
+
+def _counts(batch: Batch[NucleiSettings]) -> Section:
+    counts = batch.tables["counts"]
+    places = [name for name in ("label", "series", "time") if name in counts and counts[name].n_unique() > 1]
+    steps = [name for name in counts_by_step() if name in counts] or ["dropped"]
+    blocks: list[Block] = [f"{counts['count'].sum():,} nuclei in {len(counts):,} images or stacks."]
+    if len(counts) > 1:
+        blocks.append(_count_plot(counts))
+    if "time" in places:
+        blocks.append(_time_plot(counts))
+    return Section("Counts", [*blocks, counts.select("file", *places, "planes", *steps, "count")])
+
+
+def _sizes(nuclei: pl.DataFrame) -> Section:
+    blocks: list[Block] = []
+    if len(kept := nuclei.filter("kept")):
+        blocks.append(_area_plot(kept))
+    if len(dropped := nuclei.filter(~pl.col("kept"))):
+        blocks.append(dropped.group_by("reason").len("dropped").sort("reason"))
+    return Section("Nuclei", blocks or ["None were found."])
+
+
+def _agreement(batch: Batch[NucleiSettings], metrics: dict[str, Any]) -> Section:
+    agreement = batch.tables["agreement"]
+    text = (
+        f"Over {metrics['images']} images, the bias (our count less yours) is {metrics['bias']:+.1f} nuclei"
+    )
+    if metrics["images"] > 1:
+        text += f" (95% interval {metrics['bias_low']:+.1f} to {metrics['bias_high']:+.1f})"
+    if metrics["mean_absolute_error_percent"] is not None:
+        text += f", and the mean absolute error is {metrics['mean_absolute_error_percent']:.1f}%"
+    worst = agreement.sort(pl.col("error").abs(), descending=True, maintain_order=True).head(MOST_WORST)
+    return Section(
+        "Agreement with your counts",
+        [
+            f"{text}.",
+            _bland_altman_plot(agreement, metrics),
+            "The worst images:",
+            worst.select("file", "series", "time", "count", "truth", "error", "error_percent"),
+            *_overlays(batch, worst),
+        ],
+    )
+
+
+def _outlines(batch: Batch[NucleiSettings]) -> Section:
+    counts = batch.tables["counts"]
+    key = _PAPER_KEY if "detected" in counts else _KEY
+    if len(counts) > MOST_OVERLAYS:
+        key += f" These {MOST_OVERLAYS} run from the lowest count to the highest; overlays/ has them all."
+        counts = counts.sort("count", maintain_order=True)[
+            np.linspace(0, len(counts) - 1, MOST_OVERLAYS).round().astype(int)
+        ]
+    return Section("Outlines", [key, *_overlays(batch, counts)])
+
+
+def _overlays(batch: Batch[NucleiSettings], images: pl.DataFrame) -> list[Picture]:
+    pictures = []
+    for file, series, time, count in images.select("file", "series", "time", "count").iter_rows():
+        prefix = preview_name(series, time, "")
+        several = len(batch.tables["counts"].filter(file=file)) > 1
+        name = f"{file}, series {series}, time {time}" if several else file
+        for key, jpeg in batch.previews(file).items():
+            if key.startswith(prefix):
+                caption = f"{name}: {count:,} nuclei. {key.removeprefix(prefix).capitalize()}"
+                pictures.append(Picture(jpeg.tobytes(), caption, "jpeg", _OVERLAY_WIDTH_PX))
+    return pictures
+
+
+@plot()
+def _count_plot(figure: Figure, counts: pl.DataFrame) -> str:
+    axes = figure.subplots()
+    labels = counts["label"].fill_null("no label") if "label" in counts else pl.Series(["all"] * len(counts))
+    names = labels.unique(maintain_order=True).to_list()
+    jitter = np.random.default_rng(0)
+    for place, name in enumerate(names):
+        values = counts["count"].filter(labels == name).to_numpy()
+        axes.scatter(place + jitter.uniform(-0.2, 0.2, len(values)), values, s=14, alpha=0.7)
+        axes.hlines(np.median(values), place - 0.3, place + 0.3, color="black")
+    axes.set_xticks(range(len(names)), names, rotation=90 if len(names) > 5 else 0)
+    axes.set(
+        ylabel="nuclei", xlim=(-0.7, len(names) - 0.3), ylim=(0, 1.08 * counts["count"].to_numpy().max() + 1)
+    )
+    return "A point for each image or stack; the bar is the median."
+
+
+@plot()
+def _time_plot(figure: Figure, counts: pl.DataFrame) -> str:
+    axes = figure.subplots()
+    for series in counts.partition_by("file", "series"):
+        axes.plot(series["time"], series["count"], linewidth=1)
+    axes.set(xlabel="time point", ylabel="nuclei", ylim=(0, None))
+    axes.locator_params(integer=True)
+    return "A line for each series."
+
+
+@plot()
+def _area_plot(figure: Figure, nuclei: pl.DataFrame) -> str:
+    axes = figure.subplots()
+    column, unit = ("area_px", "pixels") if nuclei["area_um2"].has_nulls() else ("area_um2", "µm²")
+    axes.hist(nuclei[column], bins=40)
+    axes.set(xlabel=f"area of the largest section ({unit})", ylabel="nuclei")
+    return "A second peak at twice the usual area points to merged nuclei; a peak near zero, to debris."
+
+
+@plot()
+def _bland_altman_plot(figure: Figure, agreement: pl.DataFrame, metrics: dict[str, Any]) -> str:
+    axes = figure.subplots()
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.scatter((agreement["count"] + agreement["truth"]) / 2, agreement["error"], s=16)
+    for name, style in {"bias": "-", "lower_limit": "--", "upper_limit": "--"}.items():
+        if metrics[name] is not None:
+            axes.axhline(metrics[name], color=COLOURS[1], linestyle=style, linewidth=1)
+    axes.set(xlabel="mean of the two counts", ylabel="our count less yours")
+    return "Bland-Altman plot: the bias, and dashed, the 95% limits of agreement."
