@@ -1,0 +1,4 @@
+# The eight flips and quarter turns. Geometric transforms keep values such as phase in radians as they are.
+_target_: albumentations.Compose
+transforms:
+  - _target_: albumentations.D4

@@ -1,0 +1,50 @@
+# The root of train, crossval and sweep. Later entries win, so an experiment overrides the groups above it.
+defaults:
+  - _self_
+  - model: null
+  - task: classification
+  - data: null
+  - augmentation: null
+  - optimizer: adamw
+  - scheduler: one_cycle
+  - callbacks: keep_best
+  - trainer: default
+  - logger: csv
+  - preset: default
+  - experiment: null
+  - optional recipe: ${preset}/${experiment}
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+name: model # the checkpoint is called NAME.TAG
+tag: null # by default, the name of the data
+seed: 0 # draws the weights, the batches, the splits and simulated data
+init: null # a checkpoint to fine-tune
+trust: null # modules outside cytozoo whose classes `init` may build
+overwrite: false
+audit: true # crossval also scores the other kind of split
+workers: null # processes for folds and trials; by default one for each core
+threads: null # for torch in each process; by default the cores are shared out
+save_every_s: 10 # how often train saves what it needs to resume
+
+split:
+  folds: 5
+  test: 0.2
+  validation: 0.0 # of what is left to train on
+  by_group: true
+  file: null # an earlier run's splits.csv
+
+card:
+  description: null
+  source: null
+  licence: null
+
+sweep:
+  backend: optuna # or wandb
+  trials: 20
+  space: {} # each experiment has its own
+
+hydra:
+  output_subdir: null
+  job:
+    chdir: false

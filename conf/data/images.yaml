@@ -1,0 +1,7 @@
+_target_: zoo.datamodules.images.ImageData
+path: null # a folder with LABEL/file or LABEL/RUN/file
+group: auto
+classes: null
+size_px: null # what the network sees; by default the pictures' own size, up to 64
+balance: 0.5
+batch_size: 32

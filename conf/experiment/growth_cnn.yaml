@@ -1,0 +1,19 @@
+# @package _global_
+defaults:
+  - override /model: growth_cnn
+  - override /task: forecasting
+  - override /data: curves
+
+name: growth_cnn
+threads: 1 # more only slow so small a network
+trainer:
+  max_epochs: 150
+optimizer:
+  lr: 0.01
+  weight_decay: 0.3
+
+sweep:
+  space:
+    optimizer.lr: {min: 0.001, max: 0.03, log: true}
+    optimizer.weight_decay: {min: 0.01, max: 3.0, log: true}
+    model.width: {values: [8, 16, 32]}

@@ -1,0 +1,17 @@
+# @package _global_
+defaults:
+  - override /model: lstm
+  - override /data: tracks
+
+name: lstm
+threads: 1 # more only slow so small a network
+trainer:
+  max_epochs: 20
+optimizer:
+  lr: 0.005
+
+sweep:
+  space:
+    optimizer.lr: {min: 0.0005, max: 0.02, log: true}
+    model.hidden_size: {values: [24, 50, 96]}
+    model.dropout: {min: 0.0, max: 0.4}

@@ -1,0 +1,11 @@
+# @package _global_
+defaults:
+  - override /model: svm
+  - override /data: features
+
+name: svm
+
+sweep:
+  space:
+    model.C: {min: 0.1, max: 300.0, log: true}
+    model.gamma: {min: 0.001, max: 3.0, log: true}

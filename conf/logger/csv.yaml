@@ -1,0 +1,3 @@
+_target_: lightning.pytorch.loggers.CSVLogger
+name: ""
+version: ""

@@ -1,0 +1,5 @@
+_target_: lightning.pytorch.loggers.WandbLogger
+project: cytozoo
+entity: null
+name: null
+offline: false

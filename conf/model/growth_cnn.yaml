@@ -1,0 +1,3 @@
+_target_: zoo.models.growth_cnn.GrowthCnn
+width: 16
+linear_path: true

@@ -1,0 +1,5 @@
+# @package _global_
+data:
+  balance: 0.0
+split:
+  by_group: false

@@ -1,0 +1,2 @@
+_target_: zoo.tasks.classification.Classification
+label_smoothing: 0.0

@@ -1,0 +1,2 @@
+_target_: zoo.tasks.forecasting.Forecasting
+log: ${data.log}

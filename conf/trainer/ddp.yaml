@@ -1,0 +1,6 @@
+# Spawned processes return the weights to the one that was started, and it alone writes results.
+defaults:
+  - default
+
+strategy: ddp_spawn
+devices: 2

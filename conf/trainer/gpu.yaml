@@ -1,0 +1,5 @@
+defaults:
+  - default
+
+accelerator: gpu
+precision: 16-mixed

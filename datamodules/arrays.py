@@ -1,0 +1,89 @@
+"""Datamodules whose encoded samples fit in one array."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+
+from zoo.datamodules.base import ZooDataModule
+from zoo.stats.splits import balancing_weights
+
+SUBSETS = {
+    "train": "train",
+    "val": "validation",
+    "valid": "validation",
+    "validation": "validation",
+    "test": "test",
+}
+
+
+@dataclass(eq=False, kw_only=True)
+class ArrayDataModule(ZooDataModule):
+    """A subclass need only give ``read``. Batches are (inputs, targets, weights)."""
+
+    balance: Annotated[float, Field(ge=0, le=1)] = 1.0
+    """0 weighs all samples alike; 1 weighs all classes alike, and all groups within a class."""
+
+    @cached_property
+    def encoded(self) -> np.ndarray:
+        inputs = self.samples.inputs
+        assert self.encoder is not None, "read() must set self.encoder"
+        return self.encoder(inputs)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return self.labels
+
+    @property
+    def input_shape(self) -> list[int]:
+        return list(self.encoded.shape[1:])
+
+    def weights(self, positions: np.ndarray) -> np.ndarray:
+        groups = None if self.groups is None else self.groups[positions]
+        return balancing_weights(self.labels[positions], groups, self.balance)
+
+    def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return inputs
+
+    def train_dataloader(self) -> "Batches":
+        return Batches(self, self.train, training=True)
+
+    def val_dataloader(self) -> "Batches":
+        return Batches(self, self.validation, training=False)
+
+
+class Batches:
+    """Cuts batches straight from the arrays: a DataLoader's work per sample outweighs a small network's."""
+
+    def __init__(self, data: ArrayDataModule, positions: np.ndarray, training: bool) -> None:
+        self.data, self.positions, self.training = data, positions, training
+        self.weights = data.weights(positions) if len(positions) else np.empty(0)
+
+    def __len__(self) -> int:
+        # Every process takes as many steps, and a batch has the two samples that batch norm needs.
+        per_process = len(self.positions) // self.data.epoch_and_share[2]
+        steps = -(-per_process // self.data.batch_size)
+        return max(1, steps if self.data.batch_size == 1 else min(steps, per_process // 2))
+
+    def __iter__(self) -> Iterator[tuple[torch.Tensor, ...]]:
+        epoch, rank, processes = self.data.epoch_and_share
+        rng = np.random.default_rng([self.data.seed, epoch])
+        order = rng.permutation(len(self.positions)) if self.training else np.arange(len(self.positions))
+        for chosen in np.array_split(order[rank::processes], len(self)):
+            positions = self.positions[chosen]
+            inputs = self.data.encoded[positions]
+            if self.training:
+                inputs = self.data.augment(inputs, rng)
+            yield tuple(map(torch.from_numpy, (inputs, self.data.targets[positions], self.weights[chosen])))
+
+
+def folder_columns(relative: Path) -> dict[str, str]:
+    """What a file's place says of it: [SUBSET/]LABEL/[RUN/]file."""
+    folders = list(relative.parts[:-1])
+    subset = {"subset": SUBSETS[folders.pop(0).lower()]} if folders and folders[0].lower() in SUBSETS else {}
+    return subset | dict(zip(("label", "run"), folders, strict=False))

@@ -1,0 +1,131 @@
+"""What every datamodule shares: labels, groups, and leaving out what cannot be used."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+from lightning import LightningDataModule
+from pydantic import PositiveInt
+
+from zoo.datamodules.groups import LEVELS, with_groups
+from zoo.errors import UserError, listed, nearest
+from zoo.processing.encoders.base import Encoder
+from zoo.processing.samples import Samples
+
+
+@dataclass(eq=False, kw_only=True)
+class ZooDataModule(LightningDataModule):
+    """A subclass gives ``read``, the sizes of the network's ends, and its loaders."""
+
+    kind: ClassVar[str] = "classification"
+    levels: ClassVar[tuple[str, ...]] = LEVELS
+    """The columns of ``info`` that ``group="auto"`` chooses from."""
+
+    path: str | None = None
+    group: str | None = "auto"
+    classes: list[str] | None = None
+    batch_size: PositiveInt = 64
+    seed: int = 0
+    encoder: Encoder | None = None
+    """A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it."""
+    notes: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        super().__init__()
+        self.train = self.validation = np.empty(0, np.int64)
+
+    def read(self) -> Samples:
+        """Every raw sample, usable or not. Sets ``encoder`` unless it is set."""
+        raise NotImplementedError
+
+    @property
+    def input_shape(self) -> list[int]:
+        raise NotImplementedError
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.class_names)
+
+    @property
+    def is_simulated(self) -> bool:
+        return self.path is None
+
+    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
+        """Choose, by position in ``samples``, what the loaders give."""
+        self.train, self.validation = train, validation
+
+    def required_path(self) -> str:
+        if self.path is None:
+            raise UserError("This experiment has no simulator. Give it your data with data.path=PATH.")
+        return self.path
+
+    @cached_property
+    def samples(self) -> Samples:
+        """The usable samples, with their ``group`` where there is one."""
+        everything = self._everything
+        if not everything.usable.all():
+            self._account_for_skipped(len(everything))
+        samples, note = with_groups(everything.take(everything.usable), self.group, self.levels)
+        self.notes += [*everything.notes, *note]
+        return samples
+
+    @cached_property
+    def skipped(self) -> pl.DataFrame:
+        """The samples left out, each with its reason."""
+        info = self._everything.info.filter(~self._everything.usable)
+        return info.select(name for name in ("file", "sample", "reason") if name in info)
+
+    @cached_property
+    def class_names(self) -> list[str]:
+        return self.samples.info["label"].unique().sort().to_list() if "label" in self.samples.info else []
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each sample's place in ``class_names``; all 0 where there are no classes."""
+        codes = self.samples.codes("label")
+        return np.zeros(len(self.samples), np.int64) if codes is None else codes
+
+    @cached_property
+    def groups(self) -> np.ndarray | None:
+        return self.samples.codes("group")
+
+    @property
+    def epoch_and_share(self) -> tuple[int, int, int]:
+        """The epoch, this process's rank, and the number of processes."""
+        trainer: Any = self.trainer
+        return (trainer.current_epoch, trainer.global_rank, trainer.world_size) if trainer else (0, 0, 1)
+
+    @cached_property
+    def _everything(self) -> Samples:
+        samples = self.read()
+        info = samples.info
+        if "sample" not in info:
+            info = info.with_columns(sample=pl.int_range(1, pl.len() + 1).cast(pl.String))
+        if "reason" not in info:
+            info = info.with_columns(reason=pl.lit(None, pl.String))
+        if "label" not in info:
+            return samples.with_info(info)
+        unlabelled = pl.when(pl.col("label").is_null()).then(pl.lit("no label"))
+        info = info.with_columns(pl.col("label").cast(pl.String), reason=pl.coalesce("reason", unlabelled))
+        return self._of_chosen_classes(samples.with_info(info))
+
+    def _of_chosen_classes(self, samples: Samples) -> Samples:
+        if self.classes is None:
+            return samples
+        present = samples.info["label"].drop_nulls().unique().sort().to_list()
+        for name in self.classes:
+            if name not in present:
+                raise UserError(f"data.classes: {self.path} has no class '{name}'. {nearest(name, present)}")
+        return samples.take(samples.info["label"].is_in(self.classes).fill_null(False).to_numpy())
+
+    def _account_for_skipped(self, total: int) -> None:
+        reasons = self.skipped["reason"].value_counts(sort=True).rows()
+        why = listed((f"{reason} ({count})" for reason, count in reasons), most=3)
+        if self.skipped.height > total / 2:
+            raise UserError(
+                f"{self.path}: {self.skipped.height} of {total} samples cannot be used: {why}. "
+                "Complete the data, or choose other columns with data.features."
+            )
+        self.notes.append(f"{self.skipped.height} of {total} samples are left out: {why}. See skipped.csv.")

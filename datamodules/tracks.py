@@ -1,0 +1,38 @@
+"""Tracks: a row for each frame of each cell in a deformability channel."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from zoo.assays.deformability.track_simulator import simulate_tracks
+from zoo.datamodules.tables import TableDataModule
+from zoo.io.tables import Table
+from zoo.processing.encoders.base import as_table
+from zoo.processing.encoders.tracks import TrackEncoder
+
+SHAPE_FEATURES = ("aspect_ratio", "perimeter_um", "deformability", "area_um2")
+
+
+@dataclass(eq=False, kw_only=True)
+class TrackData(TableDataModule):
+    features: list[str] | None = None
+    """By default, those of the paper's four shape features that the table has."""
+    x_range_um: Annotated[list[float], Field(min_length=2, max_length=2)] = field(
+        default_factory=lambda: [-30.0, 170.0]
+    )
+    points: Annotated[int, Field(ge=2)] = 32
+    resample: bool = True
+    simulated_cells: PositiveInt = 600
+
+    def tables(self) -> list[tuple[Table, Path]]:
+        if self.path is not None:
+            return super().tables()
+        return [(as_table(simulate_tracks(self.simulated_cells, self.seed), "simulated"), Path("simulated"))]
+
+    def make_encoder(self, tables: list[Table]) -> TrackEncoder:
+        features = (
+            self.features or [name for name in SHAPE_FEATURES if tables[0].find(name)] or ["aspect_ratio"]
+        )
+        return TrackEncoder(features, self.x_range_um, self.points, self.resample, self.key_columns)

@@ -1,0 +1,1 @@
+"""Deformability cytometry: cells squeezed through an undulating channel."""

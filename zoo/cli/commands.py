@@ -1,0 +1,212 @@
+"""Each command's usage, and the workflow that it calls."""
+
+import json
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
+
+import zoo
+from zoo.cli.printing import print_result, settings_text, table_text
+
+Option = tuple[tuple[str, ...], dict[str, Any]]
+OUTPUT: Option = (
+    ("-o", "--output"),
+    {"metavar": "DIR", "help": "the output folder; by default a new one in outputs/"},
+)
+JSON: Option = (("--json",), {"action": "store_true", "help": "print JSON"})
+MULTIRUN: Option = (
+    ("-m", "--multirun"),
+    {"action": "store_true", "help": "run once for each of key=a,b and compare"},
+)
+HYDRA: tuple[Option, ...] = (
+    OUTPUT,
+    (("-c", "--cfg"), {"choices": ["job", "hydra", "all"], "help": "print the config instead of running"}),
+    (("--resolve",), {"action": "store_true", "help": "with --cfg, fill in interpolations"}),
+    (("-cd", "--config-dir"), {"metavar": "DIR", "help": "a folder with your own configs and modules"}),
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    inputs: list[str]
+    overrides: list[str]
+    options: dict[str, Any]
+
+    @property
+    def settings(self) -> dict[str, str]:
+        return {key.lstrip("+"): value for key, _, value in (word.partition("=") for word in self.overrides)}
+
+    @property
+    def output(self) -> str | None:
+        return self.options["output"]
+
+
+@dataclass(frozen=True)
+class Command:
+    purpose: str
+    usage: str
+    run: Callable[[Call], int]
+    settings_help: Callable[[Call], str] = lambda call: ""
+    options: tuple[Option, ...] = (OUTPUT,)
+    fewest_inputs: int = 0
+    most_inputs: int = 0
+
+
+def _workflow(module: str) -> Any:
+    return import_module(f"zoo.workflows.{module}")
+
+
+def _list(call: Call) -> int:
+    from zoo.pretrained.catalogue import catalogue, list_experiments
+
+    entries = catalogue()
+    if call.options["json"]:
+        print(json.dumps(entries, indent=2))
+        return 0
+    rows = []
+    for entry in entries:
+        score = next(iter(entry["scores"].get("intervals", [])), None)
+        rows.append(
+            (entry["name"], f"{score} {entry['scores'][score]:.3g}" if score else "", entry["description"])
+        )
+    print(table_text(["checkpoint", "held-out score", "what it does"], rows))
+    print(f"\nExperiments to train: {', '.join(list_experiments())}")
+    return 0
+
+
+def _info(call: Call) -> int:
+    from zoo.pretrained.card import model_card
+    from zoo.pretrained.catalogue import open_checkpoint
+
+    spec = open_checkpoint(call.inputs[0]).spec
+    print(json.dumps(vars(spec), indent=2) if call.options["json"] else model_card(spec))
+    return 0
+
+
+def _experiment(call: Call) -> int:
+    config, config_dir = _workflow("config"), call.options["config_dir"]
+    if call.options["cfg"]:
+        print(
+            config.config_text(call.overrides, config_dir, call.options["cfg"], call.options["resolve"]),
+            end="",
+        )
+        return 0
+    if call.options.get("multirun"):
+        return print_result(
+            _workflow("multirun").multirun(call.name, call.overrides, call.output, config_dir)
+        )
+    # Composed first, so that a misspelt key does not wait for torch to load.
+    settings = config.configure_experiment(None, call.overrides, config_dir)
+    return print_result(getattr(_workflow(call.name), f"run_{call.name}")(settings, call.output))
+
+
+def _experiment_help(call: Call) -> str:
+    from zoo.pretrained.catalogue import CONF
+
+    groups = [folder for folder in sorted(CONF.iterdir()) if any(folder.glob("*.yaml"))]
+    rows = [
+        (f"  {folder.name}=", ", ".join(sorted(path.stem for path in folder.glob("*.yaml"))))
+        for folder in groups
+    ]
+    return (
+        f"\n{table_text(['config groups:', ''], rows)}\n\n`experiment=NAME --cfg job` prints every setting."
+    )
+
+
+def _with_checkpoint(call: Call) -> int:
+    checkpoint, *files = call.inputs
+    inputs = [files] if files else []
+    return print_result(getattr(zoo, call.name)(checkpoint, *inputs, call.settings, call.output))
+
+
+def _predict(call: Call) -> int:
+    from zoo.pretrained.catalogue import is_checkpoint
+
+    inputs = sorted(call.inputs, key=lambda word: not is_checkpoint(word))
+    return _with_checkpoint(Call(call.name, inputs, call.overrides, call.options))
+
+
+def _analyze(call: Call) -> int:
+    from zoo.assays.base import assay_names
+
+    assay, *inputs = sorted(call.inputs, key=lambda word: word not in assay_names())
+    return print_result(zoo.analyze(assay, inputs, call.output, **call.settings))
+
+
+def _assay_help(call: Call) -> str:
+    if call.inputs:
+        return settings_text(_workflow(call.name).settings_class(call.inputs[0]))
+    names = ", ".join(import_module("zoo.assays.base").assay_names())
+    return f"\nASSAY is one of: {names}. `cytozoo {call.name} ASSAY --help` lists its settings."
+
+
+def _help_from(module: str, name: str) -> Callable[[Call], str]:
+    return lambda call: settings_text(getattr(_workflow(module), name))
+
+
+def _experiment_command(purpose: str, *options: Option) -> Command:
+    usage = f"experiment=NAME [key=value ...] [-o DIR]{' [-m]' if options else ''}"
+    return Command(purpose, usage, _experiment, _experiment_help, (*HYDRA, *options))
+
+
+def _checkpoint_command(purpose: str, usage: str, module: str) -> Command:
+    settings_help = _help_from(module, f"{module.title()}Settings")
+    return Command(purpose, f"CHECKPOINT {usage} [-o DIR]", _with_checkpoint, settings_help, (OUTPUT,), 1, 1)
+
+
+COMMANDS = {
+    "demo": Command(
+        "try everything on simulated data",
+        "[-o DIR]",
+        lambda call: print_result(_workflow("demo").demo(call.settings, call.output)),
+    ),
+    "list": Command("list the shipped checkpoints", "[--json]", _list, options=(JSON,)),
+    "info": Command(
+        "print a model card", "CHECKPOINT [--json]", _info, options=(JSON,), fewest_inputs=1, most_inputs=1
+    ),
+    "train": _experiment_command("train a model, and score it on held-out data", MULTIRUN),
+    "crossval": _experiment_command("cross-validate a model, with a shortcut audit", MULTIRUN),
+    "sweep": _experiment_command("search for a model's best settings"),
+    "evaluate": _checkpoint_command("score a checkpoint on labelled data", "data.path=PATH", "evaluate"),
+    "predict": Command(
+        "apply a checkpoint to files",
+        "CHECKPOINT INPUT... [-o DIR]",
+        _predict,
+        _help_from("using", "CheckpointSettings"),
+        fewest_inputs=2,
+        most_inputs=sys.maxsize,
+    ),
+    "explain": _checkpoint_command(
+        "show what a checkpoint's predictions rest on", "data.path=PATH", "explain"
+    ),
+    "export": _checkpoint_command(
+        "write a checkpoint for other programs", "format=onnx|torch|bioimageio", "export"
+    ),
+    "simulate": Command(
+        "write an assay's raw files, with their ground truth",
+        "ASSAY [key=value ...] [-o DIR]",
+        lambda call: print_result(zoo.simulate(call.inputs[0], call.output, **call.settings)),
+        _assay_help,
+        fewest_inputs=1,
+        most_inputs=1,
+    ),
+    "analyze": Command(
+        "take an instrument's files to tables and a report",
+        "ASSAY INPUT... [key=value ...] [-o DIR]",
+        _analyze,
+        _assay_help,
+        fewest_inputs=2,
+        most_inputs=sys.maxsize,
+    ),
+    "compare": Command(
+        "test whether groups in a table differ",
+        "TABLE value=COLUMN by=COLUMN [key=value ...] [-o DIR]",
+        lambda call: print_result(zoo.compare(call.inputs[0], call.output, **call.settings)),
+        _help_from("compare", "CompareSettings"),
+        fewest_inputs=1,
+        most_inputs=1,
+    ),
+}

@@ -1,0 +1,62 @@
+"""The model card, written from model.json alone."""
+
+from typing import Any
+
+from zoo.errors import listed
+from zoo.pretrained.checkpoint import Spec
+
+
+def model_card(spec: Spec) -> str:
+    training = spec.training
+    facts = {
+        "Task": spec.kind,
+        "Architecture": _call(spec.architecture),
+        "Input": training.get("input"),
+        "Channels": listed(
+            (f"{name} ({unit})" if unit else name for name, unit in spec.units.items()), most=200
+        ),
+        "Classes": ", ".join(spec.classes),
+        "Tuned thresholds": ", ".join(f"{name} = {value}" for name, value in spec.thresholds.items()),
+        "Training data": f"{training.get('samples')} samples of {training.get('source')}",
+        "Licence of the data": training.get("licence") or "not stated",
+        "Fine-tuned from": training.get("init"),
+        "Made with": f"cytozoo {spec.cytozoo_version}, seed {training.get('seed')}",
+    }
+    parts = [
+        f"# {spec.name}",
+        spec.description,
+        "**Trained on simulated data: its scores say nothing of real cells.**"
+        if training.get("simulated")
+        else "",
+        "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact),
+        "## Scores",
+        _scores(spec.scores),
+        "\n".join(f"- {note}" for note in training.get("notes", [])),
+        "## Files",
+        "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
+    ]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _call(config: dict[str, Any]) -> str:
+    settings = ", ".join(f"{key}={value}" for key, value in config.items() if key != "_target_")
+    return f"`{config['_target_']}({settings})`"
+
+
+def _scores(scores: dict[str, Any]) -> str:
+    if not scores:
+        return "No data were held out, so this model has no scores."
+    rows = [
+        f"| {name} | {_number(scores[name])} | {_number(low)} to {_number(high)} | "
+        f"{_number(scores['baseline'].get(name))} |"
+        for name, (low, high) in scores["intervals"].items()
+    ]
+    table = "\n".join(["| score | value | 95% interval | trivial baseline |", "|---|---|---|---|", *rows])
+    recalls = ", ".join(f"{name} {_number(value)}" for name, value in scores.get("recall", {}).items())
+    return f"On {scores['samples']} held-out samples.\n\n{table}" + (
+        f"\n\nRecall: {recalls}." if recalls else ""
+    )
+
+
+def _number(value: float | None) -> str:
+    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

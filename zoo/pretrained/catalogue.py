@@ -1,0 +1,47 @@
+"""The shipped checkpoints, found by name."""
+
+from pathlib import Path
+from typing import Any
+
+from zoo.errors import UserError, nearest
+from zoo.io.files import PathLike
+from zoo.pretrained.checkpoint import SPEC, Checkpoint, read_spec
+
+SHIPPED = Path(__file__).parents[1] / "checkpoints"
+CONF = Path(__file__).parents[1] / "conf"
+
+
+def list_models() -> list[str]:
+    """The names that ``zoo.load`` takes."""
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{SPEC}"))
+
+
+def list_experiments() -> list[str]:
+    return sorted(path.stem for path in (CONF / "experiment").glob("*.yaml"))
+
+
+def catalogue() -> list[dict[str, Any]]:
+    """What each shipped checkpoint is, in brief."""
+    brief = ("name", "kind", "description", "classes", "training", "scores")
+    specs = (read_spec(SHIPPED / name) for name in list_models())
+    return [{key: spec[key] for key in brief} for spec in specs]
+
+
+def open_checkpoint(source: PathLike) -> Checkpoint:
+    """Open a shipped checkpoint by name, a checkpoint's folder, or the output folder of ``train``."""
+    if folder := _folder_of(source):
+        return Checkpoint.open(folder)
+    if Path(source).expanduser().exists():
+        raise UserError(f"{source} is not a checkpoint, which is a folder with a {SPEC} in it.")
+    hint = nearest(Path(source).name, list_models())
+    raise UserError(f"'{source}' is neither a folder nor a shipped checkpoint. {hint}")
+
+
+def is_checkpoint(source: PathLike) -> bool:
+    return _folder_of(source) is not None
+
+
+def _folder_of(source: PathLike) -> Path | None:
+    path = Path(source).expanduser()
+    candidates = [path, path / "checkpoint", *([SHIPPED / path] if str(source) in list_models() else [])]
+    return next((folder for folder in candidates if (folder / SPEC).is_file()), None)

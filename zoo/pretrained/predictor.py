@@ -1,0 +1,116 @@
+"""A checkpoint, ready for raw data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoint, Spec, damaged
+from zoo.pretrained.runtime import Runtime
+from zoo.pretrained.trust import build, load_estimator
+from zoo.processing.samples import Samples
+
+VALUES_PER_BATCH = 100_000  # keeps a batch's activations in the processor's cache
+RANGE_MARGIN = 0.1
+
+
+@dataclass(eq=False, repr=False)
+class Predictor:
+    spec: Spec
+    encoder: Any
+    checkpoint: Checkpoint | None = None
+    """None while a model is being trained."""
+    trust: Sequence[str] = ()
+    runtime: Runtime = field(init=False)
+    """From a batch of encoded inputs to the model's outputs."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.spec.name}>"
+
+    @property
+    def classes(self) -> list[str]:
+        return self.spec.classes
+
+    @cached_property
+    def module(self) -> Any:
+        """The LightningModule, in eval mode; for a scikit-learn model, its Pipeline."""
+        return self.build_module()
+
+    def predict(self, data: Any) -> Any:
+        """Predict for a file, a table or raw arrays."""
+        return self.table(self.encoder.accept(data)).drop("row", strict=False)
+
+    def table(self, samples: Samples) -> pl.DataFrame:
+        """``samples.info`` with the predictions, which are null for a sample that cannot be used."""
+        usable = np.flatnonzero(samples.usable)
+        info = samples.info.with_row_index("_place")
+        columns = self._columns(samples.take(usable))
+        columns = columns.with_columns(pl.Series("_place", usable[columns["_place"].to_numpy()], pl.UInt32))
+        table = info.join(columns, on="_place", how="left", maintain_order="left_right").drop("_place")
+        return table.select(pl.exclude("reason"), pl.col("^reason$"))
+
+    def outputs(self, inputs: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The model's outputs for raw inputs, and which of these lie outside the training range."""
+        step = max(1, VALUES_PER_BATCH // int(np.prod(self.spec.input_shape)))
+        outputs, outside = np.empty((len(inputs), self.spec.n_outputs)), np.empty(len(inputs), bool)
+        for start in range(0, len(inputs), step):
+            batch = slice(start, start + step)
+            encoded = self.encoder(inputs[batch])
+            outputs[batch], outside[batch] = self.runtime(encoded), self._is_outside(encoded)
+        return outputs, outside
+
+    def trained_on(self, samples: Samples) -> np.ndarray:
+        """Which of ``samples`` the model has learnt from."""
+        return np.isin(samples.fingerprints(), self.fingerprints)
+
+    @cached_property
+    def fingerprints(self) -> np.ndarray:
+        assert self.checkpoint is not None
+        return np.load(self.checkpoint.file(FINGERPRINTS), allow_pickle=False)
+
+    def build_module(self) -> Any:
+        spec, checkpoint = self.spec, self.checkpoint
+        assert checkpoint is not None
+        if spec.task is None:
+            return load_estimator(checkpoint.file(ESTIMATOR), self.trust)
+        from safetensors.torch import load_file
+        from torch import nn
+
+        from zoo.tasks.base import Task
+
+        ends = {"input_shape": spec.input_shape, "n_outputs": spec.n_outputs}
+        network = build(without_download(spec.architecture), nn.Module, self.trust, **ends)
+        task = build(spec.task, Task, self.trust, network=network, **ends)
+        try:
+            task.load_weights(load_file(checkpoint.file(WEIGHTS)))
+        except RuntimeError:
+            raise damaged(checkpoint.folder, "its weights do not fit its architecture") from None
+        return task.eval()
+
+    def _columns(self, samples: Samples) -> pl.DataFrame:
+        """The predictions, with each row's sample in ``_place``."""
+        raise NotImplementedError
+
+    def _is_outside(self, encoded: np.ndarray) -> np.ndarray:
+        if self.spec.input_range is None:
+            return np.zeros(len(encoded), bool)
+        lowest, highest = np.array(self.spec.input_range)
+        margin = RANGE_MARGIN * (highest - lowest) + 1e-5 * np.abs(highest)
+        summary = summarise_inputs(encoded)
+        return ((summary < lowest - margin) | (summary > highest + margin)).any(axis=1)
+
+
+def summarise_inputs(encoded: np.ndarray) -> np.ndarray:
+    """The features themselves; for a track or a picture, each channel's mean and spread."""
+    if encoded.ndim == 2:
+        return encoded
+    values = encoded.reshape(*encoded.shape[:2], -1)
+    return np.concatenate([values.mean(axis=2), values.std(axis=2)], axis=1)
+
+
+def without_download(architecture: dict[str, Any]) -> dict[str, Any]:
+    """For a network whose weights will be replaced."""
+    return architecture | ({"pretrained": False} if "pretrained" in architecture else {})

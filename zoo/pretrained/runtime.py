@@ -1,0 +1,30 @@
+"""Running an ONNX graph on the CPU."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+Runtime = Callable[[np.ndarray], Any]
+
+
+def onnx_runtime(graph: Path | bytes) -> Runtime:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = _threads()
+    options.log_severity_level = 3
+    # Spinning threads would take the cores from the array work between two calls.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    name = session.get_inputs()[0].name
+    return lambda inputs: session.run(None, {name: inputs})[0]
+
+
+def _threads() -> int:
+    """ONNX Runtime heeds neither the limit that worker processes are given nor a cluster's allotment."""
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+        return int(limit)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0

@@ -1,0 +1,100 @@
+"""What every encoder does. A checkpoint stores its encoder's fields, so they are plain JSON values."""
+
+import os
+from abc import ABC, abstractmethod
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.tables import TABLE_SUFFIXES, Table, read_table
+from zoo.processing.samples import Samples
+
+
+@dataclass(frozen=True)
+class Encoder(ABC):
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """The files that ``read`` opens."""
+
+    @abstractmethod
+    def read(self, path: Path) -> Samples:
+        """The raw samples in one file."""
+
+    @abstractmethod
+    def __call__(self, inputs: Any) -> np.ndarray:
+        """Raw inputs as the model takes them: float32, (samples, channels, ...)."""
+
+    @abstractmethod
+    def steps(self) -> str:
+        """What ``__call__`` does, in words, for whoever uses an export without cytozoo."""
+
+    @property
+    @abstractmethod
+    def channels(self) -> list[str]:
+        """A name for each place on the second axis."""
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        """The axes after the channels on which an export takes any size."""
+        return {}
+
+    def accept(self, data: Any) -> Samples:
+        """The raw samples in what a caller gave to ``predict``."""
+        return self.read(Path(data)) if isinstance(data, str | os.PathLike) else self.from_memory(data)
+
+    def from_memory(self, data: Any) -> Samples:
+        return numbered(data)
+
+    def to_json(self) -> dict[str, Any]:
+        return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **asdict(self)}
+
+
+@dataclass(frozen=True)
+class TableEncoder(Encoder):
+    """Its samples are rows, or sets of rows, of a table."""
+
+    suffixes = TABLE_SUFFIXES
+
+    @abstractmethod
+    def from_table(self, table: Table) -> Samples:
+        """The table's samples. ``info`` gives each one's ``sample`` name and first ``row``, from 1."""
+
+    @abstractmethod
+    def array_columns(self) -> list[str]:
+        """How to read the columns of a bare array."""
+
+    def read(self, path: Path) -> Samples:
+        return self.from_table(read_table(path))
+
+    def from_memory(self, data: Any) -> Samples:
+        if not isinstance(data, dict) and not hasattr(data, "columns"):
+            names, values = self.array_columns(), np.atleast_2d(data)
+            if values.shape[1:] != (len(names),):
+                raise UserError(
+                    f"Expected rows of {', '.join(names)}, but the array's shape is {values.shape}."
+                )
+            data = dict(zip(names, values.T, strict=True))
+        return self.from_table(as_table(data))
+
+
+def as_table(data: Any, name: str = "The data") -> Table:
+    """A dict of columns, or a Polars or pandas frame, as if read from a file."""
+    if not isinstance(data, pl.DataFrame):
+        data = pl.DataFrame({str(name): np.atleast_1d(data[name]).tolist() for name in data}, strict=False)
+    return Table(Path(name), data.cast(pl.String), pl.int_range(1, data.height + 1, eager=True))
+
+
+def numbered(inputs: Any) -> Samples:
+    return Samples(inputs, pl.DataFrame({"sample": range(1, len(inputs) + 1)}).cast(pl.String))
+
+
+def split_rows(keys: pl.DataFrame, values: np.ndarray) -> tuple[list[np.ndarray], pl.DataFrame]:
+    """Gather the rows of ``values`` that share their keys, in the order in which the keys first appear."""
+    sets = keys.with_row_index("row").group_by(keys.columns, maintain_order=True).agg("row")
+    ends = sets["row"].list.len().cum_sum().to_numpy()
+    name = pl.concat_str(keys.columns, separator="/", ignore_nulls=True)
+    info = sets.with_columns(sample=name, row=pl.col("row").list.first() + 1)
+    return np.split(values[sets["row"].explode().to_numpy()], ends[:-1]), info

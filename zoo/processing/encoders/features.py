@@ -1,0 +1,43 @@
+"""A table's rows, each a cell's features."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.io.tables import Table
+from zoo.processing.encoders.base import TableEncoder
+from zoo.processing.samples import Samples
+
+
+@dataclass(frozen=True)
+class FeatureEncoder(TableEncoder):
+    features: list[str]
+    asinh_cofactor: float | None = None
+
+    @property
+    def channels(self) -> list[str]:
+        return self.features
+
+    def array_columns(self) -> list[str]:
+        return self.features
+
+    def from_table(self, table: Table) -> Samples:
+        values = pl.DataFrame([table.numbers(name) for name in self.features])
+        gaps = (
+            pl.when(pl.nth(place).is_null()).then(pl.lit(name)) for place, name in enumerate(self.features)
+        )
+        row = pl.int_range(1, pl.len() + 1)
+        info = values.select(sample=row.cast(pl.String), row=row, reason="no value for " + pl.coalesce(gaps))
+        if table.find("cell_id"):
+            info = info.with_columns(table.text("cell_id"))
+        return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        values = np.asarray(inputs, np.float32)
+        return values if self.asinh_cofactor is None else np.arcsinh(values / np.float32(self.asinh_cofactor))
+
+    def steps(self) -> str:
+        scaling = f", as asinh(value / {self.asinh_cofactor})" if self.asinh_cofactor else ", unscaled"
+        return f"One row for each cell, with the features in the order of the channels{scaling}."

@@ -1,0 +1,96 @@
+"""Pictures of single cells, with any number of channels."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.images import IMAGE_SUFFIXES, read_image
+from zoo.processing.encoders.base import Encoder, numbered
+from zoo.processing.samples import Samples
+
+LARGEST_OVERHANG = 1.5
+
+
+@dataclass(frozen=True)
+class ImageEncoder(Encoder):
+    """Every picture is scaled by the same factor, so a cell's size stays a clue."""
+
+    n_channels: int
+    field_px: list[int]
+    """Height and width to which a picture is padded or cropped, about its centre."""
+    size_px: list[int]
+    """Height and width to which the field is then resized."""
+    suffixes = tuple(IMAGE_SUFFIXES)
+
+    @property
+    def channels(self) -> list[str]:
+        return [f"channel_{number + 1}" for number in range(self.n_channels)]
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {2: "height", 3: "width"}
+
+    def read(self, path: Path) -> Samples:
+        image = read_image(path)
+        if fault := self.fault(image):
+            raise UserError(f"{path} {fault}.")
+        return Samples([image], pl.DataFrame({"sample": [path.name]}))
+
+    def from_memory(self, data: Any) -> Samples:
+        is_batch = isinstance(data, list) or np.ndim(data) == 4
+        images = [self._channels_first(np.asarray(image)) for image in (data if is_batch else [data])]
+        for image in images:
+            if fault := self.fault(image):
+                raise UserError(f"The image {fault}. Give (channels, height, width), or a list of such.")
+        return numbered(images)
+
+    def fault(self, image: np.ndarray) -> str | None:
+        if image.ndim != 3 or len(image) != self.n_channels:
+            return f"has the shape {image.shape}, but the model takes {self.n_channels} channel(s)"
+        if (np.divide(image.shape[1:], self.field_px) > LARGEST_OVERHANG).any():
+            return "is {} x {} px, but the model takes single cells of about {} x {} px".format(
+                *image.shape[1:], *self.field_px
+            )
+        return None if np.isfinite(image).all() else "has pixels that are NaN or infinite"
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return np.stack([self._resized(self._framed(image)) for image in inputs], dtype=np.float32)
+
+    def steps(self) -> str:
+        return (
+            "Crop about the centre, or pad with the median of each channel's border, to {} x {} px; "
+            "resize by area averaging to {} x {} px. Intensities stay as they are in the file."
+        ).format(*self.field_px, *self.size_px)
+
+    def _channels_first(self, image: np.ndarray) -> np.ndarray:
+        if image.ndim == 3 and len(image) != self.n_channels == image.shape[-1]:
+            return np.moveaxis(image, -1, 0)
+        return image[None] if image.ndim == 2 else image
+
+    def _framed(self, image: np.ndarray) -> np.ndarray:
+        if list(image.shape[1:]) == list(self.field_px):
+            return image
+        border = np.concatenate([image[:, 0], image[:, -1], image[..., 0], image[..., -1]], axis=1)
+        field = np.full((len(image), *self.field_px), np.median(border, axis=1)[:, None, None], np.float32)
+        shared = np.minimum(image.shape[1:], self.field_px)
+        _centre(field, shared)[:] = _centre(image, shared)
+        return field
+
+    def _resized(self, field: np.ndarray) -> np.ndarray:
+        if self.size_px == self.field_px:
+            return field
+        import cv2
+
+        size = self.size_px[::-1]
+        return np.stack(
+            [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in field.astype("f4")]
+        )
+
+
+def _centre(image: np.ndarray, size: np.ndarray) -> np.ndarray:
+    top, left = (image.shape[1:] - size) // 2
+    return image[:, top : top + size[0], left : left + size[1]]

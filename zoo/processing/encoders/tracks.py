@@ -1,0 +1,110 @@
+"""A cell's shape, frame by frame, on its way along a channel."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.tables import Table
+from zoo.processing.encoders.base import TableEncoder, as_table, split_rows
+from zoo.processing.samples import Samples
+
+FEWEST_FRAMES = 5
+LEAST_COVERAGE = 0.6
+
+
+@dataclass(frozen=True)
+class TrackEncoder(TableEncoder):
+    """A raw track has a row for each frame, in order: ``x_um``, then the features."""
+
+    features: list[str]
+    x_range_um: list[float]
+    points: int
+    resample: bool = True
+    """On a grid of positions, which hides the cell's speed. Otherwise frames are padded, which shows it."""
+    keys: list[str] = field(default_factory=list)
+    """Where a table has these columns, cell_id may start again with each of their values."""
+
+    @property
+    def channels(self) -> list[str]:
+        return [*self.features, *(f"{name}_slope" for name in self.features if self.resample)]
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {2: "length"}
+
+    @property
+    def x_um(self) -> np.ndarray:
+        return np.linspace(self.x_range_um[0], self.x_range_um[1], self.points)
+
+    def array_columns(self) -> list[str]:
+        return ["x_um", *self.features]
+
+    def from_memory(self, data: Any) -> Samples:
+        if isinstance(data, list) and data and np.ndim(data[0]) == 2:
+            columns = dict(zip(self.array_columns(), np.concatenate(data).T, strict=False))
+            cell_id = np.repeat(np.arange(len(data)), [len(track) for track in data])
+            return self.from_table(as_table({"cell_id": cell_id, **columns}))
+        return super().from_memory(data)
+
+    def from_table(self, table: Table) -> Samples:
+        has_frames = table.find("frame") is not None
+        if has_frames and table.find("cell_id") is None and table.text("frame").is_duplicated().any():
+            table.require("cell_id")
+        cell_id = table.text("cell_id") if table.find("cell_id") else pl.Series("cell_id", ["0"] * len(table))
+        keys = pl.DataFrame([*(table.text(name) for name in self.keys if table.find(name)), cell_id])
+        frames = table.numbers("frame").to_numpy() if has_frames else np.arange(len(table))
+        values = np.column_stack([frames, *(table.numbers(name).to_numpy() for name in self.array_columns())])
+        cells, info = split_rows(keys, values)
+        tracks = [self._track(rows, table, name) for rows, name in zip(cells, info["sample"], strict=True)]
+        reason = pl.Series([self._fault(track) for track in tracks], dtype=pl.String)
+        return Samples(tracks, info.select("sample", "row", "cell_id", reason=reason))
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        encode = self._resampled if self.resample else self._padded
+        return np.stack([encode(np.asarray(track)) for track in inputs]).astype(np.float32)
+
+    def steps(self) -> str:
+        start, end = self.x_range_um
+        if not self.resample:
+            return (
+                f"Keep the frames from x = {start} to {end} um, and pad with zeros to {self.points} frames."
+            )
+        return (
+            f"Interpolate each feature linearly at {self.points} even positions from x = {start} to {end} um. "
+            "Append each one's slope per um (numpy.gradient)."
+        )
+
+    def _track(self, rows: np.ndarray, table: Table, name: str) -> np.ndarray:
+        rows = rows[np.isfinite(rows).all(axis=1)]
+        rows = rows[np.argsort(rows[:, 0], kind="stable")]
+        steps_um = np.diff(rows[:, 1])
+        starts_again = len(steps_um) and steps_um.min() < -0.5 * np.ptp(self.x_range_um) < 0 < np.median(
+            steps_um
+        )
+        if starts_again or (np.diff(rows[:, 0]) == 0).any():
+            raise UserError(
+                f"{table.path}: cell {name} holds several tracks. Give each cell its own cell_id."
+            )
+        return rows[:, 1:].astype(np.float32)
+
+    def _fault(self, track: np.ndarray) -> str | None:
+        if len(track) < FEWEST_FRAMES:
+            return f"fewer than {FEWEST_FRAMES} frames with values"
+        start, end = self.x_range_um
+        if np.ptp(track[:, 0].clip(start, end)) < LEAST_COVERAGE * (end - start):
+            return f"covers under {LEAST_COVERAGE:.0%} of x = {start:g} to {end:g} um (data.x_range_um)"
+        return "x_um falls with time, but must grow along the flow" if track[-1, 0] < track[0, 0] else None
+
+    def _resampled(self, track: np.ndarray) -> np.ndarray:
+        x_um, *features = track[np.argsort(track[:, 0])].T
+        grid = self.x_um
+        curves = np.stack([np.interp(grid, x_um, values) for values in features])
+        return np.concatenate([curves, np.gradient(curves, grid[1] - grid[0], axis=1)])
+
+    def _padded(self, track: np.ndarray) -> np.ndarray:
+        start, end = self.x_range_um
+        frames = track[(track[:, 0] >= start) & (track[:, 0] <= end), 1:][: self.points]
+        return np.pad(frames.T, ((0, 0), (0, self.points - len(frames))))

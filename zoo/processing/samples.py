@@ -1,0 +1,64 @@
+"""Raw samples, as they pass from a reader to training, scoring and prediction."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+
+@dataclass(frozen=True)
+class Samples:
+    inputs: Any
+    """One raw array for each sample: a list of them, or the rows of a matrix."""
+    info: pl.DataFrame
+    """A row for each sample. It may hold ``sample`` (a unique name), ``file``, ``label``, ``group``,
+    ``subset`` (where the data bring their own test set) and ``reason`` (why the sample cannot be used)."""
+    targets: Any = None
+    """What is to be predicted, where that is more than a label."""
+    notes: Sequence[str] = ()
+
+    def __len__(self) -> int:
+        return self.info.height
+
+    def take(self, positions: np.ndarray) -> "Samples":
+        """The samples at ``positions``, which may also be a mask."""
+        positions = np.arange(len(self))[positions]
+        targets = None if self.targets is None else _take(self.targets, positions)
+        return Samples(_take(self.inputs, positions), self.info[positions], targets, self.notes)
+
+    def with_info(self, info: pl.DataFrame) -> "Samples":
+        return Samples(self.inputs, info, self.targets, self.notes)
+
+    @property
+    def usable(self) -> np.ndarray:
+        return self.info["reason"].is_null().to_numpy() if "reason" in self.info else np.ones(len(self), bool)
+
+    def codes(self, column: str) -> np.ndarray | None:
+        """A text column as integers from 0, in sorted order."""
+        return (
+            self.info[column].rank("dense").to_numpy().astype(np.int64) - 1 if column in self.info else None
+        )
+
+    def fingerprints(self) -> np.ndarray:
+        """A hash of each input, by which a checkpoint recognises its training data without holding it."""
+        digests = (
+            hashlib.blake2b(np.ascontiguousarray(raw, np.float32).tobytes(), digest_size=8).digest()
+            for raw in self.inputs
+        )
+        return np.frombuffer(b"".join(digests), "<u8")
+
+
+def concatenate(parts: Sequence[Samples]) -> Samples:
+    if all(isinstance(part.inputs, np.ndarray) for part in parts):
+        inputs: Any = np.concatenate([part.inputs for part in parts])
+    else:
+        inputs = [raw for part in parts for raw in part.inputs]
+    info = pl.concat([part.info for part in parts], how="diagonal_relaxed")
+    return Samples(inputs, info, notes=[note for part in parts for note in part.notes])
+
+
+def _take(items: Any, positions: np.ndarray) -> Any:
+    return items[positions] if isinstance(items, np.ndarray) else [items[position] for position in positions]

@@ -1,0 +1,87 @@
+"""Plots of how a model learnt and how it did."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from zoo.report.figures import COLOURS, GREY, plot
+
+MOST_POINTS = 5000
+MOST_WELLS = 12
+
+
+@plot()
+def learning_curves(figure: Figure, history: pl.DataFrame) -> str:
+    axes = figure.subplots()
+    for column, name in (("train_loss", "training"), ("val_loss", "validation")):
+        if column in history:
+            axes.plot(history["epoch"], history[column], label=name, marker="." if history.height < 3 else "")
+    axes.set(xlabel="epoch", ylabel="loss")
+    axes.legend()
+    return "Loss by epoch."
+
+
+@plot(4.6, 4.0)
+def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> str:
+    axes = figure.subplots()
+    shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
+    for (row, column), count in np.ndenumerate(counts if len(classes) <= 15 else np.empty((0, 0))):
+        axes.text(
+            column, row, count, ha="center", va="center", color="w" if shares[row, column] > 0.55 else "k"
+        )
+    axes.set_xticks(range(len(classes)), classes, rotation=35, ha="right")
+    axes.set_yticks(range(len(classes)), classes)
+    axes.set(xlabel="predicted", ylabel="true")
+    return "Samples by true and predicted class, shaded by their share of the true class."
+
+
+@plot(4.6, 4.0)
+def roc_curves(figure: Figure, labels: np.ndarray, probabilities: dict[str, np.ndarray]) -> str:
+    from sklearn.metrics import auc, roc_curve
+
+    axes = figure.subplots()
+    for name, probability in probabilities.items():
+        false_rate, true_rate, _ = roc_curve(labels == name, probability)
+        axes.plot(false_rate, true_rate, label=f" {name} ({auc(false_rate, true_rate):.2f})")
+    axes.plot([0, 1], [0, 1], "--", color=GREY)
+    axes.set(xlabel="false positive rate", ylabel="true positive rate", aspect=1)
+    axes.legend(loc="lower right")
+    return "ROC of each class against the rest, with the area under it."
+
+
+@plot(4.8, 2.0)
+def audit_bars(figure: Figure, audit: dict[str, Any], baseline: float | None) -> str:
+    axes = figure.subplots()
+    values = np.array([audit["random"], audit["grouped"]])
+    errors = np.abs(np.array([audit["random_interval"], audit["grouped_interval"]]).T - values)
+    axes.barh(["split at random", "split by group"], values, xerr=errors, color=[GREY, COLOURS[0]])
+    if baseline is not None:
+        axes.axvline(baseline, color="k", linestyle="--")
+    axes.set(xlabel=audit["score"].replace("_", " "))
+    return "With 95% intervals. The dashed line is the trivial baseline."
+
+
+@plot(4.4, 4.0)
+def forecast_against_measured(figure: Figure, predictions: pl.DataFrame, value: str) -> str:
+    axes = figure.subplots()
+    shown = predictions.gather_every(1 + predictions.height // MOST_POINTS)
+    for (line,), rows in shown.group_by("label", maintain_order=True):
+        axes.scatter(rows["measured"], rows["prediction"], s=4, alpha=0.4, linewidths=0, label=f" {line}")
+    axes.axline((0, 0), slope=1, color=GREY, linestyle="--")
+    axes.set(xlabel=f"measured {value}", ylabel=f"forecast {value}")
+    axes.legend(markerscale=3)
+    return "Every later scan of the held-out wells."
+
+
+@plot(5.4, 4.0)
+def forecast_curves(figure: Figure, predictions: pl.DataFrame, value: str) -> str:
+    axes = figure.subplots()
+    wells = predictions.partition_by("sample", maintain_order=True)
+    for well in wells[:: -(-len(wells) // MOST_WELLS)]:
+        (line,) = axes.plot(well["hours"], well["prediction"])
+        axes.plot(well["hours"], well["measured"], ".", color=line.get_color(), markersize=3)
+    axes.set(xlabel="hours", ylabel=value)
+    return "Forecasts (lines) and measurements (dots) of some held-out wells."

@@ -1,0 +1,51 @@
+"""A forecast's errors, and the simple forecasts that it must beat."""
+
+import numpy as np
+
+from zoo.stats.classification import DRAWS, interval
+
+RIDGE_PENALTIES = np.logspace(-4, 1, 11)
+
+
+def forecast_errors(
+    measured: np.ndarray, forecast: np.ndarray, wells: np.ndarray
+) -> dict[str, tuple[float, list[float]]]:
+    """Each error with its interval, which resamples whole wells."""
+    error = forecast - measured
+    terms = [np.ones_like(error), np.abs(error) / measured, np.abs(error), error**2, measured, measured**2]
+    wells = np.unique_inverse(wells).inverse_indices
+    by_well = np.stack([np.bincount(wells, term) for term in terms])
+    picks = np.random.default_rng(0).multinomial(n := wells.max() + 1, np.ones(n) / n, DRAWS)
+    values, draws = _errors(by_well.sum(axis=1)), _errors(by_well @ picks.T)
+    return {name: (float(value), interval(value, draws[name])) for name, value in values.items()}
+
+
+def mean_curve(later: np.ndarray, n_wells: int) -> np.ndarray:
+    """The mean training curve, whatever a well's early course."""
+    with np.errstate(invalid="ignore"):
+        return np.tile(np.nansum(later, axis=0) / np.isfinite(later).sum(axis=0), (n_wells, 1))
+
+
+def ridge(early: np.ndarray, later: np.ndarray, new_early: np.ndarray) -> np.ndarray:
+    """Ridge regression on log size, its penalty chosen by leaving out one training well at a time."""
+    from sklearn.linear_model import RidgeCV
+
+    forecast = np.full((len(new_early), later.shape[1]), np.nan)
+    patterns, pattern_of_point = np.unique(np.isfinite(later), axis=1, return_inverse=True)
+    for number, wells in enumerate(patterns.T):
+        if wells.sum() >= 2:
+            points = pattern_of_point == number
+            model = RidgeCV(RIDGE_PENALTIES).fit(np.log(early[wells]), np.log(later[wells][:, points]))
+            forecast[:, points] = np.exp(model.predict(np.log(new_early))).reshape(len(new_early), -1)
+    return forecast
+
+
+def _errors(sums: np.ndarray) -> dict[str, np.ndarray]:
+    count, relative, absolute, squared, total, total_of_squares = sums
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return {
+            "mape_percent": 100 * relative / count,
+            "mae": absolute / count,
+            "rmse": np.sqrt(squared / count),
+            "r2": 1 - squared / (total_of_squares - total**2 / count),
+        }

@@ -1,0 +1,142 @@
+"""What every task shares: the optimiser, the schedule and the record of losses."""
+
+import inspect
+import json
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from lightning import LightningModule
+from torch import Tensor, nn
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+HISTORY_KEY = "_extra_state"
+
+
+class Task(LightningModule):
+    """A network with its loss. A subclass gives ``loss`` and ``infer``."""
+
+    kind: ClassVar[str]
+    """Chooses the predictor and the scores."""
+
+    def __init__(self, network: nn.Module, input_shape: list[int], n_outputs: int) -> None:
+        super().__init__()
+        self.network = network
+        self.input_shape, self.n_outputs = input_shape, n_outputs
+        self.make_optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW
+        self.make_scheduler: Callable[..., Any] | None = None
+        self.history: list[dict[str, float]] = []
+        """Each epoch's mean losses, and the samples behind them."""
+        self._losses: dict[str, list[tuple[Tensor, int]]] = {"train": [], "val": []}
+
+    def loss(self, batch: Any) -> Tensor:
+        """The mean over a batch, whose first item is its inputs."""
+        raise NotImplementedError
+
+    def infer(self, inputs: Tensor) -> Tensor:
+        """From the encoder's output to the prediction. This is what an export holds."""
+        raise NotImplementedError
+
+    def adapt(self, datamodule: Any) -> None:
+        """Take what is not learnt by gradient, such as scales, from the training samples."""
+
+    def weights(self) -> dict[str, Tensor]:
+        return {name: value for name, value in self.state_dict().items() if name != HISTORY_KEY}
+
+    def load_weights(self, weights: dict[str, Tensor]) -> None:
+        self.load_state_dict({**weights, HISTORY_KEY: self.get_extra_state()})
+
+    def run(self, inputs: np.ndarray) -> np.ndarray:
+        """``infer`` on arrays."""
+        with torch.inference_mode():
+            return self.infer(torch.tensor(inputs, device=self.device)).cpu().numpy()
+
+    def training_step(self, batch: Any, index: int) -> Tensor:
+        return self._step(batch, "train")
+
+    def validation_step(self, batch: Any, index: int) -> None:
+        self._step(batch, "val")
+
+    def on_train_start(self) -> None:
+        for row in self.history:  # a resumed run's earlier epochs
+            self._record(row)
+
+    def on_validation_epoch_end(self) -> None:
+        self._validation = self._mean_loss("val")
+        self.log("val_loss", self._validation["val_loss"], logger=False)
+
+    def on_train_epoch_end(self) -> None:
+        row = {
+            "epoch": self.current_epoch + 1,
+            **self._mean_loss("train"),
+            **self.__dict__.pop("_validation", {}),
+        }
+        self.log("train_loss", row["train_loss"], logger=False)
+        self.history.append(row)
+        self._record(row)
+
+    def configure_optimizers(self) -> Any:
+        optimizer = self.make_optimizer(self.parameters())
+        if self.make_scheduler is None:
+            return optimizer
+        # A schedule that spans the whole run is told its length, and moves with every step.
+        span = {"total_steps", "T_max"} & set(inspect.signature(self.make_scheduler).parameters)
+        scheduler = self.make_scheduler(
+            optimizer, **dict.fromkeys(span, self.trainer.estimated_stepping_batches)
+        )
+        schedule = {"scheduler": scheduler, "interval": "step" if span else "epoch"}
+        if isinstance(scheduler, ReduceLROnPlateau):
+            schedule |= {"monitor": "val_loss", "strict": False}
+        return {"optimizer": optimizer, "lr_scheduler": schedule}
+
+    # As part of the state, the history survives a resume and comes back from spawned processes.
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(
+            list(json.dumps(self.history).encode()), dtype=torch.uint8
+        )  # tracing takes tensors only
+
+    def set_extra_state(self, history: Tensor) -> None:
+        self.history = json.loads(bytes(history.tolist()))
+
+    def _step(self, batch: Any, stage: str) -> Tensor:
+        # Calling self.log here would cost as much as a small network's whole step.
+        loss = self.loss(batch)
+        self._losses[stage].append((loss.detach(), len(batch[0])))
+        return loss
+
+    def _mean_loss(self, stage: str) -> dict[str, float]:
+        steps, self._losses[stage] = self._losses[stage], []
+        sums = [sum(float(loss) * size for loss, size in steps), sum(size for _, size in steps)]
+        total, samples = self.trainer.strategy.reduce(torch.tensor(sums, device=self.device), reduce_op="sum")
+        return {f"{stage}_loss": float(total / samples), f"{stage}_samples": int(samples)}
+
+    def _record(self, row: dict[str, float]) -> None:
+        for logger in self.loggers:
+            logger.log_metrics(row, step=int(row["epoch"]))
+
+
+class Standardise(nn.Module):
+    """Gives each channel zero mean and unit spread. Inside the network, it travels with every export."""
+
+    mean: Tensor
+    spread: Tensor
+
+    def __init__(self, shape: list[int]) -> None:
+        super().__init__()
+        per_channel = [shape[0]] + [1] * (len(shape) - 1)
+        self.register_buffer("mean", torch.zeros(per_channel))
+        self.register_buffer("spread", torch.ones(per_channel))
+
+    def fit(self, values: np.ndarray) -> None:
+        axes = (0, *range(2, values.ndim))
+        mean, spread = np.nanmean(values, axes, np.float64), np.nanstd(values, axes, np.float64)
+        is_constant = ~(spread > 1e-6 * np.abs(mean))
+        self.mean.copy_(torch.from_numpy(np.nan_to_num(mean)).view_as(self.mean))
+        self.spread.copy_(torch.from_numpy(np.where(is_constant, 1.0, spread)).view_as(self.spread))
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean) / self.spread
+
+    def undo(self, values: Tensor) -> Tensor:
+        return values * self.spread + self.mean

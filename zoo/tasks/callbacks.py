@@ -1,0 +1,82 @@
+"""Callbacks that cost nothing per step."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import ModelCheckpoint
+
+from zoo.progress import progress
+
+
+class KeepBest(Callback):
+    """Ends training with the weights of the epoch that did best on validation data."""
+
+    def __init__(self, monitor: str = "val_loss") -> None:
+        self.monitor = monitor
+        self.best: dict[str, Any] = {"loss": math.inf, "weights": None}
+
+    def on_validation_end(self, trainer: Trainer, task: Any) -> None:
+        if (loss := float(trainer.callback_metrics[self.monitor])) < self.best["loss"]:
+            self.best = {
+                "loss": loss,
+                "weights": {name: value.clone() for name, value in task.weights().items()},
+            }
+
+    def on_train_end(self, trainer: Trainer, task: Any) -> None:
+        if self.best["weights"] is not None:
+            task.load_weights(self.best["weights"])
+
+    def state_dict(self) -> dict[str, Any]:
+        return self.best
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best = state_dict
+
+
+class SeedEachEpoch(Callback):
+    """Ties dropout's draws to the epoch, so that a resumed run ends as an unbroken one does."""
+
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+
+    def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
+        torch.default_generator.manual_seed(
+            seed := hash((self.seed, trainer.current_epoch, trainer.global_rank))
+        )
+        if task.device.type != "cpu":
+            torch.manual_seed(seed)
+
+
+class SaveProgress(ModelCheckpoint):
+    """Saves all that resuming needs at the end of an epoch, at most every ``every_s`` seconds."""
+
+    def __init__(self, path: Path, every_s: float) -> None:
+        super().__init__(path.parent, path.stem, save_on_train_epoch_end=True, enable_version_counter=False)
+        self.every_s, self.saved_at = every_s, time.monotonic()
+
+    def on_train_epoch_end(self, trainer: Trainer, task: Any) -> None:
+        if trainer.strategy.broadcast(time.monotonic() - self.saved_at >= self.every_s):
+            super().on_train_epoch_end(trainer, task)
+            self.saved_at = time.monotonic()
+
+
+class EpochBar(Callback):
+    def on_train_start(self, trainer: Trainer, task: Any) -> None:
+        if trainer.is_global_zero:
+            self.bar = progress(None, "Training", trainer.max_epochs, "epochs")
+            self.bar.update(trainer.current_epoch)
+
+    def on_train_epoch_end(self, trainer: Trainer, task: Any) -> None:
+        if trainer.is_global_zero:
+            self.bar.set_postfix(
+                {name: float(loss) for name, loss in trainer.callback_metrics.items()}, False
+            )
+            self.bar.update()
+
+    def on_train_end(self, trainer: Trainer, task: Any) -> None:
+        if trainer.is_global_zero:
+            self.bar.close()

@@ -1,0 +1,63 @@
+"""Building what a config's ``_target_`` names, with mistakes put in a user's terms."""
+
+import inspect
+from collections.abc import Iterable
+from typing import Any
+
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
+from pydantic import ConfigDict, TypeAdapter, ValidationError
+
+from zoo.errors import UserError, nearest
+
+LENIENT = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
+
+
+def target_of(config: dict[str, Any], where: str) -> Any:
+    try:
+        return get_object(config["_target_"])
+    except (ImportError, KeyError, ValueError) as error:
+        cause = error.__cause__ or error
+        raise UserError(f"{where}._target_={config.get('_target_')} cannot be imported: {cause}.") from None
+
+
+def build(config: dict[str, Any], where: str, **objects: Any) -> Any:
+    """Instantiate ``config``, the settings under the key ``where``. ``objects`` go to it as they are."""
+    target = target_of(config, where)
+    _require_known(target, objects)
+    settings = checked_settings(target, config, where)
+    try:
+        make = instantiate(settings, _partial_=True, _convert_="all")
+        return make if config.get("_partial_") else make(**objects)
+    except (InstantiationException, TypeError, ValueError) as error:
+        raise UserError(f"{where}: {' '.join(str(error).split())}") from error
+
+
+def checked_settings(target: Any, settings: dict[str, Any], where: str) -> dict[str, Any]:
+    """``settings`` with their names checked; and their values too, where ``target`` is our own."""
+    _require_known(target, settings)
+    parameters = inspect.signature(target).parameters if target.__module__.startswith("zoo.") else {}
+    return {
+        name: _checked(value, parameters[name].annotation, f"{where}.{name}") if name in parameters else value
+        for name, value in settings.items()
+    }
+
+
+def _require_known(target: Any, names: Iterable[str]) -> None:
+    parameters = inspect.signature(target).parameters
+    if all(parameter.kind is not parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for name in names:
+            if name not in parameters and not name.startswith("_"):
+                raise UserError(f"{target.__name__} has no setting '{name}'. {nearest(name, parameters)}")
+
+
+def _checked(value: Any, annotation: Any, key: str) -> Any:
+    """``value`` in the type that our own class asks for. One name may stand for a list of one."""
+    if annotation is inspect.Parameter.empty or isinstance(annotation, str) or isinstance(value, dict):
+        return value
+    if isinstance(value, str) and "list[str]" in str(annotation):
+        value = [value]
+    try:
+        return TypeAdapter(annotation, config=LENIENT).validate_python(value)
+    except ValidationError as error:
+        raise UserError(f"{key}={value}: {error.errors()[0]['msg'].lower()}.") from None

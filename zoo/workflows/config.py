@@ -1,0 +1,120 @@
+"""Composing an experiment's config with Hydra."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from hydra import initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException, MissingConfigException
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from zoo.errors import UserError, nearest
+from zoo.io.files import PathLike, existing
+from zoo.pretrained.catalogue import CONF, list_experiments
+from zoo.workflows.overrides import HydraOverrides, as_arguments, spell
+
+Config = dict[str, Any]
+PRIMARY = "config"
+
+
+def configure_experiment(
+    experiment: str | None, overrides: HydraOverrides, config_dir: PathLike | None
+) -> Config:
+    return to_plain(compose(hydra_arguments(experiment, overrides, config_dir)))
+
+
+def config_text(overrides: HydraOverrides, config_dir: PathLike | None, part: str, resolve: bool) -> str:
+    """What Hydra's ``--cfg`` prints: the config of the "job", of "hydra", or "all"."""
+    config = compose(hydra_arguments(None, overrides, config_dir))
+    keys = [str(key) for key in config if part == "all" or (key == "hydra") == (part == "hydra")]
+    return OmegaConf.to_yaml(OmegaConf.masked_copy(config, keys), resolve=resolve and part == "job")
+
+
+def hydra_arguments(
+    experiment: str | None, overrides: HydraOverrides, config_dir: PathLike | None, *, multirun: bool = False
+) -> list[str]:
+    arguments = as_arguments(overrides, multirun=multirun)
+    arguments = [
+        argument.removeprefix("+") if argument.startswith("+experiment=") else argument
+        for argument in arguments
+    ]
+    if experiment is not None:
+        arguments.insert(0, f"experiment={spell(experiment)}")
+    if config_dir is not None:
+        arguments.append(f"hydra.searchpath={spell([f'file://{existing(config_dir).absolute()}'])}")
+        make_importable(config_dir)
+    return arguments
+
+
+def make_importable(folder: PathLike) -> None:
+    """Let ``_target_`` name a user's modules in this folder, without hiding an installed package."""
+    if (name := str(Path(folder).absolute())) not in sys.path:
+        sys.path.append(name)
+
+
+def compose(arguments: Sequence[str]) -> DictConfig:
+    with hydra_session(arguments) as hydra:
+        return hydra.compose_config(PRIMARY, list(arguments), RunMode.RUN, from_shell=False)
+
+
+def to_plain(config: DictConfig) -> Config:
+    """Resolved, and without Hydra's own settings."""
+    try:
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        plain: Any = OmegaConf.to_container(own, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise UserError(f"{error.full_key}: {str(error).splitlines()[0]}.") from None
+    if not plain.get("model") or not plain.get("data"):
+        raise UserError(f"Choose what to run with experiment=NAME: {', '.join(list_experiments())}.")
+    return plain
+
+
+@contextmanager
+def hydra_session(arguments: Sequence[str]) -> Iterator[Any]:
+    """Hydra on our configs, with its errors put in a user's terms. A caller's own Hydra is left as it was."""
+    callers = GlobalHydra.instance().hydra
+    GlobalHydra.instance().clear()
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            hydra = GlobalHydra.instance().hydra
+            try:
+                yield hydra
+            except (HydraException, OmegaConfBaseException, YAMLError) as error:
+                raise UserError(_explain(error, hydra, arguments)) from None
+    finally:
+        GlobalHydra.instance().hydra = callers
+
+
+def _explain(error: Exception, hydra: Any, arguments: Sequence[str]) -> str:
+    message = str(error).split("\n\nConfig search path")[0].split("\nSee https://")[0]
+    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
+        group, _, name = error.missing_cfg_file.rpartition("/")
+        return f"There is no {group} '{name}'. {nearest(name, error.options)}"
+    if unknown := re.match(r"Could not override '([^']+)'\.\nTo append", message):
+        groups = hydra.list_all_config_groups()
+        choices = [
+            argument for argument in arguments if argument.partition("=")[0] in [*groups, "hydra.searchpath"]
+        ]
+        first = [choice if choice.endswith(("'", "]")) else choice.split(",")[0] for choice in choices]
+        config = OmegaConf.to_container(hydra.compose_config(PRIMARY, first, RunMode.RUN, from_shell=False))
+        keys = [
+            key for key in {*_dotted_keys(config), *groups} if not key.startswith(("hydra", "sweep.space"))
+        ]
+        return f"There is no setting '{unknown[1]}'. {nearest(unknown[1], sorted(keys))} To add one, write +{unknown[1]}=VALUE."
+    if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", message):
+        return f"{ambiguous[1]} has several values. Write a list as [a,b], or add -m to run once for each."
+    return " ".join(message.split())
+
+
+def _dotted_keys(config: Any, prefix: str = "") -> Iterator[str]:
+    for key, value in config.items():
+        yield f"{prefix}{key}"
+        if isinstance(value, dict):
+            yield from _dotted_keys(value, f"{prefix}{key}.")

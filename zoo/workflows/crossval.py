@@ -1,0 +1,134 @@
+"""``cytozoo crossval``."""
+
+import copy
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from joblib import cpu_count
+
+from zoo.io.files import PathLike
+from zoo.report.page import Section
+from zoo.report.scores import audit_bars, learning_curves
+from zoo.stats.audit import shortcut_audit
+from zoo.workflows.config import Config, configure_experiment
+from zoo.workflows.experiment import Experiment, open_run
+from zoo.workflows.overrides import HydraOverrides
+from zoo.workflows.parallel import share_out, torch_threads, usable_workers
+from zoo.workflows.run import Result
+from zoo.workflows.splitting import NO_FOLD, split_id
+from zoo.workflows.tracking import log_history, log_result, tracking
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """One way to fold the samples."""
+
+    folds: np.ndarray
+    by_group: bool
+
+
+@dataclass(frozen=True)
+class OutOfFold:
+    predictions: pl.DataFrame
+    history: pl.DataFrame
+    notes: list[str]
+
+
+def crossval(
+    experiment: str | None = None,
+    overrides: HydraOverrides = None,
+    output: PathLike | None = None,
+    *,
+    config_dir: PathLike | None = None,
+) -> Result:
+    """Score every sample with a model that has seen neither it nor its group."""
+    return run_crossval(configure_experiment(experiment, overrides, config_dir), output)
+
+
+def run_crossval(config: Config, output: PathLike | None) -> Result:
+    with open_run("crossval", config, output) as run:
+        run.reserve("metrics.json", "predictions.csv", "splits.csv")
+        experiment = Experiment(config)
+        splitter, scorer = experiment.splitter, experiment.scorer
+        by_group = splitter.settings.by_group
+        ways = [by_group, not by_group] if config["audit"] and splitter.groups is not None else [by_group]
+        schemes = [Scheme(splitter.folds(way), way) for way in ways]
+        with tracking(config, run) as logger:
+            main, *other = predict_out_of_fold(experiment, schemes)
+            run.table("splits", splitter.table(folds=schemes[0].folds))
+            metrics = scorer.metrics(main.predictions)
+            by_fold = [scorer.metrics(rows) for rows in main.predictions.sort("fold").partition_by("fold")]
+            metrics |= {
+                "folds": [
+                    {name: fold.get(name) for name in ("samples", *metrics["intervals"])} for fold in by_fold
+                ],
+                "grouped": by_group and splitter.groups is not None,
+                "simulated": experiment.data.is_simulated,
+                "split": split_id(run.tables["splits"]),
+            }
+            sections = scorer.report(run, _with_group(main.predictions), metrics)
+            sections.append(_fold_section(metrics, main.history))
+            experiment.record(run)
+            run.notes += main.notes
+            if other:
+                pair = [metrics, scorer.metrics(other[0].predictions)]
+                grouped, random = pair if by_group else pair[::-1]
+                audit = metrics["audit"] = shortcut_audit(
+                    grouped, random, scorer.objective, scorer.higher_is_better
+                )
+                run.notes.append(audit["verdict"])
+                bars = audit_bars(audit, metrics["baseline"].get(scorer.objective))
+                sections.insert(1, Section("Shortcut audit", [audit["verdict"], bars]))
+            result = run.finish(
+                f"Cross-validation of {experiment.name}", scorer.summary(metrics), sections, metrics
+            )
+            log_history(logger, main.history)
+            log_result(logger, result, experiment.name)
+        return result
+
+
+def predict_out_of_fold(experiment: Experiment, schemes: list[Scheme]) -> list[OutOfFold]:
+    """For each scheme, every sample's prediction in the samples' order, and the mean losses by epoch."""
+    folds = [(scheme, fold) for scheme in schemes for fold in np.unique(scheme.folds) if fold != NO_FOLD]
+    workers = usable_workers(experiment.config, len(folds))
+    threads = experiment.config["threads"] or max(1, cpu_count() // workers)
+    jobs = [(experiment, scheme, int(fold), threads) for scheme, fold in folds]
+    outcomes = share_out(_predict_fold, jobs, workers, "Folds")
+    order = experiment.data.samples.info.select("sample")
+    return [
+        _joined([outcome for (own, _), outcome in zip(folds, outcomes, strict=True) if own is scheme], order)
+        for scheme in schemes
+    ]
+
+
+def _predict_fold(experiment: Experiment, scheme: Scheme, fold: int, threads: int) -> OutOfFold:
+    # Copies, since another thread may be sending this experiment to a worker.
+    experiment = copy.copy(experiment)
+    experiment.data, experiment.splitter = copy.copy(experiment.data), copy.copy(experiment.splitter)
+    notes = experiment.data.notes = experiment.splitter.notes = []
+    rest = np.flatnonzero((scheme.folds != fold) & (scheme.folds != NO_FOLD))
+    validation = experiment.splitter.validation(rest, scheme.by_group) if experiment.is_network else rest[:0]
+    with torch_threads(threads):
+        fitted = experiment.fit(np.setdiff1d(rest, validation), validation, scheme.by_group)
+        predictions = experiment.predictions(fitted, np.flatnonzero(scheme.folds == fold))
+    return OutOfFold(predictions.with_columns(fold=pl.lit(fold)), fitted.history, notes)
+
+
+def _joined(folds: list[OutOfFold], order: pl.DataFrame) -> OutOfFold:
+    predictions = pl.concat([fold.predictions for fold in folds], how="diagonal_relaxed")
+    history = pl.concat([fold.history for fold in folds], how="diagonal_relaxed")
+    return OutOfFold(
+        order.join(predictions, "sample", maintain_order="left_right"),
+        history.group_by("epoch").mean().sort("epoch") if history.height else history,
+        [note for fold in folds for note in fold.notes],
+    )
+
+
+def _with_group(predictions: pl.DataFrame) -> pl.DataFrame:
+    return predictions if "group" in predictions else predictions.with_columns(group=pl.lit(None, pl.String))
+
+
+def _fold_section(metrics: Config, history: pl.DataFrame) -> Section:
+    curves = [learning_curves(history)] if history.height else []
+    return Section("Folds", [pl.DataFrame(metrics["folds"]).with_row_index("fold"), *curves])

@@ -1,0 +1,86 @@
+"""Fitting any scikit-learn classifier."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import BaseEnsemble
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.model_selection import GridSearchCV, PredefinedSplit
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.tree import BaseDecisionTree
+from sklearn.utils.class_weight import compute_sample_weight
+from sklearn.utils.validation import has_fit_parameter
+
+from zoo.errors import UserError
+from zoo.stats.splits import draw_folds
+from zoo.workflows.building import build
+from zoo.workflows.config import Config
+from zoo.workflows.splitting import GROUPS_TO_TUNE, Splitter
+
+MOST_SAMPLES_TO_SEARCH = 1500
+
+
+def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool) -> tuple[Pipeline, Config]:
+    """The fitted pipeline, and the model's settings with each searched one decided."""
+    if data.kind != "classification" or data.encoded.ndim != 2:
+        raise UserError(f"{config['model']['_target_']} takes a table of features: add data=features.")
+    settings = dict(config["model"])
+    grid = {name: settings[name] for name in settings.pop("search", ()) if isinstance(settings[name], list)}
+    settings |= {name: values[len(values) // 2] for name, values in grid.items()}
+    estimator = build(settings, "model")
+    # Trees need no scaling, and its rounding would move their thresholds in an export.
+    scaling = [] if isinstance(estimator, BaseEnsemble | BaseDecisionTree) else [("scale", StandardScaler())]
+    pipeline = Pipeline([*scaling, ("model", estimator)])
+    inputs, labels, weights = data.encoded[data.train], data.labels[data.train], data.weights(data.train)
+    weighting = {"model__sample_weight": weights} if has_fit_parameter(estimator, "sample_weight") else {}
+    try:
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            if grid and splitter.can_tune(data.train, by_group):
+                folds = draw_folds(
+                    labels, splitter.groups_of(data.train, by_group), GROUPS_TO_TUNE, config["seed"]
+                )
+                settings |= _search(pipeline, grid, inputs, labels, weighting, folds)
+                estimator.set_params(**{name: settings[name] for name in grid})
+            if not hasattr(estimator, "predict_proba"):
+                pipeline.set_params(model=_with_probabilities(estimator, labels))
+            return pipeline.fit(inputs, labels, **weighting), settings
+    except ValueError as error:
+        raise UserError(f"model: {' '.join(str(error).split())}") from error
+
+
+def _search(
+    pipeline: Pipeline,
+    grid: Config,
+    inputs: np.ndarray,
+    labels: np.ndarray,
+    weighting: Config,
+    folds: np.ndarray,
+) -> Config:
+    """The best settings on folds of the training data. A kernel's cost grows too fast to search on all."""
+    per_cell = MOST_SAMPLES_TO_SEARCH // (GROUPS_TO_TUNE * (labels.max() + 1)) + 1
+    turn = draw_folds(labels * GROUPS_TO_TUNE + folds, None, len(labels), seed=0)
+    used = turn < (per_cell if len(labels) > MOST_SAMPLES_TO_SEARCH else len(labels))
+    if weighting:
+        weighting = {"model__sample_weight": compute_sample_weight("balanced", labels[used])}
+    candidates = {f"model__{name}": values for name, values in grid.items()}
+    search = GridSearchCV(
+        pipeline, candidates, scoring=_mean_recall, cv=PredefinedSplit(folds[used]), refit=False
+    )
+    best = search.fit(inputs[used], labels[used], **weighting).best_params_
+    return {name: best[f"model__{name}"] for name in grid}
+
+
+def _mean_recall(pipeline: Pipeline, inputs: np.ndarray, labels: np.ndarray) -> float:
+    is_right = pipeline.predict(inputs) == labels
+    return float(np.mean([is_right[labels == label].mean() for label in np.unique(labels)]))
+
+
+def _with_probabilities(estimator: Any, labels: np.ndarray) -> CalibratedClassifierCV:
+    if (fewest := np.bincount(labels).min()) < 2:
+        raise UserError(
+            "A class has one training sample, too few for probabilities. Add more, or leave it out."
+        )
+    return CalibratedClassifierCV(estimator, cv=int(min(3, fewest)), ensemble=False)

@@ -1,0 +1,84 @@
+"""``cytozoo evaluate``."""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from zoo.errors import UserError
+from zoo.io.files import PathLike
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.samples import Samples
+from zoo.settings import Overrides, configure, setting
+from zoo.workflows.run import Result, Run
+from zoo.workflows.scoring.base import scorer_for
+from zoo.workflows.using import CheckpointSettings, load_for
+
+
+@dataclass(frozen=True)
+class EvaluateSettings(CheckpointSettings):
+    data: dict[str, Any] = setting({}, "data.path, and data.label, data.group or data.classes if they differ")
+    seed: int | None = setting(
+        None, "for a model's simulator; by default one that it was not trained on", ge=0
+    )
+
+
+def evaluate(
+    checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
+) -> Result:
+    """Score a checkpoint on labelled data."""
+    settings = configure(EvaluateSettings, overrides)
+    with Run("evaluate", output, asdict(settings), overwrite=settings.overwrite) as run:
+        predictor = load_for(run, checkpoint, settings)
+        samples = labelled_samples(run, predictor, settings)
+        if (
+            "subset" in samples.info
+            and (is_test := (samples.info["subset"] == "test").fill_null(False)).any()
+        ):
+            samples = samples.take(is_test.to_numpy())
+            run.notes.append("The data have a test folder, and it alone is scored.")
+        if seen := int(np.count_nonzero(predictor.trained_on(samples))):
+            run.notes.append(
+                f"{predictor.spec.name} was trained on {seen} of these {len(samples)} samples, so the scores "
+                "flatter it. Evaluate it on new data, or use crossval."
+            )
+        scorer = scorer_for(predictor.spec.kind)
+        predictions = scorer.predictions(predictor, samples, None)
+        metrics = scorer.metrics(predictions) | {
+            "trained_on": seen,
+            "simulated": not settings.data.get("path"),
+        }
+        sections = scorer.report(run, predictions, metrics)
+        return run.finish(f"Evaluation of {predictor.spec.name}", scorer.summary(metrics), sections, metrics)
+
+
+def labelled_samples(run: Run, predictor: Predictor, settings: EvaluateSettings) -> Samples:
+    """The user's data, read as the checkpoint's training data were."""
+    from zoo.datamodules.base import ZooDataModule
+    from zoo.pretrained.trust import resolve
+    from zoo.workflows.building import checked_settings
+    from zoo.workflows.experiment import record_data
+
+    spec = predictor.spec
+    if not settings.data.get("path"):
+        if not spec.training.get("simulated"):
+            raise UserError("Give the data with data.path=PATH.")
+        run.notes.append("The data are simulated, and so are these results.")
+    datamodule = resolve(spec.datamodule["_target_"], ZooDataModule, predictor.trust)
+    stored = {key: value for key, value in spec.datamodule.items() if key != "_target_"}
+    seed = spec.training.get("seed", 0) + 1 if settings.seed is None else settings.seed
+    # The groups of new data need not have the old ones' name.
+    arguments = checked_settings(
+        datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data"
+    )
+    data = datamodule(**arguments, seed=seed, encoder=predictor.encoder)
+    samples = data.samples
+    if spec.datamodule.get("classes") and "classes" not in settings.data:
+        known = samples.info["label"].is_in(spec.classes).to_numpy()
+        if known.any() and not known.all():
+            run.notes.append(
+                f"{np.count_nonzero(~known)} samples of classes that it was not trained on are left out."
+            )
+            samples = samples.take(known)
+    record_data(run, data)
+    return samples

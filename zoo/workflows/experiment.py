@@ -1,0 +1,175 @@
+"""A config with its data loaded, ready to fit models on parts of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import torch
+
+from zoo.datamodules.arrays import ArrayDataModule
+from zoo.errors import UserError
+from zoo.pretrained.checkpoint import Spec
+from zoo.pretrained.loading import load, predictor_class
+from zoo.pretrained.predictor import Predictor, summarise_inputs, without_download
+from zoo.processing.units import unit_of
+from zoo.settings import configure, setting
+from zoo.workflows.building import build, target_of
+from zoo.workflows.config import Config
+from zoo.workflows.networks import fit_network
+from zoo.workflows.run import Run
+from zoo.workflows.scoring.base import scorer_for
+from zoo.workflows.splitting import SplitSettings, Splitter
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    """The plain values at the top of a config. They are here to be checked; conf/config.yaml describes them."""
+
+    seed: int = setting(0, "", ge=0, lt=2**32)
+    overwrite: bool = setting(False, "")
+    audit: bool = setting(True, "")
+    workers: int | None = setting(None, "", ge=1)
+    threads: int | None = setting(None, "", ge=1)
+    save_every_s: float = setting(10, "", ge=0)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: Any
+    """A task, or a scikit-learn pipeline."""
+    predictor: Predictor
+    history: pl.DataFrame
+    """A row for each epoch; none for scikit-learn."""
+
+
+class Experiment:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        if config.get("init"):
+            self.config = self._with_parents_architecture()
+        given = {"seed": config["seed"], "encoder": self.parent.encoder if self.parent else None}
+        if config.get("augmentation"):
+            given["augmentation"] = build(config["augmentation"], "augmentation")
+        self.data = build(config["data"], "data", **given)
+        if self.data.kind == "classification" and len(self.data.class_names) < 2:
+            raise UserError(
+                f"A classifier needs two classes, but {self.data.path} has {self.data.class_names}."
+            )
+        self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"])
+        self.scorer = scorer_for(self.data.kind)
+        if self.data.is_simulated:
+            self.data.notes.append(
+                "The data are simulated, and so are these scores. data.path takes your own."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            name: value for name, value in vars(self).items() if name != "parent"
+        }  # a session cannot travel
+
+    @cached_property
+    def parent(self) -> Predictor | None:
+        """The checkpoint being fine-tuned."""
+        source = self.config.get("init")
+        return load(source, device="cpu", trust=self.config.get("trust")) if source else None
+
+    @property
+    def is_network(self) -> bool:
+        target = target_of(self.config["model"], "model")
+        return isinstance(target, type) and issubclass(target, torch.nn.Module)
+
+    @property
+    def name(self) -> str:
+        tag = str(self.config.get("tag") or ("demo" if self.data.path is None else Path(self.data.path).stem))
+        return f"{self.config['name']}.{tag.removesuffix('_sim') + '_sim' if self.data.is_simulated else tag}"
+
+    def fit(self, train: np.ndarray, validation: np.ndarray, by_group: bool, **tracking: Any) -> Fitted:
+        """``tracking`` is ``fit_network``'s ``logger`` and ``progress``."""
+        self.data.prepare(train, validation)
+        if self.is_network:
+            model: Any = fit_network(self.config, self.data, self.parent, **tracking)
+            spec, runtime, history = self._spec(self.config["model"], model.kind), model.run, model.history
+        else:
+            from zoo.workflows.estimators import fit_estimator
+
+            model, architecture = fit_estimator(self.config, self.data, self.splitter, by_group)
+            spec, runtime, history = self._spec(architecture, self.data.kind), model.predict_proba, []
+        predictor = predictor_class(spec.kind)(spec, self.data.encoder)
+        predictor.runtime = runtime
+        tuned = self.scorer.tune(predictor, self.data.samples.take(validation))
+        predictor.spec = replace(spec, thresholds=spec.thresholds | tuned)
+        return Fitted(model, predictor, pl.DataFrame(history, infer_schema_length=None))
+
+    def predictions(self, fitted: Fitted, test: np.ndarray) -> pl.DataFrame:
+        """For the samples at ``test``, from the model that ``fit`` last made."""
+        known = self.data.samples.take(np.union1d(self.data.train, self.data.validation))
+        held_out = self.data.samples.take(test)
+        if self.parent is not None and self.parent.trained_on(held_out).any():
+            self.data.notes.append(
+                f"{self.parent.spec.name} was trained on held-out samples, so the scores flatter."
+            )
+        return self.scorer.predictions(fitted.predictor, held_out, known)
+
+    def record(self, run: Run) -> None:
+        record_data(run, self.data)
+        if self.parent is not None and self.parent.checkpoint is not None:
+            run.checkpoints[self.parent.spec.name] = self.parent.checkpoint.sha256
+
+    def _with_parents_architecture(self) -> Config:
+        assert self.parent is not None
+        spec = self.parent.spec
+        if spec.task is None:
+            raise UserError(f"init={spec.name}: a scikit-learn model cannot be fine-tuned. Train it afresh.")
+        if spec.architecture["_target_"] != self.config["model"]["_target_"]:
+            raise UserError(
+                f"init={spec.name} is another kind of model: use experiment={spec.name.split('.')[0]}."
+            )
+        return self.config | {"model": without_download(spec.architecture)}
+
+    def _spec(self, architecture: Config, kind: str) -> Spec:
+        data, card = self.data, self.config["card"]
+        summary = summarise_inputs(data.encoded[data.train]) if isinstance(data, ArrayDataModule) else None
+        return Spec(
+            name=self.name,
+            description=card["description"] or "",
+            kind=kind,
+            architecture=architecture,
+            task=self.config["task"] if self.is_network else None,
+            input_shape=data.input_shape,
+            n_outputs=data.n_outputs,
+            preprocessing=data.encoder.to_json(),
+            datamodule=self.config["data"] | {"path": None},
+            classes=data.class_names,
+            units={name: unit_of(name) for name in data.encoder.channels},
+            thresholds=self.parent.spec.thresholds if self.parent else {},
+            input_range=None if summary is None else [summary.min(0).tolist(), summary.max(0).tolist()],
+            training={
+                "source": card["source"] or ("a simulator" if data.path is None else Path(data.path).name),
+                "licence": card["licence"],
+                "simulated": data.is_simulated,
+                "samples": len(data.train),
+                "seed": self.config["seed"],
+                "init": self.parent.spec.name if self.parent else None,
+                "input": data.encoder.steps(),
+            },
+        )
+
+
+def open_run(command: str, config: Config, output: Any) -> Run:
+    """Check the config's plain values in place, and name the output folder."""
+    settings = configure(
+        RunSettings, {name: config[name] for name in RunSettings.__annotations__ if name in config}
+    )
+    config |= vars(settings)
+    return Run(command, output, config, overwrite=settings.overwrite)
+
+
+def record_data(run: Run, data: Any) -> None:
+    run.notes += data.notes
+    if data.path is not None:
+        run.outcomes[data.path] = "ok"
+    if data.skipped.height:
+        run.table("skipped", data.skipped)

@@ -1,0 +1,74 @@
+"""``-m``: a run for each combination of overrides, through Hydra's sweeper and launchers."""
+
+import sys
+from collections.abc import Sequence
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import polars as pl
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig
+
+from zoo.errors import UserError
+from zoo.io.files import PathLike
+from zoo.report.page import Section
+from zoo.workflows.config import PRIMARY, hydra_arguments, hydra_session, make_importable, to_plain
+from zoo.workflows.overrides import spell
+from zoo.workflows.run import Result, Run
+
+COMPARISON = (
+    "Each run's scores, with the 95% interval and the trivial baseline of the first. Its folder has the rest."
+)
+
+
+def multirun(
+    command: str, overrides: Sequence[str], output: PathLike | None, config_dir: PathLike | None
+) -> Result:
+    """Run ``command``, which is train or crossval, into numbered subfolders, and compare the runs."""
+    arguments = hydra_arguments(None, overrides, config_dir, multirun=True)
+    overwrite = "overwrite=true" in map(str.lower, overrides)
+    with Run(f"{command} -m", output, {"overrides": list(overrides)}, overwrite=overwrite) as run:
+        run.reserve("multirun.yaml", "runs.csv")
+        arguments.append(f"hydra.sweep.dir={spell(run.folder.absolute())}")
+        with hydra_session(arguments) as hydra:
+            batches = hydra.multirun(PRIMARY, partial(_job, command, list(sys.path)), arguments)
+        jobs = [job for batch in batches for job in batch]
+        shared = set.intersection(*(set(job.overrides) for job in jobs))
+        rows = []
+        for number, job in enumerate(jobs):
+            varied = " ".join(override for override in job.overrides if override not in shared)
+            outcome = job.return_value
+            run.outcomes[f"{number} ({varied})"] = outcome.get("error", "ok")
+            run.notes += [
+                f"{varied}: {note}" if "audit" in note else note for note in outcome.pop("notes", [])
+            ]
+            rows.append({"run": number, "overrides": varied, **outcome})
+        runs = pl.DataFrame(rows, infer_schema_length=None)
+        if "split" not in runs:
+            (run.folder / "multirun.yaml").unlink()
+            raise UserError(rows[0]["error"])
+        if runs["split"].drop_nulls().n_unique() > 1:
+            run.notes.append(
+                "The seed or the samples differ between runs. Only those with the same split share folds."
+            )
+        run.table("runs", runs)
+        return run.finish(
+            "Comparison of runs", runs.drop("error", strict=False), [Section("Runs", [COMPARISON, runs])]
+        )
+
+
+def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, Any]:
+    """Runs wherever the launcher puts it."""
+    for folder in search_path:
+        make_importable(folder)
+    try:
+        run_command = getattr(import_module(f"zoo.workflows.{command}"), f"run_{command}")
+        result = run_command(to_plain(config), HydraConfig.get().runtime.output_dir)
+    except UserError as error:
+        return {"error": str(error)}
+    metrics, row = result.metrics, {}
+    for name, (lower, upper) in metrics.get("intervals", {}).items():
+        first = {"lower": lower, "upper": upper, "baseline": metrics["baseline"].get(name)}
+        row |= {name: metrics[name], **({} if row else first)}
+    return row | {"split": metrics["split"], "notes": result.notes}

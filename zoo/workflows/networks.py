@@ -1,0 +1,96 @@
+"""Training any network, through ``lightning.Trainer``."""
+
+import inspect
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback
+from lightning.pytorch.loggers import Logger
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from zoo.errors import UserError
+from zoo.pretrained.predictor import Predictor
+from zoo.tasks.base import Task
+from zoo.tasks.callbacks import EpochBar, SaveProgress, SeedEachEpoch
+from zoo.workflows.building import build, target_of
+from zoo.workflows.config import Config
+
+
+def fit_network(
+    config: Config,
+    data: Any,
+    parent: Predictor | None,
+    logger: Logger | None = None,
+    progress: Path | None = None,
+) -> Task:
+    """Train on ``data.train``. A run saves its state to ``progress``, and goes on from it if it exists."""
+    torch.manual_seed(config["seed"])
+    task = build_task(config, data.input_shape, data.n_outputs)
+    task.adapt(data)
+    if parent is not None:
+        _inherit(task, parent, config, same_outputs=parent.classes == data.class_names)
+    task.make_optimizer = build(_fused(config), "optimizer")
+    task.make_scheduler = build(config["scheduler"], "scheduler") if config.get("scheduler") else None
+    callbacks = _callbacks(config, validates=len(data.validation) > 0)
+    if progress is not None:
+        callbacks += [EpochBar(), SaveProgress(progress, config["save_every_s"])]
+    settings = {"enable_checkpointing": progress is not None} | config["trainer"]
+    if not len(data.validation):
+        settings["limit_val_batches"] = 0
+    if torch.cuda.is_available():
+        settings.setdefault("deterministic", "warn")
+    with _quiet():
+        trainer = build(settings, "trainer", callbacks=callbacks, logger=logger or False)
+        trainer.fit(task, datamodule=data, ckpt_path=progress if progress and progress.exists() else None)
+    if not all(value.isfinite().all() for value in task.weights().values()):
+        raise UserError("Training diverged: the weights are no longer numbers. Lower optimizer.lr.")
+    return task.cpu().eval()
+
+
+def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
+    ends = {"input_shape": input_shape, "n_outputs": n_outputs}
+    return build(config["task"], "task", network=build(config["model"], "model", **ends), **ends)
+
+
+def _inherit(task: Task, parent: Predictor, config: Config, same_outputs: bool) -> None:
+    """Take the parent's weights and scales. For other classes, the layers that depend on them start afresh."""
+    inherited, own = parent.module.weights(), task.weights()
+    if not same_outputs:
+        wider = build_task(config, task.input_shape, task.n_outputs + 1).weights()
+        inherited |= {name: value for name, value in own.items() if value.shape != wider[name].shape}
+    task.load_weights(inherited)
+
+
+def _fused(config: Config) -> Config:
+    """One kernel for all parameters, where the optimiser has it: for a small network, most of a step."""
+    can_fuse = "fused" in inspect.signature(target_of(config["optimizer"], "optimizer")).parameters
+    clips = config["trainer"].get("gradient_clip_val")  # which mixed precision cannot do to a fused step
+    return ({"fused": True} if can_fuse and not clips else {}) | config["optimizer"]
+
+
+def _callbacks(config: Config, validates: bool) -> list[Callback]:
+    chosen = [
+        build(entry, f"callbacks.{name}") for name, entry in (config.get("callbacks") or {}).items() if entry
+    ]
+    usable = [entry for entry in chosen if validates or getattr(entry, "monitor", None) != "val_loss"]
+    return [SeedEachEpoch(config["seed"]), *usable]
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without Lightning's advice on what we have chosen on purpose, and with its exits as exceptions."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="lightning")
+        try:
+            yield
+        except MisconfigurationException as error:
+            raise UserError(f"trainer: {error}") from None
+        except SystemExit:
+            raise KeyboardInterrupt from None

@@ -1,0 +1,115 @@
+"""``cytozoo predict``. Nothing here may import torch or matplotlib: they take longer than the job."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from itertools import islice
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.files import InputFile, PathLike, find_files
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.samples import Samples, concatenate
+from zoo.progress import progress
+from zoo.report.page import Section
+from zoo.settings import Overrides, configure
+from zoo.stats.classification import corrected_shares
+from zoo.workflows.run import Result, Run
+from zoo.workflows.using import CheckpointSettings, load_for
+
+FILES_PER_BATCH = 128
+
+
+def predict(
+    checkpoint: PathLike,
+    inputs: PathLike | Sequence[PathLike],
+    overrides: Overrides | None = None,
+    output: PathLike | None = None,
+) -> Result:
+    """Apply a checkpoint to files, or to the files in folders."""
+    settings = configure(CheckpointSettings, overrides)
+    with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
+        predictor = load_for(run, checkpoint, settings)
+        files = find_files(
+            [inputs] if isinstance(inputs, str | os.PathLike) else inputs, predictor.encoder.suffixes
+        )
+        make = _label_images if predictor.spec.kind in ("segmentation", "detection") else _tabulate
+        tables = list(make(predictor, _read(predictor, files, run), run))
+        if not tables:
+            raise UserError(next(iter(run.outcomes.values())))
+        predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))
+        run.table("predictions", predictions)
+        run.notes += _cautions(predictions)
+        summary, sections = _overview(predictor, predictions, run)
+        return run.finish(
+            f"Predictions of {predictor.spec.name}",
+            summary,
+            [*sections, Section("Predictions", [predictions])],
+        )
+
+
+def _read(predictor: Predictor, files: list[InputFile], run: Run) -> Iterator[tuple[InputFile, Samples]]:
+    for file in progress(files, "Predicting", unit="files"):
+        try:
+            samples = predictor.encoder.read(file.path)
+        except (UserError, OSError) as error:
+            run.outcomes[str(file.path)] = str(error)
+        else:
+            run.outcomes[str(file.path)] = "ok"
+            yield file, samples.with_info(samples.info.with_columns(file=pl.lit(str(file.path))))
+
+
+def _tabulate(
+    predictor: Predictor, files: Iterator[tuple[InputFile, Samples]], run: Run
+) -> Iterator[pl.DataFrame]:
+    while batch := [samples for _, samples in islice(files, FILES_PER_BATCH)]:
+        yield predictor.table(concatenate(batch))
+
+
+def _label_images(
+    predictor: Predictor, files: Iterator[tuple[InputFile, Samples]], run: Run
+) -> Iterator[pl.DataFrame]:
+    from zoo.io.images import write_labels
+
+    folder = run.path("labels")
+    for file, samples in files:
+        labels = predictor.predict(samples.inputs[0])
+        write_labels(folder / f"{file.stem}.tif", labels)
+        yield pl.DataFrame(
+            {"file": str(file.path), "labels": f"labels/{file.stem}.tif", "count": int(labels.max())}
+        )
+
+
+def _cautions(predictions: pl.DataFrame) -> Iterator[str]:
+    def samples_where(condition: pl.Expr) -> int:
+        return predictions.filter(condition).select("file", "sample").n_unique()
+
+    if "reason" in predictions and (count := samples_where(pl.col("reason").is_not_null())):
+        yield f"{count} samples have no prediction. The column reason says why."
+    if "out_of_range" in predictions and (count := samples_where(pl.col("out_of_range"))):
+        yield f"{count} samples lie outside the range of the training data (out_of_range). Distrust their predictions."
+
+
+def _overview(
+    predictor: Predictor, predictions: pl.DataFrame, run: Run
+) -> tuple[pl.DataFrame, list[Section]]:
+    if predictor.spec.kind == "forecasting":
+        return predictions.unique(["file", "sample"], keep="last", maintain_order=True).select(
+            "sample", "hours", "prediction"
+        ), []
+    if predictor.spec.kind != "classification":
+        return predictions.select("file", "count"), []
+    counts = np.array([(predictions["prediction"] == name).sum() for name in predictor.classes])
+    shares = pl.DataFrame(
+        {"class": predictor.classes, "predicted": counts, "share": counts / max(1, counts.sum())}
+    )
+    text = "The model has no scores, so its errors cannot be allowed for."
+    confusion = np.array(predictor.spec.scores.get("confusion_matrix", [[0]]))
+    if counts.any() and confusion.sum(axis=1).all():
+        corrected, limits = corrected_shares(counts, confusion)
+        shares = shares.with_columns(corrected_share=corrected, lower=limits[:, 0], upper=limits[:, 1])
+        text = "The corrected share undoes the errors that the model made on its test data; its interval is of 95%."
+    run.table("shares", shares)
+    return shares, [Section("Classes", [text, shares])]

@@ -1,0 +1,44 @@
+"""Writing a fitted model as a checkpoint."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.errors import UserError
+from zoo.io.files import plain, sha256
+from zoo.pretrained.card import model_card
+from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, WEIGHTS
+from zoo.pretrained.predictor import Predictor
+from zoo.workflows.graphs import onnx_graph
+
+
+def save_checkpoint(folder: Path, model: Any, predictor: Predictor, fingerprints: np.ndarray) -> list[str]:
+    """Write ``model`` under ``predictor.spec``, and return what the user should know."""
+    spec, notes = predictor.spec, []
+    folder.mkdir(parents=True)
+    if spec.task is None:
+        from zipfile import ZIP_DEFLATED
+
+        from skops.io import dump
+
+        dump(model, folder / ESTIMATOR, compression=ZIP_DEFLATED)
+    else:
+        from safetensors.torch import save
+
+        # Copies, since safetensors refuses tensors that share memory.
+        (folder / WEIGHTS).write_bytes(
+            save({name: value.contiguous().clone() for name, value in model.weights().items()})
+        )
+    if spec.kind != "detection":
+        try:
+            (folder / GRAPH).write_bytes(onnx_graph(model, predictor)[0])
+        except UserError as error:
+            notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
+    np.save(folder / FINGERPRINTS, np.unique(fingerprints))
+    files = {path.name: sha256(path) for path in sorted(folder.iterdir())}
+    spec = replace(spec, files=files, scores=plain(spec.scores))
+    spec.write(folder)
+    (folder / CARD).write_text(model_card(spec), "utf-8")
+    return notes

@@ -1,0 +1,62 @@
+"""What ``train``, ``crossval``, ``evaluate`` and ``sweep`` ask of a kind of model."""
+
+from abc import ABC, abstractmethod
+from importlib import import_module
+from typing import Any, ClassVar
+
+import polars as pl
+
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.samples import Samples
+from zoo.report.page import Section
+from zoo.workflows.run import Run
+
+Metrics = dict[str, Any]
+
+
+class Scorer(ABC):
+    objective: ClassVar[str]
+    """The score that audits and sweeps compare."""
+    higher_is_better: ClassVar[bool] = True
+
+    def tune(self, predictor: Predictor, validation: Samples) -> dict[str, Any]:
+        """Thresholds to store with the weights. ``validation`` may be empty."""
+        return {}
+
+    @abstractmethod
+    def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
+        """``test.info`` with what the scores need. A column named ``_...`` serves the report alone.
+
+        ``train`` is there for baselines, except when a finished checkpoint is evaluated.
+        """
+
+    @abstractmethod
+    def metrics(self, predictions: pl.DataFrame) -> Metrics:
+        """``samples``, each score by name, and ``intervals`` and ``baseline`` by the same names."""
+
+    @abstractmethod
+    def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
+        """The report's part below the table of scores."""
+
+    def summary(self, metrics: Metrics) -> pl.DataFrame:
+        rows = [
+            (name, metrics[name], *limits, metrics["baseline"].get(name))
+            for name, limits in metrics["intervals"].items()
+        ]
+        return score_table(rows)
+
+    def report(self, run: Run, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
+        """Write predictions.csv, and give the report's sections."""
+        run.table("predictions", predictions.drop("row", "reason", "subset", "^_.*$", strict=False))
+        basis = f"On {metrics['samples']} samples, with 95% intervals."
+        return [Section("Scores", [basis, self.summary(metrics)]), *self.sections(predictions, metrics)]
+
+
+def score_table(rows: list[tuple[Any, ...]]) -> pl.DataFrame:
+    schema = {"score": pl.String} | dict.fromkeys(("value", "lower", "upper", "trivial baseline"), pl.Float64)
+    return pl.DataFrame(rows, schema, orient="row")
+
+
+def scorer_for(kind: str) -> Scorer:
+    module = "segmentation" if kind == "detection" else kind
+    return import_module(f"zoo.workflows.scoring.{module}").SCORER

@@ -1,0 +1,108 @@
+"""Scores and report for forecasters."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.encoders.curves import CurveEncoder
+from zoo.processing.samples import Samples
+from zoo.report import scores as plots
+from zoo.report.page import Section
+from zoo.stats.forecasting import forecast_errors, mean_curve, ridge
+from zoo.workflows.scoring.base import Metrics, Scorer
+
+BASELINES = ("mean_curve", "ridge", "no_growth")
+
+
+class ForecastScorer(Scorer):
+    objective = "mape_percent"
+    higher_is_better = False
+
+    def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
+        """A row for each later scan that was really made."""
+        encoder: CurveEncoder = predictor.encoder
+        forecasts = {"prediction": predictor.outputs(test.inputs)[0], **_baselines(encoder, test, train)}
+        parts = []
+        for place, curve in enumerate(test.inputs):
+            grid = encoder.later_hours(curve)
+            hours, measured, _ = curve[
+                ~encoder.is_early(curve) & (curve[:, 0] <= grid[-1] + encoder.step_hours / 2)
+            ].T
+            at_scans = {name: np.interp(hours, grid, sizes[place]) for name, sizes in forecasts.items()}
+            parts.append(
+                pl.DataFrame(
+                    {"_place": np.full(len(hours), place), "hours": hours, "measured": measured} | at_scans
+                )
+            )
+        scans = pl.concat(parts)
+        info = test.info[scans["_place"]].with_columns(_value=pl.lit(encoder.value))
+        return (info if "label" in info else info.with_columns(label=pl.lit("all"))).hstack(scans)
+
+    def metrics(self, predictions: pl.DataFrame) -> Metrics:
+        lines = predictions.partition_by("label", as_dict=True)
+        return _scores(predictions) | {"lines": {str(key[0]): _scores(lines[key]) for key in sorted(lines)}}
+
+    def summary(self, metrics: Metrics) -> pl.DataFrame:
+        """Each line's errors, beside those of the simple forecasts."""
+        return pl.DataFrame(
+            {"line": line, "score": name, "value": scores[name], "lower": low, "upper": high}
+            | {
+                baseline.replace("_", " "): scores[baseline][name]
+                for baseline in BASELINES
+                if baseline in scores
+            }
+            for line, scores in metrics["lines"].items()
+            for name, (low, high) in scores["intervals"].items()
+        )
+
+    def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
+        value = predictions["_value"][0]
+        caution = "R² pooled over time flatters any growth model. Judge by the percentage error against the baselines."
+        pictures = [
+            plots.forecast_against_measured(predictions, value),
+            plots.forecast_curves(predictions, value),
+        ]
+        return [Section("Forecasts", [caution, *pictures])]
+
+
+def _baselines(encoder: CurveEncoder, test: Samples, train: Samples | None) -> dict[str, np.ndarray]:
+    early = np.stack([encoder.early_sizes(curve) for curve in test.inputs])
+    no_growth = early[:, -1:].repeat(encoder.later_points, axis=1)
+    if train is None:
+        return {"no_growth": no_growth}
+    fitted = {name: np.full_like(no_growth, np.nan) for name in ("mean_curve", "ridge")}
+    lines = np.array([curve[0, 2] for curve in test.inputs])
+    for line in np.unique(lines):
+        known = [curve for curve in train.inputs if curve[0, 2] == line]
+        known_early, known_later = (
+            np.stack(list(map(sizes, known))) for sizes in (encoder.early_sizes, encoder.later_sizes)
+        )
+        fitted["mean_curve"][lines == line] = mean_curve(known_later, (lines == line).sum())
+        fitted["ridge"][lines == line] = ridge(known_early, known_later, early[lines == line])
+    return fitted | {"no_growth": no_growth}
+
+
+def _scores(predictions: pl.DataFrame) -> Metrics:
+    def errors(column: str) -> dict[str, Any]:
+        rows = predictions.filter(pl.col(column).is_finite())
+        wells = rows["group" if "group" in rows else "sample"].rank("dense").to_numpy()
+        return forecast_errors(rows["measured"].to_numpy(), rows[column].to_numpy(), wells)
+
+    own = errors("prediction")
+    baselines = {
+        name: {score: value for score, (value, _) in errors(name).items()}
+        for name in BASELINES
+        if name in predictions and predictions[name].is_finite().any()
+    }
+    return {
+        "samples": predictions["sample"].n_unique(),
+        **{name: value for name, (value, _) in own.items()},
+        "intervals": {name: limits for name, (_, limits) in own.items()},
+        "baseline": next(iter(baselines.values())),
+        **baselines,
+    }
+
+
+SCORER = ForecastScorer()

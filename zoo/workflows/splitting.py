@@ -1,0 +1,169 @@
+"""Which samples train, validate and test: drawn, given with the data, or read from splits.csv."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError, listed
+from zoo.io.tables import read_table
+from zoo.settings import setting
+from zoo.stats.splits import draw_folds, fewest_groups, hold_out
+
+GROUPS_TO_TUNE = 3
+NO_FOLD = -1
+
+
+@dataclass(frozen=True)
+class SplitSettings:
+    folds: int = setting(5, "folds of a cross-validation", ge=2)
+    test: float = setting(0.2, "share held out to score a trained model", ge=0, lt=1)
+    validation: float = setting(0.0, "share of the rest held out to stop training and tune", ge=0, lt=1)
+    by_group: bool = setting(True, "keep each group on one side")
+    file: str | None = setting(None, "the splits.csv of an earlier run")
+
+
+class Splitter:
+    """Gives positions in a datamodule's samples, and adds to its notes what the user should know."""
+
+    def __init__(self, data: Any, settings: SplitSettings, seed: int) -> None:
+        self.settings, self.seed = settings, seed
+        self.info: pl.DataFrame = data.samples.info
+        self.labels: np.ndarray = data.labels
+        self.notes: list[str] = data.notes
+        self._classes: list[str] = data.class_names
+        self._require_two_of_each(np.arange(len(self.labels)))
+        self.groups: np.ndarray | None = self._usable_groups(data.groups, is_chosen=data.group != "auto")
+        self._given = self.info if settings.file is None else self._read(settings.file)
+
+    def test(self) -> np.ndarray:
+        if len(given := self._given_subset("test")) or self.settings.file and "subset" in self._given:
+            return given
+        if "fold" in self._given:
+            return np.flatnonzero(self._given["fold"] == 0)
+        return self._hold_out(np.arange(len(self.labels)), self.settings.test, self.settings.by_group)
+
+    def validation(self, available: np.ndarray, by_group: bool) -> np.ndarray:
+        if len(given := np.intersect1d(self._given_subset("validation"), available)):
+            return given
+        if self.settings.validation == 0 or not self.can_tune(available, by_group):
+            return available[:0]
+        return self._hold_out(available, self.settings.validation, by_group)
+
+    def can_tune(self, available: np.ndarray, by_group: bool) -> bool:
+        if fewest_groups(self.labels[available], self.groups_of(available, by_group)) >= GROUPS_TO_TUNE:
+            return True
+        self.notes.append(
+            f"A class has under {GROUPS_TO_TUNE} groups to train on, too few to tune or stop early on. "
+            "Settings are fixed, and the model learns from all the training data."
+        )
+        return False
+
+    def folds(self, by_group: bool, without: np.ndarray | None = None) -> np.ndarray:
+        """Each sample's fold. A test set, which is ``without`` or the one given, is in none."""
+        without = self._given_subset("test") if without is None else without
+        available = np.setdiff1d(np.arange(len(self.labels)), without)
+        if len(without):
+            self.notes.append(f"The {len(without)} samples of the test set take no part in the folds.")
+        if "fold" in self._given and by_group == self.settings.by_group:
+            return self._given["fold"].fill_null(NO_FOLD).to_numpy()
+        self._require_two_of_each(available)
+        labels, groups = self.labels[available], self.groups_of(available, by_group)
+        most = np.bincount(labels).max() if groups is None else fewest_groups(labels, groups)
+        if most < 2:
+            raise UserError(
+                "Beside the test set, a class has one group only. Add groups, or use a finer data.group."
+            )
+        if most < self.settings.folds:
+            self.notes.append(
+                f"A class has only {most} groups, so there are {most} folds, not {self.settings.folds}."
+            )
+        folds = np.full(len(self.labels), NO_FOLD)
+        folds[available] = draw_folds(labels, groups, min(most, self.settings.folds), self.seed)
+        return folds
+
+    def groups_of(self, positions: np.ndarray, by_group: bool) -> np.ndarray | None:
+        return self.groups[positions] if by_group and self.groups is not None else None
+
+    def table(self, *, folds: np.ndarray | None = None, **subsets: np.ndarray) -> pl.DataFrame:
+        """What splits.csv holds. Samples in none of ``subsets`` train."""
+        table = self.info.select(name for name in ("sample", "label", "group") if name in self.info)
+        if subsets:
+            names = pl.Series("subset", ["train"] * table.height)
+            for name, positions in subsets.items():
+                names.scatter(positions, name)
+            table = table.with_columns(names)
+        return table if folds is None else table.with_columns(pl.Series("fold", folds).replace(NO_FOLD, None))
+
+    def _hold_out(self, available: np.ndarray, share: float, by_group: bool) -> np.ndarray:
+        if share == 0:
+            return available[:0]
+        return available[
+            hold_out(self.labels[available], self.groups_of(available, by_group), share, self.seed)
+        ]
+
+    def _given_subset(self, name: str) -> np.ndarray:
+        return np.flatnonzero(
+            (self._given["subset"] == name).fill_null(False) if "subset" in self._given else []
+        )
+
+    def _require_two_of_each(self, available: np.ndarray) -> None:
+        if len(available) < 2:
+            raise UserError("There is only one usable sample, and none to test on. Add data.")
+        sizes = np.bincount(self.labels[available], minlength=len(self._classes))
+        if lone := [name for name, size in zip(self._classes, sizes, strict=False) if size < 2]:
+            raise UserError(
+                f"The class {listed(lone)} has only one member, which cannot be both learnt and tested. "
+                "Add members, or choose the other classes with data.classes=[a,b]."
+            )
+
+    def _usable_groups(self, groups: np.ndarray | None, is_chosen: bool) -> np.ndarray | None:
+        if groups is None:
+            self.notes.append(
+                "The data name no runs, wells or fields, so samples are split at random. If they come from "
+                "several, the scores may flatter: name the column with data.group."
+            )
+            return None
+        if fewest_groups(self.labels, groups) < 2:
+            lone = [name for at, name in enumerate(self._classes) if len(set(groups[self.labels == at])) < 2]
+            problem = f"Too few groups: {listed(lone) or 'the data'} has only one, so no split by group can test it."
+            if is_chosen and self.settings.by_group:
+                raise UserError(f"{problem} Add groups, or accept a random split with split.by_group=false.")
+            self.notes.append(
+                f"{problem} Samples are split at random, and the scores may only reflect the run."
+            )
+            return None
+        if not self.settings.by_group:
+            self.notes.append(
+                "Samples are split at random, so one group lies on both sides and scores may flatter."
+            )
+        return None if len(np.unique(groups)) == len(groups) else groups
+
+    def _read(self, path: str) -> pl.DataFrame:
+        table = read_table(path)
+        names = ["sample", *(name for name in ("label", "subset") if table.find(name))]
+        saved = pl.DataFrame([table.text(name) for name in names])
+        if table.find("fold"):
+            saved = saved.with_columns(table.numbers("fold").cast(pl.Int64))
+        elif "subset" not in saved:
+            table.require("fold")
+        keys = [name for name in ("sample", "label") if name in saved and name in self.info]
+        given = self.info.select(keys).join(saved.unique(keys), keys, maintain_order="left")
+        if given.height != self.info.height:
+            raise UserError(
+                f"{path} was made for other data: it lacks {self.info.height - given.height} of these samples. "
+                "Leave out split.file to draw new splits."
+            )
+        if self.groups is not None and self.settings.by_group:
+            sides = given.select(pl.col("^(subset|fold)$"), group=self.groups).n_unique()
+            if sides > len(np.unique(self.groups)):
+                self.notes.append(f"{path} puts one group on both sides of a split, so scores may flatter.")
+        return given
+
+
+def split_id(table: pl.DataFrame) -> str:
+    """Runs that share it were scored on the same samples in the same folds."""
+    sides = table.select("sample", pl.col("fold") if "fold" in table else pl.col("subset") == "test")
+    return hashlib.sha256(sides.write_csv().encode()).hexdigest()[:8]

@@ -1,0 +1,77 @@
+"""Loggers. CSV gets the curves; Weights & Biases also gets the config, the scores and the checkpoint."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
+
+from zoo.errors import UserError
+from zoo.report.page import flattened
+from zoo.workflows.building import build, target_of
+from zoo.workflows.config import Config
+from zoo.workflows.run import Result, Run
+
+
+@contextmanager
+def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
+    """One logger for the whole command, so that a W&B trial is one run however many folds it has."""
+    if not config.get("logger"):
+        yield None
+        return
+    is_csv = target_of(config["logger"], "logger") is CSVLogger
+    logger = build({"save_dir": str(run.path("logs") if is_csv else run.folder)} | config["logger"], "logger")
+    if not isinstance(logger, WandbLogger):
+        yield logger
+        return
+    import wandb
+
+    try:
+        # Flat keys, as an agent gives them. It has already set, and locked, those that it sweeps.
+        settings = logger.experiment.config
+        settings.update({key: value for key, value in flattened(config).items() if key not in settings})
+    except wandb.Error as error:
+        raise UserError(f"W&B: {error} Run `wandb login`, or add logger.offline=true.") from None
+    try:
+        yield logger
+    except BaseException:
+        wandb.finish(exit_code=1)
+        raise
+    wandb.finish()
+
+
+def log_history(logger: Logger | None, history: pl.DataFrame) -> None:
+    if logger is not None and history.height:
+        for row in history.iter_rows(named=True):
+            logger.log_metrics(row, step=row["epoch"])
+        logger.save()
+
+
+def log_result(logger: Logger | None, result: Result, name: str, checkpoint: Path | None = None) -> None:
+    if not isinstance(logger, WandbLogger):
+        return
+    import wandb
+
+    metrics = result.metrics
+    logged: dict[str, Any] = {
+        key: value for key, value in flattened(metrics).items() if isinstance(value, int | float)
+    }
+    if "confusion_matrix" in metrics:
+        cells = [
+            [actual, predicted, count]
+            for actual, row in zip(metrics["classes"], metrics["confusion_matrix"], strict=True)
+            for predicted, count in zip(metrics["classes"], row, strict=True)
+        ]
+        columns = ["Actual", "Predicted", "nPredictions"]
+        table = wandb.Table(columns=list[Any](columns), data=cells)
+        logged["confusion_matrix"] = wandb.plot_table(
+            "wandb/confusion_matrix/v1", table, {key: key for key in columns}
+        )
+    logger.experiment.log(logged)
+    if checkpoint is not None:
+        safe_name = "".join(
+            letter if letter.isascii() and letter.isalnum() or letter in "._" else "-" for letter in name
+        )
+        logger.experiment.log_artifact(str(checkpoint), safe_name, type="model")
