@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -17,7 +18,8 @@ from tests.workflows import toy_assay
 from zoo.errors import UserError
 
 SCRIPT = """
-import pathlib, tempfile, zoo
+import pathlib, signal, tempfile, zoo
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits deafness to it
 from tests.workflows import toy_assay
 for package, folder in toy_assay.install(pathlib.Path(tempfile.mkdtemp(dir="."))).items():
     package.__path__.append(folder)
@@ -195,12 +197,13 @@ def test_a_sample_sheet_reaches_every_table_and_relabelling_redoes_nothing():
         analyze(samples="plan/sheet.csv")
 
 
-def test_a_killed_script_leaves_no_worker_and_resumes():
+@pytest.mark.parametrize("stop", [signal.SIGTERM] if os.name == "nt" else [signal.SIGKILL, signal.SIGINT])
+def test_a_stopped_script_leaves_no_worker_and_resumes(stop):
     write({"in/a.txt": "1", "in/b.txt": "stall 2", "script.py": SCRIPT})
     with running("-u", "script.py", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as script:
         wait_until(lambda: visits("in/b.txt"))
-        script.kill()
-        script.wait()
+        script.send_signal(stop)
+        script.wait(timeout=120)
         assert script.stdout.read().split() == [b"started"]  # its end shows that the worker has gone
     assert visits("in/b.txt")[0][0] != str(script.pid)
     assert not Path("out/labels").exists()
@@ -248,3 +251,9 @@ def test_misspelt_names_get_a_suggestion():
         zoo.analyze("toys", "in")
     with pytest.raises(UserError, match="Did you mean scale"):
         analyze(scales=2)
+
+
+def test_a_malformed_scheduler_address_is_explained():
+    write({"in/a.txt": "1"})
+    with pytest.raises(UserError, match="Give the address"):
+        analyze(scheduler="htp://127.0.0.1")

@@ -72,7 +72,8 @@ def on_cores(
             while waiting and idle:
                 name, worker = waiting.popleft(), idle.pop()
                 running[worker.submit(attempt, function, jobs[name])] = name, worker
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # An endless wait would not hear Ctrl-C once Polars is imported, nor on Windows.
+            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
                 name, worker = running.pop(future)
                 crashed = future.exception() is not None
                 idle.append(new_worker() if crashed else worker)
@@ -87,6 +88,7 @@ def on_cluster(
 ) -> Generator[tuple[str, R | Failure]]:
     """Each job's name and outcome as it ends. Dask gives a lost worker's jobs to the others."""
     from distributed import Client, KilledWorker, as_completed
+    from distributed.comm import get_address_host_port
 
     def outcomes(*names: str) -> Generator[tuple[str, R | Failure]]:
         futures = {client.submit(attempt, function, jobs[name], pure=False): name for name in names}
@@ -95,6 +97,7 @@ def on_cluster(
                 yield futures.pop(future), future.result()
 
     try:
+        get_address_host_port(scheduler)  # a Client with a malformed address hangs as it is discarded
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise UserError(
