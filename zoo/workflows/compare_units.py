@@ -53,7 +53,7 @@ def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, l
 
 def choose_design(table: Table, settings: CompareSettings) -> Design:
     if settings.value is None:
-        numeric = listed(filter(table.is_numeric, table.columns), most=30)
+        numeric = listed((name for name in table.columns if table.is_numeric(name)), most=30)
         raise UserError(f"Name the numbers to compare with value=COLUMN. {table.path} has {numeric}.")
     by = settings.by or (_pattern_names(_compiled(settings.pattern))[0] if settings.pattern else None)
     if not (by := by or table.find("label")):
