@@ -1,0 +1,142 @@
+"""Images with their objects outlined, for ``unet`` and ``mask_rcnn`` alike."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from zoo.datamodules.arrays import SUBSETS
+from zoo.datamodules.base import ZooDataModule
+from zoo.errors import UserError
+from zoo.io.images import read_image
+from zoo.io.outlined import OutlinedImage, find_outlined
+from zoo.processing.crops import CropSampler, LabelledImage
+from zoo.processing.encoders.planes import PlaneEncoder
+from zoo.processing.fields import N_FIELDS, fields_from_labels, pixel_weights, typical_diameter
+from zoo.processing.intensity import compress
+from zoo.processing.samples import Samples
+from zoo.progress import progress
+from zoo.settings import configure
+
+
+class Crops(NamedTuple):
+    """A batch."""
+
+    image: Tensor
+    labels: Tensor
+    fields: Tensor
+    weights: Tensor
+
+
+@dataclass(eq=False, kw_only=True)
+class SegmentationData(ZooDataModule):
+    kind = "segmentation"
+
+    annotations: str | None = None
+    """A VIA or COCO file. By default, those found in ``path``."""
+    channel: PositiveInt | None = None
+    steps_per_epoch: PositiveInt = 50
+    crops: dict[str, Any] = field(default_factory=dict)
+    """Settings of ``CropSampler``."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.sampler = configure(CropSampler, self.crops)
+
+    def read(self) -> Samples:
+        encoder = self.encoder or PlaneEncoder(self.sampler.diameter_px)
+        assert isinstance(encoder, PlaneEncoder)
+        self.encoder = encoder = replace(encoder, channel=self.channel or encoder.channel)
+        found, notes = find_outlined(self.required_path(), self.annotations)
+        rows = [_describe(item) for item in found]
+        images: list[Any] = [None] * len(found)
+        labels: list[Any] = [None] * len(found)
+        for position, item in enumerate(progress(found, "Reading", unit="images")):
+            try:
+                images[position] = encoder.grey(read_image(item.path), item.path)
+                labels[position] = item.labels(images[position].shape)
+            except UserError as error:
+                rows[position]["reason"] = str(error)
+        if all(outlines is None for outlines in labels):
+            raise UserError(rows[0]["reason"])
+        return Samples(images, pl.DataFrame(rows, infer_schema_length=None), labels, notes)
+
+    @property
+    def input_shape(self) -> list[int]:
+        return [1, self.sampler.crop_px, self.sampler.crop_px]
+
+    @property
+    def n_outputs(self) -> int:
+        return N_FIELDS
+
+    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
+        super().prepare(train, validation)
+        chosen = self.samples.take(train)
+        contrasts = [
+            np.sign(np.nanmean(image[labels > 0]) - np.nanmean(image[labels == 0]))
+            for image, labels in zip(chosen.inputs, chosen.targets, strict=True)
+            if labels.any() and not labels.all()
+        ]
+        if not contrasts:
+            raise UserError(f"{self.path}: no training image has an outlined object on a background.")
+        diameters = list(filter(None, map(typical_diameter, chosen.targets)))
+        assert isinstance(self.encoder, PlaneEncoder)
+        self.encoder = replace(
+            self.encoder,
+            diameter_px=self.sampler.diameter_px,
+            object_px=round(float(np.median(diameters)), 1),
+            dark_objects=bool(sum(contrasts) < 0),
+        )
+
+    def train_dataloader(self) -> "CropBatches":
+        return CropBatches(self, self.train, self.steps_per_epoch, fresh_each_epoch=True)
+
+    def val_dataloader(self) -> "CropBatches":
+        return CropBatches(self, self.validation, max(1, self.steps_per_epoch // 25), fresh_each_epoch=False)
+
+
+class CropBatches:
+    """Random crops. Images with more objects are drawn a little more often."""
+
+    def __init__(
+        self, data: SegmentationData, positions: np.ndarray, steps: int, fresh_each_epoch: bool
+    ) -> None:
+        assert isinstance(data.encoder, PlaneEncoder)
+        self.data, self.steps, self.fresh_each_epoch = data, steps, fresh_each_epoch
+        chosen = data.samples.take(positions)
+        self.sources = [
+            LabelledImage.of(data.encoder.bright(image), labels, shrink=data.sampler.diameter_px is not None)
+            for image, labels in zip(chosen.inputs, chosen.targets, strict=True)
+        ]
+        weights = np.array([(len(source.anchors) + 2) ** 0.3 for source in self.sources])
+        self.chances = weights / weights.sum()
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Crops]:
+        epoch, rank, _ = self.data.epoch_and_share
+        rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.fresh_each_epoch])
+        for _ in range(self.steps):
+            drawn = rng.choice(len(self.sources), self.data.batch_size, p=self.chances)
+            crops = [self._crop(self.sources[index], rng) for index in drawn]
+            yield Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)))
+
+    def _crop(self, source: LabelledImage, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+        image, labels, diameter = self.data.sampler.draw(source, rng)
+        fields, weights = fields_from_labels(labels, diameter), pixel_weights(labels, diameter)
+        return compress(image)[None], labels, fields, weights
+
+
+def _describe(item: OutlinedImage) -> dict[str, str]:
+    """What a file's place says of it: [SUBSET/][RUN/]file, wherever ``images/`` stands among them."""
+    folders = [name for name in item.relative.parts[:-1] if name.lower() != "images"]
+    subsets = [SUBSETS[name.lower()] for name in folders if name.lower() in SUBSETS]
+    runs = [name for name in folders if name.lower() not in SUBSETS]
+    places = {level: names[0] for level, names in (("subset", subsets), ("run", runs)) if names}
+    return {"sample": item.relative.as_posix(), "file": str(item.path), **places}

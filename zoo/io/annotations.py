@@ -1,0 +1,116 @@
+"""Outlines drawn in the VGG Image Annotator (versions 1 and 2, JSON or CSV) or saved as COCO JSON."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from skimage import draw
+
+from zoo.errors import UserError
+from zoo.io.files import existing
+from zoo.io.tables import read_table
+
+ANNOTATION_SUFFIXES = (".json", ".csv")
+Region = dict[str, Any]
+"""VIA's shape attributes. COCO's objects take the names "polygons", "runs" and "crowd"."""
+
+_VIA_COLUMN = "region_shape_attributes"
+_OUTLINES = ("polygon", "polyline", "rect", "circle", "ellipse", "polygons", "runs")
+
+
+def read_annotations(path: str | Path) -> dict[str, list[Region]]:
+    """Each image's regions, by its file name. Empty if the file is neither VIA's nor COCO's."""
+    path = existing(path)
+    regions = defaultdict[str, list[Region]](list)
+    try:
+        for name, found in _via_table(path) if path.suffix.lower() == ".csv" else _document(path):
+            regions[name.replace("\\", "/")] += [region for region in found if region]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise UserError(f"{path} cannot be read as annotations ({error!r}). Export it again.") from error
+    return dict(regions)
+
+
+def is_outline(region: Region) -> bool:
+    """Points and crowds outline no single object."""
+    return region.get("name") in _OUTLINES
+
+
+def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
+    """A label image. Where outlines overlap, the smaller object lies on top."""
+    objects = [_pixels(region, shape) for region in regions if is_outline(region)]
+    labels = np.zeros(shape, np.int32)
+    for number, pixels in enumerate(sorted(objects, key=lambda pixels: -len(pixels[0])), start=1):
+        labels[pixels] = number
+    return labels
+
+
+def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
+    content = json.loads(path.read_bytes())
+    if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
+        names = {image["id"]: image["file_name"] for image in content["images"]}
+        yield from ((name, []) for name in names.values())
+        yield from ((names[item["image_id"]], [_coco_region(item)]) for item in content["annotations"])
+    elif isinstance(content, dict):
+        for image in content.get("_via_img_metadata", content).values():
+            if isinstance(image, dict) and "regions" in image:
+                regions = image["regions"]  # VIA 1 numbers them in a dict
+                regions = regions.values() if isinstance(regions, dict) else regions
+                yield image["filename"], [region["shape_attributes"] for region in regions]
+
+
+def _via_table(path: Path) -> Iterator[tuple[str, list[Region]]]:
+    if _VIA_COLUMN.encode() in path.read_bytes().replace(b"\0", b""):
+        frame = read_table(path).cells.rename(lambda name: name.lstrip("#"))
+        for row in frame.iter_rows(named=True):
+            yield row["filename"], [json.loads(row[_VIA_COLUMN] or "{}")]
+
+
+def _coco_region(annotation: dict[str, Any]) -> Region:
+    outline = annotation.get("segmentation")
+    if not outline:
+        return {"name": "box without an outline"}
+    if isinstance(outline, list):
+        return {"name": "polygons", "parts": outline}
+    # Tools that export masks mark single objects as crowds too, but COCO's own have plain counts.
+    is_crowd = (
+        annotation.get("iscrowd") and isinstance(outline["counts"], list) and "attributes" not in annotation
+    )
+    return {"name": "crowd" if is_crowd else "runs", **outline}
+
+
+def _pixels(region: Region, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+    match region["name"]:
+        case "polygon" | "polyline":
+            return draw.polygon(region["all_points_y"], region["all_points_x"], shape)
+        case "rect":
+            x, y = round(region["x"]), round(region["y"])
+            right, bottom = x + round(region["width"]) - 1, y + round(region["height"]) - 1
+            return draw.polygon([y, y, bottom, bottom], [x, right, right, x], shape)
+        case "circle":
+            return draw.disk((region["cy"], region["cx"]), region["r"], shape=shape)
+        case "ellipse":
+            y, x, radius_y, radius_x = (region[key] for key in ("cy", "cx", "ry", "rx"))
+            return draw.ellipse(y, x, radius_y, radius_x, shape, rotation=-region.get("theta", 0))
+        case "polygons":  # COCO puts a pixel's centre at 0.5
+            corners = (np.reshape(part, (-1, 2)) - 0.5 for part in region["parts"])
+            return tuple(np.hstack([draw.polygon(xy[:, 1], xy[:, 0], shape) for xy in corners]))
+    if tuple(region["size"]) != shape:
+        raise ValueError(f"a mask of {region['size']} px on an image of {list(shape)} px")
+    runs = region["counts"] if isinstance(region["counts"], list) else _unpack_runs(region["counts"])
+    return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape, order="F").nonzero()
+
+
+def _unpack_runs(text: str) -> list[int]:
+    """COCO's text form: signed numbers in 5-bit digits, from the fourth on relative to the last but one."""
+    runs: list[int] = []
+    value = shift = 0
+    for digit in (ord(character) - 48 for character in text):
+        value, shift = value | (digit & 31) << shift, shift + 5
+        if not digit & 32:
+            value -= (1 << shift) if digit & 16 else 0
+            runs.append(value + (runs[-2] if len(runs) > 2 else 0))
+            value = shift = 0
+    return runs

@@ -1,0 +1,27 @@
+"""Outlines objects with a network that detects them one by one."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from zoo.pretrained.segmenter import Segmenter
+from zoo.processing.intensity import Levels
+from zoo.processing.outlining import Zoom, network_input, renumber, resize_labels
+
+
+class Detector(Segmenter):
+    """Takes objects to be as large as in training, unless ``diameter_px`` says otherwise."""
+
+    tile_px = 320  # every detection costs a mask of the tile's size
+    defaults: ClassVar[dict[str, Any]] = {"score": 0.5}
+    candidates: ClassVar[dict[str, tuple[Any, ...]]] = {"score": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)}
+
+    def _diameter(self, stack: np.ndarray, levels: Levels) -> float:
+        return self.encoder.object_px
+
+    def _zoom(self, pixels: int, diameter_px: float) -> Zoom:
+        return Zoom((self.encoder.diameter_px or self.encoder.object_px) / diameter_px, views=1)
+
+    def _segment(self, plane: np.ndarray, zoom: Zoom, diameter_px: float) -> np.ndarray:
+        scores, numbers = self.runtime(network_input(plane, zoom.scale))[0]
+        return renumber(resize_labels(numbers * (scores > self.thresholds["score"]), plane.shape))

@@ -1,0 +1,88 @@
+"""Outlines objects in images of any size."""
+
+import math
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import numpy as np
+
+from zoo.errors import UserError
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.decoding import Thresholds
+from zoo.processing.encoders.planes import PlaneEncoder
+from zoo.processing.intensity import Levels
+from zoo.processing.orientation import Orientation
+from zoo.processing.outlining import Zoom, labels_from_fields, predict_fields
+from zoo.processing.sizing import find_diameter
+from zoo.processing.tiling import label_in_tiles
+
+SMALLEST_DIAMETER_PX = 3
+MARGIN_IN_DIAMETERS = 2.5
+
+
+class Segmenter(Predictor):
+    """``predict`` gives a label image: int32, 0 for background, and the objects numbered from 1."""
+
+    encoder: PlaneEncoder
+    tile_px = 1280
+    """The longest side that the network sees at once, margins aside."""
+    budget_px = 448**2
+    """The pixels that the network may see for one small image. More is slower and a little better."""
+    defaults: ClassVar[dict[str, Any]] = asdict(Thresholds()) | {"find_size": True}
+    candidates: ClassVar[dict[str, tuple[Any, ...]]] = {
+        "find_size": (True, False),
+        "score": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6),
+        "area": (0.01, 0.02, 0.03, 0.05, 0.08, 0.15),
+        "border_area": (0.02, 0.05, 0.08, 0.12, 0.16, 0.24),
+        "foreground": (0.3, 0.4, 0.5, 0.6, 0.7),
+    }
+    """What tuning chooses from."""
+
+    @property
+    def thresholds(self) -> dict[str, Any]:
+        return self.defaults | self.spec.thresholds
+
+    def predict(self, data: Any, diameter_px: float | None = None) -> Any:
+        """Labels for a raw image or its file; for a list of images, a list."""
+        planes = self.encoder.accept(data).inputs
+        labels = [self.predict_planes(plane[None], diameter_px)[0] for plane in planes]
+        return labels if isinstance(data, list) else labels[0]
+
+    def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
+        """Labels for each plane of a (Z, Y, X) stack, numbered afresh in each.
+
+        The planes share one normalisation and one size, so an empty plane stays empty.
+        """
+        if stack.ndim != 3 or not stack.size:
+            raise UserError(f"Expected a stack of (planes, height, width), but its shape is {stack.shape}.")
+        if diameter_px is not None and not SMALLEST_DIAMETER_PX <= diameter_px < math.inf:
+            raise UserError(f"diameter_px={diameter_px}: give a size of {SMALLEST_DIAMETER_PX} px or more.")
+        labels = np.zeros(stack.shape, np.int32)
+        upright = Orientation.upright(stack)
+        stack = upright.apply(self.encoder.bright(stack))
+        levels = Levels.of(stack)
+        diameter = diameter_px or max(self._diameter(stack, levels), SMALLEST_DIAMETER_PX)
+        zoom = self._zoom(stack[0].size, diameter)
+
+        def segment(tile: np.ndarray) -> np.ndarray:
+            return self._segment(levels.normalise(tile), zoom, diameter)
+
+        tile_px = round(self.tile_px / max(zoom.scale, 1 / 3))
+        for plane, out in zip(stack, upright.apply(labels), strict=True):
+            label_in_tiles(plane, segment, out, tile_px, round(MARGIN_IN_DIAMETERS * diameter))
+        return labels
+
+    def _diameter(self, stack: np.ndarray, levels: Levels) -> float:
+        found = find_diameter(stack, levels, self.runtime) if self.thresholds["find_size"] else None
+        return found or self.encoder.object_px
+
+    def _zoom(self, pixels: int, diameter_px: float) -> Zoom:
+        if self.encoder.diameter_px is None:
+            return Zoom(1, 1)
+        return Zoom.within_budget(pixels, self.budget_px, diameter_px, self.encoder.diameter_px)
+
+    def _segment(self, plane: np.ndarray, zoom: Zoom, diameter_px: float) -> np.ndarray:
+        thresholds = Thresholds(*(self.thresholds[name] for name in Thresholds.__annotations__))
+        return labels_from_fields(
+            predict_fields(plane, zoom, self.runtime), plane.shape, thresholds, diameter_px
+        )

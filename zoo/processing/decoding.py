@@ -1,0 +1,74 @@
+"""From a network's fields to objects: pixels follow the flow, and those that meet are one object."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from zoo.processing.fields import DEPTH, FLOW, FOREGROUND
+
+_STEP_PX = 2.0
+_DOUBLINGS = 7  # 128 steps
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """What counts as an object. Tuned on validation images and stored with the weights."""
+
+    foreground: float = 0.5  # least probability of a pixel
+    score: float = 0.4  # least confidence in an object
+    area: float = 0.03  # least area, as a share of the typical object's
+    border_area: float = 0.08  # likewise, for an object that the image's border cuts
+
+
+def probability(logits: np.ndarray) -> np.ndarray:
+    return 0.5 + 0.5 * np.tanh(logits / 2)
+
+
+def logit(probability: float) -> float:
+    return float(np.log(probability / (1 - probability)))
+
+
+def decode(fields: np.ndarray, thresholds: Thresholds, diameter_px: float) -> np.ndarray:
+    """Labels numbered from 1 for (N_FIELDS, Y, X) fields whose objects are about `diameter_px`."""
+    shape = fields.shape[1:]
+    labels = np.zeros(shape, np.int32)
+    pixels = np.flatnonzero(fields[FOREGROUND] > logit(thresholds.foreground))
+    if not len(pixels):
+        return labels
+    values = fields.reshape(len(fields), -1).take(pixels, axis=1)
+    ids = _group_by_destination(pixels, values[FLOW], shape)
+
+    areas = np.bincount(ids)
+    depths = np.zeros(len(areas), np.float32)
+    np.maximum.at(depths, ids, values[DEPTH])
+    # A true object is surely foreground and has a middle; a splinter of another has none.
+    scores = depths * np.bincount(ids, probability(values[FOREGROUND])) / np.maximum(areas, 1)
+    labels.ravel()[pixels] = ids
+    least_areas = np.full(len(areas), thresholds.area)
+    least_areas[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = thresholds.border_area
+    kept = (scores > thresholds.score) & (areas > least_areas * np.pi / 4 * diameter_px**2)
+    labels.ravel()[pixels] = (np.cumsum(kept) * kept)[ids]
+    return labels
+
+
+def _group_by_destination(pixels: np.ndarray, flow: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    height, width = shape
+    y, x = np.divmod(pixels, width)
+    # Rounding stalls a weak flow, so every pixel moves by at least one.
+    length = np.hypot(*flow) + 1e-6
+    step_y, step_x = np.rint(flow * np.maximum(_STEP_PX, 1 / length)).astype(np.intp)
+    target = (y + step_y).clip(0, height - 1) * width + (x + step_x).clip(0, width - 1)
+
+    position = np.full(height * width, -1, np.int32)
+    position[pixels] = np.arange(len(pixels))
+    following = position[target]
+    following = np.where(following < 0, position[pixels], following)
+    for _ in range(_DOUBLINGS):
+        following = following[following]
+
+    destinations = pixels[following]
+    sinks = np.zeros(shape, np.uint8)
+    sinks.ravel()[destinations] = 1
+    _, groups = cv2.connectedComponents(cv2.dilate(sinks, np.ones((2, 2), np.uint8)))
+    return groups.ravel()[destinations]

@@ -1,0 +1,87 @@
+"""Whole fields of view, as one grey plane with bright objects."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.images import IMAGE_SUFFIXES, read_image
+from zoo.processing.encoders.base import Encoder, numbered
+from zoo.processing.intensity import Levels, compress
+from zoo.processing.samples import Samples
+
+_COLOUR_SAMPLES = (3, 4)
+
+
+@dataclass(frozen=True)
+class PlaneEncoder(Encoder):
+    diameter_px: float | None = None
+    """The size at which the network learnt its objects, or None if it learnt them unscaled."""
+    object_px: float = 20.0
+    """Their typical diameter in the training images."""
+    channel: int | None = None
+    """Counted from 1. None takes the mean of all channels."""
+    dark_objects: bool = False
+    suffixes = tuple(IMAGE_SUFFIXES)
+
+    @property
+    def channels(self) -> list[str]:
+        return ["grey"]
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {2: "height", 3: "width"}
+
+    def read(self, path: Path) -> Samples:
+        return Samples([self.grey(read_image(path), path)], pl.DataFrame({"sample": [path.name]}))
+
+    def from_memory(self, data: Any) -> Samples:
+        images = [np.asarray(image) for image in (data if isinstance(data, list) else [data])]
+        return numbered([self.grey(_channels_first(image), "The image") for image in images])
+
+    def grey(self, image: np.ndarray, name: str | Path) -> np.ndarray:
+        """The (Y, X) plane of a (C, Y, X) image."""
+        if len(image) == 1:
+            return image[0]
+        if self.channel is None:
+            return image.mean(axis=0, dtype=np.float32)
+        if self.channel > len(image):
+            raise UserError(f"{name} has {len(image)} channels, but the model reads channel {self.channel}.")
+        return image[self.channel - 1]
+
+    def bright(self, image: np.ndarray) -> np.ndarray:
+        """``image`` with its objects brighter than their background."""
+        if not self.dark_objects:
+            return image
+        return -image if image.dtype.kind == "f" else ~image
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        planes = [self.bright(plane) for plane in inputs]
+        return np.stack([compress(Levels.of(plane).normalise(plane)) for plane in planes])[:, None]
+
+    def steps(self) -> str:
+        plane = f"channel {self.channel}" if self.channel else "the mean of the channels"
+        size = (
+            f"resize so that objects are about {self.diameter_px:g} px across; " if self.diameter_px else ""
+        )
+        return (
+            f"Take {plane}{', negated' if self.dark_objects else ''}; map the 2nd percentile to 0 and the "
+            f"99.5th to 1 (a higher one if that is still background); {size}apply asinh(3 x) / 2."
+        )
+
+
+def _channels_first(image: np.ndarray) -> np.ndarray:
+    if image.size and image.dtype.kind in "buif":
+        if image.ndim == 2:
+            return image[None]
+        if image.ndim == 3 and image.shape[-1] in (1, *_COLOUR_SAMPLES):
+            return np.moveaxis(image[..., :3], -1, 0)
+        if image.ndim == 3 and len(image) <= max(_COLOUR_SAMPLES):
+            return image
+    raise UserError(
+        f"Expected an image of numbers, (height, width) or with up to 4 channels, but got {image.dtype} of "
+        f"shape {image.shape}. For a stack, use predict_planes."
+    )

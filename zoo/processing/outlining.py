@@ -1,0 +1,78 @@
+"""From a normalised plane to its labels, by way of a network that predicts fields."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from zoo.processing.decoding import Thresholds, decode, logit
+from zoo.processing.fields import FOREGROUND
+from zoo.processing.intensity import compress, resize
+from zoo.processing.orientation import VIEWS
+
+Network = Callable[[np.ndarray], np.ndarray]
+
+# The network works best within these multiples of the diameter that it learnt.
+BEST_RANGE = (0.9, 1.4)
+SMALLEST_FAIR = 0.7
+_SIDE_MULTIPLE = 16
+
+
+@dataclass(frozen=True)
+class Zoom:
+    """How the network is shown an image: at which scale, and in how many of its eight orientations."""
+
+    scale: float
+    views: int
+
+    @classmethod
+    def within_budget(cls, pixels: int, budget_px: int, diameter_px: float, learnt_px: float) -> "Zoom":
+        """A large image is shrunk as far as its objects allow; a small one gets more views instead."""
+        best = float(np.clip(diameter_px / learnt_px, *BEST_RANGE)) * learnt_px / diameter_px
+        least = min(SMALLEST_FAIR * learnt_px / diameter_px, best)
+        scale = max(min(best, math.sqrt(budget_px / pixels)), least)
+        return cls(scale, int(np.clip(budget_px / (pixels * scale**2), 1, len(VIEWS))))
+
+
+def network_input(plane: np.ndarray, scale: float) -> np.ndarray:
+    """A batch of one. Its sides are stretched a little rather than padded, which would hide the borders."""
+    shape = tuple(_SIDE_MULTIPLE * max(1, round(side * scale / _SIDE_MULTIPLE)) for side in plane.shape)
+    return compress(resize(plane, shape))[None, None]
+
+
+def predict_fields(plane: np.ndarray, zoom: Zoom, network: Network) -> np.ndarray:
+    """The mean fields over the views, at the zoom's scale."""
+    inputs = network_input(plane, zoom.scale)
+    fields = network(inputs)[0]
+    if zoom.views == 1:
+        return fields
+    for view in VIEWS[1 : zoom.views]:
+        fields += view.restore_fields(network(np.ascontiguousarray(view.apply(inputs)))[0])
+    return fields / zoom.views
+
+
+def labels_from_fields(
+    fields: np.ndarray, shape: tuple[int, ...], thresholds: Thresholds, diameter_px: float
+) -> np.ndarray:
+    """Labels of ``shape``, in whose pixels the objects are about ``diameter_px`` across."""
+    scale = math.sqrt(fields[FOREGROUND].size / math.prod(shape))
+    labels = decode(fields, thresholds, diameter_px * scale).astype(np.float32)
+    # Labels grow by a pixel, so that the smoothly resized foreground draws the outline.
+    grown = np.where(labels > 0, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
+    resized = resize_labels(grown, shape)
+    resized *= resize(fields[FOREGROUND], shape) > logit(thresholds.foreground)
+    return renumber(resized)
+
+
+def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).astype(np.int32)
+
+
+def renumber(labels: np.ndarray) -> np.ndarray:
+    """The same objects, numbered from 1 without gaps."""
+    present = np.zeros(labels.max() + 1, bool)
+    present[labels.ravel()] = True
+    present[0] = False
+    return labels if present[1:].all() else np.cumsum(present, dtype=np.int32)[labels]

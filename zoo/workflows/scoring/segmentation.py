@@ -1,0 +1,128 @@
+"""Scores, tuning and report for segmenters and detectors."""
+
+import copy
+import heapq
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.pretrained.runtime import Runtime
+from zoo.processing.samples import Samples
+from zoo.processing.threshold import threshold_nuclei
+from zoo.progress import progress
+from zoo.report import segmentation as plots
+from zoo.report.page import Picture, Section
+from zoo.stats.instances import Matching, instance_scores, precision_curve
+from zoo.workflows.scoring.base import Metrics, Scorer
+
+WORST_SHOWN = 6
+MOST_TUNING_IMAGES = 100
+
+
+class SegmentationScorer(Scorer):
+    objective = "ap50"
+
+    def tune(self, predictor: Any, validation: Samples) -> dict[str, Any]:
+        """One threshold after another. Each moves only for a gain beyond its standard error."""
+        chosen = predictor.thresholds
+        if len(validation) < 2:
+            return chosen
+        images = validation.take(np.arange(0, len(validation), -(-len(validation) // MOST_TUNING_IMAGES)))
+        for name, candidates in progress(predictor.candidates.items(), "Tuning"):
+            trials = [chosen | {name: value} for value in dict.fromkeys([chosen[name], *candidates])]
+            merits = np.array([_merits(predictor, trials, *pair) for pair in _pairs(images)])
+            gains = merits - merits[:, :1]
+            chosen = trials[np.argmax(gains.mean(axis=0) - gains.std(axis=0, ddof=1) / np.sqrt(len(gains)))]
+        return chosen
+
+    def predictions(self, predictor: Any, test: Samples, train: Samples | None) -> pl.DataFrame:
+        """A row for each image."""
+        rows: list[dict[str, Any]] = []
+        worst: list[tuple[float, int, np.ndarray]] = []
+        for place, (image, truth) in enumerate(progress(_pairs(test), "Scoring", unit="images")):
+            labels = predictor.predict(image)
+            own = Matching.of(truth, labels)
+            baseline = Matching.of(truth, threshold_nuclei(np.nan_to_num(predictor.encoder.bright(image))))
+            worst = heapq.nsmallest(WORST_SHOWN, [*worst, (own.average_precision(), place, labels)])
+            rows.append(
+                {"true_count": own.n_true, "count": own.n_predicted, "matched": own.hits()}
+                | {"ap50": own.average_precision(), "_ious": own.ious.tolist(), "_picture": None}
+                | {"_baseline_count": baseline.n_predicted, "_baseline_ious": baseline.ious.tolist()}
+            )
+        for _, place, labels in worst:
+            picture = plots.outlines_over_image(test.inputs[place], test.targets[place], labels)
+            rows[place] |= {"_picture": picture.content, "_caption": picture.caption}
+        types: dict[str, Any] = {
+            "_ious": pl.List(pl.Float64),
+            "_baseline_ious": pl.List(pl.Float64),
+            "_picture": pl.Binary,
+        }
+        return test.info.hstack(pl.DataFrame(rows, schema_overrides=types, infer_schema_length=None))
+
+    def metrics(self, predictions: pl.DataFrame) -> Metrics:
+        own, baseline = (
+            [
+                Matching(true, count, np.array(ious))
+                for true, count, ious in predictions.select(columns).rows()
+            ]
+            for columns in (
+                ["true_count", "count", "_ious"],
+                ["true_count", "_baseline_count", "_baseline_ious"],
+            )
+        )
+        units = predictions["group" if "group" in predictions else "sample"].rank("dense").to_numpy()
+        scores = instance_scores(own, units)
+        return {
+            "samples": predictions.height,
+            "objects": predictions["true_count"].sum(),
+            **{name: value for name, (value, _) in scores.items()},
+            "intervals": {name: limits for name, (_, limits) in scores.items()},
+            "baseline": {name: value for name, (value, _) in instance_scores(baseline, units).items()},
+            "ap_by_iou": precision_curve(own),
+            "baseline_ap_by_iou": precision_curve(baseline),
+        }
+
+    def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
+        curve = plots.precision_by_iou(metrics["ap_by_iou"], metrics["baseline_ap_by_iou"])
+        caption = "{sample}: AP {ap50:.2f}, {count} found of {true_count}.{_caption}"
+        worst = predictions.drop_nulls("_picture").sort("ap50").head(WORST_SHOWN).iter_rows(named=True)
+        pictures = [Picture(row["_picture"], caption.format(**row), width_px=420) for row in worst]
+        legend = "True outlines are blue, predicted ones orange, and white where they agree."
+        return [
+            Section("Outlines and counts", [curve, plots.counts_against_truth(predictions)]),
+            Section("The worst images", [legend, *pictures]),
+        ]
+
+
+def _pairs(samples: Samples) -> list[tuple[np.ndarray, np.ndarray]]:
+    return list(zip(samples.inputs, samples.targets, strict=True))
+
+
+def _merits(
+    predictor: Any, trials: list[dict[str, Any]], image: np.ndarray, truth: np.ndarray
+) -> list[float]:
+    """How good the outlines, and the count, of one image are under each set of thresholds."""
+    trial = copy.copy(predictor)
+    trial.runtime = _remembering(predictor.runtime)
+    merits = []
+    for thresholds in trials:
+        trial.spec = replace(predictor.spec, thresholds=thresholds)
+        matching = Matching.of(truth, trial.predict(image))
+        merits.append(matching.average_precision() - min(matching.count_error, 1) / 2)
+    return merits
+
+
+def _remembering(runtime: Runtime) -> Runtime:
+    outputs: dict[Any, np.ndarray] = {}
+
+    def run(inputs: np.ndarray) -> np.ndarray:
+        if (key := (inputs.shape, inputs.tobytes())) not in outputs:
+            outputs[key] = runtime(inputs)
+        return outputs[key].copy()
+
+    return run
+
+
+SCORER = SegmentationScorer()
