@@ -30,8 +30,7 @@ class Count:
 def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
     labels = segment(channels[stain])
     sections = _measure(labels, channels)
-    brightness = sections[_intensity(stain)].fill_null(0) - _background(channels[stain], labels)
-    joined = join_sections(labels, sections.with_columns(brightness=brightness), settings.depth_planes)
+    joined = join_sections(labels, channels[stain], settings)
     sections = sections.with_columns(nucleus=joined.nucleus, reason=joined.reason, counts_as=1)
     return _numbered(channels[stain], labels, sections, settings, joined.depth_planes)
 
@@ -133,10 +132,3 @@ def _intensity(channel: int) -> str:
 def _touches_border(labels: np.ndarray) -> pl.Expr:
     _, height, width = labels.shape
     return (pl.min_horizontal("top", "left") == 0) | (pl.col("bottom") == height) | (pl.col("right") == width)
-
-
-def _background(stain: np.ndarray, labels: np.ndarray) -> float:
-    if len(stain) == 1:
-        return 0.0  # only joining planes needs it
-    outside = stain[labels == 0]
-    return float(np.nanmedian(outside)) if outside.size else 0.0

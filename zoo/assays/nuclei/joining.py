@@ -2,46 +2,76 @@
 
 Sections that overlap are offered to each other, the brightest and best aligned first, so that each
 nucleus grows from its middle and meets its neighbours last. An offer is taken when the evidence says
-that the two bodies are one. Lengths along z are in units of the stack's own typical nucleus, so the
+that the two bodies are one. Everything is measured against the stack's own typical nucleus, so the
 distance between planes need not be known.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike
 
-from zoo.assays.nuclei.sections import overlaps
+from zoo.assays.nuclei.sections import measure_sections, overlaps
+from zoo.assays.nuclei.settings import NucleiSettings
+
+TOO_THIN, TOO_FAINT = "too thin", "out of focus"
 
 _LEAST_CONTAINED = 0.25
+_ALIGNED_RADII = 0.25
+_DEEPEST_WAIST = 0.5
+"""No nucleus is an hourglass. Two exactly in line are too rare for the weights to have learnt that."""
 _BRIDGING_DEPTH_PLANES = 3
-"""In nuclei this deep, a plane in which the segmenter missed one is bridged."""
+"""In nuclei this deep, one plane in which the segmenter missed a section is bridged."""
+
+
+class Link(NamedTuple):
+    """Two sections that overlap, with the lesser brightness and light of the two."""
+
+    section: int
+    section_next: int
+    skipped_plane: int | None
+    contained: float
+    brightness: float
+    light: float
 
 
 class Evidence(NamedTuple):
-    """What is known of two bodies that touch along z, at the pair of sections where they touch."""
+    """What is known of two bodies that touch along z, at the two sections where they do."""
 
     contained: float
     """The share of the smaller section that the other covers."""
-    iou: float
     sideways: float
-    """The distance between the bodies' centres within a plane, in radii."""
+    """How far apart the bodies' centres are within a plane, against the stack's usual drift (log)."""
     apart: float
-    """The same along z, in depths."""
-    shorter: float
-    """The square of the shorter body's length, in depths. A mere tip is no nucleus of its own."""
-    dip: float
-    """The log of how much dimmer it is where they touch than in the dimmer body's middle."""
-    gap: float
-    """Planes skipped."""
+    """How far apart they are along z, in depths."""
+    apart_if_coarse: float
+    """That again over the depth: it says more where a nucleus spans few planes."""
+    dimming: float
+    """How much dimmer it is where they touch than in the dimmer one's middle (log), times `apart`."""
+    waist: float
+    """The same for the sections' light, which also falls where they narrow."""
+    light: float
+    """The lesser one's brightest section against a typical one (log). A tip is no nucleus of its own."""
+    aligned_share: float
+    """How many of the stack's overlaps are concentric (log). Few means that most are chance."""
 
 
 # A logistic regression's, as scripts/fit_nuclei_joining.py prints them.
-WEIGHTS = Evidence(contained=3.0, iou=3.0, sideways=-1.0, apart=-2.0, shorter=-1.7, dip=-5.0, gap=-4.0)
-INTERCEPT = 0.0
+WEIGHTS = Evidence(
+    contained=1.6,
+    sideways=-2.5,
+    apart=-0.7,
+    apart_if_coarse=-2.5,
+    dimming=-3.9,
+    waist=-1.3,
+    light=-0.8,
+    aligned_share=1.5,
+)
+INTERCEPT = 5.9
 
 
 @dataclass(slots=True)
@@ -50,9 +80,9 @@ class Body:
 
     sections: list[int]
     planes: set[int]
-    light: float
     centre: tuple[float, ...]
     """z, y and x, weighted by light."""
+    light: float
     most_light: float
     most_area: float
     most_brightness: float
@@ -68,7 +98,16 @@ class Body:
         self.most_brightness = max(self.most_brightness, other.most_brightness)
 
 
-Judge = Callable[[Evidence, Body, Body], bool]
+@dataclass(frozen=True)
+class Typical:
+    """What is usual in one stack."""
+
+    light: float
+    """Of a section."""
+    drift_radii: float
+    """Of a nucleus's centre, from one plane to the next."""
+    aligned_share: float
+    depth_planes: float = 1
 
 
 @dataclass(frozen=True)
@@ -80,90 +119,136 @@ class Joined:
     depth_planes: float | None
 
 
+Judge = Callable[[Evidence, Body, Body], bool]
+
+
 def is_one_nucleus(evidence: Evidence, first: Body, second: Body) -> bool:
+    if evidence.waist > _DEEPEST_WAIST:
+        return False
     return INTERCEPT + sum(weight * value for weight, value in zip(WEIGHTS, evidence, strict=True)) > 0
 
 
 def join_sections(
-    labels: np.ndarray,
-    sections: pl.DataFrame,
-    depth_planes: float | None = None,
-    judge: Judge = is_one_nucleus,
+    labels: np.ndarray, stain: np.ndarray, settings: NucleiSettings, judge: Judge = is_one_nucleus
 ) -> Joined:
-    """`sections` are those of `labels`, with their `brightness` above the background."""
+    """The nucleus of each section of the (Z, Y, X) `labels`, in the order of `measure_sections`."""
+    sections = measure_sections(labels, {"brightness": stain})
     reasons: list[str | None] = [None] * len(sections)
     if len(labels) == 1 or sections.is_empty():
         return Joined(sections["section"], pl.Series(reasons, dtype=pl.String), None)
-    least = max(float(np.abs(sections["brightness"].to_numpy()).max()), 1e-30) / 1000
-    sections = sections.with_columns(pl.col("brightness").clip(least))
+    sections = sections.with_columns(_above_background(labels, stain))
     links = _links(labels, sections, step=1)
-    depth = depth_planes or _typical_depth(_grow(sections, links, 1, _is_plainly_one))
+    typical = _typical(sections, links)
+    depth = settings.depth_planes or _typical_depth(sections, links, typical)
     if depth >= _BRIDGING_DEPTH_PLANES:
         links = pl.concat([links, _links(labels, sections, step=2)])
 
     nucleus = np.empty(len(sections), np.int64)
-    for number, body in enumerate(_grow(sections, links, depth, judge)):
+    for number, body in enumerate(_grow(sections, links, replace(typical, depth_planes=depth), judge)):
         nucleus[body.sections] = number
+        if len(body.planes) < settings.min_depth_percent / 100 * depth:
+            reason = TOO_THIN
+        elif len(body.planes) == 1 and body.light < settings.min_light_percent / 100 * typical.light:
+            reason = TOO_FAINT
+        else:
+            continue
+        for section in body.sections:
+            reasons[section] = reason
     return Joined(pl.Series(nucleus), pl.Series(reasons, dtype=pl.String), depth)
+
+
+def _above_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:
+    """Always positive, since its logarithm is taken."""
+    outside = stain[labels == 0]
+    background = float(np.nanmedian(outside)) if outside.size else 0.0
+    brightness = (pl.col("brightness") - background).fill_nan(0).fill_null(0)
+    return brightness.clip((brightness.max() / 1000).clip(1e-30))
 
 
 def _links(labels: np.ndarray, sections: pl.DataFrame, step: int) -> pl.DataFrame:
     """The overlaps worth a look, in the order in which they are offered."""
-    area, area_next, shared = pl.col("area"), pl.col("area_next"), pl.col("shared")
-    distance_squared = (pl.col("y") - pl.col("y_next")) ** 2 + (pl.col("x") - pl.col("x_next")) ** 2
-    alignment = (-4 * math.pi * distance_squared / pl.max_horizontal(area, area_next)).exp()
+    area, area_next = pl.col("area"), pl.col("area_next")
+    squared = (pl.col("y") - pl.col("y_next")) ** 2 + (pl.col("x") - pl.col("x_next")) ** 2
+    offset_radii = (squared * math.pi / pl.max_horizontal(area, area_next)).sqrt()
     light = pl.min_horizontal(area * pl.col("brightness"), area_next * pl.col("brightness_next"))
     return (
         overlaps(labels, sections, step)
-        .sort(light * alignment, descending=True, maintain_order=True)
+        .sort(light * (-4 * offset_radii**2).exp(), descending=True, maintain_order=True)
         .select(
             "section",
             "section_next",
-            contained=shared / pl.min_horizontal(area, area_next),
-            iou=shared / (area + area_next - shared),
+            skipped_plane=pl.when(step > 1).then(pl.col("plane") + 1),
+            contained=pl.col("shared") / pl.min_horizontal(area, area_next),
             brightness=pl.min_horizontal("brightness", "brightness_next"),
-            gap=step - 1,
+            light=light,
+            offset_radii=offset_radii,
         )
         .filter(pl.col("contained") > _LEAST_CONTAINED)
     )
 
 
-def _grow(sections: pl.DataFrame, links: pl.DataFrame, depth: float, judge: Judge) -> list[Body]:
+def _grow(sections: pl.DataFrame, links: pl.DataFrame, typical: Typical, judge: Judge) -> list[Body]:
     columns = sections.select("section", "plane", "y", "x", "area", "brightness")
     body_of = [
-        Body([section], {plane}, area * brightness, (plane, y, x), area * brightness, area, brightness)
+        Body([section], {plane}, (plane, y, x), area * brightness, area * brightness, area, brightness)
         for section, plane, y, x, area, brightness in columns.iter_rows()
     ]
-    for section, section_next, contained, iou, brightness, gap in links.iter_rows():
-        first, second = body_of[section], body_of[section_next]
-        if first is second:
+    for link in map(Link._make, links.select(Link._fields).iter_rows()):
+        first, second = body_of[link.section], body_of[link.section_next]
+        if first is second or link.skipped_plane in first.planes or link.skipped_plane in second.planes:
             continue
-        evidence = Evidence(
-            contained=contained,
-            iou=iou,
-            sideways=math.dist(first.centre[1:], second.centre[1:])
-            / math.sqrt(max(first.most_area, second.most_area) / math.pi),
-            apart=abs(first.centre[0] - second.centre[0]) / depth,
-            shorter=(min(len(first.planes), len(second.planes)) / depth) ** 2,
-            dip=math.log(min(first.most_brightness, second.most_brightness) / brightness),
-            gap=gap,
-        )
-        if judge(evidence, first, second):
+        if judge(_evidence(first, second, link, typical), first, second):
             first.absorb(second)
             for member in second.sections:
                 body_of[member] = first
     return [body for section, body in enumerate(body_of) if body.sections[0] == section]
 
 
-def _is_plainly_one(evidence: Evidence, first: Body, second: Body) -> bool:
-    """A first guess that needs no depth, from which the depth is measured."""
-    return evidence.sideways < 0.5 and evidence.dip < 0.15 and first.planes.isdisjoint(second.planes)
+def _evidence(first: Body, second: Body, link: Link, typical: Typical) -> Evidence:
+    apart = abs(first.centre[0] - second.centre[0]) / typical.depth_planes
+    lesser_light = min(first.most_light, second.most_light)
+    return Evidence(
+        contained=link.contained,
+        sideways=math.log1p(_sideways_radii(first, second) / typical.drift_radii),
+        apart=apart,
+        apart_if_coarse=apart / typical.depth_planes,
+        dimming=apart * math.log(min(first.most_brightness, second.most_brightness) / link.brightness),
+        waist=apart * math.log(lesser_light / link.light),
+        light=math.log(lesser_light / typical.light),
+        aligned_share=math.log(typical.aligned_share),
+    )
 
 
-def _typical_depth(bodies: list[Body]) -> float:
+def _sideways_radii(first: Body, second: Body) -> float:
+    radius = math.sqrt(max(first.most_area, second.most_area) / math.pi)
+    return math.dist(first.centre[1:], second.centre[1:]) / radius
+
+
+def _typical(sections: pl.DataFrame, links: pl.DataFrame) -> Typical:
+    offsets = links["offset_radii"].to_numpy()
+    # A few imagined links steady what a stack with hardly any would give.
+    offsets = np.concatenate([offsets, [0.1, 0.2, 0.3, 0.4]])
+    return Typical(
+        light=_mid_mean(sections["area"] * sections["brightness"], weights=sections["area"]),
+        drift_radii=0.02 + float(np.median(offsets[offsets < 2 * _ALIGNED_RADII])),
+        aligned_share=float(np.mean(offsets < _ALIGNED_RADII)),
+    )
+
+
+def _typical_depth(sections: pl.DataFrame, links: pl.DataFrame, typical: Typical) -> float:
     """How many of its brightest section would give a nucleus's light. Faint tips hardly move this."""
-    depths = np.array([body.light / body.most_light for body in bodies])
-    areas = [body.most_area for body in bodies]
+
+    def is_plainly_one(evidence: Evidence, first: Body, second: Body) -> bool:
+        no_waist = evidence.waist <= 0.25 * evidence.apart
+        return no_waist and _sideways_radii(first, second) < 0.5 and first.planes.isdisjoint(second.planes)
+
+    bodies = _grow(sections, links, typical, is_plainly_one)
+    return _mid_mean([body.light / body.most_light for body in bodies], [body.most_area for body in bodies])
+
+
+def _mid_mean(values: ArrayLike, weights: ArrayLike) -> float:
+    """The weighted mean between the quartiles."""
+    shares = np.linspace(0.25, 0.75, 21)
     return float(
-        np.quantile(depths, np.linspace(0.25, 0.75, 11), weights=areas, method="inverted_cdf").mean()
+        np.quantile(np.asarray(values), shares, weights=np.asarray(weights), method="inverted_cdf").mean()
     )

@@ -43,7 +43,11 @@ class NucleiSettings(PaperRules, AssaySettings):
     z_step_um: float | None = setting(None, "distance between planes; the file's own by default", gt=0)
     diameter_px: float | None = setting(None, "a nucleus's diameter; found from the image by default", gt=0)
     depth_planes: float | None = setting(
-        None, "how many planes a nucleus shows in; found from the stack by default", ge=1
+        None, "a nucleus's depth in planes; found from the stack by default", ge=1
+    )
+    min_depth_percent: float = setting(20.0, "drop what shows in fewer planes than this much of that", ge=0)
+    min_light_percent: float = setting(
+        8.0, "in a stack, drop what shows in one plane with less of a typical section's light", ge=0
     )
     min_area_px: int | None = setting(
         None, "drop a nucleus whose largest section is smaller; threshold uses 20 by default", ge=0
