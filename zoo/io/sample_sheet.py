@@ -140,7 +140,7 @@ def _names(file: str) -> Iterator[tuple[Parts, Parts]]:
 
 def _parts(path: str | Path) -> Parts:
     # macOS stores an accent apart from its letter, and a spreadsheet does not.
-    return Path(unicodedata.normalize("NFC", str(path)).casefold()).parts
+    return Path(unicodedata.normalize("NFKC", str(path)).casefold()).parts
 
 
 def _shared(paths: Collection[Parts]) -> int:
