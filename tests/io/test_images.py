@@ -102,6 +102,18 @@ def test_unnamed_axes_are_noted_or_asked_for(tmp_path):
         assert (stack.time_points, stack.read(4).shape) == (5, (2, 1, 8, 8))
 
 
+def test_planes_appended_one_by_one_are_a_stack(tmp_path):
+    for plane in noise(5, 8, 8):
+        tifffile.imwrite(path := tmp_path / "a.tif", plane, append=True)
+    with open_stacks(path) as (stack,):
+        np.testing.assert_array_equal(stack.read()[0], noise(5, 8, 8))
+
+
+def test_the_last_of_four_planar_channels_is_not_taken_for_alpha(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(4, 8, 8), photometric="rgb", planarconfig="separate")
+    np.testing.assert_array_equal(read_image(path), noise(4, 8, 8))
+
+
 @pytest.mark.parametrize("share", [0.01, 0.3, 0.7])
 @pytest.mark.parametrize(
     "options", [{"imagej": True}, {"ome": True}, {"compression": "zlib"}, {"metadata": None}, {}]

@@ -78,6 +78,8 @@ class Stack:
         index = {**self.position, **({"T": time} if "T" in self.sizes else {})}
         with reading(self.path):
             array = _arrange(self.fetch(index), {a: n for a, n in self.sizes.items() if a not in index})
+        if array.dtype.kind == "c":
+            raise UserError(f"{self.path} holds complex numbers. Save their magnitude or their phase.")
         if self.colour:
             array = array[:, : 3 if array.shape[1] >= 3 else 1]
             if all(np.array_equal(array[:, 0], array[:, s]) for s in range(1, array.shape[1])):
@@ -105,7 +107,7 @@ def micrometres(length: float | str | None, unit: str) -> float | None:
     if length is None or scale is None:
         return None
     value = abs(float(length)) * scale
-    return value if 0 < value < math.inf else None
+    return float(f"{value:.9g}") if 0 < value < math.inf else None  # 0.38, not 0.37999999999999995
 
 
 @contextmanager

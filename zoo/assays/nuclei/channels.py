@@ -25,11 +25,20 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
         problem = f"has {'more than one' if matches else 'no'} channel {wanted}"
     if len(matches) != 1:
         choices = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names, start=1))
-        hint = (
-            " If these are planes and not colours, give axes=ZYX." if next(iter(stack.sizes)) == "S" else ""
-        )
-        raise UserError(f"{stack.path} {problem}. Set channel= to one of: {choices}.{hint}")
+        raise UserError(f"{stack.path} {problem}. Set channel= to one of: {choices}.{_axes_hint(stack)}")
     return matches[0]
+
+
+def _axes_hint(stack: Stack) -> str:
+    """Planes are easily saved as channels, and channels as planes."""
+    if stack.path.suffix.lower() not in (".tif", ".tiff"):
+        return ""
+    first_axis, *others = (axis for axis, size in stack.sizes.items() if size > 1 or axis in "YX")
+    if others != ["Y", "X"]:
+        return ""
+    if first_axis in "CS":
+        return " If these are planes and not channels, give axes=ZYX."
+    return " If its pages are channels, give axes=CYX."
 
 
 def _named(names: tuple[str, ...], wanted: str) -> list[int]:

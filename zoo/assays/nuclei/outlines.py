@@ -14,6 +14,7 @@ from zoo.io.rois import Roi
 GREEN, GREY, YELLOW = (0, 255, 0), (170, 170, 170), (255, 255, 0)
 _REASON_COLOURS = {paper.DOUBLE_COUNT: (255, 0, 0), paper.INVISIBLE: (0, 90, 255)}
 _SHORTEST_SIDE_PX, LONGEST_SIDE_PX = 512, 4096
+_GAMMA = (255 * np.linspace(0, 1, 256) ** 0.75).astype(np.uint8)
 
 
 def section_rois(count: Count, sections: pl.DataFrame, suffix: str = "") -> Iterator[Roi]:
@@ -56,8 +57,11 @@ def _displayed(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
     """8 bits on the whole stack's scale, so that an empty plane looks empty, with dim nuclei lifted."""
     step = max(1, round((stack.size / 2**18) ** 0.5))
     low, high = np.percentile(np.nan_to_num(stack[:, ::step, ::step]), [1, 99.95])
-    scaled = (np.nan_to_num(plane.astype(np.float32)) - float(low)) / float(high - low or 1)
-    return (255 * scaled.clip(0, 1) ** 0.75).astype(np.uint8)
+    grey = np.subtract(plane, low, dtype=np.float32)
+    grey *= 255 / (high - low or 1)
+    # Unlike clip, these two also turn a missing value black.
+    np.fmin(np.fmax(grey, 0, out=grey), 255, out=grey)
+    return cv2.LUT(grey.astype(np.uint8), _GAMMA)
 
 
 def _enlarged(image: np.ndarray, zoom: int) -> np.ndarray:

@@ -36,10 +36,10 @@ def eight_bit(stack: np.ndarray) -> np.ndarray:
     """The rules are in 8-bit grey values, so deeper data is stretched over them as Fiji converts it."""
     if stack.dtype == np.uint8:
         return stack
-    low, high = float(np.nanmin(stack)), float(np.nanmax(stack))
-    return (
-        np.nan_to_num((stack.astype(np.float32) - low) * (255 / (high - low or 1))).round().astype(np.uint8)
-    )
+    grey = np.nan_to_num(stack.astype(np.float32), copy=False, posinf=0, neginf=0)
+    grey -= grey.min()
+    grey *= 255 / (grey.max() or 1)
+    return grey.round(out=grey).astype(np.uint8)
 
 
 def apply_rules(labels: np.ndarray, grey: np.ndarray, rules: PaperRules) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import PHOTOMETRIC, RESUNIT, TiffFile, TiffPageSeries
+from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPageSeries
 
 from zoo.errors import UserError
 from zoo.io.stack import Calibration, Stack, micrometres
@@ -21,16 +21,15 @@ _PRINTED_PIXEL_UM = 20.0
 def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> Iterator[Stack]:
     file = resources.enter_context(TiffFile(path))
     _check_whole(file)
+    if _is_appended_stack(file):
+        file = resources.enter_context(TiffFile(path, is_shaped=False))
     for number, series in enumerate(file.series):
         if number > 0 and series.keyframe.is_reduced:
             continue
         letters, note = _name_axes(path, series, axes)
         sizes = dict(zip(letters, series.shape, strict=True))
         fetch = functools.partial(_fetch, file, series, letters)
-        colour = "S" in sizes and (
-            series.keyframe.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-            or any(series.keyframe.extrasamples)
-        )
+        colour = "S" in sizes and _is_colour(series)
         # ImageJ's palette is only a way to display intensities.
         if series.keyframe.photometric == PHOTOMETRIC.PALETTE and not (file.is_imagej or file.is_ome):
             sizes["S"], colour = 3, True
@@ -51,6 +50,19 @@ def _check_whole(file: TiffFile) -> None:
     next_page = int.from_bytes(handle.read(layout.offsetsize), "little" if file.byteorder == "<" else "big")
     if next_page >= handle.size:
         raise ValueError("it ends before its last plane")
+
+
+def _is_appended_stack(file: TiffFile) -> bool:
+    """Planes that tifffile wrote one call at a time each pass for a series."""
+    alike = {(series.shape, series.name) for series in file.series}
+    return file.is_shaped and len(file.series) > 1 and len(alike) == 1 and file.series[0].ndim == 2
+
+
+def _is_colour(series: TiffPageSeries) -> bool:
+    page = series.keyframe
+    if page.planarconfig == PLANARCONFIG.SEPARATE and page.samplesperpixel != 3:
+        return False  # tifffile saves any four channels this way, and the last is no alpha
+    return page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or any(page.extrasamples)
 
 
 def _name_axes(path: Path, series: TiffPageSeries, axes: str | None) -> tuple[str, str]:
