@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo.pretrained.segmenter import Segmenter
 from zoo.processing.intensity import Levels
-from zoo.processing.outlining import Zoom, network_input, renumber, resize_labels
+from zoo.processing.outlining import Zoom, network_input, resize_labels
 
 
 class Detector(Segmenter):
@@ -24,4 +24,4 @@ class Detector(Segmenter):
 
     def _segment(self, plane: np.ndarray, zoom: Zoom, diameter_px: float) -> np.ndarray:
         scores, numbers = self.runtime(network_input(plane, zoom.scale))[0]
-        return renumber(resize_labels(numbers * (scores > self.thresholds["score"]), plane.shape))
+        return resize_labels(numbers * (scores > self.thresholds["score"]), plane.shape)

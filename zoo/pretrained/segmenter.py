@@ -12,7 +12,7 @@ from zoo.processing.decoding import Thresholds
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.intensity import Levels
 from zoo.processing.orientation import Orientation
-from zoo.processing.outlining import Zoom, labels_from_fields, predict_fields
+from zoo.processing.outlining import Zoom, drop_specks, labels_from_fields, predict_fields
 from zoo.processing.sizing import find_diameter
 from zoo.processing.tiling import label_in_tiles
 
@@ -65,7 +65,8 @@ class Segmenter(Predictor):
         zoom = self._zoom(stack[0].size, diameter)
 
         def segment(tile: np.ndarray) -> np.ndarray:
-            return self._segment(levels.normalise(tile), zoom, diameter)
+            normalised = levels.normalise(tile)
+            return drop_specks(self._segment(normalised, zoom, diameter), normalised)
 
         tile_px = round(self.tile_px / max(zoom.scale, 1 / 3))
         for plane, out in zip(stack, upright.apply(labels), strict=True):

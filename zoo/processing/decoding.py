@@ -9,6 +9,7 @@ from zoo.processing.fields import DEPTH, FLOW, FOREGROUND
 
 _STEP_PX = 2.0
 _DOUBLINGS = 7  # 128 steps
+_SHADING_BORDER_SHARE = 0.3  # what holds so much of the image's border is uneven light, not an object
 
 
 @dataclass(frozen=True)
@@ -45,9 +46,12 @@ def decode(fields: np.ndarray, thresholds: Thresholds, diameter_px: float) -> np
     # A true object is surely foreground and has a middle; a splinter of another has none.
     scores = depths * np.bincount(ids, probability(values[FOREGROUND])) / np.maximum(areas, 1)
     labels.ravel()[pixels] = ids
-    least_areas = np.full(len(areas), thresholds.area)
-    least_areas[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = thresholds.border_area
-    kept = (scores > thresholds.score) & (areas > least_areas * np.pi / 4 * diameter_px**2)
+    border = np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    border_shares = np.bincount(border, minlength=len(areas)) / len(border)
+    least_areas = (
+        np.where(border_shares, thresholds.border_area, thresholds.area) * np.pi / 4 * diameter_px**2
+    )
+    kept = (scores > thresholds.score) & (areas > least_areas) & (border_shares < _SHADING_BORDER_SHARE)
     labels.ravel()[pixels] = (np.cumsum(kept) * kept)[ids]
     return labels
 

@@ -1,7 +1,6 @@
 """From a normalised plane to its labels, by way of a network that predicts fields."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -11,13 +10,14 @@ from zoo.processing.decoding import Thresholds, decode, logit
 from zoo.processing.fields import FOREGROUND
 from zoo.processing.intensity import compress, resize
 from zoo.processing.orientation import VIEWS
+from zoo.processing.sizing import Network
 
-Network = Callable[[np.ndarray], np.ndarray]
 
 # The network works best within these multiples of the diameter that it learnt.
 BEST_RANGE = (0.9, 1.4)
 SMALLEST_FAIR = 0.7
 _SIDE_MULTIPLE = 16
+_LEAST_LIT_PX = 6
 
 
 @dataclass(frozen=True)
@@ -63,16 +63,20 @@ def labels_from_fields(
     grown = np.where(labels > 0, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
     resized = resize_labels(grown, shape)
     resized *= resize(fields[FOREGROUND], shape) > logit(thresholds.foreground)
-    return renumber(resized)
+    return resized
+
+
+def drop_specks(labels: np.ndarray, plane: np.ndarray) -> np.ndarray:
+    """Without the objects whose light comes from a few pixels, as from a hot pixel or stray photons.
+
+    The rest are numbered from 1 without gaps.
+    """
+    inside = labels > 0
+    ids, light = labels[inside], plane[inside]
+    # (sum x)^2 / sum x^2 is the number of pixels, if all are equally bright.
+    kept = np.bincount(ids, light, 1) ** 2 > _LEAST_LIT_PX * np.bincount(ids, light**2, 1)
+    return (np.cumsum(kept, dtype=np.int32) * kept).take(labels)
 
 
 def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     return cv2.resize(labels, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).astype(np.int32)
-
-
-def renumber(labels: np.ndarray) -> np.ndarray:
-    """The same objects, numbered from 1 without gaps."""
-    present = np.zeros(labels.max() + 1, bool)
-    present[labels.ravel()] = True
-    present[0] = False
-    return labels if present[1:].all() else np.cumsum(present, dtype=np.int32)[labels]

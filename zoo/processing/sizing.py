@@ -1,39 +1,61 @@
 """Finds the objects' size by showing the network a few busy windows, and zooming until it is sure."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from zoo.processing.fields import FOREGROUND, SIZE, SIZE_UNIT_PX
+from zoo.processing.decoding import Thresholds, decode
+from zoo.processing.fields import FLOW, SIZE, SIZE_UNIT_PX, typical_diameter
 from zoo.processing.intensity import Levels, compress, resize
 
+Network = Callable[[np.ndarray], np.ndarray]
+
 _WINDOW_PX = 128
-_FIRST_SCALES = (1 / 2, 1, 1 / 8)  # tried in turn until something is seen
-_TRUSTED_PX = (10.0, 30.0)
-_MOST_PROBES = 4
-_LEAST_FOREGROUND_PX = 12
+_MEASURABLE_PX = 30.0  # larger objects may shatter, so the network's own guess of their size is taken
+_MOST_ZOOMS = 2
+_LENIENT = Thresholds(area=0.02, border_area=0.02)
+# Certainty is the mean length of the flows, which shrink where the network cannot tell the objects apart.
+_SURE, _DOUBTFUL = 0.72, 0.45
+_COARSE_HANDICAP = 0.12  # from afar, a clump of small objects passes for a large one
 
 
-def find_diameter(
-    stack: np.ndarray, levels: Levels, network: Callable[[np.ndarray], np.ndarray]
-) -> float | None:
+class _Sighting(NamedTuple):
+    certainty: float = 0.0
+    seen_px: float = 0.0
+    scale: float = 1.0
+
+
+def find_diameter(stack: np.ndarray, levels: Levels, network: Network) -> float | None:
     """The typical diameter in a (Z, Y, X) stack, in its pixels, or None if no object is seen."""
-    untried, diameter = list(_FIRST_SCALES), None
-    scale = untried.pop(0)
-    for _ in range(_MOST_PROBES):
-        fields = network(_busiest_windows(stack, levels, scale))
-        sizes = fields[:, SIZE][fields[:, FOREGROUND] > 0]
-        if len(sizes) >= _LEAST_FOREGROUND_PX:
-            seen_px = SIZE_UNIT_PX * 2 ** float(np.median(sizes))
-            diameter = seen_px / scale
-            if seen_px < _TRUSTED_PX[1] and (seen_px > _TRUSTED_PX[0] or scale >= 1):
-                break
-            scale = SIZE_UNIT_PX / diameter
-        elif diameter is None and untried:
-            scale = untried.pop(0)
-        else:
-            break
-    return diameter
+
+    def look(scale: float) -> _Sighting:
+        return _sight(network(_busiest_windows(stack, levels, scale)), scale)
+
+    best = look(1 / 2)
+    if best.certainty < _SURE:
+        best = max(best, look(1))
+        if (coarse := look(1 / 8)).certainty > best.certainty + _COARSE_HANDICAP:
+            best = coarse
+    if best.certainty < _DOUBTFUL:
+        return None
+    for _ in range(_MOST_ZOOMS):
+        if best.seen_px > _MEASURABLE_PX:
+            farther = look(best.scale * SIZE_UNIT_PX / best.seen_px)
+            best = farther if farther.certainty > _DOUBTFUL else best
+    return best.seen_px / best.scale
+
+
+def _sight(fields: np.ndarray, scale: float) -> _Sighting:
+    labels = np.stack([decode(window, _LENIENT, SIZE_UNIT_PX) for window in fields])
+    inside = labels > 0
+    measured = typical_diameter(labels + inside * labels.max() * np.arange(len(labels))[:, None, None])
+    if measured is None:
+        return _Sighting()
+    values = fields.swapaxes(0, 1)[:, inside]
+    guessed = SIZE_UNIT_PX * 2 ** float(np.median(values[SIZE]))
+    seen_px = max(guessed, measured) if guessed > _MEASURABLE_PX else measured
+    return _Sighting(float(np.hypot(*values[FLOW]).mean()), seen_px, scale)
 
 
 def _busiest_windows(stack: np.ndarray, levels: Levels, scale: float) -> np.ndarray:
