@@ -1,8 +1,8 @@
 """Measures `cytozoo analyze nuclei` through the command line, with its default settings.
 
-    CYTOZOO_DATA=DATA python scripts/benchmarks/nuclei.py [embryos simulated turned study large] [key=value ...]
+    python scripts/benchmarks/nuclei.py [embryos simulated turned study large] [key=value ...]
 
-The embryos and the seed here took no part in training the network or in fitting the joining.
+The embryos come from $CYTOZOO_DATA. Neither they nor the seed took part in any training or fitting.
 """
 
 import os

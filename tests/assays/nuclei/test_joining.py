@@ -15,7 +15,7 @@ def balls(*centres, radius=12):
 
 def outcomes(inside, **settings):
     """The reason, or None, of each nucleus that the planes of a mask are joined into."""
-    labels = np.stack([label(plane) for plane in inside]).astype(np.int32)
+    labels = np.stack([label(plane > 0) for plane in inside]).astype(np.int32)
     joined = join_sections(labels, 100.0 + 500 * inside, NucleiSettings(**settings))
     return list(dict(zip(joined.nucleus, joined.reason, strict=True)).values())
 
@@ -37,12 +37,17 @@ def test_a_plane_that_the_segmenter_missed_is_bridged():
     assert outcomes(inside) == [None]
 
 
-def test_specks_are_dropped_with_their_reason():
+def test_a_speck_in_a_fine_stack_is_dropped():
     inside = balls((30, 40, 40))
     inside[60, 5:8, 5:8] = True
     assert outcomes(inside) == [None, "too thin"]
-    assert outcomes(inside[::10]) == [None, "out of focus"]
-    assert outcomes(inside[::10], min_light_percent=0) == [None, None]
+    assert outcomes(inside, min_depth_percent=0) == [None, None]
+
+
+def test_the_glow_of_a_nucleus_between_planes_is_dropped_but_a_dim_plane_is_not():
+    light = (balls((0, 15, 15), (0, 15, 60), (0, 60, 15), (48, 60, 60)) + 0.2 * balls((0, 60, 60)))[::24]
+    light[2] *= 0.2
+    assert outcomes(light) == [None, None, None, "out of focus", None]
 
 
 @pytest.mark.parametrize("spacing", [0.25, 0.5, 1.0, 1.5])

@@ -61,7 +61,8 @@ class Correction:
                 f"{self.path}: the ROI '{roi.name}' belongs to no plane. In Fiji's ROI Manager, "
                 "give it a position under Properties."
             )
-        time, plane = time or 0, (plane or 0) // self._planes_per_label
+        # In a single plane, the running number can only be a channel.
+        time, plane = time or 0, (plane or 0) // self._planes_per_label if planes > 1 else 0
         if time >= times or plane >= planes:
             raise UserError(f"{self.path}: the ROI '{roi.name}' lies beyond the image's last plane.")
         return time, plane

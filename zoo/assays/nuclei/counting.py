@@ -49,8 +49,8 @@ def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settin
     if settings.preset == "paper":
         grey, channels = paper.project(paper.eight_bit(grey), settings), paper.project(channels, settings)
         counts_as = pl.lit(paper.apply_rules(labels, grey, settings)["counts_as"])
-    sections = _measure(labels, channels)
-    return Count(grey, labels, sections.with_columns(id="label", reason=_NO_REASON, counts_as=counts_as))
+    outcome = {"id": pl.col("label"), "reason": pl.lit(None, pl.String), "counts_as": counts_as}
+    return Count(grey, labels, _measure(labels, channels).with_columns(**outcome))
 
 
 def measure_nuclei(
@@ -97,9 +97,6 @@ def measure_nuclei(
             reason="reason",
         )
     )
-
-
-_NO_REASON = pl.lit(None, pl.String)
 
 
 def _numbered(

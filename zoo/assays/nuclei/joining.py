@@ -18,10 +18,10 @@ from numpy.typing import ArrayLike
 from zoo.assays.nuclei.sections import measure_sections, overlaps
 from zoo.assays.nuclei.settings import NucleiSettings
 
-TOO_THIN, TOO_FAINT = "too thin", "out of focus"
-
 _LEAST_CONTAINED = 0.25
 _ALIGNED_RADII = 0.25
+_LEAST_LOG_ODDS = 0.4
+"""A chance of 60%. At even odds, false joins outnumber false splits and counts run low."""
 _DEEPEST_WAIST = 0.5
 """No nucleus is an hourglass. Two exactly in line are too rare for the weights to have learnt that."""
 _BRIDGING_DEPTH_PLANES = 3
@@ -125,7 +125,8 @@ Judge = Callable[[Evidence, Body, Body], bool]
 def is_one_nucleus(evidence: Evidence, first: Body, second: Body) -> bool:
     if evidence.waist > _DEEPEST_WAIST:
         return False
-    return INTERCEPT + sum(weight * value for weight, value in zip(WEIGHTS, evidence, strict=True)) > 0
+    log_odds = INTERCEPT + sum(weight * value for weight, value in zip(WEIGHTS, evidence, strict=True))
+    return log_odds > _LEAST_LOG_ODDS
 
 
 def join_sections(
@@ -133,9 +134,8 @@ def join_sections(
 ) -> Joined:
     """The nucleus of each section of the (Z, Y, X) `labels`, in the order of `measure_sections`."""
     sections = measure_sections(labels, {"brightness": stain})
-    reasons: list[str | None] = [None] * len(sections)
     if len(labels) == 1 or sections.is_empty():
-        return Joined(sections["section"], pl.Series(reasons, dtype=pl.String), None)
+        return Joined(sections["section"], pl.Series([None] * len(sections), dtype=pl.String), None)
     sections = sections.with_columns(_above_background(labels, stain))
     links = _links(labels, sections, step=1)
     typical = _typical(sections, links)
@@ -146,15 +146,22 @@ def join_sections(
     nucleus = np.empty(len(sections), np.int64)
     for number, body in enumerate(_grow(sections, links, replace(typical, depth_planes=depth), judge)):
         nucleus[body.sections] = number
-        if len(body.planes) < settings.min_depth_percent / 100 * depth:
-            reason = TOO_THIN
-        elif len(body.planes) == 1 and body.light < settings.min_light_percent / 100 * typical.light:
-            reason = TOO_FAINT
-        else:
-            continue
-        for section in body.sections:
-            reasons[section] = reason
-    return Joined(pl.Series(nucleus), pl.Series(reasons, dtype=pl.String), depth)
+    sections = sections.with_columns(nucleus=nucleus)
+    return Joined(sections["nucleus"], _reasons_to_drop(sections, depth, settings), depth)
+
+
+def _reasons_to_drop(sections: pl.DataFrame, depth_planes: float, settings: NucleiSettings) -> pl.Series:
+    planes, brightness = pl.n_unique("plane").over("nucleus"), pl.col("brightness")
+    # Light fades with depth, so a deep plane sets its own standard.
+    usual = (
+        brightness.quantile(0.75).over("plane").clip(upper_bound=_mid_mean(*sections["brightness", "area"]))
+    )
+    return sections.select(
+        pl.when(100 * planes < settings.min_depth_percent * depth_planes)
+        .then(pl.lit("too thin"))
+        .when((planes == 1) & (100 * brightness < settings.min_brightness_percent * usual))
+        .then(pl.lit("out of focus"))
+    ).to_series()
 
 
 def _above_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:

@@ -32,7 +32,7 @@ class PaperRules:
 
 
 @dataclass(frozen=True)
-class NucleiSettings(PaperRules, AssaySettings):
+class CountingSettings(AssaySettings):
     preset: Literal["default", "paper"] = setting(
         "default", "default counts each nucleus once, in 3D; paper is Deetect as published"
     )
@@ -45,9 +45,11 @@ class NucleiSettings(PaperRules, AssaySettings):
     depth_planes: float | None = setting(
         None, "a nucleus's depth in planes; found from the stack by default", ge=1
     )
-    min_depth_percent: float = setting(20.0, "drop what shows in fewer planes than this much of that", ge=0)
-    min_light_percent: float = setting(
-        8.0, "in a stack, drop what shows in one plane with less of a typical section's light", ge=0
+    min_depth_percent: float = setting(
+        20.0, "drop what shows in fewer planes than this share of that depth", ge=0
+    )
+    min_brightness_percent: float = setting(
+        40.0, "in a stack, drop what shows in one plane with less of a typical nucleus's brightness", ge=0
     )
     min_area_px: int | None = setting(
         None, "drop a nucleus whose largest section is smaller; threshold uses 20 by default", ge=0
@@ -55,6 +57,11 @@ class NucleiSettings(PaperRules, AssaySettings):
     exclude_border: bool = setting(False, "drop nuclei that touch the image's edge")
     corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
     truth: str | None = summary_setting(None, "a table of your own counts, with the columns file and count")
+
+
+@dataclass(frozen=True)
+class NucleiSettings(PaperRules, CountingSettings):
+    """Two bases, so that the help lists the paper's many limits last."""
 
     def __post_init__(self) -> None:
         if self.substack_planes != "all" and self.substack_planes < 1:
