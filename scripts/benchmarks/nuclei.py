@@ -103,7 +103,7 @@ def embryos(bench: Bench) -> None:
 
 def simulated(bench: Bench) -> None:
     """Count error on simulated stacks of 500 clumped nuclei, against those that a plane cuts."""
-    rows = [bench.add(stack, spacing=at, truth=visible(mask)) for at, stack, mask in simulated_stacks(3)]
+    rows = [bench.add(stack, spacing=str(at), truth=visible(mask)) for at, stack, mask in simulated_stacks(3)]
     print(errors(bench.analyze(rows), "spacing"))
 
 
