@@ -43,6 +43,7 @@ sweep:
   backend: optuna # or wandb
   trials: 20
   space: {} # each experiment has its own
+  trials_folder: null # where a W&B agent's trials leave their results; sweep.yaml sets it
 
 hydra:
   output_subdir: null

@@ -1,7 +1,7 @@
 """Datamodules whose encoded samples fit in one array."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
@@ -29,6 +29,9 @@ class ArrayDataModule(ZooDataModule):
     balance: Annotated[float, Field(ge=0, le=1)] = 1.0
     """0 weighs all samples alike; 1 weighs all classes alike, and all groups within a class."""
 
+    whole_epochs: bool = field(default=False, init=False)
+    """Hand Lightning an epoch's batches as one item."""
+
     @cached_property
     def encoded(self) -> np.ndarray:
         inputs = self.samples.inputs
@@ -50,8 +53,9 @@ class ArrayDataModule(ZooDataModule):
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return inputs
 
-    def train_dataloader(self) -> "Batches":
-        return Batches(self, self.train, training=True)
+    def train_dataloader(self) -> "Batches | WholeEpoch":
+        batches = Batches(self, self.train, training=True)
+        return WholeEpoch(batches) if self.whole_epochs else batches
 
     def val_dataloader(self) -> "Batches":
         return Batches(self, self.validation, training=False)
@@ -80,6 +84,17 @@ class Batches:
             if self.training:
                 inputs = self.data.augment(inputs, rng)
             yield tuple(map(torch.from_numpy, (inputs, self.data.targets[positions], self.weights[chosen])))
+
+
+class WholeEpoch:
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    def __len__(self) -> int:
+        return 1
+
+    def __iter__(self) -> Iterator[Batches]:
+        yield self.batches
 
 
 def folder_columns(relative: Path) -> dict[str, str]:

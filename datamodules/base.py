@@ -109,6 +109,16 @@ class ZooDataModule(LightningDataModule):
             return samples.with_info(info)
         unlabelled = pl.when(pl.col("label").is_null()).then(pl.lit("no label"))
         info = info.with_columns(pl.col("label").cast(pl.String), reason=pl.coalesce("reason", unlabelled))
+        spellings = info["label"].drop_nulls().unique().sort()
+        if (
+            len(twins := spellings.filter(spellings.str.to_lowercase().is_duplicated()))
+            and self.classes is None
+        ):
+            raise UserError(
+                f"{self.path}: the labels {listed(twins)} differ only in letter case. "
+                "Spell each class one way, "
+                "or list the classes in data.classes if they are meant to differ."
+            )
         return self._of_chosen_classes(samples.with_info(info))
 
     def _of_chosen_classes(self, samples: Samples) -> Samples:

@@ -24,12 +24,13 @@ def with_groups(samples: Samples, choice: str | None, levels: Sequence[str]) -> 
         raise UserError(f"{gaps} samples have no {choice}. Fill it in, or choose another data.group.")
     if "day" in present and _is_confounded(info, "day"):
         notes.append(
-            "Label and day are confounded: no day has more than one class, so a model may tell the days apart "
+            "Label and day are confounded: no day has more than one class, "
+            "so a model may tell the days apart "
             "instead of the classes. Measure several classes on each day."
         )
     group = [] if choice is None else [info[choice].cast(pl.String).alias("group")]
-    spent = [name for name in {*levels, choice} - {"well", "label", "file", None} if name in info]
-    return samples.with_info(info.drop(spent).with_columns(group)), notes  # type: ignore[arg-type]
+    spent = {*levels, choice or "group"} - {"well", "label", "file"}
+    return samples.with_info(info.drop(spent, strict=False).with_columns(group)), notes
 
 
 def _coarsest(samples: Samples, levels: list[str], notes: list[str]) -> str | None:

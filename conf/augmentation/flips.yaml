@@ -1,4 +1,9 @@
+# @package _global_
 # The eight flips and quarter turns. Geometric transforms keep values such as phase in radians as they are.
-_target_: albumentations.Compose
-transforms:
-  - _target_: albumentations.D4
+augmentation:
+  _target_: albumentations.Compose
+  transforms:
+    - _target_: albumentations.D4
+
+task:
+  average_views: true

@@ -3,5 +3,5 @@ path: null # a folder with LABEL/file or LABEL/RUN/file
 group: auto
 classes: null
 size_px: null # what the network sees; by default the pictures' own size, up to 64
-balance: 0.5
-batch_size: 32
+balance: 0.25 # 0 weighs samples alike, and 1 classes
+batch_size: 64

@@ -14,6 +14,8 @@ optimizer:
 
 sweep:
   space:
-    optimizer.lr: {min: 0.001, max: 0.03, log: true}
-    optimizer.weight_decay: {min: 0.01, max: 3.0, log: true}
-    model.width: {values: [8, 16, 32]}
+    optimizer:
+      lr: {min: 0.001, max: 0.03, log: true}
+      weight_decay: {min: 0.01, max: 3.0, log: true}
+    model:
+      width: {values: [8, 16, 32]}

@@ -12,6 +12,8 @@ optimizer:
 
 sweep:
   space:
-    optimizer.lr: {min: 0.0005, max: 0.02, log: true}
-    model.hidden_size: {values: [24, 50, 96]}
-    model.dropout: {min: 0.0, max: 0.4}
+    optimizer:
+      lr: {min: 0.0005, max: 0.02, log: true}
+    model:
+      hidden_size: {values: [24, 50, 96]}
+      dropout: {min: 0.0, max: 0.4}

@@ -7,4 +7,5 @@ name: logistic
 
 sweep:
   space:
-    model.C: {min: 0.001, max: 100.0, log: true}
+    model:
+      C: {min: 0.001, max: 100.0, log: true}

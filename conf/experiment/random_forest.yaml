@@ -7,5 +7,6 @@ name: random_forest
 
 sweep:
   space:
-    model.min_samples_leaf: {min: 1, max: 30, log: true}
-    model.max_features: {min: 0.1, max: 1.0}
+    model:
+      min_samples_leaf: {min: 1, max: 30, log: true}
+      max_features: {min: 0.1, max: 1.0}

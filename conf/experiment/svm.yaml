@@ -7,5 +7,6 @@ name: svm
 
 sweep:
   space:
-    model.C: {min: 0.1, max: 300.0, log: true}
-    model.gamma: {min: 0.001, max: 3.0, log: true}
+    model:
+      C: {min: 0.1, max: 300.0, log: true}
+      gamma: {min: 0.001, max: 3.0, log: true}

@@ -1,3 +1,3 @@
 _target_: zoo.models.qpm_net.QpmNet
 hidden_size: 64
-dropout: 0.2
+dropout: 0.5

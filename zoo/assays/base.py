@@ -5,7 +5,6 @@ zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
 zoo/report/NAME.py              def sections(batch: Batch, summary: Summary) -> list[Section]
 """
 
-import pkgutil
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
 from importlib import import_module
@@ -120,7 +119,9 @@ class Simulator(Generic[T]):
 
 
 def assay_names() -> list[str]:
-    return [module.name for module in pkgutil.iter_modules(zoo.assays.__path__) if module.ispkg]
+    return sorted(
+        path.parent.name for folder in zoo.assays.__path__ for path in Path(folder).glob("*/pipeline.py")
+    )
 
 
 def find_assay(name: str) -> Assay[Any]:

@@ -98,6 +98,8 @@ def _experiment(call: Call) -> int:
         return print_result(
             _workflow("multirun").multirun(call.name, call.overrides, call.output, config_dir)
         )
+    if call.name == "sweep":
+        return print_result(zoo.sweep(None, call.overrides, call.output, config_dir=config_dir))
     # Composed first, so that a misspelt key does not wait for torch to load.
     settings = config.configure_experiment(None, call.overrides, config_dir)
     return print_result(getattr(_workflow(call.name), f"run_{call.name}")(settings, call.output))

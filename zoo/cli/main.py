@@ -1,9 +1,11 @@
 """The entry point. It imports no more than the command needs, so that help is instant."""
 
 import argparse
+import io
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from zoo import __version__
@@ -15,8 +17,10 @@ EXIT_WRONG_CALL, EXIT_INTERRUPTED = 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
-    if os.getcwd() not in sys.path:  # noqa: PTH109; as for `python -m`, so that _target_ finds a user's modules
-        sys.path.append(os.getcwd())  # noqa: PTH109
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal lacks
+        sys.stdout.reconfigure(errors="replace")
+    if (here := str(Path.cwd())) not in sys.path:  # so that _target_ finds a user's modules
+        sys.path.append(here)
     try:
         return _run(arguments)
     except UserError as error:

@@ -1,6 +1,7 @@
 """A convolutional classifier for pictures of single cells."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -44,7 +45,8 @@ class MorphologyCnn(nn.Module):
         self.layers.extend([nn.Dropout(dropout), nn.Linear(dense_size, n_outputs)])
 
     def forward(self, images: Tensor) -> Tensor:
-        return self.layers(images)
+        # Bright specks, as in dark-field pictures, would otherwise drown the rest.
+        return self.layers(images.asinh())
 
 
 def _timm_model(
@@ -54,7 +56,7 @@ def _timm_model(
 
     if not timm.is_model(name):
         raise UserError(f"timm has no model '{name}'. {nearest(name, timm.list_models())}")
-    settings = {"in_chans": input_shape[0], "num_classes": n_outputs, "drop_rate": dropout}
+    settings: dict[str, Any] = {"in_chans": input_shape[0], "num_classes": n_outputs, "drop_rate": dropout}
     if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
         return nn.Sequential(timm.create_model(name, pretrained, img_size=tuple(input_shape[1:]), **settings))
     return nn.Sequential(timm.create_model(name, pretrained, **settings))

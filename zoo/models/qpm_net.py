@@ -3,10 +3,12 @@
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
+LINEAR_RANGE_SD = 5
+
 
 class QpmNet(nn.Module):
     def __init__(
-        self, input_shape: list[int], n_outputs: int, hidden_size: PositiveInt = 64, dropout: float = 0.2
+        self, input_shape: list[int], n_outputs: int, hidden_size: PositiveInt = 64, dropout: float = 0.5
     ) -> None:
         super().__init__()
         self.layers = nn.Sequential(
@@ -18,4 +20,4 @@ class QpmNet(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         # Skewness and kurtosis have long tails, which would otherwise rule the hidden layer.
-        return self.layers(features.asinh())
+        return self.layers((features / LINEAR_RANGE_SD).asinh())

@@ -50,7 +50,8 @@ def _require_trust(module: str, name: str, trust: Sequence[str]) -> None:
 
     if not _is_within(module, [entry.module for entry in entry_points(group=ENTRY_POINTS)]):
         raise UserError(
-            f"The checkpoint names {name}, which is not part of cytozoo. If you trust that code, add trust={module}."
+            f"The checkpoint names {name}, which is not part of cytozoo. If you trust that code, "
+            f"add trust={module}."
         )
 
 

@@ -38,7 +38,7 @@ class LabelledImage:
         return cls(image, labels, diameter, anchors)
 
 
-@dataclass(frozen=True)
+@dataclass
 class CropSampler:
     """The size of the crops and of their objects, and the chance of each augmentation."""
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter
 
 from zoo.report.figures import COLOURS, GREY, plot
 
@@ -30,7 +31,12 @@ def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> 
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts if len(classes) <= 15 else np.empty((0, 0))):
         axes.text(
-            column, row, count, ha="center", va="center", color="w" if shares[row, column] > 0.55 else "k"
+            column,
+            row,
+            str(count),
+            ha="center",
+            va="center",
+            color="w" if shares[row, column] > 0.55 else "k",
         )
     axes.set_xticks(range(len(classes)), classes, rotation=35, ha="right")
     axes.set_yticks(range(len(classes)), classes)
@@ -85,3 +91,20 @@ def forecast_curves(figure: Figure, predictions: pl.DataFrame, value: str) -> st
         axes.plot(well["hours"], well["measured"], ".", color=line.get_color(), markersize=3)
     axes.set(xlabel="hours", ylabel=value)
     return "Forecasts (lines) and measurements (dots) of some held-out wells."
+
+
+@plot(9.6, 2.6)
+def trial_scores(figure: Figure, trials: pl.DataFrame, score: str) -> str:
+    scored = trials.drop_nulls(score)
+    settings = [name for name in scored.columns if name not in ("trial", score)]
+    panels = figure.subplots(1, len(settings), sharey=True, squeeze=False)[0]
+    for axes, name in zip(panels, settings, strict=True):
+        values = scored[name]
+        is_number = values.dtype.is_numeric() and not values.has_nulls()
+        axes.plot(values if is_number else list(map(str, values)), scored[score], "o", markersize=4)
+        if is_number and 0 < 20 * min(values) < max(values):
+            axes.set_xscale("log")
+            axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
+        axes.set(xlabel=name)
+    panels[0].set(ylabel=score.replace("_", " "))
+    return "Each trial's cross-validated score against its settings."

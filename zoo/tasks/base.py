@@ -2,7 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any, ClassVar
 
 import numpy as np
@@ -26,6 +27,8 @@ class Task(LightningModule):
         self.input_shape, self.n_outputs = input_shape, n_outputs
         self.make_optimizer: Callable[..., torch.optim.Optimizer] = torch.optim.AdamW
         self.make_scheduler: Callable[..., Any] | None = None
+        self.batches_per_step = 1
+        """A training step may be handed several, since Lightning's loop outweighs a small network."""
         self.history: list[dict[str, float]] = []
         """Each epoch's mean losses, and the samples behind them."""
         self._losses: dict[str, list[tuple[Tensor, int]]] = {"train": [], "val": []}
@@ -36,6 +39,10 @@ class Task(LightningModule):
 
     def infer(self, inputs: Tensor) -> Tensor:
         """From the encoder's output to the prediction. This is what an export holds."""
+        raise NotImplementedError
+
+    def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
+        """The one number for each sample that ``explain`` accounts for, from what ``infer`` gives."""
         raise NotImplementedError
 
     def adapt(self, datamodule: Any) -> None:
@@ -53,7 +60,7 @@ class Task(LightningModule):
             return self.infer(torch.tensor(inputs, device=self.device)).cpu().numpy()
 
     def training_step(self, batch: Any, index: int) -> Tensor:
-        return self._step(batch, "train")
+        return self._step(self._learn_all_but_last(batch) if self.batches_per_step > 1 else batch, "train")
 
     def validation_step(self, batch: Any, index: int) -> None:
         self._step(batch, "val")
@@ -82,9 +89,8 @@ class Task(LightningModule):
             return optimizer
         # A schedule that spans the whole run is told its length, and moves with every step.
         span = {"total_steps", "T_max"} & set(inspect.signature(self.make_scheduler).parameters)
-        scheduler = self.make_scheduler(
-            optimizer, **dict.fromkeys(span, self.trainer.estimated_stepping_batches)
-        )
+        steps = self.trainer.estimated_stepping_batches * self.batches_per_step
+        scheduler = self.make_scheduler(optimizer, **dict.fromkeys(span, steps))
         schedule = {"scheduler": scheduler, "interval": "step" if span else "epoch"}
         if isinstance(scheduler, ReduceLROnPlateau):
             schedule |= {"monitor": "val_loss", "strict": False}
@@ -98,6 +104,22 @@ class Task(LightningModule):
 
     def set_extra_state(self, history: Tensor) -> None:
         self.history = json.loads(bytes(history.tolist()))
+
+    def _learn_all_but_last(self, batches: Iterable[Any]) -> Any:
+        """Do for these batches what Lightning will do for the last."""
+        (optimizer,) = self.trainer.optimizers
+        schedulers = [
+            entry.scheduler for entry in self.trainer.lr_scheduler_configs if entry.interval == "step"
+        ]
+        weights, stream = list(self.parameters()), iter(batches)
+        for batch in islice(stream, self.batches_per_step - 1):
+            for weight in weights:
+                weight.grad = None
+            self._step(batch, "train").backward()
+            optimizer.step()
+            for scheduler in schedulers:
+                scheduler.step()
+        return next(stream)
 
     def _step(self, batch: Any, stage: str) -> Tensor:
         # Calling self.log here would cost as much as a small network's whole step.

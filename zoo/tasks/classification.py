@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
@@ -14,11 +15,16 @@ class Classification(Task):
     kind = "classification"
 
     def __init__(
-        self, network: nn.Module, input_shape: list[int], n_outputs: int, label_smoothing: float = 0.0
+        self,
+        network: nn.Module,
+        input_shape: list[int],
+        n_outputs: int,
+        label_smoothing: float = 0.0,
+        average_views: bool = False,
     ) -> None:
         super().__init__(network, input_shape, n_outputs)
         self.standardise = Standardise(input_shape)
-        self.label_smoothing = label_smoothing
+        self.label_smoothing, self.average_views = label_smoothing, average_views
 
     def adapt(self, datamodule: Any) -> None:
         self.standardise.fit(datamodule.encoded[datamodule.train])
@@ -27,7 +33,15 @@ class Classification(Task):
         return self.network(self.standardise(inputs))
 
     def infer(self, inputs: Tensor) -> Tensor:
-        return self(inputs).softmax(dim=1)
+        if not self.average_views:
+            return self(inputs).softmax(dim=1)
+        turned = inputs.flip(2, 3)
+        # The picture itself goes last, which is the pass that Grad-CAM sees.
+        views = (turned.transpose(2, 3), inputs.transpose(2, 3), turned, inputs)
+        return torch.stack([self(view).softmax(dim=1) for view in views]).mean(dim=0)
+
+    def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
+        return outputs.gather(1, classes[:, None])[:, 0]
 
     def loss(self, batch: Any) -> Tensor:
         inputs, classes, weights = batch

@@ -38,6 +38,9 @@ class Forecasting(Task):
     def infer(self, inputs: Tensor) -> Tensor:
         return self(inputs)
 
+    def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
+        return outputs.log().mean(dim=1)
+
     def loss(self, batch: Any) -> Tensor:
         inputs, sizes, _ = batch
         measured = sizes.isfinite()

@@ -34,6 +34,7 @@ class Muon(torch.optim.AdamW):
             {"params": others, "weight_decay": 0.0},
         ]
         super().__init__(groups, lr=lr, betas=(0.9, 0.99), fused=True)
+        self._step_supports_amp_scaling = False  # so that 16-bit training skips a step that overflowed
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         loss = closure() if closure else None

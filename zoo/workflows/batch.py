@@ -59,7 +59,7 @@ def on_cores(
 
     def new_worker() -> Any:
         # A pool apiece: a crash breaks its whole pool, and must be laid at one job's door.
-        pool = loky.ProcessPoolExecutor(1, env=ONE_THREAD, initializer=_serve, initargs=(os.getpid(),))
+        pool = loky.ProcessPoolExecutor(1, env=ONE_THREAD, initializer=serve, initargs=(os.getpid(),))
         pools.append(pool)
         return pool
 
@@ -116,7 +116,7 @@ def on_cluster(
             yield name, alone.get(name, CRASH)
 
 
-def _serve(parent: int) -> None:
+def serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
     import psutil
 

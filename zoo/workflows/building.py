@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -26,8 +27,14 @@ def build(config: dict[str, Any], where: str, **objects: Any) -> Any:
     target = target_of(config, where)
     _require_known(target, objects)
     settings = checked_settings(target, config, where)
+    # Text has been resolved once already, and a file's name may look like an interpolation.
+    texts = {
+        name: settings.pop(name)
+        for name in list(settings)
+        if isinstance(settings[name], str) and name[0] != "_"
+    }
     try:
-        make = instantiate(settings, _partial_=True, _convert_="all")
+        make = partial(instantiate(settings, _partial_=True, _convert_="all"), **texts)
         return make if config.get("_partial_") else make(**objects)
     except (InstantiationException, TypeError, ValueError) as error:
         raise UserError(f"{where}: {' '.join(str(error).split())}") from error

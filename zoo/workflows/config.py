@@ -37,6 +37,22 @@ def config_text(overrides: HydraOverrides, config_dir: PathLike | None, part: st
     return OmegaConf.to_yaml(OmegaConf.masked_copy(config, keys), resolve=resolve and part == "job")
 
 
+def as_experiment(arguments: Sequence[str], without: Sequence[str]) -> str:
+    """An experiment file that gives what ``arguments`` give, less the dotted keys ``without``."""
+    config = compose(arguments)
+    chosen = config.hydra.runtime.choices
+    groups = {
+        name: chosen[name]
+        for name in chosen
+        if name not in ("experiment", "preset", "recipe") and "/" not in name
+    }
+    search_path = [argument for argument in arguments if argument.startswith("hydra.searchpath=")]
+    base = compose([*search_path, *(f"{name}={choice}" for name, choice in groups.items() if choice)])
+    values = _difference(OmegaConf.to_container(config), OmegaConf.to_container(base), ["hydra", *without])
+    defaults = [{f"override /{name}": choice} for name, choice in groups.items() if choice]
+    return "# @package _global_\n" + OmegaConf.to_yaml({"defaults": defaults, **values})
+
+
 def hydra_arguments(
     experiment: str | None, overrides: HydraOverrides, config_dir: PathLike | None, *, multirun: bool = False
 ) -> list[str]:
@@ -107,7 +123,8 @@ def _explain(error: Exception, hydra: Any, arguments: Sequence[str]) -> str:
         keys = [
             key for key in {*_dotted_keys(config), *groups} if not key.startswith(("hydra", "sweep.space"))
         ]
-        return f"There is no setting '{unknown[1]}'. {nearest(unknown[1], sorted(keys))} To add one, write +{unknown[1]}=VALUE."
+        key = unknown[1]
+        return f"There is no setting '{key}'. {nearest(key, sorted(keys))} To add one, write +{key}=VALUE."
     if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", message):
         return f"{ambiguous[1]} has several values. Write a list as [a,b], or add -m to run once for each."
     return " ".join(message.split())
@@ -118,3 +135,15 @@ def _dotted_keys(config: Any, prefix: str = "") -> Iterator[str]:
         yield f"{prefix}{key}"
         if isinstance(value, dict):
             yield from _dotted_keys(value, f"{prefix}{key}.")
+
+
+def _difference(config: Any, base: Any, without: Sequence[str], prefix: str = "") -> Config:
+    changed = {}
+    for key, value in config.items():
+        if f"{prefix}{key}" in without or (key in base and base[key] == value):
+            continue
+        if not (isinstance(value, dict) and isinstance(base.get(key), dict)):
+            changed[key] = value
+        elif inner := _difference(value, base[key], without, f"{prefix}{key}."):
+            changed[key] = inner
+    return changed

@@ -1,7 +1,10 @@
 """``cytozoo crossval``."""
 
 import copy
+import os
+import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -47,6 +50,8 @@ def crossval(
 
 
 def run_crossval(config: Config, output: PathLike | None) -> Result:
+    if output is None and (trials := config["sweep"]["trials_folder"]):
+        output = Path(trials, os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:8])
     with open_run("crossval", config, output) as run:
         run.reserve("metrics.json", "predictions.csv", "splits.csv")
         experiment = Experiment(config)

@@ -73,7 +73,7 @@ def labelled_samples(run: Run, predictor: Predictor, settings: EvaluateSettings)
     )
     data = datamodule(**arguments, seed=seed, encoder=predictor.encoder)
     samples = data.samples
-    if spec.datamodule.get("classes") and "classes" not in settings.data:
+    if spec.datamodule.get("classes") and "classes" not in settings.data and "label" in samples.info:
         known = samples.info["label"].is_in(spec.classes).to_numpy()
         if known.any() and not known.all():
             run.notes.append(

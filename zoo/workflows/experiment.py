@@ -1,5 +1,7 @@
 """A config with its data loaded, ready to fit models on parts of them."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -23,10 +25,22 @@ from zoo.workflows.run import Run
 from zoo.workflows.scoring.base import scorer_for
 from zoo.workflows.splitting import SplitSettings, Splitter
 
+NO_EFFECT_ON_WEIGHTS = {
+    "overwrite",
+    "workers",
+    "threads",
+    "save_every_s",
+    "logger",
+    "card",
+    "tag",
+    "sweep",
+    "audit",
+}
+
 
 @dataclass(frozen=True)
 class RunSettings:
-    """The plain values at the top of a config. They are here to be checked; conf/config.yaml describes them."""
+    """The plain values at the top of a config, to be checked. conf/config.yaml describes them."""
 
     seed: int = setting(0, "", ge=0, lt=2**32)
     overwrite: bool = setting(False, "")
@@ -86,6 +100,16 @@ class Experiment:
         tag = str(self.config.get("tag") or ("demo" if self.data.path is None else Path(self.data.path).stem))
         return f"{self.config['name']}.{tag.removesuffix('_sim') + '_sim' if self.data.is_simulated else tag}"
 
+    def identity(self, *more: Any) -> str:
+        """The same for two runs only if their settings and data would give the same weights."""
+        settings = {key: value for key, value in self.config.items() if key not in NO_EFFECT_ON_WEIGHTS}
+        settings["data"] = settings["data"] | {"path": None}
+        settings["split"] = settings["split"] | {"file": None}
+        samples = self.data.samples.fingerprints().tobytes() + self.data.labels.tobytes()
+        return hashlib.sha256(json.dumps([settings, more], sort_keys=True).encode() + samples).hexdigest()[
+            :16
+        ]
+
     def fit(self, train: np.ndarray, validation: np.ndarray, by_group: bool, **tracking: Any) -> Fitted:
         """``tracking`` is ``fit_network``'s ``logger`` and ``progress``."""
         self.data.prepare(train, validation)
@@ -141,7 +165,8 @@ class Experiment:
             input_shape=data.input_shape,
             n_outputs=data.n_outputs,
             preprocessing=data.encoder.to_json(),
-            datamodule=self.config["data"] | {"path": None},
+            datamodule=self.config["data"]
+            | dict.fromkeys({"path", "annotations"} & set(self.config["data"])),
             classes=data.class_names,
             units={name: unit_of(name) for name in data.encoder.channels},
             thresholds=self.parent.spec.thresholds if self.parent else {},
@@ -158,13 +183,13 @@ class Experiment:
         )
 
 
-def open_run(command: str, config: Config, output: Any) -> Run:
+def open_run(command: str, config: Config, output: Any, resumes: bool = False) -> Run:
     """Check the config's plain values in place, and name the output folder."""
     settings = configure(
         RunSettings, {name: config[name] for name in RunSettings.__annotations__ if name in config}
     )
     config |= vars(settings)
-    return Run(command, output, config, overwrite=settings.overwrite)
+    return Run(command, output, config, overwrite=settings.overwrite, resumes=resumes)
 
 
 def record_data(run: Run, data: Any) -> None:

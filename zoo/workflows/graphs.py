@@ -4,11 +4,14 @@ import io
 import json
 import warnings
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import onnx
 import torch
+from scipy.ndimage import gaussian_filter
 
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
@@ -16,6 +19,14 @@ from zoo.pretrained.runtime import Runtime, onnx_runtime
 
 OPSET = 18
 TOLERANCE = 1e-4
+
+
+@dataclass(frozen=True)
+class Export:
+    content: bytes
+    free_axes: dict[int, str]
+    difference: float
+    """From the model, on other inputs and shapes than it was traced with."""
 
 
 class Inference(torch.nn.Module):
@@ -29,30 +40,31 @@ class Inference(torch.nn.Module):
         return self.task.infer(inputs)
 
 
-def onnx_graph(model: Any, predictor: Predictor) -> tuple[bytes, float]:
-    """The graph with its metadata, and its largest difference from ``model`` on shapes it was not traced with."""
+def onnx_graph(model: Any, predictor: Predictor) -> Export:
+    """The graph, with its metadata."""
 
-    def attempt(free_axes: dict[int, str]) -> tuple[bytes, float]:
-        example = probe(predictor, 2)
+    def attempt(free_axes: dict[int, str]) -> Export:
+        example = probe(predictor, 2 if 0 in free_axes else 1)
         graph = _trace(model, example, free_axes) if predictor.spec.task else _convert(model, example)
         onnx.helper.set_model_props(
             graph, {key: json.dumps(value) for key, value in metadata(predictor).items()}
         )
         content = graph.SerializeToString()
-        return content, verify(onnx_runtime(content), model, predictor, free_axes)
+        return Export(content, free_axes, verify(onnx_runtime(content), model, predictor, free_axes))
 
     return with_free_axes(attempt, predictor, "ONNX")
 
 
-def with_free_axes(attempt: Callable[[dict[int, str]], Any], predictor: Predictor, format_name: str) -> Any:
-    """Export with a free length or image size if the model allows it, and with a free batch size at least."""
-    for free_axes in filter(None, [predictor.encoder.free_axes]):
-        try:
-            return attempt(free_axes)
-        except Exception:  # exporters raise anything
-            break
+def with_free_axes(
+    attempt: Callable[[dict[int, str]], Export], predictor: Predictor, format_name: str
+) -> Export:
+    """Export with a free length or image size if the model allows it, and else with a fixed one."""
+    batch = {} if predictor.spec.kind == "detection" else {0: "batch"}  # a detector takes images one by one
+    if predictor.encoder.free_axes:
+        with suppress(Exception):  # exporters raise anything
+            return attempt(batch | predictor.encoder.free_axes)
     try:
-        return attempt({})
+        return attempt(batch)
     except Exception as error:
         reason = str(error).strip().split("\n")[0]
         raise UserError(f"{predictor.spec.name} cannot be exported to {format_name}: {reason}") from error
@@ -61,27 +73,35 @@ def with_free_axes(attempt: Callable[[dict[int, str]], Any], predictor: Predicto
 def verify(exported: Runtime, model: Any, predictor: Predictor, free_axes: dict[int, str]) -> float:
     """The largest difference between an export and its model, relative where an output exceeds 1."""
     original = model.run if predictor.spec.task else model.predict_proba
-    difference = 0.0
+    differences = []
     for batch, stretch in ((1, 1), (5, 2)):
-        inputs = probe(predictor, batch, dict.fromkeys(free_axes, stretch))
-        expected = original(inputs)
-        difference = np.max(
-            [difference, np.max(np.abs(exported(inputs) - expected) / np.abs(expected).clip(min=1))]
+        inputs = probe(
+            predictor,
+            batch if 0 in free_axes else 1,
+            dict.fromkeys(set(free_axes) - {0}, stretch),
+            seed=batch,
         )
-    if not difference <= TOLERANCE:
+        expected = original(inputs)
+        differences.append(np.max(np.abs(exported(inputs) - expected) / np.abs(expected).clip(min=1)))
+    if not (difference := float(np.max(differences))) <= TOLERANCE:
         raise UserError(
             f"its outputs differ from the model's by {difference:.2g}, which is past {TOLERANCE:g}."
         )
-    return float(difference)
+    return difference
 
 
-def probe(predictor: Predictor, batch: int, stretch: dict[int, int] | None = None) -> np.ndarray:
+def probe(
+    predictor: Predictor, batch: int, stretch: dict[int, int] | None = None, seed: int = 0
+) -> np.ndarray:
     """Random inputs of the training data's scale."""
-    spec, rng = predictor.spec, np.random.default_rng(batch)
+    spec, rng = predictor.spec, np.random.default_rng(seed)
     shape = [size * (stretch or {}).get(axis, 1) for axis, size in enumerate([batch, *spec.input_shape])]
-    if spec.input_range is None:
-        return rng.random(shape, np.float32)
-    summary = rng.uniform(*spec.input_range, (batch, len(spec.input_range[0])))
+    if spec.input_range is None:  # bright blobs, since noise alone leaves a detector nothing to get wrong
+        blobs = gaussian_filter(rng.standard_normal(shape), 5, axes=range(2, len(shape)))
+        return (0.8 * (blobs > blobs.std()) + 0.05 * rng.random(shape)).astype(np.float32)
+    lowest, highest = np.array(spec.input_range)
+    # Near the middle of the range: at its corners a softmax saturates, and hides any difference.
+    summary = lowest + (highest - lowest) * rng.uniform(0.2, 0.6, (batch, len(lowest)))
     if len(shape) == 2:
         return summary.astype(np.float32)
     mean, spread = summary.reshape(batch, 2, shape[1], *[1] * (len(shape) - 2)).swapaxes(0, 1)
@@ -106,7 +126,7 @@ def metadata(predictor: Predictor) -> dict[str, Any]:
 
 
 def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
-    axes = {0: "batch", **free_axes}
+    torch.onnx.register_custom_op_symbolic("aten::asinh", lambda graph, x: graph.op("Asinh", x), OPSET)
     keeps_axes = task.run(example).ndim == example.ndim
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -115,7 +135,7 @@ def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.Mo
             content := io.BytesIO(),  # type: ignore[arg-type]
             input_names=["input"],
             output_names=["output"],
-            dynamic_axes={"input": axes, "output": axes if keeps_axes else {0: "batch"}},
+            dynamic_axes={"input": free_axes, "output": free_axes if keeps_axes else {0: "batch"}},
             opset_version=OPSET,
             dynamo=False,  # the newer exporter fails on recurrent layers
         )

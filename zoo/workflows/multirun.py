@@ -67,7 +67,7 @@ def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, 
         result = run_command(to_plain(config), HydraConfig.get().runtime.output_dir)
     except UserError as error:
         return {"error": str(error)}
-    metrics, row = result.metrics, {}
+    metrics, row = result.metrics, dict[str, Any]()
     for name, (lower, upper) in metrics.get("intervals", {}).items():
         first = {"lower": lower, "upper": upper, "baseline": metrics["baseline"].get(name)}
         row |= {name: metrics[name], **({} if row else first)}

@@ -9,16 +9,24 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from lightning import Callback
+from lightning import Callback, Trainer
+from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import Logger
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from zoo.datamodules.arrays import ArrayDataModule, Batches
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
 from zoo.tasks.base import Task
-from zoo.tasks.callbacks import EpochBar, SaveProgress, SeedEachEpoch
+from zoo.tasks.callbacks import EpochBar, KeepBest, SaveProgress, SeedEachEpoch
 from zoo.workflows.building import build, target_of
 from zoo.workflows.config import Config
+
+EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, SaveProgress, SeedEachEpoch)
+EPOCH_LEVEL_SETTINGS = {
+    *("_target_", "max_epochs", "accelerator", "devices", "precision", "num_sanity_val_steps"),
+    *("enable_progress_bar", "enable_model_summary", "use_distributed_sampler"),
+}
 
 
 def fit_network(
@@ -46,6 +54,10 @@ def fit_network(
         settings.setdefault("deterministic", "warn")
     with _quiet():
         trainer = build(settings, "trainer", callbacks=callbacks, logger=logger or False)
+        if isinstance(data, ArrayDataModule):
+            batches = len(Batches(data, data.train, training=True))
+            data.whole_epochs = batches > 1 and _ignores_steps(trainer, config["trainer"])
+            task.batches_per_step = batches if data.whole_epochs else 1
         trainer.fit(task, datamodule=data, ckpt_path=progress if progress and progress.exists() else None)
     if not all(value.isfinite().all() for value in task.weights().values()):
         raise UserError("Training diverged: the weights are no longer numbers. Lower optimizer.lr.")
@@ -58,12 +70,22 @@ def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
 
 
 def _inherit(task: Task, parent: Predictor, config: Config, same_outputs: bool) -> None:
-    """Take the parent's weights and scales. For other classes, the layers that depend on them start afresh."""
+    """Take the parent's weights and scales. For other classes, the last layer starts afresh."""
     inherited, own = parent.module.weights(), task.weights()
     if not same_outputs:
         wider = build_task(config, task.input_shape, task.n_outputs + 1).weights()
         inherited |= {name: value for name, value in own.items() if value.shape != wider[name].shape}
     task.load_weights(inherited)
+
+
+def _ignores_steps(trainer: Trainer, settings: Config) -> bool:
+    """Whether nothing in this trainer acts on, or counts, single batches."""
+    return (
+        set(settings) <= EPOCH_LEVEL_SETTINGS
+        and (trainer.world_size, trainer.precision, trainer.strategy.root_device.type)
+        == (1, "32-true", "cpu")
+        and all(type(callback) in EPOCH_LEVEL_CALLBACKS for callback in trainer.callbacks)  # type: ignore[attr-defined]
+    )
 
 
 def _fused(config: Config) -> Config:

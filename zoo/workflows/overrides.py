@@ -9,7 +9,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 HydraOverrides = Mapping[str, Any] | Sequence[str] | None
-PATH_KEYS = ("data.path", "split.file", "init")
+PATH_KEYS = ("data.path", "data.annotations", "split.file", "init")
 
 
 def as_arguments(overrides: HydraOverrides, *, multirun: bool = False) -> list[str]:

@@ -1,9 +1,10 @@
 """Sharing folds and trials among processes, without ever waiting for one to start."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, TypeVar
@@ -13,6 +14,7 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from zoo.progress import progress
+from zoo.workflows.batch import serve
 
 T = TypeVar("T")
 HEAD_START_S = 1.0
@@ -46,7 +48,7 @@ def share_out(work: Callable[..., T], jobs: Sequence[tuple[Any, ...]], workers: 
     results: list[Future[T]] = [Future() for _ in jobs]
     waiting = deque(zip(jobs, results, strict=True))
     all_taken = threading.Event()
-    pool = ProcessPoolExecutor(max(1, workers - 1))
+    pool = ProcessPoolExecutor(max(1, workers - 1), initializer=serve, initargs=(os.getpid(),))
 
     def take_jobs(call: Callable[..., T]) -> None:
         with suppress(IndexError):
@@ -71,11 +73,17 @@ def share_out(work: Callable[..., T], jobs: Sequence[tuple[Any, ...]], workers: 
                 threading.Thread(target=help_out, daemon=True).start()
             take_jobs(work)
             all_taken.set()
-            return [result.result() for result in results]
+            return [_awaited(result) for result in results]
         finally:
             waiting.clear()
             all_taken.set()
             pool.shutdown(kill_workers=True)
+
+
+def _awaited(result: Future[T]) -> T:
+    while not wait([result], timeout=0.2).done:  # without a timeout, Ctrl-C would go unheard
+        pass
+    return result.result()
 
 
 def _prepare(module: str) -> None:

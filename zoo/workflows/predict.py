@@ -8,16 +8,14 @@ from itertools import islice
 import numpy as np
 import polars as pl
 
-from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
-from zoo.progress import progress
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure
 from zoo.stats.classification import corrected_shares
 from zoo.workflows.run import Result, Run
-from zoo.workflows.using import CheckpointSettings, load_for
+from zoo.workflows.using import CheckpointSettings, load_for, read_inputs
 
 FILES_PER_BATCH = 128
 
@@ -36,9 +34,7 @@ def predict(
             [inputs] if isinstance(inputs, str | os.PathLike) else inputs, predictor.encoder.suffixes
         )
         make = _label_images if predictor.spec.kind in ("segmentation", "detection") else _tabulate
-        tables = list(make(predictor, _read(predictor, files, run), run))
-        if not tables:
-            raise UserError(next(iter(run.outcomes.values())))
+        tables = list(make(predictor, read_inputs(run, predictor, files), run))
         predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))
         run.table("predictions", predictions)
         run.notes += _cautions(predictions)
@@ -48,17 +44,6 @@ def predict(
             summary,
             [*sections, Section("Predictions", [predictions])],
         )
-
-
-def _read(predictor: Predictor, files: list[InputFile], run: Run) -> Iterator[tuple[InputFile, Samples]]:
-    for file in progress(files, "Predicting", unit="files"):
-        try:
-            samples = predictor.encoder.read(file.path)
-        except (UserError, OSError) as error:
-            run.outcomes[str(file.path)] = str(error)
-        else:
-            run.outcomes[str(file.path)] = "ok"
-            yield file, samples.with_info(samples.info.with_columns(file=pl.lit(str(file.path))))
 
 
 def _tabulate(
@@ -89,7 +74,7 @@ def _cautions(predictions: pl.DataFrame) -> Iterator[str]:
     if "reason" in predictions and (count := samples_where(pl.col("reason").is_not_null())):
         yield f"{count} samples have no prediction. The column reason says why."
     if "out_of_range" in predictions and (count := samples_where(pl.col("out_of_range"))):
-        yield f"{count} samples lie outside the range of the training data (out_of_range). Distrust their predictions."
+        yield f"{count} samples are unlike the training data (out_of_range). Distrust their predictions."
 
 
 def _overview(
@@ -110,6 +95,6 @@ def _overview(
     if counts.any() and confusion.sum(axis=1).all():
         corrected, limits = corrected_shares(counts, confusion)
         shares = shares.with_columns(corrected_share=corrected, lower=limits[:, 0], upper=limits[:, 1])
-        text = "The corrected share undoes the errors that the model made on its test data; its interval is of 95%."
+        text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
     run.table("shares", shares)
     return shares, [Section("Classes", [text, shares])]

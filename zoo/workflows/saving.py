@@ -33,7 +33,7 @@ def save_checkpoint(folder: Path, model: Any, predictor: Predictor, fingerprints
         )
     if spec.kind != "detection":
         try:
-            (folder / GRAPH).write_bytes(onnx_graph(model, predictor)[0])
+            (folder / GRAPH).write_bytes(onnx_graph(model, predictor).content)
         except UserError as error:
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
     np.save(folder / FINGERPRINTS, np.unique(fingerprints))

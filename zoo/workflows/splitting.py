@@ -39,7 +39,7 @@ class Splitter:
         self._given = self.info if settings.file is None else self._read(settings.file)
 
     def test(self) -> np.ndarray:
-        if len(given := self._given_subset("test")) or self.settings.file and "subset" in self._given:
+        if len(given := self._given_subset("test")) or (self.settings.file and "subset" in self._given):
             return given
         if "fold" in self._given:
             return np.flatnonzero(self._given["fold"] == 0)
@@ -48,7 +48,7 @@ class Splitter:
     def validation(self, available: np.ndarray, by_group: bool) -> np.ndarray:
         if len(given := np.intersect1d(self._given_subset("validation"), available)):
             return given
-        if self.settings.validation == 0 or not self.can_tune(available, by_group):
+        if self.settings.validation * len(available) < 1 or not self.can_tune(available, by_group):
             return available[:0]
         return self._hold_out(available, self.settings.validation, by_group)
 
@@ -120,6 +120,8 @@ class Splitter:
             )
 
     def _usable_groups(self, groups: np.ndarray | None, is_chosen: bool) -> np.ndarray | None:
+        if groups is None and "subset" in self.info and "test" in self.info["subset"]:
+            return None  # the data bring their own split
         if groups is None:
             self.notes.append(
                 "The data name no runs, wells or fields, so samples are split at random. If they come from "
@@ -128,7 +130,7 @@ class Splitter:
             return None
         if fewest_groups(self.labels, groups) < 2:
             lone = [name for at, name in enumerate(self._classes) if len(set(groups[self.labels == at])) < 2]
-            problem = f"Too few groups: {listed(lone) or 'the data'} has only one, so no split by group can test it."
+            problem = f"Too few groups to split by: {listed(lone) or 'the data set'} has only one."
             if is_chosen and self.settings.by_group:
                 raise UserError(f"{problem} Add groups, or accept a random split with split.by_group=false.")
             self.notes.append(
@@ -153,7 +155,8 @@ class Splitter:
         given = self.info.select(keys).join(saved.unique(keys), keys, maintain_order="left")
         if given.height != self.info.height:
             raise UserError(
-                f"{path} was made for other data: it lacks {self.info.height - given.height} of these samples. "
+                f"{path} was made for other data: "
+                f"it lacks {self.info.height - given.height} of these samples. "
                 "Leave out split.file to draw new splits."
             )
         if self.groups is not None and self.settings.by_group:

@@ -72,6 +72,6 @@ def log_result(logger: Logger | None, result: Result, name: str, checkpoint: Pat
     logger.experiment.log(logged)
     if checkpoint is not None:
         safe_name = "".join(
-            letter if letter.isascii() and letter.isalnum() or letter in "._" else "-" for letter in name
+            letter if (letter.isascii() and letter.isalnum()) or letter in "._" else "-" for letter in name
         )
         logger.experiment.log_artifact(str(checkpoint), safe_name, type="model")

@@ -1,7 +1,5 @@
 """``cytozoo train``."""
 
-import hashlib
-import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -21,18 +19,6 @@ from zoo.workflows.run import Result, Run
 from zoo.workflows.saving import save_checkpoint
 from zoo.workflows.splitting import split_id
 from zoo.workflows.tracking import log_result, tracking
-
-NO_EFFECT_ON_WEIGHTS = (
-    "overwrite",
-    "workers",
-    "threads",
-    "save_every_s",
-    "logger",
-    "card",
-    "tag",
-    "sweep",
-    "audit",
-)
 
 
 def train(
@@ -68,7 +54,7 @@ def train_and_score(
     validation = splitter.validation(rest, by_group) if experiment.is_network else rest[:0]
     run.table("splits", splitter.table(validation=validation, test=test))
     fingerprints = experiment.data.samples.take(rest).fingerprints()
-    progress = _progress_file(run, experiment.config, fingerprints)
+    progress = _progress_file(run, experiment.identity(split_id(run.tables["splits"])))
     with torch_threads(experiment.config["threads"]):
         fitted = experiment.fit(
             np.setdiff1d(rest, validation), validation, by_group, logger=logger, progress=progress
@@ -92,13 +78,11 @@ def train_and_score(
     )
 
 
-def _progress_file(run: Run, config: Config, fingerprints: np.ndarray) -> Path:
+def _progress_file(run: Run, identity: str) -> Path:
     """Named after the settings and the data, so that only the same run goes on from it."""
-    settings = {key: value for key, value in config.items() if key not in NO_EFFECT_ON_WEIGHTS}
-    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode() + fingerprints.tobytes())
-    path = run.state / f"{digest.hexdigest()[:16]}.ckpt"
+    path = run.state / f"{identity}.ckpt"
     for earlier in run.state.glob("*.ckpt"):
-        if run.overwrite and earlier != path:
+        if (run.overwrite or run.resumes) and earlier != path:
             earlier.unlink()
         elif earlier != path:
             raise UserError(

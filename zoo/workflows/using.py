@@ -1,10 +1,16 @@
 """What the commands that take a checkpoint share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from zoo.io.files import PathLike
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.files import InputFile, PathLike
 from zoo.pretrained.loading import load
 from zoo.pretrained.predictor import Predictor
+from zoo.processing.samples import Samples
+from zoo.progress import progress
 from zoo.settings import setting
 from zoo.workflows.run import Run
 
@@ -25,3 +31,19 @@ def load_for(run: Run, checkpoint: PathLike, settings: CheckpointSettings) -> Pr
     if predictor.spec.training.get("simulated"):
         run.notes.append(f"{predictor.spec.name} has learnt from simulated data alone.")
     return predictor
+
+
+def read_inputs(
+    run: Run, predictor: Predictor, files: list[InputFile]
+) -> Iterator[tuple[InputFile, Samples]]:
+    """Each file's samples. A bad file is recorded and the rest go on, unless all are bad."""
+    for file in progress(files, "Reading", unit="files"):
+        try:
+            samples = predictor.encoder.read(file.path)
+        except (UserError, OSError) as error:
+            run.outcomes[str(file.path)] = str(error)
+        else:
+            run.outcomes[str(file.path)] = "ok"
+            yield file, samples.with_info(samples.info.with_columns(file=pl.lit(str(file.path))))
+    if "ok" not in run.outcomes.values():
+        raise UserError(run.outcomes[str(files[0].path)])

@@ -20,7 +20,7 @@ class CellType:
     """How far a cell travels while it relaxes."""
 
 
-CELL_TYPES = {"hl60": CellType(6.52, 0.53, 26.0), "hl60d": CellType(6.44, 0.66, 23.0)}
+CELL_TYPES = {"hl60": CellType(6.52, 0.41, 26.0), "hl60d": CellType(6.44, 0.52, 23.0)}
 
 
 def simulate_tracks(n_cells: int, seed: int) -> pl.DataFrame:
@@ -37,7 +37,7 @@ def simulate_tracks(n_cells: int, seed: int) -> pl.DataFrame:
 
 
 def _flow_speed(x_um: np.ndarray) -> np.ndarray:
-    """Relative to a cell's mean speed: slow in the inlet, the cavity and the outlet, and fast in the narrows."""
+    """Relative to a cell's mean speed: fast in the narrows, and slow elsewhere."""
     inlet, outlet = expit((x_um + 8) / 9), expit((x_um - 158) / 9)
     cavity = expit((x_um - 54) / 6) - expit((x_um - 98) / 6)
     return 0.25 + 0.97 * (inlet - outlet) - 0.55 * cavity

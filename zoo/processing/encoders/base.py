@@ -14,8 +14,10 @@ from zoo.io.tables import TABLE_SUFFIXES, Table, read_table
 from zoo.processing.samples import Samples
 
 
-@dataclass(frozen=True)
+@dataclass
 class Encoder(ABC):
+    """Never changed once made, but not frozen: Lightning's DDP refuses a datamodule with frozen fields."""
+
     suffixes: ClassVar[tuple[str, ...]] = ()
     """The files that ``read`` opens."""
 
@@ -52,7 +54,7 @@ class Encoder(ABC):
         return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **asdict(self)}
 
 
-@dataclass(frozen=True)
+@dataclass
 class TableEncoder(Encoder):
     """Its samples are rows, or sets of rows, of a table."""
 

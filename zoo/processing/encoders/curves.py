@@ -12,7 +12,7 @@ from zoo.processing.encoders.base import TableEncoder, split_rows
 from zoo.processing.samples import Samples
 
 
-@dataclass(frozen=True)
+@dataclass
 class CurveEncoder(TableEncoder):
     """A raw curve has a row for each scan, in order: hours, size, and the place of its line in ``lines``."""
 
@@ -49,8 +49,10 @@ class CurveEncoder(TableEncoder):
 
     def steps(self) -> str:
         return (
-            f"Take {self.value} at {self.early_points} points {self.step_hours:g} h apart, from the first scan at "
-            f"or after {self.from_hours:g} h, interpolating its logarithm; the channels' names say what to make "
+            f"Take {self.value} at {self.early_points} points {self.step_hours:g} h apart, "
+            "from the first scan at "
+            f"or after {self.from_hours:g} h, "
+            "interpolating its logarithm; the channels' names say what to make "
             f"of it. The output is {self.value} at the next {self.later_points} points."
         )
 

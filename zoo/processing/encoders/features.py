@@ -11,7 +11,7 @@ from zoo.processing.encoders.base import TableEncoder
 from zoo.processing.samples import Samples
 
 
-@dataclass(frozen=True)
+@dataclass
 class FeatureEncoder(TableEncoder):
     features: list[str]
     asinh_cofactor: float | None = None

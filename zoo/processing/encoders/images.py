@@ -15,7 +15,7 @@ from zoo.processing.samples import Samples
 LARGEST_OVERHANG = 1.5
 
 
-@dataclass(frozen=True)
+@dataclass
 class ImageEncoder(Encoder):
     """Every picture is scaled by the same factor, so a cell's size stays a clue."""
 

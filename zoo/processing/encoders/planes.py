@@ -16,7 +16,7 @@ from zoo.processing.samples import Samples
 _COLOUR_SAMPLES = (3, 4)
 
 
-@dataclass(frozen=True)
+@dataclass
 class PlaneEncoder(Encoder):
     diameter_px: float | None = None
     """The size at which the network learnt its objects, or None if it learnt them unscaled."""

@@ -15,7 +15,7 @@ FEWEST_FRAMES = 5
 LEAST_COVERAGE = 0.6
 
 
-@dataclass(frozen=True)
+@dataclass
 class TrackEncoder(TableEncoder):
     """A raw track has a row for each frame, in order: ``x_um``, then the features."""
 
@@ -73,7 +73,8 @@ class TrackEncoder(TableEncoder):
                 f"Keep the frames from x = {start} to {end} um, and pad with zeros to {self.points} frames."
             )
         return (
-            f"Interpolate each feature linearly at {self.points} even positions from x = {start} to {end} um. "
+            f"Interpolate each feature linearly at {self.points} even positions from x = {start} to {end} "
+            "um. "
             "Append each one's slope per um (numpy.gradient)."
         )
 

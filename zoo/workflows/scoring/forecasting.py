@@ -59,7 +59,7 @@ class ForecastScorer(Scorer):
 
     def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
         value = predictions["_value"][0]
-        caution = "R² pooled over time flatters any growth model. Judge by the percentage error against the baselines."
+        caution = "R² over time flatters any forecast. Compare the percentage error with the baselines."
         pictures = [
             plots.forecast_against_measured(predictions, value),
             plots.forecast_curves(predictions, value),

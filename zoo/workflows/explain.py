@@ -1,0 +1,117 @@
+"""``cytozoo explain``."""
+
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.files import PathLike, find_files
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.samples import Samples, concatenate
+from zoo.report.attributions import deletion
+from zoo.report.page import Section
+from zoo.settings import Overrides, configure, setting
+from zoo.workflows.evaluate import EvaluateSettings, labelled_samples
+from zoo.workflows.explaining.deletion import deletion_curves
+from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
+from zoo.workflows.explaining.question import ask
+from zoo.workflows.explaining.views import view
+from zoo.workflows.run import Result, Run
+from zoo.workflows.using import load_for, read_inputs
+
+ORDINARY_SAMPLES = 1000
+Method = Literal["shap", "integrated_gradients", "gradient_shap", "occlusion", "grad_cam"]
+
+
+@dataclass(frozen=True)
+class ExplainSettings(EvaluateSettings):
+    method: Method | None = setting(None, "shap, integrated_gradients, gradient_shap, occlusion or grad_cam")
+    target: str | None = setting(None, "the class to explain; by default each sample's predicted one")
+    samples: int | None = setting(None, "how many to draw; by default 200, 32 cell images or 4 fields", ge=1)
+
+
+def explain(
+    checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
+) -> Result:
+    """Attribute a checkpoint's predictions to its inputs, and check the attributions."""
+    settings = configure(ExplainSettings, overrides)
+    seed = settings.seed or 0
+    with Run("explain", output, asdict(settings), overwrite=settings.overwrite) as run:
+        predictor = load_for(run, checkpoint, settings)
+        samples = _samples(run, predictor, settings)
+        order = np.random.default_rng(seed).permutation(len(samples))
+        explained = samples.take(order[: settings.samples or _default_count(predictor)])
+        question = ask(predictor, explained, samples.take(order[:ORDINARY_SAMPLES]), settings.target)
+        method = settings.method or default_method(question)
+        found = attribute(question, method, seed)
+
+        outcomes = question.outcome(question.inputs)
+        curves = deletion_curves(question, found.values, seed)
+        metrics = {
+            "method": method,
+            "samples": len(explained),
+            "additivity_error": found.additivity_error(outcomes),
+            "deletion_area": float(np.trapezoid(curves["by_attribution"], curves["deleted_share"])),
+            "random_deletion_area": float(np.trapezoid(curves["at_random"], curves["deleted_share"])),
+        }
+        checks = _checks(metrics)
+        run.notes += [text for text, passed in checks if not passed]
+
+        table, pictures = view(question, found.values, explained.info["sample"].to_list())
+        run.table("attributions", table)
+        run.table("deletion", curves)
+        classes = (
+            pl.Series(predictor.classes).gather(question.targets)
+            if predictor.spec.kind == "classification"
+            else None
+        )
+        run.table(
+            "explained", explained.info.select(pl.col("^(file|sample)$"), target=classes, outcome=outcomes)
+        )
+        np.save(run.path("attributions.npy"), found.values.astype(np.float32))
+        basis = f"{method.replace('_', ' ').capitalize()} on {len(explained)} samples. {question.description}"
+        sections = [
+            Section("Attributions", [basis, *pictures]),
+            Section("Checks", [*dict(checks), deletion(curves)]),
+        ]
+        return run.finish(f"Explanation of {predictor.spec.name}", table.head(10), sections, metrics)
+
+
+def _samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> Samples:
+    """Labels are read only where they are needed: to choose classes, or to find objects."""
+    needs_labels = predictor.spec.kind in ("segmentation", "detection") or predictor.spec.datamodule.get(
+        "classes"
+    )
+    if needs_labels or list(settings.data) != ["path"] or not predictor.encoder.suffixes:
+        return labelled_samples(run, predictor, settings)
+    files = find_files([settings.data["path"]], predictor.encoder.suffixes)
+    samples = concatenate([samples for _, samples in read_inputs(run, predictor, files)])
+    if not samples.usable.any():
+        raise UserError(f"{settings.data['path']} has no usable sample: {samples.info['reason'][0]}.")
+    return samples.take(samples.usable)
+
+
+def _default_count(predictor: Predictor) -> int:
+    return (
+        200 if len(predictor.spec.input_shape) < 3 else 32 if predictor.spec.kind == "classification" else 4
+    )
+
+
+def _checks(metrics: dict) -> list[tuple[str, bool]]:
+    """Each check in words, and whether it passed."""
+    own, random = metrics["deletion_area"], metrics["random_deletion_area"]
+    verdict = (
+        "Deleting by attribution beats"
+        if own < random
+        else "Distrust this explanation: deleting by it does not beat"
+    )
+    checks = [
+        (f"{verdict} a random order (area {own:.3g} against {random:.3g}; lower is better).", own < random)
+    ]
+    if (error := metrics["additivity_error"]) is not None:
+        adds_up = error <= ADDITIVITY_TOLERANCE
+        verdict = "The attributions add up" if adds_up else "Distrust this explanation: it does not add up"
+        checks.append((f"{verdict} to the outcome's lead over the baseline (off by {error:.1%}).", adds_up))
+    return checks

@@ -1,0 +1,1 @@
+"""The parts of ``explain``: what is explained, the methods, and their checks."""

@@ -1,0 +1,97 @@
+"""What an explanation answers: why is this outcome not the baseline's?"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from zoo.errors import UserError, nearest
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.samples import Samples
+
+BACKGROUND_SAMPLES = 24
+OUTCOMES = {
+    "classification": "the probability of the class",
+    "forecasting": "the mean logarithm of the forecast sizes",
+    "segmentation": "the share of the picture that is taken for objects",
+    "detection": "the share of the picture that is taken for objects, weighted by their scores",
+}
+
+
+@dataclass(frozen=True)
+class Question:
+    predictor: Predictor
+    inputs: np.ndarray
+    """Encoded."""
+    baselines: np.ndarray
+    """For each input, what stands for knowing nothing of it."""
+    background: np.ndarray
+    """Several such, for the methods that average over them."""
+    targets: np.ndarray
+    """For each input, the class whose probability is explained."""
+
+    @property
+    def is_image(self) -> bool:
+        return self.inputs.ndim == 4
+
+    @property
+    def description(self) -> str:
+        baseline = "an empty picture" if self.is_image else "the average sample"
+        return f"Explained is {OUTCOMES[self.predictor.spec.kind]}, against that for {baseline}."
+
+    def outcome_of_tensors(self, inputs: Any, targets: Any) -> Any:
+        task = self.predictor.module
+        return task.outcome(task.infer(inputs), targets)
+
+    def outcome(self, inputs: np.ndarray) -> np.ndarray:
+        """One number for each of ``inputs``, which stand in the place of ``self.inputs``."""
+        if self.predictor.spec.task is None:
+            return self.predictor.runtime(inputs)[np.arange(len(inputs)), self.targets]
+        import torch
+
+        with torch.no_grad():
+            return self.outcome_of_tensors(torch.from_numpy(inputs), torch.from_numpy(self.targets)).numpy()
+
+
+def ask(predictor: Predictor, explained: Samples, others: Samples, target: str | None) -> Question:
+    """``others``, in random order, show what is ordinary."""
+    if explained.targets is not None:
+        inputs = np.stack(
+            [_crop(predictor, *pair) for pair in zip(explained.inputs, explained.targets, strict=True)]
+        )
+        baselines = background = np.zeros_like(inputs)
+    elif (inputs := predictor.encoder(explained.inputs)).ndim == 4:
+        border = np.concatenate([inputs[:, :, [0, -1]], inputs[..., [0, -1]].swapaxes(2, 3)], axis=3)
+        baselines = background = np.zeros_like(inputs) + np.median(border, axis=(2, 3), keepdims=True)
+    else:
+        ordinary = predictor.encoder(others.inputs)
+        baselines, background = np.zeros_like(inputs) + ordinary.mean(axis=0), ordinary[:BACKGROUND_SAMPLES]
+    return Question(predictor, inputs, baselines, background, _targets(predictor, inputs, target))
+
+
+def _targets(predictor: Predictor, inputs: np.ndarray, target: str | None) -> np.ndarray:
+    if predictor.spec.kind != "classification":
+        if target is not None:
+            raise UserError("target= names a class, and this model has none. Leave it out.")
+        return np.zeros(len(inputs), np.int64)
+    if target is None:
+        return predictor.runtime(inputs).argmax(axis=1)
+    if target not in predictor.classes:
+        raise UserError(f"target: the model has no class '{target}'. {nearest(target, predictor.classes)}")
+    return np.full(len(inputs), predictor.classes.index(target))
+
+
+def _crop(predictor: Predictor, image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The surroundings of a middling object, at the scale and size that the network learnt from."""
+    import cv2
+
+    ids, areas = np.unique_counts(labels[labels > 0])
+    centre, zoom = np.array(labels.shape) / 2, 1.0
+    if len(ids):
+        middling = np.argsort(areas)[len(ids) // 2]
+        centre = np.argwhere(labels == ids[middling]).mean(axis=0)
+        diameter_px = 2 * np.sqrt(areas[middling] / np.pi)
+        zoom = (predictor.encoder.diameter_px or diameter_px) / diameter_px
+    _, height, width = predictor.spec.input_shape
+    move = np.array([[zoom, 0, width / 2 - zoom * centre[1]], [0, zoom, height / 2 - zoom * centre[0]]])
+    return cv2.warpAffine(predictor.encoder([image])[0, 0], move, (width, height))[None]

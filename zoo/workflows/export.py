@@ -1,0 +1,97 @@
+"""``cytozoo export``."""
+
+import contextlib
+import io
+import json
+import logging
+import warnings
+from dataclasses import asdict, dataclass
+from typing import Literal
+
+import polars as pl
+import torch
+
+from zoo.errors import UserError
+from zoo.io.files import PathLike
+from zoo.pretrained.predictor import Predictor
+from zoo.report.page import Section
+from zoo.settings import Overrides, configure, setting
+from zoo.workflows.graphs import (
+    TOLERANCE,
+    Export,
+    Inference,
+    metadata,
+    onnx_graph,
+    probe,
+    verify,
+    with_free_axes,
+)
+from zoo.workflows.run import Result, Run
+from zoo.workflows.using import CheckpointSettings, load_for
+
+FILES = {"onnx": "model.onnx", "torch": "model.pt2", "bioimageio": "model.zip"}
+
+
+@dataclass(frozen=True)
+class ExportSettings(CheckpointSettings):
+    format: Literal["onnx", "torch", "bioimageio"] = setting("onnx", "onnx, torch or bioimageio")
+    authors: list[str] = setting([], "for bioimage.io: who made the model, as [a,b]")
+    licence: str | None = setting(None, "for bioimage.io: the model's licence, as an SPDX name")
+
+
+def export(
+    checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
+) -> Result:
+    """Write a checkpoint for use without cytozoo. An export that does not reproduce it leaves no file."""
+    settings = configure(ExportSettings, overrides)
+    with Run("export", output, asdict(settings), overwrite=settings.overwrite) as run:
+        predictor = load_for(run, checkpoint, settings)
+        path = run.path(FILES[settings.format])
+        if settings.format == "bioimageio":
+            from zoo.workflows.bioimageio import write_package
+
+            made = write_package(path, predictor, settings.authors, settings.licence)
+        else:
+            made = (
+                onnx_graph(predictor.module, predictor) if settings.format == "onnx" else _program(predictor)
+            )
+            path.write_bytes(made.content)
+        metrics = {"free_axes": list(made.free_axes.values()), "largest_difference": made.difference}
+        summary = pl.DataFrame(
+            [{"file": path.name} | metrics | {"free_axes": ", ".join(made.free_axes.values())}]
+        )
+        check = f"Reloaded and run on new inputs, it is within {TOLERANCE:g} of the model."
+        facts = {key: str(value) for key, value in metadata(predictor).items()}
+        sections = [
+            Section("Export", [check, summary]),
+            Section("Its metadata", [pl.DataFrame({"key": list(facts), "value": list(facts.values())})]),
+        ]
+        return run.finish(f"Export of {predictor.spec.name}", summary, sections, metrics)
+
+
+def _program(predictor: Predictor) -> Export:
+    if predictor.spec.task is None:
+        raise UserError(
+            f"{predictor.spec.name} is a scikit-learn model, which torch cannot run. Use format=onnx."
+        )
+    if predictor.spec.kind == "detection":
+        raise UserError(
+            "torch.export cannot follow a detector, whose shapes depend on what it finds. Use format=onnx."
+        )
+
+    def attempt(free_axes: dict[int, str]) -> Export:
+        example = torch.from_numpy(probe(predictor, 2 if 0 in free_axes else 1))
+        shapes = (dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),)
+        program = torch.export.export(Inference(predictor.module).eval(), (example,), dynamic_shapes=shapes)
+        torch.export.save(
+            program, content := io.BytesIO(), extra_files={"cytozoo.json": json.dumps(metadata(predictor))}
+        )
+        reloaded = torch.export.load(io.BytesIO(content.getvalue())).module()
+        difference = verify(
+            lambda x: reloaded(torch.from_numpy(x)).detach().numpy(), predictor.module, predictor, free_axes
+        )
+        return Export(content.getvalue(), free_axes, difference)
+
+    logging.getLogger("torch").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
+        return with_free_axes(attempt, predictor, "torch")

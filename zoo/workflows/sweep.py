@@ -1,0 +1,141 @@
+"""``cytozoo sweep``: search on folds, then refit the best trial and score it once on held-out data."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.files import PathLike
+from zoo.io.tables import write_table
+from zoo.report.page import Section
+from zoo.report.scores import trial_scores
+from zoo.settings import configure, setting
+from zoo.workflows.config import Config, as_experiment, compose, hydra_arguments, to_plain
+from zoo.workflows.experiment import Experiment, open_run
+from zoo.workflows.overrides import HydraOverrides, spell
+from zoo.workflows.run import Result, Run
+from zoo.workflows.search_space import search_space
+from zoo.workflows.tracking import log_result, tracking
+from zoo.workflows.train import train_and_score
+from zoo.workflows.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
+
+WANDB_STEPS = (
+    "Run `wandb sweep {}`, then the `wandb agent` command that it prints, with --count {}. When the trials "
+    "are done, run this command again: it refits the best, and scores it on the held-out data."
+)
+
+
+@dataclass(frozen=True)
+class SweepSettings:
+    backend: Literal["optuna", "wandb"] = setting("optuna", "who runs the trials")
+    trials: int = setting(20, "how many in all", ge=1)
+
+
+def sweep(
+    experiment: str | None = None,
+    overrides: HydraOverrides = None,
+    output: PathLike | None = None,
+    *,
+    config_dir: PathLike | None = None,
+) -> Result:
+    """Search an experiment's space. In the same ``output`` it goes on from the trials that are done."""
+    arguments = hydra_arguments(experiment, overrides, config_dir)
+    config = to_plain(compose(arguments))
+    settings = configure(SweepSettings, {key: config["sweep"][key] for key in ("backend", "trials")})
+    space = search_space(config, arguments)
+    with open_run("sweep", config, output, resumes=True) as run:
+        run.reserve("checkpoint", "trials.csv", "sweep.yaml", "metrics.json", "predictions.csv", "conf")
+        base = Experiment(config)
+        scorer = base.scorer
+        arguments = [*arguments, *_trial_arguments(config, _hold_out(base, run))]
+        search = Search(run.folder.absolute(), arguments, space, scorer.objective, scorer.higher_is_better)
+        if settings.backend == "wandb":
+            run.path("sweep.yaml").write_text(wandb_sweep(search, config), "utf-8")
+        trials = wandb_trials(search) if settings.backend == "wandb" else optuna_trials(search, config)
+        if trials:
+            return _refit(search, trials, run)
+        base.record(run)
+        run.notes.append(WANDB_STEPS.format(run.folder / "sweep.yaml", settings.trials))
+        summary = pl.DataFrame({"setting": list(space), "searched over": list(map(str, space.values()))})
+        return run.finish(f"Sweep of {base.name}", summary, [Section("Search space", [summary])])
+
+
+def _hold_out(experiment: Experiment, run: Run) -> Path:
+    """Save the test set and the folds that every trial shares, unless an earlier run of this sweep has."""
+    splits, stamp = run.folder / "sweep_splits.csv", run.state / "sweep"
+    identity = experiment.identity(experiment.config["sweep"]["space"])
+    if not stamp.exists():
+        run.reserve(splits.name, STUDY, "trials")
+    elif stamp.read_text() != identity:
+        if not run.overwrite:
+            raise UserError(
+                f"{run.folder} holds a sweep with other settings or data. Choose another -o, "
+                "or add overwrite=true."
+            )
+        shutil.rmtree(run.folder / "trials", ignore_errors=True)
+    if run.overwrite:
+        (run.folder / STUDY).unlink(missing_ok=True)
+    splitter = experiment.splitter
+    test = splitter.test()
+    table = splitter.table(test=test, folds=splitter.folds(splitter.settings.by_group, without=test))
+    stamp.write_text(identity)
+    write_table(splits, table)
+    return splits
+
+
+def _trial_arguments(config: Config, splits: Path) -> list[str]:
+    """With absolute paths, since an agent may be started in any folder."""
+    paths = {"split.file": splits, "data.path": config["data"].get("path"), "init": config["init"]}
+    return [
+        "audit=false",
+        *(
+            f"{key}={spell(Path(path).absolute())}"
+            for key, path in paths.items()
+            if path and Path(path).exists()
+        ),
+    ]
+
+
+def _refit(search: Search, trials: list[Trial], run: Run) -> Result:
+    scored = [trial for trial in trials if trial.score is not None]
+    if not scored:
+        raise UserError(f"Every trial failed. The first said: {trials[0].error}")
+    best = (max if search.higher_is_better else min)(scored, key=lambda trial: trial.score or 0)
+    table = pl.DataFrame(
+        [
+            {"trial": trial.name, search.objective: trial.score}
+            | {
+                key: spell(value) if isinstance(value, list) else value
+                for key, value in trial.settings.items()
+            }
+            | {"error": trial.error}
+            for trial in trials
+        ],
+        infer_schema_length=None,
+        strict=False,
+    )
+    run.table("trials", table)
+    arguments = search.arguments_with(best.settings)
+    (folder := run.path("conf") / "experiment").mkdir(parents=True)
+    (folder / "best.yaml").write_text(
+        as_experiment(arguments, without=["split.file", "audit", "overwrite", "sweep"]), "utf-8"
+    )
+    experiment = Experiment(to_plain(compose(arguments)))
+    with tracking(experiment.config, run) as logger:
+        summary, sections, metrics = train_and_score(experiment, run, logger)
+        chosen = " ".join(search.arguments_with(best.settings)[len(search.arguments) :])
+        run.notes.append(
+            f"The best of {len(trials)} trials has {chosen}, and {best.score:.3g} on the folds, "
+            "which flatters it. "
+            "The scores shown are on held-out data. "
+            f"Use it with --config-dir {run.folder / 'conf'} experiment=best."
+        )
+        ranked = table.sort(search.objective, descending=search.higher_is_better, nulls_last=True)
+        sections.append(Section("Trials", [trial_scores(table.drop("error"), search.objective), ranked]))
+        metrics["best_trial"] = {"trial": best.name, "settings": best.settings, "cross_validated": best.score}
+        result = run.finish(f"Sweep of {experiment.name}", summary, sections, metrics)
+        log_result(logger, result, experiment.name, result.checkpoint)
+    return result
