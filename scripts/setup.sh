@@ -1,0 +1,12 @@
+# Sourced by the other scripts: makes .venv if need be, and puts it first on the PATH.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+installed=.venv/installed-from.txt
+if ! cat pyproject.toml constraints.txt | cmp -s - "$installed"; then
+  echo "Installing cytozoo into .venv. The first time, this takes a few minutes."
+  "${PYTHON:-python3}" -m venv .venv
+  .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+  cat pyproject.toml constraints.txt > "$installed"
+fi
+export PATH="$PWD/.venv/bin:$PATH"

@@ -1,0 +1,77 @@
+"""Every listed experiment goes through every verb. A new model joins by being listed."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import polars as pl
+import pytest
+import torch
+
+import zoo
+from tests import tiny
+from zoo.pretrained.catalogue import list_experiments
+from zoo.workflows.config import configure_experiment
+from zoo.workflows.graphs import probe
+
+QUICK = {"SegmentationData": ["data.steps_per_epoch=2", "data.batch_size=2", "data.crops.crop_px=64"]}
+
+
+@pytest.mark.parametrize("experiment", list_experiments())
+def test_experiment_goes_through_every_verb(experiment, cli, metrics):
+    config = configure_experiment(experiment, None, None)
+    datamodule = config["data"]["_target_"].rpartition(".")[2]
+    path = tiny.WRITERS[datamodule]()
+    data = f"data.path={path}"
+    quick = [
+        f"experiment={experiment}",
+        data,
+        "trainer.max_epochs=1",
+        "workers=1",
+        *QUICK.get(datamodule, []),
+    ]
+
+    cli("train", *quick, "-o", "trained")
+    cli("crossval", *quick, "split.folds=2", "audit=false", "-o", "folds")
+    assert set(pl.read_csv("folds/predictions.csv")["fold"]) == {0, 1}
+
+    checkpoint = shutil.move("trained/checkpoint", "moved")
+    assert experiment in cli("info", checkpoint).out
+    assert "was trained on" in cli("evaluate", checkpoint, data, "-o", "evaluated").out
+    assert 0 < metrics("evaluated")["trained_on"] < metrics("evaluated")["samples"]
+    cli("predict", checkpoint, path / "images" if (path / "images").exists() else path, "-o", "predicted")
+    assert pl.read_csv("predicted/predictions.csv")["file"].str.starts_with(str(path)).all()
+    cli("explain", checkpoint, data, "samples=2", "-o", "explained")
+    assert pl.read_csv("explained/attributions.csv")["importance"].is_finite().all()
+
+    cli("export", checkpoint, "format=onnx", "-o", "exported")
+    model = zoo.load(checkpoint)
+    inputs = probe(model, 3 if "batch" in metrics("exported")["free_axes"] else 1, seed=7)
+    session = onnxruntime.InferenceSession("exported/model.onnx")
+    assert session.run(None, {"input": inputs})[0] == pytest.approx(model.runtime(inputs), rel=1e-4, abs=1e-4)
+    assert json.loads(session.get_modelmeta().custom_metadata_map["classes"]) == model.classes
+
+    if model.spec.task is None or model.spec.kind == "detection":
+        assert "format=onnx" in cli("export", checkpoint, "format=torch", "-o", "program", status=2).err
+        assert not Path("program").exists()
+    else:
+        cli("export", checkpoint, "format=torch", "-o", "program")
+        outputs = torch.export.load("program/model.pt2").module()(torch.from_numpy(inputs))
+        assert np.allclose(outputs.detach(), model.runtime(inputs), rtol=1e-4, atol=1e-4)
+
+    for folder in ("trained", "folds", "evaluated", "predicted", "explained", "exported"):
+        assert "<h1>" in Path(folder, "report.html").read_text("utf-8")
+        assert json.loads(Path(folder, "run.json").read_bytes())["version"] == zoo.__version__
+
+
+@pytest.mark.parametrize("name", zoo.list_models())
+def test_shipped_checkpoint_is_whole_and_its_graph_matches_its_weights(name):
+    model = zoo.load(name)
+    assert model.spec.name == name
+    assert model.spec.training["licence"]
+    assert model.spec.training["simulated"] == name.endswith("_sim")
+    assert sum(path.stat().st_size for path in model.checkpoint.folder.iterdir()) <= 12e6
+    inputs = probe(model, 2)
+    assert np.allclose(model.runtime(inputs), model.module.run(inputs), rtol=1e-3, atol=1e-3)

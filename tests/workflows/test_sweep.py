@@ -1,0 +1,99 @@
+import json
+import os
+import sys
+from contextlib import chdir
+from pathlib import Path
+from unittest.mock import patch
+
+import polars as pl
+import pytest
+import sweeps
+import yaml
+from wandb.wandb_agent import Agent
+
+import zoo
+from tests import tiny
+from tests.wandb_records import offline_records
+from zoo.pretrained.catalogue import list_experiments
+from zoo.report.page import flattened
+from zoo.workflows import trials
+from zoo.workflows.config import configure_experiment
+from zoo.workflows.search_space import search_space, wandb_parameters
+
+SWEEP = ("sweep", "experiment=logistic", "data.path=my cells, 1.csv", "workers=1")
+
+
+@pytest.fixture(autouse=True)
+def table(cli):
+    tiny.saved(tiny.feature_table(rows=200, runs=5, signal=1.5), "my cells, 1.csv")
+
+
+@pytest.mark.parametrize("experiment", list_experiments())
+def test_every_search_space_names_real_settings_and_passes_wandbs_validator(experiment):
+    config = configure_experiment(experiment, None, None)
+    space = search_space(config, [])
+    assert set(space) <= set(flattened(config))
+    sweeps.SweepConfig({"method": "random", "parameters": wandb_parameters(space)})
+
+
+def test_sweep_resumes_and_scores_the_best_on_unseen_groups(cli, metrics, monkeypatch):
+    cli(*SWEEP, "sweep.trials=4", "-o", "unbroken")
+
+    def interrupted(*args, real=trials.predict_out_of_fold, calls=[]):  # noqa: B006
+        calls.append(args)
+        if len(calls) == 3:
+            raise KeyboardInterrupt
+        assert len(calls) <= 5, "a finished trial was run again"
+        return real(*args)
+
+    monkeypatch.setattr(trials, "predict_out_of_fold", interrupted)
+    cli(*SWEEP, "sweep.trials=4", "-o", "out", status=130)
+    cli(*SWEEP, "sweep.trials=4", "-o", "out")
+    table = pl.read_csv("out/trials.csv")
+    assert table.equals(pl.read_csv("unbroken/trials.csv"))
+    assert metrics("out")["best_trial"]["cross_validated"] == table["balanced_accuracy"].max()
+
+    splits = pl.read_csv("out/sweep_splits.csv")
+    searched, scored = splits.drop_nulls("fold"), pl.read_csv("out/predictions.csv")
+    assert searched.height + scored.height == 200
+    assert not set(searched["group"]) & set(scored["group"])
+    assert "other settings" in cli(*SWEEP, "seed=1", "-o", "out", status=2).err
+
+
+def test_the_best_settings_are_a_usable_experiment(cli):
+    words = [
+        "experiment=qpm_net",
+        "optimizer=sgd",
+        "scheduler=cosine",
+        "trainer.max_epochs=2",
+        "model.dropout=0.1",
+    ]
+    cli("sweep", *words, *SWEEP[2:], "sweep.trials=2", "-o", "out")
+    assert "model.dropout" not in pl.read_csv("out/trials.csv")
+    cli("train", "--config-dir", "out/conf", "experiment=best", "-o", "again")
+    assert len({Path(name, "checkpoint/weights.safetensors").read_bytes() for name in ("out", "again")}) == 1
+
+
+def test_wandb_agent_runs_the_sweep_file_and_the_best_is_refitted(cli, metrics):
+    cli(*SWEEP, "sweep.backend=wandb", "-o", "out")
+    cli(*SWEEP, "sweep.trials=1", "-o", "local")
+    assert Path("out/sweep_splits.csv").read_bytes() == Path("local/sweep_splits.csv").read_bytes()
+    definition = yaml.safe_load(Path("out/sweep.yaml").read_text("utf-8"))
+    proposal = sweeps.next_run(sweeps.SweepConfig(definition), [])
+
+    # W&B's own agent builds the command line and the environment; only its server is left out.
+    search_path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    Path("elsewhere").mkdir()
+    with patch.dict(os.environ, WANDB_SWEEP_ID="sweep1", PATH=search_path), chdir("elsewhere"):
+        agent = Agent(None, None, sweep_id="sweep1")
+        agent._sweep_command = definition["command"]
+        arguments = json.loads(json.dumps(proposal.config))
+        agent._command_run({"run_id": "trial1", "program": definition["program"], "args": arguments})
+        assert agent._run_processes["trial1"].wait() == 0
+
+    records = offline_records("out/trials/trial1")
+    assert (records.run.run_id, records.run.sweep_id) == ("trial1", "sweep1")
+    score = json.loads(records.history[-1][definition["metric"]["name"]])
+    cli(*SWEEP, "sweep.backend=wandb", "-o", "out")
+    assert metrics("out")["best_trial"]["cross_validated"] == score
+    assert arguments["model.C"]["value"] == zoo.load("out").module[-1].C

@@ -1,0 +1,144 @@
+import json
+from pathlib import Path
+
+import lightning
+import polars as pl
+import pytest
+import torch
+
+import zoo
+from tests import tiny
+
+pytestmark = pytest.mark.usefixtures("cli")
+
+
+class PressCtrlC(lightning.Callback):
+    def on_train_epoch_start(self, trainer, task):
+        if trainer.current_epoch == 3 and Path("interrupt").exists():
+            raise KeyboardInterrupt
+
+
+def weights(result):
+    return (result.checkpoint / "weights.safetensors").read_bytes()
+
+
+def qpm_net(output, **settings):
+    if not Path("cells.csv").exists():
+        tiny.saved(tiny.feature_table())
+    base = {"data.path": "cells.csv", "trainer.max_epochs": 6, "data.batch_size": 16}
+    return zoo.train(
+        "qpm_net", base | {key.replace("__", "."): value for key, value in settings.items()}, output
+    )
+
+
+def test_the_seed_alone_decides_the_result():
+    assert weights(qpm_net("a")) == weights(qpm_net("b")) != weights(qpm_net("c", seed=1))
+
+
+@pytest.mark.parametrize("scheduler", ["one_cycle", "none"])
+def test_taking_an_epoch_in_one_step_changes_nothing(scheduler):
+    step_by_step = qpm_net("a", scheduler=scheduler, **{"+trainer.accumulate_grad_batches": 1})
+    assert weights(qpm_net("b", scheduler=scheduler)) == weights(step_by_step)
+
+
+def test_augmentation_follows_the_seed():
+    settings = {"data.path": tiny.write_images("cells", 16, channels=5), "trainer.max_epochs": 2}
+    first, second = (zoo.train("morphology_cnn", settings, name) for name in "ab")
+    plain = zoo.train("morphology_cnn", settings | {"augmentation": "none"}, "c")
+    assert weights(first) == weights(second) != weights(plain)
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(monkeypatch):
+    monkeypatch.setattr(lightning, "PressCtrlC", PressCtrlC, raising=False)
+    settings = {
+        "+callbacks.stop._target_": "lightning.PressCtrlC",
+        "save_every_s": 0,
+        "split.validation": 0.3,
+    }
+    unbroken = qpm_net("unbroken", **settings)
+    Path("interrupt").touch()
+    with pytest.raises(KeyboardInterrupt):
+        qpm_net("out", **settings)
+    assert not Path("out/run.json").exists()
+    Path("interrupt").unlink()
+    with pytest.raises(zoo.UserError, match="interrupted run with other settings"):
+        qpm_net("out", seed=1, **settings)
+    resumed = qpm_net("out", **settings)
+    assert any("went on" in note for note in resumed.notes)
+    assert weights(resumed) == weights(unbroken)
+    assert pl.read_csv("out/logs/metrics.csv").equals(pl.read_csv("unbroken/logs/metrics.csv"))
+
+
+@pytest.mark.parametrize("classes", [("a", "b"), ("x", "y"), ("x", "y", "z")])
+def test_fine_tuning_keeps_the_body_and_for_the_same_classes_the_head(classes):
+    parent = zoo.load(qpm_net("parent", model__hidden_size=12).checkpoint).module.network.layers
+    tiny.saved(tiny.feature_table(seed=1, classes=classes))
+    child = zoo.load(qpm_net("child", init="parent/checkpoint", optimizer__lr=1e-9).checkpoint)
+    layers = child.module.network.layers
+    assert child.classes == list(classes)
+    assert torch.allclose(layers[0].weight, parent[0].weight, atol=1e-5)
+    assert torch.allclose(layers[-1].weight[:2], parent[-1].weight, atol=1e-5) == (classes == ("a", "b"))
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer": "sgd", "scheduler": "cosine", "optimizer.lr": 0.2},
+        {"optimizer": "adam", "scheduler": "plateau", "callbacks": "early_stopping", "optimizer.lr": 0.01},
+        {"scheduler": "none", "callbacks": "none", "logger": "none"},
+    ],
+)
+def test_each_config_group_trains(settings):
+    assert qpm_net("out", **settings).metrics["accuracy"] > 0.8
+
+
+def test_a_timm_backbone_replaces_the_convolutions():
+    settings = {
+        "data.path": tiny.write_images("cells", 16),
+        "trainer.max_epochs": 1,
+        "model.backbone": "test_resnet",
+    }
+    model = zoo.load(zoo.train("morphology_cnn", settings, "out").checkpoint)
+    assert type(model.module.network.layers[0]).__name__ == "ResNet"
+    assert "model.onnx" in model.spec.files
+
+
+def test_scales_are_fitted_on_training_samples_alone():
+    result = qpm_net("out")
+    sizes = pl.read_csv("cells.csv")["size"].filter(result.tables["splits"]["subset"] == "train")
+    model = zoo.load(result.checkpoint)
+    assert model.module.standardise.mean[model.encoder.features.index("size")] == pytest.approx(sizes.mean())
+
+
+def test_given_test_folder_is_the_test_set():
+    tiny.write_images("cells/train", 16)
+    tiny.write_images("cells/test", 6, seed=1)
+    result = zoo.train("morphology_cnn", {"data.path": "cells", "trainer.max_epochs": 1}, "out")
+    assert result.tables["predictions"]["sample"].str.starts_with("test/").to_list() == [True] * 6
+
+
+def test_two_processes_count_each_sample_once():
+    tiny.saved(tiny.feature_table(rows=121))
+    result = qpm_net("out", trainer="ddp", trainer__accelerator="cpu", split__validation=0.3)
+    subsets = dict(result.tables["splits"]["subset"].value_counts().rows())
+    log = pl.read_csv("out/logs/metrics.csv")
+    assert log["epoch"].to_list() == [1, 2, 3, 4, 5, 6]
+    assert set(log["train_samples"]) == {subsets["train"]}
+    assert set(log["val_samples"]) == {subsets["validation"]}
+    assert (subsets["train"] % 2, subsets["validation"] % 2) != (0, 0), "an even split would hide padding"
+    assert result.metrics["samples"] == subsets["test"]
+    assert result.metrics["accuracy"] > 0.8
+
+
+def test_wandb_gets_config_curves_confusion_matrix_and_checkpoint():
+    from tests.wandb_records import offline_records
+
+    qpm_net("out", logger="wandb", logger__offline=True)
+    records = offline_records("out")
+    assert json.loads(records.config["trainer.max_epochs"]) == 6
+    assert [json.loads(row["epoch"]) for row in records.history if "train_loss" in row] == [1, 2, 3, 4, 5, 6]
+    assert any(key.startswith("confusion_matrix") for key in records.history[-1])
+    Path("download").mkdir()
+    for name, content in records.model_files.items():
+        Path("download", name).write_bytes(content)
+    assert zoo.load("download").predict("cells.csv").height == 120
