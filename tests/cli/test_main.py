@@ -117,3 +117,10 @@ def test_labels_stay_text_in_tables_and_pages(cli):
     assert "<script>" not in Path("out/report.html").read_text("utf-8")
     assert ",=1+1" not in Path("out/predictions.csv").read_text("utf-8")
     cli("crossval", *LOGISTIC, "data.path=cells.csv", "split.file=out/splits.csv", "-o", "again")
+
+
+def test_demo_trains_cross_validates_and_counts(cli, metrics):
+    assert "simulated" in cli("demo", "-o", "out").out
+    assert metrics("out/crossval")["balanced_accuracy"] > 0.55
+    assert zoo.load("out/train").spec.name.endswith("_sim")
+    assert pl.read_csv("out/nuclei/counts.csv")["count"].is_between(50, 100).all()

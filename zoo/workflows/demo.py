@@ -7,8 +7,10 @@ import polars as pl
 from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
+from zoo.workflows.analyze import analyze
 from zoo.workflows.crossval import crossval
 from zoo.workflows.run import Result, Run
+from zoo.workflows.simulate import simulate
 from zoo.workflows.train import train
 
 
@@ -21,21 +23,33 @@ class DemoSettings:
 def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> Result:
     settings = configure(DemoSettings, overrides)
     with Run("demo", output, asdict(settings), overwrite=settings.overwrite) as run:
-        gru = {"seed": settings.seed, "trainer.max_epochs": 10}
-        steps = {
-            "train": train("gru", gru, run.path("train")),
-            "crossval": crossval("gru", gru, run.path("crossval")),
-        }
-        run.notes += [
-            "All of these data and scores are simulated.",
-            steps["crossval"].metrics["audit"]["verdict"],
-        ]
-        summary = pl.concat(
-            result.summary.head(1).insert_column(0, pl.Series("step", [name]))
-            for name, result in steps.items()
+        gru = asdict(settings) | {"trainer.max_epochs": 8}
+        trained = train("gru", gru, run.folder / "train")
+        folds = crossval("gru", gru, run.folder / "crossval")
+        small = {"stacks": 3, "nuclei": 80, "frame_shape": (384, 384)}
+        sample = simulate("nuclei", run.folder / "sample", **small, **asdict(settings)).folder
+        truth = sample / "truth.csv"
+        nuclei = analyze(
+            "nuclei", sample / "stacks", run.folder / "nuclei", truth=truth, overwrite=settings.overwrite
         )
-        sections = [
-            Section(name, [f"The full report is {name}/report.html.", result.summary])
-            for name, result in steps.items()
+        steps = [
+            ("Train a GRU on cell tracks", trained, _accuracy(trained)),
+            ("Cross-validate it by run", folds, _accuracy(folds)),
+            ("Count nuclei in stacks", nuclei, _count(nuclei, pl.read_csv(truth))),
         ]
-        return run.finish("cytozoo demo", summary, sections)
+        run.notes += ["All of these data and scores are simulated.", folds.metrics["audit"]["verdict"]]
+        summary = pl.DataFrame(
+            {"step": title, "result": text, "report": f"{result.folder.name}/report.html"}
+            for title, result, text in steps
+        )
+        sections = [Section(title, [result.summary]) for title, result, _ in steps]
+        return run.finish("cytozoo demo", summary, [Section("Steps", [summary]), *sections])
+
+
+def _accuracy(result: Result) -> str:
+    value, chance = (scores["balanced_accuracy"] for scores in (result.metrics, result.metrics["baseline"]))
+    return f"balanced accuracy {value:.2f}, where chance is {chance:.2f}"
+
+
+def _count(result: Result, truth: pl.DataFrame) -> str:
+    return f"{result.tables['counts']['count'].sum()} counted, of {truth['count'].sum()}"
