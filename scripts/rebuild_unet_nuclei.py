@@ -1,4 +1,4 @@
-"""Rebuilds unet.nuclei from the public data in $CYTOZOO_DATA/nuclei: 80 minutes on one core with bfloat16.
+"""Rebuilds unet.nuclei from the public data in $CYTOZOO_DATA/nuclei: 70 minutes on one core with bfloat16.
 
     python scripts/rebuild_unet_nuclei.py OUTPUT [--without bsst265] [key=value ...]
 

@@ -12,7 +12,6 @@ from zoo.processing.intensity import compress, resize
 from zoo.processing.orientation import VIEWS
 from zoo.processing.sizing import Network
 
-
 # The network works best within these multiples of the diameter that it learnt.
 BEST_RANGE = (0.9, 1.4)
 SMALLEST_FAIR = 0.7
