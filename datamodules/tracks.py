@@ -22,7 +22,7 @@ class TrackData(TableDataModule):
     x_range_um: Annotated[list[float], Field(min_length=2, max_length=2)] = field(
         default_factory=lambda: [-30.0, 170.0]
     )
-    points: Annotated[int, Field(ge=2)] = 32
+    points: Annotated[int, Field(ge=2)] = 20
     resample: bool = True
     simulated_cells: PositiveInt = 600
 

@@ -5,8 +5,8 @@ group: auto
 features: null # by default aspect_ratio, perimeter_um, deformability and area_um2, where present
 classes: null
 x_range_um: [-30, 170]
-points: 32
+points: 20
 resample: true # on x, which hides the cell's speed; false pads the frames
 simulated_cells: 600
 balance: 1.0
-batch_size: 64
+batch_size: 96

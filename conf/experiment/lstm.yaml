@@ -6,7 +6,7 @@ defaults:
 name: lstm
 threads: 1 # more only slow so small a network
 trainer:
-  max_epochs: 20
+  max_epochs: 45
 optimizer:
   lr: 0.005
 

@@ -57,6 +57,15 @@ def test_intervals_cover_the_truth_when_runs_differ():
     assert covered["by group"] >= 35 > 28 > covered["by cell"]
 
 
+def test_the_interval_of_the_roc_area_matches_its_scatter():
+    rng = np.random.default_rng(0)
+    truth = np.arange(200) % 2
+    draws = 1 / (1 + np.exp(-rng.normal(truth, 1, (300, 200))))
+    scatter = np.std([reference.roc_auc_score(truth, draw) for draw in draws])
+    scores = classification_scores(truth, np.column_stack([1 - draws[0], draws[0]]), ["a", "b"], None)
+    assert np.ptp(scores["intervals"]["roc_auc"]) == pytest.approx(3.92 * scatter, rel=0.2)
+
+
 def test_a_rare_share_is_corrected_for_false_positives():
     confusion = np.array([[98_000, 2_000], [10_000, 90_000]])
     shares, limits = corrected_shares(np.array([0.999, 0.001]) @ confusion * 10, confusion)

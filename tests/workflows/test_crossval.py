@@ -126,6 +126,21 @@ def test_multirun_compares_its_runs_on_the_same_folds(launcher, cli):
     assert Path("out, 1/0/splits.csv").read_bytes() == Path("out, 1/1/splits.csv").read_bytes()
 
 
+def test_multirun_sweeps_experiments(cli):
+    cli(
+        "crossval",
+        "-m",
+        "experiment=logistic,svm",
+        f"data.path={tiny.saved(tiny.feature_table())}",
+        "audit=false",
+        "-o",
+        "out",
+    )
+    runs = pl.read_csv("out/runs.csv")
+    assert runs["overrides"].to_list() == ["experiment=logistic", "experiment=svm"]
+    assert runs["split"].n_unique() == 1
+
+
 def test_forecasts_are_scored_by_line_beside_the_baselines():
     lines = crossval(tiny.curve_table(), "growth_cnn", trainer__max_epochs=40, split__folds=2).metrics[
         "lines"

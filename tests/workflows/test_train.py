@@ -119,7 +119,9 @@ def test_given_test_folder_is_the_test_set():
 
 def test_two_processes_count_each_sample_once():
     tiny.saved(tiny.feature_table(rows=121))
-    result = qpm_net("out", trainer="ddp", trainer__accelerator="cpu", split__validation=0.3)
+    result = qpm_net(
+        "out", trainer="ddp", trainer__accelerator="cpu", split__validation=0.3, data__batch_size=4
+    )
     subsets = dict(result.tables["splits"]["subset"].value_counts().rows())
     log = pl.read_csv("out/logs/metrics.csv")
     assert log["epoch"].to_list() == [1, 2, 3, 4, 5, 6]

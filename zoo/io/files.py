@@ -17,6 +17,7 @@ from zoo.errors import UserError
 
 PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
+STATE = ".cytozoo"
 
 
 @dataclass(frozen=True)
@@ -96,11 +97,21 @@ def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
         if entry.name.startswith((".", "~$", "__MACOSX")):
             continue
         if entry.is_dir():
-            # An output folder inside the input folder would feed results back in as data.
-            if not (entry / RUN_RECORD).exists() and not (entry / ".cytozoo").exists():
+            if not _holds_results(entry):
                 yield from _walk(entry, suffixes)
         elif entry.suffix.lower() in suffixes:
             yield entry
+
+
+def _holds_results(folder: Path) -> bool:
+    """Our output folder among the inputs would feed results back in as data. A simulator's output is data."""
+    if (folder / STATE).exists():
+        return True
+    try:
+        record = json.loads((folder / RUN_RECORD).read_bytes())
+        return "format_version" in record and not record["command"].startswith("simulate")
+    except (OSError, ValueError, KeyError, TypeError):  # none, or another program's
+        return False
 
 
 def _distinct_stems(pairs: list[tuple[Path, Path]]) -> list[str]:

@@ -31,7 +31,11 @@ def classification_scores(
         areas = [
             _roc_area(truth == at, probabilities[:, at], groups, picks, rng) for at in np.flatnonzero(present)
         ]
-        values["roc_auc"] = tuple(np.mean(part, axis=0) for part in zip(*areas, strict=True))
+        # Sorted draws take the classes' areas to rise and fall together, as they do exactly for two classes.
+        values["roc_auc"] = (
+            np.mean([area for area, _ in areas]),
+            np.sort([draws for _, draws in areas]).mean(0),
+        )
     recall, drawn_recall = _recall(confusion), _recall(drawn)
     baseline = {"balanced_accuracy": 1 / present.sum(), "accuracy": sizes.max() / sizes.sum(), "roc_auc": 0.5}
     return {

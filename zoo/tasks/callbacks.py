@@ -1,7 +1,9 @@
 """Callbacks that cost nothing per step."""
 
+import logging
 import math
 import time
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -62,6 +64,19 @@ class SaveProgress(ModelCheckpoint):
         if trainer.strategy.broadcast(time.monotonic() - self.saved_at >= self.every_s):
             super().on_train_epoch_end(trainer, task)
             self.saved_at = time.monotonic()
+
+
+class QuietWhenSpawned(Callback):
+    def setup(self, trainer: Trainer, task: Any, stage: str) -> None:
+        if trainer.world_size > 1:
+            silence_lightning()
+
+
+def silence_lightning() -> None:
+    """Its advice is on what we have chosen on purpose."""
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    warnings.filterwarnings("ignore", module="lightning")
 
 
 class EpochBar(Callback):

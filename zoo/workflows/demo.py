@@ -23,7 +23,7 @@ class DemoSettings:
 def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> Result:
     settings = configure(DemoSettings, overrides)
     with Run("demo", output, asdict(settings), overwrite=settings.overwrite) as run:
-        gru = asdict(settings) | {"trainer.max_epochs": 8}
+        gru = asdict(settings) | {"trainer.max_epochs": 15}
         trained = train("gru", gru, run.folder / "train")
         folds = crossval("gru", gru, run.folder / "crossval")
         small = {"stacks": 3, "nuclei": 80, "frame_shape": (384, 384)}

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
 from zoo.errors import UserError
@@ -32,6 +33,7 @@ def multirun(
         run.reserve("multirun.yaml", "runs.csv")
         arguments.append(f"hydra.sweep.dir={spell(run.folder.absolute())}")
         with hydra_session(arguments) as hydra:
+            arguments = [*_first_choices(arguments, hydra.list_all_config_groups()), *arguments]
             batches = hydra.multirun(PRIMARY, partial(_job, command, list(sys.path)), arguments)
         jobs = [job for batch in batches for job in batch]
         shared = set.intersection(*(set(job.overrides) for job in jobs))
@@ -56,6 +58,18 @@ def multirun(
         return run.finish(
             "Comparison of runs", runs.drop("error", strict=False), [Section("Runs", [COMPARISON, runs])]
         )
+
+
+def _first_choices(arguments: list[str], groups: list[str]) -> list[str]:
+    """Hydra checks the overrides with the swept groups left out, where data.path would not exist."""
+    swept = [
+        entry for entry in OverridesParser.create().parse_overrides(arguments) if entry.is_discrete_sweep()
+    ]
+    return [
+        f"{entry.key_or_group}={next(entry.sweep_string_iterator())}"
+        for entry in swept
+        if entry.key_or_group in groups
+    ]
 
 
 def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, Any]:

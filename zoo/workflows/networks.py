@@ -1,7 +1,6 @@
 """Training any network, through ``lightning.Trainer``."""
 
 import inspect
-import logging
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,11 +17,18 @@ from zoo.datamodules.arrays import ArrayDataModule, Batches
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
 from zoo.tasks.base import Task
-from zoo.tasks.callbacks import EpochBar, KeepBest, SaveProgress, SeedEachEpoch
+from zoo.tasks.callbacks import (
+    EpochBar,
+    KeepBest,
+    QuietWhenSpawned,
+    SaveProgress,
+    SeedEachEpoch,
+    silence_lightning,
+)
 from zoo.workflows.building import build, target_of
 from zoo.workflows.config import Config
 
-EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, SaveProgress, SeedEachEpoch)
+EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, QuietWhenSpawned, SaveProgress, SeedEachEpoch)
 EPOCH_LEVEL_SETTINGS = {
     *("_target_", "max_epochs", "accelerator", "devices", "precision", "num_sanity_val_steps"),
     *("enable_progress_bar", "enable_model_summary", "use_distributed_sampler"),
@@ -100,16 +106,14 @@ def _callbacks(config: Config, validates: bool) -> list[Callback]:
         build(entry, f"callbacks.{name}") for name, entry in (config.get("callbacks") or {}).items() if entry
     ]
     usable = [entry for entry in chosen if validates or getattr(entry, "monitor", None) != "val_loss"]
-    return [SeedEachEpoch(config["seed"]), *usable]
+    return [QuietWhenSpawned(), SeedEachEpoch(config["seed"]), *usable]
 
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    """Without Lightning's advice on what we have chosen on purpose, and with its exits as exceptions."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
+    """Without Lightning's advice, and with its exits as exceptions."""
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
+        silence_lightning()
         try:
             yield
         except MisconfigurationException as error:

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 
 from zoo import __version__
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD, PathLike, write_json
+from zoo.io.files import RUN_RECORD, STATE, PathLike, write_json
 from zoo.io.tables import write_table
 from zoo.report.page import Section, write_report
 
@@ -57,7 +57,7 @@ class Run:
         """``resumes`` lets a command replace its own earlier results without ``overwrite``."""
         self.command, self.settings, self.overwrite, self.resumes = command, settings, overwrite, resumes
         self.folder = output_folder(command, output)
-        self.state = self.folder / ".cytozoo"
+        self.state = self.folder / STATE
         """Whatever lets an interrupted run go on."""
         self.notes: list[str] = []
         self.outcomes: dict[str, str] = {}

@@ -6,6 +6,8 @@ data:
   balance: 0.0
 model:
   readout: last
+trainer:
+  max_epochs: 25
 split:
   by_group: false
   test: 0.15
