@@ -34,6 +34,7 @@ class Bench:
     folder: Path
     settings: list[str]
     seconds: float = 0
+    cpu_seconds: float = 0
     peak_gb: float = 0
 
     def add(self, stack: np.ndarray, **known: object) -> dict[str, object]:
@@ -51,6 +52,7 @@ class Bench:
         )
         _, status, usage = os.wait4(process.pid, 0)
         self.seconds, self.peak_gb = time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
+        self.cpu_seconds = usage.ru_utime + usage.ru_stime
         if status:
             sys.exit("The analysis failed.")
         counts = pl.read_csv(self.folder / "out" / "counts.csv").select("file", "count")
@@ -128,7 +130,9 @@ def study(bench: Bench) -> None:
     made = (simulate_stack(NucleiSimulation(), rng) for _ in range(115))
     rows = [bench.add(stack, truth=visible(mask), source="simulated") for stack, mask in made]
     print(errors(bench.analyze(rows), "source"))
-    print(f"{bench.seconds:.0f} s on {len(os.sched_getaffinity(0))} cores")
+    print(
+        f"{bench.seconds:.0f} s on {len(os.sched_getaffinity(0))} cores, {bench.cpu_seconds:.0f} s of processor time"
+    )
 
 
 def large(bench: Bench) -> None:

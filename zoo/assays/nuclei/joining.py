@@ -62,16 +62,16 @@ class Evidence(NamedTuple):
 
 # A logistic regression's, as scripts/fit_nuclei_joining.py prints them.
 WEIGHTS = Evidence(
-    contained=1.6,
+    contained=1.5,
     sideways=-2.5,
     apart=-0.7,
-    apart_if_coarse=-2.5,
-    dimming=-3.9,
-    waist=-1.3,
-    light=-0.8,
-    aligned_share=1.5,
+    apart_if_coarse=-3.2,
+    dimming=-4.9,
+    waist=-0.4,
+    light=-0.9,
+    aligned_share=1.0,
 )
-INTERCEPT = 5.9
+INTERCEPT = 5.8
 
 
 @dataclass(slots=True)
