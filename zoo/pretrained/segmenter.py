@@ -17,6 +17,7 @@ from zoo.processing.sizing import find_diameter
 from zoo.processing.tiling import label_in_tiles
 
 SMALLEST_DIAMETER_PX = 3
+NARROWEST_IMAGE_PX = 8  # in a thinner strip, an object cannot be told from noise
 MARGIN_IN_DIAMETERS = 2.5
 
 
@@ -58,6 +59,8 @@ class Segmenter(Predictor):
         if diameter_px is not None and not SMALLEST_DIAMETER_PX <= diameter_px < math.inf:
             raise UserError(f"diameter_px={diameter_px}: give a size of {SMALLEST_DIAMETER_PX} px or more.")
         labels = np.zeros(stack.shape, np.int32)
+        if min(stack.shape[1:]) < NARROWEST_IMAGE_PX:
+            return labels
         upright = Orientation.upright(stack)
         stack = upright.apply(self.encoder.bright(stack))
         levels = Levels.of(stack)
