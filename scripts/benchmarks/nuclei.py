@@ -118,20 +118,21 @@ def turned(bench: Bench) -> None:
         quarter = np.rot90(stack, axes=(1, 2))
         moved = np.pad(quarter, ((0, 0), (3, 0), (3, 0)), "reflect")
         for view, pixels in {"as taken": stack, "turned": quarter, "turned and moved": moved}.items():
-            rows.append(bench.add(pixels, source=source, stack=number, view=view, truth=None))
-    table = bench.analyze(rows).with_columns(truth=pl.first("count").over("stack"))
+            rows.append(bench.add(pixels, source=source, number=number, view=view, truth=None))
+    table = bench.analyze(rows).with_columns(truth=pl.first("count").over("number"))
     table = table.with_columns(error=100 * (pl.col("count") / pl.col("truth") - 1))
     print(errors(table.filter(pl.col("view") != "as taken"), "source", "view"))
 
 
 def study(bench: Bench) -> None:
-    """Time for 115 simulated stacks of 10 x 1024 x 1024, with start-up and the report."""
+    """Time for 115 stacks of 10 x 1024 x 1024 (copies of five), with start-up and the report."""
     rng = np.random.default_rng(SEED)
-    made = (simulate_stack(NucleiSimulation(), rng) for _ in range(115))
+    made = [simulate_stack(NucleiSimulation(), rng) for _ in range(5)] * 23
     rows = [bench.add(stack, truth=visible(mask), source="simulated") for stack, mask in made]
     print(errors(bench.analyze(rows), "source"))
     print(
-        f"{bench.seconds:.0f} s on {len(os.sched_getaffinity(0))} cores, {bench.cpu_seconds:.0f} s of processor time"
+        f"{bench.seconds:.0f} s on {len(os.sched_getaffinity(0))} cores, "
+        f"{bench.cpu_seconds:.0f} s of processor time"
     )
 
 
