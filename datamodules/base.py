@@ -108,7 +108,7 @@ class ZooDataModule(LightningDataModule):
         if "label" not in info:
             return samples.with_info(info)
         unlabelled = pl.when(pl.col("label").is_null()).then(pl.lit("no label"))
-        info = info.with_columns(pl.col("label").cast(pl.String), reason=pl.coalesce("reason", unlabelled))
+        info = info.with_columns(_one_spelling(info["label"]), reason=pl.coalesce("reason", unlabelled))
         spellings = info["label"].drop_nulls().unique().sort()
         if (
             len(twins := spellings.filter(spellings.str.to_lowercase().is_duplicated()))
@@ -125,10 +125,11 @@ class ZooDataModule(LightningDataModule):
         if self.classes is None:
             return samples
         present = samples.info["label"].drop_nulls().unique().sort().to_list()
-        for name in self.classes:
+        chosen = _one_spelling(pl.Series(self.classes)).to_list()
+        for name in chosen:
             if name not in present:
                 raise UserError(f"data.classes: {self.path} has no class '{name}'. {nearest(name, present)}")
-        return samples.take(samples.info["label"].is_in(self.classes).fill_null(False).to_numpy())
+        return samples.take(samples.info["label"].is_in(chosen).fill_null(False).to_numpy())
 
     def _account_for_skipped(self, total: int) -> None:
         reasons = self.skipped["reason"].value_counts(sort=True).rows()
@@ -139,3 +140,9 @@ class ZooDataModule(LightningDataModule):
                 "Complete the data, or choose other columns with data.features."
             )
         self.notes.append(f"{self.skipped.height} of {total} samples are left out: {why}. See skipped.csv.")
+
+
+def _one_spelling(labels: pl.Series) -> pl.Series:
+    """pandas saves the label 1 as 1.0, and a spreadsheet saves True as TRUE."""
+    text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
+    return text.str.replace("(?i)^true$", "True").str.replace("(?i)^false$", "False")

@@ -1,5 +1,6 @@
 """Feature tables: a row for each cell."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,7 @@ from zoo.processing.encoders.features import FeatureEncoder
 
 # Numbers that place a cell in an experiment without measuring it. They would give the label away.
 BOOKKEEPING = {"id", "index", "row", "sample", "fold", "frame", "view", "series", "time", "time_s", "date"}
-BOOKKEEPING |= {"label", "class", "batch", "plate", "experiment", "patient", "donor"}
+BOOKKEEPING |= {"label", "class", "batch", "plate", "experiment", "patient", "donor", "wells"}
 
 
 @dataclass(eq=False, kw_only=True)
@@ -28,7 +29,7 @@ class FeatureData(TableDataModule):
         )
         if self.label is not None and table.find(self.label) in features:
             raise UserError(f"data.features holds the label, {self.label}. Take it out.")
-        return FeatureEncoder(features, self.asinh_cofactor)
+        return FeatureEncoder(features, self.asinh_cofactor, alphabetical=self.features is None)
 
     def _measurements(self, table: Table) -> list[str]:
         keys = set(map(name_key, self.key_columns))
@@ -42,12 +43,14 @@ class FeatureData(TableDataModule):
             self.notes.append(
                 f"Not used as features: {listed(unused, most=10)}. data.features chooses others."
             )
-        # Sorted, so that the order of a file's columns cannot change a result.
-        return sorted(features, key=name_key)
+        return features
 
 
 def _is_bookkeeping(table: Table, name: str) -> bool:
     key = name_key(name)
     if key in BOOKKEEPING or key.endswith("_id") or key.startswith("unnamed"):
         return True
-    return bool((np.diff(table.numbers(name).to_numpy()) == 1).all())  # a row counter
+    values = table.numbers(name).drop_nulls().to_numpy()
+    # A refractive index is a measurement; an index in whole numbers is not.
+    is_numbering = re.search(r"(?i:index|idx)$|[a-z]I[dD]$", name) and (values == values.round()).all()
+    return bool(is_numbering or (np.diff(values) == 1).all())

@@ -44,14 +44,16 @@ def test_a_newer_or_strange_checkpoint_is_refused(changes, message, copied):
 
 
 def test_every_form_of_a_table_gives_the_same_prediction(cli):
-    table = tiny.feature_table()
+    table = tiny.feature_table().select("label", "size", "texture", "noise")
     model = zoo.load(zoo.train("logistic", {"data.path": tiny.saved(table)}, "out").checkpoint)
     expected = model.predict("cells.csv")
-    features = table.select(model.encoder.features)
+    features = table.drop("label")
     for data in (table[:, ::-1], features.to_numpy(), pd.DataFrame(table.to_dict(as_series=False))):
         assert model.predict(data).equals(expected)
     assert np.allclose(
-        expected["probability_b"], model.module.predict_proba(features.to_numpy())[:, 1], atol=1e-5
+        expected["probability_b"],
+        model.module.predict_proba(table.select(model.encoder.channels).to_numpy())[:, 1],
+        atol=1e-5,
     )
 
     odd = model.predict({"size": [10, None, 500], "noise": [50] * 3, "texture": [0] * 3})

@@ -99,9 +99,23 @@ def test_missing_values_are_listed_and_a_lone_member_is_refused():
         crossval(table.with_columns(table["label"].scatter(0, "rare")))
 
 
+@pytest.mark.parametrize(
+    ("saved", "chosen", "classes"),
+    [(("0.0", "1.0"), [0, 1], ["0", "1"]), (("FALSE", "true"), [True, False], ["False", "True"])],
+)
+def test_numbers_and_booleans_are_one_label_however_they_were_saved(saved, chosen, classes):
+    assert (
+        crossval(tiny.feature_table(classes=saved), data__classes=chosen, audit=False).metrics["classes"]
+        == classes
+    )
+
+
 def test_counters_and_ids_are_not_features():
     table = tiny.feature_table(signal=0).drop("run").sort("label").with_row_index("n")
-    assert crossval(table.with_columns(cell_id=pl.col("n") * 3)).metrics["accuracy"] < 0.65
+    assert (
+        crossval(table.with_columns(cell_id=pl.col("n") * 3, dropIndex=pl.col("n") // 2)).metrics["accuracy"]
+        < 0.65
+    )
 
 
 def test_saved_folds_are_reused_whatever_the_seed():

@@ -69,15 +69,17 @@ def test_an_interrupted_run_resumes_to_the_same_weights(monkeypatch):
     assert pl.read_csv("out/logs/metrics.csv").equals(pl.read_csv("unbroken/logs/metrics.csv"))
 
 
-@pytest.mark.parametrize("classes", [("a", "b"), ("x", "y"), ("x", "y", "z")])
-def test_fine_tuning_keeps_the_body_and_for_the_same_classes_the_head(classes):
+@pytest.mark.parametrize("classes", [("a", "b"), ("x", "y"), ("b", "y", "z")])
+def test_fine_tuning_keeps_the_body_and_what_it_knew_of_each_class(classes):
     parent = zoo.load(qpm_net("parent", model__hidden_size=12).checkpoint).module.network.layers
     tiny.saved(tiny.feature_table(seed=1, classes=classes))
     child = zoo.load(qpm_net("child", init="parent/checkpoint", optimizer__lr=1e-9).checkpoint)
     layers = child.module.network.layers
     assert child.classes == list(classes)
     assert torch.allclose(layers[0].weight, parent[0].weight, atol=1e-5)
-    assert torch.allclose(layers[-1].weight[:2], parent[-1].weight, atol=1e-5) == (classes == ("a", "b"))
+    for label, row in zip(classes, layers[-1].weight, strict=True):
+        kept = [torch.allclose(row, known, atol=1e-5) for known in parent[-1].weight]
+        assert kept == [label == "a", label == "b"]
 
 
 @pytest.mark.parametrize(
@@ -107,7 +109,7 @@ def test_scales_are_fitted_on_training_samples_alone():
     result = qpm_net("out")
     sizes = pl.read_csv("cells.csv")["size"].filter(result.tables["splits"]["subset"] == "train")
     model = zoo.load(result.checkpoint)
-    assert model.module.standardise.mean[model.encoder.features.index("size")] == pytest.approx(sizes.mean())
+    assert model.module.standardise.mean[model.encoder.channels.index("size")] == pytest.approx(sizes.mean())
 
 
 def test_given_test_folder_is_the_test_set():

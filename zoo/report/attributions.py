@@ -31,7 +31,7 @@ def beeswarm(figure: Figure, names: list[str], values: np.ndarray, features: np.
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.set_yticks(range(len(shown)), [names[at] for at in shown])
     axes.set(xlabel=f"change in the probability of {towards}")
-    figure.colorbar(dots, aspect=40).set_ticks([0, 1], labels=["low", "high"])
+    figure.colorbar(dots, aspect=40, label="the feature's value").set_ticks([0, 1], labels=["low", "high"])
     return "A dot for each sample, coloured by the feature's value."
 
 
@@ -70,6 +70,6 @@ def deletion(figure: Figure, curves: pl.DataFrame) -> str:
     axes = figure.subplots()
     axes.plot(curves["deleted_share"], curves["by_attribution"], label="strongest attribution first")
     axes.plot(curves["deleted_share"], curves["at_random"], "--", color=GREY, label="at random")
-    axes.set(xlabel="share of the input set to the baseline", ylabel="outcome, less the baseline's")
+    axes.set(xlabel="share of the input blanked out", ylabel="what is left of the prediction")
     axes.legend()
     return "A faithful explanation's curve lies below the random one."

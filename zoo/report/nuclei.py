@@ -125,7 +125,10 @@ def _time_plot(figure: Figure, counts: pl.DataFrame) -> str:
 def _area_plot(figure: Figure, nuclei: pl.DataFrame) -> str:
     axes = figure.subplots()
     column, unit = ("area_px", "pixels") if nuclei["area_um2"].has_nulls() else ("area_um2", "µm²")
-    axes.hist(nuclei[column], bins=40)
+    areas = nuclei[column].to_numpy()
+    axes.hist(
+        areas.clip(max=5 * np.median(areas)), bins=40
+    )  # a few giants would squeeze the rest into one bar
     axes.set(xlabel=f"area of the largest section ({unit})", ylabel="nuclei")
     return "A second peak at twice the usual area points to merged nuclei; a peak near zero, to debris."
 

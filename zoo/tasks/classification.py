@@ -36,7 +36,6 @@ class Classification(Task):
         if not self.average_views:
             return self(inputs).softmax(dim=1)
         turned = inputs.flip(2, 3)
-        # The picture itself goes last, which is the pass that Grad-CAM sees.
         views = (turned.transpose(2, 3), inputs.transpose(2, 3), turned, inputs)
         return torch.stack([self(view).softmax(dim=1) for view in views]).mean(dim=0)
 

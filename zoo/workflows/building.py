@@ -62,8 +62,8 @@ def _checked(value: Any, annotation: Any, key: str) -> Any:
     """``value`` in the type that our own class asks for. One name may stand for a list of one."""
     if annotation is inspect.Parameter.empty or isinstance(annotation, str) or isinstance(value, dict):
         return value
-    if isinstance(value, str) and "list[str]" in str(annotation):
-        value = [value]
+    if value is not None and "list[str]" in str(annotation):
+        value = [str(item) for item in (value if isinstance(value, list | tuple) else [value])]
     try:
         return TypeAdapter(annotation, config=LENIENT).validate_python(value)
     except ValidationError as error:

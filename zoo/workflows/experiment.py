@@ -68,10 +68,15 @@ class Experiment:
         if config.get("augmentation"):
             given["augmentation"] = build(config["augmentation"], "augmentation")
         self.data = build(config["data"], "data", **given)
-        if self.data.kind == "classification" and len(self.data.class_names) < 2:
-            raise UserError(
-                f"A classifier needs two classes, but {self.data.path} has {self.data.class_names}."
+        try:
+            classes = self.data.class_names
+        except UserError as error:
+            hint = (
+                f" With init=, the data must be of the kind that `cytozoo info {config['init']}` describes."
             )
+            raise UserError(f"{error}{hint if self.parent else ''}") from None
+        if self.data.kind == "classification" and len(classes) < 2:
+            raise UserError(f"A classifier needs two classes, but {self.data.path} has {classes}.")
         self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"])
         self.scorer = scorer_for(self.data.kind)
         if self.data.is_simulated:

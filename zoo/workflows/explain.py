@@ -22,6 +22,14 @@ from zoo.workflows.run import Result, Run
 from zoo.workflows.using import load_for, read_inputs
 
 ORDINARY_SAMPLES = 1000
+UNLIKELY = 0.1
+TITLES = {
+    "shap": "SHAP",
+    "integrated_gradients": "Integrated gradients",
+    "gradient_shap": "GradientShap",
+    "occlusion": "Occlusion",
+    "grad_cam": "Grad-CAM",
+}
 Method = Literal["shap", "integrated_gradients", "gradient_shap", "occlusion", "grad_cam"]
 
 
@@ -58,6 +66,12 @@ def explain(
         }
         checks = _checks(metrics)
         run.notes += [text for text, passed in checks if not passed]
+        if settings.target is not None and outcomes.max() < UNLIKELY:
+            run.notes.append(
+                f"The model takes none of these samples for {settings.target}, "
+                "so there is little to explain. "
+                "Give it samples of that class, or leave target out."
+            )
 
         table, pictures = view(question, found.values, explained.info["sample"].to_list())
         run.table("attributions", table)
@@ -71,7 +85,7 @@ def explain(
             "explained", explained.info.select(pl.col("^(file|sample)$"), target=classes, outcome=outcomes)
         )
         np.save(run.path("attributions.npy"), found.values.astype(np.float32))
-        basis = f"{method.replace('_', ' ').capitalize()} on {len(explained)} samples. {question.description}"
+        basis = f"{TITLES[method]} on {len(explained)} samples. {question.description}"
         sections = [
             Section("Attributions", [basis, *pictures]),
             Section("Checks", [*dict(checks), deletion(curves)]),

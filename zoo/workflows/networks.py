@@ -47,7 +47,7 @@ def fit_network(
     task = build_task(config, data.input_shape, data.n_outputs)
     task.adapt(data)
     if parent is not None:
-        _inherit(task, parent, config, same_outputs=parent.classes == data.class_names)
+        _inherit(task, parent, config, data.class_names)
     task.make_optimizer = build(_fused(config), "optimizer")
     task.make_scheduler = build(config["scheduler"], "scheduler") if config.get("scheduler") else None
     callbacks = _callbacks(config, validates=len(data.validation) > 0)
@@ -75,12 +75,18 @@ def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
     return build(config["task"], "task", network=build(config["model"], "model", **ends), **ends)
 
 
-def _inherit(task: Task, parent: Predictor, config: Config, same_outputs: bool) -> None:
-    """Take the parent's weights and scales. For other classes, the last layer starts afresh."""
-    inherited, own = parent.module.weights(), task.weights()
-    if not same_outputs:
+def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) -> None:
+    """Take the parent's weights and scales. In the last layer, only classes new to it start afresh."""
+    inherited = parent.module.weights()
+    if task.kind == "classification" and classes != parent.classes:
         wider = build_task(config, task.input_shape, task.n_outputs + 1).weights()
-        inherited |= {name: value for name, value in own.items() if value.shape != wider[name].shape}
+        for name, fresh in task.weights().items():
+            if fresh.shape == wider[name].shape:
+                continue
+            for row, label in enumerate(classes):
+                if label in parent.classes and fresh.shape[1:] == wider[name].shape[1:]:
+                    fresh[row] = inherited[name][parent.classes.index(label)]
+            inherited[name] = fresh
     task.load_weights(inherited)
 
 

@@ -2,11 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
+
+from zoo.errors import UserError
 
 HydraOverrides = Mapping[str, Any] | Sequence[str] | None
 PATH_KEYS = ("data.path", "data.annotations", "split.file", "init")
@@ -27,6 +30,10 @@ def spell(value: Any) -> str:
         return "{" + ",".join(f"{key}:{spell(item)}" for key, item in value.items()) + "}"
     if isinstance(value, Sequence):
         return "[" + ",".join(map(spell, value)) + "]"
+    if not (value is None or isinstance(value, Real)):
+        raise UserError(
+            f"A {type(value).__name__} cannot be a setting. Save data to a file, and give its path."
+        )
     return "null" if value is None else str(value)
 
 

@@ -18,6 +18,7 @@ from zoo.workflows.run import Result, Run
 from zoo.workflows.using import CheckpointSettings, load_for, read_inputs
 
 FILES_PER_BATCH = 128
+WIDEST_USEFUL_INTERVAL = 0.9
 
 
 def predict(
@@ -94,6 +95,11 @@ def _overview(
     confusion = np.array(predictor.spec.scores.get("confusion_matrix", [[0]]))
     if counts.any() and confusion.sum(axis=1).all():
         corrected, limits = corrected_shares(counts, confusion)
+        if (is_unknown := np.ptp(limits, axis=1) > WIDEST_USEFUL_INTERVAL).any():
+            run.notes.append(
+                "The model errs too much, or was tested on too few, to correct every class's share."
+            )
+        corrected = pl.Series(np.where(is_unknown, np.nan, corrected)).fill_nan(None)
         shares = shares.with_columns(corrected_share=corrected, lower=limits[:, 0], upper=limits[:, 1])
         text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
     run.table("shares", shares)

@@ -29,6 +29,11 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
     return matches[0]
 
 
+def is_another_stain(name: str | None) -> bool:
+    """Whether a channel is named, and not after a nuclear stain."""
+    return bool(name and not _NUCLEAR_STAIN.search(name))
+
+
 def _axes_hint(stack: Stack) -> str:
     """Planes are easily saved as channels, and channels as planes."""
     if stack.path.suffix.lower() not in (".tif", ".tiff"):

@@ -12,7 +12,7 @@ import polars as pl
 
 from zoo.assays.base import Findings
 from zoo.assays.nuclei import outlines, paper
-from zoo.assays.nuclei.channels import stain_channel
+from zoo.assays.nuclei.channels import is_another_stain, stain_channel
 from zoo.assays.nuclei.corrections import Correction, find_correction
 from zoo.assays.nuclei.counting import Count, count_as_published, count_corrected, count_in_3d, measure_nuclei
 from zoo.assays.nuclei.segmenters import segmenter
@@ -62,7 +62,7 @@ class SeriesAnalysis:
                     plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
-                yield Findings(tables, self._draw(count, time, suffix), self._notes(channels))
+                yield Findings(tables, self._draw(count, time, suffix), self._notes(channels, stain))
                 add_labels(time, _without_dropped(count))
 
     def _count(self, channels: np.ndarray, stain: int, time: int) -> Count:
@@ -121,9 +121,13 @@ class SeriesAnalysis:
         path.write_bytes(imagecodecs.png_encode(picture, level=1, strategy=imagecodecs.PNG.STRATEGY.RLE))
         return picture
 
-    def _notes(self, channels: np.ndarray) -> list[str]:
+    def _notes(self, channels: np.ndarray, stain: int) -> list[str]:
         calibration, settings = self._calibration, self._settings
+        name = self._stack.names(len(channels))[stain]
         notes = {
+            f"The only channel, {name}, is no known nuclear stain. Check that it shows nuclei.": (
+                settings.channel is None and not self._stack.colour and is_another_stain(name)
+            ),
             self._stack.note: bool(self._stack.note),
             "The pixel size is unknown, so sizes are in pixels. pixel_size_um= adds micrometres.": (
                 calibration.x_um is None

@@ -45,7 +45,11 @@ class Encoder(ABC):
 
     def accept(self, data: Any) -> Samples:
         """The raw samples in what a caller gave to ``predict``."""
-        return self.read(Path(data)) if isinstance(data, str | os.PathLike) else self.from_memory(data)
+        if isinstance(data, str | os.PathLike) and not Path(data).is_dir():
+            return self.read(Path(data))
+        if any(isinstance(item, str | os.PathLike) for item in (data if isinstance(data, list) else [data])):
+            raise UserError("predict takes one file. For folders and lists of files, use zoo.predict.")
+        return self.from_memory(data)
 
     def from_memory(self, data: Any) -> Samples:
         return numbered(data)

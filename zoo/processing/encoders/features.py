@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.io.tables import Table
+from zoo.io.tables import Table, name_key
 from zoo.processing.encoders.base import TableEncoder
 from zoo.processing.samples import Samples
 
@@ -15,10 +15,12 @@ from zoo.processing.samples import Samples
 class FeatureEncoder(TableEncoder):
     features: list[str]
     asinh_cofactor: float | None = None
+    alphabetical: bool = False
+    """Hand the model its features by name, so that the order of a file's columns cannot change a result."""
 
     @property
     def channels(self) -> list[str]:
-        return self.features
+        return sorted(self.features, key=name_key) if self.alphabetical else self.features
 
     def array_columns(self) -> list[str]:
         return self.features
@@ -35,9 +37,11 @@ class FeatureEncoder(TableEncoder):
         return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        values = np.asarray(inputs, np.float32)
+        values = np.asarray(inputs, np.float32).take(
+            [self.features.index(name) for name in self.channels], axis=1
+        )
         return values if self.asinh_cofactor is None else np.arcsinh(values / np.float32(self.asinh_cofactor))
 
     def steps(self) -> str:
         scaling = f", as asinh(value / {self.asinh_cofactor})" if self.asinh_cofactor else ", unscaled"
-        return f"One row for each cell, with the features in the order of the channels{scaling}."
+        return f"One row for each cell, with the features in the order that `channels` lists{scaling}."

@@ -108,9 +108,16 @@ def _grad_cam(question: Question) -> Attributions:
     import torch
     from captum.attr import LayerGradCam
 
-    maps = []
+    task, maps = question.predictor.module, []
+
+    def logit(inputs: Any, targets: Any) -> Any:  # a confident probability has no gradient left
+        return task.outcome(task(inputs), targets)
+
+    method = LayerGradCam(
+        logit if task.kind == "classification" else question.outcome_of_tensors,
+        _last_spatial_convolution(question),
+    )
     for inputs, targets in zip(question.inputs, question.targets, strict=True):
-        method = LayerGradCam(question.outcome_of_tensors, _last_spatial_convolution(question))
         coarse = method.attribute(
             torch.tensor(inputs[None]), None, torch.tensor([targets]), relu_attributions=True
         )

@@ -30,14 +30,14 @@ def _features(question: Question, values: np.ndarray) -> View:
         question.predictor.classes,
         question.targets,
     )
-    towards = classes[targets[0]] if len(set(targets)) == 1 else "the predicted class"
     if len(classes) == 2 and len(set(targets)) == 2:  # what speaks for one class speaks against the other
-        values, towards = np.where(targets[:, None] == 1, values, -values), classes[1]
+        values, targets = np.where(targets[:, None] == 1, values, -values), np.ones_like(targets)
     importance = np.abs(values).mean(axis=0)
-    pictures: list[Block] = [
-        plots.bars(names, importance),
-        plots.beeswarm(names, values, question.inputs, towards),
-    ]
+    pictures: list[Block] = [plots.bars(names, importance)]
+    for at in np.unique(targets)[:MOST_OVERLAYS]:
+        pictures.append(
+            plots.beeswarm(names, values[targets == at], question.inputs[targets == at], classes[at])
+        )
     return pl.DataFrame({"feature": names, "importance": importance}), pictures
 
 
@@ -84,9 +84,13 @@ def _images(question: Question, values: np.ndarray, names: list[str]) -> View:
     channel, y_px, x_px = np.indices(importance.shape).reshape(3, -1)
     features = pl.Series(predictor.encoder.channels).gather(channel)
     table = pl.DataFrame({"feature": features, "importance": importance.ravel(), "y_px": y_px, "x_px": x_px})
-    targets = [f": {predictor.classes[at]}" if predictor.classes else "" for at in question.targets]
+    if predictor.spec.kind == "classification":
+        chances = zip(names, question.targets, question.outcome(question.inputs), strict=True)
+        names = [
+            f"{name}: probability of {predictor.classes[at]} is {chance:.2f}" for name, at, chance in chances
+        ]
     overlays = [
-        plots.overlay(question.inputs[at, 0], values[at].sum(axis=0), names[at] + targets[at])
+        plots.overlay(question.inputs[at, 0], values[at].sum(axis=0), names[at])
         for at in range(min(len(values), MOST_OVERLAYS))
     ]
     return table, [

@@ -12,6 +12,7 @@ from zoo.report.page import Section
 from zoo.workflows.run import Run
 
 Metrics = dict[str, Any]
+FEW_SAMPLES = 20
 
 
 class Scorer(ABC):
@@ -48,6 +49,8 @@ class Scorer(ABC):
     def report(self, run: Run, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
         """Write predictions.csv, and give the report's sections."""
         run.table("predictions", predictions.drop("row", "reason", "subset", "^_.*$", strict=False))
+        if metrics["samples"] < FEW_SAMPLES:
+            run.notes.append(f"Only {metrics['samples']} samples are scored: too few to judge a model by.")
         basis = f"On {metrics['samples']} samples, with 95% intervals."
         return [Section("Scores", [basis, self.summary(metrics)]), *self.sections(predictions, metrics)]
 
