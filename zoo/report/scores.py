@@ -78,6 +78,7 @@ def forecast_against_measured(figure: Figure, predictions: pl.DataFrame, value: 
         axes.scatter(rows["measured"], rows["prediction"], s=4, alpha=0.4, linewidths=0, label=f" {line}")
     axes.axline((0, 0), slope=1, color=GREY, linestyle="--")
     axes.set(xlabel=f"measured {value}", ylabel=f"forecast {value}")
+    axes.locator_params(nbins=4)
     axes.legend(markerscale=3)
     return "Every later scan of the held-out wells."
 
