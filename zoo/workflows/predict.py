@@ -99,8 +99,8 @@ def _overview(
             run.notes.append(
                 "The model errs too much, or was tested on too few, to correct every class's share."
             )
-        corrected = pl.Series(np.where(is_unknown, np.nan, corrected)).fill_nan(None)
-        shares = shares.with_columns(corrected_share=corrected, lower=limits[:, 0], upper=limits[:, 1])
+        known = pl.Series(np.where(is_unknown, np.nan, corrected)).fill_nan(None)
+        shares = shares.with_columns(corrected_share=known, lower=limits[:, 0], upper=limits[:, 1])
         text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
     run.table("shares", shares)
     return shares, [Section("Classes", [text, shares])]
