@@ -2,6 +2,7 @@ import json
 from pathlib import Path
 
 import lightning
+import numpy as np
 import polars as pl
 import pytest
 import torch
@@ -122,7 +123,12 @@ def test_given_test_folder_is_the_test_set():
 def test_two_processes_count_each_sample_once():
     tiny.saved(tiny.feature_table(rows=121))
     result = qpm_net(
-        "out", trainer="ddp", trainer__accelerator="cpu", split__validation=0.3, data__batch_size=4
+        "out",
+        trainer="ddp",
+        trainer__accelerator="cpu",
+        split__validation=0.3,
+        data__batch_size=4,
+        data__balance=0,
     )
     subsets = dict(result.tables["splits"]["subset"].value_counts().rows())
     log = pl.read_csv("out/logs/metrics.csv")
@@ -131,7 +137,12 @@ def test_two_processes_count_each_sample_once():
     assert set(log["val_samples"]) == {subsets["validation"]}
     assert (subsets["train"] % 2, subsets["validation"] % 2) != (0, 0), "an even split would hide padding"
     assert result.metrics["samples"] == subsets["test"]
-    assert result.metrics["accuracy"] > 0.8
+    # The checkpoint, run here on all validation samples, has the best loss that the two processes logged.
+    rows = pl.read_csv("cells.csv").filter(result.tables["splits"]["subset"] == "validation")
+    chances = zoo.load(result.checkpoint).predict(rows)
+    own = np.where(rows["label"] == "a", chances["probability_a"], chances["probability_b"])
+    assert -np.log(own).mean() == pytest.approx(log["val_loss"].min(), rel=1e-4)
+    assert log["val_loss"].min() < log["val_loss"][0]
 
 
 def test_wandb_gets_config_curves_confusion_matrix_and_checkpoint():

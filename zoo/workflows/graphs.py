@@ -126,7 +126,7 @@ def metadata(predictor: Predictor) -> dict[str, Any]:
 
 
 def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
-    torch.onnx.register_custom_op_symbolic("aten::asinh", lambda graph, x: graph.op("Asinh", x), OPSET)
+    torch.onnx.register_custom_op_symbolic("aten::asinh", _asinh, OPSET)
     keeps_axes = task.run(example).ndim == example.ndim
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -140,6 +140,13 @@ def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.Mo
             dynamo=False,  # the newer exporter fails on recurrent layers
         )
     return onnx.load_from_string(content.getvalue())
+
+
+def _asinh(graph: Any, x: Any) -> Any:
+    """The exporter lacks it, and ONNX Runtime's own is slower than these steps."""
+    one = graph.op("Constant", value_t=torch.tensor(1.0))
+    root = graph.op("Sqrt", graph.op("Add", graph.op("Mul", x, x), one))
+    return graph.op("Mul", graph.op("Sign", x), graph.op("Log", graph.op("Add", graph.op("Abs", x), root)))
 
 
 def _convert(pipeline: Any, example: np.ndarray) -> onnx.ModelProto:

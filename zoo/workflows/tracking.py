@@ -22,7 +22,9 @@ def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
         yield None
         return
     is_csv = target_of(config["logger"], "logger") is CSVLogger
-    logger = build({"save_dir": str(run.path("logs") if is_csv else run.folder)} | config["logger"], "logger")
+    # Absolute, since W&B's service keeps the working folder that it first started in.
+    folder = (run.path("logs") if is_csv else run.folder).absolute()
+    logger = build({"save_dir": str(folder)} | config["logger"], "logger")
     if not isinstance(logger, WandbLogger):
         yield logger
         return
