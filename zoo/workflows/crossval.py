@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-from joblib import cpu_count
 
 from zoo.io.files import PathLike
 from zoo.report.page import Section
@@ -17,7 +16,7 @@ from zoo.stats.audit import shortcut_audit
 from zoo.workflows.config import Config, configure_experiment
 from zoo.workflows.experiment import Experiment, open_run
 from zoo.workflows.overrides import HydraOverrides
-from zoo.workflows.parallel import share_out, torch_threads, usable_workers
+from zoo.workflows.parallel import share_out, torch_threads, workers_and_threads
 from zoo.workflows.run import Result
 from zoo.workflows.splitting import NO_FOLD, split_id
 from zoo.workflows.tracking import log_history, log_result, tracking
@@ -96,8 +95,7 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
 def predict_out_of_fold(experiment: Experiment, schemes: list[Scheme]) -> list[OutOfFold]:
     """For each scheme, every sample's prediction in the samples' order, and the mean losses by epoch."""
     folds = [(scheme, fold) for scheme in schemes for fold in np.unique(scheme.folds) if fold != NO_FOLD]
-    workers = usable_workers(experiment.config, len(folds))
-    threads = experiment.config["threads"] or max(1, cpu_count() // workers)
+    workers, threads = workers_and_threads(experiment.config, len(folds))
     jobs = [(experiment, scheme, int(fold), threads) for scheme, fold in folds]
     outcomes = share_out(_predict_fold, jobs, workers, "Folds")
     order = experiment.data.samples.info.select("sample")

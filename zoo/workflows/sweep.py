@@ -64,7 +64,7 @@ def sweep(
 
 
 def _hold_out(experiment: Experiment, run: Run) -> Path:
-    """Save the test set and the folds that every trial shares, unless an earlier run of this sweep has."""
+    """Save the test set and the folds that every trial shares. Refuse a folder that holds another sweep."""
     splits, stamp = run.folder / "sweep_splits.csv", run.state / "sweep"
     identity = experiment.identity(experiment.config["sweep"]["space"])
     if not stamp.exists():
@@ -126,7 +126,7 @@ def _refit(search: Search, trials: list[Trial], run: Run) -> Result:
     experiment = Experiment(to_plain(compose(arguments)))
     with tracking(experiment.config, run) as logger:
         summary, sections, metrics = train_and_score(experiment, run, logger)
-        chosen = " ".join(search.arguments_with(best.settings)[len(search.arguments) :])
+        chosen = " ".join(arguments[len(search.arguments) :])
         run.notes.append(
             f"The best of {len(trials)} trials has {chosen}, and {best.score:.3g} on the folds, "
             "which flatters it. "

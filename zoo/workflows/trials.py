@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 import optuna
 import yaml
-from joblib import cpu_count
 from sqlalchemy import URL, NullPool
 
 from zoo.errors import UserError
@@ -17,7 +16,7 @@ from zoo.workflows.config import Config, compose, to_plain
 from zoo.workflows.crossval import Scheme, predict_out_of_fold
 from zoo.workflows.experiment import Experiment
 from zoo.workflows.overrides import spell
-from zoo.workflows.parallel import share_out, usable_workers
+from zoo.workflows.parallel import share_out, workers_and_threads
 from zoo.workflows.search_space import Space, suggest, wandb_parameters
 
 STUDY = "study.sqlite"
@@ -56,8 +55,7 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
         study.tell(trial.number, state=optuna.trial.TrialState.FAIL)
     done = {trial.name for trial in _finished(study)}
     missing = [number for number in range(config["sweep"]["trials"]) if str(number) not in done]
-    workers = usable_workers(config, len(missing))
-    threads = config["threads"] or max(1, cpu_count() // workers)
+    workers, threads = workers_and_threads(config, len(missing))
     share_out(
         _run_trial, [(search, number, config["seed"], threads) for number in missing], workers, "Trials"
     )

@@ -74,8 +74,7 @@ class ImageEncoder(Encoder):
     def _framed(self, image: np.ndarray) -> np.ndarray:
         if list(image.shape[1:]) == list(self.field_px):
             return image
-        border = np.concatenate([image[:, 0], image[:, -1], image[..., 0], image[..., -1]], axis=1)
-        field = np.full((len(image), *self.field_px), np.median(border, axis=1)[:, None, None], np.float32)
+        field = np.full((len(image), *self.field_px), border_level(image), np.float32)
         shared = np.minimum(image.shape[1:], self.field_px)
         _centre(field, shared)[:] = _centre(image, shared)
         return field
@@ -89,6 +88,12 @@ class ImageEncoder(Encoder):
         return np.stack(
             [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in field.astype("f4")]
         )
+
+
+def border_level(images: np.ndarray) -> np.ndarray:
+    """The median of each plane's border, in a shape that broadcasts against the planes."""
+    edges = [images[..., 0, :], images[..., -1, :], images[..., 0], images[..., -1]]
+    return np.median(np.concatenate(edges, axis=-1), axis=-1)[..., None, None]
 
 
 def _centre(image: np.ndarray, size: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from zoo.errors import UserError, nearest
 from zoo.pretrained.predictor import Predictor
+from zoo.processing.encoders.images import border_level
 from zoo.processing.samples import Samples
 
 BACKGROUND_SAMPLES = 24
@@ -61,8 +62,7 @@ def ask(predictor: Predictor, explained: Samples, others: Samples, target: str |
         )
         baselines = background = np.zeros_like(inputs)
     elif (inputs := predictor.encoder(explained.inputs)).ndim == 4:
-        border = np.concatenate([inputs[:, :, [0, -1]], inputs[..., [0, -1]].swapaxes(2, 3)], axis=3)
-        baselines = background = np.zeros_like(inputs) + np.median(border, axis=(2, 3), keepdims=True)
+        baselines = background = np.zeros_like(inputs) + border_level(inputs)
     else:
         ordinary = predictor.encoder(others.inputs)
         baselines, background = np.zeros_like(inputs) + ordinary.mean(axis=0), ordinary[:BACKGROUND_SAMPLES]
