@@ -20,6 +20,7 @@ MOST_LATER_POINTS = 36
 @dataclass(eq=False, kw_only=True)
 class CurveData(TableDataModule):
     kind = "forecasting"
+    modality = "curves"
     levels = ("group", "experiment", "plate", "replicate", "run", "well")
 
     label: str | None = "auto"

@@ -18,6 +18,8 @@ BOOKKEEPING |= {"label", "class", "batch", "plate", "experiment", "patient", "do
 
 @dataclass(eq=False, kw_only=True)
 class FeatureData(TableDataModule):
+    modality = "features"
+
     features: list[str] | None = None
     """By default, every column of numbers that is not bookkeeping."""
     asinh_cofactor: PositiveFloat | None = None
@@ -32,6 +34,8 @@ class FeatureData(TableDataModule):
         return FeatureEncoder(features, self.asinh_cofactor, alphabetical=self.features is None)
 
     def _measurements(self, table: Table) -> list[str]:
+        if self.analysis is not None and (usual := self.analysis.features(table)):
+            return usual
         keys = set(map(name_key, self.key_columns))
         others = [name for name in table.columns if name_key(name) not in keys]
         features = [name for name in others if table.is_numeric(name) and not _is_bookkeeping(table, name)]

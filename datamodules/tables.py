@@ -1,10 +1,13 @@
 """Datamodules that read a table, or a folder of tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 import polars as pl
 
+from zoo.datamodules.analysis import Analysis, kept_rows
 from zoo.datamodules.arrays import ArrayDataModule, folder_columns
 from zoo.io.files import find_files
 from zoo.io.tables import TABLE_SUFFIXES, Table, name_key, read_table
@@ -16,15 +19,25 @@ from zoo.processing.samples import Samples, concatenate
 class TableDataModule(ArrayDataModule):
     """A subclass gives ``make_encoder``."""
 
+    modality: ClassVar[str] = ""
+    """Chooses the table of an analysis folder."""
+
     label: str | None = "label"
 
     def make_encoder(self, tables: list[Table]) -> TableEncoder:
         raise NotImplementedError
 
+    @cached_property
+    def analysis(self) -> Analysis | None:
+        """If ``path`` is the output folder of ``cytozoo analyze``."""
+        return None if self.path is None else Analysis.at(self.path, self.modality)
+
     def tables(self) -> list[tuple[Table, Path]]:
         """Each table, with its place below ``path``."""
+        if self.analysis is not None:
+            return [(self.analysis.table(self.notes, self.label), Path(self.analysis.dataset.table))]
         return [
-            (read_table(file.path), file.relative)
+            (kept_rows(read_table(file.path), self.notes), file.relative)
             for file in find_files([self.required_path()], TABLE_SUFFIXES)
         ]
 

@@ -17,6 +17,8 @@ SHAPE_FEATURES = ("aspect_ratio", "perimeter_um", "deformability", "area_um2")
 
 @dataclass(eq=False, kw_only=True)
 class TrackData(TableDataModule):
+    modality = "tracks"
+
     features: list[str] | None = None
     """By default, those of the paper's four shape features that the table has."""
     x_range_um: Annotated[list[float], Field(min_length=2, max_length=2)] = field(

@@ -5,7 +5,7 @@ zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
 zoo/report/NAME.py              def sections(batch: Batch, summary: Summary) -> list[Section]
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from importlib import import_module
 from pathlib import Path
@@ -97,6 +97,15 @@ class Summary:
 
 
 @dataclass(frozen=True)
+class Dataset:
+    """A table of an output folder, as training data. Rows that are not ``kept`` are left out."""
+
+    table: str
+    features: Sequence[str] = ()
+    """Those to use by default, as far as the table has values for them."""
+
+
+@dataclass(frozen=True)
 class Assay(Generic[S]):
     title: str
     settings: type[S]
@@ -108,6 +117,10 @@ class Assay(Generic[S]):
     summarize: Callable[[Batch[S]], Summary]
     checkpoints: Callable[[S], dict[str, str]] = lambda settings: {}
     """The name and SHA-256 of each checkpoint that these settings use. It is called before any work."""
+    gather: Callable[[list[InputFile], S], list[InputFile]] = lambda files, settings: files
+    """Makes one input, with ``parts``, of the files that belong together."""
+    datasets: Mapping[str, Dataset] = field(default_factory=dict)
+    """What ``data.path=OUTPUT`` trains on, for each datamodule's ``modality``."""
 
 
 @dataclass(frozen=True)

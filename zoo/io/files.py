@@ -28,6 +28,8 @@ class InputFile:
     """Below the folder that was searched."""
     stem: str
     """Names this input's outputs. It mirrors subfolders, and no other input shares it."""
+    parts: tuple[Path, ...] = ()
+    """The files of an input that has several, such as a recording's frames. ``path`` may be their folder."""
 
 
 def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[InputFile]:

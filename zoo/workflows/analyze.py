@@ -34,7 +34,7 @@ def analyze(
     given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
-    files = find_files(given, method.suffixes)
+    files = method.gather(find_files(given, method.suffixes), chosen)
     samples = describe_samples(files, chosen.samples, _per_input_names(chosen))
     own_settings = _own_settings(chosen, settings, samples.table)
 

@@ -5,20 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from zoo.io.files import InputFile, PathLike, find_files
+from zoo.pretrained.classifier import Classifier
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure
-from zoo.stats.classification import corrected_shares
 from zoo.workflows.run import Result, Run
 from zoo.workflows.using import CheckpointSettings, load_for, read_inputs
 
 FILES_PER_BATCH = 128
-WIDEST_USEFUL_INTERVAL = 0.9
 
 
 def predict(
@@ -87,20 +85,14 @@ def _overview(
         ), []
     if predictor.spec.kind != "classification":
         return predictions.select("file", "count"), []
-    counts = np.array([(predictions["prediction"] == name).sum() for name in predictor.classes])
-    shares = pl.DataFrame(
-        {"class": predictor.classes, "predicted": counts, "share": counts / max(1, counts.sum())}
-    )
+    assert isinstance(predictor, Classifier)
+    shares = predictor.shares(predictions["prediction"])
     text = "The model has no scores, so its errors cannot be allowed for."
-    confusion = np.array(predictor.spec.scores.get("confusion_matrix", [[0]]))
-    if counts.any() and confusion.sum(axis=1).all():
-        corrected, limits = corrected_shares(counts, confusion)
-        if (is_unknown := np.ptp(limits, axis=1) > WIDEST_USEFUL_INTERVAL).any():
+    if "corrected_share" in shares:
+        text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
+        if shares["corrected_share"].has_nulls():
             run.notes.append(
                 "The model errs too much, or was tested on too few, to correct every class's share."
             )
-        known = pl.Series(np.where(is_unknown, np.nan, corrected)).fill_nan(None)
-        shares = shares.with_columns(corrected_share=known, lower=limits[:, 0], upper=limits[:, 1])
-        text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
     run.table("shares", shares)
     return shares, [Section("Classes", [text, shares])]

@@ -112,4 +112,4 @@ class Ledger:
 
 
 def _anchored(file: InputFile) -> InputFile:
-    return replace(file, path=file.path.absolute())
+    return replace(file, path=file.path.absolute(), parts=tuple(part.absolute() for part in file.parts))

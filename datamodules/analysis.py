@@ -1,0 +1,51 @@
+"""The output folder of ``cytozoo analyze``, as training data."""
+
+import json
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from zoo.assays.base import Dataset, find_assay
+from zoo.errors import UserError
+from zoo.io.files import RUN_RECORD
+from zoo.io.tables import Table, read_table
+
+
+@dataclass(frozen=True)
+class Analysis:
+    folder: Path
+    dataset: Dataset
+
+    @classmethod
+    def at(cls, path: str, modality: str) -> "Analysis | None":
+        folder, verb, assay = Path(path).expanduser(), "", ""
+        with suppress(OSError, ValueError, KeyError, TypeError):  # no record, or another program's
+            verb, _, assay = json.loads((folder / RUN_RECORD).read_bytes())["command"].partition(" ")
+        if verb != "analyze":
+            return None
+        if (dataset := find_assay(assay).datasets.get(modality)) is None:
+            raise UserError(f"{path} is a {assay} analysis, which holds no {modality} for this model.")
+        return cls(folder, dataset)
+
+    def table(self, notes: list[str], label: str | None) -> Table:
+        table = kept_rows(read_table(self.folder / f"{self.dataset.table}.csv"), notes)
+        if label == "label" and table.find(label) is None:
+            raise UserError(
+                f"{self.folder} has no labels. Analyse files in LABEL/ folders, or add samples=SHEET."
+            )
+        return table
+
+    def features(self, table: Table) -> list[str]:
+        return [name for name in self.dataset.features if table.find(name) and table.text(name).count()]
+
+
+def kept_rows(table: Table, notes: list[str]) -> Table:
+    """Without the rows that an assay's filters dropped."""
+    if not (table.find("kept") and table.find("reason")):
+        return table
+    is_kept = ~table.text("kept").str.to_lowercase().is_in(["false", "0"]).fill_null(False)
+    if not is_kept.any():
+        raise UserError(f"{table.path} has no row that is kept. Its column reason says why.")
+    if not is_kept.all():
+        notes.append(f"{table.path}: the {(~is_kept).sum()} rows that are not kept are left out.")
+    return replace(table, cells=table.cells.filter(is_kept), lines=table.lines.filter(is_kept))

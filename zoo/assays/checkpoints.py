@@ -1,0 +1,34 @@
+"""The checkpoints that an assay's settings name."""
+
+import functools
+from typing import Any
+
+from zoo.errors import UserError
+from zoo.pretrained.catalogue import open_checkpoint
+from zoo.pretrained.loading import load
+
+Kind = str | tuple[str, ...]
+OUTLINERS = ("segmentation", "detection")
+
+
+def hashes(*names: str | None, kind: Kind | None = None) -> dict[str, str]:
+    """For ``Assay.checkpoints``. A name of None is passed over, and a model of another kind is refused."""
+    kinds = (kind,) if isinstance(kind, str) else kind
+    checkpoints = {name: open_checkpoint(name) for name in names if name is not None}
+    for name, checkpoint in checkpoints.items():
+        if kinds and checkpoint.spec.kind not in kinds:
+            raise UserError(
+                f"{name} is a {checkpoint.spec.kind} model, where a {kinds[0]} model is needed. "
+                "`cytozoo list` shows those that ship."
+            )
+    return {name: checkpoint.sha256 for name, checkpoint in checkpoints.items()}
+
+
+def load_once(name: str, kind: Kind | None = None) -> Any:
+    """A worker keeps its models between files, and notices a folder that was retrained."""
+    return _load(name, hashes(name, kind=kind)[name])
+
+
+@functools.lru_cache(maxsize=4)
+def _load(name: str, sha256: str) -> Any:
+    return load(name)

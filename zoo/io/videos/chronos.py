@@ -1,0 +1,83 @@
+"""Chronos raw files. They state neither size nor depth, so both are checked against the picture."""
+
+import mmap
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+
+from zoo.errors import UserError
+from zoo.io.video import Video
+from zoo.io.videos.likeness import Likeness
+
+SAMPLED_FRAMES = 4
+LARGEST_FRAME = (1080, 1920)
+FEWEST_BYTES = 600
+Unpack = Callable[[np.ndarray], np.ndarray]
+
+
+def open_recording(
+    path: Path, resources: ExitStack, frame_shape: Sequence[int] | None, bits: int | None
+) -> Video:
+    file, size = resources.enter_context(path.open("rb")), path.stat().st_size
+    wanted = 2 * max(2**19, SAMPLED_FRAMES * int(np.prod(frame_shape or LARGEST_FRAME)))
+    # The start is passed over where it can be: the second frame may be a stray one.
+    file.seek(min(max(0, size - wanted), wanted) // 6 * 6)
+    sample = np.frombuffer(file.read(min(size, wanted) // 6 * 6), np.uint8)
+    if len(sample) < FEWEST_BYTES:
+        raise UserError(f"{path} holds no whole frame. Check that it was copied whole.")
+    found_bits, unpack = _packing(sample)
+    if bits not in (None, found_bits) and np.ptp(sample):
+        raise UserError(f"{path} does not look like {bits}-bit data. It fits bits={found_bits}.")
+    height, width = _checked_shape(path, unpack(sample), frame_shape)
+    frame_bytes = height * width * found_bits // 8
+    count, rest = divmod(size, frame_bytes)
+    if not count:
+        raise UserError(f"{path} holds no whole frame of {height} x {width} px. Check frame_shape.")
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        if (length := (min(stop, count) - start) * frame_bytes) <= 0:
+            return np.empty((0, height, width), np.uint16)
+        # A map for each stretch spares a copy, and gives the memory back when the stretch is dropped.
+        lead = start * frame_bytes % mmap.ALLOCATIONGRANULARITY
+        offset = start * frame_bytes - lead
+        mapped = mmap.mmap(file.fileno(), lead + length, access=mmap.ACCESS_READ, offset=offset)
+        return unpack(np.frombuffer(mapped, np.uint8, length, lead)).reshape(-1, height, width)
+
+    notes = [f"The recording is cut short. Its {count} whole frames were read."] if rest else []
+    return Video(path, (height, width), count, fetch, is_seekable=True, notes=notes)
+
+
+def _packing(sample: np.ndarray) -> tuple[int, Unpack]:
+    """The reading in which neighbouring pixels agree best. Firmware versions pack in two ways."""
+    readings: list[tuple[int, Unpack]] = [
+        (16, lambda data: data.view("<u2")),
+        (12, lambda data: _unpack_12(data, low_half_first=True)),
+        (12, lambda data: _unpack_12(data, low_half_first=False)),
+    ]
+
+    def roughness(reading: tuple[int, Unpack]) -> float:
+        pixels = reading[1](sample[: 6 * 2**16]).astype(np.float32)
+        return float(np.abs(np.diff(pixels)).mean() / max(pixels.mean(), 1))
+
+    return min(readings, key=roughness)
+
+
+def _unpack_12(data: np.ndarray, low_half_first: bool) -> np.ndarray:
+    from zoo.io.videos.packing import unpack_12
+
+    return unpack_12(data, low_half_first)
+
+
+def _checked_shape(path: Path, pixels: np.ndarray, given: Sequence[int] | None) -> tuple[int, int]:
+    likeness = Likeness(pixels)
+    fitting = likeness.best_shape()
+    if given is not None and (fitting is None or likeness.allows((given[0], given[1]), fitting)):
+        return given[0], given[1]
+    problem = "states no size" if given is None else f"does not fit frame_shape=[{given[0]},{given[1]}]"
+    if fitting is None:
+        raise UserError(f"{path} {problem}. Give the camera's frame_shape=[HEIGHT,WIDTH].")
+    raise UserError(
+        f"{path} {problem}. Its rows and frames line up at frame_shape=[{fitting[0]},{fitting[1]}]."
+    )

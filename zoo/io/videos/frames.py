@@ -1,0 +1,107 @@
+"""A multi-page TIFF, or a folder with a picture for each frame (TIFF, DNG, PNG...)."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+from tifffile import TiffFile, TiffPage
+
+from zoo.errors import UserError
+from zoo.io.images import read_image
+from zoo.io.stack import reading
+from zoo.io.video import Video
+
+TIFF_SUFFIXES = (".tif", ".tiff", ".dng")
+FRAME_RATE_TAG = 51044
+
+
+def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path]) -> Video:
+    if not parts and path.suffix.lower() in (".tif", ".tiff"):
+        return _open_pages(path, resources.enter_context(TiffFile(path)))
+    parts = parts or [path]
+    read, rate = _frame_reader(parts[0])
+    return _video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
+
+
+def _open_pages(path: Path, file: TiffFile) -> Video:
+    page, lock = file.pages.first, threading.Lock()
+    # ImageJ writes a large stack as one page, with the other frames' pixels after it.
+    count = max(len(file.pages), (file.imagej_metadata or {}).get("images", 0))
+    offset = file.series[0].dataoffset if count > len(file.pages) else None
+    file.pages.useframes = True
+
+    def read(at: int) -> np.ndarray:
+        with lock:
+            if offset is None:
+                return file.pages[at].asarray()
+            dtype = np.dtype(page.dtype).newbyteorder(file.byteorder)
+            return file.filehandle.read_array(dtype, page.size, offset + at * page.nbytes).reshape(page.shape)
+
+    return _video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page))
+
+
+def _video(
+    path: Path, count: int, read: Callable[[int], np.ndarray], name: Callable[[int], str], rate: float | None
+) -> Video:
+    first, notes = _grey(read(0)), []
+    try:
+        read(count - 1)
+    except Exception:  # each format's library has errors of its own
+        count -= 1
+        notes.append(f"The recording is cut short. Its {count} whole frames were read.")
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        wanted = range(start, min(stop, count))
+        frames = np.empty((len(wanted), *first.shape), first.dtype)
+        for frame, at in zip(frames, wanted, strict=True):
+            picture = _grey(read(at))
+            if picture.shape != first.shape or picture.itemsize != first.itemsize:
+                raise UserError(
+                    f"{path}: {name(at)} differs from the first frame in size or bit depth. "
+                    "Keep each recording apart from other pictures."
+                )
+            frame[:] = picture
+        return frames
+
+    return Video(path, first.shape, count, fetch, rate, is_seekable=True, notes=notes)
+
+
+def _frame_reader(first: Path) -> tuple[Callable[[Path], np.ndarray], float | None]:
+    if first.suffix.lower() not in TIFF_SUFFIXES:
+        return lambda path: np.moveaxis(read_image(path), 0, -1), None
+    with TiffFile(first) as file:
+        page, rate = _full_page(file), _frame_rate(file.pages.first)
+        is_plain, size = page.is_memmappable, file.filehandle.size
+        dtype, offset = np.dtype(page.dtype).newbyteorder(file.byteorder), page.dataoffsets[0]
+
+    def read(path: Path) -> np.ndarray:
+        with reading(path):
+            # A camera lays out all its frames alike, and parsing the tags takes longer than analysing them.
+            if is_plain and len(content := path.read_bytes()) == size:
+                return np.frombuffer(content, dtype, page.size, offset).reshape(page.shape)
+            with TiffFile(path) as file:
+                return _full_page(file).asarray()
+
+    return read, rate
+
+
+def _full_page(file: TiffFile) -> TiffPage:
+    """A DNG begins with a thumbnail."""
+    first = file.pages.first
+    return max([first, *(page.aspage() for page in first.pages or ())], key=lambda page: page.size)
+
+
+def _frame_rate(page: TiffPage) -> float | None:
+    if (rate := page.tags.valueof(FRAME_RATE_TAG)) is None:
+        return None
+    return (rate[0] / rate[1] if isinstance(rate, tuple) else float(rate)) or None
+
+
+def _grey(picture: np.ndarray) -> np.ndarray:
+    dtype = picture.dtype.newbyteorder("=")
+    if picture.ndim == 3:
+        samples = picture if picture.shape[-1] <= 4 else np.moveaxis(picture, 0, -1)
+        picture = samples[..., :3].mean(axis=-1) if samples.shape[-1] >= 3 else samples[..., 0]
+    return picture.astype(dtype, copy=False)
