@@ -80,5 +80,6 @@ WRITERS = {
     "CurveData": lambda: saved(curve_table(), "growth.csv"),
     "ImageData": lambda: write_images("cells"),
     "SegmentationData": lambda: write_outlined(Path("outlined")),
+    "WellData": lambda: write_outlined(Path("outlined")),
 }
 """For each datamodule, what writes its data into the current folder."""

@@ -16,7 +16,10 @@ from zoo.pretrained.catalogue import list_experiments
 from zoo.workflows.config import configure_experiment
 from zoo.workflows.graphs import probe
 
-QUICK = {"SegmentationData": ["data.steps_per_epoch=2", "data.batch_size=2", "data.crops.crop_px=64"]}
+QUICK = {
+    "SegmentationData": ["data.steps_per_epoch=2", "data.batch_size=2", "data.crops.crop_px=64"],
+    "WellData": ["data.steps_per_epoch=2", "data.batch_size=2"],
+}
 
 
 @pytest.mark.parametrize("experiment", list_experiments())
@@ -38,7 +41,7 @@ def test_experiment_goes_through_every_verb(experiment, cli, metrics):
     assert set(pl.read_csv("folds/predictions.csv")["fold"]) == {0, 1}
 
     checkpoint = shutil.move("trained/checkpoint", "moved")
-    assert experiment in cli("info", checkpoint).out
+    assert config["name"] in cli("info", checkpoint).out
     assert "was trained on" in cli("evaluate", checkpoint, data, "-o", "evaluated").out
     assert 0 < metrics("evaluated")["trained_on"] < metrics("evaluated")["samples"]
     cli("predict", checkpoint, path / "images" if (path / "images").exists() else path, "-o", "predicted")

@@ -19,6 +19,7 @@ PREDICTORS = {
     "segmentation": ("segmenter", "Segmenter"),
     "detection": ("detector", "Detector"),
 }
+PREDICTORS_BY_ENCODER = {"WellEncoder": ("well_segmenter", "WellSegmenter")}
 
 
 def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] | None = None) -> Predictor:
@@ -33,7 +34,7 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
         raise damaged(checkpoint.folder, f"'{spec.kind}' is no kind of model")
     trusted = [trust] if isinstance(trust, str) else list(trust or ())
     encoder = build(spec.preprocessing, Encoder, trusted)
-    predictor = predictor_class(spec.kind)(spec, encoder, checkpoint=checkpoint, trust=trusted)
+    predictor = predictor_class(spec.kind, encoder)(spec, encoder, checkpoint=checkpoint, trust=trusted)
     device = "cpu" if spec.task is None else _resolve(device)
     if device == "cpu" and GRAPH in spec.files:
         predictor.runtime = onnx_runtime(checkpoint.file(GRAPH))
@@ -47,8 +48,8 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
     return predictor
 
 
-def predictor_class(kind: str) -> type[Predictor]:
-    module, name = PREDICTORS[kind]
+def predictor_class(kind: str, encoder: Encoder) -> type[Predictor]:
+    module, name = PREDICTORS_BY_ENCODER.get(type(encoder).__name__, PREDICTORS[kind])
     return getattr(import_module(f"zoo.pretrained.{module}"), name)
 
 

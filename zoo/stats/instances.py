@@ -17,6 +17,8 @@ class Matching:
     n_true: int
     n_predicted: int
     ious: np.ndarray
+    dice: float
+    """Of all objects' pixels together; 1 if there are none on either side."""
 
     @classmethod
     def of(cls, truth: np.ndarray, predicted: np.ndarray) -> "Matching":
@@ -32,7 +34,8 @@ class Matching:
         matched = np.flatnonzero(ious >= IOU_THRESHOLDS[0])
         for side in (rows, columns):
             matched = matched[np.unique(side[matched], return_index=True)[1]]
-        return cls(len(true_ids), len(found_ids), ious[matched])
+        total = true_areas.sum() + found_areas.sum()
+        return cls(len(true_ids), len(found_ids), ious[matched], 2 * shared.sum() / total if total else 1.0)
 
     def hits(self, iou: float = 0.5) -> int:
         return int((self.ious >= iou).sum())
@@ -79,6 +82,7 @@ def _shares(image: Matching) -> dict[str, tuple[float, float]]:
         "ap75": (image.average_precision(0.75), 1),
         "ap50_95": (sum(map(image.average_precision, IOU_THRESHOLDS)), len(IOU_THRESHOLDS)),
         "matched_iou": (image.ious.sum(), image.hits()),
+        "dice": (image.dice, 1),
         "count_error_percent": (100 * image.count_error, 1),
         "count_bias_percent": (100 * (image.n_predicted - image.n_true), image.n_true),
     }

@@ -1,6 +1,7 @@
 """A config with its data loaded, ready to fit models on parts of them."""
 
 import hashlib
+import inspect
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -126,7 +127,7 @@ class Experiment:
 
             model, architecture = fit_estimator(self.config, self.data, self.splitter, by_group)
             spec, runtime, history = self._spec(architecture, self.data.kind), model.predict_proba, []
-        predictor = predictor_class(spec.kind)(spec, self.data.encoder)
+        predictor = predictor_class(spec.kind, self.data.encoder)(spec, self.data.encoder)
         predictor.runtime = runtime
         tuned = self.scorer.tune(predictor, self.data.samples.take(validation))
         predictor.spec = replace(spec, thresholds=spec.thresholds | tuned)
@@ -156,7 +157,13 @@ class Experiment:
             raise UserError(
                 f"init={spec.name} is another kind of model: use experiment={spec.name.split('.')[0]}."
             )
-        return self.config | {"model": without_download(spec.architecture)}
+        inherited = {"model": without_download(spec.architecture)}
+        if spec.kind == "segmentation" and spec.task["_target_"] != self.config["task"]["_target_"]:
+            # The network has learnt other maps than this experiment would teach it.
+            known = inspect.signature(target_of(spec.datamodule, "data")).parameters
+            data = {key: value for key, value in self.config["data"].items() if key in known}
+            inherited |= {"task": spec.task, "data": data | {"_target_": spec.datamodule["_target_"]}}
+        return self.config | inherited
 
     def _spec(self, architecture: Config, kind: str) -> Spec:
         data, card = self.data, self.config["card"]

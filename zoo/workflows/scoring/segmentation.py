@@ -49,6 +49,7 @@ class SegmentationScorer(Scorer):
             rows.append(
                 {"true_count": own.n_true, "count": own.n_predicted, "matched": own.hits()}
                 | {"ap50": own.average_precision(), "_ious": own.ious.tolist(), "_picture": None}
+                | {"dice": own.dice, "_baseline_dice": baseline.dice}
                 | {"_baseline_count": baseline.n_predicted, "_baseline_ious": baseline.ious.tolist()}
             )
         for _, place, labels in worst:
@@ -64,12 +65,12 @@ class SegmentationScorer(Scorer):
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
         own, baseline = (
             [
-                Matching(true, count, np.array(ious))
-                for true, count, ious in predictions.select(columns).rows()
+                Matching(true, count, np.array(ious), dice)
+                for true, count, ious, dice in predictions.select(columns).rows()
             ]
             for columns in (
-                ["true_count", "count", "_ious"],
-                ["true_count", "_baseline_count", "_baseline_ious"],
+                ["true_count", "count", "_ious", "dice"],
+                ["true_count", "_baseline_count", "_baseline_ious", "_baseline_dice"],
             )
         )
         units = predictions["group" if "group" in predictions else "sample"].rank("dense").to_numpy()

@@ -1,0 +1,1 @@
+"""Size, hypoxia, forecast and drug effect for a plate of spheroids."""
