@@ -40,6 +40,7 @@ class SegmentationData(ZooDataModule):
     annotations: str | None = None
     """A VIA or COCO file. By default, those found in ``path``."""
     channel: PositiveInt | None = None
+    budget_px: PositiveInt | None = None
     steps_per_epoch: PositiveInt = 50
     crops: dict[str, Any] = field(default_factory=dict)
     """Settings of ``CropSampler``."""
@@ -51,7 +52,9 @@ class SegmentationData(ZooDataModule):
     def read(self) -> Samples:
         encoder = self.encoder or PlaneEncoder(self.sampler.diameter_px)
         assert isinstance(encoder, PlaneEncoder)
-        self.encoder = encoder = replace(encoder, channel=self.channel or encoder.channel)
+        self.encoder = encoder = replace(
+            encoder, channel=self.channel or encoder.channel, budget_px=self.budget_px or encoder.budget_px
+        )
         found, notes = find_outlined(self.required_path(), self.annotations)
         rows = [_describe(item) for item in found]
         images: list[Any] = [None] * len(found)

@@ -2,6 +2,7 @@ _target_: zoo.datamodules.segmentation.SegmentationData
 path: null # images/ and masks/, Cellpose's NAME_masks files, or images with a VIA or COCO file
 annotations: null # the VIA or COCO file, if it lies elsewhere
 channel: null # counted from 1; by default the mean of all
+budget_px: null # pixels that the checkpoint may spend on orientations of one image; by default 448 x 448
 group: auto
 batch_size: 8
 steps_per_epoch: 50

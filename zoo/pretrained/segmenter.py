@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
@@ -27,8 +28,6 @@ class Segmenter(Predictor):
     encoder: PlaneEncoder
     tile_px = 1280
     """The longest side that the network sees at once, margins aside."""
-    budget_px = 448**2
-    """The pixels that the network may see for one small image. More is slower and a little better."""
     defaults: ClassVar[dict[str, Any]] = asdict(Thresholds()) | {"find_size": True}
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {
         "find_size": (True, False),
@@ -38,6 +37,11 @@ class Segmenter(Predictor):
         "foreground": (0.3, 0.4, 0.5, 0.6, 0.7),
     }
     """What tuning chooses from."""
+
+    @cached_property
+    def budget_px(self) -> int:
+        """The pixels that the network may see for one small image. More is slower and a little better."""
+        return self.encoder.budget_px
 
     @property
     def thresholds(self) -> dict[str, Any]:

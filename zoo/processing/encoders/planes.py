@@ -1,6 +1,6 @@
 """Whole fields of view, as one grey plane with bright objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +25,7 @@ class PlaneEncoder(Encoder):
     channel: int | None = None
     """Counted from 1. None takes the mean of all channels."""
     dark_objects: bool = False
+    budget_px: int = field(default=448**2, kw_only=True)
     suffixes = tuple(IMAGE_SUFFIXES)
 
     @property
