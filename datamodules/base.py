@@ -20,6 +20,8 @@ class ZooDataModule(LightningDataModule):
     """A subclass gives ``read``, the sizes of the network's ends, and its loaders."""
 
     kind: ClassVar[str] = "classification"
+    tags_simulated: ClassVar[bool] = True
+    """A model that only finds cells claims nothing of their biology, so its name needs no _sim."""
     levels: ClassVar[tuple[str, ...]] = LEVELS
     """The columns of ``info`` that ``group="auto"`` chooses from."""
 

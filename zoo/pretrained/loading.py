@@ -19,7 +19,10 @@ PREDICTORS = {
     "segmentation": ("segmenter", "Segmenter"),
     "detection": ("detector", "Detector"),
 }
-PREDICTORS_BY_ENCODER = {"WellEncoder": ("well_segmenter", "WellSegmenter")}
+PREDICTORS_BY_ENCODER = {
+    "WellEncoder": ("well_segmenter", "WellSegmenter"),
+    "ChannelEncoder": ("channel_segmenter", "ChannelSegmenter"),
+}
 
 
 def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] | None = None) -> Predictor:

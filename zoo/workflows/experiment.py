@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 import torch
 
+from zoo.assays.checkpoints import OUTLINERS
 from zoo.datamodules.arrays import ArrayDataModule
 from zoo.errors import UserError
 from zoo.pretrained.checkpoint import Spec
@@ -104,7 +105,9 @@ class Experiment:
     @property
     def name(self) -> str:
         tag = str(self.config.get("tag") or ("demo" if self.data.path is None else Path(self.data.path).stem))
-        return f"{self.config['name']}.{tag.removesuffix('_sim') + '_sim' if self.data.is_simulated else tag}"
+        if self.data.is_simulated and self.data.tags_simulated:
+            tag = tag.removesuffix("_sim") + "_sim"
+        return f"{self.config['name']}.{tag}"
 
     def identity(self, *more: Any) -> str:
         """The same for two runs only if their settings and data would give the same weights."""
@@ -158,8 +161,8 @@ class Experiment:
                 f"init={spec.name} is another kind of model: use experiment={spec.name.split('.')[0]}."
             )
         inherited = {"model": without_download(spec.architecture)}
-        if spec.kind == "segmentation" and spec.task["_target_"] != self.config["task"]["_target_"]:
-            # The network has learnt other maps than this experiment would teach it.
+        if spec.kind in OUTLINERS and spec.datamodule["_target_"] != self.config["data"]["_target_"]:
+            # The network has learnt from other inputs and maps than this experiment would give it.
             known = inspect.signature(target_of(spec.datamodule, "data")).parameters
             data = {key: value for key, value in self.config["data"].items() if key in known}
             inherited |= {"task": spec.task, "data": data | {"_target_": spec.datamodule["_target_"]}}

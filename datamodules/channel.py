@@ -1,0 +1,152 @@
+"""Frames of a flow channel with their cells outlined, mixed with simulated ones that are never seen twice."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, count, islice
+from typing import Annotated
+
+import cv2
+import numpy as np
+import polars as pl
+import torch
+from pydantic import Field
+
+from zoo.assays.deformability.looks import Rng, log_uniform
+from zoo.assays.deformability.scenes import random_scene
+from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.segmentation import Crops, SegmentationData
+from zoo.processing.encoders.channel import (
+    BINNING,
+    ChannelEncoder,
+    binned,
+    lone_background,
+    scaled,
+    without_background,
+)
+from zoo.processing.fields import FLOW_X, FLOW_Y, FOREGROUND, SIZE_UNIT_PX, fields_from_labels, pixel_weights
+from zoo.processing.samples import Samples
+
+SIMULATED_FRAMES = 200
+SHAPES = ((48, 48), (32, 48), (48, 80), (48, 80), (80, 112))
+"""Those of the assay's windows, and larger ones."""
+MIRRORS: tuple[dict[int, int], ...] = ({}, {-2: FLOW_Y}, {-1: FLOW_X}, {-2: FLOW_Y, -1: FLOW_X})
+View = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A difference from the background, the share of each pixel that is cell, and labels."""
+
+
+@dataclass(eq=False, kw_only=True)
+class ChannelData(SegmentationData):
+    tags_simulated = False
+
+    simulated_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Of the training views. With them, a few outlines from one microscope do not undo all others."""
+
+    def read(self) -> Samples:
+        self.encoder = self.encoder or ChannelEncoder()
+        if self.path is not None:
+            return super().read()
+        rng = np.random.default_rng([self.seed, SIMULATED_FRAMES])
+        scenes = [
+            random_scene(rng, (96, 320), int(rng.integers(1, 4)), rng.uniform(10, 26))
+            for _ in range(SIMULATED_FRAMES)
+        ]
+        info = pl.DataFrame({"sample": range(1, len(scenes) + 1)}).cast(pl.String)
+        return Samples([scene.frame for scene in scenes], info, [scene.labels for scene in scenes])
+
+    @property
+    def input_shape(self) -> list[int]:
+        return [1, 64, 64]
+
+    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
+        ZooDataModule.prepare(self, train, validation)
+
+    def train_dataloader(self) -> "Windows":  # type: ignore[override]
+        share = 1.0 if self.path is None else self.simulated_share
+        return Windows(self, self.train, self.steps_per_epoch, share, fresh_each_epoch=True)
+
+    def val_dataloader(self) -> "Windows":  # type: ignore[override]
+        return Windows(self, self.validation, max(1, self.steps_per_epoch // 25), 0.0, fresh_each_epoch=False)
+
+
+class Windows:
+    """Batches of one of ``SHAPES`` each."""
+
+    def __init__(
+        self,
+        data: ChannelData,
+        positions: np.ndarray,
+        steps: int,
+        simulated_share: float,
+        fresh_each_epoch: bool,
+    ) -> None:
+        self.data, self.steps = data, steps
+        self.simulated_share, self.fresh_each_epoch = simulated_share, fresh_each_epoch
+        chosen = data.samples.take(positions)
+        self.sources = list(zip(map(without_background, chosen.inputs), chosen.targets, strict=True))
+
+    def __len__(self) -> int:
+        return self.steps
+
+    def __iter__(self) -> Iterator[Crops]:
+        epoch, rank, _ = self.data.epoch_and_share
+        rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.fresh_each_epoch])
+        yield from islice(chain.from_iterable(self._round(rng) for _ in count()), self.steps)
+
+    def _round(self, rng: Rng) -> Iterator[Crops]:
+        """Drawing a batch costs more than learning from it, so each is shown in its four mirrorings."""
+        batches = []
+        for shape in SHAPES * (1 + (self.steps > 40)):
+            crops = [self._crop(shape, rng) for _ in range(self.data.batch_size)]
+            batches.append(Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))))
+        for at in rng.permutation(len(MIRRORS) * len(batches)):
+            axes = MIRRORS[at // len(batches)]
+            mirrored = Crops(*(part.flip(list(axes)) for part in batches[at % len(batches)]))
+            mirrored.fields[:, list(axes.values())] *= -1
+            yield mirrored
+
+    def _crop(self, shape: tuple[int, int], rng: Rng) -> tuple[np.ndarray, ...]:
+        if rng.random() < self.simulated_share:
+            difference, covered, labels = _simulated(shape, rng)
+        else:
+            difference, covered, labels = _cut(*self.sources[rng.integers(len(self.sources))], shape, rng)
+        fields = fields_from_labels(labels, SIZE_UNIT_PX)
+        fields[FOREGROUND] = covered
+        # In a whole frame, something stronger may lie outside this window.
+        gain = log_uniform(rng, 0.1, 1) if rng.random() < 0.25 else 1
+        image = np.arcsinh(gain * np.sinh(2 * scaled(difference)), dtype=np.float32) / 2
+        return image[None], labels, fields, pixel_weights(labels, 1.5 * SIZE_UNIT_PX)
+
+
+def _simulated(shape: tuple[int, int], rng: Rng) -> View:
+    largest = 0.42 * shape[0]
+    radius = (
+        min(largest, rng.normal(12.5, 2)) if rng.random() < 0.35 else log_uniform(rng, largest / 5, largest)
+    )
+    binning = BINNING if rng.random() < 0.3 and shape[0] < 64 else 1
+    cells = rng.choice([0, 1, 2, 3, 4], p=[0.07, 0.43, 0.3, 0.12, 0.08])
+    scene = random_scene(rng, (shape[0] * binning, shape[1] * binning), cells, radius * binning)
+    # A lone frame has no measured background, and keeps its dirt and some or all of its walls.
+    guesses = (scene.background, lone_background(scene.background), np.median(scene.background))
+    difference = scene.frame - guesses[rng.choice(3, p=[0.7, 0.22, 0.08])]
+    return _shrunk(difference, scene.covered, scene.labels, binning)
+
+
+def _cut(difference: np.ndarray, labels: np.ndarray, shape: tuple[int, int], rng: Rng) -> View:
+    """A window near a cell, mirrored and magnified at random."""
+    inside = np.argwhere(labels)
+    middle = inside[rng.integers(len(inside))] if len(inside) else rng.uniform(0, labels.shape)
+    axes = np.diag(rng.choice([-1, 1], 2) * log_uniform(rng, 0.5, 1.2))
+    size = (shape[1] * BINNING, shape[0] * BINNING)
+    matrix = np.column_stack([axes, middle[::-1] - axes @ (size * rng.uniform(0.3, 0.7, 2))])
+
+    def warp(plane: np.ndarray, interpolation: int) -> np.ndarray:
+        return cv2.warpAffine(np.float32(plane), matrix, size, flags=interpolation | cv2.WARP_INVERSE_MAP)
+
+    planes = warp(difference, cv2.INTER_LINEAR), warp(labels > 0, cv2.INTER_LINEAR)
+    return _shrunk(*planes, warp(labels, cv2.INTER_NEAREST), BINNING)
+
+
+def _shrunk(difference: np.ndarray, covered: np.ndarray, labels: np.ndarray, binning: int) -> View:
+    covered = binned(covered, binning)
+    largest = labels.reshape(len(covered), binning, -1, binning).max(axis=(1, 3))
+    return binned(difference, binning), covered, (largest * (covered > 0.5)).astype(np.int32)

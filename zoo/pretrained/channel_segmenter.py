@@ -1,0 +1,69 @@
+"""Outlines the cells in a flow channel, with a U-Net or a Mask R-CNN."""
+
+from dataclasses import asdict
+from typing import Any, ClassVar
+
+import cv2
+import numpy as np
+
+from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
+from zoo.processing.decoding import Thresholds, decode
+from zoo.processing.encoders.channel import BINNING, binned, scaled, without_background
+from zoo.processing.fields import FOREGROUND, typical_diameter
+from zoo.processing.intensity import resize
+from zoo.processing.outlining import resize_labels
+from zoo.processing.tiling import label_in_tiles
+
+DIAMETER_PX = 25
+"""Of a white cell, as the network sees it."""
+SMALL_PX = 16
+VALUES_PER_BATCH = 40_000
+THRESHOLDS = Thresholds(area=0.03, border_area=0.03)
+
+
+class ChannelSegmenter(Segmenter):
+    """``predict`` takes a raw frame. The assay, which knows the empty channel, calls ``outline``."""
+
+    defaults: ClassVar[dict[str, Any]] = asdict(THRESHOLDS)
+    candidates: ClassVar[dict[str, tuple[Any, ...]]] = {"score": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}
+
+    def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
+        labels = np.zeros(stack.shape, np.int32)
+        if min(stack.shape[1:]) < NARROWEST_IMAGE_PX:
+            return labels
+        binning = max(1, round(diameter_px / DIAMETER_PX)) if diameter_px else BINNING
+
+        def segment(tile: np.ndarray) -> np.ndarray:
+            found = self._labels(tile, binning)
+            is_small = not diameter_px and (typical_diameter(found) or 0) < SMALL_PX * binning
+            return self._labels(tile, 1) if is_small else found
+
+        for plane, out in zip(stack, labels, strict=True):
+            label_in_tiles(without_background(plane), segment, out, self.tile_px, 4 * DIAMETER_PX * binning)
+        return labels
+
+    def outline(self, differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For (N, Y, X): labels that run on through the planes, and a map that is 0 on their outlines."""
+        inputs = scaled(differences)[:, None]
+        step = max(1, VALUES_PER_BATCH // inputs[0].size)
+        outputs = np.concatenate([self.runtime(inputs[at : at + step]) for at in range(0, len(inputs), step)])
+        # One above the other, the planes are decoded in one go.
+        maps = outputs.swapaxes(0, 1).reshape(outputs.shape[1], -1, outputs.shape[-1])
+        if self.spec.kind == "detection":
+            numbers = outputs[:, 1] * (outputs[:, 0] > self.thresholds["score"])
+            numbers += (numbers > 0) * numbers.max() * np.arange(len(numbers))[:, None, None]
+            labels = np.searchsorted(np.union1d(numbers, [0]), numbers).astype(np.int32)
+            inside = np.stack(
+                [cv2.GaussianBlur(np.float32(plane > 0), (0, 0), 0.8) - 0.5 for plane in labels]
+            )
+        else:
+            labels, inside = decode(maps, Thresholds(**self.thresholds), DIAMETER_PX), maps[FOREGROUND]
+        return labels.reshape(differences.shape), inside.reshape(differences.shape)
+
+    def _labels(self, difference: np.ndarray, binning: int) -> np.ndarray:
+        whole = np.pad(difference, [(0, -side % binning) for side in difference.shape], "edge")
+        (labels,), (inside,) = self.outline(binned(whole, binning)[None])
+        grown = np.where(labels > 0, labels, cv2.dilate(np.float32(labels), np.ones((3, 3), np.uint8)))
+        found = resize_labels(np.float32(grown), whole.shape) * (resize(inside, whole.shape) > 0)
+        found = found[: difference.shape[0], : difference.shape[1]]
+        return np.searchsorted(np.union1d(found, [0]), found).astype(np.int32)

@@ -1,0 +1,109 @@
+"""Bright-field frames of a flow channel, as their difference from the empty channel."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.io.images import IMAGE_SUFFIXES
+from zoo.processing.encoders.base import Encoder
+from zoo.processing.encoders.images import border_level
+from zoo.processing.encoders.planes import PlaneEncoder
+from zoo.processing.samples import Samples
+
+BINNING = 2
+"""Of a frame whose pixel size is unknown."""
+WORKING_PIXEL_UM = 0.6
+FLATTENING = (
+    "Subtract the empty channel or, failing that, each row's median. "
+    "Average squares of pixels, so that one is {} to {} um wide. "
+)
+
+
+@dataclass
+class ChannelEncoder(PlaneEncoder):
+    def bright(self, image: np.ndarray) -> np.ndarray:
+        return np.abs(without_background(image))
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return np.stack([scaled(binned(without_background(frame), BINNING)) for frame in inputs])[:, None]
+
+    def steps(self) -> str:
+        return FLATTENING.format(0.3, 0.6) + "Divide by the largest magnitude, and apply asinh(8 x) / 2."
+
+
+@dataclass
+class FrameEncoder(Encoder):
+    """A whole frame, small, in units of its own noise."""
+
+    suffixes = tuple(IMAGE_SUFFIXES)
+
+    @property
+    def channels(self) -> list[str]:
+        return ["grey"]
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {2: "height", 3: "width"}
+
+    def read(self, path: Path) -> Samples:
+        return Samples(PlaneEncoder().read(path).inputs, pl.DataFrame({"sample": [path.name]}))
+
+    def from_memory(self, data: Any) -> Samples:
+        is_film = isinstance(data, np.ndarray) and data.ndim == 3 and data.shape[-1] > 4
+        return PlaneEncoder().from_memory(list(data) if is_film else data)
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        frames = [without_background(binned(frame, 2 * BINNING)) for frame in inputs]
+        height, width = np.max([frame.shape for frame in frames], axis=0)
+        batch = np.zeros((len(frames), 1, height, width), np.float32)
+        for frame, place in zip(frames, batch, strict=True):
+            place[0, : len(frame), : frame.shape[1]] = in_noise_units(frame[None])[0]
+        return batch
+
+    def steps(self) -> str:
+        return FLATTENING.format(0.6, 1.2) + (
+            "Divide by the median difference of neighbours along a row (at least 0.1% of the largest "
+            "magnitude), and apply asinh(x / 4)."
+        )
+
+
+def binning_for(pixel_size_um: float) -> int:
+    return max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
+
+
+def binned(frame: np.ndarray, factor: int) -> np.ndarray:
+    """Means of squares of pixels. Rows and columns that fill no square are left off."""
+    height, width = (max(1, side // factor) for side in frame.shape)
+    whole = np.nan_to_num(
+        np.asarray(frame[: height * factor, : width * factor], np.float32), posinf=0, neginf=0
+    )
+    return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def lone_background(frame: np.ndarray) -> np.ndarray:
+    """The best guess at the empty channel from one frame. A close-up's cell would fill its rows."""
+    is_strip = frame.shape[1] >= 1.5 * frame.shape[0]
+    level = np.median(frame, axis=1, keepdims=True) if is_strip else border_level(frame)
+    return np.broadcast_to(level, frame.shape).astype(np.float32)
+
+
+def without_background(frame: np.ndarray) -> np.ndarray:
+    frame = np.nan_to_num(np.asarray(frame, np.float32), posinf=0, neginf=0)
+    return frame - lone_background(frame)
+
+
+def scaled(differences: np.ndarray) -> np.ndarray:
+    """The segmenters' input: each plane's strongest pixel counts the same, and faint ones still show."""
+    strongest = np.abs(differences).max(axis=(-2, -1), keepdims=True)
+    return np.arcsinh(differences * (8 / strongest.clip(min=1e-30))) / 2
+
+
+def in_noise_units(differences: np.ndarray) -> np.ndarray:
+    """The frame filter's input, for (N, Y, X)."""
+    steps = np.abs(np.diff(differences[:, ::3], axis=2, append=0))
+    noise = np.maximum(np.median(steps, axis=(1, 2)), 1e-3 * np.abs(differences).max(axis=(1, 2)))
+    return np.arcsinh(differences / (4 * noise[:, None, None]).clip(min=1e-30), dtype=np.float32)
