@@ -12,9 +12,9 @@ S = TypeVar("S")
 Overrides = Mapping[str, Any]
 
 
-def setting(default: Any, description: str, **limits: float) -> Any:
-    """A dataclass field with its help text. ``limits`` are pydantic's ``gt``, ``ge``, ``lt`` and ``le``."""
-    metadata = {"description": description, **limits}
+def setting(default: Any, description: str, **more: Any) -> Any:
+    """A dataclass field with its help text. ``more`` may hold pydantic's ``gt``, ``ge``, ``lt`` and ``le``."""
+    metadata = {"description": description, **more}
     if isinstance(default, list | dict):
         return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)

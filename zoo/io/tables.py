@@ -112,7 +112,7 @@ def read_table(path: PathLike) -> Table:
         raise UserError(f"{path} is a folder. Give the table's own path.")
     grid, separator = (_read_workbook(path), ",") if is_workbook(path) else _read_delimited(path)
     grid = (
-        grid.select(pl.all().str.strip_chars().str.replace(f"^'('*{FORMULA_START})", "$1").replace("", None))
+        grid.select(pl.all().str.strip_chars().pipe(_unguarded).replace("", None))
         .with_row_index(LINE, offset=1)
         .filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
     )
@@ -138,6 +138,11 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
         table.write_csv(temporary)
 
 
+def read_written(path: Path) -> pl.DataFrame:
+    """The cells of what ``write_table`` wrote, as text. It may have no rows."""
+    return pl.read_csv(path, infer_schema=False, glob=False).select(_unguarded(pl.all()))
+
+
 def is_workbook(path: Path) -> bool:
     return path.suffix.lower() in WORKBOOK_SUFFIXES
 
@@ -145,6 +150,10 @@ def is_workbook(path: Path) -> bool:
 def _as_text(text: pl.Expr) -> pl.Expr:
     is_number = text.cast(pl.Float64, strict=False).is_not_null()
     return pl.when(is_number).then(text).otherwise(text.str.replace(f"^('*{FORMULA_START})", "'$1"))
+
+
+def _unguarded(text: pl.Expr) -> pl.Expr:
+    return text.str.replace(f"^'('*{FORMULA_START})", "$1")
 
 
 def _filled(cells: pl.Series) -> pl.Series:

@@ -41,7 +41,7 @@ def sections(
     ]
 
 
-@plot()
+@plot(svg=True)
 def units_over_rows(
     figure: Figure,
     rows: pl.DataFrame,

@@ -21,13 +21,14 @@ STYLE = {
     "axes.titlesize": 10,
     "font.size": 9,
     "legend.frameon": False,
+    "svg.fonttype": "none",  # text stays editable
     "text.parse_math": False,  # a user's label may hold dollar signs
 }
 SCREEN_DPI = 100
 
 
 def plot(
-    width_in: float = 4.8, height_in: float = 3.4
+    width_in: float = 4.8, height_in: float = 3.4, *, svg: bool = False
 ) -> Callable[[Callable[Concatenate[Figure, P], str]], Callable[P, Picture]]:
     """Turn ``draw(figure, ...) -> caption`` into ``draw(...) -> Picture``."""
 
@@ -37,9 +38,14 @@ def plot(
             with mpl.rc_context(STYLE):  # type: ignore[arg-type]
                 figure = Figure(figsize=(width_in, height_in), layout="constrained")
                 caption = draw(figure, *args, **kwargs)
-                figure.savefig(content := io.BytesIO(), format="png", dpi=1.5 * SCREEN_DPI)
-            return Picture(content.getvalue(), caption, width_px=round(figure.get_figwidth() * SCREEN_DPI))
+                png, vector = _encoded(figure, "png"), _encoded(figure, "svg") if svg else None
+            return Picture(png, caption, width_px=round(figure.get_figwidth() * SCREEN_DPI), svg=vector)
 
         return render
 
     return decorate
+
+
+def _encoded(figure: Figure, kind: str) -> bytes:
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=1.5 * SCREEN_DPI)
+    return content.getvalue()

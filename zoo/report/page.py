@@ -23,6 +23,7 @@ class Picture:
     caption: str = ""
     kind: str = "png"
     width_px: int | None = None
+    svg: bytes | None = None
 
     @property
     def uri(self) -> str:

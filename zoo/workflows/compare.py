@@ -60,6 +60,7 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         for name, made in {"tests": tests, "groups": groups, "units": units, "excluded": excluded}.items():
             run.table(name, made.drop(absent, strict=False))
         run.path("plot.png").write_bytes(plot.content)
+        run.path("plot.svg").write_bytes(plot.svg or b"")
         summary = run.tables["tests"].select(pl.selectors.by_name(*PRINTED, "effect_size", require_all=False))
         sections = report.sections(plot, run.tables, captions, chosen.correction)
         return run.finish(f"{design.value} by {design.by}", summary, sections)
