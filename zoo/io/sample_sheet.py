@@ -44,7 +44,7 @@ def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
     """``label`` and ``run`` from LABEL/file or LABEL/RUN/file, below the folder that the inputs share."""
     paths = [_absolute(file.path).parts for file in files]
     roots = [path[: -len(file.relative.parts)] for path, file in zip(paths, files, strict=True)]
-    shared = _shared(roots)
+    shared = shared_parts(roots)
     folders = [path[shared:-1] for path in paths]
     columns: dict[str, list[str | None]] = {"file": [str(file.path) for file in files]}
     if any(folders):
@@ -118,7 +118,7 @@ def match_rows(sheet: Table, file_column: str, files: Sequence[str]) -> list[int
         rows.append(match[0] if match else None)
     for row, places in named.items():
         if len(places) > 1:
-            rivals = listed(sorted("/".join(place[_shared(places) :]) for place in places))
+            rivals = listed(sorted("/".join(place[shared_parts(places) :]) for place in places))
             raise UserError(
                 f"{sheet.path}, line {sheet.lines[row]}: '{entries[row]}' could be any of {rivals}. "
                 "Give each a row, with its folder."
@@ -143,7 +143,7 @@ def _parts(path: str | Path) -> Parts:
     return Path(unicodedata.normalize("NFKC", str(path)).casefold()).parts
 
 
-def _shared(paths: Collection[Parts]) -> int:
+def shared_parts(paths: Collection[Parts]) -> int:
     """How many leading parts all paths have in common. Paths on two drives have none."""
     return len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
 
