@@ -32,6 +32,7 @@ class ZooDataModule(LightningDataModule):
     seed: int = 0
     encoder: Encoder | None = None
     """A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it."""
+    fine_tunes: bool = field(default=False, init=False)
     notes: list[str] = field(default_factory=list, init=False)
 
     def __post_init__(self) -> None:

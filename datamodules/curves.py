@@ -1,20 +1,25 @@
 """Growth curves: a row for each scan of each well."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from zoo.assays.spheroids.growth import simulate_curves
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError
 from zoo.io.tables import Table
+from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import CurveEncoder
 from zoo.processing.samples import Samples
 
 MOST_LATER_POINTS = 36
+SIMULATED_WELLS = 72
+SIZE_COLUMNS = ("area_um2", "area_px", "value")
 
 
 @dataclass(eq=False, kw_only=True)
@@ -44,7 +49,19 @@ class CurveData(TableDataModule):
     def n_outputs(self) -> int:
         return self.targets.shape[1]
 
+    @property
+    def key_columns(self) -> list[str]:
+        # An analysis has told its wells apart already, and its folders may be days.
+        return ["plate"] if self.analysis else super().key_columns
+
+    def tables(self) -> list[tuple[Table, Path]]:
+        if self.path is None:
+            return [(as_table(simulate_curves(SIMULATED_WELLS, self.seed), "simulated"), Path("simulated"))]
+        return [(self._untreated(table), place) for table, place in super().tables()]
+
     def read(self) -> Samples:
+        if self.fine_tunes and isinstance(self.encoder, CurveEncoder):
+            self.encoder = self._adapted(self.encoder)
         if self.label == "auto" and isinstance(self.encoder, CurveEncoder):
             self.label = self.encoder.line_column
         samples = super().read()
@@ -58,8 +75,8 @@ class CurveData(TableDataModule):
     def make_encoder(self, tables: list[Table]) -> CurveEncoder:
         first = tables[0]
         if self.label == "auto":
-            self.label = first.find("cell_line", "label")
-        value = first.require(self.value or first.find("area_um2", "area_px", "value") or "area_um2")
+            self.label = _filled(first, "cell_line", *([] if self.analysis else ["label"]))
+        value = first.require(self.value or _filled(first, *SIZE_COLUMNS) or "area_um2")
         lines = (
             set()
             if self.label is None
@@ -84,7 +101,36 @@ class CurveData(TableDataModule):
             self.label,
             chosen,
             keys,
+            _filled(first, f"hypoxic_{value}"),
         )
+
+    def _adapted(self, parent: CurveEncoder) -> CurveEncoder:
+        """For the lines of the new data. Lines that the parent knows also keep its schedule."""
+        self.early_points, self.log = parent.early_points, parent.log
+        tables = [table for table, _ in self.tables()]
+        if self.label == "auto" and parent.line_column and tables[0].find(parent.line_column):
+            self.label = parent.line_column
+        self.value = self.value or _filled(tables[0], parent.value)
+        fresh = self.make_encoder(tables)
+        if fresh.value != parent.value or any(parent.line_number(line) < 0 for line in fresh.lines or [None]):
+            return fresh
+        return replace(
+            fresh,
+            step_hours=parent.step_hours,
+            later_points=parent.later_points,
+            from_hours=parent.from_hours,
+        )
+
+    def _untreated(self, table: Table) -> Table:
+        """A forecast stands in for a control, so it must not learn a drug's effect."""
+        if not table.find("treated"):
+            return table
+        is_untreated = table.text("treated").str.to_lowercase().is_in(["false", "0", "no"]).fill_null(False)
+        if not is_untreated.any():
+            raise UserError(f"{table.path} has no untreated well to learn from. Name them with controls=.")
+        if not is_untreated.all():
+            self.notes.append(f"{table.path}: only the untreated wells are used.")
+        return replace(table, cells=table.cells.filter(is_untreated), lines=table.lines.filter(is_untreated))
 
     def _typical_schedule(self, table: Table, keys: list[str]) -> tuple[float, int]:
         names = ["well", *filter(table.find, keys)]
@@ -100,3 +146,8 @@ class CurveData(TableDataModule):
             raise UserError(f"{table.path}: no well has two scans at or after {self.from_hours:g} h.")
         step = self.step_hours or step
         return step, round(span / step) + 1
+
+
+def _filled(table: Table, *names: str) -> str | None:
+    """The first of these columns that has any value."""
+    return next((column for name in names if (column := table.find(name)) and table.text(name).count()), None)

@@ -1,5 +1,5 @@
 _target_: zoo.datamodules.curves.CurveData
-path: null # a table with well, hours and sizes
+path: null # a table with well, hours and sizes, or the folder of a spheroid analysis; by default simulated
 label: auto # the column of cell lines
 group: auto
 classes: null # the lines to use

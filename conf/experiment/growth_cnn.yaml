@@ -3,14 +3,17 @@ defaults:
   - override /model: growth_cnn
   - override /task: forecasting
   - override /data: curves
+  - override /callbacks: none
 
 name: growth_cnn
 threads: 1 # more only slow so small a network
 trainer:
-  max_epochs: 150
+  max_epochs: 100
 optimizer:
   lr: 0.01
   weight_decay: 0.3
+split:
+  validation: 0.25 # they decide whether the network improves on the regression, which learns from them too
 
 sweep:
   space:

@@ -1,2 +1,3 @@
 _target_: zoo.tasks.forecasting.Forecasting
 log: ${data.log}
+regression: ${data.log} # the network learns what a regression misses

@@ -16,7 +16,9 @@ def model_card(spec: Spec) -> str:
             (f"{name} ({unit})" if unit else name for name, unit in spec.units.items()), most=200
         ),
         "Classes": ", ".join(spec.classes),
-        "Tuned thresholds": ", ".join(f"{name} = {value}" for name, value in spec.thresholds.items()),
+        "Tuned thresholds": ", ".join(
+            f"{name} = {value}" for name, value in spec.thresholds.items() if not isinstance(value, dict)
+        ),
         "Training data": f"{training.get('samples')} samples of {training.get('source')}",
         "Licence of the data": training.get("licence") or "not stated",
         "Fine-tuned from": training.get("init"),

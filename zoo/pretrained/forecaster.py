@@ -1,26 +1,82 @@
 """Predicts growth."""
 
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
 import numpy as np
 import polars as pl
 
+from zoo.io.files import plain
 from zoo.pretrained.predictor import Predictor
-from zoo.processing.encoders.curves import CurveEncoder
+from zoo.processing.encoders.curves import LINE, CurveEncoder
 from zoo.processing.samples import Samples
+from zoo.stats.calibration import Band, Calibration, Wells
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Of one well. A checkpoint without a calibration has bands of unknown width."""
+
+    hours: np.ndarray
+    size: Band
+    hypoxia: Band | None
+    refusal: str | None
+    """Why it should not be trusted."""
+
+    def columns(self) -> dict[str, np.ndarray]:
+        columns = {"hours": self.hours}
+        for prefix, band in (("", self.size), ("hypoxic_", self.hypoxia)):
+            if band is not None:
+                names = (f"{prefix}{name}" for name in ("prediction", "lower", "upper"))
+                columns |= dict(zip(names, (band.sizes, *band.limits()), strict=True))
+        return columns
 
 
 class Forecaster(Predictor):
-    """``predict`` gives a row for each well and later time: hours, prediction, and out_of_range."""
+    """``predict`` gives a row for each well and later time: the prediction, and its 90% interval."""
 
     encoder: CurveEncoder
 
+    def forecasts(self, curves: list[np.ndarray]) -> list[Forecast]:
+        """For usable raw curves."""
+        encoder, forecasts = self.encoder, []
+        for curve, sizes, is_outside in zip(curves, *self.outputs(curves), strict=True):
+            hours, early = encoder.later_hours(curve), encoder.early_sizes(curve)
+            if calibration := self.calibrations.get(int(curve[0, LINE])):
+                bands, refusal = (
+                    calibration.bands(sizes, early, curve[0, 0]),
+                    calibration.refusal(early, curve[0, 0]),
+                )
+            else:
+                unknown = np.full_like(sizes, np.nan)
+                bands = Band(np.log(sizes.clip(1e-9)), unknown, unknown), None
+                refusal = "its early course is outside the training range" if is_outside else None
+            forecasts.append(Forecast(hours, *bands, refusal))
+        return forecasts
+
+    @cached_property
+    def calibrations(self) -> dict[int, Calibration]:
+        """By the line's place in the encoder."""
+        stored = self.spec.thresholds.get("calibration", {})
+        return {int(line): Calibration.from_json(own) for line, own in stored.items()}
+
+    def calibrate(self, curves: list[np.ndarray]) -> dict[str, Any]:
+        """What to store among the thresholds, from the curves that the model has learnt."""
+        calibrations = {}
+        for line in sorted({int(curve[0, LINE]) for curve in curves}):
+            own = [curve for curve in curves if curve[0, LINE] == line]
+            wells = Wells(*self.encoder.on_grid(own))
+            calibrations[str(line)] = Calibration.of(wells, self.outputs(own)[0], self.encoder.step_hours)
+        return {"calibration": {line: plain(asdict(own)) for line, own in calibrations.items()}}
+
     def _columns(self, samples: Samples) -> pl.DataFrame:
-        sizes, outside = self.outputs(samples.inputs)
-        points = self.spec.n_outputs
-        return pl.DataFrame(
-            {
-                "_place": np.arange(len(samples)).repeat(points),
-                "hours": np.ravel([self.encoder.later_hours(curve) for curve in samples.inputs]),
-                "prediction": sizes.ravel().astype("f4"),
-                "out_of_range": outside.repeat(points),
-            }
-        )
+        parts = [
+            pl.DataFrame(
+                {"_place": place, **forecast.columns(), "out_of_range": forecast.refusal is not None}
+            )
+            for place, forecast in enumerate(self.forecasts(samples.inputs))
+        ]
+        none = {"_place": pl.Int32, "hours": pl.Float64, "prediction": pl.Float64, "out_of_range": pl.Boolean}
+        table = pl.concat(parts or [pl.DataFrame(schema=none)], how="diagonal").fill_nan(None)
+        return table.with_columns(pl.col(pl.Float64).exclude("hours").cast(pl.Float32))

@@ -13,11 +13,14 @@ def forecast_errors(
     """Each error with its interval, which resamples whole wells."""
     error = forecast - measured
     terms = [np.ones_like(error), np.abs(error) / measured, np.abs(error), error**2, measured, measured**2]
-    wells = np.unique_inverse(wells).inverse_indices
-    by_well = np.stack([np.bincount(wells, term) for term in terms])
-    picks = np.random.default_rng(0).multinomial(n := wells.max() + 1, np.ones(n) / n, DRAWS)
-    values, draws = _errors(by_well.sum(axis=1)), _errors(by_well @ picks.T)
+    values, draws = map(_errors, _sums(terms, wells))
     return {name: (float(value), interval(value, draws[name])) for name, value in values.items()}
+
+
+def coverage(is_inside: np.ndarray, wells: np.ndarray) -> tuple[float, list[float]]:
+    """In percent, with its interval."""
+    value, draws = (100 * inside / count for inside, count in _sums([is_inside, np.ones(len(wells))], wells))
+    return float(value), interval(value, draws)
 
 
 def mean_curve(later: np.ndarray, n_wells: int) -> np.ndarray:
@@ -38,6 +41,14 @@ def ridge(early: np.ndarray, later: np.ndarray, new_early: np.ndarray) -> np.nda
             model = RidgeCV(RIDGE_PENALTIES).fit(np.log(early[wells]), np.log(later[wells][:, points]))
             forecast[:, points] = np.exp(model.predict(np.log(new_early))).reshape(len(new_early), -1)
     return forecast
+
+
+def _sums(terms: list[np.ndarray], wells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Over all wells, and over each redrawing of them."""
+    wells = np.unique_inverse(wells).inverse_indices
+    by_well = np.stack([np.bincount(wells, term) for term in terms])
+    picks = np.random.default_rng(0).multinomial(n := wells.max() + 1, np.ones(n) / n, DRAWS)
+    return by_well.sum(axis=1), by_well @ picks.T
 
 
 def _errors(sums: np.ndarray) -> dict[str, np.ndarray]:

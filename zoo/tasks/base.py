@@ -54,6 +54,10 @@ class Task(LightningModule):
     def load_weights(self, weights: dict[str, Tensor]) -> None:
         self.load_state_dict({**weights, HISTORY_KEY: self.get_extra_state()})
 
+    def inherit(self, weights: dict[str, Tensor]) -> None:
+        """Start from the weights of the checkpoint that is fine-tuned."""
+        self.load_weights(weights)
+
     def run(self, inputs: np.ndarray) -> np.ndarray:
         """``infer`` on arrays."""
         with torch.inference_mode():

@@ -70,6 +70,7 @@ class Experiment:
         if config.get("augmentation"):
             given["augmentation"] = build(config["augmentation"], "augmentation")
         self.data = build(config["data"], "data", **given)
+        self.data.fine_tunes = self.parent is not None
         try:
             classes = self.data.class_names
         except UserError as error:
@@ -133,6 +134,7 @@ class Experiment:
         predictor = predictor_class(spec.kind, self.data.encoder)(spec, self.data.encoder)
         predictor.runtime = runtime
         tuned = self.scorer.tune(predictor, self.data.samples.take(validation))
+        tuned |= self.scorer.calibrate(predictor, self.data.samples.take(np.union1d(train, validation)))
         predictor.spec = replace(spec, thresholds=spec.thresholds | tuned)
         return Fitted(model, predictor, pl.DataFrame(history, infer_schema_length=None))
 

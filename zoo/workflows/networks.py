@@ -87,7 +87,7 @@ def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) 
                 if label in parent.classes and fresh.shape[1:] == wider[name].shape[1:]:
                     fresh[row] = inherited[name][parent.classes.index(label)]
             inherited[name] = fresh
-    task.load_weights(inherited)
+    task.inherit(inherited)
 
 
 def _ignores_steps(trainer: Trainer, settings: Config) -> bool:

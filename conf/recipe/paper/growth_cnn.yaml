@@ -12,3 +12,4 @@ trainer:
   max_epochs: 500
 split:
   test: 0.3
+  validation: 0.0

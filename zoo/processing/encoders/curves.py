@@ -1,5 +1,6 @@
 """A well's size over time: its early points go in, and its later ones are forecast."""
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +12,15 @@ from zoo.io.tables import Table
 from zoo.processing.encoders.base import TableEncoder, split_rows
 from zoo.processing.samples import Samples
 
+HOURS, SIZE, LINE, HYPOXIC = range(4)
+
 
 @dataclass
 class CurveEncoder(TableEncoder):
-    """A raw curve has a row for each scan, in order: hours, size, and the place of its line in ``lines``."""
+    """A raw curve has a row for each scan, in order: hours, size, and the place of its line in ``lines``.
+
+    With ``hypoxic``, the hypoxic area follows.
+    """
 
     value: str
     step_hours: float
@@ -26,6 +32,8 @@ class CurveEncoder(TableEncoder):
     lines: list[str] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)
     """Where a table has these columns, a well's name may be used again with each of their values."""
+    hypoxic: str | None = None
+    """The column of hypoxic areas in the training data."""
 
     @property
     def channels(self) -> list[str]:
@@ -39,9 +47,12 @@ class CurveEncoder(TableEncoder):
         well = table.text("well") if table.find("well") else pl.Series("well", ["1"] * len(table))
         keys = pl.DataFrame([*(table.text(name) for name in self.keys if table.find(name)), well])
         columns = [table.numbers("hours"), table.numbers(self.value), self._line_numbers(table)]
+        if self.hypoxic is not None:
+            has_it = table.find(self.hypoxic)
+            columns.append(table.numbers(self.hypoxic) if has_it else pl.Series([np.nan] * len(table)))
         wells, info = split_rows(keys, np.column_stack([column.to_numpy() for column in columns]))
         curves = [self._curve(rows, table, name) for rows, name in zip(wells, info["sample"], strict=True)]
-        reason = pl.Series([self._fault(curve) for curve in curves], dtype=pl.String)
+        reason = pl.Series([self.fault(curve) for curve in curves], dtype=pl.String)
         return Samples(curves, info.select("sample", "row", "well", reason=reason))
 
     def __call__(self, inputs: Any) -> np.ndarray:
@@ -67,18 +78,41 @@ class CurveEncoder(TableEncoder):
 
     def early_sizes(self, curve: np.ndarray) -> np.ndarray:
         # A missed scan is bridged from early scans alone: a later one would leak the answer.
-        return _sizes_at(self.early_hours(curve), curve[self.is_early(curve)])
+        return sizes_at(self.early_hours(curve), curve[self.is_early(curve)])
 
     def later_sizes(self, curve: np.ndarray) -> np.ndarray:
         """The sizes to be forecast, NaN after the well's last scan."""
         hours = self.later_hours(curve)
-        return np.where(hours <= curve[-1, 0] + self.step_hours / 2, _sizes_at(hours, curve), np.nan)
+        return np.where(hours <= curve[-1, 0] + self.step_hours / 2, sizes_at(hours, curve), np.nan)
+
+    def on_grid(self, curves: list[np.ndarray]) -> list[np.ndarray]:
+        """A row for each curve of its early sizes, first hour, later sizes and later hypoxic areas."""
+        rows = [
+            (
+                self.early_sizes(curve),
+                curve[0, HOURS],
+                self.later_sizes(curve),
+                hypoxic_at(self.later_hours(curve), curve, self.step_hours / 2),
+            )
+            for curve in curves
+        ]
+        return [np.array(part) for part in zip(*rows, strict=True)]
+
+    def line_number(self, line: str | None) -> int:
+        """-1 for a line that the model does not know. Letter case, spaces and hyphens do not count."""
+        if line in self.lines:
+            return self.lines.index(line)
+        if not self.lines or (line is None and len(self.lines) == 1):
+            return 0
+        spellings = [_spelling(name) for name in self.lines]
+        return spellings.index(_spelling(line)) if line and _spelling(line) in spellings else -1
 
     def _line_numbers(self, table: Table) -> pl.Series:
         if self.line_column is None or (len(self.lines) == 1 and not table.find(self.line_column)):
             return pl.zeros(len(table), eager=True)
-        numbers = {line: number for number, line in enumerate(self.lines)}
-        return table.text(self.line_column).replace_strict(numbers, default=-1).fill_null(-1)
+        lines = table.text(self.line_column).to_list()
+        numbers = {line: self.line_number(line) for line in set(lines)}
+        return pl.Series([numbers[line] for line in lines])
 
     def _curve(self, rows: np.ndarray, table: Table, name: str) -> np.ndarray:
         # Instruments write a size of zero where they found nothing.
@@ -91,8 +125,8 @@ class CurveEncoder(TableEncoder):
             )
         return rows
 
-    def _fault(self, curve: np.ndarray) -> str | None:
-        if len(curve) and curve[0, 2] < 0:
+    def fault(self, curve: np.ndarray) -> str | None:
+        if len(curve) and curve[0, LINE] < 0:
             return f"the model knows only the lines {listed(self.lines)}"
         if len(curve) < 2 or self.is_early(curve).sum() <= self.early_points / 2:
             return f"too few sizes among its first {self.early_points} points"
@@ -101,9 +135,27 @@ class CurveEncoder(TableEncoder):
     def _encoded(self, curve: np.ndarray) -> np.ndarray:
         sizes = self.early_sizes(curve)
         rows = [np.log(sizes), np.log(sizes / sizes[-1]), self.early_hours(curve)] if self.log else [sizes]
-        flags = [np.full_like(sizes, curve[0, 2] == line) for line in range(len(self.channels) - len(rows))]
+        flags = [
+            np.full_like(sizes, curve[0, LINE] == line) for line in range(len(self.channels) - len(rows))
+        ]
         return np.stack(rows + flags)
 
 
-def _sizes_at(hours: np.ndarray, scans: np.ndarray) -> np.ndarray:
-    return np.exp(np.interp(hours, scans[:, 0], np.log(scans[:, 1])))
+def sizes_at(hours: np.ndarray, scans: np.ndarray) -> np.ndarray:
+    """Beyond the first or last scan, growth goes on at its mean rate."""
+    times, sizes = scans[:, HOURS], np.log(scans[:, SIZE])
+    rate = (sizes[-1] - sizes[0]) / (times[-1] - times[0] or 1)
+    return np.exp(np.interp(hours, times, sizes) + rate * (hours - hours.clip(times[0], times[-1])))
+
+
+def hypoxic_at(hours: np.ndarray, scans: np.ndarray, tolerance_hours: float) -> np.ndarray:
+    """NaN outside the time in which it was imaged."""
+    if scans.shape[1] <= HYPOXIC or not len(scans := scans[np.isfinite(scans[:, HYPOXIC])]):
+        return np.full(len(hours), np.nan)
+    times = scans[:, HOURS]
+    is_imaged = np.abs(hours - hours.clip(times[0], times[-1])) <= tolerance_hours
+    return np.where(is_imaged, np.interp(hours, times, scans[:, HYPOXIC]), np.nan)
+
+
+def _spelling(line: str) -> str:
+    return re.sub(r"[\s_-]", "", line.casefold())

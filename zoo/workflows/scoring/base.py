@@ -24,6 +24,10 @@ class Scorer(ABC):
         """Thresholds to store with the weights. ``validation`` may be empty."""
         return {}
 
+    def calibrate(self, predictor: Predictor, known: Samples) -> dict[str, Any]:
+        """More to store with the weights, from the training and validation samples together."""
+        return {}
+
     @abstractmethod
     def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
         """``test.info`` with what the scores need. A column named ``_...`` serves the report alone.

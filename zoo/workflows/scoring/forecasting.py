@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.pretrained.predictor import Predictor
-from zoo.processing.encoders.curves import CurveEncoder
+from zoo.processing.encoders.curves import LINE, CurveEncoder
 from zoo.processing.samples import Samples
 from zoo.report import scores as plots
 from zoo.report.page import Section
-from zoo.stats.forecasting import forecast_errors, mean_curve, ridge
+from zoo.stats.forecasting import coverage, forecast_errors, mean_curve, ridge
 from zoo.workflows.scoring.base import Metrics, Scorer
 
 BASELINES = ("mean_curve", "ridge", "no_growth")
@@ -20,14 +19,19 @@ class ForecastScorer(Scorer):
     objective = "mape_percent"
     higher_is_better = False
 
-    def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
+    def calibrate(self, predictor: Any, known: Samples) -> dict[str, Any]:
+        return predictor.calibrate(known.inputs)
+
+    def predictions(self, predictor: Any, test: Samples, train: Samples | None) -> pl.DataFrame:
         """A row for each later scan that was really made."""
         encoder: CurveEncoder = predictor.encoder
-        forecasts = {"prediction": predictor.outputs(test.inputs)[0], **_baselines(encoder, test, train)}
+        own = [forecast.columns() for forecast in predictor.forecasts(test.inputs)]
+        forecasts = {name: [well[name] for well in own] for name in ("prediction", "lower", "upper")}
+        forecasts |= {name: list(sizes) for name, sizes in _baselines(encoder, test, train).items()}
         parts = []
         for place, curve in enumerate(test.inputs):
             grid = encoder.later_hours(curve)
-            hours, measured, _ = curve[
+            hours, measured, *_ = curve[
                 ~encoder.is_early(curve) & (curve[:, 0] <= grid[-1] + encoder.step_hours / 2)
             ].T
             at_scans = {name: np.interp(hours, grid, sizes[place]) for name, sizes in forecasts.items()}
@@ -49,7 +53,7 @@ class ForecastScorer(Scorer):
         return pl.DataFrame(
             {"line": line, "score": name, "value": scores[name], "lower": low, "upper": high}
             | {
-                baseline.replace("_", " "): scores[baseline][name]
+                baseline.replace("_", " "): scores[baseline].get(name)
                 for baseline in BASELINES
                 if baseline in scores
             }
@@ -59,7 +63,10 @@ class ForecastScorer(Scorer):
 
     def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
         value = predictions["_value"][0]
-        caution = "R² over time flatters any forecast. Compare the percentage error with the baselines."
+        caution = (
+            "R² over time flatters any forecast. Compare the percentage error with the baselines. "
+            "Coverage is the share of later scans inside their 90% interval."
+        )
         pictures = [
             plots.forecast_against_measured(predictions, value),
             plots.forecast_curves(predictions, value),
@@ -73,9 +80,9 @@ def _baselines(encoder: CurveEncoder, test: Samples, train: Samples | None) -> d
     if train is None:
         return {"no_growth": no_growth}
     fitted = {name: np.full_like(no_growth, np.nan) for name in ("mean_curve", "ridge")}
-    lines = np.array([curve[0, 2] for curve in test.inputs])
+    lines = np.array([curve[0, LINE] for curve in test.inputs])
     for line in np.unique(lines):
-        known = [curve for curve in train.inputs if curve[0, 2] == line]
+        known = [curve for curve in train.inputs if curve[0, LINE] == line]
         known_early, known_later = (
             np.stack(list(map(sizes, known))) for sizes in (encoder.early_sizes, encoder.later_sizes)
         )
@@ -91,6 +98,9 @@ def _scores(predictions: pl.DataFrame) -> Metrics:
         return forecast_errors(rows["measured"].to_numpy(), rows[column].to_numpy(), wells)
 
     own = errors("prediction")
+    if (bounded := predictions.filter(pl.col("upper").is_finite())).height:
+        is_inside = bounded.select(pl.col("measured").is_between("lower", "upper")).to_series().to_numpy()
+        own["coverage_percent"] = coverage(is_inside, bounded["sample"].rank("dense").to_numpy())
     baselines = {
         name: {score: value for score, (value, _) in errors(name).items()}
         for name in BASELINES

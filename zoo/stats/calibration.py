@@ -1,0 +1,186 @@
+"""What a forecaster knows of one cell line: which wells it may forecast, and how far it errs on them."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from zoo.stats.growth import FEWEST_WELLS, GrowthRegression, shape_basis
+
+COVERAGE = 0.9
+HYPOXIC_SHARE = 0.02  # of its area, from which a spheroid counts as hypoxic
+_KNOTS = 13
+_NEIGHBOURS, _NEIGHBOURHOOD = 12, 0.4
+_ERROR_PER_GAP = 0.15  # at the last point, for each unit of log size from the nearest training well
+_LEAST_ERROR = 0.005
+
+
+@dataclass(frozen=True)
+class Wells:
+    """Sizes on a common grid of time, a row for each well, with NaN for a later one that is missing."""
+
+    early: np.ndarray
+    start_hours: np.ndarray
+    later: np.ndarray
+    hypoxic: np.ndarray
+    """At the later points."""
+
+    def take(self, rows: Any) -> "Wells":
+        return Wells(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def regression(self, later: np.ndarray | None = None) -> GrowthRegression:
+        later = self.later if later is None else later
+        return GrowthRegression.fit(np.log(self.early), self.start_hours, np.log(later))
+
+
+@dataclass(frozen=True)
+class Band:
+    """A forecast over one well's later points. Its error is Student's t in the logarithm of size + offset."""
+
+    centre: np.ndarray
+    error: np.ndarray
+    freedom: np.ndarray
+    offset: float = 0.0
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return (np.exp(self.centre) - self.offset).clip(0)
+
+    def limits(self, coverage: float = COVERAGE) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.special import stdtrit
+
+        margin = (stdtrit(self.freedom, (1 + coverage) / 2) * self.error).clip(max=30)
+        lower, upper = (np.exp(self.centre + sign * margin) - self.offset for sign in (-1, 1))
+        return lower.clip(0), upper.clip(0)
+
+    def p_values(self, measured: np.ndarray) -> np.ndarray:
+        from scipy.special import stdtr
+
+        centre = np.where(measured > 0, self.centre, np.log(self.sizes + self.offset))
+        return 2 * stdtr(self.freedom, -np.abs(np.log(measured + self.offset) - centre) / self.error)
+
+    def at(self, hours: np.ndarray, grid: np.ndarray) -> "Band":
+        centre, error, freedom = (
+            np.interp(hours, grid, row) for row in (self.centre, self.error, self.freedom)
+        )
+        return Band(centre, error, freedom, self.offset)
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The error at each later point, from the training wells of about the same early size."""
+
+    levels: np.ndarray
+    spread: np.ndarray
+    freedom: np.ndarray
+
+    @classmethod
+    def of(cls, residuals: np.ndarray, levels: np.ndarray) -> "Errors":
+        knots = np.linspace(levels.min(), levels.max(), _KNOTS)
+        distances = np.abs(knots[:, None] - levels)
+        ranked = np.sort(distances)
+        reach = ranked[:, min(_NEIGHBOURS, len(levels)) - 1].clip(_NEIGHBOURHOOD)
+        near = (distances <= reach[:, None]).astype(float)
+        counts = near @ np.isfinite(residuals)
+        variance = near @ np.nan_to_num(residuals) ** 2 / np.where(counts >= FEWEST_WELLS, counts, np.nan)
+        # Between two seeding densities, nothing shows how the curve bends.
+        unseen = np.outer(_ERROR_PER_GAP * ranked[:, 0], np.linspace(0, 1, residuals.shape[1] + 1)[1:] ** 0.5)
+        return cls(knots, np.sqrt(variance + unseen**2 + _LEAST_ERROR**2), (counts - 1).clip(1))
+
+    def band(self, centre: np.ndarray, level: float, offset: float = 0.0) -> Band:
+        knot = np.abs(self.levels - level).argmin()
+        return Band(centre, self.spread[knot], self.freedom[knot], offset)
+
+
+@dataclass(frozen=True)
+class Hypoxia:
+    """The hypoxic area is about what a spheroid has beyond the size at which its middle turns hypoxic.
+
+    So hypoxic area + ``onset`` carries on the curve of the size below ``onset``, and is forecast like one.
+    """
+
+    onset: float
+    centre: float
+    coefficients: np.ndarray
+    errors: Errors
+
+    @classmethod
+    def of(cls, wells: Wells) -> "Hypoxia | None":
+        if np.isfinite(wells.hypoxic).any(axis=1).sum() < FEWEST_WELLS:
+            return None
+        is_hypoxic = wells.hypoxic > HYPOXIC_SHARE * wells.later
+        rows = np.flatnonzero(is_hypoxic.any(axis=1))
+        first = rows, is_hypoxic[rows].argmax(axis=1)
+        viable = (wells.later - wells.hypoxic)[first].clip(0.1 * wells.later[first])
+        onset = float(np.median(viable) if len(rows) else 2 * np.nanmax(wells.later))
+        continued = wells.hypoxic + np.where(wells.hypoxic > 0, onset, np.minimum(wells.later, onset))
+        regression, early = wells.regression(continued), np.log(wells.early)
+        residuals = (np.log(continued) - regression.predict(early, wells.start_hours)) / (
+            1 - regression.leverage
+        )
+        return cls(
+            onset, regression.centre, regression.coefficients, Errors.of(residuals, early.mean(axis=1))
+        )
+
+    def band(self, early: np.ndarray, start_hours: float) -> Band:
+        regression = GrowthRegression(self.centre, self.coefficients, np.empty(0))
+        centre = regression.predict(np.log(early)[None], np.array([start_hours]))[0]
+        return self.errors.band(centre, np.log(early).mean(), self.onset)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    ranges: np.ndarray
+    """The least and most that is accepted of the early size, the early growth, and the hour of the start."""
+    errors: Errors
+    hypoxia: Hypoxia | None
+
+    @classmethod
+    def of(cls, wells: Wells, fitted: np.ndarray, step_hours: float) -> "Calibration":
+        """``fitted`` is the forecast of these same wells, which flatters it by about their leverage."""
+        course = np.column_stack([_course(wells.early), wells.start_hours])
+        # A new well falls outside the extremes of n others 2 times in n + 1.
+        few = 1 / len(course)
+        margins = [0.1 + few, 0.05 + few / 2 + (0.1 + 2 * few) * np.ptp(course[:, 1]), 2 * step_hours]
+        ranges = np.column_stack([course.min(axis=0) - margins, course.max(axis=0) + margins])
+        residuals = np.log(wells.later / fitted) / (1 - wells.regression().leverage)
+        return cls(ranges, Errors.of(residuals, course[:, 0]), Hypoxia.of(wells))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> "Calibration":
+        def errors(own: dict[str, Any]) -> Errors:
+            return Errors(**{name: np.array(values, float) for name, values in own["errors"].items()})
+
+        hypoxia = (own := stored["hypoxia"]) and Hypoxia(
+            own["onset"], own["centre"], np.array(own["coefficients"], float), errors(own)
+        )
+        return cls(np.array(stored["ranges"]), errors(stored), hypoxia)
+
+    def refusal(self, early: np.ndarray, start_hours: float) -> str | None:
+        """Why a well is not forecast."""
+        level, growth = _course(early[None])[0]
+        sizes, growths, starts = self.ranges
+        if not starts[0] <= start_hours <= starts[1]:
+            return (
+                f"its early points start at {start_hours:g} h, outside the training range of "
+                f"{max(starts[0], 0):g} to {starts[1]:g} h"
+            )
+        if not sizes[0] <= level <= sizes[1]:
+            return "its early size of {:.3g} is outside the training range of {:.3g} to {:.3g}".format(
+                *np.exp([level, *sizes])
+            )
+        if not growths[0] <= growth <= growths[1]:
+            return "its early growth of {:+.0%} is outside the training range of {:+.0%} to {:+.0%}".format(
+                *np.expm1([growth, *growths])
+            )
+        return None
+
+    def bands(self, sizes: np.ndarray, early: np.ndarray, start_hours: float) -> tuple[Band, Band | None]:
+        """Around one well's forecast ``sizes``, and for its hypoxic area."""
+        band = self.errors.band(np.log(sizes.clip(1e-9)), np.log(early).mean())
+        return band, self.hypoxia.band(early, start_hours) if self.hypoxia else None
+
+
+def _course(early: np.ndarray) -> np.ndarray:
+    """The mean log size, and its rise from the first point to the last along a fitted line."""
+    return np.log(early) @ shape_basis(early.shape[1])[:, :2] * [1, 2]
