@@ -35,6 +35,8 @@ class Table:
     lines: pl.Series
     """Each row's number in the file, for messages."""
     separator: str = ","
+    preamble: tuple[str, ...] = ()
+    """The lines above the header."""
 
     @property
     def columns(self) -> list[str]:
@@ -125,7 +127,8 @@ def read_table(path: PathLike) -> Table:
     if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
         raise UserError(f"{path} has two columns named '{repeated[0]}'. Rename one, or add a header row.")
     grid.columns = names
-    return Table(path, grid[start + 1 :], lines[start + 1 :], separator)
+    preamble = tuple(" ".join(filter(None, row)) for row in grid[:start].rows())
+    return Table(path, grid[start + 1 :], lines[start + 1 :], separator, preamble)
 
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
