@@ -77,6 +77,7 @@ def saved(table, path="cells.csv"):
 WRITERS = {
     "FeatureData": lambda: saved(feature_table()),
     "TrackData": lambda: saved(track_table(), "tracks.csv"),
+    "EventData": lambda: saved(feature_table()),
     "CurveData": lambda: saved(curve_table(), "growth.csv"),
     "ImageData": lambda: write_images("cells"),
     "SegmentationData": lambda: write_outlined(Path("outlined")),

@@ -1,7 +1,7 @@
 # @package _global_
 defaults:
   - override /model: svm
-  - override /data: features
+  - override /data: events
 
 name: svm
 

@@ -77,4 +77,5 @@ def test_shipped_checkpoint_is_whole_and_its_graph_matches_its_weights(name):
     assert model.spec.training["simulated"] == name.endswith("_sim")
     assert sum(path.stat().st_size for path in model.checkpoint.folder.iterdir()) <= 12e6
     inputs = probe(model, 2)
-    assert np.allclose(model.runtime(inputs), model.module.run(inputs), rtol=1e-3, atol=1e-3)
+    run = model.module.run if model.spec.task else model.module.predict_proba
+    assert np.allclose(model.runtime(inputs), run(inputs), rtol=1e-3, atol=1e-3)

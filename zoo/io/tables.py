@@ -15,11 +15,12 @@ import polars as pl
 from charset_normalizer import from_path
 
 from zoo.errors import UserError, nearest
+from zoo.io.fcs import FCS_SUFFIXES, read_fcs
 from zoo.io.files import PathLike, atomic, existing
 from zoo.io.numbers import MISSING, DecimalMark, decimal_mark, is_ambiguous, parse_numbers
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES)
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *FCS_SUFFIXES)
 SEPARATORS = "\t;|,"
 HEAD_ROWS = 200
 LINE = "__line__"
@@ -112,6 +113,8 @@ def read_table(path: PathLike) -> Table:
     path = existing(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the table's own path.")
+    if path.suffix.lower() in FCS_SUFFIXES:
+        return _read_events(path)
     grid, separator = (_read_workbook(path), ",") if is_workbook(path) else _read_delimited(path)
     grid = (
         grid.select(pl.all().str.strip_chars().pipe(_unguarded).replace("", None))
@@ -161,6 +164,12 @@ def _unguarded(text: pl.Expr) -> pl.Expr:
 
 def _filled(cells: pl.Series) -> pl.Series:
     return (~cells.str.to_lowercase().is_in(MISSING)).fill_null(False)
+
+
+def _read_events(path: Path) -> Table:
+    if (events := read_fcs(path)).is_empty():
+        raise UserError(f"{path} holds no events. Leave it out.")
+    return Table(path, events.cast(pl.String), pl.int_range(1, len(events) + 1, eager=True))
 
 
 def _read_workbook(path: Path) -> pl.DataFrame:

@@ -52,6 +52,14 @@ def classification_scores(
     }
 
 
+def diagnostic_counts(confusion: list[list[int]], classes: list[str]) -> dict[str, Any]:
+    """Two classes as a test for the rarer one."""
+    positive = int(sum(confusion[1]) < sum(confusion[0]))
+    (tp, fn), (fp, tn) = np.flip(confusion).tolist() if positive else confusion
+    rates = {"sensitivity": tp / (tp + fn) if tp + fn else None, "specificity": tn / (tn + fp)}
+    return {"positive": classes[positive], "tp": tp, "tn": tn, "fp": fp, "fn": fn, **rates}
+
+
 def interval(value: Any, draws: np.ndarray) -> list[float]:
     """The central 95% of ``draws``, widened if need be to hold ``value``."""
     low, high = np.nanquantile(draws, INTERVAL)

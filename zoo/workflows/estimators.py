@@ -15,12 +15,15 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from zoo.errors import UserError
+from zoo.models.tails import AsinhScaler
 from zoo.stats.splits import draw_folds
 from zoo.workflows.building import build
 from zoo.workflows.config import Config
 from zoo.workflows.splitting import GROUPS_TO_TUNE, Splitter
 
 MOST_SAMPLES_TO_SEARCH = 1500
+OWN_SETTINGS = ("asinh", "most_samples")
+"""Of ``model``, but not handed to the estimator."""
 
 
 def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool) -> tuple[Pipeline, Config]:
@@ -30,17 +33,19 @@ def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool)
     settings = dict(config["model"])
     grid = {name: settings[name] for name in settings.pop("search", ()) if isinstance(settings[name], list)}
     settings |= {name: values[len(values) // 2] for name, values in grid.items()}
-    estimator = build(settings, "model")
+    estimator = build({name: value for name, value in settings.items() if name not in OWN_SETTINGS}, "model")
     # Trees need no scaling, and its rounding would move their thresholds in an export.
     scaling = [] if isinstance(estimator, BaseEnsemble | BaseDecisionTree) else [("scale", StandardScaler())]
-    pipeline = Pipeline([*scaling, ("model", estimator)])
-    inputs, labels, weights = data.encoded[data.train], data.labels[data.train], data.weights(data.train)
+    tails = [("tails", AsinhScaler())] if settings.get("asinh") else []
+    pipeline = Pipeline([*tails, *scaling, ("model", estimator)])
+    train = _at_most(settings.get("most_samples"), data, config["seed"])
+    inputs, labels, weights = data.encoded[train], data.labels[train], data.weights(train)
     weighting = {"model__sample_weight": weights} if has_fit_parameter(estimator, "sample_weight") else {}
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            if grid and splitter.can_tune(data.train, by_group):
+            if grid and splitter.can_tune(train, by_group):
                 folds = draw_folds(
-                    labels, splitter.groups_of(data.train, by_group), GROUPS_TO_TUNE, config["seed"]
+                    labels, splitter.groups_of(train, by_group), GROUPS_TO_TUNE, config["seed"]
                 )
                 settings |= _search(pipeline, grid, inputs, labels, weighting, folds)
                 estimator.set_params(**{name: settings[name] for name in grid})
@@ -49,6 +54,18 @@ def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool)
             return pipeline.fit(inputs, labels, **weighting), settings
     except ValueError as error:
         raise UserError(f"model: {' '.join(str(error).split())}") from error
+
+
+def _at_most(most: Any, data: Any, seed: int) -> np.ndarray:
+    """The training samples, thinned at random if there are too many. Each class keeps its share, or 100."""
+    if most is not None and not (isinstance(most, int) and most > 0):
+        raise UserError(f"model.most_samples={most}: give a whole number above 0, or null for all.")
+    if most is None or len(data.train) <= most:
+        return data.train
+    labels = data.labels[data.train]
+    quotas = np.maximum(np.bincount(labels) * most // len(labels), 100)
+    data.notes.append(f"The model learns from about {most} samples drawn at random: see model.most_samples.")
+    return data.train[draw_folds(labels, None, len(labels), seed) < quotas[labels]]
 
 
 def _search(

@@ -14,6 +14,7 @@ from omegaconf import DictConfig
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.report.page import Section
+from zoo.stats.classification import diagnostic_counts
 from zoo.workflows.config import PRIMARY, hydra_arguments, hydra_session, make_importable, to_plain
 from zoo.workflows.overrides import spell
 from zoo.workflows.run import Result, Run
@@ -85,4 +86,6 @@ def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, 
     for name, (lower, upper) in metrics.get("intervals", {}).items():
         first = {"lower": lower, "upper": upper, "baseline": metrics["baseline"].get(name)}
         row |= {name: metrics[name], **({} if row else first)}
+    if len(metrics.get("classes", ())) == 2:
+        row |= diagnostic_counts(metrics["confusion_matrix"], metrics["classes"])
     return row | {"split": metrics["split"], "notes": result.notes}

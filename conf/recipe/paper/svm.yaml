@@ -1,4 +1,6 @@
 # @package _global_
+model:
+  asinh: false
 data:
   balance: 0.0
 split:

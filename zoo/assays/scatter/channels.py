@@ -1,0 +1,67 @@
+"""Which of a file's channels are the two detectors, and at what rate they were sampled."""
+
+import math
+import re
+from pathlib import Path
+
+from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.settings import ScatterSettings
+from zoo.errors import UserError, listed
+from zoo.io.tables import name_key
+from zoo.io.traces.trace import Trace
+
+FEWEST_SAMPLES_IN_A_SLIT = 3
+_FORWARD = re.compile(r"(?<![a-z])(fsc?|fwd|fals)(?![a-z])|forward", re.IGNORECASE)
+_LARGE_ANGLE = re.compile(r"(?<![a-z])(las|ssc?|side)(?![a-z])|large.?angle|sidescatter", re.IGNORECASE)
+
+
+def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> tuple[list[int], list[str]]:
+    """Forward and perhaps large-angle scatter: as set, by their names, or else in order. And notes."""
+    names = [name or str(number) for number, name in enumerate(trace.names, start=1)]
+    wants_second = settings.large_angle_channel != "none"
+    forward = _given(path, names, "forward_channel", settings.forward_channel)
+    second = (
+        _given(path, names, "large_angle_channel", settings.large_angle_channel) if wants_second else None
+    )
+    if forward is not None and forward == second:
+        raise UserError("forward_channel and large_angle_channel name the same channel. Change one.")
+    free, notes = [at for at in range(len(names)) if at not in (forward, second)], []
+    seconds = [at for at in free if _LARGE_ANGLE.search(names[at])]
+    if forward is None:
+        firsts = [at for at in free if _FORWARD.search(names[at])]
+        if not (candidates := firsts or [at for at in free if at not in seconds]):
+            raise UserError(f"{path} has no forward scatter among {listed(names)}. Set forward_channel.")
+        forward = candidates[0]
+        if len(candidates) > (1 if firsts else 2):
+            notes.append(f"Of {listed(names)}, {names[forward]} is taken as forward_channel.")
+    if second is None and wants_second:
+        second = next((at for at in (free if len(names) == 2 else seconds) if at != forward), None)
+    return [forward] if second is None else [forward, second], notes
+
+
+def sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[str]]:
+    if (rate_hz := device.settings.sample_rate_hz or trace.rate_hz) is None:
+        condition = "".join(f" {note}" for note in trace.notes)
+        raise UserError(f"{path} does not state its sample rate. Give it as sample_rate_hz.{condition}")
+    if rate_hz < (needed_hz := FEWEST_SAMPLES_IN_A_SLIT / device.finest_s):
+        rounding = 10 ** (math.floor(math.log10(needed_hz)) - 1)
+        needed_hz = math.ceil(needed_hz / rounding) * rounding
+        raise UserError(
+            f"{path}: a sample rate of {rate_hz:.0f} Hz cannot resolve the slits, which the fastest cell "
+            f"crosses in {1e6 * device.finest_s:.0f} us. Record at {needed_hz:.0f} Hz or more, or lower "
+            "the flow. If either is misread, set sample_rate_hz or flow_rate_ul_min."
+        )
+    if trace.rate_hz and abs(trace.rate_hz / rate_hz - 1) > 1e-3:
+        return rate_hz, [f"sample_rate_hz={rate_hz:.0f} replaces the file's own {trace.rate_hz:.0f} Hz."]
+    return rate_hz, []
+
+
+def _given(path: Path, names: list[str], setting: str, choice: str | int | None) -> int | None:
+    if choice is None:
+        return None
+    for at, name in enumerate(names):
+        if name_key(str(choice)) in (name_key(name), name_key(name.rpartition("/")[2])):
+            return at
+    if str(choice).isdecimal() and 1 <= int(choice) <= len(names):
+        return int(choice) - 1
+    raise UserError(f"{setting}={choice}: the channels of {path} are {listed(names, most=20)}. Choose one.")

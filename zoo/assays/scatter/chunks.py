@@ -1,0 +1,82 @@
+"""Cutting a stream of samples into overlapping chunks, with what is wrong with the samples marked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+FEWEST_AT_A_RAIL = 4
+
+
+@dataclass(frozen=True)
+class Chunk:
+    start: int
+    signals: list[np.ndarray]
+    """Each channel's samples, without gaps."""
+    missing: np.ndarray
+    """The places of samples that had no value."""
+    rails: dict[int, np.ndarray]
+    """For each sign, the places where some channel could go no further that way."""
+    is_last: bool
+
+    def __len__(self) -> int:
+        return len(self.signals[0])
+
+
+class Chunker:
+    """Averages each ``pool`` samples into one. Places and lengths count those."""
+
+    def __init__(self, pieces: Iterable[Sequence[np.ndarray]], length: int, overlap: int, pool: int) -> None:
+        self._pieces, self._length, self._overlap, self._pool = pieces, length, overlap, pool
+        self.samples = self.missing = 0
+        """Of the file's own, so far."""
+
+    def __iter__(self) -> Iterator[Chunk]:
+        size, step = self._length * self._pool, (self._length - self._overlap) * self._pool
+        waiting: list[Sequence[np.ndarray]] = []
+        start = 0
+        for piece in self._pieces:
+            waiting.append(piece)
+            self.samples += len(piece[0])
+            while self.samples - start > size:
+                joined = _joined(waiting)
+                yield self._chunk(start, [signal[:size] for signal in joined], step)
+                waiting, start = [[signal[step:] for signal in joined]], start + step
+        if self.samples - start >= self._pool:
+            yield self._chunk(start, _joined(waiting), None)
+
+    def _chunk(self, start: int, signals: list[np.ndarray], step: int | None) -> Chunk:
+        pool, missing = self._pool, np.empty(0, int)
+        rails = {1: np.empty(0, int), -1: np.empty(0, int)}
+        for index, signal in enumerate(signals):
+            if not (is_known := np.isfinite(signal)).all():
+                known, gaps = np.flatnonzero(is_known), np.flatnonzero(~is_known)
+                signal = signal.copy()
+                signal[gaps] = np.interp(gaps, known, signal[known]) if len(known) else 0
+                missing = np.union1d(missing, gaps)
+            rails = {
+                sign: np.union1d(places, _at_rail(signal, sign) // pool) for sign, places in rails.items()
+            }
+            whole = signal[: len(signal) // pool * pool]
+            signals[index] = whole if pool == 1 else whole.reshape(-1, pool) @ np.full(pool, 1 / pool, "f4")
+        self.missing += len(missing) if step is None else int((missing < step).sum())
+        return Chunk(start // pool, signals, missing // pool, rails, step is None)
+
+
+def _joined(pieces: list[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    with np.errstate(over="ignore"):
+        return [np.concatenate(parts, dtype=np.float32) for parts in zip(*pieces, strict=True)]
+
+
+def _at_rail(signal: np.ndarray, sign: int) -> np.ndarray:
+    """Noise thins out towards its extreme, but at an amplifier's or a converter's limit samples pile up."""
+    extreme = signal.max() if sign > 0 else signal.min()
+    places = np.flatnonzero(signal == extreme)
+    if len(places) < FEWEST_AT_A_RAIL:
+        return places[:0]
+    # Without noise, or with less than the converter can see, every plateau is such a pile.
+    jitter = np.median(np.abs(signal[1::97] - signal[:-1:97]))
+    if jitter < 1e-4 * np.ptp(signal):
+        return places[:0]
+    beside = np.count_nonzero(np.abs(signal - extreme) <= 1.01 * jitter) - len(places)
+    return places if len(places) > beside / 2 else places[:0]

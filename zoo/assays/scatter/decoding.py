@@ -1,0 +1,92 @@
+"""From a stream of samples to events, a chunk at a time."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise
+from zoo.assays.scatter.bursts import find_peaks, gather_bursts
+from zoo.assays.scatter.chunks import Chunk, Chunker
+from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.events import Stretch, event_table, excerpt
+from zoo.assays.scatter.paper import measure_peaks
+from zoo.assays.scatter.resolving import resolve_bursts
+
+CHUNK = 1 << 19
+MOST_SAMPLES_IN_A_SLIT = 20
+SLOWEST_SHARE = 1 / 40
+"""Of the top speed. A slower cell scrapes along a wall."""
+
+
+class Decoder:
+    """For one recording. Its attributes describe what it has seen."""
+
+    def __init__(self, device: Device, rate_hz: float) -> None:
+        self.device = device
+        self.pool = int(np.ceil(rate_hz * device.finest_s / MOST_SAMPLES_IN_A_SLIT))
+        self.rate_hz = rate_hz / self.pool
+        self.preview: dict[str, np.ndarray] = {}
+        self.noises: list[float] = []
+        slit = self.rate_hz * device.finest_s
+        self._box = max(2, round(0.8 * slit))
+        self._longest_gap = slit * device.settings.slit_gap_um / device.finest_um / SLOWEST_SHARE
+        self._longest_burst = 3 * slit * device.mask[0, -1] / device.finest_um / SLOWEST_SHARE
+        self._margin = int(max(HOP_S * self.rate_hz, self._longest_burst))
+        self._baseline: Baseline | None = None
+        self._leaning = 0.0
+        self._done = 0
+        """The sample before which everything is decided. It lies between bursts."""
+
+    @property
+    def sign(self) -> int:
+        polarity = self.device.settings.polarity
+        return -1 if polarity == "negative" or (polarity == "auto" and self._leaning < 0) else 1
+
+    def chunks(self, pieces: Iterable[Sequence[np.ndarray]]) -> Chunker:
+        return Chunker(pieces, max(CHUNK, 8 * self._margin), 3 * self._margin, self.pool)
+
+    def events(self, chunk: Chunk) -> pl.DataFrame:
+        """Those of the chunk that no other will give."""
+        forward, large_angle, noise = self._flatten(chunk)
+        mask, settings = self.device.mask, self.device.settings
+        peaks = find_peaks(forward, self._box, noise)
+        peaks = peaks[peaks[:, 0] + peaks[:, 1] >= 2 * (self._done - chunk.start)]
+        mean_slit_um = min(np.mean(settings.slits_near_um), np.mean(settings.slits_far_um))
+        bursts = gather_bursts(
+            peaks, 1.5 * settings.slit_gap_um / mean_slit_um, self._longest_gap, len(chunk)
+        )
+        cut = len(chunk) if chunk.is_last else self._pause(bursts, len(chunk))
+        self._done = chunk.start + cut
+        peaks, bursts = peaks[peaks[:, 0] + peaks[:, 1] < 2 * cut], bursts[bursts[:, 0] < cut]
+        short = bursts[np.diff(bursts)[:, 0] < self._longest_burst]
+        if settings.preset == "paper":
+            cells = measure_peaks(forward, large_angle, short, mask, self._box)
+        else:
+            white = noise.box * np.sqrt(self._box)
+            cells = resolve_bursts(forward, large_angle, short, mask, self.device.finest_um, self._box, white)
+        stretch = Stretch(chunk, self.rate_hz, self.pool, forward, self.sign, self._box, noise, cells)
+        events = event_table(stretch, peaks, bursts, self.device)
+        if not self.preview:
+            self.preview = excerpt(stretch, mask)
+        return events
+
+    def _flatten(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
+        first, *others = chunk.signals
+        baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, first)
+        means = baseline.means(first)
+        quiet, rest = baseline.survey(means)
+        # Where the signal is busy it lies on the cells' side. Roots keep one bubble from outvoting them.
+        self._leaning += float(np.sign(rest[1:]) @ (np.sqrt(np.abs(np.diff(rest))) * ~quiet[1:]))
+        forward = baseline.flatten(first, means, quiet, self.sign)
+        noise = baseline.noise(first, forward, quiet)
+        self.noises.append(noise.sample)
+        if not others:
+            return forward, forward[:0], noise
+        return forward, baseline.flatten(others[0], baseline.means(others[0]), quiet, 1), noise
+
+    def _pause(self, bursts: np.ndarray, samples: int) -> int:
+        """The middle of the longest pause in the part that the next chunk sees as well as this one."""
+        first, last = samples - 2 * self._margin, samples - self._margin
+        ends = np.concatenate([[first], bursts.ravel().clip(first, last), [last]]).reshape(-1, 2)
+        return int(ends[np.argmax(np.diff(ends))].mean())

@@ -1,0 +1,190 @@
+"""The rows of events.csv: fitted cells in their units, and whatever else rose from the noise."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.scatter.baseline import Noise
+from zoo.assays.scatter.bursts import SURE_SD
+from zoo.assays.scatter.chunks import Chunk
+from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.resolving import ACROSS_ERROR, LARGE_ANGLE, OVERLAPS, PACE_ERROR
+from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, SHARPEST, START
+
+CLIPPED, INCOMPLETE, OVERLAPPING, IRREGULAR = "clipped", "incomplete", "overlapping", "irregular"
+UNCERTAIN, OUTSIDE, TOO_FAST = "uncertain", "outside the channel", "faster than the flow"
+MEASURES = ("forward_scatter", "large_angle_scatter", "x_um", "y_um", "velocity_m_s")
+FEATURES = ("forward_scatter", "x_um", "y_um")
+"""The paper's three."""
+LARGEST_X_ERROR = 0.02
+"""As a share of the channel's width."""
+SPEED_ALLOWANCE = 0.005
+SCHEMA = pl.Schema(
+    {
+        **dict.fromkeys(("time_s", "forward_scatter", "large_angle_scatter", "x_um", "y_um"), pl.Float64),
+        **dict.fromkeys(("velocity_m_s", "duration_s", "x_error_um"), pl.Float64),
+        "overlapped": pl.Boolean,
+        "kept": pl.Boolean,
+        "reason": pl.String,
+    }  # type: ignore[arg-type]
+)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """A chunk, flattened, with the cells that were fitted in it."""
+
+    chunk: Chunk
+    rate_hz: float
+    pool: int
+    forward: np.ndarray
+    sign: int
+    box: int
+    noise: Noise
+    cells: np.ndarray
+
+    def seconds(self, places: np.ndarray) -> np.ndarray:
+        return (self.chunk.start + places + 0.5 - 0.5 / self.pool) / self.rate_hz
+
+    def edges(self, mask: np.ndarray) -> np.ndarray:
+        start, pace, across = self.cells[:, [START, PACE, ACROSS]].T[..., None]
+        return start + pace * (mask[0] + mask[1] * across)
+
+    def has_edge(self, start: float, stop: float) -> bool:
+        """A swell that the baseline did not follow has none."""
+        box, reach = self.box, 2 * self.box
+        totals = np.cumsum(self.forward[int(start) : int(stop)], dtype=float)
+        means = (totals[box:] - totals[:-box]) / box
+        steepest = np.abs(means[reach:] - means[:-reach]).max(initial=0)
+        return bool(steepest > max(SURE_SD * self.noise.box, 0.3 * means.max(initial=0)))
+
+    def faults(self, starts: np.ndarray, stops: np.ndarray) -> list[tuple[np.ndarray, str]]:
+        def count(places: np.ndarray) -> np.ndarray:
+            return np.searchsorted(places, stops + 1) - np.searchsorted(places, starts - 1)
+
+        clipped = count(np.union1d(*self.chunk.rails.values())) > 1
+        return [(count(self.chunk.missing) > 0, INCOMPLETE), (clipped, CLIPPED)]
+
+
+def event_table(stretch: Stretch, peaks: np.ndarray, bursts: np.ndarray, device: Device) -> pl.DataFrame:
+    parts = _cells(stretch, device), _unexplained(stretch, peaks, bursts, device.mask)
+    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return pl.DataFrame(
+        columns | {"kept": columns["reason"] == "", "reason": columns["reason"].tolist()}, SCHEMA
+    )
+
+
+def excerpt(stretch: Stretch, mask: np.ndarray) -> dict[str, np.ndarray]:
+    """For the report: the samples around a typical lone cell. Empty if there is none."""
+    lone = np.flatnonzero(stretch.cells[:, OVERLAPS] == 0)
+    if not len(lone):
+        return {}
+    chosen = lone[np.argsort(stretch.cells[lone, HEIGHT])[len(lone) // 2]]
+    edges = stretch.edges(mask)[chosen]
+
+    def around(reach: float) -> np.ndarray:
+        return np.arange(max(0, int(edges[0] - reach)), min(len(stretch.forward), int(edges[-1] + reach)))
+
+    near, far = around(0.25 * np.ptp(edges)), around(40 * np.ptp(edges))
+    return {
+        "edges_s": stretch.seconds(edges),
+        "event": np.array([stretch.seconds(near), stretch.forward[near]]),
+        "raw": np.array([stretch.seconds(far), stretch.chunk.signals[0][far]]),
+        "baseline": stretch.chunk.signals[0][far] - stretch.sign * stretch.forward[far],
+    }
+
+
+def _cells(stretch: Stretch, device: Device) -> dict[str, np.ndarray]:
+    cells, width = stretch.cells, device.settings.channel_width_um
+    starts, stops = stretch.edges(device.mask)[:, [0, -1]].T
+    x, x_error = width * cells[:, ACROSS], width * cells[:, ACROSS_ERROR]
+    speed = 1e-6 * stretch.rate_hz / cells[:, PACE]
+    is_fast = speed > _fastest(cells, device)
+    is_outside = (x <= 0) | (x >= width)
+    faults = [
+        *stretch.faults(starts, stops),
+        (x_error > LARGEST_X_ERROR * width, UNCERTAIN),
+        (is_outside, OUTSIDE),
+        (is_fast, TOO_FAST),
+    ]
+    has_second = len(stretch.chunk.signals) > 1
+    return {
+        "time_s": stretch.seconds(starts),
+        "forward_scatter": cells[:, HEIGHT],
+        "large_angle_scatter": np.where(has_second, cells[:, LARGE_ANGLE], np.nan),
+        "x_um": x,
+        "y_um": np.where(is_fast | is_outside, np.nan, device.height_um(x, speed)),
+        "velocity_m_s": speed,
+        "duration_s": (stops - starts) / stretch.rate_hz,
+        "x_error_um": np.where(x_error > 0, x_error, np.nan),
+        "overlapped": cells[:, OVERLAPS] > 0,
+        "reason": _first(faults, ""),
+    }
+
+
+def _fastest(cells: np.ndarray, device: Device) -> np.ndarray:
+    """The speed that each cell could seem to have. Noise makes half of those at mid-height seem too fast."""
+    # An edge that is over within one sample may lie anywhere between two.
+    rounding_um = np.sqrt(1 / 12) * (2 - cells[:, BLUR] / SHARPEST).clip(0, 1) / cells[:, PACE]
+    lever, taper = device.mask.std(axis=1) * np.sqrt(device.mask.shape[1])
+    doubt = 3 * np.hypot(cells[:, ACROSS_ERROR], rounding_um / taper)
+    across = cells[:, ACROSS] + np.clip(0.5 - cells[:, ACROSS], -doubt, doubt)
+    allowance = SPEED_ALLOWANCE + 3 * np.hypot(cells[:, PACE_ERROR] / cells[:, PACE], rounding_um / lever)
+    return device.mid_height_speed(across * device.settings.channel_width_um) * (1 + allowance)
+
+
+def _unexplained(
+    stretch: Stretch, peaks: np.ndarray, bursts: np.ndarray, mask: np.ndarray
+) -> dict[str, np.ndarray]:
+    """A row for each run of peaks, within a burst, that lie under no fitted cell."""
+    peaks = peaks[peaks[:, 2] > SURE_SD]
+    middles, blurs = peaks[:, :2].mean(axis=1), stretch.cells[:, BLUR]
+    firsts, lasts = stretch.edges(mask)[:, [0, -1]].T
+    firsts, lasts = np.sort(firsts - 2 * blurs), np.sort(lasts + 2 * blurs)
+    begun = np.searchsorted(firsts, middles)
+    is_left = begun == np.searchsorted(lasts, middles)
+    lowest = np.maximum(peaks[:, 0] - 2 * stretch.box, np.append(0, lasts)[begun])
+    highest = np.minimum(peaks[:, 1] + 2 * stretch.box, np.append(firsts, np.inf)[begun])
+    is_left[is_left] = list(map(stretch.has_edge, lowest[is_left], highest[is_left]))
+    runs = (np.searchsorted(bursts[:, 0], middles) + begun)[is_left]
+    heads = np.flatnonzero(np.diff(runs, prepend=-1))
+    starts = peaks[is_left, 0][heads].clip(min=0)
+    stops = np.maximum.reduceat(peaks[is_left, 1], heads)
+    signals = [stretch.forward[int(start) : int(stop) + 1] for start, stop in zip(starts, stops, strict=True)]
+    rises = np.array([_rises(signal) for signal in signals], int)
+    slits = mask.shape[1] // 2
+    is_cut = (starts <= 1) | (stops >= len(stretch.forward) - 1)
+    heights = np.array([signal.max() for signal in signals], float)
+    is_stacked = np.array([_is_stacked(signal) for signal in signals], bool)
+    faults = [
+        *stretch.faults(starts, stops),
+        (is_cut, INCOMPLETE),
+        ((rises > slits) | is_stacked, OVERLAPPING),
+        (rises < slits, INCOMPLETE),
+    ]
+    reasons = _first(faults, IRREGULAR)
+    return dict.fromkeys(SCHEMA.names()[:-3], np.full(len(starts), np.nan)) | {
+        "time_s": stretch.seconds(starts),
+        "forward_scatter": heights,
+        "duration_s": (stops - starts) / stretch.rate_hz,
+        "overlapped": reasons == OVERLAPPING,
+        "reason": reasons,
+    }
+
+
+def _rises(signal: np.ndarray) -> int:
+    """How often the signal climbs from under a fifth of its top to over a third."""
+    level = signal / signal.max()
+    is_high = level[(level < 0.2) | (level > 0.35)] > 0.35
+    return int(np.count_nonzero(np.diff(is_high.astype(int), prepend=0) > 0))
+
+
+def _is_stacked(signal: np.ndarray) -> bool:
+    """Whether it dwells between its foot and its top, as where one cell's peak stands on another's."""
+    level = signal / signal.max()
+    return len(signal) > 20 and bool(np.mean((level > 0.25) & (level < 0.65)) > 0.3)
+
+
+def _first(faults: list[tuple[np.ndarray, str]], otherwise: str) -> np.ndarray:
+    return np.select([applies for applies, _ in faults], [reason for _, reason in faults], otherwise)

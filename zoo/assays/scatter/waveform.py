@@ -1,0 +1,163 @@
+"""The waveform of cells that pass the mask, and its least-squares fit. Time is in samples."""
+
+import numba
+import numpy as np
+
+# A cell's parameters: its first edge, samples per micrometre, x over the channel's width, half of an edge's
+# duration, and its height, which may tilt and bow along the mask as a laser's spot does.
+START, PACE, ACROSS, BLUR, HEIGHT, TILT, BOW = range(7)
+PARAMETERS = 7
+# Cells that are fitted together share an offset, a slope, and the sag of an AC-coupled amplifier.
+SHARED = 3
+SHARPEST = 0.8
+STEPS = 12
+
+compiled = numba.njit(cache=True, fastmath=True, error_model="numpy")
+
+
+@compiled
+def edge_time(cell: np.ndarray, mask: np.ndarray, edge: int) -> float:
+    return cell[START] + cell[PACE] * (mask[0, edge] + mask[1, edge] * cell[ACROSS])
+
+
+@compiled
+def end_time(cell: np.ndarray, mask: np.ndarray) -> float:
+    return edge_time(cell, mask, mask.shape[1] - 1)
+
+
+@compiled
+def draw(cell: np.ndarray, mask: np.ndarray, slopes: np.ndarray, rest: np.ndarray) -> None:
+    """Take the cell from ``rest``, and write its derivative by each parameter to a row of ``slopes``."""
+    samples, blur = len(rest), cell[BLUR]
+    for row in range(PARAMETERS):
+        for at in range(samples):
+            slopes[row, at] = 0.0
+    middle, scale = (cell[START] + end_time(cell, mask)) / 2, 2 / (end_time(cell, mask) - cell[START])
+    for edge in range(mask.shape[1]):
+        time, sign = edge_time(cell, mask, edge), 1 - 2 * (edge % 2)
+        first, stop = max(0, int(np.ceil(time - blur))), max(0, min(samples, int(np.ceil(time + blur))))
+        for at in range(first, stop):
+            # The share of a sphere that has passed the edge.
+            depth = (at - time) / blur
+            slope = sign * 0.75 * (1 - depth * depth) / blur
+            slopes[HEIGHT, at] += sign * (0.5 + 0.75 * depth - 0.25 * depth * depth * depth)
+            slopes[START, at] -= slope
+            slopes[PACE, at] -= slope * (time - cell[START]) / cell[PACE]
+            slopes[ACROSS, at] -= slope * cell[PACE] * mask[1, edge]
+            slopes[BLUR, at] -= slope * depth
+        if sign > 0:
+            for at in range(stop, min(samples, int(np.ceil(edge_time(cell, mask, edge + 1) + blur)))):
+                slopes[HEIGHT, at] += 1.0
+    for at in range(samples):
+        along = (at - middle) * scale
+        bow = along * along - 1 / 3
+        height = cell[HEIGHT] + cell[TILT] * along + cell[BOW] * bow
+        slopes[TILT, at], slopes[BOW, at] = slopes[HEIGHT, at] * along, slopes[HEIGHT, at] * bow
+        for row in range(HEIGHT):
+            slopes[row, at] *= height
+        rest[at] -= height * slopes[HEIGHT, at]
+
+
+@compiled
+def background(signal: np.ndarray, rows: np.ndarray) -> None:
+    """Write the shared terms to ``rows``."""
+    charge = 0.0
+    for at in range(len(signal)):
+        rows[0, at], rows[1, at] = 1.0, 2 * at / len(signal) - 1
+        rows[2, at] = (charge + signal[at] / 2) / len(signal)
+        charge += signal[at]
+
+
+@compiled
+def regress(rows: np.ndarray, target: np.ndarray, damping: float) -> tuple[np.ndarray, np.ndarray]:
+    """The weights of ``rows`` that best give ``target``, and the Cholesky factor of the normal matrix."""
+    count = len(rows)
+    factor, weights = np.zeros((count, count)), np.zeros(count)
+    for row in range(count):
+        first, stop = 0, len(target)
+        while first < stop and rows[row, first] == 0:  # a cell's rows are 0 beside it
+            first += 1
+        while first < stop and rows[row, stop - 1] == 0:
+            stop -= 1
+        for other in range(row + 1):
+            total = 0.0
+            for at in range(np.uint64(first), np.uint64(stop)):  # unsigned, so that it is vectorised
+                total += rows[row, at] * rows[other, at]
+            if other == row:
+                total = total * (1 + damping) + 1e-12
+            for inner in range(other):
+                total -= factor[row, inner] * factor[other, inner]
+            factor[row, other] = np.sqrt(max(total, 1e-12)) if other == row else total / factor[other, other]
+        total = dot(rows[row], target)
+        for inner in range(row):
+            total -= factor[row, inner] * weights[inner]
+        weights[row] = total / factor[row, row]
+    for row in range(count - 1, -1, -1):
+        for inner in range(row + 1, count):
+            weights[row] -= factor[inner, row] * weights[inner]
+        weights[row] /= factor[row, row]
+    return weights, factor
+
+
+@compiled
+def dot(one: np.ndarray, other: np.ndarray) -> float:
+    total = 0.0
+    for at in range(len(one)):
+        total += one[at] * other[at]
+    return total
+
+
+@compiled
+def standard_error(factor: np.ndarray, parameter: int) -> float:
+    """Of one fitted parameter, for noise of 1."""
+    column = np.zeros(len(factor))
+    for row in range(parameter, len(factor)):
+        column[row] = ((row == parameter) - dot(factor[row], column)) / factor[row, row]
+    return np.sqrt(dot(column, column))
+
+
+@compiled
+def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Refine ``cells`` in place, by Levenberg and Marquardt. Gives what is left, and ``regress``'s factor.
+
+    ``signal`` is in units of its noise.
+    """
+    own = len(cells) * PARAMETERS
+    rows, rest = np.empty((own + SHARED, len(signal))), np.empty(len(signal))
+    background(signal, rows[own:])
+    values, step = np.zeros(own + SHARED), np.zeros(own + SHARED)
+    best, factor = values.copy(), np.zeros((own + SHARED, own + SHARED))
+    for at in range(own):
+        values[at] = cells[at // PARAMETERS, at % PARAMETERS]
+    lowest, damping = 1e300, 1e-4
+    for turn in range(STEPS + 1):
+        for at in range(len(signal)):
+            rest[at] = signal[at] - values[own] - values[own + 1] * rows[own + 1, at]
+            rest[at] -= values[own + 2] * rows[own + 2, at]
+        for first in range(0, own, PARAMETERS):
+            draw(values[first : first + PARAMETERS], mask, rows[first : first + PARAMETERS], rest)
+        cost = dot(rest, rest)
+        if turn == STEPS or abs(lowest - cost) < 0.5 * max(1.0, cost / len(signal)):
+            break
+        if cost < lowest:
+            lowest, best = cost, values.copy()
+            step, factor = regress(rows, rest, damping)
+        else:
+            damping *= 10
+            for at in range(len(step)):
+                step[at] *= 0.35
+        for at in range(len(step)):
+            values[at] = best[at] + step[at]
+        for first in range(0, own, PARAMETERS):
+            _restrain(values[first : first + PARAMETERS], best[first : first + PARAMETERS], len(signal))
+    for at in range(own):
+        cells[at // PARAMETERS, at % PARAMETERS] = values[at]
+    return rest, factor
+
+
+@compiled
+def _restrain(cell: np.ndarray, before: np.ndarray, samples: int) -> None:
+    cell[START] = min(max(cell[START], -samples), samples)
+    cell[PACE] = min(max(cell[PACE], 0.8 * before[PACE]), 1.25 * before[PACE])
+    cell[ACROSS] = min(max(cell[ACROSS], -0.3), 1.3)
+    cell[BLUR] = min(max(cell[BLUR], 0.5 * before[BLUR], SHARPEST), 2 * before[BLUR])

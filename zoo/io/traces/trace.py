@@ -1,0 +1,59 @@
+"""What every trace reader gives."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from zoo.io.tables import name_key
+
+PIECE = 1 << 17
+MOST_CHANNELS = 64
+_RATES = {"samplerate", "samplingrate", "samplefrequency", "samplingfrequency", "rate", "fs", "sr"}
+_INTERVALS = {"wfincrement", "dt", "dts", "sampleinterval", "sampleintervals", "xincrement", "xinc"}
+
+
+@dataclass(frozen=True)
+class Trace:
+    names: list[str]
+    """Each channel's; empty where the file gives none."""
+    read: Callable[[Sequence[int]], Iterator[Sequence[np.ndarray]]]
+    """Pieces of equal length from each of the chosen channels, starting at the first sample."""
+    rate_hz: float | None = None
+    notes: list[str] = field(default_factory=list)
+    """Complete once the samples have been read."""
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One of a file's arrays, or a column of one."""
+
+    name: str
+    samples: int
+    piece: Callable[[int, int], np.ndarray]
+    """The samples from a start to a stop."""
+
+
+def side_by_side(channels: Sequence[Channel], rate_hz: float | None, notes: Sequence[str] = ()) -> Trace:
+    """A trace of the long channels. Short ones hold settings, or were not recorded."""
+    longest = max((channel.samples for channel in channels), default=0)
+    channels = [channel for channel in channels if channel.samples > longest / 2]
+
+    def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
+        samples = min(channels[index].samples for index in chosen)
+        for start in range(0, samples, PIECE):
+            yield [channels[index].piece(start, min(samples, start + PIECE)) for index in chosen]
+
+    return Trace([channel.name for channel in channels], read, rate_hz, list(notes))
+
+
+def stated_rate(properties: Mapping[str, Any]) -> float | None:
+    """The sample rate, under any of the names that acquisition programs give it."""
+    for name, value in properties.items():
+        key = name_key(name).replace("_", "").replace("(", "").replace(")", "").removesuffix("hz")
+        with suppress(TypeError, ValueError):
+            if key in _RATES | _INTERVALS and 0 < (number := float(np.asarray(value).item())) < np.inf:
+                return number if key in _RATES else 1 / number
+    return None

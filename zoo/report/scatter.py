@@ -1,0 +1,135 @@
+"""The report of ``cytozoo analyze scatter``."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from zoo.assays.base import Batch, Summary
+from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.settings import ScatterSettings
+from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.page import Block, Section
+from zoo.report.scatter_boundaries import KIND, boundary_section, draw_cells, kinds_of
+
+MOST_PANELS = 4
+MOST_LINES = 24
+MOST_BINS = 60
+CELLS_IN_A_BIN = 60
+
+
+def sections(batch: Batch[ScatterSettings], summary: Summary) -> list[Section]:
+    events, device = batch.tables["events"], Device(batch.settings)
+    known = [name for name in ("label", "prediction") if name in events and events[name].count()]
+    events = events.with_columns(
+        (pl.col(known[0]).fill_null("none") if known else pl.lit("cells")).alias(KIND)
+    )
+    cells = events.filter("kept")
+    found = [_counts(batch), *_waveform(batch)]
+    if len(cells):
+        found += [
+            Section("Cells", [_cross_section_plot(cells, device), _scatter_plot(cells)]),
+            *boundary_section(cells, batch.settings.classifier),
+            Section("Over time", [_time_plot(events, batch.tables["recordings"])]),
+        ]
+    return found
+
+
+def _counts(batch: Batch[ScatterSettings]) -> Section:
+    events, recordings = batch.tables["events"], batch.tables["recordings"]
+    shown = ["duration_s", "events", "cells", "events_per_s", "noise", "forward_scatter", "x_um", "y_um"]
+    blocks: list[Block] = [
+        f"{events['kept'].sum():,} of {len(events):,} events are kept as cells. Scatter, place and speed are "
+        "medians. Speed gives |y|, so between runs a change in the pump's rate passes for a change in |y|.",
+        recordings.select("file", *shown, "velocity_m_s"),
+    ]
+    if len(dropped := events.filter(~pl.col("kept"))):
+        blocks.append(dropped.group_by("reason").len("events").sort("reason"))
+    if "classes" in batch.tables:
+        blocks += [
+            f"Classes by {batch.settings.classifier}. The corrected share undoes its known errors.",
+            batch.tables["classes"].select(pl.exclude(set(batch.samples.columns) - {"file"})),
+        ]
+    return Section("Counts", blocks)
+
+
+def _waveform(batch: Batch[ScatterSettings]) -> list[Section]:
+    for file in batch.samples["file"]:
+        if preview := batch.previews(file):
+            events = batch.tables["events"].filter(file=file)
+            cell = events.row(
+                int(np.abs(events["time_s"].to_numpy() - preview["edges_s"][0]).argmin()), named=True
+            )
+            return [Section("Waveform", [_waveform_plot(preview, cell)])]
+    return []
+
+
+@plot(9.8, 3.2)
+def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict) -> str:
+    wide, close = figure.subplots(1, 2, width_ratios=[1, 1.25])
+    seconds, raw = preview["raw"]
+    wide.plot(seconds, raw, color=GREY, linewidth=0.4, label="as recorded")
+    wide.plot(seconds, preview["baseline"], color=COLOURS[1], linewidth=1, label="baseline")
+    wide.axvspan(*preview["event"][0, [0, -1]], color=COLOURS[0], alpha=0.15, linewidth=0)
+    wide.set(xlabel="time (s)", ylabel="forward scatter")
+    wide.ticklabel_format(axis="x", useOffset=False)
+    wide.locator_params(axis="x", nbins=5)
+    wide.legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
+    edges, height = 1e3 * (preview["edges_s"] - cell["time_s"]), cell["forward_scatter"]
+    close.plot(
+        1e3 * (preview["event"][0] - cell["time_s"]), preview["event"][1], ".-", markersize=2, linewidth=0.7
+    )
+    close.axhline(height, color=GREY, linestyle=":", linewidth=1)
+    for number, (rise, fall) in enumerate(edges.reshape(-1, 2), start=1):
+        close.axvspan(rise, fall, color=COLOURS[4], alpha=0.18, linewidth=0)
+        close.text((rise + fall) / 2, 1.25 * height, f"W{number}\n{1e3 * (fall - rise):.0f} µs", ha="center")
+    close.set(xlabel="time from the first edge (ms)", ylim=(-0.3 * height, 1.55 * height))
+    y = "" if cell["y_um"] is None else f", |y| = {cell['y_um']:.1f} µm"
+    close.set_title(f"x = {cell['x_um']:.1f} µm, {cell['velocity_m_s']:.3f} m/s{y}")
+    return f"A typical cell of {cell['file']}. The peaks' widths give x, and their pace gives the speed."
+
+
+@plot(4.8, 3.6)
+def _cross_section_plot(figure: Figure, cells: pl.DataFrame, device: Device) -> str:
+    kinds = kinds_of(cells)[:MOST_PANELS]
+    width, half = device.settings.channel_width_um, device.settings.channel_height_um / 2
+    panels = figure.subplots(len(kinds), squeeze=False, sharex=True)[:, 0]
+    figure.set_figheight(max(2.2, 0.6 + 1.4 * len(kinds)))
+    for axes, kind in zip(panels, kinds, strict=True):
+        own = cells.filter(pl.col(KIND) == kind)
+        *_, image = axes.hist2d(own["x_um"], own["y_um"], (50, 22), [[0, width], [0, half]], cmap="magma")
+        figure.colorbar(image, label="cells", pad=0.02)
+        axes.set(title=kind, ylabel="|y| (µm)")
+    panels[-1].set(xlabel="x (µm)")
+    return "Density over half of the channel's cross-section. The sign of y cannot be known."
+
+
+@plot(4.8, 3.4)
+def _scatter_plot(figure: Figure, cells: pl.DataFrame) -> str:
+    draw_cells(figure.subplots(), cells, kinds_of(cells), ["x_um", "forward_scatter"])
+    return "Forward scatter against place."
+
+
+@plot(9.8, 3.2)
+def _time_plot(figure: Figure, events: pl.DataFrame, recordings: pl.DataFrame) -> str:
+    rate, speed = figure.subplots(1, 2)
+    kinds, durations = kinds_of(events), dict(recordings.select("file", "duration_s").rows())
+    lines = {}
+    runs = events.select("file", KIND, "time_s", "velocity_m_s").partition_by("file")
+    for run in runs[:: 1 + (len(runs) - 1) // MOST_LINES]:
+        bins = int(np.clip(len(run) // CELLS_IN_A_BIN, 1, MOST_BINS))
+        step = durations[run["file"][0]] / bins
+        binned = run.group_by(bin=pl.col("time_s") // step).agg(pl.len(), pl.median("velocity_m_s"))
+        binned = pl.DataFrame({"bin": np.arange(bins, dtype=float)}).join(binned, "bin", "left").sort("bin")
+        colour = COLOURS[kinds.index(run[KIND][0]) % len(COLOURS)] if "label" in events else None
+        style = {"color": colour, "linewidth": 1, "marker": ".", "markersize": 4}
+        (lines[run[KIND][0]],) = rate.plot(
+            (binned["bin"] + 0.5) * step, binned["len"].fill_null(0) / step, **style
+        )
+        speed.plot((binned["bin"] + 0.5) * step, binned["velocity_m_s"], **style)
+    rate.set(xlabel="time (s)", ylabel="events a second", xlim=(0, None), ylim=(0, 1.1 * rate.get_ylim()[1]))
+    if "label" in events and len(lines) <= len(COLOURS):
+        rate.legend(lines.values(), lines.keys(), ncols=4, loc="lower left")
+    speed.set(xlabel="time (s)", ylabel="median speed (m/s)", xlim=(0, None))
+    return "A line for each recording. A falling rate is settling or a clog; a moving speed is the pump."

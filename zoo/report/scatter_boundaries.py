@@ -1,0 +1,138 @@
+"""Decision boundaries among scatter events, in two and three dimensions."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+
+from zoo.assays.checkpoints import load_once
+from zoo.assays.scatter.events import FEATURES
+from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.page import Section
+
+KIND = "_kind"
+"""The column that colours the cells."""
+MOST_POINTS = 1500
+AXES = ["x_um", "forward_scatter", "y_um"]
+TITLES = {"forward_scatter": "forward scatter", "x_um": "x (µm)", "y_um": "|y| (µm)"}
+Odds = Callable[[pl.DataFrame], np.ndarray]
+"""For each row, a score for each class. The highest wins."""
+
+
+def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Section]:
+    """Of the classifier; or, where the cells have labels, of SVMs fitted to show how these lie."""
+    if classifier is not None:
+        model = load_once(classifier)
+        cells = cells.with_columns(pl.col("prediction").alias(KIND)).drop_nulls(KIND)
+        kinds, medians = model.classes, cells.select(model.encoder.features).median()
+
+        def odds(grid: pl.DataFrame) -> np.ndarray:
+            whole = grid.with_columns(
+                pl.lit(rest[0]).alias(rest.name) for rest in medians if rest.name not in grid
+            )
+            return model.outputs(whole.select(medians.columns).to_numpy())[0]
+
+        flat, solid = odds, odds
+        text = f"Where {classifier} changes its mind. A feature that is not shown is held at its median."
+    else:
+        kinds = kinds_of(cells)
+        if not 2 <= len(kinds) <= len(COLOURS):
+            return []
+        flat, solid = (_sketch(cells, kinds, names) for names in (AXES[:2], AXES))
+        text = "SVMs with fixed settings, fitted to these labels. `cytozoo crossval` gives honest scores."
+    if cells.is_empty():
+        return []
+    return [
+        Section("Decision boundary", [text, _flat_plot(cells, kinds, flat), _solid_plot(cells, kinds, solid)])
+    ]
+
+
+def kinds_of(cells: pl.DataFrame) -> list[str]:
+    return cells[KIND].unique().sort().to_list()
+
+
+def draw_cells(axes: Any, cells: pl.DataFrame, kinds: Sequence[str], names: Sequence[str]) -> None:
+    shown = _thinned(cells)
+    for place, kind in enumerate(kinds):
+        points = shown.filter(pl.col(KIND) == kind).select(names).to_numpy().T
+        axes.scatter(*points, s=5, alpha=0.6, linewidths=0, color=COLOURS[place % len(COLOURS)], label=kind)
+    for axis, name in zip("xyz", names, strict=False):
+        axes.set(**{f"{axis}label": TITLES[name], f"{axis}lim": _span(cells, name)})
+    if 1 < len(kinds) <= len(COLOURS):
+        axes.legend(axes.collections[-len(kinds) :], kinds, markerscale=2.5, loc="upper right")
+
+
+def _sketch(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Odds:
+    from sklearn.svm import SVC
+
+    some = pl.concat(_thinned(own, MOST_POINTS // len(kinds)) for own in cells.partition_by(KIND))
+    points = some.select(names).to_numpy()
+    centre, spread = points.mean(axis=0), points.std(axis=0).clip(min=1e-12)
+    model = SVC(class_weight="balanced").fit(
+        (points - centre) / spread, some[KIND].cast(pl.Enum(kinds)).to_physical()
+    )
+
+    def odds(grid: pl.DataFrame) -> np.ndarray:
+        scores = model.decision_function((grid.select(names).to_numpy() - centre) / spread)
+        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+    return odds
+
+
+def _thinned(cells: pl.DataFrame, most: int = MOST_POINTS) -> pl.DataFrame:
+    return cells.select(KIND, *FEATURES).gather_every(1 + len(cells) // most)
+
+
+def _span(cells: pl.DataFrame, name: str) -> tuple[float, float]:
+    low, high = np.quantile(cells[name].to_numpy(), [0.002, 0.998])
+    margin = 0.05 * max(high - low, 0.1 * abs(high), 1e-12)
+    return max(0, low - margin), high + margin
+
+
+def _on_grid(cells: pl.DataFrame, names: list[str], points: int, odds: Odds) -> tuple[np.ndarray, np.ndarray]:
+    """The grid's ticks on each axis, and the scores with the classes last."""
+    ticks = np.array([np.linspace(*_span(cells, name), points) for name in names])
+    grid = {name: axis.ravel() for name, axis in zip(names, np.meshgrid(*ticks, indexing="ij"), strict=True)}
+    return ticks, odds(pl.DataFrame(grid)).reshape(*[points] * len(names), -1)
+
+
+def _lead(scores: np.ndarray, place: int) -> np.ndarray:
+    """Positive where this class wins."""
+    return scores[..., place] - np.delete(scores, place, axis=-1).max(axis=-1)
+
+
+@plot(4.8, 4)
+def _flat_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds) -> str:
+    axes = figure.subplots()
+    ticks, scores = _on_grid(cells, AXES[:2], 50, odds)
+    for place in range(len(kinds)):
+        if (lead := _lead(scores, place).T).max() > 0:
+            colours = ListedColormap([COLOURS[place % len(COLOURS)]])
+            axes.contourf(*ticks, lead, [0, lead.max()], cmap=colours, alpha=0.12)
+            if lead.min() < 0:
+                axes.contour(*ticks, lead, [0], colors="black", linewidths=0.8)
+    draw_cells(axes, cells, kinds, AXES[:2])
+    return "In forward scatter and x."
+
+
+@plot(4.8, 4)
+def _solid_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds) -> str:
+    from skimage.measure import marching_cubes
+
+    axes: Any = figure.add_subplot(projection="3d", elev=16, azim=-18)
+    names = ["x_um", "y_um", "forward_scatter"]
+    # Among the few stray cells a boundary is a guess, and would hide the rest.
+    straying = (pl.col("y_um") - pl.median("y_um")).abs()
+    cells = cells.filter(straying <= straying.quantile(0.92))
+    ticks, scores = _on_grid(cells, names, 16, odds)
+    for place in range(len(kinds) - 1):
+        if (lead := _lead(scores, place)).min() < 0 < lead.max():
+            corners, faces, *_ = marching_cubes(lead, 0, spacing=ticks[:, 1] - ticks[:, 0])
+            x, y, z = (corners + ticks[:, 0]).T
+            axes.plot_trisurf(x, y, z, triangles=faces, color=GREY, alpha=0.3, linewidth=0)
+    draw_cells(axes, cells, kinds, names)
+    axes.locator_params(nbins=4)
+    return "With |y| as well. The grey surface parts the classes."
