@@ -10,11 +10,11 @@ import numpy as np
 Runtime = Callable[[np.ndarray], Any]
 
 
-def onnx_runtime(graph: Path | bytes) -> Runtime:
+def onnx_runtime(graph: Path | bytes, threads: int | None = None) -> Runtime:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = _threads()
+    options.intra_op_num_threads = threads or available_threads()
     options.log_severity_level = 3
     # Spinning threads would take the cores from the array work between two calls.
     options.add_session_config_entry("session.force_spinning_stop", "1")
@@ -23,8 +23,12 @@ def onnx_runtime(graph: Path | bytes) -> Runtime:
     return lambda inputs: session.run(None, {name: inputs})[0]
 
 
-def _threads() -> int:
+def available_threads() -> int:
     """ONNX Runtime heeds neither the limit that worker processes are given nor a cluster's allotment."""
-    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit():
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdigit() and int(limit):
         return int(limit)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    import psutil
+
+    return psutil.cpu_count(logical=False) or 1

@@ -28,15 +28,20 @@ SCREEN_DPI = 100
 
 
 def plot(
-    width_in: float = 4.8, height_in: float = 3.4, *, svg: bool = False
+    width_in: float = 4.8, height_in: float = 3.4, *, svg: bool = False, margins: tuple[float, ...] = ()
 ) -> Callable[[Callable[Concatenate[Figure, P], str]], Callable[P, Picture]]:
-    """Turn ``draw(figure, ...) -> caption`` into ``draw(...) -> Picture``."""
+    """Turn ``draw(figure, ...) -> caption`` into ``draw(...) -> Picture``.
+
+    ``margins`` (left, bottom, right, top) spare the automatic layout, which draws everything twice.
+    """
 
     def decorate(draw: Callable[Concatenate[Figure, P], str]) -> Callable[P, Picture]:
         @wraps(draw)
         def render(*args: P.args, **kwargs: P.kwargs) -> Picture:
             with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-                figure = Figure(figsize=(width_in, height_in), layout="constrained")
+                figure = Figure(figsize=(width_in, height_in), layout=None if margins else "constrained")
+                if margins:
+                    figure.subplots_adjust(*margins, wspace=0.22)
                 caption = draw(figure, *args, **kwargs)
                 png, vector = _encoded(figure, "png"), _encoded(figure, "svg") if svg else None
             return Picture(png, caption, width_px=round(figure.get_figwidth() * SCREEN_DPI), svg=vector)
