@@ -27,6 +27,11 @@ workers: null # processes for folds and trials; by default one for each core
 threads: null # for torch in each process; by default the cores are shared out
 save_every_s: 10 # how often train saves what it needs to resume
 
+# For classifiers.
+vote: mean # of a cell's views: the mean of their probabilities, or the majority of their verdicts
+prevalence: 0.001 # of a rare population, for the report's precision and enrichment
+min_confidence: 0.0 # below this probability, the report leaves a cell undecided
+
 split:
   folds: 5
   test: 0.2

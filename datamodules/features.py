@@ -1,15 +1,22 @@
 """Feature tables: a row for each cell."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from pydantic import PositiveFloat
 
+from zoo.datamodules.phase import find_maps, labelled_maps, simulated_views
 from zoo.datamodules.tables import TableDataModule
-from zoo.errors import UserError, listed
+from zoo.errors import UserError, listed, nearest
+from zoo.io.optics import Optics, stated_optics
 from zoo.io.tables import Table, name_key
+from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.features import FeatureEncoder
+from zoo.processing.encoders.phase import PhaseEncoder
+from zoo.processing.phase.names import FEATURES, IN_PIXELS
+from zoo.processing.samples import Samples
 
 # Numbers that place a cell in an experiment without measuring it. They would give the label away.
 BOOKKEEPING = {"id", "index", "row", "sample", "fold", "frame", "view", "series", "time", "time_s", "date"}
@@ -23,6 +30,38 @@ class FeatureData(TableDataModule):
     features: list[str] | None = None
     """By default, every column of numbers that is not bookkeeping."""
     asinh_cofactor: PositiveFloat | None = None
+    pixel_size_um: float | None = None
+    wavelength_nm: float | None = None
+
+    def read(self) -> Samples:
+        if self.path is None or self.analysis or not (maps := find_maps(self.path)):
+            return super().read()
+        optics = Optics(self.pixel_size_um, self.wavelength_nm).checked("data.")
+        self.encoder = self.encoder or self._map_encoder(stated_optics(maps[0].path).over(optics))
+        if not isinstance(self.encoder, PhaseEncoder):
+            raise UserError(f"{self.path} holds pictures, but the model reads a table of other features.")
+        optics = optics.over(Optics(self.encoder.pixel_size_um, self.encoder.wavelength_nm))
+        self.encoder = replace(
+            self.encoder, pixel_size_um=optics.pixel_size_um, wavelength_nm=optics.wavelength_nm
+        )
+        return labelled_maps(maps, self.encoder)
+
+    def tables(self) -> list[tuple[Table, Path]]:
+        if self.path is not None:
+            return super().tables()
+        views = simulated_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
+        return [(as_table(views, "simulated"), Path("simulated"))]
+
+    def _map_encoder(self, optics: Optics) -> PhaseEncoder:
+        names = FEATURES
+        if not (self.pixel_size_um or self.wavelength_nm or (optics.pixel_size_um and optics.wavelength_nm)):
+            names = IN_PIXELS
+            self.notes.append("Features are in pixels. data.pixel_size_um and data.wavelength_nm give units.")
+        for name in set(self.features or ()) - set(names):
+            raise UserError(f"data.features: phase maps give no '{name}'. {nearest(name, names)}")
+        return PhaseEncoder(
+            self.features or list(names), self.asinh_cofactor, alphabetical=self.features is None
+        )
 
     def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
         table = tables[0]
@@ -31,7 +70,8 @@ class FeatureData(TableDataModule):
         )
         if self.label is not None and table.find(self.label) in features:
             raise UserError(f"data.features holds the label, {self.label}. Take it out.")
-        return FeatureEncoder(features, self.asinh_cofactor, alphabetical=self.features is None)
+        kind = PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
+        return kind(features, self.asinh_cofactor, alphabetical=self.features is None)
 
     def _measurements(self, table: Table) -> list[str]:
         if self.analysis is not None and (usual := self.analysis.features(table)):

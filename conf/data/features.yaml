@@ -1,9 +1,11 @@
 _target_: zoo.datamodules.features.FeatureData
-path: null # a table with a row for each cell, or a folder of them
+path: null # a table with a row for each cell, a folder of them, an analysis, or phase maps in LABEL/RUN/
 label: label
 group: auto # the column of runs, wells or fields; null for none
 features: null # by default, every column of measurements
 classes: null # by default, all
 asinh_cofactor: null # takes asinh(value / cofactor), as is usual for cytometer channels
+pixel_size_um: null # for phase maps that do not state these two; without them, features stay in pixels
+wavelength_nm: null
 balance: 1.0 # 0 weighs samples alike; 1 weighs classes alike, and groups within a class
 batch_size: 64

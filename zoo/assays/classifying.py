@@ -5,12 +5,14 @@ import polars as pl
 from zoo.pretrained.classifier import Classifier
 
 
-def class_shares(cells: pl.DataFrame, classifier: Classifier) -> tuple[pl.DataFrame, list[str]]:
+def class_shares(
+    cells: pl.DataFrame, classifier: Classifier, voted: bool = False
+) -> tuple[pl.DataFrame, list[str]]:
     """Each ``file``'s classes, from the ``prediction`` of its ``kept`` cells, and notes."""
     kept = cells.filter("kept")
     empty = classifier.shares(kept["prediction"].clear()).select(pl.lit("").alias("file"), pl.all())
     parts = [
-        classifier.shares(rows["prediction"]).with_columns(file=pl.lit(file))
+        classifier.shares(rows["prediction"], voted).with_columns(file=pl.lit(file))
         for (file,), rows in kept.group_by("file", maintain_order=True)
     ]
     notes = []

@@ -1,26 +1,65 @@
 """Predicts classes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
+from zoo.models.tree import tree_of
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.stats.classification import corrected_shares
+from zoo.stats.hierarchy import Vote, vote
 
 PROBABILITY = "probability_"
+UNDECIDED = "undecided"
 WIDEST_USEFUL_INTERVAL = 0.9
 
 
 class Classifier(Predictor):
     """``predict`` gives a row for each sample: prediction, each class's probability, and out_of_range."""
 
-    def shares(self, predictions: pl.Series) -> pl.DataFrame:
-        """A row for each class. If the model has scores, its errors are undone in ``corrected_share``."""
+    @property
+    def voting(self) -> Vote:
+        return self.spec.thresholds.get("vote", "mean")
+
+    def table(self, samples: Samples) -> pl.DataFrame:
+        """Where the samples are views of cells, each also gets its cell's verdict."""
+        table = super().table(samples)
+        if (cells := cell_codes(table)) is None:
+            return table
+        table = table.with_columns(_cell=cells)
+        verdicts = self.vote(table.drop_nulls("prediction"), ["_cell"])
+        verdicts = verdicts.select("_cell", cell_prediction="prediction", cell_confidence="confidence")
+        table = table.join(verdicts, "_cell", "left", maintain_order="left")
+        return table.select(pl.exclude("_cell", "reason"), pl.col("^reason$"))
+
+    def vote(self, views: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
+        """A row for each cell that the columns ``by`` name, from the predictions for its views."""
+        views = views.with_columns(_code=pl.struct(by).rank("dense").cast(pl.Int64) - 1)
+        probabilities = self.voted(probabilities_of(views), views["_code"].to_numpy())
+        cells = views.group_by("_code").agg(pl.first(*by), pl.mean("out_of_range") > 0.5).sort("_code")
+        named = self._named(probabilities).insert_column(
+            1, pl.Series("confidence", probabilities.max(axis=1))
+        )
+        return cells.select(by).hstack(named).with_columns(cells["out_of_range"])
+
+    def voted(self, probabilities: np.ndarray, cells: np.ndarray) -> np.ndarray:
+        root = tree_of(self.spec.architecture)
+        routes = [node.routes(self.classes) for node in root.nodes] if root else []
+        return vote(probabilities, cells, self.voting, routes)
+
+    def shares(self, predictions: pl.Series, voted: bool = False) -> pl.DataFrame:
+        """A row for each class. If the model has scores, its errors are undone in ``corrected_share``.
+
+        Cells that are ``voted`` on have fewer errors than single views.
+        """
         counts = np.array([(predictions == name).sum() for name in self.classes])
         shares = pl.DataFrame(
             {"class": self.classes, "predicted": counts, "share": counts / max(1, counts.sum())}
         )
-        confusion = np.array(self.spec.scores.get("confusion_matrix", [[0]]))
+        scores = self.spec.scores.get("voting", self.spec.scores) if voted else self.spec.scores
+        confusion = np.array(scores.get("confusion_matrix", [[0]]))
         if not (counts.any() and confusion.sum(axis=1).all()):
             return shares
         corrected, limits = corrected_shares(counts, confusion)
@@ -31,14 +70,42 @@ class Classifier(Predictor):
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         probabilities, outside = self.outputs(samples.inputs)
+        return self._named(probabilities).with_columns(_place=np.arange(len(samples)), out_of_range=outside)
+
+    def _named(self, probabilities: np.ndarray) -> pl.DataFrame:
+        columns = {
+            PROBABILITY + name: probabilities[:, at].astype("f4") for at, name in enumerate(self.classes)
+        }
         return pl.DataFrame(
-            {
-                "_place": np.arange(len(samples)),
-                "prediction": pl.Series(self.classes).gather(probabilities.argmax(axis=1)),
-                **{
-                    PROBABILITY + name: probabilities[:, at].astype("f4")
-                    for at, name in enumerate(self.classes)
-                },
-                "out_of_range": outside,
-            }
+            {"prediction": pl.Series(self.classes).gather(probabilities.argmax(axis=1)), **columns}
         )
+
+
+def probabilities_of(predictions: pl.DataFrame) -> np.ndarray:
+    return predictions.select(pl.selectors.starts_with(PROBABILITY)).to_numpy().astype(np.float64)
+
+
+def cell_codes(info: pl.DataFrame) -> np.ndarray | None:
+    """Each view's cell, as integers from 0; None unless the samples are views of cells."""
+    if "cell" not in info:
+        return None
+    names = [name for name in ("file", "label", "cell") if name in info]
+    lone = pl.when(pl.col("cell").is_null()).then(pl.int_range(pl.len()))
+    return info.select(pl.struct(*names, lone=lone).rank("dense")).to_series().to_numpy().astype(np.int64) - 1
+
+
+def shared_cells(info: pl.DataFrame) -> np.ndarray | None:
+    """``cell_codes``, if any cell has more than one view."""
+    cells = cell_codes(info)
+    return cells if cells is not None and cells.max(initial=0) + 1 < len(cells) else None
+
+
+def undecided_below(predictions: pl.DataFrame, min_confidence: float) -> pl.DataFrame:
+    """Withholds each verdict, of a sample or of its cell, whose probability is lower."""
+    confidences = {"prediction": pl.max_horizontal(pl.selectors.starts_with(PROBABILITY))}
+    if "cell_confidence" in predictions:
+        confidences["cell_prediction"] = pl.col("cell_confidence")
+    return predictions.with_columns(
+        pl.when(confidence < min_confidence).then(pl.lit(UNDECIDED)).otherwise(name).alias(name)
+        for name, confidence in confidences.items()
+    )

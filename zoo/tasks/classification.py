@@ -44,5 +44,9 @@ class Classification(Task):
 
     def loss(self, batch: Any) -> Tensor:
         inputs, classes, weights = batch
-        losses = cross_entropy(self(inputs), classes, reduction="none", label_smoothing=self.label_smoothing)
+        # A network may hold alternatives to the logits that it gives, and these learn alongside.
+        logits = getattr(self.network, "alternatives", self.network)(self.standardise(inputs))
+        if logits.ndim == 3:
+            classes, weights = classes[:, None].expand(-1, logits.shape[2]), weights[:, None]
+        losses = cross_entropy(logits, classes, reduction="none", label_smoothing=self.label_smoothing)
         return (losses * weights).mean()

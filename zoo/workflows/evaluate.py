@@ -16,11 +16,17 @@ from zoo.workflows.using import CheckpointSettings, load_for
 
 
 @dataclass(frozen=True)
-class EvaluateSettings(CheckpointSettings):
+class DataSettings(CheckpointSettings):
     data: dict[str, Any] = setting({}, "data.path, and data.label, data.group or data.classes if they differ")
     seed: int | None = setting(
         None, "for a model's simulator; by default one that it was not trained on", ge=0
     )
+
+
+@dataclass(frozen=True)
+class EvaluateSettings(DataSettings):
+    prevalence: float = setting(0.001, "of a rare population, for a classifier's precision", gt=0, lt=1)
+    min_confidence: float = setting(0.0, "the report leaves a cell undecided below this", ge=0, le=1)
 
 
 def evaluate(
@@ -42,7 +48,7 @@ def evaluate(
                 f"{predictor.spec.name} was trained on {seen} of these {len(samples)} samples, so the scores "
                 "flatter it. Evaluate it on new data, or use crossval."
             )
-        scorer = scorer_for(predictor.spec.kind)
+        scorer = scorer_for(predictor.spec.kind).configured(vars(settings))
         predictions = scorer.predictions(predictor, samples, None)
         metrics = scorer.metrics(predictions) | {
             "trained_on": seen,
@@ -52,7 +58,7 @@ def evaluate(
         return run.finish(f"Evaluation of {predictor.spec.name}", scorer.summary(metrics), sections, metrics)
 
 
-def labelled_samples(run: Run, predictor: Predictor, settings: EvaluateSettings) -> Samples:
+def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:
     """The user's data, read as the checkpoint's training data were."""
     from zoo.datamodules.base import ZooDataModule
     from zoo.pretrained.trust import resolve

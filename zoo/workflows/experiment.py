@@ -22,6 +22,7 @@ from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
 from zoo.workflows.building import build, target_of
 from zoo.workflows.config import Config
+from zoo.workflows.hierarchy import settled
 from zoo.workflows.networks import fit_network
 from zoo.workflows.run import Run
 from zoo.workflows.scoring.base import scorer_for
@@ -37,6 +38,8 @@ NO_EFFECT_ON_WEIGHTS = {
     "tag",
     "sweep",
     "audit",
+    "prevalence",
+    "min_confidence",
 }
 
 
@@ -81,7 +84,7 @@ class Experiment:
         if self.data.kind == "classification" and len(classes) < 2:
             raise UserError(f"A classifier needs two classes, but {self.data.path} has {classes}.")
         self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"])
-        self.scorer = scorer_for(self.data.kind)
+        self.scorer = scorer_for(self.data.kind).configured(config)
         if self.data.is_simulated:
             self.data.notes.append(
                 "The data are simulated, and so are these scores. data.path takes your own."
@@ -124,15 +127,16 @@ class Experiment:
         """``tracking`` is ``fit_network``'s ``logger`` and ``progress``."""
         self.data.prepare(train, validation)
         if self.is_network:
-            model: Any = fit_network(self.config, self.data, self.parent, **tracking)
-            spec, runtime, history = self._spec(self.config["model"], model.kind), model.run, model.history
+            config = settled(self.config, self.data, self.splitter, by_group, self.parent)
+            model: Any = fit_network(config, self.data, self.parent, **tracking)
+            spec, runtime, history = self._spec(config["model"], model.kind), model.run, model.history
         else:
             from zoo.workflows.estimators import fit_estimator
 
             model, architecture = fit_estimator(self.config, self.data, self.splitter, by_group)
             spec, runtime, history = self._spec(architecture, self.data.kind), model.predict_proba, []
         predictor = predictor_class(spec.kind, self.data.encoder)(spec, self.data.encoder)
-        predictor.runtime = runtime
+        predictor.runtime, predictor.module = runtime, model
         tuned = self.scorer.tune(predictor, self.data.samples.take(validation))
         tuned |= self.scorer.calibrate(predictor, self.data.samples.take(np.union1d(train, validation)))
         predictor.spec = replace(spec, thresholds=spec.thresholds | tuned)

@@ -1,19 +1,20 @@
 """``cytozoo explain``."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.files import PathLike, find_files
+from zoo.io.files import STATE, PathLike, find_files
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
-from zoo.workflows.evaluate import EvaluateSettings, labelled_samples
+from zoo.workflows.evaluate import DataSettings, labelled_samples
 from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
 from zoo.workflows.explaining.question import ask
@@ -34,7 +35,7 @@ Method = Literal["shap", "integrated_gradients", "gradient_shap", "occlusion", "
 
 
 @dataclass(frozen=True)
-class ExplainSettings(EvaluateSettings):
+class ExplainSettings(DataSettings):
     method: Method | None = setting(None, "shap, integrated_gradients, gradient_shap, occlusion or grad_cam")
     target: str | None = setting(None, "the class to explain; by default each sample's predicted one")
     samples: int | None = setting(None, "how many to draw; by default 200, 32 cell images or 4 fields", ge=1)
@@ -99,6 +100,8 @@ def _samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> Sampl
         "classes"
     )
     if needs_labels or list(settings.data) != ["path"] or not predictor.encoder.suffixes:
+        return labelled_samples(run, predictor, settings)
+    if Path(settings.data["path"], STATE).exists():  # an analysis, of whose files one table is wanted
         return labelled_samples(run, predictor, settings)
     files = find_files([settings.data["path"]], predictor.encoder.suffixes)
     samples = concatenate([samples for _, samples in read_inputs(run, predictor, files)])

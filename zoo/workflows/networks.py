@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 from lightning import Callback, Trainer
@@ -15,6 +15,7 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from zoo.datamodules.arrays import ArrayDataModule, Batches
 from zoo.errors import UserError
+from zoo.models.tree import tree_of
 from zoo.pretrained.predictor import Predictor
 from zoo.tasks.base import Task
 from zoo.tasks.callbacks import (
@@ -78,7 +79,10 @@ def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
 def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) -> None:
     """Take the parent's weights and scales. In the last layer, only classes new to it start afresh."""
     inherited = parent.module.weights()
-    if task.kind == "classification" and classes != parent.classes:
+    if tree_of(parent.spec.architecture) and classes != parent.classes:
+        cast(Any, task.network).layers.inherit(parent.module.network.layers)
+        inherited |= {name: value for name, value in task.weights().items() if name.startswith("network.")}
+    elif task.kind == "classification" and classes != parent.classes:
         wider = build_task(config, task.input_shape, task.n_outputs + 1).weights()
         for name, fresh in task.weights().items():
             if fresh.shape == wider[name].shape:

@@ -2,21 +2,26 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from itertools import islice
 
 import polars as pl
 
 from zoo.io.files import InputFile, PathLike, find_files
-from zoo.pretrained.classifier import Classifier
+from zoo.pretrained.classifier import Classifier, cell_codes, undecided_below
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
-from zoo.settings import Overrides, configure
+from zoo.settings import Overrides, configure, setting
 from zoo.workflows.run import Result, Run
 from zoo.workflows.using import CheckpointSettings, load_for, read_inputs
 
 FILES_PER_BATCH = 128
+
+
+@dataclass(frozen=True)
+class PredictSettings(CheckpointSettings):
+    min_confidence: float = setting(0.0, "a classifier leaves a sample undecided below this", ge=0, le=1)
 
 
 def predict(
@@ -26,7 +31,7 @@ def predict(
     output: PathLike | None = None,
 ) -> Result:
     """Apply a checkpoint to files, or to the files in folders."""
-    settings = configure(CheckpointSettings, overrides)
+    settings = configure(PredictSettings, overrides)
     with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         files = find_files(
@@ -35,9 +40,11 @@ def predict(
         make = _label_images if predictor.spec.kind in ("segmentation", "detection") else _tabulate
         tables = list(make(predictor, read_inputs(run, predictor, files), run))
         predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))
+        summary, sections = _overview(predictor, predictions, run)
+        if isinstance(predictor, Classifier):
+            predictions = undecided_below(predictions, settings.min_confidence)
         run.table("predictions", predictions)
         run.notes += _cautions(predictions)
-        summary, sections = _overview(predictor, predictions, run)
         return run.finish(
             f"Predictions of {predictor.spec.name}",
             summary,
@@ -86,7 +93,11 @@ def _overview(
     if predictor.spec.kind != "classification":
         return predictions.select("file", "count"), []
     assert isinstance(predictor, Classifier)
-    shares = predictor.shares(predictions["prediction"])
+    if "cell_prediction" in predictions:
+        cells = predictions.filter(pl.Series(cell_codes(predictions)).is_first_distinct())
+        shares = predictor.shares(cells["cell_prediction"], voted=len(predictions) > 2 * len(cells))
+    else:
+        shares = predictor.shares(predictions["prediction"])
     text = "The model has no scores, so its errors cannot be allowed for."
     if "corrected_share" in shares:
         text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."

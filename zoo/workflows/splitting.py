@@ -9,6 +9,7 @@ import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.tables import read_table
+from zoo.pretrained.classifier import shared_cells
 from zoo.settings import setting
 from zoo.stats.splits import draw_folds, fewest_groups, hold_out
 
@@ -36,6 +37,7 @@ class Splitter:
         self._classes: list[str] = data.class_names
         self._require_two_of_each(np.arange(len(self.labels)))
         self.groups: np.ndarray | None = self._usable_groups(data.groups, is_chosen=data.group != "auto")
+        self._cells = shared_cells(self.info)
         self._given = self.info if settings.file is None else self._read(settings.file)
 
     def test(self) -> np.ndarray:
@@ -85,7 +87,9 @@ class Splitter:
         return folds
 
     def groups_of(self, positions: np.ndarray, by_group: bool) -> np.ndarray | None:
-        return self.groups[positions] if by_group and self.groups is not None else None
+        """Views of one cell are near copies, so even a random split keeps them together."""
+        groups = self.groups if by_group and self.groups is not None else self._cells
+        return None if groups is None else groups[positions]
 
     def table(self, *, folds: np.ndarray | None = None, **subsets: np.ndarray) -> pl.DataFrame:
         """What splits.csv holds. Samples in none of ``subsets`` train."""

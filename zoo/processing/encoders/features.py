@@ -10,6 +10,9 @@ from zoo.io.tables import Table, name_key
 from zoo.processing.encoders.base import TableEncoder
 from zoo.processing.samples import Samples
 
+CELL_PLACES = ("file", "day", "replicate", "run", "well", "field", "label", "cell_id")
+"""Together they name the cell of which a row is one view."""
+
 
 @dataclass
 class FeatureEncoder(TableEncoder):
@@ -34,6 +37,12 @@ class FeatureEncoder(TableEncoder):
         info = values.select(sample=row.cast(pl.String), row=row, reason="no value for " + pl.coalesce(gaps))
         if table.find("cell_id"):
             info = info.with_columns(table.text("cell_id"))
+        if table.find("cell_id") and table.find("view"):
+            places = pl.DataFrame([table.text(name) for name in CELL_PLACES if table.find(name)])
+            cell = pl.when(pl.col("cell_id").is_not_null()).then(
+                pl.concat_str(pl.all(), separator="/", ignore_nulls=True)
+            )
+            info = info.with_columns(table.text("view"), cell=places.select(cell).to_series())
         return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
 
     def __call__(self, inputs: Any) -> np.ndarray:

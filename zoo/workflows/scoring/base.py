@@ -20,6 +20,10 @@ class Scorer(ABC):
     """The score that audits and sweeps compare."""
     higher_is_better: ClassVar[bool] = True
 
+    def configured(self, settings: dict[str, Any]) -> "Scorer":
+        """With those of a command's settings that bear on the scores."""
+        return self
+
     def tune(self, predictor: Predictor, validation: Samples) -> dict[str, Any]:
         """Thresholds to store with the weights. ``validation`` may be empty."""
         return {}

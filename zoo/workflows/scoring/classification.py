@@ -1,35 +1,102 @@
 """Scores and report for classifiers."""
 
+from dataclasses import dataclass, fields
+from typing import Any
+
 import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.pretrained.classifier import PROBABILITY
-from zoo.pretrained.predictor import Predictor
+from zoo.models.tree import Branch, tree_of
+from zoo.pretrained.classifier import PROBABILITY, cell_codes, probabilities_of, shared_cells
 from zoo.processing.samples import Samples
 from zoo.report import scores as plots
 from zoo.report.page import Block, Section
+from zoo.report.rare import rare_section
+from zoo.settings import configure, setting
 from zoo.stats.classification import classification_scores
+from zoo.stats.hierarchy import Vote
+from zoo.stats.rare import rare_scores
 from zoo.workflows.scoring.base import Metrics, Scorer, score_table
+from zoo.workflows.scoring.hierarchy import TREE, tree_columns, tree_metrics, tree_section
+
+CONFIDENCES = (0.0, 0.6, 0.8, 0.9, 0.99)
+VOTED, VOTE = "_voted", "_vote"
 
 
+@dataclass(frozen=True)
 class ClassificationScorer(Scorer):
+    """conf/config.yaml describes its settings."""
+
     objective = "balanced_accuracy"
 
-    def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
+    prevalence: float = setting(0.001, "", gt=0, lt=1)
+    min_confidence: float = setting(0.0, "", ge=0, le=1)
+    vote: Vote = setting("mean", "")
+
+    def configured(self, settings: dict[str, Any]) -> Scorer:
+        names = [field.name for field in fields(self) if field.name in settings]
+        return configure(type(self), {name: settings[name] for name in names})
+
+    def tune(self, predictor: Any, validation: Samples) -> dict[str, Any]:
+        return {"vote": self.vote} if "cell" in validation.info else {}
+
+    def predictions(self, predictor: Any, test: Samples, train: Samples | None) -> pl.DataFrame:
         if unknown := sorted(set(test.info["label"].unique()) - set(predictor.classes)):
             raise UserError(
                 f"The data have the class {listed(unknown)}, but {predictor.spec.name} knows only "
                 f"{listed(predictor.classes, most=20)}. Rename it, or choose classes with data.classes=[a,b]."
             )
-        return predictor.table(test)
+        table = predictor.table(test).with_columns(pl.lit(predictor.voting).alias(VOTE))
+        if (cells := cell_codes(table)) is not None:
+            table = table.with_columns(
+                pl.Series(VOTED, predictor.voted(probabilities_of(table), cells)[cells])
+            )
+        return table.with_columns(
+            tree_columns(predictor, test) if tree_of(predictor.spec.architecture) else []
+        )
 
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
-        probabilities = predictions.select(pl.selectors.starts_with(PROBABILITY))
-        classes = [name.removeprefix(PROBABILITY) for name in probabilities.columns]
+        names = predictions.select(pl.selectors.starts_with(PROBABILITY)).columns
+        classes = [name.removeprefix(PROBABILITY) for name in names]
         truth = predictions["label"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
+        probabilities, cells = probabilities_of(predictions), shared_cells(predictions)
         groups = Samples(None, predictions).codes("group")
-        return classification_scores(truth, probabilities.to_numpy(), classes, groups)
+        scores = classification_scores(truth, probabilities, classes, cells if groups is None else groups)
+        if cells is not None:
+            firsts = np.unique(cells, return_index=True)[1]
+            truth, probabilities = truth[firsts], predictions[VOTED].to_numpy()[firsts]
+            scores["voting"] = classification_scores(
+                truth, probabilities, classes, None if groups is None else groups[firsts]
+            )
+        targets = {name: [name] for name in classes}
+        if TREE in predictions:
+            scores["hierarchy"] = tree_metrics(predictions, classes, predictions[VOTE][0])
+            targets = {
+                node.name: node.classes for node in Branch.of(scores["hierarchy"]["tree"]).nodes[1:]
+            } | targets
+        return scores | {
+            "rare": {
+                "prevalence": self.prevalence,
+                "min_confidence": self.min_confidence,
+                "of": "samples" if cells is None else "cells",
+                "targets": self._targets(truth, probabilities, classes, targets),
+            },
+            "undecided": [
+                _undecided(truth, probabilities, at) for at in sorted({*CONFIDENCES, self.min_confidence})
+            ],
+        }
+
+    def _targets(
+        self, truth: np.ndarray, probabilities: np.ndarray, classes: list[str], targets: dict[str, list[str]]
+    ) -> Metrics:
+        scores, is_decided = {}, probabilities.max(axis=1) >= self.min_confidence
+        for name, members in targets.items():
+            is_member = np.isin(classes, members)
+            if 0 < (is_target := is_member[truth]).mean() < 1:
+                is_picked = is_member[probabilities.argmax(axis=1)] & is_decided
+                scores[name] = rare_scores(is_target, probabilities @ is_member, is_picked, self.prevalence)
+        return scores
 
     def summary(self, metrics: Metrics) -> pl.DataFrame:
         sizes = dict(zip(metrics["classes"], np.sum(metrics["confusion_matrix"], axis=1), strict=True))
@@ -42,7 +109,11 @@ class ClassificationScorer(Scorer):
             )
             for name, value in metrics["recall"].items()
         ]
-        return pl.concat([super().summary(metrics), score_table(recalls)])
+        tables = [super().summary(metrics), score_table(recalls)]
+        if voting := metrics.get("voting"):
+            suffix = f" of {voting['samples']} cells, by vote"
+            tables.append(super().summary(voting).with_columns(pl.col("score") + suffix))
+        return pl.concat(tables)
 
     def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
         blocks: list[Block] = [
@@ -58,7 +129,29 @@ class ClassificationScorer(Scorer):
                 .agg(samples=pl.len(), recall=accuracy)
                 .sort("label", "group")
             )
-        return [Section("Errors", blocks)]
+        found = [Section("Errors", blocks)]
+        if voting := metrics.get("voting"):
+            text = (
+                "The samples above are single views. When each cell's views vote, balanced accuracy goes "
+                f"from {metrics['balanced_accuracy']:.3f} to {voting['balanced_accuracy']:.3f}."
+            )
+            cells = plots.confusion_matrix(np.array(voting["confusion_matrix"]), metrics["classes"])
+            found.append(Section("Voting", [text, cells]))
+        if "hierarchy" in metrics:
+            found.append(tree_section(predictions, metrics["hierarchy"]))
+        if metrics["rare"]["targets"]:
+            found.append(rare_section(metrics["rare"], metrics["undecided"]))
+        return found
+
+
+def _undecided(truth: np.ndarray, probabilities: np.ndarray, min_confidence: float) -> dict[str, float]:
+    is_decided = probabilities.max(axis=1) >= min_confidence
+    is_right = (probabilities.argmax(axis=1) == truth)[is_decided]
+    return {
+        "min_confidence": min_confidence,
+        "share_undecided": float(1 - is_decided.mean()),
+        "accuracy_of_the_rest": float(is_right.mean()) if len(is_right) else np.nan,
+    }
 
 
 SCORER = ClassificationScorer()

@@ -1,0 +1,63 @@
+"""Where features come from when they are in no table: phase maps in LABEL/RUN/, or simulated holograms."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from zoo.datamodules.arrays import folder_columns
+from zoo.errors import UserError
+from zoo.io.files import InputFile, find_files
+from zoo.io.tables import TABLE_SUFFIXES
+from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
+from zoo.processing.samples import Samples, concatenate
+from zoo.progress import progress
+
+
+def find_maps(path: str) -> list[InputFile]:
+    """None where there are tables, which come first."""
+    files = find_files([path], (*TABLE_SUFFIXES, *MAP_SUFFIXES))
+    return files if all(file.path.suffix.lower() in MAP_SUFFIXES for file in files) else []
+
+
+def labelled_maps(files: list[InputFile], encoder: PhaseEncoder) -> Samples:
+    if not any("label" in folder_columns(file.relative) for file in files):
+        raise UserError(
+            f"No folder gives {files[0].path} a label. Put each phase map in LABEL/ or LABEL/RUN/."
+        )
+    parts, errors = [], []
+    for file in progress(files, "Measuring", unit="cells"):
+        try:
+            samples = encoder.read(file.path)
+        except UserError as error:
+            errors.append(error)
+            info = pl.DataFrame({"sample": [file.path.name], "reason": [str(error)]})
+            samples = Samples(np.full((1, len(encoder.features)), np.nan, np.float32), info)
+        folder = file.relative.as_posix().removesuffix(file.path.name)
+        place = {"file": str(file.path), **folder_columns(file.relative)}
+        info = samples.info.with_columns(
+            sample=folder + pl.col("sample"), **{name: pl.lit(value) for name, value in place.items()}
+        )
+        parts.append(samples.with_info(info))
+    if len(errors) == len(files):
+        raise errors[0]
+    return concatenate(parts)
+
+
+def simulated_views(seed: int) -> pl.DataFrame:
+    """What ``analyze holography`` finds in a few simulated runs of each class."""
+    from zoo.assays.holography.measuring import analyze
+    from zoo.assays.holography.settings import THRESHOLD, HolographySettings
+    from zoo.assays.holography.simulator import HologramSettings, simulate
+
+    settings = HolographySettings(segmenter=THRESHOLD, save_phase=False)
+    with tempfile.TemporaryDirectory() as folder:
+        simulate(HologramSettings(seed=seed, runs=4, cells=6, views=6), Path(folder))
+        return pl.concat(
+            analyze(file, settings, Path(folder))
+            .tables["views"]
+            .filter("kept")
+            .with_columns(**{name: pl.lit(value) for name, value in folder_columns(file.relative).items()})
+            for file in progress(find_files([folder], MAP_SUFFIXES), "Analysing", unit="runs")
+        )

@@ -1,0 +1,1 @@
+"""Holographic cytometry: from off-axis holograms to the features of each cell."""

@@ -1,0 +1,50 @@
+"""Refocusing by the angular spectrum. A transparent cell is in focus where its amplitude is evenest."""
+
+import numpy as np
+from scipy import fft
+
+from zoo.io.optics import Optics
+
+_COARSE_STEP_UM = 2.0
+_FINER = 4
+_PADDING = 1.25
+
+
+def refocus(
+    light: np.ndarray, judged: np.ndarray, spacing_um: float, optics: Optics, range_um: float
+) -> tuple[np.ndarray, float | None]:
+    """The light in the plane with the least Tamura coefficient over ``judged``, and how far off that was.
+
+    The background's light must be about 1. If no focus lies within the range, the light stays as it is.
+    """
+    assert optics.wavelength_nm is not None
+    assert optics.medium_index is not None
+    height, width = light.shape
+    padded = [fft.next_fast_len(int(_PADDING * side)) for side in light.shape]
+    spectrum = fft.fft2(light - 1, padded)
+    ky, kx = (2 * np.pi * fft.fftfreq(side, spacing_um) for side in padded)
+    k = 2000 * np.pi * optics.medium_index / optics.wavelength_nm
+    delay = (np.sqrt((k**2 - ky[:, None] ** 2 - kx**2).clip(0)) - k).astype(np.float32)
+
+    def moved(distance_um: float) -> np.ndarray:
+        angle = delay * np.float32(distance_um)
+        return np.cos(angle) + 1j * np.sin(angle)
+
+    def scan(start_um: float, step_um: float, count: int) -> np.ndarray:
+        current, step, coefficients = spectrum * moved(start_um), moved(step_um), np.empty(count)
+        for at in range(count):
+            amplitude = np.abs(fft.ifft2(current)[:height, :width][judged] + 1)
+            coefficients[at] = amplitude @ amplitude * len(amplitude) / amplitude.sum() ** 2
+            current *= step
+        return coefficients  # the fourth power of Tamura's, plus 1
+
+    reach = int(np.ceil(range_um / _COARSE_STEP_UM))
+    best = int(scan(-reach * _COARSE_STEP_UM, _COARSE_STEP_UM, 2 * reach + 1).argmin())
+    if best in (0, 2 * reach):
+        return light, None
+    start_um, step_um = (best - reach - 1) * _COARSE_STEP_UM, _COARSE_STEP_UM / _FINER
+    fine = scan(start_um, step_um, 2 * _FINER + 1)
+    best = int(fine[1:-1].argmin()) + 1
+    before, least, after = fine[best - 1 : best + 2]
+    distance_um = start_um + step_um * (best + (before - after) / (2 * (before + after - 2 * least) + 1e-12))
+    return fft.ifft2(spectrum * moved(distance_um))[:height, :width] + 1, -float(distance_um)

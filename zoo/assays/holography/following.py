@@ -1,0 +1,89 @@
+"""Follows cells from frame to frame, by where they are heading and by their mass, which rolling keeps."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from zoo.assays.holography.views import View
+
+LONGEST_GAP = 2
+_FIRST_STEP_DIAMETERS = 4.0
+_MASS_SPREAD = 0.05
+_MOST_MASS_CHANGE = 0.25
+_IMPOSSIBLE = 1e6
+
+
+@dataclass
+class _Track:
+    cell_id: int
+    frame: int
+    place: np.ndarray
+    diameter: float
+    mass: float | None
+    velocity: np.ndarray | None = None
+
+
+class Follower:
+    def __init__(self) -> None:
+        self.cells = 0
+        self._tracks: list[_Track] = []
+        self._flow: np.ndarray | None = None
+        """The usual step from one frame to the next."""
+
+    def forget(self) -> None:
+        self._tracks = []
+
+    def identify(self, frame: int, views: list[View]) -> list[int]:
+        """Each view's cell, numbered from 1."""
+        self._tracks = [track for track in self._tracks if frame - track.frame <= LONGEST_GAP + 1]
+        seen = [
+            _Track(0, frame, view.centre_px, view.diameter_px, None if view.reason else view.mass_pg)
+            for view in views
+        ]
+        steps = []
+        for old, new in self._matches(seen):
+            earlier, track = self._tracks[old], seen[new]
+            track.cell_id, track.velocity = earlier.cell_id, earlier.velocity
+            if earlier.mass and track.mass:  # the middle of a cut cell lags
+                track.velocity = (track.place - earlier.place) / (frame - earlier.frame)
+                steps.append(track.velocity)
+        if steps:
+            self._flow = np.median(steps, axis=0)
+        continued = {track.cell_id for track in seen}
+        for track in seen:
+            if not track.cell_id:
+                track.cell_id = self.cells = self.cells + 1
+        self._tracks = [track for track in self._tracks if track.cell_id not in continued] + seen
+        return [track.cell_id for track in seen]
+
+    def _matches(self, seen: list[_Track]) -> list[tuple[int, int]]:
+        if not (seen and self._tracks):
+            return []
+        from scipy.optimize import linear_sum_assignment
+
+        places = np.array([track.place for track in seen])
+        masses = np.array([track.mass or np.nan for track in seen])
+        diameters = np.array([track.diameter for track in seen])
+        costs = np.array(
+            [self._costs(track, seen[0].frame, places, diameters, masses) for track in self._tracks]
+        )
+        # Staying unmatched has a price too, or one far-fetched match could displace a row of good ones.
+        pairs = zip(*linear_sum_assignment(np.minimum(costs, 4.0)), strict=True)
+        return [(old, new) for old, new in pairs if costs[old, new] < 4.0]
+
+    def _costs(
+        self, track: _Track, frame: int, places: np.ndarray, diameters: np.ndarray, masses: np.ndarray
+    ) -> np.ndarray:
+        gap, size = frame - track.frame, np.maximum(track.diameter, diameters)
+        velocity = self._flow if track.velocity is None else track.velocity
+        if velocity is None:
+            expected, tolerance = track.place, _FIRST_STEP_DIAMETERS * size
+        else:
+            doubt = 0.7 if track.velocity is None else 0.3
+            expected = track.place + gap * velocity
+            tolerance = (0.5 + doubt) * size + doubt * gap * np.hypot(*velocity)
+        miss = np.hypot(*(places - expected).T) / tolerance
+        with np.errstate(invalid="ignore"):
+            change = np.abs(np.log(masses / (track.mass or np.nan)))
+        costs = 2 * miss + np.nan_to_num(np.minimum(change / _MASS_SPREAD, 3) / 2, nan=0.75) + 0.2 * (gap - 1)
+        return np.where((miss > 1) | (change > _MOST_MASS_CHANGE), _IMPOSSIBLE, costs)

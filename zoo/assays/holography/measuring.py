@@ -1,0 +1,106 @@
+"""One recording, frame by frame, to its tables, side files and previews."""
+
+import math
+from contextlib import ExitStack
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import tifffile
+
+from zoo.assays.base import Findings
+from zoo.assays.holography.cells import cells_of
+from zoo.assays.holography.following import Follower
+from zoo.assays.holography.previews import Previews
+from zoo.assays.holography.recordings import complete_optics, frames_of, open_recording
+from zoo.assays.holography.retrieval import Field, retrieval_for
+from zoo.assays.holography.settings import HolographySettings
+from zoo.assays.holography.views import View, ViewFinder
+from zoo.io.files import InputFile
+from zoo.io.optics import stack_writer
+from zoo.processing.phase.background import noise_rad
+from zoo.processing.phase.names import FEATURES
+from zoo.progress import progress
+
+USUAL_DIAMETERS_UM = (3, 80)
+_VIEW = {"cell_id": pl.Int64, "frame": pl.Int64}
+_VIEW |= dict.fromkeys(("x_um", "y_um", "defocus_um", *FEATURES), pl.Float64)  # type: ignore[arg-type]
+_FRAME = {"frame": pl.Int64, "objects": pl.Int64, "noise_rad": pl.Float64, "missing_px": pl.Int64}
+_REASON = {"reason": pl.String}
+_OUTCOME = (pl.col("reason").is_null().alias("kept"), "reason")
+
+
+def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Findings:
+    with ExitStack() as resources:
+        video, stated = open_recording(file, resources)
+        optics = complete_optics(file.path, settings, stated)
+        reference = open_recording(settings.reference, resources)[0] if settings.reference else None
+        retrieval = retrieval_for(video, reference, settings)
+        finder = ViewFinder(settings, optics, retrieval.sideband, is_series=video.count > 1)
+        follower, previews = Follower(), Previews(finder.pixel_um)
+        if settings.save_phase:
+            write_phase = resources.enter_context(
+                stack_writer(
+                    folder / f"phase/{file.stem}.tif", optics, 4 * video.count * math.prod(video.shape)
+                )
+            )
+            (outlines := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
+            write_labels = resources.enter_context(tifffile.TiffWriter(outlines)).write
+        view_rows, frame_rows = [], []
+        for frame, pixels in enumerate(progress(frames_of(video), "Frames", video.count, "frames")):
+            field, views = retrieval(pixels), []
+            if field is None:
+                field = Field(np.full(video.shape, np.nan, np.float32))
+                frame_rows.append((frame, None, None, None, "blank"))
+            else:
+                views = finder.views(field, noise := noise_rad(field.phase))
+                missing = 0 if field.missing is None else int(field.missing.sum())
+                frame_rows.append((frame, len(views), noise, missing, None))
+            if not settings.follow:
+                follower.forget()
+            seen = dict(zip(follower.identify(frame, views), views, strict=True))
+            for cell_id, view in seen.items():
+                place = view.centre_px * finder.pixel_um
+                view_rows.append((cell_id, frame, *place, view.defocus_um, *view.features, view.reason))
+            previews.add(frame, field.phase, seen)
+            if settings.save_phase:
+                write_phase(field.phase)
+                write_labels(
+                    _labels(video.shape, seen),
+                    compression="zlib",
+                    compressionargs={"level": 1},
+                    metadata=None,
+                )
+
+    found = pl.DataFrame(view_rows, _VIEW | _REASON, orient="row").sort("cell_id", "frame")
+    found = found.select(
+        "cell_id", pl.int_range(1, pl.len() + 1).over("cell_id").alias("view"), *list(_VIEW)[1:], *_OUTCOME
+    )
+    frames = pl.DataFrame(frame_rows, _FRAME | _REASON, orient="row").select(*_FRAME, *_OUTCOME)
+    notes = [*video.notes, *_cautions(found, frames)]
+    if retrieval.sideband is None and settings.phase_scale_rad is None:
+        notes.append("No fringes, so read as phase in radians.")
+    if retrieval.sideband is None and retrieval.sign < 0:
+        notes.append("The phase was negated, to make the cells positive.")
+    return Findings({"views": found, "cells": cells_of(found), "frames": frames}, previews.arrays(), notes)
+
+
+def _labels(shape: tuple[int, int], seen: dict[int, View]) -> np.ndarray:
+    labels = np.zeros(shape, np.uint32)
+    for cell_id, view in seen.items():
+        labels[view.window][view.cell] = cell_id
+    return labels
+
+
+def _cautions(views: pl.DataFrame, frames: pl.DataFrame) -> list[str]:
+    whole = views.filter(pl.col("reason").is_null() | (pl.col("reason") == "too small"))
+    diameter_um = 2 * np.sqrt(np.median(whole["area_um2"]) / np.pi) if len(whole) else None
+    cautions = {
+        "No whole cell was found.": not views["kept"].any(),
+        "Pixels without a number were filled in from their neighbours.": frames["missing_px"].sum(),
+        "Some frames are blank. See frames.csv.": not frames["kept"].all(),
+        "The objects' size is unlike a cell's. pixel_size_um is the camera's pixel over the magnification.": (
+            diameter_um and not USUAL_DIAMETERS_UM[0] < diameter_um < USUAL_DIAMETERS_UM[1]
+        ),
+    }
+    return [text for text, applies in cautions.items() if applies]

@@ -1,0 +1,51 @@
+"""The few pictures of a recording that the report may show."""
+
+import cv2
+import numpy as np
+
+from zoo.assays.holography.views import View
+from zoo.processing.intensity import resize
+
+MOST_CELLS = 8
+FIELD_SIDE_PX = 420
+
+
+def cell_name(cell_id: int) -> str:
+    return f"cell {cell_id}"
+
+
+class Previews:
+    """The frame with most whole cells, and the first whole view of the first few cells."""
+
+    def __init__(self, pixel_um: float) -> None:
+        self._pixel_um, self._most = pixel_um, -1
+        self._cells: dict[str, np.ndarray] = {}
+        self._field: dict[str, np.ndarray] = {}
+
+    def add(self, frame: int, phase: np.ndarray, seen: dict[int, View]) -> None:
+        whole = {cell_id: view for cell_id, view in seen.items() if view.reason is None}
+        for cell_id, view in whole.items():
+            if len(self._cells) < MOST_CELLS and cell_name(cell_id) not in self._cells:
+                self._cells[cell_name(cell_id)] = view.picture
+        if len(whole) <= self._most:
+            return
+        self._most = len(whole)
+        scale = min(1, FIELD_SIDE_PX / max(phase.shape))
+        small = resize(np.nan_to_num(phase), tuple(max(1, round(side * scale)) for side in phase.shape))
+        lines = [np.empty((0, 3))]
+        for view in seen.values():
+            contours, _ = cv2.findContours(
+                view.cell.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+            )
+            points = (contours[0][:, 0] + [view.window[1].start, view.window[0].start]) * self._pixel_um
+            closed = np.vstack([points, points[:1], [[np.nan, np.nan]]])
+            lines.append(np.column_stack([closed, np.full(len(closed), view.reason is None)]))
+        self._field = {
+            "field": small.astype(np.float16),
+            "field_um": np.array(phase.shape) * self._pixel_um,
+            "outlines_um": np.vstack(lines).astype(np.float32),
+            "frame": np.array(frame),
+        }
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {"pixel_um": np.array(self._pixel_um), **self._field, **self._cells}

@@ -1,0 +1,52 @@
+"""An input's frames, with the optics that its file or the settings state."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from zoo.assays.holography.settings import HolographySettings
+from zoo.errors import UserError
+from zoo.io.files import InputFile, existing
+from zoo.io.optics import Optics, stated_optics
+from zoo.io.video import Video, gather_frames, open_video
+
+HDF5_SUFFIXES = (".h5", ".hdf5")
+SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".avi", ".mp4", ".mov", ".mkv", *HDF5_SUFFIXES)
+WATER = Optics(medium_index=1.333)
+
+
+def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFile]:
+    """Numbered pictures are as often separate cells or fields as frames, so it takes a sign to join them."""
+
+    def is_frame(file: InputFile) -> bool:
+        return "frame" in file.path.stem.lower() if settings.series is None else settings.series
+
+    frames = gather_frames([file for file in files if is_frame(file)])
+    return [*(file for file in files if not is_frame(file)), *frames]
+
+
+def open_recording(file: InputFile | str, resources: ExitStack) -> tuple[Video, Optics]:
+    path = existing(file.path if isinstance(file, InputFile) else file)
+    if path.suffix.lower() in HDF5_SUFFIXES:
+        from zoo.io.qpformat import open_qpformat
+
+        return open_qpformat(path, resources)
+    first = file.parts[0] if isinstance(file, InputFile) and file.parts else path
+    return resources.enter_context(open_video(file)), stated_optics(first)
+
+
+def complete_optics(path: Path, settings: HolographySettings, stated: Optics) -> Optics:
+    optics = settings.optics.over(stated).over(WATER).checked(f"{path} states ")
+    if lacking := [name for name, value in vars(optics).items() if value is None]:
+        raise UserError(
+            f"{path} does not state what dry mass needs. Give {' and '.join(name + '=' for name in lacking)}"
+            ", as in pixel_size_um=0.11 wavelength_nm=532."
+        )
+    return optics
+
+
+def frames_of(video: Video) -> Iterator[np.ndarray]:
+    return chain.from_iterable(video.chunks(1))

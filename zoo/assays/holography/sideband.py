@@ -1,0 +1,117 @@
+"""Finding the fringes' frequency, and taking the light that they carry out of a hologram."""
+
+from functools import lru_cache
+
+import cv2
+import numpy as np
+from scipy import fft
+
+SMALLEST_SIDE_PX = 32
+_SURVEYED_PX = 1024
+_SLOWEST = 0.03  # cycles per pixel
+_LEAST_PROMINENCE = 12.0
+# As shares of the carrier's frequency. A steep edge needs the wide band to unwrap; the narrow one is
+# the classic band, which the hologram's own intensity cannot reach.
+_WIDE, _NARROW = 0.6, 1 / 3
+_SKIRT = 0.25
+
+
+def find_carrier(image: np.ndarray) -> tuple[float, float] | None:
+    """The fringes' cycles per pixel along y and x, up to their sign, or None if there are no fringes."""
+    if min(image.shape) < SMALLEST_SIDE_PX:
+        return None
+    top, left = (max(0, side - _SURVEYED_PX) // 2 for side in image.shape)
+    image = image[top : top + _SURVEYED_PX, left : left + _SURVEYED_PX].astype(np.float32)
+    window = np.outer(*(np.hanning(side) ** 0.5 for side in image.shape)).astype(np.float32)
+    power = np.abs(fft.fftshift(fft.fft2((image - image.mean()) * window))) ** 2
+    fy, fx = np.meshgrid(
+        *(fft.fftshift(fft.fftfreq(side)).astype(np.float32) for side in image.shape),
+        indexing="ij",
+        sparse=True,
+    )
+    radius = np.hypot(fy, fx)
+    smooth = cv2.GaussianBlur(power, (0, 0), max(1.0, min(image.shape) / 256))
+    # Cells and noise spread their power all round a ring; fringes put theirs at two points of it.
+    ring = (radius * 128).astype(np.intp)
+    usual = np.exp(
+        np.bincount(ring.ravel(), np.log(smooth.ravel() + 1e-20)) / np.bincount(ring.ravel()).clip(1)
+    )
+    possible = (smooth > _LEAST_PROMINENCE * usual[ring]) & (radius > max(_SLOWEST, 5 / min(image.shape)))
+    possible &= _to_twin(fy, fx) > 2 * _SLOWEST  # a colour sensor's mosaic is its own twin
+    if not possible.any():
+        return None
+    row, column = np.unravel_index(np.argmax(smooth * radius * possible), power.shape)
+    y, x = float(fy[row, 0]), float(fx[0, column])
+    for _ in range(4):  # a curved wave has a broad sideband, whose middle is wanted
+        dy, dx = _nearest(fy - y), _nearest(fx - x)
+        near = power * (dy**2 + dx**2 < min(_NARROW * np.hypot(y, x), _to_twin(y, x) / 2) ** 2)
+        y, x = y + float((near * dy).sum() / near.sum()), x + float((near * dx).sum() / near.sum())
+    carrier = (y, x) if y > 0 else (-y, -x)
+    return carrier if np.hypot(y, x) > _SLOWEST and _covers(image, carrier) else None
+
+
+def _covers(image: np.ndarray, carrier: tuple[float, float]) -> bool:
+    """Whether such fringes run through most of the image, and are more than a ripple on a phase map."""
+    amplitude = np.abs(Sideband(image.shape, carrier).light(image))
+    usual = np.median(amplitude)
+    least = 0.04 if image.min() >= 0 else 0.3
+    return bool(usual > 0.4 * amplitude.mean() and usual > least * image.std())
+
+
+def _nearest(frequency: np.ndarray | float) -> np.ndarray:
+    return frequency - np.rint(frequency)
+
+
+def _to_twin(y: np.ndarray | float, x: np.ndarray | float) -> np.ndarray:
+    """From a sideband to the nearest alias of the other."""
+    return np.hypot(_nearest(2 * y), _nearest(2 * x))
+
+
+class Sideband:
+    """Works on a grid ``step`` times coarser than the camera's, which holds all that the sideband does."""
+
+    def __init__(self, shape: tuple[int, ...], carrier: tuple[float, float]) -> None:
+        distance, room = float(np.hypot(*carrier)), float(_to_twin(*carrier)) / 2
+        wide = min(_WIDE * distance, room)
+        self.shape, self.step = shape, max(1, int(0.5 / wide + 0.25))
+        self.resolved = min(_NARROW * distance, room)
+        coarse = [fft.next_fast_len(-(-side // self.step), real=True) for side in shape]
+        height, width = self._padded = [side * self.step for side in coarse]
+        down, across = (np.rint(fft.fftfreq(side) * side).astype(int) for side in coarse)
+        row, column = round(carrier[0] * height) + down[:, None], round(carrier[1] * width) + across
+        # A real image's transform is stored by half: the rest are the mirrored conjugates.
+        self._mirrored = column % width > width // 2
+        side = np.where(self._mirrored, -1, 1)
+        self._places = side * row % height * (width // 2 + 1) + side * column % width
+        fy, fx = down[:, None] / height, across / width
+        to_centres = np.exp(1j * np.pi * (self.step - 1) * (fy + fx))
+        band = _soft_disc(np.hypot(fy, fx) / min(wide, 0.5 / self.step))
+        self._band = (band * to_centres / self.step**2).astype(np.complex64)
+
+    def light(self, hologram: np.ndarray) -> np.ndarray:
+        """The complex field on the coarse grid."""
+        hologram = hologram.astype(np.float32)
+        hologram -= hologram.mean()
+        spectrum = fft.rfft2(hologram, self._padded).take(self._places)
+        np.conjugate(spectrum, out=spectrum, where=self._mirrored)
+        height, width = (-(-side // self.step) for side in self.shape)
+        return fft.ifft2(spectrum * self._band, overwrite_x=True)[:height, :width]
+
+    def enlarge(self, phase: np.ndarray) -> np.ndarray:
+        """From the coarse grid to the camera's, through the narrow band. The sum of the phase is kept."""
+        band = _cosine_band(phase.shape, self.resolved * self.step)
+        terms = fft.dctn(phase, norm="forward")[: band.shape[0], : band.shape[1]] * band
+        height, width = (side * self.step for side in phase.shape)
+        return fft.idct(fft.idct(terms, n=height, axis=0, norm="forward"), n=width, norm="forward")
+
+
+def _soft_disc(radius: np.ndarray) -> np.ndarray:
+    """1 in the middle and 0 from a radius of 1. A hard edge would ring across the image."""
+    return np.sin(np.pi / 2 * ((1 - radius) / _SKIRT).clip(0, 1)) ** 2
+
+
+@lru_cache(maxsize=64)
+def _cosine_band(shape: tuple[int, int], cutoff: float) -> np.ndarray:
+    edge = cutoff / (1 - _SKIRT / 2)
+    fy, fx = (np.arange(min(side, int(2 * side * edge) + 1)) / (2 * side) for side in shape)
+    return _soft_disc(np.hypot(fy[:, None], fx) / edge).astype(np.float32)

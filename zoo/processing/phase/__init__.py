@@ -1,0 +1,1 @@
+"""Quantitative phase maps: their background, their cells' outlines, and the 37 features."""

@@ -1,0 +1,129 @@
+"""The 37 features of one cell's phase map."""
+
+import math
+
+import cv2
+import numpy as np
+from numba import njit
+
+from zoo.processing.phase.fractal import fractal_features, fractal_maps
+
+REFRACTION_UM3_PG = 0.2
+LEVELS = 64
+SMALLEST_AREA_PX = 16
+
+
+def pg_per_rad(pixel_size_um: float, wavelength_nm: float, refraction: float = REFRACTION_UM3_PG) -> float:
+    """The dry mass that one radian in one pixel stands for."""
+    return wavelength_nm / 1000 / (2 * math.pi * refraction) * pixel_size_um**2
+
+
+def measure(
+    phase: np.ndarray, cell: np.ndarray, pixel_size: float = 1, mass_per_rad: float = 1
+) -> np.ndarray:
+    """The values of ``names.FEATURES`` for the pixels of the mask ``cell``. The defaults leave pixels."""
+    phase, cell = cropped(phase, cell)
+    values = phase[cell].astype(np.float64)
+    lowest, span = values.min(), np.ptp(values)
+    levels = np.where(cell, ((phase - lowest) * (LEVELS / (span or 1))).clip(0, LEVELS - 1), -1).astype(
+        np.int8
+    )
+    shares = np.bincount(levels[cell]) / len(values)
+    used = shares[shares > 0]
+    mean, sd = values.mean(), values.std()
+    scores = (values - mean) / (sd or 1)
+    squares = scores * scores
+    q1, median, q3 = np.interp(
+        np.array([0.25, 0.5, 0.75]) * (len(values) - 1), np.arange(len(values)), np.sort(values)
+    )
+    mode = lowest + (shares.argmax() + 0.5) * span / LEVELS
+    return np.array(
+        [
+            *(mean, sd, lowest + span, median, mode, q1, q3),
+            *((squares * scores).mean(), (squares * squares).mean(), -used @ np.log2(used)),
+            values.sum() * mass_per_rad,
+            *_shape(phase, cell, pixel_size),
+            *_texture(levels),
+            *fractal_features(fractal_maps(phase, cell)),
+        ]
+    )
+
+
+def cropped(phase: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The cell's bounding box, with zero phase outside the cell."""
+    left, top, width, height = cv2.boundingRect(np.ascontiguousarray(cell).view(np.uint8))
+    box = np.s_[top : top + height, left : left + width]
+    return np.where(cell[box], phase[box], 0).astype(np.float32), np.ascontiguousarray(cell[box])
+
+
+def _shape(phase: np.ndarray, cell: np.ndarray, pixel_size: float) -> tuple[float, ...]:
+    moments = cv2.moments(cell.view(np.uint8), binaryImage=True)
+    area = moments["m00"]
+    half_sum = (moments["mu20"] + moments["mu02"]) / (2 * area)
+    half_gap = math.hypot((moments["mu20"] - moments["mu02"]) / 2, moments["mu11"]) / area
+    major, minor = (4 * math.sqrt(max(half_sum + sign * half_gap, 0)) for sign in (1, -1))
+    mass = cv2.moments(phase.clip(0))
+    offset = [mass[axis] / mass["m00"] - moments[axis] / area for axis in ("m10", "m01") if mass["m00"]]
+    hull_area, feret = _hull(cell)
+    return (
+        area * pixel_size**2,
+        area / cell.size,
+        area / hull_area,
+        4 * math.pi * area / _perimeter(cell) ** 2,
+        math.sqrt(1 - (minor / major) ** 2),
+        *(length * pixel_size for length in (feret, major, minor, math.hypot(*offset))),
+    )
+
+
+def _hull(cell: np.ndarray) -> tuple[float, float]:
+    """The pixels within the convex hull of the middles of the pixels' sides, and its greatest width."""
+    rows = np.flatnonzero(cell.any(axis=1))
+    first, last = cell[rows].argmax(axis=1), cell.shape[1] - 1 - cell[rows, ::-1].argmax(axis=1)
+    ends = np.column_stack([np.concatenate([first, last]), np.tile(rows, 2)])
+    sides = 2 * ends[:, None] + np.array([[0, 1], [0, -1], [1, 0], [-1, 0]])
+    corners = cv2.convexHull(sides.reshape(-1, 2).astype(np.int32))[:, 0] / 2
+    (x, y), (dx, dy) = corners.T, (np.roll(corners, -1, axis=0) - corners).T
+    along = (np.arange(len(cell))[:, None] - y[dy != 0]) / dy[dy != 0]
+    crossings, crossed = x[dy != 0] + along * dx[dy != 0], (along >= 0) & (along <= 1)
+    left = np.ceil(crossings.min(axis=1, where=crossed, initial=np.inf) - 1e-9)
+    right = np.floor(crossings.max(axis=1, where=crossed, initial=-np.inf) + 1e-9)
+    return (right - left + 1).sum(), math.sqrt(((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2).max())
+
+
+def _perimeter(cell: np.ndarray) -> float:
+    """Crofton's, from how often lines in four directions cross the outline. It is true for a disc."""
+    area = np.count_nonzero(cell)
+    pairs = (
+        (cell[1:], cell[:-1]),
+        (cell[:, 1:], cell[:, :-1]),
+        (cell[1:, 1:], cell[:-1, :-1]),
+        (cell[1:, :-1], cell[:-1, 1:]),
+    )
+    runs = [area - np.count_nonzero(here & there) for here, there in pairs]
+    return math.pi / 4 * (runs[0] + runs[1] + (runs[2] + runs[3]) / math.sqrt(2))
+
+
+def _texture(levels: np.ndarray) -> tuple[float, ...]:
+    counts = _count_neighbours(levels)
+    shares = (counts + counts.T) / max(1, 2 * counts.sum())
+    level = np.arange(LEVELS)
+    gaps = (level[:, None] - level) ** 2
+    marginal = shares.sum(axis=0)
+    variance = marginal @ (level - marginal @ level) ** 2
+    contrast = (shares * gaps).sum()
+    correlation = 1 - contrast / (2 * variance) if variance > 1e-12 else 1.0
+    return contrast, correlation, math.sqrt((shares**2).sum()), (shares / (1 + gaps)).sum()
+
+
+@njit(cache=True, nogil=True)
+def _count_neighbours(levels: np.ndarray) -> np.ndarray:
+    """Pairs of touching pixels, in all four directions, that both lie in the cell."""
+    height, width = levels.shape
+    counts = np.zeros((LEVELS, LEVELS))
+    for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
+        for row in range(height - down):
+            for column in range(max(0, -across), width - max(0, across)):
+                here, there = levels[row, column], levels[row + down, column + across]
+                if here >= 0 and there >= 0:
+                    counts[here, there] += 1
+    return counts

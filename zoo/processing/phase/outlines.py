@@ -1,0 +1,56 @@
+"""Where a cell ends. One rule for every route, so that areas and masses compare."""
+
+import cv2
+import numpy as np
+
+from zoo.processing.phase.background import flatten, noise_rad
+
+EDGE_SHARE = 0.1
+"""Of a cell's peak phase."""
+FAINTEST_RAD = 0.25
+_EDGE_IN_NOISE = 2.0
+_PEAK_IN_NOISE = 4.0
+
+
+def outline(phase: np.ndarray, seed: np.ndarray, territory: np.ndarray, noise: float) -> np.ndarray:
+    """The patch of ``territory`` above the edge's level that holds most of ``seed``; empty if too faint."""
+    values = phase[seed]
+    peak = np.partition(values, rank := int(0.98 * len(values)))[rank]
+    if peak < max(FAINTEST_RAD, _PEAK_IN_NOISE * noise):
+        return np.zeros_like(seed)
+    return _main_patch(territory & (phase > max(EDGE_SHARE * peak, _EDGE_IN_NOISE * noise)), seed)
+
+
+def given_outline(phase: np.ndarray) -> np.ndarray | None:
+    """The cell of a crop whose surroundings were set to zero, or None for any other map."""
+    inside = phase != 0
+    rim = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
+    if rim.mean() > 0.25 or not inside.any():
+        return None
+    cell = _main_patch(inside, inside)
+    return cell if (cell & inside).sum() > 0.9 * inside.sum() else None
+
+
+def cell_of_crop(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """The flattened phase and the outline of a crop's one cell; None if it has none, or several alike."""
+    phase = np.nan_to_num(phase.astype(np.float32), posinf=0, neginf=0)
+    if (given := given_outline(phase)) is not None:
+        return phase, given
+    phase = flatten(phase)
+    smooth = cv2.GaussianBlur(phase, (0, 0), 2)
+    bright = smooth > smooth.max() / 3
+    if not bright.any():
+        return None
+    cell = outline(phase, _main_patch(bright, bright), np.ones_like(bright), noise_rad(phase))
+    return (phase, cell) if (cell & bright).sum() > 0.6 * bright.sum() else None
+
+
+def _main_patch(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
+    """With its holes filled."""
+    count, patches = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
+    filled = np.zeros(mask.shape, np.uint8)
+    if (overlaps := np.bincount(patches[seed], minlength=count)[1:]).any():
+        patch = (patches == overlaps.argmax() + 1).view(np.uint8)
+        contours, _ = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        cv2.drawContours(filled, contours, -1, (1,), cv2.FILLED)
+    return filled.view(bool)

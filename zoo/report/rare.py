@@ -1,0 +1,55 @@
+"""A classifier's worth for a rare population."""
+
+from typing import Any
+
+import polars as pl
+from matplotlib.figure import Figure
+
+from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.page import Block, Section
+
+
+def rare_section(rare: dict[str, Any], undecided: list[dict[str, float]]) -> Section:
+    targets, prevalence = rare["targets"], rare["prevalence"]
+    rows = [
+        (
+            name,
+            own["yield"],
+            own["false_positive_rate"],
+            own["enrichment"],
+            own["precision"],
+            *own["precision_interval"],
+        )
+        for name, own in targets.items()
+    ]
+    columns = ("target", "yield", "false positive rate", "enrichment", "precision", "lower", "upper")
+    blocks: list[Block] = [
+        f"If a target were {100 * prevalence:g}% of all cells (prevalence={prevalence:g}), with the others "
+        f"mixed as among these {rare['of']}. Yield is the share of the target that is picked. Precision, "
+        "with its 95% interval, is the target's share of what is picked, and enrichment is that over the "
+        "prevalence.",
+        pl.DataFrame(rows, columns, orient="row"),
+        _enrichment_curves(targets, prevalence),
+        "Cells may be left undecided below a confidence. "
+        f"The table above has min_confidence={rare['min_confidence']:g}.",
+        pl.DataFrame(undecided).rename(lambda name: name.replace("_", " ")),
+    ]
+    return Section("Rare populations", blocks)
+
+
+@plot(6.4, 3.6)
+def _enrichment_curves(figure: Figure, targets: dict[str, Any], prevalence: float) -> str:
+    axes = figure.subplots()
+    for at, (name, own) in enumerate(list(targets.items())[: 2 * len(COLOURS)]):
+        curve, style = own["curve"], "-" if at < len(COLOURS) else "--"
+        (line,) = axes.plot(curve["yield"], curve["enrichment"], style, label=f" {name[:32]}", linewidth=1.2)
+        axes.plot(own["yield"], own["enrichment"], "o", color=line.get_color(), markersize=5)
+    for level in (1, 1 / prevalence):
+        axes.axhline(level, color=GREY, linestyle=":", linewidth=1)
+    axes.set(xlabel="yield", ylabel="enrichment", yscale="log", xlim=(0, 1.02))
+    axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
+    figure.legend(loc="outside right upper")
+    return (
+        "Enrichment against yield along the ROC curve; dots are the classifier's own decision. A curve at "
+        "the upper line only means that no other cell was picked among those that were scored."
+    )

@@ -1,0 +1,59 @@
+"""Features in two dimensions, for plots."""
+
+import numpy as np
+
+MOST_POINTS = 400
+"""What ``tsne`` is meant for. Its time and memory grow with the square."""
+_STEPS, _EARLY_STEPS = 300, 80
+
+
+def standardised(features: np.ndarray) -> np.ndarray:
+    """With long tails drawn in, so that no outlier takes an axis for itself."""
+    spread = features.std(axis=0)
+    scores = 3 * np.arcsinh((features - features.mean(axis=0)) / np.where(spread > 1e-12, spread, 1) / 3)
+    return scores - scores.mean(axis=0)
+
+
+def pca(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first two components, and the share of the variance in each."""
+    values = np.pad(standardised(features.astype(np.float64)), ((0, 0), (0, 1)))  # one feature gives two too
+    variances, axes = np.linalg.eigh(values.T @ values)
+    return values @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
+
+
+def tsne(features: np.ndarray, perplexity: float = 30) -> np.ndarray:
+    """Exact t-SNE, started from the PCA. On a plot's few hundred points it beats the tree-based ones."""
+    count = len(features)
+    affinity = _affinities(_squared_distances(standardised(features)), min(perplexity, max(1, count / 4)))
+    places = pca(features)[0].astype(np.float32)
+    places *= 1e-2 / (places[:, 0].std() or 1)
+    velocity = np.zeros_like(places)
+    for step in range(_STEPS):
+        exaggeration, momentum = (6, 0.5) if step < _EARLY_STEPS else (1, 0.8)
+        nearness = 1 / (1 + _squared_distances(places))
+        np.fill_diagonal(nearness, 0)
+        pull = (exaggeration * affinity - nearness / nearness.sum()) * nearness
+        gradient = pull.sum(axis=1)[:, None] * places - pull @ places
+        velocity = momentum * velocity - count / exaggeration * gradient
+        places += velocity
+    return places
+
+
+def _squared_distances(points: np.ndarray) -> np.ndarray:
+    lengths = (points * points).sum(axis=1)
+    return (lengths[:, None] + lengths - 2 * points @ points.T).clip(0)
+
+
+def _affinities(distances: np.ndarray, perplexity: float) -> np.ndarray:
+    """Each point's kernel is narrowed, by bisection, until it holds ``perplexity`` neighbours."""
+    np.fill_diagonal(distances, 1e9)
+    distances -= distances.min(axis=1, keepdims=True)
+    log_sharpness = np.zeros((len(distances), 1))
+    for change in 8 / 2 ** np.arange(14):
+        scaled = np.minimum(distances * np.exp(log_sharpness), 60)
+        weights = np.exp(-scaled)
+        total = weights.sum(axis=1, keepdims=True)
+        entropy = np.log(total) + (weights * scaled).sum(axis=1, keepdims=True) / total
+        log_sharpness += np.where(entropy > np.log(perplexity), change, -change)
+    shares = weights / total
+    return ((shares + shares.T) / (2 * len(shares))).astype(np.float32)

@@ -1,0 +1,53 @@
+"""What a classifier does for a rare population: enrichment, yield and precision."""
+
+from typing import Any
+
+import numpy as np
+
+from zoo.stats.classification import DRAWS, interval
+
+CURVE_POINTS = 60
+
+
+def enrichment(true_rate: Any, false_rate: Any, prevalence: float) -> Any:
+    """The target's share among the picked cells, over its share before. NaN where none is picked."""
+    with np.errstate(invalid="ignore"):
+        return np.divide(true_rate, prevalence * true_rate + (1 - prevalence) * false_rate)
+
+
+def rare_scores(
+    is_target: np.ndarray, probability: np.ndarray, is_picked: np.ndarray, prevalence: float
+) -> dict[str, Any]:
+    """At the classifier's own decision, with intervals, and at thresholds along the whole ROC curve."""
+    rng = np.random.default_rng(0)
+    sides = [is_picked[is_target], is_picked[~is_target]]
+    rates = [side.mean() for side in sides]
+    # Few errors among few other cells say little of a million of them, which the interval must show.
+    drawn = [rng.beta(side.sum() + 0.5, len(side) - side.sum() + 0.5, DRAWS) for side in sides]
+    gain, gains = enrichment(*rates, prevalence), enrichment(*drawn, prevalence)
+    limits = interval(np.nan_to_num(gain), gains)
+    return {
+        "yield": float(rates[0]),
+        "false_positive_rate": float(rates[1]),
+        "enrichment": float(gain),
+        "enrichment_interval": limits,
+        "precision": float(prevalence * gain),
+        "precision_interval": [prevalence * limit for limit in limits],
+        "others": len(sides[1]),
+        "curve": _curve(is_target, probability, prevalence),
+    }
+
+
+def _curve(is_target: np.ndarray, probability: np.ndarray, prevalence: float) -> dict[str, list[float]]:
+    own, others = np.sort(probability[is_target]), np.sort(probability[~is_target])
+    # Even steps in yield, and steps that crowd where false positives are few, since those decide.
+    by_yield = own[np.linspace(0, len(own) - 1, CURVE_POINTS // 2).astype(int)]
+    by_errors = others[len(others) - np.geomspace(1, len(others), CURVE_POINTS // 2).round().astype(int)]
+    thresholds = np.union1d(by_yield, by_errors)[::-1]
+    true_rate, false_rate = (1 - np.searchsorted(side, thresholds) / len(side) for side in (own, others))
+    return {
+        "threshold": thresholds.tolist(),
+        "yield": true_rate.tolist(),
+        "false_positive_rate": false_rate.tolist(),
+        "enrichment": enrichment(true_rate, false_rate, prevalence).tolist(),
+    }

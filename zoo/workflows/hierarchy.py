@@ -1,0 +1,106 @@
+"""Settling a hierarchical model before it is trained: its tree, and each node's feature set."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import torch
+
+from zoo.errors import UserError, listed, nearest
+from zoo.models.tree import FEATURE_SETS, Branch, feature_masks, tree_of
+from zoo.pretrained.predictor import Predictor
+from zoo.processing.phase.names import FRACTAL
+from zoo.stats.hierarchy import at_node, derive_tree
+from zoo.stats.splits import hold_out
+from zoo.workflows.config import Config
+from zoo.workflows.networks import fit_network
+from zoo.workflows.splitting import Splitter
+
+VALIDATION_SHARE = 0.25
+TREES = ("auto", "derived", "flat")
+
+
+def settled(
+    config: Config, data: Any, splitter: Splitter, by_group: bool, parent: Predictor | None
+) -> Config:
+    """``config`` with nothing left open. It looks at ``data``'s training and validation samples alone."""
+    model = config["model"]
+    if "tree" not in model or (parent and parent.classes == data.class_names):
+        return config
+    if parent and tree_of(model):  # of other classes
+        model = model | {"tree": "derived", "feature_set": "auto"}
+    fractal = [place for place, name in enumerate(data.encoder.channels) if name in FRACTAL]
+    if (tree := _tree(model["tree"], data, has_fractal=bool(fractal))) is None:
+        if model["feature_set"] != "auto":
+            raise UserError("model.feature_set is for the nodes of a tree. Add model.tree=derived.")
+        return config | {"model": {key: model[key] for key in model if key not in ("tree", "feature_set")}}
+    nodes, sets = Branch.of(tree).nodes, list(feature_masks(data.input_shape[0], fractal))
+
+    def with_sets(chosen: list[str]) -> Config:
+        return config | {"model": model | {"tree": tree, "feature_set": chosen, "fractal_inputs": fractal}}
+
+    if model["feature_set"] != "auto":
+        return with_sets(_given_sets(model["feature_set"], sets, len(nodes)))
+    fixed = with_sets([sets[-1]] * len(nodes))
+    if len(sets) == 1 or not (len(data.validation) or splitter.can_tune(data.train, by_group)):
+        return fixed
+    losses = _validation_losses(fixed, data, splitter.groups_of(data.train, by_group), parent, nodes)
+    return with_sets([sets[best] for best in losses.argmin(axis=1)])
+
+
+def _tree(given: Any, data: Any, has_fractal: bool) -> Any:
+    if given in (None, "flat") or (given == "auto" and not has_fractal):
+        return None
+    if given in TREES:
+        return derive_tree(data.encoded[data.train], data.labels[data.train], data.class_names)
+    if not isinstance(given, list | dict):
+        raise UserError(f"model.tree={given}: give {', '.join(TREES)}, or nested classes such as [a,[b,c]].")
+    uses = Counter(Branch.of(given).classes)
+    for name in uses.keys() - set(data.class_names):
+        raise UserError(f"model.tree: the data have no class '{name}'. {nearest(name, data.class_names)}")
+    if wrong := [name for name in data.class_names if uses[name] != 1]:
+        raise UserError(
+            f"model.tree must hold each class once, but not so {listed(wrong)}. "
+            "data.classes=[a,b] leaves classes out."
+        )
+    return given
+
+
+def _given_sets(given: Any, sets: list[str], nodes: int) -> list[str]:
+    chosen = given if isinstance(given, list) else [given] * nodes
+    if len(chosen) != nodes or any(name not in FEATURE_SETS for name in chosen):
+        raise UserError(
+            f"model.feature_set={given}: give auto, one of {', '.join(FEATURE_SETS)}, "
+            f"or a list of these for the {nodes} nodes."
+        )
+    if lacking := [name for name in chosen if name not in sets]:
+        raise UserError(f"model.feature_set={lacking[0]}: the data have {sets[0]} features only.")
+    return chosen
+
+
+def _validation_losses(
+    config: Config, data: Any, groups: np.ndarray | None, parent: Predictor | None, nodes: list[Branch]
+) -> np.ndarray:
+    """(nodes, feature sets), from a trial run. The loss ranks sets more steadily than the accuracy does."""
+    train, validation = data.train, data.validation
+    is_held_out = np.zeros(len(train), bool)
+    if not len(validation):
+        is_held_out = hold_out(data.labels[train], groups, VALIDATION_SHARE, config["seed"])
+    judged = np.union1d(validation, train[is_held_out])
+    data.prepare(train[~is_held_out], validation)
+    trial = fit_network(config, data, parent)
+    data.prepare(train, validation)
+    probabilities, labels = alternatives(trial, data.encoded[judged]), data.labels[judged]
+    losses = []
+    for node in nodes:
+        routes = node.routes(data.class_names)
+        truth = routes[:, labels].T * data.weights(judged)[:, None]
+        losses.append([-(truth * np.log(at_node(own, routes).clip(1e-3))).sum() for own in probabilities])
+    return np.array(losses)
+
+
+def alternatives(task: Any, encoded: np.ndarray) -> np.ndarray:
+    """(feature sets, samples, classes): the probabilities if every node took that set."""
+    with torch.inference_mode():
+        logits = task.network.alternatives(task.standardise(torch.tensor(encoded)))
+    return logits.permute(2, 0, 1).double().exp().numpy()
