@@ -2,6 +2,7 @@
 
 zoo/assays/NAME/pipeline.py     ASSAY = Assay(...)
 zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
+zoo/assays/NAME/viewer.py       VIEWER = Viewer(...), for the app
 zoo/report/NAME.py              def sections(batch: Batch, summary: Summary) -> list[Section]
 """
 
@@ -30,7 +31,7 @@ def path_setting(default: str | None, description: str) -> Any:
 
 def summary_setting(default: Any, description: str, **limits: float) -> Any:
     """A setting that no single input's result depends on, so changing it redoes none."""
-    return field(default=default, metadata={"description": description, "role": "summary", **limits})
+    return setting(default, description, role="summary", **limits)
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,10 @@ class AssaySettings:
     """Every assay's settings extend these. ``__post_init__`` may refuse a combination with UserError."""
 
     samples: str | None = summary_setting(None, "a table of each file's label, replicate, day and settings")
+    exclude: str | None = summary_setting(
+        None, "a table of files, images or wells to leave out, with a reason"
+    )
+    gates: dict[str, str] = summary_setting({}, "gates.NAME='COLUMN in LOW..HIGH' drops the rows outside")
     workers: int | None = summary_setting(None, "processes to use; one for each core by default", ge=1)
     scheduler: str | None = summary_setting(None, "address of a Dask scheduler, such as tcp://HOST:8786")
     overwrite: bool = summary_setting(False, "analyse every input again, and replace other results")

@@ -36,6 +36,8 @@ def settings_text(settings_class: type[Any]) -> str:
     from zoo.settings import describe
 
     def spelt(value: Any) -> str:
+        if value == {}:
+            return ""
         return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
     rows = [(f"  {name}={spelt(default)}", text) for name, default, text in describe(settings_class)]

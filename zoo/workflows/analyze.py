@@ -1,22 +1,21 @@
 """``cytozoo analyze``: an assay's raw files to tables and a report."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, replace
-from functools import cache
+from dataclasses import asdict, replace
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from zoo.assays.base import AssaySettings, Batch, Tables, find_assay
 from zoo.errors import UserError, listed
-from zoo.io.files import PathLike, find_files
-from zoo.io.sample_sheet import describe_samples, with_samples
-from zoo.settings import Overrides, configure
+from zoo.io.files import PathLike
+from zoo.io.sample_sheet import with_samples
+from zoo.workflows.exclusions import apply_exclusions, whole_files
 from zoo.workflows.findings import SavedFindings
+from zoo.workflows.gates import apply_gates
+from zoo.workflows.planning import plan_batch
 from zoo.workflows.resume import Ledger
 from zoo.workflows.run import Result, Run
 
@@ -29,67 +28,38 @@ def analyze(
     assay: str, inputs: PathLike | Iterable[PathLike], output: PathLike | None = None, **settings: Any
 ) -> Result:
     """Run an assay on files and folders. In the same ``output``, only new or changed inputs are redone."""
-    method = find_assay(assay)
-    chosen = configure(method.settings, settings)
-    given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    if not given:
-        raise UserError("Give the files or folders to analyse.")
-    files = method.gather(find_files(given, method.suffixes), chosen)
-    samples = describe_samples(files, chosen.samples, _per_input_names(chosen))
-    own_settings = _own_settings(chosen, settings, samples.table)
+    plan = plan_batch(assay, inputs, settings)
+    method, chosen, samples = plan.assay, plan.settings, plan.samples
+    left_out = whole_files(plan.exclusions)
+    wanted = [
+        pair for pair in zip(plan.files, plan.own_settings, strict=True) if str(pair[0].path) not in left_out
+    ]
+    if not wanted:
+        raise UserError(f"{chosen.exclude} excludes every input.")
 
     with Run(f"analyze {assay}", output, asdict(chosen), overwrite=chosen.overwrite, resumes=True) as run:
-        if any(run.folder.samefile(path.expanduser()) for path in given):
+        if any(run.folder.samefile(path.expanduser()) for path in plan.given):
             raise UserError(
                 f"{run.folder} is an input. Give -o another folder, such as {run.folder / 'out'}."
             )
         ledger = Ledger(run, method, chosen)
-        ledger.update(files, own_settings)
+        ledger.update(*zip(*wanted, strict=True))
         if not (finished := ledger.finished):
             raise UserError(_nothing_usable(run.outcomes))
 
         usable = samples.table.filter(pl.col("file").is_in(list(finished)))
         tables = {name: with_samples(table, usable) for name, table in _joined(finished).items()}
+        tables, exclusion_notes = apply_exclusions(tables, plan.exclusions)
+        tables, gate_notes = apply_gates(tables, plan.gates)
         batch = Batch(chosen, usable, tables, lambda file: finished[file].previews())
         summary = method.summarize(batch)
         tables = tables | {name: _completed(table, usable) for name, table in summary.tables.items()}
         for name, table in tables.items():
             run.table(name, table)
         sections = import_module(f"zoo.report.{assay}").sections(replace(batch, tables=tables), summary)
-        run.notes += [*samples.notes, *_input_notes(finished), *summary.notes]
+        run.notes += [*samples.notes, *_input_notes(finished), *exclusion_notes, *gate_notes, *summary.notes]
         ledger.publish()
         return run.finish(method.title, summary.overview, sections, summary.metrics)
-
-
-def _per_input_names(settings: AssaySettings) -> list[str]:
-    return [field.name for field in fields(settings) if field.name not in settings.names("summary")]
-
-
-def _own_settings(chosen: AssaySettings, overrides: Overrides, samples: pl.DataFrame) -> list[AssaySettings]:
-    """Each input's settings: its cells in the sample sheet win over the command's."""
-    sheet_folder = Path(chosen.samples or "").expanduser().parent
-
-    @cache
-    def with_cells(*cells: tuple[str, str]) -> AssaySettings:
-        own = dict(cells)
-        settings = configure(type(chosen), {**overrides, **own})
-        places = {
-            name: (sheet_folder if name in own else Path()) / Path(value).expanduser()
-            for name in settings.names("path")
-            if (value := getattr(settings, name))
-        }
-        # What names no file, such as a checkpoint of the catalogue, stays as it is.
-        paths: dict[str, Any] = {name: str(path.absolute()) for name, path in places.items() if path.exists()}
-        return replace(settings, **paths)
-
-    names = [name for name in _per_input_names(chosen) if name in samples.columns] if chosen.samples else []
-    own_settings = []
-    for row in samples.iter_rows(named=True):
-        try:
-            own_settings.append(with_cells(*((name, row[name]) for name in names if row[name] is not None)))
-        except UserError as error:
-            raise UserError(f"{chosen.samples}, the row of {row['file']}: {error}") from None
-    return own_settings
 
 
 def _joined(finished: Mapping[str, SavedFindings]) -> Tables:

@@ -41,7 +41,8 @@ class Ledger:
         self._scratch.mkdir(exist_ok=True)
         try:
             with closing(self._outcomes(pending, is_single=len(jobs) == 1)) as outcomes:
-                for name, outcome in progress(outcomes, "Analysing", len(pending), "files"):
+                done = len(jobs) - len(pending)
+                for name, outcome in progress(outcomes, "Analysing", len(jobs), "files", done):
                     if isinstance(outcome, Failure):
                         self._run.outcomes[name] = outcome.reason.replace(str(jobs[name].source.path), name)
                     else:

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Findings, Summary
+from zoo.assays.base import Assay, Batch, Findings, Summary, Tables
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.nuclei.segmenters import checkpoints
-from zoo.assays.nuclei.series import SeriesAnalysis
+from zoo.assays.nuclei.series import SeriesAnalysis, series_stem
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
@@ -18,7 +18,7 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
     parts: list[Findings] = []
     with open_stacks(file.path, settings.axes) as stacks:
         for number, stack in enumerate(stacks, start=1):
-            stem = file.stem if len(stacks) == 1 else f"{file.stem}.series{number}"
+            stem = series_stem(file, number, len(stacks))
             parts += SeriesAnalysis(stack, number, stem, settings, folder).time_points()
     return Findings(
         {name: pl.concat([part.tables[name] for part in parts], how="diagonal") for name in parts[0].tables},
@@ -28,7 +28,8 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:
-    counts, settings = batch.tables["counts"], batch.settings
+    tables, settings = _recounted(batch.tables), batch.settings
+    counts = tables["counts"]
     if settings.corrected and not counts["corrected"].any():
         raise UserError(
             f"{settings.corrected} holds no file named after an input. Corrected files keep the names "
@@ -36,12 +37,33 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
         )
     overview = counts.select("file", "series", "time", "count")
     if settings.truth is None:
-        return Summary(overview)
+        return Summary(overview, tables)
     agreement, notes = compare_with_truth(counts, settings.truth)
     overview = overview.join(
         agreement.select(*overview.columns, "truth"), overview.columns, "left", maintain_order="left"
     )
-    return Summary(overview, {"agreement": agreement}, notes, agreement_metrics(agreement))
+    return Summary(overview, tables | {"agreement": agreement}, notes, agreement_metrics(agreement))
+
+
+def _recounted(tables: Tables) -> Tables:
+    """Gates drop nuclei after their images were counted."""
+    place = ["file", "series", "time"]
+    is_gated = ~pl.col("kept") & (pl.col("counts_as") > 0)
+    gated = (
+        tables["nuclei"].filter(is_gated).group_by(place).agg(__count=pl.sum("counts_as"), __rows=pl.len())
+    )
+    counts = (
+        tables["counts"]
+        .join(gated, place, "left", maintain_order="left")
+        .with_columns(
+            pl.col("count") - pl.col("__count").fill_null(0),
+            pl.col("dropped") + pl.col("__rows").fill_null(0),
+        )
+    )
+    return {
+        "counts": counts.drop("__count", "__rows"),
+        "nuclei": tables["nuclei"].with_columns(pl.col("counts_as") * pl.col("kept")),
+    }
 
 
 ASSAY = Assay("Nuclei", NucleiSettings, IMAGE_SUFFIXES, analyze, summarize, checkpoints)

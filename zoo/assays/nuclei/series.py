@@ -14,9 +14,17 @@ from zoo.assays.base import Findings
 from zoo.assays.nuclei import outlines, paper
 from zoo.assays.nuclei.channels import is_another_stain, stain_channel
 from zoo.assays.nuclei.corrections import Correction, find_correction
-from zoo.assays.nuclei.counting import Count, count_as_published, count_corrected, count_in_3d, measure_nuclei
+from zoo.assays.nuclei.counting import (
+    Count,
+    Segment,
+    count_as_published,
+    count_corrected,
+    count_in_3d,
+    measure_nuclei,
+)
 from zoo.assays.nuclei.segmenters import segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.io.files import InputFile
 from zoo.io.images import write_labels
 from zoo.io.rois import roi_writer
 from zoo.io.stack import Calibration, Stack
@@ -30,32 +38,35 @@ def preview_name(series: int, time: int, view: str) -> str:
     return f"{series} {time} {view}"
 
 
+def series_stem(file: InputFile, number: int, series: int) -> str:
+    return file.stem if series == 1 else f"{file.stem}.series{number}"
+
+
 class SeriesAnalysis:
     def __init__(self, stack: Stack, number: int, stem: str, settings: NucleiSettings, folder: Path) -> None:
-        self._stack, self._number, self._stem = stack, number, stem
+        self._stack, self._number, self.stem = stack, number, stem
         self._settings, self._folder = settings, folder
         self._is_paper = settings.preset == "paper"
         self._planes_per_label = paper.substack_size(stack.planes, settings) if self._is_paper else 1
         label_planes = -(-stack.planes // self._planes_per_label)
-        self._shape = (stack.time_points, label_planes, stack.sizes.get("Y", 1), stack.sizes.get("X", 1))
+        self.shape = (stack.time_points, label_planes, stack.sizes.get("Y", 1), stack.sizes.get("X", 1))
         self._calibration = Calibration(
             settings.pixel_size_um or stack.calibration.x_um,
             settings.pixel_size_um or stack.calibration.y_um or stack.calibration.x_um,
             (settings.z_step_um or stack.calibration.z_um) if stack.planes > 1 else None,
         )
         corrected = find_correction(settings.corrected, stem) if settings.corrected else None
-        self._correction = corrected and Correction(corrected, self._shape, self._planes_per_label)
+        self._correction = corrected and Correction(corrected, self.shape, self._planes_per_label)
 
     def time_points(self) -> Iterator[Findings]:
         stack = self._stack
         hyperstack = sum(stack.sizes.get(axis, 1) > 1 for axis in "TCZ") > 1
         with (
-            roi_writer(self._folder / "rois" / f"{self._stem}.zip", hyperstack) as add_roi,
-            _label_writer(self._folder / "labels" / f"{self._stem}.tif", self._shape) as add_labels,
+            roi_writer(self._folder / "rois" / f"{self.stem}.zip", hyperstack) as add_roi,
+            label_writer(self._folder / "labels" / f"{self.stem}.tif", self.shape) as add_labels,
         ):
             for time in range(stack.time_points):
-                channels = stack.read(time)
-                stain = stain_channel(stack, channels, self._settings.channel)
+                channels, stain = self._read(time)
                 count = self._count(channels, stain, time)
                 suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
                 for roi in outlines.section_rois(count, count.sections, suffix):
@@ -63,16 +74,26 @@ class SeriesAnalysis:
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
                 yield Findings(tables, self._draw(count, time, suffix), self._notes(channels, stain))
-                add_labels(time, _without_dropped(count))
+                add_labels(time, without_dropped(count))
 
-    def _count(self, channels: np.ndarray, stain: int, time: int) -> Count:
+    def count(self, time: int, segment: Segment) -> Count:
+        return self._count(*self._read(time), time, segment)
+
+    def nuclei(self, count: Count) -> pl.DataFrame:
+        return measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
+
+    def _read(self, time: int) -> tuple[np.ndarray, int]:
+        channels = self._stack.read(time)
+        return channels, stain_channel(self._stack, channels, self._settings.channel)
+
+    def _count(self, channels: np.ndarray, stain: int, time: int, segment: Segment | None = None) -> Count:
         if self._correction:
             return count_corrected(channels, stain, self._correction.labels(time), self._settings)
         method = count_as_published if self._is_paper else count_in_3d
-        return method(channels, stain, segmenter(self._settings), self._settings)
+        return method(channels, stain, segment or segmenter(self._settings), self._settings)
 
     def _tables(self, count: Count, time: int, stain: int, stain_name: str) -> dict[str, pl.DataFrame]:
-        nuclei = measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
+        nuclei = self.nuclei(count)
         steps = paper.counts_by_step() if self._is_paper else {}
         tables = {
             "counts": nuclei.select(
@@ -99,7 +120,7 @@ class SeriesAnalysis:
 
     def _draw(self, count: Count, time: int, suffix: str) -> dict[str, np.ndarray]:
         """Writes the overlays, and returns the report's smaller copies."""
-        stem, planes = f"overlays/{self._stem}{suffix}", len(count.stain)
+        stem, planes = f"overlays/{self.stem}{suffix}", len(count.stain)
         busiest = int(np.bincount(count.sections["plane"], minlength=1).argmax())
         if planes == 1:
             views = {"": self._saved(outlines.plane_overlay(count, 0), stem)}
@@ -142,7 +163,7 @@ class SeriesAnalysis:
                 bool(settings.corrected) and not self._correction
             ),
             f"The overlay shows the top left {outlines.LONGEST_SIDE_PX} pixels; all were analysed.": (
-                max(self._shape[2:]) > outlines.LONGEST_SIDE_PX
+                max(self.shape[2:]) > outlines.LONGEST_SIDE_PX
             ),
         }
         return [note for note, applies in notes.items() if applies]
@@ -155,7 +176,7 @@ def _preview(picture: np.ndarray) -> np.ndarray:
     return np.frombuffer(imagecodecs.jpeg8_encode(middle.copy(), level=80, subsampling="444"), np.uint8)
 
 
-def _without_dropped(count: Count) -> np.ndarray:
+def without_dropped(count: Count) -> np.ndarray:
     """The labels, with the dropped nuclei erased in place. Theirs are the highest numbers."""
     dropped = count.sections.filter(pl.col("reason").is_not_null())["id"]
     if len(dropped):
@@ -166,7 +187,7 @@ def _without_dropped(count: Count) -> np.ndarray:
 
 
 @contextmanager
-def _label_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[int, np.ndarray], None]]:
+def label_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[int, np.ndarray], None]]:
     """Writes (T, Z, Y, X) labels without the axes of length 1. A time series waits on disk, not in memory."""
     axes = "T" * (shape[0] > 1) + "Z" * (shape[1] > 1) + "YX"
     saved_shape = [shape["TZYX".index(axis)] for axis in axes]

@@ -1,0 +1,114 @@
+"""``exclude=TABLE``: files, images or wells that the user leaves out, each with a reason."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from zoo.assays.base import Tables
+from zoo.errors import UserError, listed
+from zoo.io.files import PathLike
+from zoo.io.sample_sheet import FILE_COLUMNS, match_rows
+from zoo.io.tables import Table, name_key, read_table
+from zoo.workflows.gates import dropping
+
+REASON = "excluded: "
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    source: str
+    """The table and line, for messages."""
+    files: list[str] | None
+    """None where it holds for every file."""
+    cells: Mapping[str, str]
+    """What else a row must have, such as a well."""
+    reason: str
+
+    def rows(self, table: pl.DataFrame) -> pl.Expr | None:
+        """Which rows of ``table`` it means, or None if the table cannot tell."""
+        columns = {name_key(column): column for column in table.columns}
+        if not self.cells.keys() <= columns.keys():
+            return None
+        tests = [_equal(table[columns[name]], text) for name, text in self.cells.items()]
+        if self.files is not None:
+            tests.append(pl.col("file").is_in(self.files))
+        return pl.all_horizontal(tests).fill_null(False)
+
+
+def read_exclusions(path: PathLike | None, files: Sequence[str]) -> list[Exclusion]:
+    if path is None:
+        return []
+    sheet = read_table(path)
+    reason_column, file_column = sheet.require("reason"), sheet.find(*FILE_COLUMNS)
+    exclusions = []
+    for position, row in enumerate(sheet.cells.iter_rows(named=True)):
+        source = f"{sheet.path}, line {sheet.lines[position]}"
+        reason, file = row.pop(reason_column), row.pop(file_column) if file_column else None
+        cells = {name_key(name): sheet.setting(name)[position] for name, text in row.items() if text}
+        if not reason or not (file or cells):
+            raise UserError(f"{source}: give a reason, and a file or a column such as well.")
+        named = None
+        if file and file_column:
+            line = Table(sheet.path, sheet.cells[position], sheet.lines.slice(position, 1))
+            rows = match_rows(line, file_column, files)
+            named = [name for name, found in zip(files, rows, strict=True) if found is not None]
+        exclusions.append(Exclusion(source, named, cells, reason))
+    return exclusions
+
+
+def whole_files(exclusions: Sequence[Exclusion]) -> set[str]:
+    """The inputs that need no analysis at all."""
+    return {file for exclusion in exclusions if not exclusion.cells for file in exclusion.files or ()}
+
+
+def apply_exclusions(tables: Tables, exclusions: Sequence[Exclusion]) -> tuple[Tables, list[str]]:
+    """Rows are marked where a table has ``kept``, and otherwise leave it. The table `excluded` lists all."""
+    if not exclusions:
+        return tables, []
+    had_rows = any(map(_has_rows, tables.values()))
+    tables, unused, entries = dict(tables), [], []
+    for exclusion in exclusions:
+        fitting = {name: rows for name in tables if (rows := exclusion.rows(tables[name])) is not None}
+        if not fitting:
+            raise UserError(
+                f"{exclusion.source}: no table has {' with '.join(exclusion.cells)}. "
+                "Beside reason, keep only columns of the results."
+            )
+        is_used = bool(exclusion.files) and not exclusion.cells
+        for name, rows in fitting.items():
+            table = tables[name]
+            is_used |= table.select(rows.any()).item()
+            tables[name] = (
+                dropping(table, rows, REASON + exclusion.reason) if "kept" in table else table.filter(~rows)
+            )
+        if is_used:
+            files: Sequence[str | None] = exclusion.files or [None]
+            entries += [{"file": file, **exclusion.cells, "reason": exclusion.reason} for file in files]
+        else:
+            unused.append(exclusion.source)
+    if had_rows and not any(map(_has_rows, tables.values())):
+        raise UserError(f"{exclusions[0].source.rpartition(', line')[0]} excludes every input.")
+    notes = [f"Nothing fits these exclusions: {listed(unused)}."] if unused else []
+    if entries:
+        names = ["file", *dict.fromkeys(name for each in exclusions for name in each.cells), "reason"]
+        tables["excluded"] = pl.DataFrame(entries, dict.fromkeys(names, pl.String))
+        notes.append(f"Excluded by you: {listed(map(_described, entries))}.")
+    return tables, notes
+
+
+def _has_rows(table: pl.DataFrame) -> bool:
+    if "kept" in table:
+        table = table.filter(~pl.col("reason").str.starts_with(REASON).fill_null(False))
+    return not table.is_empty()
+
+
+def _equal(column: pl.Series, text: str) -> pl.Expr:
+    if column.dtype.is_numeric():
+        return (pl.col(column.name) - pl.lit(text).cast(pl.Float64, strict=False)).abs() < 1e-6
+    return pl.col(column.name).cast(pl.String).str.to_lowercase() == text.lower()
+
+
+def _described(entry: Mapping[str, str | None]) -> str:
+    parts = [f"{name} {text}" for name, text in entry.items() if text and name != "reason"]
+    return f"{' '.join(parts).removeprefix('file ')} ({entry['reason']})"

@@ -1,0 +1,165 @@
+"""Gates: ``gates.NAME=RULE`` keeps the rows inside a range or a polygon, and names itself in the others."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from math import inf, isfinite, log10
+
+import polars as pl
+
+from zoo.assays.base import Tables
+from zoo.errors import UserError, listed, nearest
+
+REASON = "gate: "
+_NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
+_RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
+_CORNER = re.compile(rf"\( ?({_NUMBER}) ?, ?({_NUMBER}) ?\)")
+_POLYGON = re.compile(rf"(log )?(\w+) ?, ?(log )?(\w+) in ((?:{_CORNER.pattern} ?){{3,}})")
+_EXAMPLES = "'area_um2 in 20..80', with 'and' between ranges, or 'x_um, y_um in (0,0) (9,0) (0,9)'"
+
+
+@dataclass(frozen=True)
+class Range:
+    column: str
+    low: float = -inf
+    high: float = inf
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (self.column,)
+
+    def holds(self) -> pl.Expr:
+        return _values(self.column).is_between(self.low, self.high)
+
+    def __str__(self) -> str:
+        return f"{self.column} in {_spelt(self.low)}..{_spelt(self.high)}"
+
+
+@dataclass(frozen=True)
+class Polygon:
+    columns: tuple[str, str]
+    corners: tuple[tuple[float, float], ...]
+    logarithmic: tuple[bool, bool] = (False, False)
+    """The edges are straight on the axes that the polygon was drawn on."""
+
+    def holds(self) -> pl.Expr:
+        """A point is inside if a ray from it crosses an odd number of edges."""
+        x, y = (
+            _values(column).log10().fill_nan(None) if log else _values(column)
+            for column, log in zip(self.columns, self.logarithmic, strict=True)
+        )
+        corners = [
+            [log10(value) if log else value for value, log in zip(corner, self.logarithmic, strict=True)]
+            for corner in self.corners
+        ]
+        crossings = [
+            ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
+            for (x0, y0), (x1, y1) in zip(corners, [*corners[1:], corners[0]], strict=True)
+            if y0 != y1
+        ]
+        return pl.sum_horizontal(0, *crossings) % 2 == 1
+
+    def __str__(self) -> str:
+        axes = ("log " * log + column for column, log in zip(self.columns, self.logarithmic, strict=True))
+        return f"{', '.join(axes)} in " + " ".join(f"({_spelt(x)},{_spelt(y)})" for x, y in self.corners)
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    table: str | None
+    """May be left out where only one table has the columns."""
+    shapes: tuple[Range | Polygon, ...]
+
+    @classmethod
+    def parse(cls, name: str, rule: str) -> "Gate":
+        table, _, body = " ".join(rule.split()).rpartition(":")
+        try:
+            return cls(name, table.strip() or None, tuple(map(_shape, body.strip().split(" and "))))
+        except ValueError as error:
+            raise UserError(f"gates.{name}={rule}: {error}.") from None
+
+    @property
+    def rule(self) -> str:
+        return (f"{self.table}: " if self.table else "") + " and ".join(map(str, self.shapes))
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for shape in self.shapes for column in shape.columns]
+
+    def fits(self, name: str, table: pl.DataFrame) -> bool:
+        return self.table in (None, name) and {*self.columns} <= {*gateable_columns(table)}
+
+    def apply(self, table: pl.DataFrame) -> pl.DataFrame:
+        """A row with a missing value is not inside."""
+        inside = pl.all_horizontal(shape.holds() for shape in self.shapes).fill_null(False)
+        return dropping(table, ~inside, REASON + self.name)
+
+
+def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
+    return [Gate.parse(name, rule) for name, rule in rules.items()]
+
+
+def gateable_columns(table: pl.DataFrame) -> list[str]:
+    return table.select(pl.selectors.numeric()).columns if "kept" in table.columns else []
+
+
+def dropping(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
+    """A row that was dropped before keeps its first reason."""
+    newly = rows & pl.col("kept")
+    return table.with_columns(
+        kept=pl.col("kept") & ~newly, reason=pl.when(newly).then(pl.lit(reason)).otherwise("reason")
+    )
+
+
+def apply_gates(tables: Tables, gates: Sequence[Gate]) -> tuple[Tables, list[str]]:
+    """The gated tables, and a note on each gate."""
+    tables, notes = dict(tables), []
+    for gate in gates:
+        name = _table_of(gate, tables)
+        before, tables[name] = tables[name]["kept"].sum(), gate.apply(tables[name])
+        dropped = before - tables[name]["kept"].sum()  # type: ignore[operator]
+        notes.append(f"The gate '{gate.name}' dropped {dropped:,} of {before:,} rows of {name}.csv.")
+    return tables, notes
+
+
+def _table_of(gate: Gate, tables: Tables) -> str:
+    fitting = [name for name, table in tables.items() if gate.fits(name, table)]
+    if len(fitting) == 1:
+        return fitting[0]
+    columns = {name: found for name, table in tables.items() if (found := gateable_columns(table))}
+    if fitting:
+        problem = f"it fits {listed(fitting)}. Begin it with one of them, as in '{fitting[0]}: {gate.rule}'."
+    elif gate.table not in (None, *columns):
+        problem = f"'{gate.table}' is no table with kept and reason. {nearest(gate.table or '', columns)}"
+    else:
+        known = [column for name in columns if gate.table in (None, name) for column in columns[name]]
+        unknown = next((column for column in gate.columns if column not in known), None)
+        problem = (
+            f"there is no column of numbers '{unknown}'. {nearest(unknown, known)}"
+            if unknown
+            else "its columns are in different tables."
+        )
+    raise UserError(f"gates.{gate.name}: {problem}")
+
+
+def _shape(text: str) -> Range | Polygon:
+    if (match := _RANGE.fullmatch(text)) and (match[2] or match[3]):
+        low, high = float(match[2] or -inf), float(match[3] or inf)
+        if low > high:
+            raise ValueError("give the lower limit first")
+        return Range(match[1], low, high)
+    if not (match := _POLYGON.fullmatch(text)):
+        raise ValueError(f"write a gate as {_EXAMPLES}")
+    corners = tuple((float(x), float(y)) for x, y in _CORNER.findall(match[5]))
+    if any(match[1] and x <= 0 or match[3] and y <= 0 for x, y in corners):  # noqa: RUF021
+        raise ValueError("a corner on a log axis must be above zero")
+    return Polygon((match[2], match[4]), corners, (bool(match[1]), bool(match[3])))
+
+
+def _values(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.Float64).fill_nan(None)
+
+
+def _spelt(number: float) -> str:
+    return repr(float(number)).removesuffix(".0") if isfinite(number) else ""

@@ -1,0 +1,76 @@
+"""What a batch is to do, checked before any work: its inputs, the settings of each, gates and exclusions."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, fields, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from zoo.assays.base import Assay, AssaySettings, find_assay
+from zoo.errors import UserError
+from zoo.io.files import InputFile, PathLike, find_files
+from zoo.io.sample_sheet import Samples, describe_samples
+from zoo.settings import Overrides, configure
+from zoo.workflows.exclusions import Exclusion, read_exclusions
+from zoo.workflows.gates import Gate, parse_gates
+
+
+@dataclass(frozen=True)
+class Plan:
+    assay: Assay[Any]
+    settings: AssaySettings
+    given: list[Path]
+    files: list[InputFile]
+    own_settings: list[AssaySettings]
+    """For each of ``files``."""
+    samples: Samples
+    gates: list[Gate]
+    exclusions: list[Exclusion]
+
+
+def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Overrides) -> Plan:
+    method = find_assay(assay)
+    chosen = configure(method.settings, settings)
+    gates = parse_gates(chosen.gates)
+    given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    if not given:
+        raise UserError("Give the files or folders to analyse.")
+    files = method.gather(find_files(given, method.suffixes), chosen)
+    samples = describe_samples(files, chosen.samples, _per_input_names(chosen))
+    own_settings = _own_settings(chosen, settings, samples.table)
+    exclusions = read_exclusions(chosen.exclude, [str(file.path) for file in files])
+    return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions)
+
+
+def _per_input_names(settings: AssaySettings) -> list[str]:
+    return [field.name for field in fields(settings) if field.name not in settings.names("summary")]
+
+
+def _own_settings(chosen: AssaySettings, overrides: Overrides, samples: pl.DataFrame) -> list[AssaySettings]:
+    """Each input's settings: its cells in the sample sheet win over the command's."""
+    sheet_folder = Path(chosen.samples or "").expanduser().parent
+
+    @cache
+    def with_cells(*cells: tuple[str, str]) -> AssaySettings:
+        own = dict(cells)
+        settings = configure(type(chosen), {**overrides, **own})
+        places = {
+            name: (sheet_folder if name in own else Path()) / Path(value).expanduser()
+            for name in settings.names("path")
+            if (value := getattr(settings, name))
+        }
+        # What names no file, such as a checkpoint of the catalogue, stays as it is.
+        paths: dict[str, Any] = {name: str(path.absolute()) for name, path in places.items() if path.exists()}
+        return replace(settings, **paths)
+
+    names = [name for name in _per_input_names(chosen) if name in samples.columns] if chosen.samples else []
+    own_settings = []
+    for row in samples.iter_rows(named=True):
+        try:
+            own_settings.append(with_cells(*((name, row[name]) for name in names if row[name] is not None)))
+        except UserError as error:
+            raise UserError(f"{chosen.samples}, the row of {row['file']}: {error}") from None
+    return own_settings
