@@ -5,4 +5,4 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports
-OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal -r fEs "$@"

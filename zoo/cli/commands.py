@@ -9,6 +9,7 @@ from typing import Any
 
 import zoo
 from zoo.cli.printing import print_result, settings_text, table_text
+from zoo.errors import UserError
 
 Option = tuple[tuple[str, ...], dict[str, Any]]
 OUTPUT: Option = (
@@ -19,6 +20,10 @@ JSON: Option = (("--json",), {"action": "store_true", "help": "print JSON"})
 MULTIRUN: Option = (
     ("-m", "--multirun"),
     {"action": "store_true", "help": "run once for each of key=a,b and compare"},
+)
+SERVING: tuple[Option, ...] = (
+    (("--port",), {"type": int, "default": 0, "help": "the port on 127.0.0.1; a free one by default"}),
+    (("--no-browser",), {"action": "store_true", "help": "only print the address"}),
 )
 HYDRA: tuple[Option, ...] = (
     OUTPUT,
@@ -138,6 +143,15 @@ def _analyze(call: Call) -> int:
     return print_result(zoo.analyze(assay, inputs, call.output, **call.settings))
 
 
+def _app(call: Call) -> int:
+    from zoo.app.server import serve
+
+    if call.overrides:
+        raise UserError(f"'{call.overrides[0]}' is not understood. Settings are chosen in the app's page.")
+    serve(call.options["port"], opens_browser=not call.options["no_browser"])
+    return 0
+
+
 def _assay_help(call: Call) -> str:
     if call.inputs:
         return settings_text(_workflow(call.name).settings_class(call.inputs[0]))
@@ -165,6 +179,7 @@ COMMANDS = {
         "[-o DIR]",
         lambda call: print_result(_workflow("demo").demo(call.settings, call.output)),
     ),
+    "app": Command("use the assays in a web browser", "[--port PORT] [--no-browser]", _app, options=SERVING),
     "list": Command("list the shipped checkpoints", "[--json]", _list, options=(JSON,)),
     "info": Command(
         "print a model card", "CHECKPOINT [--json]", _info, options=(JSON,), fewest_inputs=1, most_inputs=1
@@ -177,7 +192,7 @@ COMMANDS = {
         "apply a checkpoint to files",
         "CHECKPOINT INPUT... [-o DIR]",
         _predict,
-        _help_from("using", "CheckpointSettings"),
+        _help_from("predict", "PredictSettings"),
         fewest_inputs=2,
         most_inputs=sys.maxsize,
     ),

@@ -1,0 +1,85 @@
+"""One server and one Chromium for all of the app's tests."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.app.user import PATIENCE_MS, Server, User
+from tests.workflows import toy_assay
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+TOY_VIEWER = """
+import polars as pl
+from zoo.assays.viewing import Chart, Preview, Sample, Spot, Viewer
+
+def preview(file, settings):
+    values = pl.DataFrame({"value": [1.0, 2.0]}) * settings.scale
+    chart = Chart(f"scaled by {settings.scale}", "values", values, {}, pl.Series("n", [1, 2]), values)
+    return Preview("file", 1, lambda index: chart, lambda row, tables: Spot())
+
+VIEWER = Viewer(preview, Sample({}, "raw"), ("values", "value", "value"), ("totals", "total"))
+"""
+
+
+@pytest.fixture(scope="package")
+def server(tmp_path_factory):
+    """It also has a toy assay, of which the app's code knows nothing."""
+    folder, plugin = tmp_path_factory.mktemp("lab"), tmp_path_factory.mktemp("plugin")
+    lines = [
+        f"import {package.__name__}; {package.__name__}.__path__.append({path!r})"
+        for package, path in toy_assay.install(plugin).items()
+    ]
+    (plugin / "assays" / "toy" / "viewer.py").write_text(TOY_VIEWER)
+    (plugin / "sitecustomize.py").write_text("\n".join(lines))
+    command = [Path(sys.executable).with_name("cytozoo"), "app", "--no-browser"]
+    environment = os.environ | {"PYTHONPATH": str(plugin), "PYTHONUNBUFFERED": ""}
+    with (
+        (log := plugin / "errors.txt").open("w") as errors,
+        subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=errors, text=True
+        ) as process,
+    ):
+        try:
+            yield Server(re.search(r"http://\S+", process.stdout.readline())[0], folder, process.pid, log)
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="package")
+def browser():
+    if not (path := next(filter(None, map(shutil.which, BROWSERS)), None)):
+        give_up = pytest.fail if os.environ.get("CYTOZOO_NEEDS_BROWSER") else pytest.skip
+        give_up("The app was not tested in a browser: install Chromium (apt-get install chromium).")
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=path)
+        yield browser.new_context(
+            viewport={"width": 1366, "height": 700},
+            permissions=["clipboard-read", "clipboard-write"],
+            reduced_motion="reduce",
+        )
+        browser.close()
+
+
+@pytest.fixture
+def user(server, browser):
+    """Afterwards, the page has asked no other host for anything, and nothing has raised."""
+    page, requests, errors = browser.new_page(), [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(str(error)))
+    page.on("console", lambda line: line.type == "error" and errors.append(line.text))
+    page.set_default_timeout(PATIENCE_MS)
+    logged = server.log.read_text()
+    page.goto(server.address)
+    yield User(page)
+    page.close()
+    home = server.address.partition("?")[0]
+    assert [url for url in requests if not url.startswith((home, "data:", "blob:"))] == []
+    assert errors == []
+    assert "Traceback" not in server.log.read_text().removeprefix(logged)

@@ -1,0 +1,117 @@
+"""What a person does on the page, by the words that they see."""
+
+import json
+import re
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+from playwright.sync_api import Page, expect
+
+PATIENCE_MS = 180_000
+
+
+@dataclass
+class Server:
+    address: str
+    folder: Path
+    pid: int
+    log: Path
+
+
+@dataclass
+class User:
+    page: Page
+
+    def press(self, name):
+        self.page.get_by_role("button", name=name, exact=True).last.click()
+
+    def open(self, tab):
+        self.page.get_by_role("tab", name=tab).click()
+        expect(self.page.locator(".screen")).to_have_attribute("data-tab", tab)
+
+    def type(self, label, text):
+        self.page.get_by_label(label, exact=True).fill(str(text))
+
+    def pick(self, label, option):
+        self.page.get_by_label(label, exact=True).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        expect(self.page.get_by_role("listbox")).to_have_count(0)
+
+    def sees(self, text):
+        expect(found := self.page.get_by_text(text).first).to_be_visible()
+        return found.inner_text()
+
+    def waits(self):
+        expect(self.page.locator(".busy, .q-dialog, .banner")).to_have_count(0)
+
+    def begins(self, assay):
+        """With no files and no settings, whatever was done before."""
+        self.open("Files")
+        self.page.get_by_role("button", name=re.compile(f"^{assay}", re.IGNORECASE)).click()
+        self.sees(f"{assay.capitalize()}: ")
+        while count := (remove := self.page.get_by_role("button", name="Remove")).count():
+            remove.first.click()
+            expect(remove).to_have_count(count - 1)
+        self.loads("blank.json", json.dumps({"assay": assay}).encode())
+        self.sees("Loaded blank.json")
+
+    def loads(self, name, content):
+        with self.page.expect_file_chooser() as chooser:
+            self.press("Load settings")
+        chooser.value.set_files({"name": name, "mimeType": "application/json", "buffer": content})
+
+    def chooses(self, folder, *names):
+        self.press("Choose files or a folder")
+        expect(self.page.get_by_label("Path")).not_to_have_value("")
+        self.type("Path", f"{folder}/")
+        self.page.keyboard.press("Enter")
+        expect(self.page.get_by_label("Path")).to_have_value(str(folder))
+        for count, name in enumerate(names, start=1):
+            self.page.get_by_role("cell", name=name).click()
+            self.sees(f"Choose {count} selected")
+        self.press(f"Choose {len(names)} selected" if names else "Choose this folder")
+        self.sees("Inputs found")
+
+    def runs(self):
+        self.open("Run")
+        self.press("Start")
+        assert self.sees(re.compile("Finished:|See the results"))
+        return Path(self.page.get_by_label("Output folder").input_value())
+
+    def downloads(self, button):
+        with self.page.expect_download() as download:
+            self.press(button)
+        return Path(download.value.path()).read_bytes()
+
+    def downloads_table(self, name):
+        self.open("Results")
+        self.press(f"{name}.csv")
+        self.sees("Click a heading")
+        return pl.read_csv(self.downloads("Download"))
+
+    def copies(self, verb):
+        self.press("Command")
+        self.page.get_by_role("dialog").get_by_role("button", name=f"Copy the {verb} command").click()
+        self.page.wait_for_function(
+            "verb => navigator.clipboard.readText().then(text => text.startsWith(`cytozoo ${verb}`))",
+            arg=verb,
+        )
+        line = self.page.evaluate("navigator.clipboard.readText()")
+        self.press("Close")
+        self.waits()
+        return shlex.split(line)[1:]
+
+    def clicks_picture(self, *points):
+        """In the picture's own coordinates."""
+        on_screen = "(svg, [x, y]) => { const p = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()); "
+        for point in points:
+            self.page.mouse.click(
+                *self.page.locator(".canvas").evaluate(on_screen + "return [p.x, p.y]; }", point)
+            )
+
+    def draws(self, *corners):
+        expect(self.page.locator(".canvas.outline, .canvas.polygon")).to_be_visible()
+        self.clicks_picture(*corners)
+        self.page.keyboard.press("Enter")

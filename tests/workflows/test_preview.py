@@ -1,0 +1,63 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import tifffile
+
+import zoo
+from zoo.io.outlined import find_outlined
+from zoo.workflows.corrections import Edit
+from zoo.workflows.preview import Previews
+
+SETTINGS = {"segmenter": "threshold"}
+SHAPE = (4, 30, 60)
+
+
+@pytest.fixture(autouse=True)
+def stack(tmp_path, monkeypatch):
+    """Two time points, each with squares of 64 and 100 pixels in the first three planes."""
+    monkeypatch.chdir(tmp_path)
+    movie = np.zeros((2, *SHAPE), np.uint8)
+    movie[:, :3, 4:12, 4:12] = movie[:, :3, 4:14, 24:34] = 200
+    tifffile.imwrite("a.tif", movie, imagej=True, metadata={"axes": "TZYX"})
+
+
+def square(action, plane, left, top, side):
+    corners = [(left, top), (left + side, top), (left + side, top + side), (left, top + side)]
+    return Edit("a.tif", 1, plane, SHAPE, action, corners)
+
+
+def test_it_shows_what_the_batch_finds():
+    settings = SETTINGS | {"gates.big": "area_px in 80.."}
+    tables, previews = (
+        zoo.analyze("nuclei", "a.tif", "out", **settings).tables,
+        Previews("nuclei", ["a.tif"], settings),
+    )
+    for row in tables["nuclei"].iter_rows(named=True):
+        view, number = previews.of_row(row, tables)
+        assert view.place["time"] == row["time"]
+        assert view.labels[round(row["z_plane"]), round(row["y_px"]), round(row["x_px"])] == number
+        assert view.objects.filter(id=number)["reason"].item() == row["reason"]
+    assert set(tables["nuclei"]["reason"]) == {None, "gate: big"}
+
+
+def test_corrections_reach_the_tables_and_a_training_folder():
+    previews = Previews("nuclei", ["a.tif"], SETTINGS)
+    edits = [
+        Edit("a.tif", 1, 0, SHAPE, "delete", [(8, 8)]),  # in all its planes
+        square("redraw", 1, 24, 4, 12),
+        square("add", 3, 25, 5, 8),  # continues the nucleus below it
+        square("add", 3, 45, 15, 5),
+    ]
+    assert previews.write_corrected(edits, Path("corrected"))
+    nuclei = zoo.analyze("nuclei", "a.tif", "out", corrected="corrected", **SETTINGS).tables["nuclei"]
+    assert nuclei.sort("time", "x_px").select("time", "area_px", "planes").rows() == [
+        (1, 64, 3),
+        (1, 100, 3),
+        (2, 144, 4),
+        (2, 25, 1),
+    ]
+    assert previews.write_training(edits, Path("training")) == 3
+    images, notes = find_outlined("training")
+    assert not notes
+    assert [np.count_nonzero(image.labels(SHAPE[1:])) for image in images] == [100, 144, 64 + 25]

@@ -1,0 +1,96 @@
+"""A dialog for files and folders on the machine that runs the app. It lists names, and reads no file."""
+
+import os
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from nicegui import ui
+
+from zoo.app.session import Session
+from zoo.app.widgets import action, box, heading, icon_action, popup, text_field
+from zoo.io.files import natural_order
+
+MOST_ENTRIES = 5000
+_NAME = """<q-td :props="props"><q-icon :name="props.row.folder ? 'folder' : 'insert_drive_file'" size="xs"
+    :color="props.row.folder ? 'primary' : 'grey-6'" class="q-mr-sm" />{{ props.value }}</q-td>"""
+
+
+async def choose_paths(
+    session: Session, title: str, suffixes: Collection[str] | None = None, several: bool = True
+) -> list[str]:
+    """The ticked entries, or else the folder that is open. Nothing if the user cancels."""
+
+    def go(place: Path | str) -> None:
+        path = Path(os.path.normpath(session.folder / os.path.expanduser(place)))  # noqa: PTH111
+        try:
+            folder = path.parent if path.is_file() else path
+            entries = _entries(folder, suffixes)
+        except (OSError, ValueError) as error:
+            address.error = f"{path} cannot be opened: {getattr(error, 'strerror', error)}."
+            return
+        session.folder, address.value, address.error = folder, str(folder), None
+        listing.rows = entries[:MOST_ENTRIES]
+        listing.selected = [] if path == folder else [{"name": path.name, "folder": False}]
+        more.text = f"The first {MOST_ENTRIES:,} of {len(entries):,}." * (len(entries) > MOST_ENTRIES)
+        name_button()
+
+    def clicked(row: dict[str, Any]) -> None:
+        if row["folder"]:
+            go(session.folder / row["name"])
+            return
+        others = [entry for entry in listing.selected if entry["name"] != row["name"]]
+        listing.selected = others if others != listing.selected else [*(others if several else []), row]
+        name_button()
+
+    def name_button() -> None:
+        confirm.text = (
+            f"Choose {len(listing.selected):,} selected" if listing.selected else "Choose this folder"
+        )
+
+    def finish() -> None:
+        if address.value != str(session.folder):
+            go(_typed(address))
+        if not address.error:
+            dialog.submit(
+                [str(session.folder / row["name"]) for row in listing.selected] or [str(session.folder)]
+            )
+
+    dialog, content = popup("wide")
+    with content:
+        heading(title)
+        with box("line"):
+            icon_action("arrow_upward", "Up", lambda: go(session.folder.parent))
+            icon_action("home", "Home", lambda: go(Path.home()))
+            address = text_field("Path").classes("grow").props("hide-bottom-space")
+            address.on("keydown.enter", lambda: go(_typed(address)))
+        columns = [{"name": "name", "label": "Name", "field": "name", "align": "left"}]
+        listing = ui.table(
+            rows=[], columns=columns, row_key="name", selection="multiple" if several else "single"
+        )
+        listing.classes("listing").props("dense flat bordered virtual-scroll hide-bottom")
+        listing.add_slot("body-cell-name", _NAME)
+        listing.on_select(name_button).on(
+            "row-click", lambda event: clicked(event.args), js_handler="(_, row) => emit(row)"
+        )
+        with box("line end"):
+            more = ui.label().classes("hint grow")
+            action("Cancel", dialog.close)
+            confirm = action("Choose this folder", finish, main=True)
+    go(session.folder)
+    return await dialog or []
+
+
+def _typed(address: ui.input) -> str:
+    return (address.value or "").strip().strip('"')  # Windows copies a path in quotes
+
+
+def _entries(folder: Path, suffixes: Collection[str] | None) -> list[dict[str, Any]]:
+    with os.scandir(folder) as scan:
+        rows = [
+            {"name": entry.name, "folder": entry.is_dir()}
+            for entry in scan
+            if entry.name.isprintable() and not entry.name.startswith(".")
+            if entry.is_dir() or suffixes is None or Path(entry.name).suffix.lower() in suffixes
+        ]
+    return sorted(rows, key=lambda row: (not row["folder"], natural_order(row["name"])))

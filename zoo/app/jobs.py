@@ -1,0 +1,97 @@
+"""Long work is the command line itself, in a process that outlives any page and can be cancelled."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+State = Literal["running", "cancelled", "done", "failed"]
+GRACE_SECONDS = 3
+
+
+def new_folder(name: str) -> Path:
+    return Path("outputs", f"{name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}").absolute()
+
+
+def command_words(verb: str, inputs: Sequence[str], settings: Mapping[str, str], output: Path) -> list[str]:
+    return [verb, *inputs, *(f"{key}={value}" for key, value in settings.items()), "-o", str(output)]
+
+
+def command_line(words: Sequence[str]) -> str:
+    """Quoted for this machine's shell."""
+    if os.name == "nt":
+        return " ".join(word if shlex.quote(word) == word else f'"{word}"' for word in ["cytozoo", *words])
+    return shlex.join(["cytozoo", *words])
+
+
+class Progress(NamedTuple):
+    what: str
+    done: int
+    total: int
+    unit: str
+    left_s: float | None
+
+
+class Job:
+    def __init__(self, words: list[str]) -> None:
+        self.words, self.output, self.started = words, Path(words[-1]), time.monotonic()
+        self._scratch = tempfile.TemporaryDirectory()
+        self._record, self._errors = (
+            Path(self._scratch.name, name) for name in ("progress.json", "errors.txt")
+        )
+        self._is_cancelled = False
+        with self._errors.open("wb") as errors:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "zoo.cli.watched", self._record, *words],
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+            )
+
+    @property
+    def state(self) -> State:
+        if self._process.poll() is None:
+            return "running"
+        if self._last_report().get("status") in (0, 1):
+            return "done"
+        return "cancelled" if self._is_cancelled else "failed"
+
+    @property
+    def progress(self) -> Progress | None:
+        if not (bar := self._last_report()).get("total"):
+            return None
+        new, left_s = bar["n"] - bar["initial"], None
+        if new:
+            elapsed = bar["elapsed"] + time.time() - self._record.stat().st_mtime
+            each = max(
+                bar["elapsed"] / new, elapsed / (new + 1)
+            )  # a slow step raises the estimate as it lasts
+            left_s = (bar["total"] - bar["initial"]) * each - elapsed
+        return Progress(bar["prefix"], bar["n"], bar["total"], bar["unit"].strip(), left_s)
+
+    @property
+    def error(self) -> str:
+        text = self._errors.read_text("utf-8", errors="replace").strip()
+        _, found, message = f"\n{text}".rpartition("\nerror: ")
+        return message if found else text.rpartition("\n")[2] or "It ended early, perhaps for lack of memory."
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self._process.terminate()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(GRACE_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
+    def _last_report(self) -> dict[str, Any]:
+        with suppress(OSError):  # it has yet to report
+            return json.loads(self._record.read_bytes())
+        return {}

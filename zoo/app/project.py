@@ -1,0 +1,196 @@
+"""What the user has chosen for one assay, and the commands that follow from it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+
+import polars as pl
+from pydantic import TypeAdapter, ValidationError
+
+from zoo.app.jobs import Job, command_words, new_folder
+from zoo.assays.base import Tables, assay_names
+from zoo.assays.viewing import find_viewer
+from zoo.errors import UserError
+from zoo.io.files import RUN_RECORD, write_json
+from zoo.io.tables import read_table, write_table
+from zoo.workflows.corrections import Edit
+from zoo.workflows.preview import Previews
+from zoo.workflows.results import Results
+from zoo.workflows.simulate import simulate
+
+GATES = "gates."
+
+
+@dataclass
+class Choices:
+    """What a settings file holds. Settings are text, as on the command line."""
+
+    assay: str
+    inputs: list[str] = field(default_factory=list)
+    output: str = ""
+    settings: dict[str, str] = field(default_factory=dict)
+    exclusions: list[dict[str, str]] = field(default_factory=list)
+    edits: list[Edit] = field(default_factory=list)
+    groups: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The ``label`` and ``replicate`` of each file."""
+    comparison: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, name: str, content: bytes) -> "Choices":
+        try:
+            choices = TypeAdapter(cls).validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+        except ValidationError:
+            raise UserError(f"{name} is not a settings file. Choose one made by Save settings.") from None
+        if choices.assay not in assay_names():
+            raise UserError(f"{name} is for '{choices.assay}', which is not an installed assay.")
+        return choices
+
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=2, ensure_ascii=False)
+
+
+@dataclass
+class Position:
+    """Where the user is on each screen."""
+
+    file: str | None = None
+    view: int | None = None
+    plane: int | None = None
+    tool: str = "inspect"
+    sheet: str = "report"
+    orders: dict[str, dict[str, object]] = field(default_factory=dict)
+    plot: dict[str, str] = field(default_factory=dict)
+    compared: str | None = None
+
+
+class Project:
+    """Its methods that read inputs are slow, and belong on the worker thread."""
+
+    def __init__(self, choices: Choices) -> None:
+        self.choices, self.position = choices, Position()
+        choices.output = choices.output or str(new_folder(choices.assay))
+        self.job: Job | None = None
+        self.simulated: list[str] = []
+        self.compared: list[str] = []
+        """The words of those commands, if they were used."""
+        self.training_folder: Path | None = None
+        self._ran: str | None = None
+        self._as_run: Previews | None = None
+        self._previews: tuple[str, Previews] | None = None
+        self._results: Results | None = None
+
+    @classmethod
+    def of_sample(cls, assay: str) -> "Project":
+        sample = find_viewer(assay).sample
+        folder, simulation = (
+            Path("outputs", f"{assay}_sample").absolute(),
+            {**sample.simulation, "overwrite": "true"},
+        )
+        simulate(assay, folder, **simulation)
+        settings = {name: text.format(folder=folder) for name, text in sample.settings.items()}
+        project = cls(Choices(assay, [str(folder / sample.inputs)], settings=settings))
+        project.simulated = command_words("simulate", [assay], simulation, folder)
+        return project
+
+    @property
+    def output(self) -> Path:
+        return Path(self.choices.output).expanduser().absolute()
+
+    @property
+    def gates(self) -> dict[str, str]:
+        settings = self.choices.settings
+        return {key.removeprefix(GATES): rule for key, rule in settings.items() if key.startswith(GATES)}
+
+    @property
+    def has_results(self) -> bool:
+        return (self.output / RUN_RECORD).is_file()
+
+    @property
+    def is_running(self) -> bool:
+        return self.job is not None and self.job.state == "running"
+
+    @property
+    def is_behind(self) -> bool:
+        """Whether the choices changed since the last run began, or that run did not end."""
+        return self.job is not None and (self._ran != self._analysis() or self.job.state != "done")
+
+    def previews(self) -> Previews:
+        key = repr((self.choices.inputs, self.choices.settings))
+        if self._previews is None or self._previews[0] != key:
+            self._previews = (
+                key,
+                Previews(self.choices.assay, self.choices.inputs, dict(self.choices.settings)),
+            )
+        return self._previews[1]
+
+    def look_again(self) -> None:
+        """The chosen folders may have gained or lost files."""
+        self._previews = None
+
+    def results(self) -> Results:
+        if self._results is None or not self._results.is_current(self.output):
+            self._results = Results(self.output, f"analyze {self.choices.assay}")
+            self._as_run = None
+        return self._results
+
+    def previews_as_run(self) -> Previews:
+        settings = self.results().record["settings"]
+        self._as_run = self._as_run or Previews(self.choices.assay, self.choices.inputs, settings)
+        return self._as_run
+
+    def tables(self) -> Tables:
+        find_viewer(self.choices.assay)  # imported here, so that a screen need not wait for it
+        return self.results().tables
+
+    def start(self) -> None:
+        if not self.is_running:
+            analysis, words = self._analysis(), self.analyze_words()
+            write_json(self.output / "app" / "settings.json", asdict(self.choices))
+            self.job, self._ran, self.compared = Job(words), analysis, []
+
+    def restart(self) -> None:
+        if self.job:
+            self.job.cancel()
+        self.start()
+
+    def analyze_words(self) -> list[str]:
+        """Also saves the exclusions and corrections that the command names."""
+        choices, previews = self.choices, self.previews()
+        settings = dict(choices.settings)
+        if choices.exclusions:
+            settings["exclude"] = self._saved("exclusions", choices.exclusions + self._own_exclusions())
+        folder = self._named("corrected", [choices.edits, previews.fingerprint()])
+        if previews.write_corrected(choices.edits, folder):
+            if "corrected" in settings:
+                raise UserError("There are corrections both here and in the setting corrected. Keep one.")
+            settings["corrected"] = str(folder)
+        return command_words("analyze", [choices.assay, *choices.inputs], settings, self.output)
+
+    def compare(self, table: str) -> None:
+        from zoo.workflows.compare import compare
+
+        settings = {**self.choices.comparison, "overwrite": "true"}
+        if groups := [{"file": file, **cells} for file, cells in self.choices.groups.items()]:
+            settings["samples"] = self._saved("groups", groups)
+        source, folder = self.output / f"{table}.csv", self.output / "comparison"
+        self.compared = []
+        compare(source, folder, **settings)
+        self.compared = command_words("compare", [str(source)], settings, folder)
+
+    def _own_exclusions(self) -> list[dict[str, str]]:
+        if "exclude" not in self.choices.settings:
+            return []
+        return read_table(self.choices.settings["exclude"]).cells.rename(str.lower).to_dicts()
+
+    def _analysis(self) -> str:
+        return replace(self.choices, groups={}, comparison={}).as_json()
+
+    def _saved(self, kind: str, rows: list[dict[str, str]]) -> str:
+        path = self._named(kind, rows).with_suffix(".csv")
+        write_table(path, pl.DataFrame(rows, infer_schema_length=None))
+        return str(path)
+
+    def _named(self, kind: str, content: object) -> Path:
+        """After its content, so that a command that was copied earlier keeps its meaning."""
+        return self.output / "app" / f"{kind}_{hashlib.sha256(repr(content).encode()).hexdigest()[:8]}"

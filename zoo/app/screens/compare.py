@@ -1,0 +1,173 @@
+"""Putting files into groups, and comparing them."""
+
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+from nicegui import ui
+
+from zoo.app.form import Form
+from zoo.app.project import Project
+from zoo.app.screens import Go
+from zoo.app.screens.run import has_results
+from zoo.app.session import Session
+from zoo.app.widgets import (
+    action,
+    box,
+    choice,
+    data_table,
+    heading,
+    hint,
+    image,
+    later,
+    message,
+    save_buttons,
+    short_names,
+    text_field,
+)
+from zoo.app.worker import succeeds
+from zoo.assays.base import Tables
+from zoo.assays.viewing import find_viewer
+from zoo.report.page import Picture
+from zoo.workflows.compare_settings import CompareSettings
+from zoo.workflows.results import Results, number_columns
+
+SHEET_COLUMNS = {"label": "Group", "replicate": "Replicate"}
+FIRST = ("value", "by", "unit")
+MORE = (
+    "aggregate",
+    "test",
+    "correction",
+    "alpha",
+    "control",
+    "groups",
+    "within",
+    "where",
+    "day",
+    "only_kept",
+)
+TEST_COLUMNS = (
+    "within",
+    "test",
+    "group_a",
+    "group_b",
+    "n_a",
+    "n_b",
+    "p_value",
+    "p_adjusted",
+    "effect_size",
+)
+
+
+def show(session: Session, go: Go) -> None:
+    if has_results(session.project, go, "Compare"):
+        later(session.project.tables, partial(_screen, session, go), "columns compare")
+
+
+def _screen(session: Session, go: Go, tables: Tables) -> None:
+    def change_table(name: str) -> None:
+        at.compared = name
+        for key in ("value", "unit", "within"):
+            if project.choices.comparison.get(key) not in tables[name].columns:
+                project.choices.comparison.pop(key, None)
+        go("Compare")
+
+    async def compare() -> None:
+        if await succeeds(partial(project.compare, str(at.compared))):
+            go("Compare")
+
+    project, at = session.project, session.project.position
+    tables = {name: table for name, table in tables.items() if number_columns(table)}
+    if not tables:
+        message("No table of these results has numbers to compare.", "note")
+        return
+    name, value = find_viewer(project.choices.assay).compared
+    if at.compared is None and name in tables:
+        at.compared = name
+        if value in number_columns(tables[name]):
+            project.choices.comparison.setdefault("value", value)
+    if at.compared not in tables:
+        at.compared = min(tables, key=lambda name: ("file" not in tables[name], len(tables[name])))
+    table = tables[str(at.compared)]
+    columns = list(dict.fromkeys(["label", "replicate", *table.columns]))
+    options = {"value": number_columns(table)} | dict.fromkeys(("by", "unit", "within", "day"), columns)
+    with box("side stack"):
+        heading("1. Put files into groups")
+        _groups(project, table)
+    with box("side stack"):
+        heading("2. Choose what to compare")
+        choice("Table", list(tables), at.compared, change_table)
+        form = Form(session, CompareSettings, project.choices.comparison, options=options)
+        form.show(*FIRST)
+        action("Compare", compare, "bar_chart", main=True)
+        form.show_folded("More", *MORE)
+    with box("middle stack scrolls"):
+        if project.compared:
+            later(partial(_read, Path(project.compared[-1])), lambda found: _comparison(*found))
+        else:
+            hint("Tests count files, wells or replicates, not cells. Give each group at least three.")
+
+
+def _groups(project: Project, table: pl.DataFrame) -> None:
+    def cells(file: str) -> dict[str, str]:
+        return project.choices.groups.get(file, known[file])
+
+    def fill() -> None:
+        grid.rows = [{"file": file, "name": names[file], **cells(file)} for file in known]
+        grid.selected = []
+
+    def assign() -> None:
+        if not grid.selected:
+            ui.notify("Tick some files first.")
+            return
+        groups = project.choices.groups = known | project.choices.groups
+        for row in grid.selected:
+            groups[row["file"]] = groups[row["file"]] | {
+                name: text for name, field in fields.items() if (text := field.value.strip())
+            }
+        project.choices.comparison.pop("by", None)
+        fill()
+
+    if "file" not in table:
+        hint("This table has no files. Choose the column of groups under By.")
+        return
+    rows = table.select(pl.selectors.by_name("file", *SHEET_COLUMNS, require_all=False).cast(pl.String))
+    rows = rows.drop_nulls("file").unique("file", keep="first", maintain_order=True)
+    known = {row.pop("file"): {name: text for name, text in row.items() if text} for row in rows.to_dicts()}
+    names = short_names(known)
+    search = text_field("Show only names with").props("clearable")
+    columns = [
+        {"name": name, "label": label, "field": name, "align": "left"}
+        for name, label in ({"name": "File"} | SHEET_COLUMNS).items()
+    ]
+    grid = ui.table(rows=[], columns=columns, row_key="file", selection="multiple")
+    grid.classes("fill").props("dense flat bordered virtual-scroll hide-bottom")
+    search.on_value_change(lambda event: grid.set_filter(event.value or ""))
+    with box("line"):
+        fields = {
+            name: text_field(label).classes("grow").on("keydown.enter", assign)
+            for name, label in SHEET_COLUMNS.items()
+        }
+        action("Assign", assign)
+    hint("Tick files, and name their group. Files of one dish or animal share a replicate.")
+    fill()
+
+
+def _read(folder: Path) -> tuple[Results, Tables, Picture]:
+    results = Results(folder, "compare")
+    png, svg = ((folder / f"plot.{kind}").read_bytes() for kind in ("png", "svg"))
+    return results, results.tables, Picture(png, "Comparison of the groups", svg=svg)
+
+
+def _comparison(results: Results, tables: Tables, plot: Picture) -> None:
+    settings = results.record["settings"]
+    with box("line"):
+        with box("grow"):
+            heading(f"{settings['value']} by {settings['by'] or 'group'}")
+        save_buttons("comparison", lambda: plot)
+    image(plot)
+    tests = tables["tests"].select(pl.selectors.by_name(*TEST_COLUMNS, require_all=False))
+    for table in (tests, tables["groups"]):
+        data_table(table, {}).props("hide-bottom" if len(table) < 20 else "")
+    for note in results.record["notes"]:
+        message(note, "note")

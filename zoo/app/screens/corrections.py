@@ -1,0 +1,85 @@
+"""The preview's side panel: what the user has excluded or corrected."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+from pathlib import Path
+
+from nicegui import ui
+
+from zoo.app.project import Project
+from zoo.app.session import Session
+from zoo.app.widgets import action, ask, box, heading, hint, icon_action
+from zoo.app.worker import complain, compute
+from zoo.errors import UserError
+from zoo.pretrained.catalogue import is_checkpoint, list_models
+from zoo.workflows.batch import Failure
+
+Refresh = Callable[[], Awaitable[None]]
+
+
+def exclude(project: Project, noun: str, place: dict[str, str], refresh: Refresh) -> None:
+    async def ask_why() -> None:
+        note = "It stays out of all results, and is listed in excluded.csv."
+        if reason := await ask(f"Exclude this {noun}", "Reason", "", "Exclude", note):
+            project.choices.exclusions.append(place | {"reason": reason})
+            await refresh()
+
+    if any(entry == place | {"reason": entry["reason"]} for entry in project.choices.exclusions):
+        ui.label(f"This {noun} is excluded.").classes("message note")
+    else:
+        action(f"Exclude this {noun}", ask_why, "block")
+
+
+def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> None:
+    async def undo() -> None:
+        edit = choices.edits.pop()
+        at = project.position
+        at.file, at.view, at.plane = edit.file, edit.view, edit.plane
+        await refresh()
+
+    async def restore(entry: dict[str, str]) -> None:
+        choices.exclusions.remove(entry)
+        await refresh()
+
+    project, choices = session.project, session.project.choices
+    if choices.edits:
+        with box("line"):
+            with box("grow"):
+                heading(f"Corrections: {len(choices.edits):,}")
+            icon_action("undo", "Undo", undo)
+        if not can_count:
+            hint("In this assay they do not change the tables. They teach a segmenter, under Models.")
+        action("Save as training folder", partial(_save_training, session), "school")
+    if choices.exclusions:
+        heading("Excluded")
+    for entry in choices.exclusions:
+        parts = [
+            Path(text).name if name == "file" else f"{name} {text}"
+            for name, text in entry.items()
+            if name != "reason"
+        ]
+        with box("line"):
+            hint(f"{', '.join(parts)}: {entry['reason']}").classes("grow")
+            icon_action("close", "Include again", partial(restore, entry))
+
+
+async def _save_training(session: Session) -> None:
+    def save(folder: Path) -> int:
+        if folder != project.training_folder and folder.exists() and any(folder.iterdir()):
+            raise UserError(f"{folder} is not empty. Choose a new folder.")
+        saved = project.previews().write_training(project.choices.edits, folder)
+        project.training_folder = folder
+        session.training = {"data": str(folder)}
+        if is_checkpoint(segmenter := getattr(project.previews().plan.settings, "segmenter", None) or ""):
+            session.training["start_from"] = segmenter
+            session.card = segmenter if segmenter in list_models() else session.card
+        return saved
+
+    project = session.project
+    note = "Each image that you corrected is saved with all its outlines, so check those too."
+    suggested = str(project.training_folder or project.output / "training")
+    if folder := await ask("Save as training folder", "Folder", suggested, "Save", note):
+        if isinstance(saved := await compute(lambda: save(Path(folder).expanduser().absolute())), Failure):
+            complain(saved.reason)
+        else:
+            ui.notify(f"Images saved: {saved:,}. Fine-tune on them under Models.", type="positive")

@@ -1,0 +1,229 @@
+"""Any two columns as dots, and gates drawn around those to keep."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+import polars as pl
+from nicegui import ui
+
+from zoo.app.canvas import Canvas, Drawing
+from zoo.app.project import GATES
+from zoo.app.screens import Go
+from zoo.app.screens.run import has_results
+from zoo.app.session import Session
+from zoo.app.widgets import (
+    action,
+    ask,
+    box,
+    choice,
+    heading,
+    hint,
+    icon_action,
+    later,
+    message,
+    save_buttons,
+    text_field,
+)
+from zoo.app.worker import Latest, complain, succeeds
+from zoo.assays.base import Tables
+from zoo.assays.viewing import find_viewer
+from zoo.errors import UserError
+from zoo.workflows.batch import Failure
+from zoo.workflows.gates import REASON, Gate, Polygon, Range, gateable_columns, parse_gates
+from zoo.workflows.results import number_columns
+
+if TYPE_CHECKING:
+    from zoo.report.views import DotAxes
+
+ADVICE = {
+    "box": "Drag a box around the dots to keep.",
+    "polygon": "Click each corner around the dots to keep, and press Enter.",
+}
+
+
+@dataclass(frozen=True)
+class Plotted:
+    drawing: Drawing
+    axes: "DotAxes"
+    dropped: dict[str, int]
+    """Rows, by reason."""
+
+
+def show(session: Session, go: Go) -> None:
+    if has_results(session.project, go, "Gates"):
+        later(session.project.tables, partial(GateScreen, session, go), "columns gates")
+
+
+class GateScreen:
+    def __init__(self, session: Session, go: Go, tables: Tables) -> None:
+        self._project, self._go, self._plot = session.project, go, session.project.position.plot
+        self._tables = {name: table for name, table in tables.items() if number_columns(table)}
+        if not self._tables:
+            message("No table of these results has numbers to plot.", "note")
+            return
+        if not self._plot:
+            self._plot.update(
+                zip(("table", "x", "y"), find_viewer(self._project.choices.assay).plotted, strict=True)
+            )
+        if self._plot["table"] not in self._tables:
+            gateable = [name for name, table in self._tables.items() if gateable_columns(table)]
+            self._plot["table"] = min(gateable or self._tables, key=lambda name: len(tables[name]))
+        self._table = self._tables[self._plot["table"]]
+        with box("side stack"):
+            self._axes_form()
+        with box("middle stack tight later busy") as middle:
+            with box("line"):
+                self._advice = hint("").classes("grow")
+                save_buttons("plot", lambda: self._plotted.drawing.picture)
+            self._canvas = Canvas("Plot").on("drawn", self._drawn)
+            self._caption = hint("")
+        self._list = box("side stack")
+        self._use(self._plot.setdefault("tool", "box"))
+        self._latest = Latest(self._draw, self._show, middle)
+        ui.timer(0, self._latest.refresh, once=True)
+
+    def _axes_form(self) -> None:
+        plot, columns = self._plot, number_columns(self._table)
+        varied = sorted(columns, key=lambda name: -self._table[name].n_unique())
+        heading("Plot")
+        choice("Table", list(self._tables), plot["table"], self._change_table)
+        for axis, first in (("x", varied[0]), ("y", varied[1 % len(varied)])):
+            plot[axis] = plot[axis] if plot.get(axis) in columns else first
+            with box("line"):
+                choice(f"{axis} axis", columns, plot[axis], partial(self._change, axis)).classes("grow")
+                log = ui.checkbox("log", value=bool(plot.get(f"log_{axis}"))).props("dense")
+                log.on_value_change(lambda event, axis=axis: self._change(f"log_{axis}", "log" * event.value))
+        if not gateable_columns(self._table):
+            hint("This table has no rows to keep or drop, so it takes no gates.")
+            return
+        heading("Draw a gate")
+        tools = ui.toggle({"box": "Box", "polygon": "Polygon"}, value=plot.get("tool", "box"))
+        tools.props("no-caps unelevated spread").classes("tools").on_value_change(
+            lambda event: self._use(event.value)
+        )
+        heading("Or type a range of x")
+        with box("line"):
+            low, high = text_field("From").classes("grow"), text_field("To").classes("grow")
+        action(
+            "Add range",
+            lambda: self._save(f"{plot['x']} in {low.value.strip()}..{high.value.strip()}"),
+            "add",
+        )
+
+    def _draw(self) -> Plotted:
+        from zoo.report.views import DotAxes, dot_plot
+
+        plot, table = self._plot, self._table
+        axes = DotAxes((plot["x"], plot["y"]), (bool(plot.get("log_x")), bool(plot.get("log_y"))))
+        gates = [gate for gate in parse_gates(self._project.gates) if gate.fits(plot["table"], table)]
+        table = _ungated(table)
+        for gate in gates:
+            table = gate.apply(table)
+        outlines = [(gate.name, corners) for gate in gates if (corners := _corners(gate, axes)) is not None]
+        dropped = dict(table.filter(~pl.col("kept")).group_by("reason").len().rows())
+        return Plotted(Drawing.of_figure(dot_plot(table, axes, outlines)), axes, dropped)
+
+    def _show(self, plotted: Plotted | Failure) -> None:
+        dropped = {}
+        if isinstance(plotted, Failure):
+            self._caption.text = plotted.reason
+        else:
+            self._plotted, self._caption.text, dropped = (
+                plotted,
+                plotted.drawing.picture.caption,
+                plotted.dropped,
+            )
+            self._canvas.show(plotted.drawing)
+        with self._list.clear():
+            heading("Gates")
+            hint("A gate keeps what is inside it. It is a setting, and the reason of each row that it drops.")
+            for name, rule in self._project.gates.items():
+                with box("card stack tight gate"):
+                    with box("line"):
+                        ui.label(name).classes("strong grow")
+                        icon_action("delete", f"Remove {name}", partial(self._remove, name))
+                    hint(rule)
+                    if REASON + name in dropped:
+                        ui.label(f"{dropped[REASON + name]:,} dropped").classes("key gated")
+
+    def _use(self, tool: str) -> None:
+        self._plot["tool"], takes_gates = tool, bool(gateable_columns(self._table))
+        self._canvas.use(cast(Any, tool) if takes_gates else "pick")
+        self._advice.text = ADVICE[tool] * takes_gates
+
+    def _change_table(self, name: str) -> None:
+        self._plot["table"] = name
+        self._go("Gates")
+
+    async def _change(self, key: str, value: str) -> None:
+        self._plot[key] = value
+        await self._latest.refresh()
+
+    async def _drawn(self, event: Any) -> None:
+        drawing, axes = self._plotted.drawing, self._plotted.axes
+        corners = _rounded(axes.values(np.array(event.args["points"]) / (drawing.width, drawing.height)))
+        shapes: tuple[Range | Polygon, ...] = (
+            Polygon(axes.columns, tuple(map(tuple, corners)), axes.logarithmic),
+        )
+        if self._plot["tool"] == "box":
+            shapes = tuple(map(Range, axes.columns, corners.min(axis=0), corners.max(axis=0)))
+        await self._save(Gate("", None, shapes).rule)
+
+    async def _save(self, rule: str) -> None:
+        rule = f"{self._plot['table']}: {rule}"
+        try:
+            Gate.parse("", rule)
+        except UserError:
+            complain("Give one or both limits as numbers with a decimal point, the lower first.")
+            return
+        free = next(name for n in range(1, 10**6) if (name := f"gate_{n}") not in self._project.gates)
+        if name := await ask("Name this gate", "Name", free, "Save gate", rule):
+            self._project.choices.settings[GATES + name.replace("=", " ")] = rule
+            await self._apply()
+
+    async def _remove(self, name: str) -> None:
+        with self._list:
+            del self._project.choices.settings[GATES + name]
+            await self._apply()
+
+    async def _apply(self) -> None:
+        """Gates redo no input, so the tables can follow at once."""
+        await succeeds(self._project.restart)
+        self._go("Gates")
+
+
+def _ungated(table: pl.DataFrame) -> pl.DataFrame:
+    """As it was before the gates of the last run."""
+    if not gateable_columns(table):
+        return table.with_columns(kept=True, reason=pl.lit(None, pl.String))
+    was_gated = pl.col("reason").str.starts_with(REASON).fill_null(False)
+    return table.with_columns(pl.col("kept") | was_gated, pl.when(~was_gated).then("reason"))
+
+
+def _corners(gate: Gate, axes: "DotAxes") -> np.ndarray | None:
+    """A gate's outline, if it can be drawn on these axes."""
+    limits = dict.fromkeys(axes.columns, (-inf, inf))
+    for shape in gate.shapes:
+        if isinstance(shape, Polygon) and (shape.columns, shape.logarithmic) == (
+            axes.columns,
+            axes.logarithmic,
+        ):
+            return np.array(shape.corners)
+        if isinstance(shape, Range) and shape.column in limits:
+            limits[shape.column] = shape.low, shape.high
+    (left, right), (bottom, top) = (limits[column] for column in axes.columns)
+    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
+    return corners if np.isfinite(corners).any() else None
+
+
+def _rounded(corners: np.ndarray) -> np.ndarray:
+    """To the fewest digits that keep the shape, so that the setting stays readable."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        finer = np.nan_to_num(np.log10(np.abs(corners).max(axis=0) / np.ptp(corners, axis=0)), posinf=0)
+    digits = 3 + finer.clip(0, 12).round().astype(int)
+    return np.array(
+        [[float(f"{value:.{n}g}") for value, n in zip(row, digits, strict=True)] for row in corners]
+    )

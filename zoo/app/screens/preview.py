@@ -1,0 +1,231 @@
+"""The settings beside one input, which follows them and can be corrected."""
+
+from dataclasses import dataclass
+from typing import Any, cast
+
+import polars as pl
+from nicegui import ui
+
+from zoo.app.canvas import Canvas, Drawing, Tool, best_plane
+from zoo.app.form import Form
+from zoo.app.screens import Go
+from zoo.app.screens.corrections import corrections_panel, exclude
+from zoo.app.session import Session
+from zoo.app.widgets import (
+    action,
+    box,
+    choice,
+    facts,
+    heading,
+    hint,
+    icon_action,
+    later,
+    message,
+    short_names,
+)
+from zoo.app.worker import Latest
+from zoo.assays.base import find_assay
+from zoo.assays.viewing import Chart, Field, Preview
+from zoo.workflows.batch import Failure
+from zoo.workflows.corrections import Edit, object_at
+
+TOOLS: dict[str, tuple[Tool, str]] = {
+    "inspect": (
+        "pick",
+        "Click an object for its measures. Scroll to zoom, drag to move, double-click to fit.",
+    ),
+    "delete": ("pick", "Click an object to delete it."),
+    "add": ("outline", "Drag around the missing object, or click its corners and press Enter."),
+    "redraw": ("outline", "Draw the right outline over the wrong one."),
+}
+
+
+@dataclass(frozen=True)
+class Shown:
+    file: str
+    preview: Preview
+    index: int
+    view: Field | Chart
+    plane: int
+    drawing: Drawing
+
+
+class Stepper:
+    """A slider with buttons for single steps. It hides while there is nothing to step through."""
+
+    def __init__(self, on_step: Any) -> None:
+        self._on_step = on_step
+        with box("line stepper") as self._line:
+            self._label = ui.label()
+            self._back = icon_action("chevron_left", "Previous", lambda: self._step(self._slider.value - 1))
+            self._slider = ui.slider(min=0, max=1, value=0).classes("grow").props("dense")
+            self._slider.on("update:model-value", lambda event: self._step(event.args), [None], throttle=0.1)
+            self._on = icon_action("chevron_right", "Next", lambda: self._step(self._slider.value + 1))
+        self._line.set_visibility(False)
+
+    def show(self, noun: str, index: int, length: int, is_settled: bool) -> None:
+        self._line.set_visibility(length > 1)
+        self._label.text = f"{noun.capitalize()} {index + 1:,} of {length:,}"
+        self._back.props["aria-label"], self._on.props["aria-label"] = f"Previous {noun}", f"Next {noun}"
+        self._slider.props["max"] = max(1, length - 1)
+        if is_settled:
+            self._slider.value = index
+
+    async def _step(self, index: int) -> None:
+        if 0 <= index <= self._slider.props["max"]:
+            self._slider.value = index
+            await self._on_step(index)
+
+
+class PreviewScreen:
+    def __init__(self, session: Session, go: Go) -> None:
+        self._session, self._project, self._at = session, session.project, session.project.position
+        self._shown: Shown | None = None
+        self._marked: int | None = None
+        self._names: dict[str, str] = {}
+        with box("columns preview"):
+            with box("side stack"):
+                heading("Settings")
+                later(lambda: find_assay(self._project.choices.assay).settings, self._form)
+            with box("middle stack tight later busy") as middle:
+                self._stage()
+            with box("side stack"):
+                self._panel = box("stack grow")
+                action("Run the batch", lambda: go("Run"), "arrow_forward", main=True)
+        self._latest = Latest(self._look, self._show, middle)
+        ui.timer(0, self._latest.refresh, once=True)
+
+    def _form(self, settings: type) -> None:
+        Form(self._session, settings, self._project.choices.settings, self._changed).show_all(
+            but=["overwrite", "gates"]
+        )
+
+    def _stage(self) -> None:
+        with box("line"):
+            self._files = choice("File", {}, None, self._open).classes("grow")
+            names = {tool: tool.capitalize() for tool in TOOLS}
+            self._tools = ui.toggle(
+                names, value=self._at.tool, on_change=lambda event: self._use(event.value)
+            )
+            self._tools.props("no-caps unelevated").classes("tools")
+        self._problem = box()
+        self._canvas = Canvas("Preview").on("picked", self._picked).on("drawn", self._drawn)
+        self._views, self._planes = Stepper(self._to_view), Stepper(self._to_plane)
+        self._advice = hint("")
+        self._use(self._at.tool)
+
+    def _look(self) -> Shown:
+        at, previews = self._at, self._project.previews()
+        self._names = short_names(previews.files)
+        file = at.file = at.file if at.file in previews.files else next(iter(previews.files))
+        preview = previews.of(file)
+        index = preview.first if at.view is None else min(at.view, preview.length - 1)
+        view = previews.gated(previews.view(file, index, self._project.choices.edits))
+        planes = len(view.labels) if isinstance(view, Field) else 1
+        plane = best_plane(view) if at.plane is None else min(at.plane, planes - 1)
+        return Shown(file, preview, index, view, plane, Drawing.of_view(view, plane, self._marked))
+
+    def _show(self, shown: Shown | Failure) -> None:
+        if self._files.options != self._names:
+            self._files.set_options(self._names, value=self._at.file)
+        self._shown = None if isinstance(shown, Failure) else shown
+        is_field = self._shown is not None and isinstance(self._shown.view, Field)
+        self._canvas.set_visibility(self._shown is not None)
+        self._tools.set_visibility(is_field)
+        self._advice.set_visibility(is_field)
+        with self._problem.clear():
+            if isinstance(shown, Failure):
+                message(shown.reason)
+                self._views.show("", 0, 0, True)
+                self._planes.show("", 0, 0, True)
+            else:
+                at, planes = self._at, len(shown.view.labels) if isinstance(shown.view, Field) else 1
+                if at.plane is None and at.file == shown.file:
+                    at.plane = shown.plane
+                self._canvas.show(shown.drawing)
+                self._canvas.use(TOOLS[at.tool][0] if is_field else "pick")
+                self._views.show(
+                    shown.preview.step, shown.index, shown.preview.length, at.view in (None, shown.index)
+                )
+                self._planes.show("plane", shown.plane, planes, at.plane == shown.plane)
+        with self._panel.clear():
+            if self._shown:
+                self._objects(self._shown.view)
+            if file := self._at.file:
+                self._exclusions(file)
+            can_count = not is_field or bool(self._shown and self._shown.preview.write_corrected)
+            corrections_panel(self._session, self._changed, can_count)
+
+    def _objects(self, view: Field | Chart) -> None:
+        heading(f"{view.objects['kept'].sum():,} kept" if "kept" in view.objects else "This view")
+        hint(view.caption).set_visibility(bool(view.caption))
+        if "kept" not in view.objects:
+            return
+        for reason, count in (
+            view.objects.filter(~pl.col("kept")).group_by("reason").len().sort("reason").rows()
+        ):
+            ui.label(f"{count:,} dropped: {reason}").classes("key dropped")
+        if "drawn" in view.objects and (count := view.objects["drawn"].sum()):
+            ui.label(f"{count:,} drawn by you").classes("key drawn")
+        if self._marked and len(marked := view.objects.filter(id=self._marked)):
+            facts(marked.drop("drawn", strict=False).row(0, named=True))
+
+    def _exclusions(self, file: str) -> None:
+        places = {"file": {"file": file}}
+        if (shown := self._shown) and shown.view.place:
+            noun = "well" if "well" in shown.view.place else shown.preview.step
+            places[noun] = {name: str(value) for name, value in shown.view.place.items()}
+        for noun, place in places.items():
+            exclude(self._project, noun, place, self._latest.refresh)
+
+    def _use(self, tool: str) -> None:
+        self._at.tool = tool
+        self._canvas.use(TOOLS[tool][0])
+        self._advice.text = TOOLS[tool][1]
+
+    async def _changed(self) -> None:
+        self._marked = None
+        await self._latest.refresh()
+
+    async def _open(self, file: str | None) -> None:
+        if file and file != self._at.file:
+            self._at.file, self._at.view, self._at.plane = file, None, None
+            await self._changed()
+
+    async def _to_view(self, index: int) -> None:
+        self._at.view = index
+        await self._changed()
+
+    async def _to_plane(self, plane: int) -> None:
+        self._at.plane = plane
+        await self._latest.refresh()
+
+    async def _picked(self, event: Any) -> None:
+        if not (shown := self._shown) or not isinstance(shown.view, Field):
+            return
+        number = object_at(shown.view.labels[shown.plane], *event.args["point"])
+        if self._at.tool == "delete" and number:
+            await self._edit([event.args["point"]])
+        else:
+            self._marked = number or None
+            await self._latest.refresh()
+
+    async def _drawn(self, event: Any) -> None:
+        await self._edit(event.args["points"])
+
+    async def _edit(self, points: list[list[float]]) -> None:
+        if (shown := self._shown) and isinstance(shown.view, Field):
+            stroke = [(round(x, 2), round(y, 2)) for x, y in points]
+            edit = Edit(
+                shown.file,
+                shown.index,
+                shown.plane,
+                shown.view.labels.shape,
+                cast(Any, self._at.tool),
+                stroke,
+            )
+            self._project.choices.edits.append(edit)
+            await self._changed()
+
+
+show = PreviewScreen

@@ -1,0 +1,60 @@
+"""A job on the page: its progress while it runs, and its report afterwards."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from nicegui import run, ui
+
+from zoo.app.jobs import Job
+from zoo.app.widgets import action, box, hint
+
+POLL_SECONDS = 0.25
+
+
+def progress_text(job: Job) -> tuple[str, str]:
+    """What is being done, and the time."""
+    state, elapsed = job.progress, f"{_duration(time.monotonic() - job.started)} so far"
+    if state is None or state.done == state.total:
+        return "Finishing" if state else "Working", elapsed
+    left = f", about {_duration(state.left_s + 0.5)} left" if state.left_s and state.left_s > 0.01 else ""
+    return f"{state.what}: {state.done:,} of {state.total:,} {state.unit}".strip(), elapsed + left
+
+
+def progress_bar(job: Job) -> None:
+    def update() -> None:
+        what.text, clock.text = progress_text(job)
+        state = job.progress
+        bar.value = state.done / state.total if state else 0
+        bar.props["indeterminate"] = not 0 < bar.value < 1
+
+    with box("line"):
+        with box("stack tight grow"):
+            with box("line"):
+                what = ui.label().classes("strong grow")
+                clock = hint("")
+            bar = ui.linear_progress(show_value=False, size="10px").props("rounded instant-feedback")
+        action("Cancel", lambda: run.io_bound(job.cancel), "stop")
+    ui.timer(POLL_SECONDS, update)
+
+
+def when_over(job: Job | None, then: Callable[[], object]) -> None:
+    def check() -> None:
+        if job and job.state != "running":
+            timer.cancel()
+            then()
+
+    if job and job.state == "running":
+        timer = ui.timer(POLL_SECONDS, check)
+
+
+def report_frame(folder: Path) -> None:
+    """In a sandbox, where nothing in it could run."""
+    frame = ui.element("iframe").classes("report")
+    frame.props.update(srcdoc=(folder / "report.html").read_text("utf-8"), sandbox="", title="Report")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,56 @@
+"""One thread does all the computing, which keeps the page alive and Matplotlib and Numba safe."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Generic, TypeVar
+
+from nicegui import ui
+
+from zoo.workflows.batch import Failure, attempt
+
+T = TypeVar("T")
+_thread = ThreadPoolExecutor(1)
+
+
+async def compute(work: Callable[[], T]) -> T | Failure:
+    return await asyncio.wrap_future(_thread.submit(attempt, lambda _: work(), None))
+
+
+async def succeeds(work: Callable[[], object]) -> bool:
+    """Tells the user if it does not."""
+    if isinstance(outcome := await compute(work), Failure):
+        complain(outcome.reason)
+    return not isinstance(outcome, Failure)
+
+
+def complain(message: str) -> None:
+    ui.notify(message, type="negative", multi_line=True, timeout=12_000, close_button="Close")
+
+
+class Latest(Generic[T]):
+    """Recomputes something when asked. Of the requests that come meanwhile, only the last is worked on."""
+
+    def __init__(self, work: Callable[[], T], show: Callable[[T | Failure], None], owner: ui.element) -> None:
+        self._work: Callable[[], Awaitable[T | Failure]] = partial(compute, work)
+        self._show, self._owner = show, owner
+        self._is_busy = self._is_stale = False
+
+    async def refresh(self) -> None:
+        self._is_stale = True
+        if self._is_busy:
+            return
+        self._is_busy = True
+        self._owner.classes("busy")
+        try:
+            while self._is_stale and not self._owner.is_deleted:
+                self._is_stale = False
+                outcome = await self._work()
+                if not self._owner.is_deleted:
+                    with self._owner:
+                        self._show(outcome)
+        finally:
+            self._is_busy = False
+            if not self._owner.is_deleted:
+                self._owner.classes(remove="busy")

@@ -1,0 +1,81 @@
+"""A file's stacks for the app. The network runs once, so a changed limit only joins and counts again."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from zoo.assays.base import Tables
+from zoo.assays.nuclei.counting import Count
+from zoo.assays.nuclei.segmenters import segmenter
+from zoo.assays.nuclei.series import SeriesAnalysis, label_writer, series_stem, without_dropped
+from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
+from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer
+from zoo.io.files import InputFile
+from zoo.io.images import open_stacks
+
+_LIMITS = (
+    *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),
+    *("pixel_size_um", "z_step_um", "depth_planes", "min_depth_percent", "min_brightness_percent"),
+    *("exclude_border", "corrected"),
+)
+
+
+def preview(file: InputFile, settings: NucleiSettings) -> Preview:
+    with open_stacks(file.path, settings.axes) as stacks:
+        places = [(series, time) for series, stack in enumerate(stacks) for time in range(stack.time_points)]
+    quick = _LIMITS if settings.segmenter == THRESHOLD else (*_LIMITS, "min_area_px")
+    slow = Slow.ignoring(file, settings, *quick)
+
+    def counted(index: int) -> tuple[SeriesAnalysis, Count]:
+        series, time = places[index]
+        with open_stacks(file.path, settings.axes) as stacks:
+            stem = series_stem(file, series + 1, len(stacks))
+            analysis = SeriesAnalysis(stacks[series], series + 1, stem, settings, Path())
+            return analysis, analysis.count(time, partial(_segment, slow, index))
+
+    def view(index: int) -> Field:
+        analysis, count = counted(index)
+        series, time = (number + 1 for number in places[index])
+        place = {"file": str(file.path), "series": series, "time": time} if len(places) > 1 else {}
+        caption = f"series {series}, time {time}" if place else ""
+        return Field(caption, "nuclei", analysis.nuclei(count), place, count.stain, count.labels)
+
+    def find(row: Row, tables: Tables) -> Spot:
+        place = ((row.get("series") or 1) - 1, (row.get("time") or 1) - 1)
+        return Spot(places.index(place), row.get("id"))
+
+    def write_corrected(labels: Mapping[int, np.ndarray], folder: Path) -> None:
+        for series, edited in {places[index][0]: index for index in labels}.items():
+            analysis = counted(edited)[0]
+            with label_writer(folder / f"{analysis.stem}.tif", analysis.shape) as add:
+                for time in range(analysis.shape[0]):
+                    index = places.index((series, time))
+                    add(time, labels[index] if index in labels else without_dropped(counted(index)[1]))
+
+    return Preview("image", len(places), view, find, write_corrected=write_corrected)
+
+
+def _segment(slow: Slow[NucleiSettings], index: int, stack: np.ndarray) -> np.ndarray:
+    if not (labels := _remembered(slow, index)):
+        labels.append(segmenter(slow.settings)(stack))
+    return labels[0].copy()  # counting renumbers them in place
+
+
+@lru_cache(maxsize=4)
+def _remembered(slow: Slow[NucleiSettings], index: int) -> list[np.ndarray]:
+    return []
+
+
+VIEWER = Viewer(
+    preview,
+    Sample(
+        {"stacks": "6", "nuclei": "110", "planes": "4", "frame_shape": "[320,448]", "clump_size": "8"},
+        "stacks",
+        {"truth": "{folder}/truth.csv"},
+    ),
+    plotted=("nuclei", "area_px", "mean_intensity_c1"),
+    compared=("counts", "count"),
+)

@@ -1,0 +1,112 @@
+"""What the app shows of an input or a table: a picture, and shapes to lay over it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from zoo.assays.viewing import Chart, Field
+from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.page import Picture
+
+KEPT, DROPPED = "#009e73", "#e69f00"
+LONGEST_SIDE_PX = 2048
+MOST_DOTS = 50_000
+_SUBPIXELS = 3
+
+
+def plane_picture(field: Field, plane: int) -> Picture:
+    """On the whole stack's grey scale, so that an empty plane looks empty."""
+    step = max(1, round((field.images.size / 2**18) ** 0.5))
+    low, high = np.percentile(np.nan_to_num(field.images[:, ::step, ::step]).astype(float), [0.05, 99.95])
+    stride = -(-max(field.images.shape[1:]) // LONGEST_SIDE_PX)
+    grey = (np.nan_to_num(field.images[plane, ::stride, ::stride]) - low) * (255 / (high - low or 1))
+    return Picture(cv2.imencode(".png", grey.clip(0, 255).astype(np.uint8))[1].tobytes())
+
+
+def outline_paths(labels: np.ndarray) -> dict[int, str]:
+    """Each object's outline as an SVG path, in pixels from the image's corner."""
+    y, x = np.nonzero(labels)
+    boxes = pl.DataFrame({"id": labels[y, x], "y": y, "x": x}).group_by("id")
+    paths = {}
+    for number, top, left, bottom, right in boxes.agg(pl.min("y", "x"), b=pl.max("y"), r=pl.max("x")).rows():
+        mask = np.pad(labels[top : bottom + 1, left : right + 1] == number, 1).astype(np.uint8) * 255
+        smooth = cv2.resize(mask, None, fx=_SUBPIXELS, fy=_SUBPIXELS) > 100
+        contours, _ = cv2.findContours(smooth.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        corners = (cv2.approxPolyDP(contour, 0.9, True)[:, 0] for contour in contours)
+        paths[number] = "".join(
+            svg_path((points + 0.5) / _SUBPIXELS + (left - 1, top - 1)) for points in corners
+        )
+    return paths
+
+
+def svg_path(points: np.ndarray) -> str:
+    return "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist()) + "Z"
+
+
+@plot(8.4, 4.8)
+def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> str:
+    panels = figure.subplots(chart.lines.width, sharex=True, squeeze=False)[:, 0]
+    objects = chart.objects.iter_rows(named=True) if "start" in chart.objects else ()
+    spans = [(row["start"], row["stop"], row["kept"], row["id"] == marked) for row in objects]
+    for axes, line in zip(panels, chart.lines, strict=True):
+        axes.plot(chart.x, line, chart.style, linewidth=0.9, markersize=4 if len(line) < 500 else 1.5)
+        axes.set_ylabel(line.name)
+        for start, stop, kept, is_marked in spans:
+            axes.axvspan(start, stop, color=KEPT if kept else DROPPED, alpha=0.4 if is_marked else 0.16, lw=0)
+        if marked is not None and not spans:
+            axes.plot(chart.x[marked], line[marked], "o", color=COLOURS[1], markersize=10, fillstyle="none")
+    panels[-1].set_xlabel(chart.x.name)
+    figure.align_ylabels()
+    return chart.caption
+
+
+@dataclass
+class DotAxes:
+    """Two columns to plot. Once drawn, it turns places in the picture into values."""
+
+    columns: tuple[str, str]
+    logarithmic: tuple[bool, bool]
+    drawn: Axes | None = None
+
+    def values(self, shares: np.ndarray) -> np.ndarray:
+        """``shares`` are of the picture's width and height, from its top left."""
+        assert self.drawn is not None
+        to_values = self.drawn.figure.transSubfigure - self.drawn.transData
+        return to_values.transform(shares * (1, -1) + (0, 1))
+
+
+@plot(8.0, 5.2, svg=True)
+def dot_plot(
+    figure: Figure, table: pl.DataFrame, dots: DotAxes, gates: Sequence[tuple[str, np.ndarray]]
+) -> str:
+    """Rows that are not ``kept`` are grey. A gate is its name and corners, which may be infinite."""
+    dots.drawn = axes = figure.subplots()
+    (x, y), total = dots.columns, len(table)
+    for column, log in zip(dots.columns, dots.logarithmic, strict=True):
+        table = table.filter(pl.col(column).is_finite() & ((pl.col(column) > 0) | (not log)))
+    shown = table.sample(MOST_DOTS, seed=0) if len(table) > MOST_DOTS else table
+    size = 14 if len(shown) < 1000 else 6 if len(shown) < 10_000 else 2
+    for rows, colour in ((shown.filter(~pl.col("kept")), GREY), (shown.filter("kept"), COLOURS[0])):
+        axes.scatter(rows[x], rows[y], size, colour, alpha=0.55, linewidths=0, rasterized=len(shown) > 5000)
+    if len(shown):
+        axes.set(
+            xscale="log" if dots.logarithmic[0] else "linear",
+            yscale="log" if dots.logarithmic[1] else "linear",
+        )
+    axes.set(xlabel=x, ylabel=y, xlim=axes.get_xlim(), ylim=axes.get_ylim())
+    lowest, highest = np.transpose([axes.get_xlim(), axes.get_ylim()])
+    for colour, (name, corners) in zip(COLOURS[1:] * len(gates), gates, strict=False):
+        is_box = np.isinf(corners).any()
+        axes.fill(
+            *(corners.clip(lowest, highest) if is_box else corners).T, fill=False, color=colour, label=name
+        )
+    if gates:
+        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    caption = f"{table['kept'].sum():,} of {total:,} rows are kept."
+    caption += f" {total - len(table):,} have no place on these axes." if len(table) < total else ""
+    return caption + (f" A random {MOST_DOTS:,} are drawn." if len(shown) < len(table) else "")

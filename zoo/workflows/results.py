@@ -1,0 +1,62 @@
+"""An output folder, read back."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from zoo.assays.base import Tables
+from zoo.errors import UserError
+from zoo.io.files import RUN_RECORD
+from zoo.io.tables import read_written
+
+
+class Results:
+    def __init__(self, folder: Path, command: str) -> None:
+        self.folder, self._modified = folder, _modified(folder)
+        try:
+            self.record: dict[str, Any] = json.loads((folder / RUN_RECORD).read_bytes())
+            if self.record["command"] != command:
+                raise ValueError
+        except (ValueError, KeyError, TypeError):
+            raise UserError(
+                f"{folder} holds other results than those of {command}. Choose another folder."
+            ) from None
+
+    def is_current(self, folder: Path) -> bool:
+        return (folder, _modified(folder)) == (self.folder, self._modified)
+
+    @property
+    def failed(self) -> dict[str, str]:
+        return {
+            entry["file"]: entry["outcome"] for entry in self.record["inputs"] if entry["outcome"] != "ok"
+        }
+
+    @cached_property
+    def tables(self) -> Tables:
+        paths = (path for path in sorted(self.folder.glob("*.csv")) if path.name in self.record["files"])
+        return {path.stem: _typed(read_written(path)) for path in paths if not path.is_symlink()}
+
+
+def number_columns(table: pl.DataFrame) -> list[str]:
+    return [column.name for column in table.select(pl.selectors.numeric()) if column.count()]
+
+
+def _typed(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_columns(map(_typed_column, cells))
+
+
+def _typed_column(text: pl.Series) -> pl.Series:
+    """A label such as 01 stays text."""
+    if text.name == "kept" or (text.count() and text.is_in(["true", "false"]).all()):
+        return text == "true"
+    if text.name in ("file", "reason") or text.str.contains(r"^0\d").any():
+        return text
+    numbers = (text.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
+    return next((column for column in numbers if column.count() == text.count()), text)
+
+
+def _modified(folder: Path) -> int:
+    return (folder / RUN_RECORD).stat().st_mtime_ns
