@@ -54,15 +54,19 @@ def open_stacks(path: str | Path, axes: str | None = None) -> Iterator[list[Stac
 def read_image(path: str | Path) -> np.ndarray:
     """One 2D picture as (C, Y, X), in the file's own data type."""
     with open_stacks(path) as stacks:
-        stack = stacks[0]
-        extents = {"series": len(stacks), "time points": stack.time_points, "planes": stack.planes}
-        for what, count in extents.items():
-            if count > 1:
-                raise UserError(
-                    f"{path} holds {count} {what}, where one 2D picture is needed. Save each as "
-                    "its own file, or use `cytozoo analyze nuclei`, which reads stacks."
-                )
-        return stack.read()[:, 0]
+        return only_picture(stacks)
+
+
+def only_picture(stacks: list[Stack]) -> np.ndarray:
+    stack = stacks[0]
+    extents = {"series": len(stacks), "time points": stack.time_points, "planes": stack.planes}
+    for what, count in extents.items():
+        if count > 1:
+            raise UserError(
+                f"{stack.path} holds {count} {what}, where one 2D picture is needed. Save each as "
+                "its own file, or use `cytozoo analyze nuclei`, which reads stacks."
+            )
+    return stack.read()[:, 0]
 
 
 def read_labels(path: str | Path) -> np.ndarray:
