@@ -27,8 +27,12 @@ class Analysis:
             raise UserError(f"{path} is a {assay} analysis, which holds no {modality} for this model.")
         return cls(folder, dataset)
 
+    @property
+    def path(self) -> Path:
+        return self.folder / f"{self.dataset.table}.csv"
+
     def table(self, notes: list[str], label: str | None) -> Table:
-        table = kept_rows(read_table(self.folder / f"{self.dataset.table}.csv"), notes)
+        table = kept_rows(read_table(self.path), notes)
         if label == "label" and table.find(label) is None:
             raise UserError(
                 f"{self.folder} has no labels. Analyse files in LABEL/ folders, or add samples=SHEET."

@@ -1,4 +1,4 @@
-"""Labelled pictures of single cells, in LABEL/file or LABEL/RUN/file."""
+"""Labelled pictures of single cells, in LABEL/file or LABEL/RUN/file; or a deformability analysis's masks."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -8,11 +8,14 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveInt
 
+from zoo.datamodules.analysis import Analysis
 from zoo.datamodules.arrays import ArrayDataModule, folder_columns
+from zoo.datamodules.outlines import CavityData
 from zoo.errors import UserError
 from zoo.io.files import find_files
 from zoo.io.images import IMAGE_SUFFIXES, read_image
 from zoo.processing.encoders.images import ImageEncoder
+from zoo.processing.encoders.outlines import CavityEncoder
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 
@@ -25,25 +28,16 @@ class ImageData(ArrayDataModule):
     """The longer side that the network sees; by default the pictures' own, up to 64."""
     augmentation: Any = None
     """An albumentations ``Compose``."""
+    simulated_cells: PositiveInt = 600
 
     def read(self) -> Samples:
-        files = find_files([self.required_path()], IMAGE_SUFFIXES)
-        rows: list[dict[str, Any]] = [
-            {"sample": file.relative.as_posix(), "file": str(file.path), **folder_columns(file.relative)}
-            for file in files
-        ]
-        if not any("label" in row for row in rows):
+        if self.path is None or Analysis.at(self.path, CavityData.modality):
+            return self._cavity_masks()
+        images, rows = read_labelled(self.path)
+        if isinstance(self.encoder, CavityEncoder):
             raise UserError(
-                f"{self.path} has no folders to give labels. Put each picture in LABEL/ or LABEL/RUN/."
+                f"This model reads the output folder of `analyze deformability`, not {self.path}."
             )
-        images: list[Any] = [None] * len(files)
-        for position, file in enumerate(progress(files, "Reading", unit="images")):
-            try:
-                images[position] = read_image(file.path)
-            except UserError as error:
-                rows[position]["reason"] = str(error)
-        if all(image is None for image in images):
-            raise UserError(rows[0]["reason"])
         if self.encoder is None:
             self.encoder = self._make_encoder([image.shape for image in images if image is not None])
         assert isinstance(self.encoder, ImageEncoder)
@@ -53,12 +47,29 @@ class ImageData(ArrayDataModule):
         return Samples(images, pl.DataFrame(rows, infer_schema_length=None))
 
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps
+            return np.rot90(inputs[:, :, :: rng.choice([-1, 1])], rng.integers(4), axes=(2, 3)).copy()
         if self.augmentation is None:
             return inputs
         self.augmentation.set_random_seed(int(rng.integers(2**31)))  # it ignores the global seeds
         images = np.ascontiguousarray(inputs.transpose(0, 2, 3, 1))
         # Left channels-last in memory, the layout in which convolutions run fastest.
         return np.stack([self.augmentation(image=image)["image"] for image in images]).transpose(0, 3, 1, 2)
+
+    def _cavity_masks(self) -> Samples:
+        if not isinstance(self.encoder, CavityEncoder | None):
+            raise UserError("This model reads pictures. Give a folder of them as data.path=PATH.")
+        cavities = CavityData(
+            path=self.path,
+            group=self.group,
+            seed=self.seed,
+            encoder=self.encoder,
+            size_px=self.size_px or CavityEncoder.size_px,
+            simulated_cells=self.simulated_cells,
+        )
+        samples = cavities.read()
+        self.encoder, self.notes = cavities.encoder, self.notes + cavities.notes
+        return samples
 
     def _make_encoder(self, shapes: list[tuple[int, ...]]) -> ImageEncoder:
         channels = Counter(shape[0] for shape in shapes).most_common(1)[0][0]
@@ -67,3 +78,23 @@ class ImageData(ArrayDataModule):
         field = int(sides[sides <= 2 * np.quantile(sides, 0.9)].max())
         size = self.size_px or min(field, LARGEST_DEFAULT_SIDE_PX)
         return ImageEncoder(channels, [field, field], [size, size])
+
+
+def read_labelled(path: str) -> tuple[list[Any], list[dict[str, Any]]]:
+    """Each (C, Y, X) picture and its row of ``info``. One that cannot be read is None, and has a reason."""
+    files = find_files([path], IMAGE_SUFFIXES)
+    rows: list[dict[str, Any]] = [
+        {"sample": file.relative.as_posix(), "file": str(file.path), **folder_columns(file.relative)}
+        for file in files
+    ]
+    if not any("label" in row for row in rows):
+        raise UserError(f"{path} has no folders to give labels. Put each picture in LABEL/ or LABEL/RUN/.")
+    images: list[Any] = [None] * len(files)
+    for position, file in enumerate(progress(files, "Reading", unit="images")):
+        try:
+            images[position] = read_image(file.path)
+        except UserError as error:
+            rows[position]["reason"] = str(error)
+    if all(image is None for image in images):
+        raise UserError(rows[0]["reason"])
+    return images, rows

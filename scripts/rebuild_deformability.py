@@ -19,6 +19,41 @@ RECIPES = {
         "Outlines cells in bright-field frames of a flow channel.",
         BFLOAT16 | {"data.steps_per_epoch": 400, "trainer.max_epochs": 36, "split.test": 0.5},
     ),
+    "mask_rcnn.channel": (
+        "mask_rcnn",
+        "Outlines cells in bright-field frames of a flow channel, as the deformability paper does.",
+        {
+            "data": "channel",
+            "data.batch_size": 8,
+            "data.steps_per_epoch": 200,
+            "split.test": 0.5,
+            "optimizer.lr": 0.003,
+            "model.most_objects": 20,
+            "model.backbone": "test_resnet",
+            "model.width": 32,
+            "model.anchors_px": [12, 24, 48, 96],
+        },
+    ),
+    "frame_filter.channel": (
+        "frame_filter",
+        "Tells the frames of a flow channel that hold a cell from the empty ones.",
+        {"data.simulated_frames": 16_000, "trainer.max_epochs": 25},
+    ),
+    "gru.hl60_sim": (
+        "gru",
+        "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their aspect ratio's course.",
+        {"data.simulated_cells": 6000, "data.features": ["aspect_ratio"], "trainer.max_epochs": 15},
+    ),
+    "cnn_gru.hl60_sim": (
+        "cnn_gru",
+        "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their outlines.",
+        {"data.simulated_cells": 4000, "trainer.max_epochs": 10},
+    ),
+    "morphology_cnn.hl60_sim": (
+        "morphology_cnn",
+        "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their mask in the cavity.",
+        {"data.simulated_cells": 6000, "trainer.max_epochs": 10},
+    ),
 }
 
 

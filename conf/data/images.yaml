@@ -1,7 +1,8 @@
 _target_: zoo.datamodules.images.ImageData
-path: null # a folder with LABEL/file or LABEL/RUN/file
+path: null # LABEL/file or LABEL/RUN/file, or a deformability analysis; by default, simulated masks
 group: auto
 classes: null
 size_px: null # what the network sees; by default the pictures' own size, up to 64
+simulated_cells: 600
 balance: 0.25 # 0 weighs samples alike, and 1 classes
 batch_size: 64

@@ -60,7 +60,11 @@ def open_video(
 ) -> Iterator[Video]:
     """A video file, or a folder of frames. ``frame_shape`` and ``bits`` describe a raw file."""
     path = existing(file.path if isinstance(file, InputFile) else file)
-    parts = list(file.parts) if isinstance(file, InputFile) else []
+    parts = (
+        [part for part in file.parts if part.suffix.lower() in FRAME_SUFFIXES]
+        if isinstance(file, InputFile)
+        else []
+    )
     if path.is_dir() and not parts:
         parts = [frame.path for frame in find_files([path], FRAME_SUFFIXES)]
     kind = "frames" if parts else _FORMATS.get(path.suffix.lower())

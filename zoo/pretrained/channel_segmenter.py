@@ -57,7 +57,10 @@ class ChannelSegmenter(Segmenter):
                 [cv2.GaussianBlur(np.float32(plane > 0), (0, 0), 0.8) - 0.5 for plane in labels]
             )
         else:
-            labels, inside = decode(maps, Thresholds(**self.thresholds), DIAMETER_PX), maps[FOREGROUND]
+            labels, inside = (
+                decode(maps, Thresholds(**self.thresholds), DIAMETER_PX),
+                np.tanh(maps[FOREGROUND] / 2),
+            )
         return labels.reshape(differences.shape), inside.reshape(differences.shape)
 
     def _labels(self, difference: np.ndarray, binning: int) -> np.ndarray:

@@ -4,9 +4,11 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from zoo.processing.outlines import points
 from zoo.report.figures import GREY, plot
 
 MOST_FEATURES = 15
+MOST_OUTLINES = 10
 
 
 @plot(4.6, 4.2)
@@ -53,6 +55,24 @@ def along_channel(
     for axes in (above, below):
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     return "Above, the mean track of each explained class. Below, where along it the model looks."
+
+
+@plot(9, 3.4)
+def along_outlines(
+    figure: Figure, axis: str, places: np.ndarray, radii: np.ndarray, importance: np.ndarray
+) -> str:
+    """``radii`` and ``importance`` are (rays, places)."""
+    above, below = figure.subplots(2, sharex=True, height_ratios=[1, 2])
+    shown = slice(None, None, -(-len(places) // MOST_OUTLINES))
+    corners = places[shown, None] + points(radii.T[shown]) * 0.45 * np.diff(places[shown])[0] / radii.max()
+    above.scatter(
+        corners.real, corners.imag, c=importance.T[shown], s=9, cmap="magma_r", vmin=0, linewidths=0
+    )
+    above.set_aspect("equal", "datalim")
+    above.set_axis_off()
+    below.fill_between(places, importance.sum(axis=0), alpha=0.85)
+    below.set(xlabel="position along the channel (µm)" if axis == "x_um" else axis, ylabel="importance")
+    return "Above, the mean outline, darker where it counts more; the flow is to the right. Below, each place's sum."
 
 
 @plot(3.2, 1.6)

@@ -21,13 +21,15 @@ class Classification(Task):
         n_outputs: int,
         label_smoothing: float = 0.0,
         average_views: bool = False,
+        standardise: bool = True,
     ) -> None:
         super().__init__(network, input_shape, n_outputs)
-        self.standardise = Standardise(input_shape)
+        self.standardise, self._fits_scales = Standardise(input_shape), standardise
         self.label_smoothing, self.average_views = label_smoothing, average_views
 
     def adapt(self, datamodule: Any) -> None:
-        self.standardise.fit(datamodule.encoded[datamodule.train])
+        if self._fits_scales:
+            self.standardise.fit(datamodule.encoded[datamodule.train])
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.network(self.standardise(inputs))

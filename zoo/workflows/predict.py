@@ -7,14 +7,14 @@ from itertools import islice
 
 import polars as pl
 
-from zoo.io.files import InputFile, PathLike, find_files
+from zoo.io.files import InputFile, PathLike
 from zoo.pretrained.classifier import Classifier, cell_codes, undecided_below
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.run import Result, Run
-from zoo.workflows.using import CheckpointSettings, load_for, read_inputs
+from zoo.workflows.using import CheckpointSettings, input_files, load_for, read_inputs
 
 FILES_PER_BATCH = 128
 
@@ -34,9 +34,7 @@ def predict(
     settings = configure(PredictSettings, overrides)
     with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
-        files = find_files(
-            [inputs] if isinstance(inputs, str | os.PathLike) else inputs, predictor.encoder.suffixes
-        )
+        files = input_files(predictor, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
         make = _label_images if predictor.spec.kind in ("segmentation", "detection") else _tabulate
         tables = list(make(predictor, read_inputs(run, predictor, files), run))
         predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))

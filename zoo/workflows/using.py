@@ -1,12 +1,14 @@
 """What the commands that take a checkpoint share."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
+from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
-from zoo.io.files import InputFile, PathLike
+from zoo.io.files import InputFile, PathLike, find_files
 from zoo.pretrained.loading import load
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
@@ -31,6 +33,14 @@ def load_for(run: Run, checkpoint: PathLike, settings: CheckpointSettings) -> Pr
     if predictor.spec.training.get("simulated"):
         run.notes.append(f"{predictor.spec.name} has learnt from simulated data alone.")
     return predictor
+
+
+def input_files(predictor: Predictor, inputs: Sequence[PathLike]) -> list[InputFile]:
+    """An analysis folder stands for the one of its tables that the model reads."""
+    modality = predictor.encoder.modality
+    analyses = [Analysis.at(os.fspath(path), modality) if modality else None for path in inputs]
+    paths = [analysis.path if analysis else path for analysis, path in zip(analyses, inputs, strict=True)]
+    return find_files(paths, predictor.encoder.suffixes)
 
 
 def read_inputs(

@@ -20,6 +20,8 @@ class Encoder(ABC):
 
     suffixes: ClassVar[tuple[str, ...]] = ()
     """The files that ``read`` opens."""
+    modality: ClassVar[str] = ""
+    """Chooses the table of an analysis folder."""
 
     @abstractmethod
     def read(self, path: Path) -> Samples:

@@ -16,6 +16,8 @@ CELL_PLACES = ("file", "day", "replicate", "run", "well", "field", "label", "cel
 
 @dataclass
 class FeatureEncoder(TableEncoder):
+    modality = "features"
+
     features: list[str]
     asinh_cofactor: float | None = None
     alphabetical: bool = False

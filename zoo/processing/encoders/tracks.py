@@ -1,7 +1,7 @@
 """A cell's shape, frame by frame, on its way along a channel."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import polars as pl
@@ -19,6 +19,9 @@ LEAST_COVERAGE = 0.6
 class TrackEncoder(TableEncoder):
     """A raw track has a row for each frame, in order: ``x_um``, then the features."""
 
+    modality = "tracks"
+    adds_slopes: ClassVar[bool] = True
+
     features: list[str]
     x_range_um: list[float]
     points: int
@@ -29,7 +32,10 @@ class TrackEncoder(TableEncoder):
 
     @property
     def channels(self) -> list[str]:
-        return [*self.features, *(f"{name}_slope" for name in self.features if self.resample)]
+        return [
+            *self.features,
+            *(f"{name}_slope" for name in self.features if self.resample and self.adds_slopes),
+        ]
 
     @property
     def free_axes(self) -> dict[int, str]:
@@ -72,10 +78,10 @@ class TrackEncoder(TableEncoder):
             return (
                 f"Keep the frames from x = {start} to {end} um, and pad with zeros to {self.points} frames."
             )
+        slopes = " Append each one's slope per um (numpy.gradient)." if self.adds_slopes else ""
         return (
-            f"Interpolate each feature linearly at {self.points} even positions from x = {start} to {end} "
-            "um. "
-            "Append each one's slope per um (numpy.gradient)."
+            f"Interpolate each feature linearly at {self.points} even positions "
+            f"from x = {start} to {end} um.{slopes}"
         )
 
     def _track(self, rows: np.ndarray, table: Table, name: str) -> np.ndarray:
@@ -103,6 +109,8 @@ class TrackEncoder(TableEncoder):
         x_um, *features = track[np.argsort(track[:, 0])].T
         grid = self.x_um
         curves = np.stack([np.interp(grid, x_um, values) for values in features])
+        if not self.adds_slopes:
+            return curves
         return np.concatenate([curves, np.gradient(curves, grid[1] - grid[0], axis=1)])
 
     def _padded(self, track: np.ndarray) -> np.ndarray:

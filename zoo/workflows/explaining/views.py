@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 
 from zoo.processing.encoders.curves import CurveEncoder
+from zoo.processing.encoders.outlines import OutlineEncoder
 from zoo.processing.encoders.tracks import TrackEncoder
 from zoo.report import attributions as plots
 from zoo.report.page import Block
@@ -17,6 +18,8 @@ def view(question: Question, values: np.ndarray, names: list[str]) -> View:
     """attributions.csv, most important first, and the pictures."""
     if question.is_image:
         table, pictures = _images(question, values, names)
+    elif isinstance(question.predictor.encoder, OutlineEncoder):
+        table, pictures = _outlines(question, values)
     elif isinstance(question.predictor.encoder, CurveEncoder):
         table, pictures = _early_points(question.predictor.encoder, values)
     else:
@@ -41,7 +44,8 @@ def _features(question: Question, values: np.ndarray) -> View:
     return pl.DataFrame({"feature": names, "importance": importance}), pictures
 
 
-def _sequences(question: Question, values: np.ndarray) -> View:
+def _by_place(question: Question, values: np.ndarray) -> tuple[pl.DataFrame, str, np.ndarray, np.ndarray]:
+    """The table; what the places along a sequence are called, and those; and each channel's importance."""
     encoder = question.predictor.encoder
     is_on_x = isinstance(encoder, TrackEncoder) and encoder.resample
     axis, places = ("x_um", encoder.x_um) if is_on_x else ("frame", np.arange(values.shape[2]))
@@ -53,6 +57,19 @@ def _sequences(question: Question, values: np.ndarray) -> View:
             axis: np.tile(places, len(importance)),
         }
     )
+    return table, axis, places, importance
+
+
+def _outlines(question: Question, values: np.ndarray) -> View:
+    table, axis, places, importance = _by_place(question, values)
+    degrees = np.repeat(np.arange(len(importance)) * 360 / len(importance), len(places))
+    picture = plots.along_outlines(axis, places, question.inputs.mean(axis=0), importance)
+    return table.with_columns(degrees_from_flow=degrees), [picture]
+
+
+def _sequences(question: Question, values: np.ndarray) -> View:
+    encoder = question.predictor.encoder
+    table, axis, places, importance = _by_place(question, values)
     classes = question.predictor.classes
     means = {
         classes[at]: question.inputs[question.targets == at, 0].mean(axis=0)

@@ -1,0 +1,78 @@
+"""The paper's filters, and two for what it left to the eye. A dropped cell keeps its row and gets a reason."""
+
+import polars as pl
+
+from zoo.assays.deformability.settings import DeformabilitySettings
+
+BORDER = "touches the border"
+OVERLAP = "overlaps another cell"
+DEBRIS = "too small"
+SHORT = "does not cross the channel"
+HIDDEN = "hidden by another cell"
+CONCAVE = "not convex"
+OFF_AXIS = "off the axis"
+OUTLIER = "size outlier"
+
+MERGED_AREA, CLIPPED_AREA = 0.25, 0.06
+LONGEST_BLIND_STRETCH = 3.5
+"""In the cell's largest steps: more, and a peak may be missed."""
+
+
+def view_reasons(tracks: pl.DataFrame) -> pl.DataFrame:
+    """A view's shape is wrong if another cell adds to it or takes from it, as its area shows."""
+    area, touches = pl.col("area_um2"), pl.col("touches_other")
+    usual = pl.coalesce(area.filter(~touches).median().over("cell_id"), area.median().over("cell_id"))
+    change = area / usual - 1
+    overlaps = (change > MERGED_AREA) | (touches & (change.abs() > CLIPPED_AREA))
+    reason = pl.when("_at_border").then(pl.lit(BORDER)).when(overlaps).then(pl.lit(OVERLAP))
+    return tracks.with_columns(reason=reason).drop("_at_border")
+
+
+def course(tracks: pl.DataFrame, length_um: float | None) -> pl.DataFrame:
+    """What the filters ask of each track. Only the channel counts, if there is one."""
+    x, frame, is_clear = pl.col("x_um"), pl.col("frame"), pl.col("reason").is_null()
+    within = x.is_between(0, length_um) if length_um else x.is_not_null()
+    # From the last clear view before the channel to the first one after it.
+    clear_x = x.filter(is_clear).clip(0, length_um) if length_um else x.filter(is_clear)
+    ends = pl.max_horizontal(clear_x.min(), (length_um or 0) - clear_x.max())
+    return tracks.group_by("cell_id", maintain_order=True).agg(
+        first_frame=frame.first(),
+        frames=pl.len(),
+        speed_um_per_frame=(
+            (x.filter(within).last() - x.filter(within).first())
+            / (frame.filter(within).last() - frame.filter(within).first())
+        ).fill_nan(None),
+        y_um=pl.coalesce(pl.col("y_um").filter(within).mean(), pl.col("y_um").mean()),
+        hull_ratio=pl.col("hull_ratio").filter(within & is_clear).max(),
+        edge_width_um=pl.col("edge_width_um").median(),
+        touches_other=pl.col("touches_other").any(),
+        _step=(x.diff() / frame.diff()).max(),
+        _ends=pl.max_horizontal(x.min(), (length_um or 0) - x.max()),
+        _blind=pl.max_horizontal(clear_x.diff().max(), ends),
+        _view_reason=pl.when(~is_clear.any()).then(pl.col("reason").first()),
+    )
+
+
+def judged(cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bool) -> pl.DataFrame:
+    """With ``size_outlier``, ``kept`` and ``reason``."""
+    radius, step = pl.col("radius_um"), pl.col("_step").fill_null(0)
+    faults = {DEBRIS: radius < settings.min_radius_um}
+    if has_channel:
+        faults[SHORT] = pl.col("_ends") > step
+        is_incomplete = pl.any_horizontal(pl.col("ar_r1", "ar_cavity", "ar_r3").is_null())
+        faults[HIDDEN] = is_incomplete | (pl.col("_blind") > LONGEST_BLIND_STRETCH * step)
+    faults[CONCAVE] = pl.col("hull_ratio") > settings.max_hull_ratio
+    if has_channel:
+        faults[OFF_AXIS] = pl.col("y_um").abs() > settings.max_offset_um
+    reason = pl.coalesce(
+        "_view_reason", *(pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())
+    )
+    cells = cells.with_columns(reason=reason)
+    peers = radius.filter(pl.col("reason").is_null())
+    is_outlier = ((radius - peers.mean()).abs() > settings.outlier_sd * peers.std()).fill_null(False)
+    cells = cells.with_columns(size_outlier=is_outlier)
+    if settings.preset == "paper":
+        cells = cells.with_columns(
+            reason=pl.coalesce("reason", pl.when("size_outlier").then(pl.lit(OUTLIER)))
+        )
+    return cells.select(pl.exclude("^_.*$", "reason"), pl.col("reason").is_null().alias("kept"), "reason")

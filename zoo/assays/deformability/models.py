@@ -1,0 +1,67 @@
+"""The checkpoints of an analysis, put to work."""
+
+import copy
+
+import polars as pl
+
+from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
+from zoo.assays.deformability.finding import CELL_CLASS, Finder
+from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.errors import UserError
+from zoo.pretrained.channel_segmenter import ChannelSegmenter
+from zoo.pretrained.checkpoint import GRAPH
+from zoo.pretrained.runtime import available_threads, onnx_runtime
+from zoo.processing.encoders.base import TableEncoder, as_table
+from zoo.processing.encoders.channel import FrameEncoder, binning_for
+from zoo.processing.encoders.tracks import TrackEncoder
+
+MOST_THREADS = 8
+
+
+def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
+    classifiers = hashes(settings.chosen_filter, settings.classifier, kind="classification")
+    return hashes(settings.chosen_segmenter, kind=OUTLINERS) | classifiers
+
+
+def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[Finder, int]:
+    """With the number of threads that may use it at once."""
+    segmenter = copy.copy(load_once(settings.chosen_segmenter))
+    if not isinstance(segmenter, ChannelSegmenter):
+        raise UserError(
+            f"segmenter={settings.segmenter} has not learnt from a channel's frames. "
+            "Train it with experiment=unet init=unet.channel."
+        )
+    frame_filter = load_once(settings.chosen_filter) if settings.chosen_filter else None
+    if frame_filter and not (
+        isinstance(frame_filter.encoder, FrameEncoder) and CELL_CLASS in frame_filter.classes
+    ):
+        raise UserError(
+            f"frame_filter={settings.frame_filter} is no frame_filter with a class '{CELL_CLASS}'."
+        )
+    threads = 1
+    if GRAPH in segmenter.spec.files and segmenter.checkpoint is not None:
+        # Small windows gain little from two threads within the network, and much from two beside each other.
+        segmenter.runtime = onnx_runtime(segmenter.checkpoint.file(GRAPH), threads=1)
+        threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
+    return Finder(segmenter, frame_filter, binning_for(pixel_size_um)), threads
+
+
+def classified(cells: pl.DataFrame, tracks: pl.DataFrame, name: str) -> pl.DataFrame:
+    """``cells`` with the classifier's columns, which are null for those that are dropped."""
+    classifier = load_once(name)
+    if not isinstance(classifier.encoder, TableEncoder):
+        raise UserError(
+            f"classifier={name} reads neither features, tracks nor outlines. Train one on an analysis."
+        )
+    rows = kept = cells.filter("kept")
+    if isinstance(classifier.encoder, TrackEncoder):
+        rows = tracks.filter(pl.col("reason").is_null()).join(kept, "cell_id", "semi", maintain_order="left")
+    if rows.is_empty():
+        return cells.with_columns(prediction=pl.lit(None, pl.String))
+    samples = classifier.encoder.from_table(as_table(rows, f"The table for classifier={name}"))
+    answers = classifier.table(samples).select(
+        pl.col("cell_id").cast(pl.Int64),
+        pl.exclude("cell_id", "sample", "row", "reason"),
+        why_unclassified="reason",
+    )
+    return cells.join(answers, "cell_id", "left", maintain_order="left")

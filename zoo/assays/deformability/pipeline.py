@@ -1,0 +1,154 @@
+"""``cytozoo analyze deformability``: from a camera's video to each cell's track and features."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
+from zoo.assays.checkpoints import load_once
+from zoo.assays.classifying import class_shares
+from zoo.assays.deformability.conditions import differences, overview
+from zoo.assays.deformability.features import MOMENTS, PAPER_FEATURES, SHAPE
+from zoo.assays.deformability.models import checkpoints, classified, finder_for
+from zoo.assays.deformability.previews import previews
+from zoo.assays.deformability.recording import Recording, tabulate
+from zoo.assays.deformability.scanning import Scan, scan
+from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.errors import UserError
+from zoo.io.files import InputFile
+from zoo.io.video import VIDEO_SUFFIXES, Video, gather_frames, open_video
+from zoo.processing.outlines import RADII
+from zoo.settings import configure
+
+CAMERA = ("pixel_size_um", "frame_rate_hz", "frame_shape", "bits")
+LEAST_SIDE_PX = 8
+
+
+def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[InputFile]:
+    """A folder's frames are one recording. NAME.json goes with NAME.raw, or with the folder NAME."""
+    return [
+        replace(file, parts=(*file.parts, notes)) if (notes := _camera_file(file)).is_file() else file
+        for file in gather_frames(files)
+    ]
+
+
+def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
+    settings = with_camera_file(file, settings)
+    with open_video(file, settings.frame_shape, settings.bits) as video:
+        settings = calibrated(video, settings)
+        found, recording = measured(video, settings)
+        pictures = previews(video, found, recording)
+    tracks, cells = recording.tracks, recording.cells
+    if settings.classifier:
+        cells = classified(cells, tracks, settings.classifier)
+    tables = {
+        "cells": cells,
+        "tracks": tracks.drop(RADII),
+        "outlines": tracks.select(
+            "cell_id", "frame", pl.col("x_um").round(3), "aspect_ratio", *RADII, "reason"
+        ),
+        "recordings": _facts(found, recording, settings),
+    }
+    notes = list(video.notes)
+    if tracks.is_empty():
+        notes.append("No cell was found.")
+    elif recording.layout.walls.start_um is None and not settings.events:
+        notes.append(
+            "No undulating channel was found, so x runs from the picture's edge and the zones' features are "
+            "empty. If there is one, check pixel_size_um, or give channel_start_um and zones_um."
+        )
+    return Findings(tables, pictures, notes)
+
+
+def with_camera_file(file: InputFile, settings: DeformabilitySettings) -> DeformabilitySettings:
+    """What the settings leave open may stand in a JSON file beside the recording."""
+    if not (path := _camera_file(file)).is_file():
+        return settings
+    try:
+        stated = json.loads(path.read_bytes())
+        given = configure(DeformabilitySettings, {name: stated[name] for name in CAMERA if name in stated})
+    except (ValueError, TypeError, UserError) as error:
+        raise UserError(f"{path} cannot be used ({error}). Correct or remove it.") from None
+    return replace(settings, **{name: getattr(settings, name) or getattr(given, name) for name in CAMERA})
+
+
+def calibrated(video: Video, settings: DeformabilitySettings) -> DeformabilitySettings:
+    if not (pixel_size_um := settings.pixel_size_um or video.pixel_size_um):
+        raise UserError(f"{video.path} does not state its pixels' size. Give it, such as pixel_size_um=0.26.")
+    return replace(
+        settings,
+        pixel_size_um=pixel_size_um,
+        frame_rate_hz=settings.frame_rate_hz or video.frame_rate_hz,
+        events=settings.events or video.events is not None,
+    )
+
+
+def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recording]:
+    """``settings`` are calibrated."""
+    assert settings.pixel_size_um is not None
+    finder, threads = finder_for(settings, settings.pixel_size_um)
+    if min(video.shape) < LEAST_SIDE_PX * finder.binning:
+        raise UserError(f"{video.path} has frames too small to hold a cell. Check pixel_size_um.")
+    found = scan(video, finder, settings.events, threads)
+    events = np.arange(found.frames) if video.events is None and settings.events else video.events
+    return found, tabulate(found, video.shape, finder.binning, settings, events)
+
+
+def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
+    cells = batch.tables["cells"]
+    verdicts = cells.select("file", "cell_id", verdict="reason")
+    tables = {
+        name: batch.tables[name]
+        .join(verdicts, ["file", "cell_id"], maintain_order="left")
+        .with_columns(reason=pl.coalesce("verdict", "reason"))
+        .select(pl.exclude("verdict", "kept", "reason"), pl.col("reason").is_null().alias("kept"), "reason")
+        for name in ("tracks", "outlines")
+    }
+    tables["recordings"] = recordings = overview(batch.tables["recordings"], cells)
+    notes = differences(recordings)
+    if batch.settings.classifier:
+        tables["shares"], cautions = class_shares(cells, load_once(batch.settings.classifier))
+        notes += cautions
+    shown = ("file", "label", "frames", "cells", "kept_cells", "radius_um", "ar_r1", "deformability")
+    return Summary(recordings.select(name for name in shown if name in recordings), tables, notes)
+
+
+def _camera_file(file: InputFile) -> Path:
+    path = file.path.absolute()
+    return path.with_name(f"{path.name if path.is_dir() else path.stem}.json")
+
+
+def _facts(found: Scan, recording: Recording, settings: DeformabilitySettings) -> pl.DataFrame:
+    layout = recording.layout
+    facts = {
+        "frames": found.frames,
+        "segmented_frames": found.segmented_frames,
+        "events": settings.events,
+        "flow": "right" if layout.direction > 0 else "left",
+    }
+    lengths = {
+        "pixel_size_um": layout.pixel_um,
+        "frame_rate_hz": settings.frame_rate_hz,
+        "channel_start_um": layout.walls.start_um,
+        "channel_axis_um": layout.walls.axis_um,
+    }
+    return pl.DataFrame([facts | lengths], schema_overrides=dict.fromkeys(lengths, pl.Float64))
+
+
+ASSAY = Assay(
+    "Deformability",
+    DeformabilitySettings,
+    VIDEO_SUFFIXES,
+    analyze,
+    summarize,
+    checkpoints,
+    gather=gather,
+    datasets={
+        "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS)),
+        "tracks": Dataset("tracks"),
+        "outlines": Dataset("outlines"),
+    },
+)

@@ -1,0 +1,94 @@
+"""Outlines between the pixels: the distance from a cell's middle to its edge, along each of many rays."""
+
+import numpy as np
+from numba import njit
+
+RAYS = 64
+STEP_PX = 0.5
+PROFILE_PX = 4
+PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, EDGE_WIDTH = range(9)
+
+
+@njit(cache=True, nogil=True)
+def cast(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each label in these (N, Y, X) planes, a row of the columns above, and one of radii.
+
+    ``inside`` is 0 on the outlines. Rays turn from the picture's right towards its bottom.
+    """
+    cells = _survey(labels)
+    radii = np.zeros((len(cells), RAYS), np.float32)
+    profile = np.empty(2 * PROFILE_PX + 1)
+    for at, cell in enumerate(cells):
+        plane, y, x = int(cell[PLANE]), cell[Y], cell[X]
+        own, edges, picture = labels[plane], inside[plane], pictures[plane]
+        high, wide = max(y - cell[TOP], cell[BOTTOM] - y) + 1, max(x - cell[LEFT], cell[RIGHT] - x) + 1
+        profile[:] = 0
+        for ray in range(RAYS):
+            down, right = np.sin(2 * np.pi * ray / RAYS), np.cos(2 * np.pi * ray / RAYS)
+            # From outside inwards, so that a hole in the mask is passed over.
+            reach = min(high / max(abs(down), 1e-6), wide / max(abs(right), 1e-6))
+            outer = inner = -1.0
+            while reach > 0 and inner <= 0:
+                reach -= STEP_PX
+                outer, inner = inner, _own_value(edges, own, at + 1, y + reach * down, x + reach * right)
+            radii[at, ray] = radius = (
+                max(reach + STEP_PX * inner / (inner - outer), 0.1) if inner > 0 else 0.1
+            )
+            for step in range(len(profile) * (ray % 2)):
+                reach = radius + step - PROFILE_PX
+                profile[step] += _value(picture, y + reach * down, x + reach * right)
+        steepest = 1e-30
+        for step in range(1, len(profile)):
+            steepest = max(steepest, abs(profile[step] - profile[step - 1]))
+        cell[EDGE_WIDTH] = (profile.max() - profile.min()) / steepest
+    return cells, radii
+
+
+@njit(cache=True, nogil=True)
+def _survey(labels: np.ndarray) -> np.ndarray:
+    cells = np.zeros((labels.max(), EDGE_WIDTH + 1))
+    areas = np.zeros(len(cells))
+    planes, height, width = labels.shape
+    for plane in range(planes):
+        for y in range(height):
+            for x in range(width):
+                at = labels[plane, y, x] - 1
+                if at < 0 or (areas[at] and cells[at, PLANE] != plane):
+                    continue
+                cell = cells[at]
+                if not areas[at]:
+                    cell[PLANE], cell[TOP], cell[LEFT] = plane, y, x
+                areas[at] += 1
+                cell[Y] += (y - cell[Y]) / areas[at]
+                cell[X] += (x - cell[X]) / areas[at]
+                cell[LEFT], cell[RIGHT], cell[BOTTOM] = min(cell[LEFT], x), max(cell[RIGHT], x), y
+                below, beside = (
+                    labels[plane, min(y + 2, height - 1), x],
+                    labels[plane, y, min(x + 2, width - 1)],
+                )
+                for other in (below - 1, beside - 1):
+                    if other >= 0 and other != at:
+                        cell[TOUCHES] = cells[other, TOUCHES] = 1
+    return cells
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _own_value(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
+    """``inside`` between the pixels, where other cells and whatever is beyond the plane count as outside."""
+    top, left, total = int(np.floor(y)), int(np.floor(x)), 0.0
+    for row in (top, top + 1):
+        for column in (left, left + 1):
+            value = -1.0
+            if 0 <= row < inside.shape[0] and 0 <= column < inside.shape[1]:
+                value = inside[row, column] if labels[row, column] == label else -abs(inside[row, column])
+            total += value * (1 - abs(y - row)) * (1 - abs(x - column))
+    return total
+
+
+@njit(cache=True, nogil=True, inline="always")
+def _value(picture: np.ndarray, y: float, x: float) -> float:
+    y, x = min(max(y, 0), picture.shape[0] - 1.001), min(max(x, 0), picture.shape[1] - 1.001)
+    top, left = int(y), int(x)
+    upper = picture[top, left] + (x - left) * (picture[top, left + 1] - picture[top, left])
+    lower = picture[top + 1, left] + (x - left) * (picture[top + 1, left + 1] - picture[top + 1, left])
+    return upper + (y - top) * (lower - upper)

@@ -1,0 +1,147 @@
+"""One recording's views as tables, in micrometres along its channel."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.deformability.channel import Walls, find_walls
+from zoo.assays.deformability.features import hull_ratios, track_features, with_moments
+from zoo.assays.deformability.filters import course, judged, view_reasons
+from zoo.assays.deformability.finding import Views
+from zoo.assays.deformability.scanning import Scan
+from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.assays.deformability.tracking import flow_direction, link
+from zoo.errors import UserError
+from zoo.processing.outlines import RADII, STORED_RAYS, measure, points
+
+ROWS_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the channel's x and y lie in the picture."""
+
+    pixel_um: float
+    width_px: int
+    direction: int
+    walls: Walls
+
+    def to_channel(self, place_px: np.ndarray) -> np.ndarray:
+        """Both as x + iy."""
+        x_um = (place_px.real if self.direction > 0 else self.width_px - place_px.real) * self.pixel_um
+        y_um = place_px.imag * self.pixel_um - self.walls.axis_um - self.walls.tilt * x_um
+        return x_um - (self.walls.start_um or 0) + 1j * y_um
+
+    def to_picture(self, place_um: np.ndarray) -> np.ndarray:
+        x_um = place_um.real + (self.walls.start_um or 0)
+        y_px = (place_um.imag + self.walls.axis_um + self.walls.tilt * x_um) / self.pixel_um
+        return (
+            x_um / self.pixel_um if self.direction > 0 else self.width_px - x_um / self.pixel_um
+        ) + 1j * y_px
+
+
+@dataclass(frozen=True)
+class Recording:
+    layout: Layout
+    tracks: pl.DataFrame
+    """With the outlines' radii. ``reason`` is the view's own."""
+    cells: pl.DataFrame
+
+
+def tabulate(
+    found: Scan,
+    shape: tuple[int, int],
+    binning: int,
+    settings: DeformabilitySettings,
+    events: np.ndarray | None,
+) -> Recording:
+    """``settings`` hold the recording's calibration. ``events`` numbers the frames if they are no film."""
+    # In a film every cell enters and leaves by halves. Those views say nothing of it.
+    views = found.views if events is not None else found.views.take(~found.views.at_end)
+    layout = _layout(views, found.background, shape, binning, settings, events is not None)
+    rays = views.radii.shape[1]
+    order = np.arange(rays) if layout.direction > 0 else (rays // 2 - np.arange(rays)) % rays
+    radii_um = views.radii[:, order] * np.float32(layout.pixel_um)
+    starts = range(0, max(1, len(radii_um)), ROWS_AT_ONCE)
+    origins = layout.to_channel(views.place)
+    shapes = pl.concat(
+        _shapes(radii_um[at : at + ROWS_AT_ONCE], origins[at : at + ROWS_AT_ONCE]) for at in starts
+    )
+    if events is None:
+        x_um, y_um, area_um2 = (shapes[name].to_numpy(writable=True) for name in ("x_um", "y_um", "area_um2"))
+        frame, cell_id = views.frame, link(views.frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
+    else:
+        frame, cell_id = events[views.frame], np.arange(len(radii_um)) + 1
+    tracks = pl.DataFrame({"cell_id": cell_id, "frame": frame}).with_columns(
+        time_s=pl.col("frame") / pl.lit(settings.frame_rate_hz, pl.Float64),
+        **shapes.to_dict(),
+        edge_width_um=views.edge_width * layout.pixel_um,
+        touches_other=views.touches_other,
+        _at_border=views.at_end | views.at_side,
+        _row=np.arange(len(frame)),
+    )
+    tracks = view_reasons(tracks.sort("cell_id", maintain_order=True))
+    zones_um = None if layout.walls.start_um is None else settings.zones_um
+    features = with_moments(track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
+    cells = course(tracks, zones_um and sum(zones_um)).join(
+        features, "cell_id", "left", maintain_order="left"
+    )
+    stored = radii_um[tracks["_row"].to_numpy(), :: rays // STORED_RAYS].round(3)
+    tracks = tracks.drop("_row").hstack(pl.DataFrame(stored, RADII, orient="row"))
+    return Recording(layout, tracks, judged(cells, settings, has_channel=zones_um is not None))
+
+
+def outlines_px(tracks: pl.DataFrame, layout: Layout) -> np.ndarray:
+    """(rows, rays): the corners of each row's outline in the picture, as x + iy."""
+    middles = tracks["x_um"].to_numpy() + 1j * tracks["y_um"].to_numpy()
+    return layout.to_picture(middles[:, None] + points(tracks.select(RADII).to_numpy()))
+
+
+def _layout(
+    views: Views,
+    background: np.ndarray | None,
+    shape: tuple[int, int],
+    binning: int,
+    settings: DeformabilitySettings,
+    are_events: bool,
+) -> Layout:
+    assert settings.pixel_size_um is not None
+    pixel_um = settings.pixel_size_um
+    direction = -1 if settings.flow == "left" else 1
+    if settings.flow == "auto" and not are_events:
+        place_um, radius_um = views.place * pixel_um, views.radii.mean(axis=1) * pixel_um
+        direction = flow_direction(views.frame, place_um.real, place_um.imag, radius_um)
+    walls = Walls(None, shape[0] * pixel_um / 2)
+    if background is not None:
+        walls = find_walls(
+            np.ascontiguousarray(background[:, ::direction]), pixel_um * binning, settings.zones_um
+        )
+    if settings.channel_start_um is not None:
+        room_um = shape[1] * pixel_um - sum(settings.zones_um)
+        if not -settings.zones_um[0] / 2 < settings.channel_start_um < room_um + settings.zones_um[2] / 2:
+            raise UserError(
+                f"channel_start_um={settings.channel_start_um:g} puts the channel outside the picture, which is "
+                f"{shape[1] * pixel_um:.0f} um long. Measure from the edge at which the cells come in, and "
+                "check pixel_size_um and zones_um."
+            )
+        walls = replace(walls, start_um=settings.channel_start_um)
+    if settings.channel_axis_um is not None:
+        walls = replace(walls, axis_um=settings.channel_axis_um, tilt=0.0)
+    return Layout(pixel_um, shape[1], direction, replace(walls, start_um=None) if are_events else walls)
+
+
+def _shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:
+    shape = measure(radii_um)
+    middle = origins_um + shape["centre"]
+    return pl.DataFrame(
+        {
+            "x_um": middle.real,
+            "y_um": middle.imag,
+            "area_um2": shape["area"],
+            "perimeter_um": shape["perimeter"],
+            "aspect_ratio": shape["aspect_ratio"],
+            "deformability": shape["deformability"],
+            "hull_ratio": hull_ratios(radii_um),
+        }
+    )

@@ -1,0 +1,140 @@
+"""The one pass over every pixel: where does a frame differ from the empty channel?"""
+
+import numpy as np
+from numba import njit
+
+TILE_PX = 4
+"""Of the segmenter's pixels: two coarse ones."""
+# A tile's energy is chi-squared with four degrees of freedom. Noise passes WARM once in 10,000 tiles.
+WARM = 24.0
+LEAST_ENERGY = 120.0
+GAP_TILES = 2
+GAIN_PIXELS = 160
+MOST_GAIN = 8
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def spot(
+    frames: np.ndarray, binning: int, coarse: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's brightness against the background's, and boxes: frame, top, left, bottom, right.
+
+    ``weights`` are one over each coarse pixel's noise.
+    """
+    height, width = coarse.shape
+    gains = np.ones(len(frames), np.float32)
+    small = np.empty((height, width), np.float32)
+    energy = np.empty(((height + 1) // 2, (width + 1) // 2), np.float32)
+    boxes = np.empty((len(frames) * (energy.size // (GAP_TILES + 1) ** 2 + sum(energy.shape)), 5), np.int32)
+    count = 0
+    for at in range(len(frames)):
+        _shrink(frames[at], 0, 0, 2 * binning, small)
+        gains[at] = _gain(small.ravel(), coarse.ravel())
+        undo = np.float32(1) / gains[at]
+        energy[:] = 0
+        for y in range(height):
+            row, tiles = small[y], energy[y // 2]
+            for x in range(width):
+                row[x] = ((row[x] * undo - coarse[y, x]) * weights[y, x]) ** 2
+            for x in range(width // 2):
+                tiles[x] += row[2 * x] + row[2 * x + 1]
+        count = _add_boxes(energy, at, boxes, count)
+    return gains, boxes[:count]
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def cut(
+    frames: np.ndarray,
+    gains: np.ndarray,
+    binning: int,
+    background: np.ndarray,
+    corners: np.ndarray,
+    height: int,
+    width: int,
+) -> np.ndarray:
+    """Binned differences from ``background``, in windows at each (frame, top, left) of its pixels."""
+    windows = np.empty((len(corners), height, width), np.float32)
+    for at in range(len(corners)):
+        frame, top, left = corners[at, 0], corners[at, 1], corners[at, 2]
+        _shrink(frames[frame], top * binning, left * binning, binning, windows[at])
+        for y in range(height):
+            for x in range(width):
+                windows[at, y, x] = windows[at, y, x] / gains[frame] - background[top + y, left + x]
+    return windows
+
+
+@njit(cache=True, nogil=True, fastmath=True)
+def _shrink(frame: np.ndarray, top: int, left: int, factor: int, small: np.ndarray) -> None:
+    height, width = small.shape
+    sums, share = np.empty(width * factor, np.float32), np.float32(1 / factor**2)
+    for y in range(height):
+        sums[:] = 0
+        for line in range(factor):
+            row = frame[top + y * factor + line, left:]
+            for x in range(len(sums)):
+                sums[x] += np.float32(row[x])
+        out = small[y]
+        if factor == 4:  # the usual case, spelt out so that it is vectorised
+            for x in range(width):
+                out[x] = (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3]) * share
+        else:
+            out[:] = 0
+            for column in range(factor):
+                for x in range(width):
+                    out[x] += sums[x * factor + column] * share
+
+
+@njit(cache=True, nogil=True)
+def _gain(pixels: np.ndarray, background: np.ndarray) -> float:
+    """The lamp flickers. Cells cover too few pixels to move the median."""
+    ratios, count = np.empty(GAIN_PIXELS, np.float32), 0
+    for draw in range(GAIN_PIXELS):
+        at = draw * 104729 % len(pixels)
+        if background[at] > 0:
+            ratios[count] = pixels[at] / background[at]
+            count += 1
+    low, high = np.float32(0), np.float32(MOST_GAIN)
+    for _ in range(18):  # the median by halving, which compiles and runs faster than numpy's
+        middle, below = (low + high) / np.float32(2), 0
+        for at in range(count):
+            below += ratios[at] < middle
+        low, high = (middle, high) if 2 * below < count else (low, middle)
+    return high if 2 * count > GAIN_PIXELS and high * MOST_GAIN > 1 else 1.0
+
+
+@njit(cache=True, nogil=True)
+def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) -> int:
+    """Runs of warm columns, and within each the runs of warm rows."""
+    rows, columns = np.empty(len(energy), np.float32), np.zeros(energy.shape[1], np.float32)
+    for row in energy:
+        for x in range(len(row)):
+            columns[x] += row[x] if row[x] > WARM else np.float32(0)
+    left, right = _next_run(columns, 0)
+    while left < right:
+        rows[:] = 0
+        for y in range(len(rows)):
+            for x in range(left, right):
+                rows[y] += energy[y, x] if energy[y, x] > WARM else np.float32(0)
+        top, bottom = _next_run(rows, 0)
+        while top < bottom:
+            if rows[top:bottom].sum() > LEAST_ENERGY:
+                boxes[count, 0] = frame
+                for column, edge in enumerate((top, left, bottom, right)):
+                    boxes[count, column + 1] = edge * TILE_PX
+                count += 1
+            top, bottom = _next_run(rows, bottom)
+        left, right = _next_run(columns, right)
+    return count
+
+
+@njit(cache=True, nogil=True)
+def _next_run(values: np.ndarray, start: int) -> tuple[int, int]:
+    while start < len(values) and values[start] == 0:
+        start += 1
+    stop = start
+    for at in range(start, len(values)):
+        if at - stop > GAP_TILES:
+            break
+        if values[at] > 0:
+            stop = at + 1
+    return start, stop

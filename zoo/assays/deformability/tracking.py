@@ -1,0 +1,124 @@
+"""Which views are of one cell. The flow is learnt from the recording, so no speed need be given."""
+
+import numpy as np
+from numba import njit
+
+SPEED_BINS = 24
+LONGEST_GAP = 25
+"""Frames in which a cell may be hidden by another."""
+STILL_UM = 0.15
+TIME, X, Y, SIZE, RATE, AGE, FRAME, ID = range(8)
+
+
+def flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
+    """1 if x grows with time, else -1."""
+    _, steps = _moves(frame, x_um, y_um, radius_um)
+    return -1 if np.sign(steps).sum() < 0 else 1
+
+
+def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
+    """A cell's number, from 1, for each view. Views are in the order of their frames; x grows with time."""
+    places, steps = _moves(frame, x_um, y_um, radius_um)
+    places, steps = places[steps > 0], steps[steps > 0]
+    if not len(frame):
+        return np.empty(0, np.int64)
+    grid = np.linspace(x_um.min(), x_um.max() + 1, 8 * SPEED_BINS)
+    speeds = np.full(len(grid), np.median(radius_um))
+    if len(steps):
+        bins = ((places - grid[0]) / np.ptp(grid) * SPEED_BINS).astype(int)
+        typical = [[np.median(values[bins == at]) for at in np.unique(bins)] for values in (places, steps)]
+        speeds = np.interp(grid, *typical)
+    # In the time that a typical cell takes to get there, every cell moves evenly.
+    times = np.cumsum(np.gradient(grid) / speeds)
+    return _link(frame, np.interp(x_um, grid, times), x_um, y_um, radius_um, np.interp(x_um, grid, speeds))
+
+
+def _moves(
+    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The middle and length of the step from each view to the most similar one in the next frame."""
+    first, stop = np.searchsorted(frame, frame + 1), np.searchsorted(frame, frame + 2)
+    steps, least = np.zeros(len(frame)), np.full(len(frame), np.inf)
+    for offset in range((stop - first).max(initial=0)):
+        other = np.minimum(first + offset, len(frame) - 1)
+        step, sizes = x_um[other] - x_um, np.log(radius_um[other] / radius_um)
+        cost = np.abs(y_um[other] - y_um) / 0.4 + np.abs(sizes) / 0.02 + np.abs(step) / radius_um
+        is_better = (first + offset < stop) & (cost < least)
+        steps[is_better], least[is_better] = step[is_better], cost[is_better]
+    moves = np.abs(steps) > STILL_UM
+    return (x_um + steps / 2)[moves], steps[moves]
+
+
+@njit(cache=True)
+def _link(
+    frame: np.ndarray, time: np.ndarray, x: np.ndarray, y: np.ndarray, radius: np.ndarray, speed: np.ndarray
+) -> np.ndarray:
+    ids, tracks = np.zeros(len(frame), np.int64), np.zeros((len(frame), ID + 1))
+    live = count = start = 0
+    last_time = time.max()
+    while start < len(frame):
+        stop, now = start, frame[start]
+        while stop < len(frame) and frame[stop] == now:
+            stop += 1
+        for at in range(live - 1, -1, -1):
+            gap = now - tracks[at, FRAME]
+            has_left = gap > 1 and tracks[at, TIME] + (gap - 1) * tracks[at, RATE] > last_time
+            if has_left or gap > min(LONGEST_GAP, 3 + 3 * tracks[at, AGE]):
+                live -= 1
+                for field in range(ID + 1):
+                    tracks[at, field] = tracks[live, field]
+        costs = np.empty((live, stop - start))
+        for at in range(live):
+            for view in range(start, stop):
+                costs[at, view - start] = _cost(
+                    tracks[at], now, time[view], x[view], y[view], radius[view], speed[view]
+                )
+        while live and costs.min() < np.inf:  # the surest pair first
+            at, column = divmod(costs.argmin(), stop - start)
+            costs[at, :], costs[:, column], view = np.inf, np.inf, start + column
+            _follow(tracks[at], now, time[view], x[view], y[view], radius[view])
+            ids[view] = tracks[at, ID]
+        for view in range(start, stop):
+            if not ids[view]:
+                count += 1
+                track = tracks[live]
+                track[TIME], track[X], track[Y], track[SIZE] = time[view], x[view], y[view], radius[view]
+                track[RATE], track[AGE], track[FRAME], track[ID] = 1, 1, now, count
+                ids[view], live = count, live + 1
+        start = stop
+    return ids
+
+
+@njit(cache=True)
+def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float, speed: float) -> float:
+    """One over a likelihood with long tails: a poor match is taken only if there is no better one."""
+    gap, step, size = now - track[FRAME], x - track[X], max(radius, track[SIZE])
+    miss = (time - track[TIME] - gap * track[RATE]) * speed
+    is_on_course = abs(miss) < size + 0.15 * gap * speed
+    is_erratic = gap <= 2 and -size / 2 < step and time - track[TIME] < 4 * gap
+    if (
+        not (is_on_course or is_erratic)
+        or abs(y - track[Y]) > size + 0.3 * abs(step)
+        or size > 3 * min(radius, track[SIZE])
+    ):
+        return np.inf
+    spread = 0.4 + gap * speed * (0.03 + 0.2 / track[AGE])
+    errors = (miss / spread, (y - track[Y]) / (0.5 + 0.1 * gap), np.log(radius / track[SIZE]) / 0.04)
+    odds = spread * gap
+    for error in errors:
+        odds *= (1 + error**2 / 3) ** 2
+    return odds
+
+
+@njit(cache=True)
+def _follow(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float) -> None:
+    gap = now - track[FRAME]
+    # Two cells taken for one say little of either.
+    trust = 0.15 if track[AGE] > 2 and radius > 1.12 * track[SIZE] else 1.0
+    weight = trust * max(1 / (track[AGE] + 0.3), 0.2)
+    expected = track[TIME] + gap * track[RATE]
+    track[RATE] += weight * (time - expected) / gap
+    track[TIME] = expected + max(trust, 0.3) * (time - expected)
+    track[Y] += max(weight, 0.5 * trust) * (y - track[Y])
+    track[SIZE] += 0.6 * weight * (radius - track[SIZE])
+    track[X], track[FRAME], track[AGE] = x, now, track[AGE] + 1

@@ -1,0 +1,58 @@
+"""A cell's outline, frame by frame, on its way along a channel."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from zoo.processing.encoders.tracks import TrackEncoder
+from zoo.processing.outlines import masks
+
+FIELD_UM = 25.0  # the paper's 96 pixels
+
+
+@dataclass
+class OutlineEncoder(TrackEncoder):
+    """Its features are the outline's radii."""
+
+    modality = "outlines"
+    adds_slopes = False
+
+    def steps(self) -> str:
+        return (
+            f"An outline is {len(self.features)} radii in um, at even angles from the direction of the flow. "
+            + super().steps()
+        )
+
+
+@dataclass
+class CavityEncoder(OutlineEncoder):
+    """The mask of a cell at rest."""
+
+    size_px: int = 48
+
+    @property
+    def channels(self) -> list[str]:
+        return ["mask"]
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {2: "height", 3: "width"}
+
+    def __call__(self, inputs: Any) -> np.ndarray:
+        return masks(np.stack([_in_cavity(np.asarray(track)) for track in inputs]), self.size_px, FIELD_UM)[
+            :, None
+        ]
+
+    def steps(self) -> str:
+        return (
+            "Take the cell's outline where it is slowest in the middle half of its way, which is the cavity. "
+            f"Draw it from 0 to 1 in the middle of {self.size_px} x {self.size_px} px that span {FIELD_UM:g} um, "
+            "with the flow to the right."
+        )
+
+
+def _in_cavity(track: np.ndarray) -> np.ndarray:
+    x_um = track[:, 0]
+    is_outer = np.abs(x_um - (x_um[0] + x_um[-1]) / 2) > np.ptp(x_um) / 4
+    return track[np.argmin(np.where(is_outer, np.inf, np.gradient(x_um))), 1:]

@@ -1,0 +1,115 @@
+"""The report of ``cytozoo analyze deformability``."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Batch, Summary
+from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.report import deformability_plots as plots
+from zoo.report.page import Block, Picture, Section
+
+MOST_PICTURES = 24
+PICTURE_WIDTH_PX = 880
+OUTLINE, BORDER = (0, 200, 255), (255, 190, 60)  # blue, green, red
+SUBPIXEL_BITS = 4
+QUALITIES = (
+    "frames",
+    "cells",
+    "kept_cells",
+    "size_outliers",
+    "speed_um_per_frame",
+    "speed_mm_s",
+    "edge_width_um",
+)
+
+
+def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Section]:
+    cells, tracks = (_by_condition(batch.tables[name].filter("kept")) for name in ("cells", "tracks"))
+    in_channel = cells.drop_nulls("ar_r1")
+    found = _one_cell(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
+    if in_channel.height:
+        passages = tracks.join(in_channel, ["file", "cell_id"], "semi", maintain_order="left")
+        curves = plots.population(passages, batch.settings.zones_um)
+        means = in_channel.group_by("condition", maintain_order=True).agg(
+            pl.len().alias("cells"), pl.mean(*plots.FEATURES, "radius_um")
+        )
+        found += [
+            Section("All cells", [curves]),
+            Section("Features", [plots.against_radius(in_channel), means]),
+        ]
+    if in_channel.height < cells.height:
+        found.append(Section("Shapes", [plots.area_and_deformation(cells.filter(pl.col("ar_r1").is_null()))]))
+    if "shares" in batch.tables:
+        found.append(Section("Classes", [batch.tables["shares"]]))
+    return [*found, _recordings(batch)]
+
+
+def _by_condition(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        condition=pl.col("label").fill_null("no label") if "label" in table else pl.lit("all")
+    )
+
+
+def _one_cell(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:
+    file = tracks["file"][0]
+    previews = batch.previews(file)
+    number = int(previews["cell_id"])
+    is_it = (pl.col("file") == file) & (pl.col("cell_id") == number)
+    canvas = _enlarged(previews["snapshots"])
+    corners = (
+        previews["outlines"] * len(canvas) / len(previews["snapshots"]) - (0.5 + 0.5j)
+    ) * 2**SUBPIXEL_BITS
+    outlines = np.stack([corners.real, corners.imag], axis=-1).round().astype(np.int32)
+    cv2.polylines(canvas, list(outlines), True, OUTLINE, 1, cv2.LINE_AA, SUBPIXEL_BITS)
+    blocks: list[Block] = [_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
+    cell, track = batch.tables["cells"].filter(is_it).row(0, named=True), tracks.filter(is_it)
+    if cell["kept"] and cell["ar_r1"] is not None:
+        blocks.append(plots.one_track(track, cell, batch.settings.zones_um))
+    return [Section("One cell", blocks)]
+
+
+def _recordings(batch: Batch[DeformabilitySettings]) -> Section:
+    recordings = batch.tables["recordings"]
+    blocks: list[Block] = [
+        "Speed is the cells' mean within the channel. The width of their edges grows as focus is lost.",
+        recordings.select(
+            name for name in ("file", "label", *QUALITIES) if name in recordings and recordings[name].count()
+        ),
+    ]
+    if (dropped := batch.tables["cells"].filter(~pl.col("kept"))).height:
+        counts = dropped.group_by("file", "reason", maintain_order=True).len()
+        blocks += ["The cells that each filter dropped:", counts.pivot("reason", index="file").fill_null(0)]
+    for row in recordings.filter(pl.col("frames") > 0).head(MOST_PICTURES).iter_rows(named=True):
+        zones_um = None if row["channel_start_um"] is None else batch.settings.zones_um
+        marks = " Lines mark the channel's axis and zones, and the arrow the flow." if zones_um else ""
+        canvas = _first_frame(batch.previews(row["file"]), zones_um)
+        blocks.append(_picture(canvas, f"The first frame of {row['file']}.{marks}"))
+    return Section("Recordings", blocks)
+
+
+def _first_frame(previews: Mapping[str, np.ndarray], zones_um: list[float] | None) -> np.ndarray:
+    canvas = cv2.cvtColor(previews["first"], cv2.COLOR_GRAY2BGR)
+    if zones_um:
+        entrance, further = previews["axis"]
+        places = entrance + (further - entrance) * np.cumsum([0, *zones_um])
+        corners = [(round(place.real), round(place.imag)) for place in places]
+        cv2.arrowedLine(canvas, corners[0], corners[-1], BORDER, 1, cv2.LINE_AA, tipLength=0.02)
+        for x, _ in corners:
+            cv2.line(canvas, (x, 0), (x, len(canvas)), BORDER, 1)
+    return canvas
+
+
+def _enlarged(grey: np.ndarray) -> np.ndarray:
+    """So that an outline is finer than what it outlines."""
+    factor = max(1, round(2 * PICTURE_WIDTH_PX / grey.shape[1]))
+    return cv2.cvtColor(
+        cv2.resize(grey, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC), cv2.COLOR_GRAY2BGR
+    )
+
+
+def _picture(canvas: np.ndarray, caption: str) -> Picture:
+    content = cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+    return Picture(content, caption, "jpeg", PICTURE_WIDTH_PX)
