@@ -27,7 +27,7 @@ VIEWER = Viewer(preview, Sample({}, "raw"), ("values", "value", "value"), ("tota
 """
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def server(tmp_path_factory):
     """It also has a toy assay, of which the app's code knows nothing."""
     folder, plugin = tmp_path_factory.mktemp("lab"), tmp_path_factory.mktemp("plugin")
@@ -51,7 +51,7 @@ def server(tmp_path_factory):
             process.terminate()
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
     if not (path := next(filter(None, map(shutil.which, BROWSERS)), None)):
         give_up = pytest.fail if os.environ.get("CYTOZOO_NEEDS_BROWSER") else pytest.skip

@@ -1,6 +1,7 @@
 """Serving the page on this machine alone."""
 
 import secrets
+import signal
 import socket
 import threading
 import webbrowser
@@ -33,5 +34,6 @@ def serve(port: int, opens_browser: bool) -> None:
 
     guarded = Guard(web_app(token), token, ticket)
     config = uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

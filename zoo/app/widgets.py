@@ -57,8 +57,11 @@ def icon_action(icon: str, name: str, on_click: Callable[..., Any]) -> ui.button
     return button
 
 
-def choice(label: str, options: Any, value: Any, on_change: Callable[[Any], Any]) -> ui.select:
-    select = ui.select(options, label=label, value=value, on_change=lambda event: on_change(event.value))
+def choice(
+    label: str, options: Any, value: Any, on_change: Callable[[Any], Any], searches: bool = False
+) -> ui.select:
+    select = ui.select(options, label=label, value=value, with_input=searches)
+    select.on_value_change(lambda event: on_change(event.value))
     return select.props("dense outlined options-dense")
 
 

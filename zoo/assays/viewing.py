@@ -69,8 +69,10 @@ class Preview:
     view: Callable[[int], Field | Chart]
     find: Callable[[Row, Tables], Spot]
     """Takes a row of the results, and all their tables."""
-    first: int = 0
-    """The view to begin with."""
+    first: Callable[[], int] = lambda: 0
+    """Finds a view worth beginning with."""
+    counts_from: int = 1
+    """The number that the tables give the first view."""
     write_corrected: Callable[[Mapping[int, np.ndarray], Path], None] | None = None
     """Saves some views' labels in a folder as ``corrected=`` reads them, if the assay has that setting."""
 
@@ -80,7 +82,7 @@ class Sample:
     """A simulation that takes seconds, and how to analyse it."""
 
     simulation: Mapping[str, str]
-    inputs: str
+    inputs: str = ""
     """The file or folder to analyse, below the simulator's output."""
     settings: Mapping[str, str] = field(default_factory=dict)
     """``{folder}`` stands for the simulator's output."""
@@ -99,6 +101,12 @@ class Viewer(Generic[S]):
 
 def find_viewer(assay: str) -> Viewer[Any]:
     return import_module(f"zoo.assays.{assay}.viewer").VIEWER
+
+
+def closest(objects: pl.DataFrame, row: Row, *columns: str) -> int | None:
+    """The ``id`` of the object most like a row of the results. A preview numbers its objects afresh."""
+    distance = pl.sum_horizontal((pl.col(name) - row[name]) ** 2 for name in columns)
+    return objects.sort(distance)["id"][0] if len(objects) else None
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 
 import cv2
 import numpy as np
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -48,7 +50,7 @@ def svg_path(points: np.ndarray) -> str:
     return "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist()) + "Z"
 
 
-@plot(8.4, 4.8)
+@plot(7.6, 5.2)
 def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> str:
     panels = figure.subplots(chart.lines.width, sharex=True, squeeze=False)[:, 0]
     objects = chart.objects.iter_rows(named=True) if "start" in chart.objects else ()
@@ -57,9 +59,15 @@ def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> st
         axes.plot(chart.x, line, chart.style, linewidth=0.9, markersize=4 if len(line) < 500 else 1.5)
         axes.set_ylabel(line.name)
         for start, stop, kept, is_marked in spans:
-            axes.axvspan(start, stop, color=KEPT if kept else DROPPED, alpha=0.4 if is_marked else 0.16, lw=0)
+            axes.axvspan(
+                start, stop, color=KEPT if kept else DROPPED, alpha=0.25 if is_marked else 0.16, lw=0
+            )
         if marked is not None and not spans:
             axes.plot(chart.x[marked], line[marked], "o", color=COLOURS[1], markersize=10, fillstyle="none")
+    for start, stop, _, is_marked in spans:
+        if is_marked and stop > start:
+            panels[-1].set_xlim(start - 2 * (stop - start), stop + 2 * (stop - start))
+    panels[-1].ticklabel_format(axis="x", useOffset=False)
     panels[-1].set_xlabel(chart.x.name)
     figure.align_ylabels()
     return chart.caption
@@ -91,8 +99,19 @@ def dot_plot(
         table = table.filter(pl.col(column).is_finite() & ((pl.col(column) > 0) | (not log)))
     shown = table.sample(MOST_DOTS, seed=0) if len(table) > MOST_DOTS else table
     size = 14 if len(shown) < 1000 else 6 if len(shown) < 10_000 else 2
-    for rows, colour in ((shown.filter(~pl.col("kept")), GREY), (shown.filter("kept"), COLOURS[0])):
-        axes.scatter(rows[x], rows[y], size, colour, alpha=0.55, linewidths=0, rasterized=len(shown) > 5000)
+    kept, style = shown.filter("kept"), {"alpha": 0.6, "linewidths": 0, "rasterized": len(shown) > 5000}
+    axes.scatter(shown[x].filter(~shown["kept"]), shown[y].filter(~shown["kept"]), size, GREY, **style)
+    groups = {"": kept}
+    if "label" in kept and 1 < table["label"].n_unique() <= len(COLOURS):
+        groups = {
+            str(name): kept.filter(pl.col("label").eq_missing(name))
+            for name in table["label"].unique().sort()
+        }
+    key = {
+        name: axes.scatter(rows[x], rows[y], size, colour, **style)
+        for (name, rows), colour in zip(groups.items(), COLOURS, strict=False)
+    }
+    key.pop("", None)
     if len(shown):
         axes.set(
             xscale="log" if dots.logarithmic[0] else "linear",
@@ -100,13 +119,17 @@ def dot_plot(
         )
     axes.set(xlabel=x, ylabel=y, xlim=axes.get_xlim(), ylim=axes.get_ylim())
     lowest, highest = np.transpose([axes.get_xlim(), axes.get_ylim()])
-    for colour, (name, corners) in zip(COLOURS[1:] * len(gates), gates, strict=False):
-        is_box = np.isinf(corners).any()
-        axes.fill(
-            *(corners.clip(lowest, highest) if is_box else corners).T, fill=False, color=colour, label=name
+    entries: list[tuple[Artist, str]] = [(marks, name) for name, marks in key.items()]
+    for dashes, (name, corners) in zip(cycle(("-", "--", ":", "-.")), gates):
+        corners = corners.clip(lowest, highest) if np.isinf(corners).any() else corners
+        entries.append((axes.fill(*corners.T, fill=False, color="black", linestyle=dashes)[0], name))
+    if entries:
+        axes.legend(
+            *zip(*entries, strict=True),
+            loc="upper left",
+            bbox_to_anchor=(1, 1),
+            markerscale=(30 / size) ** 0.5,
         )
-    if gates:
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     caption = f"{table['kept'].sum():,} of {total:,} rows are kept."
     caption += f" {total - len(table):,} have no place on these axes." if len(table) < total else ""
     return caption + (f" A random {MOST_DOTS:,} are drawn." if len(shown) < len(table) else "")

@@ -1,6 +1,7 @@
 """The settings beside one input, which follows them and can be corrected."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, cast
 
 import polars as pl
@@ -63,9 +64,9 @@ class Stepper:
             self._on = icon_action("chevron_right", "Next", lambda: self._step(self._slider.value + 1))
         self._line.set_visibility(False)
 
-    def show(self, noun: str, index: int, length: int, is_settled: bool) -> None:
+    def show(self, noun: str, index: int, length: int, is_settled: bool, counts_from: int = 1) -> None:
         self._line.set_visibility(length > 1)
-        self._label.text = f"{noun.capitalize()} {index + 1:,} of {length:,}"
+        self._label.text = f"{noun.capitalize()} {index + counts_from:,} of {length - 1 + counts_from:,}"
         self._back.props["aria-label"], self._on.props["aria-label"] = f"Previous {noun}", f"Next {noun}"
         self._slider.props["max"] = max(1, length - 1)
         if is_settled:
@@ -102,7 +103,9 @@ class PreviewScreen:
 
     def _stage(self) -> None:
         with box("line"):
-            self._files = choice("File", {}, None, self._open).classes("grow")
+            self._files = choice("File", {}, None, self._open, searches=True).classes("grow")
+            icon_action("chevron_left", "Previous file", partial(self._step_file, -1))
+            icon_action("chevron_right", "Next file", partial(self._step_file, 1))
             names = {tool: tool.capitalize() for tool in TOOLS}
             self._tools = ui.toggle(
                 names, value=self._at.tool, on_change=lambda event: self._use(event.value)
@@ -119,14 +122,14 @@ class PreviewScreen:
         self._names = short_names(previews.files)
         file = at.file = at.file if at.file in previews.files else next(iter(previews.files))
         preview = previews.of(file)
-        index = preview.first if at.view is None else min(at.view, preview.length - 1)
+        index = preview.first() if at.view is None else min(at.view, preview.length - 1)
         view = previews.gated(previews.view(file, index, self._project.choices.edits))
         planes = len(view.labels) if isinstance(view, Field) else 1
         plane = best_plane(view) if at.plane is None else min(at.plane, planes - 1)
         return Shown(file, preview, index, view, plane, Drawing.of_view(view, plane, self._marked))
 
     def _show(self, shown: Shown | Failure) -> None:
-        if self._files.options != self._names:
+        if (self._files.options, self._files.value) != (self._names, self._at.file):
             self._files.set_options(self._names, value=self._at.file)
         self._shown = None if isinstance(shown, Failure) else shown
         is_field = self._shown is not None and isinstance(self._shown.view, Field)
@@ -136,16 +139,22 @@ class PreviewScreen:
         with self._problem.clear():
             if isinstance(shown, Failure):
                 message(shown.reason)
-                self._views.show("", 0, 0, True)
+                if self._at.view is None:  # else the user has to be able to step past a bad frame
+                    self._views.show("", 0, 0, True)
                 self._planes.show("", 0, 0, True)
             else:
                 at, planes = self._at, len(shown.view.labels) if isinstance(shown.view, Field) else 1
-                if at.plane is None and at.file == shown.file:
-                    at.plane = shown.plane
+                if at.file == shown.file:  # stay here when a setting changes
+                    at.view = shown.index if at.view is None else at.view
+                    at.plane = shown.plane if at.plane is None else at.plane
                 self._canvas.show(shown.drawing)
                 self._canvas.use(TOOLS[at.tool][0] if is_field else "pick")
                 self._views.show(
-                    shown.preview.step, shown.index, shown.preview.length, at.view in (None, shown.index)
+                    shown.preview.step,
+                    shown.index,
+                    shown.preview.length,
+                    at.view == shown.index,
+                    shown.preview.counts_from,
                 )
                 self._planes.show("plane", shown.plane, planes, at.plane == shown.plane)
         with self._panel.clear():
@@ -168,7 +177,7 @@ class PreviewScreen:
         if "drawn" in view.objects and (count := view.objects["drawn"].sum()):
             ui.label(f"{count:,} drawn by you").classes("key drawn")
         if self._marked and len(marked := view.objects.filter(id=self._marked)):
-            facts(marked.drop("drawn", strict=False).row(0, named=True))
+            facts(marked.drop("drawn", "id", "kept", strict=False).row(0, named=True))
 
     def _exclusions(self, file: str) -> None:
         places = {"file": {"file": file}}
@@ -191,6 +200,10 @@ class PreviewScreen:
         if file and file != self._at.file:
             self._at.file, self._at.view, self._at.plane = file, None, None
             await self._changed()
+
+    async def _step_file(self, step: int) -> None:
+        if self._at.file in (files := list(self._names)):
+            self._files.value = files[(files.index(self._at.file) + step) % len(files)]
 
     async def _to_view(self, index: int) -> None:
         self._at.view = index

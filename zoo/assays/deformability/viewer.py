@@ -1,0 +1,103 @@
+"""A recording's frames for the app. Only the frames around the one shown are segmented and tracked."""
+
+from dataclasses import replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Tables
+from zoo.assays.deformability.models import finder_for
+from zoo.assays.deformability.pipeline import calibrated, with_camera_file
+from zoo.assays.deformability.recording import Recording, outlines_px, tabulate
+from zoo.assays.deformability.scanning import Scan, scan
+from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
+from zoo.errors import UserError
+from zoo.io.files import InputFile
+from zoo.io.video import open_video
+
+BLOCK_FRAMES = 1000
+MARGIN_FRAMES = 150
+"""So that a cell at the end of a block has its whole track."""
+_AFTER_SCANNING = (
+    *("frame_rate_hz", "flow", "channel_start_um", "channel_axis_um", "zones_um", "classifier"),
+    *("min_radius_um", "max_hull_ratio", "max_offset_um", "outlier_sd"),
+)
+_FRACTION_BITS = 4
+
+
+def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
+    given = with_camera_file(file, given)
+    with open_video(file, given.frame_shape, given.bits) as video:
+        settings = calibrated(video, given)
+    slow = Slow.ignoring(file, settings, *_AFTER_SCANNING)
+
+    @lru_cache(maxsize=2)
+    def tabulated(block: int) -> Recording:
+        start, found, binning = _scanned(slow, block)
+        events = np.arange(found.frames) if settings.events else None
+        recording = tabulate(found, video.shape, binning, settings, events)
+        return replace(recording, tracks=recording.tracks.with_columns(pl.col("frame") + start))
+
+    def seen(frame: int) -> pl.DataFrame:
+        return tabulated(frame // BLOCK_FRAMES).tracks.filter(frame=frame).rename({"cell_id": "id"})
+
+    def view(frame: int) -> Field:
+        recording, views = tabulated(frame // BLOCK_FRAMES), seen(frame)
+        with open_video(file, settings.frame_shape, settings.bits) as opened:
+            if not len(image := np.array(opened.read(frame, frame + 1))):
+                raise UserError(f"{file.path} ends before frame {frame}.")
+        labels = np.zeros(image.shape, np.int32)
+        for number, outline in zip(views["id"], outlines_px(views, recording.layout), strict=True):
+            corners = (np.stack([outline.real, outline.imag], axis=1) - 0.5) * 2**_FRACTION_BITS
+            cv2.fillPoly(labels[0], [corners.round().astype(np.int32)], number, shift=_FRACTION_BITS)
+        cells = recording.cells.rename({"cell_id": "id"}).join(views, "id", "semi").drop("first_frame")
+        caption = f"Nearby, {recording.cells['kept'].sum():,} of {len(recording.cells):,} cells are kept."
+        return Field(caption, "cells", cells, {}, image, labels)
+
+    def first() -> int:
+        recording = tabulated(0)
+        tracks = recording.tracks.join(recording.cells.filter("kept"), "cell_id", "semi")
+        frames = (tracks if len(tracks) else recording.tracks).filter(pl.col("frame") < BLOCK_FRAMES)["frame"]
+        return min(frames.mode(), default=0)
+
+    def find(row: Row, tables: Tables) -> Spot:
+        if "cell_id" not in row:
+            return Spot(first())
+        track = tables["tracks"].filter(file=row["file"], cell_id=row["cell_id"])
+        track = track.filter(frame=row["frame"]) if "frame" in row else track
+        row = track.sort("kept", "aspect_ratio").row(-1, named=True)  # where it is most stretched
+        # Several events can come from one of the camera's frames.
+        frames = [row["frame"]] if video.events is None else np.flatnonzero(video.events == row["frame"])
+        views = pl.concat(seen(int(frame)) for frame in frames)
+        number = closest(views, row, "x_um", "y_um", "area_um2")
+        return Spot(views.filter(id=number)["frame"][0] if number else int(frames[0]), number)
+
+    return Preview("frame", video.count, view, find, first, counts_from=0)
+
+
+@lru_cache(maxsize=4)
+def _scanned(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, int]:
+    """The block's first frame, what is in it, and the binning."""
+    settings = slow.settings
+    assert settings.pixel_size_um is not None
+    finder, threads = finder_for(settings, settings.pixel_size_um)
+    with open_video(slow.file, settings.frame_shape, settings.bits) as video:
+        start = max(0, block * BLOCK_FRAMES - MARGIN_FRAMES)
+        stop = min(video.count, (block + 1) * BLOCK_FRAMES + MARGIN_FRAMES)
+        part = replace(
+            video,
+            count=stop - start,
+            fetch=lambda first, last: video.fetch(min(start + first, stop), min(start + last, stop)),
+        )
+        return start, scan(part, finder, settings.events, threads), finder.binning
+
+
+VIEWER = Viewer(
+    preview,
+    Sample({"runs": "3", "frames": "200", "cells_per_frame": "1.5", "pixel_size_um": "0.4"}, "recordings"),
+    plotted=("cells", "radius_um", "ar_r1"),
+    compared=("cells", "ar_r1"),
+)

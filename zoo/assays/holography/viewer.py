@@ -1,0 +1,81 @@
+"""A recording's frames for the app, as phase. Each frame is analysed on its own, when it is shown."""
+
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import lru_cache
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Tables
+from zoo.assays.holography.recordings import complete_optics, open_recording
+from zoo.assays.holography.retrieval import Holograms, PhaseMaps, retrieval_for
+from zoo.assays.holography.settings import HolographySettings
+from zoo.assays.holography.views import ViewFinder
+from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
+from zoo.errors import UserError
+from zoo.io.files import InputFile
+from zoo.processing.phase.background import noise_rad
+from zoo.processing.phase.names import FEATURES
+
+_AFTER_RETRIEVAL = ("min_area_um2", "focus_range_um", "segmenter", "refraction_um3_pg", "preset")
+_FRAMES_TO_FIND_A_CELL = 12
+_COLUMNS = {"id": pl.Int64, **dict.fromkeys(("x_um", "y_um", *FEATURES), pl.Float64), "reason": pl.String}
+
+
+def preview(file: InputFile, settings: HolographySettings) -> Preview:
+    with ExitStack() as resources:
+        video, stated = open_recording(file, resources)
+    optics = complete_optics(file.path, settings, stated)
+    retrieval = _retrieval(Slow.ignoring(file, settings, *_AFTER_RETRIEVAL))
+
+    def view(frame: int) -> Field:
+        with ExitStack() as resources:
+            pixels = open_recording(file, resources)[0].read(frame, frame + 1)
+        if not len(pixels) or (field := retrieval(pixels[0])) is None:
+            raise UserError(f"Frame {frame} of {file.path} is blank.")
+        finder = ViewFinder(settings, optics, retrieval.sideband, is_series=video.count > 1)
+        labels, rows = np.zeros(field.phase.shape, np.int32), []
+        for number, cell in enumerate(finder.views(field, noise_rad(field.phase)), start=1):
+            labels[cell.window][cell.cell] = number
+            rows.append((number, *cell.centre_px * finder.pixel_um, *cell.features, cell.reason))
+        cells = pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(kept=pl.col("reason").is_null())
+        place = {"file": str(file.path), "frame": frame} if video.count > 1 else {}
+        caption = f"Phase, up to {field.phase.max():.1f} rad"
+        return Field(caption, "views", cells, place, field.phase[None], labels[None])
+
+    def first() -> int:
+        frames = range(min(video.count, _FRAMES_TO_FIND_A_CELL))
+        return next((frame for frame in frames if _has_cell(view, frame)), 0)
+
+    def find(row: Row, tables: Tables) -> Spot:
+        if "cell_id" not in row:
+            return Spot(int(row["frame"]) if row.get("frame") is not None else first())
+        if "frame" not in row:
+            views = tables["views"].filter(file=row["file"], cell_id=row["cell_id"])
+            row = views.row(len(views) // 2, named=True)
+        return Spot(row["frame"], closest(view(row["frame"]).objects, row, "x_um", "y_um"))
+
+    return Preview("frame", video.count, view, find, first, counts_from=0)
+
+
+def _has_cell(view: Callable[[int], Field], frame: int) -> bool:
+    with suppress(UserError):
+        return view(frame).objects["kept"].any()
+    return False
+
+
+@lru_cache(maxsize=2)
+def _retrieval(slow: Slow[HolographySettings]) -> Holograms | PhaseMaps:
+    settings = slow.settings
+    with ExitStack() as resources:
+        reference = open_recording(settings.reference, resources)[0] if settings.reference else None
+        return retrieval_for(open_recording(slow.file, resources)[0], reference, settings)
+
+
+VIEWER = Viewer(
+    preview,
+    Sample({"classes": "[monocyte,CHP212]", "runs": "3", "cells": "4", "views": "4"}),
+    plotted=("cells", "area_um2", "dry_mass_pg"),
+    compared=("cells", "dry_mass_pg"),
+)
