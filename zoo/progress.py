@@ -1,10 +1,12 @@
 """Progress bars, shown where a person is watching."""
 
+import threading
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from tqdm import tqdm
 
+tqdm.set_lock(threading.RLock())  # its own is a semaphore, which a worker that is ended would leak
 T = TypeVar("T")
 watcher: Callable[[dict[str, Any]], None] | None = None
 """Set by a front end that draws the outermost bar itself."""
