@@ -72,7 +72,7 @@ class Experiment:
         given = {"seed": config["seed"], "encoder": self.parent.encoder if self.parent else None}
         if config.get("augmentation"):
             given["augmentation"] = build(config["augmentation"], "augmentation")
-        self.data = build(config["data"], "data", **given)
+        self.data = build(self.config["data"], "data", **given)
         self.data.fine_tunes = self.parent is not None
         try:
             classes = self.data.class_names
