@@ -19,6 +19,7 @@ _SIDE_MULTIPLE = 32
 _WORTH_A_LOOK = -1.0  # a logit
 _SETTLED = 0.8  # an outline that overlaps the last one so much needs no further close-up
 _MOST_CLOSE_UPS = 3
+_MOST_ZOOM = 2
 
 Window = tuple[slice, slice]
 
@@ -52,6 +53,21 @@ def find_silhouettes(plane: np.ndarray, network: Network) -> list[Silhouette]:
     return sorted((one for one in found if one.area >= least_area), key=lambda one: -one.area)
 
 
+def silhouettes_of(labels: np.ndarray) -> list[Silhouette]:
+    """Another segmenter's objects, without the debris."""
+    areas = np.bincount(labels.ravel())[1:]
+    found = []
+    for number in np.argsort(-areas)[: np.count_nonzero(areas > DEBRIS_SHARE * areas.max(initial=0))]:
+        inside = labels == number + 1
+        left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
+        window = tuple(
+            slice(max(start - size // 2, 0), min(start + size + size // 2, side))
+            for start, size, side in zip((top, left), (height, width), labels.shape, strict=True)
+        )
+        found.append(Silhouette((window[0], window[1]), inside[window].copy()))
+    return found
+
+
 def paint(silhouettes: list[Silhouette], shape: tuple[int, ...], dtype: type = np.int32) -> np.ndarray:
     labels: np.ndarray = np.zeros(shape, dtype)
     for number, (window, inside) in enumerate(silhouettes, 1):
@@ -72,7 +88,7 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network) -> Silhouett
     """``box`` is [[top, left], [bottom, right]]."""
     for _ in range(_MOST_CLOSE_UPS):
         extent = box[1] - box[0]
-        side = max(CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max())
+        side = max(CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max(), CLOSE_UP_PX / _MOST_ZOOM)
         size = np.minimum(math.ceil(side), plane.shape)
         corner = np.clip((box.mean(axis=0) - size / 2).round(), 0, plane.shape - size).astype(int)
         window = (slice(corner[0], corner[0] + size[0]), slice(corner[1], corner[1] + size[1]))

@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 # Each is a penalty to average over: for the level, the slope, the wiggles, and the start and curvature.
-_PENALTIES = np.array(list(product((1e-4, 1e-2), *[(1e-4, 1e-3, 1e-2, 1e-1)] * 2, (1e-4, 1e-2, 1))))
+_PENALTIES = np.array(list(product((1e-4, 1e-2), *[(1e-4, 1e-3, 1e-2, 1e-1)] * 2, (1e-2, 1, 100))))
 _REWEIGHTINGS = 8
 _TINY = 1e-9
 FEWEST_WELLS = 2

@@ -56,8 +56,8 @@ def surroundings(
         extent, _ = blob(look.halo_reach, log_uniform(rng, 0.01, 0.08))
         grains = mottle(rng, shape, radius * rng.uniform(0.02, 0.07))
         ragged = extent + rng.uniform(0.01, 0.06) * grains
-        depth = (1 - ragged**2).clip(0) ** rng.uniform(0.6, 1.6)
-        graininess = log_uniform(rng, 0.03, 0.2) * ramp((1 - ragged) / 0.1) * (1 - 0.6 * depth)
+        depth = (1 - ragged**2).clip(0) ** rng.uniform(0.7, 1.6)
+        graininess = log_uniform(rng, 0.04, 0.2) * ramp((1 - ragged) / 0.1) * (1 - 0.6 * depth)
         density += look.halo * depth + graininess * grains
     if look.outgrowth:
         extent, angle = blob(rng.uniform(1.2, 2), rng.uniform(0.1, 0.25))
@@ -67,7 +67,7 @@ def surroundings(
     if look.gel:
         extent, _ = blob(rng.uniform(1.15, 2.6), rng.uniform(0.05, 0.18))
         line = np.exp(-(((extent - 1) * radius / rng.uniform(0.4, 1.2)) ** 2).clip(max=30))
-        fill = rng.uniform(-1, 0.5) + 0.3 * mottle(rng, shape, radius / rng.uniform(3, 15))
+        fill = rng.uniform(-1, 0.3) + 0.3 * mottle(rng, shape, radius / rng.uniform(3, 15))
         density += look.gel * (line * (0.7 + mottle(rng, shape, radius)) + ramp((1 - extent) * radius) * fill)
     return density
 

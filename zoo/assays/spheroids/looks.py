@@ -1,6 +1,6 @@
 """How a simulated microscope and its spheroids look. The defaults are an ordinary bright-field well."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -14,6 +14,7 @@ class Look:
     dome: float = 0.6  # 0 is a flat disc, 1 a ball, and more has a translucent edge
     veil: float = 0.08  # stray light on the spheroid, whatever lies behind it
     core: float = 0.3
+    core_edge: float = 0.25
     edge_line: float = 0.25
     edge_width: float = 0.05
     glow: float = 0.05  # the bright fringe of phase contrast
@@ -50,11 +51,12 @@ class Look:
             return log_uniform(rng, low, high) * (rng.random() < chance)
 
         is_clear, has_halo = rng.random() < 0.22, rng.random() < 0.38
-        return cls(
+        look = cls(
             density=spread(0.03, 0.5) if is_clear else spread(0.45, 4),
             dome=spread(0.2, 2.5, 0.8),
             veil=rng.uniform(0, 0.4) * (rng.random() < 0.6),
-            core=spread(0.1, 1.5, 0.45),
+            core=spread(0.1, 1.5, 0.5),
+            core_edge=spread(0.01, 0.5),
             edge_line=spread(0.3, 1.4) if is_clear else spread(0.08, 0.8, 0.5),
             edge_width=spread(0.02, 0.1),
             glow=spread(0.03, 0.6, 0.35),
@@ -68,7 +70,7 @@ class Look:
             halo=rng.uniform(0.15, 1.1) * has_halo * (0.4 if is_clear else 1),
             halo_reach=rng.uniform(1.15, 2.6),
             outgrowth=rng.uniform(0.15, 0.8) * (rng.random() < 0.18 and not is_clear),
-            gel=spread(0.04, 0.35, 0.2),
+            gel=spread(0.04, 0.3, 0.2),
             debris=int(spread(2, 150, 0.8)),
             scratches=int(spread(1, 6, 0.4)),
             bubbles=int(spread(1, 3, 0.08)),
@@ -82,6 +84,23 @@ class Look:
             noise=spread(0.001, 0.03),
             inverted=rng.random() < 0.06,
             scale_bar=rng.random() < 0.2,
+        )
+        if rng.random() < 0.8:
+            return look
+        # A smooth, round body with nothing around it: only a sharp outer edge tells it from a halo.
+        return replace(
+            look,
+            density=spread(0.3, 2),
+            dome=spread(0.2, 1.5, 0.4),
+            core=spread(0.1, 1.5, 0.75),
+            edge_line=spread(0.05, 0.4, 0.2),
+            cells=spread(0.01, 0.15, 0.7),
+            patches=spread(0.01, 0.1, 0.4),
+            lobes=spread(0.003, 0.06, 0.6),
+            bumps=0,
+            halo=0,
+            outgrowth=0,
+            gel=0,
         )
 
 

@@ -49,8 +49,12 @@ def draw(look: Look, bodies: Sequence[Body], shape: tuple[int, int], seed: int) 
 
 def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tuple[np.ndarray, np.ndarray]:
     """A picture from a random microscope, and the share of each pixel that a spheroid covers."""
+    shape = (side_px, side_px)
     if close_up:
-        bodies = [Body(*rng.normal(0.5, 0.04, 2) * side_px, side_px * log_uniform(rng, 0.13, 0.35))]
+        if rng.random() < 0.25:  # a small spheroid, enlarged
+            side_px = round(side_px * rng.uniform(0.4, 0.9))
+        size = log_uniform(rng, 0.13, 0.35) if rng.random() < 0.9 else rng.uniform(0.35, 0.7)
+        bodies = [Body(*rng.normal(0.5, 0.04, 2) * side_px, side_px * size)]
     else:
         middle = rng.normal(0.5, 0.12, 2) if rng.random() < 0.75 else rng.uniform(0.03, 0.97, 2)
         bodies = [Body(*middle * side_px, side_px * log_uniform(rng, 0.028, 0.48))]
@@ -60,6 +64,7 @@ def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tupl
             bodies.append(other)
     bodies = [Body(*map(float, body)) for body in bodies] if rng.random() > 0.1 else []
     picture, extent = draw(Look.random(rng), bodies, (side_px, side_px), int(rng.integers(2**62)))
+    picture, extent = (cv2.resize(plane, shape) for plane in (picture, extent.clip(max=9)))
     return picture, cv2.GaussianBlur((extent < 1).astype(np.float32), (3, 3), 0.5)
 
 
@@ -77,7 +82,7 @@ def _tissue(
     look: Look, body: Body, extent: np.ndarray, behind: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     shape, radius = extent.shape, body.radius
-    at_edge, core_size, core_edge = rng.uniform(0.08, 0.5), rng.uniform(0.3, 0.8), log_uniform(rng, 0.06, 0.5)
+    at_edge, core_size = rng.uniform(0.08, 0.5), rng.uniform(0.25, 0.85)
     has_walls, has_clear_side, mantle = rng.random() < 0.5, rng.random() < 0.25, rng.uniform(-0.2, 0.5)
     patches = mottle(rng, shape, radius * rng.uniform(0.2, 0.7))
     thickness = at_edge + (1 - at_edge) * (1 - extent**2).clip(1e-4) ** (look.dome / 2)
@@ -89,7 +94,7 @@ def _tissue(
     depth = (1 - extent).clip(0) / max(look.edge_width, 0.8 / radius)
     density = (
         look.density * thickness
-        + look.core * ramp((core_size - extent + 0.05 * patches) / core_edge)
+        + look.core * ramp((core_size - extent + look.patches / 2 * patches) / look.core_edge)
         + look.edge_line * (np.exp(-(depth.clip(max=5) ** 2)) * (1 + 0.3 * patches))
         - look.edge_line * mantle * np.exp(-((depth.clip(max=8) - 2.5) ** 2) / 2)
         + look.cells * cells * min(1, radius * look.cell_size)

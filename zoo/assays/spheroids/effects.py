@@ -1,0 +1,219 @@
+"""A drug's effect on each well, against its own forecast and against the controls."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.spheroids.forecasting import Outcome
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.spheroids.wells import FACTS, GROUP, Well, grouped, step_hours
+from zoo.io.treatments import DESIGN
+from zoo.pretrained.forecaster import Forecast
+from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE
+from zoo.stats.calibration import HYPOXIC_SHARE, Band
+
+LEVEL = 0.05
+SIZE_MEASURE, HYPOXIC_MEASURE = "size", "hypoxic area"
+FORECAST, CONTROLS = "forecast", "controls"
+_NUMBERS = ("hours", "at_treatment", "measured", "expected", "expected_lower", "expected_upper", "p_value")
+SCHEMA: dict[str, Any] = {
+    **{"plate": pl.String, "well": pl.String, "treated": pl.Boolean, **DESIGN},
+    **{
+        "measure": pl.String,
+        "against": pl.String,
+        **dict.fromkeys(_NUMBERS, pl.Float64),
+        "reason": pl.String,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One measure of a group of wells. NaN where a well lacks it."""
+
+    measure: str
+    hours: float
+    values: np.ndarray
+    at_treatment: np.ndarray | None = None
+    """Given where wells are compared by their growth since then."""
+    least_spread: float = 0.0
+
+
+def effects_table(
+    wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings
+) -> pl.DataFrame:
+    """Controls have rows too, each against the others: they show how often the test cries wolf."""
+    rows: list[dict[str, Any]] = []
+    for group in grouped([well for well in wells if well.facts["treated"] is not None], GROUP):
+        if not any(len(well.curve) for well in group):
+            continue
+        hours = settings.effect_at_hours if settings.effect_at_hours is not None else _last_common_scan(group)
+        tolerance = step_hours(group) / 2
+        if any(well.facts["treated"] for well in group) or settings.treated_at_hours is not None:
+            for reading in _readings(group, hours, tolerance, settings):
+                rows += _against_controls(group, reading)
+        for well in group:
+            if isinstance(own := outcomes.get(well), Forecast):
+                rows += _against_forecast(well, own, hours, tolerance, settings.treated_at_hours)
+    measured = pl.col("measured")
+    percents = {
+        name: pl.when(pl.col(column) > 0).then(100 * (measured / pl.col(column) - 1))
+        for name, column in (
+            ("effect_percent", "expected"),
+            ("lower_percent", "expected_upper"),
+            ("upper_percent", "expected_lower"),
+        )
+    }
+    table = (
+        pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < LEVEL)
+    )
+    return table.select(pl.exclude("p_value", "affected", "reason"), "p_value", "affected", "reason")
+
+
+def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
+    """Each treatment's mean effect, with Welch's 95% interval for its difference from the controls."""
+    from scipy.special import stdtr, stdtrit
+
+    keys = [*GROUP, "measure", "against"]
+    effect = pl.col("effect_percent")
+    summary = [pl.len().alias("wells"), effect.mean(), (effect.var() / pl.len()).alias("_variance")]
+    known = effects.drop_nulls("effect_percent")
+    # A forecast's own error is shared among the wells, and the controls show its size.
+    controls = (
+        known.filter(~pl.col("treated"))
+        .group_by(keys)
+        .agg(_controls=pl.len(), _shared=effect.var() / pl.len())
+    )
+    table = (
+        known.filter("treated")
+        .group_by(*GROUP, "treatment", "dose", "dose_unit", "measure", "against", maintain_order=True)
+        .agg(pl.median("hours"), *summary, affected_wells=pl.sum("affected"))
+        .join(controls, keys, "left", nulls_equal=True, maintain_order="left")
+        .sort(*keys[:-2], "treatment", "dose", maintain_order=True)
+    )
+    own, shared = pl.col("_variance"), (pl.col("_shared") * (1 + effect / 100) ** 2).fill_null(0)
+    freedom = (own + shared) ** 2 / (
+        own**2 / (pl.col("wells") - 1) + (shared**2 / (pl.col("_controls") - 1)).fill_null(0).fill_nan(0)
+    )
+    mean, error, freedoms = (
+        table.select(effect, (own + shared).sqrt(), _freedom=freedom).to_numpy().astype(float).T
+    )
+    with np.errstate(divide="ignore", invalid="ignore"):
+        margin, p_values = (
+            stdtrit(freedoms, 1 - LEVEL / 2) * error,
+            2 * stdtr(freedoms, -np.abs(mean / error)),
+        )
+    return (
+        table.drop("^_.*$")
+        .with_columns(lower_percent=mean - margin, upper_percent=mean + margin, p_value=p_values)
+        .fill_nan(None)
+        .select(pl.exclude("affected_wells"), "affected_wells")
+    )
+
+
+def _last_common_scan(wells: list[Well]) -> float:
+    """The latest time that most wells, and most controls, have lasted to."""
+    kinds = [wells, [well for well in wells if well.is_control]]
+    ends = [[well.curve[-1, HOURS] for well in kind if len(well.curve)] for kind in kinds]
+    return min(float(np.quantile(own, 0.5, method="higher")) for own in ends if own)
+
+
+def _size_at_treatment(
+    well: Well, treated_at_hours: float | None, first_hours: float, tolerance: float
+) -> float:
+    until = (
+        first_hours + tolerance
+        if treated_at_hours is None or treated_at_hours < first_hours
+        else treated_at_hours
+    )
+    before = well.curve[well.curve[:, HOURS] <= until]
+    return before[-1, SIZE] if len(before) else np.nan
+
+
+def _readings(wells: list[Well], hours: float, tolerance: float, settings: SpheroidSettings) -> list[Reading]:
+    first = min(well.curve[0, HOURS] for well in wells if len(well.curve))
+    sizes, hypoxic = (
+        np.array([well.at(hours, column, tolerance) for well in wells]) for column in (SIZE, HYPOXIC)
+    )
+    before = np.array(
+        [_size_at_treatment(well, settings.treated_at_hours, first, 0.99 * tolerance) for well in wells]
+    )
+    # A single scan, or a metric that starts from zero, has no growth to speak of.
+    can_normalise = hours > max(first, settings.treated_at_hours or first) and np.mean(before > 0) > np.mean(
+        before <= 0
+    )
+    readings = [
+        Reading(SIZE_MEASURE, hours, sizes, np.where(before > 0, before, np.nan) if can_normalise else None)
+    ]
+    if np.isfinite(hypoxic).any():
+        readings.append(
+            Reading(HYPOXIC_MEASURE, hours, hypoxic, least_spread=HYPOXIC_SHARE / 2 * np.nanmedian(sizes))
+        )
+    if settings.response:
+        readings.append(Reading(settings.response, hours, np.array([well.response for well in wells])))
+    return readings
+
+
+def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any]]:
+    from scipy.special import stdtr, stdtrit
+
+    values, before = reading.values, reading.at_treatment
+    scores = values if before is None else np.log((values / before).clip(1e-6))
+    is_control = np.array([well.is_control for well in wells]) & np.isfinite(scores)
+    if not is_control.any():
+        return []
+    rows = []
+    for place, well in enumerate(wells):
+        row = _row(well, reading.measure, CONTROLS, reading.hours, values[place])
+        others = scores[is_control & (np.arange(len(wells)) != place)]
+        if not np.isfinite(scores[place]) or not len(others):
+            when = "at the time of treatment" if np.isfinite(values[place]) else f"at {reading.hours:g} h"
+            rows.append(
+                row | {"reason": f"it has no value {when}" if len(others) else "it is the only control"}
+            )
+            continue
+        count, mean = len(others), others.mean()
+        spread = max(others.std(ddof=1), reading.least_spread, 1e-12) if count > 1 else np.nan
+        error = spread * np.sqrt(1 + 1 / count)
+        limits = mean + np.array([0, -1, 1]) * [0, *[stdtrit(count - 1, 1 - LEVEL / 2) * error] * 2]
+        if before is not None:
+            limits, row["at_treatment"] = before[place] * np.exp(limits.clip(max=30)), before[place]
+        row |= dict(zip(("expected", "expected_lower", "expected_upper"), limits, strict=True))
+        rows.append(row | {"p_value": 2 * stdtr(count - 1, -abs(scores[place] - mean) / error)})
+    return rows
+
+
+def _against_forecast(
+    well: Well, forecast: Forecast, hours: float, tolerance: float, treated_at_hours: float | None
+) -> list[dict[str, Any]]:
+    """At the end of the forecast, if that comes first."""
+    hours = min(hours, forecast.hours[np.isfinite(forecast.size.centre)].max(initial=-np.inf))
+    if hours < forecast.hours[0] - tolerance or (treated_at_hours is not None and hours <= treated_at_hours):
+        return []
+    rows = []
+    bands: list[tuple[str, int, Band | None]] = [
+        (SIZE_MEASURE, SIZE, forecast.size),
+        (HYPOXIC_MEASURE, HYPOXIC, forecast.hypoxia),
+    ]
+    for measure, column, whole in bands:
+        measured = well.at(hours, column, tolerance)
+        if whole is None or (column == HYPOXIC and np.isnan(measured)):
+            continue
+        band = whole.at(np.array([hours]), forecast.hours)
+        lower, upper = band.limits(1 - LEVEL)
+        rows.append(
+            _row(well, measure, FORECAST, hours, measured)
+            | {"expected": band.sizes[0], "expected_lower": lower[0], "expected_upper": upper[0]}
+            | {"p_value": band.p_values(np.array([measured]).clip(1e-9 * (column == SIZE)))[0]}
+            | {"reason": f"it has no value at {hours:g} h" if np.isnan(measured) else None}
+        )
+        if column == SIZE and treated_at_hours is not None:
+            rows[-1]["at_treatment"] = _size_at_treatment(well, treated_at_hours, -np.inf, 0)
+    return rows
+
+
+def _row(well: Well, measure: str, against: str, hours: float, measured: float) -> dict[str, Any]:
+    facts = {name: well.facts[name] for name in FACTS}
+    return facts | {"measure": measure, "against": against, "hours": hours, "measured": measured}

@@ -1,0 +1,52 @@
+"""What is wrong with a scan."""
+
+import numpy as np
+import polars as pl
+
+from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
+
+NO_SPHEROID, MISSED = "no spheroid", "missed scan"
+CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
+LEAVES_BAND = "leaves its forecast band"
+WELL = ["plate", "well"]
+_LEAST_JUMP = 0.2
+_JUMP_IN_NOISE = 7.0
+_FEWEST_SCANS = 5
+
+
+def is_area(unit: pl.Expr) -> pl.Expr:
+    return unit.is_in([SQUARE_MICROMETRES, PIXELS]).fill_null(False)
+
+
+def with_flags(sizes: pl.DataFrame) -> pl.DataFrame:
+    """``sizes`` is in order of well and time. A jump that the next scan takes back is not kept."""
+    value, hours = pl.col("value"), pl.col("hours")
+    # Other metrics may start from zero, so their steps count against the plate's range.
+    level = (
+        pl.when(is_area(pl.col("unit"))).then(value.log()).otherwise(value / value.abs().max().over("plate"))
+    )
+    step, wait = level.diff().over(WELL), hours.diff().over(WELL)
+    scans = sizes.with_row_index("_row").filter("kept").with_columns(_step=step, _wait=wait)
+    usual = (pl.col("_step") / pl.col("_wait")).rolling_median(5, center=True, min_samples=2).over(WELL)
+    scans = scans.with_columns(_surprise=(pl.col("_step") - usual * pl.col("_wait")).fill_nan(None))
+    surprise = pl.col("_surprise")
+    least = (1.48 * _JUMP_IN_NOISE * surprise.abs().filter(surprise != 0).median().over("plate")).fill_null(0)
+    is_jump = (surprise.abs() > least.clip(_LEAST_JUMP)) & (pl.len().over(WELL) >= _FEWEST_SCANS)
+    is_jump &= pl.col("_step").abs() > _LEAST_JUMP / 2
+    signs = scans.select((surprise.sign() * is_jump).fill_null(0)).to_series().to_numpy()
+    spikes = signs * np.roll(signs, -1) < 0
+    jumps = (signs != 0) & (spikes | ~np.roll(spikes, 1))
+
+    def among(chosen: np.ndarray) -> pl.Expr:
+        return pl.int_range(pl.len(), dtype=pl.UInt32).is_in(scans["_row"].filter(chosen).implode())
+
+    flags = [
+        pl.when(pl.col("reason").is_in([NO_SPHEROID, CUT])).then("reason"),
+        pl.when(pl.col("spheroids") > 1).then(pl.lit(SEVERAL)),
+        pl.when(among(jumps)).then(pl.lit(JUMP)),
+    ]
+    return sizes.with_columns(
+        flags=pl.concat_str(flags, separator="; ", ignore_nulls=True).replace("", None),
+        kept=pl.col("kept") & ~among(spikes),
+        reason=pl.when(among(spikes)).then(pl.lit(JUMP)).otherwise("reason"),
+    )

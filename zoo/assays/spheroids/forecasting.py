@@ -1,0 +1,158 @@
+"""Each well's forecast, from a checkpoint or from the plate's own controls; or the reason for none."""
+
+import numpy as np
+
+from zoo.assays.checkpoints import load_once
+from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
+from zoo.assays.spheroids.wells import Well, grouped, step_hours
+from zoo.errors import UserError, listed
+from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
+from zoo.pretrained.forecaster import Forecast, Forecaster
+from zoo.processing.encoders.curves import HOURS, LINE, SIZE, hypoxic_at, sizes_at
+from zoo.stats.calibration import Calibration, Wells
+
+Outcome = Forecast | str
+"""A forecast, or why there is none."""
+FEWEST_CONTROLS = 3
+EARLY_POINTS = 5
+MOST_LATER_POINTS = 200
+MOST_LEFT_OUT = 40  # more controls than this are left out in as many groups
+
+
+def forecast(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcome]:
+    """Empty if none is asked for."""
+    has_drug = settings.treated_at_hours is not None and any(well.facts["treated"] for well in wells)
+    has_target = settings.target_area_um2 or settings.target_diameter_um or settings.target_value
+    source = settings.forecaster or (CONTROLS if has_drug or has_target else None)
+    outcomes: dict[Well, Outcome] = {}
+    if source == CONTROLS:
+        for group in grouped(wells, ["plate", "cell_line", "condition"]):
+            outcomes |= _from_controls(group, settings.treated_at_hours)
+    elif source is not None:
+        model = load_once(source, "forecasting")
+        _require_same_unit(model, wells)
+        outcomes = {well: _from_checkpoint(well, model, settings.treated_at_hours) for well in wells}
+    return outcomes
+
+
+def _require_same_unit(model: Forecaster, wells: list[Well]) -> None:
+    learnt, units = metric_and_unit(model.encoder.value)[1], {well.facts["unit"] for well in wells}
+    if learnt in (SQUARE_MICROMETRES, PIXELS) and learnt not in units:
+        remedy = {PIXELS: "Give pixel_size_um=", None: f"If they are in {learnt}, add unit={learnt}"}
+        raise UserError(
+            f"{model.spec.name} forecasts {model.encoder.value}, but the sizes are in "
+            f"{listed(unit or 'no stated unit' for unit in units)}. "
+            + "".join(f"{remedy[unit]}. " for unit in units if unit in remedy)
+            + "forecaster=controls takes any unit."
+        )
+
+
+def _from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | None) -> Outcome:
+    encoder, name = model.encoder, well.facts["cell_line"]
+    if metric_and_unit(encoder.value)[1] not in (None, well.facts["unit"]):
+        return f"the model forecasts {encoder.value}"
+    lines = [encoder.line_number(name)] if name or not encoder.lines else list(range(len(encoder.lines)))
+    if lines == [-1]:
+        return f"it is of the line {name}, and the model knows only {listed(encoder.lines)}"
+    curve = well.curve[(well.curve[:, HOURS] >= encoder.from_hours) & (well.curve[:, SIZE] > 0)]
+    if fault := encoder.fault(curve):
+        return f"{fault} from {encoder.from_hours:g} h on" if encoder.from_hours else fault
+    last_early = curve[encoder.is_early(curve)][-1, HOURS]
+    if well.facts["treated"] and treated_at_hours is not None and last_early > treated_at_hours:
+        return f"the model reads its sizes up to {last_early:g} h, which is after the treatment"
+    if well.facts["treated"] and treated_at_hours is None:
+        return "it is treated, and treated_at_hours= does not say when"
+    forecasts = model.forecasts([curve + line * (np.arange(curve.shape[1]) == LINE) for line in lines])
+    accepted = [own for own in forecasts if own.refusal is None]
+    if len(accepted) > 1:
+        return f"it could be of any of the lines {listed(encoder.lines)}: name it with cell_line="
+    if accepted:
+        return accepted[0]
+    if len(lines) == 1:
+        return str(forecasts[0].refusal)
+    return "; ".join(
+        f"as {encoder.lines[line]}, {own.refusal}" for line, own in zip(lines, forecasts, strict=True)
+    )
+
+
+def _from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:
+    """From the last scans before the treatment, or else the first five."""
+    step = step_hours(wells)
+    curves = {well: curve for well in wells if len(curve := well.curve[well.curve[:, SIZE] > 0])}
+    outcomes: dict[Well, Outcome] = dict.fromkeys(wells, "too few sizes among its early points")
+    if not step or not curves:
+        return outcomes
+    # Wells that were first scanned on different days each have their own schedule.
+    starts = {well: curve[0, HOURS] for well, curve in curves.items()}
+    while starts:
+        first = min(starts.values())
+        last_early = first + (EARLY_POINTS - 0.5) * step if treated_at_hours is None else treated_at_hours
+        cohort = {well: curves[well] for well, start in starts.items() if start <= max(last_early, first)}
+        outcomes |= _from_cohort(cohort, treated_at_hours, step)
+        starts = {well: start for well, start in starts.items() if well not in cohort}
+    return outcomes
+
+
+def _from_cohort(
+    curves: dict[Well, np.ndarray], treated_at_hours: float | None, step: float
+) -> dict[Well, Outcome]:
+    grid = _schedule(list(curves.values()), step)
+    cut = (
+        min(EARLY_POINTS, len(grid) - 1)
+        if treated_at_hours is None
+        else np.searchsorted(grid, treated_at_hours, "right")
+    )
+    early_hours, later_hours = grid[max(cut - EARLY_POINTS, 0) : cut], grid[cut:]
+    later_hours = later_hours[::-1][:: -(-len(later_hours) // MOST_LATER_POINTS) or 1][::-1]
+    if not len(early_hours) or not len(later_hours):
+        return dict.fromkeys(
+            curves, f"there is no scan {'after' if len(early_hours) else 'before'} the treatment"
+        )
+    until = early_hours[-1] + step / 4 if treated_at_hours is None else treated_at_hours
+    outcomes: dict[Well, Outcome] = {}
+    rows = {}
+    for well, curve in curves.items():
+        early = curve[(curve[:, HOURS] > early_hours[0] - 1.5 * step) & (curve[:, HOURS] <= until)]
+        if well.facts["treated"] and treated_at_hours is None:
+            outcomes[well] = "it is treated, and treated_at_hours= does not say when"
+        elif len(early) > len(early_hours) / 2:
+            later = np.where(later_hours <= curve[-1, HOURS] + step / 2, sizes_at(later_hours, curve), np.nan)
+            rows[well] = (
+                sizes_at(early_hours, early),
+                early_hours[0],
+                later,
+                hypoxic_at(later_hours, curve, step / 2),
+            )
+    usable = list(rows)
+    controls = np.flatnonzero([well.is_control and np.isfinite(rows[well][2]).any() for well in usable])
+    if len(controls) < FEWEST_CONTROLS:
+        return outcomes | dict.fromkeys(
+            usable, f"there are under {FEWEST_CONTROLS} untreated wells of its kind to fit on"
+        )
+    known = Wells(*map(np.array, zip(*rows.values(), strict=True)))
+    others = np.setdiff1d(np.arange(len(usable)), controls)
+    for left_out in (
+        others,
+        *(controls[turn::MOST_LEFT_OUT] for turn in range(min(len(controls), MOST_LEFT_OUT))),
+    ):
+        training = known.take(np.setdiff1d(controls, left_out))
+        regression = training.regression()
+        fitted = np.exp(regression.predict(np.log(training.early), training.start_hours))
+        calibration = Calibration.of(training, fitted, step)
+        sizes = np.exp(regression.predict(np.log(known.early[left_out]), known.start_hours[left_out]))
+        for row, own in zip(left_out, sizes, strict=True):
+            early, start = known.early[row], known.start_hours[row]
+            refusal = calibration.refusal(early, start)
+            outcomes[usable[row]] = refusal or Forecast(
+                later_hours, *calibration.bands(own, early, start), None
+            )
+    return outcomes
+
+
+def _schedule(curves: list[np.ndarray], step: float) -> np.ndarray:
+    """The times of the plate's scans, though each may have taken a while from well to well."""
+    hours = np.unique(np.concatenate([curve[:, HOURS] for curve in curves]))
+    scans = np.split(hours, np.flatnonzero(np.diff(hours) > step / 4) + 1)
+    if max(np.ptp(scan) for scan in scans) > step / 2:
+        return np.arange(hours[0], hours[-1] + step / 2, step)
+    return np.array([np.median(scan) for scan in scans])

@@ -1,0 +1,112 @@
+"""The hypoxic area. Each image leaves a profile of its fluorescence, and the plate then gets one threshold."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.processing.intensity import resize
+from zoo.processing.silhouettes import Silhouette
+
+PROFILE = {
+    "_glow": pl.List(pl.Float32),  # quantiles inside the outline, above the background
+    "_rim": pl.Float64,
+    "_noise": pl.Float64,
+    "_source": pl.String,
+}
+CHANNEL, OVERLAY, TINT, GREY = "channel", "overlay", "tint", "grey"
+_QUANTILES = 257
+_VIEW_PX = 192
+_LEAST_IN_NOISE = 8.0
+_LEAST_IN_RIMS = 2.5  # a ball's own glow is about twice as bright in its middle as near its edge
+_COLOUR_NOISE = 4
+
+
+def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> dict[str, Any]:
+    """``plane`` is the fluorescence in the spheroid's window."""
+    view, inside = _shrunk(plane), _shrunk(spheroid.inside.view(np.uint8) * 255) > 127
+    if not inside.any():
+        return {}
+    view = cv2.medianBlur(view, 3)
+    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3).clip(max=_VIEW_PX)
+    rim = view[inside & (depth <= max(0.2 * depth.max(), 1.5))]
+    around = view[~inside] if not inside.all() else rim
+    low, background, high = np.quantile(around[::3], [0.16, 0.5, 0.84])
+    ranked = np.sort(view[inside]) - background
+    # Whole grey levels hide noise that is smaller than one.
+    least_noise = 0.0 if plane.dtype.kind == "f" else 1.0
+    return {
+        "_glow": ranked[np.linspace(0, len(ranked) - 1, _QUANTILES).astype(int)].tolist(),
+        "_rim": float(np.median(rim) - background),
+        "_noise": max(float(min(high - background, background - low)), least_noise),
+        "_source": source,
+    }
+
+
+def overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) -> dict[str, Any]:
+    """Of (3, Y, X) colours in the spheroid's window. Without ``dye``, red or green if either is an overlay."""
+    colours = colours.astype(np.int32 if colours.dtype.kind != "f" else np.float32)
+    sample, inside = colours[:, ::3, ::3], spheroid.inside[::3, ::3]
+    if dye is None:
+        dye = next((colour for colour in (0, 1) if _is_overlay(sample, inside, colour)), None)
+    if dye is None:
+        return {"_source": TINT if np.ptp(sample, axis=0).max() > _COLOUR_NOISE else GREY}
+    return profile(_excess(colours, dye), spheroid, OVERLAY)
+
+
+def with_hypoxia(sizes: pl.DataFrame, threshold: float | None) -> pl.DataFrame:
+    """With ``hypoxic`` and ``hypoxia_threshold``, for the images of one plate."""
+    source = sizes["_source"]
+    is_tinted = (source == TINT).sum() > (source == OVERLAY).sum()  # a colour camera, not an overlay
+    imaged = sizes.filter(
+        pl.col("_glow").is_not_null(), (source == CHANNEL) | ((source == OVERLAY) & (not is_tinted))
+    )
+    if imaged.is_empty():
+        return sizes.with_columns(hypoxia_threshold=pl.lit(None, pl.Float64))
+    glow = np.array(imaged["_glow"].to_list())
+    threshold = threshold or _threshold(glow, imaged["_rim"].to_numpy(), imaged["_noise"].to_numpy())
+    shares = dict(zip(imaged["file"], (glow[:, :-1] > threshold).mean(axis=1).tolist(), strict=True))
+    # Where an overlay paints nothing but the dye, a grey picture is one without hypoxia.
+    if (imaged["_source"] == OVERLAY).any() and np.median(np.abs(glow[:, _QUANTILES // 20])) <= 1:
+        shares |= dict.fromkeys(sizes.filter(_source=GREY)["file"], 0.0)
+    share = pl.col("file").replace_strict(shares, default=None, return_dtype=pl.Float64)
+    return sizes.with_columns(
+        hypoxic=share * pl.col("value"), hypoxia_threshold=pl.when(share.is_not_null()).then(threshold)
+    )
+
+
+def _threshold(glow: np.ndarray, rims: np.ndarray, noises: np.ndarray) -> float:
+    """Halfway from the tissue's own glow to that of the dye; above everything if there is no dye."""
+    tissue = max(float(np.quantile(rims, 0.25)), 0)
+    least = max(_LEAST_IN_RIMS * tissue, tissue + _LEAST_IN_NOISE * float(np.median(noises)))
+    peaks = glow[:, -_QUANTILES // 50]
+    if not (peaks > least).any():
+        return max(least, float(glow.max()))
+    threshold = (tissue + float(np.median(peaks[peaks > least]))) / 2
+    for _ in range(10):
+        threshold = (tissue + float(np.quantile(glow[glow > threshold], 0.6))) / 2
+    return max(threshold, (tissue + least) / 2)
+
+
+def _excess(colours: np.ndarray, dye: int) -> np.ndarray:
+    first, second = np.delete(colours, dye, axis=0)
+    return colours[dye] - np.maximum(first, second)
+
+
+def _is_overlay(colours: np.ndarray, inside: np.ndarray, dye: int) -> bool:
+    """One colour is added to grey. A colour camera's tint shifts all three, and fades in the spheroid."""
+    first, second = np.delete(colours, dye, axis=0)
+    excess = _excess(colours, dye)
+    is_grey_below = np.abs(first - second) <= _COLOUR_NOISE + excess.clip(0) / 4
+    if not inside.any() or inside.all() or min(is_grey_below[inside].mean(), is_grey_below.mean()) < 0.9:
+        return False
+    is_lit = np.quantile(excess[inside], 0.99) > _COLOUR_NOISE or excess.mean() > 1
+    return bool(is_lit and np.quantile(excess[inside], 0.9) >= np.median(excess[~inside]) - 2)
+
+
+def _shrunk(window: np.ndarray) -> np.ndarray:
+    step = max(1, max(window.shape) // (2 * _VIEW_PX))
+    view = np.nan_to_num(window[::step, ::step].astype(np.float32), copy=False)
+    scale = min(1, _VIEW_PX / max(view.shape))
+    return resize(view, tuple(max(1, round(side * scale)) for side in view.shape))

@@ -1,0 +1,116 @@
+"""What is in each well, and which wells are the controls."""
+
+import polars as pl
+
+from zoo.assays.base import Batch
+from zoo.assays.spheroids.flags import WELL
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.errors import UserError, listed, nearest
+from zoo.io.plate_maps import read_plate_map
+from zoo.io.treatments import DESIGN, MOLAR, design_of, is_control, well_key, with_design_columns
+from zoo.processing.encoders.base import as_table
+
+
+def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
+    """With ``DESIGN`` and ``treated``, which is null where nothing says. The plate map wins, then the sheet."""
+    settings = batch.settings
+    if "_source" in sizes:  # images have none of their own, so these are the sheet's
+        sizes = sizes.drop(DESIGN, strict=False)
+    sizes = _overlaid(with_design_columns(sizes), _from_sheet(batch), ["file"])
+    sizes = sizes.with_columns(_key=well_key(pl.col("well")))
+    if settings.plate_map:
+        sizes = _mapped(sizes, settings.plate_map, notes)
+    # A table may give a dose only from the time when it was added.
+    dosed_last = [
+        pl.col(name).sort_by("dose", nulls_last=False).drop_nulls().last().over(WELL) for name in DESIGN
+    ]
+    sizes = sizes.with_columns(dosed_last).with_columns(
+        pl.col("cell_line").fill_null(pl.lit(settings.cell_line, pl.String))
+    )
+    return _in_one_unit(_with_treated(_one_spelling(sizes), settings.controls, notes))
+
+
+def _from_sheet(batch: Batch[SpheroidSettings]) -> pl.DataFrame:
+    samples = batch.samples
+    if "label" in samples and any(map(is_control, samples["label"].unique())):
+        table = as_table(samples)
+        if not table.find("treatment", "drug", "compound"):
+            samples = samples.rename({"label": "treatment"})
+    return design_of(as_table(samples, batch.settings.samples or "The folders"))[0].with_columns(
+        samples["file"]
+    )
+
+
+def _mapped(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.DataFrame:
+    wells = read_plate_map(path).rename({"well": "_key"})
+    if "plate" in wells and not sizes["plate"].count():
+        if wells["_key"].is_duplicated().any():
+            raise UserError(
+                f"{path} describes several plates, but the inputs name none. Keep one plate's rows."
+            )
+        wells = wells.drop("plate")
+    keys = [name for name in ("plate", "_key") if name in wells]
+    absent = sizes.join(wells, keys, "anti")["well"].unique(maintain_order=True)
+    if len(sizes.join(wells, keys, "semi")) == 0:
+        raise UserError(
+            f"{path} names none of the wells. It has {listed(wells['_key'], 3)}; they are {listed(absent, 3)}."
+        )
+    if len(absent):
+        notes.append(f"{path} says nothing of {listed(absent)}.")
+    return _overlaid(sizes, wells.drop(set(wells.columns) & set(sizes.columns) - {*keys, *DESIGN}), keys)
+
+
+def _overlaid(sizes: pl.DataFrame, known: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    joined = sizes.join(known, keys, "left", suffix="__new", maintain_order="left")
+    return joined.with_columns(pl.coalesce(f"{name}__new", name).alias(name) for name in DESIGN).drop(
+        "^.*__new$"
+    )
+
+
+def _one_spelling(sizes: pl.DataFrame) -> pl.DataFrame:
+    names = (pl.col(name) for name in ("treatment", "cell_line", "condition"))
+    return sizes.with_columns(name.first().over(name.str.to_lowercase()) for name in names)
+
+
+def _with_treated(sizes: pl.DataFrame, controls: list[str] | str | None, notes: list[str]) -> pl.DataFrame:
+    treatment, dose = pl.col("treatment"), pl.col("dose")
+    is_described = treatment.is_not_null() | dose.is_not_null()
+    names = sizes["treatment"].drop_nulls().unique(maintain_order=True).to_list()
+    if controls is not None:
+        chosen = pl.Series([controls] if isinstance(controls, str) else controls, dtype=pl.String)
+        keys = pl.select(well_key(pl.lit(chosen))).to_series()
+        for name, key in zip(chosen, keys, strict=True):
+            if key not in sizes["_key"] and name.upper() not in map(str.upper, names):
+                hint = nearest(name, [*names, *sizes["well"].unique(maintain_order=True)])
+                raise UserError(f"controls={name} is neither a well nor a treatment. {hint}")
+        is_chosen = pl.col("_key").is_in(keys.implode()) | treatment.str.to_uppercase().is_in(
+            chosen.str.to_uppercase().implode()
+        )
+        return sizes.with_columns(treated=~is_chosen.fill_null(False))
+    is_untreated = ((dose == 0) | treatment.is_in([name for name in names if is_control(name)])).fill_null(
+        False
+    )
+    sizes = sizes.with_columns(treated=pl.when(is_described).then(~is_untreated))
+    has_no_control = pl.col("treated").all().over("plate")
+    if len(guessed := sizes.filter(has_no_control, pl.col("treated").any().over("plate"), ~is_described)):
+        notes.append(
+            f"No control is named, so the wells with no treatment serve: {listed(guessed['well'].unique(maintain_order=True))}."
+        )
+    return sizes.with_columns(
+        treated=pl.when(has_no_control).then(pl.col("treated").fill_null(False)).otherwise("treated")
+    )
+
+
+def _in_one_unit(sizes: pl.DataFrame) -> pl.DataFrame:
+    """A series may run from nM to uM. Its commonest unit stays."""
+    unit, series = pl.col("dose_unit"), ["plate", "treatment"]
+    common = unit.filter(unit.is_in(list(MOLAR))).mode().max().over(series)
+    sizes = sizes.with_columns(_unit=common)
+    own, its = (
+        pl.col(name).replace_strict(MOLAR, default=None, return_dtype=pl.Float64)
+        for name in ("dose_unit", "_unit")
+    )
+    return sizes.with_columns(
+        dose=pl.coalesce((pl.col("dose") * own / its).round_sig_figs(9), "dose"),
+        dose_unit=pl.when(own.is_not_null()).then("_unit").otherwise(unit),
+    )

@@ -1,0 +1,106 @@
+"""An image's well and time, from its name."""
+
+import re
+from datetime import datetime
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from zoo.errors import UserError, nearest
+
+_NUMBER = r"\d+(?:[.,]\d+)?"
+_ELAPSED = r"\d+d\d+h\d+m"
+_DATE = r"\d{4}y\d+m\d+d_\d+h\d+m"
+_INCUCYTE = re.compile(
+    rf"(?:.*[_\s/])?(?P<well>[A-Z]{{1,2}}\d{{1,2}})(?:_\d+)?_(?P<time>{_DATE}|{_ELAPSED})(?:[\W_][^/]*)?",
+    re.I,
+)
+_FIELDS = {
+    "well": r"[^/]+?",
+    "plate": r"[^/]+?",
+    "time": f"{_DATE}|{_ELAPSED}",
+    "hours": _NUMBER,
+    "days": _NUMBER,
+    "minutes": _NUMBER,
+}
+_HOURS_PER = {"days": 24, "hours": 1, "minutes": 1 / 60}
+
+
+class Place(NamedTuple):
+    plate: str | None = None
+    well: str | None = None
+    hours: float | None = None
+    is_date: bool = False
+    """Then ``hours`` count from 1970, until the plate's first scan is known."""
+
+
+@cache
+def compile_pattern(pattern: str) -> re.Pattern[str]:
+    """Fields in braces with * for anything, or a regular expression with such named groups."""
+    try:
+        if "(?P<" in pattern:
+            compiled = re.compile(f".*?(?:{pattern}).*", re.I)
+        else:
+            parts = re.split(r"(\{\w*\}|\*)", pattern)
+            compiled = re.compile("(?:.*/)?" + "".join(map(_translated, parts)), re.I)
+    except re.error as error:
+        raise UserError(f"pattern={pattern}: {error}. Write it as in {{well}}_day{{days}}.") from None
+    if not set(compiled.groupindex) & set(_FIELDS):
+        raise UserError(f"pattern={pattern} has no {{well}}. Write it as in {{well}}_day{{days}}.")
+    return compiled
+
+
+def locate(path: Path, pattern: str | None, well: str | None, hours: float | None) -> Place:
+    """What is given wins over the name. A pattern without a time is for a single scan."""
+    expression = _INCUCYTE if pattern is None else compile_pattern(pattern)
+    match = expression.fullmatch(path.with_suffix("").as_posix()) or expression.fullmatch(path.as_posix())
+    named = (
+        _place({name: text for name, text in match.groupdict().items() if text}, path) if match else Place()
+    )
+    place = named._replace(well=well or named.well)
+    if hours is not None:
+        place = place._replace(hours=hours, is_date=False)
+    if lacks := [name for name, part in (("well", place.well), ("time", place.hours)) if part is None]:
+        how = f"pattern={pattern} does not fit it" if pattern else "IncuCyte's are like plate_B2_1_00d06h00m"
+        raise UserError(
+            f"The name {path.name} has no {' or '.join(lacks)}: {how}. Describe the names, as in "
+            "pattern='{well}_day{days}' (or pattern='{well}' for a single scan), or add samples=SHEET with the "
+            "columns file, well and hours."
+        )
+    return place
+
+
+def _translated(part: str) -> str:
+    if part == "*":
+        return "[^/]*"
+    if not re.fullmatch(r"\{\w*\}", part):
+        return re.escape(part)
+    name = {"day": "days", "hour": "hours"}.get(part[1:-1], part[1:-1])
+    if name in ("", "site", "image", "prefix", "channel"):
+        return "[^/]*"
+    if name not in _FIELDS:
+        raise UserError(
+            f"pattern= has no field {part}. {nearest(name, _FIELDS)} Write * for what does not matter."
+        )
+    return f"(?P<{name}>{_FIELDS[name]})"
+
+
+def _place(fields: dict[str, str], path: Path) -> Place:
+    place, time = Place(fields.get("plate"), fields.get("well")), fields.get("time", "")
+    numbers = [int(number) for number in re.findall(r"\d+", time)]
+    try:
+        if re.fullmatch(_DATE, time, re.I):
+            since = datetime(*numbers[:3]).replace(hour=numbers[3], minute=numbers[4]) - datetime(1970, 1, 1)  # type: ignore[arg-type]
+            return place._replace(hours=since.total_seconds() / 3600, is_date=True)
+        if re.fullmatch(_ELAPSED, time, re.I):
+            return place._replace(hours=24 * numbers[0] + numbers[1] + numbers[2] / 60)
+        amounts = {**fields, **({"hours": time} if time else {})}
+        return place._replace(
+            hours=sum(
+                float(amounts.get(name, "0").replace(",", ".")) * per for name, per in _HOURS_PER.items()
+            )
+        )
+    except ValueError:
+        raise UserError(
+            f"The name {path.name} has a time that cannot be. Rename it, or correct pattern=."
+        ) from None

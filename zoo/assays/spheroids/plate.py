@@ -1,0 +1,116 @@
+"""The inputs' rows, put together as plates: each scan in its well, and each well with its treatment."""
+
+from pathlib import Path
+
+import polars as pl
+
+from zoo.assays.base import Batch
+from zoo.assays.spheroids.flags import WELL, with_flags
+from zoo.assays.spheroids.hypoxia import with_hypoxia
+from zoo.assays.spheroids.layout import with_layout
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.errors import UserError, listed
+from zoo.io.files import natural_order
+from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
+from zoo.io.treatments import DESIGN, well_key
+
+_SCAN = [*WELL, "hours"]
+_FEWEST_FOR_A_PLATE = 4
+
+
+def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
+    """The rows of sizes.csv, in order of plate, well and time, with ``hypoxic`` in the unit of ``value``."""
+    if "sizes" not in batch.tables:
+        raise UserError(
+            f"{batch.samples['file'][0]} is a plate map. Give it as plate_map=, beside images or sizes."
+        )
+    sizes = batch.tables["sizes"]
+    are_images = "_source" in sizes
+    if "sample_plate" in sizes:
+        sizes = sizes.with_columns(plate=pl.coalesce("sample_plate", "plate"))
+    sizes = sizes.drop(f"sample_{name}" for name in batch.samples.columns if f"sample_{name}" in sizes)
+    sizes = sizes.with_columns(pl.col("well").first().over(well_key(pl.col("well"))))
+    sizes = _in_plates(sizes, are_images, notes)
+    plates = sizes.partition_by("plate", maintain_order=True)
+    if are_images:
+        plates = [with_hypoxia(_from_first_scan(plate), batch.settings.hypoxia_threshold) for plate in plates]
+    sizes = pl.concat(map(_checked, plates), how="diagonal_relaxed")
+    order = {well: place for place, well in enumerate(sorted(sizes["well"].unique(), key=natural_order))}
+    sizes = sizes.sort(pl.col("plate"), pl.col("well").replace_strict(order), "hours")
+    return with_flags(with_layout(sizes, batch, notes))
+
+
+def published(sizes: pl.DataFrame) -> pl.DataFrame:
+    def in_unit(column: str, unit: str) -> pl.Expr:
+        return pl.when(pl.col("unit") == unit).then(column)
+
+    pixels = pl.col("area_px") if "area_px" in sizes else in_unit("value", PIXELS)
+    sizes = sizes.with_columns(
+        area_um2=in_unit("value", SQUARE_MICROMETRES),
+        hypoxic_area_um2=in_unit("hypoxic", SQUARE_MICROMETRES),
+        area_px=pixels,
+        hypoxic_area_px=pl.col("hypoxic") / pl.col("value") * pixels,
+    )
+    first = [
+        "file",
+        *_SCAN,
+        "value",
+        "unit",
+        "metric",
+        "area_um2",
+        "hypoxic_area_um2",
+        "area_px",
+        "hypoxic_area_px",
+    ]
+    first += ["flags", "kept", "reason", "treated", *DESIGN]
+    return sizes.select(
+        *first, *(name for name in sizes.columns if name not in (*first, "hypoxic") and name[0] != "_")
+    )
+
+
+def _in_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.DataFrame:
+    """Tables, or folders of images, are plates of their own where they use the same wells at the same times."""
+    clashes = sizes.select(_SCAN).is_duplicated()
+    files = sizes["file"].unique().to_list()
+    if are_images:
+        sources = {file: Path(file).parent for file in files}
+        is_split = clashes.sum() >= max(_FEWEST_FOR_A_PLATE, len(sizes) / 2)
+    else:
+        sources = {file: Path(file).with_suffix("") for file in files}
+        is_split = clashes.any() or sizes.n_unique(["metric", "unit"]) > 1
+    if not is_split or len(places := set(sources.values())) == 1:
+        return sizes
+    are_distinct = len({place.name for place in places}) == len(places)
+    names = {file: place.name if are_distinct else place.as_posix() for file, place in sources.items()}
+    notes.append(
+        f"Each {'folder' if are_images else 'table'} is taken for a plate: {listed(sorted(set(names.values())))}."
+    )
+    return sizes.with_columns(
+        plate=pl.concat_str(pl.col("file").replace(names), "plate", separator=" / ", ignore_nulls=True)
+    )
+
+
+def _from_first_scan(plate: pl.DataFrame) -> pl.DataFrame:
+    if plate["_is_date"].n_unique() > 1:
+        dated, timed = (plate.filter(_is_date=kind)["file"][0] for kind in (True, False))
+        raise UserError(f"{dated} is named by its date, and {timed} by the time elapsed. Export all alike.")
+    hours = pl.col("hours")
+    return plate.with_columns(
+        pl.when("_is_date").then(hours - hours.min()).otherwise(hours).round(4).alias("hours")
+    )
+
+
+def _checked(plate: pl.DataFrame) -> pl.DataFrame:
+    if len(twice := plate.filter(pl.struct(_SCAN).is_duplicated())):
+        well, hours = twice.select("well", "hours").row(0)
+        raise UserError(
+            f"{' and '.join(twice.filter(well=well, hours=hours)['file'][:2])} are both well {well} at {hours:g} h. "
+            "Remove one. If they are of two plates, say so, as in pattern='{plate}_{well}_*_{time}'; if one is "
+            "fluorescence, give the word that marks its name, as in fluorescence=ch2."
+        )
+    if plate["unit"].n_unique() > 1:
+        raise UserError(
+            f"{plate.filter(unit=PIXELS)['file'][0]} has no pixel size, and other images of its plate have one. "
+            "Give pixel_size_um=."
+        )
+    return plate

@@ -1,0 +1,74 @@
+"""The settings of ``cytozoo analyze spheroids``."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.assays.spheroids.names import compile_pattern
+from zoo.errors import UserError
+from zoo.settings import setting
+
+CONTROLS = "controls"
+
+
+@dataclass(frozen=True)
+class SpheroidSettings(AssaySettings):
+    pattern: str | None = setting(None, "how files are named, as in {well}_day{days}; IncuCyte's by default")
+    well: str | None = setting(None, "an image's well, as a column of the sample sheet")
+    hours: float | None = setting(None, "an image's time, as a column of the sample sheet")
+    pixel_size_um: float | None = setting(None, "width of a pixel; the file's own by default", gt=0)
+    segmenter: str = path_setting("unet.spheroid", "the checkpoint that outlines the spheroids")
+    channel: int | None = setting(None, "the bright-field channel, from 1; found by default", ge=1)
+    fluorescence: str | int = setting(
+        "auto",
+        "the hypoxia dye: a channel's number or name, a colour, a word in paired files' names, or none",
+    )
+    hypoxia_threshold: float | None = summary_setting(
+        None, "grey levels above the background that count as hypoxic; found for each plate by default", gt=0
+    )
+    value: str | None = setting(None, "a long table's column of sizes; found by default")
+    unit: str | None = setting(None, "the unit of a table that states none, such as um2 or px")
+    truth: str | None = summary_setting(None, "the instrument's table of sizes, to compare with")
+
+    plate_map: str | None = summary_setting(None, "what is in each well: IncuCyte's XML, a grid or a table")
+    controls: list[str] | str | None = summary_setting(
+        None, "the untreated wells or treatments; by default dose 0, DMSO, control and the like"
+    )
+    cell_line: str | None = summary_setting(None, "the line of wells for which nothing else names one")
+    treated_at_hours: float | None = summary_setting(
+        None, "when the drug was added; the first scan by default"
+    )
+    effect_at_hours: float | None = summary_setting(None, "when its effect is read; the last scan by default")
+    response: str | None = summary_setting(
+        None, "a column to read the effect on instead of size, such as viability"
+    )
+
+    forecaster: str | None = summary_setting(
+        None, "a checkpoint, or controls to fit on the untreated wells, as treated_at_hours does by default"
+    )
+    target_area_um2: float | None = summary_setting(None, "when will each well reach this area?", gt=0)
+    target_diameter_um: float | None = summary_setting(None, "or this diameter?", gt=0)
+    target_value: float | None = summary_setting(None, "or this value, in the table's own unit?", gt=0)
+
+    preset: Literal["default", "paper"] = setting("default", "paper is the published threshold in a region")
+    point_px: tuple[float, float] | None = setting(
+        None, "paper: the region's middle, as [x,y]; found by default"
+    )
+    region_px: int | None = setting(None, "paper: the region's side; 1.25 diameters by default", ge=2)
+
+    def __post_init__(self) -> None:
+        if self.pattern is not None:
+            compile_pattern(self.pattern)
+        if self.preset != "paper" and (self.point_px or self.region_px):
+            raise UserError("point_px= and region_px= belong to the paper's method. Add preset=paper.")
+        if (
+            sum(
+                size is not None
+                for size in (self.target_area_um2, self.target_diameter_um, self.target_value)
+            )
+            > 1
+        ):
+            raise UserError("Give one of target_area_um2=, target_diameter_um= and target_value=.")
+        start, end = self.treated_at_hours, self.effect_at_hours
+        if start is not None and end is not None and end <= start:
+            raise UserError(f"effect_at_hours={end:g} must come after treated_at_hours={start:g}.")

@@ -1,0 +1,79 @@
+"""For the app: a picture with its spheroid's outline, or a table's growth curves, a well at a time."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Tables
+from zoo.assays.spheroids.exports import import_table
+from zoo.assays.spheroids.measuring import Picture, measure
+from zoo.assays.spheroids.pairing import is_image
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, closest
+from zoo.errors import UserError
+from zoo.io.files import InputFile
+from zoo.io.growth_tables import SQUARE_MICROMETRES
+from zoo.io.images import read_labels
+from zoo.io.treatments import well_key
+from zoo.processing.encoders.wells import WellEncoder
+
+MEASURED = 1
+"""The label of the spheroid whose size counts."""
+_AREA = pl.when(pl.col("unit") == SQUARE_MICROMETRES).then("value").alias("area_um2")
+
+
+def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
+    if is_image(file.path):
+        return Preview("image", 1, lambda _: _picture(file, settings), lambda row, tables: Spot(0, MEASURED))
+    if (sizes := import_table(file, settings).tables.get("sizes")) is None:
+        raise UserError(f"{file.path} is a plate map. Give it under Plate map, and not as an input.")
+    wells = sizes.sort("hours").with_columns(_AREA).partition_by("plate", "well", maintain_order=True)
+
+    def view(index: int) -> Chart:
+        scans = wells[index].with_row_index("id")
+        place = {"file": str(file.path), **_well(scans)}
+        axis = scans["metric"][0] + "".join(f" ({unit})" for unit in scans["unit"].head(1).drop_nulls())
+        curve = scans["value"].alias(axis).to_frame()
+        return Chart(f"Well {place['well']}", "sizes", scans, place, scans["hours"], curve, "o-")
+
+    def find(row: Row, tables: Tables) -> Spot:
+        is_named = well_key(pl.col("well")) == well_key(pl.lit(str(row.get("well"))))
+        named = [index for index, scans in enumerate(wells) if len(scans.filter(is_named))] or [0]
+        index = next(
+            (at for at in named if str(row.get("plate")).endswith(str(wells[at]["plate"][0]))), named[0]
+        )
+        return Spot(index, None if row.get("hours") is None else closest(view(index).objects, row, "hours"))
+
+    return Preview("well", len(wells), view, find)
+
+
+def _picture(file: InputFile, settings: SpheroidSettings) -> Field:
+    with tempfile.TemporaryDirectory() as folder:
+        size = measure(file, settings, Path(folder)).tables["sizes"]
+        labels = read_labels(next(Path(folder, "labels").rglob("*.tif")))
+    grey = WellEncoder(channel=settings.channel).grey(Picture.read(file.path).channels, file.path)
+    measures = size.select("value", _AREA, "area_px", "x_px", "y_px", "kept", "reason", id=MEASURED)
+    others = pl.DataFrame({"id": np.unique(labels[labels > MEASURED])})
+    others = others.with_columns(kept=False, reason=pl.lit("not the main spheroid"))
+    objects = pl.concat([measures, others], how="diagonal_relaxed")
+    # Another folder may be another plate, with a well of the same name.
+    place = {"file": str(file.path.parent), **_well(size)}
+    return Field(f"Well {place['well']}", "sizes", objects, place, grey[None], labels[None])
+
+
+def _well(rows: pl.DataFrame) -> dict[str, str]:
+    return {name: rows[name][0] for name in ("plate", "well") if rows[name][0] is not None}
+
+
+VIEWER = Viewer(
+    preview,
+    Sample(
+        {"controls": "4", "replicates": "3", "doses_um": "[10]", "step_hours": "42", "treated_at_hours": "0"},
+        "images",
+        {"pixel_size_um": "5", "plate_map": "{folder}/plate_map.csv"},
+    ),
+    plotted=("sizes", "hours", "area_um2"),
+    compared=("wells", "last_value"),
+)

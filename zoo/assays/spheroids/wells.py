@@ -1,0 +1,81 @@
+"""Each well's curve, and the wells that can be compared."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.spheroids.flags import WELL
+from zoo.errors import UserError, nearest
+from zoo.io.treatments import DESIGN
+from zoo.processing.encoders.base import as_table
+from zoo.processing.encoders.curves import HOURS
+
+GROUP = ["plate", "cell_line", "condition", "cells_seeded"]
+FACTS = [*WELL, "treated", *DESIGN]
+
+
+@dataclass(frozen=True, eq=False)
+class Well:
+    facts: dict[str, Any]
+    """Those of ``FACTS``, with ``metric`` and ``unit``."""
+    curve: np.ndarray
+    """The kept scans, as ``CurveEncoder`` has them: hours, size, 0, hypoxic area."""
+    response: float
+
+    @property
+    def is_control(self) -> bool:
+        return self.facts["treated"] is False
+
+    @property
+    def place(self) -> dict[str, Any]:
+        return {name: self.facts[name] for name in WELL}
+
+    def at(self, hours: float, column: int, tolerance_hours: float) -> float:
+        """Between two scans, or at one that is near enough; else NaN."""
+        times, values = self.curve[np.isfinite(self.curve[:, column])][:, [HOURS, column]].T
+        if not len(times) or not times[0] - tolerance_hours <= hours <= times[-1] + tolerance_hours:
+            return np.nan
+        return float(np.interp(hours, times, values))
+
+
+def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
+    sizes = sizes.with_columns(_response=_numbers(sizes, response) if response else None)
+    scans = pl.col("hours", "value", "hypoxic").filter("kept")
+    wells = sizes.group_by(WELL, maintain_order=True).agg(
+        pl.first(*FACTS[2:], "metric", "unit"),
+        scans,
+        pl.col("_response").cast(pl.Float64).drop_nulls().last(),
+    )
+    return [
+        Well(
+            {name: row[name] for name in (*FACTS, "metric", "unit")},
+            np.array([row["hours"], row["value"], [0] * len(row["hours"]), row["hypoxic"]], float).T,
+            np.nan if row["_response"] is None else row["_response"],
+        )
+        for row in wells.iter_rows(named=True)
+    ]
+
+
+def grouped(wells: list[Well], names: list[str]) -> list[list[Well]]:
+    groups = defaultdict(list)
+    for well in wells:
+        groups[tuple(well.facts[name] for name in names)].append(well)
+    return list(groups.values())
+
+
+def step_hours(wells: list[Well]) -> float:
+    """The usual time between scans; 0 if no well has two."""
+    waits = np.concatenate([np.diff(well.curve[:, HOURS]) for well in wells])
+    return float(np.median(waits)) if len(waits) else 0.0
+
+
+def _numbers(sizes: pl.DataFrame, column: str) -> pl.Series:
+    table = as_table(sizes.select(name for name in sizes.columns if name[0] != "_"), "response")
+    if not table.find(column):
+        raise UserError(
+            f"response={column}: neither the sizes nor the plate map have it. {nearest(column, table.columns)}"
+        )
+    return table.numbers(column)

@@ -1,0 +1,243 @@
+"""Sizes over time: IncuCyte's exports, and long or wide tables."""
+
+import re
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import polars as pl
+
+from zoo.errors import UserError, listed
+from zoo.io.plate_maps import PLATE_COLUMNS, WELL_COLUMNS
+from zoo.io.tables import Table, name_key
+from zoo.io.treatments import DESIGN, WELL, design_of, treatments_named, with_design_columns
+
+SQUARE_MICROMETRES, PIXELS = "um2", "px"
+_HOURS_PER = {"d": 24.0, "h": 1.0, "m": 1 / 60, "s": 1 / 3600}
+_TIME_UNIT = r"(d|days?|h|hrs?|hours?|mins?|minutes|s|sec|seconds)"
+_TIME_COLUMN = re.compile(
+    rf"(?:elapsed|elapsed_time|time|time_?point|t)(?:_?[(\[]?{_TIME_UNIT}[)\]]?)?|(days?|h|hours?|minutes)"
+)
+_TIME_HEADER = re.compile(rf"(?:{_TIME_UNIT}|t)?_?(\d+(?:[.,]\d+)?)_?{_TIME_UNIT}?")
+_WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL})(?:,?\s*Image \d+)?", re.I)
+_SPREAD = re.compile(r"\(Std\.? ?(Err|Dev)[^)]*\)", re.I)
+_AREA_UNITS = {"um2": 1.0, "mm2": 1e6}
+_MOST_DISTINGUISHING = 12
+
+
+@dataclass(frozen=True)
+class Sizes:
+    table: pl.DataFrame
+    """``plate``, ``well``, ``hours``, ``value``, ``hypoxic``, the columns of ``DESIGN``, and the table's others."""
+    metric: str
+    unit: str | None
+    notes: list[str] = field(default_factory=list)
+
+
+def read_sizes(table: Table, value: str | None = None) -> Sizes:
+    """``value`` names the column of a long table."""
+    time, well = _time_column(table), table.find(*WELL_COLUMNS, "spheroid", "sample")
+    if time and well:
+        return _long(table, well, *time, value)
+    if time:
+        return _wide(table, *time)
+    if well and (times := _time_headers(table)):
+        return _transposed(table, well, times)
+    raise UserError(
+        f"{table.path} has no column of times. Name it hours, day or Elapsed. It has {listed(table.columns)}."
+    )
+
+
+def metric_and_unit(name: str) -> tuple[str, str | None]:
+    """Of "Phase Object Confluence (Percent)" or "area_um2"."""
+    match = re.fullmatch(r"(.*?)\s*[(\[]([^(\[]+)[)\]]", name) or re.fullmatch(
+        r"(.*?)[\s_]+([uµμm]m\^?[23²³]?|px|pct|percent)", name, re.I
+    )
+    if match is None:
+        return name, None
+    metric, unit = match.groups()
+    plain = name_key(unit).replace("²", "2").replace("^", "")
+    if "area" in metric.lower() or metric.lower() == "size":
+        if (area := re.sub("/(image|well)$", "", plain)) in _AREA_UNITS:
+            return metric, area
+        if re.fullmatch(r"(px|pix|pixels?)2?", plain):
+            return metric, PIXELS
+    return metric, unit
+
+
+def _time_column(table: Table) -> tuple[str, float] | None:
+    """Its name, and the hours in its unit. Of several, the finest."""
+    found = [
+        (column, _HOURS_PER[(match[1] or match[2] or "h")[0]])
+        for column in table.columns
+        if (match := _TIME_COLUMN.fullmatch(name_key(column))) and table.is_numeric(column)
+    ]
+    return min(found, key=lambda pair: (name_key(pair[0]) not in ("hours", "elapsed"), pair[1]), default=None)
+
+
+def _time_headers(table: Table) -> dict[str, float]:
+    return {
+        column: float(match[2].replace(",", ".")) * _HOURS_PER[(match[1] or match[3] or "h")[0]]
+        for column in table.columns
+        if (match := _TIME_HEADER.fullmatch(name_key(column)))
+    }
+
+
+def _long(table: Table, well: str, time: str, hours_per: float, value: str | None) -> Sizes:
+    design, used = design_of(table)
+    plate = table.find(*PLATE_COLUMNS)
+    value = table.require(value) if value else _size_column(table, {well, time, plate, *used})
+    metric, unit = metric_and_unit(value)
+    if name_key(value) == "value":  # as in sizes.csv
+        metric, unit = _constant(table, "metric") or metric, _constant(table, "unit")
+    hypoxic = next(
+        (name for name in table.columns if _is_hypoxic(name) and metric_and_unit(name)[1] == unit), None
+    )
+    rows = design.with_columns(
+        plate=table.text(plate) if plate else None,
+        well=table.text(well),
+        hours=table.numbers(time) * hours_per,
+        value=table.numbers(value),
+        hypoxic=table.numbers(hypoxic) if hypoxic else None,
+    )
+    spent = {well, time, plate, value, hypoxic, *used, *rows.columns}
+    rows = rows.with_columns(_typed(table, name) for name in table.columns if name not in spent)
+    rows = rows.with_columns(__line=table.lines)
+    if multiple := table.find("multiple"):  # each of a well's spheroids has a row, and the largest counts
+        rows = rows.drop(multiple).with_columns(
+            several=table.text(multiple).str.to_lowercase().is_in(["true", "1", "yes"]).fill_null(False)
+        )
+        rank = pl.col("value").rank("ordinal", descending=True).over("plate", "well", "hours", *DESIGN)
+        rows = rows.filter(~pl.col("several") | (rank.fill_null(1) == 1))
+    return _checked(table, rows, metric, unit, time)
+
+
+def _wide(table: Table, time: str, hours_per: float) -> Sizes:
+    hours, parts = table.numbers(time) * hours_per, []
+    for column in table.columns:
+        is_other = column == time or _SPREAD.search(column) or re.match(r"unnamed_|date|index$", column, re.I)
+        is_well = _WELL_HEADER.fullmatch(column)
+        if (
+            not is_other
+            and not _TIME_COLUMN.fullmatch(name_key(column))
+            and (is_well or table.is_numeric(column))
+        ):
+            well, name = (is_well[2], is_well[1] or None) if is_well else (column, column)
+            scans = pl.DataFrame({"hours": hours, "value": table.numbers(column), "__line": table.lines})
+            parts.append(scans.with_columns(well=pl.lit(well), name=pl.lit(name, pl.String)))
+    if not parts:
+        raise UserError(f"{table.path} has times, but neither a column well nor a column for each well.")
+    # A well's images are averaged.
+    rows = (
+        pl.concat(parts)
+        .group_by("well", "name", "hours", "__line", maintain_order=True)
+        .agg(pl.mean("value"))
+    )
+    rows = rows.drop("name").hstack(treatments_named(rows["name"]))
+    times = hours.drop_nulls()
+    if times.is_duplicated().any() and (times.diff() < 0).any():
+        # Where the clock starts again, a replicate begins.
+        number = (pl.col("hours").forward_fill().diff().fill_null(0) < 0).cum_sum().over("well") + 1
+        has_positions = rows["well"].str.contains(f"^{WELL}$").all()
+        rows = rows.with_columns(
+            number.cast(pl.String).alias("plate")
+            if has_positions
+            else pl.format("{} #{}", "well", number).alias("well")
+        )
+    return _checked(table, rows, *_stated_metric(table), time)
+
+
+def _transposed(table: Table, well: str, times: dict[str, float]) -> Sizes:
+    plate = table.find(*PLATE_COLUMNS)
+    wells = design_of(table)[0].with_columns(
+        plate=table.text(plate) if plate else None, well=table.text(well), __line=table.lines
+    )
+    rows = pl.concat(
+        wells.with_columns(hours=hours, value=table.numbers(name)) for name, hours in times.items()
+    )
+    return _checked(table, rows.sort("__line", maintain_order=True), *_stated_metric(table), "hours")
+
+
+def _stated_metric(table: Table) -> tuple[str, str | None]:
+    lines = (re.match(r"metric\s*:\s*(.+)", line, re.I) for line in table.preamble)
+    return metric_and_unit(next((match[1] for match in lines if match), "value"))
+
+
+def _size_column(table: Table, spent: set[str | None]) -> str:
+    if table.find("unit") and (own := table.find("value")):
+        return own
+    numeric = [name for name in table.columns if name not in spent and table.is_numeric(name)]
+    areas = [name for name in numeric if re.match(r"(spheroid_)?(area|size)", name_key(name))]
+    for candidates in (
+        [name for name in areas if metric_and_unit(name)[1] in _AREA_UNITS],
+        areas,
+        [name for name in numeric if name_key(name) == "value"],
+        [name for name in numeric if not _is_hypoxic(name) and not name.startswith("unnamed_")],
+    ):
+        if len(candidates) == 1:
+            return candidates[0]
+    raise UserError(
+        f"{table.path}: which column is the size? Name it with value=, from {listed(table.columns, 12)}."
+    )
+
+
+def _is_hypoxic(column: str) -> bool:
+    return name_key(column).startswith("hypoxi")
+
+
+def _constant(table: Table, name: str) -> str | None:
+    values = table.text(name).drop_nulls().unique(maintain_order=True) if table.find(name) else []
+    if len(values) > 1:
+        raise UserError(f"{table.path} mixes {listed(values)} in its column {name}. Give each a table.")
+    return next(iter(values), None)
+
+
+def _typed(table: Table, name: str) -> pl.Series:
+    """A column that is only carried along must not fail the table."""
+    try:
+        return table.setting(name)
+    except UserError:
+        return table.text(name)
+
+
+def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, time: str) -> Sizes:
+    kinds = {"plate": pl.String, "hypoxic": pl.Float64}
+    rows = with_design_columns(rows).with_columns(
+        (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
+        for name, kind in kinds.items()
+    )
+    has_place = pl.col("well").is_not_null() & pl.col("hours").is_not_null()
+    if len(lost := rows.filter(~has_place, pl.col("value").is_not_null())):
+        raise UserError(f"{table.path}, line {lost['__line'][0]}: a size has no well or no time. Fill it in.")
+    rows, notes = _told_apart(table, rows.filter(has_place))
+    if not rows["value"].count():
+        raise UserError(f"{table.path} holds no sizes. Check that it was exported whole.")
+    if name_key(time) in ("time", "t", "timepoint", "time_point"):
+        notes.append(f"Its column '{time}' is taken to be in hours. If it is not, name it day or minutes.")
+    if unit in _AREA_UNITS:
+        rows, unit = rows.with_columns(pl.col("value", "hypoxic") * _AREA_UNITS[unit]), SQUARE_MICROMETRES
+    return Sizes(rows.drop("__line"), metric, unit, notes)
+
+
+def _told_apart(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+    """A well's name may be used again with another dose or line, or on another microscope."""
+    place = ["plate", "well", "hours"]
+    twice = rows.filter(pl.struct(place).is_duplicated())
+    if twice.is_empty():
+        return rows, []
+    candidates = [
+        name
+        for name in rows.columns
+        if name not in (*place, "value", "hypoxic", "__line") and 1 < rows[name].n_unique() <= len(twice) / 3
+    ][:_MOST_DISTINGUISHING]
+    for names in (list(names) for count in (1, 2) for names in combinations(candidates, count)):
+        if rows.n_unique([*place, *names]) == len(rows):
+            column, others = ("well", names) if set(names) & set(DESIGN) else ("plate", names)
+            spelt = (pl.col(name).cast(pl.String).str.strip_suffix(".0") for name in (column, *others))
+            rows = rows.with_columns(pl.concat_str(spelt, separator=" / ", ignore_nulls=True).alias(column))
+            return rows, [f"Wells of one name are told apart by {' and '.join(names)}."]
+    well, hours = twice.select("well", "hours").row(0)
+    lines = listed(twice.filter(well=well, hours=hours)["__line"].unique(maintain_order=True))
+    raise UserError(
+        f"{table.path}, lines {lines}: well {well} has two sizes at {hours:g} h. Keep one, give each "
+        "spheroid a well name of its own, or add a column plate."
+    )

@@ -1,0 +1,148 @@
+"""Wells and what was put in them, as people write it: "b02", "Cis 2,5 uM", or a column "Dose (nM)"."""
+
+import re
+from typing import NamedTuple
+
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.tables import Table
+
+DESIGN = {
+    "treatment": pl.String,
+    "dose": pl.Float64,
+    "dose_unit": pl.String,
+    "cell_line": pl.String,
+    "condition": pl.String,
+    "cells_seeded": pl.String,
+}
+MOLAR = {"pM": 1e-12, "nM": 1e-9, "uM": 1e-6, "mM": 1e-3, "M": 1.0}
+WELL = r"([A-Za-z]{1,2})[ -]?0*(\d{1,2})"
+
+_NAMES = {
+    "treatment": ("treatment", "drug", "compound", "sampleid", "agent"),
+    "dose_unit": ("dose_unit", "dose_units", "concunits", "concentration_unit", "concentration_units"),
+    "cell_line": ("cell_line", "cellline", "cell-line", "line", "cell_type", "celltype", "clone"),
+    "condition": ("condition", "growth_condition", "growthcondition"),
+    "cells_seeded": ("cells_seeded", "seeding_density", "seedingdensity"),
+}
+_DOSE_COLUMN = re.compile(
+    r"(?:drug[\s_])?(?:dose|concentration|conc\.?)(?:[\s_]*[(\[]([^)\]]+)[)\]]|[\s_]+(\S+))?", re.I
+)
+_NUMBER = r"\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
+_AMOUNT = re.compile(rf"(?<![a-z\d.])({_NUMBER})[\s_]*([pnuµμm]?M|[pnuµμm]?g/[uµμm]?l|%|Gy)(?![a-z])", re.I)
+_CONTROL = re.compile(
+    r"(?<![a-z])(controls?|ctrl|ctl|untreated|vehicle|veh|dmso|pbs|mock|none|no[ _]drug|medi(a|um))(?![a-z])",
+    re.I,
+)
+_NOT_UNTREATED = re.compile(r"\bpos|no reagent|\+", re.I)
+
+
+class Treatment(NamedTuple):
+    treatment: str | None = None
+    dose: float | None = None
+    dose_unit: str | None = None
+
+
+def parse_treatment(text: str | None) -> Treatment:
+    """A name, an amount with its unit, both, or a bare dose."""
+    if text is None or text == "-":
+        return Treatment()
+    if re.fullmatch(_NUMBER, text, re.I):
+        return Treatment(None, _number(text))
+    if amount := _AMOUNT.search(text):
+        name = re.sub(r"\s+", " ", f"{text[: amount.start()]} {text[amount.end() :]}").strip(" _-,:;@()[]")
+        return Treatment(name or None, _number(amount[1]), dose_unit(amount[2]))
+    return Treatment(text)
+
+
+def is_control(name: str | None) -> bool:
+    return bool(name and _CONTROL.search(name) and not _NOT_UNTREATED.search(name))
+
+
+def dose_unit(text: str | None) -> str | None:
+    if text is None:
+        return None
+    unit = re.sub("[µμ]", "u", text.casefold())
+    return next((name for name in MOLAR if name.lower() == unit), unit if "/" in unit else text)
+
+
+def well_key(well: pl.Expr) -> pl.Expr:
+    """What two spellings of one well share."""
+    return well.str.replace(f"^{WELL}$", "${1}${2}").str.to_uppercase()
+
+
+def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
+    """The columns of ``DESIGN`` for each row, and the table's own columns that they came from."""
+    sources = {name: column for name, names in _NAMES.items() if (column := table.find(*names))}
+    columns = {name: without_blanks(table.text(column)) for name, column in sources.items()}
+    names = columns.get("treatment", columns.get("condition"))
+    found = _parsed(pl.Series([None] * len(table), dtype=pl.String) if names is None else names)
+    if "treatment" not in columns and "condition" in columns:
+        # A column of conditions that names a control or a dose is one of treatments.
+        if found["dose"].count() or any(map(is_control, found["treatment"].unique())):
+            del columns["condition"]
+        else:
+            found = found.clear(len(table))
+    design = found.with_columns(**{name: columns[name] for name in list(DESIGN)[3:] if name in columns})
+    for column in table.columns:
+        if column not in sources.values() and (match := _DOSE_COLUMN.fullmatch(column)):
+            sources["dose"] = column
+            doses = _doses(table, column)
+            units = columns.get("dose_unit", pl.Series([match[1] or match[2]] * len(table), dtype=pl.String))
+            design = design.with_columns(
+                treatment=pl.coalesce("treatment", doses["treatment"]),
+                dose=pl.coalesce(doses["dose"], "dose"),
+                dose_unit=pl.coalesce(
+                    doses["dose_unit"], pl.Series(map(dose_unit, units), dtype=pl.String), "dose_unit"
+                ),
+            )
+            break
+    return with_design_columns(design), list(sources.values())
+
+
+def with_design_columns(table: pl.DataFrame) -> pl.DataFrame:
+    return table.with_columns(
+        pl.lit(None, kind).alias(name) for name, kind in DESIGN.items() if name not in table
+    )
+
+
+def treatments_named(names: pl.Series) -> pl.DataFrame:
+    """For names such as those of an export's columns: only one with an amount, or a control's, counts."""
+    found = _parsed(names)
+    counts = pl.col("dose_unit").is_not_null() | pl.Series(
+        [is_control(name) for name in names], dtype=pl.Boolean
+    )
+    return found.select(pl.when(counts).then(pl.all()))
+
+
+def _parsed(texts: pl.Series) -> pl.DataFrame:
+    known = {text: parse_treatment(text) for text in texts.unique()}
+    return pl.DataFrame([known[text] for text in texts], dict(list(DESIGN.items())[:3]), orient="row")
+
+
+def _doses(table: Table, column: str) -> pl.DataFrame:
+    """Numbers, among which may stand amounts with their units, and the name of the control."""
+    cells = without_blanks(table.text(column))
+    found = _parsed(cells)
+    has_words = found["dose_unit"].count() or any(map(is_control, found["treatment"].unique()))
+    if not has_words:
+        found = found.clear(len(table)).with_columns(dose=table.numbers(column))
+    if (is_negative := found["dose"] < 0).any():
+        raise UserError(f"{table.path}, line {table.lines[is_negative.arg_true()[0]]}: a dose is negative.")
+    return found
+
+
+def without_blanks(cells: pl.Series) -> pl.Series:
+    return cells.set(cells.str.to_lowercase().is_in(["na", "n/a", "nan", "-"]).fill_null(False), None)
+
+
+def _number(text: str) -> float:
+    if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
+        if text.count(",") == 1 and "." not in text:
+            raise UserError(f"The dose {text} could hold decimals or thousands. Write it without the comma.")
+        return float(text.replace(",", ""))
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        raise UserError(f"The dose {text} is not a number. Write it as in 1000 or 2.5.") from None

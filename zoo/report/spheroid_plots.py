@@ -1,0 +1,186 @@
+"""The figures of the spheroid report."""
+
+import math
+import textwrap
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter, NullFormatter
+
+from zoo.assays.spheroids.flags import WELL
+from zoo.io.plate_maps import ROWS
+from zoo.io.treatments import WELL as POSITION
+from zoo.report.figures import COLOURS, GREY, plot
+
+MOST_PANELS, PANELS_PER_ROW = 16, 4
+_KINDS = ["plate", "cell_line", "condition", "cells_seeded"]
+_UNITS = {"um2": "µm²", "px": "pixels"}
+
+
+def axis_label(sizes: pl.DataFrame) -> str:
+    metric, unit = sizes.select("metric", "unit").row(0)
+    return f"{metric} ({_UNITS.get(unit, unit)})" if unit else metric
+
+
+def treatment_name(facts: dict[str, Any]) -> str:
+    if facts["treated"] is False:
+        return "untreated"
+    dose = None if facts["dose"] is None else f"{facts['dose']:.4g}"
+    return " ".join(filter(None, [facts["treatment"], dose, dose and facts["dose_unit"]]))
+
+
+@plot(4.8, 3.2)
+def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = False) -> str:
+    """Of the column ``shade``."""
+    letters, numbers = wells["well"].str.extract_groups(f"^{POSITION}$").struct.unnest()
+    places = letters.str.to_uppercase().replace_strict(ROWS, range(len(ROWS)), default=None)
+    axes, caption = figure.subplots(), "A ring marks an untreated well, and a cross a flagged one."
+    if places.has_nulls():
+        rows, columns = np.divmod(np.arange(len(wells)), math.ceil(math.sqrt(1.5 * len(wells))))
+        axes.set(xticks=[], yticks=[])
+        caption += " The names are no positions, so the wells stand in the order of wells.csv."
+    else:
+        rows, columns = places.to_numpy(), numbers.cast(pl.Int64).to_numpy()
+        axes.set_yticks(span := range(rows.min(), rows.max() + 1), [ROWS[row] for row in span])
+        axes.set_xticks(range(columns.min(), columns.max() + 1, 1 + np.ptp(columns) // 14))
+        axes.tick_params(length=0, labeltop=True, labelbottom=False)
+    grid = np.full((np.ptp(rows) + 1, np.ptp(columns) + 1), np.nan)
+    grid[rows - rows.min(), columns - columns.min()] = shades = wells["shade"].cast(pl.Float64).to_numpy()
+    reach = np.nanmax(np.abs(np.append(shades, 10)).clip(max=100))
+    colours: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach, "vmax": reach} if is_effect else {}
+    edges = [np.arange(side.min(), side.max() + 2) - 0.5 for side in (columns, rows)]
+    mesh = axes.pcolormesh(edges[0], edges[1], grid, edgecolors="white", linewidth=1, **colours)
+    figure.colorbar(
+        mesh, shrink=0.8, format=EngFormatter(sep="") if np.nanmax(np.append(shades, 0)) > 1e4 else None
+    )
+    size = min(40, 3000 / grid.size)
+    is_control = (~wells["treated"]).fill_null(False).to_numpy() & bool(wells["treated"].any())
+    axes.scatter(
+        columns[is_control], rows[is_control], size, facecolors="white", edgecolors="black", linewidths=0.6
+    )
+    is_flagged = wells["flags"].is_not_null().to_numpy()
+    axes.scatter(columns[is_flagged], rows[is_flagged], size, COLOURS[1], marker="x")
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    axes.set(aspect="equal", title=textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55))
+    return caption
+
+
+@plot(9.6)
+def curves(
+    figure: Figure,
+    sizes: pl.DataFrame,
+    forecast: pl.DataFrame | None,
+    prefix: str,
+    treated_at_hours: float | None,
+) -> str:
+    """Of the column ``prefix`` + value, with a panel for each treatment."""
+    kinds = [name for name in _KINDS if sizes[name].n_unique() > 1]
+    treatment = [pl.when("treated").then(name).alias(name) for name in ("treatment", "dose", "dose_unit")]
+    sizes = sizes.with_columns(treatment).sort(*kinds, "treated", "treatment", "dose", maintain_order=True)
+    panels = sizes.partition_by(*kinds, "treated", "treatment", "dose")
+    caption = "A line for each well, and a cross for a scan that is not kept."
+    if len(panels) > MOST_PANELS:
+        panels = sizes.partition_by(*kinds, "treatment")[:MOST_PANELS]
+        caption += f" A drug's doses share a panel, and at most {MOST_PANELS} are drawn."
+    across = min(len(panels), PANELS_PER_ROW)
+    down = math.ceil(len(panels) / across)
+    figure.set_size_inches(min(9.6, 2 + 3 * across), 0.7 + down * (1.9 if across > 2 else 2.8))
+    grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
+    value, limits = f"{prefix}value", [f"{prefix}lower", f"{prefix}upper"]
+    for axes, scans in zip(grid, panels, strict=False):
+        wells = scans.filter("kept").drop_nulls(value).partition_by(WELL)
+        lines = [well.select("hours", value).to_numpy() for well in wells]
+        colours = [COLOURS[1] if well["treated"][0] else COLOURS[0] for well in wells]
+        axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
+        for marker, chosen in ((".", pl.len().over(WELL) == 1), ("x", ~pl.col("kept"))):
+            axes.plot(
+                *scans.filter(chosen).select("hours", value).to_numpy().T, marker, color="black", markersize=3
+            )
+        if forecast is not None:
+            bands = forecast.join(scans, WELL, "semi", nulls_equal=True).drop_nulls(limits).partition_by(WELL)
+            outlines = [
+                np.vstack([band.select("hours", limits[0]), band.select("hours", limits[1]).reverse()])
+                for band in bands
+            ]
+            axes.add_collection(
+                PolyCollection(
+                    outlines, facecolors=GREY, linewidths=0, alpha=0.45 / max(len(bands), 1) ** 0.6
+                )
+            )
+        if treated_at_hours is not None:
+            axes.axvline(treated_at_hours, color=GREY, linestyle=":", linewidth=1)
+        facts = scans.row(-1, named=True)
+        facts |= {"dose": None} if scans["dose"].n_unique() > 1 else {}
+        axes.set_title(
+            textwrap.fill(", ".join(filter(None, [*map(facts.get, kinds), treatment_name(facts)])), 32),
+            fontsize=9,
+        )
+        axes.autoscale_view()
+        axes.locator_params(nbins=4)
+    for axes in grid[len(panels) :]:
+        axes.set_visible(False)
+    for axes in grid[max(len(panels) - across, 0) : len(panels)]:
+        axes.tick_params(labelbottom=True)
+    grid[0].yaxis.set_major_formatter(
+        EngFormatter(sep="") if sizes[value].to_numpy().max() > 1e4 else "{x:g}"
+    )
+    figure.supxlabel("hours", fontsize=9)
+    figure.supylabel(prefix.replace("_", " ") + axis_label(sizes), fontsize=9)
+    return caption + (
+        " Grey is each well's 90% forecast band without a drug." if forecast is not None else ""
+    )
+
+
+@plot(4.8, 3.4)
+def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit: dict[str, Any]) -> str:
+    axes, doses = figure.subplots(), wells["dose"].to_numpy()
+    smooth, untreated = np.geomspace(doses.min() / 2, doses.max() * 2, 80), doses.min() / 5
+    curves = [
+        ("relative", "", "ic50", f"{fit['measure']} over expected"),
+        ("gr", "gr_", "gr50", "growth rate (GR)"),
+    ]
+    for colour, (column, prefix, half, label) in zip(COLOURS, curves, strict=False):
+        if fit[f"{prefix}ec50"] is not None:
+            drop = (1 - fit[f"{prefix}plateau"]) / (
+                1 + (fit[f"{prefix}ec50"] / smooth) ** fit[f"{prefix}hill_slope"]
+            )
+            axes.plot(smooth, 1 - drop, color=colour, label=f" {label}")
+            axes.scatter(doses, wells[column], 10, colour, alpha=0.5, linewidths=0)
+            axes.scatter(
+                np.full(len(controls), untreated),
+                controls[column],
+                10,
+                "none",
+                edgecolors=colour,
+                linewidths=0.6,
+            )
+            if fit[half]:
+                axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
+    axes.axhline(0.5, color=GREY, linewidth=0.8)
+    name = ", ".join(filter(None, [*map(fit.get, _KINDS), fit["treatment"]]))
+    axes.set(
+        xscale="log",
+        xlabel=f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose",
+        title=textwrap.fill(name, 55),
+    )
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.legend()
+    return f"{fit['statement']} Open circles at the left are the untreated wells."
+
+
+@plot()
+def bland_altman(figure: Figure, agreement: pl.DataFrame, metrics: dict[str, Any]) -> str:
+    axes = figure.subplots()
+    axes.axhline(0, color=GREY, linewidth=0.8)
+    axes.scatter(agreement["truth"], agreement["error_percent"], s=8, alpha=0.6, linewidths=0)
+    for name, style in {"bias": "-", "lower_limit": "--", "upper_limit": "--"}.items():
+        if (level := metrics[f"{name}_percent"]) is not None:
+            axes.axhline(level, color=COLOURS[1], linestyle=style, linewidth=1)
+    axes.set(xlabel="size in the table", ylabel="our size less that (%)")
+    axes.locator_params(nbins=5)
+    return "The bias, and dashed, the 95% limits of agreement."

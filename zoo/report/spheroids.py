@@ -1,0 +1,161 @@
+"""The report of ``cytozoo analyze spheroids``."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Batch, Summary
+from zoo.assays.spheroids.doses import SERIES, controls_of
+from zoo.assays.spheroids.flags import WELL
+from zoo.assays.spheroids.measuring import THUMBNAIL_PX
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.report import spheroid_plots as plots
+from zoo.report.page import Block, Picture, Section
+
+MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
+SCANS_PER_STRIP = 5
+
+
+def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
+    tables = batch.tables
+    found = [_plates(tables), _curves(tables, batch.settings.treated_at_hours)]
+    if "treatments" in tables:
+        found.append(_effects(tables))
+    if "dose_response" in tables:
+        found.append(_doses(tables))
+    if summary.metrics is not None:
+        found.append(_agreement(tables["agreement"], summary.metrics))
+    if "x_px" in tables["sizes"]:
+        found.append(_outlines(batch))
+    return [*found, Section("Wells", [_filled(tables["wells"])])]
+
+
+def _plates(tables: dict[str, pl.DataFrame]) -> Section:
+    sizes, wells = tables["sizes"], tables["wells"]
+    plates = wells.partition_by("plate")
+    blocks: list[Block] = [
+        f"{len(wells):,} wells and {len(sizes):,} scans, of which {sizes['kept'].sum():,} are kept."
+        + _first_of(MOST_PLATES, len(plates), "plates")
+    ]
+    for plate in plates[:MOST_PLATES]:
+        name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
+        blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last scan"))
+        if "treatments" in tables:
+            effects = tables["effects"].filter(measure="size").unique(WELL, keep="first", maintain_order=True)
+            shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)
+            blocks.append(plots.heat_map(shaded, "effect on size (%)", is_effect=True))
+    return Section("Plate", blocks)
+
+
+def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> Section:
+    sizes = tables["sizes"].with_columns(hypoxic_value=pl.coalesce("hypoxic_area_um2", "hypoxic_area_px"))
+    blocks: list[Block] = []
+    for scans in sizes.partition_by("metric", "unit")[:MOST_PLATES]:
+        blocks.append(plots.curves(scans, tables.get("forecast"), "", treated_at_hours))
+        if scans["hypoxic_value"].count():
+            blocks.append(plots.curves(scans, tables.get("forecast"), "hypoxic_", treated_at_hours))
+    if "forecast" in tables and (answers := tables["wells"].select("^(target|hypoxia)_.*hours$")).width:
+        blocks += [
+            "When each well is forecast to get there, with the earliest and latest times of its 90% band. "
+            "An empty cell means not within the forecast.",
+            _filled(tables["wells"].select(WELL)).hstack(answers),
+        ]
+    return Section("Growth", blocks)
+
+
+def _effects(tables: dict[str, pl.DataFrame]) -> Section:
+    effects = tables["effects"]
+    untreated = effects.filter(~pl.col("treated"), measure="size")["affected"].drop_nulls()
+    text = "The mean difference from what was expected without the drug, in percent, with its 95% interval."
+    if len(untreated):
+        text += f" Tested in the same way, untreated wells are called affected {untreated.sum()} times in {len(untreated)}."
+    caution = (
+        "Size is not viability: a dying spheroid may swell. response= reads the effect on another column."
+    )
+    return Section("Drug effect", [text, _filled(tables["treatments"]), caution])
+
+
+def _doses(tables: dict[str, pl.DataFrame]) -> Section:
+    curves, effects = tables["dose_response"], tables["effects"]
+    blocks: list[Block] = [
+        "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so depends "
+        "less on how long the wells were watched. Intervals are 95%."
+        + _first_of(MOST_DOSE_CURVES, len(curves), "curves"),
+        _filled(
+            curves.select(
+                "plate", "cell_line", "condition", "treatment", "measure", "hours", "wells", "statement"
+            )
+        ),
+    ]
+    for curve in curves.head(MOST_DOSE_CURVES).iter_slices(1):
+        series = effects.filter("treated", pl.col("dose") > 0).join(
+            curve, [*SERIES, "against"], "semi", nulls_equal=True
+        )
+        blocks.append(plots.dose_curve(series, controls_of(series, effects), curve.row(0, named=True)))
+    return Section("Dose response", blocks)
+
+
+def _agreement(agreement: pl.DataFrame, metrics: dict[str, Any]) -> Section:
+    text = (
+        f"Over {metrics['scans']:,} scans, our sizes differ from the table's by {metrics['bias_percent']:+.1f}% on "
+        f"average, and the mean absolute difference is {metrics['mean_absolute_error_percent']:.1f}%. The worst:"
+    )
+    worst = agreement.sort(pl.col("error_percent").abs(), descending=True, maintain_order=True).head(5)
+    columns = ["file", "well", "hours", "value", "truth", "error_percent"]
+    return Section(
+        "Agreement with the instrument", [plots.bland_altman(agreement, metrics), text, worst.select(columns)]
+    )
+
+
+def _outlines(batch: Batch[SpheroidSettings]) -> Section:
+    wells = batch.tables["sizes"].partition_by(WELL)
+    text = "Each well over time, at one scale. Up to two flagged scans are among them; labels/ has every outline."
+    strips = [_strip(batch, scans) for scans in wells[:MOST_STRIPS]]
+    return Section("Outlines", [text + _first_of(MOST_STRIPS, len(wells), "wells"), *strips])
+
+
+def _strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
+    flagged = scans["flags"].is_not_null().arg_true()[:2].to_list()
+    even = np.linspace(0, len(scans) - 1, SCANS_PER_STRIP - len(flagged)).round().astype(int).tolist()
+    shown = scans[sorted({*flagged, *even})]
+    previews = [batch.previews(file) for file in shown["file"]]
+    # A scan without a spheroid shows its whole picture, at no particular scale.
+    widths = [
+        int(preview["width_px"]) if area else 0
+        for preview, area in zip(previews, shown["area_px"], strict=True)
+    ]
+    strip = np.full((THUMBNAIL_PX + 14, len(shown) * THUMBNAIL_PX, 3), 255, np.uint8)
+    for place, (preview, width, hours) in enumerate(zip(previews, widths, shown["hours"], strict=True)):
+        tile: Any = cv2.imdecode(preview["jpeg"], cv2.IMREAD_COLOR)
+        scale = max(width / max(widths) if width else 1, 2 / min(tile.shape[:2]))
+        tile = cv2.resize(tile, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)[
+            :THUMBNAIL_PX, : THUMBNAIL_PX - 2
+        ]
+        top, left = ((THUMBNAIL_PX - side) // 2 for side in tile.shape[:2])
+        strip[top : top + tile.shape[0], place * THUMBNAIL_PX + left :][:, : tile.shape[1]] = tile
+        corner = (place * THUMBNAIL_PX + THUMBNAIL_PX // 3, THUMBNAIL_PX + 11)
+        cv2.putText(
+            strip, f"{hours:.4g} h", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.36, (60, 60, 60), 1, cv2.LINE_AA
+        )
+    facts = scans.row(0, named=True)
+    flags = [
+        f"{flag} at {hours:g} h"
+        for flag, hours in shown.drop_nulls("flags").select("flags", "hours").rows()[:2]
+    ]
+    caption = ", ".join(filter(None, [facts["plate"], facts["well"], plots.treatment_name(facts), *flags]))
+    return Picture(
+        cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(),
+        caption,
+        "jpeg",
+        strip.shape[1],
+    )
+
+
+def _filled(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(column for column in table if column.count())
+
+
+def _first_of(most: int, count: int, things: str) -> str:
+    return f" The first {most} of {count} {things} are drawn." if count > most else ""

@@ -1,0 +1,80 @@
+"""A Hill curve through responses that are 1 without the drug, and the dose at which it crosses a level."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+FEWEST_DOSES = 3
+_DRAWS = 400
+_SLOPES = np.geomspace(0.3, 6, 28)
+_MIDPOINTS = 240
+_BEYOND_DOSES = 30.0  # how far outside the doses a midpoint is sought
+_HIGHEST_PLATEAU = 5.0
+
+
+@dataclass(frozen=True)
+class Crossing:
+    dose: float | None
+    lower: float | None = None
+    upper: float | None = None
+    """Either limit is None where it lies beyond the doses."""
+    statement: str | None = None
+
+
+@dataclass(frozen=True)
+class HillCurve:
+    """The first of each parameter is the fit, and the rest are fits to redrawn data."""
+
+    doses: np.ndarray
+    midpoint: np.ndarray
+    slope: np.ndarray
+    plateau: np.ndarray
+
+    @classmethod
+    def fit(cls, doses: np.ndarray, responses: np.ndarray, controls: np.ndarray, floor: float) -> "HillCurve":
+        """Least squares on a grid, which cannot fail to converge. The plateau is no lower than ``floor``."""
+        levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
+        means = np.bincount(level_of, responses) / counts
+        best = cls(levels, *_search(levels, means[None], counts, floor))
+        freedom = max(len(doses) - 3 + max(len(controls) - 1, 0), 1)
+        squares = ((responses - best(doses)) ** 2).sum() + ((controls - 1) ** 2).sum()
+        rng = np.random.default_rng(0)
+        spread = np.sqrt(squares / rng.chisquare(freedom, (_DRAWS, 1)))
+        # The controls' mean is uncertain too, and moves every dose alike.
+        shared = rng.standard_normal((_DRAWS, 1)) / np.sqrt(len(controls)) if len(controls) else 0
+        noise = rng.standard_normal((_DRAWS, len(levels))) / np.sqrt(counts) + shared * best(levels)
+        return cls(levels, *_search(levels, np.vstack([means, best(levels) + spread * noise]), counts, floor))
+
+    def __call__(self, doses: np.ndarray) -> np.ndarray:
+        return 1 - (1 - self.plateau[0]) / (1 + (self.midpoint[0] / doses) ** self.slope[0])
+
+    def crossing(self, level: float = 0.5) -> Crossing:
+        """With its 95% interval."""
+        lowest, highest = self.doses[[0, -1]]
+        is_crossed = self.plateau < level
+        odds = (1 - level) / np.where(is_crossed, level - self.plateau, 1)
+        doses = np.where(is_crossed, self.midpoint * odds ** (1 / self.slope), np.inf)
+        if doses[0] > highest:
+            return Crossing(None, statement=f"is not reached at the highest dose, {highest:.3g}")
+        if doses[0] < lowest:
+            return Crossing(None, statement=f"lies below the lowest dose, {lowest:.3g}")
+        lower, upper = np.quantile(doses, [0.025, 0.975], method="nearest").tolist()
+        return Crossing(
+            float(doses[0]), lower if lower >= lowest else None, upper if upper <= highest else None
+        )
+
+
+def growth_rate_inhibition(fold: np.ndarray, control_fold: np.ndarray) -> np.ndarray:
+    """GR of Hafner et al. (2016): 1 grows as the controls do, 0 stands still, and -1 is gone."""
+    return 2 ** (np.log(fold) / np.log(control_fold)) - 1
+
+
+def _search(levels: np.ndarray, means: np.ndarray, counts: np.ndarray, floor: float) -> list[np.ndarray]:
+    """The midpoint, slope and plateau for each row of ``means``."""
+    midpoints = np.geomspace(levels[0] / _BEYOND_DOSES, levels[-1] * _BEYOND_DOSES, _MIDPOINTS)
+    midpoint, slope = (grid.ravel() for grid in np.meshgrid(midpoints, _SLOPES))
+    shapes = 1 / (1 + (midpoint / levels[:, None]) ** slope)
+    products, squares = ((1 - means) * counts) @ shapes, counts @ shapes**2
+    drop = (products / squares).clip(1 - _HIGHEST_PLATEAU, 1 - floor)
+    best = (drop * (drop * squares - 2 * products)).argmin(axis=1)
+    return [midpoint[best], slope[best], 1 - drop[np.arange(len(means)), best]]
