@@ -15,8 +15,9 @@ from zoo.report.scatter_boundaries import KIND, boundary_section, draw_cells, ki
 
 MOST_PANELS = 4
 MOST_LINES = 24
-MOST_BINS = 60
+MOST_BINS = 40
 CELLS_IN_A_BIN = 60
+WIDE = (0.08, 0.15, 0.99, 0.91)
 
 
 def sections(batch: Batch[ScatterSettings], summary: Summary) -> list[Section]:
@@ -65,7 +66,7 @@ def _waveform(batch: Batch[ScatterSettings]) -> list[Section]:
     return []
 
 
-@plot(9.8, 3.2)
+@plot(9.8, 3.2, margins=WIDE)
 def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict) -> str:
     wide, close = figure.subplots(1, 2, width_ratios=[1, 1.25])
     seconds, raw = preview["raw"]
@@ -90,28 +91,31 @@ def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict
     return f"A typical cell of {cell['file']}. The peaks' widths give x, and their pace gives the speed."
 
 
-@plot(4.8, 3.6)
+@plot(4.8, 3.4, margins=(0.12, 0.14, 0.98, 0.92))
 def _cross_section_plot(figure: Figure, cells: pl.DataFrame, device: Device) -> str:
     kinds = kinds_of(cells)[:MOST_PANELS]
     width, half = device.settings.channel_width_um, device.settings.channel_height_um / 2
     panels = figure.subplots(len(kinds), squeeze=False, sharex=True)[:, 0]
-    figure.set_figheight(max(2.2, 0.6 + 1.4 * len(kinds)))
+    figure.set_figheight(max(3.4, 1.5 * len(kinds)))
+    figure.subplots_adjust(hspace=0.3)
     for axes, kind in zip(panels, kinds, strict=True):
         own = cells.filter(pl.col(KIND) == kind)
-        *_, image = axes.hist2d(own["x_um"], own["y_um"], (50, 22), [[0, width], [0, half]], cmap="magma")
+        *_, image = axes.hist2d(
+            own["x_um"], own["y_um"], (50, 22), range=[[0, width], [0, half]], cmap="magma"
+        )
         figure.colorbar(image, label="cells", pad=0.02)
         axes.set(title=kind, ylabel="|y| (µm)")
     panels[-1].set(xlabel="x (µm)")
     return "Density over half of the channel's cross-section. The sign of y cannot be known."
 
 
-@plot(4.8, 3.4)
+@plot(4.8, 3.4, margins=(0.17, 0.14, 0.97, 0.95))
 def _scatter_plot(figure: Figure, cells: pl.DataFrame) -> str:
     draw_cells(figure.subplots(), cells, kinds_of(cells), ["x_um", "forward_scatter"])
     return "Forward scatter against place."
 
 
-@plot(9.8, 3.2)
+@plot(9.8, 3.2, margins=WIDE)
 def _time_plot(figure: Figure, events: pl.DataFrame, recordings: pl.DataFrame) -> str:
     rate, speed = figure.subplots(1, 2)
     kinds, durations = kinds_of(events), dict(recordings.select("file", "duration_s").rows())

@@ -12,6 +12,11 @@ import polars as pl
 from scipy import ndimage, signal, sparse
 from scipy.sparse.linalg import spsolve
 
+from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.recording import decode
+from zoo.assays.scatter.settings import ScatterSettings
+from zoo.settings import configure
+
 FINE = 4
 STEP_UM = 0.25
 
@@ -115,6 +120,11 @@ def _duct() -> np.ndarray:
     laplace = sparse.kronsum(second_difference(89, 0.5), second_difference(99, 1))
     speeds = spsolve(laplace.tocsc(), np.ones(89 * 99)).reshape(99, 89)
     return np.pad(speeds[:, 44], 1) / (speeds.sum() * 0.5e-12) * 75e-9 / 60
+
+
+def events_of(channels, rate_hz=100_000, **settings) -> pl.DataFrame:
+    device = Device(configure(ScatterSettings, settings))
+    return decode([list(np.atleast_2d(channels))], rate_hz, device).tables["events"]
 
 
 def score(truth: pl.DataFrame, events: pl.DataFrame) -> dict[str, float]:

@@ -10,8 +10,9 @@ BLOCK_S = 0.0004
 HOP_S = 0.1
 HARMONICS = 5
 DRIFT_DEGREE = 4
-WANDER_BLOCKS = 21
+WANDER_BLOCKS = 11
 QUIET_SD = 4.0
+FEWEST_PAUSES = 50
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,8 @@ class Baseline:
         self._basis = np.hstack([np.polynomial.legendre.legvander(place, DRIFT_DEGREE), hum.real, hum.imag])
         self._taper = np.cos(np.pi / 2 * place) ** 2
         tapered = self._basis * self._taper[:, None]
-        self._products = (tapered[:, :, None] * self._basis[:, None, :]).reshape(len(place), -1)
+        self._pairs = np.triu_indices(self._basis.shape[1])
+        self._products = tapered[:, self._pairs[0]] * self._basis[:, self._pairs[1]]
         # Keeps a window with little data, as at a file's end, from swinging. The offset is free.
         self._ridge = np.diag([1e-9, *[1e-4] * (self._basis.shape[1] - 1)])
 
@@ -52,21 +54,20 @@ class Baseline:
 
     def survey(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which blocks hold no cell, and roughly how far each lies from the baseline."""
-        rest = means - self._fit(means, _is_straight(means))
-        quiet = _is_straight(rest)
+        # A dead stretch says nothing of the noise, unless there is no noise at all.
+        is_live = np.diff(means, prepend=np.inf) != 0
+        is_live |= is_live.mean() < 1 / 3
+        rest = means - self._fit(means, _is_straight(means, is_live))
+        quiet = _is_straight(rest, is_live)
         # The top of a slow cell's peak is straight too.
-        spread = _spread(_some(rest[quiet])) if quiet.any() else 0
+        spread = _spread(_some(rest[quiet & is_live]))
         return quiet & ~_widened(np.abs(rest) > QUIET_SD * spread), rest
 
     def flatten(self, signal: np.ndarray, means: np.ndarray, quiet: np.ndarray, sign: int) -> np.ndarray:
         """The signal less its baseline, with cells pointing up."""
         level = self._fit(means, quiet)
         # What is left, such as the undershoot of an AC-coupled amplifier, is followed where it is known.
-        sums, weights = (
-            np.convolve(part, np.hanning(WANDER_BLOCKS))[WANDER_BLOCKS // 2 :][: len(means)]
-            for part in ((means - level) * quiet, quiet)
-        )
-        return _subtract(signal, level + sums / (weights + 1), self.block, sign)
+        return _subtract(signal, level + _wander(means - level, quiet), self.block, sign)
 
     def noise(self, signal: np.ndarray, flat: np.ndarray, quiet: np.ndarray) -> Noise:
         starts = _some(np.flatnonzero(quiet[:-3] & quiet[1:-2] & quiet[2:-1])) * self.block
@@ -76,8 +77,10 @@ class Baseline:
         is_live = (signal[starts[:, None] + np.arange(1, 3 * self.box, 2)] != signal[starts, None]).any(
             axis=1
         )
-        if is_live.sum() < 8:
-            return Noise(floor, floor, floor)
+        if is_live.sum() < FEWEST_PAUSES:  # then take it for white
+            sample = _quantile(np.abs(np.diff(flat)), 0.5) / 0.95
+            box = max(floor, sample / np.sqrt(self.box))
+            return Noise(sample, box, box)
         samples = samples[is_live]
         before, during, after = (samples.reshape(-1, self.box) @ np.ones(self.box, "f4")).reshape(-1, 3).T
         sample = _spread(samples[:, 0] - samples[:, -1]) / np.sqrt(2)
@@ -90,8 +93,11 @@ class Baseline:
         weights[hop : hop + len(means)] = used + 1e-4
         values[hop : hop + len(means)] = (means - centre) * (used + 1e-4)
         weights, values = (sliding_window_view(part, 2 * hop)[::hop].copy() for part in (weights, values))
-        normal = (weights @ self._products).reshape(-1, terms, terms) + self._ridge
-        amounts = np.linalg.solve(normal, (values * self._taper @ self._basis)[..., None])[..., 0]
+        normal, (rows, columns) = np.empty((len(weights), terms, terms)), self._pairs
+        normal[:, rows, columns] = normal[:, columns, rows] = weights @ self._products
+        amounts = np.linalg.solve(normal + self._ridge, (values * self._taper @ self._basis)[..., None])[
+            ..., 0
+        ]
         fits = amounts @ self._basis.T * self._taper
         return centre + (fits[:-1, hop:] + fits[1:, :hop]).ravel()[: len(means)]
 
@@ -105,17 +111,16 @@ def _mains_hz(means: np.ndarray, block_s: float) -> float:
     return float(candidates[np.interp(bins, np.arange(len(power)), power, right=0).sum(axis=1).argmax()])
 
 
-def _is_straight(means: np.ndarray) -> np.ndarray:
+def _is_straight(means: np.ndarray, is_live: np.ndarray) -> np.ndarray:
     """A cell's edges bend the line of means far more than drift and hum do."""
     bends = np.abs(np.diff(means, 2, prepend=means[0], append=means[-1]))
-    live = _some(bends[bends > 0])
-    # The lowest quarter is the noise's even when cells fill half of the time, unless there is no noise.
-    spread = _quantile(live, 0.25) / 0.32 if np.count_nonzero(bends) > len(bends) / 3 else 0
+    # The lowest quarter is the noise's even when cells fill half of the time.
+    spread = _quantile(_some(bends[is_live]), 0.25) / 0.32
     return ~_widened(bends > QUIET_SD * spread)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
-    return np.partition(values, rank := int(share * len(values)))[rank]
+    return np.partition(values, rank := int(share * len(values)))[rank] if len(values) else 0.0
 
 
 def _widened(marks: np.ndarray) -> np.ndarray:
@@ -133,7 +138,8 @@ def _some(values: np.ndarray) -> np.ndarray:
 def _spread(values: np.ndarray) -> float:
     """The root mean square without outliers. A median would be 0 on a coarse converter."""
     sizes = np.abs(values.astype(float))
-    return float(np.sqrt(np.mean(sizes[sizes <= 3 * _quantile(sizes, 0.8)] ** 2)))
+    sizes = sizes[sizes <= 3 * _quantile(sizes, 0.8)]
+    return float(np.sqrt(sizes @ sizes / max(1, len(sizes))))
 
 
 @numba.njit(cache=True, fastmath=True)
@@ -149,13 +155,27 @@ def _block_means(signal: np.ndarray, block: int) -> np.ndarray:
 
 @numba.njit(cache=True, fastmath=True)
 def _subtract(signal: np.ndarray, level: np.ndarray, block: int, sign: int) -> np.ndarray:
-    flat = np.empty(len(signal), np.float32)
+    flat, places = np.empty(len(signal), np.float32), np.arange(block).astype(np.float32)
     for index in range(-1, len(level)):
         left, right = level[max(index, 0)], level[min(index + 1, len(level) - 1)]
         centre = index * block + (block - 1) / 2
         start, stop = max(0, index * block + block // 2), (index + 1) * block + block // 2
         part, out, slope = signal[start:stop], flat[start:stop], (right - left) / block
-        first = left + slope * (start - centre)
+        first, step, side = np.float32(left + slope * (start - centre)), np.float32(slope), np.float32(sign)
         for at in range(len(part)):
-            out[at] = sign * (part[at] - first - slope * at)
+            out[at] = side * (part[at] - first - step * places[at])
     return flat
+
+
+@numba.njit(cache=True, fastmath=True)
+def _wander(rest: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+    """The mean of the quiet blocks under a triangle. It shrinks to 0 where there are few."""
+    sums, weights, reach = np.zeros(len(rest)), np.ones(len(rest)), WANDER_BLOCKS
+    for shift in range(1 - reach, reach):
+        weight, first, stop = 1 - abs(shift) / reach, max(0, -shift), max(0, len(rest) - max(0, shift))
+        own_sums, own_weights = sums[first:stop], weights[first:stop]
+        near, is_quiet = rest[first + shift :], quiet[first + shift :]
+        for at in range(len(own_sums)):
+            own_sums[at] += weight * is_quiet[at] * near[at]
+            own_weights[at] += weight * is_quiet[at]
+    return sums / weights

@@ -29,16 +29,28 @@ def gather_bursts(peaks: np.ndarray, reach: float, longest_gap: float, samples: 
     return np.column_stack([starts[first], stops[last]])[is_sure].clip(0, samples).astype(np.int64)
 
 
-@numba.njit(cache=True)
+@numba.njit(cache=True, fastmath=True)
 def _peaks(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
-    peaks, count = np.empty((len(flat) // 2 + 1, 3)), 0
-    total, start, top = 0.0, 0, 0.0
-    foot, least = foot * box, least * box
-    for at in range(len(flat) + box):
-        total += (flat[at] if at < len(flat) else 0.0) - (flat[at - box] if at >= box else 0.0)
-        is_down = total <= foot
-        if top > least and is_down:
-            peaks[count, 0], peaks[count, 1], peaks[count, 2] = start - box // 2 + 1, at - box // 2, top / box
+    """Noise is crossed in strides, and each peak is followed down both of its sides."""
+    peaks, count, at = np.empty((len(flat) // 2 + box, 3)), 0, 0
+    while at < len(flat):
+        if _mean(flat, at, box) > least:
+            start, top = at, 0.0
+            while _mean(flat, start - 1, box) > foot:
+                start -= 1
+            at = start
+            while _mean(flat, at, box) > foot:
+                top = max(top, _mean(flat, at, box))
+                at += 1
+            peaks[count, 0], peaks[count, 1], peaks[count, 2] = start - 1 + box // 2, at + box // 2, top
             count += 1
-        start, top = (at, 0.0) if is_down else (start, max(top, total))
+        at += box
     return peaks[:count].copy()
+
+
+@numba.njit(cache=True)
+def _mean(flat: np.ndarray, start: int, box: int) -> float:
+    total = np.float32(0)
+    for at in range(np.uint64(max(0, start)), np.uint64(max(0, min(start + box, len(flat))))):
+        total += flat[at]
+    return total * (1 / box)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -15,12 +16,16 @@ class Chunk:
     """Each channel's samples, without gaps."""
     missing: np.ndarray
     """The places of samples that had no value."""
-    rails: dict[int, np.ndarray]
-    """For each sign, the places where some channel could go no further that way."""
+    unpooled: list[np.ndarray]
+    pool: int
     is_last: bool
 
     def __len__(self) -> int:
         return len(self.signals[0])
+
+    def at_rail(self, channel: int, sign: int) -> np.ndarray:
+        """The places where a channel could go no further this way."""
+        return _at_rail(self.unpooled[channel], sign) // self.pool
 
 
 class Chunker:
@@ -46,21 +51,23 @@ class Chunker:
             yield self._chunk(start, _joined(waiting), None)
 
     def _chunk(self, start: int, signals: list[np.ndarray], step: int | None) -> Chunk:
-        pool, missing = self._pool, np.empty(0, int)
-        rails = {1: np.empty(0, int), -1: np.empty(0, int)}
-        for index, signal in enumerate(signals):
-            if not (is_known := np.isfinite(signal)).all():
-                known, gaps = np.flatnonzero(is_known), np.flatnonzero(~is_known)
-                signal = signal.copy()
-                signal[gaps] = np.interp(gaps, known, signal[known]) if len(known) else 0
-                missing = np.union1d(missing, gaps)
-            rails = {
-                sign: np.union1d(places, _at_rail(signal, sign) // pool) for sign, places in rails.items()
-            }
-            whole = signal[: len(signal) // pool * pool]
-            signals[index] = whole if pool == 1 else whole.reshape(-1, pool) @ np.full(pool, 1 / pool, "f4")
+        pool, is_known = self._pool, reduce(np.logical_and, map(np.isfinite, signals))
+        if len(missing := np.flatnonzero(~is_known)):
+            signals = [_bridged(signal, is_known) for signal in signals]
         self.missing += len(missing) if step is None else int((missing < step).sum())
-        return Chunk(start // pool, signals, missing // pool, rails, step is None)
+        pooled = [_pooled(signal, pool) for signal in signals]
+        return Chunk(start // pool, pooled, missing // pool, signals, pool, step is None)
+
+
+def _bridged(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+    """Each gap holds the last value before it."""
+    last_known = np.maximum.accumulate(np.where(is_known, np.arange(len(signal)), is_known.argmax()))
+    return np.nan_to_num(signal[last_known], posinf=0, neginf=0)
+
+
+def _pooled(signal: np.ndarray, pool: int) -> np.ndarray:
+    whole = signal[: len(signal) // pool * pool]
+    return whole if pool == 1 else whole.reshape(-1, pool) @ np.full(pool, 1 / pool, np.float32)
 
 
 def _joined(pieces: list[Sequence[np.ndarray]]) -> list[np.ndarray]:
@@ -76,7 +83,7 @@ def _at_rail(signal: np.ndarray, sign: int) -> np.ndarray:
         return places[:0]
     # Without noise, or with less than the converter can see, every plateau is such a pile.
     jitter = np.median(np.abs(signal[1::97] - signal[:-1:97]))
-    if jitter < 1e-4 * np.ptp(signal):
+    if jitter <= 1e-4 * np.ptp(signal):
         return places[:0]
     beside = np.count_nonzero(np.abs(signal - extreme) <= 1.01 * jitter) - len(places)
     return places if len(places) > beside / 2 else places[:0]

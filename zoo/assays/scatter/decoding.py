@@ -9,9 +9,9 @@ from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise
 from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.chunks import Chunk, Chunker
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import Stretch, event_table, excerpt
+from zoo.assays.scatter.events import LARGEST_X_ERROR, Stretch, event_table, excerpt
 from zoo.assays.scatter.paper import measure_peaks
-from zoo.assays.scatter.resolving import resolve_bursts
+from zoo.assays.scatter.resolving import ACROSS_ERROR, OVERLAPS, resolve_bursts
 
 CHUNK = 1 << 19
 MOST_SAMPLES_IN_A_SLIT = 20
@@ -65,7 +65,9 @@ class Decoder:
         else:
             white = noise.box * np.sqrt(self._box)
             cells = resolve_bursts(forward, large_angle, short, mask, self.device.finest_um, self._box, white)
-        stretch = Stretch(chunk, self.rate_hz, self.pool, forward, self.sign, self._box, noise, cells)
+            # An uncertain cell under another may be only a flaw in that one's shape.
+            cells = cells[(cells[:, OVERLAPS] == 0) | (cells[:, ACROSS_ERROR] <= LARGEST_X_ERROR)]
+        stretch = Stretch(chunk, self.rate_hz, forward, self.sign, self._box, noise, cells)
         events = event_table(stretch, peaks, bursts, self.device)
         if not self.preview:
             self.preview = excerpt(stretch, mask)

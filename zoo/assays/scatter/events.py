@@ -1,6 +1,7 @@
 """The rows of events.csv: fitted cells in their units, and whatever else rose from the noise."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -37,7 +38,6 @@ class Stretch:
 
     chunk: Chunk
     rate_hz: float
-    pool: int
     forward: np.ndarray
     sign: int
     box: int
@@ -45,7 +45,7 @@ class Stretch:
     cells: np.ndarray
 
     def seconds(self, places: np.ndarray) -> np.ndarray:
-        return (self.chunk.start + places + 0.5 - 0.5 / self.pool) / self.rate_hz
+        return (self.chunk.start + places + 0.5 - 0.5 / self.chunk.pool) / self.rate_hz
 
     def edges(self, mask: np.ndarray) -> np.ndarray:
         start, pace, across = self.cells[:, [START, PACE, ACROSS]].T[..., None]
@@ -63,8 +63,12 @@ class Stretch:
         def count(places: np.ndarray) -> np.ndarray:
             return np.searchsorted(places, stops + 1) - np.searchsorted(places, starts - 1)
 
-        clipped = count(np.union1d(*self.chunk.rails.values())) > 1
-        return [(count(self.chunk.missing) > 0, INCOMPLETE), (clipped, CLIPPED)]
+        return [(count(self.chunk.missing) > 0, INCOMPLETE), (count(self._clipped) > 1, CLIPPED)]
+
+    @cached_property
+    def _clipped(self) -> np.ndarray:
+        signs = [self.sign, 1 if self.cells[:, LARGE_ANGLE].sum() >= 0 else -1][: len(self.chunk.signals)]
+        return np.sort(np.concatenate([self.chunk.at_rail(*pair) for pair in enumerate(signs)]))
 
 
 def event_table(stretch: Stretch, peaks: np.ndarray, bursts: np.ndarray, device: Device) -> pl.DataFrame:

@@ -1,7 +1,5 @@
 """``cytozoo analyze scatter``: from photodiode traces to events, and on to classified cells."""
 
-import json
-from contextlib import suppress
 from pathlib import Path
 
 import polars as pl
@@ -74,10 +72,8 @@ def without_tables(files: list[InputFile], settings: ScatterSettings) -> list[In
     """A sample sheet, or a simulator's truth, may lie among traces that are CSV files too."""
     tables = {Path(settings.samples).expanduser().resolve()} if settings.samples else set()
     for folder in {file.path.parent for file in files}:
-        with suppress(OSError, ValueError, KeyError, TypeError):  # no record, or another program's
-            tables |= {
-                (folder / name).resolve() for name in json.loads((folder / RUN_RECORD).read_bytes())["files"]
-            }
+        if (folder / RUN_RECORD).exists():
+            tables |= {(folder / name).resolve() for name in ("truth.csv", "recordings.csv")}
     return [file for file in files if file.path.resolve() not in tables] or files
 
 

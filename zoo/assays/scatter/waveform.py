@@ -10,7 +10,9 @@ PARAMETERS = 7
 # Cells that are fitted together share an offset, a slope, and the sag of an AC-coupled amplifier.
 SHARED = 3
 SHARPEST = 0.8
-STEPS = 12
+STEPS = 10
+SETTLED = 4.0
+"""A step that gains less, in variances of the noise, leaves the next almost nothing."""
 
 compiled = numba.njit(cache=True, fastmath=True, error_model="numpy")
 
@@ -137,7 +139,7 @@ def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.nda
         for first in range(0, own, PARAMETERS):
             draw(values[first : first + PARAMETERS], mask, rows[first : first + PARAMETERS], rest)
         cost = dot(rest, rest)
-        if turn == STEPS or abs(lowest - cost) < 0.5 * max(1.0, cost / len(signal)):
+        if turn == STEPS or abs(lowest - cost) < max(SETTLED, 0.05 * (cost - len(signal))):
             break
         if cost < lowest:
             lowest, best = cost, values.copy()

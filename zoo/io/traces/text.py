@@ -75,7 +75,7 @@ def _layout(lines: list[str]) -> _Layout | None:
     data = data[len(data) // 2 :][:200]
     if not data:
         return None
-    separator = _separator(data)
+    separator = _separator(data, lines[0])
     rows = [_fields(line, separator) for line in data]
     width = max(map(len, rows))
     cells = pl.DataFrame([row + [""] * (width - len(row)) for row in rows], orient="row")
@@ -88,15 +88,24 @@ def _layout(lines: list[str]) -> _Layout | None:
     return None
 
 
-def _separator(data: list[str]) -> str:
+def _separator(data: list[str], first: str) -> str:
     for mark in "\t;|":
         if mark in data[0]:
             return mark
     if len(fields := data[0].split()) > 1 and all(map(_is_number, fields)):
         return " "
-    # No whole number starts with 0, or is -0: these are decimal commas in a single column.
-    text = "\n".join(data)
-    return ";" if "." not in text and re.search(r"(?m)^(-0,\d+|-?\d+,0\d+)$", text) else ","
+    return ";" if _is_one_column(data, first) else ","
+
+
+def _is_one_column(data: list[str], first: str) -> bool:
+    """Whether lines such as 2,513 hold a decimal comma, and not two whole numbers."""
+    pairs = [re.fullmatch(r"([-+]?\d+),(\d+([eE][-+]?\d+)?)", line.strip()) for line in data if "," in line]
+    if not pairs or not all(pairs):
+        return False
+    wholes, parts = ({pair[side] for pair in pairs if pair} for side in (1, 2))
+    if "-0" in wholes or any(re.match(r"0\d", part) for part in parts):
+        return True
+    return not re.match(r"\D+,", first) and len(wholes) <= 10 < len(parts)
 
 
 def _is_number(field: str) -> bool:

@@ -55,5 +55,5 @@ def stated_rate(properties: Mapping[str, Any]) -> float | None:
         key = name_key(name).replace("_", "").replace("(", "").replace(")", "").removesuffix("hz")
         with suppress(TypeError, ValueError):
             if key in _RATES | _INTERVALS and 0 < (number := float(np.asarray(value).item())) < np.inf:
-                return number if key in _RATES else 1 / number
+                return number if key in _RATES else float(f"{1 / number:.12g}")
     return None

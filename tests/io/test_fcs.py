@@ -1,0 +1,81 @@
+import warnings
+
+import flowio
+import numpy as np
+import polars as pl
+import pytest
+
+from zoo.errors import UserError
+from zoo.io.fcs import write_fcs
+from zoo.io.tables import read_table
+
+EVENTS = pl.DataFrame({"FSC-A": [1.5, 2e6, -3.0], "SSC-A": [0.25, 7.0, 9.0]})
+
+
+def numbers(path):
+    table = read_table(path)
+    return pl.DataFrame([table.numbers(name) for name in table.columns])
+
+
+def handmade(data, events, names, more="", next_set=0):
+    """FCS 3.0 of big-endian integers, with the end of its data off by one."""
+    channels = "".join(f"$P{at}N/{name}/" for at, name in enumerate(names, start=1))
+    text = f"/$PAR/{len(names)}/$TOT/{events}/$MODE/L/$DATATYPE/I/$BYTEORD/4,3,2,1/$NEXTDATA/{next_set}/"
+    text += f"$BEGINDATA/500/$ENDDATA/{500 + len(data)}/{channels}{more}"
+    header = "FCS3.0    " + "".join(f"{at:8}" for at in (58, 57 + len(text), 500, 500 + len(data), 0, 0))
+    return (header + text).encode().ljust(500) + data
+
+
+def test_what_is_written_is_read_by_flowio_and_back(tmp_path):
+    write_fcs(tmp_path / "a.fcs", EVENTS)
+    assert (flowio.FlowData(tmp_path / "a.fcs").as_array() == EVENTS.to_numpy()).all()
+    assert numbers(tmp_path / "a.fcs").equals(EVENTS)
+
+
+def test_widths_flags_logarithms_gains_and_repeated_names(tmp_path):
+    more = "$P1B/24/$P1R/100000/$P1G/2/$P2B/16/$P2R/1024/$P2E/4,0/$P3B/8/$P3R/256/$TIMESTEP/0.5/"
+    data = (70_000).to_bytes(3) + (0x8000 + 512).to_bytes(2) + bytes([7])
+    (path := tmp_path / "a.FCS").write_bytes(handmade(data, 1, ["FL", "FL", "Time"], more))
+    assert numbers(path).row(0, named=True) == {"FL": 35_000, "FL_2": 100, "Time": 3.5}
+
+
+def test_every_data_set_is_read(tmp_path):
+    sets = [
+        handmade(data, 2, ["FSC"], "$P1B/8/$P1R/256/", after) for data, after in ((b"12", 502), (b"34", 0))
+    ]
+    (path := tmp_path / "plate.fcs").write_bytes(b"".join(sets))
+    assert numbers(path).rows() == [(49, 1), (50, 1), (51, 2), (52, 2)]
+
+
+@pytest.mark.parametrize("kept", [0, 30, 200, -20])
+def test_a_file_cut_short_is_refused(kept, tmp_path):
+    write_fcs(path := tmp_path / "a.fcs", EVENTS)
+    path.write_bytes(path.read_bytes()[:kept])
+    with pytest.raises(UserError, match=r"a\.fcs.*again"):
+        read_table(path)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "B01 KC-A-W---91-US.fcs",
+        "G11.fcs",
+        "SG_2014-09-26_Duplicate_Names.fcs",
+        "coulter.lmd",
+        "data1.fcs",
+        "variable_int_example.fcs",
+    ],
+)
+def test_real_files_agree_with_flowio(name, real_data):
+    path = real_data / "scatter/fcs" / name
+    with warnings.catch_warnings(action="ignore"):
+        theirs = flowio.FlowData(path, ignore_offset_error=True, nextdata_offset=0)
+    theirs.text.update({"timestep": "1"} if name.startswith("variable") else {})  # it was blanked out
+    assert numbers(path).columns == theirs.pnn_labels
+    assert np.allclose(numbers(path).to_numpy(), theirs.as_array(), rtol=1e-6)
+
+
+def test_a_real_file_of_24_bit_values(real_data):
+    events = numbers(real_data / "scatter/fcs/Cytek_xP5.fcs")
+    assert events.shape == (23_126, 8)
+    assert events.row(0)[1:4] == pytest.approx((286, 164, 10 ** (4 * 154 / 1024)))
