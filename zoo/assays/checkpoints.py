@@ -4,7 +4,8 @@ import functools
 from typing import Any
 
 from zoo.errors import UserError
-from zoo.pretrained.catalogue import open_checkpoint
+from zoo.pretrained.catalogue import folder_of, open_checkpoint
+from zoo.pretrained.checkpoint import SPEC
 from zoo.pretrained.loading import load
 
 Kind = str | tuple[str, ...]
@@ -26,9 +27,12 @@ def hashes(*names: str | None, kind: Kind | None = None) -> dict[str, str]:
 
 def load_once(name: str, kind: Kind | None = None) -> Any:
     """A worker keeps its models between files, and notices a folder that was retrained."""
-    return _load(name, hashes(name, kind=kind)[name])
+    folder = folder_of(name)
+    return _load(name, kind, (folder / SPEC).read_bytes() if folder else b"")
 
 
 @functools.lru_cache(maxsize=4)
-def _load(name: str, sha256: str) -> Any:
+def _load(name: str, kind: Kind | None, spec: bytes) -> Any:
+    """``spec`` holds the hashes of the other files, and is far quicker to read than they are to check."""
+    hashes(name, kind=kind)
     return load(name)

@@ -94,10 +94,12 @@ def read_labels(path: str | Path) -> np.ndarray:
 
 
 def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) -> None:
-    """Save (Y, X), (Z, Y, X) or (T, Z, Y, X) labels as a compressed TIFF: 16-bit, or 32 if need be."""
+    """Save (Y, X), (Z, Y, X) or (T, Z, Y, X) labels as a compressed TIFF: 16-bit, 32 if need be, 8 if they are."""
     import tifffile
 
     dtype = np.dtype(np.uint16 if labels.max(initial=0) <= np.iinfo(np.uint16).max else np.uint32)
+    if labels.dtype == np.uint8:
+        dtype = labels.dtype
     if labels.dtype.kind == "i" and labels.itemsize == dtype.itemsize:
         labels = labels.view(dtype)  # spares a copy of a very large image
     with atomic(Path(path)) as temporary:

@@ -29,7 +29,7 @@ def catalogue() -> list[dict[str, Any]]:
 
 def open_checkpoint(source: PathLike) -> Checkpoint:
     """Open a shipped checkpoint by name, a checkpoint's folder, or the output folder of ``train``."""
-    if folder := _folder_of(source):
+    if folder := folder_of(source):
         return Checkpoint.open(folder)
     if Path(source).expanduser().exists():
         raise UserError(f"{source} is not a checkpoint, which is a folder with a {SPEC} in it.")
@@ -38,10 +38,10 @@ def open_checkpoint(source: PathLike) -> Checkpoint:
 
 
 def is_checkpoint(source: PathLike) -> bool:
-    return _folder_of(source) is not None
+    return folder_of(source) is not None
 
 
-def _folder_of(source: PathLike) -> Path | None:
+def folder_of(source: PathLike) -> Path | None:
     path = Path(source).expanduser()
     candidates = [path, path / "checkpoint", *([SHIPPED / path] if str(source) in list_models() else [])]
     return next((folder for folder in candidates if (folder / SPEC).is_file()), None)

@@ -37,4 +37,6 @@ def _read_colour(path: Path, image: Image.Image) -> np.ndarray:
 
         pixels = imagecodecs.png_decode(path.read_bytes())
         return pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., [0, 0, 0]]
+    if image.mode == "RGB":  # laid out as planes, which is how a stack gives it
+        return np.moveaxis(np.stack([np.asarray(colour) for colour in image.split()]), 0, -1)
     return np.array(image.convert("RGBA"))[..., :3]
