@@ -47,7 +47,7 @@ def test_a_gate_is_the_reason_and_redoes_no_input(analyze, cli):
         ("area_px in 9..1", "lower limit first"),
         ("log x_px, y_px in (0,1) (2,2) (3,1)", "above zero"),
         ("area in 1..9", "Did you mean area_px"),
-        ("counts: count in 1..9", "no table with kept"),
+        ("counts: count in 1..9", "takes no gates"),
     ],
 )
 def test_a_wrong_gate_is_explained(analyze, rule, words):
@@ -72,7 +72,7 @@ def test_polygons_agree_with_matplotlib_and_survive_spelling(seed):
 def test_a_missing_value_is_outside_and_an_earlier_reason_stays(rule):
     table = pl.DataFrame({"a": [1, None, np.nan, -1], "b": 1.0, "reason": [None] * 3 + ["dim"]}, strict=False)
     tables, _ = apply_gates(
-        {"t": table.with_columns(kept=pl.col("reason").is_null())}, [Gate.parse("g", rule)]
+        {"t": table.with_columns(kept=pl.col("reason").is_null())}, [Gate.parse("g", rule)], dict
     )
     assert tables["t"]["reason"].to_list() == [None, "gate: g", "gate: g", "dim"]
 
@@ -102,3 +102,20 @@ def test_a_wrong_exclusion_is_explained(analyze, text, words):
     Path("skip.csv").write_text(text)
     with pytest.raises(UserError, match=words):
         analyze(exclude="skip.csv")
+
+
+def test_gates_and_exclusions_reach_what_a_summary_works_out(tmp_path):
+    rows = [
+        (well, hours, 1000.0 * size + hours)
+        for size, well in enumerate(["B2", "B3", "B4"], 1)
+        for hours in (0, 6, 12)
+    ]
+    pl.DataFrame(rows, ["well", "hours", "area_um2"], orient="row").write_csv(tmp_path / "plate.csv")
+    (skip := tmp_path / "skip.csv").write_text("well,reason\nb4,dried out\n")
+    gates = {"small": "area_um2 in ..2010"}
+    tables = zoo.analyze(
+        "spheroids", tmp_path / "plate.csv", tmp_path / "out", gates=gates, exclude=skip
+    ).tables
+    assert tables["sizes"]["reason"].to_list() == [*[None] * 5, "gate: small", *["excluded: dried out"] * 3]
+    assert tables["wells"]["last_value"].to_list() == [1012, 2006, None]
+    assert not [name for table in tables.values() for name in table.columns if "row" in name]

@@ -57,7 +57,7 @@ def test_corrections_reach_the_tables_and_a_training_folder():
         (2, 144, 4),
         (2, 25, 1),
     ]
-    assert previews.write_training(edits, Path("training")) == 3
+    assert len(previews.write_training(edits, Path("training"))) == 3
     images, notes = find_outlined("training")
     assert not notes
     assert [np.count_nonzero(image.labels(SHAPE[1:])) for image in images] == [100, 144, 64 + 25]

@@ -1,5 +1,6 @@
 """The page: a header with a tab for each screen, above the screen that is open."""
 
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from zoo.app.project import Choices
 from zoo.app.session import Session
 from zoo.app.watching import POLL_SECONDS, progress_text
 from zoo.app.widgets import action, box, command_box, heading, hint, later, popup
-from zoo.app.worker import complain
-from zoo.errors import UserError
+from zoo.app.worker import complain, compute
+from zoo.workflows.batch import Failure
 
 TABS = ("Files", "Preview", "Run", "Results", "Gates", "Compare", "Models")
 NEED_FILES = ("Preview", "Run", "Results", "Gates", "Compare")
@@ -115,11 +116,12 @@ class Page:
         ui.download.content(choices.as_json(), f"{choices.assay}_settings.json", "application/json")
 
     async def _load(self, event: events.UploadEventArguments) -> None:
-        try:
-            self._session.load(Choices.read(event.file.name, await event.file.read()))
-        except UserError as error:
-            complain(str(error))
+        if isinstance(
+            saved := await compute(partial(Choices.read, event.file.name, await event.file.read())), Failure
+        ):
+            complain(saved.reason)
         else:
+            self._session.load(saved)
             ui.notify(f"Loaded {event.file.name}.")
             self.show()
         self._upload.reset()

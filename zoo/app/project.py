@@ -2,16 +2,18 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
+from itertools import product
 from pathlib import Path
+from typing import ClassVar
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from zoo.app.jobs import Job, command_words, new_folder
-from zoo.assays.base import Tables, assay_names
+from zoo.assays.base import Tables, assay_names, find_assay
 from zoo.assays.viewing import find_viewer
-from zoo.errors import UserError
+from zoo.errors import UserError, listed
 from zoo.io.files import RUN_RECORD, write_json
 from zoo.io.tables import read_table, write_table
 from zoo.workflows.corrections import Edit
@@ -25,6 +27,8 @@ GATES = "gates."
 @dataclass
 class Choices:
     """What a settings file holds. Settings are text, as on the command line."""
+
+    __pydantic_config__: ClassVar = {"coerce_numbers_to_str": True}
 
     assay: str
     inputs: list[str] = field(default_factory=list)
@@ -44,6 +48,13 @@ class Choices:
             raise UserError(f"{name} is not a settings file. Choose one made by Save settings.") from None
         if choices.assay not in assay_names():
             raise UserError(f"{name} is for '{choices.assay}', which is not an installed assay.")
+        known = {entry.name for entry in fields(find_assay(choices.assay).settings)}
+        if unknown := {key.partition(".")[0] for key in choices.settings} - known:
+            raise UserError(
+                f"{name} has settings that {choices.assay} lacks: {listed(unknown)}. Remove them."
+            )
+        if not all("reason" in entry for entry in choices.exclusions):
+            raise UserError(f"{name} has an exclusion without a reason. Add one.")
         return choices
 
     def as_json(self) -> str:
@@ -75,6 +86,7 @@ class Project:
         self.compared: list[str] = []
         """The words of those commands, if they were used."""
         self.training_folder: Path | None = None
+        self._training_files: set[Path] = set()
         self._ran: str | None = None
         self._as_run: Previews | None = None
         self._previews: tuple[str, Previews] | None = None
@@ -166,6 +178,17 @@ class Project:
                 raise UserError("There are corrections both here and in the setting corrected. Keep one.")
             settings["corrected"] = str(folder)
         return command_words("analyze", [choices.assay, *choices.inputs], settings, self.output)
+
+    def save_training(self, folder: Path) -> set[Path]:
+        """Saving to the same folder again also takes back what has been undone since."""
+        earlier = self._training_files if folder == self.training_folder else set()
+        if not earlier and folder.exists() and any(folder.iterdir()):
+            raise UserError(f"{folder} is not empty. Choose a new folder.")
+        saved = self.previews().write_training(self.choices.edits, folder)
+        for kind, name in product(("images", "masks"), earlier - saved):
+            (folder / kind / name).unlink(missing_ok=True)
+        self.training_folder, self._training_files = folder, saved
+        return saved
 
     def compare(self, table: str) -> None:
         from zoo.workflows.compare import compare

@@ -41,7 +41,9 @@ class Field(View):
 
 @dataclass(frozen=True)
 class Chart(View):
-    """Numbers where there is no image. Objects that have ``start`` and ``stop`` are shaded along x."""
+    """Numbers where there is no image. Its objects span from ``start`` to ``stop``, or else are its points,
+    with their ``id`` counting from 0.
+    """
 
     x: pl.Series
     lines: pl.DataFrame

@@ -62,7 +62,10 @@ def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> st
             axes.axvspan(
                 start, stop, color=KEPT if kept else DROPPED, alpha=0.25 if is_marked else 0.16, lw=0
             )
-        if marked is not None and not spans:
+        if "start" not in chart.objects and "kept" in chart.objects:
+            is_dropped = ~chart.objects["kept"]
+            axes.plot(chart.x.filter(is_dropped), line.filter(is_dropped), "o", color=DROPPED, markersize=5)
+        if marked is not None and "start" not in chart.objects:
             axes.plot(chart.x[marked], line[marked], "o", color=COLOURS[1], markersize=10, fillstyle="none")
     for start, stop, _, is_marked in spans:
         if is_marked and stop > start:

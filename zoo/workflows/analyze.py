@@ -50,9 +50,11 @@ def analyze(
         usable = samples.table.filter(pl.col("file").is_in(list(finished)))
         tables = {name: with_samples(table, usable) for name, table in _joined(finished).items()}
         tables, exclusion_notes = apply_exclusions(tables, plan.exclusions)
-        tables, gate_notes = apply_gates(tables, plan.gates)
         batch = Batch(chosen, usable, tables, lambda file: finished[file].previews())
-        summary = method.summarize(batch)
+        tables, gate_notes = apply_gates(
+            tables, plan.gates, lambda ungated: method.summarize(replace(batch, tables=ungated)).tables
+        )
+        summary = method.summarize(replace(batch, tables=tables))
         tables = tables | {name: _completed(table, usable) for name, table in summary.tables.items()}
         for name, table in tables.items():
             run.table(name, table)

@@ -1,7 +1,11 @@
 """``exclude=TABLE``: files, images or wells that the user leaves out, each with a reason."""
 
+import os
+import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from pathlib import PureWindowsPath
 
 import polars as pl
 
@@ -41,6 +45,18 @@ def read_exclusions(path: PathLike | None, files: Sequence[str]) -> list[Exclusi
         return []
     sheet = read_table(path)
     reason_column, file_column = sheet.require("reason"), sheet.find(*FILE_COLUMNS)
+    folded, known = [_folded(os.path.abspath(file)) for file in files], dict[str, list[str]]()  # noqa: PTH100
+
+    def files_named(entry: str, position: int) -> list[str]:
+        if entry not in known:
+            ending = PureWindowsPath(_folded(entry)).name  # spares most files the slow, exact test
+            likely = [file for file, text in zip(files, folded, strict=True) if ending in text]
+            line = Table(sheet.path, sheet.cells[position], sheet.lines.slice(position, 1))
+            known[entry] = list(
+                compress(likely, (row == 0 for row in match_rows(line, str(file_column), likely)))
+            )
+        return known[entry]
+
     exclusions = []
     for position, row in enumerate(sheet.cells.iter_rows(named=True)):
         source = f"{sheet.path}, line {sheet.lines[position]}"
@@ -48,11 +64,7 @@ def read_exclusions(path: PathLike | None, files: Sequence[str]) -> list[Exclusi
         cells = {name_key(name): sheet.setting(name)[position] for name, text in row.items() if text}
         if not reason or not (file or cells):
             raise UserError(f"{source}: give a reason, and a file or a column such as well.")
-        named = None
-        if file and file_column:
-            line = Table(sheet.path, sheet.cells[position], sheet.lines.slice(position, 1))
-            rows = match_rows(line, file_column, files)
-            named = [name for name, found in zip(files, rows, strict=True) if found is not None]
+        named = files_named(file, position) if file else None
         exclusions.append(Exclusion(source, named, cells, reason))
     return exclusions
 
@@ -67,7 +79,8 @@ def apply_exclusions(tables: Tables, exclusions: Sequence[Exclusion]) -> tuple[T
     if not exclusions:
         return tables, []
     had_rows = any(map(_has_rows, tables.values()))
-    tables, unused, entries = dict(tables), [], []
+    tables, entries = dict(tables), []
+    used, unused = list[Exclusion](), list[Exclusion]()
     for exclusion in exclusions:
         fitting = {name: rows for name in tables if (rows := exclusion.rows(tables[name])) is not None}
         if not fitting:
@@ -75,25 +88,24 @@ def apply_exclusions(tables: Tables, exclusions: Sequence[Exclusion]) -> tuple[T
                 f"{exclusion.source}: no table has {' with '.join(exclusion.cells)}. "
                 "Beside reason, keep only columns of the results."
             )
-        is_used = bool(exclusion.files) and not exclusion.cells
+        files = [] if exclusion.cells else list(exclusion.files or ())
         for name, rows in fitting.items():
             table = tables[name]
-            is_used |= table.select(rows.any()).item()
+            files += table.filter(rows)["file"].unique(maintain_order=True).to_list()
             tables[name] = (
                 dropping(table, rows, REASON + exclusion.reason) if "kept" in table else table.filter(~rows)
             )
-        if is_used:
-            files: Sequence[str | None] = exclusion.files or [None]
-            entries += [{"file": file, **exclusion.cells, "reason": exclusion.reason} for file in files]
-        else:
-            unused.append(exclusion.source)
+        entries += [
+            {"file": file, **exclusion.cells, "reason": exclusion.reason} for file in dict.fromkeys(files)
+        ]
+        (used if files else unused).append(exclusion)
     if had_rows and not any(map(_has_rows, tables.values())):
         raise UserError(f"{exclusions[0].source.rpartition(', line')[0]} excludes every input.")
-    notes = [f"Nothing fits these exclusions: {listed(unused)}."] if unused else []
+    notes = [f"Nothing fits these exclusions: {listed(each.source for each in unused)}."] if unused else []
     if entries:
         names = ["file", *dict.fromkeys(name for each in exclusions for name in each.cells), "reason"]
         tables["excluded"] = pl.DataFrame(entries, dict.fromkeys(names, pl.String))
-        notes.append(f"Excluded by you: {listed(map(_described, entries))}.")
+        notes.append(f"Excluded by you: {listed(map(_described, used))}.")
     return tables, notes
 
 
@@ -109,6 +121,12 @@ def _equal(column: pl.Series, text: str) -> pl.Expr:
     return pl.col(column.name).cast(pl.String).str.to_lowercase() == text.lower()
 
 
-def _described(entry: Mapping[str, str | None]) -> str:
-    parts = [f"{name} {text}" for name, text in entry.items() if text and name != "reason"]
-    return f"{' '.join(parts).removeprefix('file ')} ({entry['reason']})"
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFKC", path).casefold()
+
+
+def _described(exclusion: Exclusion) -> str:
+    files = exclusion.files or []
+    parts = [*files[: len(files) == 1 or not exclusion.cells], *map(" ".join, exclusion.cells.items())]
+    more = f" and {len(files) - 1} more" if len(files) > 1 and not exclusion.cells else ""
+    return f"{' '.join(parts)}{more} ({exclusion.reason})"

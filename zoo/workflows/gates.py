@@ -1,7 +1,7 @@
 """Gates: ``gates.NAME=RULE`` keeps the rows inside a range or a polygon, and names itself in the others."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from math import inf, isfinite, log10
 
@@ -11,6 +11,7 @@ from zoo.assays.base import Tables
 from zoo.errors import UserError, listed, nearest
 
 REASON = "gate: "
+_ROW = "row of "
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
 _CORNER = re.compile(rf"\( ?({_NUMBER}) ?, ?({_NUMBER}) ?\)")
@@ -90,10 +91,12 @@ class Gate:
     def fits(self, name: str, table: pl.DataFrame) -> bool:
         return self.table in (None, name) and {*self.columns} <= {*gateable_columns(table)}
 
-    def apply(self, table: pl.DataFrame) -> pl.DataFrame:
+    def holds(self) -> pl.Expr:
         """A row with a missing value is not inside."""
-        inside = pl.all_horizontal(shape.holds() for shape in self.shapes).fill_null(False)
-        return dropping(table, ~inside, REASON + self.name)
+        return pl.all_horizontal(shape.holds() for shape in self.shapes).fill_null(False)
+
+    def apply(self, table: pl.DataFrame) -> pl.DataFrame:
+        return dropping(table, ~self.holds(), REASON + self.name)
 
 
 def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
@@ -101,7 +104,11 @@ def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
 
 
 def gateable_columns(table: pl.DataFrame) -> list[str]:
-    return table.select(pl.selectors.numeric()).columns if "kept" in table.columns else []
+    return (
+        table.select(pl.selectors.numeric() - pl.selectors.starts_with(_ROW)).columns
+        if "kept" in table.columns
+        else []
+    )
 
 
 def dropping(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
@@ -112,15 +119,40 @@ def dropping(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
     )
 
 
-def apply_gates(tables: Tables, gates: Sequence[Gate]) -> tuple[Tables, list[str]]:
-    """The gated tables, and a note on each gate."""
-    tables, notes = dict(tables), []
+def apply_gates(
+    tables: Tables, gates: Sequence[Gate], summarize: Callable[[Tables], Tables]
+) -> tuple[Tables, list[str]]:
+    """The gated tables, and a note on each gate.
+
+    A gate speaks of the columns that the user sees, some of which the summary makes. So it is judged on a
+    summary without gates, and its verdicts go back to the rows that the final summary will start from.
+    """
+    if not gates:
+        return tables, []
+    tables = {
+        name: table.with_row_index(_ROW + name) if "kept" in table else table
+        for name, table in tables.items()
+    }
+    summarized = tables | summarize(tables)
+    seen = {name: summarized[name] for name in tables if _keys(name, summarized[name], tables[name])}
+    notes = []
     for gate in gates:
-        name = _table_of(gate, tables)
-        before, tables[name] = tables[name]["kept"].sum(), gate.apply(tables[name])
-        dropped = before - tables[name]["kept"].sum()  # type: ignore[operator]
+        name = _table_of(gate, tables | seen)
+        table, judged = tables[name], seen.get(name, tables[name])
+        keys = _keys(name, judged, table)
+        outside = judged.filter(~gate.holds()).select(*keys, _outside=True)
+        marked = table.join(outside, keys, "left", maintain_order="left")["_outside"].is_not_null()
+        tables[name] = dropping(table, pl.lit(marked), REASON + gate.name)
+        dropped, before = (table["kept"] & marked).sum(), table["kept"].sum()
         notes.append(f"The gate '{gate.name}' dropped {dropped:,} of {before:,} rows of {name}.csv.")
-    return tables, notes
+    return {name: table.drop(_ROW + name, strict=False) for name, table in tables.items()}, notes
+
+
+def _keys(name: str, *versions: pl.DataFrame) -> list[str]:
+    """The columns by which a row is known in every version of a table, if there are any."""
+    options = ([_ROW + name], ["file", "cell_id"])
+    fitting = (keys for keys in options if all({*keys, "kept"} <= {*table.columns} for table in versions))
+    return next((keys for keys in fitting if versions[0].select(keys).is_unique().all()), [])
 
 
 def _table_of(gate: Gate, tables: Tables) -> str:
@@ -131,7 +163,7 @@ def _table_of(gate: Gate, tables: Tables) -> str:
     if fitting:
         problem = f"it fits {listed(fitting)}. Begin it with one of them, as in '{fitting[0]}: {gate.rule}'."
     elif gate.table not in (None, *columns):
-        problem = f"'{gate.table}' is no table with kept and reason. {nearest(gate.table or '', columns)}"
+        problem = f"'{gate.table}' takes no gates. {nearest(gate.table or '', columns)}"
     else:
         known = [column for name in columns if gate.table in (None, name) for column in columns[name]]
         unknown = next((column for column in gate.columns if column not in known), None)

@@ -64,13 +64,13 @@ class Previews:
                 write({index: _kept_labels(self._field(file, index, edits)) for index in views}, folder)
         return folder.exists()
 
-    def write_training(self, edits: Sequence[Edit], folder: Path) -> int:
-        """Save each corrected plane to images/ and masks/. Returns how many there are."""
+    def write_training(self, edits: Sequence[Edit], folder: Path) -> set[Path]:
+        """Save each corrected plane to images/ and masks/. Returns their paths below those."""
         import tifffile
 
         from zoo.io.images import write_labels
 
-        saved = 0
+        saved = set()
         for file, views in self._edited(edits).items():
             for index, planes in views.items():
                 field = self._field(file, index, edits)
@@ -81,7 +81,7 @@ class Previews:
                     with atomic(folder / "images" / name) as temporary:
                         tifffile.imwrite(temporary, field.images[plane])
                     write_labels(folder / "masks" / name, field.labels[plane])
-                    saved += 1
+                    saved.add(name)
         return saved
 
     def _open(self, file: str) -> Preview:

@@ -10,10 +10,10 @@ from zoo.app.project import Project
 from zoo.app.session import Session
 from zoo.app.widgets import action, ask, box, heading, hint, icon_action
 from zoo.app.worker import complain, compute
-from zoo.errors import UserError
 from zoo.pretrained.catalogue import is_checkpoint, list_models
 from zoo.workflows.batch import Failure
 
+FEWEST_INPUTS_TO_SCORE = 5
 Refresh = Callable[[], Awaitable[None]]
 
 
@@ -65,15 +65,14 @@ def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> No
 
 async def _save_training(session: Session) -> None:
     def save(folder: Path) -> int:
-        if folder != project.training_folder and folder.exists() and any(folder.iterdir()):
-            raise UserError(f"{folder} is not empty. Choose a new folder.")
-        saved = project.previews().write_training(project.choices.edits, folder)
-        project.training_folder = folder
+        saved = project.save_training(folder)
         session.training = {"data": str(folder)}
+        if len({name.parent for name in saved}) < FEWEST_INPUTS_TO_SCORE:
+            session.training["held_out_percent"] = "0"
         if is_checkpoint(segmenter := getattr(project.previews().plan.settings, "segmenter", None) or ""):
             session.training["start_from"] = segmenter
             session.card = segmenter if segmenter in list_models() else session.card
-        return saved
+        return len(saved)
 
     project = session.project
     note = "Each image that you corrected is saved with all its outlines, so check those too."

@@ -6,7 +6,7 @@ from importlib import import_module
 from nicegui import ui
 
 from zoo.app.chooser import choose_paths
-from zoo.app.project import Project
+from zoo.app.project import Choices, Project
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.widgets import action, box, heading, hint, icon_action, later
@@ -62,7 +62,7 @@ def _inputs(session: Session, go: Go) -> None:
             complain(suffixes.reason)
         elif paths := await choose_paths(session, "Choose files or a folder", suffixes):
             if project.simulated:  # a sample's settings are not those of the user's instrument
-                session.projects.pop(choices.assay)
+                session.adopt(Project(Choices(choices.assay)))
             now = session.project.choices
             now.inputs = list(dict.fromkeys([*now.inputs, *paths]))
             go("Files")

@@ -35,7 +35,9 @@ class Training:
     start_from: str | None = setting(None, "the model to fine-tune; without one, training starts afresh")
     experiment: str | None = setting(None, "the kind of model; by default that of the one above")
     epochs: int | None = setting(None, "passes over the data; by default the experiment's own", ge=1)
-    held_out_percent: float = setting(20.0, "of the data, to score a trained model on", ge=0, lt=100)
+    held_out_percent: float = setting(
+        20.0, "of the data, to score the model on; 0 trains on all of it", ge=0, lt=100
+    )
     folds: int = setting(5, "for cross-validation", ge=2)
     label: str | None = setting(None, "the column of classes, if it is not named label")
     group: str | None = setting(None, "the column of runs or wells that a split keeps together")
@@ -67,7 +69,9 @@ def show(session: Session, go: Go) -> None:
             session.training.pop("experiment", None)
         go("Models")
 
-    entries = {entry["name"]: entry["description"].partition(". ")[0] for entry in catalogue()}
+    entries = {
+        entry["name"]: entry["description"].partition(". ")[0].removesuffix(".") for entry in catalogue()
+    }
     if job := session.training_job:
         entries = {OWN: "What you trained or cross-validated last"} | entries
     if session.card is None:
@@ -116,12 +120,12 @@ def _training_form(session: Session, go: Go) -> None:
         session.training,
         options={"start_from": list_models(), "experiment": list_experiments()},
     )
-    form.show("data", "start_from", "experiment", "epochs")
+    form.show("data", "start_from", "experiment", "epochs", "held_out_percent")
     is_free = not session.training_job or session.training_job.state != "running"
     with box("line"):
         action("Train", partial(start, "train"), main=True).classes("grow").set_enabled(is_free)
         action("Cross-validate", partial(start, "crossval")).classes("grow").set_enabled(is_free)
-    form.show_folded("More", "held_out_percent", "folds", "label", "group", "other")
+    form.show_folded("More", "folds", "label", "group", "other")
     when_over(session.training_job, lambda: go("Models"))
 
 

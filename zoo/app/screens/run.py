@@ -46,7 +46,7 @@ def show(session: Session, go: Go) -> None:
                     hint("Only new or changed inputs are analysed.").classes("grow")
                     if is_done:
                         action("See the results", lambda: go("Results"), "arrow_forward", main=True)
-        if state == "done":
+        if state == "done" and project.has_results:
             later(project.results, _outcome, "card stack")
         if job:
             with box("card stack"):
@@ -83,6 +83,7 @@ def has_results(project: Project, go: Go, tab: str) -> bool:
                 if project.has_results
                 else "There are no results yet."
             )
-            ui.label(text).classes("grow")
+            has_failed = project.job and project.job.state == "failed"
+            ui.label(project.job.error if project.job and has_failed else text).classes("grow")
             action("Run the batch", lambda: go("Run"), "arrow_forward", main=True)
     return project.has_results

@@ -1,0 +1,14 @@
+import pytest
+
+import zoo
+from zoo.app.screens.models import Training
+from zoo.pretrained.catalogue import open_checkpoint
+from zoo.workflows.config import configure_experiment
+
+
+@pytest.mark.parametrize("name", zoo.list_models())
+def test_each_card_leads_to_an_experiment_of_its_model(name):
+    settings = Training(data="my cells", start_from=name, epochs=2, held_out_percent=0).settings()
+    config = configure_experiment(None, [f"{key}={value}" for key, value in settings.items()], None)
+    assert config["model"]["_target_"] == open_checkpoint(name).spec.architecture["_target_"]
+    assert (config["init"], config["data"]["path"], config["split"]["test"]) == (name, "my cells", 0)
