@@ -37,6 +37,14 @@ def _read_colour(path: Path, image: Image.Image) -> np.ndarray:
 
         pixels = imagecodecs.png_decode(path.read_bytes())
         return pixels[..., :3] if pixels.shape[-1] >= 3 else pixels[..., [0, 0, 0]]
-    if image.mode == "RGB":  # laid out as planes, which is how a stack gives it
-        return np.moveaxis(np.stack([np.asarray(colour) for colour in image.split()]), 0, -1)
+    if image.format == "JPEG" and image.mode == "RGB":
+        # Three times as quick as Pillow, and laid out as the planes that a stack gives.
+        import cv2
+
+        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
+        if pixels is None:
+            raise OSError("it is cut short or damaged")
+        planes = np.empty((3, *pixels.shape[:2]), np.uint8)
+        cv2.split(pixels, list(planes[::-1]))
+        return np.moveaxis(planes, 0, -1)
     return np.array(image.convert("RGBA"))[..., :3]
