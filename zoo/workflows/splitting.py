@@ -35,7 +35,8 @@ class Splitter:
         self.labels: np.ndarray = data.labels
         self.notes: list[str] = data.notes
         self._classes: list[str] = data.class_names
-        self._require_two_of_each(np.arange(len(self.labels)))
+        if settings.test or self._classes:  # one outlined image is enough to fine-tune on
+            self._require_two_of_each(np.arange(len(self.labels)))
         self.groups: np.ndarray | None = self._usable_groups(data.groups, is_chosen=data.group != "auto")
         self._cells = shared_cells(self.info)
         self._given = self.info if settings.file is None else self._read(settings.file)
