@@ -23,7 +23,7 @@ def preview(file, settings):
     chart = Chart(f"scaled by {settings.scale}", "values", values, {}, pl.Series("n", [1, 2]), values)
     return Preview("file", 1, lambda index: chart, lambda row, tables: Spot())
 
-VIEWER = Viewer(preview, Sample({}, "raw"), ("values", "value", "value"), ("totals", "total"))
+VIEWER = Viewer(preview, Sample({}, "raw"), ("values", "value", "value"), ("totals", {}))
 """
 
 

@@ -93,22 +93,32 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
 
 
 @pytest.mark.parametrize("assay", assay_names())
-def test_each_sample_runs(user, assay):
-    page, (table, *_) = user.page, find_viewer(assay).plotted
+def test_each_sample_runs(user, assay, cli):
+    page, (table, _, column) = user.page, find_viewer(assay).plotted
     user.begins(assay)
     user.press("Try a simulated sample")
     assert int(user.sees(KEPT).split()[0]) > 0
     expect(page.locator(".canvas image")).to_have_attribute("href", re.compile("^data:image/png"))
-    user.runs()
+    output = user.runs()
     assert re.match(r"Finished: (\d+) of \1 ", user.sees("Finished:"))
     user.open("Results")
     expect(page.frame_locator("iframe").locator("img").first).to_be_visible()
-    assert user.downloads_table(table)["kept"].any()
+    values = user.downloads_table(table).filter("kept")[column].drop_nulls()
     page.locator("tbody tr").first.click()
     expect(page.locator(".q-dialog .canvas, .q-dialog .problem")).to_have_class(re.compile("canvas"))
     user.press("Close")
     user.open("Gates")
     user.sees("rows are kept")
+    if assay != "nuclei":  # the others' samples have two conditions
+        user.open("Compare")
+        user.press("Compare")
+        expect(page.get_by_role("cell", name="mann_whitney")).to_be_visible()
+
+    limit = values.median() * 1.0001
+    cli(*user.copies("analyze"), f"gates.low={table}: {column} in ..{limit}")
+    gated = pl.read_csv(output / f"{table}.csv", infer_schema_length=None)
+    assert sorted(gated.filter("kept")[column]) == pytest.approx(sorted(values.filter(values <= limit)))
+    assert len(gated.filter(pl.col(column) > limit, reason="gate: low")) >= (values > limit).sum() > 0
 
 
 def test_cancel_reload_and_resume_around_a_bad_file(user, tmp_path):

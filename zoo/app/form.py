@@ -36,7 +36,7 @@ UNITS = {
     "um3_pg": "µm³/pg",
 }
 TYPING_PAUSE_MS = 250
-_NAMES_A_PATH = re.compile(r"\b(table|folder|checkpoint|sheet|plate map)\b")
+_NAMES_A_PATH = re.compile(r"(?<!of )\b(a|instrument's) (table|folder|checkpoint)\b(?!')")
 
 
 def label_and_unit(name: str) -> tuple[str, str]:
@@ -56,6 +56,7 @@ class Form:
         options: Mapping[str, Sequence[str]] | None = None,
     ) -> None:
         self._session, self._settings, self._values, self._on_change = session, settings, values, on_change
+        self.selects: dict[str, ui.select] = {}
         self._options, self._types = options or {}, get_type_hints(settings)
         self._described = {name: (default, text) for name, default, text in describe(settings)}
         self._paths = {
@@ -100,7 +101,9 @@ class Form:
             options = list(self._options.get(name, literals or ["true", "false"]))
             value = given or _spelt(default) or None
             options += [value] if value and value not in options else []
-            select = choice(label, options, value, lambda value: self._set(name, value or ""))
+            select = self.selects[name] = choice(
+                label, options, value, lambda value: self._set(name, value or "")
+            )
             select.props("clearable" if default is None else "")
         else:
             is_path = name in self._paths or (kinds == [str] and bool(_NAMES_A_PATH.search(text)))

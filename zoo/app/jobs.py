@@ -44,7 +44,7 @@ class Job:
         self.words, self.output, self.started = words, Path(words[-1]), time.monotonic()
         self._scratch = tempfile.TemporaryDirectory()
         self._record, self._errors = (
-            Path(self._scratch.name, name) for name in ("progress.json", "errors.txt")
+            Path(self._scratch.name, name) for name in ("progress.jsonl", "errors.txt")
         )
         self._is_cancelled = False
         with self._errors.open("wb") as errors:
@@ -92,6 +92,6 @@ class Job:
         self._process.wait()
 
     def _last_report(self) -> dict[str, Any]:
-        with suppress(OSError):  # it has yet to report
-            return json.loads(self._record.read_bytes())
+        with suppress(OSError, IndexError):  # it has yet to finish a line
+            return json.loads(self._record.read_bytes().rsplit(b"\n", 2)[-2])
         return {}

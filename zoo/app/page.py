@@ -51,7 +51,7 @@ class Page:
         with box("top"):
             ui.label("cytozoo").classes("brand")
             self._assay = ui.label().classes("assay")
-            with ui.tabs(value=session.tab).props("no-caps dense active-color=primary") as self._tabs:
+            with ui.tabs().props("no-caps dense active-color=primary") as self._tabs:
                 self._tab = {name: ui.tab(name) for name in TABS}
             self._tabs.on("update:model-value", lambda event: self.go(event.args), [None])
             self._status = ui.label().classes("status grow")

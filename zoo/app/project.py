@@ -37,7 +37,7 @@ class Choices:
     exclusions: list[dict[str, str]] = field(default_factory=list)
     edits: list[Edit] = field(default_factory=list)
     groups: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The ``label`` and ``replicate`` of each file."""
+    """The ``label`` and ``replicate`` of each file or well."""
     comparison: dict[str, str] = field(default_factory=dict)
 
     @classmethod
@@ -73,6 +73,11 @@ class Position:
     orders: dict[str, dict[str, object]] = field(default_factory=dict)
     plot: dict[str, str] = field(default_factory=dict)
     compared: str | None = None
+
+
+def member_column(table: pl.DataFrame) -> str | None:
+    """What a table's rows are put into groups by."""
+    return next((name for name in ("well", "file") if name in table and table[name].count()), None)
 
 
 class Project:
@@ -194,8 +199,12 @@ class Project:
         from zoo.workflows.compare import compare
 
         settings = {**self.choices.comparison, "overwrite": "true"}
-        if groups := [{"file": file, **cells} for file, cells in self.choices.groups.items()]:
-            settings["samples"] = self._saved("groups", groups)
+        rows = self.tables()[table]
+        members = set(rows[member].cast(pl.String)) if (member := member_column(rows)) else set()
+        if groups := [
+            {"file": name, **cells} for name, cells in self.choices.groups.items() if name in members
+        ]:
+            settings |= {"samples": self._saved("groups", groups), "file": str(member)}
         source, folder = self.output / f"{table}.csv", self.output / "comparison"
         self.compared = []
         compare(source, folder, **settings)

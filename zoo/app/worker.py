@@ -26,7 +26,13 @@ async def succeeds(work: Callable[[], object]) -> bool:
 
 
 def complain(message: str) -> None:
-    ui.notify(message, type="negative", multi_line=True, timeout=12_000, close_button="Close")
+    ui.notify(
+        message,
+        type="negative",
+        multi_line=True,
+        timeout=12_000,
+        actions=[{"label": "Dismiss", "color": "white"}],
+    )
 
 
 class Latest(Generic[T]):

@@ -97,8 +97,8 @@ class Viewer(Generic[S]):
     sample: Sample
     plotted: tuple[str, str, str]
     """The table and two columns to plot at first."""
-    compared: tuple[str, str]
-    """The table and column to compare at first."""
+    compared: tuple[str, Mapping[str, str]]
+    """The table to compare at first, and settings of ``compare`` that name its columns."""
 
 
 def find_viewer(assay: str) -> Viewer[Any]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
+from typing import Any
 
 import cv2
 import numpy as np
@@ -102,7 +103,8 @@ def dot_plot(
         table = table.filter(pl.col(column).is_finite() & ((pl.col(column) > 0) | (not log)))
     shown = table.sample(MOST_DOTS, seed=0) if len(table) > MOST_DOTS else table
     size = 14 if len(shown) < 1000 else 6 if len(shown) < 10_000 else 2
-    kept, style = shown.filter("kept"), {"alpha": 0.6, "linewidths": 0, "rasterized": len(shown) > 5000}
+    kept = shown.filter("kept")
+    style: dict[str, Any] = {"alpha": 0.6, "linewidths": 0, "rasterized": len(shown) > 5000}
     axes.scatter(shown[x].filter(~shown["kept"]), shown[y].filter(~shown["kept"]), size, GREY, **style)
     groups = {"": kept}
     if "label" in kept and 1 < table["label"].n_unique() <= len(COLOURS):

@@ -77,7 +77,10 @@ class Previews:
                 _mark_as_ours(folder)
                 for plane in planes & set(range(len(field.labels))):
                     # A folder for each input keeps its planes on one side of every split.
-                    name = Path(self.files[file].stem, f"{self.of(file).step}{index + 1}_z{plane + 1}.tif")
+                    name = Path(
+                        "of_" + self.files[file].stem.replace("/", "__"),
+                        f"{self.of(file).step}{index + 1}_z{plane + 1}.tif",
+                    )
                     with atomic(folder / "images" / name) as temporary:
                         tifffile.imwrite(temporary, field.images[plane])
                     write_labels(folder / "masks" / name, field.labels[plane])

@@ -7,7 +7,7 @@ import polars as pl
 from nicegui import ui
 
 from zoo.app.form import Form
-from zoo.app.project import Project
+from zoo.app.project import Project, member_column
 from zoo.app.screens import Go
 from zoo.app.screens.run import has_results
 from zoo.app.session import Session
@@ -33,6 +33,7 @@ from zoo.workflows.compare_settings import CompareSettings
 from zoo.workflows.results import Results, number_columns
 
 SHEET_COLUMNS = {"label": "Group", "replicate": "Replicate"}
+EMPTY = pl.Series()
 FIRST = ("value", "by", "unit")
 MORE = (
     "aggregate",
@@ -67,7 +68,7 @@ def show(session: Session, go: Go) -> None:
 def _screen(session: Session, go: Go, tables: Tables) -> None:
     def change_table(name: str) -> None:
         at.compared = name
-        for key in ("value", "unit", "within"):
+        for key in ("value", "by", "unit", "within"):
             if project.choices.comparison.get(key) not in tables[name].columns:
                 project.choices.comparison.pop(key, None)
         go("Compare")
@@ -81,19 +82,21 @@ def _screen(session: Session, go: Go, tables: Tables) -> None:
     if not tables:
         message("No table of these results has numbers to compare.", "note")
         return
-    name, value = find_viewer(project.choices.assay).compared
+    name, defaults = find_viewer(project.choices.assay).compared
     if at.compared is None and name in tables:
         at.compared = name
-        if value in number_columns(tables[name]):
-            project.choices.comparison.setdefault("value", value)
+        usable = {
+            key: column
+            for key, column in defaults.items()
+            if tables[name].get_column(column, default=EMPTY).count()
+        }
+        project.choices.comparison = usable | project.choices.comparison
     if at.compared not in tables:
         at.compared = min(tables, key=lambda name: ("file" not in tables[name], len(tables[name])))
     table = tables[str(at.compared)]
     columns = list(dict.fromkeys(["label", "replicate", *table.columns]))
     options = {"value": number_columns(table)} | dict.fromkeys(("by", "unit", "within", "day"), columns)
-    with box("side stack"):
-        heading("1. Put files into groups")
-        _groups(project, table)
+    groups = box("side stack")
     with box("side stack"):
         heading("2. Choose what to compare")
         choice("Table", list(tables), at.compared, change_table)
@@ -101,6 +104,9 @@ def _screen(session: Session, go: Go, tables: Tables) -> None:
         form.show(*FIRST)
         action("Compare", compare, "bar_chart", main=True)
         form.show_folded("More", *MORE)
+    with groups:
+        heading(f"1. Put {member_column(table) or 'file'}s into groups")
+        _groups(project, table, form.selects["by"])
     with box("middle stack scrolls"):
         if project.compared:
             later(partial(_read, Path(project.compared[-1])), lambda found: _comparison(*found))
@@ -108,7 +114,7 @@ def _screen(session: Session, go: Go, tables: Tables) -> None:
             hint("Tests count files, wells or replicates, not cells. Give each group at least three.")
 
 
-def _groups(project: Project, table: pl.DataFrame) -> None:
+def _groups(project: Project, table: pl.DataFrame, by: ui.select) -> None:
     def cells(file: str) -> dict[str, str]:
         return project.choices.groups.get(file, known[file])
 
@@ -118,19 +124,21 @@ def _groups(project: Project, table: pl.DataFrame) -> None:
 
     def assign() -> None:
         if not grid.selected:
-            ui.notify("Tick some files first.")
+            ui.notify("Tick some rows first.")
             return
         groups = project.choices.groups = known | project.choices.groups
         for row in grid.selected:
             groups[row["file"]] = groups[row["file"]] | {
                 name: text for name, field in fields.items() if (text := field.value.strip())
             }
-        project.choices.comparison.pop("by", None)
+        if fields["label"].value.strip():
+            by.value = "label"
         fill()
 
-    if "file" not in table:
-        hint("This table has no files. Choose the column of groups under By.")
+    if (member := member_column(table)) is None:
+        hint("This table has no files or wells. Choose the column of groups under By.")
         return
+    table = table.with_columns(file=member)
     rows = table.select(pl.selectors.by_name("file", *SHEET_COLUMNS, require_all=False).cast(pl.String))
     rows = rows.drop_nulls("file").unique("file", keep="first", maintain_order=True)
     known = {row.pop("file"): {name: text for name, text in row.items() if text} for row in rows.to_dicts()}
@@ -138,7 +146,7 @@ def _groups(project: Project, table: pl.DataFrame) -> None:
     search = text_field("Show only names with").props("clearable")
     columns = [
         {"name": name, "label": label, "field": name, "align": "left"}
-        for name, label in ({"name": "File"} | SHEET_COLUMNS).items()
+        for name, label in ({"name": member.capitalize()} | SHEET_COLUMNS).items()
     ]
     grid = ui.table(rows=[], columns=columns, row_key="file", selection="multiple")
     grid.classes("fill").props("dense flat bordered virtual-scroll hide-bottom")
@@ -149,7 +157,7 @@ def _groups(project: Project, table: pl.DataFrame) -> None:
             for name, label in SHEET_COLUMNS.items()
         }
         action("Assign", assign)
-    hint("Tick files, and name their group. Files of one dish or animal share a replicate.")
+    hint("Tick some, and name their group. Those of one dish or animal share a replicate.")
     fill()
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 from math import inf
 from typing import TYPE_CHECKING, Any, cast
 
@@ -179,7 +180,7 @@ class GateScreen:
         except UserError:
             complain("Give one or both limits as numbers with a decimal point, the lower first.")
             return
-        free = next(name for n in range(1, 10**6) if (name := f"gate_{n}") not in self._project.gates)
+        free = next(f"gate_{n}" for n in count(1) if f"gate_{n}" not in self._project.gates)
         if name := await ask("Name this gate", "Name", free, "Save gate", rule):
             self._project.choices.settings[GATES + name.replace("=", " ")] = rule
             await self._apply()

@@ -99,5 +99,5 @@ VIEWER = Viewer(
     preview,
     Sample({"runs": "3", "frames": "200", "cells_per_frame": "1.5", "pixel_size_um": "0.4"}, "recordings"),
     plotted=("cells", "radius_um", "ar_r1"),
-    compared=("cells", "ar_r1"),
+    compared=("cells", {"value": "ar_r1"}),
 )

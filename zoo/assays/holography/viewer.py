@@ -77,5 +77,5 @@ VIEWER = Viewer(
     preview,
     Sample({"classes": "[monocyte,CHP212]", "runs": "3", "cells": "4", "views": "4"}),
     plotted=("cells", "area_um2", "dry_mass_pg"),
-    compared=("cells", "dry_mass_pg"),
+    compared=("cells", {"value": "dry_mass_pg"}),
 )

@@ -77,5 +77,5 @@ VIEWER = Viewer(
         {"truth": "{folder}/truth.csv"},
     ),
     plotted=("nuclei", "area_px", "mean_intensity_c1"),
-    compared=("counts", "count"),
+    compared=("counts", {"value": "count"}),
 )

@@ -82,5 +82,5 @@ VIEWER = Viewer(
     preview,
     Sample({"runs": "3", "duration_s": "3"}),
     plotted=("events", "x_um", "forward_scatter"),
-    compared=("events", "forward_scatter"),
+    compared=("events", {"value": "forward_scatter"}),
 )

@@ -75,5 +75,5 @@ VIEWER = Viewer(
         {"pixel_size_um": "5", "plate_map": "{folder}/plate_map.csv"},
     ),
     plotted=("sizes", "hours", "area_um2"),
-    compared=("wells", "last_value"),
+    compared=("wells", {"value": "last_value", "by": "treatment"}),
 )
