@@ -33,9 +33,10 @@ class Sizes:
     notes: list[str] = field(default_factory=list)
 
 
-def read_sizes(table: Table, value: str | None = None) -> Sizes:
-    """``value`` names the column of a long table."""
-    time, well = _time_column(table), table.find(*WELL_COLUMNS, "spheroid", "sample")
+def read_sizes(table: Table, value: str | None = None, well: str | None = None) -> Sizes:
+    """``value`` and ``well`` name the columns of a long table."""
+    time = _time_column(table)
+    well = table.require(well) if well else table.find(*WELL_COLUMNS, "spheroid", "sample")
     if time and well:
         return _long(table, well, *time, value)
     if time:

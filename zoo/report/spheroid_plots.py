@@ -37,11 +37,14 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     """Of the column ``shade``."""
     letters, numbers = wells["well"].str.extract_groups(f"^{POSITION}$").struct.unnest()
     places = letters.str.to_uppercase().replace_strict(ROWS, range(len(ROWS)), default=None)
-    axes, caption = figure.subplots(), "A ring marks an untreated well, and a cross a flagged one."
+    axes, caption = (
+        figure.subplots(),
+        "A ring marks an untreated well, and a cross a flagged one. Grey has no value.",
+    )
     if places.has_nulls():
         rows, columns = np.divmod(np.arange(len(wells)), math.ceil(math.sqrt(1.5 * len(wells))))
         axes.set(xticks=[], yticks=[])
-        caption += " The names are no positions, so the wells stand in the order of wells.csv."
+        caption += " The names are no positions, so the wells stand in order of treatment and dose."
     else:
         rows, columns = places.to_numpy(), numbers.cast(pl.Int64).to_numpy()
         axes.set_yticks(span := range(rows.min(), rows.max() + 1), [ROWS[row] for row in span])
@@ -65,7 +68,11 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     axes.scatter(columns[is_flagged], rows[is_flagged], size, COLOURS[1], marker="x")
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
-    axes.set(aspect="equal", title=textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55))
+    axes.set(
+        aspect="equal",
+        facecolor="#e3e6ea",
+        title=textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55),
+    )
     return caption
 
 
@@ -125,9 +132,7 @@ def curves(
         axes.set_visible(False)
     for axes in grid[max(len(panels) - across, 0) : len(panels)]:
         axes.tick_params(labelbottom=True)
-    grid[0].yaxis.set_major_formatter(
-        EngFormatter(sep="") if sizes[value].to_numpy().max() > 1e4 else "{x:g}"
-    )
+    grid[0].yaxis.set_major_formatter(EngFormatter(sep="") if (sizes[value] > 1e4).any() else "{x:g}")
     figure.supxlabel("hours", fontsize=9)
     figure.supylabel(prefix.replace("_", " ") + axis_label(sizes), fontsize=9)
     return caption + (

@@ -8,6 +8,7 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.spheroids.doses import SERIES, controls_of
+from zoo.assays.spheroids.effects import of_size
 from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.measuring import THUMBNAIL_PX
 from zoo.assays.spheroids.settings import SpheroidSettings
@@ -20,9 +21,9 @@ SCANS_PER_STRIP = 5
 
 def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
     tables = batch.tables
-    found = [_plates(tables), _curves(tables, batch.settings.treated_at_hours)]
+    found = [_plates(tables, batch.settings.response), _curves(tables, batch.settings.treated_at_hours)]
     if "treatments" in tables:
-        found.append(_effects(tables))
+        found.append(_effects(tables, batch.settings.response))
     if "dose_response" in tables:
         found.append(_doses(tables))
     if summary.metrics is not None:
@@ -32,9 +33,9 @@ def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
     return [*found, Section("Wells", [_filled(tables["wells"])])]
 
 
-def _plates(tables: dict[str, pl.DataFrame]) -> Section:
+def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     sizes, wells = tables["sizes"], tables["wells"]
-    plates = wells.partition_by("plate")
+    plates = wells.sort("plate", "treated", "treatment", "dose", maintain_order=True).partition_by("plate")
     blocks: list[Block] = [
         f"{len(wells):,} wells and {len(sizes):,} scans, of which {sizes['kept'].sum():,} are kept."
         + _first_of(MOST_PLATES, len(plates), "plates")
@@ -43,9 +44,9 @@ def _plates(tables: dict[str, pl.DataFrame]) -> Section:
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
         blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last scan"))
         if "treatments" in tables:
-            effects = tables["effects"].filter(measure="size").unique(WELL, keep="first", maintain_order=True)
+            effects = of_size(tables["effects"], response).unique(WELL, keep="first", maintain_order=True)
             shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)
-            blocks.append(plots.heat_map(shaded, "effect on size (%)", is_effect=True))
+            blocks.append(plots.heat_map(shaded, "effect (%)", is_effect=True))
     return Section("Plate", blocks)
 
 
@@ -65,9 +66,8 @@ def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> 
     return Section("Growth", blocks)
 
 
-def _effects(tables: dict[str, pl.DataFrame]) -> Section:
-    effects = tables["effects"]
-    untreated = effects.filter(~pl.col("treated"), measure="size")["affected"].drop_nulls()
+def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
+    untreated = of_size(tables["effects"], response).filter(~pl.col("treated"))["affected"].drop_nulls()
     text = "The mean difference from what was expected without the drug, in percent, with its 95% interval."
     if len(untreated):
         text += f" Tested in the same way, untreated wells are called affected {untreated.sum()} times in {len(untreated)}."

@@ -141,7 +141,11 @@ class Calibration:
         course = np.column_stack([_course(wells.early), wells.start_hours])
         # A new well falls outside the extremes of n others 2 times in n + 1.
         few = 1 / len(course)
-        margins = [0.1 + few, 0.05 + few / 2 + (0.1 + 2 * few) * np.ptp(course[:, 1]), 2 * step_hours]
+        margins = [
+            0.02 + few + 3 * few * min(np.ptp(course[:, 0]), 0.5),
+            0.05 + few / 2 + (0.1 + 2 * few) * np.ptp(course[:, 1]),
+            2 * step_hours,
+        ]
         ranges = np.column_stack([course.min(axis=0) - margins, course.max(axis=0) + margins])
         residuals = np.log(wells.later / fitted) / (1 - wells.regression().leverage)
         return cls(ranges, Errors.of(residuals, course[:, 0]), Hypoxia.of(wells))

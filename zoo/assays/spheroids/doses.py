@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.effects import CONTROLS, SIZE_MEASURE
+from zoo.assays.spheroids.effects import CONTROLS
 from zoo.assays.spheroids.wells import GROUP
 from zoo.stats.dose_response import FEWEST_DOSES, Crossing, HillCurve, growth_rate_inhibition
 
@@ -72,13 +72,8 @@ def _fitted(series: pl.DataFrame, controls: pl.DataFrame) -> dict[str, Any]:
             }
             row |= {name: crossing.dose, f"{name}_lower": crossing.lower, f"{name}_upper": crossing.upper}
             statements.append(f"{name.upper()} {_in_words(crossing, unit)}.")
-        elif row["measure"] == SIZE_MEASURE:
-            cause = (
-                "the untreated wells hardly grew"
-                if series["at_treatment"].count()
-                else "no size at the time of treatment is above zero"
-            )
-            statements.append(f"There is no GR50: {cause}.")
+        elif series["at_treatment"].count():
+            statements.append("There is no GR50: the untreated wells hardly grew.")
     return row | {"statement": " ".join(statements)}
 
 

@@ -113,6 +113,15 @@ def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def size_measure(well: Well) -> str:
+    """An export's own metric keeps its name."""
+    return SIZE_MEASURE if well.facts["metric"].lower() == "area" else well.facts["metric"]
+
+
+def of_size(effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
+    return effects.filter(~pl.col("measure").is_in([HYPOXIC_MEASURE, response or HYPOXIC_MEASURE]))
+
+
 def _last_common_scan(wells: list[Well]) -> float:
     """The latest time that most wells, and most controls, have lasted to."""
     kinds = [wells, [well for well in wells if well.is_control]]
@@ -145,7 +154,12 @@ def _readings(wells: list[Well], hours: float, tolerance: float, settings: Spher
         before <= 0
     )
     readings = [
-        Reading(SIZE_MEASURE, hours, sizes, np.where(before > 0, before, np.nan) if can_normalise else None)
+        Reading(
+            size_measure(wells[0]),
+            hours,
+            sizes,
+            np.where(before > 0, before, np.nan) if can_normalise else None,
+        )
     ]
     if np.isfinite(hypoxic).any():
         readings.append(
@@ -194,7 +208,7 @@ def _against_forecast(
         return []
     rows = []
     bands: list[tuple[str, int, Band | None]] = [
-        (SIZE_MEASURE, SIZE, forecast.size),
+        (size_measure(well), SIZE, forecast.size),
         (HYPOXIC_MEASURE, HYPOXIC, forecast.hypoxia),
     ]
     for measure, column, whole in bands:

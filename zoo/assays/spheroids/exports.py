@@ -31,7 +31,7 @@ _DERIVED = (
 def import_table(file: InputFile, settings: SpheroidSettings) -> Findings:
     table = read_table(file.path)
     try:
-        sizes = read_sizes(table, settings.value)
+        sizes = read_sizes(table, settings.value, settings.well)
     except UserError:
         if is_plate_map(table) and not any("area" in column.lower() for column in table.columns):
             return Findings({}, notes=["This is a plate map, and is not used unless plate_map= names it."])

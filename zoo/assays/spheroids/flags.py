@@ -25,8 +25,13 @@ def with_flags(sizes: pl.DataFrame) -> pl.DataFrame:
     level = (
         pl.when(is_area(pl.col("unit"))).then(value.log()).otherwise(value / value.abs().max().over("plate"))
     )
-    step, wait = level.diff().over(WELL), hours.diff().over(WELL)
-    scans = sizes.with_row_index("_row").filter("kept").with_columns(_step=step, _wait=wait)
+    step, wait = pl.col("_level").diff().over(WELL), hours.diff().over(WELL)
+    scans = (
+        sizes.with_row_index("_row")
+        .filter("kept")
+        .with_columns(_level=level)
+        .with_columns(_step=step, _wait=wait)
+    )
     usual = (pl.col("_step") / pl.col("_wait")).rolling_median(5, center=True, min_samples=2).over(WELL)
     scans = scans.with_columns(_surprise=(pl.col("_step") - usual * pl.col("_wait")).fill_nan(None))
     surprise = pl.col("_surprise")

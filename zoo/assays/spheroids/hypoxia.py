@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 import polars as pl
 
-from zoo.processing.intensity import resize
 from zoo.processing.silhouettes import Silhouette
 
 PROFILE = {
@@ -17,7 +16,7 @@ PROFILE = {
 }
 CHANNEL, OVERLAY, TINT, GREY = "channel", "overlay", "tint", "grey"
 _QUANTILES = 257
-_VIEW_PX = 192
+_VIEW_PX = 128  # a window is thinned to between this and twice as much
 _LEAST_IN_NOISE = 8.0
 _LEAST_IN_RIMS = 2.5  # a ball's own glow is about twice as bright in its middle as near its edge
 _COLOUR_NOISE = 4
@@ -25,11 +24,11 @@ _COLOUR_NOISE = 4
 
 def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> dict[str, Any]:
     """``plane`` is the fluorescence in the spheroid's window."""
-    view, inside = _shrunk(plane), _shrunk(spheroid.inside.view(np.uint8) * 255) > 127
+    view, inside = _shrunk(plane), _shrunk(spheroid.inside) > 0
     if not inside.any():
         return {}
-    view = cv2.medianBlur(view, 3)
-    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3).clip(max=_VIEW_PX)
+    view = cv2.blur(cv2.medianBlur(view, 3), (3, 3))
+    depth = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3).clip(max=2 * _VIEW_PX)
     rim = view[inside & (depth <= max(0.2 * depth.max(), 1.5))]
     around = view[~inside] if not inside.all() else rim
     low, background, high = np.quantile(around[::3], [0.16, 0.5, 0.84])
@@ -46,7 +45,9 @@ def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> d
 
 def overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) -> dict[str, Any]:
     """Of (3, Y, X) colours in the spheroid's window. Without ``dye``, red or green if either is an overlay."""
-    colours = colours.astype(np.int32 if colours.dtype.kind != "f" else np.float32)
+    step = max(1, max(colours.shape) // _VIEW_PX)
+    colours = colours[:, ::step, ::step].astype(np.int32 if colours.dtype.kind != "f" else np.float32)
+    spheroid = spheroid._replace(inside=spheroid.inside[::step, ::step])
     sample, inside = colours[:, ::3, ::3], spheroid.inside[::3, ::3]
     if dye is None:
         dye = next((colour for colour in (0, 1) if _is_overlay(sample, inside, colour)), None)
@@ -106,7 +107,5 @@ def _is_overlay(colours: np.ndarray, inside: np.ndarray, dye: int) -> bool:
 
 
 def _shrunk(window: np.ndarray) -> np.ndarray:
-    step = max(1, max(window.shape) // (2 * _VIEW_PX))
-    view = np.nan_to_num(window[::step, ::step].astype(np.float32), copy=False)
-    scale = min(1, _VIEW_PX / max(view.shape))
-    return resize(view, tuple(max(1, round(side * scale)) for side in view.shape))
+    step = max(1, max(window.shape) // _VIEW_PX)
+    return np.nan_to_num(window[::step, ::step].astype(np.float32), copy=False)

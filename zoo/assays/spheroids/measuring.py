@@ -77,7 +77,8 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
             picture.channels if is_colour else grey[None], found, settings.point_px, settings.region_px
         )
         measured = [region] if region else []
-    write_labels(folder / "labels" / f"{file.stem}.tif", paint(measured, grey.shape, np.uint16))
+    labels = paint(measured, grey.shape, np.min_scalar_type(len(measured)).type)
+    write_labels(folder / "labels" / f"{file.stem}.tif", labels)
 
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
     row: dict[str, Any] = {

@@ -44,6 +44,10 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
         tables["effects"] = with_relative(effects)
     if effects["treated"].any():
         tables["treatments"] = treatments_table(effects)
+        if len(lacking := effects.drop_nulls("reason").unique(WELL, maintain_order=True)):
+            notes.append(
+                f"{len(lacking)} wells cannot be compared, such as {lacking['well'][0]}: {lacking['reason'][0]}."
+            )
         if len(doses := dose_table(tables["effects"])):
             tables["dose_response"] = doses
     elif sizes["treated"].any():

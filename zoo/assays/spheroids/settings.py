@@ -14,7 +14,9 @@ CONTROLS = "controls"
 @dataclass(frozen=True)
 class SpheroidSettings(AssaySettings):
     pattern: str | None = setting(None, "how files are named, as in {well}_day{days}; IncuCyte's by default")
-    well: str | None = setting(None, "an image's well, as a column of the sample sheet")
+    well: str | None = setting(
+        None, "an image's well, in the sample sheet; or a long table's column of wells"
+    )
     hours: float | None = setting(None, "an image's time, as a column of the sample sheet")
     pixel_size_um: float | None = setting(None, "width of a pixel; the file's own by default", gt=0)
     segmenter: str = path_setting("unet.spheroid", "the checkpoint that outlines the spheroids")

@@ -1,0 +1,231 @@
+"""Measures the spheroid assay.
+
+    python scripts/benchmarks/spheroids.py [speed outlines forecasts real simulated] [--trained FOLDER]
+
+`speed` and `simulated` need no data; the rest read $CYTOZOO_DATA. `outlines` needs --trained, the output of
+scripts/rebuild_unet_spheroid.py, since the shipped network has learnt from the masks.
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import cv2
+import numpy as np
+import polars as pl
+
+import zoo
+from zoo.assays.spheroids.growth import simulate_curves
+from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
+from zoo.io.images import read_labels
+
+sys.path.append(str(Path(__file__).parents[1]))
+from rebuild_growth_cnn_melanoma import write_curves
+
+SPEED_WELLS, SPEED_SCANS = 96, 21
+SEEDS = range(100, 110)
+
+
+def data(name: str) -> Path:
+    return Path(os.environ["CYTOZOO_DATA"], "spheroids", name)
+
+
+def speed(folder: Path, _: Path) -> None:
+    """A plate of colour JPEGs with a red overlay, from the command's start to its report."""
+    drawn = zoo.simulate(
+        "spheroids", folder / "drawn", controls=1, replicates=0, hours=12 * (SPEED_SCANS - 1),
+        frame_shape=(1152, 1536), pixel_size_um=2.824,
+    )  # fmt: skip
+    scans = sorted((drawn.folder / "images").iterdir())
+    (plate := folder / "plate").mkdir()
+    for well in range(SPEED_WELLS):
+        for scan in scans:
+            shutil.copyfile(scan, plate / scan.name.replace("A1", f"{'ABCDEFGH'[well // 12]}{well % 12 + 1}"))
+    command = [Path(sys.executable).with_name("cytozoo"), "analyze", "spheroids", plate, "-o", folder / "out"]
+    started = time.perf_counter()
+    subprocess.run([*command, "pixel_size_um=2.824", "workers=2"], check=True, stdout=subprocess.DEVNULL)
+    seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    images, processor = SPEED_WELLS * len(scans), usage.ru_utime + usage.ru_stime
+    print(
+        f"{images} images in {seconds:.1f} s ({processor:.0f} s of processor): {3600 * images / seconds:,.0f} an hour"
+    )
+
+    started = time.perf_counter()
+    for scan in scans:
+        _scripted_otsu(scan)
+    print(
+        f"a scikit-image script, times two cores: {2 * 3600 * len(scans) / (time.perf_counter() - started):,.0f} an hour"
+    )
+
+
+def _scripted_otsu(path: Path) -> float:
+    """What a lab would write: no labels, no hypoxia and no report."""
+    from scipy.ndimage import binary_fill_holes
+    from skimage import color, filters, io, measure
+
+    grey = filters.gaussian(color.rgb2gray(io.imread(path)), 2)
+    regions = measure.regionprops(measure.label(binary_fill_holes(grey < filters.threshold_otsu(grey))))
+    return max(region.area for region in regions)
+
+
+def outlines(folder: Path, trained: Path) -> None:
+    masks = data("masks/brain_organoids")
+    alone = zoo.evaluate(trained / "simulated", {"data.path": masks}, folder / "alone").metrics
+    print(
+        f"Dice, trained on simulated images alone: {alone['dice']:.3f} {np.round(alone['intervals']['dice'], 3)}"
+    )
+    print(
+        f"Otsu's threshold: {np.mean([_otsu_dice(image, masks) for image in (masks / 'images').iterdir()]):.3f}"
+    )
+    settings = {"pattern": "{well}", "preset": "paper", "segmenter": str(trained / "simulated")}
+    zoo.analyze("spheroids", masks / "images", folder / "paper", **settings)
+    scores = [_dice(read_labels(path) > 0, masks, path.stem) for path in (folder / "paper/labels").iterdir()]
+    print(f"preset=paper, placed by that network: {np.mean(scores):.3f}")
+    folds = pl.read_csv(trained / "crossval/predictions.csv")
+    print(f"cross-validated, each organoid on one side: {folds['dice'].mean():.3f}")
+
+
+def _dice(found: np.ndarray, masks: Path, stem: str) -> float:
+    truth = read_labels(masks / "masks" / f"{stem}.png") > 0
+    return float(2 * (found & truth).sum() / (found.sum() + truth.sum()))
+
+
+def _otsu_dice(image: Path, masks: Path) -> float:
+    found = cv2.threshold(cv2.imread(str(image), 0), 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
+    return _dice(found > 0, masks, image.stem)
+
+
+def forecasts(folder: Path, _: Path) -> None:
+    settings = {"data.path": write_curves(folder / "melanoma.csv"), "data.from_hours": 48}
+    for seed in range(3):
+        lines = zoo.crossval("growth_cnn", settings | {"seed": seed}, folder / f"folds{seed}").metrics[
+            "lines"
+        ]
+        for line, own in lines.items():
+            print(
+                f"seed {seed}, {line}: error {own['mape_percent']:.3f}%, ridge {own['ridge']['mape_percent']:.3f}%, "
+                f"mean curve {own['mean_curve']['mape_percent']:.0f}%, coverage {own['coverage_percent']:.1f}%"
+            )
+
+
+def real(folder: Path, _: Path) -> None:
+    """Untreated wells, each tested as if it had been treated."""
+    curves = pl.read_csv(write_curves(folder / "melanoma.csv")).filter(pl.col("hours") >= 48)
+    wells = curves["well"].unique(maintain_order=True).shuffle(0)
+    held_out = []
+    for fold in range(5):
+        is_new = pl.col("well").is_in(wells[fold::5].implode())
+        curves.filter(~is_new).write_csv(known := folder / f"known{fold}.csv")
+        curves.filter(is_new).write_csv(new := folder / f"new{fold}.csv")
+        model = zoo.train("growth_cnn", {"data.path": known, "split.test": 0}, folder / f"model{fold}")
+        held_out.append(zoo.analyze("spheroids", new, folder / f"out{fold}", forecaster=model.checkpoint))
+    _false_calls("melanoma, growth_cnn on unseen wells", held_out)
+    curves.write_csv(whole := folder / "whole.csv")
+    for name, path, settings in (
+        ("melanoma", whole, {}),
+        ("melanoma, treated at 240 h", whole, {"treated_at_hours": 240}),
+        ("brain organoids", data("organoid_growth.csv"), {}),
+    ):
+        result = zoo.analyze("spheroids", path, folder / name, forecaster="controls", **settings)
+        _false_calls(f"{name}, forecaster=controls", [result])
+
+
+def _false_calls(name: str, results: list) -> None:
+    effects, bands, wells = (
+        pl.concat([result.tables[table] for result in results]) for table in ("effects", "forecast", "wells")
+    )
+    shares = ", ".join(
+        f"{share:.1%} against {against}"
+        for against, share in effects.group_by("against", maintain_order=True).agg(pl.mean("affected")).rows()
+    )
+    print(
+        f"{name}: {wells['forecast'].sum()} of {len(wells)} forecast, affected {shares}; "
+        f"coverage {1 - bands['outside_band'].mean():.1%}, {wells['leaves_band'].sum()} leave their band"
+    )
+
+
+def simulated(folder: Path, _: Path) -> None:
+    for dye in ("overlay", "paired", "channel"):
+        plate = zoo.simulate(
+            "spheroids",
+            folder / dye,
+            fluorescence=dye,
+            varied=True,
+            controls=4,
+            replicates=2,
+            step_hours=24,
+            seed=SEEDS[0],
+        )
+        result = zoo.analyze(
+            "spheroids",
+            plate.folder / "images",
+            folder / f"{dye}_out",
+            pixel_size_um=5,
+            treated_at_hours=48,
+            plate_map=plate.folder / "plate_map.csv",
+        )
+        scans = result.tables["sizes"].join(plate.tables["truth"], ["well", "hours"], suffix="_true")
+        size, hypoxic = (
+            scans.filter(pl.col(f"{name}_true") > 0.02 * pl.col("area_um2_true"))
+            .select((pl.col(name).fill_null(0) / pl.col(f"{name}_true") - 1).abs())
+            .to_series()
+            for name in ("area_um2", "hypoxic_area_um2")
+        )
+        print(
+            f"{dye}: size error {size.median():.1%}; hypoxic {hypoxic.median():.1%}, within 10% in {(hypoxic < 0.1).mean():.0%}; "
+            f"IC50 {result.tables['dose_response']['ic50'][0]:.2f} for 3"
+        )
+    folds, found = [], []
+    for seed in SEEDS:
+        ic50 = np.geomspace(0.5, 10, len(SEEDS))[seed - SEEDS[0]]
+        plate = simulate_plate(SpheroidSimulation(seed=seed, ic50_um=ic50))
+        table = plate["truth"].join(plate["plate_map"], "well")
+        folds.append(_tables(table, folder)["dose_response"]["ic50"][0] / ic50)
+        # Every treated well ends 20% below its own untreated course.
+        progress = ((pl.col("hours") - 48) / 120).clip(0) * (pl.col("dose_uM") > 0)
+        slowed = table.select(
+            "well", "hours", "treatment", area_um2=pl.col("untreated_area_um2") * 0.8**progress
+        )
+        wells = _tables(slowed, folder)["effects"].filter("treated")
+        found.append(
+            [wells.filter(against=against)["affected"].sum() / 18 for against in ("forecast", "controls")]
+        )
+    print(f"IC50 from tables: {min(folds):.2f} to {max(folds):.2f} times the truth")
+    print(
+        "a 20% effect is found in {:.0%} of wells by their forecast, {:.0%} by the controls".format(
+            *np.mean(found, axis=0)
+        )
+    )
+    simulate_curves(48, 0, (110, 180)).write_csv(ends := folder / "ends.csv")
+    simulate_curves(48, 1, (145,)).write_csv(middle := folder / "middle.csv")
+    model = zoo.train("growth_cnn", {"data.path": ends, "split.test": 0}, folder / "ends").checkpoint
+    between = zoo.evaluate(model, {"data.path": middle}, folder / "middle").metrics
+    print(
+        f"a density between the two learnt: error {between['mape_percent']:.1f}%, coverage {between['coverage_percent']:.0f}%"
+    )
+
+
+def _tables(sizes: pl.DataFrame, folder: Path) -> dict[str, pl.DataFrame]:
+    sizes.write_csv(folder / "sizes.csv")
+    return zoo.analyze("spheroids", folder / "sizes.csv", folder / "tables", treated_at_hours=48).tables
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (speed, outlines, forecasts, real, simulated)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("--trained", type=Path)
+    arguments = parser.parse_args()
+    for name in arguments.parts:
+        with tempfile.TemporaryDirectory() as folder:
+            parts[name](Path(folder), arguments.trained)
+
+
+if __name__ == "__main__":
+    main()
