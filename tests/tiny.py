@@ -7,6 +7,7 @@ import polars as pl
 import tifffile
 
 from tests.outlines import write_outlined
+from zoo.assays.deformability.track_simulator import simulate_tracks
 
 PLANTED_X_UM = (100, 130)
 PLANTED_CORNER_PX = 8
@@ -80,6 +81,9 @@ WRITERS = {
     "EventData": lambda: saved(feature_table()),
     "CurveData": lambda: saved(curve_table(), "growth.csv"),
     "ImageData": lambda: write_images("cells"),
+    "FrameData": lambda: write_images("cells"),
+    "OutlineData": lambda: saved(simulate_tracks(40, 0), "outlines.csv"),
+    "ChannelData": lambda: write_outlined(Path("outlined")),
     "SegmentationData": lambda: write_outlined(Path("outlined")),
     "WellData": lambda: write_outlined(Path("outlined")),
 }

@@ -17,6 +17,7 @@ from zoo.workflows.config import configure_experiment
 from zoo.workflows.graphs import probe
 
 QUICK = {
+    "ChannelData": ["data.steps_per_epoch=2", "data.batch_size=2"],
     "SegmentationData": ["data.steps_per_epoch=2", "data.batch_size=2", "data.crops.crop_px=64"],
     "WellData": ["data.steps_per_epoch=2", "data.batch_size=2"],
 }
@@ -74,7 +75,8 @@ def test_shipped_checkpoint_is_whole_and_its_graph_matches_its_weights(name):
     model = zoo.load(name)
     assert model.spec.name == name
     assert model.spec.training["licence"]
-    assert model.spec.training["simulated"] == name.endswith("_sim")
+    only_finds_cells = name.startswith(("unet.", "mask_rcnn.", "frame_filter."))
+    assert name.endswith("_sim") == (model.spec.training["simulated"] and not only_finds_cells)
     assert sum(path.stat().st_size for path in model.checkpoint.folder.iterdir()) <= 12e6
     inputs = probe(model, 2)
     run = model.module.run if model.spec.task else model.module.predict_proba
