@@ -41,6 +41,10 @@ TEXTS = {
     "index": (",time,FS,LAS\n" + lines("{},{},{},{}", (range(len(TIME)), TIME, *PAIR.T)), "utf-8"),
     "spaces": ("# time FS LAS\n" + lines("  {:.9e} {:12.5f} {:12.5f}"), "utf-8"),
     "padded": ("time, FS, LAS\n" + lines("{:.8f}, {}, {},"), "utf-8"),
+    "a time missing": (
+        "time,FS,LAS\n" + PLAIN.replace("0.00000000", "NA").replace("0.00050000", ""),
+        "utf-8",
+    ),
     "stated rate": ("# Sample rate: 96 kHz\nFS,LAS\n" + lines("{},{}", PAIR.T), "utf-8"),
 }
 

@@ -35,7 +35,8 @@ def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Sectio
             )
             return model.outputs(whole.select(medians.columns).to_numpy())[0]
 
-        flat, solid = odds, odds
+        flat: Odds = odds
+        solid = flat
         text = f"Where {classifier} changes its mind. A feature that is not shown is held at its median."
     else:
         kinds = kinds_of(cells)

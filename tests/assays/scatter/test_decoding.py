@@ -51,6 +51,21 @@ def test_the_papers_method_measures_lone_cells_and_keeps_no_mixture():
     assert scores["wrong"] == 0
 
 
+@pytest.mark.parametrize("tones_hz", [(23, 50, 150), (420.3, 540.4)])
+def test_other_tones_and_one_huge_artefact_lose_no_cells(tones_hz):
+    cells = (rig := Rig()).cells().filter(~pl.col("time_s").is_between(2.7, 3.3))
+    trace = rig.trace(cells) + 0.1 * np.sin(2 * np.pi * np.outer(np.arange(500_000) / 1e5, tones_hz)).sum(1)
+    trace[300_000:300_200] += 300
+    scores = score(cells, events_of(trace))
+    assert scores["lone_found"] == 100
+    assert scores["scatter"] < 3
+
+
+def test_a_few_cells_without_noise_are_measured_almost_exactly():
+    cells = (rig := Rig(seconds=3, noise=0, hum=0, drift=0)).place([0.5, 2.2], x_um=[15, 70])
+    assert events_of(rig.trace(cells))["x_um"].to_list() == pytest.approx([15, 70], abs=0.1)
+
+
 def test_a_crowded_trace_keeps_few_wrong_cells():
     scores = scored(Rig(seconds=3, events_per_s=250, spread=0.3))
     assert scores["others_kept"] > 70
@@ -124,7 +139,7 @@ def test_cells_that_lack_a_part_are_flagged():
     cells = rig.place([-0.0004, 0.1, 0.2, 0.3, 0.4, 0.4994])
     trace = rig.trace(cells)
     trace[20_080:20_120] = rig.trace(cells.clear())[20_080:20_120]
-    trace[30_050] = np.nan
+    trace[30_050], trace[35_000] = np.nan, 9.9e37
     events = events_of(trace)
     assert events["reason"].to_list() == ["incomplete", None, "incomplete", "incomplete", None, "incomplete"]
     assert events["kept"].to_list() == [False, True, False, False, True, False]
@@ -141,6 +156,12 @@ def test_two_cells_at_once_are_told_apart_with_both_detectors():
     assert events["x_um"].to_numpy() == pytest.approx([30, 65, 50], abs=2)
     assert events["forward_scatter"].to_numpy() == pytest.approx([1, 1.6, 1], abs=0.06)
     assert events["large_angle_scatter"].to_numpy() == pytest.approx([2, 0.5, 1], abs=0.06)
+
+
+def test_two_cells_abreast_are_not_one_bright_cell():
+    rig = Rig(seconds=0.3)
+    events = events_of(rig.trace(rig.place([0.1, 0.10006, 0.2], diameter_um=[10, 10, 28])))
+    assert events["reason"].to_list() == ["overlapping", None]
 
 
 def test_a_cell_on_the_axis_is_kept_and_a_faster_one_has_no_height():

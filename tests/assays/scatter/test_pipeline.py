@@ -83,7 +83,9 @@ def test_an_svm_learns_from_an_analysis_or_its_fcs_files_and_counts_cells(labell
     trained = zoo.train("svm", {"data.path": labelled.folder}, tmp_path / "svm")
     assert zoo.load(trained.checkpoint).encoder.channels == ["forward_scatter", "x_um", "y_um"]
 
-    truth = zoo.simulate("scatter", tmp_path / "mix", mixed=True, runs=1, seed=3).tables["truth"]
+    truth = zoo.simulate("scatter", tmp_path / "mix", mixed=True, runs=1, duration_s=5, seed=3).tables[
+        "truth"
+    ]
     for classifier in (trained.checkpoint, from_fcs.checkpoint, "svm.scatter_sim"):
         result = analyzed(tmp_path, "mix", classifier=classifier)
         cells = result.tables["events"].join_asof(truth, on="time_s", strategy="nearest")

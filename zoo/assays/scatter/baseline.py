@@ -4,15 +4,17 @@ from dataclasses import dataclass
 
 import numba
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+
+from zoo.assays.scatter.hum import mains_tones, with_other_tones
 
 BLOCK_S = 0.0004
 HOP_S = 0.1
-HARMONICS = 5
 DRIFT_DEGREE = 4
 WANDER_BLOCKS = 11
 QUIET_SD = 4.0
 FEWEST_PAUSES = 50
+FINEST = 5e-5
+"""The least noise, as a share of the tallest pulse. Below it the baseline's error would pass for cells."""
 
 
 @dataclass(frozen=True)
@@ -30,50 +32,59 @@ class Baseline:
     """Works on the means of short blocks. Each overlapping window has a polynomial and a hum of its own."""
 
     def __init__(self, rate_hz: float, box: int, opening: np.ndarray) -> None:
-        """The mains frequency is measured on ``opening``."""
+        """The hum's frequencies are measured on ``opening``."""
         self.box = box
         self.block = max(box, round(BLOCK_S * rate_hz))
-        block_s = self.block / rate_hz
-        self._hop = max(50, round(HOP_S / block_s))
+        self._block_s = self.block / rate_hz
+        self._hop = max(50, round(HOP_S / self._block_s))
+        means = self.means(opening)
+        self._listen_for(tones_hz := mains_tones(means, self._block_s))
+        quiet, rest = self.survey(means)
+        self._listen_for(with_other_tones(tones_hz, rest * quiet, self._block_s))
+
+    def _listen_for(self, tones_hz: list[float]) -> None:
         place = (np.arange(2 * self._hop) + 0.5) / self._hop - 1
-        mains_hz = _mains_hz(self.means(opening), block_s)
-        tones_hz = [*mains_hz * np.arange(1, HARMONICS + 1), 50 if mains_hz > 55 else 60]
-        hum = np.exp(2j * np.pi * np.outer(place * self._hop * block_s, tones_hz))
-        hum = np.column_stack([hum, hum[:, 0] * place])  # the last lets its frequency wander
-        hum = hum[:, np.array([*tones_hz, mains_hz]) * block_s < 0.4]
-        self._basis = np.hstack([np.polynomial.legendre.legvander(place, DRIFT_DEGREE), hum.real, hum.imag])
-        self._taper = np.cos(np.pi / 2 * place) ** 2
-        tapered = self._basis * self._taper[:, None]
-        self._pairs = np.triu_indices(self._basis.shape[1])
-        self._products = tapered[:, self._pairs[0]] * self._basis[:, self._pairs[1]]
+        hum = np.exp(2j * np.pi * np.outer(place * self._hop * self._block_s, tones_hz))
+        hum = np.hstack([hum, hum[:, :1] * place[:, None]])  # lets the mains frequency wander
+        basis = np.hstack([np.polynomial.legendre.legvander(place, DRIFT_DEGREE), hum.real, hum.imag])
+        self._tapered = basis * np.cos(np.pi / 2 * place[:, None]) ** 2
+        rows, columns = np.triu_indices(basis.shape[1])
+        self._products = self._tapered[:, rows] * basis[:, columns]
+        self._mirrored = np.zeros((basis.shape[1],) * 2, int)
+        self._mirrored[rows, columns] = self._mirrored[columns, rows] = np.arange(len(rows))
         # Keeps a window with little data, as at a file's end, from swinging. The offset is free.
-        self._ridge = np.diag([1e-9, *[1e-4] * (self._basis.shape[1] - 1)])
+        self._ridge = np.diag([1e-9, *[1e-4] * (basis.shape[1] - 1)])
 
     def means(self, signal: np.ndarray) -> np.ndarray:
         return _block_means(signal, self.block)
 
     def survey(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which blocks hold no cell, and roughly how far each lies from the baseline."""
-        # A dead stretch says nothing of the noise, unless there is no noise at all.
+        # A dead stretch says nothing of the noise, unless only short pulses break it: then there is none.
         is_live = np.diff(means, prepend=np.inf) != 0
-        is_live |= is_live.mean() < 1 / 3
-        rest = means - self._fit(means, _is_straight(means, is_live))
+        is_live |= (
+            is_live.mean() < 1 / 3 and is_live.sum() < self._hop * np.count_nonzero(np.diff(is_live)) / 4
+        )
+        rest = means - self._fit(means[None], _is_straight(means, is_live))[0]
         quiet = _is_straight(rest, is_live)
         # The top of a slow cell's peak is straight too.
-        spread = _spread(_some(rest[quiet & is_live]))
+        spread = max(_spread(_some(rest[quiet & is_live])), FINEST * np.abs(rest).max())
         return quiet & ~_widened(np.abs(rest) > QUIET_SD * spread), rest
 
-    def flatten(self, signal: np.ndarray, means: np.ndarray, quiet: np.ndarray, sign: int) -> np.ndarray:
-        """The signal less its baseline, with cells pointing up."""
-        level = self._fit(means, quiet)
-        # What is left, such as the undershoot of an AC-coupled amplifier, is followed where it is known.
-        return _subtract(signal, level + _wander(means - level, quiet), self.block, sign)
+    def flatten(
+        self, signals: list[np.ndarray], means: np.ndarray, quiet: np.ndarray, sign: int
+    ) -> list[np.ndarray]:
+        """Each signal less its baseline, times ``sign``."""
+        # What the fit leaves, such as an AC-coupled amplifier's undershoot, is followed where it is known.
+        return [
+            _subtract(signal, level + _wander(own - level, quiet), self.block, sign)
+            for signal, own, level in zip(signals, means, self._fit(means, quiet), strict=True)
+        ]
 
     def noise(self, signal: np.ndarray, flat: np.ndarray, quiet: np.ndarray) -> Noise:
         starts = _some(np.flatnonzero(quiet[:-3] & quiet[1:-2] & quiet[2:-1])) * self.block
         samples = flat[starts[:, None] + np.arange(3 * self.box)]
-        # Without any noise, rounding and the baseline's own error would pass for cells.
-        floor = max(5e-4 * float(flat.max()), 1e-6 * float(np.abs(_some(signal)).max()), 1e-30)
+        floor = max(FINEST * float(flat.max()), 1e-6 * float(np.abs(_some(signal)).max()), 1e-30)
         is_live = (signal[starts[:, None] + np.arange(1, 3 * self.box, 2)] != signal[starts, None]).any(
             axis=1
         )
@@ -88,34 +99,29 @@ class Baseline:
         return Noise(sample, max(floor, box), max(floor, box, _spread(during) / self.box))
 
     def _fit(self, means: np.ndarray, used: np.ndarray) -> np.ndarray:
-        hop, terms, centre = self._hop, self._basis.shape[1], means.mean()
-        weights, values = np.zeros((2, len(means) + 2 * hop + -len(means) % hop))
-        weights[hop : hop + len(means)] = used + 1e-4
-        values[hop : hop + len(means)] = (means - centre) * (used + 1e-4)
-        weights, values = (sliding_window_view(part, 2 * hop)[::hop].copy() for part in (weights, values))
-        normal, (rows, columns) = np.empty((len(weights), terms, terms)), self._pairs
-        normal[:, rows, columns] = normal[:, columns, rows] = weights @ self._products
-        amounts = np.linalg.solve(normal + self._ridge, (values * self._taper @ self._basis)[..., None])[
-            ..., 0
-        ]
-        fits = amounts @ self._basis.T * self._taper
-        return centre + (fits[:-1, hop:] + fits[1:, :hop]).ravel()[: len(means)]
+        """The baseline under each row of ``means``."""
+        hop, blocks = self._hop, len(used)
+        centres = means.mean(axis=1, keepdims=True)
+        padded = np.zeros((1 + len(means), blocks + 2 * hop + -blocks % hop))
+        padded[0, hop : hop + blocks] = weights = used + 1e-4
+        padded[1:, hop : hop + blocks] = (means - centres) * weights
+        halves = padded.reshape(len(padded), -1, hop)
 
+        def by_window(part: np.ndarray, columns: np.ndarray) -> np.ndarray:
+            return part[..., :-1, :] @ columns[:hop] + part[..., 1:, :] @ columns[hop:]
 
-def _mains_hz(means: np.ndarray, block_s: float) -> float:
-    """Within 1 Hz of 50 or 60."""
-    length = max(len(means), 2 ** int(np.log2(40 / block_s)))
-    power = np.abs(np.fft.rfft(np.diff(means, prepend=means[0]) * np.hanning(len(means)), length)) ** 2
-    candidates = np.add.outer([50, 60], np.linspace(-1, 1, 201)).ravel()
-    bins = np.outer(candidates, [1, 2, 3]) * length * block_s
-    return float(candidates[np.interp(bins, np.arange(len(power)), power, right=0).sum(axis=1).argmax()])
+        normal = by_window(halves[0], self._products)[:, self._mirrored] + self._ridge
+        amounts = np.linalg.solve(normal, by_window(halves[1:], self._tapered).transpose(1, 2, 0))
+        amounts = np.ascontiguousarray(amounts.transpose(2, 0, 1))
+        fits = amounts[:, :-1] @ self._tapered[hop:].T + amounts[:, 1:] @ self._tapered[:hop].T
+        return centres + fits.reshape(len(means), -1)[:, :blocks]
 
 
 def _is_straight(means: np.ndarray, is_live: np.ndarray) -> np.ndarray:
     """A cell's edges bend the line of means far more than drift and hum do."""
     bends = np.abs(np.diff(means, 2, prepend=means[0], append=means[-1]))
     # The lowest quarter is the noise's even when cells fill half of the time.
-    spread = _quantile(_some(bends[is_live]), 0.25) / 0.32
+    spread = max(_quantile(_some(bends[is_live]), 0.25) / 0.32, FINEST * bends.max())
     return ~_widened(bends > QUIET_SD * spread)
 
 

@@ -53,4 +53,4 @@ def _mean(flat: np.ndarray, start: int, box: int) -> float:
     total = np.float32(0)
     for at in range(np.uint64(max(0, start)), np.uint64(max(0, min(start + box, len(flat))))):
         total += flat[at]
-    return total * (1 / box)
+    return float(total) * (1 / box)

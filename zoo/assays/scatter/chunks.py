@@ -7,6 +7,8 @@ from functools import reduce
 import numpy as np
 
 FEWEST_AT_A_RAIL = 4
+LARGEST = 1e30
+"""Instruments write 9.9e37 for a sample that they could not take."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Chunker:
             yield self._chunk(start, _joined(waiting), None)
 
     def _chunk(self, start: int, signals: list[np.ndarray], step: int | None) -> Chunk:
-        pool, is_known = self._pool, reduce(np.logical_and, map(np.isfinite, signals))
+        pool, is_known = self._pool, reduce(np.logical_and, (np.abs(signal) < LARGEST for signal in signals))
         if len(missing := np.flatnonzero(~is_known)):
             signals = [_bridged(signal, is_known) for signal in signals]
         self.missing += len(missing) if step is None else int((missing < step).sum())
@@ -62,7 +64,7 @@ class Chunker:
 def _bridged(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:
     """Each gap holds the last value before it."""
     last_known = np.maximum.accumulate(np.where(is_known, np.arange(len(signal)), is_known.argmax()))
-    return np.nan_to_num(signal[last_known], posinf=0, neginf=0)
+    return signal[last_known] if is_known.any() else np.zeros_like(signal)
 
 
 def _pooled(signal: np.ndarray, pool: int) -> np.ndarray:

@@ -13,7 +13,7 @@ from zoo.assays.scatter.events import LARGEST_X_ERROR, Stretch, event_table, exc
 from zoo.assays.scatter.paper import measure_peaks
 from zoo.assays.scatter.resolving import ACROSS_ERROR, OVERLAPS, resolve_bursts
 
-CHUNK = 1 << 19
+CHUNK = 1 << 20
 MOST_SAMPLES_IN_A_SLIT = 20
 SLOWEST_SHARE = 1 / 40
 """Of the top speed. A slower cell scrapes along a wall."""
@@ -63,7 +63,8 @@ class Decoder:
         if settings.preset == "paper":
             cells = measure_peaks(forward, large_angle, short, mask, self._box)
         else:
-            white = noise.box * np.sqrt(self._box)
+            # A fit's own offset and slope take up part of the baseline's error.
+            white = np.sqrt(noise.box * noise.level * self._box)
             cells = resolve_bursts(forward, large_angle, short, mask, self.device.finest_um, self._box, white)
             # An uncertain cell under another may be only a flaw in that one's shape.
             cells = cells[(cells[:, OVERLAPS] == 0) | (cells[:, ACROSS_ERROR] <= LARGEST_X_ERROR)]
@@ -74,18 +75,15 @@ class Decoder:
         return events
 
     def _flatten(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
-        first, *others = chunk.signals
-        baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, first)
-        means = baseline.means(first)
-        quiet, rest = baseline.survey(means)
+        baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, chunk.signals[0])
+        means = np.array([baseline.means(signal) for signal in chunk.signals])
+        quiet, rest = baseline.survey(means[0])
         # Where the signal is busy it lies on the cells' side. Roots keep one bubble from outvoting them.
         self._leaning += float(np.sign(rest[1:]) @ (np.sqrt(np.abs(np.diff(rest))) * ~quiet[1:]))
-        forward = baseline.flatten(first, means, quiet, self.sign)
-        noise = baseline.noise(first, forward, quiet)
+        forward, *others = baseline.flatten(chunk.signals, means, quiet, self.sign)
+        noise = baseline.noise(chunk.signals[0], forward, quiet)
         self.noises.append(noise.sample)
-        if not others:
-            return forward, forward[:0], noise
-        return forward, baseline.flatten(others[0], baseline.means(others[0]), quiet, 1), noise
+        return forward, others[0] if others else forward[:0], noise
 
     def _pause(self, bursts: np.ndarray, samples: int) -> int:
         """The middle of the longest pause in the part that the next chunk sees as well as this one."""

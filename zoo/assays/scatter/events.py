@@ -24,11 +24,11 @@ SPEED_ALLOWANCE = 0.005
 SCHEMA = pl.Schema(
     {
         **dict.fromkeys(("time_s", "forward_scatter", "large_angle_scatter", "x_um", "y_um"), pl.Float64),
-        **dict.fromkeys(("velocity_m_s", "duration_s", "x_error_um"), pl.Float64),
+        **dict.fromkeys(("velocity_m_s", "duration_s", "edge_um", "x_error_um"), pl.Float64),
         "overlapped": pl.Boolean,
         "kept": pl.Boolean,
         "reason": pl.String,
-    }  # type: ignore[arg-type]
+    }
 )
 
 
@@ -67,7 +67,8 @@ class Stretch:
 
     @cached_property
     def _clipped(self) -> np.ndarray:
-        signs = [self.sign, 1 if self.cells[:, LARGE_ANGLE].sum() >= 0 else -1][: len(self.chunk.signals)]
+        is_inverted = self.cells[:, LARGE_ANGLE].sum() < 0
+        signs = [self.sign, -self.sign if is_inverted else self.sign][: len(self.chunk.signals)]
         return np.sort(np.concatenate([self.chunk.at_rail(*pair) for pair in enumerate(signs)]))
 
 
@@ -76,6 +77,18 @@ def event_table(stretch: Stretch, peaks: np.ndarray, bursts: np.ndarray, device:
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return pl.DataFrame(
         columns | {"kept": columns["reason"] == "", "reason": columns["reason"].tolist()}, SCHEMA
+    )
+
+
+def without_doublets(events: pl.DataFrame, device: Device) -> pl.DataFrame:
+    """Two cells abreast fit as one, with edges too wide for the channel and for the optics."""
+    fitting_um = 0.8 * device.settings.channel_height_um
+    usual_um = np.median(np.append(events["edge_um"].drop_nulls(), [fitting_um / 2] * 2))  # even among few
+    is_doublet = pl.col("kept") & (pl.col("edge_um") > max(fitting_um, 1.7 * usual_um)).fill_null(False)
+    return events.with_columns(
+        overlapped=pl.col("overlapped") | is_doublet,
+        kept=pl.col("kept") & ~is_doublet,
+        reason=pl.when(is_doublet).then(pl.lit(OVERLAPPING)).otherwise("reason"),
     )
 
 
@@ -121,6 +134,7 @@ def _cells(stretch: Stretch, device: Device) -> dict[str, np.ndarray]:
         "y_um": np.where(is_fast | is_outside, np.nan, device.height_um(x, speed)),
         "velocity_m_s": speed,
         "duration_s": (stops - starts) / stretch.rate_hz,
+        "edge_um": np.where(x_error > 0, 2 * cells[:, BLUR] / cells[:, PACE], np.nan),
         "x_error_um": np.where(x_error > 0, x_error, np.nan),
         "overlapped": cells[:, OVERLAPS] > 0,
         "reason": _first(faults, ""),

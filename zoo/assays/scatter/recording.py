@@ -10,7 +10,7 @@ from zoo.assays.base import Findings
 from zoo.assays.scatter.channels import choose_channels, sample_rate
 from zoo.assays.scatter.decoding import Decoder
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import SCHEMA
+from zoo.assays.scatter.events import SCHEMA, without_doublets
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.io.traces.reading import open_trace
 
@@ -35,7 +35,7 @@ def decode(pieces: Iterable[Sequence[np.ndarray]], rate_hz: float, device: Devic
     chunks = decoder.chunks(pieces)
     events = pl.concat([SCHEMA.to_frame(), *map(decoder.events, chunks)]).fill_nan(None).sort("time_s")
     second = pl.col("large_angle_scatter")  # its amplifier may invert on its own
-    events = events.with_columns(
+    events = without_doublets(events, device).with_columns(
         pl.when(second.median() < 0).then(-second).otherwise(second).alias("large_angle_scatter"),
         pl.col("reason").replace("", None),
     )

@@ -27,11 +27,10 @@ from zoo.assays.scatter.waveform import (
 ACROSS_ERROR, PACE_ERROR, LARGE_ANGLE, OVERLAPS = range(PARAMETERS, PARAMETERS + 4)
 COLUMNS = PARAMETERS + 4
 MOST_CELLS = 6
-FIRST_GUESSES = 4
 MOST_EFFORT = 120
 """On one burst. A fit costs the square of its cells."""
 MISFIT_SD = 4.5
-SHAPE_TOLERANCE = 0.08
+SHAPE_TOLERANCE = 0.11
 """The share of a cell's height by which a real pulse may depart from the model, over a slit."""
 HALO = 0.3
 """And the share of that tolerance which holds beside the cell."""
@@ -80,7 +79,7 @@ def _explain(
     """Add cells until only noise is left. Among overlapping cells a first guess may be a mixture."""
     best = (np.zeros((0, PARAMETERS)), np.zeros(0, np.bool_), np.zeros((0, 0)))
     most_good = effort = 0
-    firsts = guess_cells(signal, mask, finest_um, box, np.int64(FIRST_GUESSES))
+    firsts = guess_cells(signal, mask, finest_um, box)
     for attempt in range(len(firsts) + (len(firsts) > 0)):
         cells, count = np.zeros((MOST_CELLS, PARAMETERS)), 0
         guesses, rest, cost = firsts[max(0, attempt - 1) :], signal.copy(), dot(signal, signal)
@@ -93,7 +92,7 @@ def _explain(
             else:
                 rest, factor = fit(signal, cells[:count], mask)
                 is_good, good = _judge(cells[:count], rest, mask, finest_um, box)
-                is_explained = _is_noise(rest, cells[:count], mask, box, np.int64(0), len(rest))
+                is_explained = _is_noise(rest, cells[:count], mask, box, -np.inf, np.inf)
                 if is_explained and good == count:
                     return cells[:count], is_good, factor
                 if good > most_good:
@@ -102,7 +101,7 @@ def _explain(
                 if is_explained or dot(rest, rest) > 0.9 * cost:
                     break
                 cost = dot(rest, rest)
-            guesses = guess_cells(rest, mask, finest_um, box, np.int64(1))
+            guesses = guess_cells(rest, mask, finest_um, box)
         if effort > MOST_EFFORT:
             break
     return best
@@ -124,9 +123,7 @@ def _judge(
             and -0.15 < cell[ACROSS] < 1.15
             and cell[START] - cell[BLUR] / 2 > 0
             and end + cell[BLUR] / 2 < len(rest) - 1
-            and _is_noise(
-                rest, cells, mask, max(box, int(0.8 * slit)), int(cell[START] - slit), int(end + slit)
-            )
+            and _is_noise(rest, cells, mask, max(box, int(0.8 * slit)), cell[START] - slit, end + slit)
         )
         for other in range(len(cells)):
             if other != index and _is_part_of(cell, cells[other], mask, slit):
@@ -141,10 +138,12 @@ def _judge(
 
 
 @compiled
-def _is_noise(rest: np.ndarray, cells: np.ndarray, mask: np.ndarray, box: int, start: int, stop: int) -> bool:
+def _is_noise(
+    rest: np.ndarray, cells: np.ndarray, mask: np.ndarray, box: int, first: float, last: float
+) -> bool:
     """Means over a box forgive an edge of another shape, but not a peak that is missing or extra."""
-    total, start, limit = 0.0, max(0, start), MISFIT_SD * np.sqrt(box)
-    for at in range(start, min(stop, len(rest))):
+    total, start, limit = 0.0, int(max(0.0, first)), MISFIT_SD * np.sqrt(box)
+    for at in range(start, int(min(last, len(rest)))):
         total += rest[at] - (rest[at - box] if at - box >= start else 0.0)
         if abs(total) > limit:
             height = 0.0

@@ -4,15 +4,16 @@ import numpy as np
 
 from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, PARAMETERS, SHARPEST, START, compiled
 
+GUESSES = 4
 MOST_EDGES = 48
 PLACES_ACROSS = 11
 EDGE_SD = 2.5
 
 
 @compiled
-def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int, most: int) -> np.ndarray:
+def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int) -> np.ndarray:
     """The likeliest few cells, best first. ``signal`` is in units of its noise."""
-    guesses, scores = np.zeros((most, PARAMETERS)), np.zeros(most)
+    guesses, scores = np.zeros((GUESSES, PARAMETERS)), np.zeros(GUESSES)
     totals = np.zeros(len(signal) + 1)
     for at in range(len(signal)):
         totals[at + 1] = totals[at] + signal[at]
@@ -28,7 +29,7 @@ def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
                     _try_pair(steps, mask, rise, fall, scale, guesses, scores)
         scale, least_pace = 2 * scale, 0.9 * most_pace
     found = 0
-    while found < most and scores[found] > 0:
+    while found < GUESSES and scores[found] > 0:
         found += 1
     return guesses[:found]
 

@@ -72,7 +72,7 @@ def draw_cells(settings: ScatterSimulation, label: str | None, rng: np.random.Ge
     size = rng.standard_normal(count)
     forward = PEAK * brightness * np.exp(spread * size)
     x = WIDTH_UM / 2 + 40 * np.tanh(x_spread * rng.standard_normal(count) / 40)
-    y = rng.normal(y_centre, 0.7)
+    y = y_centre + 0.7 * rng.standard_normal(count)
     unfocused = rng.random(count) < 0.1
     y[unfocused] = rng.uniform(0, 15, unfocused.sum())
     time = np.sort(rng.uniform(0, settings.duration_s, count))

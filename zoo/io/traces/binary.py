@@ -29,7 +29,8 @@ def open_wav(path: Path, opened: ExitStack) -> Trace:
         # NumPy converts the commonest kind of sample several times faster than the library does.
         kind, scale = ("int16", 2**-15) if file.subtype == "PCM_16" else ("float32", 1)
         while len(piece := file.read(PIECE, kind, always_2d=True)):
-            yield [piece[:, index] * np.float32(scale) for index in chosen]
+            shares = piece * np.float32(scale)
+            yield [shares[:, index] for index in chosen]
 
     is_short = re.search(r"data : \d+ \(should be", file.extra_info)
     return Trace([""] * file.channels, read, file.samplerate, [cut_short(file.frames)] if is_short else [])

@@ -27,17 +27,18 @@ class _Ramp:
 
     @classmethod
     def through(cls, values: np.ndarray) -> "_Ramp | None":
-        values = values.astype(float)
-        steps = np.diff(values)
-        if len(steps) < 8 or not (steps >= 0).all() or (steps > 0).sum() < 8:
+        places = np.flatnonzero(np.isfinite(values))
+        known = values[places].astype(float)
+        steps = np.diff(known)
+        if not (steps >= 0).all() or (steps > 0).sum() < 8:
             return None
-        step = (values[-1] - values[0]) / len(steps)
-        return cls(values[0], step, max(2 * step, 1.5 * float(np.median(steps[steps > 0]))))
+        step = (known[-1] - known[0]) / (places[-1] - places[0])
+        return cls(known[0] - step * places[0], step, max(2 * step, 1.5 * float(np.median(steps[steps > 0]))))
 
     def fits(self, values: np.ndarray, start: int) -> bool:
         places = np.arange(0, len(values), 16)
         elapsed = self.step * (start + places)
-        return bool((np.abs(values[places] - self.first - elapsed) <= self.slack + 1e-4 * elapsed).all())
+        return not (np.abs(values[places] - self.first - elapsed) > self.slack + 1e-4 * elapsed).any()
 
 
 def without_clocks(path: Path, trace: Trace) -> Trace:

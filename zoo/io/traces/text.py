@@ -115,6 +115,7 @@ def _is_number(field: str) -> bool:
 def _names(above: list[str], layout: _Layout) -> list[str]:
     """From the last line above the numbers, or the last two where the second holds units."""
     rows = [_fields(line.lstrip("#% "), layout.separator) for line in above if not _STATEMENT.search(line)]
+    rows = [row for row in rows if not any(_is_number(field) and not field.isdecimal() for field in row)]
     rows = [row for row in rows[-2:] if len(row) > layout.columns[-1]]
     if len(rows) == 2 and not all(_UNIT.fullmatch(rows[1][at]) for at in layout.columns):
         del rows[0]
