@@ -1,7 +1,7 @@
 """Sizes over time: IncuCyte's exports, and long or wide tables."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import polars as pl
@@ -113,27 +113,28 @@ def _long(table: Table, well: str, time: str, hours_per: float, value: str | Non
 
 
 def _wide(table: Table, time: str, hours_per: float) -> Sizes:
-    hours, parts = table.numbers(time) * hours_per, []
+    hours, wells = table.numbers(time) * hours_per, []
     for column in table.columns:
-        is_other = column == time or _SPREAD.search(column) or re.match(r"unnamed_|date|index$", column, re.I)
-        is_well = _WELL_HEADER.fullmatch(column)
-        if (
-            not is_other
-            and not _TIME_COLUMN.fullmatch(name_key(column))
-            and (is_well or table.is_numeric(column))
-        ):
-            well, name = (is_well[2], is_well[1] or None) if is_well else (column, column)
-            scans = pl.DataFrame({"hours": hours, "value": table.numbers(column), "__line": table.lines})
-            parts.append(scans.with_columns(well=pl.lit(well), name=pl.lit(name, pl.String)))
-    if not parts:
+        is_time = _TIME_COLUMN.fullmatch(name_key(column))
+        if is_time or _SPREAD.search(column) or re.match(r"unnamed_|date|index$", column, re.I):
+            continue
+        if position := _WELL_HEADER.fullmatch(column):
+            wells.append((column, position[2], position[1] or None))
+        elif table.is_numeric(column):
+            wells.append((column, column, column))
+    if not wells:
         raise UserError(f"{table.path} has times, but neither a column well nor a column for each well.")
-    # A well's images are averaged.
-    rows = (
-        pl.concat(parts)
-        .group_by("well", "name", "hours", "__line", maintain_order=True)
-        .agg(pl.mean("value"))
+    names = pl.DataFrame(wells, dict.fromkeys(("column", "well", "name"), pl.String), orient="row")
+    names = names.hstack(treatments_named(names["name"])).drop("name")
+    rows = names.join(
+        pl.DataFrame({"hours": hours, "__line": table.lines}), how="cross", maintain_order="left_right"
     )
-    rows = rows.drop("name").hstack(treatments_named(rows["name"]))
+    # Hundreds of columns are read far more quickly as one.
+    cells = pl.concat(table.cells[column] for column in names["column"]).to_frame("size")
+    values = replace(table, cells=cells, lines=rows["__line"]).numbers("size")
+    # A well's images are averaged.
+    rows = rows.drop("column").with_columns(value=values)
+    rows = rows.group_by(pl.exclude("value"), maintain_order=True).agg(pl.mean("value"))
     times = hours.drop_nulls()
     if times.is_duplicated().any() and (times.diff() < 0).any():
         # Where the clock starts again, a replicate begins.
