@@ -2,12 +2,13 @@
 
     python scripts/rebuild_unet_phase.py OUTPUT [key=value ...]
 
-It takes 12 minutes on one core with bfloat16. OUTPUT/checkpoint is what checkpoints/unet.phase holds.
+It takes 10 minutes on one core with bfloat16. OUTPUT/checkpoint is what checkpoints/unet.phase holds.
 """
 
 import os
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -17,6 +18,8 @@ from skimage.restoration import unwrap_phase
 
 import zoo
 from zoo.assays.holography.phantoms import CellType, Phantom, out_of_focus
+from zoo.pretrained.card import model_card
+from zoo.pretrained.checkpoint import CARD, Checkpoint
 from zoo.workflows.overrides import as_arguments
 
 HELD_OUT = ("A2780_002", "A2780_007", "A2780_011")
@@ -33,7 +36,7 @@ SETTINGS = {
     "data.crops.haze": 0.03,
     "data.crops.degrade": 0.4,
     "data.crops.crowd": 0.1,
-    "split.validation": 0,  # eleven fields are too few to tune on, so unet.nuclei's thresholds stay
+    "split.validation": 0,  # eight fields are too few to spare any
     "trainer.max_epochs": 30,
     "trainer.precision": "bf16-mixed",
     "optimizer.bfloat16": True,
@@ -43,6 +46,8 @@ SETTINGS = {
     "and simulated cells",
     "card.licence": "BSD-3-Clause",
 }
+# No outline in the training fields, cut by the border or not, is under a third of the usual area.
+LEAST_AREAS = {"area": 0.25, "border_area": 0.3}
 GRID_UM = np.arange(-64, 64) * PIXEL_UM
 
 
@@ -98,7 +103,16 @@ def main() -> None:
     folder = Path(f"{output}_data")
     if not folder.exists():
         gather(Path(os.environ["CYTOZOO_DATA"]) / "holography/a2780_fields", folder)
-    print(zoo.train("unet", [*as_arguments(SETTINGS | {"data.path": folder}), *overrides], output).summary)
+    if not (checkpoint := Path(output, "checkpoint")).exists():
+        zoo.train("unet", [*as_arguments(SETTINGS | {"data.path": folder}), *overrides], output)
+    spec = Checkpoint.open(checkpoint).spec
+    spec = replace(spec, thresholds=spec.thresholds | LEAST_AREAS)
+    spec.write(checkpoint)
+    scored = zoo.evaluate(checkpoint, {"data.path": folder, "overwrite": True}, f"{output}_scores")
+    spec = replace(spec, scores={name: scored.metrics[name] for name in spec.scores})
+    spec.write(checkpoint)
+    (checkpoint / CARD).write_text(model_card(spec), "utf-8")
+    print(scored.summary)
 
 
 if __name__ == "__main__":

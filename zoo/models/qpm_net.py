@@ -82,7 +82,7 @@ class Hierarchy(nn.Module):
         constants = {
             "seen": seen[:, :, None],
             "routes": routes,
-            "padding": _NO_SUCH_CHILD * ~routes.any(axis=-1)[:, :, None],
+            "padding": _NO_SUCH_CHILD * (1 - routes.max(axis=-1))[:, :, None],
             "chosen": np.equal.outer(chosen, list(masks))[..., None, None],
         }
         for name, values in constants.items():

@@ -184,7 +184,7 @@ def _field(figure: Figure, file: str, previews: Mapping[str, np.ndarray]) -> str
     axes, phase = figure.subplots(), previews["field"].astype(np.float32)
     height, width = previews["field_um"]
     image = axes.imshow(
-        phase, extent=(0, width, height, 0), vmin=-0.3, vmax=max(1, np.quantile(phase, 0.999))
+        phase, extent=(0, width, height, 0), vmin=-0.3, vmax=max(1.0, float(np.quantile(phase, 0.999)))
     )
     lines = previews["outlines_um"]
     for is_kept, colour in ((1, "white"), (0, COLOURS[4])):

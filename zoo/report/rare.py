@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from zoo.report.figures import COLOURS, GREY, plot
 from zoo.report.page import Block, Section
@@ -27,9 +28,9 @@ def rare_section(rare: dict[str, Any], undecided: list[dict[str, float]]) -> Sec
         f"If a target were {100 * prevalence:g}% of all cells (prevalence={prevalence:g}), with the others "
         f"mixed as among these {rare['of']}. Yield is the share of the target that is picked. Precision, "
         "with its 95% interval, is the target's share of what is picked, and enrichment is that over the "
-        "prevalence.",
+        "prevalence. No false positive counts as half of one, so only a large test set can show a high one.",
         pl.DataFrame(rows, columns, orient="row"),
-        _enrichment_curves(targets, prevalence),
+        _enrichment_curves(targets),
         "Cells may be left undecided below a confidence. "
         f"The table above has min_confidence={rare['min_confidence']:g}.",
         pl.DataFrame(undecided).rename(lambda name: name.replace("_", " ")),
@@ -37,19 +38,15 @@ def rare_section(rare: dict[str, Any], undecided: list[dict[str, float]]) -> Sec
     return Section("Rare populations", blocks)
 
 
-@plot(6.4, 3.6)
-def _enrichment_curves(figure: Figure, targets: dict[str, Any], prevalence: float) -> str:
+@plot(7.2, 3.6)
+def _enrichment_curves(figure: Figure, targets: dict[str, Any]) -> str:
     axes = figure.subplots()
     for at, (name, own) in enumerate(list(targets.items())[: 2 * len(COLOURS)]):
         curve, style = own["curve"], "-" if at < len(COLOURS) else "--"
         (line,) = axes.plot(curve["yield"], curve["enrichment"], style, label=f" {name[:32]}", linewidth=1.2)
         axes.plot(own["yield"], own["enrichment"], "o", color=line.get_color(), markersize=5)
-    for level in (1, 1 / prevalence):
-        axes.axhline(level, color=GREY, linestyle=":", linewidth=1)
+    axes.axhline(1, color=GREY, linestyle=":", linewidth=1)
     axes.set(xlabel="yield", ylabel="enrichment", yscale="log", xlim=(0, 1.02))
-    axes.yaxis.set(major_formatter="{x:g}", minor_formatter="")
+    axes.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
     figure.legend(loc="outside right upper")
-    return (
-        "Enrichment against yield along the ROC curve; dots are the classifier's own decision. A curve at "
-        "the upper line only means that no other cell was picked among those that were scored."
-    )
+    return "Enrichment against yield along the ROC curve. Dots are the classifier's own decision."

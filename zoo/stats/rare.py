@@ -10,9 +10,13 @@ CURVE_POINTS = 60
 
 
 def enrichment(true_rate: Any, false_rate: Any, prevalence: float) -> Any:
-    """The target's share among the picked cells, over its share before. NaN where none is picked."""
-    with np.errstate(invalid="ignore"):
-        return np.divide(true_rate, prevalence * true_rate + (1 - prevalence) * false_rate)
+    """The target's share among the picked cells, over its share before."""
+    return true_rate / (prevalence * true_rate + (1 - prevalence) * false_rate)
+
+
+def _seen_rate(false_rate: Any, others: int) -> Any:
+    """No error among a hundred cells does not promise none among a million, so it counts as half of one."""
+    return np.maximum(false_rate, 0.5 / others)
 
 
 def rare_scores(
@@ -22,10 +26,9 @@ def rare_scores(
     rng = np.random.default_rng(0)
     sides = [is_picked[is_target], is_picked[~is_target]]
     rates = [side.mean() for side in sides]
-    # Few errors among few other cells say little of a million of them, which the interval must show.
     drawn = [rng.beta(side.sum() + 0.5, len(side) - side.sum() + 0.5, DRAWS) for side in sides]
-    gain, gains = enrichment(*rates, prevalence), enrichment(*drawn, prevalence)
-    limits = interval(np.nan_to_num(gain), gains)
+    gain = enrichment(rates[0], _seen_rate(rates[1], len(sides[1])), prevalence)
+    limits = interval(gain, enrichment(drawn[0], drawn[1], prevalence))
     return {
         "yield": float(rates[0]),
         "false_positive_rate": float(rates[1]),
@@ -49,5 +52,5 @@ def _curve(is_target: np.ndarray, probability: np.ndarray, prevalence: float) ->
         "threshold": thresholds.tolist(),
         "yield": true_rate.tolist(),
         "false_positive_rate": false_rate.tolist(),
-        "enrichment": enrichment(true_rate, false_rate, prevalence).tolist(),
+        "enrichment": enrichment(true_rate, _seen_rate(false_rate, len(others)), prevalence).tolist(),
     }

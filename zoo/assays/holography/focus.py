@@ -8,6 +8,9 @@ from zoo.io.optics import Optics
 _COARSE_STEP_UM = 2.0
 _FINER = 4
 _PADDING = 1.25
+# A real cell is thick, so a range of planes is about as sharp. The recorded one wins among them.
+_NEAR_UM, _WORTHWHILE_NEAR, _WORTHWHILE_FAR = 3.5, 0.92, 0.98
+_HANDICAP_PER_UM = 0.005
 
 
 def refocus(
@@ -31,20 +34,27 @@ def refocus(
         return np.cos(angle) + 1j * np.sin(angle)
 
     def scan(start_um: float, step_um: float, count: int) -> np.ndarray:
-        current, step, coefficients = spectrum * moved(start_um), moved(step_um), np.empty(count)
+        current, step, spreads = spectrum * moved(start_um), moved(step_um), np.empty(count)
         for at in range(count):
             amplitude = np.abs(fft.ifft2(current)[:height, :width][judged] + 1)
-            coefficients[at] = amplitude @ amplitude * len(amplitude) / amplitude.sum() ** 2
+            spreads[at] = amplitude @ amplitude * len(amplitude) / amplitude.sum() ** 2 - 1
             current *= step
-        return coefficients  # the fourth power of Tamura's, plus 1
+        return np.sqrt(spreads.clip(0))  # sd over mean: the square of Tamura's coefficient
 
     reach = int(np.ceil(range_um / _COARSE_STEP_UM))
-    best = int(scan(-reach * _COARSE_STEP_UM, _COARSE_STEP_UM, 2 * reach + 1).argmin())
+    coarse = scan(-reach * _COARSE_STEP_UM, _COARSE_STEP_UM, 2 * reach + 1)
+    best = int(
+        np.argmin(coarse * (1 + _HANDICAP_PER_UM * _COARSE_STEP_UM * abs(np.arange(-reach, reach + 1))))
+    )
     if best in (0, 2 * reach):
         return light, None
     start_um, step_um = (best - reach - 1) * _COARSE_STEP_UM, _COARSE_STEP_UM / _FINER
     fine = scan(start_um, step_um, 2 * _FINER + 1)
     best = int(fine[1:-1].argmin()) + 1
-    before, least, after = fine[best - 1 : best + 2]
-    distance_um = start_um + step_um * (best + (before - after) / (2 * (before + after - 2 * least) + 1e-12))
+    is_near = abs(start_um + step_um * best) <= _NEAR_UM
+    if fine[best] >= (_WORTHWHILE_NEAR if is_near else _WORTHWHILE_FAR) * coarse[reach]:
+        return light, 0.0
+    before, least, after = fine[best - 1 : best + 2] ** 2
+    vertex = np.clip((before - after) / (2 * (before + after - 2 * least) + 1e-12), -1, 1)
+    distance_um = start_um + step_um * (best + vertex)
     return fft.ifft2(spectrum * moved(distance_um))[:height, :width] + 1, -float(distance_um)

@@ -46,7 +46,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             )
             (outlines := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
             write_labels = resources.enter_context(tifffile.TiffWriter(outlines)).write
-        view_rows, frame_rows = [], []
+        view_rows, frame_rows = list[tuple](), list[tuple]()
         for frame, pixels in enumerate(progress(frames_of(video), "Frames", video.count, "frames")):
             field, views = retrieval(pixels), []
             if field is None:

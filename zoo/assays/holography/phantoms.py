@@ -56,7 +56,9 @@ class Phantom:
             return body @ direction / np.linalg.norm(direction) * reach * rng.random() ** (1 / 3)
 
         elongation = 1 + about(kind.elongation - 1, 0.25)
-        body = _any_rotation(rng) * about(kind.radius_um, 0.06) * elongation ** (np.array([2, -1, -1]) / 3)
+        # In shear, a long cell tumbles end over end: its long axis stays nearly across the axis of rolling.
+        directions = np.linalg.qr(rng.normal(size=(3, 3)) * [[0.15], [1], [1]]).Q
+        body = directions * about(kind.radius_um, 0.06) * elongation ** (np.array([2, -1, -1]) / 3)
         share = min(about(kind.nucleus, 0.06), 0.85)
         parts = [
             Ellipsoid(np.zeros(3), body, about(kind.contrast, 0.06)),
@@ -99,10 +101,6 @@ class Phantom:
             depth = 1 - (yy * x**2 - 2 * xy * x * y + xx * y**2) / shadow
             path[rows, columns] += 2 * contrast * abs(np.linalg.det(axes)) * np.sqrt(depth.clip(0) / shadow)
         return path
-
-
-def _any_rotation(rng: np.random.Generator) -> np.ndarray:
-    return np.linalg.qr(rng.normal(size=(3, 3))).Q
 
 
 def out_of_focus(

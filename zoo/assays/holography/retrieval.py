@@ -72,7 +72,7 @@ class PhaseMaps:
 
     def __init__(self, scale_rad: float, reference: list[np.ndarray], flattens: bool) -> None:
         self.scale_rad, self.flattens, self.sign = scale_rad, flattens, 1
-        self._reference = np.mean([self._radians(frame)[0] for frame in reference] or [0], axis=0)
+        self._reference = np.mean([self._radians(frame)[0] for frame in reference], 0) if reference else 0
 
     def __call__(self, frame: np.ndarray) -> Field | None:
         if not np.isfinite(frame).any():
@@ -119,6 +119,11 @@ def retrieval_for(
             )
         retrieval = Holograms(Sideband(video.shape, carrier), empty, settings.flatten)
     else:
+        if empty and settings.phase_scale_rad is None and find_carrier(_filled(empty[0])[0]):
+            raise UserError(
+                f"The reference {(reference or video).path} is a hologram, but {video.path} has no fringes. "
+                "Give two holograms, or two phase maps."
+            )
         retrieval = PhaseMaps(settings.phase_scale_rad or 1, empty, settings.flatten)
         _require_radians(video, first[0], retrieval, settings)
     retrieval.sign = _sign(video, retrieval) * (-1 if settings.invert else 1)

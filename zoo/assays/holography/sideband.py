@@ -14,6 +14,7 @@ _LEAST_PROMINENCE = 12.0
 # the classic band, which the hologram's own intensity cannot reach.
 _WIDE, _NARROW = 0.6, 1 / 3
 _SKIRT = 0.25
+_MARGIN = 5  # coarse pixels of padding, so that opposite edges do not mix
 
 
 def find_carrier(image: np.ndarray) -> tuple[float, float] | None:
@@ -75,7 +76,7 @@ class Sideband:
         wide = min(_WIDE * distance, room)
         self.shape, self.step = shape, max(1, int(0.5 / wide + 0.25))
         self.resolved = min(_NARROW * distance, room)
-        coarse = [fft.next_fast_len(-(-side // self.step), real=True) for side in shape]
+        coarse = [fft.next_fast_len(-(-side // self.step) + _MARGIN, real=True) for side in shape]
         height, width = self._padded = [side * self.step for side in coarse]
         down, across = (np.rint(fft.fftfreq(side) * side).astype(int) for side in coarse)
         row, column = round(carrier[0] * height) + down[:, None], round(carrier[1] * width) + across

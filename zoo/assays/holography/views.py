@@ -3,7 +3,7 @@
 import copy
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -15,15 +15,20 @@ from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.io.optics import Optics
+from zoo.pretrained.segmenter import Segmenter
 from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad
 from zoo.processing.phase.names import FEATURES
-from zoo.processing.phase.outlines import FAINTEST_RAD, outline
+from zoo.processing.phase.outlines import FAINTEST_RAD, PEAK_IN_NOISE, outline, peak_of
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
 Window = tuple[slice, slice]
 ON_BORDER = "on the border"
 _REACH = 0.2  # how far, in diameters, an outline may lie beyond the segmenter's
 _MARGIN = 0.45
+_LEAST_OBJECT_RAD = 0.15
+_HALO_MARGIN = 1.5
+_LEAST_AREA_SHARE = 0.05
+_DARK, _TRENCH_RAD, _MOST_SLIPPED = 0.25, 1.5, 0.04
 _MOST_MISSING = 0.02
 _VIEWS_FOR_SIZE = 5
 _SERIES_BUDGET_PX = 128**2
@@ -70,7 +75,7 @@ class ViewFinder:
         self.settings, self.optics, self.sideband = settings, optics, sideband
         self.pixel_um = optics.pixel_size_um
         self.mass_per_rad = pg_per_rad(self.pixel_um, optics.wavelength_nm, settings.refraction_um3_pg)
-        self._is_series = is_series
+        self._network = _network(settings.network, is_series) if settings.network else None
         self._diameters: deque[float] = deque(maxlen=200)
 
     def views(self, field: Field, noise: float) -> list[View]:
@@ -83,13 +88,11 @@ class ViewFinder:
         return views
 
     def _segment(self, phase: np.ndarray, noise: float) -> np.ndarray:
-        if self.settings.network is None or phase.max() < FAINTEST_RAD:
+        if self._network is None or phase.max() < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
             return _thresholded(phase, noise)
-        model = copy.copy(load_once(self.settings.network, OUTLINERS))
-        if self._is_series:
-            model.budget_px = _SERIES_BUDGET_PX  # one orientation is enough: the outline is redrawn anyway
         is_known = self.settings.follow and len(self._diameters) >= _VIEWS_FOR_SIZE
-        return model.predict_planes(phase[None], float(np.median(self._diameters)) if is_known else None)[0]
+        diameter_px = float(np.median(self._diameters)) if is_known else None
+        return self._network.predict_planes(phase[None], diameter_px)[0]
 
     def _outlined(self, field: Field, labels: np.ndarray, noise: float) -> Iterator[View]:
         step = self.sideband.step if self.sideband else 1
@@ -99,16 +102,32 @@ class ViewFinder:
             diameter = 2 * np.sqrt(area / np.pi)
             window = _around(box, int(_MARGIN * diameter) + 2 * step, step, labels.shape)
             seed = labels[window] == label
+            if peak_of(field.phase[window][seed]) < max(_LEAST_OBJECT_RAD, PEAK_IN_NOISE * noise):
+                continue  # speckle, which the network cannot tell from cells once it is scaled up
             to_own, to_others = _distance_to(seed), _distance_to((labels[window] > 0) & ~seed)
             reach = _REACH * diameter + 1
             territory = (to_own <= reach) & (to_own < to_others)
             phase, defocus_um = self._in_focus(field, window, territory)
-            around = phase[(np.minimum(to_own, to_others) > reach) & (np.abs(phase) < 3 * noise + 0.2)]
+            is_clear = np.minimum(to_own, to_others) > reach
+            around = phase[is_clear & (np.abs(phase) < 3 * noise + 0.2)]
             if self.settings.flatten and len(around) > area / 4:
                 phase = phase - np.median(around)
+            fault = "too steep" if self._has_slipped(field, window, phase, to_own <= 2 * reach) else None
+            # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
+            if len(rim := phase[is_clear & (to_own < reach + 2)]):
+                territory &= seed | (phase > _HALO_MARGIN * peak_of(rim))
             cell = outline(phase, seed, territory, noise)
-            is_faint = np.count_nonzero(cell) < SMALLEST_AREA_PX
-            yield self._measured(field, window, phase, seed if is_faint else cell, defocus_um, is_faint)
+            if np.count_nonzero(cell) < SMALLEST_AREA_PX:
+                cell, fault = seed, "too faint"
+            yield self._measured(field, window, phase, cell, defocus_um, fault)
+
+    def _has_slipped(self, field: Field, window: Window, phase: np.ndarray, near: np.ndarray) -> bool:
+        """An edge too steep for the fringes goes dark and loses a turn, which leaves a trench."""
+        if self.sideband is None or field.amplitude is None:
+            return False
+        step = self.sideband.step
+        is_dark = field.amplitude[_coarse(window, step)][near[::step, ::step]] < _DARK
+        return bool(max(is_dark.mean(), (phase[near] < -_TRENCH_RAD).mean()) > _MOST_SLIPPED)
 
     def _in_focus(self, field: Field, window: Window, judged: np.ndarray) -> tuple[np.ndarray, float | None]:
         if self.sideband is None or not self.settings.focus_range_um:
@@ -116,7 +135,7 @@ class ViewFinder:
         assert field.amplitude is not None
         assert field.coarse_phase is not None
         step = self.sideband.step
-        coarse = tuple(slice(side.start // step, -(-side.stop // step)) for side in window)
+        coarse = _coarse(window, step)
         before = field.coarse_phase[coarse]
         light = field.amplitude[coarse] * np.exp(1j * before)
         if not (judged := judged[::step, ::step]).any():
@@ -124,6 +143,8 @@ class ViewFinder:
         light, defocus_um = refocus(
             light, judged, step * self.pixel_um, self.optics, self.settings.focus_range_um
         )
+        if not defocus_um:
+            return field.phase[window], defocus_um
         phase = unwrap(np.angle(light), np.abs(light))
         phase -= TURN * np.rint(np.median(phase - before) / TURN)
         height, width = (side.stop - side.start for side in window)
@@ -136,21 +157,29 @@ class ViewFinder:
         phase: np.ndarray,
         cell: np.ndarray,
         defocus_um: float | None,
-        is_faint: bool = False,
+        fault: str | None = None,
     ) -> View:
         left, top, width, height = cv2.boundingRect(cell.view(np.uint8))
         top, left = top + window[0].start, left + window[1].start
         room = min(top, left, field.phase.shape[0] - top - height, field.phase.shape[1] - left - width)
         faults = {
-            "too faint": is_faint,
             ON_BORDER: room < 1,
             "too small": np.count_nonzero(cell) * self.pixel_um**2 < self.settings.min_area_um2,
             "missing pixels": field.missing is not None
             and field.missing[window][cell].mean() > _MOST_MISSING,
         }
-        reason = next((name for name, applies in faults.items() if applies), None)
+        reason = next((name for name, applies in faults.items() if applies), fault)
         features = measure(phase, cell, self.pixel_um, self.mass_per_rad)
         return View(window, phase, cell, features, defocus_um, reason)
+
+
+def _network(name: str, is_series: bool) -> Segmenter:
+    network = copy.copy(load_once(name, OUTLINERS))
+    # A lymphocyte among tumour cells must not vanish for its size: min_area_um2 decides, and says so.
+    network.spec = replace(network.spec, thresholds=network.spec.thresholds | {"area": _LEAST_AREA_SHARE})
+    if is_series:
+        network.budget_px = _SERIES_BUDGET_PX  # in one orientation, since outlines are redrawn anyway
+    return network
 
 
 def _thresholded(phase: np.ndarray, noise: float) -> np.ndarray:
@@ -166,6 +195,10 @@ def _around(box: Window, margin: int, step: int, shape: tuple[int, ...]) -> Wind
         for side, limit in zip(box, shape, strict=True)
     )
     return rows, columns
+
+
+def _coarse(window: Window, step: int) -> tuple[slice, ...]:
+    return tuple(slice(side.start // step, -(-side.stop // step)) for side in window)
 
 
 def _distance_to(mask: np.ndarray) -> np.ndarray:

@@ -22,7 +22,7 @@ class PhaseEncoder(FeatureEncoder):
     pixel_size_um: float | None = None
     wavelength_nm: float | None = None
     """These two serve maps that do not state their own."""
-    suffixes = (*TABLE_SUFFIXES, *MAP_SUFFIXES)
+    suffixes = (*TABLE_SUFFIXES, *MAP_SUFFIXES)  # type: ignore[assignment]
 
     def read(self, path: Path) -> Samples:
         return self._measured(path) if path.suffix.lower() in MAP_SUFFIXES else super().read(path)

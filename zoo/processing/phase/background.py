@@ -8,6 +8,7 @@ from numpy.polynomial.legendre import legvander
 
 _SAMPLES = 40  # along each side
 _RIM = 3
+_BESIDE = np.ones((3, 3), np.uint8)
 _SUREST_SHARE = 0.35
 _LEAST_TOLERANCE_RAD = 0.08
 # A polynomial swings freely under a cell, so the wider the largest gap, the lower the order.
@@ -41,7 +42,7 @@ def flatten(phase: np.ndarray) -> np.ndarray:
         weights, residual = fit(order, chosen)
         tolerance = max(4.5 * _middle(np.abs(residual[chosen])), _LEAST_TOLERANCE_RAD)
         # A cell's faint edge lies beside its bright middle.
-        clear = known & (cv2.erode((np.abs(residual) < tolerance).view(np.uint8), None) > 0)
+        clear = known & (cv2.erode((np.abs(residual) < tolerance).view(np.uint8), _BESIDE) > 0)
         chosen = clear if clear.sum() > _SAMPLES else chosen
         if turn in (1, 2):
             order = max(order, _order_for(chosen))

@@ -38,7 +38,7 @@ def fractal_maps(phase: np.ndarray, cell: np.ndarray) -> FractalMaps:
     box = np.s_[top : top + cell.shape[0], left : left + cell.shape[1]]
     canvas, support = np.zeros((CANVAS_PX,) * 2, np.float32), np.zeros((CANVAS_PX,) * 2, bool)
     canvas[box], support[box] = phase, cell
-    gradient = cv2.magnitude(cv2.Sobel(canvas, -1, 1, 0), cv2.Sobel(canvas, -1, 0, 1))
+    gradient: np.ndarray = cv2.magnitude(cv2.Sobel(canvas, -1, 1, 0), cv2.Sobel(canvas, -1, 0, 1))
     gradient /= gradient.max() or 1
     return FractalMaps(canvas, support, gradient, support & (gradient > STEEP_SHARE))
 

@@ -13,7 +13,7 @@ FRACTAL = (
     *("fractal_dimension_contrast", "lacunarity_contrast", "vertex_lacunarity_contrast"),
     *("fractal_dimension_residual", "lacunarity_residual", "vertex_lacunarity_residual"),
 )
-FEATURES = CONVENTIONAL + FRACTAL
+FEATURES: tuple[str, ...] = CONVENTIONAL + FRACTAL
 IN_PIXELS = tuple(
     name.replace("dry_mass_pg", "phase_sum_rad").replace("_um2", "_px").replace("_um", "_px")
     for name in FEATURES

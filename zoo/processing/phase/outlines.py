@@ -9,16 +9,19 @@ EDGE_SHARE = 0.1
 """Of a cell's peak phase."""
 FAINTEST_RAD = 0.25
 _EDGE_IN_NOISE = 2.0
-_PEAK_IN_NOISE = 4.0
+PEAK_IN_NOISE = 5.0
 
 
 def outline(phase: np.ndarray, seed: np.ndarray, territory: np.ndarray, noise: float) -> np.ndarray:
     """The patch of ``territory`` above the edge's level that holds most of ``seed``; empty if too faint."""
-    values = phase[seed]
-    peak = np.partition(values, rank := int(0.98 * len(values)))[rank]
-    if peak < max(FAINTEST_RAD, _PEAK_IN_NOISE * noise):
+    if (peak := peak_of(phase[seed])) < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
         return np.zeros_like(seed)
     return _main_patch(territory & (phase > max(EDGE_SHARE * peak, _EDGE_IN_NOISE * noise)), seed)
+
+
+def peak_of(values: np.ndarray) -> float:
+    """The 98th percentile, which no single granule sets."""
+    return np.partition(values, rank := int(0.98 * len(values)))[rank]
 
 
 def given_outline(phase: np.ndarray) -> np.ndarray | None:

@@ -38,7 +38,7 @@ def tree_columns(classifier: Classifier, test: Samples) -> list[pl.Series]:
 def tree_metrics(predictions: pl.DataFrame, classes: list[str], method: Any) -> Metrics:
     """Of the most usual tree. A node is scored on the samples of its classes, in the folds that have it."""
     settled = {text: json.loads(text) for text in predictions[TREE].unique(maintain_order=True)}
-    trees = Counter(json.dumps(entry["tree"]) for entry in map(settled.get, predictions[TREE]) if entry)
+    trees = Counter(json.dumps(settled[text]["tree"]) for text in predictions[TREE])
     nested = json.loads(trees.most_common(1)[0][0])
     root, nodes = Branch.of(nested), []
     choices = {
@@ -66,7 +66,7 @@ def tree_metrics(predictions: pl.DataFrame, classes: list[str], method: Any) -> 
                 },
             }
         )
-        recall = used.get("cells", used.get("views", {})).get("recall", {})
+        recall = used["cells" if method else "views"]["recall"] if used else {}
         for child in node.children:
             overall |= {name: overall[name] * recall.get(child.name, np.nan) for name in child.classes}
     return {"tree": nested, "other_trees": len(trees) - 1, "overall_probability": overall, "nodes": nodes}

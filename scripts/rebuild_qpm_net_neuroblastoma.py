@@ -1,0 +1,44 @@
+"""Rebuilds qpm_net.neuroblastoma_sim from simulated holograms, in about 4 minutes on one core.
+
+    python scripts/rebuild_qpm_net_neuroblastoma.py OUTPUT
+
+OUTPUT/trained/checkpoint is what checkpoints/qpm_net.neuroblastoma_sim holds.
+"""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import zoo
+from zoo.pretrained.card import model_card
+from zoo.pretrained.checkpoint import CARD, Checkpoint
+
+SETTINGS = {
+    "tag": "neuroblastoma_sim",
+    "model.tree": ["monocyte", {"NB": [{"NB1": ["CHP212", "SKNBE2"]}, {"NB2": ["SHSY5Y", "SKNSH"]}]}],
+    "split.test": 0.25,
+    "card.description": "Tells monocytes from four neuroblastoma lines as `cytozoo simulate holography` "
+    "draws them, at 0.2 um a pixel and 532 nm. The classes have the paper's names and invented properties.",
+    "card.source": "simulated holograms of rolling cells",
+    "card.licence": "MIT",
+    "overwrite": True,
+}
+
+
+def main() -> None:
+    (output,) = map(Path, sys.argv[1:] or sys.exit(__doc__))
+    if not (output / "holograms").exists():
+        zoo.simulate("holography", output / "holograms", runs=8, cells=24, seed=2027)
+    zoo.analyze("holography", output / "holograms", output / "analysis", save_phase=False, workers=1)
+    result = zoo.train("qpm_net", SETTINGS | {"data.path": output / "analysis"}, output / "trained")
+    print(result.summary)
+    # Training cannot know where an analysis folder's holograms came from.
+    spec = Checkpoint.open(result.checkpoint).spec
+    notes = ["Whole runs were held out. The scores are those of single views; with voting, see model.json."]
+    spec = replace(spec, training=spec.training | {"simulated": True, "notes": notes})
+    spec.write(result.checkpoint)
+    (result.checkpoint / CARD).write_text(model_card(spec), "utf-8")
+
+
+if __name__ == "__main__":
+    main()
