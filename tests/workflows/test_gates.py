@@ -10,7 +10,7 @@ from matplotlib.path import Path as Outline
 
 import zoo
 from zoo.errors import UserError
-from zoo.workflows.gates import Gate, Polygon, apply_gates
+from zoo.workflows.gates import Gate, Polygon
 
 
 @pytest.fixture
@@ -71,10 +71,8 @@ def test_polygons_agree_with_matplotlib_and_survive_spelling(seed):
 @pytest.mark.parametrize("rule", ["a in 0..", "a, b in (0,0) (9,0) (0,9)"])
 def test_a_missing_value_is_outside_and_an_earlier_reason_stays(rule):
     table = pl.DataFrame({"a": [1, None, np.nan, -1], "b": 1.0, "reason": [None] * 3 + ["dim"]}, strict=False)
-    tables, _ = apply_gates(
-        {"t": table.with_columns(kept=pl.col("reason").is_null())}, [Gate.parse("g", rule)], dict
-    )
-    assert tables["t"]["reason"].to_list() == [None, "gate: g", "gate: g", "dim"]
+    table = table.with_columns(kept=pl.col("reason").is_null())
+    assert Gate.parse("g", rule).apply(table)["reason"].to_list() == [None, "gate: g", "gate: g", "dim"]
 
 
 def test_exclusions_leave_no_zero_counts(analyze):

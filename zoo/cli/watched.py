@@ -1,4 +1,4 @@
-"""``python -m zoo.cli.watched FILE WORD...``: the command line, which logs its progress and status to FILE."""
+"""``python -m zoo.cli.watched FILE WORD...``: the command line, logging its progress and status to FILE."""
 
 import json
 import signal

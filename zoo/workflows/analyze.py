@@ -14,7 +14,7 @@ from zoo.io.files import PathLike
 from zoo.io.sample_sheet import with_samples
 from zoo.workflows.exclusions import apply_exclusions, whole_files
 from zoo.workflows.findings import SavedFindings
-from zoo.workflows.gates import apply_gates
+from zoo.workflows.gates import summarize_gated
 from zoo.workflows.planning import plan_batch
 from zoo.workflows.resume import Ledger
 from zoo.workflows.run import Result, Run
@@ -51,15 +51,14 @@ def analyze(
         tables = {name: with_samples(table, usable) for name, table in _joined(finished).items()}
         tables, exclusion_notes = apply_exclusions(tables, plan.exclusions)
         batch = Batch(chosen, usable, tables, lambda file: finished[file].previews())
-        tables, gate_notes = apply_gates(
-            tables, plan.gates, lambda ungated: method.summarize(replace(batch, tables=ungated)).tables
+        tables, summary = summarize_gated(
+            tables, plan.gates, lambda gated: method.summarize(replace(batch, tables=gated))
         )
-        summary = method.summarize(replace(batch, tables=tables))
         tables = tables | {name: _completed(table, usable) for name, table in summary.tables.items()}
         for name, table in tables.items():
             run.table(name, table)
         sections = import_module(f"zoo.report.{assay}").sections(replace(batch, tables=tables), summary)
-        run.notes += [*samples.notes, *_input_notes(finished), *exclusion_notes, *gate_notes, *summary.notes]
+        run.notes += [*samples.notes, *_input_notes(finished), *exclusion_notes, *summary.notes]
         ledger.publish()
         return run.finish(method.title, summary.overview, sections, summary.metrics)
 

@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf, isfinite, log10
 
 import polars as pl
 
-from zoo.assays.base import Tables
+from zoo.assays.base import Summary, Tables
 from zoo.errors import UserError, listed, nearest
 
 REASON = "gate: "
+_CELL = ["file", "cell_id"]
 _ROW = "row of "
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
@@ -119,22 +120,22 @@ def dropping(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
     )
 
 
-def apply_gates(
-    tables: Tables, gates: Sequence[Gate], summarize: Callable[[Tables], Tables]
-) -> tuple[Tables, list[str]]:
-    """The gated tables, and a note on each gate.
+def summarize_gated(
+    tables: Tables, gates: Sequence[Gate], summarize: Callable[[Tables], Summary]
+) -> tuple[Tables, Summary]:
+    """The gated tables and their summary, which has a note on each gate.
 
     A gate speaks of the columns that the user sees, some of which the summary makes. So it is judged on a
-    summary without gates, and its verdicts go back to the rows that the final summary will start from.
+    summary without gates, and its verdicts go back to the rows that the final summary starts from.
     """
     if not gates:
-        return tables, []
+        return tables, summarize(tables)
     tables = {
         name: table.with_row_index(_ROW + name) if "kept" in table else table
         for name, table in tables.items()
     }
-    summarized = tables | summarize(tables)
-    seen = {name: summarized[name] for name in tables if _keys(name, summarized[name], tables[name])}
+    ungated = tables | summarize(tables).tables
+    seen = {name: ungated[name] for name in tables if _keys(name, ungated[name], tables[name])}
     notes = []
     for gate in gates:
         name = _table_of(gate, tables | seen)
@@ -145,12 +146,28 @@ def apply_gates(
         tables[name] = dropping(table, pl.lit(marked), REASON + gate.name)
         dropped, before = (table["kept"] & marked).sum(), table["kept"].sum()
         notes.append(f"The gate '{gate.name}' dropped {dropped:,} of {before:,} rows of {name}.csv.")
-    return {name: table.drop(_ROW + name, strict=False) for name, table in tables.items()}, notes
+    tables = {name: table.drop(_ROW + name, strict=False) for name, table in tables.items()}
+    summary = summarize(tables)
+    rebuilt = {
+        name: _with_measures(summary.tables[name], table)
+        for name, table in seen.items()
+        if _ROW + name not in table
+    }
+    return tables, replace(summary, tables=summary.tables | rebuilt, notes=[*notes, *summary.notes])
+
+
+def _with_measures(cells: pl.DataFrame, ungated: pl.DataFrame) -> pl.DataFrame:
+    """A summary may measure only the kept cells. A gated one still shows what it was judged on."""
+    gated = cells.filter(pl.col("reason").str.starts_with(REASON))
+    measures = ungated.join(gated, _CELL, "semi").select(
+        *_CELL, pl.selectors.float() - pl.selectors.by_name(_CELL)
+    )
+    return cells.update(measures, on=_CELL)
 
 
 def _keys(name: str, *versions: pl.DataFrame) -> list[str]:
     """The columns by which a row is known in every version of a table, if there are any."""
-    options = ([_ROW + name], ["file", "cell_id"])
+    options = ([_ROW + name], _CELL)
     fitting = (keys for keys in options if all({*keys, "kept"} <= {*table.columns} for table in versions))
     return next((keys for keys in fitting if versions[0].select(keys).is_unique().all()), [])
 
