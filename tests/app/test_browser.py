@@ -173,3 +173,15 @@ def test_cards_and_cross_validation(user, tmp_path, monkeypatch):
     expect(user.page.frame_locator("iframe").get_by_text("balanced_accuracy").first).to_be_visible()
     predictions = pl.read_csv(Path(user.copies("crossval")[-1], "predictions.csv"))
     assert len(predictions) == len(pl.read_csv("cells.csv"))
+
+
+def test_a_browser_is_refused_without_the_token_or_from_elsewhere(server, browser):
+    page = browser.new_page()
+    assert page.goto(server.address.partition("?")[0]).status == 401
+    assert page.goto(server.address.replace("127.0.0.1", "elsewhere.localhost")).status == 403
+    with page.expect_response(server.address) as answer:  # from that page, whose origin is foreign
+        page.evaluate(
+            "address => fetch(address, {method: 'POST', mode: 'no-cors'}).then(() => {})", server.address
+        )
+    assert answer.value.status == 403
+    page.close()

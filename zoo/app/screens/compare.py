@@ -142,6 +142,8 @@ def _groups(project: Project, table: pl.DataFrame, by: ui.select) -> None:
     rows = table.select(pl.selectors.by_name("file", *SHEET_COLUMNS, require_all=False).cast(pl.String))
     rows = rows.drop_nulls("file").unique("file", keep="first", maintain_order=True)
     known = {row.pop("file"): {name: text for name, text in row.items() if text} for row in rows.to_dicts()}
+    if project.choices.groups:  # files that were added since keep the group that their folder gave them
+        project.choices.groups = known | project.choices.groups
     names = short_names(known)
     search = text_field("Show only names with").props("clearable")
     columns = [
