@@ -21,7 +21,7 @@ from zoo.stats.embedding import MOST_POINTS, pca, tsne
 MOST_SAMPLES = 8
 MOST_BOXES = 24
 MOST_FIELDS = 6
-FEWEST_TO_EMBED = 5
+FEWEST_POINTS = 5
 BAR_UM = 5
 BOXED = {
     "dry_mass_pg": "dry mass (pg)",
@@ -36,8 +36,8 @@ Shown = tuple[np.ndarray, float]
 
 
 def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section]:
-    cells = batch.tables["cells"].filter("kept")
-    cells = cells.with_columns(_sample=_sample_names(batch.samples, cells))
+    kept = (batch.tables[name].filter("kept") for name in ("cells", "views"))
+    cells, views = (table.with_columns(_sample=_sample_names(batch.samples, table)) for table in kept)
     found = [_cells(batch, summary)]
     if "shares" in batch.tables:
         found.append(_classes(batch, cells))
@@ -45,8 +45,9 @@ def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section
         first = next(iter(gallery.values()))[0]
         found += [Section("Gallery", [_gallery(gallery)]), Section("Fractal maps", [_fractal_maps(*first)])]
     if len(cells):
-        embeddings = [_embeddings(cells)] if len(cells) >= FEWEST_TO_EMBED else []
-        found.append(Section("Features", [_box_plots(cells), *embeddings]))
+        points, unit = (cells, "cells") if len(cells) >= FEWEST_POINTS else (views, "views")
+        embeddings = [_embeddings(points, unit)] if len(points) >= FEWEST_POINTS else []
+        found.append(Section("Features", [_box_plots(points, unit), *embeddings]))
     return [*found, _fields(batch)]
 
 
@@ -143,7 +144,7 @@ def _fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
 
 
 @plot(9.6, 5.2)
-def _box_plots(figure: Figure, cells: pl.DataFrame) -> str:
+def _box_plots(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
     samples = dict(islice(cells.group_by("_sample", maintain_order=True), MOST_BOXES))
     names = [f"{name[-20:]} ({len(rows)})" for (name,), rows in samples.items()]
     grid = figure.subplots(2, 3, sharex=True)
@@ -159,11 +160,11 @@ def _box_plots(figure: Figure, cells: pl.DataFrame) -> str:
         axes.set(ylabel=title)
     for axes in grid[-1]:
         axes.set_xticks(range(1, len(names) + 1), names, rotation=40, ha="right")
-    return "A value for each cell: the median over its views. The numbers of cells are in brackets."
+    return f"Of {unit}, whose numbers are in brackets. A cell's value is the median over its views."
 
 
 @plot(9.6, 3.8)
-def _embeddings(figure: Figure, cells: pl.DataFrame) -> str:
+def _embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
     shown = cells.gather_every(-(-len(cells) // MOST_POINTS))
     features = shown.select(FEATURES).to_numpy()
     components, shares = pca(features)
@@ -176,7 +177,7 @@ def _embeddings(figure: Figure, cells: pl.DataFrame) -> str:
     left.set(title="PCA", xlabel=f"first component ({shares[0]:.0%})", ylabel=f"second ({shares[1]:.0%})")
     right.set(title="t-SNE", xticks=[], yticks=[])
     figure.legend(handles=right.collections[:MOST_BOXES], loc="outside right upper", markerscale=1.5)
-    return f"All 37 features of {len(shown)} cells, standardised."
+    return f"All 37 features of {len(shown)} {unit}, standardised."
 
 
 @plot(3.3, 3.0)

@@ -149,8 +149,8 @@ def test_ready_phase_maps(pixels, settings):
     assert masses(saved(pixels), **settings) == [MASS]
 
 
-def test_our_own_phase_states_its_optics():
-    analyzed(saved(hologram(CELL)))
+def test_the_phase_alone_can_be_saved_and_states_its_optics():
+    assert analyzed(saved(hologram(CELL)), segmenter=None).tables["views"].is_empty()
     assert masses("out0/phase/in.tif", {}) == [MASS]
 
 
@@ -172,6 +172,14 @@ def test_a_small_cell_among_large_ones_is_measured():
     assert sorted(masses(saved(hologram(sum(cells) / 2)))) == pytest.approx(
         sorted(mass_pg(cell / 2) for cell in cells), rel=0.03
     )
+
+
+@pytest.mark.parametrize(("usual_px", "rare_px"), [(45, 14), (16, 56)])
+def test_a_rare_cell_of_another_size_is_found_whole_late_in_a_series(usual_px, rare_px):
+    usual, rare = sphere(radius_px=usual_px), sphere(radius_px=rare_px)
+    frames = [np.hstack([usual, usual, rare * (frame > 3)]) for frame in range(6)]
+    found = masses(saved(frames + np.random.default_rng(0).normal(0, 0.02, np.shape(frames))))
+    assert found == pytest.approx([mass_pg(usual)] * 2 + [mass_pg(rare)], rel=0.03)
 
 
 def test_an_empty_field_has_no_cells():

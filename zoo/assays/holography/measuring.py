@@ -78,6 +78,8 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     )
     frames = pl.DataFrame(frame_rows, _FRAME | _REASON, orient="row").select(*_FRAME, *_OUTCOME)
     notes = [*video.notes, *_cautions(found, frames)]
+    if settings.segmenter and not found["kept"].any():
+        notes.append("No whole cell was found.")
     if retrieval.sideband is None and settings.phase_scale_rad is None:
         notes.append("No fringes, so read as phase in radians.")
     if retrieval.sideband is None and retrieval.sign < 0:
@@ -96,7 +98,6 @@ def _cautions(views: pl.DataFrame, frames: pl.DataFrame) -> list[str]:
     whole = views.filter(pl.col("reason").is_null() | (pl.col("reason") == "too small"))
     diameter_um = 2 * np.sqrt(np.median(whole["area_um2"]) / np.pi) if len(whole) else None
     cautions = {
-        "No whole cell was found.": not views["kept"].any(),
         "Pixels without a number were filled in from their neighbours.": frames["missing_px"].sum(),
         "Some frames are blank. See frames.csv.": not frames["kept"].all(),
         "The objects' size is unlike a cell's. pixel_size_um is the camera's pixel over the magnification.": (

@@ -29,7 +29,9 @@ class HolographySettings(AssaySettings):
     flatten: bool = setting(True, "remove the background's tilt and curvature")
     invert: bool = setting(False, "take the other sign of the phase than the one found")
     focus_range_um: float = setting(20.0, "how far to search for each cell's focus; 0 for none", ge=0, le=500)
-    segmenter: str = path_setting("unet.phase", "a checkpoint, or threshold for cells that never touch")
+    segmenter: str | None = path_setting(
+        "unet.phase", "a checkpoint; threshold for cells that never touch; null for the phase alone"
+    )
     min_area_um2: float = setting(10.0, "drop smaller objects as debris", ge=0)
     save_phase: bool = setting(True, "write phase/ and labels/; the first takes 4 bytes a pixel")
     preset: Literal["default", "paper"] = setting(

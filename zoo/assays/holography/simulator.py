@@ -27,7 +27,7 @@ EDGE_UM = 9.0
 @dataclass(frozen=True)
 class HologramSettings(SimulatorSettings):
     classes: list[str] = setting(list(CELL_TYPES), "the cell types")
-    runs: int = setting(3, "recordings of each class", ge=1, le=1000)
+    runs: int = setting(4, "recordings of each class", ge=1, le=1000)
     cells: int = setting(8, "in each recording", ge=1, le=10_000)
     views: int = setting(10, "about how often a cell is seen whole, over one turn", ge=2, le=200)
     pixel_size_um: float = setting(0.2, "width of a pixel in the sample", ge=0.05, le=0.25)

@@ -1,24 +1,21 @@
 """The cells of one frame: found, refocused, outlined and measured."""
 
-import copy
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from zoo.assays.checkpoints import OUTLINERS, load_once
+from zoo.assays.holography.finding import Finder
 from zoo.assays.holography.focus import refocus
 from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.io.optics import Optics
-from zoo.pretrained.segmenter import Segmenter
 from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad
 from zoo.processing.phase.names import FEATURES
-from zoo.processing.phase.outlines import FAINTEST_RAD, PEAK_IN_NOISE, outline, peak_of
+from zoo.processing.phase.outlines import PEAK_IN_NOISE, outline, peak_of
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
 Window = tuple[slice, slice]
@@ -27,11 +24,8 @@ _REACH = 0.2  # how far, in diameters, an outline may lie beyond the segmenter's
 _MARGIN = 0.45
 _LEAST_OBJECT_RAD = 0.15
 _HALO_MARGIN = 1.5
-_LEAST_AREA_SHARE = 0.05
 _DARK, _TRENCH_RAD, _MOST_SLIPPED = 0.25, 1.5, 0.04
 _MOST_MISSING = 0.02
-_VIEWS_FOR_SIZE = 5
-_SERIES_BUDGET_PX = 128**2
 
 
 @dataclass(frozen=True)
@@ -65,7 +59,7 @@ class View:
 
 
 class ViewFinder:
-    """Serves one recording, whose cells' size it learns from the first few."""
+    """Serves one recording."""
 
     def __init__(
         self, settings: HolographySettings, optics: Optics, sideband: Sideband | None, is_series: bool
@@ -75,24 +69,18 @@ class ViewFinder:
         self.settings, self.optics, self.sideband = settings, optics, sideband
         self.pixel_um = optics.pixel_size_um
         self.mass_per_rad = pg_per_rad(self.pixel_um, optics.wavelength_nm, settings.refraction_um3_pg)
-        self._network = _network(settings.network, is_series) if settings.network else None
-        self._diameters: deque[float] = deque(maxlen=200)
+        self._finder = Finder(settings, self.pixel_um, is_series)
 
     def views(self, field: Field, noise: float) -> list[View]:
+        if self.settings.segmenter is None:
+            return []
         if field.given is not None:
             whole = (slice(0, field.phase.shape[0]), slice(0, field.phase.shape[1]))
             is_measurable = field.given.sum() >= SMALLEST_AREA_PX
             return [self._measured(field, whole, field.phase, field.given, None)] if is_measurable else []
-        views = list(self._outlined(field, self._segment(field.phase, noise), noise))
-        self._diameters.extend(view.diameter_px for view in views if view.reason is None)
+        views = list(self._outlined(field, self._finder.labels(field.phase, noise), noise))
+        self._finder.diameters.extend(view.diameter_px for view in views if view.reason is None)
         return views
-
-    def _segment(self, phase: np.ndarray, noise: float) -> np.ndarray:
-        if self._network is None or phase.max() < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
-            return _thresholded(phase, noise)
-        is_known = self.settings.follow and len(self._diameters) >= _VIEWS_FOR_SIZE
-        diameter_px = float(np.median(self._diameters)) if is_known else None
-        return self._network.predict_planes(phase[None], diameter_px)[0]
 
     def _outlined(self, field: Field, labels: np.ndarray, noise: float) -> Iterator[View]:
         step = self.sideband.step if self.sideband else 1
@@ -171,21 +159,6 @@ class ViewFinder:
         reason = next((name for name, applies in faults.items() if applies), fault)
         features = measure(phase, cell, self.pixel_um, self.mass_per_rad)
         return View(window, phase, cell, features, defocus_um, reason)
-
-
-def _network(name: str, is_series: bool) -> Segmenter:
-    network = copy.copy(load_once(name, OUTLINERS))
-    # A lymphocyte among tumour cells must not vanish for its size: min_area_um2 decides, and says so.
-    network.spec = replace(network.spec, thresholds=network.spec.thresholds | {"area": _LEAST_AREA_SHARE})
-    if is_series:
-        network.budget_px = _SERIES_BUDGET_PX  # in one orientation, since outlines are redrawn anyway
-    return network
-
-
-def _thresholded(phase: np.ndarray, noise: float) -> np.ndarray:
-    smooth = cv2.GaussianBlur(phase, (0, 0), 2)
-    level = max(FAINTEST_RAD, 4 * noise, 0.2 * float(np.quantile(smooth[::2, ::2], 0.999)))
-    return cv2.connectedComponents((smooth > level).view(np.uint8))[1]
 
 
 def _around(box: Window, margin: int, step: int, shape: tuple[int, ...]) -> Window:
