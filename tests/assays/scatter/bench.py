@@ -107,19 +107,19 @@ class Rig:
 
 
 def mid_height_speed(x_um: np.ndarray) -> np.ndarray:
-    return np.interp(x_um, np.arange(101), _duct())
+    return np.interp(x_um, np.arange(101), np.pad(duct_speeds()[:, 44], 1))
 
 
 @cache
-def _duct() -> np.ndarray:
-    """At 75 uL/min, for each micrometre across."""
+def duct_speeds() -> np.ndarray:
+    """At 75 uL/min, inside the walls: every micrometre across, and every half upwards."""
 
     def second_difference(points, step):
         return sparse.diags([1.0, -2.0, 1.0], [-1, 0, 1], (points, points)) / step**2
 
     laplace = sparse.kronsum(second_difference(89, 0.5), second_difference(99, 1))
     speeds = spsolve(laplace.tocsc(), np.ones(89 * 99)).reshape(99, 89)
-    return np.pad(speeds[:, 44], 1) / (speeds.sum() * 0.5e-12) * 75e-9 / 60
+    return speeds / (speeds.sum() * 0.5e-12) * 75e-9 / 60
 
 
 def events_of(channels, rate_hz=100_000, **settings) -> pl.DataFrame:

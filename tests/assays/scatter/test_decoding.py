@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy import signal
 
-from tests.assays.scatter.bench import Rig, events_of, mid_height_speed, score
+from tests.assays.scatter.bench import Rig, duct_speeds, events_of, mid_height_speed, score
 from zoo.assays.scatter.decoding import CHUNK
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
@@ -81,6 +81,14 @@ def test_the_flow_profile_is_a_rectangular_ducts():
     assert device.mid_height_speed(across) == pytest.approx(mid_height_speed(across), rel=2e-3)
     upright = Device(ScatterSettings(channel_width_um=45, channel_height_um=100))
     assert upright.top_speed_m_s == pytest.approx(device.top_speed_m_s, rel=1e-4)
+
+
+def test_near_a_wall_only_the_exact_profile_gives_the_true_height():
+    x, y = np.array([10.0, 50]), np.array([12.0, 12])
+    speed = duct_speeds()[x.astype(int) - 1, 44 + 24]
+    parabola, duct = (Device(ScatterSettings(height_profile=kind)) for kind in ("parabola", "duct"))
+    assert duct.height_um(x, speed) == pytest.approx(y, abs=0.05)
+    assert parabola.height_um(x, speed) == pytest.approx([11.25, 11.95], abs=0.06)
 
 
 @pytest.mark.parametrize("kind", ["white", "filtered", "pink", "coarse", "silent", "half silent"])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 
 import numpy as np
 
@@ -39,26 +38,35 @@ class Chunker:
         """Of the file's own, so far."""
 
     def __iter__(self) -> Iterator[Chunk]:
-        size, step = self._length * self._pool, (self._length - self._overlap) * self._pool
-        waiting: list[Sequence[np.ndarray]] = []
-        start = 0
+        """Each chunk is overwritten by the next."""
+        size, overlap = self._length * self._pool, self._overlap * self._pool
+        held, filled = np.empty((0, 0), np.float32), 0
         for piece in self._pieces:
-            waiting.append(piece)
-            self.samples += len(piece[0])
-            while self.samples - start > size:
-                joined = _joined(waiting)
-                yield self._chunk(start, [signal[:size] for signal in joined], step)
-                waiting, start = [[signal[step:] for signal in joined]], start + step
-        if self.samples - start >= self._pool:
-            yield self._chunk(start, _joined(waiting), None)
+            held = held if len(held) else np.empty((len(piece), size), np.float32)
+            taken = 0
+            while taken < len(piece[0]):
+                if filled == size:
+                    yield self._chunk(held, size - overlap)
+                    held[:, :overlap], filled = held[:, -overlap:].copy(), overlap
+                count = min(len(piece[0]) - taken, size - filled)
+                with np.errstate(over="ignore"):
+                    for row, signal in zip(held, piece, strict=True):
+                        row[filled : filled + count] = signal[taken : taken + count]
+                taken, filled, self.samples = taken + count, filled + count, self.samples + count
+        if filled >= self._pool:
+            yield self._chunk(held[:, :filled], None)
 
-    def _chunk(self, start: int, signals: list[np.ndarray], step: int | None) -> Chunk:
-        pool, is_known = self._pool, reduce(np.logical_and, (np.abs(signal) < LARGEST for signal in signals))
-        if len(missing := np.flatnonzero(~is_known)):
-            signals = [_bridged(signal, is_known) for signal in signals]
+    def _chunk(self, held: np.ndarray, step: int | None) -> Chunk:
+        pool, signals, missing = self._pool, list(held), np.empty(0, int)
+        with np.errstate(over="ignore", invalid="ignore"):
+            is_whole = all(signal @ signal < LARGEST for signal in signals)
+        if not is_whole:
+            is_known = (np.abs(held) < LARGEST).all(axis=0)
+            signals, missing = [_bridged(signal, is_known) for signal in signals], np.flatnonzero(~is_known)
         self.missing += len(missing) if step is None else int((missing < step).sum())
         pooled = [_pooled(signal, pool) for signal in signals]
-        return Chunk(start // pool, pooled, missing // pool, signals, pool, step is None)
+        start = (self.samples - held.shape[1]) // pool
+        return Chunk(start, pooled, missing // pool, signals, pool, step is None)
 
 
 def _bridged(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:
@@ -70,11 +78,6 @@ def _bridged(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:
 def _pooled(signal: np.ndarray, pool: int) -> np.ndarray:
     whole = signal[: len(signal) // pool * pool]
     return whole if pool == 1 else whole.reshape(-1, pool) @ np.full(pool, 1 / pool, np.float32)
-
-
-def _joined(pieces: list[Sequence[np.ndarray]]) -> list[np.ndarray]:
-    with np.errstate(over="ignore"):
-        return [np.concatenate(parts, dtype=np.float32) for parts in zip(*pieces, strict=True)]
 
 
 def _at_rail(signal: np.ndarray, sign: int) -> np.ndarray:

@@ -44,7 +44,7 @@ class Decoder:
         return -1 if polarity == "negative" or (polarity == "auto" and self._leaning < 0) else 1
 
     def chunks(self, pieces: Iterable[Sequence[np.ndarray]]) -> Chunker:
-        return Chunker(pieces, max(CHUNK, 8 * self._margin), 3 * self._margin, self.pool)
+        return Chunker(pieces, max(CHUNK // self.pool, 8 * self._margin), 3 * self._margin, self.pool)
 
     def events(self, chunk: Chunk) -> pl.DataFrame:
         """Those of the chunk that no other will give."""

@@ -68,7 +68,7 @@ def open_hdf5(path: Path, opened: ExitStack) -> Trace:
     )
     channels, properties = [], dict[str, Any]()
     for name, data in sorted(datasets.items(), key=lambda pair: -(pair[1].size or 0)):
-        properties = properties | dict(data.attrs) | dict(data.parent.attrs) | properties
+        properties |= dict(data.attrs) | dict(data.parent.attrs) | properties
         if data.size == 1:
             properties.setdefault(name.rpartition("/")[2], data[()])
         elif data.size:
