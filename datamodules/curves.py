@@ -112,7 +112,8 @@ class CurveData(TableDataModule):
             self.label = parent.line_column
         self.value = self.value or _filled(tables[0], parent.value)
         fresh = self.make_encoder(tables)
-        if fresh.value != parent.value or any(parent.line_number(line) < 0 for line in fresh.lines or [None]):
+        is_known = [parent.line_number(line) >= 0 for line in fresh.lines] or [len(parent.lines) < 2]
+        if fresh.value != parent.value or not all(is_known):
             return fresh
         return replace(
             fresh,

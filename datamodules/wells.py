@@ -36,7 +36,7 @@ class WellData(SegmentationData):
             return super().read()
         rng = np.random.default_rng([self.seed, SIMULATED_PICTURES])
         scenes = [random_scene(rng, 2 * CLOSE_UP_PX, close_up=False) for _ in range(SIMULATED_PICTURES)]
-        labels = [cv2.connectedComponents(np.uint8(covered > 0.5))[1] for _, covered in scenes]
+        labels = [cv2.connectedComponents((covered > 0.5).view(np.uint8))[1] for _, covered in scenes]
         info = pl.DataFrame({"sample": range(1, len(scenes) + 1)}).cast(pl.String)
         return Samples([picture for picture, _ in scenes], info, labels)
 
@@ -120,5 +120,5 @@ def _window(source: np.ndarray, close_up: bool, rng: np.random.Generator) -> tup
     picture, covered = cv2.split(cv2.resize(warped, (CLOSE_UP_PX,) * 2, interpolation=cv2.INTER_AREA))
     picture = cv2.GaussianBlur(picture, (0, 0), log_uniform(rng, 0.2, 1))
     picture *= np.exp(rng.uniform(0, 0.15) * mottle(rng, picture.shape, CLOSE_UP_PX / 2))
-    picture += log_uniform(rng, 0.001, 0.02) * rng.standard_normal(picture.shape, np.float32)
-    return picture.clip(0, rng.uniform(0.85, 1.5)), covered
+    noise = log_uniform(rng, 0.001, 0.02) * rng.standard_normal(picture.shape, np.float32)
+    return (picture + noise).clip(0, rng.uniform(0.85, 1.5)), covered

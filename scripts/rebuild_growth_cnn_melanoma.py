@@ -16,8 +16,8 @@ SETTINGS = {
     "tag": "melanoma",
     "split.test": 0.25,
     "data.from_hours": 48,  # before that, the cells are still gathering
-    "card.description": "Forecasts nine days of growth from five scans 6 h apart, for spheroids of the melanoma "
-    "lines WM793b and WM983b, seeded with 2,500 to 10,000 cells.",
+    "card.description": "Forecasts nine days of growth from five scans 6 h apart, for spheroids of the "
+    "melanoma lines WM793b and WM983b, seeded with 2,500 to 10,000 cells.",
     "card.source": "melanoma spheroids (Browning et al. 2021)",
     "card.licence": "CC BY 4.0",
 }

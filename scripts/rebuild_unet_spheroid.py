@@ -1,4 +1,4 @@
-"""Rebuilds unet.spheroid from the simulator and $CYTOZOO_DATA/spheroids: 30 minutes on one core with bfloat16.
+"""Rebuilds unet.spheroid from the simulator and $CYTOZOO_DATA/spheroids: 30 minutes on one core.
 
     python scripts/rebuild_unet_spheroid.py OUTPUT [STAGE ...]
 
@@ -19,7 +19,7 @@ FINE_TUNING = QUICKLY | {"trainer.max_epochs": 6, "optimizer.lr": 0.001, "data.s
 CARD = {
     "card.description": "Outlines spheroids and organoids in bright-field and phase-contrast pictures of a "
     "well, at any size and with no seed point. docs/spheroids.md has its cross-validated scores.",
-    "card.source": "brain organoids (Schröter et al. 2024), among 200,000 simulated wells",
+    "card.source": "brain organoids (Schröter et al. 2024), among 150,000 simulated wells",
     "card.licence": "MIT",
 }
 
@@ -28,7 +28,9 @@ def stages(output: Path) -> dict[str, dict[str, Any]]:
     organoids = Path(os.environ["CYTOZOO_DATA"], "spheroids/masks/brain_organoids")
     return {
         "first": QUICKLY | FROM_SCRATCH | {"optimizer.lr": 0.006},
-        "simulated": QUICKLY | FROM_SCRATCH | {"optimizer.lr": 0.004, "seed": 1, "init": output / "first"},
+        "simulated": QUICKLY
+        | FROM_SCRATCH
+        | {"trainer.max_epochs": 36, "optimizer.lr": 0.004, "seed": 1, "init": output / "first"},
         "final": FINE_TUNING | CARD | {"init": output / "simulated", "data.path": organoids, "split.test": 0},
     }
 

@@ -53,15 +53,16 @@ def speed(folder: Path, _: Path) -> None:
     seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     images, processor = SPEED_WELLS * len(scans), usage.ru_utime + usage.ru_stime
     print(
-        f"{images} images in {seconds:.1f} s ({processor:.0f} s of processor): {3600 * images / seconds:,.0f} an hour"
+        f"{images} images in {seconds:.1f} s ({processor:.0f} s of processor): "
+        f"{3600 * images / seconds:,.0f} an hour"
     )
 
+    _scripted_otsu(scans[0])
     started = time.perf_counter()
     for scan in scans:
         _scripted_otsu(scan)
-    print(
-        f"a scikit-image script, times two cores: {2 * 3600 * len(scans) / (time.perf_counter() - started):,.0f} an hour"
-    )
+    each = (time.perf_counter() - started) / len(scans)
+    print(f"a scikit-image script, times two cores: {2 * 3600 / each:,.0f} an hour")
 
 
 def _scripted_otsu(path: Path) -> float:
@@ -77,12 +78,8 @@ def _scripted_otsu(path: Path) -> float:
 def outlines(folder: Path, trained: Path) -> None:
     masks = data("masks/brain_organoids")
     alone = zoo.evaluate(trained / "simulated", {"data.path": masks}, folder / "alone").metrics
-    print(
-        f"Dice, trained on simulated images alone: {alone['dice']:.3f} {np.round(alone['intervals']['dice'], 3)}"
-    )
-    print(
-        f"Otsu's threshold: {np.mean([_otsu_dice(image, masks) for image in (masks / 'images').iterdir()]):.3f}"
-    )
+    print(f"Dice, from simulated images alone: {alone['dice']:.3f} {np.round(alone['intervals']['dice'], 3)}")
+    print(f"Otsu: {np.mean([_otsu_dice(image, masks) for image in (masks / 'images').iterdir()]):.3f}")
     settings = {"pattern": "{well}", "preset": "paper", "segmenter": str(trained / "simulated")}
     zoo.analyze("spheroids", masks / "images", folder / "paper", **settings)
     scores = [_dice(read_labels(path) > 0, masks, path.stem) for path in (folder / "paper/labels").iterdir()]
@@ -109,8 +106,10 @@ def forecasts(folder: Path, _: Path) -> None:
         ]
         for line, own in lines.items():
             print(
-                f"seed {seed}, {line}: error {own['mape_percent']:.3f}%, ridge {own['ridge']['mape_percent']:.3f}%, "
-                f"mean curve {own['mean_curve']['mape_percent']:.0f}%, coverage {own['coverage_percent']:.1f}%"
+                f"seed {seed}, {line}: error {own['mape_percent']:.3f}%, "
+                f"ridge {own['ridge']['mape_percent']:.3f}%, "
+                f"mean curve {own['mean_curve']['mape_percent']:.0f}%, "
+                f"coverage {own['coverage_percent']:.1f}%"
             )
 
 
@@ -178,7 +177,8 @@ def simulated(folder: Path, _: Path) -> None:
             for name in ("area_um2", "hypoxic_area_um2")
         )
         print(
-            f"{dye}: size error {size.median():.1%}; hypoxic {hypoxic.median():.1%}, within 10% in {(hypoxic < 0.1).mean():.0%}; "
+            f"{dye}: size error {size.median():.1%}; hypoxic {hypoxic.median():.1%}, "
+            f"within 10% in {(hypoxic < 0.1).mean():.0%}; "
             f"IC50 {result.tables['dose_response']['ic50'][0]:.2f} for 3"
         )
     folds, found = [], []
@@ -207,7 +207,8 @@ def simulated(folder: Path, _: Path) -> None:
     model = zoo.train("growth_cnn", {"data.path": ends, "split.test": 0}, folder / "ends").checkpoint
     between = zoo.evaluate(model, {"data.path": middle}, folder / "middle").metrics
     print(
-        f"a density between the two learnt: error {between['mape_percent']:.1f}%, coverage {between['coverage_percent']:.0f}%"
+        f"a density between the two learnt: error {between['mape_percent']:.1f}%, "
+        f"coverage {between['coverage_percent']:.0f}%"
     )
 
 

@@ -7,12 +7,15 @@ from zoo.io.treatments import is_control, parse_treatment
 XML = """<?xml version="1.0" encoding="utf-8"?><plateMap><wellStore><wells>
 <well row="0" col="0" />
 <well row="1" col="1"><items>
-  <wellItem type="Compound" concentration="0.1" concentrationUnits="%"><referenceItem description="DMSO" /></wellItem>
+  <wellItem type="Compound" concentration="0.1" concentrationUnits="%">
+    <referenceItem description="DMSO" /></wellItem>
   <wellItem type="CellType" seedingDensity="2000"><referenceItem description="HepG2" /></wellItem>
 </items></well>
 <well row="2" col="9"><items>
-  <wellItem type="Compound" concentration="0.1" concentrationUnits="%"><referenceItem description="DMSO" /></wellItem>
-  <wellItem type="Compound" concentration="2.5" concentrationUnits="µM"><referenceItem description="5-FU" /></wellItem>
+  <wellItem type="Compound" concentration="0.1" concentrationUnits="%">
+    <referenceItem description="DMSO" /></wellItem>
+  <wellItem type="Compound" concentration="2.5" concentrationUnits="µM">
+    <referenceItem description="5-FU" /></wellItem>
   <wellItem type="CellType" seedingDensity="2000"><referenceItem description="HepG2" /></wellItem>
 </items></well>
 </wells></wellStore></plateMap>"""

@@ -27,7 +27,7 @@ _MOST_DISTINGUISHING = 12
 @dataclass(frozen=True)
 class Sizes:
     table: pl.DataFrame
-    """``plate``, ``well``, ``hours``, ``value``, ``hypoxic``, the columns of ``DESIGN``, and the table's others."""
+    """``plate``, ``well``, ``hours``, ``value``, ``hypoxic``, those of ``DESIGN``, and the table's others."""
     metric: str
     unit: str | None
     notes: list[str] = field(default_factory=list)
@@ -187,7 +187,7 @@ def _is_hypoxic(column: str) -> bool:
 
 
 def _constant(table: Table, name: str) -> str | None:
-    values = table.text(name).drop_nulls().unique(maintain_order=True) if table.find(name) else []
+    values = table.text(name).drop_nulls().unique(maintain_order=True).to_list() if table.find(name) else []
     if len(values) > 1:
         raise UserError(f"{table.path} mixes {listed(values)} in its column {name}. Give each a table.")
     return next(iter(values), None)

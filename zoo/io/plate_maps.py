@@ -134,12 +134,12 @@ def _unrolled(grid: Table) -> Table:
             name, numbers, title = _grid_name(grid, side, title, is_first=not numbers), cells, None
         else:
             title = side
-    cells = pl.DataFrame([{"well": well, **own} for well, own in wells.items()], infer_schema_length=None)
-    if cells.is_empty():
+    rows = pl.DataFrame([{"well": well, **own} for well, own in wells.items()], infer_schema_length=None)
+    if rows.is_empty():
         raise UserError(
             f"{grid.path} is an empty grid. Write each well's treatment in it, as in 'drug 10 uM'."
         )
-    return replace(grid, cells=cells, lines=pl.Series(list(lines.values())))
+    return replace(grid, cells=rows, lines=pl.Series(list(lines.values())))
 
 
 def _grid_name(grid: Table, corner: str | None, title: str | None, is_first: bool) -> str:

@@ -9,7 +9,7 @@ from zoo.processing.silhouettes import Silhouette, find_silhouettes, paint
 
 
 class WellSegmenter(Segmenter):
-    """``predict`` gives a label image in which the largest spheroid is 1. It needs no size, and takes none."""
+    """``predict`` gives a label image in which the largest spheroid is 1. It has no use for a diameter."""
 
     defaults: ClassVar[dict[str, Any]] = {}
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}

@@ -40,7 +40,7 @@ def find_silhouettes(plane: np.ndarray, network: Network) -> list[Silhouette]:
     least_area = math.pi / 4 * (SMALLEST_DIAMETER_SHARE * side) ** 2
     overview = _logits(plane, OVERVIEW_PX / side, network)
     zoom = np.divide(plane.shape, overview.shape)
-    count, _, boxes, _ = cv2.connectedComponentsWithStats(np.uint8(overview > _WORTH_A_LOOK))
+    count, _, boxes, _ = cv2.connectedComponentsWithStats((overview > _WORTH_A_LOOK).view(np.uint8))
     found: list[Silhouette] = []
     for left, top, width, height, area in sorted(boxes[1:count].tolist(), key=lambda box: -box[-1]):
         if area * zoom.prod() < least_area:
@@ -88,7 +88,9 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network) -> Silhouett
     """``box`` is [[top, left], [bottom, right]]."""
     for _ in range(_MOST_CLOSE_UPS):
         extent = box[1] - box[0]
-        side = max(CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max(), CLOSE_UP_PX / _MOST_ZOOM)
+        side = max(
+            CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max(), CLOSE_UP_PX / _MOST_ZOOM
+        )
         size = np.minimum(math.ceil(side), plane.shape)
         corner = np.clip((box.mean(axis=0) - size / 2).round(), 0, plane.shape - size).astype(int)
         window = (slice(corner[0], corner[0] + size[0]), slice(corner[1], corner[1] + size[1]))
@@ -102,6 +104,7 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network) -> Silhouett
         shared = (np.minimum(earlier[1], box[1]) - np.maximum(earlier[0], box[0])).clip(0).prod()
         if shared > _SETTLED**2 * max(extent.prod(), (box[1] - box[0]).prod()):
             break
+    assert chosen is not None
     # The logits themselves are enlarged, which places the outline between their pixels.
     own = np.where(chosen, np.abs(logits), -np.abs(logits))
     return Silhouette(window, cv2.resize(own, size[::-1].tolist(), interpolation=cv2.INTER_LINEAR) > 0)

@@ -70,7 +70,9 @@ def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     untreated = of_size(tables["effects"], response).filter(~pl.col("treated"))["affected"].drop_nulls()
     text = "The mean difference from what was expected without the drug, in percent, with its 95% interval."
     if len(untreated):
-        text += f" Tested in the same way, untreated wells are called affected {untreated.sum()} times in {len(untreated)}."
+        text += (
+            f" The same tests call an untreated well affected {untreated.sum()} times in {len(untreated)}."
+        )
     caution = (
         "Size is not viability: a dying spheroid may swell. response= reads the effect on another column."
     )
@@ -80,8 +82,8 @@ def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
 def _doses(tables: dict[str, pl.DataFrame]) -> Section:
     curves, effects = tables["dose_response"], tables["effects"]
     blocks: list[Block] = [
-        "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so depends "
-        "less on how long the wells were watched. Intervals are 95%."
+        "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so "
+        "depends less on how long the wells were watched. Intervals are 95%."
         + _first_of(MOST_DOSE_CURVES, len(curves), "curves"),
         _filled(
             curves.select(
@@ -99,8 +101,9 @@ def _doses(tables: dict[str, pl.DataFrame]) -> Section:
 
 def _agreement(agreement: pl.DataFrame, metrics: dict[str, Any]) -> Section:
     text = (
-        f"Over {metrics['scans']:,} scans, our sizes differ from the table's by {metrics['bias_percent']:+.1f}% on "
-        f"average, and the mean absolute difference is {metrics['mean_absolute_error_percent']:.1f}%. The worst:"
+        f"Over {metrics['scans']:,} scans, our sizes differ from the table's by "
+        f"{metrics['bias_percent']:+.1f}% on average, and the mean absolute difference is "
+        f"{metrics['mean_absolute_error_percent']:.1f}%. The worst:"
     )
     worst = agreement.sort(pl.col("error_percent").abs(), descending=True, maintain_order=True).head(5)
     columns = ["file", "well", "hours", "value", "truth", "error_percent"]
@@ -111,7 +114,7 @@ def _agreement(agreement: pl.DataFrame, metrics: dict[str, Any]) -> Section:
 
 def _outlines(batch: Batch[SpheroidSettings]) -> Section:
     wells = batch.tables["sizes"].partition_by(WELL)
-    text = "Each well over time, at one scale. Up to two flagged scans are among them; labels/ has every outline."
+    text = "Each well over time, at one scale, with up to two flagged scans. labels/ has every outline."
     strips = [_strip(batch, scans) for scans in wells[:MOST_STRIPS]]
     return Section("Outlines", [text + _first_of(MOST_STRIPS, len(wells), "wells"), *strips])
 

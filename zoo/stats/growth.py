@@ -16,7 +16,7 @@ HOURS_UNIT = 100
 def shape_basis(points: int) -> np.ndarray:
     """Takes early sizes to their mean, their slope, and what each point adds to that line."""
     time = np.linspace(-1, 1, points) if points > 1 else np.zeros(1)
-    mean, slope = np.full(points, 1 / points), time / max(time @ time, 1)
+    mean, slope = np.full(points, 1 / points), time / max(float(time @ time), 1)
     return np.column_stack([mean, slope, np.eye(points) - mean[:, None] - np.outer(slope, time)])
 
 

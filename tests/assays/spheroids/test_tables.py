@@ -47,6 +47,13 @@ def test_a_spike_is_dropped_and_a_step_is_flagged(analyze):
     ]
 
 
+def test_a_drug_that_takes_hold_is_no_jump_and_a_missed_scan_before_it_is_bridged(analyze):
+    table = plate(step_hours=24).filter((hours != 48) | (pl.col("dose_uM") != 3))
+    tables = analyze(table, treated_at_hours=48)
+    assert not tables["sizes"]["flags"].count()
+    assert tables["dose_response"]["ic50"][0] == pytest.approx(3, rel=0.2)
+
+
 def test_a_fifth_less_growth_is_found_and_untreated_wells_are_left_alone(analyze):
     progress = ((hours - 48) / 120).clip(0) * (pl.col("dose_uM") > 0)
     slowed = plate(controls=60, replicates=5).select(

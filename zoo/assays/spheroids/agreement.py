@@ -54,7 +54,8 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
     if (count := len(matched.drop_nulls(["value", "truth"]))) == 0:
         well, hours = sizes.select("well", "hours").row(0)
         raise UserError(
-            f"{path} has a size for none of the scans, such as well {well} at {hours:g} h. Check its wells and times."
+            f"{path} has a size for none of the scans, such as well {well} at {hours:g} h. "
+            "Check its wells and times."
         )
     if count < len(matched):
         notes.append(

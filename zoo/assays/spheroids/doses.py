@@ -7,6 +7,7 @@ import polars as pl
 
 from zoo.assays.spheroids.effects import CONTROLS
 from zoo.assays.spheroids.wells import GROUP
+from zoo.errors import listed
 from zoo.stats.dose_response import FEWEST_DOSES, Crossing, HillCurve, growth_rate_inhibition
 
 SERIES = [*GROUP, "treatment", "dose_unit", "measure"]
@@ -39,10 +40,13 @@ def with_relative(effects: pl.DataFrame) -> pl.DataFrame:
 def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
     """Against the controls where there are some, and else against the forecasts."""
     known, rows = effects.drop_nulls("relative"), []
-    for series in known.filter("treated", pl.col("dose") > 0).partition_by(SERIES, maintain_order=True):
+    for dosed in effects.filter("treated", pl.col("dose") > 0).partition_by(SERIES, maintain_order=True):
+        series = dosed.drop_nulls("relative")
         series = series.filter(against=CONTROLS) if CONTROLS in series["against"] else series
         if series["dose"].n_unique() >= FEWEST_DOSES:
             rows.append(_fitted(series, controls_of(series, known)))
+            if lost := sorted(set(dosed["dose"]) - set(series["dose"])):
+                rows[-1]["statement"] += f" Nothing was measured at the doses {listed(map(_digits, lost))}."
     return pl.DataFrame(rows, _SCHEMA)
 
 

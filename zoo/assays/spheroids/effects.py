@@ -9,9 +9,10 @@ import polars as pl
 from zoo.assays.spheroids.forecasting import Outcome
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.spheroids.wells import FACTS, GROUP, Well, grouped, step_hours
+from zoo.errors import UserError
 from zoo.io.treatments import DESIGN
 from zoo.pretrained.forecaster import Forecast
-from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE
+from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE, sizes_at
 from zoo.stats.calibration import HYPOXIC_SHARE, Band
 
 LEVEL = 0.05
@@ -45,12 +46,19 @@ def effects_table(
     wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings
 ) -> pl.DataFrame:
     """Controls have rows too, each against the others: they show how often the test cries wolf."""
+    last = max((well.curve[-1, HOURS] for well in wells if len(well.curve)), default=np.inf)
+    if (settings.effect_at_hours or 0) > max(last + step_hours(wells) / 2, 0):
+        raise UserError(
+            f"effect_at_hours={settings.effect_at_hours:g} is after the last scan, at {last:g} h."
+        )
     rows: list[dict[str, Any]] = []
     for group in grouped([well for well in wells if well.facts["treated"] is not None], GROUP):
         if not any(len(well.curve) for well in group):
             continue
         hours = settings.effect_at_hours if settings.effect_at_hours is not None else _last_common_scan(group)
         tolerance = step_hours(group) / 2
+        if settings.treated_at_hours is not None and hours < settings.treated_at_hours:
+            continue
         if any(well.facts["treated"] for well in group) or settings.treated_at_hours is not None:
             for reading in _readings(group, hours, tolerance, settings):
                 rows += _against_controls(group, reading)
@@ -129,30 +137,40 @@ def _last_common_scan(wells: list[Well]) -> float:
     return min(float(np.quantile(own, 0.5, method="higher")) for own in ends if own)
 
 
-def _size_at_treatment(
-    well: Well, treated_at_hours: float | None, first_hours: float, tolerance: float
-) -> float:
-    until = (
-        first_hours + tolerance
-        if treated_at_hours is None or treated_at_hours < first_hours
-        else treated_at_hours
+def _size_at_treatment(well: Well, hours: float, usual_hours: float, tolerance: float) -> float:
+    """From earlier scans alone, carried on at their own rate. Most wells had their last at ``usual_hours``."""
+    before = well.curve[well.curve[:, HOURS] <= hours][-3:]
+    if not len(before) or usual_hours - before[-1, HOURS] > tolerance * (3 if len(before) > 1 else 1):
+        return np.nan
+    return float(sizes_at(np.array([hours]), before)[0]) if (before[:, SIZE] > 0).all() else before[-1, SIZE]
+
+
+def _sizes_at_treatment(
+    wells: list[Well], treated_at_hours: float | None, tolerance: float
+) -> tuple[float, np.ndarray]:
+    """And when that is. Where no scan came before the treatment, the first stands for it."""
+    scans = [well.curve[:, HOURS] for well in wells if len(well.curve)]
+    first = min(hours[0] for hours in scans)
+    if treated_at_hours is None or treated_at_hours < first:
+        is_on_time = [len(well.curve) and well.curve[0, HOURS] <= first + tolerance for well in wells]
+        return first, np.array(
+            [well.curve[0, SIZE] if has else np.nan for well, has in zip(wells, is_on_time, strict=True)]
+        )
+    usual = float(
+        np.median([hours[hours <= treated_at_hours][-1] for hours in scans if hours[0] <= treated_at_hours])
     )
-    before = well.curve[well.curve[:, HOURS] <= until]
-    return before[-1, SIZE] if len(before) else np.nan
+    return treated_at_hours, np.array(
+        [_size_at_treatment(well, treated_at_hours, usual, tolerance) for well in wells]
+    )
 
 
 def _readings(wells: list[Well], hours: float, tolerance: float, settings: SpheroidSettings) -> list[Reading]:
-    first = min(well.curve[0, HOURS] for well in wells if len(well.curve))
     sizes, hypoxic = (
         np.array([well.at(hours, column, tolerance) for well in wells]) for column in (SIZE, HYPOXIC)
     )
-    before = np.array(
-        [_size_at_treatment(well, settings.treated_at_hours, first, 0.99 * tolerance) for well in wells]
-    )
+    start, before = _sizes_at_treatment(wells, settings.treated_at_hours, tolerance)
     # A single scan, or a metric that starts from zero, has no growth to speak of.
-    can_normalise = hours > max(first, settings.treated_at_hours or first) and np.mean(before > 0) > np.mean(
-        before <= 0
-    )
+    can_normalise = hours > start and np.mean(before > 0) > np.mean(before <= 0)
     readings = [
         Reading(
             size_measure(wells[0]),
@@ -224,7 +242,7 @@ def _against_forecast(
             | {"reason": f"it has no value at {hours:g} h" if np.isnan(measured) else None}
         )
         if column == SIZE and treated_at_hours is not None:
-            rows[-1]["at_treatment"] = _size_at_treatment(well, treated_at_hours, -np.inf, 0)
+            rows[-1]["at_treatment"] = _size_at_treatment(well, treated_at_hours, -np.inf, tolerance)
     return rows
 
 

@@ -25,15 +25,15 @@ def with_flags(sizes: pl.DataFrame) -> pl.DataFrame:
     level = (
         pl.when(is_area(pl.col("unit"))).then(value.log()).otherwise(value / value.abs().max().over("plate"))
     )
-    step, wait = pl.col("_level").diff().over(WELL), hours.diff().over(WELL)
-    scans = (
-        sizes.with_row_index("_row")
-        .filter("kept")
-        .with_columns(_level=level)
-        .with_columns(_step=step, _wait=wait)
-    )
-    usual = (pl.col("_step") / pl.col("_wait")).rolling_median(5, center=True, min_samples=2).over(WELL)
-    scans = scans.with_columns(_surprise=(pl.col("_step") - usual * pl.col("_wait")).fill_nan(None))
+    scans = sizes.with_row_index("_row").filter("kept").with_columns(_level=level)
+    scans = scans.with_columns(_step=pl.col("_level").diff().over(WELL), _wait=hours.diff().over(WELL))
+    # A step between the rates on either side is a bend, as when a drug takes hold.
+    # At either end of a curve, the other wells stand in for the missing side.
+    rate = pl.col("_step") / pl.col("_wait")
+    others = pl.when(pl.len() > 2).then(rate.median()).over("plate", hours.round())
+    sides = [pl.coalesce(rate.shift(near).over(WELL), others) for near in (1, -1)]
+    usual = rate.clip(pl.min_horizontal(sides), pl.max_horizontal(sides))
+    scans = scans.with_columns(_surprise=((rate - usual) * pl.col("_wait")).fill_nan(None))
     surprise = pl.col("_surprise")
     least = (1.48 * _JUMP_IN_NOISE * surprise.abs().filter(surprise != 0).median().over("plate")).fill_null(0)
     is_jump = (surprise.abs() > least.clip(_LEAST_JUMP)) & (pl.len().over(WELL) >= _FEWEST_SCANS)

@@ -124,7 +124,7 @@ def _from_cohort(
                 hypoxic_at(later_hours, curve, step / 2),
             )
     usable = list(rows)
-    controls = np.flatnonzero([well.is_control and np.isfinite(rows[well][2]).any() for well in usable])
+    controls = np.flatnonzero([well.is_control and bool(np.isfinite(rows[well][2]).any()) for well in usable])
     if len(controls) < FEWEST_CONTROLS:
         return outcomes | dict.fromkeys(
             usable, f"there are under {FEWEST_CONTROLS} untreated wells of its kind to fit on"

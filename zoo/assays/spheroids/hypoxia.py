@@ -1,4 +1,4 @@
-"""The hypoxic area. Each image leaves a profile of its fluorescence, and the plate then gets one threshold."""
+"""The hypoxic area. Each image leaves a profile of its fluorescence, and the plate gets one threshold."""
 
 from typing import Any
 
@@ -44,7 +44,7 @@ def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> d
 
 
 def overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) -> dict[str, Any]:
-    """Of (3, Y, X) colours in the spheroid's window. Without ``dye``, red or green if either is an overlay."""
+    """Of (3, Y, X) colours in the spheroid's window. Without ``dye``, whichever is an overlay."""
     step = max(1, max(colours.shape) // _VIEW_PX)
     colours = colours[:, ::step, ::step].astype(np.int32 if colours.dtype.kind != "f" else np.float32)
     spheroid = spheroid._replace(inside=spheroid.inside[::step, ::step])

@@ -4,7 +4,7 @@ import polars as pl
 
 from zoo.assays.base import Batch
 from zoo.assays.spheroids.flags import WELL
-from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
 from zoo.errors import UserError, listed, nearest
 from zoo.io.plate_maps import read_plate_map
 from zoo.io.treatments import DESIGN, MOLAR, design_of, is_control, well_key, with_design_columns
@@ -12,7 +12,7 @@ from zoo.processing.encoders.base import as_table
 
 
 def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
-    """With ``DESIGN`` and ``treated``, which is null where nothing says. The plate map wins, then the sheet."""
+    """With ``DESIGN`` and ``treated``, null where nothing says. The plate map wins, then the sheet."""
     settings = batch.settings
     if "_source" in sizes:  # images have none of their own, so these are the sheet's
         sizes = sizes.drop(DESIGN, strict=False)
@@ -27,7 +27,7 @@ def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list
     sizes = sizes.with_columns(dosed_last).with_columns(
         pl.col("cell_line").fill_null(pl.lit(settings.cell_line, pl.String))
     )
-    return _in_one_unit(_with_treated(_one_spelling(sizes), settings.controls, notes))
+    return _in_one_unit(_with_treated(_one_spelling(sizes), settings, notes))
 
 
 def _from_sheet(batch: Batch[SpheroidSettings]) -> pl.DataFrame:
@@ -53,7 +53,8 @@ def _mapped(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.DataFrame:
     absent = sizes.join(wells, keys, "anti")["well"].unique(maintain_order=True)
     if len(sizes.join(wells, keys, "semi")) == 0:
         raise UserError(
-            f"{path} names none of the wells. It has {listed(wells['_key'], 3)}; they are {listed(absent, 3)}."
+            f"{path} names none of the wells. It has {listed(wells['_key'], 3)}; "
+            f"they are {listed(absent, 3)}."
         )
     if len(absent):
         notes.append(f"{path} says nothing of {listed(absent)}.")
@@ -72,8 +73,8 @@ def _one_spelling(sizes: pl.DataFrame) -> pl.DataFrame:
     return sizes.with_columns(name.first().over(name.str.to_lowercase()) for name in names)
 
 
-def _with_treated(sizes: pl.DataFrame, controls: list[str] | str | None, notes: list[str]) -> pl.DataFrame:
-    treatment, dose = pl.col("treatment"), pl.col("dose")
+def _with_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[str]) -> pl.DataFrame:
+    treatment, dose, controls = pl.col("treatment"), pl.col("dose"), settings.controls
     is_described = treatment.is_not_null() | dose.is_not_null()
     names = sizes["treatment"].drop_nulls().unique(maintain_order=True).to_list()
     if controls is not None:
@@ -87,6 +88,10 @@ def _with_treated(sizes: pl.DataFrame, controls: list[str] | str | None, notes: 
             chosen.str.to_uppercase().implode()
         )
         return sizes.with_columns(treated=~is_chosen.fill_null(False))
+    has_own_control = settings.treated_at_hours is not None and settings.forecaster not in (None, CONTROLS)
+    if has_own_control and sizes.filter(is_described).is_empty():
+        notes.append("No treatment is named, so every well is taken as treated. controls= names the others.")
+        return sizes.with_columns(treated=True)
     is_untreated = ((dose == 0) | treatment.is_in([name for name in names if is_control(name)])).fill_null(
         False
     )
@@ -94,7 +99,8 @@ def _with_treated(sizes: pl.DataFrame, controls: list[str] | str | None, notes: 
     has_no_control = pl.col("treated").all().over("plate")
     if len(guessed := sizes.filter(has_no_control, pl.col("treated").any().over("plate"), ~is_described)):
         notes.append(
-            f"No control is named, so the wells with no treatment serve: {listed(guessed['well'].unique(maintain_order=True))}."
+            f"No control is named, so the wells with no treatment serve: "
+            f"{listed(guessed['well'].unique(maintain_order=True))}."
         )
     return sizes.with_columns(
         treated=pl.when(has_no_control).then(pl.col("treated").fill_null(False)).otherwise("treated")

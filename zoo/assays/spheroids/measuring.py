@@ -151,7 +151,8 @@ def _named_channel(file: InputFile, picture: Picture, chosen: str) -> int:
         if chosen in options:
             return options.index(chosen)
     raise UserError(
-        f"{file.path} has no channel {chosen}. Give fluorescence= one of {listed([*filter(None, names), *numbers], 12)}."
+        f"{file.path} has no channel {chosen}. Give fluorescence= one of "
+        f"{listed([*filter(None, names), *numbers], 12)}."
     )
 
 

@@ -64,8 +64,8 @@ def locate(path: Path, pattern: str | None, well: str | None, hours: float | Non
         how = f"pattern={pattern} does not fit it" if pattern else "IncuCyte's are like plate_B2_1_00d06h00m"
         raise UserError(
             f"The name {path.name} has no {' or '.join(lacks)}: {how}. Describe the names, as in "
-            "pattern='{well}_day{days}' (or pattern='{well}' for a single scan), or add samples=SHEET with the "
-            "columns file, well and hours."
+            "pattern='{well}_day{days}' (or pattern='{well}' for a single scan), or add samples=SHEET "
+            "with the columns file, well and hours."
         )
     return place
 

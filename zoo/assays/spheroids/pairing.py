@@ -33,7 +33,7 @@ def is_image(path: Path) -> bool:
 
 
 def gather(files: list[InputFile], settings: SpheroidSettings) -> list[InputFile]:
-    """Images, or else tables. A picture's ``parts`` are its fluorescence; a lone fluorescence image is its own."""
+    """Images, or else tables. ``parts`` is a picture's fluorescence, or itself if it lacks its picture."""
     named = (settings.plate_map, settings.truth, settings.samples)
     others = {Path(name).expanduser().resolve() for name in named if name}
     if images := [file for file in files if is_image(file.path)]:
@@ -56,7 +56,8 @@ def _paired(images: list[InputFile], chosen: str) -> list[InputFile]:
     def dye_words(file: InputFile) -> tuple[str, ...]:
         return tuple(sorted(word for word in words[file] if word in dyes))
 
-    inputs, seen_paired = {}, set()
+    inputs: dict[InputFile, InputFile] = {}
+    seen_paired = set()
     for files in scans.values():
         picture = min(files, key=lambda file: len(dye_words(file)))
         partners = [file for file in files if len(dye_words(file)) > len(dye_words(picture))]

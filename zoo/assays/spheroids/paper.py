@@ -23,7 +23,7 @@ def threshold_in_region(
     if not (point_px and region_px):
         if not found:
             return None
-        spheroid = min(found, key=lambda one: math.dist(middle(one), point_px)) if point_px else found[0]
+        spheroid = found[np.argmin([math.dist(middle(one), point_px) for one in found]) if point_px else 0]
         point_px = point_px or middle(spheroid)
         region_px = region_px or round(REGION_DIAMETERS * 2 * math.sqrt(spheroid.area / math.pi))
     left, top = (round(place - region_px / 2) for place in point_px)

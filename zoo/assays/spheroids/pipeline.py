@@ -1,4 +1,4 @@
-"""``cytozoo analyze spheroids``: from plate images or an instrument's table to curves, forecasts and effects."""
+"""``cytozoo analyze spheroids``: from images or tables to curves, forecasts and effects."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -46,14 +46,14 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
         tables["treatments"] = treatments_table(effects)
         if len(lacking := effects.drop_nulls("reason").unique(WELL, maintain_order=True)):
             notes.append(
-                f"{len(lacking)} wells cannot be compared, such as {lacking['well'][0]}: {lacking['reason'][0]}."
+                f"Left out of a comparison: {listed(lacking['well'])}. effects.csv gives the reasons."
             )
         if len(doses := dose_table(tables["effects"])):
             tables["dose_response"] = doses
     elif sizes["treated"].any():
         notes.append(
-            "No effect can be given without untreated wells or a forecast. Name the wells with controls=, or "
-            "give forecaster= and treated_at_hours=."
+            "No effect can be given. It takes a scan after the treatment, and either untreated wells, which "
+            "controls= names, or forecaster= with treated_at_hours=."
         )
     metrics = None
     if settings.truth:

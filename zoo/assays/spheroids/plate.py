@@ -69,7 +69,7 @@ def published(sizes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _in_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.DataFrame:
-    """Tables, or folders of images, are plates of their own where they use the same wells at the same times."""
+    """Tables, or folders of images, are plates of their own where they repeat wells and times."""
     clashes = sizes.select(_SCAN).is_duplicated()
     files = sizes["file"].unique().to_list()
     if are_images:
@@ -83,7 +83,8 @@ def _in_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.Da
     are_distinct = len({place.name for place in places}) == len(places)
     names = {file: place.name if are_distinct else place.as_posix() for file, place in sources.items()}
     notes.append(
-        f"Each {'folder' if are_images else 'table'} is taken for a plate: {listed(sorted(set(names.values())))}."
+        f"Each {'folder' if are_images else 'table'} is taken for a plate: "
+        f"{listed(sorted(set(names.values())))}."
     )
     return sizes.with_columns(
         plate=pl.concat_str(pl.col("file").replace(names), "plate", separator=" / ", ignore_nulls=True)
@@ -104,13 +105,14 @@ def _checked(plate: pl.DataFrame) -> pl.DataFrame:
     if len(twice := plate.filter(pl.struct(_SCAN).is_duplicated())):
         well, hours = twice.select("well", "hours").row(0)
         raise UserError(
-            f"{' and '.join(twice.filter(well=well, hours=hours)['file'][:2])} are both well {well} at {hours:g} h. "
-            "Remove one. If they are of two plates, say so, as in pattern='{plate}_{well}_*_{time}'; if one is "
+            f"{' and '.join(twice.filter(well=well, hours=hours)['file'][:2])} "
+            f"are both well {well} at {hours:g} h. Remove one. If they are of two plates, say so, as in "
+            "pattern='{plate}_{well}_*_{time}'; if one is "
             "fluorescence, give the word that marks its name, as in fluorescence=ch2."
         )
     if plate["unit"].n_unique() > 1:
         raise UserError(
-            f"{plate.filter(unit=PIXELS)['file'][0]} has no pixel size, and other images of its plate have one. "
+            f"{plate.filter(unit=PIXELS)['file'][0]} has no pixel size, and other images have one. "
             "Give pixel_size_um=."
         )
     return plate

@@ -54,15 +54,16 @@ def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tupl
         if rng.random() < 0.25:  # a small spheroid, enlarged
             side_px = round(side_px * rng.uniform(0.4, 0.9))
         size = log_uniform(rng, 0.13, 0.35) if rng.random() < 0.9 else rng.uniform(0.35, 0.7)
-        bodies = [Body(*rng.normal(0.5, 0.04, 2) * side_px, side_px * size)]
+        middle = rng.normal(0.5, 0.04, 2)
     else:
         middle = rng.normal(0.5, 0.12, 2) if rng.random() < 0.75 else rng.uniform(0.03, 0.97, 2)
-        bodies = [Body(*middle * side_px, side_px * log_uniform(rng, 0.028, 0.48))]
+        size = log_uniform(rng, 0.028, 0.48)
+    bodies = [Body(*(side_px * np.append(middle, size)).tolist())]
     for _ in range(rng.choice(5, p=[0.76, 0.14, 0.05, 0.03, 0.02])):
-        other = Body(*rng.random(2) * side_px, max(bodies[0].radius * rng.uniform(0.4, 1.1), 0.028 * side_px))
-        if all(np.hypot(other.y - y, other.x - x) > 1.15 * (other.radius + size) for y, x, size in bodies):
+        other = Body(*(side_px * np.append(rng.random(2), max(size * rng.uniform(0.4, 1.1), 0.028))).tolist())
+        if all(np.hypot(other.y - y, other.x - x) > 1.15 * (other.radius + own) for y, x, own in bodies):
             bodies.append(other)
-    bodies = [Body(*map(float, body)) for body in bodies] if rng.random() > 0.1 else []
+    bodies = bodies if rng.random() > 0.1 else []
     picture, extent = draw(Look.random(rng), bodies, (side_px, side_px), int(rng.integers(2**62)))
     picture, extent = (cv2.resize(plane, shape) for plane in (picture, extent.clip(max=9)))
     return picture, cv2.GaussianBlur((extent < 1).astype(np.float32), (3, 3), 0.5)

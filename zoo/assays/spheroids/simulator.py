@@ -1,4 +1,4 @@
-"""``cytozoo simulate spheroids``: a plate of images with hypoxia and a dose series, named as IncuCyte does."""
+"""``cytozoo simulate spheroids``: a plate of images with hypoxia and a dose series."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -43,7 +43,8 @@ class SpheroidSimulation(SimulatorSettings):
     def __post_init__(self) -> None:
         if not 0 < self.wells <= MOST_WELLS or self.hours / self.step_hours > MOST_SCANS:
             raise UserError(
-                f"A plate has 1 to {MOST_WELLS} wells, and up to {MOST_SCANS} scans. Change controls= or hours=."
+                f"A plate has 1 to {MOST_WELLS} wells, and up to {MOST_SCANS} scans. "
+                "Change controls= or hours=."
             )
         if (
             not 32 <= min(self.frame_shape) <= max(self.frame_shape) <= 8192

@@ -73,9 +73,9 @@ def step_hours(wells: list[Well]) -> float:
 
 
 def _numbers(sizes: pl.DataFrame, column: str) -> pl.Series:
-    table = as_table(sizes.select(name for name in sizes.columns if name[0] != "_"), "response")
+    table = as_table(
+        sizes.select(name for name in sizes.columns if name[0] != "_" and name != "hypoxic"), "response"
+    )
     if not table.find(column):
-        raise UserError(
-            f"response={column}: neither the sizes nor the plate map have it. {nearest(column, table.columns)}"
-        )
+        raise UserError(f"response={column}: no table has this column. {nearest(column, table.columns)}")
     return table.numbers(column)

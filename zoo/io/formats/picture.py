@@ -41,10 +41,12 @@ def _read_colour(path: Path, image: Image.Image) -> np.ndarray:
         # Three times as quick as Pillow, and laid out as the planes that a stack gives.
         import cv2
 
-        pixels = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION)
-        if pixels is None:
+        blue_first = cv2.imdecode(
+            np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        )
+        if blue_first is None:
             raise OSError("it is cut short or damaged")
-        planes = np.empty((3, *pixels.shape[:2]), np.uint8)
-        cv2.split(pixels, list(planes[::-1]))
+        planes = np.empty((3, *blue_first.shape[:2]), np.uint8)
+        cv2.split(blue_first, list(planes[::-1]))
         return np.moveaxis(planes, 0, -1)
     return np.array(image.convert("RGBA"))[..., :3]

@@ -34,13 +34,13 @@ class WellEncoder(PlaneEncoder):
             f"channel {self.channel}" if self.channel else "the darkest colour of the bright-field picture"
         )
         return (
-            f"Take {plane}; shrink the well to about 176 px, or a window twice the spheroid's size to 128 px; "
+            f"Take {plane}; shrink the well to 176 px, or a window twice the spheroid's size to 128 px; "
             "subtract the median, and divide by half the span from the 0.1th to the 99.9th percentile."
         )
 
 
 def bright_field_channels(image: np.ndarray) -> np.ndarray:
-    """Those of a (C, Y, X) image with shadows: nothing in a fluorescence image is far below its background."""
+    """Those of a (C, Y, X) image with shadows: in fluorescence, nothing is far below its background."""
     step = max(1, int(np.sqrt(image[0].size / _SAMPLED_PIXELS)))
     ranked = np.sort(np.nan_to_num(image[:, ::step, ::step].reshape(len(image), -1).astype(np.float32)))
     shadows = ranked[:, ranked.shape[1] // 2] - ranked[:, ranked.shape[1] // 1000]
