@@ -54,6 +54,8 @@ def test_only_an_area_becomes_an_area(read, metric, unit, first):
     [
         "well,hours,area_um2\nA1,0,10\nA1,36,20.5\nA2,0,30\nA2,36,40\n",
         "Well;Day;Area (µm²)\nA1;0;10\nA1;1,5;20,5\nA2;0;30\nA2;1,5;40\n",
+        "well,hours,area_um2\nA1,0,10\nA1,36,20.5\nA2,0,30\nA2,36,40\nTotal,72,100.5\n",
+        "hours,A1,A2,Mean\n0,10,30,20\n36,20.5,40,30.25\n",
         "Time (min),A1,A2\n0,10,30\n2160,20.5,40\n",
         "well,0h,36h\nA1,10,20.5\nA2,30,40\n",
         "well,day 0,day 1.5\nA1,10,20.5\nA2,30,40\n",

@@ -35,6 +35,7 @@ def read(tmp_path):
     [
         (XML, "a.PlateMap"),
         ("Well,Drug,Dose (µM)\nb02,DMSO,0\nC10,5-FU,2.5\n", "long.csv"),
+        ("Well,Drug,Dose U M\nB2,DMSO,0\nC10,5-FU,2.5\n", "words.csv"),
         ("row,col,compound,conc,concunits\n2,2,DMSO,0.1,%\n3,10,5-FU,2.5,uM\n", "numbered.csv"),
         ("Plate 1\n;2;10\nB;DMSO;\nC;;5-FU 2,5 µM\n", "grid.csv"),
         ("drug,2,10\nB,DMSO,\nC,,5-FU\n\ndose_uM,2,10\nB,0,\nC,,2.5\n", "grids.csv"),
@@ -58,6 +59,11 @@ def test_every_kind_of_map_says_the_same(read, text, name):
 def test_a_faulty_map_is_refused_with_the_cause(read, text, name, message):
     with pytest.raises(UserError, match=message):
         read(text, name)
+
+
+def test_a_column_may_be_named_after_its_drug_but_a_length_is_no_dose(read):
+    wells = read("well,diameter_um,taxol (nM)\nA1,300,0\nA2,310,5\n")
+    assert wells.select("treatment", "dose", "dose_unit").row(1) == ("taxol", 5, "nM")
 
 
 def test_treatments_as_people_write_them():

@@ -20,6 +20,7 @@ _TIME_COLUMN = re.compile(
 _TIME_HEADER = re.compile(rf"(?:{_TIME_UNIT}|t)?_?(\d+(?:[.,]\d+)?)_?{_TIME_UNIT}?")
 _WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL})(?:,?\s*Image \d+)?", re.I)
 _SPREAD = re.compile(r"\(Std\.? ?(Err|Dev)[^)]*\)", re.I)
+_SUMMARY = "(total|sum|mean|average|median|sd|std|sem)"
 _AREA_UNITS = {"um2": 1.0, "mm2": 1e6}
 _MOST_DISTINGUISHING = 12
 
@@ -35,8 +36,10 @@ class Sizes:
 
 def read_sizes(table: Table, value: str | None = None, well: str | None = None) -> Sizes:
     """``value`` and ``well`` name the columns of a long table."""
-    time = _time_column(table)
     well = table.require(well) if well else table.find(*WELL_COLUMNS, "spheroid", "sample")
+    is_scan = ~table.text(well or table.columns[0]).str.contains(f"(?i)^{_SUMMARY}$").fill_null(False)
+    table = replace(table, cells=table.cells.filter(is_scan), lines=table.lines.filter(is_scan))
+    time = _time_column(table)
     if time and well:
         return _long(table, well, *time, value)
     if time:
@@ -116,7 +119,7 @@ def _wide(table: Table, time: str, hours_per: float) -> Sizes:
     hours, wells = table.numbers(time) * hours_per, []
     for column in table.columns:
         is_time = _TIME_COLUMN.fullmatch(name_key(column))
-        if is_time or _SPREAD.search(column) or re.match(r"unnamed_|date|index$", column, re.I):
+        if is_time or _SPREAD.search(column) or re.match(f"unnamed_|date|(index|{_SUMMARY})$", column, re.I):
             continue
         if position := _WELL_HEADER.fullmatch(column):
             wells.append((column, position[2], position[1] or None))

@@ -26,11 +26,15 @@ _NAMES = {
     "condition": ("condition", "growth_condition", "growthcondition"),
     "cells_seeded": ("cells_seeded", "seeding_density", "seedingdensity"),
 }
-_DOSE_COLUMN = re.compile(
-    r"(?:drug[\s_])?(?:dose|concentration|conc\.?)(?:[\s_]*[(\[]([^)\]]+)[)\]]|[\s_]+(\S+))?", re.I
-)
 _NUMBER = r"\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
-_AMOUNT = re.compile(rf"(?<![a-z\d.])({_NUMBER})[\s_]*([pnuµμm]?M|[pnuµμm]?g/[uµμm]?l|%|Gy)(?![a-z])", re.I)
+_UNIT = r"[pnuµμm] ?M|M|[pnuµμm]?g[/_][uµμm]?l|%|Gy"
+_AMOUNT = re.compile(rf"(?<![a-z\d.])({_NUMBER})[\s_]*({_UNIT})(?![a-z])", re.I)
+_DOSE = r"(?:drug[\s_])?(?:dose|concentration|conc\.?)"
+# "Dose (nM)" and "dose_uM", or the drug's own name, as in "taxol (nM)", where only the case tells uM from um.
+_DOSE_COLUMNS = (
+    re.compile(rf"(){_DOSE}(?:[\s_]*[(\[]([^)\]]+)[)\]]|[\s_]*({_UNIT}))?", re.I),
+    re.compile(r"(.+?)[\s_(\[]+([pnuµμm]M)[)\]]?()"),
+)
 _CONTROL = re.compile(
     r"(?<![a-z])(controls?|ctrl|ctl|untreated|vehicle|veh|dmso|pbs|mock|none|no[ _]drug|medi(a|um))(?![a-z])",
     re.I,
@@ -63,7 +67,7 @@ def is_control(name: str | None) -> bool:
 def dose_unit(text: str | None) -> str | None:
     if text is None:
         return None
-    unit = re.sub("[µμ]", "u", text.casefold())
+    unit = re.sub("[µμ]", "u", text.casefold()).replace(" ", "").replace("_", "/")
     return next((name for name in MOLAR if name.lower() == unit), unit if "/" in unit else text)
 
 
@@ -85,19 +89,20 @@ def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
         else:
             found = found.clear(len(table))
     design = found.with_columns(**{name: columns[name] for name in list(DESIGN)[3:] if name in columns})
-    for column in table.columns:
-        if column not in sources.values() and (match := _DOSE_COLUMN.fullmatch(column)):
-            sources["dose"] = column
-            doses = _doses(table, column)
-            units = columns.get("dose_unit", pl.Series([match[1] or match[2]] * len(table), dtype=pl.String))
-            design = design.with_columns(
-                treatment=pl.coalesce("treatment", doses["treatment"]),
-                dose=pl.coalesce(doses["dose"], "dose"),
-                dose_unit=pl.coalesce(
-                    doses["dose_unit"], pl.Series(map(dose_unit, units), dtype=pl.String), "dose_unit"
-                ),
-            )
-            break
+    matches = (form.fullmatch(column) for form in _DOSE_COLUMNS for column in table.columns)
+    if match := next(filter(None, matches), None):
+        sources["dose"] = match.string
+        doses, stated = _doses(table, match.string), dose_unit(match[2] or match[3] or None)
+        units = (
+            [pl.Series(map(dose_unit, columns["dose_unit"]), dtype=pl.String)]
+            if "dose_unit" in columns
+            else []
+        )
+        design = design.with_columns(
+            treatment=pl.coalesce("treatment", doses["treatment"], pl.lit(match[1] or None, pl.String)),
+            dose=pl.coalesce(doses["dose"], "dose"),
+            dose_unit=pl.coalesce(doses["dose_unit"], *units, pl.lit(stated, pl.String), "dose_unit"),
+        )
     return with_design_columns(design), list(sources.values())
 
 
