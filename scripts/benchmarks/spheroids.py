@@ -1,6 +1,6 @@
 """Measures the spheroid assay.
 
-    python scripts/benchmarks/spheroids.py [speed outlines forecasts real simulated] [--trained FOLDER]
+    python scripts/benchmarks/spheroids.py [speed outlines forecasts recipes real simulated] [--trained FOLDER]
 
 `speed` and `simulated` need no data; the rest read $CYTOZOO_DATA. `outlines` needs --trained, the output of
 scripts/rebuild_unet_spheroid.py, since the shipped network has learnt from the masks.
@@ -113,6 +113,14 @@ def forecasts(folder: Path, _: Path) -> None:
             )
 
 
+def recipes(folder: Path, _: Path) -> None:
+    """On the paper's split, of seven wells to three."""
+    settings = {"data.path": write_curves(folder / "melanoma.csv"), "data.from_hours": 48, "split.test": 0.3}
+    for preset in ("default", "paper"):
+        lines = zoo.train("growth_cnn", settings | {"preset": preset}, folder / preset).metrics["lines"]
+        print(preset, {line: round(own["mape_percent"], 2) for line, own in lines.items()})
+
+
 def real(folder: Path, _: Path) -> None:
     """Untreated wells, each tested as if it had been treated."""
     curves = pl.read_csv(write_curves(folder / "melanoma.csv")).filter(pl.col("hours") >= 48)
@@ -218,7 +226,7 @@ def _tables(sizes: pl.DataFrame, folder: Path) -> dict[str, pl.DataFrame]:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (speed, outlines, forecasts, real, simulated)}
+    parts = {part.__name__: part for part in (speed, outlines, forecasts, recipes, real, simulated)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+", choices=parts)
     parser.add_argument("--trained", type=Path)

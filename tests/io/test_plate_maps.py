@@ -62,7 +62,7 @@ def test_a_faulty_map_is_refused_with_the_cause(read, text, name, message):
 
 
 def test_a_column_may_be_named_after_its_drug_but_a_length_is_no_dose(read):
-    wells = read("well,diameter_um,taxol (nM)\nA1,300,0\nA2,310,5\n")
+    wells = read("well,Diameter (uM),taxol (nM)\nA1,300,0\nA2,310,5\n")
     assert wells.select("treatment", "dose", "dose_unit").row(1) == ("taxol", 5, "nM")
 
 

@@ -33,7 +33,7 @@ _DOSE = r"(?:drug[\s_])?(?:dose|concentration|conc\.?)"
 # "Dose (nM)" and "dose_uM", or the drug's own name, as in "taxol (nM)", where only the case tells uM from um.
 _DOSE_COLUMNS = (
     re.compile(rf"(){_DOSE}(?:[\s_]*[(\[]([^)\]]+)[)\]]|[\s_]*({_UNIT}))?", re.I),
-    re.compile(r"(.+?)[\s_(\[]+([pnuµμm]M)[)\]]?()"),
+    re.compile(r"(?!(?i:.*(?:meter|radius|size|length|width|axis)))(.+?)[\s_(\[]+([pnuµμm]M)[)\]]?()"),
 )
 _CONTROL = re.compile(
     r"(?<![a-z])(controls?|ctrl|ctl|untreated|vehicle|veh|dmso|pbs|mock|none|no[ _]drug|medi(a|um))(?![a-z])",

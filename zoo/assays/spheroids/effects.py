@@ -138,7 +138,7 @@ def _last_common_scan(wells: list[Well]) -> float:
 
 
 def _size_at_treatment(well: Well, hours: float, usual_hours: float, tolerance: float) -> float:
-    """From earlier scans alone, carried on at their own rate. Most wells had their last at ``usual_hours``."""
+    """From earlier scans alone, carried on at their own rate. Most wells' last is at ``usual_hours``."""
     before = well.curve[well.curve[:, HOURS] <= hours][-3:]
     if not len(before) or usual_hours - before[-1, HOURS] > tolerance * (3 if len(before) > 1 else 1):
         return np.nan

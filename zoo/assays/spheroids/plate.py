@@ -35,6 +35,8 @@ def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
     if are_images:
         plates = [with_hypoxia(_from_first_scan(plate), batch.settings.hypoxia_threshold) for plate in plates]
     sizes = pl.concat(map(_checked, plates), how="diagonal_relaxed")
+    if are_images and (sizes["unit"] == PIXELS).any():
+        notes.append("The images state no pixel size, so areas are in pixels. Give pixel_size_um=.")
     order = {well: place for place, well in enumerate(sorted(sizes["well"].unique(), key=natural_order))}
     sizes = sizes.sort(pl.col("plate"), pl.col("well").replace_strict(order), "hours")
     return with_flags(with_layout(sizes, batch, notes))
