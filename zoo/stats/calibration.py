@@ -9,6 +9,7 @@ from zoo.stats.growth import FEWEST_WELLS, GrowthRegression, shape_basis
 
 COVERAGE = 0.9
 HYPOXIC_SHARE = 0.02  # of its area, from which a spheroid counts as hypoxic
+START_MARGIN_STEPS = 2
 _KNOTS = 13
 _NEIGHBOURS, _NEIGHBOURHOOD = 12, 0.4
 _ERROR_PER_GAP = 0.15  # at the last point, for each unit of log size from the nearest training well
@@ -144,7 +145,7 @@ class Calibration:
         margins = [
             0.02 + few + 3 * few * min(np.ptp(course[:, 0]), 0.5),
             0.05 + few / 2 + (0.1 + 2 * few) * np.ptp(course[:, 1]),
-            2 * step_hours,
+            START_MARGIN_STEPS * step_hours,
         ]
         ranges = np.column_stack([course.min(axis=0) - margins, course.max(axis=0) + margins])
         residuals = np.log(wells.later / fitted) / (1 - wells.regression().leverage)
@@ -159,6 +160,10 @@ class Calibration:
             own["onset"], own["centre"], np.array(own["coefficients"], float), errors(own)
         )
         return cls(np.array(stored["ranges"]), errors(stored), hypoxia)
+
+    @property
+    def starts(self) -> np.ndarray:
+        return self.ranges[2]
 
     def refusal(self, early: np.ndarray, start_hours: float) -> str | None:
         """Why a well is not forecast."""

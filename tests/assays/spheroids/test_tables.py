@@ -136,6 +136,12 @@ def test_a_checkpoint_refuses_what_it_does_not_know_and_flags_strays(analyze, ch
     assert set(tables["forecast"]["well"]) == {"W2", "W4", "W6"}
 
 
+def test_scans_from_before_those_that_were_learnt_are_passed_over(analyze):
+    grown = np.arange(0, 200, 6)
+    table = pl.DataFrame({"well": "A1", "hours": grown, "area_um2": 1.85e5 * np.exp(0.001 * (grown - 102))})
+    assert analyze(table, forecaster="growth_cnn.melanoma", cell_line="WM793b")["forecast"]["hours"][0] == 132
+
+
 def test_the_time_to_a_size_and_to_hypoxia_is_told_from_the_first_day(analyze, checkpoint):
     curves = simulate_curves(20, 2, (110, 130))
     wells = analyze(curves.filter(hours <= 24), forecaster=checkpoint, target_area_um2=3e5)["wells"]

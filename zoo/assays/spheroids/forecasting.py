@@ -9,10 +9,11 @@ from zoo.errors import UserError, listed
 from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
 from zoo.pretrained.forecaster import Forecast, Forecaster
 from zoo.processing.encoders.curves import HOURS, LINE, SIZE, hypoxic_at, sizes_at
-from zoo.stats.calibration import Calibration, Wells
+from zoo.stats.calibration import START_MARGIN_STEPS, Calibration, Wells
 
 Outcome = Forecast | str
 """A forecast, or why there is none."""
+UNKNOWN_TREATMENT_TIME = "it is treated, and treated_at_hours= does not say when"
 FEWEST_CONTROLS = 3
 EARLY_POINTS = 5
 MOST_LATER_POINTS = 200
@@ -54,25 +55,35 @@ def _from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | No
     lines = [encoder.line_number(name)] if name or not encoder.lines else list(range(len(encoder.lines)))
     if lines == [-1]:
         return f"it is of the line {name}, and the model knows only {listed(encoder.lines)}"
-    curve = well.curve[(well.curve[:, HOURS] >= encoder.from_hours) & (well.curve[:, SIZE] > 0)]
-    if fault := encoder.fault(curve):
-        return f"{fault} from {encoder.from_hours:g} h on" if encoder.from_hours else fault
-    last_early = curve[encoder.is_early(curve)][-1, HOURS]
-    if well.facts["treated"] and treated_at_hours is not None and last_early > treated_at_hours:
-        return f"the model reads its sizes up to {last_early:g} h, which is after the treatment"
     if well.facts["treated"] and treated_at_hours is None:
-        return "it is treated, and treated_at_hours= does not say when"
-    forecasts = model.forecasts([curve + line * (np.arange(curve.shape[1]) == LINE) for line in lines])
-    accepted = [own for own in forecasts if own.refusal is None]
+        return UNKNOWN_TREATMENT_TIME
+    until = treated_at_hours if well.facts["treated"] else None
+    outcomes = {line: _as_line(well, model, line, until) for line in lines}
+    accepted = [own for own in outcomes.values() if isinstance(own, Forecast)]
     if len(accepted) > 1:
         return f"it could be of any of the lines {listed(encoder.lines)}: name it with cell_line="
-    if accepted:
-        return accepted[0]
-    if len(lines) == 1:
-        return str(forecasts[0].refusal)
-    return "; ".join(
-        f"as {encoder.lines[line]}, {own.refusal}" for line, own in zip(lines, forecasts, strict=True)
-    )
+    if accepted or len(set(outcomes.values())) == 1:
+        return accepted[0] if accepted else outcomes[lines[0]]
+    return "; ".join(f"as {encoder.lines[line]}, {own}" for line, own in outcomes.items())
+
+
+def _as_line(well: Well, model: Forecaster, line: int, treated_at_hours: float | None) -> Outcome:
+    """Scans from long before any that the model learnt from are passed over."""
+    encoder, hours = model.encoder, well.curve[:, HOURS]
+    start = encoder.from_hours
+    if (calibration := model.calibrations.get(line)) and (
+        hours[hours >= start] < calibration.starts[0]
+    ).any():
+        start = calibration.starts[0] + (START_MARGIN_STEPS - 0.5) * encoder.step_hours
+    curve = well.curve[(hours >= start) & (well.curve[:, SIZE] > 0)]
+    curve[:, LINE] = line
+    if fault := encoder.fault(curve):
+        return f"{fault} from {start:g} h on" if start else fault
+    last_early = curve[encoder.is_early(curve)][-1, HOURS]
+    if treated_at_hours is not None and last_early > treated_at_hours:
+        return f"the model reads its sizes up to {last_early:g} h, which is after the treatment"
+    (own,) = model.forecasts([curve])
+    return own.refusal or own
 
 
 def _from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:
@@ -114,7 +125,7 @@ def _from_cohort(
     for well, curve in curves.items():
         early = curve[(curve[:, HOURS] > early_hours[0] - 1.5 * step) & (curve[:, HOURS] <= until)]
         if well.facts["treated"] and treated_at_hours is None:
-            outcomes[well] = "it is treated, and treated_at_hours= does not say when"
+            outcomes[well] = UNKNOWN_TREATMENT_TIME
         elif len(early) > len(early_hours) / 2:
             later = np.where(later_hours <= curve[-1, HOURS] + step / 2, sizes_at(later_hours, curve), np.nan)
             rows[well] = (

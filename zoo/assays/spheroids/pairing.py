@@ -37,7 +37,8 @@ def gather(files: list[InputFile], settings: SpheroidSettings) -> list[InputFile
     named = (settings.plate_map, settings.truth, settings.samples)
     others = {Path(name).expanduser().resolve() for name in named if name}
     if images := [file for file in files if is_image(file.path)]:
-        return _paired(images, str(settings.fluorescence).lower())
+        pictures = [file for file in images if "masks" not in file.relative.parts[:-1]]
+        return _paired(pictures or images, str(settings.fluorescence).lower())
     if tables := [file for file in files if file.path.resolve() not in others]:
         return tables
     raise UserError(f"{files[0].path} describes the inputs. Give the images or the table of sizes too.")

@@ -14,6 +14,7 @@ from zoo.assays.spheroids.growth import Culture, inhibition, wobble
 from zoo.assays.spheroids.looks import Look, ramp
 from zoo.assays.spheroids.scenes import Body, draw
 from zoo.errors import UserError
+from zoo.io.images import write_labels
 from zoo.io.plate_maps import ROWS
 from zoo.progress import progress
 from zoo.settings import setting
@@ -93,7 +94,8 @@ def simulate_plate(settings: SpheroidSimulation) -> Tables:
 
 def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
     tables = simulate_plate(settings)
-    (folder / "images").mkdir()
+    for kind in ("images", "masks"):
+        (folder / kind).mkdir()
     rng, shape = np.random.default_rng([settings.seed, 1]), settings.frame_shape
     for scans in progress(tables["truth"].partition_by("well"), "Drawing", unit="wells"):
         look = replace(Look.random(rng), inverted=False) if settings.varied else Look()
@@ -107,6 +109,8 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
             days, minutes = divmod(round(60 * hours), 24 * 60)
             name = f"{well}_1_{days:02}d{minutes // 60:02}h{minutes % 60:02}m"
             _write(folder / "images", name, picture, _dye(extent, hypoxic / area, rng), settings)
+            prefix = "plate_phase" if settings.fluorescence == "paired" else "plate"
+            write_labels(folder / "masks" / f"{prefix}_{name}.tif", (extent < 1).view(np.uint8))
     return tables
 
 
