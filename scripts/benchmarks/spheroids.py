@@ -1,9 +1,10 @@
 """Measures the spheroid assay.
 
-    python scripts/benchmarks/spheroids.py [speed outlines forecasts recipes real simulated] [--trained FOLDER]
+    python scripts/benchmarks/spheroids.py PART... [--trained FOLDER]
 
-`speed` and `simulated` need no data; the rest read $CYTOZOO_DATA. `outlines` needs --trained, the output of
-scripts/rebuild_unet_spheroid.py, since the shipped network has learnt from the masks.
+The parts `speed` and `simulated` need no data. `forecasts`, `recipes`, `real` and `outlines` read
+$CYTOZOO_DATA. `outlines` needs --trained, the output of scripts/rebuild_unet_spheroid.py, since the shipped
+network has learnt from the masks.
 """
 
 import argparse

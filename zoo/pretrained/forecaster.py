@@ -23,6 +23,7 @@ class Forecast:
     hypoxia: Band | None
     refusal: str | None
     """Why it should not be trusted."""
+    line: str | None = None
 
     def columns(self) -> dict[str, np.ndarray]:
         columns = {"hours": self.hours}

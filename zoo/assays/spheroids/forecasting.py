@@ -1,5 +1,7 @@
 """Each well's forecast, from a checkpoint or from the plate's own controls; or the reason for none."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from zoo.assays.checkpoints import load_once
@@ -60,6 +62,7 @@ def _from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | No
     until = treated_at_hours if well.facts["treated"] else None
     outcomes = {line: _as_line(well, model, line, until) for line in lines}
     accepted = [own for own in outcomes.values() if isinstance(own, Forecast)]
+    accepted = [own for own in accepted if own.hours[0] == min(other.hours[0] for other in accepted)]
     if len(accepted) > 1:
         return f"it could be of any of the lines {listed(encoder.lines)}: name it with cell_line="
     if accepted or len(set(outcomes.values())) == 1:
@@ -83,7 +86,7 @@ def _as_line(well: Well, model: Forecaster, line: int, treated_at_hours: float |
     if treated_at_hours is not None and last_early > treated_at_hours:
         return f"the model reads its sizes up to {last_early:g} h, which is after the treatment"
     (own,) = model.forecasts([curve])
-    return own.refusal or own
+    return own.refusal or replace(own, line=encoder.lines[line] if encoder.lines else None)
 
 
 def _from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:

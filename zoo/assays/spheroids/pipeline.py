@@ -112,10 +112,14 @@ def _cautions(wells: pl.DataFrame, outcomes: dict[Well, Outcome]) -> list[str]:
         f"{flag.capitalize()}: {listed(names)}."
         for flag, names in flagged.group_by("flags", maintain_order=True).all().rows()
     ]
-    refused = defaultdict(list)
+    refused, assumed = defaultdict(list), defaultdict(list)
     for well, own in outcomes.items():
         if isinstance(own, str):
             refused[own].append(well.facts["well"])
+        elif own.line and not well.facts["cell_line"]:
+            assumed[own.line].append(well.facts["well"])
+    for line, names in assumed.items():
+        notes.append(f"No line is named for {listed(names)}. Their forecast holds only if it is {line}.")
     for reason, names in list(refused.items())[:3]:
         notes.append(f"No forecast for {listed(names)}: {reason}.")
     if len(refused) > 3:
