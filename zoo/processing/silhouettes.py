@@ -16,7 +16,8 @@ CLOSE_UP_DIAMETERS = 2.0
 SMALLEST_DIAMETER_SHARE = 0.025  # of the picture's side
 DEBRIS_SHARE = 0.1  # of the largest spheroid's area
 _SIDE_MULTIPLE = 32
-_WORTH_A_LOOK = -1.0  # a logit
+# Logits. A second spheroid is less likely than a first.
+_WORTH_A_LOOK, _SURE_OF_FIRST, _SURE_OF_ANOTHER = -1.0, 1.5, 2.5
 _SETTLED = 0.8  # an outline that overlaps the last one so much needs no further close-up
 _MOST_CLOSE_UPS = 3
 _MOST_ZOOM = 2
@@ -46,7 +47,7 @@ def find_silhouettes(plane: np.ndarray, network: Network) -> list[Silhouette]:
         if area * zoom.prod() < least_area:
             break
         box = np.array([[top, left], [top + height, left + width]]) * zoom
-        silhouette = _close_in(plane, box, network)
+        silhouette = _close_in(plane, box, network, _SURE_OF_ANOTHER if found else _SURE_OF_FIRST)
         if silhouette and silhouette.area >= least_area and not any(_meet(silhouette, old) for old in found):
             found.append(silhouette)
             least_area = max(least_area, DEBRIS_SHARE * silhouette.area)
@@ -84,7 +85,7 @@ def _logits(view: np.ndarray, scale: float, network: Network) -> np.ndarray:
     return network(standardise(resize(view.astype(np.float32), shape))[None, None])[0, 0]
 
 
-def _close_in(plane: np.ndarray, box: np.ndarray, network: Network) -> Silhouette | None:
+def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit: float) -> Silhouette | None:
     """``box`` is [[top, left], [bottom, right]]."""
     for _ in range(_MOST_CLOSE_UPS):
         extent = box[1] - box[0]
@@ -104,7 +105,8 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network) -> Silhouett
         shared = (np.minimum(earlier[1], box[1]) - np.maximum(earlier[0], box[0])).clip(0).prod()
         if shared > _SETTLED**2 * max(extent.prod(), (box[1] - box[0]).prod()):
             break
-    assert chosen is not None
+    if chosen is None or np.median(logits[chosen > 0]) < least_logit:
+        return None
     # The logits themselves are enlarged, which places the outline between their pixels.
     own = np.where(chosen, np.abs(logits), -np.abs(logits))
     return Silhouette(window, cv2.resize(own, size[::-1].tolist(), interpolation=cv2.INTER_LINEAR) > 0)
