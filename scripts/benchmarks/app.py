@@ -98,7 +98,9 @@ def screenshots(browser: BrowserContext) -> None:
         user.page.mouse.move(0, 0)
         user.page.wait_for_timeout(1000)
         picture = Image.open(BytesIO(user.page.screenshot())).convert("RGB")
-        picture.save(DOCS / f"app_{name}.png", optimize=True)
+        picture.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=3).save(
+            DOCS / f"app_{name}.png", optimize=True
+        )
 
     with app(browser) as user:
         sample(user, "nuclei")

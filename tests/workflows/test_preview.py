@@ -61,3 +61,17 @@ def test_corrections_reach_the_tables_and_a_training_folder():
     images, notes = find_outlined("training")
     assert not notes
     assert [np.count_nonzero(image.labels(SHAPE[1:])) for image in images] == [100, 144, 64 + 25]
+
+
+def test_a_cell_is_found_far_into_a_recording(monkeypatch):
+    monkeypatch.setattr("zoo.assays.deformability.viewer.BLOCK_FRAMES", 80)
+    monkeypatch.setattr("zoo.assays.deformability.viewer.MARGIN_FRAMES", 50)
+    simulation = {"classes": ["hl60"], "runs": 1, "frames": 300, "cells_per_frame": 1.5, "pixel_size_um": 0.4}
+    zoo.simulate("deformability", "film", **simulation)
+    tables = zoo.analyze("deformability", "film/recordings", "out").tables
+    previews, cells = Previews("deformability", ["film/recordings"], {}), tables["cells"].filter("kept")
+    assert cells["first_frame"].max() > 160
+    for row in cells.iter_rows(named=True):
+        view, number = previews.of_row(row, tables)
+        assert view.objects.filter(id=number)["radius_um"].item() == pytest.approx(row["radius_um"], rel=0.02)
+        assert np.count_nonzero(view.labels == number) * 0.4**2 == pytest.approx(row["area_um2"], rel=0.15)

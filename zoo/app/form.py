@@ -35,7 +35,7 @@ UNITS = {
     "ul_min": "µL/min",
     "um3_pg": "µm³/pg",
 }
-TYPING_PAUSE_MS = 250
+TYPING_PAUSE_MS = 200
 _NAMES_A_PATH = re.compile(r"(?<!of )\b(a|instrument's) (table|folder|checkpoint)\b(?!')")
 
 

@@ -18,6 +18,7 @@ from zoo.report.page import Picture
 
 KEPT, DROPPED = "#009e73", "#e69f00"
 LONGEST_SIDE_PX = 2048
+LOSSLESS_PIXELS = 600 * 600
 MOST_DOTS = 50_000
 _SUBPIXELS = 3
 
@@ -28,7 +29,8 @@ def plane_picture(field: Field, plane: int) -> Picture:
     low, high = np.percentile(np.nan_to_num(field.images[:, ::step, ::step]).astype(float), [0.05, 99.95])
     stride = -(-max(field.images.shape[1:]) // LONGEST_SIDE_PX)
     grey = (np.nan_to_num(field.images[plane, ::stride, ::stride]) - low) * (255 / (high - low or 1))
-    return Picture(cv2.imencode(".png", grey.clip(0, 255).astype(np.uint8))[1].tobytes())
+    kind = "png" if grey.size <= LOSSLESS_PIXELS else "jpeg"
+    return Picture(cv2.imencode(f".{kind}", grey.clip(0, 255).astype(np.uint8))[1].tobytes(), kind=kind)
 
 
 def outline_paths(labels: np.ndarray) -> dict[int, str]:
