@@ -29,6 +29,7 @@ RECIPES = {
             "split.test": 0.5,
             "optimizer.lr": 0.003,
             "model.most_objects": 20,
+            "trainer.max_epochs": 19,
             "model.backbone": "test_resnet",
             "model.width": 32,
             "model.anchors_px": [12, 24, 48, 96],

@@ -10,6 +10,7 @@ from zoo.processing.encoders.channel import binned, lone_background
 SD_PER_MEDIAN = 1.4826
 LEAST_NOISE = 0.002  # of the grey level; a film without noise must not make every rounding a cell
 CLUSTER_SD = 5.0
+FAINTEST = 0.015  # of the grey level
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,8 @@ class Background:
     """At half of that, where cells are looked for."""
     noise: np.ndarray
     """The standard deviation of each coarse pixel."""
+    faintest: float
+    """The least contrast of a cell's edge."""
 
     @classmethod
     def of(cls, samples: np.ndarray, known: np.ndarray | None, are_enough: bool) -> "Background":
@@ -46,7 +49,12 @@ class Background:
         steepness = np.hypot(*np.gradient(coarse))
         is_wall = steepness > np.fmax(np.quantile(steepness, 0.95), 3 * noise)
         tremble = SD_PER_MEDIAN * np.median(misses[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
-        return cls(fine, coarse, np.maximum(noise, tremble * steepness).astype(np.float32))
+        return cls(
+            fine,
+            coarse,
+            np.maximum(noise, tremble * steepness).astype(np.float32),
+            float(max(2 * noise, FAINTEST * abs(level))),
+        )
 
 
 @njit(cache=True, nogil=True)

@@ -8,11 +8,13 @@ BORDER = "touches the border"
 OVERLAP = "overlaps another cell"
 DEBRIS = "too small"
 SHORT = "does not cross the channel"
+FLEETING = "seen in too few frames"
 HIDDEN = "hidden by another cell"
 CONCAVE = "not convex"
 OFF_AXIS = "off the axis"
 OUTLIER = "size outlier"
 
+FEWEST_FRAMES = 3
 MERGED_AREA, CLIPPED_AREA = 0.25, 0.06
 LONGEST_BLIND_STRETCH = 3.5
 """In the cell's largest steps: more, and a peak may be missed."""
@@ -61,6 +63,8 @@ def judged(cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bo
         faults[SHORT] = pl.col("_ends") > step
         is_incomplete = pl.any_horizontal(pl.col("ar_r1", "ar_cavity", "ar_r3").is_null())
         faults[HIDDEN] = is_incomplete | (pl.col("_blind") > LONGEST_BLIND_STRETCH * step)
+    elif not settings.events:
+        faults[FLEETING] = pl.col("frames") < FEWEST_FRAMES
     faults[CONCAVE] = pl.col("hull_ratio") > settings.max_hull_ratio
     if has_channel:
         faults[OFF_AXIS] = pl.col("y_um").abs() > settings.max_offset_um

@@ -85,7 +85,7 @@ class Finder:
                 alike, min(len(alike), 1 + len(alike) * np.prod(side) // VALUES_PER_BATCH)
             ):
                 windows = cut(frames, gains, self.binning, background.fine, corners[chosen], *side)
-                cells, radii = rays.cast(*self.segmenter.outline(windows), windows)
+                cells, radii = rays.outline(*self.segmenter.outline(windows), windows)
                 box = chosen[cells[:, rays.PLANE].astype(int)]
                 corner = corners[box, 1:]
                 first, last = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]]
@@ -103,7 +103,8 @@ class Finder:
                     at_border[:, 0],
                     cells[:, rays.EDGE_WIDTH] * self.binning,
                 )
-                parts.append(found.take(~is_cut))
+                # The network sees each window at full contrast, and so outlines the faintest shadows too.
+                parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.faintest)))
         return parts, boxes[too_tight]
 
 

@@ -54,6 +54,8 @@ class Look:
         is_lens = rng.random() < 0.35
         body = -strength * (rng.uniform(-0.35, 0.3) if rng.random() < 0.35 else rng.uniform(0.2, 1))
         is_faint = abs(body / strength) < 0.35
+        # A body of one sign in a rim of the other needs a halo, or it is a smaller cell with a halo.
+        halo = rng.uniform(0.35, 0.8) if body / strength > 0.08 else sometimes(0.8, rng.uniform(0.05, 0.8))
         rim_px, halo_px = unit * rng.uniform(0.7, 2), unit * rng.uniform(0.9, 2.8)
         return cls(
             body=body,
@@ -61,7 +63,7 @@ class Look:
             rim=-strength * (rng.uniform(0.5, 1) if is_faint else sometimes(0.7, rng.uniform(0, 1))),
             rim_px=rim_px,
             rim_inset_px=rim_px * rng.uniform(0.1, 1.1),
-            halo=strength * sometimes(0.8, rng.uniform(0.05, 0.8)),
+            halo=strength * halo,
             halo_px=halo_px,
             halo_offset_px=halo_px * rng.uniform(0.8, 1.5),
             texture=abs(strength) * sometimes(0.8, log_uniform(rng, 0.04, 0.55)),

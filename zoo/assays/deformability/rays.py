@@ -5,24 +5,54 @@ from numba import njit
 
 RAYS = 64
 STEP_PX = 0.5
-PROFILE_PX = 4
-PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, EDGE_WIDTH = range(9)
+PROFILE_PX = 3
+LEAN_PX = 0.1
+NEIGHBOURS = 3
+PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, CONTRAST, EDGE_WIDTH = range(10)
+_ALONG = np.cos(4 * np.pi * np.arange(RAYS) / RAYS, dtype=np.float32)
 
 
-@njit(cache=True, nogil=True)
-def cast(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def outline(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each label in these (N, Y, X) planes, a row of the columns above, and one of radii.
 
     ``inside`` is 0 on the outlines. Rays turn from the picture's right towards its bottom.
     """
+    cells, radii, profiles = _cast(labels, inside, pictures)
+    usual = profiles.mean(axis=1, keepdims=True)
+    cells[:, CONTRAST] = np.ptp(usual[:, 0], axis=1)
+    cells[:, EDGE_WIDTH] = cells[:, CONTRAST] / np.abs(np.diff(usual[:, 0])).max(axis=1).clip(min=1e-30)
+    stretch = _stretch(profiles - usual, np.gradient(usual[:, 0], axis=1)) * (cells[:, TOUCHES] == 0)
+    return cells, radii * (1 + (stretch / radii.mean(axis=1))[:, None].astype(np.float32) * _ALONG)
+
+
+def _stretch(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
+    """How much further out the picture's edge lies along the flow than the outline says, in pixels.
+
+    A network leans a little towards the shapes that it knows. But a true outline has the same profile
+    across it all the way round, so shifts of that profile show the lean.
+    """
+    shifts = -np.einsum("nrk,nk->nr", deviations, slope) / np.square(slope).sum(axis=1, keepdims=True).clip(
+        min=1e-30
+    )
+    wave = _ALONG[::2]
+    stretch = shifts @ wave / (wave @ wave)
+    # Noise and texture shift single profiles too, and neighbours alike. The more, the less the trust.
+    scatter = NEIGHBOURS * (shifts - stretch[:, None] * wave).var(axis=1) / (wave @ wave)
+    return (stretch * LEAN_PX**2 / (LEAN_PX**2 + scatter)).clip(-3 * LEAN_PX, 3 * LEAN_PX)
+
+
+@njit(cache=True, nogil=True)
+def _cast(
+    labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Also the picture's profile across the outline, along every second ray."""
     cells = _survey(labels)
     radii = np.zeros((len(cells), RAYS), np.float32)
-    profile = np.empty(2 * PROFILE_PX + 1)
+    profiles = np.zeros((len(cells), RAYS // 2, 2 * PROFILE_PX + 1), np.float32)
     for at, cell in enumerate(cells):
         plane, y, x = int(cell[PLANE]), cell[Y], cell[X]
         own, edges, picture = labels[plane], inside[plane], pictures[plane]
         high, wide = max(y - cell[TOP], cell[BOTTOM] - y) + 1, max(x - cell[LEFT], cell[RIGHT] - x) + 1
-        profile[:] = 0
         for ray in range(RAYS):
             down, right = np.sin(2 * np.pi * ray / RAYS), np.cos(2 * np.pi * ray / RAYS)
             # From outside inwards, so that a hole in the mask is passed over.
@@ -31,17 +61,11 @@ def cast(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tuple[
             while reach > 0 and inner <= 0:
                 reach -= STEP_PX
                 outer, inner = inner, _own_value(edges, own, at + 1, y + reach * down, x + reach * right)
-            radii[at, ray] = radius = (
-                max(reach + STEP_PX * inner / (inner - outer), 0.1) if inner > 0 else 0.1
-            )
-            for step in range(len(profile) * (ray % 2)):
-                reach = radius + step - PROFILE_PX
-                profile[step] += _value(picture, y + reach * down, x + reach * right)
-        steepest = 1e-30
-        for step in range(1, len(profile)):
-            steepest = max(steepest, abs(profile[step] - profile[step - 1]))
-        cell[EDGE_WIDTH] = (profile.max() - profile.min()) / steepest
-    return cells, radii
+            radii[at, ray] = max(reach + STEP_PX * inner / (inner - outer), 0.1) if inner > 0 else 0.1
+            for step in range(0 if ray % 2 else profiles.shape[2]):
+                reach = radii[at, ray] + step - PROFILE_PX
+                profiles[at, ray // 2, step] = _value(picture, y + reach * down, x + reach * right)
+    return cells, radii, profiles
 
 
 @njit(cache=True, nogil=True)

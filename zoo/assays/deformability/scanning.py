@@ -11,7 +11,7 @@ import numpy as np
 from zoo.assays.deformability.background import Background
 from zoo.assays.deformability.finding import Finder, Views
 from zoo.io.video import Video
-from zoo.processing.encoders.channel import binned
+from zoo.processing.encoders.channel import binned, finite
 from zoo.progress import progress
 
 STRETCH_PIXELS = 2**28
@@ -103,7 +103,7 @@ def measure_background(video: Video, stretch: Stretch, binning: int, are_events:
 def numeric(frames: np.ndarray) -> np.ndarray:
     """In one of the few types that the loops are compiled for."""
     if frames.dtype not in (np.uint8, np.uint16):
-        frames = np.nan_to_num(frames.astype(np.float32), posinf=0, neginf=0)
+        frames = finite(frames)
     frames = np.ascontiguousarray(frames).view()
     frames.flags.writeable = False
     return frames

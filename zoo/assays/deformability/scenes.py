@@ -59,8 +59,10 @@ def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float)
         frame *= 1 + contrast * (draw_dirt(shape, int(rng.integers(1, 4)), rng, 0.35) - 1)
     background = chip if rng.random() < 0.75 else _shaken(chip, rng)
     frame += contrast * log_uniform(rng, 0.004, 0.2) * _noise(rng, shape)
-    if rng.random() < 0.15:
-        frame += contrast * rng.uniform(0, 0.08) * mottle(rng, shape, rng.uniform(15, 60))
+    if rng.random() < 0.3:
+        frame += (
+            contrast * log_uniform(rng, 0.02, 0.25) * mottle(rng, shape, rng.uniform(0.4, 1.5) * shape[0])
+        )
     return Scene(frame, background, (0.5 - nearest).clip(0, 1), labels)
 
 
@@ -76,11 +78,13 @@ def random_grain(rng: Rng) -> np.ndarray:
 
 
 def _random_outline(rng: Rng, kind: float) -> np.ndarray:
-    """Of about unit radius: an ellipse, a bullet, or a red cell's teardrop."""
+    """Of about unit radius: an ellipse, a squeezed cell, a bullet, or a red cell's teardrop."""
     x, y = np.cos(ANGLES), np.sin(ANGLES)
     if kind < 0.5:
         stretch, y = np.exp(rng.uniform(-0.35, 0.8)), y * (1 + rng.normal(0, 0.06) * x)
-    elif kind < 0.68:
+    elif kind < 0.55:
+        return _squeezed(rng)
+    elif kind < 0.72:
         stretch, blunt = np.exp(rng.uniform(-0.1, 0.7)), rng.uniform(0.05, 0.4)
         x, y = x - blunt * 0.6 * y**2, y * (1 - blunt * x)
     else:
@@ -93,6 +97,15 @@ def _random_outline(rng: Rng, kind: float) -> np.ndarray:
     )
     outline = (x * stretch**0.5 + 1j * y / stretch**0.5) * (1 + lumps)
     return outline * rng.choice([-1, 1]) * np.exp(1j * rng.normal(0, 0.5 if rng.random() < 0.15 else 0.04))
+
+
+def _squeezed(rng: Rng) -> np.ndarray:
+    """A tongue in a constriction, and what is still outside."""
+    width, length, head = rng.uniform(0.25, 0.5), rng.uniform(1.2, 3.5), rng.uniform(0.3, 0.9)
+    x = (np.cos(ANGLES) + 1) * (length + head) / 2 - head
+    tongue = width * np.sqrt(1 - ((x - length + width) / width).clip(0, 1) ** 2) * (x > 0)
+    y = np.maximum(np.sqrt((max(head, width) ** 2 * (1 - (x / head) ** 2)).clip(0)), tongue)
+    return (x - x.mean() + 1j * y * np.sign(np.sin(ANGLES))) * rng.choice([-1, 1])
 
 
 def _placed(outline: np.ndarray, last: np.ndarray | None, shape: tuple[int, int], rng: Rng) -> np.ndarray:

@@ -6,8 +6,10 @@ from numba import njit
 SPEED_BINS = 24
 LONGEST_GAP = 25
 """Frames in which a cell may be hidden by another."""
+SPURT = 6
+"""How many times faster a cell may suddenly go, as into a funnel or out of a constriction."""
 STILL_UM = 0.15
-TIME, X, Y, SIZE, RATE, AGE, FRAME, ID = range(8)
+TIME, X, Y, SIZE, RATE, STEP, AGE, FRAME, ID = range(9)
 
 
 def flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
@@ -83,7 +85,7 @@ def _link(
                 count += 1
                 track = tracks[live]
                 track[TIME], track[X], track[Y], track[SIZE] = time[view], x[view], y[view], radius[view]
-                track[RATE], track[AGE], track[FRAME], track[ID] = 1, 1, now, count
+                track[RATE], track[STEP], track[AGE], track[FRAME], track[ID] = 1, speed[view], 1, now, count
                 ids[view], live = count, live + 1
         start = stop
     return ids
@@ -95,7 +97,7 @@ def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: 
     gap, step, size = now - track[FRAME], x - track[X], max(radius, track[SIZE])
     miss = (time - track[TIME] - gap * track[RATE]) * speed
     is_on_course = abs(miss) < size + 0.15 * gap * speed
-    is_erratic = gap <= 2 and -size / 2 < step and time - track[TIME] < 4 * gap
+    is_erratic = gap <= 2 and -size / 2 < step < gap * SPURT * max(track[STEP], speed, size)
     if (
         not (is_on_course or is_erratic)
         or abs(y - track[Y]) > size + 0.3 * abs(step)
@@ -121,4 +123,5 @@ def _follow(track: np.ndarray, now: int, time: float, x: float, y: float, radius
     track[TIME] = expected + max(trust, 0.3) * (time - expected)
     track[Y] += max(weight, 0.5 * trust) * (y - track[Y])
     track[SIZE] += 0.6 * weight * (radius - track[SIZE])
+    track[STEP] = (x - track[X]) / gap
     track[X], track[FRAME], track[AGE] = x, now, track[AGE] + 1

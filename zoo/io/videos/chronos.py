@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io.video import Video
-from zoo.io.videos.likeness import Likeness
+from zoo.io.videos.likeness import fitting_shapes
 
 SAMPLED_FRAMES = 4
 LARGEST_FRAME = (1080, 1920)
@@ -21,7 +21,7 @@ def open_recording(
     path: Path, resources: ExitStack, frame_shape: Sequence[int] | None, bits: int | None
 ) -> Video:
     file, size = resources.enter_context(path.open("rb")), path.stat().st_size
-    wanted = 2 * max(2**19, SAMPLED_FRAMES * int(np.prod(frame_shape or LARGEST_FRAME)))
+    wanted = 2 * max(2**20, SAMPLED_FRAMES * int(np.prod(frame_shape or LARGEST_FRAME)))
     # The start is passed over where it can be: the second frame may be a stray one.
     file.seek(min(max(0, size - wanted), wanted) // 6 * 6)
     sample = np.frombuffer(file.read(min(size, wanted) // 6 * 6), np.uint8)
@@ -30,7 +30,7 @@ def open_recording(
     found_bits, unpack = _packing(sample)
     if bits not in (None, found_bits) and np.ptp(sample):
         raise UserError(f"{path} does not look like {bits}-bit data. It fits bits={found_bits}.")
-    height, width = _checked_shape(path, unpack(sample), frame_shape)
+    height, width = _checked_shape(path, unpack(sample), size * 8 // found_bits, frame_shape)
     frame_bytes = height * width * found_bits // 8
     count, rest = divmod(size, frame_bytes)
     if not count:
@@ -70,14 +70,21 @@ def _unpack_12(data: np.ndarray, low_half_first: bool) -> np.ndarray:
     return unpack_12(data, low_half_first)
 
 
-def _checked_shape(path: Path, pixels: np.ndarray, given: Sequence[int] | None) -> tuple[int, int]:
-    likeness = Likeness(pixels)
-    fitting = likeness.best_shape()
-    if given is not None and (fitting is None or likeness.allows((given[0], given[1]), fitting)):
-        return given[0], given[1]
+def _checked_shape(
+    path: Path, pixels: np.ndarray, total: int, given: Sequence[int] | None
+) -> tuple[int, int]:
+    fitting = fitting_shapes(pixels)
+    # Blurred walls may leave the height open by a row, which the file's length settles.
+    nearby = [(height + rows, width) for height, width in fitting for rows in (0, -1, 1)]
+    fitting = [shape for shape in nearby if total % (shape[0] * shape[1]) == 0][:1] + fitting
+    fitting = list(dict.fromkeys(fitting))
+    if given is not None:
+        height, width = given
+        # Under two frames cannot be compared, but their rows can.
+        is_short = len(pixels) < 2 * height * width and any(width == shape[1] for shape in fitting)
+        if not fitting or is_short or (height, width) in fitting:
+            return height, width
     problem = "states no size" if given is None else f"does not fit frame_shape=[{given[0]},{given[1]}]"
-    if fitting is None:
-        raise UserError(f"{path} {problem}. Give the camera's frame_shape=[HEIGHT,WIDTH].")
-    raise UserError(
-        f"{path} {problem}. Its rows and frames line up at frame_shape=[{fitting[0]},{fitting[1]}]."
-    )
+    shapes = " or ".join(f"frame_shape=[{height},{width}]" for height, width in fitting[:3])
+    remedy = f"Its rows and frames line up at {shapes}." if fitting else "Give frame_shape=[HEIGHT,WIDTH]."
+    raise UserError(f"{path} {problem}. {remedy}")

@@ -39,7 +39,6 @@ class _Movie:
         file = self._resources.enter_context(self._path.open("rb"))
         container = self._resources.enter_context(av.open(file, "r", options={"protocol_whitelist": "none"}))
         stream = container.streams.video[0]
-        stream.thread_type = "SLICE"
         self.stated = stream.frames
         self._frames, self._position = self._whole(container.decode(stream)), 0
 

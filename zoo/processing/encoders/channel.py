@@ -78,10 +78,14 @@ def binning_for(pixel_size_um: float) -> int:
 def binned(frame: np.ndarray, factor: int) -> np.ndarray:
     """Means of squares of pixels. Rows and columns that fill no square are left off."""
     height, width = (max(1, side // factor) for side in frame.shape)
-    whole = np.nan_to_num(
-        np.asarray(frame[: height * factor, : width * factor], np.float32), posinf=0, neginf=0
-    )
+    whole = finite(frame[: height * factor, : width * factor])
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
+
+
+def finite(frames: np.ndarray) -> np.ndarray:
+    """As float32, with 0 for what is missing."""
+    values = frames.astype(np.float32)
+    return np.nan_to_num(values, copy=False, posinf=0, neginf=0) if frames.dtype.kind == "f" else values
 
 
 def lone_background(frame: np.ndarray) -> np.ndarray:
@@ -92,7 +96,7 @@ def lone_background(frame: np.ndarray) -> np.ndarray:
 
 
 def without_background(frame: np.ndarray) -> np.ndarray:
-    frame = np.nan_to_num(np.asarray(frame, np.float32), posinf=0, neginf=0)
+    frame = finite(frame)
     return frame - lone_background(frame)
 
 

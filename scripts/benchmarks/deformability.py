@@ -1,0 +1,257 @@
+"""Measures `cytozoo analyze deformability`.
+
+    python scripts/benchmarks/deformability.py [accuracy crowded paper classifiers blood speed rcnn memory disk]
+
+`blood` needs $CYTOZOO_DATA, and `speed` ChipStream's command in $CHIPSTREAM, from an environment of its own.
+All else is simulated, with seeds that took no part in training or tuning. Settings (key=value) go to analyze.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+import zoo
+from zoo.io.images import read_labels
+from zoo.io.video import open_video
+from zoo.workflows.simulate import simulate
+
+SEEDS = range(100, 112)
+"""Each draws another microscope."""
+SHAPE, PIXEL_UM = (140, 880), 0.26
+USUAL_FRAMES = 20_000
+MATCH_UM = 3.0
+Settings = dict[str, Any]
+
+
+def scores(simulated: Path, result: Any) -> dict[str, float]:
+    """A view is a true cell's if it is the nearest, within ``MATCH_UM``. Only whole views count."""
+    name = pl.col("file").str.extract(r"(recordings/.*)")
+    truth = pl.read_csv(simulated / "true_tracks.csv").filter("whole")
+    tracks, cells = (result.tables[table].with_columns(name) for table in ("tracks", "cells"))
+    apart = (
+        (pl.col("x_um") - pl.col("x_um_right")) ** 2 + (pl.col("y_um") - pl.col("y_um_right")) ** 2
+    ).sqrt()
+    pairs = truth.join(tracks, ["file", "frame"]).with_columns(apart=apart).filter(pl.col("apart") < MATCH_UM)
+    pairs = pairs.sort("apart").unique(["file", "frame", "cell_id"], keep="first")
+    links = pairs.group_by("file", "cell_id", "cell_id_right").len()
+    lengths = truth.group_by("file", "cell_id").len("true_len")
+    found = links.join(lengths, ["file", "cell_id"]).filter(pl.col("len") >= 0.8 * pl.col("true_len"))
+    measured = found.join(pl.read_csv(simulated / "true_cells.csv"), ["file", "cell_id"]).join(
+        cells.filter("kept"), left_on=["file", "cell_id_right"], right_on=["file", "cell_id"], suffix="_found"
+    )
+    peaks = pl.concat([measured[f"{peak}_found"] - measured[peak] for peak in ("ar_r1", "ar_r3")])
+    return {
+        "cells": lengths.height,
+        "found": found.height,
+        "tracks": links.n_unique(["file", "cell_id_right"]),
+        "swapped": links.group_by("file", "cell_id_right").len().filter(pl.col("len") > 1).height,
+        "kept": measured.height,
+        "false_kept": cells["kept"].sum() - measured.height,
+        "peak_error": peaks.abs().mean(),
+        "radius_error_percent": 100 * (measured["radius_um_found"] / measured["radius_um"] - 1).abs().mean(),
+        "x_error_um": (pairs["x_um"] - pairs["x_um_right"]).abs().mean(),
+    }
+
+
+def over_microscopes(folder: Path, settings: Settings, seeds: Sequence[int], **simulation: Any) -> None:
+    rows = []
+    for seed in seeds:
+        simulated = _simulated(folder, seed, flow="left" if seed % 2 else "right", **simulation)
+        result = zoo.analyze(
+            "deformability", simulated / "recordings", folder / "out", overwrite=True, **settings
+        )
+        rows.append({"seed": seed} | scores(simulated, result))
+    print(table := pl.DataFrame(rows))
+    errors = pl.col("^.*error.*$")
+    print(
+        table.select(
+            pl.exclude("seed", "^.*error.*$").sum(), (errors * pl.col("kept")).sum() / pl.sum("kept")
+        )
+    )
+
+
+def accuracy(folder: Path, settings: Settings) -> None:
+    """A cell in most frames, on twelve microscopes."""
+    over_microscopes(folder, settings, SEEDS, frames=1500, cells_per_frame=1)
+
+
+def crowded(folder: Path, settings: Settings) -> None:
+    """Up to five cells in a frame, which touch and overtake."""
+    over_microscopes(folder, settings, SEEDS, frames=800, cells_per_frame=4)
+
+
+def paper(folder: Path, settings: Settings) -> None:
+    """The frame filter and Mask R-CNN."""
+    from zoo.assays.deformability.models import finder_for
+    from zoo.assays.deformability.scanning import measure_background, numeric, stretches
+    from zoo.assays.deformability.settings import DeformabilitySettings
+
+    settings = settings | {"preset": "paper"}
+    finder, _ = finder_for(DeformabilitySettings(**settings), PIXEL_UM)
+    rows = []
+    for seed in SEEDS:
+        simulated = _simulated(folder, seed, frames=1500, cells_per_frame=0.22)
+        truth = pl.read_csv(simulated / "true_tracks.csv")
+        with open_video(simulated / truth["file"][0], SHAPE) as video:
+            (stretch,) = stretches(video)
+            background = measure_background(video, stretch, finder.binning, are_events=False)
+            passed = finder.windows(numeric(video.read(0, video.count)), background)[1][:, 0]
+        seen = truth.group_by("frame").agg(pl.any("whole"))
+        frames = pl.DataFrame({"frame": range(video.count)}).join(seen, "frame", "left")
+        rows.append(frames.with_columns(passed=pl.col("frame").is_in(passed.tolist())))
+    shows = pl.col("whole").replace_strict({True: "a whole cell", False: "part of one"}, default="no cell")
+    print(pl.concat(rows).group_by(shows=shows).agg(frames=pl.len(), kept_percent=100 * pl.mean("passed")))
+    over_microscopes(folder, settings, SEEDS, frames=400, cells_per_frame=1)
+
+
+def classifiers(folder: Path, settings: Settings) -> None:
+    """The shipped classifiers, on the analysis of new simulated video."""
+    simulated = _simulated(
+        folder, SEEDS[0], classes=["hl60", "hl60d"], runs=4, frames=1200, cells_per_frame=2.5
+    )
+    analysis = zoo.analyze("deformability", simulated / "recordings", folder / "labelled", **settings).folder
+    for model in ("gru", "cnn_gru", "morphology_cnn"):
+        found = zoo.evaluate(
+            f"{model}.hl60_sim", {"data.path": analysis, "overwrite": True}, folder / model
+        ).metrics
+        print(model, found["samples"], found["balanced_accuracy"], found["intervals"]["balanced_accuracy"])
+
+
+def blood(folder: Path, settings: Settings) -> None:
+    """IoU of the foreground on the real blood_masks, from single raw frames."""
+    data = Path(os.environ["CYTOZOO_DATA"], "deformability/blood_masks")
+    model = zoo.load(settings.get("segmenter", "unet.channel"))
+    pairs = [
+        (model.predict(image) > 0, read_labels(data / "masks" / image.name) > 0)
+        for image in sorted((data / "images").iterdir())
+    ]
+    shared, either = np.array([[(ours & true).sum(), (ours | true).sum()] for ours, true in pairs]).T
+    print(f"mean {np.mean(shared / either):.3f}, pooled {shared.sum() / either.sum():.3f}")
+
+
+def speed(folder: Path, settings: Settings) -> None:
+    """Frames a second from the page cache, start-up and report included, beside ChipStream."""
+    import h5py
+
+    raw = _long_recording(folder, USUAL_FRAMES)
+    _analyze(raw, folder, settings)  # compiles the loops, if this is the first run since installing
+    seconds = {"cytozoo, 16-bit raw": min(_analyze(raw, folder, settings)[0] for _ in range(3))}
+    with open_video(raw, SHAPE) as video, h5py.File(rtdc := folder / "same.rtdc", "w") as file:
+        images = file.create_dataset("events/image", (video.count, *SHAPE), "u1", chunks=(8, *SHAPE))
+        for start in range(0, video.count, 400):
+            images[start : start + 400] = video.read(start, start + 400) >> 8
+        file["events/frame"], file["events/time"] = np.arange(video.count), np.arange(video.count) / 11103
+        file.attrs.update({"imaging:pixel size": PIXEL_UM, "imaging:frame rate": 11103.0})
+        file.attrs.update({"experiment:event count": video.count, "setup:channel width": 25.0})
+    seconds["cytozoo, ChipStream's .rtdc"] = _analyze(rtdc, folder, settings)[0]
+    for workers in (1, 2):
+        command = [os.environ["CHIPSTREAM"], "--num-cpus", workers, "-kf", "haralick=False"]
+        seconds[f"ChipStream, {workers} worker(s)"] = _timed([*command, rtdc, folder / f"{workers}.rtdc"])[0]
+    for name, taken in seconds.items():
+        print(f"{name}: {taken:.2f} s, {USUAL_FRAMES / taken:,.0f} frames a second")
+
+
+def rcnn(folder: Path, settings: Settings) -> None:
+    """Against torchvision's ResNet-50 Mask R-CNN, at the frame's own size, on the frames with cells alone."""
+    import torch
+    from torchvision.models.detection import maskrcnn_resnet50_fpn
+
+    raw = _long_recording(folder, USUAL_FRAMES)
+    ours, _ = _analyze(raw, folder, settings)
+    with_cells = pl.read_csv(folder / "timed" / "recordings.csv")["segmented_frames"][0]
+    limits = {"min_size": SHAPE[0], "max_size": SHAPE[1], "box_detections_per_img": 5}
+    model = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=2, rpn_post_nms_top_n_test=100, **limits)
+    with torch.inference_mode():
+        times = [_seconds(lambda: model.eval()([torch.rand(3, *SHAPE)])) for _ in range(8)]
+    theirs = float(np.median(times))
+    print(
+        f"{theirs * 1000:.0f} ms a frame on {with_cells} frames: {theirs * with_cells / ours:.0f} times our whole run"
+    )
+
+
+def memory(folder: Path, settings: Settings) -> None:
+    """Time and peak memory as the recording grows. The longest is the paper's 8 seconds."""
+    for frames in (2000, 8000, USUAL_FRAMES, 88_000):
+        seconds, peak_gb = _analyze(raw := _long_recording(folder, frames), folder, settings)
+        print(f"{frames} frames: {seconds:.1f} s, {frames / seconds:,.0f} a second, {peak_gb:.2f} GB")
+        raw.unlink()
+
+
+def disk(folder: Path, settings: Settings) -> None:
+    """From a cold disk, beside a plain read (Linux)."""
+    raw = _long_recording(folder, 3 * USUAL_FRAMES)
+
+    def cold(work: Callable[[], object]) -> float:
+        with raw.open("rb") as file:
+            os.fsync(file.fileno())
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return _seconds(work)
+
+    def read() -> None:
+        with raw.open("rb", buffering=0) as file:
+            buffer = bytearray(2**23)
+            while file.readinto(buffer):
+                pass
+
+    plain, ours = cold(read), cold(lambda: _analyze(raw, folder, settings))
+    print(f"{raw.stat().st_size / 1e9:.1f} GB: read {plain:.1f} s, analysis {ours:.1f} s, {plain / ours:.0%}")
+
+
+def _simulated(folder: Path, seed: int, **settings: Any) -> Path:
+    given = {"classes": ["hl60"], "runs": 1, "seed": seed, "overwrite": True} | settings
+    return simulate("deformability", folder / "simulated", **given).folder
+
+
+def _long_recording(folder: Path, frames: int) -> Path:
+    """4,000 frames with a cell in one of five, repeated."""
+    simulated = _simulated(folder, SEEDS[0], frames=min(frames, 4000), cells_per_frame=0.25)
+    content = (simulated / "recordings/hl60/run1.raw").read_bytes()
+    with (path := folder / f"{frames}.raw").open("wb") as file:
+        file.writelines([content] * max(1, frames // 4000))
+    return path
+
+
+def _analyze(recording: Path, folder: Path, settings: Settings) -> tuple[float, float]:
+    given = {"frame_shape": "[140,880]", "pixel_size_um": PIXEL_UM, "overwrite": True} | settings
+    command = [Path(sys.executable).with_name("cytozoo"), "analyze", "deformability", recording]
+    return _timed([*command, "-o", folder / "timed", *(f"{key}={value}" for key, value in given.items())])
+
+
+def _timed(command: list[Any]) -> tuple[float, float]:
+    """Seconds and peak GB. A small parent, since a child's peak starts at its parent's size."""
+    watch = "import resource, subprocess as s, sys, time; t = time.time(); s.run(sys.argv[1:], check=True, "
+    watch += (
+        "stdout=s.DEVNULL); print(time.time() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    seconds, peak_kb = subprocess.check_output([sys.executable, "-c", watch, *map(str, command)]).split()
+    return float(seconds), int(peak_kb) / 1e6
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def main(arguments: list[str]) -> None:
+    every = (accuracy, crowded, paper, classifiers, blood, speed, rcnn, memory, disk)
+    benchmarks = {run.__name__: run for run in every}
+    settings = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
+    pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
+    pl.Config(tbl_width_chars=160, tbl_rows=20, tbl_cols=20)
+    for name in [argument for argument in arguments if "=" not in argument] or benchmarks:
+        print(f"\n{name}: {benchmarks[name].__doc__}", flush=True)
+        with tempfile.TemporaryDirectory() as folder:
+            benchmarks[name](Path(folder), settings)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
