@@ -42,7 +42,7 @@ RECIPES = {
     ),
     "gru.hl60_sim": (
         "gru",
-        "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their aspect ratio's course.",
+        "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their aspect ratio.",
         {"data.simulated_cells": 6000, "data.features": ["aspect_ratio"], "trainer.max_epochs": 15},
     ),
     "cnn_gru.hl60_sim": (

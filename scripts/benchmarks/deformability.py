@@ -1,6 +1,6 @@
 """Measures `cytozoo analyze deformability`.
 
-    python scripts/benchmarks/deformability.py [accuracy crowded paper classifiers blood speed rcnn memory disk]
+    python scripts/benchmarks/deformability.py [accuracy crowded paper classifiers blood speed rcnn...]
 
 `blood` needs $CYTOZOO_DATA, and `speed` ChipStream's command in $CHIPSTREAM, from an environment of its own.
 All else is simulated, with seeds that took no part in training or tuning. Settings (key=value) go to analyze.
@@ -173,7 +173,7 @@ def rcnn(folder: Path, settings: Settings) -> None:
         times = [_seconds(lambda: model.eval()([torch.rand(3, *SHAPE)])) for _ in range(8)]
     theirs = float(np.median(times))
     print(
-        f"{theirs * 1000:.0f} ms a frame on {with_cells} frames: {theirs * with_cells / ours:.0f} times our whole run"
+        f"{theirs * 1000:.0f} ms on each of {with_cells} frames: {theirs * with_cells / ours:.0f} times ours"
     )
 
 

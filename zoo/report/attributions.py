@@ -72,7 +72,7 @@ def along_outlines(
     above.set_axis_off()
     below.fill_between(places, importance.sum(axis=0), alpha=0.85)
     below.set(xlabel="position along the channel (µm)" if axis == "x_um" else axis, ylabel="importance")
-    return "Above, the mean outline, darker where it counts more; the flow is to the right. Below, each place's sum."
+    return "The mean outline, darker where it counts more, and each place's sum. The flow is to the right."
 
 
 @plot(3.2, 1.6)

@@ -15,15 +15,17 @@ MOST_PICTURES = 24
 PICTURE_WIDTH_PX = 880
 OUTLINE, BORDER = (0, 200, 255), (255, 190, 60)  # blue, green, red
 SUBPIXEL_BITS = 4
-QUALITIES = (
-    "frames",
-    "cells",
-    "kept_cells",
-    "size_outliers",
-    "speed_um_per_frame",
-    "speed_mm_s",
-    "edge_width_um",
-)
+QUALITIES = {
+    "file": "file",
+    "label": "label",
+    "frames": "frames",
+    "cells": "cells",
+    "kept_cells": "kept",
+    "size_outliers": "size outliers",
+    "speed_um_per_frame": "speed (µm a frame)",
+    "speed_mm_s": "speed (mm/s)",
+    "edge_width_um": "edge width (µm)",
+}
 
 
 def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Section]:
@@ -63,7 +65,7 @@ def _one_cell(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list
         previews["outlines"] * len(canvas) / len(previews["snapshots"]) - (0.5 + 0.5j)
     ) * 2**SUBPIXEL_BITS
     outlines = np.stack([corners.real, corners.imag], axis=-1).round().astype(np.int32)
-    cv2.polylines(canvas, list(outlines), True, OUTLINE, 1, cv2.LINE_AA, SUBPIXEL_BITS)
+    cv2.polylines(canvas, list(outlines), True, OUTLINE, 2, cv2.LINE_AA, SUBPIXEL_BITS)
     blocks: list[Block] = [_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
     cell, track = batch.tables["cells"].filter(is_it).row(0, named=True), tracks.filter(is_it)
     if cell["kept"] and cell["ar_r1"] is not None:
@@ -73,11 +75,10 @@ def _one_cell(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list
 
 def _recordings(batch: Batch[DeformabilitySettings]) -> Section:
     recordings = batch.tables["recordings"]
+    shown = recordings.select(name for name in QUALITIES if name in recordings)
     blocks: list[Block] = [
         "Speed is the cells' mean within the channel. The width of their edges grows as focus is lost.",
-        recordings.select(
-            name for name in ("file", "label", *QUALITIES) if name in recordings and recordings[name].count()
-        ),
+        recordings.select(column.alias(QUALITIES[column.name]) for column in shown if column.count()),
     ]
     if (dropped := batch.tables["cells"].filter(~pl.col("kept"))).height:
         counts = dropped.group_by("file", "reason", maintain_order=True).len()

@@ -77,7 +77,15 @@ def against_radius(figure: Figure, cells: pl.DataFrame) -> str:
     for colour, name, rows in _conditions(cells):
         shown = rows.gather_every(1 + cells.height // MOST_POINTS)
         for axes, feature in zip(panels.flat, FEATURES, strict=True):
-            axes.plot(shown["radius_um"], shown[feature], ".", markersize=4, alpha=0.4, color=colour, mew=0)
+            axes.plot(
+                shown["radius_um"],
+                shown[feature],
+                ".",
+                markersize=7 if cells.height < 500 else 4,
+                alpha=0.45,
+                color=colour,
+                mew=0,
+            )
             mean = rows.select(pl.mean("radius_um", feature)).to_numpy()[0]
             axes.plot(*mean, "D", color=colour, mec="k", zorder=3, label=f" {name}")
     for axes, title in zip(panels.flat, FEATURES.values(), strict=True):

@@ -45,7 +45,7 @@ def differences(recordings: pl.DataFrame) -> list[str]:
             if abs(mean - other_mean) > max(least * scale, chance):
                 notes.append(
                     f"The conditions differ in {name}: {form.format(mean)} for {one}, and "
-                    f"{form.format(other_mean)} for {other}. That may pass for a difference between their cells."
+                    f"{form.format(other_mean)} for {other}. That may pass for biology."
                 )
                 break
     return notes

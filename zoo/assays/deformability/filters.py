@@ -1,4 +1,4 @@
-"""The paper's filters, and two for what it left to the eye. A dropped cell keeps its row and gets a reason."""
+"""The paper's filters, and a few more. A dropped cell keeps its row and gets a reason."""
 
 import polars as pl
 
@@ -6,10 +6,11 @@ from zoo.assays.deformability.settings import DeformabilitySettings
 
 BORDER = "touches the border"
 OVERLAP = "overlaps another cell"
+PARTIAL = "outlined in part"
 DEBRIS = "too small"
 SHORT = "does not cross the channel"
 FLEETING = "seen in too few frames"
-HIDDEN = "hidden by another cell"
+HIDDEN = "not seen clearly"
 CONCAVE = "not convex"
 OFF_AXIS = "off the axis"
 OUTLIER = "size outlier"
@@ -27,6 +28,7 @@ def view_reasons(tracks: pl.DataFrame) -> pl.DataFrame:
     change = area / usual - 1
     overlaps = (change > MERGED_AREA) | (touches & (change.abs() > CLIPPED_AREA))
     reason = pl.when("_at_border").then(pl.lit(BORDER)).when(overlaps).then(pl.lit(OVERLAP))
+    reason = reason.when(change < -MERGED_AREA).then(pl.lit(PARTIAL))
     return tracks.with_columns(reason=reason).drop("_at_border")
 
 
@@ -74,7 +76,7 @@ def judged(cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bo
     cells = cells.with_columns(reason=reason)
     peers = radius.filter(pl.col("reason").is_null())
     is_outlier = ((radius - peers.mean()).abs() > settings.outlier_sd * peers.std()).fill_null(False)
-    cells = cells.with_columns(size_outlier=is_outlier)
+    cells = cells.with_columns(size_outlier=is_outlier & pl.col("reason").is_null())
     if settings.preset == "paper":
         cells = cells.with_columns(
             reason=pl.coalesce("reason", pl.when("size_outlier").then(pl.lit(OUTLIER)))

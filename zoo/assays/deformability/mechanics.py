@@ -9,7 +9,7 @@ X_UM = np.arange(-120.0, 260.0, 0.5)
 ORDERS = np.arange(3, 7)
 """Of the lumps on an outline."""
 STRETCH, SHEAR, SHEATH = 0.3, 0.6, 0.35
-"""The stress's parts: from speeding up, from the walls, and from the sheath flow that joins at the entrance."""
+"""The stress's parts: from speeding up, from the walls, and from the sheath flow at the entrance."""
 
 
 @dataclass(frozen=True)

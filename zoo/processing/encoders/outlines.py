@@ -47,8 +47,8 @@ class CavityEncoder(OutlineEncoder):
     def steps(self) -> str:
         return (
             "Take the cell's outline where it is slowest in the middle half of its way, which is the cavity. "
-            f"Draw it from 0 to 1 in the middle of {self.size_px} x {self.size_px} px that span {FIELD_UM:g} um, "
-            "with the flow to the right."
+            f"Draw it from 0 to 1 in the middle of {self.size_px} x {self.size_px} px "
+            f"that span {FIELD_UM:g} um, with the flow to the right."
         )
 
 
