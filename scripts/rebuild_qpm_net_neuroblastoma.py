@@ -1,4 +1,4 @@
-"""Rebuilds qpm_net.neuroblastoma_sim from simulated holograms, in about 4 minutes on one core.
+"""Rebuilds qpm_net.neuroblastoma_sim from simulated holograms, in under 2 minutes on one core.
 
     python scripts/rebuild_qpm_net_neuroblastoma.py OUTPUT
 
@@ -16,7 +16,6 @@ from zoo.pretrained.checkpoint import CARD, Checkpoint
 SETTINGS = {
     "tag": "neuroblastoma_sim",
     "model.tree": ["monocyte", {"NB": [{"NB1": ["CHP212", "SKNBE2"]}, {"NB2": ["SHSY5Y", "SKNSH"]}]}],
-    "split.test": 0.25,
     "card.description": "Tells monocytes from four neuroblastoma lines as `cytozoo simulate holography` "
     "draws them, at 0.2 um a pixel and 532 nm. The classes have the paper's names and invented properties.",
     "card.source": "simulated holograms of rolling cells",
@@ -28,7 +27,7 @@ SETTINGS = {
 def main() -> None:
     (output,) = map(Path, sys.argv[1:] or sys.exit(__doc__))
     if not (output / "holograms").exists():
-        zoo.simulate("holography", output / "holograms", runs=8, cells=24, seed=2027)
+        zoo.simulate("holography", output / "holograms", runs=5, cells=18, seed=2027)
     zoo.analyze("holography", output / "holograms", output / "analysis", save_phase=False, workers=1)
     result = zoo.train("qpm_net", SETTINGS | {"data.path": output / "analysis"}, output / "trained")
     print(result.summary)

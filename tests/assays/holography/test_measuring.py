@@ -158,8 +158,12 @@ def test_the_phase_alone_can_be_saved_and_states_its_optics():
 def test_stray_nans_are_filled_and_a_hole_in_a_cell_drops_it(clean):
     pixels = np.where(np.random.default_rng(0).random(clean.shape) < 0.005, np.nan, clean)
     assert masses(saved(pixels)) == [MASS]
-    pixels[70:90, 78:98] = np.nan
-    assert set(analyzed(saved(pixels)).tables["views"]["reason"]) == {"missing pixels"}
+    for hole in (np.s_[70:90, 78:98], np.s_[:, 104:]):
+        holed = pixels.copy()
+        holed[hole] = np.nan
+        reasons = set(analyzed(saved(holed)).tables["views"]["reason"])
+        assert "missing pixels" in reasons
+        assert None not in reasons
 
 
 def test_a_cell_too_steep_for_its_fringes_is_dropped():

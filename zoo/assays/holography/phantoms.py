@@ -25,10 +25,10 @@ class CellType(NamedTuple):
 # Named after the paper's classes and nested as they are. The numbers are ours, and describe no real line.
 CELL_TYPES = {
     "monocyte": CellType(5.1, 0.036, 1.08, 0.56, -0.005, 22, 0.38),
-    "CHP212": CellType(6.5, 0.027, 1.10, 0.66, 0.004, 7, 0.62),
-    "SKNBE2": CellType(6.4, 0.027, 1.24, 0.66, 0.004, 12, 0.56),
-    "SHSY5Y": CellType(5.7, 0.031, 1.10, 0.72, 0.006, 5, 0.48),
-    "SKNSH": CellType(5.8, 0.031, 1.22, 0.64, 0.008, 9, 0.48),
+    "CHP212": CellType(6.5, 0.027, 1.06, 0.66, 0.004, 8, 0.60),
+    "SKNBE2": CellType(6.4, 0.027, 1.30, 0.66, 0.004, 10, 0.58),
+    "SHSY5Y": CellType(5.7, 0.031, 1.06, 0.70, 0.006, 6, 0.48),
+    "SKNSH": CellType(5.8, 0.031, 1.30, 0.66, 0.007, 8, 0.48),
 }
 _GRANULE_CONTRAST = 0.05
 
@@ -55,7 +55,7 @@ class Phantom:
             direction = rng.normal(size=3)
             return body @ direction / np.linalg.norm(direction) * reach * rng.random() ** (1 / 3)
 
-        elongation = 1 + about(kind.elongation - 1, 0.25)
+        elongation = 1 + about(kind.elongation - 1, 0.15)
         # In shear, a long cell tumbles end over end: its long axis stays nearly across the axis of rolling.
         directions = np.linalg.qr(rng.normal(size=(3, 3)) * [[0.15], [1], [1]]).Q
         body = directions * about(kind.radius_um, 0.06) * elongation ** (np.array([2, -1, -1]) / 3)
@@ -74,15 +74,20 @@ class Phantom:
         excess = sum(4 / 3 * np.pi * abs(np.linalg.det(part.axes_um)) * part.contrast for part in self.parts)
         return float(excess / REFRACTION_UM3_PG)
 
-    @property
-    def reach_um(self) -> float:
-        return float(np.linalg.norm(self.parts[0].axes_um, 2))
-
     def rolled(self, angle_rad: float) -> "Phantom":
         """Turned about x, as a cell is that flows along y near a wall."""
         cos, sin = np.cos(angle_rad), np.sin(angle_rad)
-        turn = np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]])
-        return Phantom([Ellipsoid(turn @ centre, turn @ axes, index) for centre, axes, index in self.parts])
+        return self._mapped(np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]))
+
+    def flexed(self, strain: float, rng: np.random.Generator) -> "Phantom":
+        """Stretched by about this share along three random axes, with its volume and mass kept."""
+        directions, stretches = np.linalg.qr(rng.normal(size=(3, 3))).Q, rng.normal(0, strain, 3)
+        return self._mapped(directions * np.exp(stretches - stretches.mean()) @ directions.T)
+
+    def _mapped(self, matrix: np.ndarray) -> "Phantom":
+        return Phantom(
+            [Ellipsoid(matrix @ centre, matrix @ axes, index) for centre, axes, index in self.parts]
+        )
 
     @property
     def area_um2(self) -> float:

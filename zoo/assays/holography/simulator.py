@@ -34,6 +34,9 @@ class HologramSettings(SimulatorSettings):
     wavelength_nm: float = setting(532.0, "of the laser", ge=400, le=1100)
     defocus_um: float = setting(10.0, "cells lie up to this far from the focal plane", ge=0, le=20)
     aberration_rad: float = setting(6.0, "size of the background's tilt, curvature and coma", ge=0, le=30)
+    strain: float = setting(
+        0.05, "share by which the flow stretches a cell, anew in each frame", ge=0, le=0.1
+    )
     noise: float = setting(1.0, "strength of speckle and camera noise", ge=0, le=5)
 
     def __post_init__(self) -> None:
@@ -91,7 +94,9 @@ class Recording:
             light, truth = np.ones(self.shape, np.complex64), []
             for number, cell in enumerate(self.cells, start=1):
                 if -WINDOW_UM / 2 < (y_um := cell.y_um(frame)) < FIELD_UM[0] + WINDOW_UM / 2:
-                    phantom = cell.phantom.rolled(cell.roll_rad * frame)
+                    phantom = cell.phantom.rolled(cell.roll_rad * frame).flexed(
+                        self.settings.strain, self.rng
+                    )
                     self._add(light, phantom, cell.x_um, y_um, cell.defocus_um)
                     place = {"cell_id": number, "frame": frame, "x_um": cell.x_um, "y_um": y_um}
                     sizes = {"area_um2": phantom.area_um2, "dry_mass_pg": phantom.dry_mass_pg}

@@ -153,12 +153,17 @@ class ViewFinder:
         faults = {
             ON_BORDER: room < 1,
             "too small": np.count_nonzero(cell) * self.pixel_um**2 < self.settings.min_area_um2,
-            "missing pixels": field.missing is not None
-            and field.missing[window][cell].mean() > _MOST_MISSING,
+            "missing pixels": field.missing is not None and _lacks_pixels(field.missing[window], cell),
         }
         reason = next((name for name, applies in faults.items() if applies), fault)
         features = measure(phase, cell, self.pixel_um, self.mass_per_rad)
         return View(window, phase, cell, features, defocus_um, reason)
+
+
+def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
+    """Stray ones are filled in well. A patch of them, even beside the outline, may hide part of the cell."""
+    patches = cv2.erode(missing.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
+    return bool(missing[cell].mean() > _MOST_MISSING or patches[_distance_to(cell) < 8].any())
 
 
 def _around(box: Window, margin: int, step: int, shape: tuple[int, ...]) -> Window:
