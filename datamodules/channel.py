@@ -140,7 +140,9 @@ def _cut(difference: np.ndarray, labels: np.ndarray, shape: tuple[int, int], rng
     matrix = np.column_stack([axes, middle[::-1] - axes @ (size * rng.uniform(0.3, 0.7, 2))])
 
     def warp(plane: np.ndarray, interpolation: int) -> np.ndarray:
-        return cv2.warpAffine(np.float32(plane), matrix, size, flags=interpolation | cv2.WARP_INVERSE_MAP)
+        return cv2.warpAffine(
+            plane.astype(np.float32), matrix, size, flags=interpolation | cv2.WARP_INVERSE_MAP
+        )
 
     planes = warp(difference, cv2.INTER_LINEAR), warp(labels > 0, cv2.INTER_LINEAR)
     return _shrunk(*planes, warp(labels, cv2.INTER_NEAREST), BINNING)

@@ -38,7 +38,7 @@ class FrameData(ArrayDataModule):
 
     def augment(self, inputs: np.ndarray, rng: Rng) -> np.ndarray:
         mirrored = inputs[:, :, :: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
-        return mirrored * rng.choice(np.float32([-1, 1]), (len(inputs), 1, 1, 1))
+        return mirrored * rng.choice(np.array([-1, 1], np.float32), (len(inputs), 1, 1, 1))
 
 
 def _frame(rng: Rng, has_cell: bool) -> np.ndarray:
@@ -51,4 +51,4 @@ def _frame(rng: Rng, has_cell: bool) -> np.ndarray:
         )
         if not has_cell or (inside.sum() > LEAST_CELL_PX and signal > LEAST_SIGNAL):
             frame = difference if rng.random() < 0.75 else scene.frame - 1
-            return np.float16(frame).repeat(BINNING, axis=0).repeat(BINNING, axis=1)
+            return frame.astype(np.float16).repeat(BINNING, axis=0).repeat(BINNING, axis=1)

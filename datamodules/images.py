@@ -48,7 +48,7 @@ class ImageData(ArrayDataModule):
 
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps
-            return np.rot90(inputs[:, :, :: rng.choice([-1, 1])], rng.integers(4), axes=(2, 3)).copy()
+            return np.rot90(inputs[:, :, :: rng.choice([-1, 1])], int(rng.integers(4)), axes=(2, 3)).copy()
         if self.augmentation is None:
             return inputs
         self.augmentation.set_random_seed(int(rng.integers(2**31)))  # it ignores the global seeds

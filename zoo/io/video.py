@@ -70,7 +70,10 @@ def open_video(
     kind = "frames" if parts else _FORMATS.get(path.suffix.lower())
     if kind is None:
         raise UserError(f"{path} is not a video. These are read: {', '.join(VIDEO_SUFFIXES)}.")
-    options = {"chronos": {"frame_shape": frame_shape, "bits": bits}, "frames": {"parts": parts}}
+    options: dict[str, dict[str, object]] = {
+        "chronos": {"frame_shape": frame_shape, "bits": bits},
+        "frames": {"parts": parts},
+    }
     with ExitStack() as resources:
         with reading(path):
             reader = import_module(f"zoo.io.videos.{kind}")

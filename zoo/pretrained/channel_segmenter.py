@@ -54,7 +54,7 @@ class ChannelSegmenter(Segmenter):
             numbers += (numbers > 0) * numbers.max() * np.arange(len(numbers))[:, None, None]
             labels = np.searchsorted(np.union1d(numbers, [0]), numbers).astype(np.int32)
             inside = np.stack(
-                [cv2.GaussianBlur(np.float32(plane > 0), (0, 0), 0.8) - 0.5 for plane in labels]
+                [cv2.GaussianBlur((plane > 0).astype(np.float32), (0, 0), 0.8) - 0.5 for plane in labels]
             )
         else:
             labels, inside = (
@@ -66,7 +66,7 @@ class ChannelSegmenter(Segmenter):
     def _labels(self, difference: np.ndarray, binning: int) -> np.ndarray:
         whole = np.pad(difference, [(0, -side % binning) for side in difference.shape], "edge")
         (labels,), (inside,) = self.outline(binned(whole, binning)[None])
-        grown = np.where(labels > 0, labels, cv2.dilate(np.float32(labels), np.ones((3, 3), np.uint8)))
-        found = resize_labels(np.float32(grown), whole.shape) * (resize(inside, whole.shape) > 0)
+        grown = np.where(labels > 0, labels, cv2.dilate(labels.astype(np.float32), np.ones((3, 3), np.uint8)))
+        found = resize_labels(grown.astype(np.float32), whole.shape) * (resize(inside, whole.shape) > 0)
         found = found[: difference.shape[0], : difference.shape[1]]
         return np.searchsorted(np.union1d(found, [0]), found).astype(np.int32)

@@ -101,7 +101,7 @@ def area_and_deformation(figure: Figure, cells: pl.DataFrame) -> str:
     axes = figure.subplots()
     for colour, name, rows in _conditions(cells):
         shown = rows.gather_every(1 + cells.height // MOST_POINTS)
-        density = _density(*(rows.select("area_um2", "deformability").to_numpy().T), shown)
+        density = _density(shown.select("area_um2", "deformability").to_numpy().astype(np.float32))
         shading: dict[str, Any] = (
             {"c": density} if cells.height == rows.height else {"color": colour, "alpha": 0.2 + 0.8 * density}
         )
@@ -114,14 +114,11 @@ def area_and_deformation(figure: Figure, cells: pl.DataFrame) -> str:
     return "Each kept cell's area and deformability, shaded by the density of cells there."
 
 
-def _density(area: np.ndarray, deformability: np.ndarray, shown: pl.DataFrame) -> np.ndarray:
-    """A Gaussian kernel's, from 0 to 1, with Scott's width."""
-    everyone = np.column_stack([area, deformability])[:: 1 + len(area) // MOST_POINTS].astype(np.float32)
-    width = everyone.std(axis=0).clip(min=1e-6) * len(everyone) ** (-1 / 6)
-    places = shown.select("area_um2", "deformability").to_numpy().astype(np.float32)
-    distances = sum(((places[:, [axis]] - everyone[:, axis]) / width[axis]) ** 2 for axis in (0, 1))
-    density = np.exp(-distances / 2).sum(axis=1)
-    return density / max(density.max(), 1e-30)
+def _density(places: np.ndarray) -> np.ndarray:
+    """A Gaussian kernel's at each of the places, from 0 to 1, with Scott's width."""
+    places = places / places.std(axis=0).clip(min=1e-6) * len(places) ** (1 / 6)
+    density = np.exp(-sum((axis[:, None] - axis) ** 2 for axis in places.T) / 2).sum(axis=1)
+    return density / density.max()
 
 
 def _conditions(table: pl.DataFrame) -> Iterator[tuple[str, str, pl.DataFrame]]:

@@ -41,7 +41,7 @@ def plot(
             with mpl.rc_context(STYLE):  # type: ignore[arg-type]
                 figure = Figure(figsize=(width_in, height_in), layout=None if margins else "constrained")
                 if margins:
-                    figure.subplots_adjust(*margins, wspace=0.22)
+                    figure.subplots_adjust(*margins)
                 caption = draw(figure, *args, **kwargs)
                 png, vector = _encoded(figure, "png"), _encoded(figure, "svg") if svg else None
             return Picture(png, caption, width_px=round(figure.get_figwidth() * SCREEN_DPI), svg=vector)

@@ -35,10 +35,8 @@ class Views(NamedTuple):
 
     @classmethod
     def joined(cls, parts: list["Views"]) -> "Views":
-        flags = [np.empty(0, bool)] * 3
-        none = cls(
-            np.empty(0, int), np.empty(0, complex), np.empty((0, rays.RAYS), "f4"), *flags, np.empty(0)
-        )
+        columns = [np.empty(0, kind) for kind in (int, complex, "f4", bool, bool, bool, float)]
+        none = cls(*columns)._replace(radii=np.empty((0, rays.RAYS), np.float32))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
     def take(self, chosen: np.ndarray) -> "Views":

@@ -107,18 +107,18 @@ def draw_cell(outline: np.ndarray, look: Look, grain: np.ndarray) -> Sprite:
     centre, spread = outline.mean(), (outline.real.std() * 2**0.5, outline.imag.std() * 2**0.5)
     round_outline = (outline - centre).real / spread[0] + 1j * (outline - centre).imag / spread[1]
     u, v = np.meshgrid(
-        np.float32((np.arange(width) + left - centre.real) / spread[0]),
-        np.float32((np.arange(height) + top - centre.imag) / spread[1]),
+        ((np.arange(width) + left - centre.real) / spread[0]).astype(np.float32),
+        ((np.arange(height) + top - centre.imag) / spread[1]).astype(np.float32),
     )
     radius, angle = cv2.cartToPolar(u, v)
     reach = np.interp(_TURN, np.angle(round_outline), np.abs(round_outline), period=2 * np.pi)
-    level = radius / np.float32(reach).take((angle * np.float32(1 / _TURN[1]) + 0.5).astype(np.intp))
+    level = radius / reach.astype(np.float32).take((angle * np.float32(1 / _TURN[1]) + 0.5).astype(np.intp))
     down, right = np.gradient(level)
     slope = np.maximum(cv2.magnitude(down, right), np.float32(0.4 / max(spread)))
     distance = (level - 1) / slope
     covered = (0.5 - distance).clip(0, 1)
     thickness = np.sqrt((1 - level**2).clip(0)) * covered
-    texture = cv2.remap(grain, *((0.5 + 0.4 * axis) * len(grain) for axis in (u, v)), cv2.INTER_LINEAR)
+    texture = cv2.remap(grain, (0.5 + 0.4 * u) * len(grain), (0.5 + 0.4 * v) * len(grain), cv2.INTER_LINEAR)
     light = covered * (look.body * (1 - look.dome + look.dome * thickness) + look.texture * texture)
     rim = np.exp(-0.5 * ((distance + look.rim_inset_px) / look.rim_px) ** 2)
     if look.defocus:
@@ -130,7 +130,7 @@ def draw_cell(outline: np.ndarray, look: Look, grain: np.ndarray) -> Sprite:
         halo = np.exp(-0.5 * ((distance - look.halo_offset_px) / look.halo_px) ** 2)
         light = light + look.rim * rim + look.halo * halo * (1 - covered)
     light = light + rim * (look.shading.real * right + look.shading.imag * down) / slope
-    return Sprite((top, left), (1 + blurred(np.float32(light), look.blur_px)).clip(0.03), distance)
+    return Sprite((top, left), (1 + blurred(light.astype(np.float32), look.blur_px)).clip(0.03), distance)
 
 
 def _defocused(delay: np.ndarray, distance: float) -> np.ndarray:
@@ -149,7 +149,7 @@ def draw_walls(outside_px: np.ndarray, rng: Rng, unit_px: float) -> np.ndarray:
     line = -rng.uniform(0.25, 0.7) * np.exp(-0.5 * ((outside_px - width / 2) / (width / 2)) ** 2)
     glow = rng.uniform(0, 0.25) * np.exp(-0.5 * ((outside_px - rng.choice([-1, 2]) * width) / width) ** 2)
     solid = rng.choice([0, rng.uniform(-0.5, 0.15)]) * (outside_px / unit_px + 0.5).clip(0, 1)
-    return blurred(np.float32(1 + line + glow + solid).clip(0.05), unit_px * rng.uniform(0.5, 1.5))
+    return blurred((1 + line + glow + solid).astype(np.float32).clip(0.05), unit_px * rng.uniform(0.5, 1.5))
 
 
 def draw_dirt(shape: tuple[int, int], count: int, rng: Rng, unit_px: float) -> np.ndarray:

@@ -84,7 +84,7 @@ def tabulate(
     tracks = view_reasons(tracks.sort("cell_id", maintain_order=True))
     zones_um = None if layout.walls.start_um is None else settings.zones_um
     features = with_moments(track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
-    cells = course(tracks, zones_um and sum(zones_um)).join(
+    cells = course(tracks, sum(zones_um) if zones_um else None).join(
         features, "cell_id", "left", maintain_order="left"
     )
     stored = radii_um[tracks["_row"].to_numpy(), :: rays // STORED_RAYS].round(3)

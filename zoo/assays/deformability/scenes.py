@@ -33,7 +33,8 @@ class Scene:
 def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float) -> Scene:
     """Up to ``cells`` cells of about this radius. Most of them touch the one before."""
     look, kind = Look.random(rng, radius_px), rng.random()
-    light, nearest = np.ones(shape, np.float32), np.full(shape, 99, np.float32)
+    light: np.ndarray = np.ones(shape, np.float32)
+    nearest = np.full(shape, 99, np.float32)
     labels, last = np.zeros(shape, np.int32), None
     for _ in range(cells):
         is_alike = rng.random() < 0.7
@@ -51,7 +52,7 @@ def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float)
         labels[there][inside & (distance < nearest[there])] = len(taken)
         nearest[there], last = np.minimum(nearest[there], distance), outline
     if rng.random() < 0.15:  # motion during the exposure
-        light = cv2.blur(light, (2 * int(rng.integers(1, 2 + radius_px / 8)) + 1, 1))
+        light = cv2.blur(light, (2 * int(rng.integers(1, int(2 + radius_px / 8))) + 1, 1))
     contrast = max(float(np.abs(light - 1).max()), 0.1)
     chip = _random_chip(rng, shape, labels > 0)
     frame = chip * light * (1 + rng.normal(0, 0.004))

@@ -99,7 +99,7 @@ def _gain(pixels: np.ndarray, background: np.ndarray) -> float:
         for at in range(count):
             below += ratios[at] < middle
         low, high = (middle, high) if 2 * below < count else (low, middle)
-    return high if 2 * count > GAIN_PIXELS and high * MOST_GAIN > 1 else 1.0
+    return high.item() if 2 * count > GAIN_PIXELS and high * MOST_GAIN > 1 else 1.0
 
 
 @njit(cache=True, nogil=True)

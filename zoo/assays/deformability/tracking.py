@@ -28,8 +28,10 @@ def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.nd
     speeds = np.full(len(grid), np.median(radius_um))
     if len(steps):
         bins = ((places - grid[0]) / np.ptp(grid) * SPEED_BINS).astype(int)
-        typical = [[np.median(values[bins == at]) for at in np.unique(bins)] for values in (places, steps)]
-        speeds = np.interp(grid, *typical)
+        middles, typical = (
+            [np.median(values[bins == at]) for at in np.unique(bins)] for values in (places, steps)
+        )
+        speeds = np.interp(grid, middles, typical)
     # In the time that a typical cell takes to get there, every cell moves evenly.
     times = np.cumsum(np.gradient(grid) / speeds)
     return _link(frame, np.interp(x_um, grid, times), x_um, y_um, radius_um, np.interp(x_um, grid, speeds))
@@ -76,7 +78,7 @@ def _link(
                     tracks[at], now, time[view], x[view], y[view], radius[view], speed[view]
                 )
         while live and costs.min() < np.inf:  # the surest pair first
-            at, column = divmod(costs.argmin(), stop - start)
+            at, column = divmod(int(costs.argmin()), stop - start)
             costs[at, :], costs[:, column], view = np.inf, np.inf, start + column
             _follow(tracks[at], now, time[view], x[view], y[view], radius[view])
             ids[view] = tracks[at, ID]
