@@ -17,7 +17,11 @@ def outline(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tup
 
     ``inside`` is 0 on the outlines. Rays turn from the picture's right towards its bottom.
     """
-    cells, radii, profiles = _cast(labels, inside, pictures)
+    cells = np.zeros((labels.max(), EDGE_WIDTH + 1))
+    radii = np.zeros((len(cells), RAYS), np.float32)
+    profiles = np.zeros((len(cells), RAYS // 2, 2 * PROFILE_PX + 1), np.float32)
+    _survey(labels, cells, np.zeros(len(cells)))
+    _cast(labels, inside, pictures, cells, radii, profiles)
     usual = profiles.mean(axis=1, keepdims=True)
     cells[:, CONTRAST] = np.ptp(usual[:, 0], axis=1)
     cells[:, EDGE_WIDTH] = cells[:, CONTRAST] / np.abs(np.diff(usual[:, 0])).max(axis=1).clip(min=1e-30)
@@ -43,12 +47,14 @@ def _stretch(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _cast(
-    labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Also the picture's profile across the outline, along every second ray."""
-    cells = _survey(labels)
-    radii = np.zeros((len(cells), RAYS), np.float32)
-    profiles = np.zeros((len(cells), RAYS // 2, 2 * PROFILE_PX + 1), np.float32)
+    labels: np.ndarray,
+    inside: np.ndarray,
+    pictures: np.ndarray,
+    cells: np.ndarray,
+    radii: np.ndarray,
+    profiles: np.ndarray,
+) -> None:
+    """Fills the radii, and the picture's profile across the outline along every second ray."""
     for at, cell in enumerate(cells):
         plane, y, x = int(cell[PLANE]), cell[Y], cell[X]
         own, edges, picture = labels[plane], inside[plane], pictures[plane]
@@ -65,13 +71,10 @@ def _cast(
             for step in range(0 if ray % 2 else profiles.shape[2]):
                 reach = radii[at, ray] + step - PROFILE_PX
                 profiles[at, ray // 2, step] = _value(picture, y + reach * down, x + reach * right)
-    return cells, radii, profiles
 
 
 @njit(cache=True, nogil=True)
-def _survey(labels: np.ndarray) -> np.ndarray:
-    cells = np.zeros((labels.max(), EDGE_WIDTH + 1))
-    areas = np.zeros(len(cells))
+def _survey(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -> None:
     planes, height, width = labels.shape
     for plane in range(planes):
         for y in range(height):
@@ -93,7 +96,6 @@ def _survey(labels: np.ndarray) -> np.ndarray:
                 for other in (below - 1, beside - 1):
                     if other >= 0 and other != at:
                         cell[TOUCHES] = cells[other, TOUCHES] = 1
-    return cells
 
 
 @njit(cache=True, nogil=True, inline="always")

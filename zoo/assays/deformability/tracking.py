@@ -34,7 +34,10 @@ def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.nd
         speeds = np.interp(grid, middles, typical)
     # In the time that a typical cell takes to get there, every cell moves evenly.
     times = np.cumsum(np.gradient(grid) / speeds)
-    return _link(frame, np.interp(x_um, grid, times), x_um, y_um, radius_um, np.interp(x_um, grid, speeds))
+    ids, tracks = np.zeros(len(frame), np.int64), np.zeros((len(frame), ID + 1))
+    time, speed = np.interp(x_um, grid, times), np.interp(x_um, grid, speeds)
+    _link(frame, time, x_um, y_um, radius_um, speed, time.max(), ids, tracks)
+    return ids
 
 
 def _moves(
@@ -55,11 +58,18 @@ def _moves(
 
 @njit(cache=True)
 def _link(
-    frame: np.ndarray, time: np.ndarray, x: np.ndarray, y: np.ndarray, radius: np.ndarray, speed: np.ndarray
-) -> np.ndarray:
-    ids, tracks = np.zeros(len(frame), np.int64), np.zeros((len(frame), ID + 1))
+    frame: np.ndarray,
+    time: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    radius: np.ndarray,
+    speed: np.ndarray,
+    last_time: float,
+    ids: np.ndarray,
+    tracks: np.ndarray,
+) -> None:
+    """Fills ``ids``. The first rows of ``tracks`` hold the cells that are still in the picture."""
     live = count = start = 0
-    last_time = time.max()
     while start < len(frame):
         stop, now = start, frame[start]
         while stop < len(frame) and frame[stop] == now:
@@ -77,8 +87,10 @@ def _link(
                 costs[at, view - start] = _cost(
                     tracks[at], now, time[view], x[view], y[view], radius[view], speed[view]
                 )
-        while live and costs.min() < np.inf:  # the surest pair first
+        while live:  # the surest pair first
             at, column = divmod(int(costs.argmin()), stop - start)
+            if costs[at, column] == np.inf:
+                break
             costs[at, :], costs[:, column], view = np.inf, np.inf, start + column
             _follow(tracks[at], now, time[view], x[view], y[view], radius[view])
             ids[view] = tracks[at, ID]
@@ -90,7 +102,6 @@ def _link(
                 track[RATE], track[STEP], track[AGE], track[FRAME], track[ID] = 1, speed[view], 1, now, count
                 ids[view], live = count, live + 1
         start = stop
-    return ids
 
 
 @njit(cache=True)
