@@ -38,7 +38,7 @@ def server(tmp_path_factory):
     (plugin / "assays" / "toy" / "viewer.py").write_text(TOY_VIEWER)
     (plugin / "sitecustomize.py").write_text("\n".join(lines))
     command = [Path(sys.executable).with_name("cytozoo"), "app", "--no-browser"]
-    environment = os.environ | {"PYTHONPATH": str(plugin), "PYTHONUNBUFFERED": ""}
+    environment = os.environ | {"PYTHONPATH": str(plugin), "PYTHONUNBUFFERED": "", "LOKY_MAX_CPU_COUNT": "1"}
     with (
         (log := plugin / "errors.txt").open("w") as errors,
         subprocess.Popen(

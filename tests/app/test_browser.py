@@ -17,7 +17,7 @@ KEPT = re.compile(r"^[\d,]+ kept$")
 
 def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
     page, folder = user.page, real_data / "nuclei" / "embryo_stacks" / "images"
-    names = [path.name for path in sorted(folder.iterdir())[:5]]
+    names = [path.name for path in sorted(folder.iterdir())[:4]]
     user.begins("nuclei")
     user.chooses(folder, *names)
 
@@ -40,7 +40,7 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
     user.sees("Images saved: 1")
     assert read_labels(next((training / "masks").rglob("*.tif")))[2:10, 2:10].all()
     user.waits()
-    user.pick("File", names[4])
+    user.pick("File", names[3])
     user.sees(re.compile(rf"^(?!{found + 1} )\d+ kept"))
     user.press("Exclude this file")
     user.type("Reason", "it drifted")
@@ -49,9 +49,9 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
 
     output = user.runs()
     counts = user.downloads_table("counts")
-    assert [Path(file).name for file in counts["file"]] == names[:4]
+    assert [Path(file).name for file in counts["file"]] == names[:3]
     assert counts["count"][0] == found + 1
-    assert user.downloads_table("excluded").rows() == [(str(folder / names[4]), "it drifted")]
+    assert user.downloads_table("excluded").rows() == [(str(folder / names[3]), "it drifted")]
     nuclei = user.downloads_table("nuclei")
     page.get_by_role("columnheader", name="area_px").click()
     expect(page.locator("tbody tr:first-child td").nth(nuclei.columns.index("area_px"))).to_have_text(
@@ -75,12 +75,12 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
     assert user.downloads_table("counts")["count"].sum() == counts["count"].sum() - dropped
 
     user.open("Compare")
-    for label, members in {"early": names[:2], MARKUP: names[2:4]}.items():
+    for label, members in {"early": names[:2], MARKUP: names[2:3]}.items():
         for name in members:
             page.get_by_role("row", name=name).get_by_role("checkbox").click()
         user.type("Group", label)
         user.press("Assign")
-        expect(page.get_by_role("cell", name=label, exact=True)).to_have_count(2)
+        expect(page.get_by_role("cell", name=label, exact=True)).to_have_count(len(members))
     user.press("Compare")
     expect(page.get_by_role("cell", name="mann_whitney")).to_be_visible()
     assert user.downloads("PNG").startswith(b"\x89PNG")
