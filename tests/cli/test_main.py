@@ -119,8 +119,10 @@ def test_labels_stay_text_in_tables_and_pages(cli):
     cli("crossval", *LOGISTIC, "data.path=cells.csv", "split.file=out/splits.csv", "-o", "again")
 
 
-def test_demo_trains_cross_validates_and_counts(cli, metrics):
+def test_demo_shows_the_zoo_and_every_assay(cli, metrics):
     assert "simulated" in cli("demo", "-o", "out").out
     assert metrics("out/crossval")["balanced_accuracy"] > 0.55
     assert zoo.load("out/train").spec.name.endswith("_sim")
-    assert pl.read_csv("out/nuclei/counts.csv")["count"].is_between(50, 100).all()
+    assert pl.read_csv("out/nuclei/counts.csv")["count"].is_between(70, 150).all()
+    for table in ("deformability/cells", "scatter/events", "holography/views", "spheroids/sizes"):
+        assert pl.read_csv(f"out/{table}.csv")["kept"].mean() > 0.7

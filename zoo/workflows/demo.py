@@ -1,9 +1,12 @@
 """``cytozoo demo``: the zoo and the assays, on simulated data."""
 
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import polars as pl
 
+from zoo.assays.base import assay_names
+from zoo.assays.viewing import find_viewer
 from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
@@ -26,30 +29,29 @@ def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> 
         gru = asdict(settings) | {"trainer.max_epochs": 15}
         trained = train("gru", gru, run.folder / "train")
         folds = crossval("gru", gru, run.folder / "crossval")
-        small = {"stacks": 3, "nuclei": 80, "frame_shape": (384, 384)}
-        sample = simulate("nuclei", run.folder / "sample", **small, **asdict(settings)).folder
-        truth = sample / "truth.csv"
-        nuclei = analyze(
-            "nuclei", sample / "stacks", run.folder / "nuclei", truth=truth, overwrite=settings.overwrite
-        )
         steps = [
             ("Train a GRU on cell tracks", trained, _accuracy(trained)),
             ("Cross-validate it by run", folds, _accuracy(folds)),
-            ("Count nuclei in stacks", nuclei, _count(nuclei, pl.read_csv(truth))),
         ]
+        for assay in assay_names():
+            result = _sample(assay, run.folder, settings)
+            steps.append((f"Analyse {assay}", result, ", ".join(f"{name}.csv" for name in result.tables)))
         run.notes += ["All of these data and scores are simulated.", folds.metrics["audit"]["verdict"]]
         summary = pl.DataFrame(
-            {"step": title, "result": text, "report": f"{result.folder.name}/report.html"}
+            {"step": title, "report": f"{result.folder.name}/report.html", "result": text}
             for title, result, text in steps
         )
         sections = [Section(title, [result.summary]) for title, result, _ in steps]
         return run.finish("cytozoo demo", summary, [Section("Steps", [summary]), *sections])
 
 
+def _sample(assay: str, folder: Path, settings: DemoSettings) -> Result:
+    sample = find_viewer(assay).sample
+    raw = simulate(assay, folder / "samples" / assay, **sample.simulation, **asdict(settings)).folder
+    given = {name: value.replace("{folder}", str(raw)) for name, value in sample.settings.items()}
+    return analyze(assay, raw / sample.inputs, folder / assay, overwrite=settings.overwrite, **given)
+
+
 def _accuracy(result: Result) -> str:
     value, chance = (scores["balanced_accuracy"] for scores in (result.metrics, result.metrics["baseline"]))
     return f"balanced accuracy {value:.2f}, where chance is {chance:.2f}"
-
-
-def _count(result: Result, truth: pl.DataFrame) -> str:
-    return f"{result.tables['counts']['count'].sum()} counted, of {truth['count'].sum()}"

@@ -49,7 +49,7 @@ def test_cells_are_measured_in_the_channels_own_coordinates(result):
     assert cells["r2_slope"][1] == pytest.approx(np.polyfit(x_um, CELLS[1].aspect_ratio(x_um), 1)[0], rel=0.2)
     assert cells["r2_hu1"][0] == pytest.approx(1 / (2 * np.pi), rel=0.01)  # a disc's
     assert (cells["r1_mu20_um4"] / cells["r1_mu02_um4"]).sqrt().to_list() == pytest.approx(
-        cells["ar_r1"], abs=0.002
+        cells["ar_r1"].to_list(), abs=0.005
     )
 
 

@@ -5,7 +5,8 @@ import numpy as np
 Shape = tuple[int, int]
 COLUMN_PERIOD = 16  # the sensor's converters leave stripes, which a step of this size cancels
 WIDTHS, HEIGHTS = np.arange(2 * COLUMN_PERIOD, 2049), np.arange(8, 2049)
-LEAST_RETURN = 10  # in standard errors, of which noise alone reaches 4
+STANDARD_ERRORS = 10  # noise alone reaches 4
+LEAST_RETURN = 0.06  # of the steps' variance; a flickering lamp alone reaches half of this
 NEARLY = 0.975
 
 
@@ -15,20 +16,20 @@ def fitting_shapes(pixels: np.ndarray) -> list[Shape]:
     if len(covariance) < (HEIGHTS[0] + 2) * WIDTHS[0]:
         return []
     rows = _peak(covariance, WIDTHS, COLUMN_PERIOD)
-    if rows.max() <= 0:
+    if rows.max() <= STANDARD_ERRORS * 2 * (covariance[0] - covariance[1]) / np.sqrt(len(pixels)):
         return []
     # The channel's own pattern stands out too, as do multiples of the width, but those are less alike.
     is_likely = rows > 0.4 * rows.max()
-    row = WIDTHS[is_likely][(covariance[WIDTHS] + rows)[is_likely].argmax()]
+    row = int(WIDTHS[is_likely][(covariance[WIDTHS] + rows)[is_likely].argmax()])
     is_likely &= 1.5 * row > WIDTHS
     widths, rows = WIDTHS[is_likely], rows[is_likely]
     frames = HEIGHTS[:, None] * widths
     # The covariance of the steps from row to row, which flicker and shading hardly touch.
     returns = np.mean([_peak(covariance, frames + shift, row) for shift in (-1, 0, 1)], axis=0)
     returns[frames + row + 1 >= len(covariance)] = 0
-    chance = 2 * (covariance[0] - covariance[row]) / np.sqrt(len(pixels))
-    if returns.max() <= LEAST_RETURN * chance:
-        return []
+    if returns.max() <= LEAST_RETURN * 2 * (covariance[0] - covariance[row]):  # any height may be true
+        order = np.argsort(-_peak(covariance, HEIGHTS * row, row) * (HEIGHTS * row + row < len(covariance)))
+        return [(height, width) for height in HEIGHTS[order].tolist() for width in (row, row - 1, row + 1)]
     scores = returns / returns.max() + 0.4 * rows / rows.max()
     # Several frames come back as well as one. Half of one does not, even in a symmetric channel.
     best = np.unravel_index(scores.argmax(), scores.shape)
