@@ -137,8 +137,9 @@ def turning() -> Iterator[str]:
 
 
 def simulated() -> tuple[Any, Any]:
+    """Runs that the shipped classifier has not seen."""
     made = zoo.simulate("holography", "raw", runs=2, cells=14, seed=7)
-    return made, zoo.analyze("holography", "raw", "out", save_phase=False)
+    return made, zoo.analyze("holography", "raw", "out", save_phase=False, workers=1)
 
 
 def defocus() -> Iterator[str]:

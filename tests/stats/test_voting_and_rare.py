@@ -33,7 +33,9 @@ def test_enrichment_and_precision_follow_from_the_rates():
 
 def test_a_small_flawless_test_promises_little():
     is_target = np.arange(100) < 50
-    assert rare_scores(is_target, is_target * 1.0, is_target, prevalence=0.001)["precision"] < 0.1
+    scores = rare_scores(is_target, np.linspace(1, 0, 100), is_target, prevalence=0.001)
+    assert scores["precision"] < 0.1
+    assert scores["curve"]["enrichment"][0] == max(scores["curve"]["enrichment"]) == scores["enrichment"]
 
 
 def test_the_curve_lies_on_the_roc_curve_and_reaches_its_end():

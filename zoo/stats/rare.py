@@ -46,11 +46,15 @@ def _curve(is_target: np.ndarray, probability: np.ndarray, prevalence: float) ->
     # Even steps in yield, and steps that crowd where false positives are few, since those decide.
     by_yield = own[np.linspace(0, len(own) - 1, CURVE_POINTS // 2).astype(int)]
     by_errors = others[len(others) - np.geomspace(1, len(others), CURVE_POINTS // 2).round().astype(int)]
-    thresholds = np.union1d(by_yield, by_errors)[::-1]
+    last_flawless = own[own > others[-1]][:1]
+    thresholds = np.unique(np.concatenate([by_yield, by_errors, last_flawless]))[::-1]
     true_rate, false_rate = (1 - np.searchsorted(side, thresholds) / len(side) for side in (own, others))
+    gains = enrichment(true_rate, _seen_rate(false_rate, len(others)), prevalence)
+    # Past the last false positive, the test cannot tell what a stricter threshold gains.
+    gains[false_rate == 0] = gains[false_rate == 0].max(initial=0)
     return {
         "threshold": thresholds.tolist(),
         "yield": true_rate.tolist(),
         "false_positive_rate": false_rate.tolist(),
-        "enrichment": enrichment(true_rate, _seen_rate(false_rate, len(others)), prevalence).tolist(),
+        "enrichment": gains.tolist(),
     }
