@@ -47,6 +47,14 @@ def test_the_shipped_classifier_names_cells_or_leaves_them_undecided(analysis):
     assert any("simulated cells" in note for note in result.notes)
 
 
+def test_predict_votes_as_the_assay_does(analysis):
+    _, result = analysis
+    predicted = zoo.load("qpm_net.neuroblastoma_sim").predict(result.folder / "views.csv")
+    assert predicted["prediction"].is_not_null().to_list() == result.tables["views"]["kept"].to_list()
+    confidences = predicted.unique("cell", maintain_order=True)["cell_confidence"].drop_nulls().to_list()
+    assert confidences == pytest.approx(result.tables["cells"]["confidence"].drop_nulls().to_list(), abs=1e-4)
+
+
 def test_the_report_has_the_papers_figures(analysis):
     page = html.unescape((analysis[1].folder / "report.html").read_text("utf-8"))
     for caption in (

@@ -45,6 +45,8 @@ class FeatureEncoder(TableEncoder):
                 pl.concat_str(pl.all(), separator="/", ignore_nulls=True)
             )
             info = info.with_columns(table.text("view"), cell=places.select(cell).to_series())
+            if table.find("kept") and table.find("reason"):  # a cut view must not vote
+                info = info.with_columns(reason=pl.coalesce(table.text("reason"), "reason"))
         return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
 
     def __call__(self, inputs: Any) -> np.ndarray:
