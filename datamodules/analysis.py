@@ -1,13 +1,11 @@
 """The output folder of ``cytozoo analyze``, as training data."""
 
-import json
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo.assays.base import Dataset, find_assay
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD
+from zoo.io.files import run_record
 from zoo.io.tables import Table, read_table
 
 
@@ -18,9 +16,8 @@ class Analysis:
 
     @classmethod
     def at(cls, path: str, modality: str) -> "Analysis | None":
-        folder, verb, assay = Path(path).expanduser(), "", ""
-        with suppress(OSError, ValueError, KeyError, TypeError):  # no record, or another program's
-            verb, _, assay = json.loads((folder / RUN_RECORD).read_bytes())["command"].partition(" ")
+        folder = Path(path).expanduser()
+        verb, _, assay = run_record(folder).get("command", "").partition(" ")
         if verb != "analyze":
             return None
         if (dataset := find_assay(assay).datasets.get(modality)) is None:

@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 
 from zoo.datamodules.groups import LEVELS, with_groups
 from zoo.errors import UserError, listed, nearest
+from zoo.io.files import are_simulated
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 
@@ -53,7 +54,7 @@ class ZooDataModule(LightningDataModule):
 
     @property
     def is_simulated(self) -> bool:
-        return self.path is None
+        return self.path is None or are_simulated([self.path])
 
     def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
         """Choose, by position in ``samples``, what the loaders give."""

@@ -6,12 +6,9 @@ OUTPUT/trained/checkpoint is what checkpoints/qpm_net.neuroblastoma_sim holds.
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import zoo
-from zoo.pretrained.card import model_card
-from zoo.pretrained.checkpoint import CARD, Checkpoint
 
 SETTINGS = {
     "tag": "neuroblastoma_sim",
@@ -31,12 +28,6 @@ def main() -> None:
     zoo.analyze("holography", output / "holograms", output / "analysis", save_phase=False, workers=1)
     result = zoo.train("qpm_net", SETTINGS | {"data.path": output / "analysis"}, output / "trained")
     print(result.summary)
-    # Training cannot know where an analysis folder's holograms came from.
-    spec = Checkpoint.open(result.checkpoint).spec
-    notes = ["Whole runs were held out. The scores are those of single views; with voting, see model.json."]
-    spec = replace(spec, training=spec.training | {"simulated": True, "notes": notes})
-    spec.write(result.checkpoint)
-    (result.checkpoint / CARD).write_text(model_card(spec), "utf-8")
 
 
 if __name__ == "__main__":

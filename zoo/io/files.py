@@ -8,8 +8,9 @@ import re
 import uuid
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -94,6 +95,29 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def run_record(folder: Path) -> dict[str, Any]:
+    """What run.json says of one of our output folders. Empty for any other folder."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # none, or another program's
+        record = json.loads((folder / RUN_RECORD).read_bytes())
+        if record["format_version"] and isinstance(record["command"], str):
+            return record
+    return {}
+
+
+def are_simulated(paths: Iterable[PathLike]) -> bool:
+    """Whether a simulator wrote all of these, or they are results of what it wrote."""
+    record_of = cache(run_record)
+
+    def is_simulated(path: Path) -> bool:
+        places = [(path, None), *((inner.parent, inner.name) for inner in [path, *path.parents])]
+        return any(
+            record_of(folder).get("simulated") and name in (None, *record_of(folder)["files"])
+            for folder, name in places
+        )
+
+    return all(is_simulated(Path(path).expanduser().resolve()) for path in paths)
+
+
 def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
     for entry in folder.iterdir():
         if entry.name.startswith((".", "~$", "__MACOSX")):
@@ -107,13 +131,8 @@ def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
 
 def _holds_results(folder: Path) -> bool:
     """Our output folder among the inputs would feed results back in as data. A simulator's output is data."""
-    if (folder / STATE).exists():
-        return True
-    try:
-        record = json.loads((folder / RUN_RECORD).read_bytes())
-        return "format_version" in record and not record["command"].startswith("simulate")
-    except (OSError, ValueError, KeyError, TypeError):  # none, or another program's
-        return False
+    command = run_record(folder).get("command", "simulate")
+    return (folder / STATE).exists() or not command.startswith("simulate")
 
 
 def _distinct_stems(pairs: list[tuple[Path, Path]]) -> list[str]:

@@ -10,7 +10,7 @@ import polars as pl
 
 from zoo.assays.base import AssaySettings, Batch, Tables, find_assay
 from zoo.errors import UserError, listed
-from zoo.io.files import PathLike
+from zoo.io.files import PathLike, are_simulated
 from zoo.io.sample_sheet import with_samples
 from zoo.workflows.exclusions import apply_exclusions, whole_files
 from zoo.workflows.findings import SavedFindings
@@ -59,6 +59,9 @@ def analyze(
             run.table(name, table)
         sections = import_module(f"zoo.report.{assay}").sections(replace(batch, tables=tables), summary)
         run.notes += [*samples.notes, *_input_notes(finished), *exclusion_notes, *summary.notes]
+        if are_simulated(finished):
+            run.is_simulated = True
+            run.notes.append("The inputs are simulated, and so are these results.")
         ledger.publish()
         return run.finish(method.title, summary.overview, sections, summary.metrics)
 

@@ -48,7 +48,7 @@ def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> 
 def _sample(assay: str, folder: Path, settings: DemoSettings) -> Result:
     sample = find_viewer(assay).sample
     raw = simulate(assay, folder / "samples" / assay, **sample.simulation, **asdict(settings)).folder
-    given = {name: value.replace("{folder}", str(raw)) for name, value in sample.settings.items()}
+    given = {name: value.format(folder=raw) for name, value in sample.settings.items()}
     return analyze(assay, raw / sample.inputs, folder / assay, overwrite=settings.overwrite, **given)
 
 

@@ -52,7 +52,7 @@ def evaluate(
         predictions = scorer.predictions(predictor, samples, None)
         metrics = scorer.metrics(predictions) | {
             "trained_on": seen,
-            "simulated": not settings.data.get("path"),
+            "simulated": run.is_simulated,
         }
         sections = scorer.report(run, predictions, metrics)
         return run.finish(f"Evaluation of {predictor.spec.name}", scorer.summary(metrics), sections, metrics)
@@ -66,10 +66,8 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
     from zoo.workflows.experiment import record_data
 
     spec = predictor.spec
-    if not settings.data.get("path"):
-        if not spec.training.get("simulated"):
-            raise UserError("Give the data with data.path=PATH.")
-        run.notes.append("The data are simulated, and so are these results.")
+    if not settings.data.get("path") and not spec.training.get("simulated"):
+        raise UserError("Give the data with data.path=PATH.")
     datamodule = resolve(spec.datamodule["_target_"], ZooDataModule, predictor.trust)
     stored = {key: value for key, value in spec.datamodule.items() if key != "_target_"}
     seed = spec.training.get("seed", 0) + 1 if settings.seed is None else settings.seed
@@ -79,6 +77,9 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
     )
     data = datamodule(**arguments, seed=seed, encoder=predictor.encoder)
     samples = data.samples
+    if data.is_simulated:
+        run.is_simulated = True
+        run.notes.append("The data are simulated, and so are these results.")
     if spec.datamodule.get("classes") and "classes" not in settings.data and "label" in samples.info:
         known = samples.info["label"].is_in(spec.classes).to_numpy()
         if known.any() and not known.all():

@@ -65,6 +65,8 @@ class Run:
         self.checkpoints: dict[str, str] = {}
         """The SHA-256 of each checkpoint used."""
         self.tables: dict[str, pl.DataFrame] = {}
+        self.is_simulated = False
+        """Marks the results, so that what learns from them is labelled too."""
         self._staging = self.state / "staging"
         self._lock = FileLock(self.state / "lock", timeout=0)
         self._files: set[str] = set()
@@ -143,6 +145,7 @@ class Run:
             "checkpoints": self.checkpoints,
             "inputs": [{"file": name, "outcome": outcome} for name, outcome in self.outcomes.items()],
             "notes": notes,
+            "simulated": self.is_simulated,
             "files": sorted(self._files),
         }
 

@@ -27,6 +27,7 @@ def simulate(assay: str, output: PathLike | None = None, **settings: Any) -> Res
                 made.rename(run.path(made.name))
         for name, table in truth.items():
             run.table(name, table)
+        run.is_simulated = True
         run.notes.append("These files are simulated.")
         sections = [Section(f"{name}.csv", [table]) for name, table in truth.items()]
         return run.finish(simulator.title, next(iter(truth.values())), sections)

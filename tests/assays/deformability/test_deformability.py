@@ -150,6 +150,7 @@ def test_conditions_that_differ_in_speed_are_pointed_out(cli):
         "workers=1",
     ).out
     assert "differ in speed" in said
+    assert "simulated" not in said
     assert "differ in focus" not in said
 
 
@@ -173,6 +174,7 @@ def test_an_analysis_trains_models_and_they_label_cells(cli, metrics):
         quick = ("data.path=out", "trainer.max_epochs=1", "audit=false", "workers=1")
         cli("crossval", f"experiment={model}", *quick, "-o", model)
         assert metrics(model)["samples"] == cells["kept"].sum()
+        assert metrics(model)["simulated"]
     for name in ("gru", "cnn_gru", "morphology_cnn"):
         cli(
             "analyze",
