@@ -2,7 +2,7 @@
 
     python scripts/rebuild_unet_spheroid.py OUTPUT
 
-OUTPUT/first and OUTPUT/simulated never see a real picture. OUTPUT/final goes on with the outlined organoids,
+Up to OUTPUT/simulated it sees no real picture. OUTPUT/final goes on with the outlined organoids,
 and its checkpoint is what checkpoints/unet.spheroid holds. The same command resumes an interrupted run.
 """
 
@@ -22,11 +22,12 @@ from zoo.pretrained.checkpoint import Checkpoint
 QUICKLY = {"trainer.precision": "bf16-mixed", "optimizer.bfloat16": True, "data.batch_size": 16}
 FROM_SCRATCH = {"data.steps_per_epoch": 100, "trainer.max_epochs": 60}
 SECOND_ROUND = {"trainer.max_epochs": 36, "optimizer.lr": 0.004, "seed": 1}
-FINE_TUNING = QUICKLY | {"trainer.max_epochs": 6, "optimizer.lr": 0.001, "data.simulated_share": 0.65}
+THIRD_ROUND = {"trainer.max_epochs": 5, "optimizer.lr": 0.001, "seed": 2}
+FINE_TUNING = QUICKLY | {"trainer.max_epochs": 4, "optimizer.lr": 0.001, "data.simulated_share": 0.65}
 CARD = {
     "card.description": "Outlines spheroids and organoids in bright-field and phase-contrast pictures of a "
     "well, at any size and with no seed point.",
-    "card.source": "brain organoids (Schröter et al. 2024), among 150,000 simulated wells",
+    "card.source": "brain organoids (Schröter et al. 2024), among 160,000 simulated wells",
     "card.licence": "MIT",
 }
 
@@ -48,9 +49,10 @@ def main(output: Path) -> None:
     }
     stages: dict[str, dict[str, Any]] = {
         "first": QUICKLY | FROM_SCRATCH | {"optimizer.lr": 0.006},
-        "simulated": QUICKLY | FROM_SCRATCH | SECOND_ROUND | {"init": output / "first"},
+        "second": QUICKLY | FROM_SCRATCH | SECOND_ROUND | {"init": output / "first"},
+        "simulated": QUICKLY | FROM_SCRATCH | THIRD_ROUND | {"init": output / "second"},
         "final": tuning | CARD | {"split.test": 0},
-        "crossval": tuning | {"split.folds": 4, "audit": False, "workers": 1},
+        "crossval": tuning | {"split.folds": 3, "audit": False, "workers": 1},
     }
     for name, settings in stages.items():
         if not (output / name / "run.json").exists():

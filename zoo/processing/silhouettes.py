@@ -21,6 +21,7 @@ _WORTH_A_LOOK, _SURE_OF_FIRST, _SURE_OF_ANOTHER = -1.0, 1.5, 2.5
 _SETTLED = 0.8  # an outline that overlaps the last one so much needs no further close-up
 _MOST_CLOSE_UPS = 3
 _MOST_ZOOM = 2
+_LEAST_CONTRAST_IN_NOISE = 2.0
 
 Window = tuple[slice, slice]
 
@@ -105,11 +106,20 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit:
         shared = (np.minimum(earlier[1], box[1]) - np.maximum(earlier[0], box[0])).clip(0).prod()
         if shared > _SETTLED**2 * max(extent.prod(), (box[1] - box[0]).prod()):
             break
-    if chosen is None or np.median(logits[chosen > 0]) < least_logit:
+    if chosen is None or np.median(logits[chosen > 0]) < least_logit or _is_blank(plane[window]):
         return None
     # The logits themselves are enlarged, which places the outline between their pixels.
     own = np.where(chosen, np.abs(logits), -np.abs(logits))
     return Silhouette(window, cv2.resize(own, size[::-1].tolist(), interpolation=cv2.INTER_LINEAR) > 0)
+
+
+def _is_blank(window: np.ndarray) -> bool:
+    """Noise alone, once standardised, looks like the inside of a spheroid."""
+    step = max(1, min(window.shape) // (CLOSE_UP_PX // 2))
+    view = window[::step, ::step].astype(np.float32)
+    smooth = cv2.blur(view, (5, 5))
+    detail = smooth - cv2.blur(view, (33, 33))
+    return bool(np.abs(detail).max() <= _LEAST_CONTRAST_IN_NOISE * (view - smooth).std())
 
 
 def _patch_in(foreground: np.ndarray, box: np.ndarray) -> np.ndarray | None:

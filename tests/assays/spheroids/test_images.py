@@ -58,6 +58,11 @@ def test_sizes_are_unmoved_by_clutter_scale_turning_and_bit_depth():
     assert np.abs(errors).max() < 0.08
 
 
+def test_empty_wells_stay_empty():
+    model = zoo.load("unet.spheroid")
+    assert not any(model.predict(well([], seed, clutter=seed % 3 == 0)).any() for seed in range(30))
+
+
 def test_odd_wells_are_flagged_and_a_bad_name_fails_alone(analyze):
     result = analyze(
         {

@@ -85,8 +85,24 @@ class Look:
             inverted=rng.random() < 0.06,
             scale_bar=rng.random() < 0.2,
         )
-        if rng.random() < 0.8:
+        if (kind := rng.random()) < 0.6:
             return look
+        if kind < 0.8:
+            # In a heap of dead cells as dark as itself, of which only grain and a fading edge tell.
+            halo = rng.uniform(0.5, 1.4)
+            return replace(
+                look,
+                halo=halo,
+                density=halo * rng.uniform(0.3, 1.2),
+                dome=spread(0.2, 1, 0.6),
+                core=spread(0.05, 0.3, 0.3),
+                edge_line=spread(0.08, 0.4, 0.8),
+                cells=spread(0.015, 0.08),
+                patches=spread(0.02, 0.08),
+                lobes=spread(0.005, 0.04),
+                elongation=spread(0.01, 0.1),
+                outgrowth=0,
+            )
         # A smooth, round body with nothing around it: only a sharp outer edge tells it from a halo.
         return replace(
             look,
