@@ -124,7 +124,7 @@ def test_an_rtdc_frame_with_two_events_is_read_once(frames, tmp_path):
         file.attrs["imaging:pixel size"] = np.float32(0.34)
     found, video = read(tmp_path / "a.rtdc")
     assert np.array_equal(found, frames[:4])
-    assert (video.events.tolist(), video.pixel_size_um) == ([5, 9, 20, 20], 0.34)
+    assert (video.numbers.tolist(), video.pixel_size_um) == ([5, 9, 20, 20], 0.34)
 
 
 def test_a_real_avi_that_was_cut_short(real_data, tmp_path):
@@ -132,3 +132,19 @@ def test_a_real_avi_that_was_cut_short(real_data, tmp_path):
     found, video = read(path)
     assert found.shape == (7, 80, 250)
     assert "cut short" in video.notes[0]
+
+
+@pytest.mark.parametrize("options", [{"photometric": "minisblack"}, {"imagej": True}])
+def test_a_stack_that_lost_its_pages_gives_its_whole_frames(frames, tmp_path, options):
+    tifffile.imwrite(path := tmp_path / "a.tif", frames, **options)
+    path.write_bytes(path.read_bytes()[: int(7.5 * frames[0].nbytes)])
+    found, video = read(path)
+    assert np.array_equal(found, frames[:7])
+    assert "7 whole frames" in video.notes[0]
+
+
+def test_eight_bit_raw_is_told_from_sixteen(frames, tmp_path):
+    small = (frames >> 4).astype("u1")
+    for pixels in (small, small.astype("<u2") * 257, small.astype("<u2"), small.astype("<u2") << 8):
+        pixels.tofile(tmp_path / "a.raw")
+        assert np.array_equal(read(tmp_path / "a.raw", SHAPE)[0], pixels)

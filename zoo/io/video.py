@@ -35,8 +35,10 @@ class Video:
     pixel_size_um: float | None = None
     is_seekable: bool = False
     """Whether any stretch is as quick to read as the next one, and from several threads."""
-    events: np.ndarray | None = None
-    """Where the frames are separate events and no film, each one's number in the camera's count."""
+    numbers: np.ndarray | None = None
+    """Each frame's number in the camera's count, where some are left out."""
+    are_events: bool = False
+    """The frames are separate events, and no film."""
     background: np.ndarray | None = None
     """An empty frame, if the file holds one."""
     notes: list[str] = field(default_factory=list)
@@ -81,6 +83,10 @@ def open_video(
         if video.shape[0] * video.shape[1] > MOST_FRAME_PIXELS:
             raise UserError(f"{path} has frames of over {MOST_FRAME_PIXELS:,} pixels. Crop them.")
         yield video
+
+
+def cut_short(count: int) -> str:
+    return f"The recording is cut short. Its {count} whole frames were read."
 
 
 def gather_frames(files: Sequence[InputFile]) -> list[InputFile]:

@@ -5,6 +5,7 @@ import torch
 from scipy.special import ellipe
 
 import zoo
+from zoo.assays.deformability.channel import find_walls
 from zoo.assays.deformability.features import track_features
 from zoo.assays.deformability.track_simulator import simulate_tracks
 from zoo.assays.deformability.tracking import flow_direction, link
@@ -97,3 +98,20 @@ def test_shipped_classifiers_beat_chance_on_new_simulated_runs(model, tmp_path):
     scores = zoo.evaluate(f"{model}.hl60_sim", {"data.simulated_cells": 400}, tmp_path).metrics
     assert scores["trained_on"] == 0
     assert scores["intervals"]["balanced_accuracy"][0] > 0.5
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_entrance_is_found_between_any_walls(seed):
+    rng = np.random.default_rng(seed)
+    start_um, axis_um, tilt = rng.uniform(5, 70), rng.uniform(18, 22), rng.uniform(-0.01, 0.01)
+    y_um, x_um = (np.indices((80, 460)) + 0.5) / 2
+    along = x_um - start_um
+    in_cavity, in_reservoir = np.abs(along - 75) < 25, np.abs(along - 75) > 75
+    widening = [in_cavity * 12, in_cavity * 6 * np.sin(np.pi * along / 50) ** 2][
+        seed % 2
+    ] + in_reservoir * 30 * (seed % 3 > 0)
+    outside = np.abs(y_um - axis_um - tilt * x_um) - 11 - widening
+    walls = np.exp(-((outside / 0.8) ** 2)) if seed % 4 < 2 else outside > 0
+    found = find_walls((1 - 0.4 * walls + rng.normal(0, 0.003, walls.shape)).astype("f4"), 0.5, [50, 50, 50])
+    assert found.start_um == pytest.approx(start_um, abs=1)
+    assert found.axis_um + found.tilt * 110 == pytest.approx(axis_um + tilt * 110, abs=0.5)

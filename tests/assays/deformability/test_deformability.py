@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+import tifffile
 
 import zoo
 from tests.channel import CAMERA, START_UM, Ellipse, film, save_raw
@@ -95,6 +96,21 @@ def test_cells_that_touch_and_overtake_keep_their_tracks(tmp_path):
     assert result.tables["cells"]["kept"].all()
     for cell, track in zip(cells, result.tables["tracks"].partition_by("cell_id"), strict=True):
         assert track["x_um"].to_numpy() == pytest.approx(cell.x_um(track["frame"].to_numpy()), abs=1)
+
+
+def test_twins_in_single_file_do_not_reverse_the_flow(tmp_path):
+    cells = [Ellipse(start + behind, 6.0, 1.0, step_um=9) for start in (0, 27) for behind in (0, 1.37)]
+    result = analyze(film(cells, 58), tmp_path)
+    assert result.tables["cells"]["speed_um_per_frame"].to_list() == pytest.approx([9] * 4, rel=0.01)
+
+
+def test_frames_missing_from_a_folder_keep_their_time(frames, tmp_path):
+    (tmp_path / "film").mkdir()
+    for number in (number for number in range(len(frames)) if number % 10 != 4):
+        tifffile.imwrite(tmp_path / "film" / f"frame_{number + 1}.tif", frames[number])
+    result = zoo.analyze("deformability", tmp_path / "film", tmp_path / "out", pixel_size_um=0.26)
+    check_cells(result)
+    assert "6 frames are missing" in result.notes[0]
 
 
 def test_each_filter_gives_its_reason_and_an_outlier_stays(tmp_path):

@@ -56,6 +56,7 @@ def test_other_tones_and_one_huge_artefact_lose_no_cells(tones_hz):
     cells = (rig := Rig()).cells().filter(~pl.col("time_s").is_between(2.7, 3.3))
     trace = rig.trace(cells) + 0.1 * np.sin(2 * np.pi * np.outer(np.arange(500_000) / 1e5, tones_hz)).sum(1)
     trace[300_000:300_200] += 300
+    trace[[290_000, 310_000]] = 1e9, -1e5
     scores = score(cells, events_of(trace))
     assert scores["lone_found"] == 100
     assert scores["scatter"] < 3

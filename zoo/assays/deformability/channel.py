@@ -10,8 +10,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 DIRT_UM = 7.0
 """What is shorter along the flow is no wall."""
 LEAST_HALF_WIDTH_UM = 2.0
-WIDER = 1.2
-LEAST_AGREEMENT = 0.7
+WIDER = 1.12
+LEAST_AGREEMENT = 0.6
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The paper's filters, and a few more. A dropped cell keeps its row and gets a reason."""
 
+import numpy as np
 import polars as pl
 
 from zoo.assays.deformability.settings import DeformabilitySettings
@@ -32,13 +33,19 @@ def view_reasons(tracks: pl.DataFrame) -> pl.DataFrame:
     return tracks.with_columns(reason=reason).drop("_at_border")
 
 
-def course(tracks: pl.DataFrame, length_um: float | None) -> pl.DataFrame:
-    """What the filters ask of each track. Only the channel counts, if there is one."""
+def course(tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[float, float]) -> pl.DataFrame:
+    """What the filters ask of each track. Only the channel counts, if there is one.
+
+    ``picture_um`` is the x of the picture's two edges."""
     x, frame, is_clear = pl.col("x_um"), pl.col("frame"), pl.col("reason").is_null()
     within = x.is_between(0, length_um) if length_um else x.is_not_null()
     # From the last clear view before the channel to the first one after it.
     clear_x = x.filter(is_clear).clip(0, length_um) if length_um else x.filter(is_clear)
-    ends = pl.max_horizontal(clear_x.min(), (length_um or 0) - clear_x.max())
+    # Where the channel ends close to the picture's edge, no cell is ever seen whole there.
+    reach = 1.3 * (pl.col("area_um2").median() / np.pi).sqrt()
+    start = (picture_um[0] + reach).clip(0, reach)
+    stop = (length_um or 0) - ((length_um or 0) - picture_um[1] + reach).clip(0, reach)
+    ends = pl.max_horizontal(clear_x.min() - start, stop - clear_x.max())
     return tracks.group_by("cell_id", maintain_order=True).agg(
         first_frame=frame.first(),
         frames=pl.len(),
@@ -51,7 +58,7 @@ def course(tracks: pl.DataFrame, length_um: float | None) -> pl.DataFrame:
         edge_width_um=pl.col("edge_width_um").median(),
         touches_other=pl.col("touches_other").any(),
         _step=(x.diff() / frame.diff()).max(),
-        _ends=pl.max_horizontal(x.min(), (length_um or 0) - x.max()),
+        _ends=pl.max_horizontal(x.min() - start, stop - x.max()),
         _blind=pl.max_horizontal(clear_x.diff().max(), ends),
         _view_reason=pl.when(~is_clear.any()).then(pl.col("reason").first()),
     )

@@ -46,7 +46,7 @@ def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[F
     return Finder(segmenter, frame_filter, binning_for(pixel_size_um)), threads
 
 
-def classified(cells: pl.DataFrame, tracks: pl.DataFrame, name: str) -> pl.DataFrame:
+def classified(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:
     """``cells`` with the classifier's columns, which are null for those that are dropped."""
     classifier = load_once(name)
     if not isinstance(classifier.encoder, TableEncoder):
@@ -56,6 +56,8 @@ def classified(cells: pl.DataFrame, tracks: pl.DataFrame, name: str) -> pl.DataF
     rows = kept = cells.filter("kept")
     if isinstance(classifier.encoder, TrackEncoder):
         rows = tracks.filter(pl.col("reason").is_null()).join(kept, "cell_id", "semi", maintain_order="left")
+        if not has_channel and classifier.encoder.x_range_um[0] < 0:  # its x counts from an entrance
+            rows = rows.clear()
     if rows.is_empty():
         return cells.with_columns(prediction=pl.lit(None, pl.String))
     samples = classifier.encoder.from_table(as_table(rows, f"The table for classifier={name}"))

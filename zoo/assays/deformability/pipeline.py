@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
@@ -43,7 +42,7 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         pictures = previews(video, found, recording)
     tracks, cells = recording.tracks, recording.cells
     if settings.classifier:
-        cells = classified(cells, tracks, settings.classifier)
+        cells = classified(cells, tracks, settings.classifier, recording.layout.walls.start_um is not None)
     tables = {
         "cells": cells,
         "tracks": tracks.drop(RADII),
@@ -59,6 +58,11 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         notes.append(
             "No undulating channel was found, so x runs from the picture's edge and the zones' features are "
             "empty. If there is one, check pixel_size_um, or give channel_start_um and zones_um."
+        )
+    if cells["kept"].sum() < cells.height / 4:
+        advice = "" if settings.events else " If the frames are separate events, add events=true."
+        notes.append(
+            f"Most cells are dropped, chiefly as '{cells['reason'].drop_nulls().mode().min()}'.{advice}"
         )
     return Findings(tables, pictures, notes)
 
@@ -82,7 +86,7 @@ def calibrated(video: Video, settings: DeformabilitySettings) -> DeformabilitySe
         settings,
         pixel_size_um=pixel_size_um,
         frame_rate_hz=settings.frame_rate_hz or video.frame_rate_hz,
-        events=settings.events or video.events is not None,
+        events=settings.events or video.are_events,
     )
 
 
@@ -93,8 +97,7 @@ def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recor
     if min(video.shape) < LEAST_SIDE_PX * finder.binning:
         raise UserError(f"{video.path} has frames too small to hold a cell. Check pixel_size_um.")
     found = scan(video, finder, settings.events, threads)
-    events = np.arange(found.frames) if video.events is None and settings.events else video.events
-    return found, tabulate(found, video.shape, finder.binning, settings, events)
+    return found, tabulate(found, video.shape, finder.binning, settings, video.numbers)
 
 
 def summarize(batch: Batch[DeformabilitySettings]) -> Summary:

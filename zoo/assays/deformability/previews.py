@@ -31,7 +31,7 @@ def previews(video: Video, found: Scan, recording: Recording) -> dict[str, np.nd
         return pictures
     outlines = outlines_px(track, layout)
     numbers = track["frame"].to_numpy()
-    places = numbers if video.events is None else np.argmax(video.events == numbers[:, None], axis=1)
+    places = numbers if video.numbers is None else np.argmax(video.numbers == numbers[:, None], axis=1)
     shown, canvas = _apart(outlines), None
     for at in shown:
         frame = video.read(int(places[at]), int(places[at]) + 1)[0].astype(np.float32)

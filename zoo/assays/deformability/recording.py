@@ -54,12 +54,13 @@ def tabulate(
     shape: tuple[int, int],
     binning: int,
     settings: DeformabilitySettings,
-    events: np.ndarray | None,
+    numbers: np.ndarray | None = None,
 ) -> Recording:
-    """``settings`` hold the recording's calibration. ``events`` numbers the frames if they are no film."""
+    """``settings`` hold the recording's calibration. ``numbers`` are the frames', if some are left out."""
     # In a film every cell enters and leaves by halves. Those views say nothing of it.
-    views = found.views if events is not None else found.views.take(~found.views.at_end)
-    layout = _layout(views, found.background, shape, binning, settings, events is not None)
+    views = found.views if settings.events else found.views.take(~found.views.at_end)
+    views = views if numbers is None else views._replace(frame=numbers[views.frame])
+    layout = _layout(views, found.background, shape, binning, settings)
     rays = views.radii.shape[1]
     order = np.arange(rays) if layout.direction > 0 else (rays // 2 - np.arange(rays)) % rays
     radii_um = views.radii[:, order] * np.float32(layout.pixel_um)
@@ -68,11 +69,10 @@ def tabulate(
     shapes = pl.concat(
         _shapes(radii_um[at : at + ROWS_AT_ONCE], origins[at : at + ROWS_AT_ONCE]) for at in starts
     )
-    if events is None:
+    frame, cell_id = views.frame, np.arange(len(radii_um)) + 1
+    if not settings.events:
         x_um, y_um, area_um2 = (shapes[name].to_numpy(writable=True) for name in ("x_um", "y_um", "area_um2"))
-        frame, cell_id = views.frame, link(views.frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
-    else:
-        frame, cell_id = events[views.frame], np.arange(len(radii_um)) + 1
+        cell_id = link(frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
     tracks = pl.DataFrame({"cell_id": cell_id, "frame": frame}).with_columns(
         time_s=pl.col("frame") / pl.lit(settings.frame_rate_hz, pl.Float64),
         **shapes.to_dict(),
@@ -84,7 +84,8 @@ def tabulate(
     tracks = view_reasons(tracks.sort("cell_id", maintain_order=True))
     zones_um = None if layout.walls.start_um is None else settings.zones_um
     features = with_moments(track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
-    cells = course(tracks, sum(zones_um) if zones_um else None).join(
+    edges_um = np.sort(layout.to_channel(np.array([0j, shape[1]])).real)
+    cells = course(tracks, sum(zones_um) if zones_um else None, tuple(edges_um)).join(
         features, "cell_id", "left", maintain_order="left"
     )
     stored = radii_um[tracks["_row"].to_numpy(), :: rays // STORED_RAYS].round(3)
@@ -104,12 +105,11 @@ def _layout(
     shape: tuple[int, int],
     binning: int,
     settings: DeformabilitySettings,
-    are_events: bool,
 ) -> Layout:
     assert settings.pixel_size_um is not None
     pixel_um = settings.pixel_size_um
     direction = -1 if settings.flow == "left" else 1
-    if settings.flow == "auto" and not are_events:
+    if settings.flow == "auto" and not settings.events:
         place_um, radius_um = views.place * pixel_um, views.radii.mean(axis=1) * pixel_um
         direction = flow_direction(views.frame, place_um.real, place_um.imag, radius_um)
     walls = Walls(None, shape[0] * pixel_um / 2)
@@ -128,7 +128,7 @@ def _layout(
         walls = replace(walls, start_um=settings.channel_start_um)
     if settings.channel_axis_um is not None:
         walls = replace(walls, axis_um=settings.channel_axis_um, tilt=0.0)
-    return Layout(pixel_um, shape[1], direction, replace(walls, start_um=None) if are_events else walls)
+    return Layout(pixel_um, shape[1], direction, replace(walls, start_um=None) if settings.events else walls)
 
 
 def _shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:

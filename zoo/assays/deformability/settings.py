@@ -20,7 +20,7 @@ class DeformabilitySettings(AssaySettings):
     )
     frame_rate_hz: float | None = setting(None, "the rate of capture, for times and speeds", gt=0)
     frame_shape: list[int] | None = setting(None, "a raw file's [height,width], such as [140,880]")
-    bits: int | None = setting(None, "a raw file's 16, or 12 if packed; found from the picture by default")
+    bits: int | None = setting(None, "a raw file's 16, 12 if packed, or 8; found from the picture by default")
     events: bool = setting(False, "the frames are separate events, as in .rtdc, so nothing is tracked")
     flow: Literal["auto", "right", "left"] = setting("auto", "where the cells go in the picture")
     channel_start_um: float | None = setting(
@@ -49,8 +49,8 @@ class DeformabilitySettings(AssaySettings):
             )
         if len(self.zones_um) != len(PAPER_ZONES_UM) or not all(0 < zone < 1e5 for zone in self.zones_um):
             raise UserError(f"zones_um={self.zones_um}: give three lengths, such as [50,50,50].")
-        if self.bits not in (None, 12, 16):
-            raise UserError(f"bits={self.bits}: give 16, or 12 for packed data.")
+        if self.bits not in (None, 8, 12, 16):
+            raise UserError(f"bits={self.bits}: give 16, 12 for packed data, or 8.")
 
     @property
     def chosen_segmenter(self) -> str:

@@ -9,19 +9,22 @@ LONGEST_GAP = 25
 SPURT = 6
 """How many times faster a cell may suddenly go, as into a funnel or out of a constriction."""
 STILL_UM = 0.15
+QUEUE_BONUS = 3
+TRIAL_VIEWS = 5000
 TIME, X, Y, SIZE, RATE, STEP, AGE, FRAME, ID = range(9)
 
 
 def flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
     """1 if x grows with time, else -1."""
-    _, steps = _moves(frame, x_um, y_um, radius_um)
-    return -1 if np.sign(steps).sum() < 0 else 1
+    views = [values[:TRIAL_VIEWS] for values in (frame, x_um, y_um, radius_um)]
+    # To one step, a cell that follows another may seem to go back. Whole tracks form only the right way.
+    right, left = (link(views[0], way * views[1], *views[2:]).max(initial=0) for way in (1, -1))
+    return -1 if left < right or (left == right and _moves(*views, backwards=True)[1].sum() < 0) else 1
 
 
 def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
-    """A cell's number, from 1, for each view. Views are in the order of their frames; x grows with time."""
+    """A cell's number, from 1, for each view. Views are sorted by frame and place; x grows with time."""
     places, steps = _moves(frame, x_um, y_um, radius_um)
-    places, steps = places[steps > 0], steps[steps > 0]
     if not len(frame):
         return np.empty(0, np.int64)
     grid = np.linspace(x_um.min(), x_um.max() + 1, 8 * SPEED_BINS)
@@ -41,16 +44,20 @@ def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.nd
 
 
 def _moves(
-    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
+    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray, backwards: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
     """The middle and length of the step from each view to the most similar one in the next frame."""
     first, stop = np.searchsorted(frame, frame + 1), np.searchsorted(frame, frame + 2)
+    own_first = np.searchsorted(frame, frame)
+    company, place_in_frame = first - own_first, np.arange(len(frame)) - own_first
     steps, least = np.zeros(len(frame)), np.full(len(frame), np.inf)
     for offset in range((stop - first).max(initial=0)):
         other = np.minimum(first + offset, len(frame) - 1)
         step, sizes = x_um[other] - x_um, np.log(radius_um[other] / radius_um)
         cost = np.abs(y_um[other] - y_um) / 0.4 + np.abs(sizes) / 0.02 + np.abs(step) / radius_um
-        is_better = (first + offset < stop) & (cost < least)
+        # Of cells that look alike, the one that holds the same place in the queue.
+        cost -= QUEUE_BONUS * ((stop - first == company) & (offset == place_in_frame))
+        is_better = (backwards | (step > -STILL_UM)) & (first + offset < stop) & (cost < least)
         steps[is_better], least[is_better] = step[is_better], cost[is_better]
     moves = np.abs(steps) > STILL_UM
     return (x_um + steps / 2)[moves], steps[moves]

@@ -37,8 +37,7 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     @lru_cache(maxsize=2)
     def tabulated(block: int) -> Recording:
         start, found, binning = _scanned(slow, block)
-        events = np.arange(found.frames) if settings.events else None
-        recording = tabulate(found, video.shape, binning, settings, events)
+        recording = tabulate(found, video.shape, binning, settings)
         return replace(recording, tracks=recording.tracks.with_columns(pl.col("frame") + start))
 
     def seen(frame: int) -> pl.DataFrame:
@@ -70,7 +69,7 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
         track = track.filter(frame=row["frame"]) if "frame" in row else track
         row = track.sort("kept", "aspect_ratio").row(-1, named=True)  # where it is most stretched
         # Several events can come from one of the camera's frames.
-        frames = [row["frame"]] if video.events is None else np.flatnonzero(video.events == row["frame"])
+        frames = [row["frame"]] if video.numbers is None else np.flatnonzero(video.numbers == row["frame"])
         views = pl.concat(seen(int(frame)) for frame in frames)
         number = closest(views, row, "x_um", "y_um", "area_um2")
         return Spot(views.filter(id=number)["frame"][0] if number else int(frames[0]), number)

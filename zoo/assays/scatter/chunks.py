@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 FEWEST_AT_A_RAIL = 4
+GLITCH_REACH, GLITCH_SPANS, MOST_GLITCHES = 8, 50, 200
 LARGEST = 1e30
 """Instruments write 9.9e37 for a sample that they could not take."""
 
@@ -63,10 +64,26 @@ class Chunker:
         if not is_whole:
             is_known = (np.abs(held) < LARGEST).all(axis=0)
             signals, missing = [_bridged(signal, is_known) for signal in signals], np.flatnonzero(~is_known)
+        missing = np.union1d(
+            missing, [place for signal in signals for place in _mend_glitches(signal)]
+        ).astype(int)
         self.missing += len(missing) if step is None else int((missing < step).sum())
         pooled = [_pooled(signal, pool) for signal in signals]
         start = (self.samples - held.shape[1]) // pool
         return Chunk(start, pooled, missing // pool, signals, pool, step is None)
+
+
+def _mend_glitches(signal: np.ndarray) -> Iterator[int]:
+    """Replaces lone samples that dwarf their neighbours, and would set the scale of all that follows."""
+    for find in (np.argmax, np.argmin) if len(signal) > GLITCH_REACH else ():
+        for _ in range(MOST_GLITCHES):
+            place = int(find(signal))
+            first = max(0, place - GLITCH_REACH)
+            around = np.delete(signal[first : place + GLITCH_REACH + 1], place - first)
+            if abs(signal[place] - np.median(around)) <= GLITCH_SPANS * np.ptp(around):
+                break
+            signal[place] = np.median(around)
+            yield place
 
 
 def _bridged(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:

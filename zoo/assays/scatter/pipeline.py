@@ -90,7 +90,7 @@ def _classified(events: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
 def _warnings(recordings: pl.DataFrame) -> list[str]:
     events, kept, too_fast = pl.col("events"), pl.col("kept"), pl.col("too_fast")
     signs = {
-        "No event rises from the noise. Check forward_channel; or dilute, if cells leave no pauses.": events
+        "No event rises from the noise. Check forward_channel and polarity, or dilute the sample.": events
         == 0,
         "Many cells are faster than the flow allows, so every |y| is in doubt. Check flow_rate_ul_min, the "
         "channel's size and the sample rate.": too_fast > WORRYING_SHARE * events,

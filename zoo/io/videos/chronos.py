@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.io.video import Video
+from zoo.io.video import Video, cut_short
 from zoo.io.videos.likeness import fitting_shapes
 
 SAMPLED_FRAMES = 4
@@ -45,7 +45,7 @@ def open_recording(
         mapped = mmap.mmap(file.fileno(), lead + length, access=mmap.ACCESS_READ, offset=offset)
         return unpack(np.frombuffer(mapped, np.uint8, length, lead)).reshape(-1, height, width)
 
-    notes = [f"The recording is cut short. Its {count} whole frames were read."] if rest else []
+    notes = [cut_short(count)] if rest else []
     return Video(path, (height, width), count, fetch, is_seekable=True, notes=notes)
 
 
@@ -61,7 +61,11 @@ def _packing(sample: np.ndarray) -> tuple[int, Unpack]:
         pixels = reading[1](sample[: 6 * 2**16]).astype(np.float32)
         return float(np.abs(np.diff(pixels)).mean() / max(pixels.mean(), 1))
 
-    return min(readings, key=roughness)
+    best = min(readings, key=roughness)
+    # Bytes pass for the halves of 16-bit pixels, but both halves of those are smooth only if they are twins.
+    single: tuple[int, Unpack] = (8, lambda data: data)
+    are_bytes = roughness(single) < 1.2 * roughness(best) and (sample[::2] != sample[1::2]).mean() > 0.002
+    return single if are_bytes else best
 
 
 def _unpack_12(data: np.ndarray, low_half_first: bool) -> np.ndarray:

@@ -1,8 +1,13 @@
 """A multi-page TIFF, or a folder with a picture for each frame (TIFF, DNG, PNG...)."""
 
+import json
+import logging
+import math
+import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +16,12 @@ from tifffile import TiffFile, TiffPage
 from zoo.errors import UserError
 from zoo.io.images import read_image
 from zoo.io.stack import reading
-from zoo.io.video import Video
+from zoo.io.video import Video, cut_short
 
 TIFF_SUFFIXES = (".tif", ".tiff", ".dng")
 FRAME_RATE_TAG = 51044
+MOST_MISSING = 10**7
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a note says what it would
 
 
 def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path]) -> Video:
@@ -22,35 +29,55 @@ def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path]) -> V
         return _open_pages(path, resources.enter_context(TiffFile(path)))
     parts = parts or [path]
     read, rate = _frame_reader(parts[0])
-    return _video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
+    video = _video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
+    numbers = np.array([float(re.findall(r"\d+", f"0_{part.stem}")[-1]) for part in parts])
+    # Names that seldom count up by one are times, or a choice of frames.
+    if (
+        len(parts) > 2
+        and np.median(steps := np.diff(numbers)) == steps.min() == 1 < steps.max() < MOST_MISSING
+    ):
+        video.notes.append(f"{int((steps - 1).sum())} frames are missing. The others keep their times.")
+        return replace(video, numbers=(numbers - numbers[0]).astype(np.int64))
+    return video
 
 
 def _open_pages(path: Path, file: TiffFile) -> Video:
     page, lock = file.pages.first, threading.Lock()
-    # ImageJ writes a large stack as one page, with the other frames' pixels after it.
-    count = max(len(file.pages), (file.imagej_metadata or {}).get("images", 0))
-    offset = file.series[0].dataoffset if count > len(file.pages) else None
+    stated = (file.imagej_metadata or {}).get("images", 0)
+    if file.is_shaped and page.description.startswith("{"):
+        stated = math.prod(json.loads(page.description)["shape"]) // page.size
+    # The frames' pixels may follow the first one's, with their pages last, where a cut loses them, or absent.
+    is_one_block = stated > len(file.pages) and page.is_contiguous
+    count, offset = len(file.pages), page.dataoffsets[0]
+    if is_one_block and (count == 1 or file.pages[1].dataoffsets[0] == offset + page.nbytes):
+        count = min(stated, (file.filehandle.size - offset) // page.nbytes)
     file.pages.useframes = True
 
     def read(at: int) -> np.ndarray:
         with lock:
-            if offset is None:
+            if at < len(file.pages):
                 return file.pages[at].asarray()
+            file.filehandle.seek(offset + at * page.nbytes)
             dtype = np.dtype(page.dtype).newbyteorder(file.byteorder)
-            return file.filehandle.read_array(dtype, page.size, offset + at * page.nbytes).reshape(page.shape)
+            return file.filehandle.read_array(dtype, page.size).reshape(page.shape)
 
-    return _video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page))
+    return _video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page), stated)
 
 
 def _video(
-    path: Path, count: int, read: Callable[[int], np.ndarray], name: Callable[[int], str], rate: float | None
+    path: Path,
+    count: int,
+    read: Callable[[int], np.ndarray],
+    name: Callable[[int], str],
+    rate: float | None,
+    stated: int = 0,
 ) -> Video:
-    first, notes = _grey(read(0)), []
+    first, stated = _grey(read(0)), max(stated, count)
     try:
         read(count - 1)
     except Exception:  # each format's library has errors of its own
         count -= 1
-        notes.append(f"The recording is cut short. Its {count} whole frames were read.")
+    notes = [cut_short(count)] if count < stated else []
 
     def fetch(start: int, stop: int) -> np.ndarray:
         wanted = range(start, min(stop, count))

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.io.video import Video
+from zoo.io.video import Video, cut_short
 
 
 def open_recording(path: Path, resources: ExitStack) -> Video:
@@ -39,7 +39,9 @@ class _Movie:
         file = self._resources.enter_context(self._path.open("rb"))
         container = self._resources.enter_context(av.open(file, "r", options={"protocol_whitelist": "none"}))
         stream = container.streams.video[0]
-        self.stated = stream.frames
+        # Matroska states no count, but a duration. That may be a frame off, or the sound's.
+        seconds = (container.duration or 0) / av.time_base * (len(container.streams) == 1)
+        self.stated = stream.frames or int(seconds * (stream.average_rate or 0))
         self._frames, self._position = self._whole(container.decode(stream)), 0
 
     def _whole(self, frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
@@ -50,7 +52,7 @@ class _Movie:
         except av.FFmpegError:
             is_damaged = True
         if (is_damaged or count < self.stated) and not self.notes:
-            self.notes.append(f"The recording is cut short. Its {count} whole frames were read.")
+            self.notes.append(cut_short(count))
 
 
 def _grey(frame: av.VideoFrame) -> np.ndarray:

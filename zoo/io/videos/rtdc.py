@@ -37,6 +37,7 @@ def open_recording(path: Path, resources: ExitStack) -> Video:
         fetch,
         frame_rate_hz=float(rate) if rate else None,
         pixel_size_um=float(f"{size:.6g}") if size else None,
-        events=numbers[rows],
+        numbers=numbers[rows],
+        are_events=True,
         background=events["image_bg"][0] if len(events.get("image_bg", ())) else None,
     )
