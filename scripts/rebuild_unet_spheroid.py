@@ -57,7 +57,7 @@ def main(output: Path) -> None:
     for name, settings in stages.items():
         if not (output / name / "run.json").exists():
             run = zoo.crossval if name == "crossval" else zoo.train
-            print(run("unet_spheroid", settings | {"tag": "spheroid"}, output / name).summary)
+            print(run("unet_spheroid", settings | {"tag": "spheroid", "threads": 1}, output / name).summary)
     add_scores(output / "final/checkpoint", json.loads((output / "crossval/metrics.json").read_bytes()))
 
 
