@@ -1,5 +1,6 @@
 """Serving the page on this machine alone."""
 
+import gc
 import secrets
 import signal
 import socket
@@ -27,11 +28,14 @@ def serve(port: int, opens_browser: bool) -> None:
     if ticket:  # the browser starts while the server loads, and its request waits at the socket
         threading.Thread(target=webbrowser.open, args=[home + ticket], daemon=True).start()
 
+    gc.disable()  # it would spend a seventh of the start searching the new modules
     import uvicorn
 
     from zoo.app.guard import Guard
     from zoo.app.page import web_app
 
+    gc.freeze()
+    gc.enable()
     guarded = Guard(web_app(token), token, ticket)
     config = uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
