@@ -8,7 +8,15 @@ import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
 from zoo.processing.decoding import Thresholds, decode
-from zoo.processing.encoders.channel import BINNING, binned, scaled, without_background
+from zoo.processing.encoders.channel import (
+    BINNING,
+    FAINTEST,
+    binned,
+    finite,
+    lone_background,
+    scaled,
+    without_background,
+)
 from zoo.processing.fields import FOREGROUND, typical_diameter
 from zoo.processing.intensity import resize
 from zoo.processing.outlining import resize_labels
@@ -17,6 +25,7 @@ from zoo.processing.tiling import label_in_tiles
 DIAMETER_PX = 25
 """Of a white cell, as the network sees it."""
 SMALL_PX = 16
+WALL_GREY = 0.9  # of the usual row's
 VALUES_PER_BATCH = 40_000
 THRESHOLDS = Thresholds(area=0.03, border_area=0.03)
 
@@ -40,6 +49,7 @@ class ChannelSegmenter(Segmenter):
 
         for plane, out in zip(stack, labels, strict=True):
             label_in_tiles(without_background(plane), segment, out, self.tile_px, 4 * DIAMETER_PX * binning)
+            out[:] = _without_flaws(out, finite(plane))
         return labels
 
     def outline(self, differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -70,3 +80,18 @@ class ChannelSegmenter(Segmenter):
         found = resize_labels(grown.astype(np.float32), whole.shape) * (resize(inside, whole.shape) > 0)
         found = found[: difference.shape[0], : difference.shape[1]]
         return np.searchsorted(np.union1d(found, [0]), found).astype(np.int32)
+
+
+def _without_flaws(labels: np.ndarray, frame: np.ndarray) -> np.ndarray:
+    """A lone frame keeps the chip's flaws. Faint ones, and those beyond straight walls, are no cells."""
+    background = lone_background(frame)
+    level, rows = np.median(background), np.nonzero(labels)[0]
+    ids = labels[labels > 0]
+    strongest = np.zeros(labels.max() + 1, np.float32)
+    np.maximum.at(strongest, ids, np.abs(frame - background)[labels > 0])
+    kept = strongest > FAINTEST * abs(level)
+    walls = np.flatnonzero(background[:, 0] < WALL_GREY * level)
+    if level > 0 and len(walls) and walls[0] < len(frame) / 2 < walls[-1]:
+        middles = np.bincount(ids, rows, len(kept)) / np.bincount(ids, minlength=len(kept)).clip(min=1)
+        kept &= (walls[0] < middles) & (middles < walls[-1])
+    return (np.cumsum(kept) * kept)[labels]

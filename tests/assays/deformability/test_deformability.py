@@ -213,7 +213,7 @@ def test_real_blood_cells_are_outlined(real_data):
         (model.predict(path) > 0, read_labels(folder / "masks" / path.name) > 0)
         for path in (folder / "images").iterdir()
     ]
-    assert np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]) > 0.8
+    assert np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]) > 0.82
 
 
 def test_real_rtdc_files_give_shapes_and_no_tracks(real_data, tmp_path):
@@ -235,6 +235,5 @@ def test_real_clips_of_another_channel_give_their_tracks(real_data, tmp_path):
         pixel_size_um=0.29,
         workers=1,
     )
-    assert result.tables["cells"].filter(pl.col("frames") >= 3).group_by("file").len().sort("file")[
-        "len"
-    ].to_list() == [2, 1]
+    cells = result.tables["cells"].filter("kept", pl.col("radius_um") > 3)  # a speck drifts by too
+    assert cells.group_by("file").len().sort("file")["len"].to_list() == [2, 1]

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from zoo.processing.encoders.channel import binned, lone_background
+from zoo.processing.encoders.channel import FAINTEST, binned, lone_background
 
 SD_PER_MEDIAN = 1.4826
 LEAST_NOISE = 0.002  # of the grey level; a film without noise must not make every rounding a cell
 CLUSTER_SD = 5.0
-FAINTEST = 0.015  # of the grey level
+FEWEST_FRAMES, FEWEST_EVENTS = 5, 16
+"""For a background. Events are caught at one place, so it takes more of them."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Background:
             fine = _commonest(ranked, CLUSTER_SD * np.fmax(noise, floor)).reshape(samples.shape[1:])
         else:
             fine = lone_background(np.median(samples, axis=0))
+            if len(samples) >= FEWEST_FRAMES:  # then the nearest to that guess are likely free of cells
+                fine = np.take_along_axis(samples, np.abs(samples - fine).argsort(axis=0)[:2], 0).mean(axis=0)
         coarse = binned(fine, 2)
         misses = np.abs([binned(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
         noise = max(SD_PER_MEDIAN * np.median(misses), floor)

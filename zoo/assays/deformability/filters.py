@@ -11,12 +11,14 @@ PARTIAL = "outlined in part"
 DEBRIS = "too small"
 SHORT = "does not cross the channel"
 FLEETING = "seen in too few frames"
+NOWHERE = "begins in the middle"
 HIDDEN = "not seen clearly"
 CONCAVE = "not convex"
 OFF_AXIS = "off the axis"
 OUTLIER = "size outlier"
 
 FEWEST_FRAMES = 3
+ENTRY_SHARE = 0.15  # of the picture
 MERGED_AREA, CLIPPED_AREA = 0.25, 0.06
 LONGEST_BLIND_STRETCH = 3.5
 """In the cell's largest steps: more, and a peak may be missed."""
@@ -54,9 +56,15 @@ def course(tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[floa
             / (frame.filter(within).last() - frame.filter(within).first())
         ).fill_nan(None),
         y_um=pl.coalesce(pl.col("y_um").filter(within).mean(), pl.col("y_um").mean()),
-        hull_ratio=pl.col("hull_ratio").filter(within & is_clear).max(),
+        # Another channel may squeeze a cell out of shape for a while.
+        hull_ratio=pl.col("hull_ratio").filter(within & is_clear).quantile(1.0 if length_um else 0.0),
         edge_width_um=pl.col("edge_width_um").median(),
         touches_other=pl.col("touches_other").any(),
+        _entry=x.first()
+        - picture_um[0]
+        - ENTRY_SHARE * (picture_um[1] - picture_um[0])
+        - x.diff().get(1, null_on_oob=True)
+        - reach,
         _step=(x.diff() / frame.diff()).max(),
         _ends=pl.max_horizontal(x.min() - start, stop - x.max()),
         _blind=pl.max_horizontal(clear_x.diff().max(), ends),
@@ -74,6 +82,7 @@ def judged(cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bo
         faults[HIDDEN] = is_incomplete | (pl.col("_blind") > LONGEST_BLIND_STRETCH * step)
     elif not settings.events:
         faults[FLEETING] = pl.col("frames") < FEWEST_FRAMES
+        faults[NOWHERE] = (pl.col("first_frame") > 0) & (pl.col("_entry") > 0)
     faults[CONCAVE] = pl.col("hull_ratio") > settings.max_hull_ratio
     if has_channel:
         faults[OFF_AXIS] = pl.col("y_um").abs() > settings.max_offset_um

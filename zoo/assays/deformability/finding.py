@@ -101,7 +101,6 @@ class Finder:
                     at_border[:, 0],
                     cells[:, rays.EDGE_WIDTH] * self.binning,
                 )
-                # The network sees each window at full contrast, and so outlines the faintest shadows too.
                 parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.faintest)))
         return parts, boxes[too_tight]
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from zoo.assays.deformability.background import Background
+from zoo.assays.deformability.background import FEWEST_EVENTS, FEWEST_FRAMES, Background
 from zoo.assays.deformability.finding import Finder, Views
 from zoo.io.video import Video
 from zoo.processing.encoders.channel import binned, finite
@@ -18,8 +18,6 @@ STRETCH_PIXELS = 2**28
 STRETCH_FRAMES = (64, 2048)
 CHUNK_PIXELS = 2**25
 BACKGROUND_FRAMES = 48
-FEWEST_FRAMES, FEWEST_EVENTS = 5, 16
-"""For a background. Events are caught at one place, so it takes more of them."""
 
 
 @dataclass(frozen=True)

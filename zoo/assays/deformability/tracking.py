@@ -16,10 +16,16 @@ TIME, X, Y, SIZE, RATE, STEP, AGE, FRAME, ID = range(9)
 
 def flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
     """1 if x grows with time, else -1."""
-    views = [values[:TRIAL_VIEWS] for values in (frame, x_um, y_um, radius_um)]
-    # To one step, a cell that follows another may seem to go back. Whole tracks form only the right way.
-    right, left = (link(views[0], way * views[1], *views[2:]).max(initial=0) for way in (1, -1))
-    return -1 if left < right or (left == right and _moves(*views, backwards=True)[1].sum() < 0) else 1
+    frame, x_um, y_um, radius_um = (values[:TRIAL_VIEWS] for values in (frame, x_um, y_um, radius_um))
+
+    def advances(way: int) -> int:
+        ids = link(frame, way * x_um, y_um, radius_um)
+        order = np.argsort(ids, kind="stable")
+        is_next = (np.diff(ids[order]) == 0) & (np.diff(frame[order]) == 1)
+        return int(np.count_nonzero(is_next & (way * np.diff(x_um[order]) > STILL_UM)))
+
+    # For one step, a cell that follows another may seem to go back. Whole tracks form only the right way.
+    return max((1, -1), key=advances)
 
 
 def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
@@ -44,7 +50,7 @@ def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.nd
 
 
 def _moves(
-    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray, backwards: bool = False
+    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The middle and length of the step from each view to the most similar one in the next frame."""
     first, stop = np.searchsorted(frame, frame + 1), np.searchsorted(frame, frame + 2)
@@ -57,7 +63,7 @@ def _moves(
         cost = np.abs(y_um[other] - y_um) / 0.4 + np.abs(sizes) / 0.02 + np.abs(step) / radius_um
         # Of cells that look alike, the one that holds the same place in the queue.
         cost -= QUEUE_BONUS * ((stop - first == company) & (offset == place_in_frame))
-        is_better = (backwards | (step > -STILL_UM)) & (first + offset < stop) & (cost < least)
+        is_better = (step > -STILL_UM) & (first + offset < stop) & (cost < least)
         steps[is_better], least[is_better] = step[is_better], cost[is_better]
     moves = np.abs(steps) > STILL_UM
     return (x_um + steps / 2)[moves], steps[moves]

@@ -17,6 +17,8 @@ from zoo.processing.samples import Samples
 BINNING = 2
 """Of a frame whose pixel size is unknown."""
 WORKING_PIXEL_UM = 0.6
+FAINTEST = 0.025
+"""Of the grey level. The network sees each window at full contrast, and outlines fainter shadows too."""
 FLATTENING = (
     "Subtract the empty channel or, failing that, each row's median. "
     "Average squares of pixels, so that one is {} to {} um wide. "
