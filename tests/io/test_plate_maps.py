@@ -85,3 +85,9 @@ def test_the_real_map_agrees_with_its_table(real_data):
     )
     assert xml.select("well", "treatment", "condition").equals(table.select("well", "treatment", "condition"))
     assert xml["dose"].to_list() == pytest.approx(table["dose"].to_list())
+
+
+@pytest.mark.parametrize("header", ["well,drug,dose,unit", "Well ID,Compound,Concentration,Units"])
+def test_a_plain_column_of_units_belongs_to_the_doses(read, header):
+    wells = read(f"{header}\nB2,taxol,10,nM\nB3,taxol,10,µM\n")
+    assert wells.select("dose", "dose_unit").rows() == [(10, "nM"), (10, "uM")]

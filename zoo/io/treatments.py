@@ -92,6 +92,8 @@ def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
     matches = (form.fullmatch(column) for form in _DOSE_COLUMNS for column in table.columns)
     if match := next(filter(None, matches), None):
         sources["dose"] = match.string
+        if "dose_unit" not in sources and (plain := _plain_unit_column(table, match.string)):
+            sources["dose_unit"], columns["dose_unit"] = plain, without_blanks(table.text(plain))
         doses, stated = _doses(table, match.string), dose_unit(match[2] or match[3] or None)
         units = (
             [pl.Series(map(dose_unit, columns["dose_unit"]), dtype=pl.String)]
@@ -104,6 +106,16 @@ def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
             dose_unit=pl.coalesce(doses["dose_unit"], *units, pl.lit(stated, pl.String), "dose_unit"),
         )
     return with_design_columns(design), list(sources.values())
+
+
+def _plain_unit_column(table: Table, doses: str) -> str | None:
+    """A column "unit" may be a measurement's. It is the doses' if it follows them, or is plainly molar."""
+    if (column := table.find("unit", "units")) is None:
+        return None
+    follows = table.columns.index(column) == table.columns.index(doses) + 1
+    form = f"(?i){_UNIT}" if follows else "[pnuµμm]?M|[pnuµμm]?g/[uµμm]?[lL]"
+    units = without_blanks(table.text(column)).drop_nulls().unique()
+    return column if any(re.fullmatch(form, unit) for unit in units) else None
 
 
 def with_design_columns(table: pl.DataFrame) -> pl.DataFrame:

@@ -258,3 +258,18 @@ def test_real_holograms_give_positive_cells_on_a_flat_background(real_data, name
     )
     assert np.median(phase[labels > 0]) > 1.5
     assert np.median(np.abs(phase[labels == 0])) < 0.3  # speckle, and halos round the red cells
+
+
+def test_a_cell_beyond_the_focus_range_is_not_given_a_low_mass():
+    path = saved(hologram(CELL, defocus_um=14))
+    assert analyzed(path, focus_range_um=8).tables["views"]["reason"].to_list() == ["beyond the focus range"]
+
+
+def test_a_bubble_or_a_hot_pixel_does_not_spoil_a_phase_map():
+    cells = [sphere((160, 400), (80, x), peak_rad=2) for x in (70, 200)]
+    phase = sum(cells) - sphere((160, 400), (80, 330), peak_rad=3.5)
+    phase += np.random.default_rng(0).normal(0, 0.02, phase.shape).astype("f4")
+    assert masses(saved(phase)) == pytest.approx([mass_pg(cell) for cell in cells], rel=0.03)
+    hot = CELL + np.random.default_rng(0).normal(0, 0.02, CELL.shape).astype("f4")
+    hot[5, 5] = 500
+    assert masses(saved(hot)) == [MASS]

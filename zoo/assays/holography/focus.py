@@ -18,7 +18,8 @@ def refocus(
 ) -> tuple[np.ndarray, float | None]:
     """The light in the plane with the least Tamura coefficient over ``judged``, and how far off that was.
 
-    The background's light must be about 1. If no focus lies within the range, the light stays as it is.
+    The background's light must be about 1. If no focus lies within the range, the light stays as it is;
+    the distance is then infinite if it grows sharper beyond, and else None.
     """
     assert optics.wavelength_nm is not None
     assert optics.medium_index is not None
@@ -47,7 +48,7 @@ def refocus(
         np.argmin(coarse * (1 + _HANDICAP_PER_UM * _COARSE_STEP_UM * abs(np.arange(-reach, reach + 1))))
     )
     if best in (0, 2 * reach):
-        return light, None
+        return light, np.inf if coarse[best] < _WORTHWHILE_NEAR * coarse[reach] else None
     start_um, step_um = (best - reach - 1) * _COARSE_STEP_UM, _COARSE_STEP_UM / _FINER
     fine = scan(start_um, step_um, 2 * _FINER + 1)
     best = int(fine[1:-1].argmin()) + 1

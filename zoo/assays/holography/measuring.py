@@ -83,7 +83,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     if retrieval.sideband is None and settings.phase_scale_rad is None:
         notes.append("No fringes, so read as phase in radians.")
     if retrieval.sideband is None and retrieval.sign < 0:
-        notes.append("The phase was negated, to make the cells positive.")
+        notes.append("The phase was negated, to make the cells positive. invert=true undoes that.")
     return Findings({"views": found, "cells": cells_of(found), "frames": frames}, previews.arrays(), notes)
 
 

@@ -20,6 +20,7 @@ REFERENCE_FRAMES = 16
 _FRAMES_FOR_FRINGES = 3
 _FRAMES_FOR_SIGN = 300
 _CLEAR_SIGN = 0.5  # rad^3: a cell of 3 rad on a fiftieth of the field
+_OVERWHELMING = 5
 _DARK_SHARE = 0.2
 _NOISIEST_RAD, _THICKEST_RAD = 1.0, 60.0
 
@@ -139,7 +140,10 @@ def _has_same_fringes(reference: np.ndarray, carrier: tuple[float, float]) -> bo
 def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, settings: HolographySettings) -> None:
     if settings.phase_scale_rad is not None or (field := maps(frame)) is None:
         return
-    is_too_large = noise_rad(field.phase) > _NOISIEST_RAD or np.abs(field.phase).max() > _THICKEST_RAD
+    is_too_large = (
+        noise_rad(field.phase) > _NOISIEST_RAD
+        or np.abs(cv2.medianBlur(field.phase.astype(np.float32), 3)).max() > _THICKEST_RAD
+    )
     if frame.dtype.kind != "f" or is_too_large or np.ptp(_filled(frame)[0]) == 0:
         raise UserError(
             f"{video.path} has no fringes, and its values are not radians. It must be an off-axis hologram "
@@ -149,12 +153,15 @@ def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, settings:
 
 def _sign(video: Video, retrieval: Holograms | PhaseMaps) -> int:
     """Cells delay the light, so the right sign skews the phase upwards."""
-    evidence = 0.0
+    up = down = 0.0
     for field in filter(None, map(retrieval, islice(frames_of(video), _FRAMES_FOR_SIGN))):
         phase = (field.phase if field.given is not None else flatten(field.phase))[::2, ::2].clip(-3, 3)
-        if abs(evidence := evidence + float((phase * phase * phase).mean())) > _CLEAR_SIGN:
+        cubes = phase * phase * phase
+        up, down = up + float(cubes.clip(min=0).mean()), down - float(cubes.clip(max=0).mean())
+        if abs(up - down) > _CLEAR_SIGN:
             break
-    return -1 if evidence < 0 else 1
+    # A ready map has a sign already, which one bubble among its cells must not overturn.
+    return -1 if down > up * (1 if retrieval.sideband else _OVERWHELMING) else 1
 
 
 def _filled(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:

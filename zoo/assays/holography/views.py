@@ -101,6 +101,8 @@ class ViewFinder:
             if self.settings.flatten and len(around) > area / 4:
                 phase = phase - np.median(around)
             fault = "too steep" if self._has_slipped(field, window, phase, to_own <= 2 * reach) else None
+            if defocus_um == np.inf:  # its mass would be too low
+                defocus_um, fault = None, "beyond the focus range"
             # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
             if len(rim := phase[is_clear & (to_own < reach + 2)]):
                 territory &= seed | (phase > _HALO_MARGIN * peak_of(rim))
@@ -131,7 +133,7 @@ class ViewFinder:
         light, defocus_um = refocus(
             light, judged, step * self.pixel_um, self.optics, self.settings.focus_range_um
         )
-        if not defocus_um:
+        if not defocus_um or defocus_um == np.inf:
             return field.phase[window], defocus_um
         phase = unwrap(np.angle(light), np.abs(light))
         phase -= TURN * np.rint(np.median(phase - before) / TURN)

@@ -46,7 +46,10 @@ def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
         if series["dose"].n_unique() >= FEWEST_DOSES:
             rows.append(_fitted(series, controls_of(series, known)))
             if lost := sorted(set(dosed["dose"]) - set(series["dose"])):
-                rows[-1]["statement"] += f" Nothing was measured at the doses {listed(map(_digits, lost))}."
+                rows[-1]["statement"] += (
+                    f" Nothing was measured at the doses {listed(map(_digits, lost))}, so they take no part. "
+                    "If the drug dissolved those spheroids, it is stronger than this says."
+                )
     return pl.DataFrame(rows, _SCHEMA)
 
 

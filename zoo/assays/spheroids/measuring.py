@@ -129,6 +129,8 @@ def _fluorescence(
     window = picture.channels[:, *spheroid.window]
     dark = _dark_channels(picture, settings)
     if picture.is_colour and len(window) == 1:
+        if chosen in COLOURS:  # the dye was named, so this is an overlay without any
+            return hypoxia.profile(np.zeros_like(window[0]), spheroid, hypoxia.OVERLAY)
         return {"_source": hypoxia.GREY}
     dye = _named_channel(file, picture, chosen) if chosen != "auto" and len(window) > 1 else None
     if picture.is_colour and not dark:

@@ -50,10 +50,14 @@ def forecast_table(outcomes: dict[Well, Outcome]) -> pl.DataFrame:
 
 def target_of(settings: SpheroidSettings, wells: list[Well]) -> float | None:
     diameter = settings.target_diameter_um
+    if diameter and all(
+        well.facts["unit"] == "um" and "diam" in well.facts["metric"].lower() for well in wells
+    ):
+        return diameter
     area = math.pi / 4 * diameter**2 if diameter else settings.target_area_um2
     if area and any(well.facts["unit"] != SQUARE_MICROMETRES for well in wells):
         raise UserError(
-            "The sizes are not in micrometres. Give pixel_size_um=, or target_value= in their own unit."
+            "The sizes are not areas in um^2. Give pixel_size_um=, or target_value= in their own unit."
         )
     return area or settings.target_value
 
