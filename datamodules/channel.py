@@ -2,19 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain, count, islice
-from typing import Annotated
 
 import cv2
 import numpy as np
 import polars as pl
 import torch
-from pydantic import Field
 
 from zoo.assays.deformability.looks import Rng, log_uniform
 from zoo.assays.deformability.scenes import random_scene
-from zoo.datamodules.base import ZooDataModule
-from zoo.datamodules.segmentation import Crops, SegmentationData
+from zoo.datamodules.segmentation import Crops, DrawnBatches, PartlySimulatedData
 from zoo.processing.encoders.channel import (
     BINNING,
     ChannelEncoder,
@@ -35,11 +31,8 @@ View = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 @dataclass(eq=False, kw_only=True)
-class ChannelData(SegmentationData):
+class ChannelData(PartlySimulatedData):
     tags_simulated = False
-
-    simulated_share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    """Of the training views. With them, a few outlines from one microscope do not undo all others."""
 
     def read(self) -> Samples:
         self.encoder = self.encoder or ChannelEncoder()
@@ -57,45 +50,26 @@ class ChannelData(SegmentationData):
     def input_shape(self) -> list[int]:
         return [1, 64, 64]
 
-    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
-        ZooDataModule.prepare(self, train, validation)
-
-    def train_dataloader(self) -> "Windows":  # type: ignore[override]
-        share = 1.0 if self.path is None else self.simulated_share
-        return Windows(self, self.train, self.steps_per_epoch, share, fresh_each_epoch=True)
-
-    def val_dataloader(self) -> "Windows":  # type: ignore[override]
-        return Windows(self, self.validation, max(1, self.steps_per_epoch // 25), 0.0, fresh_each_epoch=False)
+    def loader(self, chosen: Samples, is_training: bool) -> "Windows":
+        return Windows(self, chosen, is_training)
 
 
-class Windows:
+class Windows(DrawnBatches):
     """Batches of one of ``SHAPES`` each."""
 
-    def __init__(
-        self,
-        data: ChannelData,
-        positions: np.ndarray,
-        steps: int,
-        simulated_share: float,
-        fresh_each_epoch: bool,
-    ) -> None:
-        self.data, self.steps = data, steps
-        self.simulated_share, self.fresh_each_epoch = simulated_share, fresh_each_epoch
-        chosen = data.samples.take(positions)
+    def __init__(self, data: ChannelData, chosen: Samples, is_training: bool) -> None:
+        super().__init__(data, is_training)
+        self.simulated_share = data.share_for(is_training)
         self.sources = list(zip(map(without_background, chosen.inputs), chosen.targets, strict=True))
 
-    def __len__(self) -> int:
-        return self.steps
-
-    def __iter__(self) -> Iterator[Crops]:
-        epoch, rank, _ = self.data.epoch_and_share
-        rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.fresh_each_epoch])
-        yield from islice(chain.from_iterable(self._round(rng) for _ in count()), self.steps)
+    def batches(self, rng: Rng) -> Iterator[Crops]:
+        while True:
+            yield from self._round(rng)
 
     def _round(self, rng: Rng) -> Iterator[Crops]:
         """Drawing a batch costs more than learning from it, so each is shown in its four mirrorings."""
         batches = []
-        for shape in SHAPES * (1 + (self.steps > 40)):
+        for shape in SHAPES * (1 + (len(self) > 40)):
             crops = [self._crop(shape, rng) for _ in range(self.data.batch_size)]
             batches.append(Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))))
         for at in rng.permutation(len(MIRRORS) * len(batches)):

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 import polars as pl
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor
 
 from zoo.datamodules.arrays import SUBSETS
@@ -96,22 +97,55 @@ class SegmentationData(ZooDataModule):
             dark_objects=bool(sum(contrasts) < 0),
         )
 
-    def train_dataloader(self) -> "CropBatches":
-        return CropBatches(self, self.train, self.steps_per_epoch, fresh_each_epoch=True)
+    def loader(self, chosen: Samples, is_training: bool) -> "DrawnBatches":
+        return CropBatches(self, chosen, is_training)
 
-    def val_dataloader(self) -> "CropBatches":
-        return CropBatches(self, self.validation, max(1, self.steps_per_epoch // 25), fresh_each_epoch=False)
+    def train_dataloader(self) -> "DrawnBatches":
+        return self.loader(self.samples.take(self.train), is_training=True)
+
+    def val_dataloader(self) -> "DrawnBatches":
+        return self.loader(self.samples.take(self.validation), is_training=False)
 
 
-class CropBatches:
-    """Random crops. Images with more objects are drawn a little more often."""
+@dataclass(eq=False, kw_only=True)
+class PartlySimulatedData(SegmentationData):
+    """Its loader mixes in simulated views that are never seen twice. Without a path, it has no others."""
 
-    def __init__(
-        self, data: SegmentationData, positions: np.ndarray, steps: int, fresh_each_epoch: bool
-    ) -> None:
+    simulated_share: Annotated[float, Field(ge=0, le=1)] = 0.5
+    """Of the training views. With them, a few outlines of one microscope do not undo all others."""
+
+    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
+        ZooDataModule.prepare(self, train, validation)
+
+    def share_for(self, is_training: bool) -> float:
+        return is_training * (1.0 if self.path is None else self.simulated_share)
+
+
+class DrawnBatches:
+    """Random batches: new ones in each epoch of training, and always the same few to validate."""
+
+    def __init__(self, data: SegmentationData, is_training: bool) -> None:
+        self.data, self.is_training = data, is_training
+
+    def batches(self, rng: np.random.Generator) -> Iterator[Any]:
+        """Without end."""
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        return self.data.steps_per_epoch if self.is_training else max(1, self.data.steps_per_epoch // 25)
+
+    def __iter__(self) -> Iterator[Any]:
+        epoch, rank, _ = self.data.epoch_and_share
+        rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.is_training])
+        return islice(self.batches(rng), len(self))
+
+
+class CropBatches(DrawnBatches):
+    """Images with more objects are drawn a little more often."""
+
+    def __init__(self, data: SegmentationData, chosen: Samples, is_training: bool) -> None:
+        super().__init__(data, is_training)
         assert isinstance(data.encoder, PlaneEncoder)
-        self.data, self.steps, self.fresh_each_epoch = data, steps, fresh_each_epoch
-        chosen = data.samples.take(positions)
         self.sources = [
             LabelledImage.of(data.encoder.bright(image), labels, shrink=data.sampler.diameter_px is not None)
             for image, labels in zip(chosen.inputs, chosen.targets, strict=True)
@@ -119,13 +153,8 @@ class CropBatches:
         weights = np.array([(len(source.anchors) + 2) ** 0.3 for source in self.sources])
         self.chances = weights / weights.sum()
 
-    def __len__(self) -> int:
-        return self.steps
-
-    def __iter__(self) -> Iterator[Crops]:
-        epoch, rank, _ = self.data.epoch_and_share
-        rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.fresh_each_epoch])
-        for _ in range(self.steps):
+    def batches(self, rng: np.random.Generator) -> Iterator[Crops]:
+        while True:
             drawn = rng.choice(len(self.sources), self.data.batch_size, p=self.chances)
             crops = [self._crop(self.sources[index], rng) for index in drawn]
             yield Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)))

@@ -2,19 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Annotated
 
 import cv2
 import numpy as np
 import polars as pl
 import torch
-from pydantic import Field
 from torch import Tensor
 
 from zoo.assays.spheroids.looks import log_uniform, mottle
 from zoo.assays.spheroids.scenes import random_scene
-from zoo.datamodules.base import ZooDataModule
-from zoo.datamodules.segmentation import SegmentationData
+from zoo.datamodules.segmentation import DrawnBatches, PartlySimulatedData
 from zoo.processing.encoders.wells import WellEncoder, standardise
 from zoo.processing.intensity import resize
 from zoo.processing.samples import Samples
@@ -26,10 +23,7 @@ CLOSE_UP_SHARE = 0.55
 
 
 @dataclass(eq=False, kw_only=True)
-class WellData(SegmentationData):
-    simulated_share: Annotated[float, Field(ge=0, le=1)] = 0.5
-    """Of the training views. With them, a few outlines of one microscope do not undo all others."""
-
+class WellData(PartlySimulatedData):
     def read(self) -> Samples:
         self.encoder = self.encoder or WellEncoder()
         if self.path is not None:
@@ -48,40 +42,20 @@ class WellData(SegmentationData):
     def n_outputs(self) -> int:
         return 1
 
-    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
-        ZooDataModule.prepare(self, train, validation)
-
-    def train_dataloader(self) -> "Views":  # type: ignore[override]
-        share = 1.0 if self.path is None else self.simulated_share
-        return Views(self, self.train, self.steps_per_epoch, share, fresh_each_epoch=True)
-
-    def val_dataloader(self) -> "Views":  # type: ignore[override]
-        return Views(self, self.validation, max(1, self.steps_per_epoch // 25), 0.0, fresh_each_epoch=False)
+    def loader(self, chosen: Samples, is_training: bool) -> "Views":
+        return Views(self, chosen, is_training)
 
 
-class Views:
+class Views(DrawnBatches):
     """Batches of whole wells and close-ups, as ``zoo.processing.silhouettes`` shows them to the network."""
 
-    def __init__(
-        self,
-        data: WellData,
-        positions: np.ndarray,
-        steps: int,
-        simulated_share: float,
-        fresh_each_epoch: bool,
-    ) -> None:
-        self.data, self.steps = data, steps
-        self.simulated_share, self.fresh_each_epoch = simulated_share, fresh_each_epoch
-        chosen = data.samples.take(positions)
+    def __init__(self, data: WellData, chosen: Samples, is_training: bool) -> None:
+        super().__init__(data, is_training)
+        self.simulated_share = data.share_for(is_training)
         self.sources = [_shrunk(*pair) for pair in zip(chosen.inputs, chosen.targets, strict=True)]
 
-    def __len__(self) -> int:
-        return self.steps
-
-    def __iter__(self) -> Iterator[tuple[Tensor, ...]]:
-        epoch, rank, _ = self.data.epoch_and_share
-        rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.fresh_each_epoch])
-        for _ in range(self.steps):
+    def batches(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, ...]]:
+        while True:
             views = [self._view(rng) for _ in range(self.data.batch_size)]
             yield tuple(torch.from_numpy(np.stack(part)[:, None]) for part in zip(*views, strict=True))
 

@@ -13,7 +13,7 @@ Overrides = Mapping[str, Any]
 
 
 def setting(default: Any, description: str, **more: Any) -> Any:
-    """A dataclass field with its help text. ``more`` may hold pydantic's ``gt``, ``ge``, ``lt`` and ``le``."""
+    """A dataclass field with its help text. ``more`` may be pydantic's ``gt``, ``ge``, ``lt`` and ``le``."""
     metadata = {"description": description, **more}
     if isinstance(default, list | dict):
         return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)

@@ -94,7 +94,7 @@ def read_labels(path: str | Path) -> np.ndarray:
 
 
 def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) -> None:
-    """Save (Y, X), (Z, Y, X) or (T, Z, Y, X) labels as a compressed TIFF: 16-bit, 32 if need be, 8 if they are."""
+    """Save (Y, X), (Z, Y, X) or (T, Z, Y, X) labels as a compressed TIFF: 16-bit, unless 8 or too many."""
     import tifffile
 
     dtype = np.dtype(np.uint16 if labels.max(initial=0) <= np.iinfo(np.uint16).max else np.uint32)
