@@ -167,7 +167,8 @@ class Experiment:
                 f"init={spec.name} is another kind of model: use experiment={spec.name.split('.')[0]}."
             )
         inherited = {"model": without_download(spec.architecture)}
-        if spec.kind in OUTLINERS and spec.datamodule["_target_"] != self.config["data"]["_target_"]:
+        reader = self.config["data"]["_target_"]
+        if spec.kind in OUTLINERS and reader.startswith("zoo.") and reader != spec.datamodule["_target_"]:
             # The network has learnt from other inputs and maps than this experiment would give it.
             known = inspect.signature(target_of(spec.datamodule, "data")).parameters
             data = {key: value for key, value in self.config["data"].items() if key in known}
