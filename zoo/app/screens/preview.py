@@ -92,7 +92,7 @@ class PreviewScreen:
                 self._stage()
             with box("side stack"):
                 self._panel = box("stack grow")
-                action("Run the batch", lambda: go("Run"), "arrow_forward", main=True)
+                action("On to the batch", lambda: go("Run"), "arrow_forward", main=True)
         self._latest = Latest(self._look, self._show, middle)
         ui.timer(0, self._latest.refresh, once=True)
 

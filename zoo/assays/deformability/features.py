@@ -65,7 +65,7 @@ def track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl
     )
     peak, later_peak, least = pl.col("ar_r1"), pl.col("ar_r3"), pl.col("ar_cavity")
     cells = cells.with_columns(ar_r1_minus_r3=peak - later_peak, rd1=peak - least, rd2=later_peak - least)
-    return cells.select("cell_id", *PAPER_FEATURES, "ar_cavity", *SHAPE, *extremes)
+    return cells.select("cell_id", *SHAPE, *PAPER_FEATURES, "ar_cavity", *extremes)
 
 
 def with_moments(cells: pl.DataFrame, radii_um: np.ndarray) -> pl.DataFrame:

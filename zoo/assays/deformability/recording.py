@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.deformability.channel import Walls, find_walls
-from zoo.assays.deformability.features import hull_ratios, track_features, with_moments
+from zoo.assays.deformability.features import PAPER_FEATURES, SHAPE, hull_ratios, track_features, with_moments
 from zoo.assays.deformability.filters import course, judged, view_reasons
 from zoo.assays.deformability.finding import Views
 from zoo.assays.deformability.scanning import Scan
@@ -85,9 +85,9 @@ def tabulate(
     zones_um = None if layout.walls.start_um is None else settings.zones_um
     features = with_moments(track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
     edges_um = np.sort(layout.to_channel(np.array([0j, shape[1]])).real)
-    cells = course(tracks, sum(zones_um) if zones_um else None, tuple(edges_um)).join(
-        features, "cell_id", "left", maintain_order="left"
-    )
+    cells = course(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
+    cells = cells.join(features, "cell_id", "left", maintain_order="left")
+    cells = cells.select("cell_id", *SHAPE, *PAPER_FEATURES, pl.exclude("cell_id", *SHAPE, *PAPER_FEATURES))
     stored = radii_um[tracks["_row"].to_numpy(), :: rays // STORED_RAYS].round(3)
     tracks = tracks.drop("_row").hstack(pl.DataFrame(stored, RADII, orient="row"))
     return Recording(layout, tracks, judged(cells, settings, has_channel=zones_um is not None))

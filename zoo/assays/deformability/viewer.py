@@ -32,6 +32,8 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     given = with_camera_file(file, given)
     with open_video(file, given.frame_shape, given.bits) as video:
         settings = calibrated(video, given)
+    if not video.count:
+        raise UserError(f"{file.path} holds no frame.")
     slow = Slow.ignoring(file, settings, *_AFTER_SCANNING)
 
     @lru_cache(maxsize=2)
@@ -97,6 +99,6 @@ def _scanned(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, 
 VIEWER = Viewer(
     preview,
     Sample({"runs": "3", "frames": "200", "cells_per_frame": "1.5", "pixel_size_um": "0.4"}, "recordings"),
-    plotted=("cells", "radius_um", "ar_r1"),
+    plotted=("cells", "area_um2", "deformability"),
     compared=("cells", {"value": "ar_r1"}),
 )
