@@ -19,7 +19,7 @@ from zoo.assays.spheroids.pairing import gather, is_image
 from zoo.assays.spheroids.planning import forecast_table, leaves_band, plan, target_of
 from zoo.assays.spheroids.plate import assemble, published
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.wells import FACTS, Well, wells_of
+from zoo.assays.spheroids.wells import FACTS, GROUP, Well, wells_of
 from zoo.errors import listed
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES
@@ -84,6 +84,13 @@ def _wells_table(
         .unique(maintain_order=True)
         .str.join("; "),
     )
+    # One name for the wells that are alike, so that a comparison pools no doses or densities.
+    amount = pl.concat_str(
+        pl.col("dose").cast(pl.String).str.strip_suffix(".0"), "dose_unit", separator=" ", ignore_nulls=True
+    )
+    varied = [name for name in GROUP[1:] if table[name].n_unique() > 1]
+    parts = ["treatment", pl.when(pl.col("dose") > 0).then(amount), *varied]
+    table = table.with_columns(arm=pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None))
     if outcomes:
         rows: list[dict[str, Any]] = [
             {

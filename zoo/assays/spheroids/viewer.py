@@ -75,5 +75,5 @@ VIEWER = Viewer(
         {"pixel_size_um": "5", "plate_map": "{folder}/plate_map.csv"},
     ),
     plotted=("sizes", "hours", "area_um2"),
-    compared=("wells", {"value": "last_value", "by": "treatment"}),
+    compared=("wells", {"value": "last_value", "by": "arm"}),
 )
