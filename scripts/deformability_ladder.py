@@ -44,7 +44,7 @@ def score(experiment: str, path: Path, features: list[str] | None, output: Path)
     result = zoo.crossval(experiment, settings, output)
     lower, upper = result.metrics["intervals"]["balanced_accuracy"]
     split = (
-        "by run"
+        "by group"
         if "group" in result.tables["predictions"] and result.tables["predictions"]["group"].count()
         else "at random"
     )

@@ -1,6 +1,8 @@
 """The entry point. It imports no more than the command needs, so that help is instant."""
 
 import argparse
+import atexit
+import gc
 import io
 import os
 import sys
@@ -17,6 +19,10 @@ EXIT_WRONG_CALL, EXIT_INTERRUPTED = 2, 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        # The collector would search the libraries' objects again and again: a tenth of a short run.
+        gc.set_threshold(50_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal lacks
         sys.stdout.reconfigure(errors="replace")
     if (here := str(Path.cwd())) not in sys.path:  # so that _target_ finds a user's modules
