@@ -178,16 +178,17 @@ def rcnn(folder: Path, settings: Settings) -> None:
 
 
 def memory(folder: Path, settings: Settings) -> None:
-    """Time and peak memory as the recording grows. The longest is the paper's 8 seconds."""
-    for frames in (2000, 8000, USUAL_FRAMES, 88_000):
-        seconds, peak_gb = _analyze(raw := _long_recording(folder, frames), folder, settings)
+    """Time and peak memory as the recording grows, from the page cache."""
+    for frames in (4000, 40_000, 64_000):
+        raw = _long_recording(folder, frames)
+        seconds, peak_gb = min(_analyze(raw, folder, settings) for _ in range(2))
         print(f"{frames} frames: {seconds:.1f} s, {frames / seconds:,.0f} a second, {peak_gb:.2f} GB")
         raw.unlink()
 
 
 def disk(folder: Path, settings: Settings) -> None:
     """From a cold disk, beside a plain read (Linux)."""
-    raw = _long_recording(folder, 3 * USUAL_FRAMES)
+    raw = _long_recording(folder, 2 * USUAL_FRAMES)
 
     def cold(work: Callable[[], object]) -> float:
         with raw.open("rb") as file:
