@@ -62,7 +62,7 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     if cells["kept"].sum() < cells.height / 4:
         advice = "" if settings.events else " If the frames are separate events, add events=true."
         notes.append(
-            f"Most cells are dropped, chiefly as '{cells['reason'].drop_nulls().mode().min()}'.{advice}"
+            f"Most cells are dropped, chiefly as '{cells['reason'].drop_nulls().mode().sort()[0]}'.{advice}"
         )
     return Findings(tables, pictures, notes)
 
