@@ -44,7 +44,7 @@ def film(cells, frames, seed=0, body=-0.2, noise=0.015, walls=True, flicker=0.04
             stretch = cell.aspect_ratio(cell.x_um(frame)) ** 0.5
             outside_um = np.hypot(along / stretch, across * stretch) - cell.radius_um
             if cell.notch:
-                outside_um = np.maximum(outside_um, 4.5 - np.hypot(along, across - cell.radius_um))
+                outside_um = np.maximum(outside_um, 5.5 - np.hypot(along, across - cell.radius_um))
             light[:, near] *= 1 + body * (1 - np.tanh(outside_um / 0.3)) / 2
         pictures[frame] = light + 2000 * noise * rng.standard_normal(SHAPE, np.float32)
     return pictures

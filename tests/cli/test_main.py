@@ -56,7 +56,7 @@ def test_every_command_has_help(command, cli):
         (["train", "experiment=gru", "seed=1,2"], "-m"),
         (["train", "experiment=gru", "split.test=2"], "less than 1"),
         (["train"], "experiment=NAME"),
-        (["train", "experiment=logistic"], "data.path"),
+        (["train", "experiment=unet"], "data.path"),
         (["train", *LOGISTIC, "data.path=cells.csv", "data.label=lable"], "Did you mean label"),
         (["train", *LOGISTIC, "data.path=cells.csv", "data.features=[siez]"], "Did you mean size"),
         (["train", *LOGISTIC, "data.path=cells.csv", "data.group=rum"], "Did you mean run"),
