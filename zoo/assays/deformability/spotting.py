@@ -8,6 +8,7 @@ TILE_PX = 4
 # A tile's energy is chi-squared with four degrees of freedom. Noise passes WARM once in 10,000 tiles.
 WARM = 24.0
 LEAST_ENERGY = 120.0
+FRINGE_SHARE = 0.04
 GAP_TILES = 2
 GAIN_PIXELS = 160
 MOST_GAIN = 8
@@ -117,10 +118,15 @@ def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) ->
                 rows[y] += energy[y, x] if energy[y, x] > WARM else np.float32(0)
         top, bottom = _next_run(rows, 0)
         while top < bottom:
-            if rows[top:bottom].sum() > LEAST_ENERGY:
+            total = rows[top:bottom].sum()
+            if total > LEAST_ENERGY:
+                # A halo's last glow would only enlarge the window, and so the network's work.
+                faint = FRINGE_SHARE * total
                 boxes[count, 0] = frame
-                for column, edge in enumerate((top, left, bottom, right)):
-                    boxes[count, column + 1] = edge * TILE_PX
+                boxes[count, 1] = (top + (rows[top] < faint)) * TILE_PX
+                boxes[count, 2] = (left + (columns[left] < faint)) * TILE_PX
+                boxes[count, 3] = (bottom - (rows[bottom - 1] < faint)) * TILE_PX
+                boxes[count, 4] = (right - (columns[right - 1] < faint)) * TILE_PX
                 count += 1
             top, bottom = _next_run(rows, bottom)
         left, right = _next_run(columns, right)
