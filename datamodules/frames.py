@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveInt
 
-from zoo.assays.deformability.looks import Rng, log_uniform
+from zoo.assays.deformability.looks import Rng
 from zoo.assays.deformability.scenes import random_scene
 from zoo.datamodules.arrays import ArrayDataModule
 from zoo.datamodules.images import read_labelled
+from zoo.processing.chance import log_uniform
 from zoo.processing.encoders.channel import BINNING, FrameEncoder
 from zoo.processing.samples import Samples
 

@@ -9,9 +9,10 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from zoo.assays.spheroids.looks import log_uniform, mottle
+from zoo.assays.spheroids.looks import mottle
 from zoo.assays.spheroids.scenes import random_scene
 from zoo.datamodules.segmentation import DrawnBatches, PartlySimulatedData
+from zoo.processing.chance import log_uniform
 from zoo.processing.encoders.wells import WellEncoder, standardise
 from zoo.processing.intensity import resize
 from zoo.processing.samples import Samples

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 from skimage.measure import label as split_into_connected
 
+from zoo.processing.chance import clouds
 from zoo.processing.fields import SIZE_UNIT_PX, typical_diameter
 from zoo.processing.intensity import Levels, resize
 from zoo.settings import setting
@@ -123,15 +124,15 @@ def _degrade(image: np.ndarray, diameter: float, rng: np.random.Generator) -> np
     if rng.random() < 0.4:
         image = np.sign(image) * np.abs(image) ** 2 ** rng.uniform(-0.5, 0.5)
     if rng.random() < 0.4:  # uneven staining and illumination
-        image = image * 2 ** (rng.uniform(0.2, 0.8) * _clouds(image.shape, 2.5 * diameter, rng))
+        image = image * 2 ** (rng.uniform(0.2, 0.8) * clouds(rng, image.shape, 2.5 * diameter))
     if rng.random() < 0.15:  # coarse chromatin
-        image = image * 2 ** (rng.uniform(0.1, 0.4) * _clouds(image.shape, diameter / 5, rng))
+        image = image * 2 ** (rng.uniform(0.1, 0.4) * clouds(rng, image.shape, diameter / 5))
     if rng.random() < 0.15:
         image = np.minimum(image, rng.uniform(0.5, 1))
     if rng.random() < 0.4:
         image = _blur(image, diameter * rng.uniform(0.02, 0.11))
     if rng.random() < 0.4:
-        image = image + rng.uniform(0, 0.25) * (1 + 0.5 * _clouds(image.shape, 6 * diameter, rng))
+        image = image + rng.uniform(0, 0.25) * (1 + 0.5 * clouds(rng, image.shape, 6 * diameter))
     if rng.random() < 0.6:
         brightness = max(float(np.quantile(image[::4, ::4], 0.98)), 0.1)
         variance = rng.uniform(0.1, 1) + rng.uniform(0, 2) * np.maximum(image / brightness, 0)
@@ -146,7 +147,7 @@ def _empty_field(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray
     if rng.random() < 0.3:
         image = rng.poisson(2 ** rng.uniform(-7, 2), shape).astype(np.float32)
     if rng.random() < 0.5:
-        image = image + 2 ** rng.uniform(-1, 6) * _clouds(shape, rng.uniform(60, 200), rng)
+        image = image + 2 ** rng.uniform(-1, 6) * clouds(rng, shape, rng.uniform(60, 200))
     if rng.random() < 0.2:
         image = image + rng.uniform(5, 50) * (rng.random(shape) < 0.001)
     side = round(shape[0] * 2 ** rng.uniform(-1, 0))
@@ -159,11 +160,6 @@ def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
     if rng.random() < 0.5:
         noise = _blur(noise, rng.uniform(0.4, 1.0))
     return noise / noise.std()
-
-
-def _clouds(shape: tuple[int, ...], grain_px: float, rng: np.random.Generator) -> np.ndarray:
-    coarse = rng.standard_normal([int(side / grain_px) + 2 for side in shape], dtype=np.float32)
-    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 def _blur(image: np.ndarray, sigma_px: float) -> np.ndarray:

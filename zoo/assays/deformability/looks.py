@@ -6,21 +6,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from zoo.processing.chance import log_uniform
+
 Rng = np.random.Generator
 _TURN = np.linspace(0, 2 * np.pi, 1025)
 
 
-def log_uniform(rng: Rng, low: float, high: float) -> float:
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
-
-
 def blurred(image: np.ndarray, sigma_px: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px > 0.25 else image
-
-
-def mottle(rng: Rng, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
-    coarse = rng.standard_normal([int(side / grain_px) + 2 for side in shape], dtype=np.float32)
-    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
 @dataclass(frozen=True)

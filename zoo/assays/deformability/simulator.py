@@ -9,11 +9,12 @@ import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
 from zoo.assays.deformability.filming import Microscope, Passage, film, schedule
-from zoo.assays.deformability.looks import Look, log_uniform
+from zoo.assays.deformability.looks import Look
 from zoo.assays.deformability.mechanics import CELL_TYPES
 from zoo.errors import UserError, nearest
 from zoo.io.files import write_json
 from zoo.io.videos.writing import write_video
+from zoo.processing.chance import log_uniform
 from zoo.progress import progress
 from zoo.settings import setting
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-import cv2
 import numpy as np
+
+from zoo.processing.chance import clouds, log_uniform
 
 
 @dataclass(frozen=True)
@@ -120,14 +121,9 @@ class Look:
         )
 
 
-def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
-    return float(low * (high / low) ** rng.random())
-
-
 def mottle(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
-    """Smooth noise with a spread of about 1."""
-    coarse = rng.standard_normal([int(side / max(grain_px, 1)) + 2 for side in shape], np.float32)
-    return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)
+    """A small picture's grain may be finer than its pixels."""
+    return clouds(rng, shape, max(grain_px, 1))
 
 
 def ramp(values: np.ndarray) -> np.ndarray:

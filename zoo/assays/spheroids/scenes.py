@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from zoo.assays.spheroids import clutter
-from zoo.assays.spheroids.looks import TURN, Look, along, log_uniform, mottle, polar, ramp, waves
+from zoo.assays.spheroids.looks import TURN, Look, along, mottle, polar, ramp, waves
+from zoo.processing.chance import log_uniform
 
 
 class Body(NamedTuple):

@@ -6,7 +6,6 @@ from typing import Any
 
 import cv2
 import numpy as np
-import polars as pl
 
 from zoo.io.images import IMAGE_SUFFIXES
 from zoo.processing.encoders.base import Encoder
@@ -52,7 +51,7 @@ class FrameEncoder(Encoder):
         return {2: "height", 3: "width"}
 
     def read(self, path: Path) -> Samples:
-        return Samples(PlaneEncoder().read(path).inputs, pl.DataFrame({"sample": [path.name]}))
+        return PlaneEncoder().read(path)
 
     def from_memory(self, data: Any) -> Samples:
         is_film = isinstance(data, np.ndarray) and data.ndim == 3 and data.shape[-1] > 4
