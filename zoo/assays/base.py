@@ -4,11 +4,14 @@ zoo/assays/NAME/pipeline.py     ASSAY = Assay(...)
 zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
 zoo/assays/NAME/viewer.py       VIEWER = Viewer(...), for the app
 zoo/report/NAME.py              def sections(batch: Batch, summary: Summary) -> list[Section]
+
+A user's own assay has its parts in one file, cytozoo_assays/NAME.py, anywhere on Python's path.
 """
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Generic, Literal, TypeVar
 
@@ -17,11 +20,12 @@ import polars as pl
 
 import zoo.assays
 from zoo.errors import UserError, nearest
-from zoo.io.files import InputFile
+from zoo.io.files import InputFile, sha256
 from zoo.settings import setting
 
 Tables = dict[str, pl.DataFrame]
 Role = Literal["path", "summary"]
+OWN_ASSAYS = "cytozoo_assays"
 
 
 def path_setting(default: str | None, description: str) -> Any:
@@ -137,20 +141,41 @@ class Simulator(Generic[T]):
 
 
 def assay_names() -> list[str]:
+    """Those that come with cytozoo."""
     return sorted(
         path.parent.name for folder in zoo.assays.__path__ for path in Path(folder).glob("*/pipeline.py")
     )
 
 
 def find_assay(name: str) -> Assay[Any]:
-    return import_module(f"{_package(name)}.pipeline").ASSAY
+    assay = _part(name, f"zoo.assays.{name}.pipeline", "ASSAY")
+    if name in assay_names():
+        return assay
+    # cytozoo's version does not change with a user's code, so its hash decides what is analysed again.
+    code = {f"{OWN_ASSAYS}/{name}.py": sha256(_own_assays()[name])}
+    return replace(assay, checkpoints=lambda settings: assay.checkpoints(settings) | code)
 
 
 def find_simulator(name: str) -> Simulator[Any]:
-    return import_module(f"{_package(name)}.simulator").SIMULATOR
+    return _part(name, f"zoo.assays.{name}.simulator", "SIMULATOR")
 
 
-def _package(name: str) -> str:
-    if name not in assay_names():
-        raise UserError(f"There is no assay '{name}'. {nearest(name, assay_names())}")
-    return f"zoo.assays.{name}"
+def find_sections(name: str) -> Callable[[Batch[Any], Summary], list[Any]]:
+    return _part(name, f"zoo.report.{name}", "sections")
+
+
+def _part(assay: str, module: str, part: str) -> Any:
+    if assay in assay_names():
+        return getattr(import_module(module), part)
+    if assay not in (own := _own_assays()):
+        raise UserError(f"There is no assay '{assay}'. {nearest(assay, [*assay_names(), *own])}")
+    if (found := getattr(import_module(f"{OWN_ASSAYS}.{assay}"), part, None)) is None:
+        raise UserError(f"{own[assay]} has no {part}. Define it there.")
+    return found
+
+
+def _own_assays() -> dict[str, Path]:
+    package = find_spec(OWN_ASSAYS)
+    folders = list(package.submodule_search_locations or []) if package else []
+    # As in an import, the first folder wins.
+    return {path.stem: path for folder in reversed(folders) for path in Path(folder).glob("[!_]*.py")}
