@@ -25,7 +25,7 @@ BOOKKEEPING |= {"label", "class", "batch", "plate", "experiment", "patient", "do
 
 @dataclass(eq=False, kw_only=True)
 class FeatureData(TableDataModule):
-    modality = "features"
+    modality = FeatureEncoder.modality
 
     features: list[str] | None = None
     """By default, every column of numbers that is not bookkeeping."""

@@ -10,7 +10,7 @@ from zoo.processing.outlines import RADII
 
 @dataclass(eq=False, kw_only=True)
 class OutlineData(TrackData):
-    modality = "outlines"
+    modality = OutlineEncoder.modality
 
     def make_encoder(self, tables: list[Table]) -> OutlineEncoder:
         return OutlineEncoder(RADII, self.x_range_um, self.points, self.resample, self.key_columns)

@@ -17,7 +17,7 @@ SHAPE_FEATURES = ("aspect_ratio", "perimeter_um", "deformability", "area_um2")
 
 @dataclass(eq=False, kw_only=True)
 class TrackData(TableDataModule):
-    modality = "tracks"
+    modality = TrackEncoder.modality
 
     features: list[str] | None = None
     """By default, those of the paper's four shape features that the table has."""
