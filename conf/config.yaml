@@ -26,6 +26,7 @@ audit: true # crossval also scores the other kind of split
 workers: null # processes for folds and trials; by default one for each core
 threads: null # for torch in each process; by default the cores are shared out
 save_every_s: 10 # how often train saves what it needs to resume
+int8: false # a unet is also saved, tuned and scored in 8-bit integers, and predicts about twice as fast
 
 # For classifiers.
 vote: mean # of a cell's views: the mean of their probabilities, or the majority of their verdicts

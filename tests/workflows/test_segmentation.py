@@ -23,7 +23,7 @@ def folder(tmp_path_factory):
 
 
 def test_a_small_unet_learns_and_its_checkpoint_repeats_its_scores(folder, tmp_path):
-    settings = {"data.path": folder, "model.widths": [16, 16, 16], "data.crops.crop_px": 64}
+    settings = {"data.path": folder, "model.widths": [16, 16, 16], "data.crops.crop_px": 64, "int8": True}
     trained = zoo.train(
         "unet", settings | {"trainer.max_epochs": 2, "optimizer.lr": 0.02}, tmp_path / "train"
     )
@@ -33,6 +33,12 @@ def test_a_small_unet_learns_and_its_checkpoint_repeats_its_scores(folder, tmp_p
     scores = [result.tables["predictions"].select("sample", "ap50") for result in (trained, evaluated)]
     assert scores[0].join(scores[1], ["sample", "ap50"]).height == scores[0].height
     assert "The worst images" in (evaluated.folder / "report.html").read_text("utf-8")
+
+    model, inputs = (
+        zoo.load(trained.checkpoint, device="cpu"),
+        np.float32(ellipses(0, (64, 64), 20) > 0)[None, None],
+    )
+    assert 1e-4 < np.abs(model.runtime(inputs) - model.module.run(inputs)).mean() < 0.1
 
 
 def test_tuning_drops_debris_that_the_labels_leave_out():

@@ -16,6 +16,7 @@ CARD = "README.md"
 WEIGHTS = "weights.safetensors"
 ESTIMATOR = "estimator.skops"
 GRAPH = "model.onnx"
+INT8_GRAPH = "model.int8.onnx"
 FINGERPRINTS = "fingerprints.npy"
 
 
@@ -80,6 +81,11 @@ class Checkpoint:
         if name not in self.spec.files:
             raise damaged(self.folder, f"{SPEC} lists no {name}")
         return self.folder / name
+
+    @property
+    def graph(self) -> Path | None:
+        """The quickest one."""
+        return next((self.file(name) for name in (INT8_GRAPH, GRAPH) if name in self.spec.files), None)
 
     @property
     def sha256(self) -> str:

@@ -7,7 +7,7 @@ from importlib import import_module
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import open_checkpoint
-from zoo.pretrained.checkpoint import GRAPH, damaged
+from zoo.pretrained.checkpoint import damaged
 from zoo.pretrained.predictor import Predictor
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.pretrained.trust import build
@@ -39,8 +39,8 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
     encoder = build(spec.preprocessing, Encoder, trusted)
     predictor = predictor_class(spec.kind, encoder)(spec, encoder, checkpoint=checkpoint, trust=trusted)
     device = "cpu" if spec.task is None else _resolve(device)
-    if device == "cpu" and GRAPH in spec.files:
-        predictor.runtime = onnx_runtime(checkpoint.file(GRAPH))
+    if device == "cpu" and checkpoint.graph:
+        predictor.runtime = onnx_runtime(checkpoint.graph)
     elif spec.task is None:
         predictor.runtime = predictor.module.predict_proba
     else:

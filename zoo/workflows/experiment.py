@@ -5,6 +5,7 @@ import inspect
 import json
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from zoo.errors import UserError
 from zoo.pretrained.checkpoint import Spec
 from zoo.pretrained.loading import load, predictor_class
 from zoo.pretrained.predictor import Predictor, summarise_inputs, without_download
+from zoo.pretrained.runtime import onnx_runtime
 from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
 from zoo.workflows.building import build, target_of
@@ -28,6 +30,7 @@ from zoo.workflows.run import Run
 from zoo.workflows.scoring.base import scorer_for
 from zoo.workflows.splitting import SplitSettings, Splitter
 
+CALIBRATION_BATCHES = 16
 NO_EFFECT_ON_WEIGHTS = {
     "overwrite",
     "workers",
@@ -40,6 +43,7 @@ NO_EFFECT_ON_WEIGHTS = {
     "audit",
     "prevalence",
     "min_confidence",
+    "int8",
 }
 
 
@@ -53,6 +57,7 @@ class RunSettings:
     workers: int | None = setting(None, "", ge=1)
     threads: int | None = setting(None, "", ge=1)
     save_every_s: float = setting(10, "", ge=0)
+    int8: bool = setting(False, "")
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class Fitted:
     predictor: Predictor
     history: pl.DataFrame
     """A row for each epoch; none for scikit-learn."""
+    int8_graph: bytes | None = None
+    """If there is one, the predictor runs it, and so its thresholds and scores are that graph's."""
 
 
 class Experiment:
@@ -74,6 +81,8 @@ class Experiment:
             given["augmentation"] = build(config["augmentation"], "augmentation")
         self.data = build(self.config["data"], "data", **given)
         self.data.fine_tunes = self.parent is not None
+        if config["int8"] and self.config["model"]["_target_"] != "zoo.models.unet.UNet":
+            raise UserError("int8=true is for the unet alone. Leave it out.")
         try:
             classes = self.data.class_names
         except UserError as error:
@@ -137,10 +146,12 @@ class Experiment:
             spec, runtime, history = self._spec(architecture, self.data.kind), model.predict_proba, []
         predictor = predictor_class(spec.kind, self.data.encoder)(spec, self.data.encoder)
         predictor.runtime, predictor.module = runtime, model
+        if int8_graph := self._quantised(predictor) if self.config["int8"] else None:
+            predictor.runtime = onnx_runtime(int8_graph)
         tuned = self.scorer.tune(predictor, self.data.samples.take(validation))
         tuned |= self.scorer.calibrate(predictor, self.data.samples.take(np.union1d(train, validation)))
         predictor.spec = replace(spec, thresholds=spec.thresholds | tuned)
-        return Fitted(model, predictor, pl.DataFrame(history, infer_schema_length=None))
+        return Fitted(model, predictor, pl.DataFrame(history, infer_schema_length=None), int8_graph)
 
     def predictions(self, fitted: Fitted, test: np.ndarray) -> pl.DataFrame:
         """For the samples at ``test``, from the model that ``fit`` last made."""
@@ -156,6 +167,14 @@ class Experiment:
         record_data(run, self.data)
         if self.parent is not None and self.parent.checkpoint is not None:
             run.checkpoints[self.parent.spec.name] = self.parent.checkpoint.sha256
+
+    def _quantised(self, predictor: Predictor) -> bytes:
+        from zoo.workflows.graphs import onnx_graph
+        from zoo.workflows.quantising import quantised
+
+        batches = islice(self.data.train_dataloader(), CALIBRATION_BATCHES)
+        graph = onnx_graph(predictor.module, predictor).content
+        return quantised(graph, (batch.image.numpy() for batch in batches))
 
     def _with_parents_architecture(self) -> Config:
         assert self.parent is not None

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from zoo.errors import UserError
 from zoo.io.files import plain, sha256
 from zoo.pretrained.card import model_card
-from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, WEIGHTS
-from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS
+from zoo.workflows.experiment import Fitted
 from zoo.workflows.graphs import onnx_graph
 
 
-def save_checkpoint(folder: Path, model: Any, predictor: Predictor, fingerprints: np.ndarray) -> list[str]:
-    """Write ``model`` under ``predictor.spec``, and return what the user should know."""
+def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> list[str]:
+    """Write the model under its predictor's spec, and return what the user should know."""
+    model, predictor = fitted.model, fitted.predictor
     spec, notes = predictor.spec, []
     folder.mkdir(parents=True)
     if spec.task is None:
@@ -36,6 +36,8 @@ def save_checkpoint(folder: Path, model: Any, predictor: Predictor, fingerprints
             (folder / GRAPH).write_bytes(onnx_graph(model, predictor).content)
         except UserError as error:
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
+    if fitted.int8_graph:
+        (folder / INT8_GRAPH).write_bytes(fitted.int8_graph)
     np.save(folder / FINGERPRINTS, np.unique(fingerprints))
     files = {path.name: sha256(path) for path in sorted(folder.iterdir())}
     spec = replace(spec, files=files, scores=plain(spec.scores))

@@ -100,4 +100,4 @@ def _save(experiment: Experiment, fitted: Fitted, scores: Config, fingerprints: 
     predictor.spec = replace(predictor.spec, scores=scores, training=training)
     if experiment.parent is not None:
         fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])
-    run.notes += save_checkpoint(run.path("checkpoint"), fitted.model, predictor, fingerprints)
+    run.notes += save_checkpoint(run.path("checkpoint"), fitted, fingerprints)

@@ -9,7 +9,6 @@ from zoo.assays.deformability.finding import CELL_CLASS, Finder
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
-from zoo.pretrained.checkpoint import GRAPH
 from zoo.pretrained.runtime import available_threads, onnx_runtime
 from zoo.processing.encoders.base import TableEncoder, as_table
 from zoo.processing.encoders.channel import FrameEncoder, binning_for
@@ -39,9 +38,9 @@ def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[F
             f"frame_filter={settings.frame_filter} is no frame_filter with a class '{CELL_CLASS}'."
         )
     threads = 1
-    if GRAPH in segmenter.spec.files and segmenter.checkpoint is not None:
+    if segmenter.checkpoint and segmenter.checkpoint.graph:
         # Small windows gain little from two threads within the network, and much from two beside each other.
-        segmenter.runtime = onnx_runtime(segmenter.checkpoint.file(GRAPH), threads=1)
+        segmenter.runtime = onnx_runtime(segmenter.checkpoint.graph, threads=1)
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
     return Finder(segmenter, frame_filter, binning_for(pixel_size_um)), threads
 
