@@ -174,7 +174,7 @@ class Experiment:
 
         batches = islice(self.data.train_dataloader(), CALIBRATION_BATCHES)
         graph = onnx_graph(predictor.module, predictor).content
-        return quantised(graph, (batch.image.numpy() for batch in batches))
+        return quantised(graph, (images.numpy() for images, *_ in batches))
 
     def _with_parents_architecture(self) -> Config:
         assert self.parent is not None
