@@ -6,7 +6,9 @@ installed=.venv/installed-from.txt
 if ! cat pyproject.toml constraints.txt | cmp -s - "$installed"; then
   echo "Installing cytozoo into .venv. The first time, this takes a few minutes."
   "${PYTHON:-python3}" -m venv .venv
-  .venv/bin/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+  .venv/bin/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+  # pip would compile on one core, and the libraries' own tests too. Some ship files that are not Python 3.
+  .venv/bin/python -m compileall -qq -j 0 -x '/tests?/' .venv/lib zoo datamodules || true
   cat pyproject.toml constraints.txt > "$installed"
 fi
 export PATH="$PWD/.venv/bin:$PATH"

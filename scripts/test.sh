@@ -3,6 +3,8 @@
 source "$(dirname "$0")/setup.sh"
 ruff check .
 ruff format --check .
-mypy
 lint-imports
+mypy & # it would leave a core idle
+typing=$!
 OMP_NUM_THREADS=1 pytest --numprocesses 2 --dist worksteal -r fEs "$@"
+wait "$typing"
