@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-import numba
 import numpy as np
 
 from zoo.assays.scatter.hum import mains_tones, with_other_tones
+from zoo.compiled import compiled
 
 BLOCK_S = 0.0004
 HOP_S = 0.1
@@ -148,7 +148,7 @@ def _spread(values: np.ndarray) -> float:
     return float(np.sqrt(sizes @ sizes / max(1, len(sizes))))
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _block_means(signal: np.ndarray, block: int) -> np.ndarray:
     means = np.empty(-(-len(signal) // block))
     for index in range(len(means)):
@@ -159,9 +159,9 @@ def _block_means(signal: np.ndarray, block: int) -> np.ndarray:
     return means
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _subtract(signal: np.ndarray, level: np.ndarray, block: int, sign: int) -> np.ndarray:
-    flat, places = np.empty(len(signal), np.float32), np.arange(block).astype(np.float32)
+    flat = np.empty(len(signal), np.float32)
     for index in range(-1, len(level)):
         left, right = level[max(index, 0)], level[min(index + 1, len(level) - 1)]
         centre = index * block + (block - 1) / 2
@@ -169,11 +169,11 @@ def _subtract(signal: np.ndarray, level: np.ndarray, block: int, sign: int) -> n
         part, out, slope = signal[start:stop], flat[start:stop], (right - left) / block
         first, step, side = np.float32(left + slope * (start - centre)), np.float32(slope), np.float32(sign)
         for at in range(len(part)):
-            out[at] = side * (part[at] - first - step * places[at])
+            out[at] = side * (part[at] - first - step * np.float32(np.int32(at)))
     return flat
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _wander(rest: np.ndarray, quiet: np.ndarray) -> np.ndarray:
     """The mean of the quiet blocks under a triangle. It shrinks to 0 where there are few."""
     sums, weights, reach = np.zeros(len(rest)), np.ones(len(rest)), WANDER_BLOCKS

@@ -1,9 +1,9 @@
 """Where a flat trace rises from its noise: peaks, and the bursts of peaks that may belong together."""
 
-import numba
 import numpy as np
 
 from zoo.assays.scatter.baseline import Noise
+from zoo.compiled import compiled
 
 PEAK_SD, FOOT_SD = 4.0, 1.5
 SURE_SD = 7.5
@@ -29,7 +29,7 @@ def gather_bursts(peaks: np.ndarray, reach: float, longest_gap: float, samples: 
     return np.column_stack([starts[first], stops[last]])[is_sure].clip(0, samples).astype(np.int64)
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _peaks(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
     """Noise is crossed in strides, and each peak is followed down both of its sides."""
     peaks, count, at = np.empty((len(flat) // 2 + box, 3)), 0, 0
@@ -48,7 +48,7 @@ def _peaks(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
     return peaks[:count].copy()
 
 
-@numba.njit(cache=True)
+@compiled(inline="always")
 def _mean(flat: np.ndarray, start: int, box: int) -> float:
     total = np.float32(0)
     for at in range(np.uint64(max(0, start)), np.uint64(max(0, min(start + box, len(flat))))):

@@ -5,6 +5,7 @@ import numpy as np
 from zoo.assays.scatter.search import guess_cells
 from zoo.assays.scatter.waveform import (
     ACROSS,
+    ARITHMETIC,
     BLUR,
     BOW,
     HEIGHT,
@@ -14,14 +15,15 @@ from zoo.assays.scatter.waveform import (
     START,
     TILT,
     background,
-    compiled,
     dot,
     draw,
     end_time,
     fit,
+    inner,
     regress,
     standard_error,
 )
+from zoo.compiled import compiled
 
 # A found cell's row holds its parameters, and then:
 ACROSS_ERROR, PACE_ERROR, LARGE_ANGLE, OVERLAPS = range(PARAMETERS, PARAMETERS + 4)
@@ -38,7 +40,7 @@ UNEVENNESS = 0.6
 FAINTEST_SD = 7.0
 
 
-@compiled
+@compiled(**ARITHMETIC)
 def resolve_bursts(
     forward: np.ndarray,
     large_angle: np.ndarray,
@@ -72,7 +74,7 @@ def resolve_bursts(
     return found[:count]
 
 
-@compiled
+@compiled(inline="always", **ARITHMETIC)
 def _explain(
     signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -107,7 +109,7 @@ def _explain(
     return best
 
 
-@compiled
+@inner
 def _judge(
     cells: np.ndarray, rest: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 ) -> tuple[np.ndarray, int]:
@@ -137,7 +139,7 @@ def _judge(
     return is_good, good
 
 
-@compiled
+@inner
 def _is_noise(
     rest: np.ndarray, cells: np.ndarray, mask: np.ndarray, box: int, first: float, last: float
 ) -> bool:
@@ -147,7 +149,8 @@ def _is_noise(
         total += rest[at] - (rest[at - box] if at - box >= start else 0.0)
         if abs(total) > limit:
             height = 0.0
-            for cell in cells:
+            for index in range(len(cells)):
+                cell = cells[index]
                 is_under = cell[START] - 2 * cell[BLUR] < at < end_time(cell, mask) + 2 * cell[BLUR] + 2 * box
                 height += cell[HEIGHT] * (1.0 if is_under else HALO)
             if abs(total) > np.hypot(limit, SHAPE_TOLERANCE * height * box):
@@ -155,7 +158,7 @@ def _is_noise(
     return True
 
 
-@compiled
+@inner
 def _is_part_of(cell: np.ndarray, other: np.ndarray, mask: np.ndarray, slit: float) -> bool:
     """Whether it may only be mending the shape of the other's pulse."""
     apart = max(abs(cell[START] - other[START]), abs(end_time(cell, mask) - end_time(other, mask)))
@@ -164,12 +167,12 @@ def _is_part_of(cell: np.ndarray, other: np.ndarray, mask: np.ndarray, slit: flo
     )
 
 
-@compiled
+@inner
 def _overlap(one: np.ndarray, other: np.ndarray, mask: np.ndarray) -> bool:
     return one[START] < end_time(other, mask) and other[START] < end_time(one, mask)
 
 
-@compiled
+@inner
 def _heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The cells' heights on a second detector, which sees the same edges."""
     rows = np.empty((len(cells) + SHARED, len(signal)))
@@ -182,7 +185,7 @@ def _heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.ndar
     return regress(rows, signal, 1e-9)[0]
 
 
-@compiled
+@inner
 def _scaled(signal: np.ndarray, noise: float) -> np.ndarray:
     scaled = np.empty(len(signal))
     for at in range(len(signal)):

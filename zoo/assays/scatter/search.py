@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, PARAMETERS, SHARPEST, START, compiled
+from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, PARAMETERS, SHARPEST, START, inner
 
 GUESSES = 4
 MOST_EDGES = 48
@@ -10,7 +10,7 @@ PLACES_ACROSS = 11
 EDGE_SD = 2.5
 
 
-@compiled
+@inner
 def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int) -> np.ndarray:
     """The likeliest few cells, best first. ``signal`` is in units of its noise."""
     guesses, scores = np.zeros((GUESSES, PARAMETERS)), np.zeros(GUESSES)
@@ -34,7 +34,7 @@ def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
     return guesses[:found]
 
 
-@compiled
+@inner
 def _steps(totals: np.ndarray, scale: int) -> np.ndarray:
     """How much higher the ``scale`` samples after each sample are than those before it."""
     samples = len(totals) - 1
@@ -45,7 +45,7 @@ def _steps(totals: np.ndarray, scale: int) -> np.ndarray:
     return steps
 
 
-@compiled
+@inner
 def _edges(steps: np.ndarray, scale: int, sign: float) -> np.ndarray:
     edges, count, least = np.empty(MOST_EDGES, np.int64), 0, EDGE_SD * np.sqrt(2 / scale)
     for at in range(len(steps)):
@@ -67,7 +67,7 @@ def _edges(steps: np.ndarray, scale: int, sign: float) -> np.ndarray:
     return edges[:count]
 
 
-@compiled
+@inner
 def _try_pair(
     steps: np.ndarray,
     mask: np.ndarray,

@@ -14,20 +14,22 @@ STEPS = 10
 SETTLED = 4.0
 """A step that gains less, in variances of the noise, leaves the next almost nothing."""
 
-compiled = numba.njit(cache=True, fastmath=True, error_model="numpy")
+ARITHMETIC = {"fastmath": True, "error_model": "numpy"}
+# Only compiled code calls these, so they need no wrapper for Python and no cache of their own.
+inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **ARITHMETIC)
 
 
-@compiled
+@inner
 def edge_time(cell: np.ndarray, mask: np.ndarray, edge: int) -> float:
     return cell[START] + cell[PACE] * (mask[0, edge] + mask[1, edge] * cell[ACROSS])
 
 
-@compiled
+@inner
 def end_time(cell: np.ndarray, mask: np.ndarray) -> float:
     return edge_time(cell, mask, mask.shape[1] - 1)
 
 
-@compiled
+@inner
 def draw(cell: np.ndarray, mask: np.ndarray, slopes: np.ndarray, rest: np.ndarray) -> None:
     """Take the cell from ``rest``, and write its derivative by each parameter to a row of ``slopes``."""
     samples, blur = len(rest), cell[BLUR]
@@ -60,7 +62,7 @@ def draw(cell: np.ndarray, mask: np.ndarray, slopes: np.ndarray, rest: np.ndarra
         rest[at] -= height * slopes[HEIGHT, at]
 
 
-@compiled
+@inner
 def background(signal: np.ndarray, rows: np.ndarray) -> None:
     """Write the shared terms to ``rows``."""
     charge = 0.0
@@ -70,7 +72,7 @@ def background(signal: np.ndarray, rows: np.ndarray) -> None:
         charge += signal[at]
 
 
-@compiled
+@inner
 def regress(rows: np.ndarray, target: np.ndarray, damping: float) -> tuple[np.ndarray, np.ndarray]:
     """The weights of ``rows`` that best give ``target``, and the Cholesky factor of the normal matrix."""
     count = len(rows)
@@ -101,7 +103,7 @@ def regress(rows: np.ndarray, target: np.ndarray, damping: float) -> tuple[np.nd
     return weights, factor
 
 
-@compiled
+@inner
 def dot(one: np.ndarray, other: np.ndarray) -> float:
     total = 0.0
     for at in range(len(one)):
@@ -109,7 +111,7 @@ def dot(one: np.ndarray, other: np.ndarray) -> float:
     return total
 
 
-@compiled
+@inner
 def standard_error(factor: np.ndarray, parameter: int) -> float:
     """Of one fitted parameter, for noise of 1."""
     column = np.zeros(len(factor))
@@ -118,7 +120,7 @@ def standard_error(factor: np.ndarray, parameter: int) -> float:
     return np.sqrt(dot(column, column))
 
 
-@compiled
+@inner
 def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Refine ``cells`` in place, by Levenberg and Marquardt. Gives what is left, and ``regress``'s factor.
 
@@ -157,7 +159,7 @@ def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.nda
     return rest, factor
 
 
-@compiled
+@inner
 def _restrain(cell: np.ndarray, before: np.ndarray, samples: int) -> None:
     cell[START] = min(max(cell[START], -samples), samples)
     cell[PACE] = min(max(cell[PACE], 0.8 * before[PACE]), 1.25 * before[PACE])

@@ -1,0 +1,32 @@
+"""Loops that numba compiles once, and that later runs load without starting its compiler."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _QuickCache(FunctionCache):
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba's own first imports all that it could compile, and SciPy: a fifth of a short run.
+
+        Saved code needs only the memory manager, as long as it uses no dict, set or string.
+        """
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
+def compiled(**options: Any) -> Callable[[F], F]:
+    """``numba.njit(cache=True, **options)``. Other threads run while the loop does."""
+
+    def decorate(function: F) -> F:
+        loop: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
+        loop._cache = _QuickCache(function)
+        return loop
+
+    return decorate
