@@ -17,7 +17,7 @@ RECIPES = {
     "unet.channel": (
         "unet_channel",
         "Outlines cells in bright-field frames of a flow channel.",
-        BFLOAT16 | {"data.steps_per_epoch": 400, "trainer.max_epochs": 36, "split.test": 0.5},
+        BFLOAT16 | {"data.steps_per_epoch": 400, "trainer.max_epochs": 36, "split.test": 0.5, "int8": True},
     ),
     "mask_rcnn.channel": (
         "mask_rcnn",

@@ -1,6 +1,7 @@
 """A cell's features, from its track."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 
 import cv2
 import numpy as np
@@ -28,7 +29,7 @@ def track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl
     ``_r1``, ``_r2`` and ``_r3`` are the rows of ``tracks`` at the two peaks and the minimum between them.
     """
     x, ratio, row = pl.col("x_um"), pl.col("aspect_ratio"), pl.col("_row")
-    borders = np.cumsum([0, *zones_um]) if zones_um else np.full(4, np.inf)
+    borders = list(accumulate(zones_um, initial=0.0)) if zones_um else [np.inf] * 4
     first, cavity, second = (x.is_between(*borders[at : at + 2]) for at in range(3))
     extremes = {
         "_r1": row.filter(first).sort_by(ratio.filter(first)).last(),

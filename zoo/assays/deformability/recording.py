@@ -84,7 +84,7 @@ def tabulate(
     tracks = view_reasons(tracks.sort("cell_id", maintain_order=True))
     zones_um = None if layout.walls.start_um is None else settings.zones_um
     features = with_moments(track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
-    edges_um = np.sort(layout.to_channel(np.array([0j, shape[1]])).real)
+    edges_um = sorted(layout.to_channel(np.array([0j, shape[1]])).real.tolist())
     cells = course(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
     cells = cells.join(features, "cell_id", "left", maintain_order="left")
     cells = cells.select("cell_id", *SHAPE, *PAPER_FEATURES, pl.exclude("cell_id", *SHAPE, *PAPER_FEATURES))
