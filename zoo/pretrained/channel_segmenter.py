@@ -15,11 +15,9 @@ from zoo.processing.encoders.channel import (
     finite,
     lone_background,
     scaled,
-    without_background,
 )
 from zoo.processing.fields import FOREGROUND, typical_diameter
-from zoo.processing.intensity import resize
-from zoo.processing.outlining import resize_labels
+from zoo.processing.outlining import enlarged
 from zoo.processing.tiling import label_in_tiles
 
 DIAMETER_PX = 25
@@ -48,8 +46,10 @@ class ChannelSegmenter(Segmenter):
             return self._labels(tile, 1) if is_small else found
 
         for plane, out in zip(stack, labels, strict=True):
-            label_in_tiles(without_background(plane), segment, out, self.tile_px, 4 * DIAMETER_PX * binning)
-            out[:] = _without_flaws(out, finite(plane))
+            background = lone_background(frame := finite(plane))
+            difference = frame - background
+            label_in_tiles(difference, segment, out, self.tile_px, 4 * DIAMETER_PX * binning)
+            out[:] = _without_flaws(out, difference, background)
         return labels
 
     def outline(self, differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -76,22 +76,19 @@ class ChannelSegmenter(Segmenter):
     def _labels(self, difference: np.ndarray, binning: int) -> np.ndarray:
         whole = np.pad(difference, [(0, -side % binning) for side in difference.shape], "edge")
         (labels,), (inside,) = self.outline(binned(whole, binning)[None])
-        grown = np.where(labels > 0, labels, cv2.dilate(labels.astype(np.float32), np.ones((3, 3), np.uint8)))
-        found = resize_labels(grown.astype(np.float32), whole.shape) * (resize(inside, whole.shape) > 0)
-        found = found[: difference.shape[0], : difference.shape[1]]
+        found = enlarged(labels, inside, whole.shape)[: difference.shape[0], : difference.shape[1]]
         return np.searchsorted(np.union1d(found, [0]), found).astype(np.int32)
 
 
-def _without_flaws(labels: np.ndarray, frame: np.ndarray) -> np.ndarray:
+def _without_flaws(labels: np.ndarray, difference: np.ndarray, background: np.ndarray) -> np.ndarray:
     """A lone frame keeps the chip's flaws. Faint ones, and those beyond straight walls, are no cells."""
-    background = lone_background(frame)
     level, rows = np.median(background), np.nonzero(labels)[0]
     ids = labels[labels > 0]
     strongest = np.zeros(labels.max() + 1, np.float32)
-    np.maximum.at(strongest, ids, np.abs(frame - background)[labels > 0])
+    np.maximum.at(strongest, ids, np.abs(difference[labels > 0]))
     kept = strongest > FAINTEST * abs(level)
     walls = np.flatnonzero(background[:, 0] < WALL_GREY * level)
-    if level > 0 and len(walls) and walls[0] < len(frame) / 2 < walls[-1]:
+    if level > 0 and len(walls) and walls[0] < len(labels) / 2 < walls[-1]:
         middles = np.bincount(ids, rows, len(kept)) / np.bincount(ids, minlength=len(kept)).clip(min=1)
         kept &= (walls[0] < middles) & (middles < walls[-1])
     return (np.cumsum(kept) * kept)[labels]

@@ -57,11 +57,16 @@ def labels_from_fields(
 ) -> np.ndarray:
     """Labels of ``shape``, in whose pixels the objects are about ``diameter_px`` across."""
     scale = math.sqrt(fields[FOREGROUND].size / math.prod(shape))
-    labels = decode(fields, thresholds, diameter_px * scale).astype(np.float32)
-    # Labels grow by a pixel, so that the smoothly resized foreground draws the outline.
-    grown = np.where(labels > 0, labels, cv2.dilate(labels, np.ones((3, 3), np.uint8)))
+    labels = decode(fields, thresholds, diameter_px * scale)
+    return enlarged(labels, fields[FOREGROUND] - logit(thresholds.foreground), shape)
+
+
+def enlarged(labels: np.ndarray, inside: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """``labels`` at another size, with smooth outlines where ``inside`` passes 0."""
+    ids = labels.astype(np.float32)
+    grown = np.where(ids > 0, ids, cv2.dilate(ids, np.ones((3, 3), np.uint8)))
     resized = resize_labels(grown, shape)
-    resized *= resize(fields[FOREGROUND], shape) > logit(thresholds.foreground)
+    resized *= resize(inside, shape) > 0
     return resized
 
 

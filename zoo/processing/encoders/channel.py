@@ -1,16 +1,13 @@
 """Bright-field frames of a flow channel, as their difference from the empty channel."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from zoo.io.images import IMAGE_SUFFIXES
-from zoo.processing.encoders.base import Encoder
 from zoo.processing.encoders.images import border_level
-from zoo.processing.encoders.planes import PlaneEncoder
+from zoo.processing.encoders.planes import GreyEncoder, PlaneEncoder
 from zoo.processing.samples import Samples
 
 BINNING = 2
@@ -37,25 +34,12 @@ class ChannelEncoder(PlaneEncoder):
 
 
 @dataclass
-class FrameEncoder(Encoder):
+class FrameEncoder(GreyEncoder):
     """A whole frame, small, in units of its own noise."""
-
-    suffixes = tuple(IMAGE_SUFFIXES)
-
-    @property
-    def channels(self) -> list[str]:
-        return ["grey"]
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return {2: "height", 3: "width"}
-
-    def read(self, path: Path) -> Samples:
-        return PlaneEncoder().read(path)
 
     def from_memory(self, data: Any) -> Samples:
         is_film = isinstance(data, np.ndarray) and data.ndim == 3 and data.shape[-1] > 4
-        return PlaneEncoder().from_memory(list(data) if is_film else data)
+        return super().from_memory(list(data) if is_film else data)
 
     def __call__(self, inputs: Any) -> np.ndarray:
         frames = [without_background(binned(frame, 2 * BINNING)) for frame in inputs]

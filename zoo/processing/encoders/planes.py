@@ -17,15 +17,9 @@ _COLOUR_SAMPLES = (3, 4)
 
 
 @dataclass
-class PlaneEncoder(Encoder):
-    diameter_px: float | None = None
-    """The size at which the network learnt its objects, or None if it learnt them unscaled."""
-    object_px: float = 20.0
-    """Their typical diameter in the training images."""
-    channel: int | None = None
-    """Counted from 1. None takes the mean of all channels."""
-    dark_objects: bool = False
-    budget_px: int = field(default=448**2, kw_only=True)
+class GreyEncoder(Encoder):
+    """Reads pictures of any size, each as one plane."""
+
     suffixes = tuple(IMAGE_SUFFIXES)
 
     @property
@@ -45,10 +39,23 @@ class PlaneEncoder(Encoder):
 
     def grey(self, image: np.ndarray, name: str | Path) -> np.ndarray:
         """The (Y, X) plane of a (C, Y, X) image."""
-        if len(image) == 1:
-            return image[0]
-        if self.channel is None:
-            return image.mean(axis=0, dtype=np.float32)
+        return image[0] if len(image) == 1 else image.mean(axis=0, dtype=np.float32)
+
+
+@dataclass
+class PlaneEncoder(GreyEncoder):
+    diameter_px: float | None = None
+    """The size at which the network learnt its objects, or None if it learnt them unscaled."""
+    object_px: float = 20.0
+    """Their typical diameter in the training images."""
+    channel: int | None = None
+    """Counted from 1. None takes the mean of all channels."""
+    dark_objects: bool = False
+    budget_px: int = field(default=448**2, kw_only=True)
+
+    def grey(self, image: np.ndarray, name: str | Path) -> np.ndarray:
+        if len(image) == 1 or self.channel is None:
+            return super().grey(image, name)
         if self.channel > len(image):
             raise UserError(f"{name} has {len(image)} channels, but the model reads channel {self.channel}.")
         return image[self.channel - 1]
