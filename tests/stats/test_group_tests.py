@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy import stats
+from statsmodels.stats.multitest import multipletests
 from statsmodels.regression.mixed_linear_model import MixedLM
 from statsmodels.stats.meta_analysis import effectsize_smd
 from statsmodels.stats.weightstats import CompareMeans, DescrStatsW
@@ -60,10 +61,23 @@ def test_kruskal_wallis_and_dunn_agree_with_scipy_under_ties(seed):
     h, p_value = stats.kruskal(a, b, c)
     assert result(group_tests.kruskal_wallis([a, b, c])) == (h, p_value)
     # H is a weighted sum of Dunn's z squared over the pairs.
-    pairs = [(a, b, c), (a, c, b), (b, c, a)]
-    terms = [(len(x) + len(y)) / 30 * group_tests.dunn(x, y, [z]).statistic ** 2 for x, y, z in pairs]
+    groups = {"a": a, "b": b, "c": c}
+    dunn = group_tests.dunn(groups)
+    terms = [
+        (len(groups[x]) + len(groups[y])) / 30 * dunn(x, y).statistic ** 2 for x, y in ("ab", "ac", "bc")
+    ]
     assert sum(terms) == pytest.approx(h)
-    assert group_tests.dunn(a, b, []).p_value == pytest.approx(stats.kruskal(a, b).pvalue)
+    assert group_tests.dunn({"a": a, "b": b})("a", "b").p_value == pytest.approx(stats.kruskal(a, b).pvalue)
+    u = stats.mannwhitneyu(a, b).statistic
+    assert dunn("a", "b").effect_size == pytest.approx(2 * u / (len(a) * len(b)) - 1)
+
+
+@pytest.mark.parametrize("method", ["holm", "bonferroni", "fdr_bh"])
+def test_corrections_agree_with_statsmodels(method):
+    p_values = np.random.default_rng(0).random(40).round(2) ** 4
+    np.testing.assert_allclose(
+        group_tests.corrected(p_values, method), multipletests(p_values, method=method)[1]
+    )
 
 
 @pytest.mark.parametrize("test", [group_tests.mann_whitney, group_tests.wilcoxon])

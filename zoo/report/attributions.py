@@ -1,11 +1,13 @@
 """Pictures of explanations."""
 
+from itertools import islice
+
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.processing.outlines import points
-from zoo.report.figures import GREY, plot
+from zoo.report.figures import COLOURS, GREY, legend_entry, plot
 
 MOST_FEATURES = 15
 MOST_OUTLINES = 10
@@ -47,8 +49,8 @@ def along_channel(
     means: dict[str, np.ndarray],
 ) -> str:
     above, below = figure.subplots(2, sharex=True)
-    for name, mean in means.items():
-        above.plot(places, mean, label=f" {name}")
+    for name, mean in islice(means.items(), len(COLOURS)):
+        above.plot(places, mean, label=legend_entry(name))
     above.set(ylabel=names[0])
     below.stackplot(places, importance, labels=names, alpha=0.85)
     below.set(xlabel="position along the channel (µm)" if axis == "x_um" else axis, ylabel="importance")

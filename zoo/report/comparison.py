@@ -7,12 +7,14 @@ from math import ceil
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, plot, shortened
 from zoo.report.page import Picture, Section
 
-MOST_DOTS = 1500
+MOST_DOTS = 6000
+"""Of units, and of rows, in all panels together."""
 MOST_BRACKETS = 6
 MOST_PANELS = 12
 INK = "#1d2733"
@@ -58,12 +60,13 @@ def units_over_rows(
     figure.set_size_inches(min(across * max(3.4, 1 + 0.9 * len(order)), 10), 3.9 * down)
     is_combined = len(rows) > len(units)
     shows_rows = is_combined and names.aggregate != "sum"  # a sum is on another scale than its rows
+    most = MOST_DOTS // (len(shown) * len(order))
     for position, within in enumerate(shown, start=1):
         axes = figure.add_subplot(down, across, position)
         here = pl.col("within").eq_missing(within)
         if shows_rows:
-            _draw_rows(axes, rows.filter(here), order)
-        _draw_units(axes, units.filter(here), order, tests["test"][0] in ("paired_t", "wilcoxon"))
+            _draw_rows(axes, _some_of_each(rows.filter(here), most), order)
+        _draw_units(axes, units.filter(here), order, most, tests["test"][0] in ("paired_t", "wilcoxon"))
         _annotate(axes, tests.filter(here), order, alpha, f"{names.within}: {within}" if within else "")
         axes.set_xlabel(names.by)
         axes.set_ylabel(
@@ -72,39 +75,51 @@ def units_over_rows(
     caption = f"A large dot is one {names.unit}" + (
         f": the {names.aggregate} of its rows." if is_combined else "."
     )
-    caption += f" Small dots are rows, up to {MOST_DOTS:,} a group." if shows_rows else ""
+    caption += " Small dots are rows." if shows_rows else ""
+    if (rows if shows_rows else units).select(pl.len().over("within", "group").max()).item() > most:
+        caption += f" Up to {most:,} of a group are drawn, taken at random."
     caption += " Bars are medians, and p-values are adjusted."
     return caption + (f" The first {MOST_PANELS} of {len(strata)} panels." if strata != shown else "")
 
 
+def _some_of_each(table: pl.DataFrame, most: int) -> pl.DataFrame:
+    return table.filter(pl.int_range(pl.len()).shuffle(seed=0).over("group") < most)
+
+
+def _place(order: Sequence[str]) -> pl.Expr:
+    return pl.col("group").cast(pl.Enum(order)).to_physical().cast(pl.Int64)
+
+
 def _draw_rows(axes: Axes, rows: pl.DataFrame, order: Sequence[str]) -> None:
-    random = np.random.default_rng(0)
-    for place, group in enumerate(order):
-        values = random.permutation(rows.filter(group=group)["value"].to_numpy())[:MOST_DOTS]
-        sideways = random.uniform(-0.32, 0.32, len(values))
-        axes.scatter(place + sideways, values, s=5, color=GREY, alpha=0.4, linewidths=0)
+    sideways = np.random.default_rng(0).uniform(-0.32, 0.32, len(rows))
+    places = rows.select(_place(order)).to_series().to_numpy()
+    axes.plot(places + sideways, rows["value"], ".", markersize=4.5, color=GREY, alpha=0.4, mew=0)
 
 
-def _draw_units(axes: Axes, units: pl.DataFrame, order: Sequence[str], is_paired: bool) -> None:
+def _draw_units(axes: Axes, units: pl.DataFrame, order: Sequence[str], most: int, is_paired: bool) -> None:
+    groups = units.group_by("group").agg(pl.len(), pl.median("value")).with_columns(x=_place(order))
+    axes.hlines(groups["value"], groups["x"] - 0.34, groups["x"] + 0.34, INK, zorder=4)
     # Steps of the golden ratio spread the dots evenly, and keep a unit at one offset in every group.
     step = pl.col("unit").rank("dense") if is_paired else pl.int_range(pl.len()).over("group")
-    offset = ((step * 0.618 + 0.5) % 1 - 0.5) * 0.4
-    units = units.with_columns(x=pl.col("group").cast(pl.Enum(order)).to_physical() + offset)
-    if is_paired and len(units) < MOST_DOTS:
-        for pair in units.sort("x").partition_by("unit"):
-            axes.plot(pair["x"], pair["value"], color=GREY, linewidth=0.7)
-    labels = []
-    for place, group in enumerate(order):
-        dots = units.filter(group=group)
-        labels.append(f"{group}\nn = {len(dots)}")
-        if len(dots):
-            size = 42 if len(dots) < 25 else 20 if len(dots) < 200 else 8
-            colour = COLOURS[place % len(COLOURS)]
-            axes.scatter(dots["x"], dots["value"], size, colour, edgecolors="white", linewidths=0.5, zorder=3)
-            axes.hlines(np.median(dots["value"].to_numpy()), place - 0.34, place + 0.34, INK, zorder=4)
+    dots = _some_of_each(units, most).with_columns(x=_place(order) + ((step * 0.618 + 0.5) % 1 - 0.5) * 0.4)
+    if is_paired and len(dots) == len(units):
+        pairs = dots.sort("x").group_by("unit", maintain_order=True).agg("x", "value").drop("unit").rows()
+        axes.add_collection(LineCollection(list(map(np.transpose, pairs)), colors=GREY, linewidths=0.7))
+    for (group,), own in dots.group_by("group", maintain_order=True):
+        size = 6.5 if len(own) < 25 else 4.5 if len(own) < 200 else 3
+        colour = COLOURS[order.index(group) % len(COLOURS)]
+        axes.plot(own["x"], own["value"], "o", markersize=size, color=colour, mec="white", mew=0.5, zorder=3)
+    sizes = dict(groups.select("group", "len").rows())
+    labels = [f"{shortened(group, 40)}\nn = {sizes.get(group, 0)}" for group in order]
+    if len(order) > 20:
+        labels = [label.replace("\n", ", ") for label in labels]
     is_crowded = len(order) > 10 or max(map(len, order)) > 12
     axes.set_xticks(
-        range(len(order)), labels, rotation=45 * is_crowded, ha="right" if is_crowded else "center"
+        range(len(order)),
+        labels,
+        rotation=45 * is_crowded,
+        ha="right" if is_crowded else "center",
+        size=min(9, 500 / len(order)),
     )
     axes.set_xlim(-0.6, len(order) - 0.4)
 

@@ -1,6 +1,6 @@
 """The deformability paper's figures. The tables have a column ``condition``."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, coloured_groups, panels, plot, thinned
 
 FEATURES = {
     "ar_r1": "peak AR in R1",
@@ -18,14 +18,14 @@ FEATURES = {
     "r2_slope": "R2 slope (1/µm)",
     "r3_slope": "R3 slope (1/µm)",
 }
-MOST_POINTS = 3000
+MOST_POINTS, MOST_KERNELS = 3000, 1000
 BINS = 30
 X_LABEL = "position along the channel (µm)"
 
 
-@plot(8.8, 2.6, margins=(0.07, 0.18, 0.99, 0.97))
+@plot(8.8, 2.6)
 def one_track(figure: Figure, track: pl.DataFrame, cell: Mapping[str, Any], zones_um: Sequence[float]) -> str:
-    axes = figure.subplots()
+    axes = panels(figure)
     x_um, ratio = track["x_um"].to_numpy(), track["aspect_ratio"].to_numpy()
     turns = [int(np.argmax(ratio == cell[name])) for name in ("ar_r1", "ar_cavity", "ar_r3")]
     for region, (start, stop) in enumerate(zip([0, *turns], [*turns, len(x_um) - 1], strict=True)):
@@ -41,23 +41,23 @@ def one_track(figure: Figure, track: pl.DataFrame, cell: Mapping[str, Any], zone
     return "Its aspect ratio in each frame, with the fitted slopes per µm. The narrows are shaded."
 
 
-@plot(8.8, 3.0, margins=(0.07, 0.16, 0.99, 0.97))
+@plot(8.8, 3.0)
 def population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[float]) -> str:
-    shapes, flow = figure.subplots(1, 2)
+    shapes, flow = panels(figure, 1, 2)
     x, ratio, step_um = pl.col("x_um"), pl.col("aspect_ratio"), sum(zones_um) / BINS
     is_timed = not tracks["time_s"].has_nulls()
     speed = x.diff() / (pl.col("time_s") * 1000 if is_timed else pl.col("frame")).diff()
     tracks = tracks.with_columns(
         speed=speed.over("file", "cell_id"), middle=(x - x.diff() / 2).over("file", "cell_id")
     )
-    for colour, name, rows in _conditions(tracks):
+    for colour, name, rows in coloured_groups(tracks, "condition"):
         bins = (
             rows.group_by((x / step_um).round() * step_um)
             .agg(low=ratio.quantile(0.25), usual=ratio.median(), high=ratio.quantile(0.75))
             .sort("x_um")
         )
         shapes.fill_between(*bins.select("x_um", "low", "high"), color=colour, alpha=0.2, linewidth=0)
-        shapes.plot(bins["x_um"], bins["usual"], color=colour, label=f" {name}")
+        shapes.plot(bins["x_um"], bins["usual"], color=colour, label=name)
         places = (pl.col("middle") / (2 * step_um)).round().alias("bin")
         speeds = rows.drop_nulls("speed").group_by(places).agg(pl.mean("middle", "speed")).sort("bin")
         if speeds.height > 1:
@@ -71,12 +71,12 @@ def population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[float]) 
     return "Left, the median and quartiles of all kept cells. Right, the strain rate, from the cells' speeds."
 
 
-@plot(8.8, 5.0, margins=(0.09, 0.1, 0.99, 0.98))
+@plot(8.8, 5.0)
 def against_radius(figure: Figure, cells: pl.DataFrame) -> str:
-    panels = figure.subplots(2, 3, sharex=True, gridspec_kw={"wspace": 0.42, "hspace": 0.08})
-    for colour, name, rows in _conditions(cells):
-        shown = rows.gather_every(1 + cells.height // MOST_POINTS)
-        for axes, feature in zip(panels.flat, FEATURES, strict=True):
+    grid = panels(figure, 2, 3, sharex=True)
+    for colour, name, rows in coloured_groups(cells, "condition"):
+        shown = thinned(rows, 1 + MOST_POINTS * rows.height // cells.height)
+        for axes, feature in zip(grid.flat, FEATURES, strict=True):
             axes.plot(
                 shown["radius_um"],
                 shown[feature],
@@ -87,27 +87,24 @@ def against_radius(figure: Figure, cells: pl.DataFrame) -> str:
                 mew=0,
             )
             mean = rows.select(pl.mean("radius_um", feature)).to_numpy()[0]
-            axes.plot(*mean, "D", color=colour, mec="k", zorder=3, label=f" {name}")
-    for axes, title in zip(panels.flat, FEATURES.values(), strict=True):
+            axes.plot(*mean, "D", color=colour, mec="k", zorder=3, label=name)
+    for axes, title in zip(grid.flat, FEATURES.values(), strict=True):
         axes.set(ylabel=title)
-        axes.locator_params(nbins=4)
-    panels[1, 1].set(xlabel="radius (µm)")
-    panels[0, 0].legend(loc="upper left")
+    grid[1, 1].set(xlabel="radius (µm)")
+    grid[0, 0].legend(loc="upper left")
     return "A dot for each kept cell, and a diamond for each condition's mean."
 
 
 @plot(5.6, 3.8)
 def area_and_deformation(figure: Figure, cells: pl.DataFrame) -> str:
-    axes = figure.subplots()
-    for colour, name, rows in _conditions(cells):
-        shown = rows.gather_every(1 + cells.height // MOST_POINTS)
+    axes = panels(figure)
+    for colour, name, rows in coloured_groups(cells, "condition"):
+        shown = thinned(rows, 1 + MOST_POINTS * rows.height // cells.height)
         density = _density(shown.select("area_um2", "deformability").to_numpy().astype(np.float32))
         shading: dict[str, Any] = (
             {"c": density} if cells.height == rows.height else {"color": colour, "alpha": 0.2 + 0.8 * density}
         )
-        axes.scatter(
-            shown["area_um2"], shown["deformability"], s=10, linewidths=0, label=f" {name}", **shading
-        )
+        axes.scatter(shown["area_um2"], shown["deformability"], s=10, linewidths=0, label=name, **shading)
     axes.set(xlabel="area (µm²)", ylabel="deformability", xlim=0, ylim=0)
     if cells["condition"].n_unique() > 1:
         axes.legend(loc="upper right")
@@ -117,13 +114,9 @@ def area_and_deformation(figure: Figure, cells: pl.DataFrame) -> str:
 def _density(places: np.ndarray) -> np.ndarray:
     """A Gaussian kernel's at each of the places, from 0 to 1, with Scott's width."""
     places = places / places.std(axis=0).clip(min=1e-6) * len(places) ** (1 / 6)
-    density = np.exp(-sum((axis[:, None] - axis) ** 2 for axis in places.T) / 2).sum(axis=1)
+    step = 1 + len(places) // MOST_KERNELS
+    density = np.exp(-sum((axis[:, None] - axis[::step]) ** 2 for axis in places.T) / 2).sum(axis=1)
     return density / density.max()
-
-
-def _conditions(table: pl.DataFrame) -> Iterator[tuple[str, str, pl.DataFrame]]:
-    for at, ((name,), rows) in enumerate(table.group_by("condition", maintain_order=True)):
-        yield COLOURS[at % len(COLOURS)], name, rows
 
 
 def _shade_narrows(axes: Axes, zones_um: Sequence[float]) -> None:

@@ -1,12 +1,16 @@
 """One look for every plot, and the step from a plot to a report's picture."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
-from typing import Concatenate, ParamSpec
+from typing import Any, Concatenate, ParamSpec
 
 import matplotlib as mpl
+import polars as pl
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
+from PIL import Image
 
 from zoo.report.page import Picture
 
@@ -18,32 +22,31 @@ STYLE = {
     "axes.prop_cycle": mpl.rcsetup.cycler(color=COLOURS),
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.formatter.limits": (-4, 5),  # so that no tick's label outgrows its margin
     "axes.titlesize": 10,
+    "axes.titley": 1.0,  # to find a title's place, Matplotlib would measure every label again
     "font.size": 9,
     "legend.frameon": False,
     "svg.fonttype": "none",  # text stays editable
     "text.parse_math": False,  # a user's label may hold dollar signs
 }
-SCREEN_DPI = 100
+SCREEN_DPI, DPI = 100, 150
+MOST_TICKS = 6
 
 
 def plot(
-    width_in: float = 4.8, height_in: float = 3.4, *, svg: bool = False, margins: tuple[float, ...] = ()
+    width_in: float = 4.8, height_in: float = 3.4, *, svg: bool = False
 ) -> Callable[[Callable[Concatenate[Figure, P], str]], Callable[P, Picture]]:
-    """Turn ``draw(figure, ...) -> caption`` into ``draw(...) -> Picture``.
-
-    ``margins`` (left, bottom, right, top) spare the automatic layout, which draws everything twice.
-    """
+    """Turn ``draw(figure, ...) -> caption`` into ``draw(...) -> Picture``."""
 
     def decorate(draw: Callable[Concatenate[Figure, P], str]) -> Callable[P, Picture]:
         @wraps(draw)
         def render(*args: P.args, **kwargs: P.kwargs) -> Picture:
             with mpl.rc_context(STYLE):  # type: ignore[arg-type]
-                figure = Figure(figsize=(width_in, height_in), layout=None if margins else "constrained")
-                if margins:
-                    figure.subplots_adjust(*margins)
+                figure = Figure((width_in, height_in), DPI, layout="constrained")
                 caption = draw(figure, *args, **kwargs)
-                png, vector = _encoded(figure, "png"), _encoded(figure, "svg") if svg else None
+                _thin_ticks(figure)
+                png, vector = _png(figure), _svg(figure) if svg else None
             return Picture(png, caption, width_px=round(figure.get_figwidth() * SCREEN_DPI), svg=vector)
 
         return render
@@ -51,6 +54,79 @@ def plot(
     return decorate
 
 
-def _encoded(figure: Figure, kind: str) -> bytes:
-    figure.savefig(content := io.BytesIO(), format=kind, dpi=1.5 * SCREEN_DPI)
+def panels(
+    figure: Figure,
+    rows: int = 1,
+    columns: int = 1,
+    *,
+    left: float = 0.8,
+    bottom: float = 0.5,
+    right: float = 0.15,
+    top: float = 0.2,
+    gaps: tuple[float, float] = (0.85, 0.35),
+    **options: Any,
+) -> Any:
+    """``figure.subplots`` within fixed margins, in inches. The automatic layout doubles a plot's time."""
+    width, height = figure.get_size_inches()
+    across, down = gaps
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(
+        left / width,
+        bottom / height,
+        1 - right / width,
+        1 - top / height,
+        wspace=across * columns / (width - left - right - across * (columns - 1)),
+        hspace=down * rows / (height - bottom - top - down * (rows - 1)),
+    )
+    return figure.subplots(rows, columns, **options)
+
+
+def lumped(names: pl.Series, most: int = len(COLOURS)) -> pl.Series:
+    """With at most ``most`` names: where there are more, the later ones become one, as in "93 others"."""
+    distinct = names.unique(maintain_order=True)
+    if len(distinct) <= most:
+        return names
+    kept = distinct.head(most - 1)
+    return names.replace_strict(kept, kept, default=f"{len(distinct) - len(kept):,} others")
+
+
+def coloured_groups(table: pl.DataFrame, column: str) -> Iterator[tuple[str, str, pl.DataFrame]]:
+    """Each group's colour, entry in a legend, and rows. No two share a colour."""
+    groups = table.with_columns(lumped(table[column])).group_by(column, maintain_order=True)
+    for colour, ((name,), rows) in zip(COLOURS, groups, strict=False):
+        yield colour, legend_entry(name), rows
+
+
+def legend_entry(name: str) -> str:
+    """Matplotlib would hide a name that begins with an underscore."""
+    return f" {shortened(name, 32)}"
+
+
+def shortened(name: str, most: int) -> str:
+    """Names that are long tend to differ at their ends."""
+    return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
+
+
+def thinned(table: pl.DataFrame, most: int) -> pl.DataFrame:
+    """At most ``most`` rows, evenly spread."""
+    return table.gather_every(max(1, -(-len(table) // most)))
+
+
+def _thin_ticks(figure: Figure) -> None:
+    """Ticks are most of a plot's time."""
+    for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
+        if isinstance(locator := axis.get_major_locator(), AutoLocator):
+            locator.set_params(nbins=max(2, min(MOST_TICKS, axis.get_tick_space())))
+
+
+def _png(figure: Figure) -> bytes:
+    """``savefig`` would draw twice, and then compress for longer than it drew."""
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    picture = Image.frombuffer("RGBA", size, pixels).convert("RGB")
+    picture.save(content := io.BytesIO(), "png", compress_level=2, dpi=(DPI, DPI))
+    return content.getvalue()
+
+
+def _svg(figure: Figure) -> bytes:
+    figure.savefig(content := io.BytesIO(), format="svg")
     return content.getvalue()

@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from itertools import islice
 
+import cv2
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.holography.previews import MOST_CELLS, cell_name
@@ -14,8 +16,8 @@ from zoo.assays.holography.settings import HolographySettings
 from zoo.pretrained.classifier import UNDECIDED
 from zoo.processing.phase.fractal import STEEP_SHARE, fractal_maps
 from zoo.processing.phase.names import FEATURES
-from zoo.report.figures import COLOURS, plot
-from zoo.report.page import Block, Section
+from zoo.report.figures import COLOURS, legend_entry, lumped, panels, plot, shortened, thinned
+from zoo.report.page import Section
 from zoo.stats.embedding import MOST_POINTS, pca, tsne
 
 MOST_SAMPLES = 8
@@ -23,6 +25,7 @@ MOST_BOXES = 24
 MOST_FIELDS = 6
 FEWEST_POINTS = 5
 BAR_UM = 5
+TILE_PX = 160
 BOXED = {
     "dry_mass_pg": "dry mass (pg)",
     "area_um2": "area (µm²)",
@@ -46,6 +49,7 @@ def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section
         found += [Section("Gallery", [_gallery(gallery)]), Section("Fractal maps", [_fractal_maps(*first)])]
     if len(cells):
         points, unit = (cells, "cells") if len(cells) >= FEWEST_POINTS else (views, "views")
+        points = points.with_columns(lumped(points["_sample"], MOST_BOXES))
         embeddings = [_embeddings(points, unit)] if len(points) >= FEWEST_POINTS else []
         found.append(Section("Features", [_box_plots(points, unit), *embeddings]))
     return [*found, _fields(batch)]
@@ -93,36 +97,45 @@ def _gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame) -> dic
 
 
 def _fields(batch: Batch[HolographySettings]) -> Section:
-    files = batch.samples["file"]
-    shown = files.gather_every(-(-len(files) // MOST_FIELDS))
-    blocks: list[Block] = ["Phase as recorded, before refocusing. Kept cells are white, dropped ones orange."]
-    return Section("Fields", blocks + [_field(file, batch.previews(file)) for file in shown])
+    files = thinned(batch.samples, MOST_FIELDS)["file"]
+    return Section("Fields", [_field_plot({file: batch.previews(file) for file in files})])
 
 
 def _scale_bar(axes: Axes, left: float, height: float, length: float) -> None:
     axes.plot([left, left + length], [height, height], color="white", linewidth=2.5, solid_capstyle="butt")
 
 
-@plot(9.6, 1.2)
+def _colour_bar(figure: Figure, image: AxesImage, label: str) -> None:
+    width = figure.get_figwidth()
+    figure.colorbar(image, figure.add_axes((1 - 0.68 / width, 0.15, 0.1 / width, 0.7)), label=label)
+
+
+def _tile(phase: np.ndarray, zoom: float) -> np.ndarray:
+    down, across = (TILE_PX - 1 - zoom * (np.array(phase.shape) - 1)) / 2
+    move = np.array([[zoom, 0, across], [0, zoom, down]])
+    return cv2.warpAffine(phase.astype(np.float32), move, (TILE_PX, TILE_PX))
+
+
+@plot()
 def _gallery(figure: Figure, gallery: dict[str, list[Shown]]) -> str:
     everything = [shown for row in gallery.values() for shown in row]
     half_um = 0.6 * max(2 * BAR_UM, *(max(phase.shape) * pixel_um for phase, pixel_um in everything))
     peak = np.quantile([phase.max() for phase, _ in everything], 0.9)
     columns = max(map(len, gallery.values()))
-    side_in = 1.1 if columns > 4 else 1.8
-    figure.set_size_inches(side_in * columns + 1.1, side_in * len(gallery) + 0.1)
-    grid = figure.subplots(len(gallery), columns, squeeze=False)
-    for row, (name, cells) in zip(grid, gallery.items(), strict=True):
-        row[0].set_ylabel(name[-16:], fontsize=8)
-        for axes in row[len(cells) :]:
-            axes.set_visible(False)
-        for axes, (phase, pixel_um) in zip(row, cells, strict=False):
-            down, across = np.array(phase.shape) * pixel_um / 2
-            image = axes.imshow(phase, extent=(-across, across, -down, down), vmin=0, vmax=peak)
-            axes.set(xlim=(-half_um, half_um), ylim=(-half_um, half_um), xticks=[], yticks=[])
-            axes.set_facecolor(image.cmap(0))
-            _scale_bar(axes, -0.9 * half_um, -0.88 * half_um, BAR_UM)
-    figure.colorbar(image, ax=grid, label="phase (rad)", aspect=12 * len(gallery), pad=0.02)
+    side_in = 1.0 if columns > 4 else 1.8
+    figure.set_size_inches(side_in * columns + 2.05, side_in * len(gallery) + 0.1)
+    axes = panels(figure, left=1.3, bottom=0.05, right=0.75, top=0.05)
+    # One picture of tiles, since a panel for each cell would take seconds.
+    mosaic = np.full((len(gallery), TILE_PX, columns, TILE_PX), np.nan, np.float32)
+    for row, cells in enumerate(gallery.values()):
+        for column, (phase, pixel_um) in enumerate(cells):
+            mosaic[row, 2:-2, column, 2:-2] = _tile(phase, pixel_um / half_um * TILE_PX / 2)[2:-2, 2:-2]
+        _scale_bar(axes, 0.07, row + 0.92, BAR_UM / half_um / 2)
+    picture = mosaic.reshape(len(gallery) * TILE_PX, -1)
+    image = axes.imshow(picture, extent=(0, columns, len(gallery), 0), vmin=0, vmax=peak)
+    axes.set_yticks(np.arange(len(gallery)) + 0.5, [shortened(name, 16) for name in gallery], fontsize=8)
+    axes.set(xticks=[], frame_on=False)
+    _colour_bar(figure, image, "phase (rad)")
     return f"Each sample's first cells, in focus. The bar is {BAR_UM} µm."
 
 
@@ -132,8 +145,9 @@ def _fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
     shrunk = np.sqrt(maps.support.sum() / np.count_nonzero(phase))
     titles = ("phase, padded to 256 x 256", "support", "gradient over its maximum", "hole support")
     colours = ("viridis", "gray", "magma", "gray")
-    for axes, picture, title, cmap in zip(figure.subplots(1, 4), maps, titles, colours, strict=True):
-        axes.imshow(picture, cmap=cmap, vmin=0)
+    row = panels(figure, 1, 4, left=0.05, bottom=0.05, top=0.3, gaps=(0.1, 0))
+    for axes, picture, title, cmap in zip(row, maps, titles, colours, strict=True):
+        axes.imshow(picture, cmap=cmap, vmin=0, interpolation="nearest")
         axes.set(title=title, xlim=(-0.5, 255.5))
         axes.set_axis_off()
         _scale_bar(axes, 12, 242, BAR_UM / pixel_um * shrunk)
@@ -145,51 +159,69 @@ def _fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
 
 @plot(9.6, 5.2)
 def _box_plots(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
-    samples = dict(islice(cells.group_by("_sample", maintain_order=True), MOST_BOXES))
-    names = [f"{name[-20:]} ({len(rows)})" for (name,), rows in samples.items()]
-    grid = figure.subplots(2, 3, sharex=True)
+    samples = cells.partition_by("_sample", as_dict=True)
+    names = [f"{shortened(name, 20)} ({len(rows)})" for (name,), rows in samples.items()]
+    grid = panels(figure, 2, 3, bottom=0.3 + 0.05 * max(map(len, names)), sharex=True)
     for axes, (column, title) in zip(grid.flat, BOXED.items(), strict=True):
         boxes = axes.boxplot(
             [rows[column].to_numpy() for rows in samples.values()],
             patch_artist=True,
             medianprops={"color": "black"},
-            flierprops={"markersize": 2, "rasterized": True},
+            flierprops={"markersize": 2},
+            showcaps=False,
+            manage_ticks=False,
         )
         for place, box in enumerate(boxes["boxes"]):
             box.set(facecolor=COLOURS[place % len(COLOURS)], alpha=0.7)
-        axes.set(ylabel=title)
+        axes.set(ylabel=title, xlim=(0.5, len(names) + 0.5))
     for axes in grid[-1]:
-        axes.set_xticks(range(1, len(names) + 1), names, rotation=40, ha="right")
+        axes.set_xticks(
+            range(1, len(names) + 1), names, rotation=40, ha="right", fontsize=min(9, 130 / len(names))
+        )
     return f"Of {unit}, whose numbers are in brackets. A cell's value is the median over its views."
 
 
 @plot(9.6, 3.8)
 def _embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
-    shown = cells.gather_every(-(-len(cells) // MOST_POINTS))
+    shown = thinned(cells, MOST_POINTS)
     features = shown.select(FEATURES).to_numpy()
     components, shares = pca(features)
-    left, right = figure.subplots(1, 2)
+    left, right = panels(figure, 1, 2, right=2.1, top=0.3, gaps=(0.2, 0))
     for axes, places in ((left, components), (right, tsne(features))):
         for at, name in enumerate(shown["_sample"].unique(maintain_order=True)):
             own = places[(shown["_sample"] == name).to_numpy()]
             marker = "os^"[at // len(COLOURS) % 3]
-            axes.scatter(*own.T, s=14, alpha=0.75, linewidths=0, marker=marker, label=f" {name[-20:]}")
+            axes.scatter(
+                *own.T, s=14, alpha=0.75, linewidths=0, marker=marker, label=legend_entry(shortened(name, 20))
+            )
     left.set(title="PCA", xlabel=f"first component ({shares[0]:.0%})", ylabel=f"second ({shares[1]:.0%})")
     right.set(title="t-SNE", xticks=[], yticks=[])
-    figure.legend(handles=right.collections[:MOST_BOXES], loc="outside right upper", markerscale=1.5)
+    right.legend(loc="upper left", bbox_to_anchor=(1, 1.08), markerscale=1.5, labelspacing=0.1, fontsize=8)
     return f"All 37 features of {len(shown)} {unit}, standardised."
 
 
-@plot(3.3, 3.0)
-def _field(figure: Figure, file: str, previews: Mapping[str, np.ndarray]) -> str:
-    axes, phase = figure.subplots(), previews["field"].astype(np.float32)
-    height, width = previews["field_um"]
-    image = axes.imshow(
-        phase, extent=(0, width, height, 0), vmin=-0.3, vmax=max(1.0, float(np.quantile(phase, 0.999)))
+@plot()
+def _field_plot(figure: Figure, fields: dict[str, Mapping[str, np.ndarray]]) -> str:
+    columns = min(len(fields), 3)
+    rows = -(-len(fields) // columns)
+    figure.set_size_inches(3 * columns + 0.8, 3.1 * rows)
+    grid = panels(
+        figure, rows, columns, left=0.05, bottom=0.05, right=0.75, top=0.3, gaps=(0.1, 0.3), squeeze=False
     )
-    lines = previews["outlines_um"]
-    for is_kept, colour in ((1, "white"), (0, COLOURS[4])):
-        axes.plot(*lines[lines[:, 2] == is_kept, :2].T, color=colour, linewidth=0.6)
-    axes.set(xlabel="µm")
-    figure.colorbar(image, label="rad", shrink=0.7)
-    return f"{file}, frame {previews['frame']}"
+    peak = max(
+        1.0, *(np.quantile(previews["field"].astype(np.float32), 0.999) for previews in fields.values())
+    )
+    for axes in grid.flat:
+        axes.set_axis_off()
+    for axes, (file, previews) in zip(grid.flat, fields.items(), strict=False):
+        (height, width), lines = previews["field_um"], previews["outlines_um"]
+        phase = previews["field"].astype(np.float32)
+        image = axes.imshow(
+            phase, extent=(0, width, height, 0), vmin=-0.3, vmax=peak, interpolation="nearest"
+        )
+        for is_kept, colour in ((1, "white"), (0, COLOURS[4])):
+            axes.plot(*lines[lines[:, 2] == is_kept, :2].T, color=colour, linewidth=0.6)
+        title = f"{shortened(file, 44)}\nframe {previews['frame']}, {width:.0f} x {height:.0f} µm"
+        axes.set_title(title, fontsize=7, pad=2)
+    _colour_bar(figure, image, "phase (rad)")
+    return "Phase as recorded, before refocusing. Kept cells are white, dropped ones orange."

@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.nuclei.paper import counts_by_step
 from zoo.assays.nuclei.series import preview_name
 from zoo.assays.nuclei.settings import NucleiSettings
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, lumped, panels, plot, shortened, thinned
 from zoo.report.page import Block, Picture, Section
 
 MOST_OVERLAYS = 8
 MOST_WORST = 4
+MOST_LABELS = 48
+MOST_LINES = 200
 _OVERLAY_WIDTH_PX = 480
 _KEY = "Green is counted and yellow is dropped."
 _PAPER_KEY = "Green is kept, red a double count, blue invisible, yellow small, and grey a block of several."
@@ -87,24 +90,30 @@ def _overlays(batch: Batch[NucleiSettings], images: pl.DataFrame) -> list[Pictur
         prefix = preview_name(series, time, "")
         several = len(batch.tables["counts"].filter(file=file)) > 1
         name = f"{file}, series {series}, time {time}" if several else file
-        for key, jpeg in batch.previews(file).items():
+        for key in (previews := batch.previews(file)):
             if key.startswith(prefix):
                 caption = f"{name}: {count:,} nuclei. {key.removeprefix(prefix).capitalize()}"
-                pictures.append(Picture(jpeg.tobytes(), caption, "jpeg", _OVERLAY_WIDTH_PX))
+                pictures.append(Picture(previews[key].tobytes(), caption, "jpeg", _OVERLAY_WIDTH_PX))
     return pictures
 
 
 @plot()
 def _count_plot(figure: Figure, counts: pl.DataFrame) -> str:
-    axes = figure.subplots()
     labels = counts["label"].fill_null("no label") if "label" in counts else pl.Series(["all"] * len(counts))
+    labels = lumped(labels, MOST_LABELS)
     names = labels.unique(maintain_order=True).to_list()
-    jitter = np.random.default_rng(0)
-    for place, name in enumerate(names):
-        values = counts["count"].filter(labels == name).to_numpy()
-        axes.scatter(place + jitter.uniform(-0.2, 0.2, len(values)), values, s=14, alpha=0.7)
-        axes.hlines(np.median(values), place - 0.3, place + 0.3, color="black")
-    axes.set_xticks(range(len(names)), names, rotation=90 if len(names) > 5 else 0)
+    ticks = [shortened(name, 24) for name in names]
+    is_crowded = len(names) * max(map(len, ticks)) > 45
+    bottom = 0.3 + 0.075 * max(map(len, ticks)) * is_crowded
+    figure.set_size_inches(max(4.8, 0.2 * len(names)), 3.1 + bottom)
+    axes, jitter = panels(figure, bottom=bottom), np.random.default_rng(0)
+    groups = [counts["count"].filter(labels == name).to_numpy() for name in names]
+    for place, values in enumerate(groups):
+        sideways = jitter.uniform(-0.2, 0.2, len(values))
+        axes.plot(place + sideways, values, ".", markersize=8 if len(counts) < 500 else 3, alpha=0.7, mew=0)
+    places = np.arange(len(names))
+    axes.hlines(list(map(np.median, groups)), places - 0.3, places + 0.3, color="black", zorder=3)
+    axes.set_xticks(places, ticks, rotation=90 * is_crowded)
     axes.set(
         ylabel="nuclei", xlim=(-0.7, len(names) - 0.3), ylim=(0, 1.08 * counts["count"].to_numpy().max() + 1)
     )
@@ -113,29 +122,29 @@ def _count_plot(figure: Figure, counts: pl.DataFrame) -> str:
 
 @plot()
 def _time_plot(figure: Figure, counts: pl.DataFrame) -> str:
-    axes = figure.subplots()
-    for series in counts.partition_by("file", "series"):
-        axes.plot(series["time"], series["count"], linewidth=1)
+    axes, series = panels(figure), counts.group_by("file", "series", maintain_order=True).agg("time", "count")
+    lines = [np.transpose(line) for line in thinned(series, MOST_LINES).select("time", "count").rows()]
+    axes.add_collection(LineCollection(lines, colors=COLOURS, linewidths=1))
+    axes.autoscale_view()
     axes.set(xlabel="time point", ylabel="nuclei", ylim=(0, None))
     axes.locator_params(integer=True)
-    return "A line for each series."
+    return f"A line for each of {len(lines):,} of the {len(series):,} series."
 
 
 @plot()
 def _area_plot(figure: Figure, nuclei: pl.DataFrame) -> str:
-    axes = figure.subplots()
+    axes = panels(figure)
     column, unit = ("area_px", "pixels") if nuclei["area_um2"].has_nulls() else ("area_um2", "µm²")
     areas = nuclei[column].to_numpy()
-    axes.hist(
-        areas.clip(max=5 * np.median(areas)), bins=40
-    )  # a few giants would squeeze the rest into one bar
+    # A few giants would squeeze the rest into one bar.
+    axes.stairs(*np.histogram(areas.clip(max=5 * np.median(areas)), 40), fill=True)
     axes.set(xlabel=f"area of the largest section ({unit})", ylabel="nuclei")
     return "A second peak at twice the usual area points to merged nuclei; a peak near zero, to debris."
 
 
 @plot()
 def _bland_altman_plot(figure: Figure, agreement: pl.DataFrame, metrics: dict[str, Any]) -> str:
-    axes = figure.subplots()
+    axes = panels(figure)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.scatter((agreement["count"] + agreement["truth"]) / 2, agreement["error"], s=16)
     for name, style in {"bias": "-", "lower_limit": "--", "upper_limit": "--"}.items():

@@ -12,7 +12,7 @@ from jinja2 import Environment, FileSystemLoader
 from zoo import __version__
 from zoo.io.files import atomic
 
-MOST_ROWS = 100
+MOST_ROWS, MOST_COLUMNS, MOST_NOTES = 100, 60, 20
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,8 @@ def write_report(
         notes=notes,
         settings=flattened(settings),
         most_rows=MOST_ROWS,
+        most_columns=MOST_COLUMNS,
+        most_notes=MOST_NOTES,
         version=__version__,
     )
     with atomic(path) as temporary:

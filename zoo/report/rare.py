@@ -6,7 +6,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator
 
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, legend_entry, plot
 from zoo.report.page import Block, Section
 
 
@@ -43,7 +43,9 @@ def _enrichment_curves(figure: Figure, targets: dict[str, Any]) -> str:
     axes = figure.subplots()
     for at, (name, own) in enumerate(list(targets.items())[: 2 * len(COLOURS)]):
         curve, style = own["curve"], "-" if at < len(COLOURS) else "--"
-        (line,) = axes.plot(curve["yield"], curve["enrichment"], style, label=f" {name[:32]}", linewidth=1.2)
+        (line,) = axes.plot(
+            curve["yield"], curve["enrichment"], style, label=legend_entry(name), linewidth=1.2
+        )
         axes.plot(own["yield"], own["enrichment"], "o", color=line.get_color(), markersize=5)
     axes.axhline(1, color=GREY, linestyle=":", linewidth=1)
     axes.set(xlabel="yield", ylabel="enrichment", yscale="log", xlim=(0, 1.02))

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from zoo.assays.base import Batch, Summary
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, legend_entry, lumped, panels, plot, shortened
 from zoo.report.page import Block, Section
 from zoo.report.scatter_boundaries import KIND, boundary_section, draw_cells, kinds_of
 
@@ -17,14 +17,13 @@ MOST_PANELS = 4
 MOST_LINES = 24
 MOST_BINS = 40
 CELLS_IN_A_BIN = 60
-WIDE = (0.08, 0.15, 0.99, 0.91)
 
 
 def sections(batch: Batch[ScatterSettings], summary: Summary) -> list[Section]:
     events, device = batch.tables["events"], Device(batch.settings)
     known = [name for name in ("label", "prediction") if name in events and events[name].count()]
     events = events.with_columns(
-        (pl.col(known[0]).fill_null("none") if known else pl.lit("cells")).alias(KIND)
+        (lumped(events[known[0]].fill_null("none")) if known else pl.lit("cells")).alias(KIND)
     )
     cells = events.filter("kept")
     found = [_counts(batch), *_waveform(batch)]
@@ -66,16 +65,15 @@ def _waveform(batch: Batch[ScatterSettings]) -> list[Section]:
     return []
 
 
-@plot(9.8, 3.2, margins=WIDE)
+@plot(9.8, 3.2)
 def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict) -> str:
-    wide, close = figure.subplots(1, 2, width_ratios=[1, 1.25])
+    wide, close = panels(figure, 1, 2, top=0.3, gaps=(0.6, 0), width_ratios=[1, 1.25])
     seconds, raw = preview["raw"]
     wide.plot(seconds, raw, color=GREY, linewidth=0.4, label="as recorded")
     wide.plot(seconds, preview["baseline"], color=COLOURS[1], linewidth=1, label="baseline")
     wide.axvspan(*preview["event"][0, [0, -1]], color=COLOURS[0], alpha=0.15, linewidth=0)
     wide.set(xlabel="time (s)", ylabel="forward scatter")
     wide.ticklabel_format(axis="x", useOffset=False)
-    wide.locator_params(axis="x", nbins=5)
     wide.legend(ncols=2, loc="lower left", bbox_to_anchor=(0, 1), borderaxespad=0)
     edges, height = 1e3 * (preview["edges_s"] - cell["time_s"]), cell["forward_scatter"]
     close.plot(
@@ -91,33 +89,32 @@ def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict
     return f"A typical cell of {cell['file']}. The peaks' widths give x, and their pace gives the speed."
 
 
-@plot(4.8, 3.4, margins=(0.12, 0.14, 0.98, 0.92))
+@plot()
 def _cross_section_plot(figure: Figure, cells: pl.DataFrame, device: Device) -> str:
     kinds = kinds_of(cells)[:MOST_PANELS]
     width, half = device.settings.channel_width_um, device.settings.channel_height_um / 2
-    panels = figure.subplots(len(kinds), squeeze=False, sharex=True)[:, 0]
     figure.set_figheight(max(3.4, 1.5 * len(kinds)))
-    figure.subplots_adjust(hspace=0.3)
-    for axes, kind in zip(panels, kinds, strict=True):
+    column = panels(figure, len(kinds), left=0.6, top=0.3, squeeze=False, sharex=True)[:, 0]
+    for axes, kind in zip(column, kinds, strict=True):
         own = cells.filter(pl.col(KIND) == kind)
         *_, image = axes.hist2d(
             own["x_um"], own["y_um"], (50, 22), range=[[0, width], [0, half]], cmap="magma"
         )
         figure.colorbar(image, label="cells", pad=0.02)
-        axes.set(title=kind, ylabel="|y| (µm)")
-    panels[-1].set(xlabel="x (µm)")
+        axes.set(title=shortened(kind, 40), ylabel="|y| (µm)")
+    column[-1].set(xlabel="x (µm)")
     return "Density over half of the channel's cross-section. The sign of y cannot be known."
 
 
-@plot(4.8, 3.4, margins=(0.17, 0.14, 0.97, 0.95))
+@plot()
 def _scatter_plot(figure: Figure, cells: pl.DataFrame) -> str:
-    draw_cells(figure.subplots(), cells, kinds_of(cells), ["x_um", "forward_scatter"])
+    draw_cells(panels(figure), cells, kinds_of(cells), ["x_um", "forward_scatter"])
     return "Forward scatter against place."
 
 
-@plot(9.8, 3.2, margins=WIDE)
+@plot(9.8, 3.2)
 def _time_plot(figure: Figure, events: pl.DataFrame, recordings: pl.DataFrame) -> str:
-    rate, speed = figure.subplots(1, 2)
+    rate, speed = panels(figure, 1, 2)
     kinds, durations = kinds_of(events), dict(recordings.select("file", "duration_s").rows())
     lines = {}
     runs = events.select("file", KIND, "time_s", "velocity_m_s").partition_by("file")
@@ -126,14 +123,15 @@ def _time_plot(figure: Figure, events: pl.DataFrame, recordings: pl.DataFrame) -
         step = durations[run["file"][0]] / bins
         binned = run.group_by(bin=pl.col("time_s") // step).agg(pl.len(), pl.median("velocity_m_s"))
         binned = pl.DataFrame({"bin": np.arange(bins, dtype=float)}).join(binned, "bin", "left").sort("bin")
-        colour = COLOURS[kinds.index(run[KIND][0]) % len(COLOURS)] if "label" in events else None
+        colour = COLOURS[kinds.index(run[KIND][0])] if "label" in events else None
         style = {"color": colour, "linewidth": 1, "marker": ".", "markersize": 4}
         (lines[run[KIND][0]],) = rate.plot(
             (binned["bin"] + 0.5) * step, binned["len"].fill_null(0) / step, **style
         )
         speed.plot((binned["bin"] + 0.5) * step, binned["velocity_m_s"], **style)
     rate.set(xlabel="time (s)", ylabel="events a second", xlim=(0, None), ylim=(0, 1.1 * rate.get_ylim()[1]))
-    if "label" in events and len(lines) <= len(COLOURS):
-        rate.legend(lines.values(), lines.keys(), ncols=4, loc="lower left")
+    if "label" in events:
+        rate.legend(lines.values(), map(legend_entry, lines), ncols=3, loc="lower left")
     speed.set(xlabel="time (s)", ylabel="median speed (m/s)", xlim=(0, None))
-    return "A line for each recording. A falling rate is settling or a clog; a moving speed is the pump."
+    which = "each recording" if len(runs) <= MOST_LINES else f"some of the {len(runs):,} recordings"
+    return f"A line for {which}. A falling rate is settling or a clog; a moving speed is the pump."

@@ -9,13 +9,13 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from zoo.assays.checkpoints import load_once
-from zoo.assays.scatter.events import FEATURES
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, legend_entry, panels, plot, thinned
 from zoo.report.page import Section
+from zoo.stats.embedding import squared_distances
 
 KIND = "_kind"
 """The column that colours the cells."""
-MOST_POINTS = 1500
+MOST_POINTS, MOST_TO_FIT = 1500, 500
 AXES = ["x_um", "forward_scatter", "y_um"]
 TITLES = {"forward_scatter": "forward scatter", "x_um": "x (µm)", "y_um": "|y| (µm)"}
 Odds = Callable[[pl.DataFrame], np.ndarray]
@@ -40,10 +40,10 @@ def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Sectio
         text = f"Where {classifier} changes its mind. A feature that is not shown is held at its median."
     else:
         kinds = kinds_of(cells)
-        if not 2 <= len(kinds) <= len(COLOURS):
+        if len(kinds) < 2:
             return []
         flat, solid = (_sketch(cells, kinds, names) for names in (AXES[:2], AXES))
-        text = "SVMs with fixed settings, fitted to these labels. `cytozoo crossval` gives honest scores."
+        text = "A sketch, by least-squares SVMs fitted to these labels. `cytozoo crossval` gives scores."
     if cells.is_empty():
         return []
     return [
@@ -56,35 +56,32 @@ def kinds_of(cells: pl.DataFrame) -> list[str]:
 
 
 def draw_cells(axes: Any, cells: pl.DataFrame, kinds: Sequence[str], names: Sequence[str]) -> None:
-    shown = _thinned(cells)
+    shown = thinned(cells, MOST_POINTS)
     for place, kind in enumerate(kinds):
         points = shown.filter(pl.col(KIND) == kind).select(names).to_numpy().T
-        axes.scatter(*points, s=5, alpha=0.6, linewidths=0, color=COLOURS[place % len(COLOURS)], label=kind)
+        axes.scatter(*points, s=5, alpha=0.6, linewidths=0, color=COLOURS[place % len(COLOURS)])
     for axis, name in zip("xyz", names, strict=False):
         axes.set(**{f"{axis}label": TITLES[name], f"{axis}lim": _span(cells, name)})
     if 1 < len(kinds) <= len(COLOURS):
-        axes.legend(axes.collections[-len(kinds) :], kinds, markerscale=2.5, loc="upper right")
+        axes.legend(
+            axes.collections[-len(kinds) :], map(legend_entry, kinds), markerscale=2.5, loc="upper right"
+        )
 
 
 def _sketch(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Odds:
-    from sklearn.svm import SVC
-
-    some = pl.concat(_thinned(own, MOST_POINTS // len(kinds)) for own in cells.partition_by(KIND))
+    """With a Gaussian kernel, and classes of equal weight. Importing scikit-learn would double the run."""
+    some = pl.concat(thinned(own, MOST_TO_FIT // len(kinds)) for own in cells.partition_by(KIND))
     points = some.select(names).to_numpy()
-    centre, spread = points.mean(axis=0), points.std(axis=0).clip(min=1e-12)
-    model = SVC(class_weight="balanced").fit(
-        (points - centre) / spread, some[KIND].cast(pl.Enum(kinds)).to_physical()
-    )
+    centre, reach = points.mean(axis=0), points.std(axis=0).clip(min=1e-12) * np.sqrt(len(names))
 
-    def odds(grid: pl.DataFrame) -> np.ndarray:
-        scores = model.decision_function((grid.select(names).to_numpy() - centre) / spread)
-        return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+    def kernel(table: pl.DataFrame) -> np.ndarray:
+        places = (table.select(names).to_numpy() - centre) / reach
+        return np.exp(-squared_distances(places, (points - centre) / reach))
 
-    return odds
-
-
-def _thinned(cells: pl.DataFrame, most: int = MOST_POINTS) -> pl.DataFrame:
-    return cells.select(KIND, *FEATURES).gather_every(1 + len(cells) // most)
+    is_kind = some[KIND].to_numpy()[:, None] == np.array(kinds, object)
+    slack = is_kind @ is_kind.mean(axis=0) * len(kinds)
+    weights = np.linalg.solve(kernel(some) + np.diag(slack), is_kind - 1 / len(kinds))
+    return lambda grid: kernel(grid) @ weights
 
 
 def _span(cells: pl.DataFrame, name: str) -> tuple[float, float]:
@@ -107,7 +104,7 @@ def _lead(scores: np.ndarray, place: int) -> np.ndarray:
 
 @plot(4.8, 4)
 def _flat_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds) -> str:
-    axes = figure.subplots()
+    axes = panels(figure)
     ticks, scores = _on_grid(cells, AXES[:2], 50, odds)
     for place in range(len(kinds)):
         if (lead := _lead(scores, place).T).max() > 0:
@@ -123,7 +120,8 @@ def _flat_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds
 def _solid_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds) -> str:
     from skimage.measure import marching_cubes
 
-    axes: Any = figure.add_subplot(projection="3d", elev=16, azim=-18)
+    view = {"projection": "3d", "elev": 16, "azim": -18}
+    axes = panels(figure, left=0, bottom=0.1, right=0.3, top=0, subplot_kw=view)
     names = ["x_um", "y_um", "forward_scatter"]
     # Among the few stray cells a boundary is a guess, and would hide the rest.
     straying = (pl.col("y_um") - pl.median("y_um")).abs()
@@ -135,5 +133,5 @@ def _solid_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odd
             x, y, z = (corners + ticks[:, 0]).T
             axes.plot_trisurf(x, y, z, triangles=faces, color=GREY, alpha=0.3, linewidth=0)
     draw_cells(axes, cells, kinds, names)
-    axes.locator_params(nbins=4)
+    axes.locator_params(axis="z", nbins=4)
     return "With |y| as well. The grey surface parts the classes."

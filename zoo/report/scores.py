@@ -1,5 +1,6 @@
 """Plots of how a model learnt and how it did."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -7,10 +8,12 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullFormatter
 
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shortened, thinned
+from zoo.stats.classification import roc_curve
 
 MOST_POINTS = 5000
 MOST_WELLS = 12
+MOST_CURVES, MOST_NAMED = 16, 30
 
 
 @plot()
@@ -38,24 +41,27 @@ def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> 
             va="center",
             color="w" if shares[row, column] > 0.55 else "k",
         )
-    axes.set_xticks(range(len(classes)), classes, rotation=35, ha="right")
-    axes.set_yticks(range(len(classes)), classes)
+    named = range(0, len(classes), -(-len(classes) // MOST_NAMED))
+    names = [shortened(classes[at], 24) for at in named]
+    axes.set_xticks(named, names, rotation=35, ha="right")
+    axes.set_yticks(named, names)
+    axes.tick_params(labelsize=min(9, 150 / len(names)))
     axes.set(xlabel="predicted", ylabel="true")
     return "Samples by true and predicted class, shaded by their share of the true class."
 
 
 @plot(4.6, 4.0)
-def roc_curves(figure: Figure, labels: np.ndarray, probabilities: dict[str, np.ndarray]) -> str:
-    from sklearn.metrics import auc, roc_curve
-
+def roc_curves(figure: Figure, labels: pl.Series, probabilities: dict[str, np.ndarray]) -> str:
     axes = figure.subplots()
-    for name, probability in probabilities.items():
-        false_rate, true_rate, _ = roc_curve(labels == name, probability)
-        axes.plot(false_rate, true_rate, label=f" {name} ({auc(false_rate, true_rate):.2f})")
+    for at, (name, probability) in enumerate(islice(probabilities.items(), MOST_CURVES)):
+        false_rate, true_rate = roc_curve((labels == name).to_numpy(), probability)
+        label = f"{legend_entry(name)} ({np.trapezoid(true_rate, false_rate):.2f})"
+        axes.plot(false_rate, true_rate, "-" if at < len(COLOURS) else "--", label=label)
     axes.plot([0, 1], [0, 1], "--", color=GREY)
     axes.set(xlabel="false positive rate", ylabel="true positive rate", aspect=1)
     axes.legend(loc="lower right")
-    return "ROC of each class against the rest, with the area under it."
+    which = "each class" if len(probabilities) <= MOST_CURVES else f"each of the first {MOST_CURVES} classes"
+    return f"ROC of {which} against the rest, with the area under it."
 
 
 @plot(4.8, 2.0)
@@ -73,12 +79,10 @@ def audit_bars(figure: Figure, audit: dict[str, Any], baseline: float | None) ->
 @plot(4.4, 4.0)
 def forecast_against_measured(figure: Figure, predictions: pl.DataFrame, value: str) -> str:
     axes = figure.subplots()
-    shown = predictions.gather_every(1 + predictions.height // MOST_POINTS)
-    for (line,), rows in shown.group_by("label", maintain_order=True):
-        axes.scatter(rows["measured"], rows["prediction"], s=4, alpha=0.4, linewidths=0, label=f" {line}")
+    for colour, line, rows in coloured_groups(thinned(predictions, MOST_POINTS), "label"):
+        axes.scatter(rows["measured"], rows["prediction"], 4, colour, alpha=0.4, linewidths=0, label=line)
     axes.axline((0, 0), slope=1, color=GREY, linestyle="--")
     axes.set(xlabel=f"measured {value}", ylabel=f"forecast {value}")
-    axes.locator_params(nbins=4)
     axes.legend(markerscale=3)
     return "Every later scan of the held-out wells."
 

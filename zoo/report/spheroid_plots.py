@@ -13,7 +13,7 @@ from matplotlib.ticker import EngFormatter, NullFormatter
 from zoo.assays.spheroids.flags import WELL
 from zoo.io.plate_maps import ROWS
 from zoo.io.treatments import WELL as POSITION
-from zoo.report.figures import COLOURS, GREY, plot
+from zoo.report.figures import COLOURS, GREY, panels, plot
 
 MOST_PANELS, PANELS_PER_ROW = 16, 4
 _KINDS = ["plate", "cell_line", "condition", "cells_seeded"]
@@ -38,7 +38,7 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     letters, numbers = wells["well"].str.extract_groups(f"^{POSITION}$").struct.unnest()
     places = letters.str.to_uppercase().replace_strict(ROWS, range(len(ROWS)), default=None)
     axes, caption = (
-        figure.subplots(),
+        panels(figure, left=0.35, bottom=0.05, right=0.4, top=0.6),
         "A ring marks an untreated well, and a cross a flagged one. Grey has no value.",
     )
     if places.has_nulls():
@@ -71,8 +71,8 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     axes.set(
         aspect="equal",
         facecolor="#e3e6ea",
-        title=textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55),
     )
+    axes.set_title(textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55), pad=16)
     return caption
 
 
@@ -88,31 +88,40 @@ def curves(
     kinds = [name for name in _KINDS if sizes[name].n_unique() > 1]
     treatment = [pl.when("treated").then(name).alias(name) for name in ("treatment", "dose", "dose_unit")]
     sizes = sizes.with_columns(treatment).sort(*kinds, "treated", "treatment", "dose", maintain_order=True)
-    panels = sizes.partition_by(*kinds, "treated", "treatment", "dose")
+    groups = sizes.partition_by(*kinds, "treated", "treatment", "dose")
     caption = "A line for each well, and a cross for a scan that is not kept."
-    if len(panels) > MOST_PANELS:
-        panels = sizes.partition_by(*kinds, "treatment")[:MOST_PANELS]
+    if len(groups) > MOST_PANELS:
+        groups = sizes.partition_by(*kinds, "treatment")[:MOST_PANELS]
         caption += f" A drug's doses share a panel, and at most {MOST_PANELS} are drawn."
-    across = min(len(panels), PANELS_PER_ROW)
-    down = math.ceil(len(panels) / across)
+    across = min(len(groups), PANELS_PER_ROW)
+    down = math.ceil(len(groups) / across)
     figure.set_size_inches(min(9.6, 2 + 3 * across), 0.7 + down * (1.9 if across > 2 else 2.8))
-    grid = figure.subplots(down, across, sharex=True, sharey=True, squeeze=False).ravel()
+    grid = panels(
+        figure,
+        down,
+        across,
+        left=0.9,
+        bottom=0.6,
+        top=0.45,
+        gaps=(0.2, 0.55),
+        sharex=True,
+        sharey=True,
+        squeeze=False,
+    ).ravel()
     value, limits = f"{prefix}value", [f"{prefix}lower", f"{prefix}upper"]
-    for axes, scans in zip(grid, panels, strict=False):
-        wells = scans.filter("kept").drop_nulls(value).partition_by(WELL)
-        lines = [well.select("hours", value).to_numpy() for well in wells]
-        colours = [COLOURS[1] if well["treated"][0] else COLOURS[0] for well in wells]
+    for axes, scans in zip(grid, groups, strict=False):
+        wells = _by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
+        lines = [np.transpose(line) for *line, _ in wells]
+        colours = [COLOURS[1] if treated[0] else COLOURS[0] for *_, treated in wells]
         axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
         for marker, chosen in ((".", pl.len().over(WELL) == 1), ("x", ~pl.col("kept"))):
             axes.plot(
                 *scans.filter(chosen).select("hours", value).to_numpy().T, marker, color="black", markersize=3
             )
         if forecast is not None:
-            bands = forecast.join(scans, WELL, "semi", nulls_equal=True).drop_nulls(limits).partition_by(WELL)
-            outlines = [
-                np.vstack([band.select("hours", limits[0]), band.select("hours", limits[1]).reverse()])
-                for band in bands
-            ]
+            own = forecast.join(scans, WELL, "semi", nulls_equal=True, maintain_order="left")
+            bands = _by_well(own.drop_nulls(limits), "hours", *limits)
+            outlines = [np.transpose([hours + hours[::-1], low + high[::-1]]) for hours, low, high in bands]
             axes.add_collection(
                 PolyCollection(
                     outlines, facecolors=GREY, linewidths=0, alpha=0.45 / max(len(bands), 1) ** 0.6
@@ -127,10 +136,9 @@ def curves(
             fontsize=9,
         )
         axes.autoscale_view()
-        axes.locator_params(nbins=4)
-    for axes in grid[len(panels) :]:
+    for axes in grid[len(groups) :]:
         axes.set_visible(False)
-    for axes in grid[max(len(panels) - across, 0) : len(panels)]:
+    for axes in grid[max(len(groups) - across, 0) : len(groups)]:
         axes.tick_params(labelbottom=True)
     grid[0].yaxis.set_major_formatter(EngFormatter(sep="") if (sizes[value] > 1e4).any() else "{x:g}")
     figure.supxlabel("hours", fontsize=9)
@@ -140,9 +148,13 @@ def curves(
     )
 
 
+def _by_well(table: pl.DataFrame, *columns: str) -> list[tuple[list[Any], ...]]:
+    return table.group_by(WELL, maintain_order=True).agg(columns).select(columns).rows()
+
+
 @plot(4.8, 3.4)
 def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit: dict[str, Any]) -> str:
-    axes, doses = figure.subplots(), wells["dose"].to_numpy()
+    axes, doses = panels(figure, top=0.45), wells["dose"].to_numpy()
     smooth, untreated = np.geomspace(doses.min() / 2, doses.max() * 2, 80), doses.min() / 5
     curves = [
         ("relative", "", "ic50", f"{fit['measure']} over expected"),
@@ -180,12 +192,11 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
 
 @plot()
 def bland_altman(figure: Figure, agreement: pl.DataFrame, metrics: dict[str, Any]) -> str:
-    axes = figure.subplots()
+    axes = panels(figure)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.scatter(agreement["truth"], agreement["error_percent"], s=8, alpha=0.6, linewidths=0)
     for name, style in {"bias": "-", "lower_limit": "--", "upper_limit": "--"}.items():
         if (level := metrics[f"{name}_percent"]) is not None:
             axes.axhline(level, color=COLOURS[1], linestyle=style, linewidth=1)
     axes.set(xlabel="size in the table", ylabel="our size less that (%)")
-    axes.locator_params(nbins=5)
     return "The bias, and dashed, the 95% limits of agreement."

@@ -149,7 +149,7 @@ def _strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
     ]
     caption = ", ".join(filter(None, [facts["plate"], facts["well"], plots.treatment_name(facts), *flags]))
     return Picture(
-        cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes(),
+        cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes(),
         caption,
         "jpeg",
         strip.shape[1],

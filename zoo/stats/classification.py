@@ -60,6 +60,13 @@ def diagnostic_counts(confusion: list[list[int]], classes: list[str]) -> dict[st
     return {"positive": classes[positive], "tp": tp, "tn": tn, "fp": fp, "fn": fn, **rates}
 
 
+def roc_curve(is_class: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The false and the true positive rate at every threshold."""
+    ranks = np.unique_inverse(-probability).inverse_indices
+    passed = _count((is_class.astype(int), ranks + 1), (2, ranks.max() + 2)).cumsum(axis=1)
+    return passed[0] / passed[0, -1], passed[1] / passed[1, -1]
+
+
 def interval(value: Any, draws: np.ndarray) -> list[float]:
     """The central 95% of ``draws``, widened if need be to hold ``value``."""
     low, high = np.nanquantile(draws, INTERVAL)

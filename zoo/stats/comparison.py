@@ -30,7 +30,8 @@ def run_tests(
     """Test the groups of each ``within`` apart. ``units`` has within, group, unit, day and value."""
     rows = []
     for (within,), part in units.group_by("within", maintain_order=True):
-        groups = {name: found for name in order if len(found := part.filter(group=name))}
+        found = part.partition_by("group", as_dict=True)
+        groups = {name: found[name,] for name in order if (name,) in found}
         rows += [{"within": within} | row for row in _tests(groups, test, control)]
     if not rows:
         raise UserError("No two groups share a value of within=. Leave it out, or choose another column.")
@@ -49,6 +50,7 @@ def run_tests(
 def _tests(groups: dict[str, pl.DataFrame], test: Test, control: str | None) -> Iterator[dict[str, Any]]:
     values = {name: units["value"].to_numpy() for name, units in groups.items()}
     if test == "kruskal_wallis" and len(groups) > 1:
+        dunn = group_tests.dunn(values)
         yield {"test": test} | asdict(group_tests.kruskal_wallis(list(values.values())))
     for pair in combinations(groups, 2):
         if control is not None and control not in pair:
@@ -64,6 +66,6 @@ def _tests(groups: dict[str, pl.DataFrame], test: Test, control: str | None) -> 
         elif test == "mixed":
             outcome = mixed_model(first, second, groups[a]["day"].to_numpy(), groups[b]["day"].to_numpy())
         else:
-            outcome = group_tests.dunn(first, second, [values[name] for name in groups if name not in pair])
+            outcome = dunn(a, b)
         compared = {"group_a": a, "group_b": b, "n_a": len(first), "n_b": len(second)}
         yield {"test": "dunn" if test == "kruskal_wallis" else test} | compared | asdict(outcome)

@@ -23,14 +23,14 @@ def pca(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def tsne(features: np.ndarray, perplexity: float = 30) -> np.ndarray:
     """Exact t-SNE, started from the PCA. On a plot's few hundred points it beats the tree-based ones."""
-    count = len(features)
-    affinity = _affinities(_squared_distances(standardised(features)), min(perplexity, max(1, count / 4)))
+    count, scores = len(features), standardised(features)
+    affinity = _affinities(squared_distances(scores, scores), min(perplexity, max(1, count / 4)))
     places = pca(features)[0].astype(np.float32)
     places *= 1e-2 / (places[:, 0].std() or 1)
     velocity = np.zeros_like(places)
     for step in range(_STEPS):
         exaggeration, momentum = (6, 0.5) if step < _EARLY_STEPS else (1, 0.8)
-        nearness = 1 / (1 + _squared_distances(places))
+        nearness = 1 / (1 + squared_distances(places, places))
         np.fill_diagonal(nearness, 0)
         pull = (exaggeration * affinity - nearness / nearness.sum()) * nearness
         gradient = pull.sum(axis=1)[:, None] * places - pull @ places
@@ -39,9 +39,8 @@ def tsne(features: np.ndarray, perplexity: float = 30) -> np.ndarray:
     return places
 
 
-def _squared_distances(points: np.ndarray) -> np.ndarray:
-    lengths = (points * points).sum(axis=1)
-    return (lengths[:, None] + lengths - 2 * points @ points.T).clip(0)
+def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    return ((points**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * points @ others.T).clip(0)
 
 
 def _affinities(distances: np.ndarray, perplexity: float) -> np.ndarray:

@@ -1,13 +1,13 @@
 """Tests between groups of independent units. Statistics and effects are of ``a`` relative to ``b``."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from math import comb, nan, sqrt
+from math import nan, sqrt
 from typing import Any, Literal
 
 import numpy as np
-from scipy import stats
+from scipy import special, stats
 
 Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]
 MOST_PERMUTATIONS = 20_000
@@ -30,7 +30,7 @@ class Outcome:
 
 
 def mann_whitney(a: np.ndarray, b: np.ndarray) -> Outcome:
-    orders = comb(len(a) + len(b), len(a))
+    orders = special.comb(len(a) + len(b), len(a)).round()
     # With ties SciPy approximates, which would call three against three significant.
     is_small_and_tied = orders <= MOST_PERMUTATIONS and len({*a, *b}) < len(a) + len(b)
     can_permute = is_small_and_tied and min(len(a), len(b)) > 1
@@ -79,26 +79,36 @@ def kruskal_wallis(groups: Sequence[np.ndarray]) -> Outcome:
     return Outcome(h, p_value, "epsilon squared", h / (len(pooled) - 1), smallest_p=smallest)
 
 
-def dunn(a: np.ndarray, b: np.ndarray, others: Sequence[np.ndarray]) -> Outcome:
-    """Compare two groups by their ranks among all groups (Dunn 1964, with the correction for ties)."""
-    ranks = stats.rankdata(np.concatenate([a, b, *others]))
-    if not np.ptp(ranks):
-        return Outcome(0, 1, difference=0)
-    error = ranks.std(ddof=1) * sqrt(1 / len(a) + 1 / len(b))
-    z = (ranks[: len(a)].mean() - ranks[len(a) : len(a) + len(b)].mean()) / error
-    widest_z = (len(ranks) - (len(a) + len(b)) / 2) / error
-    p_value, smallest = 2 * stats.norm.sf([abs(z), widest_z])
-    return Outcome(z, p_value, *_cliffs_delta(a, b), *_difference(a, b), smallest)
+def dunn(groups: Mapping[str, np.ndarray]) -> Callable[[str, str], Outcome]:
+    """Compares two groups by their ranks among all groups (Dunn 1964, with the correction for ties)."""
+    ranks = stats.rankdata(np.concatenate(list(groups.values())))
+    parts = np.split(ranks, np.cumsum([len(group) for group in groups.values()])[:-1])
+    means, spread = dict(zip(groups, map(np.mean, parts), strict=True)), ranks.std(ddof=1)
+
+    def between(first: str, second: str) -> Outcome:
+        if not spread:
+            return Outcome(0, 1, difference=0)
+        a, b = groups[first], groups[second]
+        error = spread * sqrt(1 / len(a) + 1 / len(b))
+        z = (means[first] - means[second]) / error
+        widest_z = (len(ranks) - (len(a) + len(b)) / 2) / error
+        p_value, smallest = 2 * special.ndtr([-abs(z), -widest_z])
+        return Outcome(z, p_value, *_cliffs_delta(a, b), *_difference(a, b), smallest)
+
+    return between
 
 
 def corrected(p_values: np.ndarray, method: Correction) -> np.ndarray:
     """One family's p-values, adjusted. A test that could not be made stays NaN, and does not count."""
-    adjusted, made = p_values.astype(float), ~np.isnan(p_values)
-    if method != "none" and made.sum() > 1:
-        from statsmodels.stats.multitest import multipletests
-
-        adjusted[made] = multipletests(p_values[made], method=method)[1]
-    return adjusted
+    adjusted = p_values.astype(float)
+    made = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
+    if method == "bonferroni":
+        adjusted *= len(made)
+    elif method == "holm":
+        adjusted[made] = np.maximum.accumulate(adjusted[made] * np.arange(len(made), 0, -1))
+    elif method == "fdr_bh" and len(made):
+        adjusted[made] = stats.false_discovery_control(adjusted[made].clip(max=1))
+    return adjusted.clip(max=1)
 
 
 def _has_spread(*groups: np.ndarray) -> bool:
@@ -112,8 +122,9 @@ def _changes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 
 def _cliffs_delta(a: np.ndarray, b: np.ndarray) -> tuple[str, float]:
-    u = stats.mannwhitneyu(a, b, method="asymptotic").statistic
-    return "Cliff's delta", 2 * u / (len(a) * len(b)) - 1
+    a, b = np.sort(a), np.sort(b)
+    above, below = np.searchsorted(b, a).sum(), np.searchsorted(a, b).sum()
+    return "Cliff's delta", (above - below) / (len(a) * len(b))
 
 
 def _welch(a: np.ndarray, b: np.ndarray) -> Any:

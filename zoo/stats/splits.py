@@ -9,7 +9,7 @@ ATTEMPTS = 50
 
 def fewest_groups(labels: np.ndarray, groups: np.ndarray | None) -> int:
     """The number of groups in the class that has fewest. Without groups, each sample is its own."""
-    members = labels if groups is None else np.unique(np.column_stack([labels, groups]), axis=0)[:, 0]
+    members = labels if groups is None else labels[np.unique_all(_pairs(labels, groups)).indices]
     return int(np.unique_counts(members).counts.min())
 
 
@@ -44,12 +44,15 @@ def balancing_weights(labels: np.ndarray, groups: np.ndarray | None, strength: f
     if groups is None:
         shares = np.bincount(labels)[labels].astype(float)
     else:
-        pairs, pair, sizes = np.unique(
-            np.column_stack([labels, groups]), axis=0, return_inverse=True, return_counts=True
-        )
-        shares = (sizes[pair] * np.bincount(pairs[:, 0])[labels]).astype(float)
+        _, firsts, pair, sizes = np.unique_all(_pairs(labels, groups))
+        shares = (sizes[pair] * np.bincount(labels[firsts])[labels]).astype(float)
     weights = shares**-strength
     return (weights / weights.mean()).astype(np.float32)
+
+
+def _pairs(labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """A code for each class within each group."""
+    return groups.astype(np.int64) * (labels.max(initial=0) + 1) + labels
 
 
 def _deal_samples(labels: np.ndarray, n_folds: int, rng: np.random.Generator) -> np.ndarray:

@@ -84,7 +84,7 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
         known = samples.info["label"].is_in(spec.classes).to_numpy()
         if known.any() and not known.all():
             run.notes.append(
-                f"{np.count_nonzero(~known)} samples of classes that it was not trained on are left out."
+                f"Samples of classes that it was not trained on are left out: {np.count_nonzero(~known)}."
             )
             samples = samples.take(known)
     record_data(run, data)

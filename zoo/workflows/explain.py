@@ -1,14 +1,15 @@
 """``cytozoo explain``."""
 
+import os
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
+from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
-from zoo.io.files import STATE, PathLike, find_files
+from zoo.io.files import PathLike, find_files
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion
@@ -86,7 +87,7 @@ def explain(
             "explained", explained.info.select(pl.col("^(file|sample)$"), target=classes, outcome=outcomes)
         )
         np.save(run.path("attributions.npy"), found.values.astype(np.float32))
-        basis = f"{TITLES[method]} on {len(explained)} samples. {question.description}"
+        basis = f"{TITLES[method]}, with n = {len(explained)}. {question.description}"
         sections = [
             Section("Attributions", [basis, *pictures]),
             Section("Checks", [*dict(checks), deletion(curves)]),
@@ -101,9 +102,10 @@ def _samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> Sampl
     )
     if needs_labels or list(settings.data) != ["path"] or not predictor.encoder.suffixes:
         return labelled_samples(run, predictor, settings)
-    if Path(settings.data["path"], STATE).exists():  # an analysis, of whose files one table is wanted
+    path, modality = os.fspath(settings.data["path"]), predictor.encoder.modality
+    if modality and Analysis.at(path, modality):  # its datamodule leaves out the rows that are not kept
         return labelled_samples(run, predictor, settings)
-    files = find_files([settings.data["path"]], predictor.encoder.suffixes)
+    files = find_files([path], predictor.encoder.suffixes)
     samples = concatenate([samples for _, samples in read_inputs(run, predictor, files)])
     if not samples.usable.any():
         raise UserError(f"{settings.data['path']} has no usable sample: {samples.info['reason'][0]}.")

@@ -76,9 +76,9 @@ def _cautions(predictions: pl.DataFrame) -> Iterator[str]:
         return predictions.filter(condition).select("file", "sample").n_unique()
 
     if "reason" in predictions and (count := samples_where(pl.col("reason").is_not_null())):
-        yield f"{count} samples have no prediction. The column reason says why."
+        yield f"Samples that have no prediction: {count:,}. The column reason says why."
     if "out_of_range" in predictions and (count := samples_where(pl.col("out_of_range"))):
-        yield f"{count} samples are unlike the training data (out_of_range). Distrust their predictions."
+        yield f"Samples unlike the training data (out_of_range): {count:,}. Distrust their predictions."
 
 
 def _overview(

@@ -69,7 +69,7 @@ class Splitter:
         without = self._given_subset("test") if without is None else without
         available = np.setdiff1d(np.arange(len(self.labels)), without)
         if len(without):
-            self.notes.append(f"The {len(without)} samples of the test set take no part in the folds.")
+            self.notes.append(f"The test set (n = {len(without)}) takes no part in the folds.")
         if "fold" in self._given and by_group == self.settings.by_group:
             return self._given["fold"].fill_null(NO_FOLD).to_numpy()
         self._require_two_of_each(available)

@@ -1,6 +1,4 @@
 import re
-import shlex
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -98,9 +96,9 @@ def test_an_svm_learns_from_an_analysis_or_its_fcs_files_and_counts_cells(labell
 
 
 def test_one_command_gives_the_papers_table(labelled, cli):
-    script = (Path(__file__).parents[3] / "scripts/scatter_table.sh").read_text()
-    words = shlex.split(script.partition("exec cytozoo")[2].replace("\\\n", ""))[:-1]
-    cli(*words, f"data.path={labelled.folder}", "workers=1", "-o", "table")
+    features = "data.features=[forward_scatter],[forward_scatter,x_um],[forward_scatter,x_um,y_um]"
+    words = ["experiment=svm", "audit=false", features, f"data.path={labelled.folder}", "workers=1"]
+    cli("crossval", "-m", *words, "-o", "table")
     runs = pl.read_csv("table/runs.csv")
     assert runs["overrides"].str.count_matches(",").to_list() == [0, 1, 2]
     for run in runs.rows(named=True):

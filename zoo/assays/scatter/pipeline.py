@@ -12,7 +12,7 @@ from zoo.assays.scatter.recording import decode_file
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
 from zoo.io.fcs import write_fcs
-from zoo.io.files import RUN_RECORD, InputFile
+from zoo.io.files import InputFile, run_record
 from zoo.io.traces.reading import TRACE_SUFFIXES
 from zoo.pretrained.classifier import Classifier
 
@@ -72,7 +72,7 @@ def without_tables(files: list[InputFile], settings: ScatterSettings) -> list[In
     """A sample sheet, or a simulator's truth, may lie among traces that are CSV files too."""
     tables = {Path(settings.samples).expanduser().resolve()} if settings.samples else set()
     for folder in {file.path.parent for file in files}:
-        if (folder / RUN_RECORD).exists():
+        if run_record(folder).get("command") == "simulate scatter":
             tables |= {(folder / name).resolve() for name in ("truth.csv", "recordings.csv")}
     return [file for file in files if file.path.resolve() not in tables] or files
 

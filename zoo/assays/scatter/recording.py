@@ -46,6 +46,6 @@ def decode(pieces: Iterable[Sequence[np.ndarray]], rate_hz: float, device: Devic
         "polarity": "positive" if decoder.sign > 0 else "negative",
         "noise": float(np.median(decoder.noises or [np.nan]) * np.sqrt(decoder.pool)),
     }
-    notes = [f"{chunks.missing:,} samples have no value. Events that touch them are not kept."]
+    notes = [f"Samples that have no value: {chunks.missing:,}. Events that touch them are not kept."]
     tables = {"events": events, "recordings": pl.DataFrame(recording)}
     return Findings(tables, decoder.preview, notes if chunks.missing else [])

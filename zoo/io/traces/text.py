@@ -17,7 +17,7 @@ from zoo.io.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
 from zoo.io.traces.trace import Trace, stated_rate
 
 HEAD_CHARACTERS = 1 << 16
-PIECE_CHARACTERS = 1 << 22
+PIECE_CHARACTERS = 1 << 20
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,']*|[.,]\d+)([eE][-+]?\d+)?(?<!,)")
 _UNIT = re.compile(r"[(\[].*[)\]]|[mnuµμ]?[sVA]|seconds?|volts?|", re.IGNORECASE)
 _STATEMENT = re.compile(
@@ -49,7 +49,9 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
         with _open(path) as file:
             for _ in range(layout.lines_above):
                 file.readline()
-            while text := file.read(PIECE_CHARACTERS) + file.readline(HEAD_CHARACTERS):
+            size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
+            while text := file.read(size) + file.readline(HEAD_CHARACTERS):
+                size = PIECE_CHARACTERS
                 table = _numbers(path, text, layout, sorted({layout.columns[index] for index in chosen}))
                 table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
                 if len(table):

@@ -58,7 +58,7 @@ class Scorer(ABC):
         """Write predictions.csv, and give the report's sections."""
         run.table("predictions", predictions.drop("row", "reason", "subset", "^_.*$", strict=False))
         if metrics["samples"] < FEW_SAMPLES:
-            run.notes.append(f"Only {metrics['samples']} samples are scored: too few to judge a model by.")
+            run.notes.append(f"The samples scored ({metrics['samples']}) are too few to judge a model by.")
         basis = f"On {metrics['samples']} samples, with 95% intervals."
         return [Section("Scores", [basis, self.summary(metrics)]), *self.sections(predictions, metrics)]
 

@@ -121,7 +121,7 @@ class ClassificationScorer(Scorer):
         ]
         if "roc_auc" in metrics:
             probabilities = {name: predictions[PROBABILITY + name].to_numpy() for name in metrics["recall"]}
-            blocks.append(plots.roc_curves(predictions["label"].to_numpy(), probabilities))
+            blocks.append(plots.roc_curves(predictions["label"], probabilities))
         if "group" in predictions and predictions["group"].count():
             accuracy = (pl.col("label") == pl.col("prediction")).mean()
             blocks.append(
