@@ -1,5 +1,4 @@
 import os
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+from tests.io.formats import write_czi
 from zoo.errors import UserError
 from zoo.io.images import open_stacks, read_image, read_labels, write_labels
 from zoo.io.stack import Calibration
@@ -145,33 +145,6 @@ def test_each_colour_of_a_mask_is_a_label(tmp_path):
     colours = np.array([[[0, 0, 0], [255, 0, 0], [0, 255, 0], [255, 0, 0]]], np.uint8)
     Image.fromarray(colours).save(path := tmp_path / "a.png")
     assert read_labels(path).tolist() == [[0, 2, 1, 2]]
-
-
-def write_czi(path, tiles, compression):
-    """The least that makes a CZI: 16-bit tiles, each with its place along the axes."""
-
-    def segment(name, body):
-        return struct.pack("<16sqq", name, len(body), len(body)) + body
-
-    content, entries = bytes(112), []
-    for place, tile in tiles:
-        size = {"Y": tile.shape[0], "X": tile.shape[1]}
-        entry = struct.pack("<2siqiiBB4si", b"DV", 1, len(content), 0, compression, 0, 0, b"", len(place))
-        entry += b"".join(
-            struct.pack("<4siifi", a.encode(), at, size.get(a, 1), 0, 0) for a, at in place.items()
-        )
-        low_first = tile.view(np.uint8).reshape(-1, 2).T.tobytes()
-        data = {
-            0: tile.tobytes(),
-            5: imagecodecs.zstd_encode(tile.tobytes()),
-            6: b"\x03\x01\x01" + imagecodecs.zstd_encode(low_first),
-        }[compression]
-        sizes = struct.pack("<iiq", 0, 0, len(data))
-        content += segment(b"ZISRAWSUBBLOCK", sizes + entry.ljust(240, b"\0") + data)
-        entries.append(entry)
-    header = struct.pack("<iiii16s16siqqiq", 1, 0, 0, 0, b"", b"", 0, len(content), 0, 0, 0)
-    directory = segment(b"ZISRAWDIRECTORY", struct.pack("<i124x", len(entries)) + b"".join(entries))
-    path.write_bytes(segment(b"ZISRAWFILE", header) + content[112:] + directory)
 
 
 @pytest.mark.filterwarnings("ignore:Metadata segment not found")

@@ -53,7 +53,7 @@ def test_every_kind_of_map_says_the_same(read, text, name):
         ("well,drug\nA1,x\nA01,y\n", "map.csv", "describes A1 twice"),
         ("name,drug\nA1,x\n", "map.csv", "is not a plate map"),
         (",1,2\nA,drug 1.0.0 uM,DMSO\n", "map.csv", "is not a number"),
-        (XML[:300], "cut.PlateMap", "not an IncuCyte plate map"),
+        (XML[:300], "cut.PlateMap", "cannot be read as XML"),
     ],
 )
 def test_a_faulty_map_is_refused_with_the_cause(read, text, name, message):

@@ -39,5 +39,5 @@ def test_a_line_and_a_damaged_file_are_refused(tmp_path):
     with pytest.raises(UserError, match="ruler"):
         read_rois(path, (9, 9))
     path.write_bytes(b"not a zip")
-    with pytest.raises(UserError, match="ROI Manager"):
+    with pytest.raises(UserError, match=r"a\.zip cannot be read as Fiji's ROIs"):
         read_rois(path, (9, 9))

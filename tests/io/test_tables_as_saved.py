@@ -49,3 +49,43 @@ def test_any_text_survives_writing_and_reading(seed, tmp_path):
     texts = ["".join(rng.choice(list("=+-@'\",;é1a"), rng.integers(1, 5))) for _ in range(60)]
     write_table(tmp_path / "table.csv", pl.DataFrame({"label": texts, "n": range(60)}))
     assert read_table(tmp_path / "table.csv").text("label").to_list() == texts
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "label,Area (µm²)\nwt,10.5\nko,20\n",
+        "label,area\n,[µm²]\nwt,10.5\nko,20\n",
+        "label,area_um2\n-,µm²\nwt,10.5\nko,20\n",
+        "label,area_um2\nwt,10.5\nko,20\nTotal,30.5\nMean,15.25\n",
+        "label,area_um2\nwt,10.5\nko,20\n\nMeasured by Ann\n# end\n",
+        "label,area_um2\nwt,10.5\nko,20,out of focus\n",
+        "label,area_um2,\nwt,10.5,out of focus\nko,20,\n",
+        "Operator:,Ann\nlabel,area_um2,x\nwt,10.5,1\nko,20,2\n",
+        'label,area_um2,typed\nwt,10.5,"1,5"\nko,20,"2,5"\n',
+    ],
+)
+def test_what_stands_around_a_table_is_no_part_of_it(text, read):
+    table = read(text)
+    assert table.text("label").to_list() == ["wt", "ko"]
+    assert table.numbers("area_um2").to_list() == [10.5, 20]
+
+
+def test_a_class_named_like_a_summary_stays(read):
+    assert len(read("label,x\ntotal,1\nsorted,2\ntotal,3\n")) == 3
+
+
+def test_labels_have_one_spelling(read):
+    table = read(
+        "label,run\nControl,1.0\ncontrol,1\ncontrol.,2\ncontrol,2\nAa,2\naa,2\ncafé,2\ncafe\u0301,2\n"
+    )
+    assert table.labels("label").to_list() == [*["control"] * 4, "Aa", "aa", "café", "café"]
+    assert set(table.labels("run")) == {"1", "2"}
+
+
+@pytest.mark.parametrize("mark", ".,")
+def test_thousands_are_never_taken_for_decimals_in_silence(mark, read):
+    table = read(f"file\tcount\na\t1{mark}250\nb\t98\n")
+    assert table.counts("count").to_list() == [1250, 98]
+    with pytest.raises(UserError, match=r"line 2.*decimals or thousands"):
+        table.numbers("count")

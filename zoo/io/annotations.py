@@ -1,6 +1,9 @@
 """Outlines drawn in the VGG Image Annotator (versions 1 and 2, JSON or CSV) or saved as COCO JSON."""
 
 import json
+import math
+import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,15 +12,18 @@ from typing import Any
 import numpy as np
 from skimage import draw
 
-from zoo.errors import UserError
+from zoo.io.damage import reading
+from zoo.io.documents import read_json
 from zoo.io.files import existing
-from zoo.io.tables import read_table
+from zoo.io.tables import is_workbook, read_table
 
 ANNOTATION_SUFFIXES = (".json", ".csv")
 Region = dict[str, Any]
 """VIA's shape attributes. COCO's objects take the names "polygons", "runs" and "crowd"."""
 
 _VIA_COLUMN = "region_shape_attributes"
+_VIA_HEADER = re.compile(rb"region[ _]shape[ _]attributes", re.IGNORECASE)
+_MEASURES = re.compile(r"all_points_[xy]|[cr]?[xy]|width|height|r|theta")
 _OUTLINES = ("polygon", "polyline", "rect", "circle", "ellipse", "polygons", "runs")
 
 
@@ -25,11 +31,10 @@ def read_annotations(path: str | Path) -> dict[str, list[Region]]:
     """Each image's regions, by its file name. Empty if the file is neither VIA's nor COCO's."""
     path = existing(path)
     regions = defaultdict[str, list[Region]](list)
-    try:
-        for name, found in _via_table(path) if path.suffix.lower() == ".csv" else _document(path):
-            regions[name.replace("\\", "/")] += [region for region in found if region]
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path} cannot be read as annotations ({error!r}). Export it again.") from error
+    with reading(path, "annotations"):
+        for name, found in _document(path) if path.suffix.lower() == ".json" else _via_table(path):
+            name = unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
+            regions[name] += [_tidied(region) for region in found if region]
     return dict(regions)
 
 
@@ -48,11 +53,11 @@ def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
-    content = json.loads(path.read_bytes())
+    content = read_json(path)
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
-        names = {image["id"]: image["file_name"] for image in content["images"]}
+        names = {str(image["id"]): image["file_name"] for image in content["images"]}
         yield from ((name, []) for name in names.values())
-        yield from ((names[item["image_id"]], [_coco_region(item)]) for item in content["annotations"])
+        yield from ((names[str(item["image_id"])], [_coco_region(item)]) for item in content["annotations"])
     elif isinstance(content, dict):
         for image in content.get("_via_img_metadata", content).values():
             if isinstance(image, dict) and "regions" in image:
@@ -62,10 +67,27 @@ def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
 
 
 def _via_table(path: Path) -> Iterator[tuple[str, list[Region]]]:
-    if _VIA_COLUMN.encode() in path.read_bytes().replace(b"\0", b""):
-        frame = read_table(path).cells.rename(lambda name: name.lstrip("#"))
-        for row in frame.iter_rows(named=True):
-            yield row["filename"], [json.loads(row[_VIA_COLUMN] or "{}")]
+    with path.open("rb") as file:
+        head = file.read(2**16).replace(b"\0", b"")
+    if is_workbook(path) or _VIA_HEADER.search(head):
+        table = read_table(path)
+        names = table.text(table.find("#filename", "file_name") or "filename")
+        for name, shape in zip(names, table.text(_VIA_COLUMN), strict=True):
+            yield name, [json.loads(shape or "{}")]
+
+
+def _tidied(region: Region) -> Region:
+    """Scripts write numbers as text, and a lost point as null or NaN."""
+    tidy = region | {key: _finite(value) for key, value in region.items() if _MEASURES.fullmatch(key)}
+    if "parts" in region:
+        tidy["parts"] = list(map(_finite, region["parts"]))
+    return tidy | {"name": region["name"].strip().lower()}
+
+
+def _finite(numbers: Any) -> Any:
+    if not np.isfinite(array := np.array(numbers, float)).all():
+        raise ValueError("an outline has a point that is no number")
+    return array.tolist()
 
 
 def _coco_region(annotation: dict[str, Any]) -> Region:
@@ -75,9 +97,8 @@ def _coco_region(annotation: dict[str, Any]) -> Region:
     if isinstance(outline, list):
         return {"name": "polygons", "parts": outline}
     # Tools that export masks mark single objects as crowds too, but COCO's own have plain counts.
-    is_crowd = (
-        annotation.get("iscrowd") and isinstance(outline["counts"], list) and "attributes" not in annotation
-    )
+    is_plain = isinstance(outline["counts"], list) and "attributes" not in annotation
+    is_crowd = is_plain and int(annotation.get("iscrowd") or 0)
     return {"name": "crowd" if is_crowd else "runs", **outline}
 
 
@@ -97,9 +118,10 @@ def _pixels(region: Region, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
         case "polygons":  # COCO puts a pixel's centre at 0.5
             corners = (np.reshape(part, (-1, 2)) - 0.5 for part in region["parts"])
             return tuple(np.hstack([draw.polygon(xy[:, 1], xy[:, 0], shape) for xy in corners]))
-    if tuple(region["size"]) != shape:
+    counts = region["counts"]
+    runs = list(map(int, counts)) if isinstance(counts, list) else _unpack_runs(counts)
+    if tuple(map(int, region["size"])) != shape or sum(runs) != math.prod(shape):
         raise ValueError(f"a mask of {region['size']} px on an image of {list(shape)} px")
-    runs = region["counts"] if isinstance(region["counts"], list) else _unpack_runs(region["counts"])
     return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(shape, order="F").nonzero()
 
 

@@ -10,6 +10,8 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
+from zoo.io import limits
+from zoo.io.damage import reading
 from zoo.io.files import atomic
 
 FCS_SUFFIXES = (".fcs", ".lmd")
@@ -19,12 +21,8 @@ _LARGEST_HEADER_OFFSET = 99_999_999
 
 def read_fcs(path: Path) -> pl.DataFrame:
     """Linear, uncompensated values under each channel's short name. Several data sets are its ``series``."""
-    try:
+    with reading(path, "FCS"):
         sets = _data_sets(path)
-    except UserError:
-        raise
-    except Exception as error:  # a damaged header trips the parser anywhere
-        raise UserError(f"{path} is not a whole FCS file ({error}). Export or copy it again.") from error
     # Coulter's files hold the same events twice, in two versions of the format.
     sets = [events for events in sets if events.columns == sets[0].columns or len(events) != len(sets[0])]
     if len(sets) == 1:
@@ -72,6 +70,7 @@ def _data_sets(path: Path) -> list[pl.DataFrame]:
 def _events(path: Path, head: Any, offset: int) -> pl.DataFrame:
     """The size comes from the event count, since many instruments put the data's end off by one."""
     text, kind = head.text, head.data_type.upper()
+    limits.ROWS.check(path, head.event_count)
     numbers = range(1, head.channel_count + 1)
     bits = [text[f"p{number}b"].strip() for number in numbers]
     if kind not in "IFD" or text["mode"].upper() != "L" or not {*bits} <= {"8", "16", "24", "32", "64"}:

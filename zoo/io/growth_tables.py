@@ -8,19 +8,20 @@ import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.plate_maps import PLATE_COLUMNS, WELL_COLUMNS
+from zoo.io.sheets.layout import SUMMARY, UNIT
 from zoo.io.tables import Table, name_key
-from zoo.io.treatments import DESIGN, WELL, design_of, treatments_named, with_design_columns
+from zoo.io.treatments import DESIGN, WELL, design_of, treatments_named, well_key, with_design_columns
 
 SQUARE_MICROMETRES, PIXELS = "um2", "px"
 _HOURS_PER = {"d": 24.0, "h": 1.0, "m": 1 / 60, "s": 1 / 3600}
 _TIME_UNIT = r"(d|days?|h|hrs?|hours?|mins?|minutes|s|sec|seconds)"
 _TIME_COLUMN = re.compile(
-    rf"(?:elapsed|elapsed_time|time|time_?point|t)(?:_?[(\[]?{_TIME_UNIT}[)\]]?)?|(days?|h|hours?|minutes)"
+    rf"(?:elapsed|elapsed_time|time|time_?point|t)(?:_?[(\[]?{_TIME_UNIT}[)\]]?)?"
+    rf"|(days?|h|hours?|minutes)(?:_\({_TIME_UNIT}\))?"
 )
 _TIME_HEADER = re.compile(rf"(?:{_TIME_UNIT}|t)?_?(\d+(?:[.,]\d+)?)_?{_TIME_UNIT}?")
-_WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL})(?:,?\s*Image \d+)?", re.I)
+_WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL})(?:,?\s*Image \d+)?(?: \(({UNIT})\))?", re.I)
 _SPREAD = re.compile(r"\(Std\.? ?(Err|Dev)[^)]*\)", re.I)
-_SUMMARY = "(total|sum|mean|average|median|sd|std|sem)"
 _AREA_UNITS = {"um2": 1.0, "mm2": 1e6}
 _MOST_DISTINGUISHING = 12
 
@@ -37,7 +38,7 @@ class Sizes:
 def read_sizes(table: Table, value: str | None = None, well: str | None = None) -> Sizes:
     """``value`` and ``well`` name the columns of a long table."""
     well = table.require(well) if well else table.find(*WELL_COLUMNS, "spheroid", "sample")
-    is_scan = ~table.text(well or table.columns[0]).str.contains(f"(?i)^{_SUMMARY}$").fill_null(False)
+    is_scan = ~table.text(well or table.columns[0]).str.contains(f"(?i)^{SUMMARY}$").fill_null(False)
     table = replace(table, cells=table.cells.filter(is_scan), lines=table.lines.filter(is_scan))
     time = _time_column(table)
     if time and well:
@@ -111,6 +112,9 @@ def _long(table: Table, well: str, time: str, hours_per: float, value: str | Non
             several=table.text(multiple).str.to_lowercase().is_in(["true", "1", "yes"]).fill_null(False)
         )
         rank = pl.col("value").rank("ordinal", descending=True).over("plate", "well", "hours", *DESIGN)
+        # The area of the one ball that they would fuse into.
+        volume = (pl.col("value") ** 1.5).sum().over("plate", "well", "hours", *DESIGN)
+        rows = rows.with_columns(fused=pl.when("several").then(volume ** (2 / 3)))
         rows = rows.filter(~pl.col("several") | (rank.fill_null(1) == 1))
     return _checked(table, rows, metric, unit, time)
 
@@ -119,10 +123,10 @@ def _wide(table: Table, time: str, hours_per: float) -> Sizes:
     hours, wells = table.numbers(time) * hours_per, []
     for column in table.columns:
         is_time = _TIME_COLUMN.fullmatch(name_key(column))
-        if is_time or _SPREAD.search(column) or re.match(f"unnamed_|date|(index|{_SUMMARY})$", column, re.I):
+        if is_time or _SPREAD.search(column) or re.match(f"unnamed_|date|(index|{SUMMARY})$", column, re.I):
             continue
         if position := _WELL_HEADER.fullmatch(column):
-            wells.append((column, position[2], position[1] or None))
+            wells.append((column, position[2].upper(), position[1] or None))
         elif table.is_numeric(column):
             wells.append((column, column, column))
     if not wells:
@@ -148,7 +152,11 @@ def _wide(table: Table, time: str, hours_per: float) -> Sizes:
             if has_positions
             else pl.format("{} #{}", "well", number).alias("well")
         )
-    return _checked(table, rows, *_stated_metric(table), time)
+    metric, unit = _stated_metric(table)
+    units = {match[5] for column in table.columns if (match := _WELL_HEADER.fullmatch(column))} - {None}
+    if unit is None and len(units) == 1:
+        unit = metric_and_unit(f"area ({units.pop()})")[1]
+    return _checked(table, rows, metric, unit, time)
 
 
 def _transposed(table: Table, well: str, times: dict[str, float]) -> Sizes:
@@ -210,6 +218,7 @@ def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, ti
         (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
         for name, kind in kinds.items()
     )
+    rows = rows.with_columns(pl.col("well").first().over(well_key(pl.col("well"))))  # a1 is A01
     has_place = pl.col("well").is_not_null() & pl.col("hours").is_not_null()
     if len(lost := rows.filter(~has_place, pl.col("value").is_not_null())):
         raise UserError(f"{table.path}, line {lost['__line'][0]}: a size has no well or no time. Fill it in.")
@@ -219,7 +228,8 @@ def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, ti
     if name_key(time) in ("time", "t", "timepoint", "time_point"):
         notes.append(f"Its column '{time}' is taken to be in hours. If it is not, name it day or minutes.")
     if unit in _AREA_UNITS:
-        rows, unit = rows.with_columns(pl.col("value", "hypoxic") * _AREA_UNITS[unit]), SQUARE_MICROMETRES
+        rows = rows.with_columns(pl.col("^(value|hypoxic|fused)$") * _AREA_UNITS[unit])
+        unit = SQUARE_MICROMETRES
     return Sizes(rows.drop("__line"), metric, unit, notes)
 
 
@@ -232,7 +242,8 @@ def _told_apart(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[st
     candidates = [
         name
         for name in rows.columns
-        if name not in (*place, "value", "hypoxic", "__line") and 1 < rows[name].n_unique() <= len(twice) / 3
+        if name not in (*place, "value", "hypoxic", "fused", "__line")
+        and 1 < rows[name].n_unique() <= len(twice) / 3
     ][:_MOST_DISTINGUISHING]
     for names in (list(names) for count in (1, 2) for names in combinations(candidates, count)):
         if rows.n_unique([*place, *names]) == len(rows):

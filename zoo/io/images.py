@@ -9,12 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io import limits, masks
+from zoo.io.damage import reading
 from zoo.io.files import atomic, existing
-from zoo.io.stack import Stack, reading
+from zoo.io.stack import Stack
 
 _FORMATS = {
     ".tif": "tiff",
     ".tiff": "tiff",
+    ".btf": "tiff",
     ".lsm": "tiff",
     ".png": "picture",
     ".jpg": "picture",
@@ -34,12 +37,11 @@ def open_stacks(path: str | Path, axes: str | None = None) -> Iterator[list[Stac
     `axes`, such as "TYX", replaces what a TIFF says (or fails to say) about its axes.
     """
     path = existing(path)
-    kind = _FORMATS.get(path.suffix.lower())
-    if kind is None:
+    if path.suffix.lower() not in _FORMATS:
         raise UserError(f"{path} is not an image. These are read: {', '.join(IMAGE_SUFFIXES)}.")
-    reader = importlib.import_module(f"zoo.io.formats.{kind}")
     with ExitStack() as resources:
         with reading(path):
+            reader = importlib.import_module(f"zoo.io.formats.{(kind := _format(path))}")
             options = {"axes": axes} if kind == "tiff" else {}
             stacks = [
                 dataclasses.replace(stack, position=position)
@@ -48,6 +50,7 @@ def open_stacks(path: str | Path, axes: str | None = None) -> Iterator[list[Stac
             ]
         if not stacks:
             raise UserError(f"{path} holds no image. Check that it was copied whole.")
+        limits.SERIES.check(path, len(stacks))
         yield stacks
 
 
@@ -76,21 +79,23 @@ def read_labels(path: str | Path) -> np.ndarray:
     """
     path = existing(path)
     with reading(path):
-        if _FORMATS.get(path.suffix.lower()) == "tiff":
-            import tifffile
-
-            with tifffile.TiffFile(path) as file:
-                labels, colour = file.asarray(), file.series[0].axes.endswith("S")
-        else:
-            from zoo.io.formats.picture import read_indices
-
-            labels = read_indices(path)
-            colour = labels.ndim == 3
-    if colour:
-        labels = _label_colours(labels)
+        reader = importlib.import_module(f"zoo.io.formats.{'tiff' if is_tiff(path) else 'picture'}")
+        labels, is_colour, palette = reader.read_stored(path)
+    if is_colour:
+        labels = masks.from_colours(labels)
+    elif palette is not None:
+        labels = masks.from_palette(labels, palette)
     if labels.min(initial=0) < 0 or (labels.dtype.kind == "f" and np.any(labels % 1 != 0)):
-        raise UserError(f"{path} is not a label image: its values must be whole and not negative.")
+        raise UserError(f"{path} is not a label image. Save it with whole numbers, and 0 for background.")
+    if labels.itemsize >= 4 and labels.max(initial=0) > np.iinfo(np.int32).max:
+        labels = masks.ranked(labels)
     return labels.astype(np.int32, copy=False)
+
+
+def is_tiff(path: Path) -> bool:
+    """By its content: pictures are often renamed, and not converted."""
+    with path.open("rb") as file:
+        return file.read(2) in (b"II", b"MM")
 
 
 def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) -> None:
@@ -115,9 +120,6 @@ def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) 
         )
 
 
-def _label_colours(picture: np.ndarray) -> np.ndarray:
-    samples = picture[..., : 3 if picture.shape[-1] >= 3 else 1].astype(np.int64)
-    if np.all(samples == samples[..., :1]):
-        return samples[..., 0]
-    codes = samples @ np.array([2**32, 2**16, 1])
-    return np.searchsorted(np.union1d(codes, [0]), codes)
+def _format(path: Path) -> str:
+    kind = _FORMATS[path.suffix.lower()]
+    return kind if kind not in ("tiff", "picture") else "tiff" if is_tiff(path) else "picture"

@@ -10,8 +10,8 @@ import numpy as np
 import tifffile
 
 from zoo.errors import UserError
-from zoo.io.images import open_stacks
-from zoo.io.stack import reading
+from zoo.io.damage import reading
+from zoo.io.images import is_tiff, open_stacks
 
 _WAVELENGTHS_NM = (200, 2000)
 _PIXELS_UM = (0.01, 20)
@@ -42,7 +42,7 @@ class Optics:
 
 def stated_optics(path: Path) -> Optics:
     """A TIFF's calibration, and the ``wavelength_nm`` that ``stack_writer`` puts beside it."""
-    if path.suffix.lower() not in (".tif", ".tiff"):
+    if path.suffix.lower() not in (".tif", ".tiff") or not is_tiff(path):
         return Optics()
     with reading(path), tifffile.TiffFile(path) as file:
         wavelength_nm = (file.shaped_metadata or [{}])[0].get("wavelength_nm")

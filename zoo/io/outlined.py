@@ -1,6 +1,7 @@
 """Pairs each image of a folder with its outlines: a mask file, or its part of an annotation file."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -52,7 +53,10 @@ def find_outlined(
         folder, annotations = folder.parent, folder
     files = find_files([folder], (*IMAGE_SUFFIXES, *ANNOTATION_SUFFIXES))
     pictures = [file for file in files if file.path.suffix.lower() in IMAGE_SUFFIXES]
-    masks = {_place(file): file.path for file in pictures if _is_mask(file)}
+    masks: dict[tuple[str, ...], Path] = {}
+    for file in filter(_is_mask, pictures):
+        if (first := masks.setdefault(_place(file), file.path)) != file.path:
+            raise UserError(f"{first} and {file.path} are masks of one image. Keep one.")
     images = [
         file for file in pictures if not _is_mask(file) and not _CELLPOSE_BY_PRODUCT.search(file.path.stem)
     ]
@@ -83,18 +87,23 @@ def _is_mask(file: InputFile) -> bool:
 def _place(file: InputFile) -> tuple[str, ...]:
     """What an image and its mask have in common."""
     folders = (name for name in file.relative.parts[:-1] if name.lower() not in ("images", "masks"))
-    return (*folders, _MASK_ENDING.sub("", file.path.stem).removesuffix("_img"))
+    return tuple(map(_folded, (*folders, _MASK_ENDING.sub("", file.path.stem).removesuffix("_img"))))
+
+
+def _folded(name: str) -> str:
+    """Windows ignores a name's case, and macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).casefold()
 
 
 def _annotated(images: list[InputFile], documents: list[Path]) -> tuple[dict[Path, list[Region]], list[str]]:
     namesakes = defaultdict(list)
     for image in images:
-        namesakes[image.path.name].append(image.path)
+        namesakes[_folded(image.path.name)].append(image.path)
     regions: dict[Path, list[Region]] = {}
     missing = []
     for document in documents:
         for name, found in read_annotations(document).items():
-            if candidates := namesakes.get(PurePosixPath(name).name):
+            if candidates := namesakes.get(_folded(PurePosixPath(name).name)):
                 regions[_meant(name, document, candidates)] = found
             else:
                 missing.append(name)
@@ -111,8 +120,9 @@ def _annotated(images: list[InputFile], documents: list[Path]) -> tuple[dict[Pat
 def _meant(name: str, document: Path, candidates: list[Path]) -> Path:
     """Among images of one name, that with the folders given, or else that beside the annotation file."""
     for fits in (
-        lambda path: path.as_posix().endswith(f"/{name}"),
+        lambda path: _folded(path.as_posix()).endswith(_folded(f"/{name}")),
         lambda path: document.parent in path.parents,
+        lambda path: path.name == PurePosixPath(name).name,
     ):
         candidates = list(filter(fits, candidates)) or candidates
     if len(candidates) > 1:

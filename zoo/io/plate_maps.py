@@ -8,6 +8,8 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import UserError, listed
+from zoo.io.damage import reading
+from zoo.io.documents import read_xml
 from zoo.io.files import PathLike, existing
 from zoo.io.tables import Table, name_key, read_table
 from zoo.io.treatments import DESIGN, design_of, dose_unit, is_control, well_key, without_blanks
@@ -21,7 +23,8 @@ ROWS = [*"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AA", "AB", "AC", "AD", "AE", "AF"]
 def read_plate_map(path: PathLike) -> pl.DataFrame:
     """A row for each well that holds something: ``well``, ``DESIGN``, and the map's other columns as text."""
     path = existing(path)
-    wells = _from_xml(path) if path.suffix.lower() in XML_SUFFIXES else _from_table(read_table(path))
+    is_xml = path.suffix.lower() in XML_SUFFIXES
+    wells = _from_xml(path) if is_xml else _from_table(read_table(path, fits=_names_wells_once))
     places = [name for name in ("plate", "well") if name in wells]
     wells = wells.with_columns(well_key(pl.col("well"))).drop_nulls("well").unique(maintain_order=True)
     wells = wells.filter(pl.any_horizontal(pl.exclude(places).is_not_null()))
@@ -36,17 +39,21 @@ def is_plate_map(table: Table) -> bool:
     return _is_grid(table) or (_wells(table) is not None and bool(design_of(table)[1]))
 
 
-def _from_xml(path: Path) -> pl.DataFrame:
-    from defusedxml.ElementTree import parse
+def _names_wells_once(table: Table) -> bool:
+    """A workbook's sheet of sizes may give the treatments too, but on a row for every scan."""
+    if (wells := _wells(table)) is None:
+        return _is_grid(table)
+    plate = table.find(*PLATE_COLUMNS)
+    places = pl.DataFrame([wells.alias("well"), *([table.text(plate)] if plate else [])])
+    return not places.is_duplicated().any()
 
-    try:
-        root: Any = parse(path).getroot()
+
+def _from_xml(path: Path) -> pl.DataFrame:
+    with reading(path, "an IncuCyte plate map"):
         rows = [
             {"well": f"{ROWS[int(well.attrib['row'])]}{int(well.attrib['col']) + 1}", **_contents(well)}
-            for well in root.iterfind(".//{*}well")
+            for well in read_xml(path).iterfind(".//{*}well")
         ]
-    except (SyntaxError, ValueError, LookupError, AttributeError) as error:
-        raise UserError(f"{path} is not an IncuCyte plate map ({error}). Export it again.") from None
     return pl.DataFrame(rows, {"well": pl.String, **DESIGN})
 
 

@@ -7,8 +7,10 @@ import h5py
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io import limits
+from zoo.io.damage import reading
 from zoo.io.optics import Optics
-from zoo.io.stack import micrometres, reading
+from zoo.io.stack import micrometres
 from zoo.io.video import Video
 
 
@@ -27,8 +29,11 @@ def open_qpformat(path: Path, resources: ExitStack) -> tuple[Video, Optics]:
             wavelength_um and round(1000 * wavelength_um, 6),
             float(stated.get("medium index", 0)) or None,
         )
-        reference = file["reference"][()] if "reference" in file else None
         height, width = first.shape
+        limits.PIXELS.check(path, height * width)
+        if any(file[name].shape != first.shape for name in {*names, "reference"} & set(file)):
+            raise UserError(f"{path} holds pictures of several sizes. Save each size as a file of its own.")
+        reference = file["reference"][()] if "reference" in file else None
 
     def fetch(start: int, stop: int) -> np.ndarray:
         return np.array([file[name][()] for name in names[start:stop]])

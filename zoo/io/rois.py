@@ -1,5 +1,6 @@
 """Outlines as Fiji's ROI Manager saves and opens them."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -8,10 +9,10 @@ from zipfile import ZipFile, ZipInfo
 
 import cv2
 import numpy as np
-from roifile import ROI_TYPE, ImagejRoi, roiread
-from skimage.draw import polygon2mask
+from roifile import ROI_TYPE, ImagejRoi
 
 from zoo.errors import UserError
+from zoo.io.damage import check_zip, reading
 from zoo.io.files import atomic
 
 Box = tuple[slice, slice]
@@ -49,19 +50,28 @@ def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi],
 
 def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
     """The ROIs of a .zip or .roi file, cut to an image of `shape`."""
-    try:
-        stored = roiread(path)
-    except Exception as error:
-        raise UserError(f"{path} is not a set of ROIs. Save it again from Fiji's ROI Manager.") from error
-    rois = []
-    for roi in stored if isinstance(stored, list) else [stored]:
-        if roi.roitype not in _AREAS:
-            raise UserError(f"{path}: the ROI '{roi.name}' encloses no area. Delete it, or draw an outline.")
-        plane = roi.z_position or (0 if roi.t_position else roi.position)
-        box, mask = _filled(roi, shape)
-        time = roi.t_position - 1 if roi.t_position else None
-        rois.append(Roi(roi.name, box, mask, plane - 1 if plane else None, time))
-    return rois
+    with reading(path, "Fiji's ROIs"):
+        return [_placed(path, ImagejRoi.frombytes(content), shape) for content in _contents(path)]
+
+
+def _contents(path: Path) -> list[bytes]:
+    if path.suffix.lower() != ".zip":
+        return [path.read_bytes()]
+    with ZipFile(path) as archive:
+        check_zip(path, archive)
+        # A zip made in Finder or Explorer holds folders and litter too.
+        names = [name for name in archive.namelist() if re.fullmatch(r"(?i)(.*/)?(?!\._)[^/]*\.roi", name)]
+        if archive.namelist() and not names:
+            raise UserError(f"{path} holds no .roi files. Save it again from Fiji's ROI Manager.")
+        return [archive.read(name) for name in names]
+
+
+def _placed(path: Path, roi: ImagejRoi, shape: tuple[int, int]) -> Roi:
+    if roi.roitype not in _AREAS:
+        raise UserError(f"{path}: the ROI '{roi.name}' encloses no area. Delete it, or draw an outline.")
+    plane = roi.z_position or (0 if roi.t_position else roi.position)
+    time = roi.t_position - 1 if roi.t_position else None
+    return Roi(roi.name, *_filled(roi, shape), plane - 1 if plane else None, time)
 
 
 def _traced(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
@@ -82,6 +92,8 @@ def _traced(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
 
 def _filled(roi: ImagejRoi, shape: tuple[int, int]) -> tuple[Box, np.ndarray]:
     """The pixels whose centres lie inside, as Fiji measures them."""
+    from skimage.draw import polygon2mask
+
     outlines = [np.asarray(points, float)[:, ::-1] for points in roi.coordinates(multi=True)]
     if roi.roitype == ROI_TYPE.OVAL:
         angles = np.linspace(0, 2 * np.pi, 90)

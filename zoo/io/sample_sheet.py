@@ -14,6 +14,7 @@ import polars as pl
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, PathLike
 from zoo.io.tables import Table, name_key, read_table
+from zoo.io.treatments import without_blanks
 
 FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "folder")
 DESIGN_COLUMNS = ("label", "replicate", "day", "run", "well", "field")
@@ -57,7 +58,7 @@ def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
 
 def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection[str] = ()) -> Samples:
     """The sheet's row for each of ``files``. A row names a file, or a folder and so all files below it."""
-    sheet = read_table(path)
+    sheet = read_table(path, fits=names_files)
     if (file_column := sheet.find(*FILE_COLUMNS)) is None:
         raise UserError(
             f"{sheet.path} needs a column 'file' with the files' names. It has {listed(sheet.columns)}."
@@ -70,7 +71,7 @@ def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection
         )
     ours = {column: name for name in (*DESIGN_COLUMNS, *settings) if (column := sheet.find(name))}
     columns = [
-        (sheet.setting(column) if ours.get(column) in settings else sheet.text(column))
+        _column(sheet, column, ours.get(column), settings)
         .gather(pl.Series(rows, dtype=pl.UInt32))
         .alias(ours.get(column, column))
         for column in sheet.columns
@@ -86,6 +87,17 @@ def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection
     if unused := sorted(set(range(len(sheet))) - set(rows)):
         notes.append(f"{sheet.path}: no file goes with line {listed(sheet.lines.gather(unused))}.")
     return Samples(pl.DataFrame([pl.Series("file", files), *columns]), notes)
+
+
+def names_files(table: Table) -> bool:
+    return table.find(*FILE_COLUMNS) is not None
+
+
+def _column(sheet: Table, column: str, role: str | None, settings: Collection[str]) -> pl.Series:
+    if role in settings:
+        cells = sheet.setting(column)
+        return without_blanks(cells) if sheet.is_numeric(column) else cells
+    return sheet.labels(column) if role else sheet.text(column)
 
 
 def with_samples(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:

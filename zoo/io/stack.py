@@ -3,16 +3,14 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
 from zoo.errors import UserError
-
-MAX_VOXELS = 2**32
-"""The most values that one time point may hold: ten channels of 20,000 x 20,000 pixels."""
+from zoo.io import limits
+from zoo.io.damage import reading
 
 COLOURS = ("red", "green", "blue")
 
@@ -59,6 +57,17 @@ class Stack:
     note: str = ""
     position: Mapping[str, int] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        for limit, axes in (
+            (limits.PIXELS, "YX"),
+            (limits.VALUES, "CZYXS"),
+            (limits.PLANES, "TCZ"),
+            (limits.SERIES, self._position_axes),
+        ):
+            limit.check(self.path, math.prod(self.sizes.get(axis, 1) for axis in axes))
+        if not all(self.sizes.values()):
+            raise UserError(f"{self.path} holds an image with no pixels. Export it again.")
+
     @property
     def time_points(self) -> int:
         return self.sizes.get("T", 1)
@@ -69,15 +78,12 @@ class Stack:
 
     def read(self, time: int = 0) -> np.ndarray:
         """One time point as (C, Z, Y, X). Colour loses its alpha, and grey saved as colour is grey."""
-        voxels = math.prod(size for axis, size in self.sizes.items() if axis in "CZYXS")
-        if voxels > MAX_VOXELS:
-            raise UserError(
-                f"{self.path} holds {voxels:,} values in one time point, over the limit of "
-                f"{MAX_VOXELS:,}. Crop it or split it into tiles."
-            )
         index = {**self.position, **({"T": time} if "T" in self.sizes else {})}
+        sizes = {axis: size for axis, size in self.sizes.items() if axis not in index}
         with reading(self.path):
-            array = _arrange(self.fetch(index), {a: n for a, n in self.sizes.items() if a not in index})
+            return self._channels(_arrange(self.fetch(index), sizes))
+
+    def _channels(self, array: np.ndarray) -> np.ndarray:
         if array.dtype.kind == "c":
             raise UserError(f"{self.path} holds complex numbers. Save their magnitude or their phase.")
         if self.colour:
@@ -96,9 +102,13 @@ class Stack:
 
     def positions(self) -> Iterator[dict[str, int]]:
         """An index for each stage position, tile or scene."""
-        axes = [axis for axis in self.sizes if axis not in set("TCZYXS")]
+        axes = self._position_axes
         for index in itertools.product(*(range(self.sizes[axis]) for axis in axes)):
             yield dict(zip(axes, index, strict=True))
+
+    @property
+    def _position_axes(self) -> list[str]:
+        return [axis for axis in self.sizes if axis not in set("TCZYXS")]
 
 
 def micrometres(length: float | str | None, unit: str) -> float | None:
@@ -108,20 +118,6 @@ def micrometres(length: float | str | None, unit: str) -> float | None:
         return None
     value = abs(float(length)) * scale
     return float(f"{value:.9g}") if 0 < value < math.inf else None  # 0.38, not 0.37999999999999995
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Report whatever a format's library raises on a damaged file as that file's fault."""
-    try:
-        yield
-    except (UserError, MemoryError):
-        raise
-    except Exception as error:
-        raise UserError(
-            f"{path} cannot be read as a {path.suffix.lstrip('.').upper()} image ({error}). "
-            "Check that it was copied whole, or export it again as TIFF."
-        ) from error
 
 
 def _arrange(array: np.ndarray, sizes: Mapping[str, int]) -> np.ndarray:

@@ -1,30 +1,39 @@
 """Tables as people save them: any separator, decimal commas, titles, empty rows, any letter case."""
 
-import csv
-import io
-import math
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
 from pathlib import Path
 
 import polars as pl
-from charset_normalizer import from_path
 
-from zoo.errors import UserError, nearest
+from zoo.errors import UserError, listed, nearest
+from zoo.io.damage import reading
 from zoo.io.fcs import FCS_SUFFIXES, read_fcs
 from zoo.io.files import PathLike, atomic, existing
-from zoo.io.numbers import MISSING, DecimalMark, decimal_mark, is_ambiguous, parse_numbers
+from zoo.io.numbers import DecimalMark, decimal_mark, is_ambiguous, is_filled, own_mark, parse_numbers
+from zoo.io.sheets.delimited import read_delimited
+from zoo.io.sheets.layout import (
+    HEAD_ROWS,
+    UNIT,
+    footer_rows,
+    header_row,
+    is_units,
+    loose_key,
+    with_unit,
+)
+from zoo.io.sheets.layout import name_key as name_key
 
-WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *FCS_SUFFIXES)
-SEPARATORS = "\t;|,"
-HEAD_ROWS = 200
-LINE = "__line__"
 FORMULA_START = r"[=+\-@\t\r]"
+_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_UNTIDY = r"^[\s']|\s$|^$|[^[:ascii:]]"
+_REPEATED = "\0"
+"""Marks a name's second use, which matters only in the sheet that is chosen."""
+_ENDING_UNIT = re.compile(rf"\s*[(\[](?:{UNIT})[)\]]$")
 
 
 @dataclass(frozen=True)
@@ -38,6 +47,7 @@ class Table:
     separator: str = ","
     preamble: tuple[str, ...] = ()
     """The lines above the header."""
+    sheet: str = ""
 
     @property
     def columns(self) -> list[str]:
@@ -49,9 +59,9 @@ class Table:
     def find(self, *names: str) -> str | None:
         """The file's own spelling of the first of ``names`` that it has."""
         for name in names:
-            if name in self.columns:
+            if name in self.cells:
                 return name
-            if matches := [column for column in self.columns if name_key(column) == name_key(name)]:
+            if matches := self._spellings.get(loose_key(name)):
                 if len(matches) > 1:
                     raise UserError(f"{self.path}: '{name}' could be {' or '.join(matches)}. Rename one.")
                 return matches[0]
@@ -59,27 +69,41 @@ class Table:
 
     def require(self, name: str) -> str:
         if (column := self.find(name)) is None:
-            raise UserError(f"{self.path} has no column '{name}'. {nearest(name, self.columns)}")
+            where = f" in its sheet '{self.sheet}'" if self.sheet else ""
+            raise UserError(f"{self.path} has no column '{name}'{where}. {nearest(name, self.columns)}")
         return column
 
     def text(self, name: str) -> pl.Series:
         """A column as text, null where a cell is empty."""
         return self.cells[self.require(name)].alias(name)
 
+    def labels(self, name: str) -> pl.Series:
+        """A column of names for classes or groups, where 'Control' is 'control' and 1.0 is 1."""
+        return one_spelling(self.text(name))
+
     def numbers(self, name: str) -> pl.Series:
         """A column as floats, null where a value is missing. Other text is an error."""
         cells = self.text(name)
-        values = self._parsed(cells)
+        mark = own_mark(cells) or self._mark
+        values = parse_numbers(cells, mark or ".")
         if values.has_nulls():
-            self._refuse(cells, values.is_null() & _filled(cells), "is not a number. Correct or empty it")
-        if self._mark is None:
-            self._refuse(cells, is_ambiguous(cells), "could hold decimals or thousands. Use decimal points")
+            self._refuse(cells, values.is_null() & is_filled(cells), "is not a number. Correct or empty it")
+        if mark is None:
+            problem = "could hold decimals or thousands. Write it as in 1250 or 1.25"
+            self._refuse(cells, is_ambiguous(cells), problem)
         return values.set(values.is_infinite().fill_null(False), None).fill_nan(None)
+
+    def counts(self, name: str) -> pl.Series:
+        """A column of numbers that are whole as a rule, so that 1,250 and 1.250 both hold thousands."""
+        cells = self.text(name)
+        if own_mark(cells) is None and not cells.str.contains(r"^\d{1,3}[.,]000$").all():
+            cells = cells.str.replace(r"^([1-9]\d{0,2})[.,](\d{3})$", "$1$2")
+        return replace(self, cells=cells.to_frame()).numbers(name)
 
     def setting(self, name: str) -> pl.Series:
         """A column as it would be typed on the command line: text, with numbers in plain digits."""
         cells = self.text(name)
-        if self._parsed(cells).count() < _filled(cells).sum():
+        if self._count_numbers(cells) < is_filled(cells).sum():
             return cells
         spelt = self.numbers(name).cast(pl.String).str.strip_suffix(".0")
         return cells.zip_with(spelt.is_null() | cells.str.contains(r"^\d+$"), spelt)
@@ -87,15 +111,24 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's filled cells are numbers."""
         cells = self.text(name).drop_nulls().head(10 * HEAD_ROWS)
-        cells = cells.filter(_filled(cells))
-        return self._parsed(cells).count() > len(cells) / 2
+        cells = cells.filter(is_filled(cells))
+        return self._count_numbers(cells) > len(cells) / 2
 
-    def _parsed(self, cells: pl.Series) -> pl.Series:
-        return parse_numbers(cells, self._mark or ".")
+    def _count_numbers(self, cells: pl.Series) -> int:
+        return parse_numbers(cells, own_mark(cells) or self._mark or ".").count()
 
     @cached_property
     def _mark(self) -> DecimalMark | None:
         return decimal_mark(self.cells, self.separator)
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        """A column goes by its name and, unless another has that, by its name without the unit."""
+        whole, bare = defaultdict(list), defaultdict(list)
+        for column in self.columns:
+            whole[loose_key(column)].append(column)
+            bare[loose_key(_ENDING_UNIT.sub("", column))].append(column)
+        return {**bare, **whole}
 
     def _refuse(self, cells: pl.Series, wrong: pl.Series, problem: str) -> None:
         if wrong.any():
@@ -104,34 +137,40 @@ class Table:
             raise UserError(f"{where}: '{cells[row]}' {problem}.")
 
 
-def name_key(name: str) -> str:
-    """What two spellings of one column share: 'Dry Mass' is dry_mass, and µm is um."""
-    return re.sub(r"[\s_]+", "_", name.strip().casefold().replace("\N{GREEK SMALL LETTER MU}", "u"))
-
-
-def read_table(path: PathLike) -> Table:
+def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
+    """Of a workbook's sheets, the one that ``fits``, or else the one that holds the data."""
     path = existing(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the table's own path.")
     if path.suffix.lower() in FCS_SUFFIXES:
         return _read_events(path)
-    grid, separator = (_read_workbook(path), ",") if is_workbook(path) else _read_delimited(path)
-    grid = (
-        grid.select(pl.all().str.strip_chars().pipe(_unguarded).replace("", None))
-        .with_row_index(LINE, offset=1)
-        .filter(pl.any_horizontal(pl.exclude(LINE).is_not_null()))
-    )
-    lines = grid.drop_in_place(LINE)
-    grid = grid.select(column for column in grid if column.count())
-    start = _header_row(grid.head(HEAD_ROWS).rows())
-    if grid.height <= start + 1:
-        raise UserError(f"{path} has no rows below its header.")
-    names = [name or f"unnamed_{position}" for position, name in enumerate(grid.row(start))]
-    if repeated := [name for name, uses in Counter(names).items() if uses > 1]:
-        raise UserError(f"{path} has two columns named '{repeated[0]}'. Rename one, or add a header row.")
-    grid.columns = names
-    preamble = tuple(" ".join(filter(None, row)) for row in grid[:start].rows())
-    return Table(path, grid[start + 1 :], lines[start + 1 :], separator, preamble)
+    with reading(path, "a table"):
+        if is_workbook(path):
+            from zoo.io.sheets.workbook import read_sheets
+
+            tables = [_table_in(grid, path, sheet=name) for name, grid in read_sheets(path)]
+        else:
+            grid, separator = read_delimited(path)
+            tables = [_table_in(grid, path, separator)]
+    if not (tables := [table for table in tables if len(table)]):
+        raise UserError(f"{path} has no rows below its header. Check that it was saved whole.")
+    table = tables[0] if len(tables) == 1 else _main_sheet(list(filter(fits, tables)) or tables)
+    if repeated := [name for name in table.columns if name.endswith(_REPEATED)]:
+        name = repeated[0].rstrip(_REPEATED)
+        raise UserError(f"{path} has two columns named '{name}'. Rename one, or add a header row.")
+    return table
+
+
+def one_spelling(names: pl.Series) -> pl.Series:
+    """Names that differ only in case or a full stop take the commonest spelling. Aa and aa stay apart."""
+    names = names.str.replace(r"^(\d+)\.0$", "$1") if names.str.contains(r"^\d+(\.0)?$").all() else names
+    name = pl.first()
+    key = pl.when(name.str.contains(r"\p{L}{3}")).then(name.str.to_lowercase().str.strip_suffix("."))
+    key = key.otherwise(name).str.normalize("NFKC")
+    uses = names.alias("name").value_counts()
+    uses = uses.sort(-pl.col("count").cast(pl.Int64), name.str.len_bytes(), name)
+    usual = uses.select(name.first().over(key)).to_series()
+    return names if usual.equals(uses["name"]) else names.replace(uses["name"], usual)
 
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
@@ -150,7 +189,9 @@ def read_written(path: Path) -> pl.DataFrame:
 
 
 def is_workbook(path: Path) -> bool:
-    return path.suffix.lower() in WORKBOOK_SUFFIXES
+    """By its content: instruments save text as .xls, and people rename workbooks to .csv."""
+    with path.open("rb") as file:
+        return file.read(4) in _WORKBOOK_STARTS
 
 
 def _as_text(text: pl.Expr) -> pl.Expr:
@@ -162,60 +203,61 @@ def _unguarded(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'('*{FORMULA_START})", "$1")
 
 
-def _filled(cells: pl.Series) -> pl.Series:
-    return (~cells.str.to_lowercase().is_in(MISSING)).fill_null(False)
-
-
 def _read_events(path: Path) -> Table:
     if (events := read_fcs(path)).is_empty():
         raise UserError(f"{path} holds no events. Leave it out.")
     return Table(path, events.cast(pl.String), pl.int_range(1, len(events) + 1, eager=True))
 
 
-def _read_workbook(path: Path) -> pl.DataFrame:
-    import fastexcel
+def _table_in(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str = "") -> Table:
+    # A column at a time, so that a large grid is never held twice.
+    columns = [_tidy(grid.drop_in_place(name)) for name in grid.columns]
+    grid = pl.DataFrame([column for column in columns if column.count()])
+    lines = pl.int_range(1, len(grid) + 1, eager=True)
+    if grid.is_empty():
+        return Table(path, grid, lines)
+    if all(column.has_nulls() for column in grid):
+        is_used = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        grid, lines = grid.filter(is_used), lines.filter(is_used)
 
-    try:
-        sheet = fastexcel.read_excel(path).load_sheet(0, header_row=None, skip_rows=0, dtypes="string")
-    except fastexcel.FastExcelError as error:
-        raise UserError(f"{path} is not a readable workbook. Save it again, or as CSV.") from error
-    return pl.DataFrame(sheet)
+    head = grid.head(HEAD_ROWS).rows()
+    start = header_row(head)
+    preamble = tuple(" ".join(filter(None, row)) for row in head[:start])
+    names = [name or f"unnamed_{position}" for position, name in enumerate(head[start])]
+    if len(head) > start + 2 and is_units(head[start + 1], head[start + 2]):
+        start += 1
+        names = list(map(with_unit, names, head[start]))
+    uses = Counter[str]()
+    for position, name in enumerate(names):
+        names[position] += _REPEATED * uses[name]
+        uses[name] += 1
+    grid.columns = names
+    grid, lines = grid[start + 1 :], lines[start + 1 :]
+    stop = len(grid) - footer_rows(grid.tail(HEAD_ROWS).rows(), lines.tail(HEAD_ROWS).to_list())
+    return Table(path, grid[:stop], lines[:stop], separator, preamble, sheet)
 
 
-def _read_delimited(path: Path) -> tuple[pl.DataFrame, str]:
-    readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    # Nearly any bytes pass for cp1252, so a valid Unicode reading wins however odd it looks.
-    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default="")
-    text = str(decoded).replace("\r\n", "\n").replace("\r", "\n")
-    if not text.strip() or "\0" in text:
+def _tidy(cells: pl.Series) -> pl.Series:
+    if not cells.str.contains(_UNTIDY).any():
+        return cells
+    # macOS stores an accent apart from its letter.
+    text = pl.first().str.strip_chars().str.normalize("NFC")
+    return cells.to_frame().select(_unguarded(text).replace("", None)).to_series()
+
+
+def _main_sheet(tables: list[Table]) -> Table:
+    """The one with by far the most numbers. Notes and summaries have few."""
+
+    def weight(table: Table) -> float:
+        numeric = sum(map(table.is_numeric, table.columns))
+        return len(table) * (numeric + 0.1 * len(table.columns))
+
+    main, *others = sorted(tables, key=weight, reverse=True)
+    if rivals := [
+        table.sheet for table in others if table.columns == main.columns or weight(table) > weight(main) / 2
+    ]:
         raise UserError(
-            f"{path} is empty, or is not a table. Save it as CSV (UTF-8) or as an Excel workbook."
+            f"{main.path} has several sheets that could be the table: {listed([main.sheet, *rivals])}. "
+            "Hide the others, or save each as a file of its own."
         )
-    try:
-        head = list(islice(io.StringIO(text[:1_000_000]), HEAD_ROWS))
-        widths = {mark: [len(row) for row in csv.reader(head, delimiter=mark)] for mark in SEPARATORS}
-        separator = max(SEPARATORS, key=lambda mark: _regularity(widths[mark]))
-        schema = {str(position): pl.String for position in range(max(widths[separator]))}
-        # A first line of full width keeps a short title from setting the number of columns.
-        source = f"{separator.join(schema)}\n{text}".encode()
-        return pl.read_csv(source, separator=separator, schema=schema), separator
-    except (csv.Error, pl.exceptions.PolarsError) as error:
-        raise UserError(
-            f"{path} has a row with too many fields, or a quote that is not closed. Save it again as CSV."
-        ) from error
-
-
-def _regularity(widths: Sequence[int]) -> int:
-    """How many rows a separator splits into the same number of fields."""
-    return max(Counter(width for width in widths if width > 1).values(), default=0)
-
-
-def _header_row(rows: Sequence[Sequence[str | None]]) -> int:
-    """The first row that fills most of the table's width; titles and notes above it are narrower."""
-    filled = [sum(cell is not None for cell in row) for row in rows]
-    widest = max(filled, default=0)
-    for position, (row, count) in enumerate(zip(rows, filled, strict=True)):
-        names_all_but_an_index = count == widest - 1 and row[0] is None
-        if count == widest or names_all_but_an_index or (count > 2 and count > 0.7 * widest):
-            return position
-    return 0
+    return main

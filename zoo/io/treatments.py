@@ -1,12 +1,14 @@
 """Wells and what was put in them, as people write it: "b02", "Cis 2,5 uM", or a column "Dose (nM)"."""
 
 import re
+import unicodedata
+from contextlib import suppress
 from typing import NamedTuple
 
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.tables import Table
+from zoo.io.tables import Table, one_spelling
 
 DESIGN = {
     "treatment": pl.String,
@@ -67,7 +69,8 @@ def is_control(name: str | None) -> bool:
 def dose_unit(text: str | None) -> str | None:
     if text is None:
         return None
-    unit = re.sub("[µμ]", "u", text.casefold()).replace(" ", "").replace("_", "/")
+    unit = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
+    unit = unit.replace("μ", "u").replace(" ", "").replace("_", "/")
     return next((name for name in MOLAR if name.lower() == unit), unit if "/" in unit else text)
 
 
@@ -80,6 +83,9 @@ def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
     """The columns of ``DESIGN`` for each row, and the table's own columns that they came from."""
     sources = {name: column for name, names in _NAMES.items() if (column := table.find(*names))}
     columns = {name: without_blanks(table.text(column)) for name, column in sources.items()}
+    if (seeded := sources.get("cells_seeded")) and table.is_numeric(seeded):
+        with suppress(UserError):  # it is only carried along
+            columns["cells_seeded"] = table.counts(seeded).cast(pl.String).str.strip_suffix(".0")
     names = columns.get("treatment", columns.get("condition"))
     found = _parsed(pl.Series([None] * len(table), dtype=pl.String) if names is None else names)
     if "treatment" not in columns and "condition" in columns:
@@ -95,17 +101,19 @@ def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
         if "dose_unit" not in sources and (plain := _plain_unit_column(table, match.string)):
             sources["dose_unit"], columns["dose_unit"] = plain, without_blanks(table.text(plain))
         doses, stated = _doses(table, match.string), dose_unit(match[2] or match[3] or None)
-        units = (
-            [pl.Series(map(dose_unit, columns["dose_unit"]), dtype=pl.String)]
-            if "dose_unit" in columns
-            else []
-        )
+        units = [_dose_units(columns["dose_unit"])] if "dose_unit" in columns else []
         design = design.with_columns(
             treatment=pl.coalesce("treatment", doses["treatment"], pl.lit(match[1] or None, pl.String)),
             dose=pl.coalesce(doses["dose"], "dose"),
             dose_unit=pl.coalesce(doses["dose_unit"], *units, pl.lit(stated, pl.String), "dose_unit"),
         )
-    return with_design_columns(design), list(sources.values())
+    design = with_design_columns(design)
+    spelt = (one_spelling(design[name]) for name in ("treatment", "cell_line", "condition"))
+    return design.with_columns(spelt), list(sources.values())
+
+
+def _dose_units(cells: pl.Series) -> pl.Series:
+    return cells.replace({unit: dose_unit(unit) for unit in cells.drop_nulls().unique()})
 
 
 def _plain_unit_column(table: Table, doses: str) -> str | None:
@@ -134,19 +142,21 @@ def treatments_named(names: pl.Series) -> pl.DataFrame:
 
 
 def _parsed(texts: pl.Series) -> pl.DataFrame:
-    known = {text: parse_treatment(text) for text in texts.unique()}
-    return pl.DataFrame([known[text] for text in texts], dict(list(DESIGN.items())[:3]), orient="row")
+    distinct = texts.unique(maintain_order=True)
+    known = pl.DataFrame(map(parse_treatment, distinct), dict(list(DESIGN.items())[:3]), orient="row")
+    return known[texts.replace_strict(distinct, list(range(len(distinct))), return_dtype=pl.UInt32)]
 
 
 def _doses(table: Table, column: str) -> pl.DataFrame:
     """Numbers, among which may stand amounts with their units, and the name of the control."""
     cells = without_blanks(table.text(column))
-    found = _parsed(cells)
-    has_words = found["dose_unit"].count() or any(map(is_control, found["treatment"].unique()))
-    if not has_words:
-        found = found.clear(len(table)).with_columns(dose=table.numbers(column))
+    if any(_AMOUNT.search(text) or is_control(text) for text in cells.drop_nulls().unique()):
+        found = _parsed(cells)
+    else:
+        found = _parsed(cells.clear(len(table))).with_columns(dose=table.numbers(column))
     if (is_negative := found["dose"] < 0).any():
-        raise UserError(f"{table.path}, line {table.lines[is_negative.arg_true()[0]]}: a dose is negative.")
+        line = table.lines[is_negative.arg_true()[0]]
+        raise UserError(f"{table.path}, line {line}: a dose is negative. Correct it.")
     return found
 
 

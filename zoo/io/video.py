@@ -1,7 +1,7 @@
 """Recordings as grey frames, read a stretch at a time. Each format's library is imported on first use."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io import limits
+from zoo.io.damage import reading
 from zoo.io.files import InputFile, PathLike, existing, find_files
-from zoo.io.stack import reading
 
 FRAME_SUFFIXES = (".tif", ".tiff", ".dng", ".png", ".bmp", ".jpg", ".jpeg")
 _FORMATS = {".raw": "chronos", ".bin": "chronos", ".rtdc": "rtdc"}
 _FORMATS |= dict.fromkeys((".avi", ".mp4", ".mov", ".mkv"), "movie")
 _FORMATS |= dict.fromkeys(FRAME_SUFFIXES, "frames")
 VIDEO_SUFFIXES = tuple(_FORMATS)
-MOST_FRAME_PIXELS = 2**26
-_NUMBERED = re.compile(r"(.*?)\d+")
+_DIGITS = re.compile(r"[0-9]+")
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,9 @@ class Video:
     """An empty frame, if the file holds one."""
     notes: list[str] = field(default_factory=list)
     """Reading may add to them."""
+
+    def __post_init__(self) -> None:
+        limits.FRAMES.check(self.path, self.count)
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """(frames, height, width) in the file's own type, not to be written to; fewer at the end."""
@@ -80,8 +83,6 @@ def open_video(
         with reading(path):
             reader = import_module(f"zoo.io.videos.{kind}")
             video = reader.open_recording(path, resources, **options.get(kind, {}))
-        if video.shape[0] * video.shape[1] > MOST_FRAME_PIXELS:
-            raise UserError(f"{path} has frames of over {MOST_FRAME_PIXELS:,} pixels. Crop them.")
         yield video
 
 
@@ -90,28 +91,59 @@ def cut_short(count: int) -> str:
 
 
 def gather_frames(files: Sequence[InputFile]) -> list[InputFile]:
-    """Make one input of each folder's single pictures whose names differ only in a last number.
+    """Make one input of each folder's single pictures whose names differ only in the frame's number.
 
     It goes by the folder's name, or where the folder holds other inputs too, by its first frame's.
     """
-    series: dict[tuple[Path, str], list[InputFile]] = defaultdict(list)
+    alike: dict[tuple[Path, str], list[InputFile]] = defaultdict(list)
     for file in files:
-        name = _NUMBERED.fullmatch(file.path.stem)
-        is_frame = name and file.path.suffix.lower() in FRAME_SUFFIXES
-        pattern = f"{name[1]}*{file.path.suffix}".lower() if name and is_frame else file.path.name
-        series[file.path.parent, pattern].append(file)
+        is_frame = file.path.suffix.lower() in FRAME_SUFFIXES
+        pattern = _DIGITS.sub("/", file.path.name.lower()) if is_frame else file.path.name
+        alike[file.path.parent, pattern].append(file)
+    series = [members for group in alike.values() for members in _series_in(group)]
+    neighbours = Counter(members[0].path.parent for members in series)
     inputs = []
-    for (folder, _), members in series.items():
+    for members in series:
+        folder = members[0].path.parent
         first = members[0]
         if len(members) == 1 or _has_several_frames(first.path):
             inputs += members
             continue
         recording = replace(first, parts=tuple(member.path for member in members))
-        if sum(other == folder for other, _ in series) == 1:
+        if neighbours[folder] == 1:
             place = first.relative.parent if first.relative.parent.name else Path(folder.absolute().name)
             recording = replace(recording, path=folder, relative=place)
         inputs.append(recording)
     return inputs
+
+
+def frame_numbers(paths: Sequence[Path]) -> np.ndarray:
+    """Of the numbers in these names, the one that counts frames."""
+    numbers = [_numbers(path) for path in paths]
+    if len({len(own) for own in numbers}) > 1 or not numbers[0]:
+        return np.arange(len(paths))
+    place = _counter_place(numbers)
+    return np.array([own[place] for own in numbers], float)
+
+
+def _numbers(path: Path) -> list[int]:
+    return list(map(int, _DIGITS.findall(path.stem)))
+
+
+def _counter_place(numbers: Sequence[Sequence[int]]) -> int:
+    """The first number that no two names share, or else the last that differs at all."""
+    kinds = [len(set(values)) for values in zip(*numbers, strict=True)]
+    varying = [place for place, count in enumerate(kinds) if count > 1]
+    return kinds.index(len(numbers)) if len(numbers) in kinds else max(varying, default=0)
+
+
+def _series_in(alike: list[InputFile]) -> list[list[InputFile]]:
+    """Names of one pattern, such as run*_*.tif, split by all their numbers but the frame's."""
+    numbers = [_numbers(file.path) for file in alike]
+    place, series = _counter_place(numbers), defaultdict(list)
+    for file, own in zip(alike, numbers, strict=True):
+        series[*own[:place]].append(file)
+    return list(series.values())
 
 
 def _has_several_frames(path: Path) -> bool:

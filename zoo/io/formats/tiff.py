@@ -1,28 +1,31 @@
 """Plain TIFF, OME-TIFF, ImageJ hyperstacks and Zeiss LSM."""
 
 import functools
+import logging
 import math
-from collections.abc import Iterator, Mapping
+import re
+import struct
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPageSeries
+from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from zoo.errors import UserError
+from zoo.io import limits
 from zoo.io.stack import Calibration, Stack, micrometres
 
+_DESCRIPTION = 270
 _UNNAMED_AXES = "QI"
 # Drawing programs store a print resolution in the same tags; no microscope's pixel is this large.
 _PRINTED_PIXEL_UM = 20.0
+logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # an error or a note says what it would
 
 
 def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> Iterator[Stack]:
-    file = resources.enter_context(TiffFile(path))
-    _check_whole(file)
-    if _is_appended_stack(file):
-        file = resources.enter_context(TiffFile(path, is_shaped=False))
+    file = _open_whole(path, resources)
     for number, series in enumerate(file.series):
         if number > 0 and series.keyframe.is_reduced:
             continue
@@ -30,26 +33,78 @@ def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> It
         sizes = dict(zip(letters, series.shape, strict=True))
         fetch = functools.partial(_fetch, file, series, letters)
         colour = "S" in sizes and _is_colour(series)
-        # ImageJ's palette is only a way to display intensities.
-        if series.keyframe.photometric == PHOTOMETRIC.PALETTE and not (file.is_imagej or file.is_ome):
+        if (palette := palette_of(series.keyframe)) is not None:
             sizes["S"], colour = 3, True
-            fetch = functools.partial(_fetch_through_palette, file, series, letters)
+            fetch = functools.partial(_fetch_through, palette, fetch)
         channel_names, calibration = _describe(file, series, number)
         yield Stack(path, sizes, fetch, series.name or "", channel_names, calibration, colour, note)
 
 
-def _check_whole(file: TiffFile) -> None:
+def read_stored(path: Path) -> tuple[np.ndarray, bool, np.ndarray | None]:
+    """The values, whether their last axis is colour, and any palette, which is not applied."""
+    with ExitStack() as resources:
+        series = _open_whole(path, resources).series[0]
+        limits.VALUES.check(path, series.size)
+        values = series.asarray()
+        # Three or four planes of labels pass for planar colour in a file that tifffile wrote.
+        is_planar = series.axes == "SYX" and series.kind != "shaped"
+        values = np.moveaxis(values, 0, -1) if is_planar else values
+        return values, is_planar or series.axes.endswith("S"), palette_of(series.keyframe)
+
+
+def palette_of(page: TiffPage) -> np.ndarray | None:
+    """The colour of each index. ImageJ's palette is only a way to display intensities."""
+    if page.photometric != PHOTOMETRIC.PALETTE or page.parent.is_imagej or page.parent.is_ome:
+        return None
+    palette = np.asarray(page.colormap).T
+    return (palette >> 8 if palette.max() > 255 else palette).astype(np.uint8)
+
+
+def has_lost_pages(file: TiffFile) -> bool:
+    """Each page points to the next, and the last one to none."""
+    handle, size = file.filehandle, file.tiff.offsetsize
+    handle.seek(file.pages.next_page_offset or 0)
+    return any(pointer := handle.read(size)) or len(pointer) < size
+
+
+def check_page(path: Path, page: TiffPage) -> None:
+    """tifffile fills with zeros the strips and tiles that a page does not list."""
+    limits.PIXELS.check(path, page.imagelength * page.imagewidth)
+    limits.VALUES.check(path, page.size)
+    if min(len(page.dataoffsets), len(page.databytecounts)) < math.prod(page.chunked):
+        raise ValueError("part of its picture is missing")
+
+
+def _open_whole(path: Path, resources: ExitStack) -> TiffFile:
     """tifffile reads what it can of a file that was cut short, which would lose planes silently."""
+    file = resources.enter_context(TiffFile(path))
+    check_page(path, file.pages.first)
+    limits.PLANES.check(path, _stated_planes(file))
     declared = file.is_imagej or file.is_shaped
     if declared and file.series[0].kind not in ("imagej", "shaped", "ome"):
         raise ValueError("it holds fewer planes than it declares")
     if file.is_ome and any(page is None for series in file.series for page in series.pages):
         raise ValueError("some of its planes are missing")
-    handle, layout = file.filehandle, file.tiff
-    handle.seek(file.pages.next_page_offset or 0)
-    next_page = int.from_bytes(handle.read(layout.offsetsize), "little" if file.byteorder == "<" else "big")
-    if next_page >= handle.size:
+    if has_lost_pages(file):
         raise ValueError("it ends before its last plane")
+    if _has_lost_description(file):
+        raise ValueError("it ends before the description of its axes and scale")
+    return resources.enter_context(TiffFile(path, is_shaped=False)) if _is_appended_stack(file) else file
+
+
+def _has_lost_description(file: TiffFile) -> bool:
+    """OME's lies at the file's end, and tifffile passes over a tag whose value it cannot reach."""
+    layout, page = file.tiff, file.pages.first
+    file.filehandle.seek(page.offset)
+    (count,) = struct.unpack(layout.tagnoformat, file.filehandle.read(layout.tagnosize))
+    codes = np.frombuffer(file.filehandle.read(count * layout.tagsize), f"{file.byteorder}u2")
+    return (codes[:: layout.tagsize // 2] == _DESCRIPTION).sum() > len(page.tags.getall(_DESCRIPTION, []))
+
+
+def _stated_planes(file: TiffFile) -> int:
+    """tifffile makes a list of them before it looks for any."""
+    images = re.findall(r"<(?:\w+:)?Pixels\b[^>]*>", file.ome_metadata or "")
+    return max((math.prod(map(int, re.findall(r'Size[ZCT]="(\d+)"', tag))) for tag in images), default=0)
 
 
 def _is_appended_stack(file: TiffFile) -> bool:
@@ -106,12 +161,10 @@ def _fetch(file: TiffFile, series: TiffPageSeries, axes: str, index: Mapping[str
     return file.asarray(key=pages.ravel().tolist(), series=series)
 
 
-def _fetch_through_palette(
-    file: TiffFile, series: TiffPageSeries, axes: str, index: Mapping[str, int]
+def _fetch_through(
+    palette: np.ndarray, fetch: Callable[[Mapping[str, int]], np.ndarray], index: Mapping[str, int]
 ) -> np.ndarray:
-    palette = np.asarray(series.keyframe.colormap).T
-    palette = palette >> 8 if palette.max() > 255 else palette
-    return palette.astype(np.uint8)[_fetch(file, series, axes, index)]
+    return palette.take(fetch(index), axis=0)
 
 
 def _describe(file: TiffFile, series: TiffPageSeries, number: int) -> tuple[tuple[str, ...], Calibration]:

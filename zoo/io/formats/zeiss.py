@@ -1,6 +1,7 @@
 """Zeiss CZI. Each scene is a series, with its mosaic tiles put in place."""
 
 import functools
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
@@ -16,6 +17,7 @@ from zoo.io.stack import Calibration, Stack, micrometres
 
 # In a CZI, S is the scene and 0 the samples of a colour pixel.
 _RENAME = {"S": "P", "0": "S"}
+_SPARSEST_MOSAIC = 10_000
 _ZSTD, _ZSTD_WITH_HEADER = 5, 6
 _LOW_BYTES_FIRST = b"\x01\x01"
 
@@ -38,6 +40,8 @@ def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
         origin = starts.min(axis=0)
         extent = (starts + [block.shape for block in blocks]).max(axis=0) - origin
         sizes = dict(zip(axes, extent.tolist(), strict=True))
+        if math.prod(sizes.values()) > _SPARSEST_MOSAIC * sum(math.prod(block.shape) for block in blocks):
+            raise ValueError("its tiles lie far apart")
         fetch = functools.partial(_fetch, blocks, origin, sizes)
         yield Stack(path, sizes, fetch, "", names, calibration, colour=sizes["S"] > 1)
 

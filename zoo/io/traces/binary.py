@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 import numpy as np
 
 from zoo.io.traces.trace import MOST_CHANNELS, PIECE, Channel, Trace, side_by_side, stated_rate
+
+_TDMS_LEAD_BYTES, _TDMS_BIG_ENDIAN = 28, 1 << 6
 
 
 def cut_short(samples: int) -> str:
@@ -32,7 +34,8 @@ def open_wav(path: Path, opened: ExitStack) -> Trace:
             shares = piece * np.float32(scale)
             yield [shares[:, index] for index in chosen]
 
-    is_short = re.search(r"data : \d+ \(should be", file.extra_info)
+    sizes = re.findall(r"(?:data|riff|Riff size) : (\d+) \(should be (\d+)", file.extra_info)
+    is_short = any(int(stated) > int(found) for stated, found in sizes)
     return Trace([""] * file.channels, read, file.samplerate, [cut_short(file.frames)] if is_short else [])
 
 
@@ -45,7 +48,7 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
     found = [(group, channel) for group in file.groups() for channel in group.channels()]
     found = [(group, channel) for group, channel in found if len(channel) and channel.dtype.kind in "iuf"]
     if not found:
-        return side_by_side([], None)
+        return side_by_side(path, [], None)
     several = len({group.name for group, _ in found}) > 1
     channels = [
         Channel(f"{group.name}/{data.name}" if several else data.name, len(data), partial(_slice, data))
@@ -53,8 +56,19 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
     ]
     group, longest = max(found, key=lambda pair: len(pair[1]))
     rate_hz = stated_rate(longest.properties | group.properties | file.properties)
-    is_short = file.file_status.incomplete_final_segment
-    return side_by_side(channels, rate_hz, [cut_short(len(longest))] if is_short else [])
+    is_short = file.file_status.incomplete_final_segment or not _ends_with_a_segment(path)
+    return side_by_side(path, channels, rate_hz, [cut_short(len(longest))] if is_short else [])
+
+
+def _ends_with_a_segment(path: Path) -> bool:
+    """The library stops in silence where a TDMS file is cut inside a segment's header."""
+    position, size = 0, path.stat().st_size
+    with path.open("rb") as file:
+        while position < size and len(lead := file.read(_TDMS_LEAD_BYTES)) == _TDMS_LEAD_BYTES:
+            order: Literal["big", "little"] = "big" if lead[4] & _TDMS_BIG_ENDIAN else "little"
+            position += _TDMS_LEAD_BYTES + int.from_bytes(lead[12:20], order)
+            file.seek(min(position, size))
+    return position == size
 
 
 def open_hdf5(path: Path, opened: ExitStack) -> Trace:
@@ -73,12 +87,12 @@ def open_hdf5(path: Path, opened: ExitStack) -> Trace:
             properties.setdefault(name.rpartition("/")[2], data[()])
         elif data.size:
             channels += _channels(name, data.shape, data.dtype, lambda data=data: data)  # type: ignore[misc]
-    return side_by_side(channels, stated_rate(properties | dict(file.attrs)))
+    return side_by_side(path, channels, stated_rate(properties | dict(file.attrs)))
 
 
 def open_npy(path: Path, opened: ExitStack) -> Trace:
     array = _Stored(opened.enter_context(path.open("rb")))
-    return side_by_side(_channels("", array.shape, array.dtype, lambda: array), None)
+    return side_by_side(path, _channels("", array.shape, array.dtype, lambda: array), None)
 
 
 def open_npz(path: Path, opened: ExitStack) -> Trace:
@@ -95,7 +109,7 @@ def open_npz(path: Path, opened: ExitStack) -> Trace:
         else:
             # A stream for each channel, since going back in a compressed one means starting again.
             channels += _channels(name, array.shape, array.dtype, partial(stored, member))
-    return side_by_side(channels, stated_rate(properties))
+    return side_by_side(path, channels, stated_rate(properties))
 
 
 class _Stored:

@@ -8,7 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io.damage import reading
 from zoo.io.fcs import FCS_SUFFIXES
+from zoo.io.tables import is_workbook, read_table
 from zoo.io.traces.binary import open_hdf5, open_npy, open_npz, open_tdms, open_wav
 from zoo.io.traces.clock import without_clocks
 from zoo.io.traces.text import open_text
@@ -16,37 +18,34 @@ from zoo.io.traces.trace import Trace
 
 _OPENERS = {
     **dict.fromkeys((".wav", ".w64", ".rf64", ".flac"), open_wav),
-    **dict.fromkeys((".csv", ".tsv"), open_text),
     **dict.fromkeys((".h5", ".hdf5", ".hdf"), open_hdf5),
     ".npy": open_npy,
     ".npz": open_npz,
     ".tdms": open_tdms,
 }
-TRACE_SUFFIXES = tuple(_OPENERS)
+TRACE_SUFFIXES = (*_OPENERS, ".csv", ".tsv")
 
 
 @contextmanager
 def open_trace(path: Path) -> Iterator[Trace]:
-    """A file with any other suffix is taken for text."""
+    """A file with any other suffix is taken for a table."""
     if path.suffix.lower() in FCS_SUFFIXES:
         raise UserError(f"{path} holds events, not a trace. Give it to predict, or to train as data.path.")
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
-        with _blaming(path):
+        with reading(path):
             yield from trace.read(chosen)
 
     with ExitStack() as opened:
-        with _blaming(path):
-            trace = without_clocks(path, _OPENERS.get(path.suffix.lower(), open_text)(path, opened))
+        with reading(path):
+            trace = without_clocks(path, _OPENERS.get(path.suffix.lower(), _open_table)(path, opened))
         yield replace(trace, read=read)
 
 
-@contextmanager
-def _blaming(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except UserError:
-        raise
-    except Exception as error:  # each library has errors of its own for a damaged file
-        reason = str(error).strip().partition("\n")[0].rstrip(".")
-        raise UserError(f"{path} cannot be read ({reason}). Copy or export it again.") from error
+def _open_table(path: Path, opened: ExitStack) -> Trace:
+    if not is_workbook(path):
+        return open_text(path, opened)
+    table = read_table(path)
+    names = list(filter(table.is_numeric, table.columns))
+    columns = [table.numbers(name).to_numpy() for name in names]
+    return Trace(names, lambda chosen: iter([[columns[index] for index in chosen]]))

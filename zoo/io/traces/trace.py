@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from zoo.io import limits
 from zoo.io.tables import name_key
 
 PIECE = 1 << 17
@@ -36,9 +38,12 @@ class Channel:
     """The samples from a start to a stop."""
 
 
-def side_by_side(channels: Sequence[Channel], rate_hz: float | None, notes: Sequence[str] = ()) -> Trace:
+def side_by_side(
+    path: Path, channels: Sequence[Channel], rate_hz: float | None, notes: Sequence[str] = ()
+) -> Trace:
     """A trace of the long channels. Short ones hold settings, or were not recorded."""
     longest = max((channel.samples for channel in channels), default=0)
+    limits.SAMPLES.check(path, longest)
     channels = [channel for channel in channels if channel.samples > longest / 2]
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:

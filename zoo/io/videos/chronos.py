@@ -1,5 +1,6 @@
 """Chronos raw files. They state neither size nor depth, so both are checked against the picture."""
 
+import math
 import mmap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -8,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io import limits
 from zoo.io.video import Video, cut_short
 from zoo.io.videos.likeness import fitting_shapes
 
@@ -20,8 +22,9 @@ Unpack = Callable[[np.ndarray], np.ndarray]
 def open_recording(
     path: Path, resources: ExitStack, frame_shape: Sequence[int] | None, bits: int | None
 ) -> Video:
+    limits.PIXELS.check(path, math.prod(frame_shape or LARGEST_FRAME))
     file, size = resources.enter_context(path.open("rb")), path.stat().st_size
-    wanted = 2 * max(2**20, SAMPLED_FRAMES * int(np.prod(frame_shape or LARGEST_FRAME)))
+    wanted = 2 * max(2**20, SAMPLED_FRAMES * math.prod(frame_shape or LARGEST_FRAME))
     # The start is passed over where it can be: the second frame may be a stray one.
     file.seek(min(max(0, size - wanted), wanted) // 6 * 6)
     sample = np.frombuffer(file.read(min(size, wanted) // 6 * 6), np.uint8)

@@ -1,9 +1,7 @@
 """A multi-page TIFF, or a folder with a picture for each frame (TIFF, DNG, PNG...)."""
 
 import json
-import logging
 import math
-import re
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
@@ -14,23 +12,23 @@ import numpy as np
 from tifffile import TiffFile, TiffPage
 
 from zoo.errors import UserError
-from zoo.io.images import read_image
-from zoo.io.stack import reading
-from zoo.io.video import Video, cut_short
+from zoo.io import limits
+from zoo.io.damage import reading
+from zoo.io.formats.tiff import check_page, has_lost_pages, palette_of
+from zoo.io.images import is_tiff, read_image
+from zoo.io.video import Video, cut_short, frame_numbers
 
-TIFF_SUFFIXES = (".tif", ".tiff", ".dng")
 FRAME_RATE_TAG = 51044
 MOST_MISSING = 10**7
-logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # a note says what it would
 
 
 def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path]) -> Video:
-    if not parts and path.suffix.lower() in (".tif", ".tiff"):
+    if not parts and path.suffix.lower() != ".dng" and is_tiff(path):
         return _open_pages(path, resources.enter_context(TiffFile(path)))
     parts = parts or [path]
     read, rate = _frame_reader(parts[0])
     video = _video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
-    numbers = np.array([float(re.findall(r"\d+", f"0_{part.stem}")[-1]) for part in parts])
+    numbers = frame_numbers(parts)
     # Names that seldom count up by one are times, or a choice of frames.
     if (
         len(parts) > 2
@@ -43,23 +41,32 @@ def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path]) -> V
 
 def _open_pages(path: Path, file: TiffFile) -> Video:
     page, lock = file.pages.first, threading.Lock()
-    stated = (file.imagej_metadata or {}).get("images", 0)
+    check_page(path, page)
+    imagej = file.imagej_metadata or {}
+    stated = imagej.get("images", 0)
+    if 1 < imagej.get("channels", 1) < stated:
+        raise UserError(f"{path} has several channels. Split them in Fiji, and give the one to analyse.")
     if file.is_shaped and page.description.startswith("{"):
         stated = math.prod(json.loads(page.description)["shape"]) // page.size
+    limits.FRAMES.check(path, stated)
     # The frames' pixels may follow the first one's, with their pages last, where a cut loses them, or absent.
     is_one_block = stated > len(file.pages) and page.is_contiguous
     count, offset = len(file.pages), page.dataoffsets[0]
     if is_one_block and (count == 1 or file.pages[1].dataoffsets[0] == offset + page.nbytes):
         count = min(stated, (file.filehandle.size - offset) // page.nbytes)
-    file.pages.useframes = True
+    stated = stated or count + has_lost_pages(file)
+    file.pages.useframes, palette = True, palette_of(page)
 
-    def read(at: int) -> np.ndarray:
+    def stored(at: int) -> np.ndarray:
         with lock:
             if at < len(file.pages):
                 return file.pages[at].asarray()
             file.filehandle.seek(offset + at * page.nbytes)
             dtype = np.dtype(page.dtype).newbyteorder(file.byteorder)
             return file.filehandle.read_array(dtype, page.size).reshape(page.shape)
+
+    def read(at: int) -> np.ndarray:
+        return stored(at) if palette is None else palette.take(stored(at), axis=0)
 
     return _video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page), stated)
 
@@ -96,11 +103,12 @@ def _video(
 
 
 def _frame_reader(first: Path) -> tuple[Callable[[Path], np.ndarray], float | None]:
-    if first.suffix.lower() not in TIFF_SUFFIXES:
+    if not is_tiff(first):
         return lambda path: np.moveaxis(read_image(path), 0, -1), None
     with TiffFile(first) as file:
         page, rate = _full_page(file), _frame_rate(file.pages.first)
-        is_plain, size = page.is_memmappable, file.filehandle.size
+        check_page(first, page)
+        is_plain, size = page.is_memmappable and palette_of(page) is None, file.filehandle.size
         dtype, offset = np.dtype(page.dtype).newbyteorder(file.byteorder), page.dataoffsets[0]
 
     def read(path: Path) -> np.ndarray:
@@ -109,7 +117,9 @@ def _frame_reader(first: Path) -> tuple[Callable[[Path], np.ndarray], float | No
             if is_plain and len(content := path.read_bytes()) == size:
                 return np.frombuffer(content, dtype, page.size, offset).reshape(page.shape)
             with TiffFile(path) as file:
-                return _full_page(file).asarray()
+                check_page(path, own := _full_page(file))
+                palette = palette_of(own)
+                return own.asarray() if palette is None else palette.take(own.asarray(), axis=0)
 
     return read, rate
 
@@ -127,7 +137,7 @@ def _frame_rate(page: TiffPage) -> float | None:
 
 
 def _grey(picture: np.ndarray) -> np.ndarray:
-    dtype = picture.dtype.newbyteorder("=")
+    dtype = np.dtype(np.uint8) if picture.dtype == bool else picture.dtype.newbyteorder("=")
     if picture.ndim == 3:
         samples = picture if picture.shape[-1] <= 4 else np.moveaxis(picture, 0, -1)
         picture = samples[..., :3].mean(axis=-1) if samples.shape[-1] >= 3 else samples[..., 0]

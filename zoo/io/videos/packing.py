@@ -1,10 +1,11 @@
 """Two 12-bit pixels in three bytes."""
 
 import numpy as np
-from numba import njit
+
+from zoo.compiled import compiled
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def unpack_12(data: np.ndarray, low_half_first: bool) -> np.ndarray:
     """The outer bytes are the first pixel's low and the second's high one. They share the middle byte."""
     pixels = np.empty(len(data) // 3 * 2, np.uint16)

@@ -8,6 +8,7 @@ import hdf5plugin  # noqa: F401 (most files are compressed with one of its filte
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io import limits
 from zoo.io.video import Video
 
 
@@ -16,14 +17,15 @@ def open_recording(path: Path, resources: ExitStack) -> Video:
     if "events/image" not in file:
         raise UserError(f"{path} holds no pictures (events/image). Export it again with its images.")
     events, images = file["events"], file["events/image"]
-    numbers = np.arange(len(images))
-    if len(events.get("frame", ())) >= len(images) > 0:
-        numbers = events["frame"][: len(images)].astype(np.int64)
+    count, height, width = images.shape
+    limits.FRAMES.check(path, count)
+    limits.PIXELS.check(path, height * width)
+    numbers = np.arange(count)
+    if len(events.get("frame", ())) >= count > 0:
+        numbers = events["frame"][:count].astype(np.int64)
     repeats = np.flatnonzero(np.diff(numbers) == 0) + 1
     # Old files keep the number as a float32, in which late frames collide.
-    rows = np.delete(
-        np.arange(len(images)), [at for at in repeats if np.array_equal(*images[at - 1 : at + 1])]
-    )
+    rows = np.delete(np.arange(count), [at for at in repeats if np.array_equal(*images[at - 1 : at + 1])])
 
     def fetch(start: int, stop: int) -> np.ndarray:
         wanted = rows[start:stop]
@@ -32,7 +34,7 @@ def open_recording(path: Path, resources: ExitStack) -> Video:
     rate, size = (file.attrs.get(f"imaging:{name}") for name in ("frame rate", "pixel size"))
     return Video(
         path,
-        images.shape[1:],
+        (height, width),
         len(rows),
         fetch,
         frame_rate_hz=float(rate) if rate else None,

@@ -1,0 +1,51 @@
+"""Users' JSON, XML and YAML, within the limits."""
+
+import json
+import re
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from zoo.io import limits
+from zoo.io.damage import reading
+
+_ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.DOTALL)
+
+
+def read_json(path: Path) -> Any:
+    with reading(path, "JSON"):
+        limits.TEXT_BYTES.check(path, path.stat().st_size)
+        content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content))
+        steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
+        limits.NESTING.check(path, max(accumulate(steps), default=0))
+        return json.loads(text)
+
+
+def read_xml(path: Path) -> Element:
+    """The root. Entities, which can unpack to anything or name other files, are refused."""
+    from defusedxml.ElementTree import iterparse
+
+    with reading(path, "XML"), path.open("rb") as file:
+        limits.TEXT_BYTES.check(path, path.stat().st_size)
+        events = iterparse(file, ("start", "end"))
+        for depth in accumulate(1 if event == "start" else -1 for event, _ in events):
+            limits.NESTING.check(path, depth)
+        return events.root
+
+
+def check_yaml(path: Path) -> None:
+    """For a file that Hydra will read."""
+    import yaml
+
+    with reading(path, "YAML"), path.open("rb") as file:
+        limits.TEXT_BYTES.check(path, path.stat().st_size)
+        steps = (
+            isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            for event in yaml.parse(file, yaml.SafeLoader)
+        )
+        with suppress(yaml.YAMLError):  # Hydra says where the slip is
+            for depth in accumulate(steps):
+                limits.NESTING.check(path, depth)

@@ -1,0 +1,34 @@
+"""The numbers of a mask that was saved in colours, with a palette or with transparency."""
+
+import numpy as np
+
+
+def from_colours(picture: np.ndarray) -> np.ndarray:
+    """Each colour is a label. The background is transparent, or black, or else the commonest colour."""
+    has_alpha = picture.shape[-1] in (2, 4)
+    samples = picture[..., : -1 if has_alpha else 3].astype(np.int64)
+    is_shown = picture[..., -1] > 0 if has_alpha and picture[..., -1].any() else np.True_
+    samples *= is_shown[..., None]
+    if not samples.any() and not is_shown.all():  # drawn in black
+        return is_shown.astype(np.int64)
+    if np.all(samples == samples[..., :1]):
+        return samples[..., 0]
+    codes = samples @ np.array([2**32, 2**16, 1])
+    colours, areas = np.unique(codes, return_counts=True)
+    if colours[0] != 0:
+        codes[codes == colours[areas.argmax()]] = 0
+    return ranked(codes)
+
+
+def from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
+    """The indices, unless a program has sorted the palette and so moved the black background from 0."""
+    areas = np.bincount(indices.ravel())
+    commonest = int(areas.argmax())
+    if commonest == 0 or commonest >= len(palette) or palette[commonest].any() or not palette[0].any():
+        return indices
+    return np.where(indices == commonest, 0, np.where(indices == 0, commonest, indices))
+
+
+def ranked(labels: np.ndarray) -> np.ndarray:
+    """Numbered from 1 in their order."""
+    return np.searchsorted(np.union1d(labels, np.zeros(1, labels.dtype)), labels)

@@ -1,0 +1,1 @@
+"""From a text file or workbook to a grid of cells, and from the grid to the table in it."""
