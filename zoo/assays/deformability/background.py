@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from zoo.compiled import compiled
 from zoo.processing.encoders.channel import FAINTEST, binned, lone_background
 
 SD_PER_MEDIAN = 1.4826
@@ -60,7 +60,7 @@ class Background:
         )
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _commonest(ranked: np.ndarray, width: float) -> np.ndarray:
     """The middle of each row's fullest cluster. Where cells crowd, a median would be a cell's."""
     values = np.empty(len(ranked), np.float32)
@@ -73,5 +73,6 @@ def _commonest(ranked: np.ndarray, width: float) -> np.ndarray:
                 best, most = start, end - start + 1
         if 4 * most < len(row) or most < 3:  # no cluster, as on a trembling wall
             best, most = 0, len(row)
-        values[pixel] = row[best + most // 4 : best + most - most // 4].mean()
+        middle = row[best + most // 4 : best + most - most // 4]
+        values[pixel] = sum(middle) / len(middle)
     return values

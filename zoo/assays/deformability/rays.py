@@ -1,7 +1,8 @@
 """Outlines between the pixels: the distance from a cell's middle to its edge, along each of many rays."""
 
 import numpy as np
-from numba import njit
+
+from zoo.compiled import compiled
 
 RAYS = 64
 STEP_PX = 0.5
@@ -45,7 +46,7 @@ def _stretch(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
     return (stretch * LEAN_PX**2 / (LEAN_PX**2 + scatter)).clip(-3 * LEAN_PX, 3 * LEAN_PX)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _cast(
     labels: np.ndarray,
     inside: np.ndarray,
@@ -73,7 +74,7 @@ def _cast(
                 profiles[at, ray // 2, step] = _value(picture, y + reach * down, x + reach * right)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _survey(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -> None:
     planes, height, width = labels.shape
     for plane in range(planes):
@@ -98,7 +99,7 @@ def _survey(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -> None:
                         cell[TOUCHES] = cells[other, TOUCHES] = 1
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _own_value(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
     """``inside`` between the pixels, where other cells and whatever is beyond the plane count as outside."""
     top, left, total = int(np.floor(y)), int(np.floor(x)), 0.0
@@ -111,7 +112,7 @@ def _own_value(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: 
     return total
 
 
-@njit(cache=True, nogil=True, inline="always")
+@compiled(inline="always")
 def _value(picture: np.ndarray, y: float, x: float) -> float:
     y, x = min(max(y, 0), picture.shape[0] - 1.001), min(max(x, 0), picture.shape[1] - 1.001)
     top, left = int(y), int(x)

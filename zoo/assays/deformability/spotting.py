@@ -1,7 +1,8 @@
 """The one pass over every pixel: where does a frame differ from the empty channel?"""
 
 import numpy as np
-from numba import njit
+
+from zoo.compiled import compiled
 
 TILE_PX = 4
 """Of the segmenter's pixels: two coarse ones."""
@@ -14,7 +15,7 @@ GAIN_PIXELS = 160
 MOST_GAIN = 8
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def spot(
     frames: np.ndarray, binning: int, coarse: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -43,7 +44,7 @@ def spot(
     return gains, boxes[:count]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def cut(
     frames: np.ndarray,
     gains: np.ndarray,
@@ -64,7 +65,7 @@ def cut(
     return windows
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@compiled(fastmath=True)
 def _shrink(frame: np.ndarray, top: int, left: int, factor: int, small: np.ndarray) -> None:
     height, width = small.shape
     sums, share = np.empty(width * factor, np.float32), np.float32(1 / factor**2)
@@ -85,7 +86,7 @@ def _shrink(frame: np.ndarray, top: int, left: int, factor: int, small: np.ndarr
                     out[x] += sums[x * factor + column] * share
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _gain(pixels: np.ndarray, background: np.ndarray) -> float:
     """The lamp flickers. Cells cover too few pixels to move the median."""
     ratios, count = np.empty(GAIN_PIXELS, np.float32), 0
@@ -103,7 +104,7 @@ def _gain(pixels: np.ndarray, background: np.ndarray) -> float:
     return high.item() if 2 * count > GAIN_PIXELS and high * MOST_GAIN > 1 else 1.0
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) -> int:
     """Runs of warm columns, and within each the runs of warm rows."""
     rows, columns = np.empty(len(energy), np.float32), np.zeros(energy.shape[1], np.float32)
@@ -118,7 +119,7 @@ def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) ->
                 rows[y] += energy[y, x] if energy[y, x] > WARM else np.float32(0)
         top, bottom = _next_run(rows, 0)
         while top < bottom:
-            total = rows[top:bottom].sum()
+            total = sum(rows[top:bottom])
             if total > LEAST_ENERGY:
                 # A halo's last glow would only enlarge the window, and so the network's work.
                 faint = FRINGE_SHARE * total
@@ -133,7 +134,7 @@ def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) ->
     return count
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _next_run(values: np.ndarray, start: int) -> tuple[int, int]:
     while start < len(values) and values[start] == 0:
         start += 1

@@ -1,7 +1,8 @@
 """Which views are of one cell. The flow is learnt from the recording, so no speed need be given."""
 
 import numpy as np
-from numba import njit
+
+from zoo.compiled import compiled
 
 SPEED_BINS = 24
 LONGEST_GAP = 25
@@ -69,7 +70,7 @@ def _moves(
     return (x_um + steps / 2)[moves], steps[moves]
 
 
-@njit(cache=True)
+@compiled()
 def _link(
     frame: np.ndarray,
     time: np.ndarray,
@@ -101,7 +102,7 @@ def _link(
                     tracks[at], now, time[view], x[view], y[view], radius[view], speed[view]
                 )
         while live:  # the surest pair first
-            at, column = divmod(int(costs.argmin()), stop - start)
+            at, column = _cheapest(costs)
             if costs[at, column] == np.inf:
                 break
             costs[at, :], costs[:, column], view = np.inf, np.inf, start + column
@@ -117,7 +118,17 @@ def _link(
         start = stop
 
 
-@njit(cache=True)
+@compiled()
+def _cheapest(costs: np.ndarray) -> tuple[int, int]:
+    """Numba's argmin would import SciPy."""
+    best = (0, 0)
+    for place in np.ndindex(costs.shape):
+        if costs[place] < costs[best]:
+            best = place
+    return best
+
+
+@compiled()
 def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float, speed: float) -> float:
     """One over a likelihood with long tails: a poor match is taken only if there is no better one."""
     gap, step, size = now - track[FRAME], x - track[X], max(radius, track[SIZE])
@@ -138,7 +149,7 @@ def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: 
     return odds
 
 
-@njit(cache=True)
+@compiled()
 def _follow(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float) -> None:
     gap = now - track[FRAME]
     # Two cells taken for one say little of either.
