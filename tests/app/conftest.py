@@ -11,6 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.app.user import PATIENCE_MS, Server, User
+from tests.faults import network
 from tests.workflows import toy_assay
 
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
@@ -29,14 +30,14 @@ VIEWER = Viewer(preview, Sample({}, "raw"), ("values", "value", "value"), ("tota
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
-    """It also has a toy assay, of which the app's code knows nothing."""
+    """It also has a toy assay, of which the app's code knows nothing. Neither it nor a job may connect."""
     folder, plugin = tmp_path_factory.mktemp("lab"), tmp_path_factory.mktemp("plugin")
     lines = [
         f"import {package.__name__}; {package.__name__}.__path__.append({path!r})"
         for package, path in toy_assay.install(plugin).items()
     ]
     (plugin / "assays" / "toy" / "viewer.py").write_text(TOY_VIEWER)
-    (plugin / "sitecustomize.py").write_text("\n".join(lines))
+    (plugin / "sitecustomize.py").write_text("\n".join([network.watching(plugin), *lines]), "utf-8")
     command = [Path(sys.executable).with_name("cytozoo"), "app", "--no-browser"]
     environment = os.environ | {"PYTHONPATH": str(plugin), "PYTHONUNBUFFERED": "", "LOKY_MAX_CPU_COUNT": "1"}
     with (
@@ -49,6 +50,7 @@ def server(tmp_path_factory):
             yield Server(re.search(r"http://\S+", process.stdout.readline())[0], folder, process.pid, log)
         finally:
             process.terminate()
+    assert network.attempts(plugin) == []
 
 
 @pytest.fixture(scope="module")

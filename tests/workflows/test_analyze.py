@@ -1,11 +1,7 @@
 import json
 import os
-import signal
-import subprocess
-import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import polars as pl
@@ -14,62 +10,18 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import zoo
+from tests.faults.helpers import contents, running, use_toy, visits, wait_until, write
 from tests.workflows import toy_assay
 from zoo.errors import UserError
-
-SCRIPT = """
-import pathlib, signal, tempfile, zoo
-signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job inherits deafness to it
-from tests.workflows import toy_assay
-for package, folder in toy_assay.install(pathlib.Path(tempfile.mkdtemp(dir="."))).items():
-    package.__path__.append(folder)
-print("started")
-zoo.analyze("toy", "in", "out", workers=1)
-"""
 
 
 @pytest.fixture(autouse=True)
 def toy(tmp_path, monkeypatch):
-    for package, folder in toy_assay.install(tmp_path / "plugin").items():
-        monkeypatch.setattr(package, "__path__", [*package.__path__, folder])
-    monkeypatch.chdir(tmp_path)
-
-
-def write(files):
-    for name, text in files.items():
-        Path(name).parent.mkdir(parents=True, exist_ok=True)
-        Path(name).write_text(text)
-
-
-def visits(name):
-    """The process and thread limit of each analysis of a file."""
-    log = Path(name).with_suffix(".visits")
-    return [line.split() for line in log.read_text().splitlines()] if log.exists() else []
-
-
-def contents(folder):
-    files = (path for path in Path(folder).rglob("*") if path.is_file())
-    return {path.relative_to(folder).as_posix(): path.read_text() for path in files}
+    use_toy(tmp_path, monkeypatch)
 
 
 def analyze(inputs="in", **settings):
     return zoo.analyze("toy", inputs, "out", **{"workers": 1} | settings)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-@contextmanager
-def running(*arguments, **options):
-    with subprocess.Popen([sys.executable, *arguments], **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def test_bad_files_fail_alone_even_when_they_kill_their_worker():
@@ -87,9 +39,10 @@ def test_bad_files_fail_alone_even_when_they_kill_their_worker():
     assert {path.suffix for path in Path("out/.cytozoo").rglob("*.*")} == {".json", ".npz", ".parquet"}
 
 
-def test_a_lone_input_needs_no_worker():
-    write({"in/a.txt": "1"})
-    analyze()
+@pytest.mark.parametrize("names", ["a", "ab"])
+def test_one_or_two_small_inputs_need_no_worker(names):
+    write({f"in/{name}.txt": "1" for name in names})
+    analyze(workers=None)
     assert visits("in/a.txt")[0][0] == str(os.getpid())
 
 
@@ -130,17 +83,73 @@ def test_a_changed_checkpoint_redoes_inputs(monkeypatch):
     assert json.loads(Path("out/run.json").read_text())["checkpoints"] == {"net": "new"}
 
 
-def test_stale_side_files_go_and_the_users_stay():
-    write({"in/a.txt": "1", "in/b.txt": "2", "in/sub/c.txt": "3"})
+def test_outdated_side_files_go_and_the_users_stay():
+    write({"in/a.txt": "1", "in/sub/b.txt": "2"})
     analyze()
-    write({"out/labels/mine.txt": "mine", "out/labels/b.txt": "corrected"})
-    result = analyze("in/a.txt")
-    assert len(visits("in/a.txt")) == 1
-    assert result.tables["values"]["value"].to_list() == [1]
-    assert sorted(path.name for path in Path("out/labels").iterdir()) == ["a.txt", "mine.txt"]
-    analyze("in/a.txt", side_folder="phase")
-    assert contents("out/labels") == {"mine.txt": "mine"}
-    assert contents("out/kept") == {"labels/b.txt": "corrected"}
+    write({"out/labels/mine.txt": "mine", "out/labels/a.txt": "corrected"})
+    analyze(side_folder="phase")
+    assert [path.name for path in Path("out/labels").iterdir()] == ["mine.txt"]
+    assert contents("out/kept") == {"labels/a.txt": "corrected"}
+
+
+def test_a_command_on_some_inputs_loses_nothing_of_the_others():
+    write({"in/a.txt": "1", "in/b.txt": "2"})
+    analyze()
+    both = Path("out/values.csv").read_text("utf-8")
+    result = analyze("in/a.txt", scale=5)
+    assert result.tables["values"]["value"].to_list() == [5]
+    assert "b.txt" in result.notes[0]
+    assert contents("out/labels") == {"a.txt": "5.0", "b.txt": "2.0"}
+    assert next(Path("out/kept").glob("*/values.csv")).read_text("utf-8") == both
+    assert analyze().notes == []
+    assert Path("out/values.csv").read_text("utf-8") == both
+    assert len(visits("in/b.txt")) == 1
+    analyze("in/a.txt", overwrite=True)
+    assert contents("out/labels") == {"a.txt": "1.0"}
+
+
+def test_the_results_of_an_input_that_is_away_wait_in_kept():
+    write({"in/a.txt": "1", "in/b.txt": "2"})
+    analyze()
+    Path("in/b.txt").rename("archived")
+    assert analyze().summary["total"].to_list() == [1]
+    assert (contents("out/labels"), contents("out/kept/labels")) == ({"a.txt": "1.0"}, {"b.txt": "2.0"})
+    Path("archived").rename("in/b.txt")
+    assert analyze().summary["total"].to_list() == [1, 2]
+    assert contents("out/labels") == {"a.txt": "1.0", "b.txt": "2.0"}
+    assert len(visits("in/b.txt")) == 1
+
+
+def test_a_namesake_from_another_folder_does_not_destroy_labels():
+    write({"monday/a.txt": "1", "tuesday/a.txt": "2"})
+    analyze("monday")
+    analyze("tuesday")
+    assert (contents("out/labels"), contents("out/kept/labels")) == ({"a.txt": "2.0"}, {"a.txt": "1.0"})
+    analyze("monday")
+    assert (contents("out/labels"), len(visits("monday/a.txt"))) == ({"a.txt": "1.0"}, 1)
+    assert list(contents("out/kept/labels").values()) == ["2.0"]
+
+
+def test_a_table_that_the_user_wrote_in_is_kept():
+    write({"in/a.txt": "1"})
+    analyze()
+    analyze(scale=2)
+    assert not Path("out/kept").exists()
+    write({"out/totals.csv": "my remarks"})
+    assert "are kept" in analyze().notes[0]
+    assert next(Path("out/kept").glob("*/totals.csv")).read_text("utf-8") == "my remarks"
+
+
+@pytest.mark.parametrize("part", ["inputs/*/record.json", "inputs/*/*.parquet", "inputs/*/*.npz", "*.json"])
+def test_damaged_findings_are_made_again(part):
+    write({"in/a.txt": "1 2"})
+    first = analyze()
+    damaged = next(Path("out/.cytozoo").glob(part))
+    damaged.write_bytes(bytes(damaged.stat().st_size))
+    os.utime(damaged, (0, 0))
+    again = analyze()
+    assert all(again.tables[name].equals(table) for name, table in first.tables.items())
+    assert contents("out/labels") == {"a.txt": "3.0"}
 
 
 def test_corrections_in_place_are_never_lost():
@@ -195,21 +204,6 @@ def test_a_sample_sheet_reaches_every_table_and_relabelling_redoes_nothing():
     write({"plan/sheet.csv": sheet.replace("0,5", "-1")})
     with pytest.raises(UserError, match=r"sheet\.csv, the row of .*a\.txt: scale=-1"):
         analyze(samples="plan/sheet.csv")
-
-
-@pytest.mark.parametrize("stop", [signal.SIGTERM] if os.name == "nt" else [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_script_leaves_no_worker_and_resumes(stop):
-    write({"in/a.txt": "1", "in/b.txt": "stall 2", "script.py": SCRIPT})
-    with running("-u", "script.py", stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as script:
-        wait_until(lambda: visits("in/b.txt"))
-        script.send_signal(stop)
-        script.wait(timeout=120)
-        assert script.stdout.read().split() == [b"started"]  # its end shows that the worker has gone
-    assert visits("in/b.txt")[0][0] != str(script.pid)
-    assert not Path("out/labels").exists()
-    write({"in/b.go": ""})
-    assert analyze().summary["total"].to_list() == [1, 2]
-    assert len(visits("in/a.txt")) == 1
 
 
 def test_a_cluster_that_loses_a_worker_gives_the_local_tables(tmp_path):

@@ -58,6 +58,28 @@ def test_sweep_resumes_and_scores_the_best_on_unseen_groups(cli, metrics, monkey
     assert searched.height + scored.height == 200
     assert not set(searched["group"]) & set(scored["group"])
     assert "other settings" in cli(*SWEEP, "seed=1", "-o", "out", status=2).err
+    Path("out/study.sqlite").write_bytes(Path("out/study.sqlite").read_bytes()[:5000])
+    assert "study.sqlite is damaged" in cli(*SWEEP, "sweep.trials=4", "-o", "out", status=2).err
+
+
+def test_what_is_tried_does_not_depend_on_which_worker_is_slow(cli, monkeypatch):
+    """The jobs run here, in the first and in the last order that their waits allow."""
+
+    def in_order(work, jobs, workers, what, after):
+        for job in jobs:
+            work(*job)
+
+    def latest_first(work, jobs, workers, what, after):
+        left = list(range(len(jobs)))
+        while left:
+            work(*jobs[last := max(job for job in left if after[job] <= left[0])])
+            left.remove(last)
+
+    monkeypatch.setattr(trials, "_cross_validated", lambda search, settings, threads: settings["model.C"])
+    for share_out in (in_order, latest_first):
+        monkeypatch.setattr(trials, "share_out", share_out)
+        cli(*SWEEP, "workers=2", "sweep.trials=10", "-o", share_out.__name__)
+    assert Path("in_order/trials.csv").read_bytes() == Path("latest_first/trials.csv").read_bytes()
 
 
 def test_the_best_settings_are_a_usable_experiment(cli):

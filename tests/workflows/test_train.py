@@ -1,5 +1,7 @@
 import json
+import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import lightning
 import numpy as np
@@ -9,14 +11,22 @@ import torch
 
 import zoo
 from tests import tiny
+from tests.faults.helpers import results
+from zoo.workflows import train
 
 pytestmark = pytest.mark.usefixtures("cli")
 
 
-class PressCtrlC(lightning.Callback):
+class CopyFolder(lightning.Callback):
+    """Before each epoch and after the last, which gives what a kill there would leave."""
+
     def on_train_epoch_start(self, trainer, task):
-        if trainer.current_epoch == 3 and Path("interrupt").exists():
-            raise KeyboardInterrupt
+        if Path("unbroken/.cytozoo").exists():
+            shutil.copytree(
+                "unbroken", f"killed/{trainer.current_epoch}", ignore=shutil.ignore_patterns("lock")
+            )
+
+    on_train_end = on_train_epoch_start
 
 
 def weights(result):
@@ -49,25 +59,70 @@ def test_augmentation_follows_the_seed():
     assert weights(first) == weights(second) != weights(plain)
 
 
-def test_an_interrupted_run_resumes_to_the_same_weights(monkeypatch):
-    monkeypatch.setattr(lightning, "PressCtrlC", PressCtrlC, raising=False)
-    settings = {
-        "+callbacks.stop._target_": "lightning.PressCtrlC",
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"optimizer.lr": 0.3, "scheduler": "none", "trainer.max_epochs": 4},
+        {
+            "optimizer.lr": 0.3,
+            "scheduler": "plateau",
+            "scheduler.patience": 0,
+            "callbacks": "early_stopping",
+            "callbacks.early_stopping.patience": 3,
+            "trainer.max_epochs": 30,
+        },
+    ],
+)
+def test_a_run_killed_in_any_epoch_resumes_to_the_same_results(settings, monkeypatch):
+    monkeypatch.setattr(lightning, "CopyFolder", CopyFolder, raising=False)
+    tiny.saved(tiny.feature_table(signal=1))
+    settings |= {
+        "+callbacks.copy._target_": "lightning.CopyFolder",
         "save_every_s": 0,
         "split.validation": 0.3,
     }
-    unbroken = qpm_net("unbroken", **settings)
-    Path("interrupt").touch()
-    with pytest.raises(KeyboardInterrupt):
-        qpm_net("out", **settings)
-    assert not Path("out/run.json").exists()
-    Path("interrupt").unlink()
+    qpm_net("unbroken", **settings)
+    losses = pl.read_csv("unbroken/logs/metrics.csv")["val_loss"]
+    assert losses.arg_min() + 1 < len(losses) < 30, "the last epoch must not be the best"
     with pytest.raises(zoo.UserError, match="interrupted run with other settings"):
-        qpm_net("out", seed=1, **settings)
-    resumed = qpm_net("out", **settings)
-    assert any("went on" in note for note in resumed.notes)
-    assert weights(resumed) == weights(unbroken)
-    assert pl.read_csv("out/logs/metrics.csv").equals(pl.read_csv("unbroken/logs/metrics.csv"))
+        qpm_net("killed/2", seed=1, **settings)
+    for epoch in (len(losses) - 2, len(losses)):
+        assert "went on" in qpm_net(f"killed/{epoch}", **settings).notes[-1]
+        assert results(f"killed/{epoch}") == results("unbroken")
+
+
+def test_damaged_progress_is_made_again(monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(train, "save_checkpoint", Mock(side_effect=KeyboardInterrupt))
+        qpm_net("out", save_every_s=0)
+    (progress,) = Path("out/.cytozoo").glob("*.ckpt")
+    content = progress.read_bytes()
+    progress.write_bytes(content[: len(content) // 2] + bytes(500) + content[len(content) // 2 + 500 :])
+    assert "began again" in qpm_net("out").notes[-1]
+    assert not Path("out/.cytozoo").exists()
+
+
+def test_an_interrupted_multirun_goes_on_from_the_runs_that_ended(cli, monkeypatch):
+    words = (
+        "train",
+        "-m",
+        "experiment=logistic",
+        f"data.path={tiny.saved(tiny.feature_table())}",
+        "seed=0,1",
+    )
+
+    def interrupt_the_second(config, output, run=train.run_train):
+        if config["seed"]:
+            raise KeyboardInterrupt
+        run(config, output)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(train, "run_train", interrupt_the_second)
+        cli(*words, "-o", "out", status=130)
+    first = Path("out/0/run.json").stat().st_mtime_ns
+    cli(*words, "-o", "out")
+    assert pl.read_csv("out/runs.csv")["balanced_accuracy"].count() == 2
+    assert Path("out/0/run.json").stat().st_mtime_ns == first
 
 
 @pytest.mark.parametrize("classes", [("a", "b"), ("x", "y"), ("b", "y", "z")])

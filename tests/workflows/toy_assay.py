@@ -22,8 +22,8 @@ class Settings(base.AssaySettings):
 
 
 def analyze(source, settings, folder):
-    words = source.path.read_text().split()
-    with source.path.with_suffix(".visits").open("a") as visits:
+    words = source.path.read_text("utf-8").split()
+    with source.path.with_suffix(".visits").open("a", encoding="utf-8") as visits:
         print(os.getpid(), os.environ.get("OMP_NUM_THREADS"), file=visits)
     (side_file := folder / settings.side_folder / f"{source.stem}.txt").parent.mkdir(parents=True)
     side_file.write_text("half written")
@@ -33,7 +33,7 @@ def analyze(source, settings, folder):
         os._exit(1)
     while "stall" in words and not source.path.with_suffix(".go").exists():
         time.sleep(0.02)
-    offset = float(Path(settings.offset).read_text()) if settings.offset else 0
+    offset = float(Path(settings.offset).read_text("utf-8")) if settings.offset else 0
     values = np.array([float(word) for word in words if word != "stall"]) * settings.scale + offset
     side_file.write_text(str(values.sum()))
     notes = [] if len(values) else ["It is empty."]

@@ -12,36 +12,13 @@ from nicegui import ui
 from zoo.app.chooser import choose_paths
 from zoo.app.session import Session
 from zoo.app.widgets import box, choice, icon_action, text_field
+from zoo.app.wording import label_and_unit
 from zoo.assays.base import AssaySettings
 from zoo.errors import UserError
 from zoo.settings import configure, describe
 
-UNITS = {
-    "um": "µm",
-    "um2": "µm²",
-    "um3": "µm³",
-    "nm": "nm",
-    "mm": "mm",
-    "px": "px",
-    "hz": "Hz",
-    "s": "s",
-    "ms": "ms",
-    "us": "µs",
-    "m_s": "m/s",
-    "hours": "h",
-    "percent": "%",
-    "pg": "pg",
-    "rad": "rad",
-    "ul_min": "µL/min",
-    "um3_pg": "µm³/pg",
-}
 TYPING_PAUSE_MS = 200
 _NAMES_A_PATH = re.compile(r"(?<!of )\b(a|instrument's) (table|folder|checkpoint)\b(?!')")
-
-
-def label_and_unit(name: str) -> tuple[str, str]:
-    ending = max((ending for ending in UNITS if name.endswith(f"_{ending}")), key=len, default="")
-    return name.removesuffix(f"_{ending}").replace("_", " ").capitalize(), UNITS.get(ending, "")
 
 
 class Form:

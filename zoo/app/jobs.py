@@ -2,7 +2,6 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 import tempfile
@@ -22,13 +21,6 @@ def new_folder(name: str) -> Path:
 
 def command_words(verb: str, inputs: Sequence[str], settings: Mapping[str, str], output: Path) -> list[str]:
     return [verb, *inputs, *(f"{key}={value}" for key, value in settings.items()), "-o", str(output)]
-
-
-def command_line(words: Sequence[str]) -> str:
-    """Quoted for this machine's shell."""
-    if os.name == "nt":
-        return " ".join(word if shlex.quote(word) == word else f'"{word}"' for word in ["cytozoo", *words])
-    return shlex.join(["cytozoo", *words])
 
 
 class Progress(NamedTuple):

@@ -2,7 +2,6 @@
 
 import gc
 import secrets
-import signal
 import socket
 import threading
 import webbrowser
@@ -38,6 +37,5 @@ def serve(port: int, opens_browser: bool) -> None:
     gc.enable()
     guarded = Guard(web_app(token), token, ticket)
     config = uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with listener, suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])

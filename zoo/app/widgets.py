@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import polars as pl
 from nicegui import ui
 
-from zoo.app.jobs import command_line
+from zoo.app.wording import in_the_pages_words
 from zoo.app.worker import Latest
 from zoo.io.sample_sheet import shared_parts
 from zoo.report.page import Picture, cell_text
 from zoo.workflows.batch import Failure
+from zoo.workflows.command_line import command_line
 
 T = TypeVar("T")
 ROWS_PER_PAGE = 50
@@ -31,7 +32,7 @@ def hint(text: str) -> ui.label:
 
 
 def message(text: str, kind: str = "problem") -> None:
-    ui.label(text).classes(f"message {kind}")
+    ui.label(in_the_pages_words(text)).classes(f"message {kind}")
 
 
 def action(text: str, on_click: Callable[..., Any], icon: str | None = None, main: bool = False) -> ui.button:

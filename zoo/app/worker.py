@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 
 from nicegui import ui
 
+from zoo.app.wording import in_the_pages_words
 from zoo.workflows.batch import Failure, attempt
 
 T = TypeVar("T")
@@ -27,7 +28,7 @@ async def succeeds(work: Callable[[], object]) -> bool:
 
 def complain(message: str) -> None:
     ui.notify(
-        message,
+        in_the_pages_words(message),
         type="negative",
         multi_line=True,
         timeout=12_000,

@@ -1,7 +1,6 @@
 """``python -m zoo.cli.watched FILE WORD...``: the command line, logging its progress and status to FILE."""
 
 import json
-import signal
 import sys
 from pathlib import Path
 from typing import Any
@@ -11,11 +10,10 @@ from zoo.cli.main import main
 
 
 def report(state: dict[str, Any]) -> None:
-    with Path(sys.argv[1]).open("a") as log:
+    with log_file.open("a", encoding="utf-8") as log:
         print(json.dumps(state), file=log)
 
 
 if __name__ == "__main__":
-    progress.watcher = report
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # to end as tidily as on Ctrl-C
-    report({"status": main(sys.argv[2:])})
+    log_file, progress.watcher = Path(sys.argv.pop(1)), report
+    report({"status": main()})

@@ -5,8 +5,9 @@ import json
 import math
 import os
 import re
+import unicodedata
 import uuid
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,6 +20,9 @@ from zoo.errors import UserError
 PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
 STATE = ".cytozoo"
+MOST_NESTED_FOLDERS = 50
+LITTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
+"""How the names begin that systems, file servers and Office leave among a user's files."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +41,13 @@ def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[In
     """The files given, and those with one of ``suffixes`` in the folders given, in natural order."""
     found: dict[Path, tuple[Path, Path]] = {}
     for given in map(existing, inputs):
-        paths = sorted(_walk(given, suffixes), key=natural_order) if given.is_dir() else [given]
-        if not paths:
-            raise UserError(f"{given} holds no {', '.join(sorted(suffixes))} files.")
         root = given if given.is_dir() else given.parent
-        for path in paths:
-            found.setdefault(path.absolute(), (path, path.relative_to(root)))
+        names = sorted(_search(given, suffixes), key=natural_order) if given.is_dir() else [given.name]
+        if not names:
+            raise UserError(f"{given} holds no {', '.join(sorted(suffixes))} files.")
+        for name in names:
+            path = _with_legible_name(root / name)
+            found.setdefault(path.absolute(), (path, Path(name)))
     pairs = list(found.values())
     return [InputFile(*pair, stem) for pair, stem in zip(pairs, _distinct_stems(pairs), strict=True)]
 
@@ -64,7 +69,7 @@ def natural_order(name: object) -> list[Any]:
 def atomic(path: Path) -> Iterator[Path]:
     """A temporary name that becomes ``path`` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
+    temporary = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
     try:
         yield temporary
         temporary.replace(path)
@@ -75,6 +80,12 @@ def atomic(path: Path) -> Iterator[Path]:
 def write_json(path: Path, content: Any) -> None:
     with atomic(path) as temporary:
         temporary.write_text(json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n", "utf-8")
+
+
+def read_json(path: Path) -> Any:
+    """None if the file is missing or damaged."""
+    with suppress(OSError, ValueError):
+        return json.loads(path.read_bytes())
 
 
 def plain(value: Any) -> Any:
@@ -97,8 +108,8 @@ def sha256(path: Path) -> str:
 
 def run_record(folder: Path) -> dict[str, Any]:
     """What run.json says of one of our output folders. Empty for any other folder."""
-    with suppress(OSError, ValueError, KeyError, TypeError):  # none, or another program's
-        record = json.loads((folder / RUN_RECORD).read_bytes())
+    with suppress(KeyError, TypeError):  # none, or another program's
+        record = read_json(folder / RUN_RECORD)
         if record["format_version"] and isinstance(record["command"], str):
             return record
     return {}
@@ -118,15 +129,35 @@ def are_simulated(paths: Iterable[PathLike]) -> bool:
     return all(is_simulated(Path(path).expanduser().resolve()) for path in paths)
 
 
-def _walk(folder: Path, suffixes: Collection[str]) -> Iterator[Path]:
-    for entry in folder.iterdir():
-        if entry.name.startswith((".", "~$", "__MACOSX")):
+def _search(root: Path, suffixes: Collection[str]) -> Iterator[str]:
+    """Paths below ``root``. Links are followed last, and never to a folder seen or one above it."""
+    seen, waiting, endings = set(root.resolve().parents), deque([Path()]), tuple(suffixes)
+    while waiting:
+        folder = root / (below := waiting.popleft())
+        if folder.resolve() in seen or (below.parts and _holds_results(folder)):
             continue
-        if entry.is_dir():
-            if not _holds_results(entry):
-                yield from _walk(entry, suffixes)
-        elif entry.suffix.lower() in suffixes:
-            yield entry
+        if len(below.parts) > MOST_NESTED_FOLDERS:
+            raise UserError(
+                f"{root} has folders over {MOST_NESTED_FOLDERS} deep. Give a folder further down."
+            )
+        seen.add(folder.resolve())
+        prefix = f"{below}{os.sep}" if below.parts else ""
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.name.startswith(LITTER):
+                continue
+            if entry.is_symlink() and Path(entry).is_dir():
+                waiting.append(below / entry.name)
+            elif entry.is_dir(follow_symlinks=False):
+                waiting.appendleft(below / entry.name)
+            elif entry.name.lower().endswith(endings) and (entry.is_symlink() or entry.is_file()):
+                yield prefix + entry.name
+
+
+def _with_legible_name(path: Path) -> Path:
+    """An old archive may leave names that are not Unicode, which no table could hold."""
+    if (legible := str(path).encode(errors="replace").decode()) != str(path):
+        raise UserError(f"{legible} has letters in its name that cannot be read. Rename it.")
+    return path
 
 
 def _holds_results(folder: Path) -> bool:
@@ -137,8 +168,10 @@ def _holds_results(folder: Path) -> bool:
 
 def _distinct_stems(pairs: list[tuple[Path, Path]]) -> list[str]:
     stems = [relative.with_suffix("").as_posix() for _, relative in pairs]
-    uses = Counter(stem.lower() for stem in stems)
+    # Windows and macOS take names for the same that differ in case, or in how an accent is stored.
+    folded = [unicodedata.normalize("NFC", stem).casefold() for stem in stems]
+    uses = Counter(folded)
     return [
-        stem if uses[stem.lower()] == 1 else f"{stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-        for stem, (path, _) in zip(stems, pairs, strict=True)
+        stem if uses[name] == 1 else f"{stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        for stem, name, (path, _) in zip(stems, folded, pairs, strict=True)
     ]

@@ -52,7 +52,8 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
 
 
 def predictor_class(kind: str, encoder: Encoder) -> type[Predictor]:
-    module, name = PREDICTORS_BY_ENCODER.get(type(encoder).__name__, PREDICTORS[kind])
+    special = (PREDICTORS_BY_ENCODER.get(parent.__name__) for parent in type(encoder).__mro__)
+    module, name = next(filter(None, special), PREDICTORS[kind])
     return getattr(import_module(f"zoo.pretrained.{module}"), name)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 from lightning import Callback, Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint
+from lightning.pytorch.callbacks import Checkpoint
 
 from zoo.progress import progress
 
@@ -53,16 +53,26 @@ class SeedEachEpoch(Callback):
             torch.manual_seed(seed)
 
 
-class SaveProgress(ModelCheckpoint):
+class SaveProgress(Checkpoint):
     """Saves all that resuming needs at the end of an epoch, at most every ``every_s`` seconds."""
 
     def __init__(self, path: Path, every_s: float) -> None:
-        super().__init__(path.parent, path.stem, save_on_train_epoch_end=True, enable_version_counter=False)
-        self.every_s, self.saved_at = every_s, time.monotonic()
+        self.path, self.every_s, self.saved_at = path, every_s, time.monotonic()
+
+    def on_train_start(self, trainer: Trainer, task: Any) -> None:
+        """Lightning saves before a plateau scheduler has seen the epoch's loss, so a resumed run shows it."""
+        for entry in trainer.lr_scheduler_configs:
+            if entry.reduce_on_plateau and task.history and entry.monitor in task.history[-1]:
+                entry.scheduler.step(task.history[-1][entry.monitor])
 
     def on_train_epoch_end(self, trainer: Trainer, task: Any) -> None:
-        if trainer.strategy.broadcast(time.monotonic() - self.saved_at >= self.every_s):
-            super().on_train_epoch_end(trainer, task)
+        # Resumed from its last epoch, Lightning would skip KeepBest, or train on past an early stop.
+        is_last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
+        if trainer.strategy.broadcast(not is_last and time.monotonic() - self.saved_at >= self.every_s):
+            # Lightning's own save is whole only where the temporary folder is on the same disk.
+            trainer.save_checkpoint(partial := self.path.with_suffix(".partial"))
+            if trainer.is_global_zero:
+                partial.replace(self.path)
             self.saved_at = time.monotonic()
 
 

@@ -3,12 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
-from importlib import import_module
 from typing import Any
 
 import polars as pl
 
-from zoo.assays.base import AssaySettings, Batch, Tables, find_assay
+from zoo.assays.base import AssaySettings, Batch, Summary, Tables, find_assay, find_sections
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike, are_simulated
 from zoo.io.sample_sheet import with_samples
@@ -30,9 +29,9 @@ def analyze(
     """Run an assay on files and folders. In the same ``output``, only new or changed inputs are redone."""
     plan = plan_batch(assay, inputs, settings)
     method, chosen, samples = plan.assay, plan.settings, plan.samples
-    left_out = whole_files(plan.exclusions)
+    excluded = whole_files(plan.exclusions)
     wanted = [
-        pair for pair in zip(plan.files, plan.own_settings, strict=True) if str(pair[0].path) not in left_out
+        pair for pair in zip(plan.files, plan.own_settings, strict=True) if str(pair[0].path) not in excluded
     ]
     if not wanted:
         raise UserError(f"{chosen.exclude} excludes every input.")
@@ -49,21 +48,23 @@ def analyze(
 
         usable = samples.table.filter(pl.col("file").is_in(list(finished)))
         tables = {name: with_samples(table, usable) for name, table in _joined(finished).items()}
-        tables, exclusion_notes = apply_exclusions(tables, plan.exclusions)
         batch = Batch(chosen, usable, tables, lambda file: finished[file].previews())
-        tables, summary = summarize_gated(
-            tables, plan.gates, lambda gated: method.summarize(replace(batch, tables=gated))
-        )
+
+        def summarize(tables: Tables) -> Summary:
+            return method.summarize(replace(batch, tables=tables))
+
+        tables, exclusion_notes = apply_exclusions(tables, plan.exclusions, summarize)
+        tables, summary = summarize_gated(tables, plan.gates, summarize)
         tables = tables | {name: _completed(table, usable) for name, table in summary.tables.items()}
         for name, table in tables.items():
             run.table(name, table)
-        sections = import_module(f"zoo.report.{assay}").sections(replace(batch, tables=tables), summary)
+        sections = find_sections(assay)(replace(batch, tables=tables), summary)
         run.notes += [*samples.notes, *_input_notes(finished), *exclusion_notes, *summary.notes]
         if are_simulated(finished):
             run.is_simulated = True
             run.notes.append("The inputs are simulated, and so are these results.")
-        ledger.publish()
-        return run.finish(method.title, summary.overview, sections, summary.metrics)
+        ledger.prepare(excluded)
+        return run.finish(method.title, summary.overview, sections, summary.metrics, ledger.publish)
 
 
 def _joined(finished: Mapping[str, SavedFindings]) -> Tables:

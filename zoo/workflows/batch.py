@@ -1,17 +1,16 @@
 """One function over many jobs: on this machine's cores or on a Dask cluster. A job fails alone."""
 
 import logging
-import os
-import signal
-import threading
 from collections import deque
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from zoo.errors import UserError
+from zoo.workflows.full_disk import tells_of_full_disk
+from zoo.workflows.workers import POLL_SECONDS, Worker
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -38,49 +37,51 @@ class Failure:
 
 
 CRASH = Failure("Its worker died. The file may be damaged, or need more memory: try fewer workers.")
+FULL_DISK = Failure("There is no space left on the disk. Free some, and try again.")
+"""No fault of the job's."""
 
 
 def attempt(function: Callable[[J], R], job: J) -> R | Failure:
     """Do one job in this process."""
     try:
         return function(job)
-    except UserError as error:
-        return Failure(str(error))
-    except Exception as error:
+    except KeyboardInterrupt:
+        raise
+    except BaseException as error:  # a panic in Polars is no Exception
         log.debug("A job failed.", exc_info=True)
-        return Failure(f"{type(error).__name__}: {error}")
+        if tells_of_full_disk(error):
+            return FULL_DISK
+        return Failure(str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
 
 
 def on_cores(
     function: Callable[[J], R], jobs: Mapping[str, J], workers: int | None = None
 ) -> Generator[tuple[str, R | Failure]]:
     """Each job's name and outcome as it ends, from fresh processes of one thread each."""
-    from joblib.externals import loky
+    from joblib import cpu_count
 
-    def new_worker() -> Any:
-        # A pool apiece: a crash breaks its whole pool, and must be laid at one job's door.
-        pool = loky.ProcessPoolExecutor(1, env=ONE_THREAD, initializer=serve, initargs=(os.getpid(),))
-        pools.append(pool)
-        return pool
+    def hand_out(worker: Worker | None = None) -> None:
+        if worker is None:
+            started.append(worker := Worker(ONE_THREAD))
+        name = waiting.popleft()
+        running[worker.submit(attempt, function, jobs[name])] = name, worker
 
-    pools: list[Any] = []
+    started: list[Worker] = []
     waiting = deque(jobs)
-    running: dict[Future[R | Failure], tuple[str, Any]] = {}
+    running: dict[Future[R | Failure], tuple[str, Worker]] = {}
     try:
-        idle = [new_worker() for _ in range(min(workers or loky.cpu_count(), len(jobs)))]
-        while waiting or running:
-            while waiting and idle:
-                name, worker = waiting.popleft(), idle.pop()
-                running[worker.submit(attempt, function, jobs[name])] = name, worker
-            # An endless wait would not hear Ctrl-C once Polars is imported, nor on Windows.
-            for future in wait(running, timeout=0.2, return_when=FIRST_COMPLETED).done:
+        for _ in range(min(workers or cpu_count(), len(jobs))):
+            hand_out()
+        while running:
+            for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
                 name, worker = running.pop(future)
-                crashed = future.exception() is not None
-                idle.append(new_worker() if crashed else worker)
-                yield name, CRASH if crashed else future.result()
+                has_crashed = future.exception() is not None
+                if waiting:
+                    hand_out(None if has_crashed else worker)
+                yield name, CRASH if has_crashed else future.result()
     finally:
-        for pool in pools:
-            pool.shutdown(kill_workers=True)
+        for worker in started:
+            worker.stop()
 
 
 def on_cluster(
@@ -114,15 +115,3 @@ def on_cluster(
         for name in unfinished:
             alone = dict(outcomes(name)) if len(unfinished) > 1 else {}
             yield name, alone.get(name, CRASH)
-
-
-def serve(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and never outlive it."""
-    import psutil
-
-    def end_with_parent() -> None:
-        psutil.Process(parent).wait()
-        os._exit(1)
-
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    threading.Thread(target=end_with_parent, daemon=True).start()

@@ -1,10 +1,12 @@
 """One input's findings on disk, under a key that changes with anything that could change them."""
 
 import hashlib
+import io
 import json
 import os
 import uuid
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -16,10 +18,11 @@ import polars as pl
 from zoo import __version__
 from zoo.assays.base import AssaySettings, Findings, Tables
 from zoo.errors import UserError
-from zoo.io.files import InputFile, plain, sha256, write_json
+from zoo.io.files import InputFile, plain, read_json, sha256
 from zoo.workflows.side_files import Stamp
 
 SAMPLED_BYTES = 1 << 16
+RECORD = "record.json"
 
 
 @dataclass(frozen=True)
@@ -40,23 +43,33 @@ class SavedFindings:
 
     @cached_property
     def _record(self) -> dict[str, Any]:
-        return json.loads((self.folder / "record.json").read_bytes())
+        return read_json(self.folder / RECORD)
+
+    def is_whole(self) -> bool:
+        """A power cut, or a copy that broke off, may have damaged it."""
+        with suppress(KeyError, TypeError):
+            return all(Stamp(**at).fits(self.folder / name) for name, at in self._record["stamps"].items())
+        return False
+
+    @cached_property
+    def source(self) -> Path:
+        return Path(self._record["source"])
 
     @property
     def notes(self) -> list[str]:
         return self._record["notes"]
 
-    @property
+    @cached_property
     def side_files(self) -> dict[str, Stamp]:
         return {name: Stamp(**stamp) for name, stamp in self._record["side_files"].items()}
 
-    def unpublished(self) -> dict[str, Path]:
-        """The side files that have yet to move to the output folder."""
-        return {name: path for name in self.side_files if (path := self.folder / "files" / name).exists()}
+    def unpublished(self, name: str) -> Path | None:
+        """A side file, if it has yet to move to the output folder."""
+        return path if self.side_files[name].fits(path := self.folder / "files" / name) else None
 
     def tables(self) -> Tables:
         return {
-            name: pl.read_parquet(self.folder / f"{name}.parquet", glob=False, hive_partitioning=False)
+            name: pl.read_parquet(io.BytesIO((self.folder / f"{name}.parquet").read_bytes()))
             for name in self._record["tables"]
         }
 
@@ -69,19 +82,21 @@ def work(job: Job) -> Path:
     """Analyse one input into a folder of its own, and return that folder."""
     if not job.scratch.is_dir():
         raise UserError(f"A worker cannot see {job.scratch}. Give -o a folder that all machines share.")
-    folder = job.scratch / uuid.uuid4().hex
+    folder = job.scratch / uuid.uuid4().hex[:12]  # short, as Windows limits a path's length
     (files := folder / "files").mkdir(parents=True)
     findings = job.analyze(job.source, job.settings, files)
     for name, table in findings.tables.items():
         table.write_parquet(folder / f"{name}.parquet")
     np.savez_compressed(folder / "previews.npz", *findings.previews.values(), allow_pickle=False)
     record = {
+        "source": str(job.source.path),
         "tables": list(findings.tables),
         "previews": list(findings.previews),
         "notes": findings.notes,
+        "stamps": {path.name: vars(Stamp.of(path)) for path in folder.iterdir() if path != files},
         "side_files": {path.relative_to(files).as_posix(): vars(Stamp.of(path)) for path in _files(files)},
     }
-    write_json(folder / "record.json", record)
+    (folder / RECORD).write_text(json.dumps(record), "utf-8")
     return folder
 
 

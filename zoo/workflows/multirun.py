@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -12,10 +13,11 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
 from zoo.errors import UserError
-from zoo.io.files import PathLike
+from zoo.io.files import PathLike, plain, read_json, run_record
 from zoo.report.page import Section
 from zoo.stats.classification import diagnostic_counts
 from zoo.workflows.config import PRIMARY, hydra_arguments, hydra_session, make_importable, to_plain
+from zoo.workflows.full_disk import tells_of_full_disk
 from zoo.workflows.overrides import spell
 from zoo.workflows.run import Result, Run
 
@@ -31,7 +33,8 @@ def multirun(
     arguments = hydra_arguments(None, overrides, config_dir, multirun=True)
     overwrite = "overwrite=true" in map(str.lower, overrides)
     with Run(f"{command} -m", output, {"overrides": list(overrides)}, overwrite=overwrite) as run:
-        run.reserve("multirun.yaml", "runs.csv")
+        run.reserve("runs.csv")
+        run.claim("multirun.yaml")
         arguments.append(f"hydra.sweep.dir={spell(run.folder.absolute())}")
         with hydra_session(arguments) as hydra:
             arguments = [*_first_choices(arguments, hydra.list_all_config_groups()), *arguments]
@@ -50,6 +53,7 @@ def multirun(
         runs = pl.DataFrame(rows, infer_schema_length=None)
         if "split" not in runs:
             (run.folder / "multirun.yaml").unlink()
+            run.forget_progress()
             raise UserError(rows[0]["error"])
         if runs["split"].drop_nulls().n_unique() > 1:
             run.notes.append(
@@ -77,15 +81,20 @@ def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, 
     """Runs wherever the launcher puts it."""
     for folder in search_path:
         make_importable(folder)
+    output = Path(HydraConfig.get().runtime.output_dir)
     try:
-        run_command = getattr(import_module(f"zoo.workflows.{command}"), f"run_{command}")
-        result = run_command(to_plain(config), HydraConfig.get().runtime.output_dir)
+        settings = to_plain(config)
+        # A run that ended before the others were interrupted is not made again.
+        if settings["overwrite"] or run_record(output).get("settings") != plain(settings):
+            getattr(import_module(f"zoo.workflows.{command}"), f"run_{command}")(settings, output)
     except UserError as error:
+        if tells_of_full_disk(error):
+            raise
         return {"error": str(error)}
-    metrics, row = result.metrics, dict[str, Any]()
+    metrics, row = read_json(output / "metrics.json"), dict[str, Any]()
     for name, (lower, upper) in metrics.get("intervals", {}).items():
         first = {"lower": lower, "upper": upper, "baseline": metrics["baseline"].get(name)}
         row |= {name: metrics[name], **({} if row else first)}
     if len(metrics.get("classes", ())) == 2:
         row |= diagnostic_counts(metrics["confusion_matrix"], metrics["classes"])
-    return row | {"split": metrics["split"], "notes": result.notes}
+    return row | {"split": metrics["split"], "notes": metrics["notes"]}

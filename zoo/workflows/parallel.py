@@ -1,20 +1,19 @@
 """Sharing folds and trials among processes, without ever waiting for one to start."""
 
-import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, wait
+from concurrent.futures import BrokenExecutor, Future, wait
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any, TypeVar
 
 import torch
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
 
+from zoo.errors import UserError
 from zoo.progress import progress
-from zoo.workflows.batch import serve
+from zoo.workflows.workers import POLL_SECONDS, Worker
 
 T = TypeVar("T")
 HEAD_START_S = 1.0
@@ -40,33 +39,46 @@ def torch_threads(threads: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def share_out(work: Callable[..., T], jobs: Sequence[tuple[Any, ...]], workers: int, what: str) -> list[T]:
-    """``work(*job)`` for each job, in order.
+def share_out(
+    work: Callable[..., T],
+    jobs: Sequence[tuple[Any, ...]],
+    workers: int,
+    what: str,
+    after: Sequence[int] | None = None,
+) -> list[T]:
+    """``work(*job)`` for each job, in order. ``after`` is how many of the first jobs each must wait for.
 
     A new process takes seconds to import Lightning. So this one starts on the jobs at once, and the
     others join in when they are ready, if any job is left by then.
     """
     results: list[Future[T]] = [Future() for _ in jobs]
-    waiting = deque(zip(jobs, results, strict=True))
-    all_taken = threading.Event()
-    pool = ProcessPoolExecutor(max(1, workers - 1), initializer=serve, initargs=(os.getpid(),))
+    waiting = deque(zip(jobs, results, after or [0] * len(jobs), strict=True))
+    all_taken, starting, helpers = threading.Event(), threading.Lock(), []
 
     def take_jobs(call: Callable[..., T]) -> None:
-        with suppress(IndexError):
-            while True:
-                job, result = waiting.popleft()
-                try:
-                    result.set_result(call(*job))
-                except Exception as error:
-                    result.set_exception(error)
-                    waiting.clear()
-                bar.update()
+        while True:
+            try:
+                job, result, needed = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                _awaited(results[:needed])
+                result.set_result(call(*job))
+            except BaseException as error:
+                result.set_exception(error)
+                waiting.clear()
+                raise
+            bar.update()
 
     def help_out() -> None:
-        if not all_taken.wait(HEAD_START_S):
-            with suppress(Exception):  # the pool is closed under a helper that came too late
-                pool.submit(_prepare, work.__module__).result()
-                take_jobs(lambda *job: pool.submit(work, *job).result())
+        all_taken.wait(HEAD_START_S)
+        with suppress(BaseException):  # its job's result has the error, or the helper came too late
+            with starting:
+                if all_taken.is_set():
+                    return
+                helpers.append(helper := Worker())
+            helper.submit(_prepare, work.__module__).result()
+            take_jobs(lambda *job: helper.submit(work, *job).result())
 
     with progress(None, what, len(jobs)) as bar:
         try:
@@ -74,17 +86,24 @@ def share_out(work: Callable[..., T], jobs: Sequence[tuple[Any, ...]], workers: 
                 threading.Thread(target=help_out, daemon=True).start()
             take_jobs(work)
             all_taken.set()
-            return [_awaited(result) for result in results]
+            return _awaited(results)
+        except BrokenExecutor:
+            raise UserError("A worker died, perhaps for lack of memory. Try fewer workers.") from None
         finally:
             waiting.clear()
             all_taken.set()
-            pool.shutdown(kill_workers=True)
+            with starting:
+                for helper in helpers:
+                    helper.stop()
 
 
-def _awaited(result: Future[T]) -> T:
-    while not wait([result], timeout=0.2).done:  # without a timeout, Ctrl-C would go unheard
-        pass
-    return result.result()
+def _awaited(results: Sequence[Future[T]]) -> list[T]:
+    def outcome(result: Future[T]) -> T:
+        while not wait([result], POLL_SECONDS).done:
+            pass
+        return result.result()
+
+    return list(map(outcome, results))
 
 
 def _prepare(module: str) -> None:

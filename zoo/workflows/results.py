@@ -1,29 +1,22 @@
 """An output folder, read back."""
 
-import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
 from zoo.assays.base import Tables
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD
+from zoo.io.files import RUN_RECORD, run_record
 from zoo.io.tables import read_written
 
 
 class Results:
     def __init__(self, folder: Path, command: str) -> None:
         self.folder, self._modified = folder, _modified(folder)
-        try:
-            self.record: dict[str, Any] = json.loads((folder / RUN_RECORD).read_bytes())
-            if self.record["command"] != command:
-                raise ValueError
-        except (ValueError, KeyError, TypeError):
-            raise UserError(
-                f"{folder} holds other results than those of {command}. Choose another folder."
-            ) from None
+        self.record = run_record(folder)
+        if self.record.get("command") != command:
+            raise UserError(f"{folder} holds other results than those of {command}. Choose another folder.")
 
     def is_current(self, folder: Path) -> bool:
         return (folder, _modified(folder)) == (self.folder, self._modified)

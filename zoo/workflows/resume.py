@@ -1,25 +1,32 @@
 """Bringing an output folder up to date: finished inputs are kept, and the others are analysed."""
 
 import shutil
-from collections.abc import Generator, Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from zoo.assays.base import Assay, AssaySettings
-from zoo.errors import UserError
+from zoo.errors import UserError, listed
 from zoo.io.files import InputFile
 from zoo.progress import progress
-from zoo.workflows.batch import Failure, attempt, on_cluster, on_cores
+from zoo.workflows.batch import CRASH, FULL_DISK, Failure, attempt, on_cluster, on_cores
 from zoo.workflows.findings import Job, SavedFindings, content_digest, input_key, settings_key, work
+from zoo.workflows.full_disk import no_space
 from zoo.workflows.run import Run
-from zoo.workflows.side_files import SideFiles
+from zoo.workflows.side_files import SideFiles, Stamp
+
+QUICK_INPUTS, QUICK_BYTES = 2, 50_000_000
+"""So few and so small that they are done before workers would pay off."""
 
 
 class Ledger:
-    """The findings of a run's inputs, each saved as soon as it is made. Inputs go by their ``file``."""
+    """The findings of a run's inputs, each saved as soon as it is made. Inputs go by their ``file``.
+
+    Findings are dropped only for newer ones of the same input: a command may leave an input out.
+    """
 
     def __init__(self, run: Run, assay: Assay[Any], settings: AssaySettings) -> None:
         self.finished: dict[str, SavedFindings] = {}
@@ -27,6 +34,8 @@ class Ledger:
         self._store = run.state.absolute() / "inputs"
         self._scratch = run.state.absolute() / "scratch"
         self._side_files = SideFiles(run.folder, run.state)
+        self._outdated: list[Path] = []
+        self._outdated_files: set[tuple[str, Stamp]] = set()
 
     def update(self, files: Sequence[InputFile], own_settings: Sequence[AssaySettings]) -> None:
         """Analyse what is new or changed, and record every input's outcome in the run."""
@@ -38,11 +47,15 @@ class Ledger:
         self._run.outcomes = dict.fromkeys(jobs, "ok")
         saved = {name: SavedFindings(self._store / key) for name, key in self._keys(jobs).items()}
         pending = {name: jobs[name] for name, findings in saved.items() if not self._is_complete(findings)}
-        self._scratch.mkdir(exist_ok=True)
+        needs_workers = self._needs_workers(jobs.values())
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        self._scratch.mkdir()
         try:
-            with closing(self._outcomes(pending, is_single=len(jobs) == 1)) as outcomes:
+            with closing(self._outcomes(pending, needs_workers)) as outcomes:
                 done = len(jobs) - len(pending)
                 for name, outcome in progress(outcomes, "Analysing", len(jobs), "files", done):
+                    if outcome == FULL_DISK:
+                        raise no_space(self._run.folder)
                     if isinstance(outcome, Failure):
                         self._run.outcomes[name] = outcome.reason.replace(str(jobs[name].source.path), name)
                     else:
@@ -51,15 +64,37 @@ class Ledger:
             shutil.rmtree(self._scratch, ignore_errors=True)
         self.finished = {name: saved[name] for name in saved if self._run.outcomes[name] == "ok"}
 
-    def publish(self) -> None:
-        """Put the finished inputs' side files in place, and forget all that belonged to others."""
-        findings = self.finished.values()
-        wanted = {name: stamp for saved in findings for name, stamp in saved.side_files.items()}
-        new = {name: path for saved in findings for name, path in saved.unpublished().items()}
+    def prepare(self, excluded: Collection[str]) -> None:
+        """Decide what ``publish`` does with the findings that are not this run's, and note it."""
+        sources = {saved.source for saved in self.finished.values()}
+        others = set(self._store.iterdir()) - {saved.folder for saved in self.finished.values()}
+        absent: list[SavedFindings] = []
+        for saved in map(SavedFindings, sorted(others)):
+            if self._settings.overwrite or not saved.is_whole() or saved.source in sources:
+                self._give_up(saved)
+                self._outdated.append(saved.folder)
+            else:
+                absent.append(saved)
+        named = {Path(name).absolute() for name in [*self._run.outcomes, *excluded]}
+        left_out = [saved for saved in absent if saved.source not in named and saved.source.exists()]
+        if missing := sorted({saved.source for saved in left_out}):
+            self._run.history_notes.append(
+                f"The tables lack inputs of an earlier command: {listed(missing, most=3)}. "
+                "Their findings are saved. Give them too, and they return without being analysed again."
+            )
+        had_rows = {
+            entry["file"] for entry in self._run.earlier.get("inputs", []) if entry["outcome"] == "ok"
+        }
+        self._run.keeps_earlier = bool(absent and had_rows - {*self.finished, *excluded})
+        new = {name: path for saved in self.finished.values() for name, path in self._waiting(saved).items()}
         self._refuse_strangers(new)
-        self._run.notes += self._side_files.publish(wanted, new)
-        for stale in set(self._store.iterdir()) - {saved.folder for saved in findings}:
-            shutil.rmtree(stale)
+        wanted, staying = dict(_side_files_of(self.finished.values())), _side_files_of(left_out)
+        self._run.history_notes += self._side_files.prepare(wanted, new, staying, self._outdated_files)
+
+    def publish(self) -> None:
+        self._side_files.publish()
+        for folder in self._outdated:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def _keys(self, jobs: Mapping[str, Job]) -> dict[str, str]:
         digest = cache(content_digest)
@@ -76,40 +111,64 @@ class Ledger:
         return keys
 
     def _is_complete(self, saved: SavedFindings) -> bool:
-        with suppress(OSError, ValueError):  # no record, or one that a power cut damaged
-            waiting = saved.unpublished()
-            return not self._settings.overwrite and all(
-                name in waiting or self._side_files.holds(name, stamp)
-                for name, stamp in saved.side_files.items()
-            )
-        return False
+        if self._settings.overwrite or not saved.is_whole():
+            return False
+        waiting = self._waiting(saved)
+        return all(
+            name in waiting or self._side_files.holds(name, at) for name, at in saved.side_files.items()
+        )
 
-    def _outcomes(self, jobs: Mapping[str, Job], is_single: bool) -> Generator[tuple[str, Path | Failure]]:
+    def _waiting(self, saved: SavedFindings) -> dict[str, Path]:
+        """The side files that have yet to move into place: new ones, and those that once made way."""
+        return {
+            name: path
+            for name, stamp in saved.side_files.items()
+            if (path := saved.unpublished(name) or self._side_files.set_aside(name, stamp))
+        }
+
+    def _needs_workers(self, jobs: Collection[Job]) -> bool:
+        """They cost a second to start, and protect the other inputs from one that crashes a library."""
+        if len(jobs) == 1 or len(jobs) > QUICK_INPUTS or (self._settings.workers or 1) > 1:
+            return len(jobs) > 1
+        outcomes = [entry["outcome"] for entry in self._run.earlier.get("inputs", [])]
+        has_crashed = self._scratch.exists() or CRASH.reason in outcomes
+        paths = {path for job in jobs for path in (job.source.path, *job.source.parts)}
+        return has_crashed or sum(path.stat().st_size for path in paths if path.is_file()) > QUICK_BYTES
+
+    def _outcomes(self, jobs: Mapping[str, Job], in_workers: bool) -> Generator[tuple[str, Path | Failure]]:
         if jobs and self._settings.scheduler:
             yield from on_cluster(work, jobs, self._settings.scheduler)
-        elif jobs and not is_single:
+        elif jobs and in_workers:
             yield from on_cores(work, jobs, self._settings.workers)
         else:
-            # A lone input has no others to protect from a crash, and is spared a worker's start.
             yield from ((name, attempt(work, job)) for name, job in jobs.items())
 
     def _keep(self, made: Path, place: Path) -> SavedFindings:
         self._store.mkdir(exist_ok=True)
         if place.exists():
+            self._give_up(SavedFindings(place))
             place.rename(self._scratch / f"{made.name}_replaced")
         saved = SavedFindings(made.rename(place))
-        self._refuse_strangers(saved.unpublished())
+        self._refuse_strangers(saved.side_files)
         return saved
 
-    def _refuse_strangers(self, side_files: Mapping[str, Path]) -> None:
+    def _give_up(self, saved: SavedFindings) -> None:
+        if saved.is_whole():
+            self._outdated_files.update(saved.side_files.items())
+
+    def _refuse_strangers(self, names: Iterable[str]) -> None:
         if not self._settings.overwrite:
-            self._side_files.refuse_strangers(side_files)
+            self._side_files.refuse_strangers(names)
 
     def _refuse_own_results(self, files: Sequence[InputFile]) -> None:
         ours = self._side_files.paths()
         for file in files:
             if file.path.resolve() in ours:
                 raise UserError(f"{file.path} is a result in {self._run.folder}. Choose another -o.")
+
+
+def _side_files_of(findings: Iterable[SavedFindings]) -> set[tuple[str, Stamp]]:
+    return {entry for saved in findings for entry in saved.side_files.items()}
 
 
 def _anchored(file: InputFile) -> InputFile:

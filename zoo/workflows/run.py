@@ -1,24 +1,22 @@
-"""An output folder. Results appear together when a command ends, with report.html and run.json."""
+"""One command's run. Its results appear together when it ends, with report.html and run.json."""
 
-import json
-import shutil
-import tempfile
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Self
 
 import polars as pl
-from filelock import FileLock, Timeout
 
 from zoo import __version__
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD, STATE, PathLike, write_json
+from zoo.io.files import RUN_RECORD, PathLike, plain, read_json, sha256, write_json
 from zoo.io.tables import write_table
 from zoo.report.page import Section, write_report
+from zoo.workflows.full_disk import explaining_full_disk
+from zoo.workflows.output_folder import KEPT, OutputFolder, output_folder
 
 FORMAT_VERSION = 1
 REPORT = "report.html"
@@ -57,9 +55,12 @@ class Run:
         """``resumes`` lets a command replace its own earlier results without ``overwrite``."""
         self.command, self.settings, self.overwrite, self.resumes = command, settings, overwrite, resumes
         self.folder = output_folder(command, output)
-        self.state = self.folder / STATE
+        self._output = OutputFolder(self.folder)
+        self.state = self._output.state
         """Whatever lets an interrupted run go on."""
         self.notes: list[str] = []
+        self.history_notes: list[str] = []
+        """On what the folder held before. They stay out of metrics.json, which must not depend on that."""
         self.outcomes: dict[str, str] = {}
         """For each input, "ok" or what went wrong."""
         self.checkpoints: dict[str, str] = {}
@@ -67,37 +68,34 @@ class Run:
         self.tables: dict[str, pl.DataFrame] = {}
         self.is_simulated = False
         """Marks the results, so that what learns from them is labelled too."""
-        self._staging = self.state / "staging"
-        self._lock = FileLock(self.state / "lock", timeout=0)
-        self._files: set[str] = set()
+        self.earlier: dict[str, Any] = {}
+        """The record of this command's earlier results in the folder."""
+        self.keeps_earlier = False
+        """Copies those results to kept/ before they are replaced."""
+        self.progress_files: list[Path] = []
+        """Deleted once the results are in place."""
         self._earlier_files: set[str] = set()
         self._started = time.time()
 
     def __enter__(self) -> Self:
-        if self.folder.is_file():
-            raise UserError(f"{self.folder} is a file. Give -o a folder.")
-        self.state.mkdir(parents=True, exist_ok=True)
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise UserError(f"Another run is writing to {self.folder}. Wait, or choose another -o.") from None
-        try:
+        with explaining_full_disk(self.folder), ExitStack() as held:
+            held.enter_context(self._output.opened())
             self._adopt_earlier_results()
             self.reserve(REPORT)
-        except BaseException:
-            self.__exit__()
-            raise
-        shutil.rmtree(self._staging, ignore_errors=True)
-        self._staging.mkdir()
+            held.enter_context(explaining_full_disk(self.folder))  # before tidying up frees some space
+            self._held = held.pop_all()
         return self
 
-    def __exit__(self, *error: object) -> None:
-        shutil.rmtree(self._staging, ignore_errors=True)
-        self._lock.release()
-        with suppress(OSError):  # only what is empty goes
-            Path(self._lock.lock_file).unlink(missing_ok=True)
-            self.state.rmdir()
-            self.folder.rmdir()
+    def __exit__(self, *error: Any) -> None:
+        self._held.__exit__(*error)
+
+    def claim(self, *names: str) -> None:
+        """``reserve`` what is written straight to the folder. After an interruption, it is still ours."""
+        mark, call = self.state / "unfinished.json", plain([self.command, self.settings])
+        if read_json(mark) != call:
+            self.reserve(*names)
+            write_json(mark, call)
+        self.progress_files.append(mark)
 
     def reserve(self, *names: str) -> None:
         """Refuse now, before long work, if one of these results would replace a stranger's file."""
@@ -108,8 +106,7 @@ class Run:
     def path(self, name: str) -> Path:
         """Where to write the file or folder that ``finish`` will move to ``name``."""
         self.reserve(name)
-        self._files.add(name)
-        return self._staging / name
+        return self._output.staging / name
 
     def table(self, name: str, table: pl.DataFrame) -> None:
         self.tables[name] = table
@@ -121,20 +118,33 @@ class Run:
         summary: pl.DataFrame,
         sections: Sequence[Section],
         metrics: dict[str, Any] | None = None,
+        publish_more: Callable[[], None] = lambda: None,
     ) -> Result:
-        notes = list(dict.fromkeys(self.notes))
+        """``publish_more`` may change other files of the folder. Meanwhile, it holds no run.json."""
+        if metrics is not None:
+            write_json(self.path("metrics.json"), metrics | {"notes": list(dict.fromkeys(self.notes))})
+        if self.keeps_earlier or self._has_edited_tables():
+            self._output.copy_to_kept(self.command)
+            self.history_notes.append(f"The earlier tables and report are kept in {self.folder / KEPT}.")
+        notes = list(dict.fromkeys([*self.notes, *self.history_notes]))
         failed = {name: outcome for name, outcome in self.outcomes.items() if outcome != "ok"}
         if failed:
             reasons = pl.DataFrame({"file": list(failed), "reason": list(failed.values())})
             sections = [Section("Inputs that failed", [reasons]), *sections]
-        if metrics is not None:
-            write_json(self.path("metrics.json"), metrics | {"notes": notes})
         write_report(self.path(REPORT), title, sections, notes, self.settings)
-        write_json(self._staging / RUN_RECORD, self._record(notes))
-        self._publish()
+        write_json(self._output.staging / RUN_RECORD, self._record(notes))
+        self._output.withdraw_record()
+        publish_more()
+        self._output.commit()
+        self.forget_progress()
         return Result(self.folder, summary, self.tables, metrics or {}, notes, failed)
 
+    def forget_progress(self) -> None:
+        for path in self.progress_files:
+            path.unlink(missing_ok=True)
+
     def _record(self, notes: list[str]) -> dict[str, Any]:
+        files = sorted(self._output.staging.iterdir())
         return {
             "format_version": FORMAT_VERSION,
             "version": __version__,
@@ -146,34 +156,21 @@ class Run:
             "inputs": [{"file": name, "outcome": outcome} for name, outcome in self.outcomes.items()],
             "notes": notes,
             "simulated": self.is_simulated,
-            "files": sorted(self._files),
+            "files": [path.name for path in files],
+            "sha256": {path.name: sha256(path) for path in files if self.resumes and path.suffix == ".csv"},
         }
 
     def _adopt_earlier_results(self) -> None:
-        """The same command's results are ours to replace. Another's, such as a checkpoint, stay."""
-        if not (record := self.folder / RUN_RECORD).exists():
-            return
-        same_command = False
-        with suppress(ValueError, KeyError, TypeError):
-            earlier = json.loads(record.read_bytes())
-            if same_command := earlier["command"] == self.command:
-                self._earlier_files = set(earlier["files"]) & {path.name for path in self.folder.iterdir()}
-        if not self.overwrite and not (self.resumes and same_command):
+        if self._output.earlier.get("command") == self.command:
+            self.earlier, self._earlier_files = self._output.earlier, self._output.files_of(self.command)
+        was_interrupted = self._output.recovered.get("settings") == plain(self.settings)
+        may_replace = self.overwrite or (self.earlier and (self.resumes or was_interrupted))
+        if (self.folder / RUN_RECORD).exists() and not may_replace:
             raise UserError(f"{self.folder} already holds results. Choose another -o, or add overwrite=true.")
 
-    def _publish(self) -> None:
-        # The record moves last: a folder is a finished result once it has one.
-        with tempfile.TemporaryDirectory(dir=self.state) as replaced:
-            for name in [RUN_RECORD, *(self._earlier_files | self._files)]:
-                if (self.folder / name).exists():
-                    (self.folder / name).rename(Path(replaced, name))
-            for name in [*self._files, RUN_RECORD]:
-                if (self._staging / name).exists():
-                    (self._staging / name).rename(self.folder / name)
-
-
-def output_folder(command: str, output: PathLike | None) -> Path:
-    """The folder asked for, or a new one under outputs/."""
-    if output is not None:
-        return Path(output).expanduser()
-    return Path("outputs", f"{command.replace(' ', '_')}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
+    def _has_edited_tables(self) -> bool:
+        """A command that resumes replaces its tables unasked, and the user may have written in them."""
+        return not self.overwrite and any(
+            name in self._earlier_files and sha256(self.folder / name) != digest
+            for name, digest in self.earlier.get("sha256", {}).items()
+        )

@@ -1,6 +1,5 @@
 """The files that inputs add to an output folder, such as labels/STEM.tif. Only ours are ever deleted."""
 
-import json
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,9 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from zoo.errors import UserError, listed
-from zoo.io.files import sha256, write_json
-
-KEPT = "kept"
+from zoo.io.files import read_json, sha256, write_json
+from zoo.workflows.output_folder import KEPT
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,12 @@ class Stamp:
         return cls(sha256(path), status.st_size, status.st_mtime_ns)
 
     def fits(self, path: Path) -> bool:
-        status = path.stat()
-        untouched = (status.st_size, status.st_mtime_ns) == (self.size, self.modified_ns)
-        return untouched or sha256(path) == self.sha256
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            return status.st_size == self.size and (
+                status.st_mtime_ns == self.modified_ns or sha256(path) == self.sha256
+            )
+        return False
 
 
 class SideFiles:
@@ -38,49 +39,77 @@ class SideFiles:
     def __init__(self, folder: Path, state: Path) -> None:
         self.folder = folder
         self._record = state / "side_files.json"
-        stamps = json.loads(self._record.read_bytes()) if self._record.exists() else {}
-        self._ours = {name: Stamp(**stamp) for name, stamp in stamps.items()}
+        self._ours = {name: Stamp(**stamp) for name, stamp in (read_json(self._record) or {}).items()}
 
     def paths(self) -> set[Path]:
-        return {self.folder.resolve() / name for name in self._ours}
+        folder = self.folder.resolve()
+        return {folder / name for name in self._ours}
 
     def holds(self, name: str, stamp: Stamp) -> bool:
         """Whether this very file was put in place and is still there, edited or not."""
-        return self._ours.get(name) == stamp and (self.folder / name).exists()
+        path = self.folder / name
+        return path.exists() if self._ours.get(name) == stamp else stamp.fits(path)
+
+    def set_aside(self, name: str, stamp: Stamp) -> Path | None:
+        """This very file in kept/, if it had to make way."""
+        if self._ours.get(name) != stamp and stamp.fits(path := self.folder / KEPT / name):
+            return path
+        return None
 
     def refuse_strangers(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._ours and (self.folder / name).exists():
                 raise UserError(f"{self.folder / name} exists. Choose another -o, or add overwrite=true.")
 
-    def publish(self, wanted: Mapping[str, Stamp], new: Mapping[str, Path]) -> list[str]:
-        """Make the folder hold the ``wanted`` files, moving in the ``new`` ones. Returns notes."""
-        self._clear({*new, *(self._ours.keys() - wanted.keys())})
-        # Recorded before the move, so that an interruption leaves no file of ours unclaimed.
-        self._ours = dict(wanted)
-        write_json(self._record, {name: vars(stamp) for name, stamp in wanted.items()})
-        for name, source in new.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            source.replace(self.folder / name)
+    def prepare(
+        self,
+        wanted: Mapping[str, Stamp],
+        new: Mapping[str, Path],
+        staying: Collection[tuple[str, Stamp]],
+        outdated: Collection[tuple[str, Stamp]],
+    ) -> list[str]:
+        """Plan for the folder to hold the ``wanted`` files, of which the ``new`` move in. Returns notes.
 
+        Other files are ``staying`` unless their name is wanted. What must go is deleted if it is
+        ``outdated`` and as we wrote it, and otherwise moves to kept/.
+        """
+
+        def is_disposable(name: str) -> bool:
+            if (stamp := self._ours.get(name)) is None or not stamp.fits(self.folder / name):
+                return False
+            return (name, stamp) in outdated or (name in wanted and wanted[name].sha256 == stamp.sha256)
+
+        self._new, self._next = new, dict(self._ours.items() & staying) | dict(wanted)
+        leaving = {*new, *(self._ours.keys() - self._next.keys())}
+        self._leaving = {name: is_disposable(name) for name in leaving if (self.folder / name).exists()}
         notes = []
-        if edited := [name for name, stamp in wanted.items() if not stamp.fits(self.folder / name)]:
+        if edited := sorted(
+            name for name, stamp in wanted.items() if name not in new and not stamp.fits(self.folder / name)
+        ):
             notes.append(f"Edited since the analysis, which the tables do not reflect: {listed(edited)}.")
-        if kept := sorted(path for path in (self.folder / KEPT).rglob("*") if path.is_file()):
-            notes.append(f"Your versions of files that were replaced or withdrawn are kept: {listed(kept)}.")
+        if kept := sorted(name for name, is_deleted in self._leaving.items() if not is_deleted):
+            notes.append(f"Files that had to make way are kept in {self.folder / KEPT}: {listed(kept)}.")
         return notes
 
-    def _clear(self, names: Collection[str]) -> None:
-        for name in names:
-            if not (path := self.folder / name).exists():
-                continue
-            if name in self._ours and self._ours[name].fits(path):
-                path.unlink()
+    def publish(self) -> None:
+        for name, is_deleted in self._leaving.items():
+            if is_deleted:
+                (self.folder / name).unlink()
             else:
-                _move_aside(path, self.folder / KEPT / name)
-            with suppress(OSError):  # only what is empty goes
-                for parent in Path(name).parents[:-1]:
-                    (self.folder / parent).rmdir()
+                _move_aside(self.folder / name, self.folder / KEPT / name)
+            _remove_empty_folders(self.folder / name)
+        # Recorded before the move, so that an interruption leaves no file of ours unclaimed.
+        write_json(self._record, {name: vars(stamp) for name, stamp in self._next.items()})
+        for name, source in self._new.items():
+            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+            source.replace(self.folder / name)
+            _remove_empty_folders(source)
+
+
+def _remove_empty_folders(above: Path) -> None:
+    with suppress(OSError):  # at the output folder at the latest, which holds the lock
+        for parent in above.parents:
+            parent.rmdir()
 
 
 def _move_aside(path: Path, place: Path) -> None:

@@ -8,11 +8,12 @@ from typing import Literal
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.files import PathLike
+from zoo.io.files import PathLike, atomic
 from zoo.io.tables import write_table
 from zoo.report.page import Section
 from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting
+from zoo.workflows.command_line import command_line
 from zoo.workflows.config import Config, as_experiment, compose, hydra_arguments, to_plain
 from zoo.workflows.experiment import Experiment, open_run
 from zoo.workflows.overrides import HydraOverrides, spell
@@ -23,8 +24,8 @@ from zoo.workflows.train import train_and_score
 from zoo.workflows.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
 
 WANDB_STEPS = (
-    "Run `wandb sweep {}`, then the `wandb agent` command that it prints, with --count {}. When the trials "
-    "are done, run this command again: it refits the best, and scores it on the held-out data."
+    "In {}, run `wandb sweep sweep.yaml`, then the `wandb agent` command that it prints, with --count {}. "
+    "When the trials are done, run this command again to refit the best, and score it on the held-out data."
 )
 
 
@@ -58,7 +59,7 @@ def sweep(
         if trials:
             return _refit(search, trials, run)
         base.record(run)
-        run.notes.append(WANDB_STEPS.format(run.folder / "sweep.yaml", settings.trials))
+        run.notes.append(WANDB_STEPS.format(run.folder, settings.trials))
         summary = pl.DataFrame({"setting": list(space), "searched over": list(map(str, space.values()))})
         return run.finish(f"Sweep of {base.name}", summary, [Section("Search space", [summary])])
 
@@ -69,7 +70,7 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
     identity = experiment.identity(experiment.config["sweep"]["space"])
     if not stamp.exists():
         run.reserve(splits.name, STUDY, "trials")
-    elif stamp.read_text() != identity:
+    elif stamp.read_bytes() != identity.encode():
         if not run.overwrite:
             raise UserError(
                 f"{run.folder} holds a sweep with other settings or data. Choose another -o, "
@@ -77,11 +78,13 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
             )
         shutil.rmtree(run.folder / "trials", ignore_errors=True)
     if run.overwrite:
-        (run.folder / STUDY).unlink(missing_ok=True)
+        for name in (f"{STUDY}-journal", STUDY):
+            (run.folder / name).unlink(missing_ok=True)
     splitter = experiment.splitter
     test = splitter.test()
     table = splitter.table(test=test, folds=splitter.folds(splitter.settings.by_group, without=test))
-    stamp.write_text(identity)
+    with atomic(stamp) as temporary:
+        temporary.write_bytes(identity.encode())
     write_table(splits, table)
     return splits
 
@@ -127,11 +130,12 @@ def _refit(search: Search, trials: list[Trial], run: Run) -> Result:
     with tracking(experiment.config, run) as logger:
         summary, sections, metrics = train_and_score(experiment, run, logger)
         chosen = " ".join(arguments[len(search.arguments) :])
+        reuse = command_line(["train", "--config-dir", str(run.folder / "conf"), "experiment=best"])
         run.notes.append(
             f"The best of {len(trials)} trials has {chosen}, and {best.score:.3g} on the folds, "
             "which flatters it. "
             "The scores shown are on held-out data. "
-            f"Use it with --config-dir {run.folder / 'conf'} experiment=best."
+            f"To use it: {reuse}"
         )
         ranked = table.sort(search.objective, descending=search.higher_is_better, nulls_last=True)
         sections.append(Section("Trials", [trial_scores(table.drop("error"), search.objective), ranked]))

@@ -1,8 +1,10 @@
 """``cytozoo train``."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
@@ -70,7 +72,6 @@ def train_and_score(
         sections.append(Section("Training", [learning_curves(fitted.history)]))
     experiment.record(run)
     _save(experiment, fitted, scores, fingerprints, run)
-    progress.unlink(missing_ok=True)
     return (
         summary,
         sections,
@@ -89,9 +90,20 @@ def _progress_file(run: Run, identity: str) -> Path:
                 f"{run.folder} holds an interrupted run with other settings or data. Repeat its command to "
                 "resume it, or add overwrite=true to discard it."
             )
-    if path.exists():
-        run.notes.append("Training went on from where it was interrupted.")
+    if path.exists() and _is_whole(path):
+        run.history_notes.append("Training went on from where it was interrupted.")
+    elif path.exists():
+        run.history_notes.append("The saved progress was damaged, so training began again.")
+        path.unlink()
+    run.progress_files += [path, path.with_suffix(".partial")]
     return path
+
+
+def _is_whole(progress: Path) -> bool:
+    """torch writes a zip archive, but reads it without looking at the checksums."""
+    with suppress(BadZipFile, NotImplementedError, ValueError, OSError), ZipFile(progress) as archive:
+        return archive.testzip() is None
+    return False
 
 
 def _save(experiment: Experiment, fitted: Fitted, scores: Config, fingerprints: np.ndarray, run: Run) -> None:

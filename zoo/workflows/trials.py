@@ -1,25 +1,31 @@
 """A sweep's trials: run here on Optuna, or by W&B's agents."""
 
-import json
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import optuna
 import yaml
+from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy import URL, NullPool
+from sqlalchemy.exc import DatabaseError
 
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD
+from zoo.io.files import atomic, read_json, run_record
 from zoo.report.page import flattened
 from zoo.workflows.config import Config, compose, to_plain
 from zoo.workflows.crossval import Scheme, predict_out_of_fold
 from zoo.workflows.experiment import Experiment
+from zoo.workflows.full_disk import tells_of_full_disk
 from zoo.workflows.overrides import spell
 from zoo.workflows.parallel import share_out, workers_and_threads
 from zoo.workflows.search_space import Space, suggest, wandb_parameters
 
 STUDY = "study.sqlite"
+NAME = "sweep"
 RANDOM_TRIALS = 5
 
 
@@ -49,17 +55,25 @@ class Search:
 
 
 def optuna_trials(search: Search, config: Config) -> list[Trial]:
-    """Run the trials that are still missing, and give them all."""
-    study = _study(search, config["seed"])
-    for trial in study.get_trials(states=[optuna.trial.TrialState.RUNNING]):  # cut short in an earlier run
-        study.tell(trial.number, state=optuna.trial.TrialState.FAIL)
-    done = {trial.name for trial in _finished(study)}
-    missing = [number for number in range(config["sweep"]["trials"]) if str(number) not in done]
-    workers, threads = workers_and_threads(config, len(missing))
-    share_out(
-        _run_trial, [(search, number, config["seed"], threads) for number in missing], workers, "Trials"
-    )
-    return sorted(_finished(study), key=lambda trial: int(trial.name))
+    """Run the trials that are still missing, and give them all.
+
+    Each learns from all that lie ``lag`` or more before it, and from no other. So neither an interruption
+    nor a slow worker changes what is tried.
+    """
+    if not (store := search.folder / STUDY).exists():
+        with atomic(store) as temporary:
+            optuna.create_study(storage=_storage(temporary), study_name=NAME, direction=search.goal)
+    done = _finished(search)
+    missing = [number for number in range(config["sweep"]["trials"]) if number not in done]
+    workers, threads = workers_and_threads(config, config["sweep"]["trials"])
+    lag = 2 * workers - 1
+    jobs = [(search, number, number - lag, config["seed"], threads) for number in missing]
+    after = [bisect_right(missing, number - lag) for number in missing]
+    share_out(_run_trial, jobs, min(workers, len(jobs)), "Trials", after)
+    return [
+        Trial(**trial.user_attrs["trial"], score=trial.value, error=trial.user_attrs.get("error"))
+        for trial in _finished(search).values()
+    ]
 
 
 def wandb_sweep(search: Search, config: Config) -> str:
@@ -87,50 +101,60 @@ def wandb_sweep(search: Search, config: Config) -> str:
 def wandb_trials(search: Search) -> list[Trial]:
     """The trials that agents have finished, from the results that they left in the sweep's folder."""
     trials = []
-    for record in sorted(search.folder.glob(f"trials/*/{RUN_RECORD}")):
-        settings = flattened(json.loads(record.read_bytes())["settings"])
-        score = json.loads(record.with_name("metrics.json").read_bytes())[search.objective]
-        trials.append(Trial(record.parent.name, {key: settings[key] for key in search.space}, score))
+    for folder in sorted(search.folder.glob("trials/*")):
+        if (record := run_record(folder)) and (metrics := read_json(folder / "metrics.json")):
+            settings = {key: flattened(record["settings"])[key] for key in search.space}
+            trials.append(Trial(folder.name, settings, metrics[search.objective]))
     return trials
 
 
-def _study(search: Search, *seed: int) -> optuna.Study:
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    address = URL.create("sqlite", database=str(search.folder / STUDY)).render_as_string()
-    return optuna.create_study(
-        storage=optuna.storages.RDBStorage(address, {"poolclass": NullPool}),
-        sampler=optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=hash(seed) % 2**32),
-        study_name="sweep",
-        direction=search.goal,
-        load_if_exists=True,
-    )
-
-
-def _run_trial(search: Search, number: int, seed: int, threads: int) -> None:
-    study = _study(search, seed, number)
+def _run_trial(search: Search, number: int, last_known: int, seed: int, threads: int) -> None:
+    """It enters the store whole, once it has ended."""
+    known = [trial for earlier, trial in _finished(search).items() if earlier <= last_known]
+    sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=hash((seed, number)) % 2**32)
+    study = optuna.create_study(sampler=sampler, direction=search.goal)
+    study.add_trials(known)
     trial = study.ask()
     settings = suggest(trial, search.space)
     trial.set_user_attr("trial", {"name": str(number), "settings": settings})
     try:
-        experiment = Experiment(
-            to_plain(compose(search.arguments_with(settings))) | {"workers": 1, "threads": threads}
-        )
-        by_group = experiment.splitter.settings.by_group
-        (out_of_fold,) = predict_out_of_fold(
-            experiment, [Scheme(experiment.splitter.folds(by_group), by_group)]
-        )
+        score = _cross_validated(search, settings, threads)
     except UserError as error:
+        if tells_of_full_disk(error):
+            raise
         trial.set_user_attr("error", str(error))
-        study.tell(trial, state=optuna.trial.TrialState.FAIL)
+        ended = study.tell(trial, state=TrialState.FAIL)
     else:
-        study.tell(trial, experiment.scorer.metrics(out_of_fold.predictions)[search.objective])
+        ended = study.tell(trial, score)
+    with _stored(search) as store:
+        store.add_trial(ended)
 
 
-def _finished(study: optuna.Study) -> list[Trial]:
-    ended: list[Any] = [
-        trial for trial in study.trials if trial.value is not None or "error" in trial.user_attrs
-    ]
-    return [
-        Trial(**trial.user_attrs["trial"], score=trial.value, error=trial.user_attrs.get("error"))
-        for trial in ended
-    ]
+def _cross_validated(search: Search, settings: Config, threads: int) -> float:
+    config = to_plain(compose(search.arguments_with(settings)))
+    experiment = Experiment(config | {"workers": 1, "threads": threads})
+    by_group = experiment.splitter.settings.by_group
+    (out_of_fold,) = predict_out_of_fold(experiment, [Scheme(experiment.splitter.folds(by_group), by_group)])
+    return experiment.scorer.metrics(out_of_fold.predictions)[search.objective]
+
+
+def _finished(search: Search) -> dict[int, FrozenTrial]:
+    """By their numbers, in order."""
+    with _stored(search) as store:
+        ended = [trial for trial in store.trials if trial.value is not None or "error" in trial.user_attrs]
+    by_number = {int(trial.user_attrs["trial"]["name"]): trial for trial in ended}
+    return dict(sorted(by_number.items()))
+
+
+@contextmanager
+def _stored(search: Search) -> Iterator[optuna.Study]:
+    try:
+        yield optuna.load_study(study_name=NAME, storage=_storage(search.folder / STUDY))
+    except (DatabaseError, optuna.exceptions.StorageInternalError, KeyError, ValueError) as error:
+        raise UserError(f"{search.folder / STUDY} is damaged. Delete it to run the trials again.") from error
+
+
+def _storage(path: Path) -> optuna.storages.RDBStorage:
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    address = URL.create("sqlite", database=str(path)).render_as_string()
+    return optuna.storages.RDBStorage(address, {"poolclass": NullPool})  # so that no file stays open

@@ -1,7 +1,8 @@
 """The settings beside one input, which follows them and can be corrected."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 from typing import Any, cast
 
 import polars as pl
@@ -29,6 +30,8 @@ from zoo.assays.base import find_assay
 from zoo.assays.viewing import Chart, Field, Preview
 from zoo.workflows.batch import Failure
 from zoo.workflows.corrections import Edit, object_at
+from zoo.workflows.exclusions import REASON
+from zoo.workflows.gates import dropping
 
 TOOLS: dict[str, tuple[Tool, str]] = {
     "inspect": (
@@ -124,9 +127,16 @@ class PreviewScreen:
         preview = previews.of(file)
         index = preview.first() if at.view is None else min(at.view, preview.length - 1)
         view = previews.gated(previews.view(file, index, self._project.choices.edits))
+        view = self._with_exclusions(file, view)
         planes = len(view.labels) if isinstance(view, Field) else 1
         plane = best_plane(view) if at.plane is None else min(at.plane, planes - 1)
         return Shown(file, preview, index, view, plane, Drawing.of_view(view, plane, self._marked))
+
+    def _with_exclusions(self, file: str, view: Field | Chart) -> Field | Chart:
+        for entry, place in product(self._project.choices.exclusions, _places(file, view)):
+            if entry == place | {"reason": entry["reason"]} and "kept" in view.objects:
+                view = replace(view, objects=dropping(view.objects, pl.lit(True), REASON + entry["reason"]))
+        return view
 
     def _show(self, shown: Shown | Failure) -> None:
         if (self._files.options, self._files.value) != (self._names, self._at.file):
@@ -180,11 +190,15 @@ class PreviewScreen:
             facts(marked.drop("drawn", "id", "kept", strict=False).row(0, named=True))
 
     def _exclusions(self, file: str) -> None:
-        places = {"file": {"file": file}}
-        if (shown := self._shown) and shown.view.place:
-            noun = "well" if "well" in shown.view.place else shown.preview.step
-            places[noun] = {name: str(value) for name, value in shown.view.place.items()}
-        for noun, place in places.items():
+        shown = self._shown
+        for place in _places(file, shown.view if shown else None):
+            noun = (
+                "well"
+                if "well" in place
+                else shown.preview.step
+                if shown and place != {"file": file}
+                else "file"
+            )
             exclude(self._project, noun, place, self._latest.refresh)
 
     def _use(self, tool: str) -> None:
@@ -239,6 +253,12 @@ class PreviewScreen:
             )
             self._project.choices.edits.append(edit)
             await self._changed()
+
+
+def _places(file: str, view: Field | Chart | None) -> list[dict[str, str]]:
+    """What can be excluded here, as the cells of an exclusion."""
+    part = {name: str(value) for name, value in view.place.items()} if view else {}
+    return [{"file": file}, part] if part else [{"file": file}]
 
 
 show = PreviewScreen

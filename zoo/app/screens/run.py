@@ -7,6 +7,7 @@ from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, when_over
 from zoo.app.widgets import action, box, command_box, heading, hint, later, message, short_names, text_field
+from zoo.app.wording import in_the_pages_words
 from zoo.app.worker import succeeds
 from zoo.workflows.results import Results
 
@@ -83,7 +84,8 @@ def has_results(project: Project, go: Go, tab: str) -> bool:
                 if project.has_results
                 else "There are no results yet."
             )
-            has_failed = project.job and project.job.state == "failed"
-            ui.label(project.job.error if project.job and has_failed else text).classes("grow")
+            if project.job and project.job.state == "failed":
+                text = in_the_pages_words(project.job.error)
+            ui.label(text).classes("grow")
             action("Run the batch", lambda: go("Run"), "arrow_forward", main=True)
     return project.has_results
