@@ -14,6 +14,7 @@ import tifffile
 
 from tests.io.formats import FORMATS, text, write_workbook
 from zoo.io import limits
+from zoo.io.files import MOST_NESTED_FOLDERS
 from zoo.io.images import open_stacks
 
 ROOT = Path(__file__).parents[2]
@@ -149,3 +150,4 @@ def test_the_manual_states_every_limit():
     stated = {line for line in page.splitlines() if line.startswith("| ") and line[2].isdigit()}
     ours = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
     assert stated == {f"| {limit.most:,} | {limit.what} |" for limit in ours}
+    assert f"searched {MOST_NESTED_FOLDERS} deep" in page

@@ -1,9 +1,11 @@
+import csv
+
 import numpy as np
 import polars as pl
 import pytest
 
 from zoo.errors import UserError
-from zoo.io.tables import read_table, write_table
+from zoo.io.tables import read_table, read_written, write_table
 
 
 @pytest.fixture
@@ -47,8 +49,13 @@ def test_what_cannot_be_read_names_its_line(text, message, read):
 def test_any_text_survives_writing_and_reading(seed, tmp_path):
     rng = np.random.default_rng(seed)
     texts = ["".join(rng.choice(list("=+-@'\",;é1a"), rng.integers(1, 5))) for _ in range(60)]
-    write_table(tmp_path / "table.csv", pl.DataFrame({"label": texts, "n": range(60)}))
-    assert read_table(tmp_path / "table.csv").text("label").to_list() == texts
+    table = pl.DataFrame({"=label": texts, "kind": pl.Series(["=1+1"] * 60, dtype=pl.Categorical)})
+    write_table(path := tmp_path / "table.csv", table)
+    assert not any(
+        cell.startswith(("=", "@")) for row in csv.reader(path.open(encoding="utf-8")) for cell in row
+    )
+    assert read_table(path).cells.equals(table.cast(pl.String))
+    assert read_written(path).equals(table.cast(pl.String))
 
 
 @pytest.mark.parametrize(

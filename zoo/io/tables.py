@@ -175,23 +175,29 @@ def one_spelling(names: pl.Series) -> pl.Series:
 
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write CSV in which no text passes for a spreadsheet formula. ``read_table`` undoes the guard."""
-    table = table.with_columns(_as_text(pl.col(pl.String)), pl.col(pl.Float32, pl.Float64).fill_nan(None))
-    table.columns = (
-        pl.select(_as_text(pl.lit(pl.Series(table.columns, dtype=pl.String)))).to_series().to_list()
-    )
+    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    table = table.with_columns(_as_text(text.cast(pl.String)), pl.selectors.float().fill_nan(None))
+    table = _renamed(table, _as_text)
     with atomic(path) as temporary:
         table.write_csv(temporary)
 
 
 def read_written(path: Path) -> pl.DataFrame:
     """The cells of what ``write_table`` wrote, as text. It may have no rows."""
-    return pl.read_csv(path, infer_schema=False, glob=False).select(_unguarded(pl.all()))
+    return _renamed(
+        pl.read_csv(path, infer_schema=False, glob=False).select(_unguarded(pl.all())), _unguarded
+    )
 
 
 def is_workbook(path: Path) -> bool:
     """By its content: instruments save text as .xls, and people rename workbooks to .csv."""
     with path.open("rb") as file:
         return file.read(4) in _WORKBOOK_STARTS
+
+
+def _renamed(table: pl.DataFrame, change: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+    names = pl.select(change(pl.lit(pl.Series(table.columns, dtype=pl.String)))).to_series()
+    return table.rename(dict(zip(table.columns, names, strict=True)))
 
 
 def _as_text(text: pl.Expr) -> pl.Expr:
