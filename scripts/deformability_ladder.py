@@ -14,7 +14,7 @@ import polars as pl
 
 import zoo
 from zoo.assays.deformability.features import PAPER_FEATURES
-from zoo.workflows.simulate import simulate
+from zoo.workflows.run import Result
 
 # Each rung's experiment, its features, and the paper's table that it can use.
 RUNGS = {
@@ -31,28 +31,28 @@ QUICKER = {"morphology_cnn": {"trainer.max_epochs": 20}}
 
 def simulated_analysis(output: Path) -> Path:
     film = {"runs": 5, "frames": 1200, "cells_per_frame": 3, "format": "avi", "seed": 100, "overwrite": True}
-    recordings = simulate("deformability", output / "video", **film).folder / "recordings"
+    recordings = zoo.simulate("deformability", output / "video", **film).folder / "recordings"
     return zoo.analyze("deformability", recordings, output / "analysis").folder
 
 
-def score(experiment: str, path: Path, features: list[str] | None, output: Path) -> dict[str, object]:
+def cross_validate(rung: str, path: Path, output: Path, **more: object) -> Result:
+    """``path`` is an analysis, or one of the paper's tables."""
+    experiment, features, _ = RUNGS[rung]
     settings = {"data.path": path, "audit": False, "overwrite": True} | QUICKER.get(experiment, {})
     if path.is_file():
         settings["data.classes"] = ["hl60", "hl60d"]
     if features and (path.is_dir() or len(features) == 1):
         settings["data.features"] = features
-    result = zoo.crossval(experiment, settings, output)
-    lower, upper = result.metrics["intervals"]["balanced_accuracy"]
-    split = (
-        "by group"
-        if "group" in result.tables["predictions"] and result.tables["predictions"]["group"].count()
-        else "at random"
-    )
-    accuracy = result.metrics["balanced_accuracy"]
+    return zoo.crossval(experiment, settings | more, output)
+
+
+def score(result: Result) -> dict[str, object]:
+    predictions, metrics = result.tables["predictions"], result.metrics
+    lower, upper = metrics["intervals"]["balanced_accuracy"]
     return {
-        "split": split,
-        "cells": result.metrics["samples"],
-        "balanced_accuracy": accuracy,
+        "split": "by group" if "group" in predictions and predictions["group"].count() else "at random",
+        "cells": metrics["samples"],
+        "balanced_accuracy": metrics["balanced_accuracy"],
         "lower": lower,
         "upper": upper,
     }
@@ -62,12 +62,11 @@ def main(output: Path, analysis: Path | None = None) -> None:
     name, analysis = ("yours", analysis) if analysis else ("simulated", simulated_analysis(output))
     real = os.environ.get("CYTOZOO_DATA")
     rows = []
-    for rung, (experiment, features, table) in RUNGS.items():
+    for rung, (experiment, _, table) in RUNGS.items():
         paths = {name: analysis} | ({"real": Path(real, "deformability", table)} if real and table else {})
         for data, path in paths.items():
-            rows.append(
-                {"data": data, "rung": rung} | score(experiment, path, features, output / data / experiment)
-            )
+            result = cross_validate(rung, path, output / data / experiment)
+            rows.append({"data": data, "rung": rung} | score(result))
     ladder = pl.DataFrame(rows).sort("data", maintain_order=True)
     ladder.write_csv(output / "ladder.csv")
     with pl.Config(tbl_rows=-1, float_precision=3):

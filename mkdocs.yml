@@ -1,0 +1,55 @@
+site_name: cytozoo
+use_directory_urls: false # so that the built pages open from disk
+
+theme:
+  name: readthedocs
+  highlightjs: false # it would load from the network
+  navigation_depth: 2
+extra_css: [style.css]
+
+markdown_extensions:
+  - toc: {permalink: true}
+  - codehilite: {guess_lang: false, noclasses: true}
+
+validation:
+  omitted_files: warn
+  anchors: warn
+  unrecognized_links: warn
+
+nav:
+  - Start:
+      - Overview: index.md
+      - install.md
+      - app.md
+  - Assays:
+      - deformability.md
+      - scatter.md
+      - holography.md
+      - spheroids.md
+      - nuclei.md
+      - batch.md
+      - compare.md
+  - The zoo:
+      - predict.md
+      - data.md
+      - train.md
+      - crossval.md
+      - segmentation.md
+      - explain.md
+      - export.md
+      - sweep.md
+      - scale.md
+  - Reference:
+      - files.md
+      - outputs.md
+      - checkpoints.md
+      - faults.md
+      - credits.md
+  - Measured:
+      - results.md
+      - papers.md
+      - speed.md
+  - Extending:
+      - new_model.md
+      - new_datamodule.md
+      - new_assay.md
