@@ -6,8 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from zoo.processing.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
 from zoo.processing.encoders.wells import standardise
 from zoo.processing.intensity import resize
+from zoo.processing.patches import main_patch
 from zoo.processing.sizing import Network
 
 OVERVIEW_PX = 176
@@ -19,8 +21,12 @@ _SIDE_MULTIPLE = 32
 # Logits. A second spheroid is less likely than a first.
 _WORTH_A_LOOK, _SURE_OF_FIRST, _SURE_OF_ANOTHER = -1.0, 1.5, 2.5
 _SETTLED = 0.8  # an outline that overlaps the last one so much needs no further close-up
-_MOST_CLOSE_UPS = 3
+_MOST_CLOSE_UPS, _MOST_CLOSE_UPS_IF_CUT = 3, 7
 _MOST_ZOOM = 2
+_LIT_SHARE = 0.35  # of the picture's range of greys
+_OVERSAMPLING = 3
+_WORTH_SQUEEZING = 1.05  # a long body's area over that of its plain outline
+_AGREEING_AREAS = (0.8, 1.2)
 _LEAST_CONTRAST_IN_NOISE = 2.0
 
 Window = tuple[slice, slice]
@@ -40,15 +46,16 @@ def find_silhouettes(plane: np.ndarray, network: Network) -> list[Silhouette]:
     """The spheroids of a grey picture, the largest first. They do not overlap."""
     side = math.sqrt(plane.size)
     least_area = math.pi / 4 * (SMALLEST_DIAMETER_SHARE * side) ** 2
-    overview = _logits(plane, OVERVIEW_PX / side, network)
-    zoom = np.divide(plane.shape, overview.shape)
-    count, _, boxes, _ = cv2.connectedComponentsWithStats((overview > _WORTH_A_LOOK).view(np.uint8))
+    overview = _view(plane, OVERVIEW_PX / side)
+    is_likely = _logits(overview, network) > _WORTH_A_LOOK
+    patches = cv2.connectedComponents(is_likely.view(np.uint8))[1]
+    areas = np.bincount(patches.ravel()) * (plane.size / overview.size)
     found: list[Silhouette] = []
-    for left, top, width, height, area in sorted(boxes[1:count].tolist(), key=lambda box: -box[-1]):
-        if area * zoom.prod() < least_area:
+    for number in 1 + np.argsort(-areas[1:], kind="stable"):
+        if areas[number] < least_area:
             break
-        box = np.array([[top, left], [top + height, left + width]]) * zoom
-        silhouette = _close_in(plane, box, network, _SURE_OF_ANOTHER if found else _SURE_OF_FIRST)
+        least_logit = _SURE_OF_ANOTHER if found else _SURE_OF_FIRST
+        silhouette = _outlined(plane, overview, patches == number, network, least_logit)
         if silhouette and silhouette.area >= least_area and not any(_meet(silhouette, old) for old in found):
             found.append(silhouette)
             least_area = max(least_area, DEBRIS_SHARE * silhouette.area)
@@ -77,18 +84,44 @@ def paint(silhouettes: list[Silhouette], shape: tuple[int, ...], dtype: type = n
     return labels
 
 
-def _logits(view: np.ndarray, scale: float, network: Network) -> np.ndarray:
+def _view(view: np.ndarray, scale: float) -> np.ndarray:
     """Sides are stretched a little rather than padded, which would draw an edge."""
     shape = tuple(_SIDE_MULTIPLE * max(1, round(side * scale / _SIDE_MULTIPLE)) for side in view.shape)
     # Shrinking by a whole factor first is many times quicker.
     if (factor := int(0.5 / scale)) > 1 and min(view.shape) > factor:
         view = cv2.resize(view, None, fx=1 / factor, fy=1 / factor, interpolation=cv2.INTER_AREA)
-    return network(standardise(resize(view.astype(np.float32), shape))[None, None])[0, 0]
+    return resize(view.astype(np.float32), shape)
+
+
+def _logits(view: np.ndarray, network: Network) -> np.ndarray:
+    return network(standardise(view)[None, None])[0, 0]
+
+
+def _outlined(
+    plane: np.ndarray, overview: np.ndarray, piece: np.ndarray, network: Network, least_logit: float
+) -> Silhouette | None:
+    """The spheroid of which the overview shows ``piece``, if it is one."""
+    zoom, shades = np.divide(plane.shape, overview.shape), Shades.of(overview, piece)
+    left, top, width, height = cv2.boundingRect(piece.view(np.uint8))
+    box = np.array([[top, left], [top + height, left + width]]) * zoom
+    found = _close_in(plane, box, network, least_logit)
+    # On a dark field, a negative gives the better outline. It cannot come first: an empty well would pass.
+    if found and shades.tissue - shades.background > _LIT_SHARE * np.ptp(overview):
+        network = _on_negatives(network)
+        found = _close_in(plane, box, network, least_logit) or found
+    body = long_body(overview, piece, shades, zoom)
+    if body and (found is None or body.area > _WORTH_SQUEEZING * found.area):
+        return _squeezed(plane, body, network, least_logit) or found
+    return found
+
+
+def _on_negatives(network: Network) -> Network:
+    return lambda views: network(-views)
 
 
 def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit: float) -> Silhouette | None:
     """``box`` is [[top, left], [bottom, right]]."""
-    for _ in range(_MOST_CLOSE_UPS):
+    for look in range(1, _MOST_CLOSE_UPS_IF_CUT + 1):
         extent = box[1] - box[0]
         side = max(
             CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max(), CLOSE_UP_PX / _MOST_ZOOM
@@ -96,21 +129,63 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit:
         size = np.minimum(math.ceil(side), plane.shape)
         corner = np.clip((box.mean(axis=0) - size / 2).round(), 0, plane.shape - size).astype(int)
         window = (slice(corner[0], corner[0] + size[0]), slice(corner[1], corner[1] + size[1]))
-        logits = _logits(plane[window], CLOSE_UP_PX / math.sqrt(size.prod()), network)
+        logits = _logits(_view(plane[window], CLOSE_UP_PX / math.sqrt(size.prod())), network)
         zoom = size / logits.shape
-        chosen = _patch_in(logits > 0, (box - corner) / zoom)
-        if chosen is None:
+        (top, left), (bottom, right) = ((box - corner) / zoom).clip(0).round().astype(int)
+        if not (chosen := main_patch(logits > 0, np.s_[top:bottom, left:right])).any():
             return None
-        left, top, width, height = cv2.boundingRect(chosen)
+        left, top, width, height = cv2.boundingRect(chosen.view(np.uint8))
         earlier, box = box, np.array([[top, left], [top + height, left + width]]) * zoom + corner
         shared = (np.minimum(earlier[1], box[1]) - np.maximum(earlier[0], box[0])).clip(0).prod()
-        if shared > _SETTLED**2 * max(extent.prod(), (box[1] - box[0]).prod()):
+        is_settled = shared > _SETTLED**2 * max(extent.prod(), (box[1] - box[0]).prod())
+        if (is_settled or look >= _MOST_CLOSE_UPS) and not _is_cut(chosen, window, plane.shape):
             break
-    if chosen is None or np.median(logits[chosen > 0]) < least_logit or _is_blank(plane[window]):
+    if np.median(logits[chosen]) < least_logit or _is_blank(plane[window]):
         return None
-    # The logits themselves are enlarged, which places the outline between their pixels.
-    own = np.where(chosen, np.abs(logits), -np.abs(logits))
-    return Silhouette(window, cv2.resize(own, size[::-1].tolist(), interpolation=cv2.INTER_LINEAR) > 0)
+    return Silhouette(window, cv2.resize(_signed(logits, chosen), size[::-1].tolist()) > 0)
+
+
+def _is_cut(chosen: np.ndarray, window: Window, shape: tuple[int, ...]) -> bool:
+    """By an edge of the close-up that is not the picture's own."""
+    return any(
+        (side.start > 0 and chosen.take(0, axis).any()) or (side.stop < end and chosen.take(-1, axis).any())
+        for axis, (side, end) in enumerate(zip(window, shape, strict=True))
+    )
+
+
+def _squeezed(plane: np.ndarray, body: Ellipse, network: Network, least_logit: float) -> Silhouette | None:
+    """Outlines a long body in a close-up that is squeezed along it, so that it looks round enough."""
+    sides = CLOSE_UP_DIAMETERS * body.diameters * [ROUND_ENOUGH**0.5, ROUND_ENOUGH**-0.5]
+
+    def to_plane(side_px: int, corner: np.ndarray) -> np.ndarray:
+        steps = body.directions * sides / side_px
+        return np.column_stack([steps, body.middle - corner - steps.sum(axis=1) * (side_px - 1) / 2])
+
+    fine = _OVERSAMPLING * CLOSE_UP_PX
+    warped = cv2.warpAffine(
+        plane,
+        to_plane(fine, np.zeros(2)),
+        (fine, fine),
+        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    logits = _logits(_view(warped, 1 / _OVERSAMPLING), network)
+    middle = slice(CLOSE_UP_PX // 3, -CLOSE_UP_PX // 3)
+    chosen = main_patch(logits > 0, (middle, middle))
+    if not chosen.any() or np.median(logits[chosen]) < least_logit:
+        return None
+    reach = np.abs(body.directions) @ sides / 2
+    start, stop = (body.middle + np.outer([-1, 1], reach)).clip(0, plane.shape[::-1]).astype(int)
+    own = cv2.warpAffine(
+        _signed(logits, chosen), to_plane(CLOSE_UP_PX, start), (stop - start).tolist(), borderValue=(-1,)
+    )
+    found = Silhouette((slice(start[1], stop[1]), slice(start[0], stop[0])), own > 0)
+    return found if _AGREEING_AREAS[0] < found.area / body.area < _AGREEING_AREAS[1] else None
+
+
+def _signed(logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+    """Enlarging these, and not the mask, places the outline between their pixels."""
+    return np.where(chosen, np.abs(logits), -np.abs(logits))
 
 
 def _is_blank(window: np.ndarray) -> bool:
@@ -120,18 +195,6 @@ def _is_blank(window: np.ndarray) -> bool:
     smooth = cv2.blur(view, (5, 5))
     detail = smooth - cv2.blur(view, (33, 33))
     return bool(np.abs(detail).max() <= _LEAST_CONTRAST_IN_NOISE * (view - smooth).std())
-
-
-def _patch_in(foreground: np.ndarray, box: np.ndarray) -> np.ndarray | None:
-    """The connected patch that fills most of ``box``, without holes."""
-    count, patches = cv2.connectedComponents(foreground.view(np.uint8), connectivity=4)
-    (top, left), (bottom, right) = box.clip(0).round().astype(int)
-    shares = np.bincount(patches[top:bottom, left:right].ravel(), minlength=count)[1:]
-    if not shares.any():
-        return None
-    patch = (patches == shares.argmax() + 1).view(np.uint8)
-    outlines, _ = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.drawContours(patch, outlines, -1, 1, cv2.FILLED)
 
 
 def _meet(one: Silhouette, other: Silhouette) -> bool:

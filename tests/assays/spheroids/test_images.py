@@ -58,6 +58,24 @@ def test_sizes_are_unmoved_by_clutter_scale_turning_and_bit_depth():
     assert np.abs(errors).max() < 0.08
 
 
+@pytest.mark.parametrize(("ratio", "degrees"), [(2.6, 20), (3.2, 0), (4, 90), (4.5, 130)])
+def test_a_long_spheroid_is_outlined_whole(ratio, degrees):
+    rng = np.random.default_rng(degrees)
+    inside = cv2.ellipse(np.zeros((300, 400), np.uint8), ((200, 150), (220, 220 / ratio), degrees), 1, -1)
+    picture = cv2.GaussianBlur(180 - inside * rng.normal(90, 15, inside.shape), (0, 0), 1)
+    labels = zoo.load("unet.spheroid").predict(rng.normal(picture, 3).astype(np.uint8))
+    assert np.count_nonzero((labels == 1) != inside) < 0.06 * inside.sum()
+
+
+def test_a_bright_spheroid_on_a_dark_field_keeps_its_size():
+    model, rng = zoo.load("unet.spheroid"), np.random.default_rng(0)
+    for radius in (40, 60, 80):
+        inside = cv2.circle(np.zeros((300, 400)), DISC[:2], radius, 1, -1)
+        picture = cv2.GaussianBlur(25 + inside * rng.normal(85, 50, inside.shape), (0, 0), 2)
+        found = model.predict(rng.normal(picture, 2).astype(np.uint8))
+        assert found.sum() == pytest.approx(inside.sum(), rel=0.05)
+
+
 def test_empty_wells_stay_empty():
     model = zoo.load("unet.spheroid")
     assert not any(model.predict(well([], seed, clutter=seed % 3 == 0)).any() for seed in range(30))
@@ -158,6 +176,9 @@ def test_two_images_of_one_scan_are_named_until_a_sheet_tells_them_apart(analyze
     [
         ("VID1_A1_B12_2_03d04h30m.tif", None, (None, "B12", 76.5)),
         ("B2_1_00d06h00m_phase.jpg", None, (None, "B2", 6)),
+        ("3D_A549_B02_48hr.png", None, (None, "B02", 48)),
+        ("Day 2.5/taxol_10uM_C3.tif", None, (None, "C3", 60)),
+        ("D4/t90min.tif", None, (None, "D4", 1.5)),
         ("x/exp_C3_day2.5.png", "*_{well}_day{days}", (None, "C3", 60)),
         ("P1/D4/t12h.png", "{plate}/{well}/t{hours}h.png", ("P1", "D4", 12)),
         ("img-E5-090min.png", r"(?P<well>[A-H]\d+)-(?P<minutes>\d+)min", (None, "E5", 1.5)),
@@ -165,6 +186,12 @@ def test_two_images_of_one_scan_are_named_until_a_sheet_tells_them_apart(analyze
 )
 def test_names_give_well_and_time(name, pattern, place):
     assert locate(Path(name), pattern, None, None)[:3] == place
+
+
+@pytest.mark.parametrize("name", ["P1_B2_24h.tif", "B2_day3_6h.png", "3D_B2.png", "B2_003.tif"])
+def test_a_name_that_can_be_read_in_two_ways_is_not_guessed(name):
+    with pytest.raises(UserError, match="pattern="):
+        locate(Path(name), None, None, None)
 
 
 def test_a_simulated_plate_goes_from_images_to_ic50_and_trains_a_forecaster(cli):

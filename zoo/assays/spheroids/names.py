@@ -15,6 +15,16 @@ _INCUCYTE = re.compile(
     rf"(?:.*[_\s/])?(?P<well>[A-Z]{{1,2}}\d{{1,2}})(?:_\d+)?_(?P<time>{_DATE}|{_ELAPSED})(?:[\W_][^/]*)?",
     re.I,
 )
+# Any other name is understood if it has one well and one time with its unit, as in B2_24h or Day 3/B02.
+_APART = r"(?<![^\W_])(?<!\d[.,])(?:{})(?![^\W_]|[.,]\d)"
+_WELL = re.compile(_APART.format(r"(?i:well[ _-]?)?(?P<well>[A-P](?:0?[1-9]|1\d|2[0-4]))"))
+_TIME = re.compile(
+    _APART.format(
+        rf"day[ _-]?(?P<days>{_NUMBER})|(?P<days_>{_NUMBER}) ?days?"
+        rf"|t?(?P<hours>{_NUMBER}) ?(?:h|hrs?|hours?)|t?(?P<minutes>{_NUMBER}) ?min"
+    ),
+    re.I,
+)
 _FIELDS = {
     "well": r"[^/]+?",
     "plate": r"[^/]+?",
@@ -54,9 +64,8 @@ def locate(path: Path, pattern: str | None, well: str | None, hours: float | Non
     """What is given wins over the name. A pattern without a time is for a single scan."""
     expression = _INCUCYTE if pattern is None else compile_pattern(pattern)
     match = expression.fullmatch(path.with_suffix("").as_posix()) or expression.fullmatch(path.as_posix())
-    named = (
-        _place({name: text for name, text in match.groupdict().items() if text}, path) if match else Place()
-    )
+    fields = _found(match) if match else {} if pattern else _spotted(path)
+    named = _place(fields, path) if fields else Place()
     place = named._replace(well=well or named.well)
     if hours is not None:
         place = place._replace(hours=hours, is_date=False)
@@ -68,6 +77,19 @@ def locate(path: Path, pattern: str | None, well: str | None, hours: float | Non
             "with the columns file, well and hours."
         )
     return place
+
+
+def _found(match: re.Match[str]) -> dict[str, str]:
+    return {name.rstrip("_"): text for name, text in match.groupdict().items() if text}
+
+
+def _spotted(path: Path) -> dict[str, str]:
+    """Each from the file's name, or else its folder's. Empty unless there is just one of either."""
+    wells, times = (
+        list(expression.finditer(path.stem)) or list(expression.finditer(path.parent.name))
+        for expression in (_WELL, _TIME)
+    )
+    return _found(wells[0]) | _found(times[0]) if len(wells) == len(times) == 1 else {}
 
 
 def _translated(part: str) -> str:

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from zoo.processing.patches import main_patch
 from zoo.processing.phase.background import flatten, noise_rad
 
 EDGE_SHARE = 0.1
@@ -16,7 +17,7 @@ def outline(phase: np.ndarray, seed: np.ndarray, territory: np.ndarray, noise: f
     """The patch of ``territory`` above the edge's level that holds most of ``seed``; empty if too faint."""
     if (peak := peak_of(phase[seed])) < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
         return np.zeros_like(seed)
-    return _main_patch(territory & (phase > max(EDGE_SHARE * peak, _EDGE_IN_NOISE * noise)), seed)
+    return main_patch(territory & (phase > max(EDGE_SHARE * peak, _EDGE_IN_NOISE * noise)), seed)
 
 
 def peak_of(values: np.ndarray) -> float:
@@ -30,7 +31,7 @@ def given_outline(phase: np.ndarray) -> np.ndarray | None:
     rim = np.concatenate([inside[0], inside[-1], inside[:, 0], inside[:, -1]])
     if rim.mean() > 0.25 or not inside.any():
         return None
-    cell = _main_patch(inside, inside)
+    cell = main_patch(inside, inside)
     return cell if (cell & inside).sum() > 0.9 * inside.sum() else None
 
 
@@ -44,16 +45,5 @@ def cell_of_crop(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     bright = smooth > smooth.max() / 3
     if not bright.any():
         return None
-    cell = outline(phase, _main_patch(bright, bright), np.ones_like(bright), noise_rad(phase))
+    cell = outline(phase, main_patch(bright, bright), np.ones_like(bright), noise_rad(phase))
     return (phase, cell) if (cell & bright).sum() > 0.6 * bright.sum() else None
-
-
-def _main_patch(mask: np.ndarray, seed: np.ndarray) -> np.ndarray:
-    """With its holes filled."""
-    count, patches = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
-    filled = np.zeros(mask.shape, np.uint8)
-    if (overlaps := np.bincount(patches[seed], minlength=count)[1:]).any():
-        patch = (patches == overlaps.argmax() + 1).view(np.uint8)
-        contours, _ = cv2.findContours(patch, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        cv2.drawContours(filled, contours, -1, (1,), cv2.FILLED)
-    return filled.view(bool)
