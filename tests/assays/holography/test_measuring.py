@@ -131,6 +131,7 @@ def test_touching_cells_are_parted_by_the_network_alone():
 
 
 NOISY = CELL + np.random.default_rng(0).normal(0, 0.02, CELL.shape).astype(np.float32)
+RAMP = np.indices(CELL.shape).sum(axis=0)
 
 
 @pytest.mark.parametrize(
@@ -142,8 +143,10 @@ NOISY = CELL + np.random.default_rng(0).normal(0, 0.02, CELL.shape).astype(np.fl
         (-NOISY, {}),
         (np.angle(np.exp(1j * NOISY)), {}),
         ((1000 * (NOISY + 1)).astype(np.uint16), {"phase_scale_rad": 0.001}),
+        (((NOISY + RAMP / 2) * 40.7 % 256).astype(np.uint8), {"phase_scale_rad": 1 / 40.7}),
+        (NOISY + 1 + 0.1 * np.sin(RAMP), {}),
     ],
-    ids=["masked", "masked by NaN", "tilted", "negative", "wrapped", "whole numbers"],
+    ids=["masked", "masked by NaN", "tilted", "negative", "wrapped", "whole numbers", "sawtooth", "rippled"],
 )
 def test_ready_phase_maps(pixels, settings):
     assert masses(saved(pixels), **settings) == [MASS]
@@ -169,6 +172,21 @@ def test_stray_nans_are_filled_and_a_hole_in_a_cell_drops_it(clean):
 def test_a_cell_too_steep_for_its_fringes_is_dropped():
     pixels = hologram(sphere((110, 110), radius_px=19, peak_rad=10), (0.2, 0.2), 5.7, pixel_size_um=0.3)
     assert set(analyzed(saved(pixels), pixel_size_um=0.3).tables["views"]["reason"]) == {"too steep"}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_no_steep_cell_is_kept_with_a_turn_lost(seed):
+    rng = np.random.default_rng(seed)
+    phase = sphere((120, 120), radius_px=rng.uniform(18, 30), peak_rad=8 + seed)
+    pixels = hologram(phase, rng.uniform(0.15, 0.25, 2), defocus_um=seed % 2 * rng.uniform(-5, 5))
+    for mass in masses(saved(pixels), segmenter="threshold"):
+        assert mass == pytest.approx(mass_pg(phase), rel=0.1)  # a lost turn costs a third or more
+
+
+def test_hot_pixels_do_not_spoil_a_hologram():
+    pixels = hologram(CELL).astype(np.uint16)
+    pixels[np.random.default_rng(0).random(pixels.shape) < 5e-4] = 4095
+    assert masses(saved(pixels)) == [MASS]
 
 
 def test_a_small_cell_among_large_ones_is_measured():
@@ -200,6 +218,9 @@ def test_an_empty_field_has_no_cells():
         (np.random.default_rng(0).normal(100, 10, CELL.shape), {}, "no fringes"),
         (np.zeros(CELL.shape, np.uint8), {}, "no fringes"),
         (85 * NOISY, {}, "phase_scale_rad"),
+        (85 * NOISY, {"phase_scale_rad": 1}, "as no cell does"),
+        (hologram(CELL), {"phase_scale_rad": 2 * np.pi / 255}, "it is a hologram"),
+        (NOISY, {"reference": "empty.tif", "phase_scale_rad": 1}, "reference empty.tif is a hologram"),
         (np.full(CELL.shape, np.nan), {}, "only NaN"),
         (hologram(CELL)[:8], {}, "under 32 pixels"),
         (hologram(CELL)[:150], {"reference": "empty.tif"}, "176 x 160 px, but in.tif is 176 x 150 px"),

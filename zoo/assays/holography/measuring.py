@@ -13,8 +13,9 @@ from zoo.assays.holography.cells import cells_of
 from zoo.assays.holography.following import Follower
 from zoo.assays.holography.previews import Previews
 from zoo.assays.holography.recordings import complete_optics, frames_of, open_recording
-from zoo.assays.holography.retrieval import Field, retrieval_for
+from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
+from zoo.assays.holography.survey import retrieval_for
 from zoo.assays.holography.views import View, ViewFinder
 from zoo.io.files import InputFile
 from zoo.io.optics import stack_writer

@@ -10,19 +10,22 @@ SMALLEST_SIDE_PX = 32
 _SURVEYED_PX = 1024
 _SLOWEST = 0.03  # cycles per pixel
 _LEAST_PROMINENCE = 12.0
+_FAINTEST, _FAINTEST_ON_A_MAP = 0.04, 0.3  # the fringes' amplitude over the image's standard deviation
 # As shares of the carrier's frequency. A steep edge needs the wide band to unwrap; the narrow one is
 # the classic band, which the hologram's own intensity cannot reach.
 _WIDE, _NARROW = 0.6, 1 / 3
 _SKIRT = 0.25
+_HOT = 2.5  # times the brightest neighbour
+_NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _MARGIN = 5  # coarse pixels of padding, so that opposite edges do not mix
 
 
-def find_carrier(image: np.ndarray) -> tuple[float, float] | None:
+def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float, float] | None:
     """The fringes' cycles per pixel along y and x, up to their sign, or None if there are no fringes."""
     if min(image.shape) < SMALLEST_SIDE_PX:
         return None
     top, left = (max(0, side - _SURVEYED_PX) // 2 for side in image.shape)
-    image = image[top : top + _SURVEYED_PX, left : left + _SURVEYED_PX].astype(np.float32)
+    image = _without_hot_pixels(image[top : top + _SURVEYED_PX, left : left + _SURVEYED_PX])
     window = np.outer(*(np.hanning(side) ** 0.5 for side in image.shape)).astype(np.float32)
     power = np.abs(fft.fftshift(fft.fft2((image - image.mean()) * window))) ** 2
     fy, fx = np.meshgrid(
@@ -48,15 +51,25 @@ def find_carrier(image: np.ndarray) -> tuple[float, float] | None:
         near = power * (dy**2 + dx**2 < min(_NARROW * np.hypot(y, x), _to_twin(y, x) / 2) ** 2)
         y, x = y + float((near * dy).sum() / near.sum()), x + float((near * dx).sum() / near.sum())
     carrier = (y, x) if y > 0 else (-y, -x)
-    return carrier if np.hypot(y, x) > _SLOWEST and _covers(image, carrier) else None
+    least = _FAINTEST_ON_A_MAP if is_likely_map or image.min() < 0 else _FAINTEST
+    return carrier if np.hypot(y, x) > _SLOWEST and _covers(image, carrier, least) else None
 
 
-def _covers(image: np.ndarray, carrier: tuple[float, float]) -> bool:
+def _covers(image: np.ndarray, carrier: tuple[float, float], least: float) -> bool:
     """Whether such fringes run through most of the image, and are more than a ripple on a phase map."""
     amplitude = np.abs(Sideband(image.shape, carrier).light(image))
     usual = np.median(amplitude)
-    least = 0.04 if image.min() >= 0 else 0.3
     return bool(usual > 0.4 * amplitude.mean() and usual > least * image.std())
+
+
+def _without_hot_pixels(image: np.ndarray) -> np.ndarray:
+    """A copy in float32. One such pixel, spread by the band, would outshine the fringes around it."""
+    image = image.astype(np.float32)
+    # Fringes alone reach twice their mean at most.
+    if image.max() > 2 * _HOT * (mean := image[::3, ::3].mean()) and image.min() >= 0:
+        is_hot = image > _HOT * np.maximum(cv2.dilate(image, _NEIGHBOURS), mean)
+        image[is_hot] = cv2.medianBlur(image, 3)[is_hot]
+    return image
 
 
 def _nearest(frequency: np.ndarray | float) -> np.ndarray:
@@ -91,7 +104,7 @@ class Sideband:
 
     def light(self, hologram: np.ndarray) -> np.ndarray:
         """The complex field on the coarse grid."""
-        hologram = hologram.astype(np.float32)
+        hologram = _without_hot_pixels(hologram)
         hologram -= hologram.mean()
         spectrum = fft.rfft2(hologram, self._padded).take(self._places)
         np.conjugate(spectrum, out=spectrum, where=self._mirrored)

@@ -9,8 +9,9 @@ import polars as pl
 
 from zoo.assays.base import Tables
 from zoo.assays.holography.recordings import complete_optics, open_recording
-from zoo.assays.holography.retrieval import Holograms, PhaseMaps, retrieval_for
+from zoo.assays.holography.retrieval import Retrieval
 from zoo.assays.holography.settings import HolographySettings
+from zoo.assays.holography.survey import retrieval_for
 from zoo.assays.holography.views import ViewFinder
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
 from zoo.errors import UserError
@@ -66,7 +67,7 @@ def _has_cell(view: Callable[[int], Field], frame: int) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _retrieval(slow: Slow[HolographySettings]) -> Holograms | PhaseMaps:
+def _retrieval(slow: Slow[HolographySettings]) -> Retrieval:
     settings = slow.settings
     with ExitStack() as resources:
         reference = open_recording(settings.reference, resources)[0] if settings.reference else None

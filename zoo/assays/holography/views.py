@@ -12,6 +12,7 @@ from zoo.assays.holography.focus import refocus
 from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
+from zoo.assays.holography.steepness import has_lost_turns
 from zoo.io.optics import Optics
 from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad
 from zoo.processing.phase.names import FEATURES
@@ -24,7 +25,6 @@ _REACH = 0.2  # how far, in diameters, an outline may lie beyond the segmenter's
 _MARGIN = 0.45
 _LEAST_OBJECT_RAD = 0.15
 _HALO_MARGIN = 1.5
-_DARK, _TRENCH_RAD, _MOST_SLIPPED = 0.25, 1.5, 0.04
 _MOST_MISSING = 0.02
 
 
@@ -95,12 +95,15 @@ class ViewFinder:
             to_own, to_others = _distance_to(seed), _distance_to((labels[window] > 0) & ~seed)
             reach = _REACH * diameter + 1
             territory = (to_own <= reach) & (to_own < to_others)
-            phase, defocus_um = self._in_focus(field, window, territory)
+            phase, amplitude, defocus_um = self._in_focus(field, window, territory)
             is_clear = np.minimum(to_own, to_others) > reach
             around = phase[is_clear & (np.abs(phase) < 3 * noise + 0.2)]
             if self.settings.flatten and len(around) > area / 4:
                 phase = phase - np.median(around)
-            fault = "too steep" if self._has_slipped(field, window, phase, to_own <= 2 * reach) else None
+            fault = None
+            if self.sideband and amplitude is not None:
+                is_steep = has_lost_turns(phase, amplitude, to_own <= 2 * reach, step, self.sideband.resolved)
+                fault = "too steep" if is_steep else None
             if defocus_um == np.inf:  # its mass would be too low
                 defocus_um, fault = None, "beyond the focus range"
             # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
@@ -111,34 +114,27 @@ class ViewFinder:
                 cell, fault = seed, "too faint"
             yield self._measured(field, window, phase, cell, defocus_um, fault)
 
-    def _has_slipped(self, field: Field, window: Window, phase: np.ndarray, near: np.ndarray) -> bool:
-        """An edge too steep for the fringes goes dark and loses a turn, which leaves a trench."""
-        if self.sideband is None or field.amplitude is None:
-            return False
+    def _in_focus(
+        self, field: Field, window: Window, judged: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray | None, float | None]:
+        """The window's phase, a hologram's amplitude on the sideband's grid, and the defocus."""
+        if self.sideband is None or field.amplitude is None or field.coarse_phase is None:
+            return field.phase[window], None, None
         step = self.sideband.step
-        is_dark = field.amplitude[_coarse(window, step)][near[::step, ::step]] < _DARK
-        return bool(max(is_dark.mean(), (phase[near] < -_TRENCH_RAD).mean()) > _MOST_SLIPPED)
-
-    def _in_focus(self, field: Field, window: Window, judged: np.ndarray) -> tuple[np.ndarray, float | None]:
-        if self.sideband is None or not self.settings.focus_range_um:
-            return field.phase[window], None
-        assert field.amplitude is not None
-        assert field.coarse_phase is not None
-        step = self.sideband.step
-        coarse = _coarse(window, step)
-        before = field.coarse_phase[coarse]
-        light = field.amplitude[coarse] * np.exp(1j * before)
-        if not (judged := judged[::step, ::step]).any():
-            return field.phase[window], None
+        coarse, judged = _coarse(window, step), judged[::step, ::step]
+        amplitude, before = field.amplitude[coarse], field.coarse_phase[coarse]
+        if not (self.settings.focus_range_um and judged.any()):
+            return field.phase[window], amplitude, None
+        light = amplitude * np.exp(1j * before)
         light, defocus_um = refocus(
             light, judged, step * self.pixel_um, self.optics, self.settings.focus_range_um
         )
         if not defocus_um or defocus_um == np.inf:
-            return field.phase[window], defocus_um
-        phase = unwrap(np.angle(light), np.abs(light))
+            return field.phase[window], amplitude, defocus_um
+        phase = unwrap(np.angle(light), amplitude := np.abs(light))
         phase -= TURN * np.rint(np.median(phase - before) / TURN)
         height, width = (side.stop - side.start for side in window)
-        return self.sideband.enlarge(phase)[:height, :width], defocus_um
+        return self.sideband.enlarge(phase)[:height, :width], amplitude, defocus_um
 
     def _measured(
         self,

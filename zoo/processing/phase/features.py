@@ -4,8 +4,8 @@ import math
 
 import cv2
 import numpy as np
-from numba import njit
 
+from zoo.compiled import compiled
 from zoo.processing.phase.fractal import fractal_features, fractal_maps
 
 REFRACTION_UM3_PG = 0.2
@@ -115,7 +115,7 @@ def _texture(levels: np.ndarray) -> tuple[float, ...]:
     return contrast, correlation, math.sqrt((shares**2).sum()), (shares / (1 + gaps)).sum()
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _count_neighbours(levels: np.ndarray) -> np.ndarray:
     """Pairs of touching pixels, in all four directions, that both lie in the cell."""
     height, width = levels.shape

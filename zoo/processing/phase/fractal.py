@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from numba import njit
+
+from zoo.compiled import compiled
 
 CANVAS_PX = 256
 STEEP_SHARE = 0.3
@@ -83,7 +84,7 @@ def _fit(values: np.ndarray) -> Fit:
     return Fit(slope, 1 - unexplained / (y @ y or 1), (unexplained / len(x)) ** 0.5)
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _box_statistics(sums: np.ndarray, left: int, top: int, width: int, height: int) -> np.ndarray:
     """Only the boxes that reach the mask's bounding box are visited: the rest are empty."""
     result = np.ones((2, len(BOXES_PX)))

@@ -1,7 +1,8 @@
 """Phase unwrapping along the most trustworthy paths first, so that a bad pixel spoils only itself."""
 
 import numpy as np
-from numba import njit
+
+from zoo.compiled import compiled
 
 TURN = 2 * np.pi
 _GRADES = 64
@@ -13,7 +14,7 @@ def unwrap(wrapped: np.ndarray, amplitude: np.ndarray | None = None) -> np.ndarr
     return _grow(*(np.nan_to_num(np.ascontiguousarray(plane, np.float32)) for plane in (wrapped, trust)))
 
 
-@njit(cache=True, nogil=True)
+@compiled()
 def _grow(wrapped: np.ndarray, trust: np.ndarray) -> np.ndarray:
     """Prim's spanning tree. Steps wait in a linked list for each grade of doubt, which spares a heap."""
     height, width = wrapped.shape

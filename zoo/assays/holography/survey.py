@@ -1,0 +1,118 @@
+"""A look at a recording's first frames: whether they are holograms, where the sideband lies, and its sign."""
+
+from itertools import islice
+
+import cv2
+import numpy as np
+
+from zoo.assays.holography.recordings import frames_of
+from zoo.assays.holography.retrieval import Holograms, PhaseMaps, Retrieval, filled, is_wrapped
+from zoo.assays.holography.settings import HolographySettings
+from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
+from zoo.errors import UserError
+from zoo.io.video import Video
+from zoo.processing.phase.background import flatten, noise_rad
+
+REFERENCE_FRAMES = 16
+_FRAMES_FOR_FRINGES = 3
+_FRAMES_FOR_SIGN = 300
+_CLEAR_SIGN = 0.5  # rad^3: a cell of 3 rad on a fiftieth of the field
+_OVERWHELMING = 5
+_NOISIEST_RAD, _THICKEST_RAD = 1.0, 60.0
+_SMOOTH = 0.7  # the mean cosine of a phase's second differences
+
+
+def retrieval_for(video: Video, reference: Video | None, settings: HolographySettings) -> Retrieval:
+    if min(video.shape) < SMALLEST_SIDE_PX:
+        raise UserError(f"{video.path} is under {SMALLEST_SIDE_PX} pixels wide or high. Crop less tightly.")
+    empty, empty_path = _empty_frames(video, reference), (reference or video).path
+    first = list(islice(frames_of(video), _FRAMES_FOR_FRINGES))
+    if not any(np.isfinite(frame).any() for frame in first):
+        raise UserError(f"{video.path} holds no numbers, only NaN. Export it again.")
+    scale_rad = settings.phase_scale_rad
+    carrier = next(filter(None, (_carrier(frame, scale_rad) for frame in first)), None)
+    empty_carrier = _carrier(empty[0], scale_rad) if empty else None
+    retrieval: Retrieval
+    if carrier and scale_rad:
+        raise UserError(
+            f"{video.path} has fringes, so it is a hologram. phase_scale_rad= is for phase maps: "
+            "leave it out."
+        )
+    if carrier:
+        if empty and not _are_alike(carrier, empty_carrier):
+            raise UserError(
+                f"The reference {empty_path} lacks the fringes of {video.path}. "
+                "Give a hologram of the empty field from the same set-up, or leave reference= out."
+            )
+        retrieval = Holograms(Sideband(video.shape, carrier), empty, settings.flatten)
+    else:
+        if empty_carrier:
+            raise UserError(
+                f"The reference {empty_path} is a hologram, but {video.path} has no fringes. "
+                "Give two holograms, or two phase maps."
+            )
+        retrieval = PhaseMaps(scale_rad or 1, empty, settings.flatten)
+        _require_radians(video, first[0], retrieval, scale_rad)
+    retrieval.sign = _sign(video, retrieval) * (-1 if settings.invert else 1)
+    return retrieval
+
+
+def _empty_frames(video: Video, reference: Video | None) -> list[np.ndarray]:
+    empty = [] if video.background is None else [video.background]
+    if reference is not None:
+        empty = list(islice(frames_of(reference), REFERENCE_FRAMES))
+    if empty and empty[0].shape != video.shape:
+        sizes = [f"{width} x {height} px" for height, width in (empty[0].shape, video.shape)]
+        raise UserError(
+            f"The reference {(reference or video).path} is {sizes[0]}, but {video.path} is {sizes[1]}. "
+            "Give one of the same size, or leave reference= out to have the background fitted."
+        )
+    return empty
+
+
+def _carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[float, float] | None:
+    """A tilted phase map that is wrapped has stripes too, but is smooth where they jump."""
+    frame = filled(frame)[0]
+    if is_wrapped(phase := frame * np.float32(scale_rad or 1)) and all(
+        np.cos(np.diff(phase, 2, axis)).mean() > _SMOOTH for axis in (0, 1)
+    ):
+        return None
+    # Holograms of floating-point numbers lie within 0 to 1, or keep the camera's grey levels.
+    spans_radians = frame.dtype.kind == "f" and 1 < np.ptp(frame) < _THICKEST_RAD
+    return find_carrier(frame, is_likely_map=spans_radians or scale_rad is not None)
+
+
+def _are_alike(carrier: tuple[float, float], other: tuple[float, float] | None) -> bool:
+    apart = [np.hypot(*np.subtract(carrier, np.multiply(sign, other))) for sign in (1, -1) if other]
+    return min(apart, default=np.inf) < 0.2 * np.hypot(*carrier)
+
+
+def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, scale_rad: float | None) -> None:
+    if (field := maps(frame)) is None:
+        return
+    flat = field.phase if maps.flattens or field.given is not None else flatten(field.phase)
+    highest = np.abs(cv2.medianBlur(flat.astype(np.float32), 3)).max()
+    is_too_large = noise_rad(flat) > _NOISIEST_RAD or highest > _THICKEST_RAD
+    if scale_rad and is_too_large:
+        raise UserError(
+            f"With phase_scale_rad={scale_rad:g}, {video.path} has noise of {noise_rad(flat):.2g} rad "
+            f"and reaches {highest:.0f} rad, as no cell does. Give the radians of one grey value."
+        )
+    if not scale_rad and (frame.dtype.kind != "f" or is_too_large or np.ptp(filled(frame)[0]) == 0):
+        raise UserError(
+            f"{video.path} has no fringes, and its values are not radians. It must be an off-axis hologram "
+            "or a phase map. For phase in other units, give the radians of a grey value as phase_scale_rad=."
+        )
+
+
+def _sign(video: Video, retrieval: Retrieval) -> int:
+    """Cells delay the light, so the right sign skews the phase upwards."""
+    up = down = 0.0
+    for field in filter(None, map(retrieval, islice(frames_of(video), _FRAMES_FOR_SIGN))):
+        phase = (field.phase if field.given is not None else flatten(field.phase))[::2, ::2].clip(-3, 3)
+        cubes = phase * phase * phase
+        up, down = up + float(cubes.clip(min=0).mean()), down - float(cubes.clip(max=0).mean())
+        if abs(up - down) > _CLEAR_SIGN:
+            break
+    # A ready map has a sign already, which one bubble among its cells must not overturn.
+    return -1 if down > up * (1 if retrieval.sideband else _OVERWHELMING) else 1
