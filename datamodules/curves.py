@@ -102,6 +102,7 @@ class CurveData(TableDataModule):
             chosen,
             keys,
             _filled(first, f"hypoxic_{value}"),
+            steadies=self.log,
         )
 
     def _adapted(self, parent: CurveEncoder) -> CurveEncoder:

@@ -61,6 +61,28 @@ def test_a_missed_scan_hardly_matters(model, missed):
     assert error(compared(model, wells, wells.filter(pl.col("hours") != missed))) < 0.04
 
 
+@pytest.mark.parametrize(("odd", "factor"), [(0, 0.01), (6, 3), (12, 0.5), (24, 2)])
+def test_one_odd_early_scan_hardly_matters(model, odd, factor):
+    wells = simulate_curves(30, 1, (110, 180))
+    spoilt = wells.with_columns(pl.col("area_um2") * pl.when(hours=odd).then(factor).otherwise(1))
+    assert error(compared(model, wells, spoilt)) < 0.05
+
+
+def test_densities_that_grow_unalike_and_a_bubble_in_most_wells_are_learnt_rightly(tmp_path):
+    rng, hours = np.random.default_rng(0), np.arange(0.0, 90, 6)
+    level, rate = np.array([[10, 10.3, 10.6, 11.5], [0.002, 0.008, 0.003, 0.006]]).repeat(10, axis=1)[
+        ..., None
+    ]
+    sizes = np.exp(level + rate * (hours - 24).clip(0) + rng.normal(0, 0.01, (40, 15)))
+    table = pl.DataFrame(
+        {"well": np.arange(40).repeat(15), "hours": np.tile(hours, 40), "area_um2": sizes.ravel()}
+    )
+    has_bubble = (pl.col("hours") == 48) & (pl.col("well") % 4 > 0)
+    spoilt = table.with_columns(pl.col("area_um2") * pl.when(has_bubble).then(5).otherwise(1))
+    model = zoo.load(trained(spoilt, tmp_path).checkpoint)
+    assert error(compared(model, table.cast({"well": pl.String}))) < 0.025
+
+
 def test_the_network_has_a_say_only_where_the_regression_fails(model, tmp_path):
     rng, hours = np.random.default_rng(0), np.arange(0, 60, 6)
     slopes = rng.uniform(-0.01, 0.01, (120, 1))

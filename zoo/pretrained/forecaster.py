@@ -68,7 +68,8 @@ class Forecaster(Predictor):
         for line in sorted({int(curve[0, LINE]) for curve in curves}):
             own = [curve for curve in curves if curve[0, LINE] == line]
             wells = Wells(*self.encoder.on_grid(own))
-            calibrations[str(line)] = Calibration.of(wells, self.outputs(own)[0], self.encoder.step_hours)
+            fitted, leverage = self.outputs(own)[0], wells.regression().leverage
+            calibrations[str(line)] = Calibration.of(wells, fitted, leverage, self.encoder.step_hours)
         return {"calibration": {line: plain(asdict(own)) for line, own in calibrations.items()}}
 
     def _columns(self, samples: Samples) -> pl.DataFrame:

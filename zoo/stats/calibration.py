@@ -102,6 +102,7 @@ class Hypoxia:
 
     onset: float
     centre: float
+    knots: np.ndarray
     coefficients: np.ndarray
     errors: Errors
 
@@ -119,12 +120,11 @@ class Hypoxia:
         residuals = (np.log(continued) - regression.predict(early, wells.start_hours)) / (
             1 - regression.leverage
         )
-        return cls(
-            onset, regression.centre, regression.coefficients, Errors.of(residuals, early.mean(axis=1))
-        )
+        errors = Errors.of(residuals, early.mean(axis=1))
+        return cls(onset, regression.centre, regression.knots, regression.coefficients, errors)
 
     def band(self, early: np.ndarray, start_hours: float) -> Band:
-        regression = GrowthRegression(self.centre, self.coefficients, np.empty(0))
+        regression = GrowthRegression(self.centre, self.knots, self.coefficients, np.empty(0))
         centre = regression.predict(np.log(early)[None], np.array([start_hours]))[0]
         return self.errors.band(centre, np.log(early).mean(), self.onset)
 
@@ -137,8 +137,8 @@ class Calibration:
     hypoxia: Hypoxia | None
 
     @classmethod
-    def of(cls, wells: Wells, fitted: np.ndarray, step_hours: float) -> "Calibration":
-        """``fitted`` is the forecast of these same wells, which flatters it by about their leverage."""
+    def of(cls, wells: Wells, fitted: np.ndarray, leverage: np.ndarray, step_hours: float) -> "Calibration":
+        """``fitted`` is the forecast of these same wells, which flatters it by about their ``leverage``."""
         course = np.column_stack([_course(wells.early), wells.start_hours])
         # A new well falls outside the extremes of n others 2 times in n + 1.
         few = 1 / len(course)
@@ -148,7 +148,7 @@ class Calibration:
             START_MARGIN_STEPS * step_hours,
         ]
         ranges = np.column_stack([course.min(axis=0) - margins, course.max(axis=0) + margins])
-        residuals = np.log(wells.later / fitted) / (1 - wells.regression().leverage)
+        residuals = np.log(wells.later / fitted) / (1 - leverage)
         return cls(ranges, Errors.of(residuals, course[:, 0]), Hypoxia.of(wells))
 
     @classmethod
@@ -157,7 +157,11 @@ class Calibration:
             return Errors(**{name: np.array(values, float) for name, values in own["errors"].items()})
 
         hypoxia = (own := stored["hypoxia"]) and Hypoxia(
-            own["onset"], own["centre"], np.array(own["coefficients"], float), errors(own)
+            own["onset"],
+            own["centre"],
+            np.array(own.get("knots", []), float),
+            np.array(own["coefficients"], float),
+            errors(own),
         )
         return cls(np.array(stored["ranges"]), errors(stored), hypoxia)
 

@@ -5,8 +5,11 @@ from itertools import product
 
 import numpy as np
 
-# Each is a penalty to average over: for the level, the slope, the wiggles, and the start and curvature.
-_PENALTIES = np.array(list(product((1e-4, 1e-2), *[(1e-4, 1e-3, 1e-2, 1e-1)] * 2, (1e-2, 1, 100))))
+# Penalties to average over: for the level, the slope, the wiggles, the start and curvature, and the bends.
+_PENALTIES = np.array(
+    list(product((1e-4, 1e-2), *[(1e-4, 1e-3, 1e-2, 1e-1)] * 2, (1e-2, 1, 100), (1e-3, 3e-2, 1, 30)))
+)
+KNOTS = 9
 _REWEIGHTINGS = 8
 _TINY = 1e-9
 FEWEST_WELLS = 2
@@ -22,19 +25,26 @@ def shape_basis(points: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class GrowthRegression:
-    """Bayesian ridge regression on a few terms of the early curve, made robust to odd scans."""
+    """Bayesian ridge regression on a few terms of the early curve, made robust to odd scans.
+
+    Its dependence on the early size may bend at ``knots``, so that seeding densities need not grow alike.
+    """
 
     centre: float
+    knots: np.ndarray
     coefficients: np.ndarray
     """(terms, later points); NaN where too few wells were measured."""
     leverage: np.ndarray
     """(wells, later points). A residual over 1 less this is the error with that well left out."""
 
     @classmethod
-    def fit(cls, early: np.ndarray, start_hours: np.ndarray, later: np.ndarray) -> "GrowthRegression":
+    def fit(
+        cls, early: np.ndarray, start_hours: np.ndarray, later: np.ndarray, n_knots: int = KNOTS
+    ) -> "GrowthRegression":
         """``later`` is NaN where a well was not measured."""
         centre = float(early.mean())
-        terms = _terms(early - centre, start_hours)
+        knots = np.quantile(early.mean(axis=1) - centre, np.linspace(0, 1, n_knots))
+        terms = _terms(early - centre, start_hours, knots)
         known = np.isfinite(later)
         enough = known.sum(axis=0) >= FEWEST_WELLS
         coefficients = np.full((terms.shape[1], later.shape[1]), np.nan)
@@ -42,36 +52,37 @@ class GrowthRegression:
         if enough.any():
             known = known[:, enough]
             growth = np.where(known, later[:, enough] - early.mean(axis=1, keepdims=True), 0)
-            penalty = _likely_penalty(terms, growth, known)
+            penalty = _likely_penalty(terms, growth, known, early.shape[1])
             coefficients[:, enough] = _robust_fit(terms, growth, known, penalty)
             inverses = np.linalg.inv(_gram(terms, known) + penalty)
             leverage[:, enough] = known * ((terms @ inverses) * terms).sum(axis=-1).T
-        return cls(centre, coefficients, leverage.clip(max=0.9))
+        return cls(centre, knots, coefficients, leverage.clip(max=0.9))
 
     def predict(self, early: np.ndarray, start_hours: np.ndarray) -> np.ndarray:
-        return (
-            early.mean(axis=1, keepdims=True) + _terms(early - self.centre, start_hours) @ self.coefficients
-        )
+        terms = _terms(early - self.centre, start_hours, self.knots)
+        return early.mean(axis=1, keepdims=True) + terms @ self.coefficients
 
 
-def _terms(early: np.ndarray, start_hours: np.ndarray) -> np.ndarray:
+def _terms(early: np.ndarray, start_hours: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """``zoo.tasks.forecasting.Regression`` takes the coefficients in this order."""
     shape = early @ shape_basis(early.shape[1])
-    return np.column_stack([np.ones(len(early)), shape, start_hours / HOURS_UNIT, shape[:, 0] ** 2])
+    level = shape[:, :1]
+    bends = level.clip(knots[:-1], knots[1:]) - knots[:-1]
+    return np.column_stack([np.ones(len(early)), shape, start_hours / HOURS_UNIT, level**2, bends])
 
 
 def _gram(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (terms.T * weights.T[:, None]) @ terms
 
 
-def _likely_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _likely_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, points: int) -> np.ndarray:
     """The candidates' geometric mean, weighted by evidence. A well's points count as one observation."""
     centred = terms[:, 1:] - terms[:, 1:].mean(axis=0)
     growth = known * (growth - growth.sum(axis=0) / known.sum(axis=0))
-    candidates = np.repeat(_PENALTIES, [1, 1, terms.shape[1] - 5, 2], axis=1)
+    candidates = np.repeat(_PENALTIES, [1, 1, points, 2, terms.shape[1] - points - 5], axis=1)
     precisions = centred.T @ centred + candidates[:, None] * np.eye(centred.shape[1])
     products = centred.T @ growth
-    unexplained = (growth**2).sum(axis=0) - (products * np.linalg.solve(precisions, products)).sum(axis=1)
+    unexplained = (growth**2).sum(axis=0) - (products * (np.linalg.inv(precisions) @ products)).sum(axis=1)
     misfit = (len(terms) - 1) * np.log(unexplained.clip(_TINY)).mean(axis=1)
     deviance = misfit + np.linalg.slogdet(precisions)[1] - np.log(candidates).sum(axis=1)
     evidence = np.exp((deviance.min() - deviance) / 2)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from zoo.processing.spikes import steady_later
 from zoo.stats.growth import HOURS_UNIT, GrowthRegression, shape_basis
 from zoo.tasks.base import Standardise, Task
 
@@ -19,33 +20,42 @@ class Regression(nn.Module):
 
     basis: Tensor
     centres: Tensor
+    knots: Tensor
 
-    def __init__(self, input_shape: list[int], n_outputs: int) -> None:
+    def __init__(self, input_shape: list[int], n_outputs: int, knots: int) -> None:
         super().__init__()
         channels, points = input_shape
         self.lines = max(1, channels - FIRST_LINE)
         self.register_buffer("basis", torch.tensor(shape_basis(points), dtype=torch.float32))
         self.register_buffer("centres", torch.zeros(self.lines, 1))
-        self.linear = nn.Linear(points + 5, self.lines * n_outputs, bias=False).requires_grad_(False)
+        self.register_buffer("knots", torch.zeros(self.lines, max(knots, 1)), persistent=knots > 0)
+        self.linear = nn.Linear(
+            points + 4 + self.knots.shape[1], self.lines * n_outputs, bias=False
+        ).requires_grad_(False)
         nn.init.zeros_(self.linear.weight)
 
     def fit(self, inputs: np.ndarray, later: np.ndarray) -> None:
         for line, wells in enumerate(self._shares(torch.from_numpy(inputs)).numpy().T > 0):
             if wells.any():
                 own = inputs[wells].astype(float)
-                fitted = GrowthRegression.fit(own[:, SIZES], own[:, HOURS, 0], np.log(later[wells]))
+                sizes = np.log(steady_later(np.exp(own[:, SIZES]), later[wells]))
+                fitted = GrowthRegression.fit(own[:, SIZES], own[:, HOURS, 0], sizes, self.knots.shape[1])
                 # Past the end of a line's training curves, its last forecast stays.
                 last = np.maximum.accumulate(np.isfinite(fitted.coefficients[0]) * np.arange(later.shape[1]))
                 weights = torch.from_numpy(np.nan_to_num(fitted.coefficients.T[last]))
                 self.linear.weight.unflatten(0, (self.lines, -1))[line] = weights
-                self.centres[line] = fitted.centre
+                self.centres[line], self.knots[line] = fitted.centre, torch.from_numpy(fitted.knots)
 
     def forward(self, inputs: Tensor) -> Tensor:
         shares = self._shares(inputs)
         centre = shares @ self.centres
         shape = (inputs[:, SIZES] - centre) @ self.basis
         level, start = shape[:, :1], inputs[:, HOURS, :1] / HOURS_UNIT
-        growth = self.linear(torch.cat([torch.ones_like(level), shape, start, level * level], dim=1))
+        terms = [torch.ones_like(level), shape, start, level * level]
+        if self.knots.shape[1] > 1:
+            beyond = (level - shares @ self.knots).relu()
+            terms.append(beyond[:, :-1] - beyond[:, 1:])
+        growth = self.linear(torch.cat(terms, dim=1))
         by_line = growth.reshape(-1, self.lines, self.linear.out_features // self.lines)
         return centre + level + (shares[..., None] * by_line).sum(dim=1)
 
@@ -71,12 +81,13 @@ class Forecasting(Task):
         n_outputs: int,
         log: bool = True,
         regression: bool = False,
+        knots: int = 0,
     ) -> None:
         super().__init__(network, input_shape, n_outputs)
         self.learns_growth = log
         self.standardise = Standardise(input_shape)
         self.standardise_target = Standardise([n_outputs])
-        self.regression = Regression(input_shape, n_outputs) if regression and log else None
+        self.regression = Regression(input_shape, n_outputs, knots) if regression and log else None
         if self.regression:
             self.register_buffer("say", torch.ones(()))
 

@@ -2,21 +2,23 @@
 
 import os
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import PureWindowsPath
 
 import polars as pl
 
-from zoo.assays.base import Tables
+from zoo.assays.base import Summary, Tables
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.sample_sheet import FILE_COLUMNS, match_rows
 from zoo.io.tables import Table, name_key, read_table
+from zoo.io.treatments import well_key
 from zoo.workflows.gates import dropping
 
 REASON = "excluded: "
+_ROW = "row to exclude"
 
 
 @dataclass(frozen=True)
@@ -74,30 +76,35 @@ def whole_files(exclusions: Sequence[Exclusion]) -> set[str]:
     return {file for exclusion in exclusions if not exclusion.cells for file in exclusion.files or ()}
 
 
-def apply_exclusions(tables: Tables, exclusions: Sequence[Exclusion]) -> tuple[Tables, list[str]]:
-    """Rows are marked where a table has ``kept``, and otherwise leave it. The table `excluded` lists all."""
+def apply_exclusions(
+    tables: Tables, exclusions: Sequence[Exclusion], summarize: Callable[[Tables], Summary] | None = None
+) -> tuple[Tables, list[str]]:
+    """Rows are marked where a table has ``kept``, and otherwise leave it. The table `excluded` lists all.
+
+    The user reads the final tables, in which a summary may have named the plates or set the clock. So what
+    fits no input's own rows is looked for there.
+    """
     if not exclusions:
         return tables, []
     had_rows = any(map(_has_rows, tables.values()))
-    tables, entries = dict(tables), []
+    tables = {name: table.with_row_index(_ROW) for name, table in tables.items()}
+    seen = dict(tables)
+    hits = [_exclude(exclusion, tables, seen) for exclusion in exclusions]
+    if summarize and not all(hits) and any(map(_has_rows, tables.values())):
+        seen |= {
+            name: table for name, table in summarize(tables).tables.items() if name in seen and _ROW in table
+        }
+        hits = [files or _exclude(each, tables, seen) for each, files in zip(exclusions, hits, strict=True)]
+    tables = {name: table.drop(_ROW) for name, table in tables.items()}
+    entries: list[dict[str, str]] = []
     used, unused = list[Exclusion](), list[Exclusion]()
-    for exclusion in exclusions:
-        fitting = {name: rows for name in tables if (rows := exclusion.rows(tables[name])) is not None}
-        if not fitting:
+    for exclusion, files in zip(exclusions, hits, strict=True):
+        if files is None:
             raise UserError(
                 f"{exclusion.source}: no table has {' with '.join(exclusion.cells)}. "
                 "Beside reason, keep only columns of the results."
             )
-        files = [] if exclusion.cells else list(exclusion.files or ())
-        for name, rows in fitting.items():
-            table = tables[name]
-            files += table.filter(rows)["file"].unique(maintain_order=True).to_list()
-            tables[name] = (
-                dropping(table, rows, REASON + exclusion.reason) if "kept" in table else table.filter(~rows)
-            )
-        entries += [
-            {"file": file, **exclusion.cells, "reason": exclusion.reason} for file in dict.fromkeys(files)
-        ]
+        entries += [{"file": file, **exclusion.cells, "reason": exclusion.reason} for file in files]
         (used if files else unused).append(exclusion)
     if had_rows and not any(map(_has_rows, tables.values())):
         raise UserError(f"{exclusions[0].source.rpartition(', line')[0]} excludes every input.")
@@ -109,6 +116,23 @@ def apply_exclusions(tables: Tables, exclusions: Sequence[Exclusion]) -> tuple[T
     return tables, notes
 
 
+def _exclude(exclusion: Exclusion, tables: Tables, seen: Tables) -> list[str] | None:
+    """Takes from ``tables`` the rows that fit in ``seen``, and gives their files; None if none can tell."""
+    fitting = {
+        name: table.filter(rows)
+        for name, table in seen.items()
+        if (rows := exclusion.rows(table)) is not None
+    }
+    files = [] if exclusion.cells else list(exclusion.files or ())
+    for name, meant in fitting.items():
+        table, rows = tables[name], pl.col(_ROW).is_in(meant[_ROW].implode())
+        tables[name] = (
+            dropping(table, rows, REASON + exclusion.reason) if "kept" in table else table.filter(~rows)
+        )
+        files += meant["file"].unique(maintain_order=True).to_list()
+    return list(dict.fromkeys(files)) if fitting else None
+
+
 def _has_rows(table: pl.DataFrame) -> bool:
     if "kept" in table:
         table = table.filter(~pl.col("reason").str.starts_with(REASON).fill_null(False))
@@ -117,7 +141,9 @@ def _has_rows(table: pl.DataFrame) -> bool:
 
 def _equal(column: pl.Series, text: str) -> pl.Expr:
     if column.dtype.is_numeric():
-        return (pl.col(column.name) - pl.lit(text).cast(pl.Float64, strict=False)).abs() < 1e-6
+        return (pl.col(column.name) - pl.lit(text).cast(pl.Float64, strict=False)).abs() < 1e-4  # as printed
+    if column.name == "well":
+        return well_key(pl.col("well").cast(pl.String)) == well_key(pl.lit(text))
     return pl.col(column.name).cast(pl.String).str.to_lowercase() == text.lower()
 
 

@@ -108,6 +108,36 @@ def test_a_response_can_differ_from_size(analyze):
     assert viability["ic50"] == pytest.approx(2, rel=0.05)
 
 
+def test_nothing_of_an_excluded_well_counts(analyze, tmp_path):
+    table = plate().with_columns(viability=100 / (1 + pl.col("dose_uM") / 2))
+    spoilt = table.with_columns(pl.col("viability") * pl.when(well="A1").then(9).otherwise(1))
+    (skip := tmp_path / "skip.csv").write_text("well,reason\na01,dried out\n")
+    settings = {"treated_at_hours": 48, "response": "viability"}
+    tables = analyze(spoilt, exclude=skip, **settings)
+    assert tables["wells"].filter(well="A1").select("flags", "reason").row(0) == ("excluded: dried out",) * 2
+    assert tables["dose_response"].equals(
+        analyze(table.filter(pl.col("well") != "A1"), **settings)["dose_response"]
+    )
+
+
+def test_an_exclusion_may_name_what_only_the_plate_map_says(analyze, tmp_path):
+    (layout := tmp_path / "map.csv").write_text("well,drug\nW1,DMSO\nW2,taxol\nW3,taxol\n")
+    (skip := tmp_path / "skip.csv").write_text("treatment,hours,reason\ntaxol,12,bubbles\n")
+    sizes = analyze(simulate_curves(3, 0), plate_map=layout, exclude=skip)["sizes"]
+    assert sizes.filter(~pl.col("kept")).select("well", "hours").rows() == [("W2", 12), ("W3", 12)]
+
+
+def test_spheroids_that_fuse_have_not_grown_by_it(analyze):
+    table = plate().select("well", "hours", "dose_uM", "area_um2", multiple=False)
+    is_early = (pl.col("well") == "A1") & (hours == 0)
+    half = table.filter(is_early).with_columns(area * 0.5 ** (2 / 3), multiple=True)
+    whole, fused = (
+        analyze(sizes)["effects"].filter(well="A1")["effect_percent"].item()
+        for sizes in (table, pl.concat([half, half, table.filter(~is_early)]))
+    )
+    assert fused == pytest.approx(whole)
+
+
 def test_confluence_keeps_its_name_and_never_becomes_an_area(analyze):
     table = plate().select("well", "hours", "dose_uM", **{"Confluence (%)": area / 1e4})
     tables = analyze(table, treated_at_hours=48, pixel_size_um=2)
@@ -168,6 +198,7 @@ def test_real_dose_series(real_data, tmp_path):
     size, viability = sarcoma.tables["dose_response"].filter(plate="parent_PDX_1305")["ic50"]
     assert size is None
     assert 1.5 < viability < 3.5
+    assert sarcoma.tables["effects"].filter(~pl.col("treated"), measure="size")["affected"].mean() <= 0.08
     gemcitabine = zoo.analyze("spheroids", real_data / "spheroids/gemcitabine_doses.csv", tmp_path / "b")
     assert 10 < gemcitabine.tables["dose_response"]["ic50"][0] < 30
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from zoo.assays.spheroids.flags import WELL
+from zoo.assays.spheroids.flags import LEFT_OUT, WELL
 from zoo.errors import UserError, listed
 from zoo.io.growth_tables import PIXELS, read_sizes
 from zoo.io.tables import read_table
@@ -16,7 +16,7 @@ SAME_SCAN_HOURS = 0.5
 
 def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.DataFrame:
     """The scans that the table at ``path`` has a size for, with their errors."""
-    theirs = read_sizes(read_table(path))
+    sizes, theirs = sizes.filter(~LEFT_OUT | LEFT_OUT.all()), read_sizes(read_table(path))
     ours = pl.col("area_px") if theirs.unit == PIXELS and "area_px" in sizes else pl.col("value")
     if (
         theirs.unit is not None

@@ -169,6 +169,7 @@ def _readings(wells: list[Well], hours: float, tolerance: float, settings: Spher
         np.array([well.at(hours, column, tolerance) for well in wells]) for column in (SIZE, HYPOXIC)
     )
     start, before = _sizes_at_treatment(wells, settings.treated_at_hours, tolerance)
+    before = before * [well.gain_by_fusing(start, hours) for well in wells]
     # A single scan, or a metric that starts from zero, has no growth to speak of.
     can_normalise = hours > start and np.mean(before > 0) > np.mean(before <= 0)
     readings = [

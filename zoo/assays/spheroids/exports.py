@@ -14,17 +14,8 @@ from zoo.io.tables import read_table
 # What an earlier sizes.csv holds that is worked out afresh.
 _DERIVED = (
     *("file", "metric", "unit", "area_um2", "area_px", "hypoxic_area_um2", "hypoxic_area_px", "diameter_um"),
-    *(
-        "x_px",
-        "y_px",
-        "spheroids",
-        "touches_border",
-        "hypoxia_threshold",
-        "treated",
-        "flags",
-        "kept",
-        "reason",
-    ),
+    *("x_px", "y_px", "spheroids", "touches_border", "hypoxia_threshold"),
+    *("treated", "flags", "kept", "reason"),
 )
 
 
@@ -54,9 +45,13 @@ def import_table(file: InputFile, settings: SpheroidSettings) -> Findings:
         metric=pl.lit("area" if metric == "value" and unit in (PIXELS, SQUARE_MICROMETRES) else metric),
         unit=pl.lit(unit, pl.String),
         spheroids=pl.when("several").then(2).cast(pl.Int64) if "several" in rows else pl.lit(None, pl.Int64),
+        _fused=pl.when(is_area(pl.lit(unit, pl.String))).then(pl.col("fused") * factor)
+        if "fused" in rows
+        else pl.lit(None, pl.Float64),
         kept=reason.is_null(),
         reason=reason,
     )
     return Findings(
-        {"sizes": rows.drop(*_DERIVED, "several", strict=False).with_columns(columns)}, notes=sizes.notes
+        {"sizes": rows.drop(*_DERIVED, "several", "fused", strict=False).with_columns(columns)},
+        notes=sizes.notes,
     )

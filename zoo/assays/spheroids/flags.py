@@ -9,6 +9,8 @@ NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
 LEAVES_BAND = "leaves its forecast band"
 WELL = ["plate", "well"]
+LEFT_OUT = ~pl.col("kept") & ~pl.col("reason").is_in([NO_SPHEROID, MISSED, CUT, JUMP])
+"""By the user's own gate or exclusion. Nothing of such a scan counts."""
 _LEAST_JUMP = 0.2
 _JUMP_IN_NOISE = 7.0
 _FEWEST_SCANS = 5

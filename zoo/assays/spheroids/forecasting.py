@@ -11,6 +11,7 @@ from zoo.errors import UserError, listed
 from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
 from zoo.pretrained.forecaster import Forecast, Forecaster
 from zoo.processing.encoders.curves import HOURS, LINE, SIZE, hypoxic_at, sizes_at
+from zoo.processing.spikes import steady_early, steady_later
 from zoo.stats.calibration import START_MARGIN_STEPS, Calibration, Wells
 
 Outcome = Forecast | str
@@ -132,7 +133,7 @@ def _from_cohort(
         elif len(early) > len(early_hours) / 2:
             later = np.where(later_hours <= curve[-1, HOURS] + step / 2, sizes_at(later_hours, curve), np.nan)
             rows[well] = (
-                sizes_at(early_hours, early),
+                steady_early(sizes_at(early_hours, early)),
                 early_hours[0],
                 later,
                 hypoxic_at(later_hours, curve, step / 2),
@@ -150,9 +151,9 @@ def _from_cohort(
         *(controls[turn::MOST_LEFT_OUT] for turn in range(min(len(controls), MOST_LEFT_OUT))),
     ):
         training = known.take(np.setdiff1d(controls, left_out))
-        regression = training.regression()
+        regression = training.regression(steady_later(training.early, training.later))
         fitted = np.exp(regression.predict(np.log(training.early), training.start_hours))
-        calibration = Calibration.of(training, fitted, step)
+        calibration = Calibration.of(training, fitted, regression.leverage, step)
         sizes = np.exp(regression.predict(np.log(known.early[left_out]), known.start_hours[left_out]))
         for row, own in zip(left_out, sizes, strict=True):
             early, start = known.early[row], known.start_hours[row]

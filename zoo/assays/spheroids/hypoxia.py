@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 import polars as pl
 
+from zoo.assays.spheroids.flags import LEFT_OUT
 from zoo.processing.silhouettes import Silhouette
 
 PROFILE = {
@@ -66,7 +67,7 @@ def with_hypoxia(sizes: pl.DataFrame, threshold: float | None) -> pl.DataFrame:
     if imaged.is_empty():
         return sizes.with_columns(hypoxia_threshold=pl.lit(None, pl.Float64))
     glow = np.array(imaged["_glow"].to_list())
-    threshold = threshold or _threshold(glow, imaged["_rim"].to_numpy(), imaged["_noise"].to_numpy())
+    threshold = threshold or _threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))
     shares = dict(zip(imaged["file"], (glow[:, :-1] > threshold).mean(axis=1).tolist(), strict=True))
     # Where an overlay paints nothing but the dye, a grey picture is one without hypoxia.
     if (imaged["_source"] == OVERLAY).any() and np.median(np.abs(glow[:, _QUANTILES // 20])) <= 1:
@@ -77,8 +78,9 @@ def with_hypoxia(sizes: pl.DataFrame, threshold: float | None) -> pl.DataFrame:
     )
 
 
-def _threshold(glow: np.ndarray, rims: np.ndarray, noises: np.ndarray) -> float:
+def _threshold(images: pl.DataFrame) -> float:
     """Halfway from the tissue's own glow to that of the dye; above everything if there is no dye."""
+    glow, rims, noises = (np.array(images[name].to_list()) for name in ("_glow", "_rim", "_noise"))
     tissue = max(float(np.quantile(rims, 0.25)), 0)
     least = max(_LEAST_IN_RIMS * tissue, tissue + _LEAST_IN_NOISE * float(np.median(noises)))
     peaks = glow[:, -_QUANTILES // 50]

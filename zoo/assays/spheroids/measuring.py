@@ -39,6 +39,7 @@ COLUMNS: dict[str, Any] = {
     "y_px": pl.Float64,
     "spheroids": pl.Int64,
     "touches_border": pl.Boolean,
+    "_fused": pl.Float64,
     "_is_date": pl.Boolean,
     "kept": pl.Boolean,
     "reason": pl.String,
@@ -91,6 +92,7 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
     if measured:
         area, (x, y) = measured[0].area, middle(measured[0])
         row |= {"area_px": area, "value": area * (pixel_um or 1) ** 2, "x_px": x, "y_px": y}
+        row["_fused"] = row["value"] * sum((one.area / area) ** 1.5 for one in measured) ** (2 / 3)
     if found and measured:
         row |= {"touches_border": _touches_border(found[0], grey.shape)}
         row |= _fluorescence(file, picture, found[0], settings)

@@ -26,6 +26,8 @@ def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
         )
     sizes = batch.tables["sizes"]
     are_images = "_source" in sizes
+    if "_fused" not in sizes:  # the inputs were measured by an earlier version
+        sizes = sizes.with_columns(_fused=pl.lit(None, pl.Float64))
     if "sample_plate" in sizes:
         sizes = sizes.with_columns(plate=pl.coalesce("sample_plate", "plate"))
     sizes = sizes.drop(f"sample_{name}" for name in batch.samples.columns if f"sample_{name}" in sizes)
@@ -53,18 +55,8 @@ def published(sizes: pl.DataFrame) -> pl.DataFrame:
         area_px=pixels,
         hypoxic_area_px=pl.col("hypoxic") / pl.col("value") * pixels,
     )
-    first = [
-        "file",
-        *_SCAN,
-        "value",
-        "unit",
-        "metric",
-        "area_um2",
-        "hypoxic_area_um2",
-        "area_px",
-        "hypoxic_area_px",
-    ]
-    first += ["flags", "kept", "reason", "treated", *DESIGN]
+    first = ["file", *_SCAN, "value", "unit", "metric", "area_um2", "hypoxic_area_um2"]
+    first += ["area_px", "hypoxic_area_px", "flags", "kept", "reason", "treated", *DESIGN]
     return sizes.select(
         *first, *(name for name in sizes.columns if name not in (*first, "hypoxic") and name[0] != "_")
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.flags import WELL
+from zoo.assays.spheroids.flags import LEFT_OUT, WELL
 from zoo.errors import UserError, nearest
 from zoo.io.treatments import DESIGN
 from zoo.processing.encoders.base import as_table
@@ -24,6 +24,8 @@ class Well:
     curve: np.ndarray
     """The kept scans, as ``CurveEncoder`` has them: hours, size, 0, hypoxic area."""
     response: float
+    shares: np.ndarray
+    """At each scan, the size over that of the one ball which all of the well's spheroids would make."""
 
     @property
     def is_control(self) -> bool:
@@ -40,6 +42,13 @@ class Well:
             return np.nan
         return float(np.interp(hours, times, values))
 
+    def gain_by_fusing(self, start_hours: float, end_hours: float) -> float:
+        """The factor by which its largest spheroid has grown by taking in the others."""
+        if not len(self.curve):
+            return 1.0
+        start = max(np.searchsorted(self.curve[:, HOURS], start_hours, "right") - 1, 0)
+        return max(float(np.interp(end_hours, self.curve[:, HOURS], self.shares) / self.shares[start]), 1)
+
 
 def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
     sizes = sizes.with_columns(_response=_numbers(sizes, response) if response else None)
@@ -47,13 +56,15 @@ def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
     wells = sizes.group_by(WELL, maintain_order=True).agg(
         pl.first(*FACTS[2:], "metric", "unit"),
         scans,
-        pl.col("_response").cast(pl.Float64).drop_nulls().last(),
+        pl.col("_response").cast(pl.Float64).filter(~LEFT_OUT).drop_nulls().last(),
+        share=(pl.col("value") / pl.col("_fused")).fill_null(1).filter("kept"),
     )
     return [
         Well(
             {name: row[name] for name in (*FACTS, "metric", "unit")},
             np.array([row["hours"], row["value"], [0] * len(row["hours"]), row["hypoxic"]], float).T,
             np.nan if row["_response"] is None else row["_response"],
+            np.array(row["share"], float),
         )
         for row in wells.iter_rows(named=True)
     ]

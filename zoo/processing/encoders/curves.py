@@ -11,6 +11,7 @@ from zoo.errors import UserError, listed
 from zoo.io.tables import Table
 from zoo.processing.encoders.base import TableEncoder, split_rows
 from zoo.processing.samples import Samples
+from zoo.processing.spikes import steady_early
 
 HOURS, SIZE, LINE, HYPOXIC = range(4)
 
@@ -34,6 +35,8 @@ class CurveEncoder(TableEncoder):
     """Where a table has these columns, a well's name may be used again with each of their values."""
     hypoxic: str | None = None
     """The column of hypoxic areas in the training data."""
+    steadies: bool = False
+    """Whether odd early scans give way to their neighbours."""
 
     @property
     def channels(self) -> list[str]:
@@ -59,12 +62,12 @@ class CurveEncoder(TableEncoder):
         return np.stack([self._encoded(curve) for curve in inputs]).astype(np.float32)
 
     def steps(self) -> str:
+        steadying = ", and steady them as zoo.processing.spikes.steady_early does" if self.steadies else ""
         return (
-            f"Take {self.value} at {self.early_points} points {self.step_hours:g} h apart, "
-            "from the first scan at "
-            f"or after {self.from_hours:g} h, "
-            "interpolating its logarithm; the channels' names say what to make "
-            f"of it. The output is {self.value} at the next {self.later_points} points."
+            f"Take {self.value} at {self.early_points} points {self.step_hours:g} h apart, from the first "
+            f"scan at or after {self.from_hours:g} h, interpolating its logarithm{steadying}. The channels' "
+            f"names say what to make of it. "
+            f"The output is {self.value} at the next {self.later_points} points."
         )
 
     def early_hours(self, curve: np.ndarray) -> np.ndarray:
@@ -78,7 +81,8 @@ class CurveEncoder(TableEncoder):
 
     def early_sizes(self, curve: np.ndarray) -> np.ndarray:
         # A missed scan is bridged from early scans alone: a later one would leak the answer.
-        return sizes_at(self.early_hours(curve), curve[self.is_early(curve)])
+        sizes = sizes_at(self.early_hours(curve), curve[self.is_early(curve)])
+        return steady_early(sizes) if self.steadies else sizes
 
     def later_sizes(self, curve: np.ndarray) -> np.ndarray:
         """The sizes to be forecast, NaN after the well's last scan."""
