@@ -1,142 +1,129 @@
-"""Time the zoo beside its peers, in one run.
+"""Times every command, through the command line and through Python, with its peer beside it.
 
-    python scripts/benchmark.py [training] [start_up] [prediction]
+    python scripts/benchmark.py                                 everything, in about ten minutes
+    python scripts/benchmark.py scatter compare --size small    the rows that have one of these names
+    python scripts/benchmark.py --inputs DIR --write            keep the inputs, and update docs/speed.md
 
-Close other programs first. scripts/benchmarks/ has the benchmarks of segmentation and of each assay.
+Close other programs first. A peer that is not installed is left out; docs/speed.md says how to get each.
 """
 
+import argparse
 import contextlib
-import io
-import shutil
-import statistics
-import subprocess
-import sys
+import re
 import tempfile
-import time
-import warnings
-from collections.abc import Callable, Iterator
+import urllib.request
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import get_args
 
-import lightning
-import numpy as np
-import polars as pl
-import tifffile
-import torch
-from torch.utils.data import DataLoader, TensorDataset
+from scripts.benchmarks.cases import CASES, Case, Size
+from scripts.benchmarks.harness import Cost, measure
+from scripts.benchmarks.inputs import MAKERS, provide
 
-import zoo
-from zoo.models.qpm_net import QpmNet
-from zoo.workflows.config import configure_experiment
-from zoo.workflows.experiment import Experiment
-from zoo.workflows.graphs import probe
-from zoo.workflows.networks import fit_network
-from zoo.workflows.parallel import torch_threads
-
-REPEATS = 5
-
-
-def seconds(*calls: Callable[[], object]) -> list[float]:
-    """Each call's median time. They take turns, so that a busy moment hits all alike."""
-    times: list[list[float]] = [[] for _ in calls]
-    for _ in range(REPEATS + 1):
-        for call, own in zip(calls, times, strict=True):
-            start = time.perf_counter()
-            call()
-            own.append(time.perf_counter() - start)
-    return [statistics.median(own[1:]) for own in times]
+PAGE = Path(__file__).parents[1] / "docs/speed.md"
+COLUMNS = (
+    "command",
+    "input",
+    "seconds",
+    "processor",
+    "MB",
+    "from Python",
+    "MB",
+    "peer",
+    "seconds",
+    "MB",
+    "ratio",
+)
+HEADER = f"| {' | '.join(COLUMNS)} |\n|---|---|--:|--:|--:|--:|--:|---|--:|--:|--:|\n"
+MOST_RUNS, QUICK_S = 3, 3.0
 
 
-class PlainClassifier(lightning.LightningModule):
-    """The least that a Lightning user would write. It does not even log."""
-
-    def __init__(self, network: torch.nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def training_step(self, batch: Any, index: int) -> torch.Tensor:
-        return torch.nn.functional.cross_entropy(self.network(batch[0]), batch[1])
-
-    def configure_optimizers(self) -> torch.optim.Optimizer:
-        return torch.optim.AdamW(self.parameters())
-
-
-def training() -> Iterator[str]:
-    """qpm_net through Trainer.fit: ours, and with a default Trainer and DataLoader."""
-    for rows, epochs, batch_size in ((1500, 20, 32), (1500, 40, 128), (15000, 4, 128)):
-        rng = np.random.default_rng(0)
-        pl.DataFrame(rng.normal(size=(rows, 37))).with_columns(label=rng.integers(0, 3, rows)).write_csv(
-            "cells.csv"
-        )
-        settings = {"data.path": "cells.csv", "data.batch_size": batch_size, "trainer.max_epochs": epochs}
-        config = configure_experiment("qpm_net", settings, None)
-        data = Experiment(config).data
-        data.prepare(np.arange(rows), np.arange(0))
-
-        def default(config: Any = config, data: Any = data) -> None:
-            network = QpmNet([37], 3, config["model"]["hidden_size"], config["model"]["dropout"])
-            pairs = TensorDataset(torch.from_numpy(data.encoded), torch.from_numpy(data.labels))
-            with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-                trainer = lightning.Trainer(max_epochs=config["trainer"]["max_epochs"])
-                trainer.fit(PlainClassifier(network), DataLoader(pairs, data.batch_size, shuffle=True))
-
-        with torch_threads(1):
-            ours, theirs = seconds(lambda config=config, data=data: fit_network(config, data, None), default)
-        rates = f"{rows * epochs / ours:,.0f} samples/s against {rows * epochs / theirs:,.0f}"
-        yield f"{rows} rows in batches of {batch_size}: {rates}, {theirs / ours:.1f} times"
+def timed_row(case: Case) -> str:
+    until = _serves_its_page if case.verb == "app" else None
+    # The first analysis after an install compiles its loops, which is timed apart.
+    ours = _fastest(case.command_line, 2 if (case.verb, case.size) == ("analyze", "small") else 1, until)
+    cells = [_name(case), f"{ours.wall_s:.2f}", f"{ours.processor_s:.1f}", f"{ours.peak_mb:.0f}"]
+    cells += _cells(_fastest(case.python)) if case.python(Path()) else ["", ""]
+    if (peer := case.peer) and peer.is_installed:
+        theirs = _fastest(lambda output: [*peer.command, output.with_suffix(peer.suffix)])
+        cells += [peer.title, *_cells(theirs), f"{theirs.wall_s / ours.wall_s:.1f}"]
+    else:
+        cells += [""] * 4
+    return f"| {' | '.join(cells)} |\n"
 
 
-def start_up() -> Iterator[str]:
-    """Whole commands in a new process."""
-    features = zoo.load("qpm_net.mcf7").encoder.features
-    rng = np.random.default_rng(0)
-    for rows in (1000, 100_000):
-        pl.DataFrame(rng.random((rows, len(features))), features).write_csv(
-            f"{rows}_cells.csv", float_precision=5
-        )
-    tifffile.imwrite(
-        "cell.tif", rng.integers(0, 999, (2, 40, 40), np.uint16), imagej=True, metadata={"axes": "CYX"}
-    )
-    discs = np.hypot(*(np.indices((512, 512)) % 40 - 20)) < 11
-    tifffile.imwrite("field.tif", rng.poisson(20 + 200 * discs).astype(np.uint16))
-    command = shutil.which("cytozoo", path=Path(sys.executable).parent) or "cytozoo"
-    calls = {
-        "import zoo": [sys.executable, "-c", "import zoo"],
-        "--help": [command, "--help"],
-        "list": [command, "list"],
-    }
-    for words in (
-        "qpm_net.mcf7 1000_cells.csv",
-        "qpm_net.mcf7 100000_cells.csv",
-        "morphology_cnn.jurkat cell.tif",
-        "unet.nuclei field.tif",
+def write(page: Path, row: str) -> None:
+    """Into the page's table, in the place of its case's earlier row."""
+    before, _, rest = page.read_text("utf-8").partition(HEADER)
+    table, after = re.fullmatch(r"((?:\|.*\n)*)((?s:.*))", rest).groups()
+    known = [row, *table.splitlines(keepends=True)]
+    latest = (next((line for line in known if line.startswith(f"| {_name(case)} |")), "") for case in CASES)
+    page.write_text("".join([before, HEADER, *latest, after]), "utf-8")
+
+
+def _name(case: Case) -> str:
+    return f"`{case.title}` | {case.input}"
+
+
+def _cells(cost: Cost) -> list[str]:
+    return [f"{cost.wall_s:.2f}", f"{cost.peak_mb:.0f}"]
+
+
+def _fastest(
+    command: Callable[[Path], Sequence[object]],
+    fewest_runs: int = 1,
+    until: Callable[[str], bool] | None = None,
+) -> Cost:
+    """Runs that are quick are repeated."""
+    costs: list[Cost] = []
+    while len(costs) < fewest_runs or (
+        len(costs) < MOST_RUNS and sum(cost.wall_s for cost in costs) < QUICK_S
     ):
-        calls[f"predict {words}"] = [command, "predict", *words.split()]
-    for name, call in calls.items():
-        (took,) = seconds(lambda call=call: subprocess.run(call, check=True, capture_output=True))
-        yield f"{name}: {took:.2f} s"
+        with tempfile.TemporaryDirectory(dir=".") as scratch:
+            costs.append(measure(*command(Path(scratch, "output")), until=until))
+    return min(costs)
 
 
-def prediction() -> Iterator[str]:
-    """Batches through ONNX Runtime, as zoo.load runs them, and through eager torch."""
-    for name, batch in (("morphology_cnn.jurkat", 32), ("morphology_cnn.jurkat", 256), ("unet.nuclei", 8)):
-        model = zoo.load(name, device="cpu")
-        inputs = probe(model, batch)
-        ours, eager = seconds(
-            *(
-                lambda run=run, inputs=inputs: [run(inputs) for _ in range(10)]
-                for run in (model.runtime, model.module.run)
-            )
-        )
-        rates = f"{10 * batch / ours:,.0f} images/s against {10 * batch / eager:,.0f}"
-        yield f"{name}, batches of {batch}: {rates}, {eager / ours:.1f} times"
+def _serves_its_page(greeting: str) -> bool:
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(greeting.split()[-1]) as page:
+        return b"</html>" in page.read()
 
 
-BENCHMARKS = {benchmark.__name__: benchmark for benchmark in (training, start_up, prediction)}
+def _cache(path: Path) -> None:
+    """Read it once, so that the disk's speed is not what is measured."""
+    files = {file.stat().st_ino: file for file in [path, *path.rglob("*")] if file.is_file()}
+    for file in files.values():
+        with file.open("rb", buffering=0) as content:
+            while content.read(2**20):
+                pass
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument(
+        "names", nargs="*", help="verbs, assays or models, such as scatter or 'analyze scatter'"
+    )
+    parser.add_argument("--size", choices=get_args(Size), action="append")
+    parser.add_argument(
+        "--inputs", type=Path, metavar="DIR", help="where to keep the inputs, which take 10 GB"
+    )
+    parser.add_argument("--write", type=Path, nargs="?", const=PAGE, metavar="PAGE", help="update its table")
+    options = parser.parse_args(arguments)
+    cases = [case for case in CASES if any(name in case.title for name in options.names or [""])]
+    if not (cases := [case for case in cases if not options.size or case.size in options.size]):
+        parser.error("no row has such a name and size")
+    page = options.write and options.write.absolute()
+    with tempfile.TemporaryDirectory() as scratch:
+        (folder := options.inputs or Path(scratch)).mkdir(parents=True, exist_ok=True)
+        with contextlib.chdir(folder):
+            print(HEADER, end="")
+            for case in cases:
+                for name in MAKERS.keys() & case.words:
+                    _cache(provide(name))
+                print(line := timed_row(case), end="", flush=True)
+                if page:
+                    write(page, line)
+
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for chosen in sys.argv[1:] or BENCHMARKS:
-            print(f"{chosen}: {BENCHMARKS[chosen].__doc__}")
-            for line in BENCHMARKS[chosen]():
-                print(f"  {line}", flush=True)
+    main()

@@ -18,6 +18,7 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import BrowserContext, expect, sync_playwright
 
+from scripts.benchmarks.harness import CYTOZOO
 from tests.app.user import PATIENCE_MS, User
 
 DOCS = Path(__file__).parents[2] / "docs"
@@ -36,7 +37,7 @@ SHOWS = "text => [...document.querySelectorAll('.heading')].some(heading => head
 @contextmanager
 def app(browser: BrowserContext) -> Iterator[User]:
     with tempfile.TemporaryDirectory() as folder:
-        command = [Path(sys.executable).with_name("cytozoo"), "app", "--no-browser"]
+        command = [CYTOZOO, "app", "--no-browser"]
         with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
             page = browser.new_page()
             try:

@@ -6,10 +6,9 @@ NAME is speed, agreement, turning, defocus, cell_lines, voting or outlines.
 `speed` and `agreement` need qpretrieve (pip install qpretrieve). Set OMP_NUM_THREADS=1.
 """
 
+import contextlib
 import os
 import sys
-import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -26,6 +25,7 @@ from skimage.restoration import unwrap_phase
 from skimage.transform import integral_image
 
 import zoo
+from scripts.benchmarks.harness import chosen, median_seconds
 from zoo.assays.holography.retrieval import Holograms
 from zoo.assays.holography.sideband import Sideband, find_carrier
 from zoo.io.images import read_image, read_labels
@@ -35,16 +35,6 @@ from zoo.stats.instances import Matching
 
 DATA = Path(os.environ["CYTOZOO_DATA"]).absolute() / "holography"
 HL60, REFERENCE = DATA / "holograms/hl60.tif", DATA / "holograms/hl60_reference.tif"
-
-
-def milliseconds(work: Callable[[], Any], repeats: int) -> float:
-    """The median processor time."""
-    times = []
-    for _ in range(repeats + 1):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return 1000 * float(np.median(times[1:]))
 
 
 def peer(hologram: np.ndarray, reference: np.ndarray | None) -> Callable[[], np.ndarray]:
@@ -93,19 +83,20 @@ def speed() -> Iterator[str]:
         retrieve = Holograms(
             Sideband(hologram.shape, find_carrier(hologram)), [] if reference is None else [reference]
         )
-        ours, theirs = (
-            milliseconds(work, repeats) for work in (partial(retrieve, hologram), peer(hologram, reference))
-        )
-        yield f"{len(hologram)} px to phase: {ours:.1f} ms against {theirs:.0f}, {theirs / ours:.1f} times"
+        ours, theirs = median_seconds(partial(retrieve, hologram), peer(hologram, reference), repeats=repeats)
+        yield f"{len(hologram)} px to phase: {_beside(ours, theirs)}"
     maps = {
         "an A2780 crop": tifffile.imread(min((DATA / "cell_lines/test/A2780").rglob("*.tif"))),
         "HL60, 110 px across": np.pad(tifffile.imread(DATA / "hl60_rotating.tif", key=0), 30),
     }
     for name, phase in maps.items():
-        ours, theirs = (
-            milliseconds(partial(work, phase, phase > 0.3), 40) for work in (measure, plain_features)
-        )
-        yield f"37 features of {name}: {ours:.2f} ms against {theirs:.1f}, {theirs / ours:.1f} times"
+        calls = (partial(work, phase, phase > 0.3) for work in (measure, plain_features))
+        ours, theirs = median_seconds(*calls, repeats=40)
+        yield f"37 features of {name}: {_beside(ours, theirs)}"
+
+
+def _beside(ours: float, theirs: float) -> str:
+    return f"{1e3 * ours:.2f} ms against {1e3 * theirs:.1f}, {theirs / ours:.1f} times"
 
 
 def agreement() -> Iterator[str]:
@@ -186,12 +177,8 @@ def outlines() -> Iterator[str]:
         yield f"{name}: AP at IoU 0.5 {np.mean(scores):.3f}, from {np.round(scores, 3)}"
 
 
-BENCHMARKS = {run.__name__: run for run in (speed, agreement, turning, defocus, cell_lines, voting, outlines)}
-
 if __name__ == "__main__":
-    if not sys.argv[1:] or not set(sys.argv[1:]) <= set(BENCHMARKS):
-        sys.exit(__doc__)
-    for chosen in sys.argv[1:]:
-        with tempfile.TemporaryDirectory() as folder:
-            os.chdir(folder)
-            print(*BENCHMARKS[chosen](), sep="\n", flush=True)
+    every = (speed, agreement, turning, defocus, cell_lines, voting, outlines)
+    for benchmark, scratch in chosen(*every, names=sys.argv[1:]):
+        with contextlib.chdir(scratch):
+            print(*benchmark(), sep="\n")

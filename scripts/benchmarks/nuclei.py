@@ -6,12 +6,9 @@ The embryos come from $CYTOZOO_DATA. Neither they nor the seed took part in any 
 """
 
 import os
-import subprocess
 import sys
-import tempfile
-import time
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import cv2
@@ -19,6 +16,7 @@ import numpy as np
 import polars as pl
 import tifffile
 
+from scripts.benchmarks.harness import CYTOZOO, Cost, chosen, measure
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
 from zoo.io.images import read_labels
 
@@ -33,9 +31,8 @@ class Bench:
 
     folder: Path
     settings: list[str]
-    seconds: float = 0
-    cpu_seconds: float = 0
-    peak_gb: float = 0
+    cost: Cost = field(init=False)
+    """Of the last analysis."""
 
     def add(self, stack: np.ndarray, **known: object) -> dict[str, object]:
         path = self.folder / "in" / f"{len(list(self.folder.glob('in/*')))}.tif"
@@ -45,16 +42,8 @@ class Bench:
 
     def analyze(self, rows: list[dict[str, object]], *settings: str) -> pl.DataFrame:
         """`rows` with each stack's `count`, and its `error` in percent of `truth` where that is known."""
-        command = [Path(sys.executable).with_name("cytozoo"), "analyze", "nuclei", self.folder / "in"]
-        started = time.perf_counter()
-        process = subprocess.Popen(
-            [*command, "-o", self.folder / "out", *self.settings, *settings], stdout=subprocess.DEVNULL
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        self.seconds, self.peak_gb = time.perf_counter() - started, usage.ru_maxrss * 1024 / 1e9
-        self.cpu_seconds = usage.ru_utime + usage.ru_stime
-        if status:
-            sys.exit("The analysis failed.")
+        command = [CYTOZOO, "analyze", "nuclei", self.folder / "in", "-o", self.folder / "out"]
+        self.cost = measure(*command, *self.settings, *settings)
         counts = pl.read_csv(self.folder / "out" / "counts.csv").select("file", "count")
         table = pl.DataFrame(rows).join(counts, on="file", maintain_order="left").drop("file")
         return table.with_columns(error=100 * (pl.col("count") / pl.col("truth") - 1))
@@ -130,10 +119,7 @@ def study(bench: Bench) -> None:
     made = [simulate_stack(NucleiSimulation(), rng) for _ in range(5)] * 23
     rows = [bench.add(stack, truth=visible(mask), source="simulated") for stack, mask in made]
     print(errors(bench.analyze(rows), "source"))
-    print(
-        f"{bench.seconds:.0f} s on {len(os.sched_getaffinity(0))} cores, "
-        f"{bench.cpu_seconds:.0f} s of processor time"
-    )
+    print(f"{bench.cost.wall_s:.0f} s, and {bench.cost.processor_s:.0f} s of processor time")
 
 
 def large(bench: Bench) -> None:
@@ -148,19 +134,10 @@ def large(bench: Bench) -> None:
         band[:] = cv2.GaussianBlur(band, (0, 0), 1) + rng.integers(100, 160, band.shape, np.uint16)
     row = bench.add(image, truth=len(centres))
     print(bench.analyze([row]))
-    print(f"{bench.seconds:.0f} s, peak {bench.peak_gb:.2f} GB")
-
-
-def main(arguments: list[str]) -> None:
-    benchmarks = {run.__name__: run for run in (embryos, simulated, turned, study, large)}
-    settings = [argument for argument in arguments if "=" in argument]
-    pl.Config(float_precision=1, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
-    pl.Config(tbl_width_chars=140, fmt_table_cell_list_len=6, fmt_str_lengths=60)
-    for name in [argument for argument in arguments if "=" not in argument] or benchmarks:
-        print(f"\n{name}: {benchmarks[name].__doc__}", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            benchmarks[name](Bench(Path(folder), settings))
+    print(f"{bench.cost.wall_s:.0f} s, peak {bench.cost.peak_mb / 1e3:.2f} GB")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    named = [word for word in sys.argv[1:] if "=" not in word]
+    for benchmark, scratch in chosen(embryos, simulated, turned, study, large, names=named):
+        benchmark(Bench(scratch, [word for word in sys.argv[1:] if "=" in word]))

@@ -1,30 +1,26 @@
 """Measures `cytozoo analyze scatter` and the SVM.
 
-    python scripts/benchmarks/scatter.py [targets rigs growth silence speed formats bacteria]
+    python scripts/benchmarks/scatter.py [targets rigs growth silence bacteria]
 
 Traces are simulated, by the product's simulator and by the second one that the tests use. The bacteria come
 from $CYTOZOO_DATA.
 """
 
 import os
-import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import soundfile
 
 import zoo
+from scripts.benchmarks.harness import chosen
 from tests.assays.scatter.bench import Rig, score
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.recording import decode, decode_file
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.assays.scatter.simulator import ScatterSimulation, recordings
-from zoo.workflows.batch import ONE_THREAD
 
 SEED = 100  # development used those below
 RIGS = {
@@ -38,32 +34,6 @@ RIGS = {
     "cells up to 4 um and 2 um from the walls": {"x_um": (4, 96), "y_um": (0, 20.5)},
     "300 events a second": {"events_per_s": 300, "seconds": 10},
 }
-# What a lab would write: filter, find peaks, and take the widths of each four.
-SCIPY_SCRIPT = """
-import sys
-import numpy as np, soundfile
-from scipy import signal
-traces, rate = soundfile.read(sys.argv[1])
-notches = [signal.tf2sos(*signal.iirnotch(hz, 5, rate)) for hz in (50, 150)]
-band = signal.butter(2, [10, 20_000], "band", fs=rate, output="sos")
-forward, side = signal.sosfiltfilt(np.vstack([band, *notches]), traces.T)
-peaks, found = signal.find_peaks(forward, height=0.04, prominence=0.04, width=4, wlen=101)
-edges = np.column_stack([found["left_ips"], found["right_ips"]])
-firsts = np.flatnonzero(np.diff(peaks, prepend=-999) > 60)
-fours = firsts[np.diff(firsts, append=len(peaks)) == 4, None] + np.arange(4)
-widths = np.diff(edges)[fours, 0]
-x = 100 * (3 * widths[:, ::2].sum(1) / widths.sum(1) - 1)
-speed = 450e-6 * rate / (edges[fours[:, 3], 1] - edges[fours[:, 0], 0])
-heights = [trace[peaks[fours]].mean(1) for trace in (forward, side)]
-np.savetxt(sys.argv[2], np.column_stack([x, speed, *heights]))
-"""
-# A small parent for the command, since on Linux a child's peak memory starts from its parent's.
-METER = """
-import resource, subprocess, sys
-subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-used = resource.getrusage(resource.RUSAGE_CHILDREN)
-print(used.ru_utime + used.ru_stime, used.ru_maxrss)
-"""
 
 
 def on_rig(folder: Path, settings: ScatterSettings | None = None, **changes: object) -> dict[str, float]:
@@ -117,58 +87,6 @@ def silence(folder: Path) -> pl.DataFrame:
     return found["recordings"].select("duration_s", rows=len(found["events"]))
 
 
-def speed(folder: Path) -> pl.DataFrame:
-    """Two detectors in a WAV file, on one thread, with start-up and (ours alone) the report."""
-    ours = [
-        Path(sys.executable).with_name("cytozoo"),
-        "analyze",
-        "scatter",
-        "overwrite=true",
-        "-o",
-        folder / "out",
-    ]
-    path, _ = simulated(folder, 180)
-    minutes, rate_hz = soundfile.read(path, dtype="int16")
-    with soundfile.SoundFile(folder / "long.wav", "w", rate_hz, 2, "PCM_16") as file:
-        for _ in range(10):
-            file.write(minutes)
-    del minutes
-    measured([*ours, path], 180)  # compiles, on a fresh install
-    peer = [sys.executable, "-c", SCIPY_SCRIPT]
-    return pl.DataFrame(
-        [
-            {"": "cytozoo", **measured([*ours, path], 180)},
-            {"": "cytozoo", **measured([*ours, folder / "long.wav"], 1800)},
-            {"": "a SciPy script", **measured([*peer, path, folder / "peer.txt"], 180)},
-        ]
-    )
-
-
-def measured(command: list[object], seconds: float) -> dict[str, float]:
-    words = [sys.executable, "-c", METER, *map(str, command)]
-    cpu_s, peak_kb = map(float, subprocess.check_output(words, env=os.environ | ONE_THREAD).split())
-    return {
-        "recording_s": seconds,
-        "cpu_s": cpu_s,
-        "times_real_time": seconds / cpu_s,
-        "peak_mb": peak_kb / 1e3,
-    }
-
-
-def formats(folder: Path) -> pl.DataFrame:
-    """File to table, without start-up, for 60 s from two detectors."""
-    rows = []
-    for kind in ("wav", "npy", "tdms", "h5", "csv"):
-        path, _ = simulated(folder, 60, format=kind)
-        times = []
-        for _ in range(2):
-            started = time.process_time()
-            decode_file(path, ScatterSettings())
-            times.append(time.process_time() - started)
-        rows.append({"format": kind, "times_real_time": 60 / np.min(times)})
-    return pl.DataFrame(rows)
-
-
 def bacteria(folder: Path) -> pl.DataFrame:
     """Trained on one replicate, and scored on the other."""
     path = Path(os.environ["CYTOZOO_DATA"], "scatter/bacteria_runs.csv")
@@ -176,15 +94,6 @@ def bacteria(folder: Path) -> pl.DataFrame:
     return zoo.crossval("svm", settings, folder).summary.head(1).with_columns(pl.col(pl.Float64) * 100)
 
 
-def main(names: list[str]) -> None:
-    benchmarks = {run.__name__: run for run in (targets, rigs, growth, silence, speed, formats, bacteria)}
-    pl.Config(float_precision=2, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
-    pl.Config(tbl_width_chars=140, tbl_cols=12, tbl_rows=20, fmt_str_lengths=60, tbl_formatting="MARKDOWN")
-    for name in names or benchmarks:
-        print(f"\n{name}: {benchmarks[name].__doc__}", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            print(benchmarks[name](Path(folder)), flush=True)
-
-
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    for benchmark, scratch in chosen(targets, rigs, growth, silence, bacteria, names=sys.argv[1:]):
+        print(benchmark(scratch))

@@ -5,16 +5,10 @@
 `speed` needs Cellpose's network: pip install --no-deps --target DIR cellpose==3.1.1.2, and PYTHONPATH=DIR.
 """
 
-import argparse
 import os
-import resource
 import shutil
-import subprocess
 import sys
-import tempfile
-import time
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -23,6 +17,7 @@ import numpy as np
 import tifffile
 
 import zoo
+from scripts.benchmarks.harness import CYTOZOO, chosen, measure, median_seconds
 from zoo.io.images import read_image
 
 NEW_KINDS = ("holography/a2780_fields", "deformability/blood_masks", "spheroids/masks/brain_organoids")
@@ -34,14 +29,6 @@ def data(name: str) -> Path:
 
 def dsb_images() -> list[np.ndarray]:
     return [read_image(file)[0] for file in sorted(data("nuclei/dsb2018/test/images").iterdir())]
-
-
-def cytozoo(*arguments: object) -> float:
-    """Runs a command, and gives the seconds that it took."""
-    start = time.perf_counter()
-    command = [str(Path(sys.executable).with_name("cytozoo")), *map(str, arguments)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    return time.perf_counter() - start
 
 
 def accuracy(checkpoint: str, scratch: Path) -> None:
@@ -81,12 +68,6 @@ def empty(checkpoint: str, scratch: Path) -> None:
         print(f"{kind}: {sum(found)} objects, in {np.count_nonzero(found)} of {len(found)} images")
 
 
-def median_seconds(work: Callable[[], object], repeats: int) -> float:
-    """In processor time, which other jobs on the machine disturb least."""
-    work()
-    return float(np.median(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1)))
-
-
 def speed(checkpoint: str, scratch: Path) -> None:
     os.environ["OMP_NUM_THREADS"] = "1"
     import torch
@@ -94,19 +75,16 @@ def speed(checkpoint: str, scratch: Path) -> None:
 
     torch.set_num_threads(1)
     with torch.inference_mode():
-        cellpose = median_seconds(
-            partial(CPnet([2, 32, 64, 128, 256], 3, sz=3).eval(), torch.rand(1, 2, 512, 512)), 5
+        (cellpose,) = median_seconds(
+            partial(CPnet([2, 32, 64, 128, 256], 3, sz=3).eval(), torch.rand(1, 2, 512, 512))
         )
     print(f"Cellpose 3's network alone: {1000 * cellpose:.0f} ms")
     # Smaller images are mirrored to fill the field, so that the smallest nuclei are timed too.
     fields = [np.pad(image, (0, 512), "symmetric")[:512, :512].copy() for image in dsb_images()]
     model = zoo.load(checkpoint)
-    seconds = [median_seconds(partial(model.predict, field), 3) for field in fields]
+    seconds = median_seconds(*(partial(model.predict, field) for field in fields), repeats=3)
     for name, summarise in (("median", np.median), ("mean", np.mean), ("slowest", np.max)):
         print(f"ours, {name}: {1000 * summarise(seconds):.0f} ms, {cellpose / summarise(seconds):.1f}x")
-    tifffile.imwrite(file := scratch / "field.tif", fields[0])
-    cold = [cytozoo("predict", checkpoint, file, "-o", scratch / str(run)) for run in range(5)]
-    print(f"cytozoo predict from a cold start: {np.median(cold):.2f} s")
 
 
 def large(checkpoint: str, scratch: Path, side: int = 20_000, spacing: int = 50) -> None:
@@ -120,10 +98,11 @@ def large(checkpoint: str, scratch: Path, side: int = 20_000, spacing: int = 50)
         image[top : top + spacing] = cv2.GaussianBlur(strip, (0, 0), 1) + rng.normal(300, 20, strip.shape)
     image.flush()
     del image
-    seconds = cytozoo("predict", checkpoint, file, "-o", scratch / "out")
-    peak_gb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+    cost = measure(CYTOZOO, "predict", checkpoint, file, "-o", scratch / "out")
     found = np.count_nonzero(np.unique(tifffile.imread(scratch / "out/labels/large.tif")))
-    print(f"{found} of {(side // spacing) ** 2} nuclei in {seconds:.0f} s, with a peak of {peak_gb:.2f} GB")
+    print(
+        f"{found} of {(side // spacing) ** 2} nuclei in {cost.wall_s:.0f} s, and {cost.peak_mb / 1e3:.2f} GB"
+    )
 
 
 def fine_tune(checkpoint: str, scratch: Path) -> None:
@@ -135,21 +114,22 @@ def fine_tune(checkpoint: str, scratch: Path) -> None:
                     parents=True, exist_ok=True
                 )
                 shutil.copyfile(file, place / file.name)
-        seconds = cytozoo(
-            "train", "experiment=unet", f"init={checkpoint}", f"data.path={folder}", "-o", folder / "out"
+        cost = measure(
+            CYTOZOO,
+            "train",
+            "experiment=unet",
+            f"init={checkpoint}",
+            f"data.path={folder}",
+            "-o",
+            folder / "out",
         )
         before, after = (
             zoo.evaluate(model, {"data.path": folder, "overwrite": True}, scratch / "scores").metrics["ap50"]
             for model in (checkpoint, folder / "out")
         )
-        print(f"{name}: AP {before:.3f} before, {after:.3f} after {seconds:.0f} s")
+        print(f"{name}: AP {before:.3f} before, {after:.3f} after {cost.wall_s:.0f} s")
 
 
 if __name__ == "__main__":
-    benchmarks = {function.__name__: function for function in (accuracy, empty, speed, large, fine_tune)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("benchmark", choices=benchmarks)
-    parser.add_argument("checkpoint", nargs="?", default="unet.nuclei")
-    chosen = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        benchmarks[chosen.benchmark](chosen.checkpoint, Path(temporary))
+    for benchmark, folder in chosen(accuracy, empty, speed, large, fine_tune, names=sys.argv[1:2]):
+        benchmark(sys.argv[2] if sys.argv[2:] else "unet.nuclei", folder)

@@ -9,12 +9,9 @@ network has learnt from the masks.
 
 import argparse
 import os
-import resource
 import shutil
-import subprocess
 import sys
-import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -22,6 +19,8 @@ import numpy as np
 import polars as pl
 
 import zoo
+from scripts.benchmarks.harness import CYTOZOO, chosen, measure, median_seconds
+from scripts.benchmarks.peers import otsu_areas
 from zoo.assays.spheroids.growth import simulate_curves
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 from zoo.io.images import read_labels
@@ -48,32 +47,13 @@ def speed(folder: Path, _: Path) -> None:
     for well in range(SPEED_WELLS):
         for scan in scans:
             shutil.copyfile(scan, plate / scan.name.replace("A1", f"{'ABCDEFGH'[well // 12]}{well % 12 + 1}"))
-    command = [Path(sys.executable).with_name("cytozoo"), "analyze", "spheroids", plate, "-o", folder / "out"]
-    started = time.perf_counter()
-    subprocess.run([*command, "pixel_size_um=2.824", "workers=2"], check=True, stdout=subprocess.DEVNULL)
-    seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    images, processor = SPEED_WELLS * len(scans), usage.ru_utime + usage.ru_stime
-    print(
-        f"{images} images in {seconds:.1f} s ({processor:.0f} s of processor): "
-        f"{3600 * images / seconds:,.0f} an hour"
+    cost = measure(
+        CYTOZOO, "analyze", "spheroids", plate, "-o", folder / "out", "pixel_size_um=2.824", "workers=2"
     )
-
-    _scripted_otsu(scans[0])
-    started = time.perf_counter()
-    for scan in scans:
-        _scripted_otsu(scan)
-    each = (time.perf_counter() - started) / len(scans)
-    print(f"a scikit-image script, times two cores: {2 * 3600 / each:,.0f} an hour")
-
-
-def _scripted_otsu(path: Path) -> float:
-    """What a lab would write: no labels, no hypoxia and no report."""
-    from scipy.ndimage import binary_fill_holes
-    from skimage import color, filters, io, measure
-
-    grey = filters.gaussian(color.rgb2gray(io.imread(path)), 2)
-    regions = measure.regionprops(measure.label(binary_fill_holes(grey < filters.threshold_otsu(grey))))
-    return max(region.area for region in regions)
+    images = SPEED_WELLS * len(scans)
+    print(f"{images} images in {cost.wall_s:.1f} s: {3600 * images / cost.wall_s:,.0f} an hour")
+    (theirs,) = median_seconds(partial(otsu_areas, drawn.folder / "images", folder / "areas.csv"), repeats=1)
+    print(f"a scikit-image script, times two cores: {2 * 3600 * len(scans) / theirs:,.0f} an hour")
 
 
 def outlines(folder: Path, trained: Path) -> None:
@@ -226,16 +206,10 @@ def _tables(sizes: pl.DataFrame, folder: Path) -> dict[str, pl.DataFrame]:
     return zoo.analyze("spheroids", folder / "sizes.csv", folder / "tables", treated_at_hours=48).tables
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (speed, outlines, forecasts, recipes, real, simulated)}
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="+", choices=parts)
+    parser.add_argument("parts", nargs="+")
     parser.add_argument("--trained", type=Path)
     arguments = parser.parse_args()
-    for name in arguments.parts:
-        with tempfile.TemporaryDirectory() as folder:
-            parts[name](Path(folder), arguments.trained)
-
-
-if __name__ == "__main__":
-    main()
+    for part, scratch in chosen(speed, outlines, forecasts, recipes, real, simulated, names=arguments.parts):
+        part(scratch, arguments.trained)

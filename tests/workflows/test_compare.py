@@ -126,9 +126,10 @@ def test_every_row_left_out_has_its_reason_and_a_gap_is_not_zero(compare):
 
 
 def test_two_spellings_of_a_group_are_not_taken_for_two_groups(compare):
-    table = cells(["Control", "control"])
-    with pytest.raises(UserError, match="both 'Control' and 'control'"):
-        compare(table)
+    table = cells(["Control", "control", "drug"])
+    assert len(compare(table).tables["groups"]) == 2
+    with pytest.raises(UserError, match="both 'WT' and 'wt'"):
+        compare(cells(["WT", "wt"]))
     assert compare(table, groups=["control", "Control"]).summary["group_a"][0] == "control"
 
 

@@ -9,7 +9,7 @@ import matplotlib as mpl
 import polars as pl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator
+from matplotlib.ticker import AutoLocator, LogFormatter
 from PIL import Image
 
 from zoo.report.page import Picture
@@ -45,7 +45,7 @@ def plot(
             with mpl.rc_context(STYLE):  # type: ignore[arg-type]
                 figure = Figure((width_in, height_in), DPI, layout="constrained")
                 caption = draw(figure, *args, **kwargs)
-                _thin_ticks(figure)
+                _tidy_ticks(figure)
                 png, vector = _png(figure), _svg(figure) if svg else None
             return Picture(png, caption, width_px=round(figure.get_figwidth() * SCREEN_DPI), svg=vector)
 
@@ -112,11 +112,13 @@ def thinned(table: pl.DataFrame, most: int) -> pl.DataFrame:
     return table.gather_every(max(1, -(-len(table) // most)))
 
 
-def _thin_ticks(figure: Figure) -> None:
-    """Ticks are most of a plot's time."""
+def _tidy_ticks(figure: Figure) -> None:
+    """Few, since they are most of a plot's time; and in plain numbers, since formulas are not typeset."""
     for axis in (axis for axes in figure.axes for axis in (axes.xaxis, axes.yaxis)):
         if isinstance(locator := axis.get_major_locator(), AutoLocator):
             locator.set_params(nbins=max(2, min(MOST_TICKS, axis.get_tick_space())))
+        if isinstance(axis.get_major_formatter(), LogFormatter):
+            axis.set(major_formatter="{x:g}", minor_formatter=LogFormatter())
 
 
 def _png(figure: Figure) -> bytes:

@@ -30,7 +30,15 @@ class Picture:
         return f"data:image/{self.kind};base64,{base64.b64encode(self.content).decode()}"
 
 
-Block = str | pl.DataFrame | Picture
+@dataclass(frozen=True)
+class Link:
+    """To another page in the same output folder."""
+
+    text: str
+    path: str
+
+
+Block = str | pl.DataFrame | Picture | Link
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,7 @@ def write_report(
     environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["cell"] = cell_text
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
+    environment.tests["link"] = lambda block: isinstance(block, Link)
     page = environment.get_template("page.html").render(
         title=title,
         sections=sections,

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter
 
 from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shortened, thinned
 from zoo.stats.classification import roc_curve
@@ -109,7 +108,6 @@ def trial_scores(figure: Figure, trials: pl.DataFrame, score: str) -> str:
         axes.plot(values if is_number else list(map(str, values)), scored[score], "o", markersize=4)
         if is_number and 0 < 20 * min(values) < max(values):
             axes.set_xscale("log")
-            axes.xaxis.set(major_formatter="{x:g}", minor_formatter=NullFormatter())
         axes.set(xlabel=name)
     panels[0].set(ylabel=score.replace("_", " "))
     return "Each trial's cross-validated score against its settings."

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, NullFormatter
+from matplotlib.ticker import EngFormatter
 
 from zoo.assays.spheroids.flags import WELL
 from zoo.io.plate_maps import ROWS
@@ -184,8 +184,6 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
         xlabel=f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose",
         title=textwrap.fill(name, 55),
     )
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter(NullFormatter())
     axes.legend()
     return f"{fit['statement']} Open circles at the left are the untreated wells."
 

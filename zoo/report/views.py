@@ -104,9 +104,9 @@ def dot_plot(
     for column, log in zip(dots.columns, dots.logarithmic, strict=True):
         table = table.filter(pl.col(column).is_finite() & ((pl.col(column) > 0) | (not log)))
     shown = table.sample(MOST_DOTS, seed=0) if len(table) > MOST_DOTS else table
-    size = 14 if len(shown) < 1000 else 6 if len(shown) < 10_000 else 2
+    size = float(np.interp(len(shown), [300, 1000, 10_000, MOST_DOTS], [36, 22, 8, 4]))
     kept = shown.filter("kept")
-    style: dict[str, Any] = {"alpha": 0.6, "linewidths": 0, "rasterized": len(shown) > 5000}
+    style: dict[str, Any] = {"alpha": 0.7, "linewidths": 0, "rasterized": len(shown) > 5000}
     axes.scatter(shown[x].filter(~shown["kept"]), shown[y].filter(~shown["kept"]), size, GREY, **style)
     groups = {"": kept}
     if "label" in kept and 1 < table["label"].n_unique() <= len(COLOURS):

@@ -29,7 +29,7 @@ PRINTED = ("within", "test", "group_a", "group_b", "n_a", "n_b", "statistic", "p
 def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **settings: Any) -> Result:
     """Test whether a column of ``table`` differs between groups. The settings are ``CompareSettings``."""
     chosen = configure(CompareSettings, settings)
-    source, notes = with_file_columns(_read(table), chosen)
+    source, notes = with_file_columns(_read(table, chosen.value), chosen)
     design = choose_design(source, chosen)
     rows = read_rows(source, design, chosen)
     used, excluded = rows.filter(pl.col("reason").is_null()), rows.filter(pl.col("reason").is_not_null())
@@ -66,9 +66,9 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         return run.finish(f"{design.value} by {design.by}", summary, sections)
 
 
-def _read(table: PathLike | pl.DataFrame) -> Table:
+def _read(table: PathLike | pl.DataFrame, value: str | None) -> Table:
     if not isinstance(table, pl.DataFrame):
-        return read_table(table)
+        return read_table(table, fits=lambda sheet: sheet.find(value or ""))
     return Table(Path("The table"), table.cast(pl.String), pl.int_range(1, table.height + 1, eager=True))
 
 

@@ -75,15 +75,16 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
 def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.DataFrame:
     """Each row's line, within, group, unit, day and value, and any reason for leaving it out."""
     cells = table.cells
-    unit = cells.select(pl.concat_str(map(table.text, design.unit), separator=" / ")) if design.unit else None
+    unit = (
+        cells.select(pl.concat_str(map(table.labels, design.unit), separator=" / ")) if design.unit else None
+    )
     rows = pl.DataFrame({"line": table.lines}).with_columns(
-        within=table.text(design.within) if design.within else pl.lit(None, pl.String),
-        group=table.text(design.by),
+        within=table.labels(design.within) if design.within else pl.lit(None, pl.String),
+        group=table.text(design.by) if settings.groups else table.labels(design.by),
         unit=pl.format("line {}", "line") if unit is None else unit.to_series(),
-        day=table.text(design.day) if design.day else pl.lit(None, pl.String),
+        day=table.labels(design.day) if design.day else pl.lit(None, pl.String),
         value=table.numbers(design.value),
     )
-    rows = rows.with_columns(pl.col(pl.String).str.normalize("NFC"))  # an accent can be stored in two ways
     reasons: dict[str, pl.Expr | pl.Series] = {
         f"another {column}": ~_equals(table, column, wanted) for column, wanted in settings.where.items()
     }

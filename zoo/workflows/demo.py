@@ -8,7 +8,8 @@ import polars as pl
 from zoo.assays.base import assay_names
 from zoo.assays.viewing import find_viewer
 from zoo.io.files import PathLike
-from zoo.report.page import Section
+from zoo.pretrained.catalogue import catalogue
+from zoo.report.page import Link, Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.analyze import analyze
 from zoo.workflows.crossval import crossval
@@ -26,7 +27,8 @@ class DemoSettings:
 def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> Result:
     settings = configure(DemoSettings, overrides)
     with Run("demo", output, asdict(settings), overwrite=settings.overwrite) as run:
-        gru = asdict(settings) | {"trainer.max_epochs": 15}
+        run.claim("train", "crossval", "samples", *assay_names())
+        gru = {"seed": settings.seed, "overwrite": True, "trainer.max_epochs": 15}
         trained = train("gru", gru, run.folder / "train")
         folds = crossval("gru", gru, run.folder / "crossval")
         steps = [
@@ -41,15 +43,27 @@ def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> 
             {"step": title, "report": f"{result.folder.name}/report.html", "result": text}
             for title, result, text in steps
         )
-        sections = [Section(title, [result.summary]) for title, result, _ in steps]
-        return run.finish("cytozoo demo", summary, [Section("Steps", [summary]), *sections])
+        sections = [
+            Section(title, [Link("Its whole report", report), result.summary])
+            for (title, result, _), report in zip(steps, summary["report"], strict=True)
+        ]
+        return run.finish("cytozoo demo", summary, [*sections, _shipped_models()])
 
 
 def _sample(assay: str, folder: Path, settings: DemoSettings) -> Result:
     sample = find_viewer(assay).sample
-    raw = simulate(assay, folder / "samples" / assay, **sample.simulation, **asdict(settings)).folder
-    given = {name: value.format(folder=raw) for name, value in sample.settings.items()}
-    return analyze(assay, raw / sample.inputs, folder / assay, overwrite=settings.overwrite, **given)
+    raw = simulate(assay, folder / "samples" / assay, **sample.simulation, seed=settings.seed, overwrite=True)
+    given = {name: value.format(folder=raw.folder) for name, value in sample.settings.items()}
+    return analyze(assay, raw.folder / sample.inputs, folder / assay, overwrite=True, **given)
+
+
+def _shipped_models() -> Section:
+    models = pl.DataFrame(
+        {"checkpoint": entry["name"], "what it does": entry["description"]} for entry in catalogue()
+    )
+    return Section(
+        "The zoo", ["`cytozoo info CHECKPOINT` describes one, and `cytozoo predict` applies it.", models]
+    )
 
 
 def _accuracy(result: Result) -> str:

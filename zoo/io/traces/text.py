@@ -13,13 +13,14 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
+from zoo.io import limits
 from zoo.io.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
 from zoo.io.traces.trace import Trace, stated_rate
 
 HEAD_CHARACTERS = 1 << 16
 PIECE_CHARACTERS = 1 << 20
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,']*|[.,]\d+)([eE][-+]?\d+)?(?<!,)")
-_UNIT = re.compile(r"[(\[].*[)\]]|[mnuµμ]?[sVA]|seconds?|volts?|", re.IGNORECASE)
+_UNIT = re.compile(r"[(\[].*[)\]]|[mnuµμ]?[sVA]|seconds?|volts?|-|", re.IGNORECASE)
 _STATEMENT = re.compile(
     r"([A-Za-z][\w ()]*?)[\s\"]*[:=,;\t][\s\"]*(\d[\d.]*(?:[eE][-+]?\d+)?)\s*(k?)(?:Hz|S/s)?\W*$"
 )
@@ -41,6 +42,7 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
     lines = head.split("\n")[: -1 if len(head) == HEAD_CHARACTERS else None]
     if "\0" in head or (layout := _layout(lines)) is None:
         raise UserError(f"{path} holds no columns of numbers. Give a trace as WAV, CSV, NumPy, TDMS or HDF5.")
+    limits.COLUMNS.check(path, layout.width)
     above = [line for line in lines[: layout.lines_above] if any(_fields(line, layout.separator))]
     statements = [found for line in above if (found := _STATEMENT.search(line))]
     rate_hz = stated_rate({found[1]: found[2] + ("e3" if found[3] else "") for found in statements})
@@ -86,8 +88,17 @@ def _layout(lines: list[str]) -> _Layout | None:
         fields = _fields(line, separator) + [""] * width
         is_plain = all(_is_number(fields[at]) or fields[at].lower() in ("", *MISSING) for at in columns)
         if is_plain and any(_is_number(fields[at]) for at in columns):
+            while number and _is_damaged(_fields(lines[number - 1], separator), width, columns):
+                number -= 1
             return _Layout(separator, decimal_mark(cells, separator) or ".", number, width, columns)
     return None
+
+
+def _is_damaged(fields: list[str], width: int, columns: list[int]) -> bool:
+    """Whether it is a row of samples with a bad cell. A header's numbers are whole, or follow a name."""
+    numbers = [at for at in columns if len(fields) == width and _is_number(fields[at])]
+    has_fraction = not all(fields[at].isdecimal() for at in numbers)
+    return has_fraction and (columns[0] in numbers or len(numbers) > 1)
 
 
 def _separator(data: list[str], first: str) -> str:
@@ -121,7 +132,7 @@ def _names(above: list[str], layout: _Layout) -> list[str]:
     rows = [row for row in rows[-2:] if len(row) > layout.columns[-1]]
     if len(rows) == 2 and not all(_UNIT.fullmatch(rows[1][at]) for at in layout.columns):
         del rows[0]
-    return [" ".join(row[at] for row in rows).strip() for at in layout.columns]
+    return [" ".join(row[at] for row in rows if row[at] != "-").strip() for at in layout.columns]
 
 
 def _numbers(path: Path, text: str, layout: _Layout, columns: list[int]) -> pl.DataFrame:

@@ -1,0 +1,126 @@
+"""What a lab would run instead of cytozoo. Each does less: no report, and few checks.
+
+python scripts/benchmarks/peers.py NAME INPUT OUTPUT
+
+Each imports what it needs itself, since its start-up is timed as ours is.
+"""
+
+import sys
+from pathlib import Path
+
+
+def lightning_loop(table: Path, output: Path) -> None:
+    """qpm_net, for as many epochs, through a default Trainer and DataLoader."""
+    import pandas as pd
+
+    from scripts.benchmarks.plain_lightning import fit_plainly
+    from zoo.models.qpm_net import QpmNet
+
+    cells = pd.read_csv(table).sample(frac=0.8, random_state=0)
+    features = cells.drop(columns=["label", "run"]).transform(lambda x: (x - x.mean()) / x.std())
+    network = QpmNet([features.shape[1]], cells["label"].nunique())
+    fit_plainly(network, features.to_numpy("f4"), cells["label"].factorize()[0], 30, 64, output)
+
+
+def sklearn_folds(table: Path, output: Path) -> None:
+    """Logistic regression, on folds by run and at random."""
+    import pandas as pd
+    from sklearn import linear_model, model_selection, pipeline, preprocessing
+
+    cells = pd.read_csv(table)
+    model = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression())
+    features = cells.drop(columns=["label", "run"])
+    for name, folds in {"by_run": model_selection.StratifiedGroupKFold(), "at_random": 5}.items():
+        cells[name] = model_selection.cross_val_predict(
+            model, features, cells["label"], groups=cells["run"], cv=folds
+        )
+    cells[["label", "by_run", "at_random"]].to_csv(output)
+
+
+def scipy_tests(table: Path, output: Path) -> None:
+    import matplotlib.pyplot as plt
+    import pandas as pd
+    from scipy import stats
+
+    units = pd.read_csv(table).groupby(["label", "run"], as_index=False)["Area"].mean()
+    print(stats.kruskal(*(rows["Area"] for _, rows in units.groupby("label"))))
+    plt.scatter(units["label"], units["Area"])
+    plt.savefig(output)
+
+
+def scipy_peaks(trace: Path, output: Path) -> None:
+    """Filter, find peaks, and take the widths of each four."""
+    import numpy as np
+    import soundfile
+    from scipy import signal
+
+    traces, rate = soundfile.read(trace)
+    notches = [signal.tf2sos(*signal.iirnotch(hz, 5, rate)) for hz in (60, 180)]
+    band = signal.butter(2, [10, 20_000], "band", fs=rate, output="sos")
+    forward, side = signal.sosfiltfilt(np.vstack([band, *notches]), traces.T)
+    peaks, found = signal.find_peaks(forward, height=0.04, prominence=0.04, width=4, wlen=101)
+    edges = np.column_stack([found["left_ips"], found["right_ips"]])
+    firsts = np.flatnonzero(np.diff(peaks, prepend=-999) > 60)
+    fours = firsts[np.diff(firsts, append=len(peaks)) == 4, None] + np.arange(4)
+    widths = np.diff(edges)[fours, 0]
+    x = 100 * (3 * widths[:, ::2].sum(1) / widths.sum(1) - 1)
+    speed = 450e-6 * rate / (edges[fours[:, 3], 1] - edges[fours[:, 0], 0])
+    np.savetxt(output, np.column_stack([x, speed, *(own[peaks[fours]].mean(1) for own in (forward, side))]))
+
+
+def qpretrieve_phase(folder: Path, output: Path) -> None:
+    """Unwrapped phase alone, with the first hologram's sideband."""
+    import numpy as np
+    import tifffile
+    from qpretrieve import OffAxisHologram
+    from skimage.restoration import unwrap_phase
+
+    for path in folder.rglob("*.tif"):
+        holograms = tifffile.imread(path)
+        (first := OffAxisHologram(holograms[0])).run_pipeline()
+        lights = (OffAxisHologram(one).run_pipeline(**first.pipeline_kws)[0] for one in holograms)
+        tifffile.imwrite(output, np.array([unwrap_phase(np.angle(light)) for light in lights], "f4"))
+
+
+def otsu_areas(folder: Path, output: Path) -> None:
+    """The largest dark region of each picture."""
+    from scipy.ndimage import binary_fill_holes
+    from skimage import color, filters, io, measure
+
+    areas = []
+    for path in sorted(folder.iterdir()):
+        grey = filters.gaussian(color.rgb2gray(io.imread(path)), 2)
+        regions = measure.regionprops(measure.label(binary_fill_holes(grey < filters.threshold_otsu(grey))))
+        areas.append(f"{path.name},{max(region.area for region in regions)}\n")
+    output.write_text("".join(areas))
+
+
+def watershed_counts(folder: Path, output: Path) -> None:
+    """A threshold and a watershed in three dimensions."""
+    import tifffile
+    from scipy import ndimage
+    from skimage import feature, filters, measure, segmentation
+
+    for path in folder.iterdir():
+        smooth = ndimage.gaussian_filter(tifffile.imread(path).astype("f4"), (0, 2, 2))
+        depth = ndimage.distance_transform_edt(inside := smooth > filters.threshold_otsu(smooth), (15, 1, 1))
+        seeds = 0 * inside
+        seeds[tuple(feature.peak_local_max(depth, 6, exclude_border=False).T)] = 1
+        tifffile.imwrite(output, segmentation.watershed(-depth, measure.label(seeds), mask=inside))
+
+
+def cellpose_network(folder: Path, output: Path) -> None:
+    """Cellpose 3's network alone, with random weights: no resizing, and no flows to follow."""
+    import tifffile
+    import torch
+    from cellpose.resnet_torch import CPnet
+
+    network = CPnet([2, 32, 64, 128, 256], 3, sz=3).eval()
+    for path in folder.iterdir():
+        with torch.inference_mode():
+            flows = network(torch.from_numpy(tifffile.imread(path).astype("f4")).expand(1, 2, -1, -1))[0]
+        tifffile.imwrite(output, flows.numpy())
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*map(Path, sys.argv[2:]))
