@@ -12,6 +12,7 @@ from pydantic import PositiveInt
 from zoo.datamodules.groups import LEVELS, with_groups
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import are_simulated
+from zoo.io.tables import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 
@@ -33,6 +34,8 @@ class ZooDataModule(LightningDataModule):
     seed: int = 0
     encoder: Encoder | None = None
     """A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it."""
+    known_classes: list[str] = field(default_factory=list, init=False)
+    """That checkpoint's. Labels take their spelling."""
     fine_tunes: bool = field(default=False, init=False)
     notes: list[str] = field(default_factory=list, init=False)
 
@@ -112,7 +115,8 @@ class ZooDataModule(LightningDataModule):
         if "label" not in info:
             return samples.with_info(info)
         unlabelled = pl.when(pl.col("label").is_null()).then(pl.lit("no label"))
-        info = info.with_columns(_one_spelling(info["label"]), reason=pl.coalesce("reason", unlabelled))
+        labels = _spelt_as(self.classes or self.known_classes, info["label"])
+        info = info.with_columns(labels, reason=pl.coalesce("reason", unlabelled))
         spellings = info["label"].drop_nulls().unique().sort()
         if (
             len(twins := spellings.filter(spellings.str.to_lowercase().is_duplicated()))
@@ -129,7 +133,7 @@ class ZooDataModule(LightningDataModule):
         if self.classes is None:
             return samples
         present = samples.info["label"].drop_nulls().unique().sort().to_list()
-        chosen = _one_spelling(pl.Series(self.classes)).to_list()
+        chosen = _plainly(pl.Series(self.classes)).to_list()
         for name in chosen:
             if name not in present:
                 raise UserError(f"data.classes: {self.path} has no class '{name}'. {nearest(name, present)}")
@@ -146,7 +150,15 @@ class ZooDataModule(LightningDataModule):
         self.notes.append(f"{self.skipped.height} of {total} samples are left out: {why}. See skipped.csv.")
 
 
-def _one_spelling(labels: pl.Series) -> pl.Series:
+def _spelt_as(classes: list[str], labels: pl.Series) -> pl.Series:
+    labels = _plainly(labels)
+    present = labels.drop_nulls().unique()
+    # Twice, so that theirs is the commonest spelling.
+    names = pl.concat([_plainly(pl.Series(classes * 2, dtype=pl.String)), present])
+    return labels.replace(present, one_spelling(names).tail(len(present)))
+
+
+def _plainly(labels: pl.Series) -> pl.Series:
     """pandas saves the label 1 as 1.0, and a spreadsheet saves True as TRUE."""
     text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
-    return text.str.replace("(?i)^true$", "True").str.replace("(?i)^false$", "False")
+    return one_spelling(text.str.replace("(?i)^true$", "True").str.replace("(?i)^false$", "False"))

@@ -77,7 +77,7 @@ class ImageData(ArrayDataModule):
         # Square, so that a picture can be turned; one stray overview must not set the size.
         field = int(sides[sides <= 2 * np.quantile(sides, 0.9)].max())
         size = self.size_px or min(field, LARGEST_DEFAULT_SIDE_PX)
-        return ImageEncoder(channels, [field, field], [size, size])
+        return ImageEncoder(channels, [field, field], [size, size], low_bits=True)
 
 
 def read_labelled(path: str) -> tuple[list[Any], list[dict[str, Any]]]:

@@ -58,7 +58,10 @@ class TableDataModule(ArrayDataModule):
         samples = self.encoder.from_table(table)
         given = folder_columns(place) | ({"recording": place.as_posix()} if several else {})
         rows = samples.info["row"] - 1
-        columns = {name: table.text(column)[rows] for name, column in self._sources(table, given).items()}
+        columns = {
+            name: (table.text if name == "recording" else table.labels)(column)[rows]
+            for name, column in self._sources(table, given).items()
+        }
         info = samples.info.with_columns(
             file=pl.lit(str(table.path)),
             sample=(f"{place.as_posix()}:" if several else "") + pl.col("sample"),

@@ -81,6 +81,7 @@ class Experiment:
             given["augmentation"] = build(config["augmentation"], "augmentation")
         self.data = build(self.config["data"], "data", **given)
         self.data.fine_tunes = self.parent is not None
+        self.data.known_classes = self.parent.classes if self.parent else []
         if config["int8"] and self.config["model"]["_target_"] != "zoo.models.unet.UNet":
             raise UserError("int8=true is for the unet alone. Leave it out.")
         try:

@@ -1,6 +1,5 @@
 """``cytozoo analyze deformability``: from a camera's video to each cell's track and features."""
 
-import json
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from zoo.assays.deformability.recording import Recording, tabulate
 from zoo.assays.deformability.scanning import Scan, scan
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
+from zoo.io.documents import read_json
 from zoo.io.files import InputFile
 from zoo.io.video import VIDEO_SUFFIXES, Video, gather_frames, open_video
 from zoo.processing.outlines import RADII
@@ -71,10 +71,10 @@ def with_camera_file(file: InputFile, settings: DeformabilitySettings) -> Deform
     """What the settings leave open may stand in a JSON file beside the recording."""
     if not (path := _camera_file(file)).is_file():
         return settings
+    stated = read_json(path)
     try:
-        stated = json.loads(path.read_bytes())
         given = configure(DeformabilitySettings, {name: stated[name] for name in CAMERA if name in stated})
-    except (ValueError, TypeError, UserError) as error:
+    except (TypeError, UserError) as error:
         raise UserError(f"{path} cannot be used ({error}). Correct or remove it.") from None
     return replace(settings, **{name: getattr(settings, name) or getattr(given, name) for name in CAMERA})
 
@@ -121,7 +121,8 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
 
 def _camera_file(file: InputFile) -> Path:
     path = file.path.absolute()
-    return path.with_name(f"{path.name if path.is_dir() else path.stem}.json")
+    usual = path.with_name(f"{path.name if path.is_dir() else path.stem}.json")
+    return usual if usual.exists() else usual.with_suffix(".JSON")
 
 
 def _facts(found: Scan, recording: Recording, settings: DeformabilitySettings) -> pl.DataFrame:

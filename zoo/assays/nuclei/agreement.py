@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.sample_sheet import FILE_COLUMNS, match_rows
+from zoo.io.sample_sheet import FILE_COLUMNS, match_rows, names_files
 from zoo.io.tables import Table, read_table
 
 COUNT_COLUMNS = ("count", "truth", "true_count", "manual_count", "manual", "reference", "nuclei")
@@ -15,7 +15,7 @@ PLACE = ("file", "series", "time")
 
 def compare_with_truth(counts: pl.DataFrame, path: str) -> tuple[pl.DataFrame, list[str]]:
     """The images that the table at `path` has a count for, with their errors, and notes on the others."""
-    table = read_table(path)
+    table = read_table(path, fits=names_files)
     truth = _read_truth(table, counts["file"].unique(maintain_order=True).to_list())
     keys = [key for key in PLACE if key in truth.columns]
     if counts.filter(pl.col("file").is_in(truth["file"].implode())).select(keys).is_duplicated().any():
@@ -63,7 +63,7 @@ def _read_truth(table: Table, files: list[str]) -> pl.DataFrame:
     file_column, count_column = table.find(*FILE_COLUMNS), table.find(*COUNT_COLUMNS)
     if file_column is None or count_column is None:
         raise UserError(f"{table.path} needs the columns file and count. It has {listed(table.columns)}.")
-    truth = table.numbers(count_column).alias("truth")
+    truth = table.counts(count_column).alias("truth")
     if (truth < 0).any():
         raise UserError(f"{table.path}, line {table.lines[(truth < 0).arg_true()[0]]}: a count is negative.")
     # A file has a row for each series and time point, so only the names take part in matching.

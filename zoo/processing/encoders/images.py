@@ -24,6 +24,8 @@ class ImageEncoder(Encoder):
     """Height and width to which a picture is padded or cropped, about its centre."""
     size_px: list[int]
     """Height and width to which the field is then resized."""
+    low_bits: bool = False
+    """Whether 12-bit values are moved to the low end of 16 bits. Cameras put them at either."""
     suffixes = tuple(IMAGE_SUFFIXES)
 
     @property
@@ -58,13 +60,15 @@ class ImageEncoder(Encoder):
         return None if np.isfinite(image).all() else "has pixels that are NaN or infinite"
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        return np.stack([self._resized(self._framed(image)) for image in inputs], dtype=np.float32)
+        images = map(_in_low_bits, inputs) if self.low_bits else inputs
+        return np.stack([self._resized(self._framed(image)) for image in images], dtype=np.float32)
 
     def steps(self) -> str:
+        exception = ", but 16-bit ones that are all multiples of 16 are divided by 16"
         return (
             "Crop about the centre, or pad with the median of each channel's border, to {} x {} px; "
-            "resize by area averaging to {} x {} px. Intensities stay as they are in the file."
-        ).format(*self.field_px, *self.size_px)
+            "resize by area averaging to {} x {} px. Intensities stay as they are in the file{}."
+        ).format(*self.field_px, *self.size_px, exception if self.low_bits else "")
 
     def _channels_first(self, image: np.ndarray) -> np.ndarray:
         if image.ndim == 3 and len(image) != self.n_channels == image.shape[-1]:
@@ -94,6 +98,10 @@ def border_level(images: np.ndarray) -> np.ndarray:
     """The median of each plane's border, in a shape that broadcasts against the planes."""
     edges = [images[..., 0, :], images[..., -1, :], images[..., 0], images[..., -1]]
     return np.median(np.concatenate(edges, axis=-1), axis=-1)[..., None, None]
+
+
+def _in_low_bits(image: np.ndarray) -> np.ndarray:
+    return image >> 4 if image.dtype == np.uint16 and not (image & 15).any() else image
 
 
 def _centre(image: np.ndarray, size: np.ndarray) -> np.ndarray:
