@@ -1,6 +1,7 @@
 """Loops that numba compiles once, and that later runs load without starting its compiler."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 import numba
@@ -26,7 +27,8 @@ def compiled(**options: Any) -> Callable[[F], F]:
 
     def decorate(function: F) -> F:
         loop: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-        loop._cache = _QuickCache(function)
+        with suppress(RuntimeError):  # no folder may be written to, so each run compiles
+            loop._cache = _QuickCache(function)
         return loop
 
     return decorate

@@ -1,5 +1,6 @@
 """The model card, written from model.json alone."""
 
+import re
 from typing import Any
 
 from zoo.errors import listed
@@ -25,19 +26,28 @@ def model_card(spec: Spec) -> str:
         "Made with": f"cytozoo {spec.cytozoo_version}, seed {training.get('seed')}",
     }
     parts = [
-        f"# {spec.name}",
-        spec.description,
+        f"# {_text(spec.name)}",
+        _text(spec.description),
         "**Trained on simulated data: its scores say nothing of real cells.**"
         if training.get("simulated")
         else "",
-        "\n".join(f"- **{name}:** {fact}" for name, fact in facts.items() if fact),
+        "\n".join(
+            f"- **{name}:** {fact if name == 'Architecture' else _text(fact)}"
+            for name, fact in facts.items()
+            if fact
+        ),
         "## Scores",
         _scores(spec.scores),
-        "\n".join(f"- {note}" for note in training.get("notes", [])),
+        "\n".join(f"- {_text(note)}" for note in training.get("notes", [])),
         "## Files",
         "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _text(words: str) -> str:
+    """A user's names must not pass for Markdown, HTML or formulas."""
+    return re.sub(r"([\\`*<$\[])", r"\\\1", words)
 
 
 def _call(config: dict[str, Any]) -> str:
@@ -56,7 +66,7 @@ def _scores(scores: dict[str, Any]) -> str:
     table = "\n".join(["| score | value | 95% interval | trivial baseline |", "|---|---|---|---|", *rows])
     recalls = ", ".join(f"{name} {_number(value)}" for name, value in scores.get("recall", {}).items())
     return f"On {scores['samples']} held-out samples.\n\n{table}" + (
-        f"\n\nRecall: {recalls}." if recalls else ""
+        f"\n\nRecall: {_text(recalls)}." if recalls else ""
     )
 
 

@@ -27,11 +27,9 @@ def build(config: dict[str, Any], where: str, **objects: Any) -> Any:
     target = target_of(config, where)
     _require_known(target, objects)
     settings = checked_settings(target, config, where)
-    # Text has been resolved once already, and a file's name may look like an interpolation.
+    # Text has been resolved once already, and a file's or a column's name may look like an interpolation.
     texts = {
-        name: settings.pop(name)
-        for name in list(settings)
-        if isinstance(settings[name], str) and name[0] != "_"
+        name: settings.pop(name) for name in list(settings) if name[0] != "_" and _is_text(settings[name])
     }
     try:
         make = partial(instantiate(settings, _partial_=True, _convert_="all"), **texts)
@@ -48,6 +46,10 @@ def checked_settings(target: Any, settings: dict[str, Any], where: str) -> dict[
         name: _checked(value, parameters[name].annotation, f"{where}.{name}") if name in parameters else value
         for name, value in settings.items()
     }
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or (isinstance(value, list) and all(map(_is_text, value)))
 
 
 def _require_known(target: Any, names: Iterable[str]) -> None:

@@ -74,7 +74,7 @@ class SeriesAnalysis:
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
                 yield Findings(tables, self._draw(count, time, suffix), self._notes(channels, stain))
-                add_labels(time, without_dropped(count))
+                add_labels(without_dropped(count))
 
     def count(self, time: int, segment: Segment) -> Count:
         return self._count(*self._read(time), time, segment)
@@ -187,14 +187,15 @@ def without_dropped(count: Count) -> np.ndarray:
 
 
 @contextmanager
-def label_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[int, np.ndarray], None]]:
+def label_writer(path: Path, shape: tuple[int, ...]) -> Iterator[Callable[[np.ndarray], None]]:
     """Writes (T, Z, Y, X) labels without the axes of length 1. A time series waits on disk, not in memory."""
     axes = "T" * (shape[0] > 1) + "Z" * (shape[1] > 1) + "YX"
     saved_shape = [shape["TZYX".index(axis)] for axis in axes]
     if shape[0] == 1:
-        yield lambda _, labels: write_labels(path, labels.reshape(saved_shape), axes)
+        yield lambda labels: write_labels(path, labels.reshape(saved_shape), axes)
         return
     with tempfile.TemporaryFile() as spool:
-        series = np.memmap(spool, np.int32, "w+", shape=shape)
-        yield series.__setitem__
-        write_labels(path, series.reshape(saved_shape), axes)
+        # Written through a map, a full disk would end the process.
+        yield lambda labels: spool.writelines(np.ascontiguousarray(labels, np.int32))
+        spool.flush()
+        write_labels(path, np.memmap(spool, np.int32, "r", shape=tuple(saved_shape)), axes)

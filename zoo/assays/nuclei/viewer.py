@@ -53,7 +53,7 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
             with label_writer(folder / f"{analysis.stem}.tif", analysis.shape) as add:
                 for time in range(analysis.shape[0]):
                     index = places.index((series, time))
-                    add(time, labels[index] if index in labels else without_dropped(counted(index)[1]))
+                    add(labels[index] if index in labels else without_dropped(counted(index)[1]))
 
     return Preview("image", len(places), view, find, write_corrected=write_corrected)
 
