@@ -1,6 +1,6 @@
 _target_: lightning.Trainer
 max_epochs: 30
-accelerator: auto # a GPU if there is one
+accelerator: auto # an NVIDIA GPU if there is one
 devices: 1
 precision: 32
 enable_progress_bar: false # a bar for each batch would slow small networks; cytozoo shows epochs

@@ -59,6 +59,8 @@ def fit_network(
         settings["limit_val_batches"] = 0
     if torch.cuda.is_available():
         settings.setdefault("deterministic", "warn")
+    elif settings.get("accelerator") == "auto":  # Apple's GPU lacks float64, and is untried
+        settings["accelerator"] = "cpu"
     with _quiet():
         trainer = build(settings, "trainer", callbacks=callbacks, logger=logger or False)
         if isinstance(data, ArrayDataModule):
