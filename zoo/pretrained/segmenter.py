@@ -13,7 +13,7 @@ from zoo.processing.decoding import Thresholds
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.intensity import Levels
 from zoo.processing.orientation import Orientation
-from zoo.processing.outlining import Zoom, drop_specks, labels_from_fields, predict_fields
+from zoo.processing.outlining import BEST_RANGE, Zoom, drop_specks, labels_from_fields, predict_fields
 from zoo.processing.sizing import find_diameter
 from zoo.processing.tiling import label_in_tiles
 
@@ -28,9 +28,10 @@ class Segmenter(Predictor):
     encoder: PlaneEncoder
     tile_px = 1280
     """The longest side that the network sees at once, margins aside."""
-    defaults: ClassVar[dict[str, Any]] = asdict(Thresholds()) | {"find_size": True}
+    defaults: ClassVar[dict[str, Any]] = asdict(Thresholds()) | {"find_size": True, "largest": BEST_RANGE[1]}
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {
         "find_size": (True, False),
+        "largest": (0.92, 1.15, 1.4),  # multiple of the learnt diameter, at which large objects are shown
         "score": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6),
         "area": (0.01, 0.02, 0.03, 0.05, 0.08, 0.15),
         "border_area": (0.02, 0.05, 0.08, 0.12, 0.16, 0.24),
@@ -87,7 +88,9 @@ class Segmenter(Predictor):
     def _zoom(self, pixels: int, diameter_px: float) -> Zoom:
         if self.encoder.diameter_px is None:
             return Zoom(1, 1)
-        return Zoom.within_budget(pixels, self.budget_px, diameter_px, self.encoder.diameter_px)
+        return Zoom.within_budget(
+            pixels, self.budget_px, diameter_px, self.encoder.diameter_px, self.thresholds["largest"]
+        )
 
     def _segment(self, plane: np.ndarray, zoom: Zoom, diameter_px: float) -> np.ndarray:
         thresholds = Thresholds(*(self.thresholds[name] for name in Thresholds.__annotations__))

@@ -27,9 +27,11 @@ class Zoom:
     views: int
 
     @classmethod
-    def within_budget(cls, pixels: int, budget_px: int, diameter_px: float, learnt_px: float) -> "Zoom":
+    def within_budget(
+        cls, pixels: int, budget_px: int, diameter_px: float, learnt_px: float, largest: float = BEST_RANGE[1]
+    ) -> "Zoom":
         """A large image is shrunk as far as its objects allow; a small one gets more views instead."""
-        best = float(np.clip(diameter_px / learnt_px, *BEST_RANGE)) * learnt_px / diameter_px
+        best = float(np.clip(diameter_px / learnt_px, BEST_RANGE[0], largest)) * learnt_px / diameter_px
         least = min(SMALLEST_FAIR * learnt_px / diameter_px, best)
         scale = max(min(best, math.sqrt(budget_px / pixels)), least)
         return cls(scale, int(np.clip(budget_px / (pixels * scale**2), 1, len(VIEWS))))
