@@ -88,7 +88,7 @@ def test_a_full_disk_in_a_worker_stops_the_run_and_blames_no_input(cli):
 
 
 @posix
-@pytest.mark.parametrize("writer", ["polars", "parquet", "tifffile", "numpy", "sqlite"])
+@pytest.mark.parametrize("writer", ["csv", "arrow", "tifffile", "numpy", "sqlite"])
 def test_each_librarys_way_to_say_that_the_disk_is_full_is_understood(writer):
     import resource
     import sqlite3
@@ -101,8 +101,8 @@ def test_each_librarys_way_to_say_that_the_disk_is_full_is_understood(writer):
 
     numbers = np.random.default_rng(0).random(50_000)
     write_to = {
-        "polars": pl.DataFrame(numbers).write_csv,
-        "parquet": pl.DataFrame(numbers).write_parquet,
+        "csv": pl.DataFrame(numbers).write_csv,
+        "arrow": pl.DataFrame(numbers).write_ipc_stream,
         "tifffile": lambda path: tifffile.imwrite(path, numbers.reshape(100, -1)),
         "numpy": lambda path: np.save(path, numbers),
         "sqlite": lambda path: sqlite3.connect(path).execute("create table t as select zeroblob(400000)"),

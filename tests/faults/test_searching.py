@@ -17,7 +17,7 @@ def found():
 
 @posix
 def test_links_are_followed_but_no_file_is_found_twice_and_nothing_hangs():
-    write({"in/b/1.txt": "", "in/c/2.txt": "", "elsewhere/3.txt": "", "beside.txt": ""})
+    write({"in/b/1.txt": "", "in/c/2.txt": "", "elsewhere/3.txt": "", "beside.txt": "", "in/ReadMe.txt": ""})
     links = {"a": "b", "b/loop": "..", "b/to_c": "../c", "up": "..", "d": "../elsewhere", "self": "self"}
     for link, target in links.items():
         Path("in", link).symlink_to(target)

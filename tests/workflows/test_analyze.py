@@ -36,7 +36,7 @@ def test_bad_files_fail_alone_even_when_they_kill_their_worker():
     assert result.notes == [f"{Path('in/e.txt')}: It is empty."]
     assert len(json.loads(Path("out/run.json").read_text())["inputs"]) == 5
     assert visits("in/a.txt")[0][1] == "1"
-    assert {path.suffix for path in Path("out/.cytozoo").rglob("*.*")} == {".json", ".npz", ".parquet"}
+    assert {path.suffix for path in Path("out/.cytozoo").rglob("*.*")} == {".json", ".npz", ".arrows"}
 
 
 @pytest.mark.parametrize("names", ["a", "ab"])
@@ -140,7 +140,7 @@ def test_a_table_that_the_user_wrote_in_is_kept():
     assert next(Path("out/kept").glob("*/totals.csv")).read_text("utf-8") == "my remarks"
 
 
-@pytest.mark.parametrize("part", ["inputs/*/record.json", "inputs/*/*.parquet", "inputs/*/*.npz", "*.json"])
+@pytest.mark.parametrize("part", ["inputs/*/record.json", "inputs/*/*.arrows", "inputs/*/*.npz", "*.json"])
 def test_damaged_findings_are_made_again(part):
     write({"in/a.txt": "1 2"})
     first = analyze()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from zoo.workflows.run import Result
 
-MOST_ROWS = 20
+MOST_ROWS, MOST_COLUMNS = 20, 16
 EXIT_SOME_FAILED = 1
 
 
@@ -15,16 +15,22 @@ def print_result(result: "Result") -> int:
     """Print a command's outcome, and give its exit status."""
     from zoo.report.page import cell_text
 
-    summary = result.summary
-    print(table_text(summary.columns, [list(map(cell_text, row)) for row in summary.head(MOST_ROWS).rows()]))
-    if summary.height > MOST_ROWS:
-        print(f"... and {summary.height - MOST_ROWS} more rows")
-    print(
-        "", *(f"note: {note}" for note in result.notes), f"Report: {result.folder / 'report.html'}", sep="\n"
-    )
+    summary = result.summary[:MOST_ROWS, :MOST_COLUMNS]
+    print(table_text(summary.columns, [list(map(cell_text, row)) for row in summary.rows()]))
+    _print_rest(result.summary.height - MOST_ROWS, "rows")
+    _print_rest(result.summary.width - MOST_COLUMNS, "columns")
+    print("", *(f"note: {note}" for note in result.notes[:MOST_ROWS]), sep="\n")
+    _print_rest(len(result.notes) - MOST_ROWS, "notes in run.json")
+    print(f"Report: {result.folder / 'report.html'}")
     for name, reason in list(result.failed.items())[:MOST_ROWS]:
         print(f"failed: {reason if name in reason else f'{name}: {reason}'}", file=sys.stderr)
+    _print_rest(len(result.failed) - MOST_ROWS, "failed inputs in run.json")
     return EXIT_SOME_FAILED if result.failed else 0
+
+
+def _print_rest(count: int, what: str) -> None:
+    if count > 0:
+        print(f"... and {count} more {what}")
 
 
 def table_text(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

@@ -21,8 +21,10 @@ PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
 STATE = ".cytozoo"
 MOST_NESTED_FOLDERS = 50
-LITTER = (".", "~$", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
-"""How the names begin that systems, file servers and Office leave among a user's files."""
+NOT_DATA = re.compile(
+    r"\.|~\$|__macosx|@eadir|\$recycle\.bin|system volume information|lost\+found|readme|licen[cs]e", re.I
+)
+"""How the names begin of what systems, file servers, Office and publishers leave among the data."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,7 @@ def _search(root: Path, suffixes: Collection[str]) -> Iterator[str]:
         seen.add(folder.resolve())
         prefix = f"{below}{os.sep}" if below.parts else ""
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.name.startswith(LITTER):
+            if NOT_DATA.match(entry.name):
                 continue
             if entry.is_symlink() and Path(entry).is_dir():
                 waiting.append(below / entry.name)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from zoo.assays.base import AssaySettings, Batch, Summary, Tables, find_assay, find_sections
@@ -68,11 +69,16 @@ def analyze(
 
 
 def _joined(finished: Mapping[str, SavedFindings]) -> Tables:
-    parts = defaultdict(list)
+    def stacked(by_file: Tables) -> pl.DataFrame:
+        rows = np.repeat(np.arange(len(by_file)), [table.height for table in by_file.values()])
+        table = pl.concat(by_file.values(), how="diagonal_relaxed")
+        return table.with_columns(file=pl.Series(list(by_file)).gather(rows))
+
+    parts: dict[str, Tables] = defaultdict(dict)
     for file, saved in finished.items():
         for name, table in saved.tables().items():
-            parts[name].append(table.with_columns(file=pl.lit(file)))
-    return {name: pl.concat(tables, how="diagonal_relaxed") for name, tables in parts.items()}
+            parts[name][file] = table
+    return {name: stacked(by_file) for name, by_file in parts.items()}
 
 
 def _completed(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -36,7 +36,7 @@ class Job:
 
 
 class SavedFindings:
-    """Parquet, JSON and plain arrays: nothing here runs code when it is read."""
+    """Arrow tables, JSON and plain arrays: nothing here runs code when it is read."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -69,13 +69,29 @@ class SavedFindings:
 
     def tables(self) -> Tables:
         return {
-            name: pl.read_parquet(io.BytesIO((self.folder / f"{name}.parquet").read_bytes()))
+            name: pl.read_ipc_stream((self.folder / f"{name}.arrows").read_bytes())
             for name in self._record["tables"]
         }
 
-    def previews(self) -> dict[str, np.ndarray]:
-        with np.load(self.folder / "previews.npz") as arrays:
-            return dict(zip(self._record["previews"], arrays.values(), strict=True))
+    def previews(self) -> Mapping[str, np.ndarray]:
+        return _Previews(self.folder / "previews.npz", self._record["previews"])
+
+
+class _Previews(Mapping[str, np.ndarray]):
+    """Unpacked one by one, as a report shows few of a long recording's."""
+
+    def __init__(self, path: Path, names: list[str]) -> None:
+        self._arrays = np.load(io.BytesIO(path.read_bytes()))
+        self._keys = dict(zip(names, self._arrays, strict=True))
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return self._arrays[self._keys[name]]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._keys)
+
+    def __len__(self) -> int:
+        return len(self._keys)
 
 
 def work(job: Job) -> Path:
@@ -86,7 +102,8 @@ def work(job: Job) -> Path:
     (files := folder / "files").mkdir(parents=True)
     findings = job.analyze(job.source, job.settings, files)
     for name, table in findings.tables.items():
-        table.write_parquet(folder / f"{name}.parquet")
+        # For a small table, Parquet takes twenty times as long.
+        table.write_ipc_stream(folder / f"{name}.arrows", compression="lz4")
     np.savez_compressed(folder / "previews.npz", *findings.previews.values(), allow_pickle=False)
     record = {
         "source": str(job.source.path),

@@ -55,6 +55,9 @@ def _holding_back_ctrl_c() -> Iterator[None]:
 
 def _serve(parent: int) -> None:
     """Leave Ctrl-C to the parent, and never outlive it."""
+    from joblib.externals.loky import process_executor
+
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # a large input is no reason to restart
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
