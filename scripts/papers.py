@@ -30,11 +30,17 @@ KINDS = {
 }
 
 
+def claims() -> list[dict[str, str]]:
+    return [claim for paper in CLAIMS["papers"] for kind in KINDS for claim in paper[kind]]
+
+
 def measurement_names() -> list[str]:
-    figures = " ".join(
-        claim.get("ours", "") for paper in CLAIMS["papers"] for kind in KINDS for claim in paper[kind]
-    )
-    return [name for name in dict.fromkeys(re.findall(r"\{(\w+)", figures)) if name != RECORDED]
+    names = [name for claim in claims() for name in re.findall(r"\{(\w+)", claim.get("ours", ""))]
+    return [name for name in dict.fromkeys(names) if name != RECORDED]
+
+
+def recorded_scores() -> dict[str, Any]:
+    return {entry["name"]: entry["scores"] for entry in catalogue()}
 
 
 def measured(name: str, output: Path, again: bool) -> dict[str, Any]:
@@ -73,8 +79,7 @@ def main() -> None:
         parser.error(f"there is no measurement {', '.join(sorted(unknown))}")
     arguments.output.mkdir(parents=True, exist_ok=True)
     figures = {name: measured(name, arguments.output, name in arguments.again) for name in names}
-    figures[RECORDED] = {entry["name"]: entry["scores"] for entry in catalogue()}
-    arguments.page.write_text(page(figures), "utf-8")
+    arguments.page.write_text(page(figures | {RECORDED: recorded_scores()}), "utf-8")
     print(f"Wrote {arguments.page}")
 
 

@@ -9,10 +9,12 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import tifffile
 
 from tests.docs.inputs import provide, shrunk
 from tests.docs.pages import PAGES, blocks, fits, names, prose, rows, sections
 from zoo.assays.base import assay_names
+from zoo.workflows.batch import attempt
 
 RUN = ("bash", "python")
 SAMPLE_COLUMNS = {"file", "label", "run"}
@@ -22,10 +24,18 @@ NOT_RUN = {"README", "CONTRIBUTING", "install", "app", "batch", "scale", "segmen
 
 
 @pytest.fixture
-def run_page(cli):
+def run_page(cli, monkeypatch):
     """Gives the columns of each table that each command wrote."""
 
+    def in_this_process(work, jobs, workers):
+        return ((name, attempt(work, job)) for name, job in jobs.items())
+
     def run(page):
+        with monkeypatch.context() as patch:  # starting a worker would take longer than its work
+            patch.setattr("zoo.workflows.resume.on_cores", in_this_process)
+            return follow(page)
+
+    def follow(page):
         written = defaultdict(set)
         for block in blocks(page):
             if block.file:
@@ -116,8 +126,6 @@ def test_page_runs(page, run_page):
 
 
 def test_a_new_assay_is_one_file(run_page, cli):
-    import tifffile
-
     run_page("new_assay")
     true = [100 * (tifffile.imread(path) > 450).mean() for path in sorted(Path("images").iterdir())]
     assert pl.read_csv("out/fields.csv")["covered_percent"].to_list() == pytest.approx(true)
@@ -129,7 +137,7 @@ def test_a_new_assay_is_one_file(run_page, cli):
     source = Path("cytozoo_assays/confluence.py")
     source.write_text(source.read_text("utf-8").replace("100 * covered", "covered"), "utf-8")
     del sys.modules["cytozoo_assays.confluence"]
-    cli("analyze", "confluence", "images", "-o", "out", "level=450")
+    cli("analyze", "confluence", "images", "-o", "out", "level=450", "workers=2")
     assert (100 * pl.read_csv("out/fields.csv")["covered_percent"]).to_list() == pytest.approx(true)
 
 
