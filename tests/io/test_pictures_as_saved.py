@@ -71,6 +71,13 @@ def test_a_mask_however_it_was_drawn(tmp_path, kind, suffix):
     np.testing.assert_array_equal(read_labels(path) > 0, MASK > 0)
 
 
+@pytest.mark.parametrize("suffix", [".png", ".tif", ".bmp"])
+def test_one_bit_pictures(tmp_path, suffix):
+    MASKS["1 bit"].save(path := tmp_path / f"a{suffix}")
+    np.testing.assert_array_equal(read_image(path)[0], MASK, strict=True)
+    assert frames(path)[0] == [MASK.tobytes()]
+
+
 def test_deep_planar_and_big_endian_masks(tmp_path):
     (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(np.dstack([MASK.astype("u2")] * 3)))
     tifffile.imwrite(tmp_path / "big.tif", MASK.astype("u2"), byteorder=">")

@@ -7,10 +7,10 @@ def from_colours(picture: np.ndarray) -> np.ndarray:
     """Each colour is a label. The background is transparent, or black, or else the commonest colour."""
     has_alpha = picture.shape[-1] in (2, 4)
     samples = picture[..., : -1 if has_alpha else 3].astype(np.int64)
-    is_shown = picture[..., -1] > 0 if has_alpha and picture[..., -1].any() else np.True_
-    samples *= is_shown[..., None]
-    if not samples.any() and not is_shown.all():  # drawn in black
-        return is_shown.astype(np.int64)
+    if has_alpha and 0 < np.count_nonzero(alpha := picture[..., -1]) < alpha.size:
+        samples[alpha == 0] = 0
+        if not samples.any():  # drawn in black
+            return (alpha > 0).astype(np.int64)
     if np.all(samples == samples[..., :1]):
         return samples[..., 0]
     codes = samples @ np.array([2**32, 2**16, 1])

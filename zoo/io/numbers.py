@@ -7,24 +7,23 @@ import polars as pl
 DecimalMark = Literal[".", ","]
 _SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#num!", "#ref!", "#name?", "#null!")
 MISSING = ("na", "n/a", "nan", "null", "none", "-", "--", "?", *_SPREADSHEET_ERRORS)
-_SAMPLED = 2000
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 2000, 50
 _SPACES = "[ '\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{RIGHT SINGLE QUOTATION MARK}]"
 _EXPONENT = r"([eE][-+]?[0-9]+)?"
 
 
 def decimal_mark(cells: pl.DataFrame, separator: str) -> DecimalMark | None:
     """The mark that a table's numbers use, or None where none of them settles it."""
-    sample = pl.concat(_sample(column, 50 * _SAMPLED // cells.width) for column in cells).rechunk()
+    columns = cells.get_columns()[:: max(1, cells.width // _SAMPLED_COLUMNS)]
+    sample = pl.concat(map(_sample, columns), rechunk=True)
     # Spreadsheets separate with semicolons where the comma is taken.
     is_continental = separator == ";" and sample.str.contains(_three_digits(",")).any()
-    return own_mark(sample, len(sample)) or ("," if is_continental else None)
+    return _commoner_mark(sample) or ("," if is_continental else None)
 
 
-def own_mark(cells: pl.Series, sampled: int = _SAMPLED) -> DecimalMark | None:
+def own_mark(cells: pl.Series) -> DecimalMark | None:
     """The mark that some of these numbers can only have as a decimal mark."""
-    sample = _sample(cells, sampled)
-    points, commas = (_has_decimals(sample, mark).sum() for mark in ".,")
-    return "," if commas > points else "." if points else None
+    return _commoner_mark(_sample(cells))
 
 
 def is_ambiguous(cells: pl.Series) -> pl.Series:
@@ -52,8 +51,13 @@ def parse_numbers(cells: pl.Series, mark: DecimalMark) -> pl.Series:
     return cells.to_frame().select(text.cast(pl.Float64, strict=False)).to_series().alias(cells.name)
 
 
-def _sample(cells: pl.Series, size: int) -> pl.Series:
-    return cells.gather_every(max(1, len(cells) // max(1, size)))
+def _sample(cells: pl.Series) -> pl.Series:
+    return cells.gather_every(max(1, len(cells) // _SAMPLED_ROWS))
+
+
+def _commoner_mark(cells: pl.Series) -> DecimalMark | None:
+    points, commas = (_has_decimals(cells, mark).sum() for mark in ".,")
+    return "," if commas > points else "." if points else None
 
 
 def _three_digits(mark: str) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -165,8 +165,8 @@ def one_spelling(names: pl.Series) -> pl.Series:
     """Names that differ only in case or a full stop take the commonest spelling. Aa and aa stay apart."""
     names = names.str.replace(r"^(\d+)\.0$", "$1") if names.str.contains(r"^\d+(\.0)?$").all() else names
     name = pl.first()
-    key = pl.when(name.str.contains(r"\p{L}{3}")).then(name.str.to_lowercase().str.strip_suffix("."))
-    key = key.otherwise(name).str.normalize("NFKC")
+    word = name.str.to_lowercase().str.strip_suffix(".")
+    key = pl.when(name.str.contains(r"\p{L}{3}")).then(word).otherwise(name).str.normalize("NFKC")
     uses = names.alias("name").value_counts()
     uses = uses.sort(-pl.col("count").cast(pl.Int64), name.str.len_bytes(), name)
     usual = uses.select(name.first().over(key)).to_series()
@@ -184,9 +184,8 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
 
 def read_written(path: Path) -> pl.DataFrame:
     """The cells of what ``write_table`` wrote, as text. It may have no rows."""
-    return _renamed(
-        pl.read_csv(path, infer_schema=False, glob=False).select(_unguarded(pl.all())), _unguarded
-    )
+    cells = pl.read_csv(path, infer_schema=False, glob=False)
+    return _renamed(cells.select(_unguarded(pl.all())), _unguarded)
 
 
 def is_workbook(path: Path) -> bool:
@@ -216,13 +215,11 @@ def _read_events(path: Path) -> Table:
 
 
 def _table_in(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str = "") -> Table:
-    # A column at a time, so that a large grid is never held twice.
-    columns = [_tidy(grid.drop_in_place(name)) for name in grid.columns]
-    grid = pl.DataFrame([column for column in columns if column.count()])
+    grid = pl.DataFrame([column for column in _tidied(grid) if column.count()])
     lines = pl.int_range(1, len(grid) + 1, eager=True)
     if grid.is_empty():
         return Table(path, grid, lines)
-    if all(column.has_nulls() for column in grid):
+    if all(column.has_nulls() for column in grid):  # only then can a row be empty
         is_used = grid.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
         grid, lines = grid.filter(is_used), lines.filter(is_used)
 
@@ -233,22 +230,27 @@ def _table_in(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str =
     if len(head) > start + 2 and is_units(head[start + 1], head[start + 2]):
         start += 1
         names = list(map(with_unit, names, head[start]))
-    uses = Counter[str]()
-    for position, name in enumerate(names):
-        names[position] += _REPEATED * uses[name]
-        uses[name] += 1
-    grid.columns = names
+    grid.columns = list(_marking_repeats(names))
     grid, lines = grid[start + 1 :], lines[start + 1 :]
     stop = len(grid) - footer_rows(grid.tail(HEAD_ROWS).rows(), lines.tail(HEAD_ROWS).to_list())
     return Table(path, grid[:stop], lines[:stop], separator, preamble, sheet)
 
 
-def _tidy(cells: pl.Series) -> pl.Series:
-    if not cells.str.contains(_UNTIDY).any():
-        return cells
+def _marking_repeats(names: list[str]) -> Iterator[str]:
+    uses = Counter[str]()
+    for name in names:
+        yield name + _REPEATED * uses[name]
+        uses[name] += 1
+
+
+def _tidied(grid: pl.DataFrame) -> pl.DataFrame:
+    """Most columns need nothing, which one pass over all their cells shows."""
+    if grid.is_empty():
+        return grid
+    untidy = pl.concat(grid.get_columns()).str.contains(_UNTIDY).arg_true() // len(grid)
     # macOS stores an accent apart from its letter.
-    text = pl.first().str.strip_chars().str.normalize("NFC")
-    return cells.to_frame().select(_unguarded(text).replace("", None)).to_series()
+    text = pl.nth(untidy.unique().to_list()).str.strip_chars().str.normalize("NFC")
+    return grid.with_columns(_unguarded(text).replace("", None))
 
 
 def _main_sheet(tables: list[Table]) -> Table:

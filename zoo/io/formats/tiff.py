@@ -98,7 +98,7 @@ def _has_lost_description(file: TiffFile) -> bool:
     file.filehandle.seek(page.offset)
     (count,) = struct.unpack(layout.tagnoformat, file.filehandle.read(layout.tagnosize))
     codes = np.frombuffer(file.filehandle.read(count * layout.tagsize), f"{file.byteorder}u2")
-    return (codes[:: layout.tagsize // 2] == _DESCRIPTION).sum() > len(page.tags.getall(_DESCRIPTION, []))
+    return (codes[:: layout.tagsize // 2] == _DESCRIPTION).sum() > len(page.tags.getall(_DESCRIPTION) or ())
 
 
 def _stated_planes(file: TiffFile) -> int:

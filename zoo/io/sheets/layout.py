@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from itertools import takewhile
 
@@ -13,7 +14,7 @@ UNIT = (
     r"[nuµμmc]?m\^?[23²³]?(?:/s)?|[pnuµμm]?M|[pnuµμm]?g(?:/[uµμm]?[lL])?|[muµμ]?[sV]|k?Hz|%|px|pixels?|rad"
     r"|sec|seconds|min|minutes|h|hrs?|hours|d|days|a\.?u\.?"
 )
-_UNIT_CELL = re.compile(rf"-|[(\[].*[)\]]|{UNIT}")
+_UNIT_CELL = re.compile(rf"-|[(\[](?![\d.,]+\)).*[)\]]|{UNIT}")
 _NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,'\s]*\d([eE][-+]?\d+)?")
 
 
@@ -29,35 +30,25 @@ def loose_key(name: str) -> str:
 
 def header_row(rows: Sequence[Row]) -> int:
     """The first row that fills most of the table's width; titles and notes above it are narrower."""
-    filled = [_filled(row) for row in rows]
-    widest = max(map(len, filled), default=0)
+    counts = [len(row) - row.count(None) for row in rows]
+    widest = max(counts, default=0)
 
     def is_wide(position: int) -> bool:
-        count = len(filled[position])
+        count = counts[position]
         names_all_but_an_index = count == widest - 1 and rows[position][0] is None
         return count == widest or names_all_but_an_index or count > max(2, 0.7 * widest)
 
     start = next(filter(is_wide, range(len(rows))), 0)
-    # A remark beside one row of a narrow table makes that row the widest, but no header.
-    others = filled[start + 1 :] or filled[:start]
-    usual = (
-        {at for at in filled[start] if sum(at in other for other in others) > len(others) / 2}
-        if rows
-        else set()
-    )
-    while start and len(usual) > 1 and usual <= filled[start - 1] and not _is_caption(rows[start - 1]):
-        start -= 1
-    return start
+    is_too_low = start and counts[start - 1] > 1 and _is_data(rows, start)
+    return _above_remarks(rows, start) if is_too_low else start
 
 
 def is_units(row: Row, below: Row) -> bool:
     """Each cell is a unit or a dash, and stands above a number."""
     pairs = [(cell, value) for cell, value in zip(row, below, strict=True) if cell]
-    return (
-        all(_UNIT_CELL.fullmatch(cell) for cell, _ in pairs)
-        and any(_is_number(value) for _, value in pairs)
-        and all(cell == "-" or value is None or _is_number(value) for cell, value in pairs)
-    )
+    values = [value for cell, value in pairs if value is not None and (cell != "-" or _is_number(value))]
+    are_units = all(_UNIT_CELL.fullmatch(cell) for cell, _ in pairs)
+    return are_units and bool(values) and all(map(_is_number, values))
 
 
 def with_unit(name: str, unit: str | None) -> str:
@@ -71,16 +62,35 @@ def footer_rows(rows: Sequence[Row], lines: Sequence[int]) -> int:
 
     def is_footer(position: int) -> bool:
         first, *others = filter(None, rows[position])
+        is_summary = (
+            bool(re.fullmatch(f"{SUMMARY}:?", first, re.I)) and sum(first in row for row in rows) == 1
+        )
         if others:
-            is_unique = sum(first in row for row in rows) == 1
-            return (
-                is_unique and bool(re.fullmatch(f"{SUMMARY}:?", first, re.I)) and all(map(_is_number, others))
-            )
+            return is_summary and all(map(_is_number, others))
         is_apart = lines[position] > lines[position - 1] + 1 and " " in first
         is_alone = len(_filled(rows[0])) > 1 and rows[position][0] is not None
-        return is_alone and (is_apart or bool(re.match(f"[#*`]|{SUMMARY}:?$", first, re.I)))
+        return is_alone and (is_summary or is_apart or first.startswith(("#", "*", "`")))
 
     return len(list(takewhile(is_footer, range(len(rows) - 1, 0, -1))))
+
+
+def _is_data(rows: Sequence[Row], position: int) -> bool:
+    """It holds a number, or a value that its column has elsewhere too."""
+    return any(
+        _is_number(cell) or sum(row[column] == cell for row in rows) > 1
+        for column, cell in enumerate(rows[position])
+        if cell is not None
+    )
+
+
+def _above_remarks(rows: Sequence[Row], start: int) -> int:
+    """A remark beside one row of a narrow table makes that row the widest, but no header."""
+    others = rows[start + 1 :] or rows[:start]
+    uses = Counter(column for row in others for column in _filled(row))
+    usual = {column for column, count in uses.items() if count > len(others) / 2}
+    while start and len(usual) > 1 and usual <= _filled(rows[start - 1]) and not _is_caption(rows[start - 1]):
+        start -= 1
+    return start
 
 
 def _filled(row: Row) -> set[int]:
