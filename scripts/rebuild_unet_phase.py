@@ -47,7 +47,8 @@ SETTINGS = {
     "card.licence": "BSD-3-Clause",
 }
 # No outline in the training fields, cut by the border or not, is under a third of the usual area.
-LEAST_AREAS = {"area": 0.25, "border_area": 0.3}
+# Their clumps are parted best with the cells at about 24 px: at their own size, large ones are cut up.
+THRESHOLDS = {"area": 0.25, "border_area": 0.3, "largest": 0.92}
 GRID_UM = np.arange(-64, 64) * PIXEL_UM
 
 
@@ -106,7 +107,7 @@ def main() -> None:
     if not (checkpoint := Path(output, "checkpoint")).exists():
         zoo.train("unet", [*as_arguments(SETTINGS | {"data.path": folder}), *overrides], output)
     spec = Checkpoint.open(checkpoint).spec
-    spec = replace(spec, thresholds=spec.thresholds | LEAST_AREAS)
+    spec = replace(spec, thresholds=spec.thresholds | THRESHOLDS)
     spec.write(checkpoint)
     scored = zoo.evaluate(checkpoint, {"data.path": folder, "overwrite": True}, f"{output}_scores")
     spec = replace(spec, scores={name: scored.metrics[name] for name in spec.scores})
