@@ -10,7 +10,7 @@ LONGEST_GAP = 2
 _FIRST_STEP_DIAMETERS = 4.0
 _MASS_SPREAD = 0.05
 _MOST_MASS_CHANGE = 0.25
-_IMPOSSIBLE = 1e6
+_UNMATCHED, _IMPOSSIBLE = 4.0, 1e6
 
 
 @dataclass
@@ -59,17 +59,20 @@ class Follower:
     def _matches(self, seen: list[_Track]) -> list[tuple[int, int]]:
         if not (seen and self._tracks):
             return []
-        from scipy.optimize import linear_sum_assignment
-
         places = np.array([track.place for track in seen])
         masses = np.array([track.mass or np.nan for track in seen])
         diameters = np.array([track.diameter for track in seen])
         costs = np.array(
             [self._costs(track, seen[0].frame, places, diameters, masses) for track in self._tracks]
         )
+        is_possible = costs < _UNMATCHED
+        if max(is_possible.sum(axis=0).max(), is_possible.sum(axis=1).max()) <= 1:  # no rivals, as is usual
+            return [(old, new) for old, new in np.argwhere(is_possible)]
+        from scipy.optimize import linear_sum_assignment
+
         # Staying unmatched has a price too, or one far-fetched match could displace a row of good ones.
-        pairs = zip(*linear_sum_assignment(np.minimum(costs, 4.0)), strict=True)
-        return [(old, new) for old, new in pairs if costs[old, new] < 4.0]
+        pairs = zip(*linear_sum_assignment(np.minimum(costs, _UNMATCHED)), strict=True)
+        return [pair for pair in pairs if is_possible[pair]]
 
     def _costs(
         self, track: _Track, frame: int, places: np.ndarray, diameters: np.ndarray, masses: np.ndarray

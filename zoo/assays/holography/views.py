@@ -149,9 +149,9 @@ class ViewFinder:
         top, left = top + window[0].start, left + window[1].start
         room = min(top, left, field.phase.shape[0] - top - height, field.phase.shape[1] - left - width)
         faults = {
+            "missing pixels": field.missing is not None and _lacks_pixels(field.missing[window], cell),
             ON_BORDER: room < 1,
             "too small": np.count_nonzero(cell) * self.pixel_um**2 < self.settings.min_area_um2,
-            "missing pixels": field.missing is not None and _lacks_pixels(field.missing[window], cell),
         }
         reason = next((name for name, applies in faults.items() if applies), fault)
         features = measure(phase, cell, self.pixel_um, self.mass_per_rad)

@@ -5,7 +5,6 @@ import math
 import cv2
 import numpy as np
 
-from zoo.compiled import compiled
 from zoo.processing.phase.fractal import fractal_features, fractal_maps
 
 REFRACTION_UM3_PG = 0.2
@@ -93,13 +92,7 @@ def _hull(cell: np.ndarray) -> tuple[float, float]:
 def _perimeter(cell: np.ndarray) -> float:
     """Crofton's, from how often lines in four directions cross the outline. It is true for a disc."""
     area = np.count_nonzero(cell)
-    pairs = (
-        (cell[1:], cell[:-1]),
-        (cell[:, 1:], cell[:, :-1]),
-        (cell[1:, 1:], cell[:-1, :-1]),
-        (cell[1:, :-1], cell[:-1, 1:]),
-    )
-    runs = [area - np.count_nonzero(here & there) for here, there in pairs]
+    runs = [area - np.count_nonzero(here & there) for here, there in _neighbours(cell)]
     return math.pi / 4 * (runs[0] + runs[1] + (runs[2] + runs[3]) / math.sqrt(2))
 
 
@@ -115,15 +108,19 @@ def _texture(levels: np.ndarray) -> tuple[float, ...]:
     return contrast, correlation, math.sqrt((shares**2).sum()), (shares / (1 + gaps)).sum()
 
 
-@compiled()
 def _count_neighbours(levels: np.ndarray) -> np.ndarray:
     """Pairs of touching pixels, in all four directions, that both lie in the cell."""
-    height, width = levels.shape
-    counts = np.zeros((LEVELS, LEVELS))
-    for down, across in ((0, 1), (1, -1), (1, 0), (1, 1)):
-        for row in range(height - down):
-            for column in range(max(0, -across), width - max(0, across)):
-                here, there = levels[row, column], levels[row + down, column + across]
-                if here >= 0 and there >= 0:
-                    counts[here, there] += 1
-    return counts
+    codes = levels.astype(np.int16) + 1  # 0 is outside
+    pairs = [(here * (LEVELS + 1) + there).ravel() for here, there in _neighbours(codes)]
+    counts = np.bincount(np.concatenate(pairs), minlength=(LEVELS + 1) ** 2)
+    return counts.reshape(LEVELS + 1, -1)[1:, 1:]
+
+
+def _neighbours(plane: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+    """Each pixel beside the next one down, across, and along either diagonal."""
+    return (
+        (plane[1:], plane[:-1]),
+        (plane[:, 1:], plane[:, :-1]),
+        (plane[1:, 1:], plane[:-1, :-1]),
+        (plane[1:, :-1], plane[:-1, 1:]),
+    )

@@ -72,7 +72,10 @@ def vertices(mask: np.ndarray) -> np.ndarray:
 def box_fits(mask: np.ndarray) -> tuple[Fit, Fit]:
     """Of the number of occupied boxes on a grid, and of the lacunarity of a gliding box."""
     pixels = mask.view(np.uint8)
-    counts, lacunarities = _box_statistics(cv2.integral(pixels), *cv2.boundingRect(pixels))
+    counts, lacunarities = np.ones((2, len(BOXES_PX)))
+    if mask.any():
+        sums, bounds = cv2.integral(pixels), cv2.boundingRect(pixels)
+        counts, lacunarities = np.array([_box_statistics(sums, box, *bounds) for box in BOXES_PX.tolist()]).T
     return _fit(counts), _fit(lacunarities)
 
 
@@ -85,25 +88,23 @@ def _fit(values: np.ndarray) -> Fit:
 
 
 @compiled()
-def _box_statistics(sums: np.ndarray, left: int, top: int, width: int, height: int) -> np.ndarray:
+def _box_statistics(
+    sums: np.ndarray, box: int, left: int, top: int, width: int, height: int
+) -> tuple[int, float]:
     """Only the boxes that reach the mask's bounding box are visited: the rest are empty."""
-    result = np.ones((2, len(BOXES_PX)))
-    side = len(sums) - 1
-    for at, box in enumerate(BOXES_PX if width else BOXES_PX[:0]):
-        places = side - box + 1
-        start, stop = max(0, left - box + 1), min(places, left + width)
-        occupied, total, squares = 0, 0.0, 0.0
-        for row in range(max(0, top - box + 1), min(places, top + height)):
-            above, below = sums[row, start:], sums[row + box, start:]
-            far_above, far_below = above[box:], below[box:]
-            row_total, row_squares = 0, 0
-            for column in range(stop - start):
-                mass = far_below[column] - below[column] - far_above[column] + above[column]
-                row_total += mass
-                row_squares += mass * mass
-            total, squares = total + row_total, squares + row_squares
-            if row % box == 0:
-                for column in range(-start % box, stop - start, box):
-                    occupied += far_below[column] - below[column] > far_above[column] - above[column]
-        result[0, at], result[1, at] = occupied, squares * places**2 / total**2
-    return result
+    places = len(sums) - box
+    start, stop = max(0, left - box + 1), min(places, left + width)
+    occupied, total, squares = 0, 0.0, 0.0
+    for row in range(max(0, top - box + 1), min(places, top + height)):
+        above, below = sums[row, start:], sums[row + box, start:]
+        far_above, far_below = above[box:], below[box:]
+        row_total, row_squares = 0, 0
+        for column in range(stop - start):
+            mass = far_below[column] - below[column] - far_above[column] + above[column]
+            row_total += mass
+            row_squares += mass * mass
+        total, squares = total + row_total, squares + row_squares
+        if row % box == 0:
+            for column in range(-start % box, stop - start, box):
+                occupied += far_below[column] - below[column] > far_above[column] - above[column]
+    return occupied, squares * places * places / (total * total)
