@@ -80,7 +80,7 @@ class CurveData(TableDataModule):
         lines = (
             set()
             if self.label is None
-            else {line for t in tables for line in t.text(self.label).drop_nulls()}
+            else {line for t in tables for line in t.labels(self.label).drop_nulls()}
         )
         keys = [name for name in self.key_columns if name not in ("well", "file")]
         step_hours, points = self._typical_schedule(first, keys)

@@ -45,7 +45,7 @@ class Exclusion:
 def read_exclusions(path: PathLike | None, files: Sequence[str]) -> list[Exclusion]:
     if path is None:
         return []
-    sheet = read_table(path)
+    sheet = read_table(path, fits=lambda table: table.find("reason"))
     reason_column, file_column = sheet.require("reason"), sheet.find(*FILE_COLUMNS)
     folded, known = [_folded(os.path.abspath(file)) for file in files], dict[str, list[str]]()  # noqa: PTH100
 

@@ -1,12 +1,12 @@
 """A drug's effect on each well, against its own forecast and against the controls."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.forecasting import Outcome
+from zoo.assays.spheroids.controls import Outcome
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.spheroids.wells import FACTS, GROUP, Well, grouped, step_hours
 from zoo.errors import UserError
@@ -78,47 +78,6 @@ def effects_table(
         pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < LEVEL)
     )
     return table.select(pl.exclude("p_value", "affected", "reason"), "p_value", "affected", "reason")
-
-
-def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
-    """Each treatment's mean effect, with Welch's 95% interval for its difference from the controls."""
-    from scipy.special import stdtr, stdtrit
-
-    keys = [*GROUP, "measure", "against"]
-    effect = pl.col("effect_percent")
-    summary = [pl.len().alias("wells"), effect.mean(), (effect.var() / pl.len()).alias("_variance")]
-    known = effects.drop_nulls("effect_percent")
-    # A forecast's own error is shared among the wells, and the controls show its size.
-    controls = (
-        known.filter(~pl.col("treated"))
-        .group_by(keys)
-        .agg(_controls=pl.len(), _shared=effect.var() / pl.len())
-    )
-    table = (
-        known.filter("treated")
-        .group_by(*GROUP, "treatment", "dose", "dose_unit", "measure", "against", maintain_order=True)
-        .agg(pl.median("hours"), *summary, affected_wells=pl.sum("affected"))
-        .join(controls, keys, "left", nulls_equal=True, maintain_order="left")
-        .sort(*keys[:-2], "treatment", "dose", maintain_order=True)
-    )
-    own, shared = pl.col("_variance"), (pl.col("_shared") * (1 + effect / 100) ** 2).fill_null(0)
-    freedom = (own + shared) ** 2 / (
-        own**2 / (pl.col("wells") - 1) + (shared**2 / (pl.col("_controls") - 1)).fill_null(0).fill_nan(0)
-    )
-    mean, error, freedoms = (
-        table.select(effect, (own + shared).sqrt(), _freedom=freedom).to_numpy().astype(float).T
-    )
-    with np.errstate(divide="ignore", invalid="ignore"):
-        margin, p_values = (
-            stdtrit(freedoms, 1 - LEVEL / 2) * error,
-            2 * stdtr(freedoms, -np.abs(mean / error)),
-        )
-    return (
-        table.drop("^_.*$")
-        .with_columns(lower_percent=mean - margin, upper_percent=mean + margin, p_value=p_values)
-        .fill_nan(None)
-        .select(pl.exclude("affected_wells"), "affected_wells")
-    )
 
 
 def size_measure(well: Well) -> str:
@@ -225,9 +184,9 @@ def _against_forecast(
     hours = min(hours, forecast.hours[np.isfinite(forecast.size.centre)].max(initial=-np.inf))
     if hours < forecast.hours[0] - tolerance or (treated_at_hours is not None and hours <= treated_at_hours):
         return []
-    rows = []
+    rows, gain = [], well.gain_by_fusing(forecast.hours[0] - tolerance, hours)
     bands: list[tuple[str, int, Band | None]] = [
-        (size_measure(well), SIZE, forecast.size),
+        (size_measure(well), SIZE, replace(forecast.size, centre=forecast.size.centre + np.log(gain))),
         (HYPOXIC_MEASURE, HYPOXIC, forecast.hypoxia),
     ]
     for measure, column, whole in bands:
@@ -243,7 +202,7 @@ def _against_forecast(
             | {"reason": f"it has no value at {hours:g} h" if np.isnan(measured) else None}
         )
         if column == SIZE and treated_at_hours is not None:
-            rows[-1]["at_treatment"] = _size_at_treatment(well, treated_at_hours, -np.inf, tolerance)
+            rows[-1]["at_treatment"] = gain * _size_at_treatment(well, treated_at_hours, -np.inf, tolerance)
     return rows
 
 

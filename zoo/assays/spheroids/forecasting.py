@@ -2,25 +2,15 @@
 
 from dataclasses import replace
 
-import numpy as np
-
 from zoo.assays.checkpoints import load_once
+from zoo.assays.spheroids.controls import UNKNOWN_TREATMENT_TIME, Outcome, from_controls
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.wells import Well, grouped, step_hours
+from zoo.assays.spheroids.wells import Well, grouped
 from zoo.errors import UserError, listed
 from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
 from zoo.pretrained.forecaster import Forecast, Forecaster
-from zoo.processing.encoders.curves import HOURS, LINE, SIZE, hypoxic_at, sizes_at
-from zoo.processing.spikes import steady_early, steady_later
-from zoo.stats.calibration import START_MARGIN_STEPS, Calibration, Wells
-
-Outcome = Forecast | str
-"""A forecast, or why there is none."""
-UNKNOWN_TREATMENT_TIME = "it is treated, and treated_at_hours= does not say when"
-FEWEST_CONTROLS = 3
-EARLY_POINTS = 5
-MOST_LATER_POINTS = 200
-MOST_LEFT_OUT = 40  # more controls than this are left out in as many groups
+from zoo.processing.encoders.curves import HOURS, LINE, SIZE
+from zoo.stats.calibration import START_MARGIN_STEPS
 
 
 def forecast(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcome]:
@@ -31,7 +21,7 @@ def forecast(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcom
     outcomes: dict[Well, Outcome] = {}
     if source == CONTROLS:
         for group in grouped(wells, ["plate", "cell_line", "condition"]):
-            outcomes |= _from_controls(group, settings.treated_at_hours)
+            outcomes |= from_controls(group, settings.treated_at_hours)
     elif source is not None:
         model = load_once(source, "forecasting")
         _require_same_unit(model, wells)
@@ -88,86 +78,3 @@ def _as_line(well: Well, model: Forecaster, line: int, treated_at_hours: float |
         return f"the model reads its sizes up to {last_early:g} h, which is after the treatment"
     (own,) = model.forecasts([curve])
     return own.refusal or replace(own, line=encoder.lines[line] if encoder.lines else None)
-
-
-def _from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:
-    """From the last scans before the treatment, or else the first five."""
-    step = step_hours(wells)
-    curves = {well: curve for well in wells if len(curve := well.curve[well.curve[:, SIZE] > 0])}
-    outcomes: dict[Well, Outcome] = dict.fromkeys(wells, "too few sizes among its early points")
-    if not step or not curves:
-        return outcomes
-    # Wells that were first scanned on different days each have their own schedule.
-    starts = {well: curve[0, HOURS] for well, curve in curves.items()}
-    while starts:
-        first = min(starts.values())
-        last_early = first + (EARLY_POINTS - 0.5) * step if treated_at_hours is None else treated_at_hours
-        cohort = {well: curves[well] for well, start in starts.items() if start <= max(last_early, first)}
-        outcomes |= _from_cohort(cohort, treated_at_hours, step)
-        starts = {well: start for well, start in starts.items() if well not in cohort}
-    return outcomes
-
-
-def _from_cohort(
-    curves: dict[Well, np.ndarray], treated_at_hours: float | None, step: float
-) -> dict[Well, Outcome]:
-    grid = _schedule(list(curves.values()), step)
-    cut = (
-        min(EARLY_POINTS, len(grid) - 1)
-        if treated_at_hours is None
-        else np.searchsorted(grid, treated_at_hours, "right")
-    )
-    early_hours, later_hours = grid[max(cut - EARLY_POINTS, 0) : cut], grid[cut:]
-    later_hours = later_hours[::-1][:: -(-len(later_hours) // MOST_LATER_POINTS) or 1][::-1]
-    if not len(early_hours) or not len(later_hours):
-        return dict.fromkeys(
-            curves, f"there is no scan {'after' if len(early_hours) else 'before'} the treatment"
-        )
-    until = early_hours[-1] + step / 4 if treated_at_hours is None else treated_at_hours
-    outcomes: dict[Well, Outcome] = {}
-    rows = {}
-    for well, curve in curves.items():
-        early = curve[(curve[:, HOURS] > early_hours[0] - 1.5 * step) & (curve[:, HOURS] <= until)]
-        if well.facts["treated"] and treated_at_hours is None:
-            outcomes[well] = UNKNOWN_TREATMENT_TIME
-        elif len(early) > len(early_hours) / 2:
-            later = np.where(later_hours <= curve[-1, HOURS] + step / 2, sizes_at(later_hours, curve), np.nan)
-            rows[well] = (
-                steady_early(sizes_at(early_hours, early)),
-                early_hours[0],
-                later,
-                hypoxic_at(later_hours, curve, step / 2),
-            )
-    usable = list(rows)
-    controls = np.flatnonzero([well.is_control and bool(np.isfinite(rows[well][2]).any()) for well in usable])
-    if len(controls) < FEWEST_CONTROLS:
-        return outcomes | dict.fromkeys(
-            usable, f"there are under {FEWEST_CONTROLS} untreated wells of its kind to fit on"
-        )
-    known = Wells(*map(np.array, zip(*rows.values(), strict=True)))
-    others = np.setdiff1d(np.arange(len(usable)), controls)
-    for left_out in (
-        others,
-        *(controls[turn::MOST_LEFT_OUT] for turn in range(min(len(controls), MOST_LEFT_OUT))),
-    ):
-        training = known.take(np.setdiff1d(controls, left_out))
-        regression = training.regression(steady_later(training.early, training.later))
-        fitted = np.exp(regression.predict(np.log(training.early), training.start_hours))
-        calibration = Calibration.of(training, fitted, regression.leverage, step)
-        sizes = np.exp(regression.predict(np.log(known.early[left_out]), known.start_hours[left_out]))
-        for row, own in zip(left_out, sizes, strict=True):
-            early, start = known.early[row], known.start_hours[row]
-            refusal = calibration.refusal(early, start)
-            outcomes[usable[row]] = refusal or Forecast(
-                later_hours, *calibration.bands(own, early, start), None
-            )
-    return outcomes
-
-
-def _schedule(curves: list[np.ndarray], step: float) -> np.ndarray:
-    """The times of the plate's scans, though each may have taken a while from well to well."""
-    hours = np.unique(np.concatenate([curve[:, HOURS] for curve in curves]))
-    scans = np.split(hours, np.flatnonzero(np.diff(hours) > step / 4) + 1)
-    if max(np.ptp(scan) for scan in scans) > step / 2:
-        return np.arange(hours[0], hours[-1] + step / 2, step)
-    return np.array([np.median(scan) for scan in scans])

@@ -8,7 +8,7 @@ from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
 from zoo.assays.checkpoints import OUTLINERS, hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.spheroids.doses import dose_table, with_relative
-from zoo.assays.spheroids.effects import effects_table, treatments_table
+from zoo.assays.spheroids.effects import effects_table
 from zoo.assays.spheroids.exports import import_table
 from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.forecasting import forecast
@@ -17,6 +17,7 @@ from zoo.assays.spheroids.pairing import gather, is_image
 from zoo.assays.spheroids.planning import forecast_table, target_of
 from zoo.assays.spheroids.plate import assemble, published
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
+from zoo.assays.spheroids.treatments import treatments_table
 from zoo.assays.spheroids.verdicts import cautions, wells_table
 from zoo.assays.spheroids.wells import wells_of
 from zoo.errors import listed

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.forecasting import Outcome
+from zoo.assays.spheroids.controls import Outcome
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.spheroids.wells import Well
 from zoo.errors import UserError

@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
+from zoo.assays.spheroids.controls import Outcome
 from zoo.assays.spheroids.flags import LEAVES_BAND, LEFT_OUT, WELL
-from zoo.assays.spheroids.forecasting import Outcome
 from zoo.assays.spheroids.planning import leaves_band, plan
 from zoo.assays.spheroids.wells import FACTS, GROUP, Well
 from zoo.errors import listed

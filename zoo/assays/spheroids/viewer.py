@@ -8,8 +8,9 @@ import polars as pl
 
 from zoo.assays.base import Tables
 from zoo.assays.spheroids.exports import import_table
-from zoo.assays.spheroids.measuring import Picture, measure
+from zoo.assays.spheroids.measuring import measure
 from zoo.assays.spheroids.pairing import is_image
+from zoo.assays.spheroids.pictures import Picture
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, closest
 from zoo.errors import UserError

@@ -46,7 +46,7 @@ class Well:
         """The factor by which its largest spheroid has grown by taking in the others."""
         if not len(self.curve):
             return 1.0
-        start = max(np.searchsorted(self.curve[:, HOURS], start_hours, "right") - 1, 0)
+        start = max(int(np.searchsorted(self.curve[:, HOURS], start_hours, "right")) - 1, 0)
         return max(float(np.interp(end_hours, self.curve[:, HOURS], self.shares) / self.shares[start]), 1)
 
 
