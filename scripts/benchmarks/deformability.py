@@ -1,15 +1,13 @@
 """Measures `cytozoo analyze deformability`.
 
-    python scripts/benchmarks/deformability.py [accuracy crowded paper classifiers blood speed rcnn...]
+    python scripts/benchmarks/deformability.py [accuracy crowded paper classifiers blood rcnn memory disk]
 
-`blood` needs $CYTOZOO_DATA, and `speed` ChipStream's command in $CHIPSTREAM, from an environment of its own.
-All else is simulated, with seeds that took no part in training or tuning. Settings (key=value) go to analyze.
+`blood` needs $CYTOZOO_DATA. All else is simulated, with seeds that took no part in training or tuning.
+Settings (key=value) go to analyze.
 """
 
 import os
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -19,6 +17,7 @@ import numpy as np
 import polars as pl
 
 import zoo
+from scripts.benchmarks.harness import CYTOZOO, Cost, chosen, measure, median_seconds
 from zoo.io.images import read_labels
 from zoo.io.video import open_video
 from zoo.workflows.simulate import simulate
@@ -137,41 +136,18 @@ def blood(folder: Path, settings: Settings) -> None:
     print(f"mean {np.mean(shared / either):.3f}, pooled {shared.sum() / either.sum():.3f}")
 
 
-def speed(folder: Path, settings: Settings) -> None:
-    """Frames a second from the page cache, start-up and report included, beside ChipStream."""
-    import h5py
-
-    raw = _long_recording(folder, USUAL_FRAMES)
-    _analyze(raw, folder, settings)  # compiles the loops, if this is the first run since installing
-    seconds = {"cytozoo, 16-bit raw": min(_analyze(raw, folder, settings)[0] for _ in range(3))}
-    with open_video(raw, SHAPE) as video, h5py.File(rtdc := folder / "same.rtdc", "w") as file:
-        images = file.create_dataset("events/image", (video.count, *SHAPE), "u1", chunks=(8, *SHAPE))
-        for start in range(0, video.count, 400):
-            images[start : start + 400] = video.read(start, start + 400) >> 8
-        file["events/frame"], file["events/time"] = np.arange(video.count), np.arange(video.count) / 11103
-        file.attrs.update({"imaging:pixel size": PIXEL_UM, "imaging:frame rate": 11103.0})
-        file.attrs.update({"experiment:event count": video.count, "setup:channel width": 25.0})
-    seconds["cytozoo, ChipStream's .rtdc"] = _analyze(rtdc, folder, settings)[0]
-    for workers in (1, 2):
-        command = [os.environ["CHIPSTREAM"], "--num-cpus", workers, "-kf", "haralick=False"]
-        seconds[f"ChipStream, {workers} worker(s)"] = _timed([*command, rtdc, folder / f"{workers}.rtdc"])[0]
-    for name, taken in seconds.items():
-        print(f"{name}: {taken:.2f} s, {USUAL_FRAMES / taken:,.0f} frames a second")
-
-
 def rcnn(folder: Path, settings: Settings) -> None:
     """Against torchvision's ResNet-50 Mask R-CNN, at the frame's own size, on the frames with cells alone."""
     import torch
     from torchvision.models.detection import maskrcnn_resnet50_fpn
 
     raw = _long_recording(folder, USUAL_FRAMES)
-    ours, _ = _analyze(raw, folder, settings)
+    ours = _analyze(raw, folder, settings).wall_s
     with_cells = pl.read_csv(folder / "timed" / "recordings.csv")["segmented_frames"][0]
     limits = {"min_size": SHAPE[0], "max_size": SHAPE[1], "box_detections_per_img": 5}
     model = maskrcnn_resnet50_fpn(weights_backbone=None, num_classes=2, rpn_post_nms_top_n_test=100, **limits)
     with torch.inference_mode():
-        times = [_seconds(lambda: model.eval()([torch.rand(3, *SHAPE)])) for _ in range(8)]
-    theirs = float(np.median(times))
+        (theirs,) = median_seconds(lambda: model.eval()([torch.rand(3, *SHAPE)]), clock=time.perf_counter)
     print(
         f"{theirs * 1000:.0f} ms on each of {with_cells} frames: {theirs * with_cells / ours:.0f} times ours"
     )
@@ -181,8 +157,8 @@ def memory(folder: Path, settings: Settings) -> None:
     """Time and peak memory as the recording grows, from the page cache."""
     for frames in (4000, 40_000, 64_000):
         raw = _long_recording(folder, frames)
-        seconds, peak_gb = min(_analyze(raw, folder, settings) for _ in range(2))
-        print(f"{frames} frames: {seconds:.1f} s, {frames / seconds:,.0f} a second, {peak_gb:.2f} GB")
+        cost = min(_analyze(raw, folder, settings) for _ in range(2))
+        print(f"{frames} frames: {cost.wall_s:.1f} s, {frames / cost.wall_s:,.0f}/s, {cost.peak_mb:.0f} MB")
         raw.unlink()
 
 
@@ -194,7 +170,9 @@ def disk(folder: Path, settings: Settings) -> None:
         with raw.open("rb") as file:
             os.fsync(file.fileno())
             os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        return _seconds(work)
+        started = time.perf_counter()
+        work()
+        return time.perf_counter() - started
 
     def read() -> None:
         with raw.open("rb", buffering=0) as file:
@@ -220,38 +198,18 @@ def _long_recording(folder: Path, frames: int) -> Path:
     return path
 
 
-def _analyze(recording: Path, folder: Path, settings: Settings) -> tuple[float, float]:
+def _analyze(recording: Path, folder: Path, settings: Settings) -> Cost:
     given = {"frame_shape": "[140,880]", "pixel_size_um": PIXEL_UM, "overwrite": True} | settings
-    command = [Path(sys.executable).with_name("cytozoo"), "analyze", "deformability", recording]
-    return _timed([*command, "-o", folder / "timed", *(f"{key}={value}" for key, value in given.items())])
-
-
-def _timed(command: list[Any]) -> tuple[float, float]:
-    """Seconds and peak GB. A small parent, since a child's peak starts at its parent's size."""
-    watch = "import resource, subprocess as s, sys, time; t = time.time(); s.run(sys.argv[1:], check=True, "
-    watch += (
-        "stdout=s.DEVNULL); print(time.time() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    )
-    seconds, peak_kb = subprocess.check_output([sys.executable, "-c", watch, *map(str, command)]).split()
-    return float(seconds), int(peak_kb) / 1e6
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
+    words = (f"{key}={value}" for key, value in given.items())
+    return measure(CYTOZOO, "analyze", "deformability", recording, "-o", folder / "timed", *words)
 
 
 def main(arguments: list[str]) -> None:
-    every = (accuracy, crowded, paper, classifiers, blood, speed, rcnn, memory, disk)
-    benchmarks = {run.__name__: run for run in every}
     settings = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
-    pl.Config(float_precision=3, tbl_hide_dataframe_shape=True, tbl_hide_column_data_types=True)
-    pl.Config(tbl_width_chars=160, tbl_rows=20, tbl_cols=20)
-    for name in [argument for argument in arguments if "=" not in argument] or benchmarks:
-        print(f"\n{name}: {benchmarks[name].__doc__}", flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            benchmarks[name](Path(folder), settings)
+    names = [argument for argument in arguments if "=" not in argument]
+    for run, folder in chosen(accuracy, crowded, paper, classifiers, blood, rcnn, memory, disk, names=names):
+        with pl.Config(float_precision=3):
+            run(folder, settings)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from skimage.measure import label
 
 from zoo.errors import UserError
 from zoo.io.files import existing
@@ -34,7 +33,11 @@ class Correction:
         labels = self._image[time]
         is_mask = np.count_nonzero(labels == labels.max()) == np.count_nonzero(labels)
         # A black and white mask says nothing of which nucleus is which.
-        return label(labels).astype(np.int32) if is_mask and labels.max() in (1, 255) else labels
+        if not (is_mask and labels.max() in (1, 255)):
+            return labels
+        from skimage.measure import label
+
+        return label(labels).astype(np.int32)
 
     @cached_property
     def _image(self) -> np.ndarray:
