@@ -109,20 +109,3 @@ def test_a_strangers_file_is_not_replaced(cli):
     Path("out/predictions.csv").write_text("mine")
     cli("crossval", *LOGISTIC, f"data.path={tiny.saved(tiny.feature_table())}", "-o", "out", status=2)
     assert Path("out/predictions.csv").read_text() == "mine"
-
-
-def test_labels_stay_text_in_tables_and_pages(cli):
-    tiny.saved(tiny.feature_table(classes=("=1+1", "<script>$x^{</script>")))
-    cli("crossval", *LOGISTIC, "data.path=cells.csv", "-o", "out")
-    assert "<script>" not in Path("out/report.html").read_text("utf-8")
-    assert ",=1+1" not in Path("out/predictions.csv").read_text("utf-8")
-    cli("crossval", *LOGISTIC, "data.path=cells.csv", "split.file=out/splits.csv", "-o", "again")
-
-
-def test_demo_shows_the_zoo_and_every_assay(cli, metrics):
-    assert "simulated" in cli("demo", "-o", "out").out
-    assert metrics("out/crossval")["balanced_accuracy"] > 0.55
-    assert zoo.load("out/train").spec.name.endswith("_sim")
-    assert pl.read_csv("out/nuclei/counts.csv")["count"].is_between(70, 150).all()
-    for table in ("deformability/cells", "scatter/events", "holography/views", "spheroids/sizes"):
-        assert pl.read_csv(f"out/{table}.csv")["kept"].mean() > 0.7

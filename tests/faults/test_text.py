@@ -56,7 +56,7 @@ def settings(cli):
 
 
 def test_from_a_sweep_through_its_checkpoint_to_predictions(settings, cli):
-    swept = zoo.sweep("logistic", settings | {"sweep.trials": 1}, "swept ${b}")
+    swept = zoo.sweep("logistic", settings | {"sweep.trials": 1}, "swept $b")
     assert set(zoo.load(swept.checkpoint).classes) == set(WORDS)
     cli(*shlex.split(swept.notes[-1].partition(": cytozoo ")[2]), "-o", "again")
     cli("predict", "again", settings["data.path"], "-o", "predicted")

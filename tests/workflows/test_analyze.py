@@ -83,6 +83,14 @@ def test_a_changed_checkpoint_redoes_inputs(monkeypatch):
     assert json.loads(Path("out/run.json").read_text())["checkpoints"] == {"net": "new"}
 
 
+def test_a_checkpoint_that_only_the_summary_uses_redoes_nothing(monkeypatch):
+    write({"in/a.txt": "1"})
+    monkeypatch.setitem(vars(toy_assay.ASSAY), "checkpoints", lambda settings: {settings.heading: "digest"})
+    analyze()
+    analyze(heading="mine")
+    assert len(visits("in/a.txt")) == 1
+
+
 def test_outdated_side_files_go_and_the_users_stay():
     write({"in/a.txt": "1", "in/sub/b.txt": "2"})
     analyze()

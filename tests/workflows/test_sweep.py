@@ -51,6 +51,7 @@ def test_sweep_resumes_and_scores_the_best_on_unseen_groups(cli, metrics, monkey
     cli(*SWEEP, "sweep.trials=4", "-o", "out")
     table = pl.read_csv("out/trials.csv")
     assert table.equals(pl.read_csv("unbroken/trials.csv"))
+    assert metrics("out") == metrics("unbroken")
     assert metrics("out")["best_trial"]["cross_validated"] == table["balanced_accuracy"].max()
 
     splits = pl.read_csv("out/sweep_splits.csv")

@@ -121,7 +121,9 @@ def settings_key(settings: AssaySettings, checkpoints: dict[str, str], digest: C
     """Stands for the settings that an input's findings depend on, and the content of the files they name."""
     values = {name: value for name, value in vars(settings).items() if name not in settings.names("summary")}
     contents = {name: digest(Path(values[name])) for name in settings.names("path") if values[name]}
-    return _digest([__version__, type(settings).__module__, values, contents, checkpoints])
+    for_summary = [value for value in vars(settings).values() if value not in values.values()]
+    used = {name: sha for name, sha in checkpoints.items() if name not in for_summary}
+    return _digest([__version__, type(settings).__module__, values, contents, used])
 
 
 def input_key(source: InputFile, settings: str) -> str:

@@ -22,9 +22,8 @@ HEAD_START_S = 1.0
 def workers_and_threads(config: dict[str, Any], jobs: int) -> tuple[int, int]:
     """A worker for each core, unless the trainer needs the machine to itself; and torch's threads in each."""
     trainer = config["trainer"]
-    is_alone = (
-        torch.cuda.is_available() or torch.backends.mps.is_available() or trainer.get("devices", 1) != 1
-    )
+    has_gpu = torch.cuda.is_available() or trainer.get("accelerator") in ("mps", "gpu")
+    is_alone = has_gpu or trainer.get("devices", 1) != 1
     workers = max(1, min(jobs, config["workers"] or (1 if is_alone else cpu_count())))
     return workers, config["threads"] or max(1, cpu_count() // workers)
 

@@ -78,7 +78,7 @@ class Ledger:
         named = {Path(name).absolute() for name in [*self._run.outcomes, *excluded]}
         left_out = [saved for saved in absent if saved.source not in named and saved.source.exists()]
         if missing := sorted({saved.source for saved in left_out}):
-            self._run.history_notes.append(
+            self._run.folder_notes.append(
                 f"The tables lack inputs of an earlier command: {listed(missing, most=3)}. "
                 "Their findings are saved. Give them too, and they return without being analysed again."
             )
@@ -89,7 +89,7 @@ class Ledger:
         new = {name: path for saved in self.finished.values() for name, path in self._waiting(saved).items()}
         self._refuse_strangers(new)
         wanted, staying = dict(_side_files_of(self.finished.values())), _side_files_of(left_out)
-        self._run.history_notes += self._side_files.prepare(wanted, new, staying, self._outdated_files)
+        self._run.folder_notes += self._side_files.prepare(wanted, new, staying, self._outdated_files)
 
     def publish(self) -> None:
         self._side_files.publish()

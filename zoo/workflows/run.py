@@ -59,8 +59,8 @@ class Run:
         self.state = self._output.state
         """Whatever lets an interrupted run go on."""
         self.notes: list[str] = []
-        self.history_notes: list[str] = []
-        """On what the folder held before. They stay out of metrics.json, which must not depend on that."""
+        self.folder_notes: list[str] = []
+        """On the folder and what it held before. They stay out of metrics.json, which depends on neither."""
         self.outcomes: dict[str, str] = {}
         """For each input, "ok" or what went wrong."""
         self.checkpoints: dict[str, str] = {}
@@ -125,8 +125,8 @@ class Run:
             write_json(self.path("metrics.json"), metrics | {"notes": list(dict.fromkeys(self.notes))})
         if self.keeps_earlier or self._has_edited_tables():
             self._output.copy_to_kept(self.command)
-            self.history_notes.append(f"The earlier tables and report are kept in {self.folder / KEPT}.")
-        notes = list(dict.fromkeys([*self.notes, *self.history_notes]))
+            self.folder_notes.append(f"The earlier tables and report are kept in {self.folder / KEPT}.")
+        notes = list(dict.fromkeys([*self.notes, *self.folder_notes]))
         failed = {name: outcome for name, outcome in self.outcomes.items() if outcome != "ok"}
         if failed:
             reasons = pl.DataFrame({"file": list(failed), "reason": list(failed.values())})

@@ -134,9 +134,9 @@ def _refit(search: Search, trials: list[Trial], run: Run) -> Result:
         run.notes.append(
             f"The best of {len(trials)} trials has {chosen}, and {best.score:.3g} on the folds, "
             "which flatters it. "
-            "The scores shown are on held-out data. "
-            f"To use it: {reuse}"
+            "The scores shown are on held-out data."
         )
+        run.folder_notes.append(f"To use it: {reuse}")
         ranked = table.sort(search.objective, descending=search.higher_is_better, nulls_last=True)
         sections.append(Section("Trials", [trial_scores(table.drop("error"), search.objective), ranked]))
         metrics["best_trial"] = {"trial": best.name, "settings": best.settings, "cross_validated": best.score}

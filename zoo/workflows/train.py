@@ -57,10 +57,14 @@ def train_and_score(
     run.table("splits", splitter.table(validation=validation, test=test))
     fingerprints = experiment.data.samples.take(rest).fingerprints()
     progress = _progress_file(run, experiment.identity(split_id(run.tables["splits"])))
-    with torch_threads(experiment.config["threads"]):
-        fitted = experiment.fit(
-            np.setdiff1d(rest, validation), validation, by_group, logger=logger, progress=progress
-        )
+    try:
+        with torch_threads(experiment.config["threads"]):
+            fitted = experiment.fit(
+                np.setdiff1d(rest, validation), validation, by_group, logger=logger, progress=progress
+            )
+    except UserError:  # such as weights that diverged: the remedy is other settings, not to go on
+        run.forget_progress()
+        raise
     if len(test):
         predictions = experiment.predictions(fitted, test)
         scores = scorer.metrics(predictions)
@@ -91,9 +95,9 @@ def _progress_file(run: Run, identity: str) -> Path:
                 "resume it, or add overwrite=true to discard it."
             )
     if path.exists() and _is_whole(path):
-        run.history_notes.append("Training went on from where it was interrupted.")
+        run.folder_notes.append("Training went on from where it was interrupted.")
     elif path.exists():
-        run.history_notes.append("The saved progress was damaged, so training began again.")
+        run.folder_notes.append("The saved progress was damaged, so training began again.")
         path.unlink()
     run.progress_files += [path, path.with_suffix(".partial")]
     return path
