@@ -102,6 +102,7 @@ _CHIPSTREAM = Peer(
     ".rtdc",
 )
 _VIDEO = {"frame_shape": list(FRAME_SHAPE), "pixel_size_um": PIXEL_UM}
+_ONE_NETWORK = {"model.tree": "flat", "model.feature_set": "hybrid", "trainer.max_epochs": 15}
 _PLATE = {"pixel_size_um": 2.824}
 _SCIPY, _SKIMAGE = "a SciPy script", "a scikit-image script"
 
@@ -111,7 +112,7 @@ CASES = [
     Case("app", input="until its page is served"),
     Case("demo", input="the zoo and five assays", settings={"seed": SEED}),
     *_simulations("scatter", "duration_s", 10, 100, "seconds", mixed=True, runs=1),
-    *_on_cells("train qpm_net", 20_000, ("a Lightning script", "lightning_loop"), **{"model.tree": "flat"}),
+    *_on_cells("train qpm_net", 20_000, ("a Lightning script", "lightning_loop"), **_ONE_NETWORK),
     *_on_cells("crossval logistic", 20_000, ("a scikit-learn script", "sklearn_folds")),
     *_on_cells("sweep logistic", 20_000, **{"sweep.trials": 4}),
     *_on_cells("evaluate qpm_net.mcf7", 100_000),

@@ -19,7 +19,7 @@ def lightning_loop(table: Path, output: Path) -> None:
     cells = pd.read_csv(table).sample(frac=0.8, random_state=0)
     features = cells.drop(columns=["label", "run"]).transform(lambda x: (x - x.mean()) / x.std())
     network = QpmNet([features.shape[1]], cells["label"].nunique())
-    fit_plainly(network, features.to_numpy("f4"), cells["label"].factorize()[0], 30, 64, output)
+    fit_plainly(network, features.to_numpy("f4"), cells["label"].factorize()[0], 15, 64, output)
 
 
 def sklearn_folds(table: Path, output: Path) -> None:

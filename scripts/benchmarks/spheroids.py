@@ -21,6 +21,7 @@ import polars as pl
 import zoo
 from scripts.benchmarks.harness import CYTOZOO, chosen, measure, median_seconds
 from scripts.benchmarks.peers import otsu_areas
+from zoo.assays.spheroids.effects import of_size
 from zoo.assays.spheroids.growth import simulate_curves
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 from zoo.io.images import read_labels
@@ -81,13 +82,13 @@ def _otsu_dice(image: Path, masks: Path) -> float:
 
 def forecasts(folder: Path, _: Path) -> None:
     settings = {"data.path": write_curves(folder / "melanoma.csv"), "data.from_hours": 48}
-    for seed in range(3):
-        lines = zoo.crossval("growth_cnn", settings | {"seed": seed}, folder / f"folds{seed}").metrics[
-            "lines"
-        ]
+    cases = {f"seed {seed}": settings | {"seed": seed} for seed in range(3)}
+    cases["the whole file"] = {"data.path": data("melanoma_growth.csv")}
+    for name, given in cases.items():
+        lines = zoo.crossval("growth_cnn", given, folder / name).metrics["lines"]
         for line, own in lines.items():
             print(
-                f"seed {seed}, {line}: error {own['mape_percent']:.3f}%, "
+                f"{name}, {line}: error {own['mape_percent']:.3f}%, "
                 f"ridge {own['ridge']['mape_percent']:.3f}%, "
                 f"mean curve {own['mean_curve']['mape_percent']:.0f}%, "
                 f"coverage {own['coverage_percent']:.1f}%"
@@ -122,6 +123,9 @@ def real(folder: Path, _: Path) -> None:
     ):
         result = zoo.analyze("spheroids", path, folder / name, forecaster="controls", **settings)
         _false_calls(f"{name}, forecaster=controls", [result])
+    effects = zoo.analyze("spheroids", data("sarcoma_doses.csv"), folder / "sarcoma").tables["effects"]
+    controls = of_size(effects, None).filter(~pl.col("treated"))
+    print(f"sarcoma controls: affected {controls['affected'].mean():.1%}")
 
 
 def _false_calls(name: str, results: list) -> None:

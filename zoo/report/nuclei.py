@@ -14,7 +14,7 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.report.figures import COLOURS, GREY, lumped, panels, plot, shortened, thinned
 from zoo.report.page import Block, Picture, Section
 
-MOST_OVERLAYS = 8
+MOST_OVERLAYS = 6
 MOST_WORST = 4
 MOST_LABELS = 48
 MOST_LINES = 200

@@ -76,6 +76,7 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
         datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data"
     )
     data = datamodule(**arguments, seed=seed, encoder=predictor.encoder)
+    data.known_classes = spec.classes
     samples = data.samples
     if data.is_simulated:
         run.is_simulated = True

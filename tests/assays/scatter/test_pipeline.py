@@ -1,4 +1,6 @@
 import re
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -166,3 +168,12 @@ def test_a_truncated_tdms_gives_its_whole_samples(real_data, tmp_path):
     assert result.tables["recordings"]["samples"].to_list() == [25_093]
     assert any("truncated. Its 25,093 whole samples" in note for note in result.notes)
     assert not result.tables["events"]["kept"].any()
+
+
+def test_once_compiled_a_run_starts_neither_the_compiler_nor_scipy(tmp_path):
+    np.savez(tmp_path / "a.npz", FSC=TRACE, sample_rate_hz=1e5)
+    analyzed(tmp_path)
+    script = "import sys, zoo; zoo.analyze('scatter', 'a.npz', 'again'); print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
+    assert not {"numba.np.linalg", "scipy.linalg", "sklearn", "torch"} & set(loaded)
+    assert (tmp_path / "again/events.csv").read_bytes() == (tmp_path / "out/events.csv").read_bytes()

@@ -1,5 +1,6 @@
 """Scores and report for forecasters."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,7 @@ class ForecastScorer(Scorer):
 
 
 def _baselines(encoder: CurveEncoder, test: Samples, train: Samples | None) -> dict[str, np.ndarray]:
+    encoder = replace(encoder, steadies=False)  # smoothing odd scans is our method, not the baselines'
     early = np.stack([encoder.early_sizes(curve) for curve in test.inputs])
     no_growth = early[:, -1:].repeat(encoder.later_points, axis=1)
     if train is None:
