@@ -131,3 +131,10 @@ def test_a_bad_file_is_named_with_its_problem(name, content, problem, tmp_path):
     (path := tmp_path / name).write_text(content)
     with pytest.raises(UserError, match=f"{name}.*({problem})"):
         read(path)
+
+
+def test_channels_of_unequal_length_are_noted(tmp_path):
+    np.savez(path := tmp_path / "a.npz", FS=PAIR[:, 0], LAS=PAIR[:2000, 1])
+    trace, samples = read(path)
+    assert samples == pytest.approx(PAIR[:2000])
+    assert "from 2,000 to 3,000 samples" in trace.notes[0]

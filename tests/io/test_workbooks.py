@@ -1,4 +1,5 @@
 import datetime
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -77,3 +78,16 @@ def test_a_trace_in_a_workbook(path):
     volts = np.random.default_rng(0).normal(size=50).round(3).tolist()
     write_workbook(path, data=[["Time (ms)", "FS"], *([at / 100, value] for at, value in enumerate(volts))])
     assert samples(path)[0] == volts
+
+
+def test_opendocument(tmp_path):
+    cells = (
+        'office:value-type="string" office:string-value="a"',
+        'office:value-type="float" office:value="1.5"',
+    )
+    rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in cells)
+    with ZipFile(path := tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    assert read_table(path).numbers("a").to_list() == [1.5]

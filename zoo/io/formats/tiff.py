@@ -3,6 +3,7 @@
 import functools
 import logging
 import math
+import operator
 import re
 import struct
 from collections.abc import Callable, Iterator, Mapping
@@ -11,7 +12,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
-from tifffile import PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPage, TiffPageSeries
+from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from zoo.errors import UserError
 from zoo.io import limits
@@ -71,7 +72,10 @@ def check_page(path: Path, page: TiffPage) -> None:
     """tifffile fills with zeros the strips and tiles that a page does not list."""
     limits.PIXELS.check(path, page.imagelength * page.imagewidth)
     limits.VALUES.check(path, page.size)
-    if min(len(page.dataoffsets), len(page.databytecounts)) < math.prod(page.chunked):
+    ends = list(map(operator.add, page.dataoffsets, page.databytecounts))
+    # Bare pixels are counted as they are read, and LSM states the size before compression.
+    is_packed = page.compression != COMPRESSION.NONE and not page.parent.is_lsm
+    if len(ends) < math.prod(page.chunked) or (is_packed and max(ends) > page.parent.filehandle.size):
         raise ValueError("part of its picture is missing")
 
 
@@ -87,6 +91,7 @@ def _open_whole(path: Path, resources: ExitStack) -> TiffFile:
         raise ValueError("some of its planes are missing")
     if has_lost_pages(file):
         raise ValueError("it ends before its last plane")
+    check_page(path, file.pages[-1].aspage())
     if _has_lost_description(file):
         raise ValueError("it ends before the description of its axes and scale")
     return resources.enter_context(TiffFile(path, is_shaped=False)) if _is_appended_stack(file) else file

@@ -17,7 +17,7 @@ from zoo.io.stack import Calibration, Stack, micrometres
 
 # In a CZI, S is the scene and 0 the samples of a colour pixel.
 _RENAME = {"S": "P", "0": "S"}
-_SPARSEST_MOSAIC = 10_000
+_SPARSEST_MOSAIC = 1000
 _ZSTD, _ZSTD_WITH_HEADER = 5, 6
 _LOW_BYTES_FIRST = b"\x01\x01"
 

@@ -29,7 +29,7 @@ def read_sheets(path: Path) -> Iterator[tuple[str, pl.DataFrame]]:
     with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
         for sheet in workbook.sheets_metadata:
             if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
-                yield sheet.name, _grid(_load(workbook, sheet.name))
+                yield sheet.name, _grid(*_load(workbook, sheet.name))
 
 
 def _check_size(path: Path) -> None:
@@ -43,16 +43,18 @@ def _check_size(path: Path) -> None:
                     limits.SHEET_CELLS.check(path, columns * int(used[2]))
 
 
-def _load(workbook: CalamineWorkbook, name: str) -> CalamineSheet:
+def _load(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, list[Any]]:
+    """A sheet, and the corners of its merged cells."""
     try:
-        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
     except MergedCellsNotSupported:  # OpenDocument
-        return workbook.get_sheet_by_name(name, load_merged_cells=False)
+        return workbook.get_sheet_by_name(name, load_merged_cells=False), []
+    return sheet, sheet.merged_cell_ranges or []
 
 
-def _grid(sheet: CalamineSheet) -> pl.DataFrame:
+def _grid(sheet: CalamineSheet, merged: list[Any]) -> pl.DataFrame:
     rows = sheet.to_python(skip_empty_area=False)
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+    for (top, left), (bottom, right) in merged:
         for row in rows[top : bottom + 1]:
             # Across a row, only the wells of a plate's grid share a value; anything else is a heading.
             side = next((cell for cell in row[:left] if cell != ""), None)

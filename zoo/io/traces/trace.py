@@ -51,7 +51,12 @@ def side_by_side(
         for start in range(0, samples, PIECE):
             yield [channels[index].piece(start, min(samples, start + PIECE)) for index in chosen]
 
-    return Trace([channel.name for channel in channels], read, rate_hz, list(notes))
+    notes = list(notes)
+    if not notes and (shortest := min((channel.samples for channel in channels), default=0)) < longest:
+        notes.append(
+            f"Its channels have from {shortest:,} to {longest:,} samples. The shortest in use sets the end."
+        )
+    return Trace([channel.name for channel in channels], read, rate_hz, notes)
 
 
 def stated_rate(properties: Mapping[str, Any]) -> float | None:

@@ -59,6 +59,8 @@ def _open_pages(path: Path, file: TiffFile) -> Video:
 
     def stored(at: int) -> np.ndarray:
         with lock:
+            if at == len(file.pages) - 1:
+                check_page(path, file.pages[at].aspage())
             if at < len(file.pages):
                 return file.pages[at].asarray()
             file.filehandle.seek(offset + at * page.nbytes)
