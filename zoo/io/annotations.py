@@ -53,7 +53,7 @@ def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
-    content = read_json(path)
+    content = read_json(path, "annotations")
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
         names = {str(image["id"]): image["file_name"] for image in content["images"]}
         yield from ((name, []) for name in names.values())

@@ -14,8 +14,8 @@ from zoo.io.damage import reading
 _ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.DOTALL)
 
 
-def read_json(path: Path) -> Any:
-    with reading(path, "JSON"):
+def read_json(path: Path, kind: str = "JSON") -> Any:
+    with reading(path, kind):
         limits.TEXT_BYTES.check(path, path.stat().st_size)
         content = path.read_bytes()
         text = content.decode(json.detect_encoding(content))
