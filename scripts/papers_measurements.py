@@ -216,7 +216,7 @@ def oxygenator(folder: Path) -> Figures:
         "kept": kept["groups"].rows_by_key("group", named=True, unique=True),
         "removed": removed["groups"].rows_by_key("group", named=True, unique=True),
         "test": kept["tests"].row(0, named=True),
-        "parts": dict(parts.filter(test="kruskal_wallis").select("Folder", "statistic").rows()),
+        "parts": dict(parts.filter(test="kruskal_wallis").select("within", "statistic").rows()),
     }
 
 

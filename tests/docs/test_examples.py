@@ -60,7 +60,7 @@ def run_page(cli, monkeypatch):
 
 
 def _tables():
-    for path in Path().glob("*/run.json"):
+    for path in Path().rglob("run.json"):
         record = json.loads(path.read_bytes())
         for name in record["files"]:
             if name.endswith(".csv"):
@@ -118,8 +118,6 @@ def test_assay_page_runs_and_lists_just_its_columns(assay, run_page):
 )
 def test_page_runs(page, run_page):
     written = run_page(page)
-    if page == "compare":  # within= names a column after the user's
-        written = {table: columns - {"Folder"} for table, columns in written.items()}
     if page == "sweep":  # a column for each setting that was searched
         written = {table: {name for name in columns if "." not in name} for table, columns in written.items()}
     _check_described(written)
