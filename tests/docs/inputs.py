@@ -19,6 +19,7 @@ SIMULATIONS = {
         "replicates": 1,
         "doses_um": "[1,3,10]",
         "hours": 72,
+        "diameter_um": 180,
         "frame_shape": "[128,128]",
     },
     "nuclei": {"stacks": 2, "nuclei": 10, "planes": 4, "frame_shape": "[96,96]"},
