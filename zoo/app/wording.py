@@ -47,9 +47,8 @@ def in_the_pages_words(message: str) -> str:
         return f"“{label_and_unit(name)[0]}”" + (f" = {value}" if value else "")
 
     # An assay that has something to say has been imported.
-    names = {
-        field.name for kind in (CompareSettings, *AssaySettings.__subclasses__()) for field in fields(kind)
-    }
+    kinds: list[type] = [CompareSettings, *AssaySettings.__subclasses__()]
+    names = {field.name for kind in kinds for field in fields(kind)}
     for option, words in _OPTIONS.items():
         message = message.replace(option, words)
     return _WORD.sub(reworded, message)

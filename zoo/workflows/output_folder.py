@@ -91,16 +91,17 @@ class OutputFolder:
         if self.path.is_file():
             raise UserError(f"{self.path} is a file. Give -o a folder.")
         is_new, lock_file = not self.path.exists(), self.state / "lock"
+        self.path.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(lock_file, timeout=0):
-                try:
-                    yield
-                finally:
-                    with suppress(OSError):  # after the release, it might be another run's
-                        lock_file.unlink()
-        except Timeout:
+            (lock := FileLock(lock_file, timeout=0)).acquire()
+        except (Timeout, FileNotFoundError, FileExistsError):  # the latter two while that run tidies up
             raise UserError(f"Another run is writing to {self.path}. Wait, or choose another -o.") from None
+        try:
+            yield
         finally:
+            with suppress(OSError):  # after the release, it might be another run's
+                lock_file.unlink()
+            lock.release()
             with suppress(OSError):  # only what is empty goes
                 if os.name == "nt":  # where a file can be deleted only when no run has it open
                     lock_file.unlink(missing_ok=True)
