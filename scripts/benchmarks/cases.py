@@ -102,7 +102,7 @@ _CHIPSTREAM = Peer(
     ".rtdc",
 )
 _VIDEO = {"frame_shape": list(FRAME_SHAPE), "pixel_size_um": PIXEL_UM}
-_ONE_NETWORK = {"model.tree": "flat", "model.feature_set": "hybrid", "trainer.max_epochs": 15}
+_ONE_NETWORK = {"model.tree": "flat", "trainer.max_epochs": 15}
 _PLATE = {"pixel_size_um": 2.824}
 _SCIPY, _SKIMAGE = "a SciPy script", "a scikit-image script"
 

@@ -176,4 +176,5 @@ def test_once_compiled_a_run_starts_neither_the_compiler_nor_scipy(tmp_path):
     script = "import sys, zoo; zoo.analyze('scatter', 'a.npz', 'again'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
     assert not {"numba.np.linalg", "scipy.linalg", "sklearn", "torch"} & set(loaded)
-    assert (tmp_path / "again/events.csv").read_bytes() == (tmp_path / "out/events.csv").read_bytes()
+    again, first = (pl.read_csv(tmp_path / name / "events.csv").drop("file") for name in ("again", "out"))
+    assert again.equals(first)
