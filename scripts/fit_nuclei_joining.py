@@ -16,9 +16,9 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-import zoo
 from zoo.assays.nuclei.joining import Body, Evidence, join_sections
 from zoo.assays.nuclei.sections import measure_sections
+from zoo.assays.nuclei.segmenters import segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
 from zoo.io.images import open_stacks, read_labels
@@ -110,8 +110,8 @@ def fit(segmented: list[tuple[Example, np.ndarray]]) -> LogisticRegression:
 
 
 def main(checkpoint: str = "unet.nuclei") -> None:
-    segmenter = zoo.load(checkpoint)
-    model = fit([(example, segmenter.predict_planes(example.stack)) for example in examples()])
+    segment = segmenter(NucleiSettings(segmenter=checkpoint))
+    model = fit([(example, segment(example.stack)) for example in examples()])
     print("WEIGHTS =", Evidence(*model.coef_[0].round(1).tolist()))
     print("INTERCEPT =", model.intercept_[0].round(1))
 

@@ -1,18 +1,25 @@
-"""Rebuilds unet.nuclei from the public data in $CYTOZOO_DATA/nuclei: 70 minutes on one core with bfloat16.
+"""Rebuilds unet.nuclei from the public data in $CYTOZOO_DATA/nuclei: 140 minutes on one core with bfloat16.
 
     python scripts/rebuild_unet_nuclei.py OUTPUT [--without bsst265] [key=value ...]
 
+A narrow network learns first, which is quicker, and is then widened.
 The same command resumes an interrupted run. OUTPUT/checkpoint is what checkpoints/unet.nuclei holds.
 """
 
 import argparse
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import tifffile
+import torch
+from safetensors.torch import load_file, save_file
 
 import zoo
+from zoo.io.files import sha256
+from zoo.models.unet import UNet
+from zoo.pretrained.checkpoint import WEIGHTS, Checkpoint
 from zoo.workflows.overrides import as_arguments
 
 SOURCES = ("dsb2018/train", "bsst265")
@@ -24,7 +31,6 @@ SETTINGS = {
     "tag": "nuclei",
     "data.batch_size": 12,
     "data.steps_per_epoch": 200,
-    "trainer.max_epochs": 112,
     "trainer.precision": "bf16-mixed",
     "optimizer.bfloat16": True,
     "card.description": "Outlines fluorescent nuclei of any size in 2D images and confocal planes. "
@@ -33,6 +39,36 @@ SETTINGS = {
     "and planes of five embryos of BBBC050 (Funahashi lab)",
     "card.licence": "CC0; BBBC050 is CC BY 3.0",
 }
+
+
+NARROW = {"trainer.max_epochs": 112}
+WIDE = {"trainer.max_epochs": 90, "optimizer.lr": 0.005, "seed": 1, "int8": True}
+WIDTHS = [32, 64, 96, 160]
+# Tuning starts from these. No mask of the Bowl has under 21 px, so smaller slivers can only be wrong.
+THRESHOLDS = {"area_px": 11, "border_area_px": 20, "border_area": 0.01}
+
+
+def widen(narrow: Path, wide: Path) -> None:
+    """A checkpoint that gives the same outputs, since nothing old listens to the new channels yet."""
+    spec, weights = Checkpoint.open(narrow).spec, load_file(narrow / WEIGHTS)
+    torch.manual_seed(0)
+    for name, fresh in UNet(spec.input_shape, spec.n_outputs, WIDTHS).state_dict().items():
+        old = weights[f"network.{name}"]
+        if fresh.ndim == 4:
+            fresh *= old.std() / fresh.std()
+            fresh[: len(old)] = 0
+        elif name.endswith("weight"):
+            fresh *= old.abs().median()
+        fresh[tuple(map(slice, old.shape))] = old
+        weights[f"network.{name}"] = fresh
+    shutil.copytree(narrow, wide, dirs_exist_ok=True)
+    save_file(weights, wide / WEIGHTS)
+    replace(
+        spec,
+        architecture=spec.architecture | {"widths": WIDTHS},
+        thresholds=spec.thresholds | THRESHOLDS,
+        files=spec.files | {WEIGHTS: sha256(wide / WEIGHTS)},
+    ).write(wide)
 
 
 def gather(data: Path, folder: Path, without: str | None) -> None:
@@ -57,12 +93,19 @@ def main() -> None:
     parser.add_argument("--without", choices=SOURCES, help="leave a source out, to test on it afterwards")
     parser.add_argument("overrides", nargs="*")
     arguments = parser.parse_intermixed_args()
-    # Always the same place, since a run resumes only with the same data.path.
-    folder = arguments.output.with_name(f"{arguments.output.name}_data")
+    # Always the same places, since a run resumes only with the same paths.
+    folder, narrow, wide = (Path(f"{arguments.output}_{name}") for name in ("data", "narrow", "widened"))
     if not folder.exists():
         gather(Path(os.environ["CYTOZOO_DATA"]) / "nuclei", folder, arguments.without)
-    settings = [*as_arguments(SETTINGS | {"data.path": folder}), *arguments.overrides]
-    print(zoo.train("unet", settings, arguments.output).summary)
+
+    def train(stage: dict[str, object], output: Path) -> None:
+        settings = [*as_arguments(SETTINGS | stage | {"data.path": folder}), *arguments.overrides]
+        print(zoo.train("unet", settings, output).summary)
+
+    if not (narrow / "checkpoint").exists():
+        train(NARROW, narrow)
+    widen(narrow / "checkpoint", wide)
+    train(WIDE | {"init": wide}, arguments.output)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,8 @@ def test_nothing_is_found_in_empty_or_noisy_images(model, shape):
     shading = np.linspace(100, 300, shape[1]) * np.ones(shape)
     empty = [np.zeros(shape, np.uint8), np.full(shape, np.nan), rng.integers(0, 256, shape, np.uint8)]
     noise = [rng.normal(100, 5, shape), rng.poisson(0.05, shape), rng.poisson(shading)]
-    assert [labels.max() for labels in model.predict(empty + noise)] == [0] * 6
+    noise.append(gaussian_filter(noise[0], 0.8))  # as after denoising
+    assert [labels.max() for labels in model.predict(empty + noise)] == [0] * 7
 
 
 def test_empty_planes_of_a_stack_stay_empty(model):

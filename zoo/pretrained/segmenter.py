@@ -1,9 +1,10 @@
 """Outlines objects in images of any size."""
 
+import copy
 import math
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from zoo.processing.tiling import label_in_tiles
 SMALLEST_DIAMETER_PX = 3
 NARROWEST_IMAGE_PX = 8  # in a thinner strip, an object cannot be told from noise
 MARGIN_IN_DIAMETERS = 2.5
+LARGEST_SPECK = 0.38  # of the typical area, so that limits in pixels spare an image of tiny objects
 
 
 class Segmenter(Predictor):
@@ -28,13 +30,21 @@ class Segmenter(Predictor):
     encoder: PlaneEncoder
     tile_px = 1280
     """The longest side that the network sees at once, margins aside."""
-    defaults: ClassVar[dict[str, Any]] = asdict(Thresholds()) | {"find_size": True, "largest": BEST_RANGE[1]}
+    defaults: ClassVar[dict[str, Any]] = {
+        **asdict(Thresholds()),
+        "find_size": True,
+        "largest": BEST_RANGE[1],  # the multiple of the learnt diameter at which large objects are shown
+        "area_px": 0,  # labels often leave out whatever has too few pixels to be recognised
+        "border_area_px": 0,
+    }
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {
         "find_size": (True, False),
-        "largest": (0.92, 1.15, 1.4),  # multiple of the learnt diameter, at which large objects are shown
+        "largest": (0.92, 1.15, 1.4),
         "score": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6),
+        "border_area_px": (0, 10, 15, 20, 30),
+        "area_px": (0, 6, 11, 20),
         "area": (0.01, 0.02, 0.03, 0.05, 0.08, 0.15),
-        "border_area": (0.02, 0.05, 0.08, 0.12, 0.16, 0.24),
+        "border_area": (0.01, 0.02, 0.05, 0.08, 0.12, 0.16, 0.24),
         "foreground": (0.3, 0.4, 0.5, 0.6, 0.7),
     }
     """What tuning chooses from."""
@@ -47,6 +57,11 @@ class Segmenter(Predictor):
     @property
     def thresholds(self) -> dict[str, Any]:
         return self.defaults | self.spec.thresholds
+
+    def with_thresholds(self, thresholds: dict[str, Any]) -> Self:
+        other = copy.copy(self)
+        other.spec = replace(self.spec, thresholds=thresholds)
+        return other
 
     def predict(self, data: Any, diameter_px: float | None = None) -> Any:
         """Labels for a raw image or its file; for a list of images, a list."""
@@ -93,7 +108,9 @@ class Segmenter(Predictor):
         )
 
     def _segment(self, plane: np.ndarray, zoom: Zoom, diameter_px: float) -> np.ndarray:
-        thresholds = Thresholds(*(self.thresholds[name] for name in Thresholds.__annotations__))
-        return labels_from_fields(
-            predict_fields(plane, zoom, self.runtime), plane.shape, thresholds, diameter_px
-        )
+        limits = {name: self.thresholds[name] for name in Thresholds.__annotations__}
+        for name in ("area", "border_area"):
+            share = self.thresholds[f"{name}_px"] / (math.pi / 4 * diameter_px**2)
+            limits[name] = max(limits[name], min(share, LARGEST_SPECK))
+        fields = predict_fields(plane, zoom, self.runtime)
+        return labels_from_fields(fields, plane.shape, Thresholds(**limits), diameter_px)

@@ -8,6 +8,7 @@ import numpy as np
 _SAMPLED_PIXELS = 2**16
 _BRIGHT_PERCENTILES = (99.5, 99.95, 99.995)
 _MIN_SPAN_IN_NOISE = 8.0
+_NOISE_REACH_PX = 3
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Levels:
 
     background: float
     span: float
+    is_clear: bool = False
+    """Whether anything stands out from the noise."""
 
     @classmethod
     def of(cls, image: np.ndarray) -> "Levels":
@@ -27,7 +30,8 @@ class Levels:
         if not finite.any():
             return cls(0.0, 1.0)
         values, neighbours = values[finite], neighbours[finite]
-        least_span = _MIN_SPAN_IN_NOISE * 0.886 * float(np.abs(values - neighbours).mean())
+        noise = max(0.886 * float(np.abs(values - neighbours).mean()), _smoothed_noise(image, step))
+        least_span = _MIN_SPAN_IN_NOISE * noise
         # The darker of two neighbours ignores hot pixels.
         ranked = np.sort(np.minimum(values, neighbours))
         background, middle, *bright = (
@@ -35,12 +39,20 @@ class Levels:
         )
         # In a sparse image the usual percentile is still background, so climb until it is not.
         top = next((level for level in bright if level - middle > least_span), bright[0])
-        return cls(background, max(top - background, least_span) or 1.0)
+        return cls(background, max(top - background, least_span) or 1.0, top - middle > least_span)
 
     def normalise(self, image: np.ndarray) -> np.ndarray:
         """Background becomes 0 and a bright object 1. Missing values count as background."""
         scaled = (image.astype(np.float32, order="C") - self.background) / self.span
         return np.nan_to_num(scaled, copy=False, posinf=0, neginf=0)
+
+
+def _smoothed_noise(image: np.ndarray, step: int) -> float:
+    """After denoising or enlarging, neighbours share their noise. The larger steps may be edges."""
+    near, far = image[..., ::step, :-_NOISE_REACH_PX:step], image[..., ::step, _NOISE_REACH_PX::step]
+    steps = np.abs(near.astype(np.float32) - far)
+    smaller = np.sort(steps[np.isfinite(steps)])[: steps.size // 2]
+    return 2 * float(smaller.mean()) if len(smaller) else 0.0
 
 
 def compress(normalised: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ def test_a_speck_in_a_fine_stack_is_dropped():
     inside = balls((30, 40, 40))
     inside[60, 5:8, 5:8] = True
     assert outcomes(inside) == [None, "too thin"]
-    assert outcomes(inside, min_depth_percent=0) == [None, None]
+    assert outcomes(inside, min_depth_percent=0) == [None, "a speck"]
+    assert outcomes(inside, min_depth_percent=0, min_volume_percent=0) == [None, None]
 
 
 def test_the_glow_of_a_nucleus_between_planes_is_dropped_but_a_dim_plane_is_not():

@@ -1,7 +1,7 @@
 """A cell's features, from its track."""
 
 from collections.abc import Sequence
-from itertools import accumulate
+from itertools import accumulate, pairwise
 
 import cv2
 import numpy as np
@@ -30,7 +30,7 @@ def track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl
     """
     x, ratio, row = pl.col("x_um"), pl.col("aspect_ratio"), pl.col("_row")
     borders = list(accumulate(zones_um, initial=0.0)) if zones_um else [np.inf] * 4
-    first, cavity, second = (x.is_between(*borders[at : at + 2]) for at in range(3))
+    first, cavity, second = (x.is_between(start, stop) for start, stop in pairwise(borders))
     extremes = {
         "_r1": row.filter(first).sort_by(ratio.filter(first)).last(),
         "_r2": row.filter(cavity).sort_by(ratio.filter(cavity)).first(),

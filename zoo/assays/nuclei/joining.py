@@ -156,11 +156,15 @@ def _reasons_to_drop(sections: pl.DataFrame, depth_planes: float, settings: Nucl
     usual = (
         brightness.quantile(0.75).over("plane").clip(upper_bound=_mid_mean(*sections["brightness", "area"]))
     )
+    volume = pl.sum("area").over("nucleus")
+    usual_volume = volume.filter(pl.col("nucleus").is_first_distinct()).median()
     return sections.select(
         pl.when(100 * planes < settings.min_depth_percent * depth_planes)
         .then(pl.lit("too thin"))
         .when((planes == 1) & (100 * brightness < settings.min_brightness_percent * usual))
         .then(pl.lit("out of focus"))
+        .when(100 * volume < settings.min_volume_percent * usual_volume)
+        .then(pl.lit("a speck"))
     ).to_series()
 
 

@@ -1,18 +1,22 @@
 """What ``segmenter=`` names, as a function from a stack to the labels of each of its planes."""
 
-import functools
+from functools import partial
+from typing import Any
 
 import numpy as np
 
 from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
 from zoo.assays.nuclei.counting import Segment
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
+from zoo.processing.intensity import Levels
+
+SCORE_IN_STACKS = 0.55
+"""Of the score that an image needs. Deep nuclei are faint, and the other planes weed out what is false."""
 
 
 def segmenter(settings: NucleiSettings) -> Segment:
     if settings.segmenter != THRESHOLD:
-        model = load_once(settings.segmenter, OUTLINERS)
-        return functools.partial(model.predict_planes, diameter_px=settings.diameter_px)
+        return partial(_outline, load_once(settings.segmenter, OUTLINERS), settings)
     from zoo.processing.threshold import MIN_AREA_PX, threshold_nuclei
 
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
@@ -23,3 +27,10 @@ def segmenter(settings: NucleiSettings) -> Segment:
 
 def checkpoints(settings: NucleiSettings) -> dict[str, str]:
     return {} if settings.segmenter == THRESHOLD else hashes(settings.segmenter, kind=OUTLINERS)
+
+
+def _outline(model: Any, settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:
+    limits = model.thresholds
+    if len(stack) > 1 and settings.preset != "paper" and "score" in limits and Levels.of(stack).is_clear:
+        model = model.with_thresholds(limits | {"score": SCORE_IN_STACKS * limits["score"]})
+    return model.predict_planes(stack, settings.diameter_px)

@@ -48,6 +48,9 @@ class CountingSettings(AssaySettings):
     min_depth_percent: float = setting(
         20.0, "drop what shows in fewer planes than this share of that depth", ge=0
     )
+    min_volume_percent: float = setting(
+        8.0, "in a stack, drop what has less than this share of the median nucleus's volume", ge=0
+    )
     min_brightness_percent: float = setting(
         40.0, "in a stack, drop what shows in one plane with less of a typical nucleus's brightness", ge=0
     )

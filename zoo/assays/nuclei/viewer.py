@@ -18,7 +18,14 @@ from zoo.io.images import open_stacks
 
 _LIMITS = (
     *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),
-    *("pixel_size_um", "z_step_um", "depth_planes", "min_depth_percent", "min_brightness_percent"),
+    *(
+        "pixel_size_um",
+        "z_step_um",
+        "depth_planes",
+        "min_depth_percent",
+        "min_volume_percent",
+        "min_brightness_percent",
+    ),
     *("exclude_border", "corrected"),
 )
 
