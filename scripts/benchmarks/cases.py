@@ -64,7 +64,7 @@ class Case:
 
     def python(self, output: Path) -> list[object] | None:
         verb, *words = self.command.split()
-        if verb not in IN_PYTHON:
+        if verb not in IN_PYTHON or self.size == "usual":  # those rows are there for a peer or a format
             return None
         call = IN_PYTHON[verb].format(
             *words, verb=verb, words=words, settings=self.settings, output=repr(str(output))
@@ -114,9 +114,9 @@ CASES = [
     *_simulations("scatter", "duration_s", 10, 100, "seconds", mixed=True, runs=1),
     *_on_cells("train qpm_net", 20_000, ("a Lightning script", "lightning_loop"), **_ONE_NETWORK),
     *_on_cells("crossval logistic", 20_000, ("a scikit-learn script", "sklearn_folds")),
-    *_on_cells("sweep logistic", 20_000, **{"sweep.trials": 4}),
+    *_on_cells("sweep logistic", 20_000, **{"sweep.trials": 2}),
     *_on_cells("evaluate qpm_net.mcf7", 100_000),
-    *_on_cells("explain qpm_net.mcf7", 100_000),
+    *_on_cells("explain qpm_net.mcf7", 100_000, samples=50),
     Case("export qpm_net.mcf7", input="to ONNX"),
     *_on_cells("predict qpm_net.mcf7 TABLE", 100_000),
     Case(

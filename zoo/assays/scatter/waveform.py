@@ -16,7 +16,7 @@ SETTLED = 4.0
 
 ARITHMETIC = {"fastmath": True, "error_model": "numpy"}
 # Only compiled code calls these, so they need no wrapper for Python and no cache of their own.
-inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **ARITHMETIC)
+inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **ARITHMETIC)  # type: ignore[call-overload]
 
 
 @inner
