@@ -9,6 +9,7 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 F = TypeVar("F", bound=Callable[..., Any])
+_njit: Any = numba.njit  # its annotations lack some options
 
 
 class _QuickCache(FunctionCache):
@@ -26,9 +27,14 @@ def compiled(**options: Any) -> Callable[[F], F]:
     """``numba.njit(cache=True, **options)``. Other threads run while the loop does."""
 
     def decorate(function: F) -> F:
-        loop: Any = numba.njit(nogil=True, no_cfunc_wrapper=True, **options)(function)  # type: ignore[call-overload]
+        loop = _njit(nogil=True, no_cfunc_wrapper=True, **options)(function)  # type: ignore[call-overload]
         with suppress(RuntimeError):  # no folder may be written to, so each run compiles
             loop._cache = _QuickCache(function)
         return loop
 
     return decorate
+
+
+def inner_loop(**options: Any) -> Callable[[F], F]:
+    """Only compiled code calls it, so it needs no wrapper for Python and no cache of its own."""
+    return _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)

@@ -173,7 +173,7 @@ def _preview(picture: np.ndarray) -> np.ndarray:
     """A JPEG of the middle. Shrinking a large picture would blur its outlines away."""
     top, left = (max(0, side - _PREVIEW_SIDE_PX) // 2 for side in picture.shape[:2])
     middle = picture[top : top + _PREVIEW_SIDE_PX, left : left + _PREVIEW_SIDE_PX]
-    return np.frombuffer(imagecodecs.jpeg8_encode(middle.copy(), level=80, subsampling="444"), np.uint8)
+    return np.frombuffer(imagecodecs.jpeg8_encode(middle.copy(), level=65, subsampling="444"), np.uint8)
 
 
 def without_dropped(count: Count) -> np.ndarray:

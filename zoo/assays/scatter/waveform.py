@@ -1,6 +1,5 @@
 """The waveform of cells that pass the mask, and its least-squares fit. Time is in samples."""
 
-import numba
 import numpy as np
 
 # A cell's parameters: its first edge, samples per micrometre, x over the channel's width, half of an edge's
@@ -15,8 +14,7 @@ SETTLED = 4.0
 """A step that gains less, in variances of the noise, leaves the next almost nothing."""
 
 ARITHMETIC = {"fastmath": True, "error_model": "numpy"}
-# Only compiled code calls these, so they need no wrapper for Python and no cache of their own.
-inner = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **ARITHMETIC)  # type: ignore[call-overload]
+inner = inner_loop(**ARITHMETIC)
 
 
 @inner
