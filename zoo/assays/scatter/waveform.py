@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from zoo.compiled import inner_loop
+
 # A cell's parameters: its first edge, samples per micrometre, x over the channel's width, half of an edge's
 # duration, and its height, which may tilt and bow along the mask as a laser's spot does.
 START, PACE, ACROSS, BLUR, HEIGHT, TILT, BOW = range(7)
