@@ -14,7 +14,7 @@ import polars as pl
 
 import zoo
 from zoo.assays.deformability.features import PAPER_FEATURES
-from zoo.workflows.run import Result
+from zoo.workflows.running.run import Result
 
 # Each rung's experiment, its features, and the paper's table that it can use.
 RUNGS = {

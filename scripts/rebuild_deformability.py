@@ -9,7 +9,7 @@ import argparse
 from pathlib import Path
 
 import zoo
-from zoo.workflows.overrides import as_arguments
+from zoo.workflows.training.overrides import as_arguments
 
 BFLOAT16 = {"trainer.precision": "bf16-mixed", "optimizer.bfloat16": True}
 SCORES = " The scores are simulated."

@@ -20,7 +20,7 @@ import zoo
 from zoo.io.files import sha256
 from zoo.models.unet import UNet
 from zoo.pretrained.checkpoint import WEIGHTS, Checkpoint
-from zoo.workflows.overrides import as_arguments
+from zoo.workflows.training.overrides import as_arguments
 
 SOURCES = ("dsb2018/train", "bsst265")
 # Emb07 to Emb11 are kept for testing counts in 3D.

@@ -20,7 +20,7 @@ import zoo
 from zoo.assays.holography.phantoms import CellType, Phantom, out_of_focus
 from zoo.pretrained.card import model_card
 from zoo.pretrained.checkpoint import CARD, Checkpoint
-from zoo.workflows.overrides import as_arguments
+from zoo.workflows.training.overrides import as_arguments
 
 HELD_OUT = ("A2780_002", "A2780_007", "A2780_011")
 DRAWN_FIELDS = 12

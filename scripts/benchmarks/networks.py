@@ -16,11 +16,11 @@ import zoo
 from scripts.benchmarks.harness import chosen, median_seconds
 from scripts.benchmarks.plain_lightning import fit_plainly
 from zoo.models.qpm_net import QpmNet
-from zoo.workflows.config import configure_experiment
-from zoo.workflows.experiment import Experiment
-from zoo.workflows.graphs import probe
-from zoo.workflows.networks import fit_network
-from zoo.workflows.parallel import torch_threads
+from zoo.workflows.exporting.graphs import probe
+from zoo.workflows.training.config import configure_experiment
+from zoo.workflows.training.experiment import Experiment
+from zoo.workflows.training.networks import fit_network
+from zoo.workflows.training.parallel import torch_threads
 
 
 def training(folder: Path) -> Iterator[str]:

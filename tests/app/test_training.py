@@ -3,7 +3,7 @@ import pytest
 import zoo
 from zoo.app.screens.models import Training
 from zoo.pretrained.catalogue import open_checkpoint
-from zoo.workflows.config import configure_experiment
+from zoo.workflows.training.config import configure_experiment
 
 
 @pytest.mark.parametrize("name", zoo.list_models())

@@ -13,8 +13,8 @@ import torch
 import zoo
 from tests import tiny
 from zoo.pretrained.catalogue import list_experiments
-from zoo.workflows.config import configure_experiment
-from zoo.workflows.graphs import probe
+from zoo.workflows.exporting.graphs import probe
+from zoo.workflows.training.config import configure_experiment
 
 QUICK = {
     "ChannelData": ["data.steps_per_epoch=2", "data.batch_size=2"],

@@ -14,7 +14,7 @@ import tifffile
 from tests.docs.inputs import provide, shrunk
 from tests.docs.pages import PAGES, blocks, fits, names, prose, rows, sections
 from zoo.assays.base import assay_names
-from zoo.workflows.batch import attempt
+from zoo.workflows.batches.batch import attempt
 
 RUN = ("bash", "python")
 SAMPLE_COLUMNS = {"file", "label", "run"}
@@ -32,7 +32,7 @@ def run_page(cli, monkeypatch):
 
     def run(page):
         with monkeypatch.context() as patch:  # starting a worker would take longer than its work
-            patch.setattr("zoo.workflows.resume.on_cores", in_this_process)
+            patch.setattr("zoo.workflows.batches.resume.on_cores", in_this_process)
             return follow(page)
 
     def follow(page):

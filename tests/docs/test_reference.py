@@ -13,7 +13,7 @@ from zoo.cli.commands import COMMANDS
 from zoo.pretrained.catalogue import CONF, catalogue, list_experiments
 from zoo.pretrained.checkpoint import Spec
 from zoo.settings import describe
-from zoo.workflows.compare_settings import CompareSettings
+from zoo.workflows.comparing.settings import CompareSettings
 from zoo.workflows.evaluate import EvaluateSettings
 from zoo.workflows.explain import ExplainSettings
 from zoo.workflows.export import ExportSettings

@@ -97,7 +97,7 @@ def test_each_librarys_way_to_say_that_the_disk_is_full_is_understood(writer):
     import polars as pl
     import tifffile
 
-    from zoo.workflows.run import Run
+    from zoo.workflows.running.run import Run
 
     numbers = np.random.default_rng(0).random(50_000)
     write_to = {

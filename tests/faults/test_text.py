@@ -13,8 +13,8 @@ import zoo
 from tests import tiny
 from tests.faults.helpers import write
 from zoo.io.tables import read_table
-from zoo.workflows.command_line import command_line
-from zoo.workflows.results import Results
+from zoo.workflows.running.command_line import command_line
+from zoo.workflows.running.results import Results
 
 WORDS = ["=1+1", "@x", "-2+3", "<script>", r"$x^{\q$", "${a}"]
 

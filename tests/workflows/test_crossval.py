@@ -8,7 +8,7 @@ import pytest
 
 import zoo
 from tests import tiny
-from zoo.workflows.parallel import share_out
+from zoo.workflows.training.parallel import share_out
 
 pytestmark = pytest.mark.usefixtures("cli")
 

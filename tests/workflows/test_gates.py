@@ -10,7 +10,7 @@ from matplotlib.path import Path as Outline
 
 import zoo
 from zoo.errors import UserError
-from zoo.workflows.gates import Gate, Polygon
+from zoo.workflows.batches.gates import Gate, Polygon
 
 
 @pytest.fixture

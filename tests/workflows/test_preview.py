@@ -6,8 +6,8 @@ import tifffile
 
 import zoo
 from zoo.io.outlined import find_outlined
-from zoo.workflows.corrections import Edit
-from zoo.workflows.preview import Previews
+from zoo.workflows.batches.corrections import Edit
+from zoo.workflows.batches.preview import Previews
 
 SETTINGS = {"segmenter": "threshold"}
 SHAPE = (4, 30, 60)

@@ -16,9 +16,9 @@ from tests import tiny
 from tests.wandb_records import offline_records
 from zoo.pretrained.catalogue import list_experiments
 from zoo.report.page import flattened
-from zoo.workflows import trials
-from zoo.workflows.config import configure_experiment
-from zoo.workflows.search_space import search_space, wandb_parameters
+from zoo.workflows.sweeping import trials
+from zoo.workflows.sweeping.search_space import search_space, wandb_parameters
+from zoo.workflows.training.config import configure_experiment
 
 SWEEP = ("sweep", "experiment=logistic", "data.path=my cells, 1.csv", "workers=1")
 

@@ -16,9 +16,9 @@ from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
 from zoo.io.files import RUN_RECORD, write_json
 from zoo.io.tables import read_table, write_table
-from zoo.workflows.corrections import Edit
-from zoo.workflows.preview import Previews
-from zoo.workflows.results import Results
+from zoo.workflows.batches.corrections import Edit
+from zoo.workflows.batches.preview import Previews
+from zoo.workflows.running.results import Results
 from zoo.workflows.simulate import simulate
 
 GATES = "gates."

@@ -12,8 +12,8 @@ from zoo.app.wording import in_the_pages_words
 from zoo.app.worker import Latest
 from zoo.io.sample_sheet import shared_parts
 from zoo.report.page import Picture, cell_text
-from zoo.workflows.batch import Failure
-from zoo.workflows.command_line import command_line
+from zoo.workflows.batches.batch import Failure
+from zoo.workflows.running.command_line import command_line
 
 T = TypeVar("T")
 ROWS_PER_PAGE = 50

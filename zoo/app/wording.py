@@ -4,7 +4,7 @@ import re
 from dataclasses import fields
 
 from zoo.assays.base import AssaySettings
-from zoo.workflows.compare_settings import CompareSettings
+from zoo.workflows.comparing.settings import CompareSettings
 
 UNITS = {
     "um": "µm",

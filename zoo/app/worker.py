@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from nicegui import ui
 
 from zoo.app.wording import in_the_pages_words
-from zoo.workflows.batch import Failure, attempt
+from zoo.workflows.batches.batch import Failure, attempt
 
 T = TypeVar("T")
 _thread = ThreadPoolExecutor(1)

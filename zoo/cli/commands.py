@@ -92,7 +92,7 @@ def _info(call: Call) -> int:
 
 
 def _experiment(call: Call) -> int:
-    config, config_dir = _workflow("config"), call.options["config_dir"]
+    config, config_dir = _workflow("training.config"), call.options["config_dir"]
     if call.options["cfg"]:
         print(
             config.config_text(call.overrides, config_dir, call.options["cfg"], call.options["resolve"]),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from zoo.workflows.run import Result
+    from zoo.workflows.running.run import Result
 
 MOST_ROWS, MOST_COLUMNS = 20, 16
 EXIT_SOME_FAILED = 1

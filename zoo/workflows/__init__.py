@@ -1,1 +1,1 @@
-"""The verbs that the command line and Python share."""
+"""The verbs that the command line and Python share, a module each. The folders hold their parts."""

@@ -12,12 +12,12 @@ from zoo.assays.base import AssaySettings, Batch, Summary, Tables, find_assay, f
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike, are_simulated
 from zoo.io.sample_sheet import with_samples
-from zoo.workflows.exclusions import apply_exclusions, whole_files
-from zoo.workflows.findings import SavedFindings
-from zoo.workflows.gates import summarize_gated
-from zoo.workflows.planning import plan_batch
-from zoo.workflows.resume import Ledger
-from zoo.workflows.run import Result, Run
+from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
+from zoo.workflows.batches.findings import SavedFindings
+from zoo.workflows.batches.gates import summarize_gated
+from zoo.workflows.batches.planning import plan_batch
+from zoo.workflows.batches.resume import Ledger
+from zoo.workflows.running.run import Result, Run
 
 
 def settings_class(assay: str) -> type[AssaySettings]:

@@ -11,8 +11,8 @@ from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.tables import Table, read_table
 from zoo.settings import configure
-from zoo.workflows.compare_settings import CompareSettings as CompareSettings
-from zoo.workflows.compare_units import (
+from zoo.workflows.comparing.settings import CompareSettings as CompareSettings
+from zoo.workflows.comparing.units import (
     Design,
     choose_design,
     combine,
@@ -20,7 +20,7 @@ from zoo.workflows.compare_units import (
     read_rows,
     with_file_columns,
 )
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
 
 MOST_GROUPS = 100
 PRINTED = ("within", "test", "group_a", "group_b", "n_a", "n_b", "statistic", "p_value", "p_adjusted")

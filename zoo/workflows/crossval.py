@@ -13,13 +13,13 @@ from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.report.scores import audit_bars, learning_curves
 from zoo.stats.audit import shortcut_audit
-from zoo.workflows.config import Config, configure_experiment
-from zoo.workflows.experiment import Experiment, open_run
-from zoo.workflows.overrides import HydraOverrides
-from zoo.workflows.parallel import share_out, torch_threads, workers_and_threads
-from zoo.workflows.run import Result
-from zoo.workflows.splitting import NO_FOLD, split_id
-from zoo.workflows.tracking import log_history, log_result, tracking
+from zoo.workflows.running.run import Result
+from zoo.workflows.training.config import Config, configure_experiment
+from zoo.workflows.training.experiment import Experiment, open_run
+from zoo.workflows.training.overrides import HydraOverrides
+from zoo.workflows.training.parallel import share_out, torch_threads, workers_and_threads
+from zoo.workflows.training.splitting import NO_FOLD, split_id
+from zoo.workflows.training.tracking import log_history, log_result, tracking
 
 
 @dataclass(frozen=True)

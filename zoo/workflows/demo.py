@@ -13,7 +13,7 @@ from zoo.report.page import Link, Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.analyze import analyze
 from zoo.workflows.crossval import crossval
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
 from zoo.workflows.simulate import simulate
 from zoo.workflows.train import train
 

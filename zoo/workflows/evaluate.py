@@ -10,7 +10,7 @@ from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.settings import Overrides, configure, setting
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
 from zoo.workflows.scoring.base import scorer_for
 from zoo.workflows.using import CheckpointSettings, load_for
 
@@ -62,8 +62,8 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
     """The user's data, read as the checkpoint's training data were."""
     from zoo.datamodules.base import ZooDataModule
     from zoo.pretrained.trust import resolve
-    from zoo.workflows.building import checked_settings
-    from zoo.workflows.experiment import record_data
+    from zoo.workflows.training.building import checked_settings
+    from zoo.workflows.training.experiment import record_data
 
     spec = predictor.spec
     if not settings.data.get("path") and not spec.training.get("simulated"):

@@ -20,7 +20,7 @@ from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
 from zoo.workflows.explaining.question import ask
 from zoo.workflows.explaining.views import view
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
 from zoo.workflows.using import load_for, read_inputs
 
 ORDINARY_SAMPLES = 1000

@@ -16,7 +16,7 @@ from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
-from zoo.workflows.graphs import (
+from zoo.workflows.exporting.graphs import (
     TOLERANCE,
     Export,
     Inference,
@@ -26,7 +26,7 @@ from zoo.workflows.graphs import (
     verify,
     with_free_axes,
 )
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
 from zoo.workflows.using import CheckpointSettings, load_for
 
 FILES = {"onnx": "model.onnx", "torch": "model.pt2", "bioimageio": "model.zip"}
@@ -48,7 +48,7 @@ def export(
         predictor = load_for(run, checkpoint, settings)
         path = run.path(FILES[settings.format])
         if settings.format == "bioimageio":
-            from zoo.workflows.bioimageio import write_package
+            from zoo.workflows.exporting.bioimageio import write_package
 
             made = write_package(path, predictor, settings.authors, settings.licence)
         else:

@@ -16,10 +16,10 @@ from zoo.errors import UserError
 from zoo.io.files import PathLike, plain, read_json, run_record
 from zoo.report.page import Section
 from zoo.stats.classification import diagnostic_counts
-from zoo.workflows.config import PRIMARY, hydra_arguments, hydra_session, make_importable, to_plain
-from zoo.workflows.full_disk import tells_of_full_disk
-from zoo.workflows.overrides import spell
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.full_disk import tells_of_full_disk
+from zoo.workflows.running.run import Result, Run
+from zoo.workflows.training.config import PRIMARY, hydra_arguments, hydra_session, make_importable, to_plain
+from zoo.workflows.training.overrides import spell
 
 COMPARISON = (
     "Each run's scores, with the 95% interval and the trivial baseline of the first. Its folder has the rest."

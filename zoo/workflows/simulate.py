@@ -9,7 +9,7 @@ from zoo.assays.base import SimulatorSettings, find_simulator
 from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.settings import configure
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
 
 
 def settings_class(assay: str) -> type[SimulatorSettings]:

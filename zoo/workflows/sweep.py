@@ -13,15 +13,15 @@ from zoo.io.tables import write_table
 from zoo.report.page import Section
 from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting
-from zoo.workflows.command_line import command_line
-from zoo.workflows.config import Config, as_experiment, compose, hydra_arguments, to_plain
-from zoo.workflows.experiment import Experiment, open_run
-from zoo.workflows.overrides import HydraOverrides, spell
-from zoo.workflows.run import Result, Run
-from zoo.workflows.search_space import search_space
-from zoo.workflows.tracking import log_result, tracking
+from zoo.workflows.running.command_line import command_line
+from zoo.workflows.running.run import Result, Run
+from zoo.workflows.sweeping.search_space import search_space
+from zoo.workflows.sweeping.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
 from zoo.workflows.train import train_and_score
-from zoo.workflows.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
+from zoo.workflows.training.config import Config, as_experiment, compose, hydra_arguments, to_plain
+from zoo.workflows.training.experiment import Experiment, open_run
+from zoo.workflows.training.overrides import HydraOverrides, spell
+from zoo.workflows.training.tracking import log_result, tracking
 
 WANDB_STEPS = (
     "In {}, run `wandb sweep sweep.yaml`, then the `wandb agent` command that it prints, with --count {}. "

@@ -13,14 +13,14 @@ from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.report.scores import learning_curves
-from zoo.workflows.config import Config, configure_experiment
-from zoo.workflows.experiment import Experiment, Fitted, open_run
-from zoo.workflows.overrides import HydraOverrides
-from zoo.workflows.parallel import torch_threads
-from zoo.workflows.run import Result, Run
-from zoo.workflows.saving import save_checkpoint
-from zoo.workflows.splitting import split_id
-from zoo.workflows.tracking import log_result, tracking
+from zoo.workflows.running.run import Result, Run
+from zoo.workflows.training.config import Config, configure_experiment
+from zoo.workflows.training.experiment import Experiment, Fitted, open_run
+from zoo.workflows.training.overrides import HydraOverrides
+from zoo.workflows.training.parallel import torch_threads
+from zoo.workflows.training.saving import save_checkpoint
+from zoo.workflows.training.splitting import split_id
+from zoo.workflows.training.tracking import log_result, tracking
 
 
 def train(

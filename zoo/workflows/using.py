@@ -14,7 +14,7 @@ from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import setting
-from zoo.workflows.run import Run
+from zoo.workflows.running.run import Run
 
 
 @dataclass(frozen=True)

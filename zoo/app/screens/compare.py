@@ -29,8 +29,8 @@ from zoo.app.worker import succeeds
 from zoo.assays.base import Tables
 from zoo.assays.viewing import find_viewer
 from zoo.report.page import Picture
-from zoo.workflows.compare_settings import CompareSettings
-from zoo.workflows.results import Results, number_columns
+from zoo.workflows.comparing.settings import CompareSettings
+from zoo.workflows.running.results import Results, number_columns
 
 SHEET_COLUMNS = {"label": "Group", "replicate": "Replicate"}
 EMPTY = pl.Series()

@@ -32,9 +32,9 @@ from zoo.app.worker import Latest, complain, succeeds
 from zoo.assays.base import Tables
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError
-from zoo.workflows.batch import Failure
-from zoo.workflows.gates import REASON, Gate, Polygon, Range, gateable_columns, parse_gates
-from zoo.workflows.results import number_columns
+from zoo.workflows.batches.batch import Failure
+from zoo.workflows.batches.gates import REASON, Gate, Polygon, Range, gateable_columns, parse_gates
+from zoo.workflows.running.results import number_columns
 
 if TYPE_CHECKING:
     from zoo.report.views import DotAxes

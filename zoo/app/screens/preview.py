@@ -28,10 +28,10 @@ from zoo.app.widgets import (
 from zoo.app.worker import Latest
 from zoo.assays.base import find_assay
 from zoo.assays.viewing import Chart, Field, Preview
-from zoo.workflows.batch import Failure
-from zoo.workflows.corrections import Edit, object_at
-from zoo.workflows.exclusions import REASON
-from zoo.workflows.gates import dropping
+from zoo.workflows.batches.batch import Failure
+from zoo.workflows.batches.corrections import Edit, object_at
+from zoo.workflows.batches.exclusions import REASON
+from zoo.workflows.batches.gates import dropping
 
 TOOLS: dict[str, tuple[Tool, str]] = {
     "inspect": (

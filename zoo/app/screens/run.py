@@ -9,7 +9,7 @@ from zoo.app.watching import progress_bar, when_over
 from zoo.app.widgets import action, box, command_box, heading, hint, later, message, short_names, text_field
 from zoo.app.wording import in_the_pages_words
 from zoo.app.worker import succeeds
-from zoo.workflows.results import Results
+from zoo.workflows.running.results import Results
 
 MOST_FAILURES = 50
 

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.report.page import Section
-from zoo.workflows.run import Run
+from zoo.workflows.running.run import Run
 
 Metrics = dict[str, Any]
 FEW_SAMPLES = 20

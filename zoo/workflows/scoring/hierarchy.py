@@ -22,7 +22,7 @@ MOST_NODES_DRAWN = 8
 
 def tree_columns(classifier: Classifier, test: Samples) -> list[pl.Series]:
     """What the report needs of each sample. In a cross-validation, each fold brings its own tree."""
-    from zoo.workflows.hierarchy import alternatives
+    from zoo.workflows.training.hierarchy import alternatives
 
     architecture, encoded = classifier.spec.architecture, classifier.encoder(test.inputs)
     sets = feature_masks(encoded.shape[1], architecture["fractal_inputs"])

@@ -15,8 +15,8 @@ from zoo.errors import UserError
 from zoo.io.files import RUN_RECORD, PathLike, plain, read_json, sha256, write_json
 from zoo.io.tables import write_table
 from zoo.report.page import Section, write_report
-from zoo.workflows.full_disk import explaining_full_disk
-from zoo.workflows.output_folder import KEPT, OutputFolder, output_folder
+from zoo.workflows.running.full_disk import explaining_full_disk
+from zoo.workflows.running.output_folder import KEPT, OutputFolder, output_folder
 
 FORMAT_VERSION = 1
 REPORT = "report.html"

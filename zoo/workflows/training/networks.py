@@ -26,8 +26,8 @@ from zoo.tasks.callbacks import (
     SeedEachEpoch,
     silence_lightning,
 )
-from zoo.workflows.building import build, target_of
-from zoo.workflows.config import Config
+from zoo.workflows.training.building import build, target_of
+from zoo.workflows.training.config import Config
 
 EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, QuietWhenSpawned, SaveProgress, SeedEachEpoch)
 EPOCH_LEVEL_SETTINGS = {

@@ -11,7 +11,7 @@ from zoo.errors import UserError, listed, nearest
 from zoo.io.files import natural_order
 from zoo.io.sample_sheet import FILE_COLUMNS, read_sample_sheet
 from zoo.io.tables import Table, name_key
-from zoo.workflows.compare_settings import CompareSettings
+from zoo.workflows.comparing.settings import CompareSettings
 
 UNIT_COLUMNS = ("replicate", "run", "well")
 FILE_NAME = r"\.[A-Za-z]\w{1,3}$"

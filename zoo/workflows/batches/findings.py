@@ -19,7 +19,7 @@ from zoo import __version__
 from zoo.assays.base import AssaySettings, Findings, Tables
 from zoo.errors import UserError
 from zoo.io.files import InputFile, plain, read_json, sha256
-from zoo.workflows.side_files import Stamp
+from zoo.workflows.batches.side_files import Stamp
 
 SAMPLED_BYTES = 1 << 16
 RECORD = "record.json"

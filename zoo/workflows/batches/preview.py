@@ -14,8 +14,8 @@ from zoo.assays.viewing import Chart, Field, Preview, Row, find_viewer
 from zoo.errors import UserError
 from zoo.io.files import STATE, atomic
 from zoo.settings import Overrides
-from zoo.workflows.corrections import Edit, corrected
-from zoo.workflows.planning import plan_batch
+from zoo.workflows.batches.corrections import Edit, corrected
+from zoo.workflows.batches.planning import plan_batch
 
 
 class Previews:

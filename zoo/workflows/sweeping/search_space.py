@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from zoo.errors import UserError
-from zoo.workflows.config import Config
+from zoo.workflows.training.config import Config
 
 Space = dict[str, Config]
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from zoo.errors import UserError
-from zoo.workflows.full_disk import tells_of_full_disk
-from zoo.workflows.workers import POLL_SECONDS, Worker
+from zoo.workflows.running.full_disk import tells_of_full_disk
+from zoo.workflows.running.workers import POLL_SECONDS, Worker
 
 J = TypeVar("J")
 R = TypeVar("R")

@@ -9,8 +9,8 @@ from zoo.errors import UserError
 from zoo.io.files import plain, sha256
 from zoo.pretrained.card import model_card
 from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS
-from zoo.workflows.experiment import Fitted
-from zoo.workflows.graphs import onnx_graph
+from zoo.workflows.exporting.graphs import onnx_graph
+from zoo.workflows.training.experiment import Fitted
 
 
 def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> list[str]:

@@ -14,8 +14,8 @@ from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.io.sample_sheet import Samples, describe_samples
 from zoo.settings import Overrides, configure
-from zoo.workflows.exclusions import Exclusion, read_exclusions
-from zoo.workflows.gates import Gate, parse_gates
+from zoo.workflows.batches.exclusions import Exclusion, read_exclusions
+from zoo.workflows.batches.gates import Gate, parse_gates
 
 
 @dataclass(frozen=True)

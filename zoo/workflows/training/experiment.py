@@ -22,13 +22,13 @@ from zoo.pretrained.predictor import Predictor, summarise_inputs, without_downlo
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
-from zoo.workflows.building import build, target_of
-from zoo.workflows.config import Config
-from zoo.workflows.hierarchy import settled
-from zoo.workflows.networks import fit_network
-from zoo.workflows.run import Run
+from zoo.workflows.running.run import Run
 from zoo.workflows.scoring.base import scorer_for
-from zoo.workflows.splitting import SplitSettings, Splitter
+from zoo.workflows.training.building import build, target_of
+from zoo.workflows.training.config import Config
+from zoo.workflows.training.hierarchy import settled
+from zoo.workflows.training.networks import fit_network
+from zoo.workflows.training.splitting import SplitSettings, Splitter
 
 CALIBRATION_BATCHES = 16
 NO_EFFECT_ON_WEIGHTS = {
@@ -141,7 +141,7 @@ class Experiment:
             model: Any = fit_network(config, self.data, self.parent, **tracking)
             spec, runtime, history = self._spec(config["model"], model.kind), model.run, model.history
         else:
-            from zoo.workflows.estimators import fit_estimator
+            from zoo.workflows.training.estimators import fit_estimator
 
             model, architecture = fit_estimator(self.config, self.data, self.splitter, by_group)
             spec, runtime, history = self._spec(architecture, self.data.kind), model.predict_proba, []
@@ -170,8 +170,8 @@ class Experiment:
             run.checkpoints[self.parent.spec.name] = self.parent.checkpoint.sha256
 
     def _quantised(self, predictor: Predictor) -> bytes:
-        from zoo.workflows.graphs import onnx_graph
-        from zoo.workflows.quantising import quantised
+        from zoo.workflows.exporting.graphs import onnx_graph
+        from zoo.workflows.training.quantising import quantised
 
         batches = islice(self.data.train_dataloader(), CALIBRATION_BATCHES)
         graph = onnx_graph(predictor.module, predictor).content

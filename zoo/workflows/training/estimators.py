@@ -17,9 +17,9 @@ from sklearn.utils.validation import has_fit_parameter
 from zoo.errors import UserError
 from zoo.models.tails import AsinhScaler
 from zoo.stats.splits import draw_folds
-from zoo.workflows.building import build
-from zoo.workflows.config import Config
-from zoo.workflows.splitting import GROUPS_TO_TUNE, Splitter
+from zoo.workflows.training.building import build
+from zoo.workflows.training.config import Config
+from zoo.workflows.training.splitting import GROUPS_TO_TUNE, Splitter
 
 MOST_SAMPLES_TO_SEARCH = 1500
 OWN_SETTINGS = ("asinh", "most_samples")

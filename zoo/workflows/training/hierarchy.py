@@ -12,9 +12,9 @@ from zoo.pretrained.predictor import Predictor
 from zoo.processing.phase.names import FRACTAL
 from zoo.stats.hierarchy import at_node, derive_tree
 from zoo.stats.splits import hold_out
-from zoo.workflows.config import Config
-from zoo.workflows.networks import fit_network
-from zoo.workflows.splitting import Splitter
+from zoo.workflows.training.config import Config
+from zoo.workflows.training.networks import fit_network
+from zoo.workflows.training.splitting import Splitter
 
 VALIDATION_SHARE = 0.25
 TREES = ("auto", "derived", "flat")

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 from zoo.errors import UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.predictor import Predictor
-from zoo.workflows.graphs import OPSET, Export, metadata, onnx_graph, probe
+from zoo.workflows.exporting.graphs import OPSET, Export, metadata, onnx_graph, probe
 
 SIZE_STEP_PX = 32  # which every network here can halve as often as it needs to
 

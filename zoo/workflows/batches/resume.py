@@ -12,11 +12,11 @@ from zoo.assays.base import Assay, AssaySettings
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile
 from zoo.progress import progress
-from zoo.workflows.batch import CRASH, FULL_DISK, Failure, attempt, on_cluster, on_cores
-from zoo.workflows.findings import Job, SavedFindings, content_digest, input_key, settings_key, work
-from zoo.workflows.full_disk import no_space
-from zoo.workflows.run import Run
-from zoo.workflows.side_files import SideFiles, Stamp
+from zoo.workflows.batches.batch import CRASH, FULL_DISK, Failure, attempt, on_cluster, on_cores
+from zoo.workflows.batches.findings import Job, SavedFindings, content_digest, input_key, settings_key, work
+from zoo.workflows.batches.side_files import SideFiles, Stamp
+from zoo.workflows.running.full_disk import no_space
+from zoo.workflows.running.run import Run
 
 QUICK_INPUTS, QUICK_BYTES = 2, 50_000_000
 """So few and so small that they are done before workers would pay off."""

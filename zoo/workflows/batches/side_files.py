@@ -8,7 +8,7 @@ from pathlib import Path
 
 from zoo.errors import UserError, listed
 from zoo.io.files import read_json, sha256, write_json
-from zoo.workflows.output_folder import KEPT
+from zoo.workflows.running.output_folder import KEPT
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
 from zoo.errors import UserError
 from zoo.report.page import flattened
-from zoo.workflows.building import build, target_of
-from zoo.workflows.config import Config
-from zoo.workflows.run import Result, Run
+from zoo.workflows.running.run import Result, Run
+from zoo.workflows.training.building import build, target_of
+from zoo.workflows.training.config import Config
 
 
 @contextmanager

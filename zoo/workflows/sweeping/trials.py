@@ -16,13 +16,13 @@ from sqlalchemy.exc import DatabaseError
 from zoo.errors import UserError
 from zoo.io.files import atomic, read_json, run_record
 from zoo.report.page import flattened
-from zoo.workflows.config import Config, compose, to_plain
 from zoo.workflows.crossval import Scheme, predict_out_of_fold
-from zoo.workflows.experiment import Experiment
-from zoo.workflows.full_disk import tells_of_full_disk
-from zoo.workflows.overrides import spell
-from zoo.workflows.parallel import share_out, workers_and_threads
-from zoo.workflows.search_space import Space, suggest, wandb_parameters
+from zoo.workflows.running.full_disk import tells_of_full_disk
+from zoo.workflows.sweeping.search_space import Space, suggest, wandb_parameters
+from zoo.workflows.training.config import Config, compose, to_plain
+from zoo.workflows.training.experiment import Experiment
+from zoo.workflows.training.overrides import spell
+from zoo.workflows.training.parallel import share_out, workers_and_threads
 
 STUDY = "study.sqlite"
 NAME = "sweep"

@@ -19,7 +19,7 @@ from zoo.errors import UserError, nearest
 from zoo.io.documents import check_yaml
 from zoo.io.files import PathLike, existing
 from zoo.pretrained.catalogue import CONF, list_experiments
-from zoo.workflows.overrides import HydraOverrides, as_arguments, spell
+from zoo.workflows.training.overrides import HydraOverrides, as_arguments, spell
 
 Config = dict[str, Any]
 PRIMARY = "config"

@@ -13,7 +13,7 @@ from joblib import cpu_count
 
 from zoo.errors import UserError
 from zoo.progress import progress
-from zoo.workflows.workers import POLL_SECONDS, Worker
+from zoo.workflows.running.workers import POLL_SECONDS, Worker
 
 T = TypeVar("T")
 HEAD_START_S = 1.0

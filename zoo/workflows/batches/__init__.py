@@ -1,0 +1,1 @@
+"""The parts of ``cytozoo analyze``, which all assays and the app share."""

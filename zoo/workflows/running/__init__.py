@@ -1,0 +1,1 @@
+"""What every command needs: its output folder, and its worker processes."""
