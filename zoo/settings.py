@@ -35,7 +35,9 @@ def configure(settings_class: type[S], overrides: Overrides | None) -> S:
         return TypeAdapter(settings_class).validate_python(values)
     except ValidationError as error:
         problem = error.errors()[0]
-        raise UserError(f"{problem['loc'][0]}={problem['input']}: {problem['msg'].lower()}.") from None
+        has_comma = problem["type"] == "float_parsing" and "," in problem["input"]
+        advice = "write it with a decimal point, as in 0.25" if has_comma else problem["msg"].lower()
+        raise UserError(f"{problem['loc'][0]}={problem['input']}: {advice}.") from None
 
 
 def describe(settings_class: type[Any]) -> list[tuple[str, Any, str]]:

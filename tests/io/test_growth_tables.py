@@ -112,3 +112,12 @@ def test_real_tables(real_data, name, wells, scans, unit):
     sizes = read_sizes(read_table(real_data / "spheroids" / name))
     found = sizes.table.select(pl.struct("plate", "well").n_unique(), pl.n_unique("hours")).row(0)
     assert (*found, sizes.unit) == (wells, scans, unit)
+
+
+@pytest.mark.parametrize(
+    ("wells", "followed"), [((11, 12, 21, 22), ["1", "2"]), ((11, 12, 12, 11), ["11", "12"])]
+)
+def test_spheroids_that_move_to_new_wells_are_followed_by_their_number(tmp_path, wells, followed):
+    rows = {"day": [0, 0, 1, 1], "well": wells, "spheroid_id": [1, 2, 1, 2], "area_um2": [10, 20, 11, 22]}
+    pl.DataFrame(rows).write_csv(tmp_path / "sizes.csv")
+    assert sorted(read_sizes(read_table(tmp_path / "sizes.csv")).table["well"].unique()) == followed

@@ -25,6 +25,11 @@ def analyze(tmp_path, monkeypatch):
     return lambda **settings: zoo.analyze("nuclei", "in", "out", segmenter="threshold", **settings)
 
 
+def test_a_gate_on_a_column_without_values_is_refused(analyze):
+    with pytest.raises(UserError, match=r"area_um2 is empty.*pixel_size_um"):
+        analyze(gates={"big": "area_um2 in 50.."})
+
+
 def test_a_gate_is_the_reason_and_redoes_no_input(analyze, cli):
     assert analyze().tables["counts"]["count"].to_list() == [3, 3]
     saved = {path: path.stat().st_mtime_ns for path in Path("out/.cytozoo/inputs").rglob("*")}

@@ -22,6 +22,7 @@ _TIME_COLUMN = re.compile(
 _TIME_HEADER = re.compile(rf"(?:{_TIME_UNIT}|t)?_?(\d+(?:[.,]\d+)?)_?{_TIME_UNIT}?")
 _WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL})(?:,?\s*Image \d+)?(?: \(({UNIT})\))?", re.I)
 _SPREAD = re.compile(r"\(Std\.? ?(Err|Dev)[^)]*\)", re.I)
+_SPHEROID_NUMBER = re.compile(r"(sphero|spheroid|organoid)_?(id|index)")
 _AREA_UNITS = {"um2": 1.0, "mm2": 1e6}
 _MOST_DISTINGUISHING = 12
 
@@ -37,12 +38,17 @@ class Sizes:
 
 def read_sizes(table: Table, value: str | None = None, well: str | None = None) -> Sizes:
     """``value`` and ``well`` name the columns of a long table."""
+    is_chosen = bool(well)
     well = table.require(well) if well else table.find(*WELL_COLUMNS, "spheroid", "sample")
     is_scan = ~table.text(well or table.columns[0]).str.contains(f"(?i)^{SUMMARY}$").fill_null(False)
     table = replace(table, cells=table.cells.filter(is_scan), lines=table.lines.filter(is_scan))
     time = _time_column(table)
     if time and well:
-        return _long(table, well, *time, value)
+        if is_chosen or not (number := _lasting_number(table, well, time[0])):
+            return _long(table, well, *time, value)
+        sizes = _long(table, number, *time, value)
+        note = f"Spheroids are followed by {number}, as their {well} changes. well= chooses another column."
+        return replace(sizes, notes=[note, *sizes.notes])
     if time:
         return _wide(table, *time)
     if well and (times := _time_headers(table)):
@@ -77,6 +83,18 @@ def _time_column(table: Table) -> tuple[str, float] | None:
         if (match := _TIME_COLUMN.fullmatch(name_key(column))) and table.is_numeric(column)
     ]
     return min(found, key=lambda pair: (name_key(pair[0]) not in ("hours", "elapsed"), pair[1]), default=None)
+
+
+def _lasting_number(table: Table, well: str, time: str) -> str | None:
+    """A column that numbers the spheroids for good, if they move between wells, as droplets do."""
+    design, _ = design_of(table)
+    for column in filter(lambda name: _SPHEROID_NUMBER.fullmatch(name_key(name)), table.columns):
+        rows = design.with_columns(number=table.text(column), well=table.text(well), scan=table.text(time))
+        key = [*design.columns, "number"]
+        is_unique = rows.n_unique([*key, "scan"]) == rows.n_unique([*key, "scan", "well"])
+        if is_unique and rows.n_unique(key) < 0.8 * rows.n_unique([*design.columns, "well"]):
+            return column
+    return None
 
 
 def _time_headers(table: Table) -> dict[str, float]:

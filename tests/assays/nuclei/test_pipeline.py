@@ -151,6 +151,17 @@ def test_labels_corrected_in_place_are_measured_again(analyze, stack):
     np.testing.assert_array_equal(read_labels(path), labels)
 
 
+def test_a_correction_stays_with_its_image_when_part_of_a_study_is_analysed(analyze, tmp_path):
+    (study := tmp_path / "study").mkdir()
+    save(study / "control" / "a.tif", discs((30, 40), (70, 70)), "YX")
+    treated = save(study / "drug" / "a.tif", discs((20, 20), (20, 50), (60, 90)), "YX")
+    labels = analyze(study).folder / "labels"
+    write_labels(labels / "control" / "a.tif", read_labels(labels / "control" / "a.tif") % 2)
+    analyze(study / "control")
+    for inputs, counts in ((treated, [3]), (study / "control", [1]), (study, [1, 3])):
+        assert analyze(inputs, "again", corrected=labels).summary["count"].to_list() == counts
+
+
 def test_rois_deleted_and_drawn_in_fiji_are_measured_again(analyze, stack, tmp_path):
     kept = [roi for roi in roiread(analyze(stack).folder / "rois" / "a.zip") if "nucleus-1-" in roi.name]
     box = ImagejRoi(roitype=ROI_TYPE.RECT, left=100, top=10, right=110, bottom=20)

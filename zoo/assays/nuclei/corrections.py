@@ -1,7 +1,7 @@
 """Labels that a user corrected in napari or Fiji, read back in place of the segmenter's."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -71,13 +71,18 @@ class Correction:
         return time, plane
 
 
-def find_correction(folder: str, stem: str) -> Path | None:
-    """The file in `folder` that is named as the labels or ROIs of `stem` were."""
+def find_correction(folder: str, stem: str, above: Sequence[str]) -> Path | None:
+    """The file in `folder` that is named as the labels or ROIs of `stem` were.
+
+    Those may mirror some of the folders `above` the stem's too, if an analysis of more inputs made them.
+    """
     root = existing(folder)
     if root.is_file():
-        candidates = [root] if root.stem == Path(stem).name else []
-    else:
-        candidates = [path for suffix in SUFFIXES if (path := root / f"{stem}{suffix}").is_file()]
+        return root if root.stem == Path(stem).name else None
+    for start in range(len(above) + 1):
+        places = (root.joinpath(*above[start:], stem + suffix) for suffix in SUFFIXES)
+        if candidates := [path for path in places if path.is_file()]:
+            break
     if len(candidates) > 1:
         raise UserError(f"Both {candidates[0]} and {candidates[1]} are there. Keep the one you corrected.")
     return candidates[0] if candidates else None

@@ -7,7 +7,7 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Findings, Summary, Tables
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.nuclei.segmenters import checkpoints
-from zoo.assays.nuclei.series import SeriesAnalysis, series_stem
+from zoo.assays.nuclei.series import SeriesAnalysis
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
@@ -17,9 +17,8 @@ from zoo.io.images import IMAGE_SUFFIXES, open_stacks
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
     parts: list[Findings] = []
     with open_stacks(file.path, settings.axes) as stacks:
-        for number, stack in enumerate(stacks, start=1):
-            stem = series_stem(file, number, len(stacks))
-            parts += SeriesAnalysis(stack, number, stem, settings, folder).time_points()
+        for number in range(1, len(stacks) + 1):
+            parts += SeriesAnalysis(file, stacks, number, settings, folder).time_points()
     return Findings(
         {name: pl.concat([part.tables[name] for part in parts], how="diagonal") for name in parts[0].tables},
         {name: preview for part in parts for name, preview in part.previews.items()},

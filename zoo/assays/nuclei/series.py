@@ -2,7 +2,7 @@
 
 import dataclasses
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -38,13 +38,13 @@ def preview_name(series: int, time: int, view: str) -> str:
     return f"{series} {time} {view}"
 
 
-def series_stem(file: InputFile, number: int, series: int) -> str:
-    return file.stem if series == 1 else f"{file.stem}.series{number}"
-
-
 class SeriesAnalysis:
-    def __init__(self, stack: Stack, number: int, stem: str, settings: NucleiSettings, folder: Path) -> None:
-        self._stack, self._number, self.stem = stack, number, stem
+    def __init__(
+        self, file: InputFile, stacks: Sequence[Stack], number: int, settings: NucleiSettings, folder: Path
+    ) -> None:
+        self._stack = stack = stacks[number - 1]
+        self._number = number
+        self.stem = file.stem if len(stacks) == 1 else f"{file.stem}.series{number}"
         self._settings, self._folder = settings, folder
         self._is_paper = settings.preset == "paper"
         self._planes_per_label = paper.substack_size(stack.planes, settings) if self._is_paper else 1
@@ -55,7 +55,8 @@ class SeriesAnalysis:
             settings.pixel_size_um or stack.calibration.y_um or stack.calibration.x_um,
             (settings.z_step_um or stack.calibration.z_um) if stack.planes > 1 else None,
         )
-        corrected = find_correction(settings.corrected, stem) if settings.corrected else None
+        above = file.path.resolve().parts[1 : -len(Path(file.stem).parts)]
+        corrected = find_correction(settings.corrected, self.stem, above) if settings.corrected else None
         self._correction = corrected and Correction(corrected, self.shape, self._planes_per_label)
 
     def time_points(self) -> Iterator[Findings]:

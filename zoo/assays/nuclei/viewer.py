@@ -10,7 +10,7 @@ import numpy as np
 from zoo.assays.base import Tables
 from zoo.assays.nuclei.counting import Count
 from zoo.assays.nuclei.segmenters import segmenter
-from zoo.assays.nuclei.series import SeriesAnalysis, label_writer, series_stem, without_dropped
+from zoo.assays.nuclei.series import SeriesAnalysis, label_writer, without_dropped
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer
 from zoo.io.files import InputFile
@@ -39,8 +39,7 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
     def counted(index: int) -> tuple[SeriesAnalysis, Count]:
         series, time = places[index]
         with open_stacks(file.path, settings.axes) as stacks:
-            stem = series_stem(file, series + 1, len(stacks))
-            analysis = SeriesAnalysis(stacks[series], series + 1, stem, settings, Path())
+            analysis = SeriesAnalysis(file, stacks, series + 1, settings, Path())
             return analysis, analysis.count(time, partial(_segment, slow, index))
 
     def view(index: int) -> Field:

@@ -47,7 +47,7 @@ def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
             rows.append(_fitted(series, controls_of(series, known)))
             if lost := sorted(set(dosed["dose"]) - set(series["dose"])):
                 rows[-1]["statement"] += (
-                    f" Nothing was measured at the doses {listed(map(_digits, lost))}, so they take no part. "
+                    f" The doses {listed(map(_digits, lost))} have no usable scan then, and take no part. "
                     "If the drug dissolved those spheroids, it is stronger than this says."
                 )
     return pl.DataFrame(rows, _SCHEMA)

@@ -56,6 +56,11 @@ class SavedFindings:
         return Path(self._record["source"])
 
     @property
+    def stems(self) -> dict[str, str]:
+        """The input's stem by its path. Empty if the record is damaged."""
+        return {self._record["source"]: self._record["stem"]} if "stem" in self._record else {}
+
+    @property
     def notes(self) -> list[str]:
         return self._record["notes"]
 
@@ -107,6 +112,7 @@ def work(job: Job) -> Path:
     np.savez_compressed(folder / "previews.npz", *findings.previews.values(), allow_pickle=False)
     record = {
         "source": str(job.source.path),
+        "stem": job.source.stem,
         "tables": list(findings.tables),
         "previews": list(findings.previews),
         "notes": findings.notes,

@@ -140,6 +140,11 @@ def summarize_gated(
     for gate in gates:
         name = _table_of(gate, tables | seen)
         table, judged = tables[name], seen.get(name, tables[name])
+        if empty := [column for column in gate.columns if judged.height and not judged[column].count()]:
+            raise UserError(
+                f"gates.{gate.name}: the column {empty[0]} is empty, so no row would be left. "
+                "Gate on another, or give the calibration that it needs, such as pixel_size_um."
+            )
         keys = _keys(name, judged, table)
         outside = judged.filter(~gate.holds()).select(*keys, _outside=True)
         marked = table.join(outside, keys, "left", maintain_order="left")["_outside"].is_not_null()
@@ -179,6 +184,8 @@ def _table_of(gate: Gate, tables: Tables) -> str:
     columns = {name: found for name, table in tables.items() if (found := gateable_columns(table))}
     if fitting:
         problem = f"it fits {listed(fitting)}. Begin it with one of them, as in '{fitting[0]}: {gate.rule}'."
+    elif not columns:
+        problem = "only a table with the columns kept and reason takes gates, and this assay has none."
     elif gate.table not in (None, *columns):
         problem = f"'{gate.table}' takes no gates. {nearest(gate.table or '', columns)}"
     else:

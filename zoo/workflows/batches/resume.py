@@ -40,6 +40,7 @@ class Ledger:
     def update(self, files: Sequence[InputFile], own_settings: Sequence[AssaySettings]) -> None:
         """Analyse what is new or changed, and record every input's outcome in the run."""
         self._refuse_own_results(files)
+        files = self._with_earlier_stems(files)
         jobs = {
             str(file.path): Job(self._assay.analyze, _anchored(file), settings, self._scratch)
             for file, settings in zip(files, own_settings, strict=True)
@@ -95,6 +96,19 @@ class Ledger:
         self._side_files.publish()
         for folder in self._outdated:
             shutil.rmtree(folder, ignore_errors=True)
+
+    def _with_earlier_stems(self, files: Sequence[InputFile]) -> list[InputFile]:
+        """After a whole study, one of its folders keeps labels/FOLDER/, where the user may have edited."""
+        earlier: dict[str, str] = {}
+        for folder in sorted(self._store.glob("*")):
+            earlier |= SavedFindings(folder).stems
+        taken = {file.stem for file in files}
+
+        def stem_of(file: InputFile) -> str:
+            stem = earlier.get(str(file.path.absolute()), "")
+            return stem if stem.endswith(f"/{file.stem}") and stem not in taken else file.stem
+
+        return [replace(file, stem=stem_of(file)) for file in files]
 
     def _keys(self, jobs: Mapping[str, Job]) -> dict[str, str]:
         digest = cache(content_digest)
