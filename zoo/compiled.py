@@ -27,7 +27,7 @@ def compiled(**options: Any) -> Callable[[F], F]:
     """``numba.njit(cache=True, **options)``. Other threads run while the loop does."""
 
     def decorate(function: F) -> F:
-        loop = _njit(nogil=True, no_cfunc_wrapper=True, **options)(function)  # type: ignore[call-overload]
+        loop = _njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
         with suppress(RuntimeError):  # no folder may be written to, so each run compiles
             loop._cache = _QuickCache(function)
         return loop
