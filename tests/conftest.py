@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import socket
@@ -9,6 +10,7 @@ import pytest
 
 from zoo.cli.main import main
 
+gc.set_threshold(50_000)  # as the command does
 os.environ["WANDB_MODE"] = "offline"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 

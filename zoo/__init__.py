@@ -1,5 +1,6 @@
 """cytozoo: a model zoo for cell phenotyping. Each verb's module is imported when it is first used."""
 
+import gc
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -48,7 +49,13 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'zoo' has no attribute '{name}'")
-    return getattr(import_module(_HOMES[name]), name)
+    was_collecting = gc.isenabled()
+    gc.disable()  # it would search the libraries' objects again and again while they load
+    try:
+        return getattr(import_module(_HOMES[name]), name)
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -13,6 +13,8 @@ import torch
 import zoo
 from tests import tiny
 from zoo.pretrained.catalogue import list_experiments
+from zoo.pretrained.checkpoint import GRAPH, INT8_GRAPH
+from zoo.pretrained.runtime import onnx_runtime
 from zoo.workflows.exporting.graphs import probe
 from zoo.workflows.training.config import configure_experiment
 
@@ -20,6 +22,10 @@ QUICK = {
     "ChannelData": ["data.steps_per_epoch=2", "data.batch_size=2"],
     "SegmentationData": ["data.steps_per_epoch=2", "data.batch_size=2", "data.crops.crop_px=64"],
     "WellData": ["data.steps_per_epoch=2", "data.batch_size=2"],
+}
+SMALL = {
+    "unet": ["model.widths=[8,16]"],
+    "mask_rcnn": ["model.backbone=test_resnet", "model.width=8", "model.most_objects=10"],
 }
 
 
@@ -35,6 +41,7 @@ def test_experiment_goes_through_every_verb(experiment, cli, metrics):
         "trainer.max_epochs=1",
         "workers=1",
         *QUICK.get(datamodule, []),
+        *SMALL.get(config["name"], []),
     ]
 
     cli("train", *quick, "-o", "trained")
@@ -80,4 +87,8 @@ def test_shipped_checkpoint_is_whole_and_its_graph_matches_its_weights(name):
     assert sum(path.stat().st_size for path in model.checkpoint.folder.iterdir()) <= 12e6
     inputs = probe(model, 2)
     run = model.module.run if model.spec.task else model.module.predict_proba
-    assert np.allclose(model.runtime(inputs), run(inputs), rtol=1e-3, atol=1e-3)
+    exact, expected = model.runtime, run(inputs)
+    if INT8_GRAPH in model.spec.files:
+        assert np.abs(model.runtime(inputs) - expected).mean() < 0.05 * np.abs(expected).mean()
+        exact = onnx_runtime(model.checkpoint.file(GRAPH))
+    assert np.allclose(exact(inputs), expected, rtol=1e-3, atol=1e-3)

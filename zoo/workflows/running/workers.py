@@ -1,5 +1,6 @@
 """Worker processes. They are spawned on every system, and never import the caller's script."""
 
+import gc
 import os
 import signal
 import sys
@@ -58,6 +59,7 @@ def _serve(parent: int) -> None:
     from joblib.externals.loky import process_executor
 
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # a large input is no reason to restart
+    gc.set_threshold(50_000)  # as in the command, which starts a fifth sooner for it
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 
