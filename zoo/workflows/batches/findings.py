@@ -58,7 +58,9 @@ class SavedFindings:
     @property
     def stems(self) -> dict[str, str]:
         """The input's stem by its path. Empty if the record is damaged."""
-        return {self._record["source"]: self._record["stem"]} if "stem" in self._record else {}
+        with suppress(KeyError, TypeError):
+            return {self._record["source"]: self._record["stem"]}
+        return {}
 
     @property
     def notes(self) -> list[str]:
