@@ -22,6 +22,7 @@ seed: 0 # draws the weights, the batches, the splits and simulated data
 init: null # a checkpoint to fine-tune
 trust: null # modules outside cytozoo whose classes `init` may build
 overwrite: false
+refit: auto # once scored, the model is trained again on all the data: true, false, or auto where they are scarce
 audit: true # crossval also scores the other kind of split
 workers: null # processes for folds and trials; by default one for each core
 threads: null # for torch in each process; by default the cores are shared out

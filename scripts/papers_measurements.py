@@ -72,7 +72,7 @@ def shap(folder: Path) -> Figures:
     figures = {}
     for treated in TREATED:
         pair = {"data.path": data(FEATURES), "data.classes": ["hl60", treated]}
-        checkpoint = zoo.train("random_forest", pair, folder / treated).checkpoint
+        checkpoint = zoo.train("random_forest", pair | {"refit": False}, folder / treated).checkpoint
         table = zoo.explain(checkpoint, pair, folder / f"{treated}_shap").tables["attributions"]
         leading = table.sort("importance", descending=True).select("feature", "importance").head(3)
         figures[treated] = ", ".join(f"`{name}` {value:.3f}" for name, value in leading.rows())
@@ -158,7 +158,7 @@ def threshold_in_region(folder: Path) -> Figures:
 def growth_as_published(folder: Path) -> Figures:
     curves = pl.read_csv(write_curves(path := folder / "melanoma.csv"))
     curves.filter(cell_line="WM983b").write_csv(path)  # the paper has a model for each line
-    settings = {"data.path": path, "data.from_hours": 48, "split.test": 0.3}
+    settings = {"data.path": path, "data.from_hours": 48, "split.test": 0.3, "refit": False}
     return {
         preset: zoo.train("growth_cnn", settings | {"preset": preset}, folder / preset).metrics
         for preset in ("paper", "default")

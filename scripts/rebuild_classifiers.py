@@ -30,7 +30,7 @@ RECIPES = {
 for name in sys.argv[1:] or RECIPES:
     experiment, tag = name.split(".")
     with tempfile.TemporaryDirectory() as folder:
-        result = zoo.train(experiment, RECIPES[name] | {"tag": tag}, folder)
+        result = zoo.train(experiment, RECIPES[name] | {"tag": tag, "refit": False}, folder)
         print(name, result.summary)
         shipped = Path(__file__).parents[1] / "checkpoints" / name
         shutil.rmtree(shipped, ignore_errors=True)

@@ -15,6 +15,7 @@ import zoo
 SETTINGS = {
     "tag": "melanoma",
     "split.test": 0.25,
+    "refit": False,
     "data.from_hours": 48,  # before that, the cells are still gathering
     "card.description": "Forecasts nine days of growth from five scans 6 h apart, for spheroids of the "
     "melanoma lines WM793b and WM983b, seeded with 2,500 to 10,000 cells.",

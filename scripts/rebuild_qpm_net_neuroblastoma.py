@@ -26,7 +26,9 @@ def main() -> None:
     if not (output / "holograms").exists():
         zoo.simulate("holography", output / "holograms", runs=5, cells=18, seed=2027)
     zoo.analyze("holography", output / "holograms", output / "analysis", save_phase=False, workers=1)
-    result = zoo.train("qpm_net", SETTINGS | {"data.path": output / "analysis"}, output / "trained")
+    result = zoo.train(
+        "qpm_net", SETTINGS | {"data.path": output / "analysis", "refit": False}, output / "trained"
+    )
     print(result.summary)
 
 

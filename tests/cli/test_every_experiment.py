@@ -44,14 +44,16 @@ def test_experiment_goes_through_every_verb(experiment, cli, metrics):
         *SMALL.get(config["name"], []),
     ]
 
-    cli("train", *quick, "-o", "trained")
+    cli("train", *quick, "refit=false", "-o", "trained")
     cli("crossval", *quick, "split.folds=2", "audit=false", "-o", "folds")
     assert set(pl.read_csv("folds/predictions.csv")["fold"]) == {0, 1}
 
     checkpoint = shutil.move("trained/checkpoint", "moved")
     assert config["name"] in cli("info", checkpoint).out
     assert "was trained on" in cli("evaluate", checkpoint, data, "-o", "evaluated").out
-    assert 0 < metrics("evaluated")["trained_on"] < metrics("evaluated")["samples"]
+    subsets = pl.read_csv("trained/splits.csv")["subset"]
+    assert 0 < metrics("evaluated")["trained_on"] == (subsets != "test").sum()
+    assert 0 < metrics("evaluated")["samples"] == (subsets == "test").sum()
     cli("predict", checkpoint, path / "images" if (path / "images").exists() else path, "-o", "predicted")
     assert pl.read_csv("predicted/predictions.csv")["file"].str.starts_with(str(path)).all()
     cli("explain", checkpoint, data, "samples=2", "-o", "explained")

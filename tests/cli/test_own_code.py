@@ -65,4 +65,4 @@ def test_own_model_and_datamodule(cli, metrics):
     assert "own_code" not in sys.modules
     cli("export", "out/checkpoint", "trust=own_code", "-o", "exported")
     cli("evaluate", "out/checkpoint", "trust=own_code", "data.path=data.npz", "-o", "evaluated")
-    assert metrics("evaluated")["trained_on"] == 64
+    assert metrics("evaluated")["trained_on"] == 80

@@ -36,7 +36,7 @@ def weights(result):
 def qpm_net(output, **settings):
     if not Path("cells.csv").exists():
         tiny.saved(tiny.feature_table())
-    base = {"data.path": "cells.csv", "trainer.max_epochs": 6, "data.batch_size": 16}
+    base = {"data.path": "cells.csv", "trainer.max_epochs": 6, "data.batch_size": 16, "refit": False}
     return zoo.train(
         "qpm_net", base | {key.replace("__", "."): value for key, value in settings.items()}, output
     )

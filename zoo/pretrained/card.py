@@ -37,7 +37,7 @@ def model_card(spec: Spec) -> str:
             if fact
         ),
         "## Scores",
-        _scores(spec.scores),
+        _scores(spec.scores, training.get("refitted", False)),
         "\n".join(f"- {_text(note)}" for note in training.get("notes", [])),
         "## Files",
         "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
@@ -55,7 +55,7 @@ def _call(config: dict[str, Any]) -> str:
     return f"`{config['_target_']}({settings})`"
 
 
-def _scores(scores: dict[str, Any]) -> str:
+def _scores(scores: dict[str, Any], refitted: bool) -> str:
     if not scores:
         return "No data were held out, so this model has no scores."
     rows = [
@@ -65,9 +65,10 @@ def _scores(scores: dict[str, Any]) -> str:
     ]
     table = "\n".join(["| score | value | 95% interval | trivial baseline |", "|---|---|---|---|", *rows])
     recalls = ", ".join(f"{name} {_number(value)}" for name, value in scores.get("recall", {}).items())
-    return f"On {scores['samples']} held-out samples.\n\n{table}" + (
-        f"\n\nRecall: {_text(recalls)}." if recalls else ""
-    )
+    basis = f"On {scores['samples']} held-out samples"
+    if refitted:
+        basis += ", before the model was trained again on all the data, these included"
+    return f"{basis}.\n\n{table}" + (f"\n\nRecall: {_text(recalls)}." if recalls else "")
 
 
 def _number(value: float | None) -> str:

@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike
@@ -11,7 +12,7 @@ from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.running.run import Result, Run
-from zoo.workflows.scoring.base import scorer_for
+from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
 from zoo.workflows.using import CheckpointSettings, load_for
 
 
@@ -43,19 +44,28 @@ def evaluate(
         ):
             samples = samples.take(is_test.to_numpy())
             run.notes.append("The data have a test folder, and it alone is scored.")
-        if seen := int(np.count_nonzero(predictor.trained_on(samples))):
-            run.notes.append(
-                f"{predictor.spec.name} was trained on {seen} of these {len(samples)} samples, so the scores "
-                "flatter it. Evaluate it on new data, or use crossval."
-            )
+        is_seen = predictor.trained_on(samples)
+        is_scored, notes = choose_scored_samples(is_seen, predictor.spec.name)
+        run.notes += notes
+        _record_unscored(run, samples.info.filter(~is_scored))
         scorer = scorer_for(predictor.spec.kind).configured(vars(settings))
-        predictions = scorer.predictions(predictor, samples, None)
+        predictions = scorer.predictions(predictor, samples.take(is_scored), None)
         metrics = scorer.metrics(predictions) | {
-            "trained_on": seen,
+            "trained_on": int(is_seen.sum()),
+            "held_out": not is_seen.all(),
             "simulated": run.is_simulated,
         }
+        title, summary = "Evaluation", scorer.summary(metrics)
+        if is_seen.all():
+            title, summary = "Training scores", summary.with_columns(pl.col("score") + " on training data")
         sections = scorer.report(run, predictions, metrics)
-        return run.finish(f"Evaluation of {predictor.spec.name}", scorer.summary(metrics), sections, metrics)
+        return run.finish(f"{title} of {predictor.spec.name}", summary, sections, metrics)
+
+
+def _record_unscored(run: Run, info: pl.DataFrame) -> None:
+    if info.height:
+        rows = info.select(pl.col("^(file|sample)$"), reason=pl.lit("the model was trained on it"))
+        run.table("skipped", pl.concat([run.tables.get("skipped", rows.clear()), rows], how="diagonal"))
 
 
 def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:

@@ -18,9 +18,15 @@ from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, Fitted, open_run
 from zoo.workflows.training.overrides import HydraOverrides
 from zoo.workflows.training.parallel import torch_threads
+from zoo.workflows.training.refitting import choose_refit_samples
 from zoo.workflows.training.saving import save_checkpoint
 from zoo.workflows.training.splitting import split_id
 from zoo.workflows.training.tracking import log_result, tracking
+
+REFIT_NOTE = (
+    "The scores are those of a model that learnt from {} samples. The checkpoint was then trained again, "
+    "on all {}, and has no test of its own. refit=false saves the scored model instead."
+)
 
 
 def train(
@@ -49,58 +55,75 @@ def train_and_score(
     experiment: Experiment, run: Run, logger: Any
 ) -> tuple[pl.DataFrame, list[Section], Config]:
     """Write the checkpoint and its tables into ``run``; give the summary, the report and the metrics."""
-    splitter, scorer = experiment.splitter, experiment.scorer
-    by_group = splitter.settings.by_group
+    splitter = experiment.splitter
     test = splitter.test()
-    rest = np.setdiff1d(np.arange(len(splitter.labels)), test)
-    validation = splitter.validation(rest, by_group) if experiment.is_network else rest[:0]
+    learnt = np.setdiff1d(np.arange(len(splitter.labels)), test)
+    validation = _draw_validation(experiment, learnt)
     run.table("splits", splitter.table(validation=validation, test=test))
-    fingerprints = experiment.data.samples.take(rest).fingerprints()
-    progress = _progress_file(run, experiment.identity(split_id(run.tables["splits"])))
-    try:
-        with torch_threads(experiment.config["threads"]):
-            fitted = experiment.fit(
-                np.setdiff1d(rest, validation), validation, by_group, logger=logger, progress=progress
-            )
-    except UserError:  # such as weights that diverged: the remedy is other settings, not to go on
-        run.forget_progress()
-        raise
-    if len(test):
-        predictions = experiment.predictions(fitted, test)
-        scores = scorer.metrics(predictions)
-        summary, sections = scorer.summary(scores), scorer.report(run, predictions, scores)
-    else:
-        experiment.data.notes.append("No samples were held out, so there are no scores.")
-        scores, summary, sections = {}, pl.DataFrame({"training samples": len(rest)}), []
-    if fitted.history.height:
-        sections.append(Section("Training", [learning_curves(fitted.history)]))
+    split = split_id(run.tables["splits"])
+    progress, refit_progress = _open_progress_files(run, experiment.identity(split))
+    fitted = _fit(experiment, run, learnt, validation, logger=logger, progress=progress)
+    summary, sections, scores = _score(experiment, run, fitted, test)
+    everything = choose_refit_samples(experiment, learnt, experiment.config["refit"])
+    if everything is not None:
+        experiment.data.notes.append(REFIT_NOTE.format(len(learnt), len(everything)))
+        learnt = everything
+        fitted = _fit(experiment, run, learnt, _draw_validation(experiment, learnt), progress=refit_progress)
     experiment.record(run)
-    _save(experiment, fitted, scores, fingerprints, run)
+    refitted = {"refitted": everything is not None}
+    _save(experiment, fitted, scores, refitted, learnt, run)
+    return summary, sections, scores | refitted | {"simulated": experiment.data.is_simulated, "split": split}
+
+
+def _draw_validation(experiment: Experiment, available: np.ndarray) -> np.ndarray:
+    splitter = experiment.splitter
     return (
-        summary,
-        sections,
-        scores | {"simulated": experiment.data.is_simulated, "split": split_id(run.tables["splits"])},
+        splitter.validation(available, splitter.settings.by_group) if experiment.is_network else available[:0]
     )
 
 
-def _progress_file(run: Run, identity: str) -> Path:
-    """Named after the settings and the data, so that only the same run goes on from it."""
-    path = run.state / f"{identity}.ckpt"
-    for earlier in run.state.glob("*.ckpt"):
-        if (run.overwrite or run.resumes) and earlier != path:
-            earlier.unlink()
-        elif earlier != path:
+def _fit(
+    experiment: Experiment, run: Run, available: np.ndarray, validation: np.ndarray, **tracking: Any
+) -> Fitted:
+    by_group = experiment.splitter.settings.by_group
+    try:
+        with torch_threads(experiment.config["threads"]):
+            return experiment.fit(np.setdiff1d(available, validation), validation, by_group, **tracking)
+    except UserError:  # such as weights that diverged: the remedy is other settings, not to go on
+        run.forget_progress()
+        raise
+
+
+def _score(
+    experiment: Experiment, run: Run, fitted: Fitted, test: np.ndarray
+) -> tuple[pl.DataFrame, list[Section], Config]:
+    curves = [Section("Training", [learning_curves(fitted.history)])] if fitted.history.height else []
+    if not len(test) or not (predictions := experiment.predictions(fitted, test)).height:
+        experiment.data.notes.append("No samples were held out, so there are no scores.")
+        return pl.DataFrame({"training samples": len(experiment.data.samples) - len(test)}), curves, {}
+    scorer = experiment.scorer
+    scores = scorer.metrics(predictions)
+    return scorer.summary(scores), [*scorer.report(run, predictions, scores), *curves], scores
+
+
+def _open_progress_files(run: Run, identity: str) -> list[Path]:
+    """Of the scored fit and the refit. Named after the settings and data, so only the same run resumes."""
+    paths = [run.state / f"{identity}{stage}.ckpt" for stage in ("", "-refit")]
+    for earlier in set(run.state.glob("*.ckpt")) - set(paths):
+        if not (run.overwrite or run.resumes):
             raise UserError(
                 f"{run.folder} holds an interrupted run with other settings or data. Repeat its command to "
                 "resume it, or add overwrite=true to discard it."
             )
-    if path.exists() and _is_whole(path):
-        run.folder_notes.append("Training went on from where it was interrupted.")
-    elif path.exists():
+        earlier.unlink()
+    if damaged := [path for path in paths if path.exists() and not _is_whole(path)]:
         run.folder_notes.append("The saved progress was damaged, so training began again.")
+    elif any(path.exists() for path in paths):
+        run.folder_notes.append("Training went on from where it was interrupted.")
+    for path in damaged:
         path.unlink()
-    run.progress_files += [path, path.with_suffix(".partial")]
-    return path
+    run.progress_files += [*paths, *(path.with_suffix(".partial") for path in paths)]
+    return paths
 
 
 def _is_whole(progress: Path) -> bool:
@@ -110,9 +133,12 @@ def _is_whole(progress: Path) -> bool:
     return False
 
 
-def _save(experiment: Experiment, fitted: Fitted, scores: Config, fingerprints: np.ndarray, run: Run) -> None:
+def _save(
+    experiment: Experiment, fitted: Fitted, scores: Config, facts: Config, learnt: np.ndarray, run: Run
+) -> None:
+    fingerprints = experiment.data.samples.take(learnt).fingerprints()
     predictor = fitted.predictor
-    training = predictor.spec.training | {"notes": list(dict.fromkeys(experiment.data.notes))}
+    training = predictor.spec.training | facts | {"notes": list(dict.fromkeys(experiment.data.notes))}
     predictor.spec = replace(predictor.spec, scores=scores, training=training)
     if experiment.parent is not None:
         fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])

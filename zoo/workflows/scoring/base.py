@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from importlib import import_module
 from typing import Any, ClassVar
 
+import numpy as np
 import polars as pl
 
 from zoo.pretrained.predictor import Predictor
@@ -61,6 +62,25 @@ class Scorer(ABC):
             run.notes.append(f"The samples scored ({metrics['samples']}) are too few to judge a model by.")
         basis = f"On {metrics['samples']} samples, with 95% intervals."
         return [Section("Scores", [basis, self.summary(metrics)]), *self.sections(predictions, metrics)]
+
+
+def choose_scored_samples(is_seen: np.ndarray, name: str) -> tuple[np.ndarray, list[str]]:
+    """A mask of the samples to score, and what the user should know of it.
+
+    Args:
+        is_seen: which samples a checkpoint has learnt from. They are left out, unless there are no others.
+        name: that checkpoint's.
+    """
+    if not is_seen.any():
+        return ~is_seen, []
+    if is_seen.all():
+        return is_seen, [
+            f"{name} was trained on all {len(is_seen)} of these samples. So these are training scores, "
+            "which say nothing of new data. Its held-out scores are on its card: see `cytozoo info`."
+        ]
+    return ~is_seen, [
+        f"{name} was trained on {is_seen.sum()} of these {len(is_seen)} samples, so they are not scored."
+    ]
 
 
 def score_table(rows: list[tuple[Any, ...]]) -> pl.DataFrame:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -23,7 +23,7 @@ from zoo.pretrained.runtime import onnx_runtime
 from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
 from zoo.workflows.running.run import Run
-from zoo.workflows.scoring.base import scorer_for
+from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
 from zoo.workflows.training.building import build, target_of
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.hierarchy import settled
@@ -44,6 +44,7 @@ NO_EFFECT_ON_WEIGHTS = {
     "prevalence",
     "min_confidence",
     "int8",
+    "refit",
 }
 
 
@@ -58,6 +59,7 @@ class RunSettings:
     threads: int | None = setting(None, "", ge=1)
     save_every_s: float = setting(10, "", ge=0)
     int8: bool = setting(False, "")
+    refit: bool | Literal["auto"] = setting("auto", "")
 
 
 @dataclass(frozen=True)
@@ -155,14 +157,17 @@ class Experiment:
         return Fitted(model, predictor, pl.DataFrame(history, infer_schema_length=None), int8_graph)
 
     def predictions(self, fitted: Fitted, test: np.ndarray) -> pl.DataFrame:
-        """For the samples at ``test``, from the model that ``fit`` last made."""
+        """For the samples at ``test`` that can test it, from the model that ``fit`` last made."""
         known = self.data.samples.take(np.union1d(self.data.train, self.data.validation))
-        held_out = self.data.samples.take(test)
-        if self.parent is not None and self.parent.trained_on(held_out).any():
-            self.data.notes.append(
-                f"{self.parent.spec.name} was trained on held-out samples, so the scores flatter."
-            )
-        return self.scorer.predictions(fitted.predictor, held_out, known)
+        predictions = self.scorer.predictions(fitted.predictor, self.data.samples.take(test), known)
+        if self.parent is None:
+            return predictions
+        is_seen = self.parent.trained_on(self.data.samples)
+        is_scored, notes = choose_scored_samples(is_seen, self.parent.spec.name)
+        self.data.notes += notes
+        return predictions.join(
+            self.data.samples.info.filter(is_scored), "sample", "semi", maintain_order="left"
+        )
 
     def record(self, run: Run) -> None:
         record_data(run, self.data)
