@@ -1,14 +1,13 @@
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 import pytest
 
 import zoo
 from tests import tiny
+from tests.released.stored import V1
 from zoo.assays.spheroids.growth import simulate_curves
 
-RELEASED = Path(__file__).with_name("released_growth_cnn")
+RELEASED = V1 / "checkpoints" / "growth_cnn_without_intervals"
 QUICK = {"trainer.max_epochs": 3, "split.test": 0}
 
 
