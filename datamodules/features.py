@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydantic import PositiveFloat
 
-from zoo.datamodules.phase import find_maps, labelled_maps, simulated_views
+from zoo.datamodules.phase import describe_unused_optics, find_maps, labelled_maps, simulated_views
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError, listed, nearest
 from zoo.io.optics import Optics, stated_optics
@@ -37,6 +37,7 @@ class FeatureData(TableDataModule):
         if self.path is None or self.analysis or not (maps := find_maps(self.path)):
             return super().read()
         optics = Optics(self.pixel_size_um, self.wavelength_nm).checked("data.")
+        self.notes += describe_unused_optics(maps, optics)
         self.encoder = self.encoder or self._map_encoder(stated_optics(maps[0].path).over(optics))
         if not isinstance(self.encoder, PhaseEncoder):
             raise UserError(f"{self.path} holds pictures, but the model reads a table of other features.")

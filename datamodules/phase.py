@@ -1,14 +1,18 @@
 """Where features come from when they are in no table: phase maps in LABEL/RUN/, or simulated holograms."""
 
 import tempfile
+from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from zoo.assays.calibration import find_conflicts
 from zoo.datamodules.arrays import folder_columns
-from zoo.errors import UserError
+from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, find_files
+from zoo.io.optics import Optics, stated_optics
 from zoo.io.tables import TABLE_SUFFIXES
 from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
 from zoo.processing.samples import Samples, concatenate
@@ -43,6 +47,25 @@ def labelled_maps(files: list[InputFile], encoder: PhaseEncoder) -> Samples:
     if len(errors) == len(files):
         raise errors[0]
     return concatenate(parts)
+
+
+def describe_unused_optics(files: list[InputFile], given: Optics) -> list[str]:
+    """A note with both values wherever ``files`` state other optics than the ``given`` ones.
+
+    A checkpoint measures a map by the map's own optics, so training must do so too.
+    """
+    if given == Optics():
+        return []
+    paths = defaultdict(list)
+    for file in files:
+        with suppress(UserError):  # an unreadable map has a row with its reason
+            for conflict in find_conflicts(given, **vars(stated_optics(file.path))):
+                paths[conflict].append(str(file.path))
+    return [
+        f"{listed(names, most=3)}: the file's own {own:.7g} is used in place of data.{name}={value:.7g}. "
+        "To replace it, run `cytozoo analyze holography` with that setting, and train on its output."
+        for (name, value, own), names in paths.items()
+    ]
 
 
 def simulated_views(seed: int) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares
 from zoo.assays.deformability.conditions import differences, overview
@@ -35,8 +36,10 @@ def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[Inpu
 
 
 def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
+    notes = _describe_overrides(settings, with_camera_file(file, DeformabilitySettings()))
     settings = with_camera_file(file, settings)
     with open_video(file, settings.frame_shape, settings.bits) as video:
+        notes += _describe_overrides(settings, video)
         settings = calibrated(video, settings)
         found, recording = measured(video, settings)
         pictures = previews(video, found, recording)
@@ -51,7 +54,7 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         ),
         "recordings": _facts(found, recording, settings),
     }
-    notes = list(video.notes)
+    notes += video.notes
     if tracks.is_empty():
         notes.append("No cell was found.")
     elif recording.layout.walls.start_um is None and not settings.events:
@@ -117,6 +120,10 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
         notes += cautions
     shown = ("file", "label", "frames", "cells", "kept_cells", "radius_um", "ar_r1", "deformability")
     return Summary(recordings.select(name for name in shown if name in recordings), tables, notes)
+
+
+def _describe_overrides(given: DeformabilitySettings, stated: DeformabilitySettings | Video) -> list[str]:
+    return describe_overrides(given, pixel_size_um=stated.pixel_size_um, frame_rate_hz=stated.frame_rate_hz)
 
 
 def _camera_file(file: InputFile) -> Path:

@@ -9,6 +9,7 @@ import polars as pl
 import tifffile
 
 from zoo.assays.base import Findings
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.holography.cells import cells_of
 from zoo.assays.holography.following import Follower
 from zoo.assays.holography.previews import Previews
@@ -78,7 +79,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
         "cell_id", pl.int_range(1, pl.len() + 1).over("cell_id").alias("view"), *list(_VIEW)[1:], *_OUTCOME
     )
     frames = pl.DataFrame(frame_rows, _FRAME | _REASON, orient="row").select(*_FRAME, *_OUTCOME)
-    notes = [*video.notes, *_cautions(found, frames)]
+    notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *_cautions(found, frames)]
     if settings.segmenter and not found["kept"].any():
         notes.append("No whole cell was found.")
     if retrieval.sideband is None and settings.phase_scale_rad is None:

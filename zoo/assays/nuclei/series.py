@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Findings
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.nuclei import outlines, paper
 from zoo.assays.nuclei.channels import is_another_stain, stain_channel
 from zoo.assays.nuclei.corrections import Correction, find_correction
@@ -167,7 +168,11 @@ class SeriesAnalysis:
                 max(self.shape[2:]) > outlines.LONGEST_SIDE_PX
             ),
         }
-        return [note for note, applies in notes.items() if applies]
+        stated = self._stack.calibration
+        z_um = stated.z_um if self._stack.planes > 1 else None
+        overrides = describe_overrides(settings, pixel_size_um=stated.x_um, z_step_um=z_um)
+        overrides += describe_overrides(settings, pixel_size_um=stated.y_um)
+        return overrides + [note for note, applies in notes.items() if applies]
 
 
 def _preview(picture: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ import math
 import re
 from pathlib import Path
 
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
@@ -51,9 +52,7 @@ def sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[s
             f"crosses in {1e6 * device.finest_s:.0f} us. Record at {needed_hz:.0f} Hz or more, or lower "
             "the flow. If either is misread, set sample_rate_hz or flow_rate_ul_min."
         )
-    if trace.rate_hz and abs(trace.rate_hz / rate_hz - 1) > 1e-3:
-        return rate_hz, [f"sample_rate_hz={rate_hz:.0f} replaces the file's own {trace.rate_hz:.0f} Hz."]
-    return rate_hz, []
+    return rate_hz, describe_overrides(device.settings, sample_rate_hz=trace.rate_hz)
 
 
 def _given(path: Path, names: list[str], setting: str, choice: str | int | None) -> int | None:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Findings
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import OUTLINERS, load_once
 from zoo.assays.spheroids import hypoxia
 from zoo.assays.spheroids.flags import CUT, NO_SPHEROID
@@ -82,7 +83,8 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
     reason = NO_SPHEROID if not measured else CUT if row.get("touches_border") else None
     row |= {"kept": reason is None, "reason": reason}
     sizes = pl.DataFrame({name: [row.get(name)] for name in COLUMNS}, COLUMNS)
-    return Findings({"sizes": sizes}, thumbnail(grey, measured))
+    notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
+    return Findings({"sizes": sizes}, thumbnail(grey, measured), notes)
 
 
 def _outline(grey: np.ndarray, segmenter: str) -> list[Silhouette]:
