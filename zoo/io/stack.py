@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,7 +16,9 @@ from zoo.io.damage import reading
 COLOURS = ("red", "green", "blue")
 
 _MICROMETRES = {
+    "\N{LATIN SMALL LETTER A WITH RING ABOVE}": 1e-4,
     "nm": 1e-3,
+    "nanometer": 1e-3,
     "um": 1.0,
     "\N{MICRO SIGN}m": 1.0,
     "\N{GREEK SMALL LETTER MU}m": 1.0,
@@ -23,10 +26,24 @@ _MICROMETRES = {
     "micron": 1.0,
     "microns": 1.0,
     "micrometer": 1.0,
+    "micrometers": 1.0,
+    "micrometre": 1.0,
+    "micrometres": 1.0,
     "mm": 1e3,
     "cm": 1e4,
     "m": 1e6,
 }
+
+
+class MissingPlanesError(UserError):
+    """A time point that the file provides for, but does not hold whole."""
+
+    def __init__(self, path: Path, reason: str = "some or all of its planes were not acquired") -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"{self.path} has an incomplete image: {self.reason}. Give a complete acquisition."
 
 
 @dataclass(frozen=True)
@@ -44,7 +61,7 @@ class Stack:
 
     `sizes` lists the axes in the order in which they are stored: T, C, Z, Y, X, S (the samples
     of a colour pixel) and any other letter for positions. `fetch` takes an index for some of
-    them and returns the array over the rest.
+    them and returns the array over the rest, or raises `MissingPlanesError`.
     """
 
     path: Path
@@ -77,11 +94,31 @@ class Stack:
         return self.sizes.get("Z", 1)
 
     def read(self, time: int = 0) -> np.ndarray:
-        """One time point as (C, Z, Y, X). Colour loses its alpha, and grey saved as colour is grey."""
+        """One time point as (C, Z, Y, X). Colour loses its alpha, and grey saved as colour is grey.
+
+        Raises `MissingPlanesError` for a time point that was not acquired whole.
+        """
+        pixels = self._read_stored(time)
+        if self.time_points > 1 and self._is_padding(pixels, time):
+            raise MissingPlanesError(self.path, "zeros stand in for planes that were not acquired")
+        return self._channels(pixels)
+
+    def _is_padding(self, pixels: np.ndarray, time: int) -> bool:
+        """Exports fill unacquired planes with zeros, which a camera that has an offset never gives."""
+        blank = [number for number, channel in enumerate(pixels) if not (channel.flat[0] or channel.any())]
+        if not blank:
+            return False
+        with suppress(MissingPlanesError):
+            others = self._read_stored(0 if time else 1)[blank]
+            return any(np.count_nonzero(channel) > channel.size / 2 for channel in others)
+        return False
+
+    def _read_stored(self, time: int) -> np.ndarray:
+        """(C, S, Z, Y, X)"""
         index = {**self.position, **({"T": time} if "T" in self.sizes else {})}
         sizes = {axis: size for axis, size in self.sizes.items() if axis not in index}
         with reading(self.path):
-            return self._channels(_arrange(self.fetch(index), sizes))
+            return _arrange(self.fetch(index), sizes)
 
     def _channels(self, array: np.ndarray) -> np.ndarray:
         if array.dtype.kind == "c":

@@ -31,15 +31,17 @@ def sections(batch: Batch[NucleiSettings], summary: Summary) -> list[Section]:
 
 
 def _counts(batch: Batch[NucleiSettings]) -> Section:
-    counts = batch.tables["counts"]
-    places = [name for name in ("label", "series", "time") if name in counts and counts[name].n_unique() > 1]
+    rows = batch.tables["counts"]
+    counts = rows.drop_nulls("count")
+    places = [name for name in ("label", "series", "time") if name in rows and rows[name].n_unique() > 1]
     steps = [name for name in counts_by_step() if name in counts] or ["dropped"]
     blocks: list[Block] = [f"{counts['count'].sum():,} nuclei in {len(counts):,} images or stacks."]
     if len(counts) > 1:
         blocks.append(_count_plot(counts))
     if "time" in places:
         blocks.append(_time_plot(counts))
-    return Section("Counts", [*blocks, counts.select("file", *places, "planes", *steps, "count")])
+    reason = ["reason"] if len(rows) > len(counts) else []
+    return Section("Counts", [*blocks, rows.select("file", *places, "planes", *steps, "count", *reason)])
 
 
 def _sizes(nuclei: pl.DataFrame) -> Section:
@@ -74,7 +76,7 @@ def _agreement(batch: Batch[NucleiSettings], metrics: dict[str, Any]) -> Section
 
 
 def _outlines(batch: Batch[NucleiSettings]) -> Section:
-    counts = batch.tables["counts"]
+    counts = batch.tables["counts"].drop_nulls("count")
     key = _PAPER_KEY if "detected" in counts else _KEY
     if len(counts) > MOST_OVERLAYS:
         key += f" These {MOST_OVERLAYS} run from the lowest count to the highest; overlays/ has them all."

@@ -12,6 +12,7 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks
+from zoo.io.stack import MissingPlanesError
 
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
@@ -19,8 +20,16 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
     with open_stacks(file.path, settings.axes) as stacks:
         for number in range(1, len(stacks) + 1):
             parts += SeriesAnalysis(file, stacks, number, settings, folder).time_points()
+    measured = next((part.tables for part in parts if "nuclei" in part.tables), None)
+    if measured is None:
+        raise MissingPlanesError(file.path, parts[0].tables["counts"]["reason"][0])
     return Findings(
-        {name: pl.concat([part.tables[name] for part in parts], how="diagonal") for name in parts[0].tables},
+        {
+            name: pl.concat(
+                [table.clear(), *(p.tables[name] for p in parts if name in p.tables)], how="diagonal"
+            )
+            for name, table in measured.items()
+        },
         {name: preview for part in parts for name, preview in part.previews.items()},
         list(dict.fromkeys(note for part in parts for note in part.notes)),
     )
@@ -37,7 +46,7 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
     overview = counts.select("file", "series", "time", "count")
     if settings.truth is None:
         return Summary(overview, tables)
-    agreement, notes = compare_with_truth(counts, settings.truth)
+    agreement, notes = compare_with_truth(counts.drop_nulls("count"), settings.truth)
     overview = overview.join(
         agreement.select(*overview.columns, "truth"), overview.columns, "left", maintain_order="left"
     )

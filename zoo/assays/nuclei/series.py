@@ -28,7 +28,7 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.io.files import InputFile
 from zoo.io.images import write_labels
 from zoo.io.rois import roi_writer
-from zoo.io.stack import Calibration, Stack
+from zoo.io.stack import Calibration, MissingPlanesError, Stack
 
 _PREVIEW_SIDE_PX = 1024
 _BAND_ROWS = 256
@@ -63,12 +63,20 @@ class SeriesAnalysis:
     def time_points(self) -> Iterator[Findings]:
         stack = self._stack
         hyperstack = sum(stack.sizes.get(axis, 1) > 1 for axis in "TCZ") > 1
-        with (
-            roi_writer(self._folder / "rois" / f"{self.stem}.zip", hyperstack) as add_roi,
-            label_writer(self._folder / "labels" / f"{self.stem}.tif", self.shape) as add_labels,
-        ):
+        rois, labels = (
+            self._folder / "rois" / f"{self.stem}.zip",
+            self._folder / "labels" / f"{self.stem}.tif",
+        )
+        is_measured = False
+        with roi_writer(rois, hyperstack) as add_roi, label_writer(labels, self.shape) as add_labels:
             for time in range(stack.time_points):
-                channels, stain = self._read(time)
+                try:
+                    channels, stain = self._read(time)
+                except MissingPlanesError as error:
+                    yield self._report_missing(time, error.reason)
+                    add_labels(np.zeros(self.shape[1:], np.uint8))
+                    continue
+                is_measured = True
                 count = self._count(channels, stain, time)
                 suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
                 for roi in outlines.section_rois(count, count.sections, suffix):
@@ -77,6 +85,9 @@ class SeriesAnalysis:
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
                 yield Findings(tables, self._draw(count, time, suffix), self._notes(channels, stain))
                 add_labels(without_dropped(count))
+        if not is_measured:  # empty labels would read as an image without nuclei
+            rois.unlink()
+            labels.unlink()
 
     def count(self, time: int, segment: Segment) -> Count:
         return self._count(*self._read(time), time, segment)
@@ -110,6 +121,7 @@ class SeriesAnalysis:
                 pixel_size_um=pl.lit(self._calibration.x_um, pl.Float64),
                 z_step_um=pl.lit(self._calibration.z_um, pl.Float64),
                 corrected=pl.lit(self._correction is not None),
+                reason=pl.lit(None, pl.String),
             ),
             "nuclei": nuclei,
         }
@@ -119,6 +131,16 @@ class SeriesAnalysis:
         return {
             name: table.with_columns(**place).select(*place, *table.columns) for name, table in tables.items()
         }
+
+    def _report_missing(self, time: int, reason: str) -> Findings:
+        """A row without a count."""
+        row = pl.select(
+            series=pl.lit(self._number, pl.Int64),
+            time=pl.lit(time + 1, pl.Int64),
+            series_name=pl.lit(self._stack.name or None, pl.String),
+            reason=pl.lit(reason),
+        )
+        return Findings({"counts": row}, notes=[f"An image has no count, since {reason}."])
 
     def _draw(self, count: Count, time: int, suffix: str) -> dict[str, np.ndarray]:
         """Writes the overlays, and returns the report's smaller copies."""

@@ -15,6 +15,7 @@ from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer
 from zoo.io.files import InputFile
 from zoo.io.images import open_stacks
+from zoo.io.stack import MissingPlanesError
 
 _LIMITS = (
     *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),
@@ -59,7 +60,10 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
             with label_writer(folder / f"{analysis.stem}.tif", analysis.shape) as add:
                 for time in range(analysis.shape[0]):
                     index = places.index((series, time))
-                    add(labels[index] if index in labels else without_dropped(counted(index)[1]))
+                    try:
+                        add(labels[index] if index in labels else without_dropped(counted(index)[1]))
+                    except MissingPlanesError:
+                        add(np.zeros(analysis.shape[1:], np.uint8))
 
     return Preview("image", len(places), view, find, write_corrected=write_corrected)
 

@@ -1,6 +1,7 @@
 """Leica LIF."""
 
 import functools
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from liffile import LifFile, LifImage
 
-from zoo.io.stack import Calibration, Stack, micrometres
+from zoo.io.stack import Calibration, MissingPlanesError, Stack, micrometres
 
 
 def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
@@ -27,7 +28,7 @@ def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
         yield Stack(
             path,
             sizes,
-            functools.partial(_fetch, image),
+            functools.partial(_fetch, path, image),
             name=image.name,
             channel_names=_dye_names(image),
             calibration=Calibration(steps.get("X"), steps.get("Y"), steps.get("Z")),
@@ -36,10 +37,14 @@ def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
         )
 
 
-def _fetch(image: LifImage, index: Mapping[str, int]) -> np.ndarray:
+def _fetch(path: Path, image: LifImage, index: Mapping[str, int]) -> np.ndarray:
     outer = {axis: size for axis, size in image.sizes.items() if axis not in image.frames.frame_dims}
     free = {axis: size for axis, size in outer.items() if axis not in index}
-    places = ({**index, **dict(zip(free, at, strict=True))} for at in np.ndindex(*free.values()))
+    places = [{**index, **dict(zip(free, at, strict=True))} for at in np.ndindex(*free.values())]
+    # The pixels of a scan that was stopped end early, and what follows them is another image.
+    last = np.ravel_multi_index([places[-1][axis] for axis in outer], list(outer.values())) if outer else 0
+    if (last + 1) * math.prod(image.frames.frame_shape) * image.dtype.itemsize > image.memory_block.size:
+        raise MissingPlanesError(path)
     return np.stack([image.frame(out=None, **place) for place in places])
 
 

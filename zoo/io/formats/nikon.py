@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from nd2 import ND2File
 
-from zoo.io.stack import Calibration, Stack
+from zoo.io.stack import Calibration, MissingPlanesError, Stack
 
 
 def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
@@ -20,13 +20,17 @@ def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
     yield Stack(
         path,
         dict(file.sizes),
-        functools.partial(_fetch, file),
+        functools.partial(_fetch, path, file),
         channel_names=tuple(channel.channel.name for channel in channels),
         calibration=Calibration(*steps),
         colour=file.is_rgb,
     )
 
 
-def _fetch(file: ND2File, index: Mapping[str, int]) -> np.ndarray:
-    frames = (number for number, at in enumerate(file.loop_indices) if index.items() <= at.items())
-    return np.stack([file.read_frame(number) for number in frames])
+def _fetch(path: Path, file: ND2File, index: Mapping[str, int]) -> np.ndarray:
+    numbers = (number for number, at in enumerate(file.loop_indices) if index.items() <= at.items())
+    frames = [file.read_frame(number) for number in numbers]
+    # nd2 gives a stored frame as a read-only view of the file, and an absent one as a new array of zeros.
+    if any(frame.flags.writeable and not frame.any() for frame in frames):
+        raise MissingPlanesError(path)
+    return np.stack(frames)
