@@ -9,13 +9,12 @@ from zipfile import ZipFile, ZipInfo
 
 import cv2
 import numpy as np
-from roifile import ROI_TYPE, ImagejRoi
+from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from zoo.errors import UserError
 from zoo.io.damage import check_zip, reading
 from zoo.io.files import atomic
-
-Box = tuple[slice, slice]
+from zoo.io.roi_shapes import Box, fill_roi
 
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
@@ -67,11 +66,11 @@ def _contents(path: Path) -> list[bytes]:
 
 
 def _placed(path: Path, roi: ImagejRoi, shape: tuple[int, int]) -> Roi:
-    if roi.roitype not in _AREAS:
+    if roi.roitype not in _AREAS or roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
         raise UserError(f"{path}: the ROI '{roi.name}' encloses no area. Delete it, or draw an outline.")
     plane = roi.z_position or (0 if roi.t_position else roi.position)
     time = roi.t_position - 1 if roi.t_position else None
-    return Roi(roi.name, *_filled(roi, shape), plane - 1 if plane else None, time)
+    return Roi(roi.name, *fill_roi(roi, shape), plane - 1 if plane else None, time)
 
 
 def _traced(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
@@ -88,19 +87,3 @@ def _traced(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
         elif (number := roi.plane if roi.plane is not None else roi.time) is not None:
             traced.position = number + 1
         yield traced
-
-
-def _filled(roi: ImagejRoi, shape: tuple[int, int]) -> tuple[Box, np.ndarray]:
-    """The pixels whose centres lie inside, as Fiji measures them."""
-    from skimage.draw import polygon2mask
-
-    outlines = [np.asarray(points, float)[:, ::-1] for points in roi.coordinates(multi=True)]
-    if roi.roitype == ROI_TYPE.OVAL:
-        angles = np.linspace(0, 2 * np.pi, 90)
-        circle = (1 + np.column_stack([np.sin(angles), np.cos(angles)])) / 2
-        outlines = [(roi.top, roi.left) + circle * (roi.bottom - roi.top, roi.right - roi.left)]
-    points = np.concatenate(outlines)
-    start = np.clip(np.floor(points.min(axis=0)), 0, shape).astype(int)
-    stop = np.clip(np.ceil(points.max(axis=0)), 0, shape).astype(int)
-    mask = np.logical_xor.reduce([polygon2mask(stop - start, outline - start - 0.5) for outline in outlines])
-    return (slice(start[0], stop[0]), slice(start[1], stop[1])), mask
