@@ -79,3 +79,57 @@ def test_a_real_file_of_24_bit_values(real_data):
     events = numbers(real_data / "scatter/fcs/Cytek_xP5.fcs")
     assert events.shape == (23_126, 8)
     assert events.row(0)[1:4] == pytest.approx((286, 164, 10 ** (4 * 154 / 1024)))
+
+
+def write_floats(path, header=(500, 523), **keywords):
+    """`EVENTS` at byte 500, with these keywords changed. None leaves one out."""
+    usual = {"PAR": 2, "TOT": 3, "MODE": "L", "DATATYPE": "F", "BYTEORD": "1,2,3,4"}
+    usual |= {"BEGINDATA": 500, "ENDDATA": 523}
+    for at, name in enumerate(EVENTS.columns, start=1):
+        usual |= {f"P{at}N": name, f"P{at}B": 32, f"P{at}R": 2**32}
+    text = "/" + "".join(f"${key}/{value}/" for key, value in (usual | keywords).items() if value is not None)
+    head = "FCS3.2    " + "".join(f"{at:8}" for at in (58, 57 + len(text), *header, 0, 0))
+    path.write_bytes(
+        (head + text).encode().ljust(500) + EVENTS.to_numpy().astype("<f4").tobytes() + b"0" * 40
+    )
+    return path
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"BEGINDATA": None, "ENDDATA": None},
+        {"BEGINDATA": 0, "ENDDATA": 0},
+        {"header": (0, 0)},
+        {"header": (470, 523)},
+        {"BEGINDATA": 470},
+        {"ENDDATA": 522, "MODE": None},
+    ],
+)
+def test_offsets_that_leave_no_doubt(tmp_path, changes):
+    assert numbers(write_floats(tmp_path / "a.fcs", **changes)).equals(EVENTS)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"header": (499, 522)}, "HEADER puts the events at byte 499"),
+        ({"BEGINDATA": 504, "ENDDATA": 527}, r"\$BEGINDATA\) at 504"),
+        ({"TOT": 2}, "room for 3 events"),
+        ({"TOT": 4}, "room for 3 events"),
+        ({"BYTEORD": "3,4,1,2"}, "byte order"),
+    ],
+)
+def test_a_contradiction_is_named(tmp_path, changes, message):
+    with pytest.raises(UserError, match=message):
+        read_table(write_floats(tmp_path / "a.fcs", **changes))
+
+
+def test_each_parameter_has_its_own_data_type(tmp_path):
+    events = numbers(write_floats(tmp_path / "a.fcs", P1DATATYPE="I"))
+    assert events["FSC-A"].to_list() == EVENTS["FSC-A"].to_numpy().astype("f4").view("u4").tolist()
+    assert events["SSC-A"].equals(EVENTS["SSC-A"])
+
+
+def test_an_empty_value_does_not_hide_the_next_keyword(tmp_path):
+    assert numbers(write_floats(tmp_path / "a.fcs", P2S="", P2G=2))["SSC-A"].equals(EVENTS["SSC-A"] / 2)

@@ -1,7 +1,9 @@
 """Flow Cytometry Standard files: a row for each event."""
 
+import re
 import warnings
 from collections import Counter
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,14 +19,16 @@ from zoo.io.files import atomic
 FCS_SUFFIXES = (".fcs", ".lmd")
 _HEADER_BYTES = 58
 _LARGEST_HEADER_OFFSET = 99_999_999
+_ENCODINGS = {("F", "32"), ("D", "64"), *(("I", bits) for bits in ("8", "16", "24", "32", "64"))}
 
 
 def read_fcs(path: Path) -> pl.DataFrame:
     """Linear, uncompensated values under each channel's short name. Several data sets are its ``series``."""
     with reading(path, "FCS"):
-        sets = _data_sets(path)
+        found = _read_data_sets(path)
     # Coulter's files hold the same events twice, in two versions of the format.
-    sets = [events for events in sets if events.columns == sets[0].columns or len(events) != len(sets[0])]
+    version, first = found[0]
+    sets = [events for own, events in found if own == version or len(events) != len(first)]
     if len(sets) == 1:
         return sets[0]
     numbered = [events.with_columns(series=number) for number, events in enumerate(sets, start=1)]
@@ -54,50 +58,103 @@ def write_fcs(path: Path, events: pl.DataFrame) -> None:
         temporary.write_bytes(header.encode() + text(first, last) + data + b"0" * 8)  # zeros: no checksum
 
 
-def _data_sets(path: Path) -> list[pl.DataFrame]:
+def _read_data_sets(path: Path) -> list[tuple[str, pl.DataFrame]]:
+    """The version and events of each. FlowIO parses the HEADER and TEXT segments."""
     from flowio import FlowData
 
     sets, offset = [], 0
     while True:
         with warnings.catch_warnings(action="ignore"):
-            head = FlowData(path, ignore_offset_discrepancy=True, only_text=True, nextdata_offset=offset)
-        sets.append(_events(path, head, offset))
-        if (step := int(head.text.get("nextdata", 0))) <= 0:
+            head = FlowData(path, use_header_offsets=True, only_text=True, nextdata_offset=offset)
+        text = _separate_keywords(head.text, path, offset + head.header["text_start"])
+        sets.append((head.version, _read_events(path, head.header, text, offset)))
+        if (step := int(text.get("nextdata") or 0)) <= 0:
             return sets
         offset += step
 
 
-def _events(path: Path, head: Any, offset: int) -> pl.DataFrame:
-    """The size comes from the event count, since many instruments put the data's end off by one."""
-    text, kind = head.text, head.data_type.upper()
-    limits.ROWS.check(path, head.event_count)
-    numbers = range(1, head.channel_count + 1)
-    bits = [text[f"p{number}b"].strip() for number in numbers]
-    if kind not in "IFD" or text["mode"].upper() != "L" or not {*bits} <= {"8", "16", "24", "32", "64"}:
+def _separate_keywords(text: Mapping[str, str], path: Path, start: int) -> dict[str, str]:
+    """After an empty value, which the standard forbids, FlowIO joins its keyword to the next one."""
+    delimiter = np.fromfile(path, np.uint8, 1, offset=start).tobytes().decode("latin-1").lower()
+    following = {key.rpartition(delimiter)[2]: value for key, value in text.items()}
+    return {key: value.strip() for key, value in (following | dict(text)).items()}
+
+
+def _read_events(path: Path, header: Mapping[str, int], text: Mapping[str, str], offset: int) -> pl.DataFrame:
+    limits.ROWS.check(path, count := int(text["tot"]))
+    numbers = range(1, int(text["par"]) + 1)
+    bits = [text[f"p{number}b"] for number in numbers]
+    kinds = [text.get(f"p{number}datatype", text["datatype"]).upper() for number in numbers]
+    if text.get("mode", "L").upper() != "L" or not _ENCODINGS.issuperset(zip(kinds, bits, strict=True)):
         raise UserError(f"{path} holds histograms, text or packed bits. Export it as list-mode FCS 3.")
     widths = [int(size) // 8 for size in bits]
-    start = offset + (head.header["data_start"] or int(text["begindata"]))
-    if start + head.event_count * sum(widths) > head.file_size:
-        raise UserError(f"{path} ends before its {head.event_count:,} events do. Export or copy it again.")
-    rows = np.fromfile(path, np.uint8, head.event_count * sum(widths), offset=start).reshape(-1, sum(widths))
-    is_little, uses, columns = text["byteord"].strip().startswith("1"), Counter[str](), {}
-    for number, raw in zip(numbers, np.split(rows, np.cumsum(widths)[:-1], axis=1), strict=True):
-        channel = head.channels[number]
-        uses[name := channel["pnn"].strip() or f"P{number}"] += 1
-        values = _values(raw if is_little else raw[:, ::-1], kind, channel)
-        if name.lower() == "time":
+    start = offset + _locate_data(path, header, text, offset, sum(widths))
+    rows = np.fromfile(path, np.uint8, count * sum(widths), offset=start).reshape(-1, sum(widths))
+    step, uses, columns = _read_byte_order(path, text), Counter[str](), {}
+    for number, kind, raw in zip(numbers, kinds, np.split(rows, np.cumsum(widths)[:-1], axis=1), strict=True):
+        uses[name := text.get(f"p{number}n") or f"P{number}"] += 1
+        keywords = {key: text.get(f"p{number}{key}", "") for key in "egr"}
+        if name.lower() == "time":  # instruments repeat another channel's gain for it
+            values = _scale_values(raw[:, ::step], kind, keywords | {"g": ""})
             with suppress(KeyError, ValueError):
                 values = values * float(text["timestep"])
+        else:
+            values = _scale_values(raw[:, ::step], kind, keywords)
         columns[name if uses[name] == 1 else f"{name}_{uses[name]}"] = values
     return pl.DataFrame(columns)
 
 
-def _values(raw: np.ndarray, kind: str, channel: dict[str, Any]) -> np.ndarray:
-    """From each event's bytes, lowest first, with the amplifier's logarithm or gain undone."""
-    gain = channel["png"] or 1.0
+def _locate_data(
+    path: Path, header: Mapping[str, int], text: Mapping[str, str], offset: int, row_bytes: int
+) -> int:
+    """Where the events begin. HEADER and TEXT each say so, or give 0; many put the end off by one."""
+    count = int(text["tot"])
+    size, available = count * row_bytes, path.stat().st_size - offset
+    in_header = header["data_start"], header["data_stop"]
+    in_text = int(text.get("begindata") or 0), int(text.get("enddata") or 0)
+    if not (stated := [place for place in (in_header, in_text) if place[0] > 0]):
+        if count:
+            raise ValueError("it does not say where its events are")
+        return 0
+    if not (within := [(start, end) for start, end in stated if start + size <= available]):
+        raise UserError(f"{path} ends before its {count:,} events do. Export or copy it again.")
+    starts = {start for start, end in within if abs(end + 1 - start - size) <= 1}
+    if len(starts) == 1:
+        return starts.pop()
+    if len({start for start, _ in stated}) > 1:
+        raise UserError(
+            f"{path} contradicts itself: its HEADER puts the events at byte {in_header[0]:,}, and its TEXT "
+            f"($BEGINDATA) at {in_text[0]:,}. Export it again."
+        )
+    start, end = within[0][0], max(end for _, end in within)
+    spare = end + 1 - start - size
+    # Less than one event of padding, or zeros, hide no events.
+    if end and (
+        spare < 0
+        or (spare >= row_bytes and np.fromfile(path, np.uint8, spare, offset=offset + start + size).any())
+    ):
+        raise UserError(
+            f"{path} contradicts itself: $TOT is {count:,}, but its DATA segment has room for "
+            f"{(end + 1 - start) // row_bytes:,} events. Export it again."
+        )
+    return start
+
+
+def _read_byte_order(path: Path, text: Mapping[str, str]) -> int:
+    """The step that puts a value's lowest byte first."""
+    order = [int(digit) for digit in re.findall(r"\d", text["byteord"])]
+    if not order or order not in (sorted(order), sorted(order, reverse=True)):
+        raise UserError(f"{path} has the byte order {text['byteord']}. Export it as FCS 3.1.")
+    return 1 if order[0] == 1 else -1
+
+
+def _scale_values(raw: np.ndarray, kind: str, keywords: Mapping[str, str]) -> np.ndarray:
+    """From each event's bytes, lowest first, with the amplifier's logarithm ($PnE) or gain ($PnG) undone."""
+    gain = float(keywords["g"] or 1) or 1.0
     if kind != "I":
         return np.ascontiguousarray(raw).view(f"<f{raw.shape[1]}")[:, 0] / gain
+    levels = float(keywords["r"])
     counts = np.pad(raw, ((0, 0), (0, 8 - raw.shape[1]))).copy(order="C").view("<u8")[:, 0]
-    counts &= np.uint64(2 ** min(64, (int(channel["pnr"]) - 1).bit_length()) - 1)  # higher bits are flags
-    decades, lowest = channel["pne"]
-    return (lowest or 1.0) * 10 ** (decades * counts / channel["pnr"]) if decades else counts / gain
+    counts &= np.uint64(2 ** min(64, (int(levels) - 1).bit_length()) - 1)  # higher bits are flags
+    decades, lowest = map(float, (keywords["e"] or "0,0").split(","))
+    return (lowest or 1.0) * 10 ** (decades * counts / levels) if decades else counts / gain
