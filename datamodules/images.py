@@ -1,7 +1,9 @@
 """Labelled pictures of single cells, in LABEL/file or LABEL/RUN/file; or a deformability analysis's masks."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,8 +15,9 @@ from zoo.datamodules.arrays import ArrayDataModule, folder_columns
 from zoo.datamodules.outlines import CavityData
 from zoo.errors import UserError
 from zoo.io.files import find_files
+from zoo.io.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_image
-from zoo.processing.encoders.images import ImageEncoder
+from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.encoders.outlines import CavityEncoder
 from zoo.processing.samples import Samples
 from zoo.progress import progress
@@ -33,7 +36,7 @@ class ImageData(ArrayDataModule):
     def read(self) -> Samples:
         if self.path is None or Analysis.at(self.path, CavityData.modality):
             return self._cavity_masks()
-        images, rows = read_labelled(self.path)
+        images, rows = read_labelled(self.path, read_cell)
         if isinstance(self.encoder, CavityEncoder):
             raise UserError(
                 f"This model reads the output folder of `analyze deformability`, not {self.path}."
@@ -80,9 +83,11 @@ class ImageData(ArrayDataModule):
         return ImageEncoder(channels, [field, field], [size, size], low_bits=True)
 
 
-def read_labelled(path: str) -> tuple[list[Any], list[dict[str, Any]]]:
+def read_labelled(
+    path: str, read: Callable[[Path], np.ndarray] = read_image
+) -> tuple[list[Any], list[dict[str, Any]]]:
     """Each (C, Y, X) picture and its row of ``info``. One that cannot be read is None, and has a reason."""
-    files = find_files([path], IMAGE_SUFFIXES)
+    files = gather_filesets(find_files([path], IMAGE_SUFFIXES))
     rows: list[dict[str, Any]] = [
         {"sample": file.relative.as_posix(), "file": str(file.path), **folder_columns(file.relative)}
         for file in files
@@ -92,7 +97,7 @@ def read_labelled(path: str) -> tuple[list[Any], list[dict[str, Any]]]:
     images: list[Any] = [None] * len(files)
     for position, file in enumerate(progress(files, "Reading", unit="images")):
         try:
-            images[position] = read_image(file.path)
+            images[position] = read(file.path)
         except UserError as error:
             rows[position]["reason"] = str(error)
     if all(image is None for image in images):

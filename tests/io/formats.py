@@ -77,7 +77,7 @@ def rois(path):
 
 
 def write_czi(path, tiles, compression):
-    """The least that makes a CZI: 16-bit tiles, each with its place along the axes."""
+    """The least that makes a CZI: grey or BGR tiles, each with its place along the axes."""
 
     def segment(name, body):
         return struct.pack("<16sqq", name, len(body), len(body)) + body
@@ -85,7 +85,8 @@ def write_czi(path, tiles, compression):
     content, entries = bytes(112), []
     for place, tile in tiles:
         size = {"Y": tile.shape[0], "X": tile.shape[1]}
-        entry = struct.pack("<2siqiiBB4si", b"DV", 1, len(content), 0, compression, 0, 0, b"", len(place))
+        kind = 3 if tile.ndim == 3 else tile.itemsize - 1
+        entry = struct.pack("<2siqiiBB4si", b"DV", kind, len(content), 0, compression, 0, 0, b"", len(place))
         entry += b"".join(
             struct.pack("<4siifi", a.encode(), at, size.get(a, 1), 0, 0) for a, at in place.items()
         )

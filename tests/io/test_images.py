@@ -1,3 +1,4 @@
+import json
 import os
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 import tifffile
 from PIL import Image
 
+import zoo
 from tests.io.formats import write_czi
 from zoo.errors import UserError
 from zoo.io.images import open_stacks, read_image, read_labels, write_labels
@@ -187,3 +189,75 @@ def test_real_files(formats, tmp_path, name, series, times, shape, x_um, z_um):
 def test_no_format_library_is_imported_before_it_is_needed():
     code = "import sys, zoo.io.images; print({'tifffile', 'PIL', 'nd2', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.filterwarnings("ignore:Metadata segment not found")
+@pytest.mark.parametrize("compression", [0, 5])
+@pytest.mark.parametrize("first_shape", [(6, 8), (6, 8, 3)])
+def test_each_czi_channel_has_its_own_pixel_type(tmp_path, first_shape, compression):
+    first, second = noise(*first_shape, dtype=np.uint8), noise(6, 8)
+    tiles = [({"X": 0, "Y": 0, "C": c}, tile) for c, tile in enumerate((first, second))]
+    write_czi(path := tmp_path / "a.czi", tiles, compression)
+    red_first = np.moveaxis(np.atleast_3d(first)[..., ::-1], -1, 0)
+    np.testing.assert_array_equal(read_image(path), [*red_first, second])
+
+
+@pytest.mark.parametrize(
+    ("metadata", "expected"),
+    [
+        ({"unit": "micron"}, Calibration(0.5, 0.5, 1.0)),
+        ({"unit": "micron", "spacing": 3}, Calibration(0.5, 0.5, 3.0)),
+        ({"unit": "nm", "yunit": "micron"}, Calibration(0.0005, 0.5)),
+        ({"unit": "pixel"}, Calibration()),
+        ({"unit": "micron", "axes": "TYX"}, Calibration(0.5, 0.5)),
+    ],
+)
+def test_imagej_leaves_out_a_spacing_of_one(tmp_path, metadata, expected):
+    options = {"imagej": True, "resolution": (2, 2), "metadata": {"axes": "ZYX", **metadata}}
+    tifffile.imwrite(path := tmp_path / "a.tif", noise(5, 8, 8), **options)
+    with open_stacks(path) as (stack,):
+        assert stack.calibration == expected
+
+
+@pytest.mark.parametrize("stated", [(100, 130), (20, 24), (12, 10), (5, 6)])
+@pytest.mark.parametrize("times", [1, 5])
+def test_pages_outrank_a_description_from_before_a_crop(tmp_path, stated, times):
+    first, *others = map(Image.fromarray, truth := noise(times, 10, 12))
+    description = {"shape": [times, *stated], "axes": "TYX"} if others else {"shape": stated}
+    first.save(
+        path := tmp_path / "a.tif", save_all=True, append_images=others, description=json.dumps(description)
+    )
+    with open_stacks(path) as (stack,):
+        np.testing.assert_array_equal([stack.read(time)[0, 0] for time in range(stack.time_points)], truth)
+
+
+def test_an_animation_is_not_read_as_its_first_frame(tmp_path):
+    first, *others = map(Image.fromarray, noise(3, 8, 8, dtype=np.uint8))
+    first.save(path := tmp_path / "a.png", save_all=True, append_images=others)
+    with pytest.raises(UserError, match="animation"):
+        read_image(path)
+
+
+@pytest.mark.parametrize(("background", "value"), [(255, 0), (2, 1)])
+def test_what_surrounds_the_objects_of_a_mask_is_its_background(tmp_path, background, value):
+    objects = np.zeros((20, 20), bool)
+    objects[:4, 3:7] = objects[10:15, 10:15] = True
+    Image.fromarray(np.where(objects, value, background).astype(np.uint8)).save(path := tmp_path / "a.png")
+    np.testing.assert_array_equal(read_labels(path) > 0, objects)
+
+
+def test_confluent_cells_are_no_background(tmp_path):
+    cells = np.full((30, 30), 255, np.uint8)
+    cells[10::10] = cells[:, 10::10] = 0
+    Image.fromarray(cells).save(path := tmp_path / "a.png")
+    np.testing.assert_array_equal(read_labels(path), cells)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 2, 0)])
+def test_a_classifier_takes_unnamed_pages_for_its_channels(tmp_path, order):
+    cell, model = noise(2, 40, 40, dtype=np.uint8), zoo.load("morphology_cnn.jurkat")
+    tifffile.imwrite(plain := tmp_path / "plain.tif", cell.transpose(order))
+    np.testing.assert_array_equal(model.encoder.read(plain).inputs, [cell])
+    tifffile.imwrite(stack := tmp_path / "stack.tif", cell, imagej=True, metadata={"axes": "ZYX"})
+    with pytest.raises(UserError, match="2 planes"):
+        model.predict(stack)

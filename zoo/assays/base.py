@@ -130,6 +130,8 @@ class Assay(Generic[S]):
     """Makes one input, with ``parts``, of the files that belong together."""
     datasets: Mapping[str, Dataset] = field(default_factory=dict)
     """What ``data.path=OUTPUT`` trains on, for each datamodule's ``modality``."""
+    reads_stacks: bool = False
+    """Whether a series whose planes or time points lie in several files is one input."""
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class InputFile:
     """Names this input's outputs. It mirrors subfolders, and no other input shares it."""
     parts: tuple[Path, ...] = ()
     """The files of an input that has several, such as a recording's frames. ``path`` may be their folder."""
+    linked: tuple[Path, ...] = ()
+    """Other files that reading ``path`` opens, such as those of an OME-TIFF set."""
 
 
 def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[InputFile]:
@@ -50,7 +52,11 @@ def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[In
         for name in names:
             path = _with_legible_name(root / name)
             found.setdefault(path.absolute(), (path, Path(name)))
-    pairs = list(found.values())
+    return name_inputs(list(found.values()))
+
+
+def name_inputs(pairs: list[tuple[Path, Path]]) -> list[InputFile]:
+    """Inputs with distinct stems, from the ``path`` and ``relative`` of each."""
     return [InputFile(*pair, stem) for pair, stem in zip(pairs, _distinct_stems(pairs), strict=True)]
 
 

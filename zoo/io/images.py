@@ -12,6 +12,7 @@ from zoo.errors import UserError
 from zoo.io import limits, masks
 from zoo.io.damage import reading
 from zoo.io.files import atomic, existing
+from zoo.io.formats.ome_sets import open_set
 from zoo.io.stack import Stack
 
 _FORMATS = {
@@ -31,21 +32,22 @@ IMAGE_SUFFIXES = tuple(_FORMATS)
 
 
 @contextmanager
-def open_stacks(path: str | Path, axes: str | None = None) -> Iterator[list[Stack]]:
+def open_stacks(path: str | Path, axes: str | None = None, own_planes: bool = False) -> Iterator[list[Stack]]:
     """Every series of a file, with each stage position as a series of its own.
 
-    `axes`, such as "TYX", replaces what a TIFF says (or fails to say) about its axes.
+    Args:
+        path: an image file. One of an OME-TIFF set gives the series that begin in it, whole.
+        axes: such as "TYX". It replaces what a TIFF says, or fails to say, about its axes.
+        own_planes: of a series that spans files, only the planes and time points in this one.
     """
     path = existing(path)
     if path.suffix.lower() not in _FORMATS:
         raise UserError(f"{path} is not an image. These are read: {', '.join(IMAGE_SUFFIXES)}.")
     with ExitStack() as resources:
         with reading(path):
-            reader = importlib.import_module(f"zoo.io.formats.{(kind := _format(path))}")
-            options = {"axes": axes} if kind == "tiff" else {}
             stacks = [
                 dataclasses.replace(stack, position=position)
-                for stack in reader.list_stacks(path, resources, **options)
+                for stack in _list_stacks(path, resources, axes, own_planes)
                 for position in stack.positions()
             ]
         if not stacks:
@@ -54,9 +56,17 @@ def open_stacks(path: str | Path, axes: str | None = None) -> Iterator[list[Stac
         yield stacks
 
 
-def read_image(path: str | Path) -> np.ndarray:
-    """One 2D picture as (C, Y, X), in the file's own data type."""
-    with open_stacks(path) as stacks:
+def read_image(path: str | Path, pages_as_channels: bool = False) -> np.ndarray:
+    """One 2D picture as (C, Y, X), in the file's own data type.
+
+    Args:
+        path: an image file.
+        pages_as_channels: whether the pages of a TIFF that does not name its axes are channels.
+    """
+    with open_stacks(path, own_planes=True) as stacks:
+        stack = stacks[0]
+        if pages_as_channels and stack.is_z_assumed and len(stacks) == stack.time_points == 1:
+            return stack.read().swapaxes(0, 1).reshape(-1, stack.sizes["Y"], stack.sizes["X"])
         return only_picture(stacks)
 
 
@@ -75,7 +85,8 @@ def only_picture(stacks: list[Stack]) -> np.ndarray:
 def read_labels(path: str | Path) -> np.ndarray:
     """A label image as int32 with 0 for background, in the shape in which it was saved.
 
-    A palette image gives its indices; in a colour image each colour but black is a label.
+    A palette image gives its indices; in a colour image each colour but black is a label. A value
+    other than 0 that surrounds the objects is the background.
     """
     path = existing(path)
     with reading(path):
@@ -89,7 +100,7 @@ def read_labels(path: str | Path) -> np.ndarray:
         raise UserError(f"{path} is not a label image. Save it with whole numbers, and 0 for background.")
     if labels.itemsize >= 4 and labels.max(initial=0) > np.iinfo(np.int32).max:
         labels = masks.ranked(labels)
-    return labels.astype(np.int32, copy=False)
+    return masks.zero_background(labels.astype(np.int32, copy=False))
 
 
 def is_tiff(path: Path) -> bool:
@@ -118,6 +129,16 @@ def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) 
             compressionargs={"level": 1},
             metadata={"axes": axes or "TZYX"[-labels.ndim :]},
         )
+
+
+def _list_stacks(path: Path, resources: ExitStack, axes: str | None, own_planes: bool) -> Iterator[Stack]:
+    kind = _format(path)
+    if kind == "tiff" and (files := open_set(path)):
+        from zoo.io.formats import ome
+
+        return ome.list_stacks(files, resources, axes, own_planes)
+    options = {"axes": axes} if kind == "tiff" else {}
+    return importlib.import_module(f"zoo.io.formats.{kind}").list_stacks(path, resources, **options)
 
 
 def _format(path: Path) -> str:

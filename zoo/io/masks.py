@@ -2,6 +2,8 @@
 
 import numpy as np
 
+_BACKGROUND_SHARE_OF_BORDER = 0.75
+
 
 def from_colours(picture: np.ndarray) -> np.ndarray:
     """Each colour is a label. The background is transparent, or black, or else the commonest colour."""
@@ -27,6 +29,22 @@ def from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
     if commonest == 0 or commonest >= len(palette) or palette[commonest].any() or not palette[0].any():
         return indices
     return np.where(indices == commonest, 0, np.where(indices == 0, commonest, indices))
+
+
+def zero_background(labels: np.ndarray) -> np.ndarray:
+    """A value that surrounds the objects, as white does black ones, changes places with 0."""
+    edges = [labels[..., 0, :], labels[..., -1, :], labels[..., 0], labels[..., -1]]
+    border = np.concatenate(edges, axis=-1).ravel()
+    value = np.sort(border)[border.size // 2]
+    if value == 0 or np.mean(border == value) < _BACKGROUND_SHARE_OF_BORDER or np.all(labels == value):
+        return labels
+    from scipy import ndimage
+
+    # Confluent cells cover the border too, but in many patches.
+    patches = ndimage.label(is_value := labels == value)[0]
+    if np.bincount(patches[is_value]).max() < _BACKGROUND_SHARE_OF_BORDER * np.count_nonzero(is_value):
+        return labels
+    return np.where(is_value, 0, np.where(labels == 0, value, labels))
 
 
 def ranked(labels: np.ndarray) -> np.ndarray:

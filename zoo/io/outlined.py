@@ -12,6 +12,7 @@ from skimage.measure import label
 from zoo.errors import UserError, listed
 from zoo.io.annotations import ANNOTATION_SUFFIXES, Region, draw_regions, is_outline, read_annotations
 from zoo.io.files import InputFile, existing, find_files
+from zoo.io.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_labels
 
 _MASK_ENDING = re.compile(r"(_cp)?_masks?$", re.IGNORECASE)
@@ -51,7 +52,7 @@ def find_outlined(
     folder = existing(path)
     if folder.is_file():
         folder, annotations = folder.parent, folder
-    files = find_files([folder], (*IMAGE_SUFFIXES, *ANNOTATION_SUFFIXES))
+    files = gather_filesets(find_files([folder], (*IMAGE_SUFFIXES, *ANNOTATION_SUFFIXES)))
     pictures = [file for file in files if file.path.suffix.lower() in IMAGE_SUFFIXES]
     masks: dict[tuple[str, ...], Path] = {}
     for file in filter(_is_mask, pictures):

@@ -73,6 +73,8 @@ class Stack:
     colour: bool = False
     note: str = ""
     position: Mapping[str, int] = field(default_factory=dict)
+    is_z_assumed: bool = False
+    """The file does not say what its pages are."""
 
     def __post_init__(self) -> None:
         for limit, axes in (

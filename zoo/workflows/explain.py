@@ -10,6 +10,7 @@ import polars as pl
 from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
 from zoo.io.files import PathLike, find_files
+from zoo.io.filesets import gather_filesets
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion
@@ -105,7 +106,7 @@ def _samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> Sampl
     path, modality = os.fspath(settings.data["path"]), predictor.encoder.modality
     if modality and Analysis.at(path, modality):  # its datamodule leaves out the rows that are not kept
         return labelled_samples(run, predictor, settings)
-    files = find_files([path], predictor.encoder.suffixes)
+    files = gather_filesets(find_files([path], predictor.encoder.suffixes))
     samples = concatenate([samples for _, samples in read_inputs(run, predictor, files)])
     if not samples.usable.any():
         raise UserError(f"{settings.data['path']} has no usable sample: {samples.info['reason'][0]}.")

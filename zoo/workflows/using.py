@@ -9,6 +9,7 @@ import polars as pl
 from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
+from zoo.io.filesets import gather_filesets
 from zoo.pretrained.loading import load
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
@@ -40,7 +41,7 @@ def input_files(predictor: Predictor, inputs: Sequence[PathLike]) -> list[InputF
     modality = predictor.encoder.modality
     analyses = [Analysis.at(os.fspath(path), modality) if modality else None for path in inputs]
     paths = [analysis.path if analysis else path for analysis, path in zip(analyses, inputs, strict=True)]
-    return find_files(paths, predictor.encoder.suffixes)
+    return gather_filesets(find_files(paths, predictor.encoder.suffixes))
 
 
 def read_inputs(

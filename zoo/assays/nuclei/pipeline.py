@@ -74,4 +74,4 @@ def _recounted(tables: Tables) -> Tables:
     }
 
 
-ASSAY = Assay("Nuclei", NucleiSettings, IMAGE_SUFFIXES, analyze, summarize, checkpoints)
+ASSAY = Assay("Nuclei", NucleiSettings, IMAGE_SUFFIXES, analyze, summarize, checkpoints, reads_stacks=True)

@@ -27,7 +27,7 @@ class Picture:
 
     @classmethod
     def read(cls, path: Path) -> "Picture":
-        with open_stacks(path) as stacks:
+        with open_stacks(path, own_planes=True) as stacks:
             channels, stack = only_picture(stacks), stacks[0]
             return cls(channels, stack.names(len(channels)), stack.colour, stack.calibration.x_um)
 

@@ -33,4 +33,15 @@ def _fetch(path: Path, file: ND2File, index: Mapping[str, int]) -> np.ndarray:
     # nd2 gives a stored frame as a read-only view of the file, and an absent one as a new array of zeros.
     if any(frame.flags.writeable and not frame.any() for frame in frames):
         raise MissingPlanesError(path)
-    return np.stack(frames)
+    pixels = np.stack(frames)
+    if len(frames) == file.sizes.get("Z") and "C" in file.sizes:
+        _spread_reference_planes(pixels)
+    return pixels
+
+
+def _spread_reference_planes(pixels: np.ndarray) -> None:
+    """A channel taken at one plane of a (Z, C, ...) stack has zeros elsewhere. NIS shows it on all."""
+    for channel in pixels.swapaxes(0, 1):
+        lit = [plane for plane in channel if plane.flat[0] or plane.any()]
+        if len(lit) == 1 and np.count_nonzero(lit[0]) > lit[0].size / 2:
+            channel[:] = lit[0]

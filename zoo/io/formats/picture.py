@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
+from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.stack import Stack
 
@@ -28,6 +29,8 @@ _UPRIGHT = {
 
 def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
     image = resources.enter_context(_open(path))
+    if image.format != "MPO" and getattr(image, "is_animated", False):  # a camera's MPO adds previews
+        raise UserError(f"{path} is an animation. Save it as a TIFF stack, or as a picture for each frame.")
     # Pillow decodes a whole PNG to look for EXIF data that its header does not have.
     orientation = image.getexif().get(ExifTags.Base.Orientation, 1) if "exif" in image.info else 1
     is_turned, down, across = _UPRIGHT.get(orientation, (False, 1, 1))

@@ -1,6 +1,7 @@
-"""Plain TIFF, OME-TIFF, ImageJ hyperstacks and Zeiss LSM."""
+"""Plain TIFF, ImageJ hyperstacks and Zeiss LSM."""
 
 import functools
+import json
 import logging
 import math
 import operator
@@ -9,19 +10,22 @@ import struct
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from xml.etree import ElementTree
+from typing import Any
 
 import numpy as np
 from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, TiffPage, TiffPageSeries
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.stack import Calibration, Stack, micrometres
+from zoo.io.formats.ome_xml import DESCRIPTION_TAG
+from zoo.io.stack import Calibration, MissingPlanesError, Stack, micrometres
 
-_DESCRIPTION = 270
 _UNNAMED_AXES = "QI"
 # Drawing programs store a print resolution in the same tags; no microscope's pixel is this large.
 _PRINTED_PIXEL_UM = 20.0
+_PAGES_AS_Z = (
+    "The file does not say what its pages are. They were read as z; axes=TYX or axes=CYX changes that."
+)
 logging.getLogger("tifffile").setLevel(logging.CRITICAL)  # an error or a note says what it would
 
 
@@ -30,21 +34,35 @@ def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> It
     for number, series in enumerate(file.series):
         if number > 0 and series.keyframe.is_reduced:
             continue
-        letters, note = _name_axes(path, series, axes)
+        letters, is_assumed = _name_axes(path, series, axes)
         sizes = dict(zip(letters, series.shape, strict=True))
         fetch = functools.partial(_fetch, file, series, letters)
-        colour = "S" in sizes and _is_colour(series)
+        colour = "S" in sizes and is_colour(series.keyframe)
         if (palette := palette_of(series.keyframe)) is not None:
             sizes["S"], colour = 3, True
             fetch = functools.partial(_fetch_through, palette, fetch)
-        channel_names, calibration = _describe(file, series, number)
-        yield Stack(path, sizes, fetch, series.name or "", channel_names, calibration, colour, note)
+        channel_names, calibration = _describe(file, series)
+        note = _PAGES_AS_Z if is_assumed else ""
+        yield Stack(
+            path,
+            sizes,
+            fetch,
+            series.name or "",
+            channel_names,
+            calibration,
+            colour,
+            note,
+            is_z_assumed=is_assumed,
+        )
 
 
 def read_stored(path: Path) -> tuple[np.ndarray, bool, np.ndarray | None]:
     """The values, whether their last axis is colour, and any palette, which is not applied."""
     with ExitStack() as resources:
-        series = _open_whole(path, resources).series[0]
+        file = _open_whole(path, resources)
+        series = next((series for series in file.series if series.keyframe.parent is file), file.series[0])
+        if any(page is None for page in series.pages):
+            raise MissingPlanesError(path)
         limits.VALUES.check(path, series.size)
         values = series.asarray()
         # Three or four planes of labels pass for planar colour in a file that tifffile wrote.
@@ -79,22 +97,65 @@ def check_page(path: Path, page: TiffPage) -> None:
         raise ValueError("part of its picture is missing")
 
 
-def _open_whole(path: Path, resources: ExitStack) -> TiffFile:
+def open_checked(path: Path, resources: ExitStack, **flags: Any) -> TiffFile:
     """tifffile reads what it can of a file that was cut short, which would lose planes silently."""
-    file = resources.enter_context(TiffFile(path))
+    file = resources.enter_context(TiffFile(path, **flags))
     check_page(path, file.pages.first)
-    limits.PLANES.check(path, _stated_planes(file))
-    declared = file.is_imagej or file.is_shaped
-    if declared and file.series[0].kind not in ("imagej", "shaped", "ome"):
-        raise ValueError("it holds fewer planes than it declares")
-    if file.is_ome and any(page is None for series in file.series for page in series.pages):
-        raise ValueError("some of its planes are missing")
     if has_lost_pages(file):
         raise ValueError("it ends before its last plane")
     check_page(path, file.pages[-1].aspage())
     if _has_lost_description(file):
         raise ValueError("it ends before the description of its axes and scale")
+    return file
+
+
+def check_axes(path: Path, axes: str, shape: tuple[int, ...]) -> str:
+    """The letters of the setting `axes`, if there is one for each axis of `shape`."""
+    letters = axes.upper()
+    if len(letters) != len(shape) or len(set(letters) & set("TCZYXS")) != len(letters):
+        raise UserError(
+            f"axes={axes} does not fit {path}, whose shape is {shape}. "
+            "Give one of the letters T, C, Z, Y and X for each axis."
+        )
+    return letters
+
+
+def read_stale_shape(file: TiffFile) -> dict[str, Any] | None:
+    """tifffile's description, if the pages were cropped or resized after it was written."""
+    page = file.pages.first
+    if not (page.shaped_description or "").startswith("{"):
+        return None
+    stated = json.loads(page.shaped_description or "")
+    shape, own = ([size for size in sizes if size != 1] for sizes in (stated["shape"], page.shape))
+    return stated if own and shape[-len(own) :] != own else None
+
+
+def _open_whole(path: Path, resources: ExitStack) -> TiffFile:
+    file = open_checked(path, resources)
+    limits.PLANES.check(path, _stated_planes(file))
+    if stale := read_stale_shape(file):
+        return _open_cropped(path, resources, stale)
+    if file.is_mmstack and file.is_ome:
+        file = resources.enter_context(TiffFile(path, is_mmstack=False))
+    if file.series[0].kind in ("mmstack", "ndtiff"):
+        raise UserError(
+            f"{path} is a Micro-Manager file without OME-XML. Save it there as an image stack file."
+        )
+    declared = file.is_imagej or file.is_shaped
+    if declared and file.series[0].kind not in ("imagej", "shaped", "ome"):
+        raise ValueError("it holds fewer planes than it declares")
     return resources.enter_context(TiffFile(path, is_shaped=False)) if _is_appended_stack(file) else file
+
+
+def _open_cropped(path: Path, resources: ExitStack, stated: Mapping[str, Any]) -> TiffFile:
+    """The pages give the shape. The description still names the axes before them, if their number fits."""
+    file = resources.enter_context(TiffFile(path, is_shaped=False))
+    series, axes = file.series[0], stated.get("axes", "")
+    page = series.keyframe
+    outer = stated["shape"][: -page.ndim]
+    if len(axes) == len(stated["shape"]) and axes.endswith(page.axes) and math.prod(outer) == len(series):
+        file.series[0] = TiffPageSeries(series.pages, (*outer, *page.shape), page.dtype, axes)
+    return file
 
 
 def _has_lost_description(file: TiffFile) -> bool:
@@ -103,7 +164,9 @@ def _has_lost_description(file: TiffFile) -> bool:
     file.filehandle.seek(page.offset)
     (count,) = struct.unpack(layout.tagnoformat, file.filehandle.read(layout.tagnosize))
     codes = np.frombuffer(file.filehandle.read(count * layout.tagsize), f"{file.byteorder}u2")
-    return (codes[:: layout.tagsize // 2] == _DESCRIPTION).sum() > len(page.tags.getall(_DESCRIPTION) or ())
+    return (codes[:: layout.tagsize // 2] == DESCRIPTION_TAG).sum() > len(
+        page.tags.getall(DESCRIPTION_TAG) or ()
+    )
 
 
 def _stated_planes(file: TiffFile) -> int:
@@ -118,23 +181,16 @@ def _is_appended_stack(file: TiffFile) -> bool:
     return file.is_shaped and len(file.series) > 1 and len(alike) == 1 and file.series[0].ndim == 2
 
 
-def _is_colour(series: TiffPageSeries) -> bool:
-    page = series.keyframe
+def is_colour(page: TiffPage) -> bool:
     if page.planarconfig == PLANARCONFIG.SEPARATE and page.samplesperpixel != 3:
         return False  # tifffile saves any four channels this way, and the last is no alpha
     return page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR) or any(page.extrasamples)
 
 
-def _name_axes(path: Path, series: TiffPageSeries, axes: str | None) -> tuple[str, str]:
-    """The letter of each axis, and a note if one had to be assumed."""
+def _name_axes(path: Path, series: TiffPageSeries, axes: str | None) -> tuple[str, bool]:
+    """The letter of each axis, and whether Z is only assumed."""
     if axes is not None:
-        letters = axes.upper()
-        if len(letters) != len(series.shape) or len(set(letters) & set("TCZYXS")) != len(letters):
-            raise UserError(
-                f"axes={axes} does not fit {path}, whose shape is {series.shape}. "
-                "Give one of the letters T, C, Z, Y and X for each axis."
-            )
-        return letters, ""
+        return check_axes(path, axes, series.shape), False
     spare_letters = iter("abcdefgh")
     letters, unnamed = "", []
     for axis, size in zip(series.axes, series.shape, strict=True):
@@ -142,14 +198,13 @@ def _name_axes(path: Path, series: TiffPageSeries, axes: str | None) -> tuple[st
             unnamed.append(axis)
         letters += next(spare_letters) if size == 1 and axis not in "YX" else axis
     if not unnamed:
-        return letters, ""
+        return letters, False
     if len(unnamed) > 1 or "Z" in letters:
         raise UserError(
             f"{path} has the shape {series.shape} and does not say what its axes are. "
             "Name them in order, for example axes=ZCYX or axes=TZYX."
         )
-    note = "The file does not say what its pages are. They were read as z; axes=TYX or axes=CYX changes that."
-    return letters.replace(unnamed[0], "Z"), note
+    return letters.replace(unnamed[0], "Z"), True
 
 
 def _fetch(file: TiffFile, series: TiffPageSeries, axes: str, index: Mapping[str, int]) -> np.ndarray:
@@ -172,26 +227,25 @@ def _fetch_through(
     return palette.take(fetch(index), axis=0)
 
 
-def _describe(file: TiffFile, series: TiffPageSeries, number: int) -> tuple[tuple[str, ...], Calibration]:
+def _describe(file: TiffFile, series: TiffPageSeries) -> tuple[tuple[str, ...], Calibration]:
     """The channels' names and the calibration, from whichever metadata the file has."""
-    if series.kind == "ome":
-        pixels = ElementTree.fromstring(file.ome_metadata or "").findall("{*}Image/{*}Pixels")[number]
-        names = tuple(c.get("Name") or c.get("Fluor") or "" for c in pixels.findall("{*}Channel"))
-        steps = (
-            micrometres(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "um"))
-            for axis in "XYZ"
-        )
-        return names, Calibration(*steps)
     if lsm := file.lsm_metadata:
         names = tuple((lsm.get("ChannelColors") or {}).get("ColorNames", ()))
         return names, Calibration(*(micrometres(lsm.get(f"VoxelSize{axis}"), "m") for axis in "XYZ"))
     imagej = file.imagej_metadata or {}
     page = series.keyframe
     unit = str(imagej.get("unit", "cm" if page.resolutionunit == RESUNIT.CENTIMETER else ""))
-    x_um, y_um = (micrometres(1 / density, unit) if density else None for density in page.resolution)
+    units = (unit, str(imagej.get("yunit", unit)))
+    x_um, y_um = (
+        micrometres(1 / density, own) if density else None
+        for density, own in zip(page.resolution, units, strict=True)
+    )
     if "XResolution" not in page.tags or (unit == "cm" and (x_um or 0) > _PRINTED_PIXEL_UM):
         x_um = y_um = None
-    z_um = micrometres(imagej.get("spacing"), str(imagej.get("zunit", unit)))
+    z_unit = str(imagej.get("zunit", unit))
+    # ImageJ leaves out a spacing of 1. A step of 1 nm or 1 cm is only what nobody changed.
+    has_unit_step = imagej.get("slices", 1) > 1 and micrometres(1, z_unit) == 1
+    z_um = micrometres(imagej.get("spacing", 1 if has_unit_step else None), z_unit)
     return _imagej_channel_names(imagej), Calibration(x_um, y_um, z_um)
 
 

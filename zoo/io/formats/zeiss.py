@@ -76,6 +76,7 @@ class _Scene:
         depth = {"C": len(samples), "S": len(COLOURS)} if self.is_colour else {"C": sum(samples.values())}
         self.sizes = {axis: extent[axis] for axis in self._outer} | depth | {a: extent[a] for a in "ZYX"}
         self._dtype = np.result_type(*{np.dtype(tile.block.dtype).base for tile in tiles})
+        _spread_reference_planes(tiles, self._origin["Z"], extent["Z"])
         self._tiles = defaultdict(list)
         for tile in tiles:
             self._tiles[*(tile.start[axis] - self._origin[axis] for axis in self._outer)].append(tile)
@@ -104,11 +105,23 @@ class _Scene:
         pixels = np.zeros((sum(self._samples.values()), *shape), self._dtype)
         for tile in tiles:
             first = sum(samples for channel, samples in self._samples.items() if channel < tile.start["C"])
-            values = _decode(tile.block).reshape([tile.size[axis] for axis in "ZYXS"])[..., : len(COLOURS)]
+            values = _decode(tile.block).reshape(-1, *(tile.size[axis] for axis in "YXS"))[
+                ..., : len(COLOURS)
+            ]
             start = np.array([first, *(tile.start[axis] - self._origin[axis] for axis in "ZYX")])
-            values = np.moveaxis(values, -1, 0)
-            pixels[tuple(map(slice, start, start + values.shape))] = values
+            size = [values.shape[-1], *(tile.size[axis] for axis in "ZYX")]
+            pixels[tuple(map(slice, start, start + size))] = np.moveaxis(values, -1, 0)
         return pixels
+
+
+def _spread_reference_planes(tiles: list[_Tile], first: int, count: int) -> None:
+    """A channel that was taken at one plane within a z stack holds for all its planes."""
+    planes = defaultdict(set)
+    for channel, z in _count_tiles(tiles):
+        planes[channel].add(z)
+    for tile in tiles:
+        if len(planes[tile.start["C"]]) == 1 and first < tile.start["Z"] < first + count - 1:
+            tile.start["Z"], tile.size["Z"] = first, count
 
 
 def _count_tiles(tiles: list[_Tile]) -> Counter[tuple[int, int]]:

@@ -13,6 +13,7 @@ from zoo.processing.encoders.base import Encoder, numbered
 from zoo.processing.samples import Samples
 
 LARGEST_OVERHANG = 1.5
+NARROWEST_CELL_PX = 8
 
 
 @dataclass
@@ -37,7 +38,7 @@ class ImageEncoder(Encoder):
         return {2: "height", 3: "width"}
 
     def read(self, path: Path) -> Samples:
-        image = read_image(path)
+        image = read_cell(path)
         if fault := self.fault(image):
             raise UserError(f"{path} {fault}.")
         return Samples([image], pl.DataFrame({"sample": [path.name]}))
@@ -92,6 +93,13 @@ class ImageEncoder(Encoder):
         return np.stack(
             [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in field.astype("f4")]
         )
+
+
+def read_cell(path: Path) -> np.ndarray:
+    """(C, Y, X). An array saved as a TIFF without named axes has its channels first, or else last."""
+    image = read_image(path, pages_as_channels=True)
+    has_channels_last = image.shape[2] < NARROWEST_CELL_PX <= min(image.shape[:2])
+    return np.moveaxis(image, -1, 0) if has_channels_last else image
 
 
 def border_level(images: np.ndarray) -> np.ndarray:

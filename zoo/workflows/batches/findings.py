@@ -136,7 +136,10 @@ def settings_key(settings: AssaySettings, checkpoints: dict[str, str], digest: C
 
 def input_key(source: InputFile, settings: str) -> str:
     """A recording is too large to read on every run, so its size, date and two ends stand for it."""
-    parts = [(part.name, (status := part.stat()).st_size, status.st_mtime_ns) for part in source.parts]
+    parts = [
+        (part.name, (status := part.stat()).st_size, status.st_mtime_ns)
+        for part in (*source.parts, *source.linked)
+    ]
     with (source.parts[0] if source.path.is_dir() else source.path).open("rb") as file:
         status = os.fstat(file.fileno())
         ends = hashlib.sha256(file.read(SAMPLED_BYTES))

@@ -12,6 +12,7 @@ import polars as pl
 from zoo.assays.base import Assay, AssaySettings, find_assay
 from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
+from zoo.io.filesets import gather_filesets
 from zoo.io.sample_sheet import Samples, describe_samples
 from zoo.settings import Overrides, configure
 from zoo.workflows.batches.exclusions import Exclusion, read_exclusions
@@ -38,7 +39,7 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
-    files = method.gather(find_files(given, method.suffixes), chosen)
+    files = method.gather(gather_filesets(find_files(given, method.suffixes), method.reads_stacks), chosen)
     samples = describe_samples(files, chosen.samples, _per_input_names(chosen))
     own_settings = _own_settings(chosen, settings, samples.table)
     exclusions = read_exclusions(chosen.exclude, [str(file.path) for file in files])
