@@ -36,7 +36,7 @@ def _fetch(path: Path, file: ND2File, index: Mapping[str, int]) -> np.ndarray:
     pixels = np.stack(frames)
     if len(frames) == file.sizes.get("Z") and "C" in file.sizes:
         _spread_reference_planes(pixels)
-    return pixels
+    return pixels[..., ::-1] if file.is_rgb and pixels.shape[-1] == 3 else pixels  # stored blue first
 
 
 def _spread_reference_planes(pixels: np.ndarray) -> None:

@@ -34,6 +34,8 @@ def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> It
     for number, series in enumerate(file.series):
         if number > 0 and series.keyframe.is_reduced:
             continue
+        if series.kind == "ome" and any(page is None or page.parent is not file for page in series.pages):
+            raise MissingPlanesError(path, "some of its planes are absent, or in other files")
         letters, is_assumed = _name_axes(path, series, axes)
         sizes = dict(zip(letters, series.shape, strict=True))
         fetch = functools.partial(_fetch, file, series, letters)
