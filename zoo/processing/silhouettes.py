@@ -6,14 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from zoo.processing.close_ups import CLOSE_UP_PX, standardise
 from zoo.processing.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
-from zoo.processing.encoders.wells import standardise
 from zoo.processing.intensity import resize
 from zoo.processing.patches import main_patch
 from zoo.processing.sizing import Network
 
 OVERVIEW_PX = 176
-CLOSE_UP_PX = 128
 CLOSE_UP_DIAMETERS = 2.0
 SMALLEST_DIAMETER_SHARE = 0.025  # of the picture's side
 DEBRIS_SHARE = 0.1  # of the largest spheroid's area

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from zoo.processing.close_ups import standardise
 from zoo.processing.encoders.planes import PlaneEncoder
 
 _SAMPLED_PIXELS = 2**13
@@ -45,9 +46,3 @@ def bright_field_channels(image: np.ndarray) -> np.ndarray:
     ranked = np.sort(np.nan_to_num(image[:, ::step, ::step].reshape(len(image), -1).astype(np.float32)))
     shadows = ranked[:, ranked.shape[1] // 2] - ranked[:, ranked.shape[1] // 1000]
     return np.flatnonzero(shadows >= shadows.max() / 2)
-
-
-def standardise(view: np.ndarray) -> np.ndarray:
-    ranked = np.sort(view, axis=None)
-    darkest, middle, brightest = ranked[[view.size // 1000, view.size // 2, -1 - view.size // 1000]].tolist()
-    return ((view.astype(np.float32) - middle) * (2 / (brightest - darkest or 1))).clip(-3, 3)

@@ -1,0 +1,204 @@
+"""Simulated bright-field pictures of many organoids in a drop of gel, with their true labels."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from zoo.assays.spheroids import clutter
+from zoo.assays.spheroids.camera import record
+from zoo.assays.spheroids.looks import TURN, Look, along, mottle, polar, ramp, waves
+from zoo.assays.spheroids.textures import blur, draw_packed_cells, scatter_cells, slope
+from zoo.processing.chance import log_uniform
+
+CYSTIC, THICK_WALLED, DENSE, BUDDING = range(4)
+_MOST_ORGANOIDS = 110
+
+
+@dataclass(frozen=True)
+class Culture:
+    """What the organoids of one picture share."""
+
+    radius_px: float
+    kinds: np.ndarray
+    """The chance of each."""
+    contrast: float
+    wall_px: float
+    irregularity: float
+    defocus_px: float
+    glow: float
+    """The bright fringe of phase contrast."""
+    relief: float
+    heading: float
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> "Culture":
+        radius = log_uniform(rng, 8, 26)
+        return cls(
+            radius_px=radius,
+            kinds=rng.dirichlet([9, 2.5, 0.6, 0.15] if rng.random() < 0.6 else [0.6, 0.7, 0.8, 0.4]),
+            contrast=log_uniform(rng, 0.55, 1.5),
+            wall_px=log_uniform(rng, 0.9, 2.4) * (radius / 13) ** 0.5,
+            irregularity=log_uniform(rng, 0.008, 0.06),
+            defocus_px=radius * log_uniform(rng, 0.07, 0.35),
+            glow=log_uniform(rng, 0.3, 1.3) if rng.random() < 0.25 else rng.uniform(0, 0.25),
+            relief=log_uniform(rng, 0.1, 0.7) * (rng.random() < 0.45),
+            heading=rng.uniform(0, 2 * np.pi),
+        )
+
+
+def draw_droplet(rng: np.random.Generator, side_px: int = 384) -> tuple[np.ndarray, np.ndarray]:
+    """A picture from 0 to 1 with dark organoids, and their labels.
+
+    Where organoids overlap, the smaller is on top. Specks, single cells, bubbles and organoids that are far
+    out of focus have no label.
+
+    Args:
+        rng: The source of all that varies.
+        side_px: The picture's height and width.
+    """
+    shape, culture = (side_px, side_px), Culture.random(rng)
+    density, labels = _draw_debris(rng, culture, shape), np.zeros(shape, np.int32)
+    for number, (y, x, radius) in enumerate(_place_organoids(rng, culture, side_px), 1):
+        defocus = 0.4 + abs(rng.normal(0, culture.defocus_px)) * (0.3 if rng.random() < 0.35 else 1)
+        reach = int(2 * radius + 2.5 * defocus + 3)
+        window = np.s_[max(int(y) - reach, 0) : int(y) + reach, max(int(x) - reach, 0) : int(x) + reach]
+        middle = (y - window[0].start, x - window[1].start)
+        own, inside = _draw_organoid(rng, culture, density[window].shape, middle, radius)
+        density[window] += blur(own, defocus)
+        sharp_enough = min(0.045 * culture.radius_px + 0.1 * radius, 0.24 * culture.radius_px) + 0.3
+        if defocus < sharp_enough and radius > max(0.33 * culture.radius_px, 3.5):
+            labels[window][inside] = number
+    picture = _draw_light(rng, shape) * np.exp(-density.clip(-0.8))
+    picture = (picture + rng.uniform(0, 0.2)) / np.quantile(picture[::8, ::8], 0.98)
+    picture = blur(picture, log_uniform(rng, 0.3, 0.9)) * rng.uniform(0.45, 0.95)
+    areas = np.bincount(labels.ravel())
+    labels[areas[labels] < 20] = 0
+    return record(rng, picture), labels
+
+
+def _place_organoids(rng: np.random.Generator, culture: Culture, side_px: int) -> list[list[float]]:
+    """Rows of y, x and radius, the largest first. Some lie against another."""
+    count = log_uniform(rng, 0.06, 1.1) * side_px**2 / (np.pi * culture.radius_px**2) / 1.3
+    count = min(round(count) + 1, _MOST_ORGANOIDS) * (rng.random() > 0.02)
+    radii = culture.radius_px * np.exp(rng.normal(-0.2, rng.uniform(0.25, 0.6), count))
+    radii = -np.sort(-radii.clip(2.5, 3.3 * culture.radius_px))
+    places, sociable = rng.uniform(0, side_px, (count, 2)), rng.uniform(0, 0.4)
+    least_gap = rng.uniform(0, 0.5) if culture.kinds[CYSTIC] > 0.5 else rng.uniform(0.6, 0.95)
+    for index in range(1, count):
+        if rng.random() < sociable:
+            other, heading = rng.integers(index), rng.uniform(0, 2 * np.pi)
+            apart = (radii[index] + radii[other]) * rng.uniform(0.7, 1.05)
+            places[index] = places[other] + apart * np.array([np.sin(heading), np.cos(heading)])
+        for _ in range(4):
+            gaps = np.hypot(*(places[:index] - places[index]).T) / (radii[:index] + radii[index])
+            if gaps.min() > least_gap:
+                break
+            places[index] = rng.uniform(0, side_px, 2)
+    return np.column_stack([places.clip(0, side_px - 1), radii]).tolist()
+
+
+def _draw_depth(
+    rng: np.random.Generator,
+    culture: Culture,
+    shape: tuple[int, ...],
+    middle: tuple[float, float],
+    radius: float,
+    buds: int,
+) -> np.ndarray:
+    """How far inside the outline each pixel lies; negative outside."""
+    outline = np.exp(
+        min(abs(rng.normal(0, 0.04 + 1.6 * culture.irregularity)), 0.35)
+        * np.cos(2 * TURN + rng.uniform(0, 7))
+        + culture.irregularity * log_uniform(rng, 0.4, 1.7) * waves(rng, 3, 10, 1.6)
+    )
+    distance, angle = polar(shape, *middle)
+    body = radius * (0.78 if buds else 1)
+    depth = body - distance / along(outline, angle)
+    for heading in rng.uniform(0, 2 * np.pi, buds):
+        size, way = body * rng.uniform(0.25, 0.55), np.array([np.sin(heading), np.cos(heading)])
+        for out in np.linspace(0.75, rng.uniform(0.8, 1.5), 3):
+            depth = np.maximum(depth, size - polar(shape, *(middle + out * body * way))[0])
+    return depth
+
+
+def _draw_organoid(
+    rng: np.random.Generator,
+    culture: Culture,
+    shape: tuple[int, ...],
+    middle: tuple[float, float],
+    radius: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Its optical density, and its mask."""
+    kind = rng.choice(4, p=culture.kinds)
+    buds = int(rng.integers(2, 8) if kind == BUDDING else rng.random() < 0.05)
+    depth = _draw_depth(rng, culture, shape, middle, radius, buds)
+    cover, share = ramp(depth), (depth / radius).clip(0, 1)
+    ball = np.sqrt(share * (2 - share))
+    width = min(
+        culture.wall_px * log_uniform(rng, 0.65, 1.5) * (radius / culture.radius_px) ** 0.4, radius / 3
+    )
+    patches, cells = mottle(rng, shape, radius * rng.uniform(0.3, 0.9)), _draw_grain(rng, culture, shape)
+    line = np.exp(-(((depth - 0.8 * width) / width).clip(-6, 6) ** 2)) * (
+        1 + rng.uniform(0.05, 0.3) * patches
+    )
+    if kind == CYSTIC:
+        shade = rng.uniform(0, 0.45) * np.exp(-share / rng.uniform(0.1, 0.4)) + rng.uniform(-0.1, 0.12)
+        fill = shade + log_uniform(rng, 0.008, 0.07) * (cells + patches)
+        density = log_uniform(rng, 0.4, 1.5) * line + cover * fill
+    elif kind == DENSE:
+        grain = log_uniform(rng, 0.04, 0.3) * (cells + 0.5 * patches)
+        density = log_uniform(rng, 0.15, 0.8) * line + cover * (log_uniform(rng, 0.08, 2) * ball + grain)
+    else:
+        inner = depth - radius * rng.uniform(0.2, 0.5) * (1 + 0.15 * patches)
+        lumen, wall = ramp(inner / 1.5), log_uniform(rng, 0.05, 0.6)
+        contents = log_uniform(rng, 0.2, 1.8) * (1 + 0.2 * cells) if rng.random() < 0.2 + 0.15 * buds else 0
+        density = log_uniform(rng, 0.3, 1.1) * line + rng.uniform(0, 0.5) * lumen * (1 - lumen) * 4
+        density += (cover - lumen) * (wall + log_uniform(rng, 0.02, 0.18) * cells)
+        density += lumen * (contents + wall * rng.uniform(-0.2, 0.6) + 0.04 * cells)
+    if rng.random() < 0.25:  # shed cells in the lumen
+        clump = ramp(2 * (patches + 2 * share - rng.uniform(1.2, 2.2))) * ramp(depth - 2 * width)
+        density += log_uniform(rng, 0.1, 0.8) * clump * (1 + 0.35 * cells)
+    fringe = np.exp(-(((depth + width) / (1.5 * width)).clip(-6, 6) ** 2))
+    density -= culture.glow * (
+        0.4 * fringe + (culture.glow > 0.3) * 0.5 * cover * np.exp(-4 * share) * (1 - line)
+    )
+    density += culture.relief * np.tanh(slope(blur(ball * radius, 0.8), culture.heading) / 1.5)
+    return (culture.contrast * density).astype(np.float32), depth > 0
+
+
+def _draw_grain(rng: np.random.Generator, culture: Culture, shape: tuple[int, ...]) -> np.ndarray:
+    return draw_packed_cells(rng, shape, culture.radius_px * log_uniform(rng, 0.07, 0.22))
+
+
+def _draw_debris(rng: np.random.Generator, culture: Culture, shape: tuple[int, int]) -> np.ndarray:
+    """Single cells and specks at three depths, the shadows of what lies deeper still, fibres and bubbles."""
+    density = np.zeros(shape, np.float32)
+    amount = log_uniform(rng, 0.003, 0.03)
+    crowding = amount * np.exp(rng.uniform(0, 1) * mottle(rng, shape, 3 * culture.radius_px))
+    for largest, defocus in ((0.25, 0.04), (0.42, 0.12), (0.7, 0.24)):
+        cell_px = culture.radius_px * largest * rng.uniform(0.55, 1)
+        cells = scatter_cells(rng, crowding * (0.4 + 2.4 * largest), cell_px)
+        cells += 2 * culture.relief * slope(cells, culture.heading)
+        density += blur(cells, culture.radius_px * defocus * rng.uniform(0.8, 1.4))
+    look = Look(debris=0, scratches=int(rng.random() < 0.2), bubbles=int(rng.random() < 0.08))
+    return density + blur(clutter.litter(look, rng, shape, (-99, -99), 1), log_uniform(rng, 0.5, 2))
+
+
+def _draw_light(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+    """Uneven light, the gel's grain, and the drop's edge, beyond which it darkens."""
+    side = max(shape)
+    shade = log_uniform(rng, 0.01, 0.2) * mottle(rng, shape, side * rng.uniform(0.3, 1.2))
+    shade += log_uniform(rng, 0.002, 0.035) * mottle(rng, shape, log_uniform(rng, 2, 30))
+    if rng.random() < 0.5:
+        radius, heading = side * log_uniform(rng, 0.5, 2.5), rng.uniform(0, 2 * np.pi)
+        offset = max(radius - side * rng.uniform(0.15, 0.7), 0)
+        distance, angle = polar(
+            shape, side / 2 + offset * np.sin(heading), side / 2 + offset * np.cos(heading)
+        )
+        beyond = distance - radius * (1 + 0.006 * along(waves(rng, 3, 30), angle))
+        beyond, width = blur(beyond, 3), log_uniform(rng, 1, 8)
+        shade += log_uniform(rng, 0.15, 1.8) * ramp((beyond / side - 0.1) / rng.uniform(0.2, 0.6))
+        shade += rng.uniform(0, 0.5) * ramp(beyond / width)
+        shade += rng.uniform(-0.35, 0.25) * np.exp(-((beyond / width + 1).clip(-6, 6) ** 2))
+    return cv2.exp(-shade.astype(np.float32))
