@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics as reference
 
-from zoo.stats.classification import classification_scores, corrected_shares
+from zoo.stats.classification import classification_scores
 from zoo.stats.forecasting import forecast_errors
+from zoo.stats.shares import corrected_shares
 from zoo.stats.splits import balancing_weights, draw_folds, fewest_groups, hold_out
 
 
@@ -64,6 +65,40 @@ def test_the_interval_of_the_roc_area_matches_its_scatter():
     scatter = np.std([reference.roc_auc_score(truth, draw) for draw in draws])
     scores = classification_scores(truth, np.column_stack([1 - draws[0], draws[0]]), ["a", "b"], None)
     assert np.ptp(scores["intervals"]["roc_auc"]) == pytest.approx(3.92 * scatter, rel=0.2)
+
+
+@pytest.mark.parametrize(("classes", "size"), [(100, 10), (30, 4), (10, 30)])
+def test_intervals_lie_around_the_score_of_many_classes(classes, size):
+    rng = np.random.default_rng(0)
+    truth = np.arange(classes).repeat(size)
+    guesses = np.where(rng.random(len(truth)) < 0.85, truth, (truth + 1) % classes)
+    scores = classification_scores(truth, np.eye(classes)[guesses], list(map(str, range(classes))), None)
+    for name, (low, high) in scores["intervals"].items():
+        assert 0.25 < (scores[name] - low) / (high - low) < 0.75, name
+    width = 3.92 * np.sqrt(scores["accuracy"] * (1 - scores["accuracy"]) / len(truth))
+    assert np.ptp(scores["intervals"]["accuracy"]) == pytest.approx(width, rel=0.15)
+
+
+@pytest.mark.parametrize("rare_row", [[1, 1, 0], [2, 0, 1], [0, 30, 2]])
+def test_no_share_is_corrected_by_a_matrix_that_is_nearly_singular(rare_row):
+    confusion = np.array([[118, 16, 1], [13, 103, 2], rare_row])
+    assert np.isnan(corrected_shares(np.array([200, 95, 5]), confusion)[0]).all()
+
+
+def test_a_corrected_share_is_seldom_worse_than_the_raw_one():
+    rng, losses = np.random.default_rng(0), []
+    for _ in range(100):
+        recalls = rng.uniform(0.4, 0.99, 4)
+        rates = np.diag(recalls) + rng.dirichlet(np.full(4, 0.5), 4) * (1 - recalls[:, None])
+        confusion = rng.multinomial(rng.choice([4, 20, 100, 400], 4), rates)
+        truth = rng.multinomial(1000, rng.dirichlet(np.ones(4)))
+        counts = rng.multinomial(truth, rates).sum(axis=0)
+        corrected = corrected_shares(counts, confusion)[0]
+        losses.append(np.abs(corrected - truth / 1000).max() - np.abs(counts - truth).max() / 1000)
+    given = np.array(losses)[np.isfinite(losses)]
+    assert len(given) > 20
+    assert given.mean() < -0.02
+    assert (given > 0.03).mean() < 0.06
 
 
 def test_a_rare_share_is_corrected_for_false_positives():

@@ -40,6 +40,13 @@ def test_the_checkpoint_knows_the_groups_that_were_held_out(cli):
     assert evaluated.summary["score"].str.ends_with("on training data").all()
 
 
+@pytest.mark.parametrize("runs", [2, 4])
+def test_shares_are_not_corrected_by_the_errors_of_a_model_of_one_run(runs):
+    zoo.train("logistic", {"data.path": tiny.saved(tiny.feature_table(400, runs=runs))}, "out")
+    shares = zoo.predict("out", tiny.saved(tiny.feature_table(seed=1)), output="new").tables["shares"]
+    assert shares["corrected_share"].has_nulls() == (runs == 2)
+
+
 def test_a_refit_is_a_fit_on_everything_and_leaves_the_scores_alone():
     tiny.saved(tiny.feature_table(signal=1))
     refitted = zoo.train("qpm_net", NETWORK, "refitted")

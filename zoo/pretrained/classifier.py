@@ -8,12 +8,12 @@ import polars as pl
 from zoo.models.tree import tree_of
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
-from zoo.stats.classification import corrected_shares
 from zoo.stats.hierarchy import Vote, vote
+from zoo.stats.shares import corrected_shares
 
 PROBABILITY = "probability_"
 UNDECIDED = "undecided"
-WIDEST_USEFUL_INTERVAL = 0.9
+FEWEST_GROUPS_TO_CORRECT = 3
 
 
 class Classifier(Predictor):
@@ -52,7 +52,11 @@ class Classifier(Predictor):
     def shares(self, predictions: pl.Series, voted: bool = False) -> pl.DataFrame:
         """A row for each class. If the model has scores, its errors are undone in ``corrected_share``.
 
-        Cells that are ``voted`` on have fewer errors than single views.
+        That is null where the confusion matrix cannot bear a correction.
+
+        Args:
+            predictions: a class for each sample.
+            voted: whether these are votes of a cell's views, which err less than single views.
         """
         counts = np.array([(predictions == name).sum() for name in self.classes])
         shares = pl.DataFrame(
@@ -63,10 +67,12 @@ class Classifier(Predictor):
         if not (counts.any() and confusion.sum(axis=1).all()):
             return shares
         corrected, limits = corrected_shares(counts, confusion)
-        known = pl.Series(np.where(np.ptp(limits, axis=1) > WIDEST_USEFUL_INTERVAL, np.nan, corrected))
-        return shares.with_columns(
-            corrected_share=known.fill_nan(None), lower=limits[:, 0], upper=limits[:, 1]
-        )
+        training = self.spec.training
+        # Scored with one group of a class and refitted with two, it makes other errors than those counted.
+        if training.get("refitted") and training["fewest_groups"] < FEWEST_GROUPS_TO_CORRECT:
+            corrected[:] = limits[:] = np.nan
+        columns = {"corrected_share": corrected, "lower": limits[:, 0], "upper": limits[:, 1]}
+        return shares.hstack(pl.DataFrame(columns, nan_to_null=True))
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         probabilities, outside = self.outputs(samples.inputs)

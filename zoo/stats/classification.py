@@ -23,30 +23,40 @@ def classification_scores(
     sizes = confusion.sum(axis=1)
     present = sizes > 0
     picks = _pick_groups(by_group.sum(axis=2), rng)
-    # Half an error and half a success for each class keep a perfect score's interval from closing.
-    prior = np.where(np.eye(n_classes), 0.5, 0.5 / max(1, n_classes - 1)) * present[:, None]
-    drawn = rng.gamma(np.tensordot(picks, by_group, 1) + prior)
-    values = {name: (score(confusion), score(drawn)) for name, score in _SCORES.items()}
+    hits = by_group.diagonal(axis1=1, axis2=2)
+    outcomes = np.stack([hits, by_group.sum(axis=2) - hits], axis=-1)[:, present]
+    resampled = np.tensordot(picks, outcomes, 1)
+    recall = confusion.diagonal()[present] / sizes[present]
+    # A mean over classes has one prior in all: one each would pull it towards a half, past its spread.
+    # Most goes to the smallest classes, whose recall is least certain.
+    priors = 1 / sizes[present] / (1 / sizes[present]).sum()
+    # With two samples fewer, a beta draw has the unbiased variance of a rate.
+    thinning = np.maximum(1 - 2 / sizes[present], 0.25)[:, None]
+    values = {
+        "balanced_accuracy": (recall.mean(), _draw_rates(resampled * thinning, priors, rng).mean(axis=1)),
+        "accuracy": (confusion.trace() / sizes.sum(), _draw_rates(resampled.sum(axis=1), 1, rng)),
+    }
     if present.sum() > 1:
         areas = [
-            _roc_area(truth == at, probabilities[:, at], groups, picks, rng) for at in np.flatnonzero(present)
+            _roc_area(truth == at, probabilities[:, at], groups, picks, prior, rng)
+            for at, prior in zip(np.flatnonzero(present), priors, strict=True)
         ]
         # Sorted draws take the classes' areas to rise and fall together, as they do exactly for two classes.
         values["roc_auc"] = (
             np.mean([area for area, _ in areas]),
             np.sort([draws for _, draws in areas]).mean(0),
         )
-    recall, drawn_recall = _recall(confusion), _recall(drawn)
+    names = [classes[at] for at in np.flatnonzero(present)]
     baseline = {"balanced_accuracy": 1 / present.sum(), "accuracy": sizes.max() / sizes.sum(), "roc_auc": 0.5}
     return {
         "samples": len(truth),
         **{name: float(value) for name, (value, _) in values.items()},
         "intervals": {name: interval(*pair) for name, pair in values.items()},
         "baseline": {name: float(baseline[name]) for name in values},
-        "recall": {classes[at]: float(recall[at]) for at in np.flatnonzero(present)},
-        "recall_intervals": {
-            classes[at]: interval(recall[at], drawn_recall[:, at]) for at in np.flatnonzero(present)
-        },
+        "recall": dict(zip(names, recall.tolist(), strict=True)),
+        "recall_intervals": dict(
+            zip(names, map(interval, recall, _draw_rates(resampled, 1, rng).T), strict=True)
+        ),
         "classes": classes,
         "confusion_matrix": confusion.astype(int).tolist(),
     }
@@ -73,23 +83,6 @@ def interval(value: Any, draws: np.ndarray) -> list[float]:
     return [float(min(low, value)), float(max(high, value))]
 
 
-def corrected_shares(predicted_counts: np.ndarray, confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each class's share of a sample with the classifier's known errors undone, and its interval."""
-    rng = np.random.default_rng(0)
-
-    def undo(counts: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        rates = errors / errors.sum(axis=-1, keepdims=True)
-        shares = (counts[..., None, :] @ np.linalg.pinv(rates))[..., 0, :].clip(min=0)
-        return shares / shares.sum(axis=-1, keepdims=True).clip(min=1e-12)
-
-    prior = 1 / len(confusion)
-    shares = undo(predicted_counts, confusion)
-    drawn = undo(
-        *(rng.gamma(counts + prior, size=(DRAWS, *counts.shape)) for counts in (predicted_counts, confusion))
-    )
-    return shares, np.array([interval(share, draws) for share, draws in zip(shares, drawn.T, strict=True)])
-
-
 def _count(indices: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.ndarray:
     return (
         np.bincount(np.ravel_multi_index(indices, shape), minlength=np.prod(shape))
@@ -112,9 +105,9 @@ def _pick_groups(class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarra
     return picks
 
 
-def _recall(confusion: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        return confusion.diagonal(axis1=-2, axis2=-1) / confusion.sum(axis=-1)
+def _draw_rates(outcomes: np.ndarray, prior: Any, rng: np.random.Generator) -> np.ndarray:
+    """From (..., 2) hits and misses. Jeffreys' prior, of weight 1, keeps a perfect score's interval open."""
+    return rng.beta(outcomes[..., 0] + prior / 2, outcomes[..., 1] + prior / 2)
 
 
 def _roc_area(
@@ -122,6 +115,7 @@ def _roc_area(
     probability: np.ndarray,
     groups: np.ndarray,
     picks: np.ndarray,
+    prior: float,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
     def area(counts: np.ndarray) -> np.ndarray:
@@ -137,10 +131,4 @@ def _roc_area(
     binned = _count(
         (groups, is_class.astype(int), ranks * ROC_BINS // (ranks.max() + 1)), (picks.shape[1], 2, ROC_BINS)
     )
-    return exact, area(rng.gamma(np.tensordot(picks, binned, 1) + 0.5 / ROC_BINS))
-
-
-_SCORES = {
-    "balanced_accuracy": lambda confusion: np.nanmean(_recall(confusion), axis=-1),
-    "accuracy": lambda confusion: confusion.trace(axis1=-2, axis2=-1) / confusion.sum(axis=(-2, -1)),
-}
+    return exact, area(rng.gamma(np.tensordot(picks, binned, 1) + prior / ROC_BINS))

@@ -100,8 +100,6 @@ def _overview(
     if "corrected_share" in shares:
         text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
         if shares["corrected_share"].has_nulls():
-            run.notes.append(
-                "The model errs too much, or was tested on too few, to correct every class's share."
-            )
+            run.notes.append("The model errs too much, or was tested on too little, to correct the shares.")
     run.table("shares", shares)
     return shares, [Section("Classes", [text, shares])]

@@ -18,7 +18,7 @@ from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, Fitted, open_run
 from zoo.workflows.training.overrides import HydraOverrides
 from zoo.workflows.training.parallel import torch_threads
-from zoo.workflows.training.refitting import choose_refit_samples
+from zoo.workflows.training.refitting import choose_refit_samples, count_fewest_groups
 from zoo.workflows.training.saving import save_checkpoint
 from zoo.workflows.training.splitting import split_id
 from zoo.workflows.training.tracking import log_result, tracking
@@ -138,7 +138,11 @@ def _save(
 ) -> None:
     fingerprints = experiment.data.samples.take(learnt).fingerprints()
     predictor = fitted.predictor
-    training = predictor.spec.training | facts | {"notes": list(dict.fromkeys(experiment.data.notes))}
+    training = predictor.spec.training | facts
+    training |= {
+        "fewest_groups": count_fewest_groups(experiment, learnt),
+        "notes": list(dict.fromkeys(experiment.data.notes)),
+    }
     predictor.spec = replace(predictor.spec, scores=scores, training=training)
     if experiment.parent is not None:
         fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])

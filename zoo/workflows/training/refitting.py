@@ -30,8 +30,15 @@ def choose_refit_samples(
     return usable if refit and len(np.setdiff1d(usable, scored_with)) else None
 
 
+def count_fewest_groups(experiment: Experiment, positions: np.ndarray) -> int:
+    """The number of groups, among the samples at ``positions``, in the class that has fewest."""
+    splitter = experiment.splitter
+    return fewest_groups(
+        splitter.labels[positions], splitter.groups_of(positions, splitter.settings.by_group)
+    )
+
+
 def _are_scarce(experiment: Experiment, positions: np.ndarray) -> bool:
     """Whether some class is still on the steep part of its learning curve."""
-    labels = experiment.splitter.labels[positions]
-    groups = experiment.splitter.groups_of(positions, experiment.splitter.settings.by_group)
-    return fewest_groups(labels, groups) < AMPLE_GROUPS or fewest_groups(labels, None) < AMPLE_SAMPLES
+    fewest_samples = fewest_groups(experiment.splitter.labels[positions], None)
+    return fewest_samples < AMPLE_SAMPLES or count_fewest_groups(experiment, positions) < AMPLE_GROUPS
