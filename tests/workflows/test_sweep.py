@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import sys
 from contextlib import chdir
 from pathlib import Path
@@ -9,6 +10,7 @@ import polars as pl
 import pytest
 import sweeps
 import yaml
+from wandb.sdk.launch.sweeps.utils import create_sweep_command_args
 from wandb.wandb_agent import Agent
 
 import zoo
@@ -120,3 +122,65 @@ def test_wandb_agent_runs_the_sweep_file_and_the_best_is_refitted(cli, metrics):
     cli(*SWEEP, "sweep.backend=wandb", "-o", "out")
     assert metrics("out")["best_trial"]["cross_validated"] == score
     assert arguments["model.C"]["value"] == zoo.load("out").module[-1].C
+
+
+def agent_arguments(definition):
+    """What W&B's sampler and agent make of a sweep file. Its server's JSON writes 1.0 as 1."""
+    proposal = sweeps.next_run(sweeps.SweepConfig(definition), [])
+    sent = json.loads(re.sub(r"(?<=\d)\.0(?=[,}\]])", "", json.dumps(proposal.config)))
+    return create_sweep_command_args({"args": sent})["args_no_hyphens"]
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        1.0,
+        1e-5,
+        3,
+        True,
+        None,
+        "None",
+        "true",
+        "007",
+        "1e-3",
+        "a,b",
+        "µm² (mean)",
+        "it's",
+        ["a b", None],
+        {"a": 1},
+    ],
+    ids=repr,
+)
+def test_a_value_arrives_from_wandb_as_it_was_given(value):
+    definition = {"method": "random", "parameters": wandb_parameters({"tag": {"values": [value]}})}
+    assert repr(configure_experiment("logistic", agent_arguments(definition), None)["tag"]) == repr(value)
+
+
+@pytest.mark.parametrize("log", [False, True])
+def test_wandb_draws_whole_numbers_between_whole_bounds(log):
+    definition = {
+        "method": "random",
+        "parameters": wandb_parameters({"n": {"min": 1, "max": 30, "log": log}}),
+    }
+    drawn = [sweeps.next_run(sweeps.SweepConfig(definition), []).config["n"]["value"] for _ in range(10)]
+    assert all(str(value).isdigit() and 1 <= value <= 30 for value in drawn)
+
+
+def test_a_wandb_sweep_over_a_config_group_with_accents_in_its_paths(cli, metrics):
+    Path("données").mkdir()
+    data = tiny.saved(tiny.feature_table(), "données/µ.csv")
+    words = ["sweep", "experiment=logistic", f"data.path={data}", "sweep.backend=wandb", "workers=1"]
+    words += [
+        "~sweep.space.model",
+        "+sweep.space.model={values:[svm]}",
+        "--config-dir",
+        "données",
+        "-o",
+        "out",
+    ]
+    cli(*words)
+    definition = yaml.safe_load(Path("out/sweep.yaml").read_text("ascii"))
+    with chdir("out"):
+        cli(*definition["command"][2:-1], *agent_arguments(definition), "logger=none")
+    cli(*words)
+    assert metrics("out")["best_trial"]["settings"] == {"model": "svm"}

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.files import PathLike, atomic
 from zoo.io.tables import write_table
-from zoo.report.page import Section
+from zoo.report.page import Section, flattened
 from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting
 from zoo.workflows.running.command_line import command_line
@@ -20,7 +20,7 @@ from zoo.workflows.sweeping.trials import STUDY, Search, Trial, optuna_trials, w
 from zoo.workflows.train import train_and_score
 from zoo.workflows.training.config import Config, as_experiment, compose, hydra_arguments, to_plain
 from zoo.workflows.training.experiment import Experiment, open_run
-from zoo.workflows.training.overrides import HydraOverrides, spell
+from zoo.workflows.training.overrides import PATH_KEYS, HydraOverrides, spell
 from zoo.workflows.training.tracking import log_result, tracking
 
 WANDB_STEPS = (
@@ -54,7 +54,7 @@ def sweep(
         arguments = [*arguments, *_trial_arguments(config, _hold_out(base, run))]
         search = Search(run.folder.absolute(), arguments, space, scorer.objective, scorer.higher_is_better)
         if settings.backend == "wandb":
-            run.path("sweep.yaml").write_text(wandb_sweep(search, config), "utf-8")
+            run.path("sweep.yaml").write_text(wandb_sweep(search, config, config_dir), "utf-8")
         trials = wandb_trials(search) if settings.backend == "wandb" else optuna_trials(search, config)
         if trials:
             return _refit(search, trials, run)
@@ -91,7 +91,8 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
 
 def _trial_arguments(config: Config, splits: Path) -> list[str]:
     """With absolute paths, since an agent may be started in any folder."""
-    paths = {"split.file": splits, "data.path": config["data"].get("path"), "init": config["init"]}
+    settings = flattened(config)
+    paths = {key: settings.get(key) for key in PATH_KEYS} | {"split.file": splits}
     return [
         "audit=false",
         *(

@@ -1,12 +1,15 @@
 """An experiment's search space, as Optuna and Weights & Biases each want it."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from zoo.errors import UserError
 from zoo.workflows.training.config import Config
+from zoo.workflows.training.overrides import spell
 
 Space = dict[str, Config]
+HYDRA_WORDS = ("null", "true", "false", "inf", "nan")
 
 
 def search_space(config: Config, arguments: Sequence[str]) -> Space:
@@ -32,15 +35,28 @@ def suggest(trial: Any, space: Space) -> Config:
 
 
 def wandb_parameters(space: Space) -> Space:
-    def one(entry: Config) -> Config:
-        if "values" in entry:
-            return {"values": entry["values"]}
-        whole, real = (
-            ("q_log_uniform_values", "log_uniform_values") if entry.get("log") else ("int_uniform", "uniform")
-        )
-        return {"distribution": whole if _is_whole(entry) else real, "min": entry["min"], "max": entry["max"]}
+    """``space`` as the ``parameters`` of a W&B sweep file."""
+    return {key: _describe_for_wandb(entry) for key, entry in space.items()}
 
-    return {key: one(entry) for key, entry in space.items()}
+
+def _describe_for_wandb(entry: Config) -> Config:
+    if "values" in entry:
+        return {"values": list(map(_encode_for_agent, entry["values"]))}
+    bounds = {"min": entry["min"], "max": entry["max"]}
+    if not entry.get("log"):
+        return {"distribution": "int_uniform" if _is_whole(entry) else "uniform", **bounds}
+    if _is_whole(entry):  # W&B's default step is 1.0, which gives floats
+        return {"distribution": "q_log_uniform_values", **bounds, "q": 1}
+    return {"distribution": "log_uniform_values", **bounds}
+
+
+def _encode_for_agent(value: Any) -> Any:
+    """A value passes through YAML, JSON and ``str`` on its way to Hydra. What that alters goes as text."""
+    if isinstance(value, str):
+        survives = re.fullmatch(r"[a-z]\w+", value, re.ASCII) and value.lower() not in HYDRA_WORDS
+    else:  # JSON has no 1.0 apart from 1, and scikit-learn tells a share from a count by that
+        survives = isinstance(value, int) or (isinstance(value, float) and 0 < value % 1 < 1)
+    return value if survives else spell(value)
 
 
 def _is_whole(entry: Config) -> bool:

@@ -4,6 +4,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ from sqlalchemy import URL, NullPool
 from sqlalchemy.exc import DatabaseError
 
 from zoo.errors import UserError
-from zoo.io.files import atomic, read_json, run_record
+from zoo.io.files import PathLike, atomic, plain, read_json, run_record
 from zoo.report.page import flattened
 from zoo.workflows.crossval import Scheme, predict_out_of_fold
 from zoo.workflows.running.full_disk import tells_of_full_disk
@@ -76,12 +77,16 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
     ]
 
 
-def wandb_sweep(search: Search, config: Config) -> str:
+def wandb_sweep(search: Search, config: Config, config_dir: PathLike | None) -> str:
     """The sweep.yaml for ``wandb sweep``. Each trial is one cross-validation, and one W&B run."""
     arguments = [
-        argument for argument in search.arguments if not argument.startswith(("logger=", "overwrite="))
+        argument
+        for argument in search.arguments
+        if not argument.startswith(("logger=", "overwrite=", "hydra.searchpath="))
     ]
     arguments += ["logger=wandb", f"sweep.trials_folder={spell(search.folder / 'trials')}"]
+    if config_dir is not None:  # which also lets a trial import the user's modules
+        arguments += ["--config-dir", str(Path(config_dir).absolute())]
     return yaml.safe_dump(
         {
             "name": config["name"],
@@ -93,7 +98,7 @@ def wandb_sweep(search: Search, config: Config) -> str:
             "command": ["${env}", "${program}", "crossval", *arguments, "${args_no_hyphens}"],
         },
         sort_keys=False,
-        allow_unicode=True,
+        allow_unicode=False,  # W&B reads the file in the locale's encoding
         width=1000,
     )
 
@@ -103,9 +108,31 @@ def wandb_trials(search: Search) -> list[Trial]:
     trials = []
     for folder in sorted(search.folder.glob("trials/*")):
         if (record := run_record(folder)) and (metrics := read_json(folder / "metrics.json")):
-            settings = {key: flattened(record["settings"])[key] for key in search.space}
+            settings = _recover_settings(search, flattened(record["settings"]), folder)
             trials.append(Trial(folder.name, settings, metrics[search.objective]))
     return trials
+
+
+def _recover_settings(search: Search, recorded: Config, folder: Path) -> Config:
+    """What the agent chose. A config group or a mapping is recorded only by the settings that it gave."""
+    settings = {key: recorded.get(key) for key in search.space}
+    choices = {
+        key: entry["values"]
+        for key, entry in search.space.items()
+        if "values" in entry and (key not in recorded or recorded[key] not in entry["values"])
+    }
+    if not choices:
+        return settings
+    for values in product(*choices.values()):
+        candidate = settings | dict(zip(choices, values, strict=True))
+        composed = flattened(plain(to_plain(compose(search.arguments_with(candidate)))))
+        if all(_select_branch(composed, key) == _select_branch(recorded, key) for key in choices):
+            return candidate
+    raise UserError(f"{folder} is no trial of this sweep. Move it elsewhere.")
+
+
+def _select_branch(settings: Config, key: str) -> Config:
+    return {name: value for name, value in settings.items() if f"{name}.".startswith(f"{key}.")}
 
 
 def _run_trial(search: Search, number: int, last_known: int, seed: int, threads: int) -> None:
