@@ -12,6 +12,7 @@ import torch
 import zoo
 from tests import tiny
 from tests.faults.helpers import results
+from tests.workflows.test_lightning_setup import SLURM, TORCHRUN
 from zoo.workflows import train
 
 pytestmark = pytest.mark.usefixtures("cli")
@@ -175,7 +176,9 @@ def test_given_test_folder_is_the_test_set():
     assert result.tables["predictions"]["sample"].str.starts_with("test/").to_list() == [True] * 6
 
 
-def test_two_processes_count_each_sample_once():
+def test_two_processes_count_each_sample_once(monkeypatch):
+    for name, value in (SLURM | TORCHRUN).items():  # which must not change how many there are
+        monkeypatch.setenv(name, value)
     tiny.saved(tiny.feature_table(rows=121))
     result = qpm_net(
         "out",

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, cast
 
 import torch
-from lightning import Callback, Trainer
+from lightning import Callback, LightningModule, Trainer
 from lightning.pytorch.callbacks import EarlyStopping
 from lightning.pytorch.loggers import Logger
+from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from zoo.datamodules.arrays import ArrayDataModule, Batches
@@ -28,12 +29,14 @@ from zoo.tasks.callbacks import (
 )
 from zoo.workflows.training.building import build, target_of
 from zoo.workflows.training.config import Config
+from zoo.workflows.training.launchers import hide_job_variables
 
 EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, QuietWhenSpawned, SaveProgress, SeedEachEpoch)
 EPOCH_LEVEL_SETTINGS = {
     *("_target_", "max_epochs", "accelerator", "devices", "precision", "num_sanity_val_steps"),
     *("enable_progress_bar", "enable_model_summary", "use_distributed_sampler"),
 }
+EPOCH_LEVEL_METHODS = {"__init__", "__eq__", "__repr__", "forward", "on_fit_start", "prepare_data", "setup"}
 
 
 def fit_network(
@@ -54,18 +57,14 @@ def fit_network(
     callbacks = _callbacks(config, validates=len(data.validation) > 0)
     if progress is not None:
         callbacks += [EpochBar(), SaveProgress(progress, config["save_every_s"])]
-    settings = {"enable_checkpointing": progress is not None} | config["trainer"]
-    if not len(data.validation):
-        settings["limit_val_batches"] = 0
-    if torch.cuda.is_available():
-        settings.setdefault("deterministic", "warn")
-    elif settings.get("accelerator") == "auto":  # Apple's GPU lacks float64, and is untried
-        settings["accelerator"] = "cpu"
-    with _quiet():
-        trainer = build(settings, "trainer", callbacks=callbacks, logger=logger or False)
+    with _quiet(), hide_job_variables():
+        settings = {"enable_checkpointing": progress is not None} | config["trainer"]
+        trainer = _build_trainer(settings, len(data.validation) > 0, callbacks, logger)
         if isinstance(data, ArrayDataModule):
             batches = len(Batches(data, data.train, training=True))
-            data.whole_epochs = batches > 1 and _ignores_steps(trainer, config["trainer"])
+            data.whole_epochs = (
+                batches > 1 and _ignores_steps(trainer, config["trainer"]) and not _has_own_steps(task, data)
+            )
             task.batches_per_step = batches if data.whole_epochs else 1
         trainer.fit(task, datamodule=data, ckpt_path=progress if progress and progress.exists() else None)
     if not all(value.isfinite().all() for value in task.weights().values()):
@@ -76,6 +75,21 @@ def fit_network(
 def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
     ends = {"input_shape": input_shape, "n_outputs": n_outputs}
     return build(config["task"], "task", network=build(config["model"], "model", **ends), **ends)
+
+
+def _build_trainer(
+    settings: Config, validates: bool, callbacks: list[Callback], logger: Logger | None
+) -> Trainer:
+    if not validates:
+        settings["limit_val_batches"] = 0
+    if torch.cuda.is_available():
+        settings.setdefault("deterministic", "warn")
+    elif settings.get("accelerator") == "auto":  # Apple's GPU lacks float64, and is untried
+        settings["accelerator"] = "cpu"
+    if settings.get("devices") != 1:  # Lightning's own choice would run the whole command again
+        settings.setdefault("strategy", "ddp_spawn")
+    cluster = {} if "plugins" in settings else {"plugins": [LightningEnvironment()]}
+    return build(settings, "trainer", callbacks=callbacks, logger=logger or False, **cluster)
 
 
 def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) -> None:
@@ -103,6 +117,17 @@ def _ignores_steps(trainer: Trainer, settings: Config) -> bool:
         and (trainer.world_size, trainer.precision, trainer.strategy.root_device.type)
         == (1, "32-true", "cpu")
         and all(type(callback) in EPOCH_LEVEL_CALLBACKS for callback in trainer.callbacks)  # type: ignore[attr-defined]
+    )
+
+
+def _has_own_steps(task: Task, data: ArrayDataModule) -> bool:
+    """Whether the task or the data may act on single steps. A user's loss may read the step, or log."""
+    hooks = [name for name, _ in inspect.getmembers(LightningModule, inspect.isfunction)]
+    return not type(task).__module__.startswith("zoo.") or any(
+        getattr(type(instance), name) is not getattr(base, name)
+        for instance, base in ((task, Task), (data, ArrayDataModule))
+        for name in hooks
+        if name not in EPOCH_LEVEL_METHODS and hasattr(base, name)
     )
 
 

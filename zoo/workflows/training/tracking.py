@@ -13,6 +13,7 @@ from zoo.report.page import flattened
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.training.building import build, target_of
 from zoo.workflows.training.config import Config
+from zoo.workflows.training.launchers import claim_rank_zero
 
 
 @contextmanager
@@ -21,6 +22,7 @@ def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
     if not config.get("logger"):
         yield None
         return
+    claim_rank_zero()
     is_csv = target_of(config["logger"], "logger") is CSVLogger
     # Absolute, since W&B's service keeps the working folder that it first started in.
     folder = (run.path("logs") if is_csv else run.folder).absolute()

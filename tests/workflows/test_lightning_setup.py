@@ -1,0 +1,59 @@
+"""What a user's own hooks, and a cluster's variables, do to training."""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import lightning
+import polars as pl
+import pytest
+
+import zoo
+from tests import tiny
+from zoo.datamodules.features import FeatureData
+from zoo.tasks.classification import Classification
+
+pytestmark = pytest.mark.usefixtures("cli")
+TEN_STEPS = {"data.path": "cells.csv", "trainer.max_epochs": 2, "data.batch_size": 24, "split.test": 0}
+SLURM = {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "train", "SLURM_JOB_ID": "7", "SLURM_NODELIST": "localhost"}
+SLURM |= {"SLURM_PROCID": "2", "SLURM_LOCALID": "2", "SLURM_NODEID": "0"}
+TORCHRUN = {"TORCHELASTIC_RUN_ID": "a", "RANK": "3", "LOCAL_RANK": "1", "GROUP_RANK": "1", "WORLD_SIZE": "4"}
+
+
+@pytest.mark.parametrize(
+    ("key", "base", "hook"),
+    [
+        ("task", Classification, "on_before_optimizer_step"),
+        ("task", Classification, "training_step"),
+        ("task", Classification, "loss"),
+        ("data", FeatureData, "on_after_batch_transfer"),
+    ],
+)
+def test_own_hooks_run_in_every_step(key, base, hook, monkeypatch):
+    steps = Counter()
+
+    def count(self, *arguments):
+        steps[self.trainer.global_step] += 1
+        return getattr(base, hook)(self, *arguments)
+
+    monkeypatch.setattr(lightning, "Own", type("Own", (base,), {hook: count}), raising=False)
+    tiny.saved(tiny.feature_table())
+    zoo.train("qpm_net", TEN_STEPS | {f"{key}._target_": "lightning.Own"}, "out")
+    assert steps == dict.fromkeys(range(10), 1)
+
+
+def test_a_launchers_variables_change_nothing():
+    tiny.saved(tiny.feature_table())
+    zoo.train("qpm_net", TEN_STEPS, "alone")
+    # A new process, since Lightning reads some of them as it is imported.
+    code = f"import os, zoo; zoo.train('qpm_net', {TEN_STEPS}, 'job'); assert os.environ['SLURM_NTASKS']"
+    subprocess.run([sys.executable, "-c", code], env=os.environ | SLURM, check=True)
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in TORCHRUN.items():
+            patch.setenv(name, value)
+        zoo.train("qpm_net", TEN_STEPS, "elastic")
+    for name in ("checkpoint/weights.safetensors", "logs/metrics.csv"):
+        assert len({Path(folder, name).read_bytes() for folder in ("alone", "job", "elastic")}) == 1
+    assert pl.read_csv("job/logs/metrics.csv")["train_samples"].to_list() == [120, 120]

@@ -1,0 +1,33 @@
+"""Keeps a cluster's job variables from Lightning, which would take this process for one of several."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lightning.pytorch.utilities import rank_zero_only
+
+JOB_VARIABLE = re.compile(
+    r"(SLURM|TORCHELASTIC|JSM_NAMESPACE)_.*|((LOCAL|NODE|GROUP)_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)"
+)
+
+
+def claim_rank_zero() -> None:
+    """Lightning reads the rank once, at import, and its loggers write nothing on any other."""
+    rank_zero_only.rank = 0
+
+
+@contextmanager
+def hide_job_variables() -> Iterator[None]:
+    """Lightning and torch read these even when the trainer is told that there is no cluster."""
+    hidden = _pop_job_variables()
+    claim_rank_zero()
+    try:
+        yield
+    finally:
+        _pop_job_variables()  # DDP leaves its port behind
+        os.environ.update(hidden)
+
+
+def _pop_job_variables() -> dict[str, str]:
+    return {name: os.environ.pop(name) for name in list(os.environ) if JOB_VARIABLE.fullmatch(name)}
