@@ -132,6 +132,29 @@ def test_hypoxia_is_measured_with_one_threshold_and_is_zero_without_dye(analyze,
     assert not sizes["area_um2"].count()
 
 
+def test_a_dye_that_lights_the_rims_never_reads_as_no_hypoxia(analyze):
+    def plate(radii):
+        return {
+            f"p_A{number}_1_00d00h00m.tif": np.stack([dye(radius, number), well([DISC], 1)])
+            for number, radius in enumerate(radii, 1)
+        }
+
+    result = analyze(plate([60] * 6))
+    assert not result.tables["sizes"]["hypoxic_area_px"].count()
+    assert any("hypoxia_threshold=" in note for note in result.notes)
+    assert analyze(plate([0] + [60] * 5)).tables["sizes"]["hypoxic_area_px"].to_list() == pytest.approx(
+        [0] + [np.pi * 60**2] * 5, rel=0.08
+    )
+
+
+def test_autofluorescence_that_follows_the_thickness_is_no_hypoxia(analyze):
+    y, x = np.indices((300, 400))
+    thickness = np.sqrt((1 - (np.hypot(x - DISC[0], y - DISC[1]) / (0.95 * DISC[2])) ** 2).clip(0))
+    glow = np.random.default_rng(0).normal(12 + 20 * thickness, 3).clip(0).astype(np.uint8)
+    sizes = analyze({"p_A1_1_00d00h00m.tif": np.stack([glow, well([DISC], 1)])}).tables["sizes"]
+    assert sizes["hypoxic_area_px"][0] == 0
+
+
 def test_background_alone_is_zero_and_a_colour_camera_is_no_fluorescence(analyze):
     grey = well([DISC], 1)
     name = "p_A1_1_00d00h00m.png"

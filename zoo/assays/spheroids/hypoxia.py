@@ -20,7 +20,10 @@ _QUANTILES = 257
 _VIEW_PX = 128  # a window is thinned to between this and twice as much
 _LEAST_IN_NOISE = 8.0
 _LEAST_IN_RIMS = 2.5  # a ball's own glow is about twice as bright in its middle as near its edge
+_MOST_BALL_IN_RIMS, _BALL_TOLERANCE = 6.0, 0.15
 _COLOUR_NOISE = 4
+_LIT_IN_NOISE = 16.0  # a rim that is brighter than this may hold dye
+_DARK_OF_LIT = 0.3
 
 
 def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> dict[str, Any]:
@@ -57,17 +60,24 @@ def overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) 
     return profile(_excess(colours, dye), spheroid, OVERLAY)
 
 
-def with_hypoxia(sizes: pl.DataFrame, threshold: float | None) -> pl.DataFrame:
+def with_hypoxia(sizes: pl.DataFrame, threshold: float | None, notes: list[str]) -> pl.DataFrame:
     """With ``hypoxic`` and ``hypoxia_threshold``, for the images of one plate."""
     source = sizes["_source"]
     is_tinted = (source == TINT).sum() > (source == OVERLAY).sum()  # a colour camera, not an overlay
     imaged = sizes.filter(
         pl.col("_glow").is_not_null(), (source == CHANNEL) | ((source == OVERLAY) & (not is_tinted))
     )
-    if imaged.is_empty():
+    if (
+        len(imaged)
+        and (threshold := threshold or _threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))) is None
+    ):
+        notes.append(
+            f"No hypoxic area is given for the plate of {imaged['file'][0]}: every spheroid glows out to its "
+            "rim, so the dye cannot be told from the tissue. Give hypoxia_threshold=."
+        )
+    if imaged.is_empty() or threshold is None:
         return sizes.with_columns(hypoxia_threshold=pl.lit(None, pl.Float64))
     glow = np.array(imaged["_glow"].to_list())
-    threshold = threshold or _threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))
     shares = dict(zip(imaged["file"], (glow[:, :-1] > threshold).mean(axis=1).tolist(), strict=True))
     # Where an overlay paints nothing but the dye, a grey picture is one without hypoxia.
     if (imaged["_source"] == OVERLAY).any() and np.median(np.abs(glow[:, _QUANTILES // 20])) <= 1:
@@ -78,18 +88,34 @@ def with_hypoxia(sizes: pl.DataFrame, threshold: float | None) -> pl.DataFrame:
     )
 
 
-def _threshold(images: pl.DataFrame) -> float:
-    """Halfway from the tissue's own glow to that of the dye; above everything if there is no dye."""
+def _threshold(images: pl.DataFrame) -> float | None:
+    """Halfway from the tissue's own glow to that of the dye; above everything if there is no dye.
+
+    None if all is evenly bright, which could be either.
+    """
     glow, rims, noises = (np.array(images[name].to_list()) for name in ("_glow", "_rim", "_noise"))
-    tissue = max(float(np.quantile(rims, 0.25)), 0)
-    least = max(_LEAST_IN_RIMS * tissue, tissue + _LEAST_IN_NOISE * float(np.median(noises)))
+    tissue, noise = max(float(np.quantile(rims, 0.25)), 0), float(np.median(noises))
+    # Where dye lights most rims, the few dark ones show the tissue's own glow.
+    if tissue > _LIT_IN_NOISE * noise and (is_dark := rims < _DARK_OF_LIT * tissue).any():
+        tissue = max(float(np.median(rims[is_dark])), 0)
+    least = max(_LEAST_IN_RIMS * tissue, tissue + _LEAST_IN_NOISE * noise)
     peaks = glow[:, -_QUANTILES // 50]
-    if not (peaks > least).any():
-        return max(least, float(glow.max()))
-    threshold = (tissue + float(np.median(peaks[peaks > least]))) / 2
+    is_dyed = (peaks > least) & ~(_is_ball_shaped(glow) & (peaks < _MOST_BALL_IN_RIMS * tissue))
+    if not is_dyed.any():
+        return None if tissue > _LIT_IN_NOISE * noise else max(least, float(glow.max()))
+    threshold = (tissue + float(np.median(peaks[is_dyed]))) / 2
+    dyed = glow[is_dyed]
     for _ in range(10):
-        threshold = (tissue + float(np.quantile(glow[glow > threshold], 0.6))) / 2
+        threshold = (tissue + float(np.quantile(dyed[dyed > threshold], 0.6))) / 2
     return max(threshold, (tissue + least) / 2)
+
+
+def _is_ball_shaped(glow: np.ndarray) -> np.ndarray:
+    """Autofluorescence follows a ball's thickness, whose quantiles rise as a square root."""
+    inner = slice(_QUANTILES // 5, -_QUANTILES // 50)
+    thickness = np.sqrt(np.linspace(0, 1, _QUANTILES))[inner]
+    brightness = glow[:, inner] @ thickness / (thickness @ thickness)
+    return np.abs(glow[:, inner] - np.outer(brightness, thickness)).max(axis=1) < _BALL_TOLERANCE * brightness
 
 
 def _excess(colours: np.ndarray, dye: int) -> np.ndarray:

@@ -35,7 +35,9 @@ def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
     sizes = _in_plates(sizes, are_images, notes)
     plates = sizes.partition_by("plate", maintain_order=True)
     if are_images:
-        plates = [with_hypoxia(_from_first_scan(plate), batch.settings.hypoxia_threshold) for plate in plates]
+        plates = [
+            with_hypoxia(_from_first_scan(plate), batch.settings.hypoxia_threshold, notes) for plate in plates
+        ]
     sizes = pl.concat(map(_checked, plates), how="diagonal_relaxed")
     if are_images and (sizes["unit"] == PIXELS).any():
         notes.append("The images state no pixel size, so areas are in pixels. Give pixel_size_um=.")
