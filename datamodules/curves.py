@@ -13,6 +13,8 @@ from zoo.assays.spheroids.growth import simulate_curves
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError
 from zoo.io.tables import Table
+from zoo.io.treatment_columns import design_of
+from zoo.io.treatments import Treatment
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import CurveEncoder
 from zoo.processing.samples import Samples
@@ -125,11 +127,20 @@ class CurveData(TableDataModule):
 
     def _untreated(self, table: Table) -> Table:
         """A forecast stands in for a control, so it must not learn a drug's effect."""
-        if not table.find("treated"):
-            return table
-        is_untreated = table.text("treated").str.to_lowercase().is_in(["false", "0", "no"]).fill_null(False)
+        if table.find("treated"):
+            is_untreated = (
+                table.text("treated").str.to_lowercase().is_in(["false", "0", "no"]).fill_null(False)
+            )
+        else:
+            treatments = design_of(table)[0].select(Treatment._fields)
+            if not treatments["treatment"].count() and not treatments["dose"].count():
+                return table
+            is_untreated = pl.Series([Treatment(*row).is_untreated for row in treatments.iter_rows()])
         if not is_untreated.any():
-            raise UserError(f"{table.path} has no untreated well to learn from. Name them with controls=.")
+            raise UserError(
+                f"{table.path} has no untreated well to learn from. Name them with controls= of "
+                "cytozoo analyze spheroids, and train on its output folder."
+            )
         if not is_untreated.all():
             self.notes.append(f"{table.path}: only the untreated wells are used.")
         return replace(table, cells=table.cells.filter(is_untreated), lines=table.lines.filter(is_untreated))

@@ -121,3 +121,16 @@ def test_spheroids_that_move_to_new_wells_are_followed_by_their_number(tmp_path,
     rows = {"day": [0, 0, 1, 1], "well": wells, "spheroid_id": [1, 2, 1, 2], "area_um2": [10, 20, 11, 22]}
     pl.DataFrame(rows).write_csv(tmp_path / "sizes.csv")
     assert sorted(read_sizes(read_table(tmp_path / "sizes.csv")).table["well"].unique()) == followed
+
+
+@pytest.mark.parametrize("times", [(0, 1, 2, 3), (0, 7, 14, 21, 28, 35, 42, 49), (0, 15, 30, 60), range(45)])
+def test_times_without_a_unit_pass_for_hours_only_on_a_daily_schedule(read, times):
+    def layouts(times):
+        yield "time,A1\n" + "".join(f"{time},10\n" for time in times)
+        yield f"well,{','.join(f't{time}' for time in times)}\nA1{',10' * len(times)}\n"
+
+    for text in layouts(times):
+        with pytest.raises(UserError, match="state no unit"):
+            read(text)
+    for text in layouts((0, 6, 24, 48)):
+        assert read(text).table["hours"].to_list() == [0, 6, 24, 48]

@@ -1,8 +1,9 @@
 import pytest
 
 from zoo.errors import UserError
+from zoo.io.control_names import is_control
 from zoo.io.plate_maps import read_plate_map
-from zoo.io.treatments import is_control, parse_treatment
+from zoo.io.treatments import parse_treatment
 
 XML = """<?xml version="1.0" encoding="utf-8"?><plateMap><wellStore><wells>
 <well row="0" col="0" />

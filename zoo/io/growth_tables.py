@@ -4,13 +4,15 @@ import re
 from dataclasses import dataclass, field, replace
 from itertools import combinations
 
+import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.plate_maps import PLATE_COLUMNS, WELL_COLUMNS
 from zoo.io.sheets.layout import SUMMARY, UNIT
 from zoo.io.tables import Table, name_key
-from zoo.io.treatments import DESIGN, WELL, design_of, treatments_named, well_key, with_design_columns
+from zoo.io.treatment_columns import design_of, treatments_named
+from zoo.io.treatments import DESIGN, WELL, well_key, with_design_columns
 
 SQUARE_MICROMETRES, PIXELS = "um2", "px"
 _HOURS_PER = {"d": 24.0, "h": 1.0, "m": 1 / 60, "s": 1 / 3600}
@@ -25,6 +27,8 @@ _SPREAD = re.compile(r"\(Std\.? ?(Err|Dev)[^)]*\)", re.I)
 _SPHEROID_NUMBER = re.compile(r"(sphero|spheroid|organoid)_?(id|index)")
 _AREA_UNITS = {"um2": 1.0, "mm2": 1e6}
 _MOST_DISTINGUISHING = 12
+_BARE_TIMES = ("time", "t", "timepoint", "time_point")
+_LEAST_SPAN_HOURS, _MOST_SPAN_HOURS = 36, 1000
 
 
 @dataclass(frozen=True)
@@ -185,7 +189,13 @@ def _transposed(table: Table, well: str, times: dict[str, float]) -> Sizes:
     rows = pl.concat(
         wells.with_columns(hours=hours, value=table.numbers(name)) for name, hours in times.items()
     )
-    return _checked(table, rows.sort("__line", maintain_order=True), *_stated_metric(table), "hours")
+    has_units = any(re.search("[dhms]", name_key(name)) for name in times)
+    return _checked(
+        table,
+        rows.sort("__line", maintain_order=True),
+        *_stated_metric(table),
+        "hours" if has_units else "time",
+    )
 
 
 def _stated_metric(table: Table) -> tuple[str, str | None]:
@@ -243,12 +253,32 @@ def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, ti
     rows, notes = _told_apart(table, rows.filter(has_place))
     if not rows["value"].count():
         raise UserError(f"{table.path} holds no sizes. Check that it was exported whole.")
-    if name_key(time) in ("time", "t", "timepoint", "time_point"):
-        notes.append(f"Its column '{time}' is taken to be in hours. If it is not, name it day or minutes.")
+    if name_key(time) in _BARE_TIMES:
+        _require_hours(table, rows["hours"])
+        notes.append("Its times state no unit, and are taken for hours, as they fit a daily schedule.")
     if unit in _AREA_UNITS:
         rows = rows.with_columns(pl.col("^(value|hypoxic|fused)$") * _AREA_UNITS[unit])
         unit = SQUARE_MICROMETRES
     return Sizes(rows.drop("__line"), metric, unit, notes)
+
+
+def _require_hours(table: Table, times: pl.Series) -> None:
+    """Times without a unit pass for hours only if they span days, and their scans fall on whole days.
+
+    Steps of 1 are as likely to count days, or scans.
+    """
+    scans = times.unique().sort().to_numpy()
+    if not scans.any():
+        return
+    days = np.arange(24, min(scans[-1], _MOST_SPAN_HOURS) + 1, 24)
+    is_daily = _LEAST_SPAN_HOURS <= scans[-1] <= _MOST_SPAN_HOURS and (
+        not (scans % 12).any() or (np.abs(scans[:, None] - days).min(axis=0) <= 0.5).mean() > 0.5
+    )
+    if not is_daily or len(scans) > scans[-1] / 1.5:
+        raise UserError(
+            f"{table.path}: its times, {listed(f'{scan:g}' for scan in scans)}, state no unit. Name their "
+            "column hours, day or Time (min); or write them in the header as 24h or day 1."
+        )
 
 
 def _told_apart(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
@@ -262,7 +292,10 @@ def _told_apart(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[st
         for name in rows.columns
         if name not in (*place, "value", "hypoxic", "fused", "__line")
         and 1 < rows[name].n_unique() <= len(twice) / 3
-    ][:_MOST_DISTINGUISHING]
+    ]
+    # The choice must not hang on the order of the columns.
+    candidates.sort(key=lambda name: (name not in DESIGN, rows[name].n_unique(), name))
+    del candidates[_MOST_DISTINGUISHING:]
     for names in (list(names) for count in (1, 2) for names in combinations(candidates, count)):
         if rows.n_unique([*place, *names]) == len(rows):
             column, others = ("well", names) if set(names) & set(DESIGN) else ("plate", names)

@@ -12,7 +12,8 @@ from zoo.io.damage import reading
 from zoo.io.documents import read_xml
 from zoo.io.files import PathLike, existing
 from zoo.io.tables import Table, name_key, read_table
-from zoo.io.treatments import DESIGN, design_of, dose_unit, is_control, well_key, without_blanks
+from zoo.io.treatment_columns import design_of
+from zoo.io.treatments import DESIGN, Treatment, combine_treatments, dose_unit, well_key, without_blanks
 
 XML_SUFFIXES = (".platemap", ".xml")
 WELL_COLUMNS = ("well", "well_id", "well_name", "wells", "well_position")
@@ -69,19 +70,15 @@ def _contents(well: Any) -> dict[str, Any]:
         for kind, column in (("CellType", "cell_line"), ("GrowthCondition", "condition"))
     }
     contents["cells_seeded"] = next((item.get("seedingDensity") for item in items["CellType"]), None)
-    # A vehicle beside a drug is no second drug. In a combination, the first drug's is the dose.
-    if compounds := [item for item in items["Compound"] if not is_control(item["name"])] or items["Compound"]:
-        first, *others = compounds
-        added = (
-            f"{item['name']} {item.get('concentration', '')} {item.get('concentrationUnits', '')}"
-            for item in others
+    compounds = (
+        Treatment(
+            item["name"],
+            float(item["concentration"].replace(",", ".")) if "concentration" in item else None,
+            dose_unit(item.get("concentrationUnits")),
         )
-        contents["treatment"] = " + ".join([first["name"], *map(str.strip, added)])
-        contents["dose"] = (
-            float(first["concentration"].replace(",", ".")) if "concentration" in first else None
-        )
-        contents["dose_unit"] = dose_unit(first.get("concentrationUnits"))
-    return contents
+        for item in items["Compound"]
+    )
+    return contents | combine_treatments(compounds)._asdict()
 
 
 def _from_table(table: Table) -> pl.DataFrame:

@@ -161,22 +161,22 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
         ("gr", "gr_", "gr50", "growth rate (GR)"),
     ]
     for colour, (column, prefix, half, label) in zip(COLOURS, curves, strict=False):
-        if fit[f"{prefix}ec50"] is not None:
+        if not wells[column].count():
+            continue
+        if fit[f"{prefix}ec50"] is None:
+            means = wells.group_by("dose").agg(pl.mean(column)).drop_nulls().sort("dose")
+            axes.plot(*means.to_numpy().T, "--", color=colour, label=f" {label}")
+        else:
             drop = (1 - fit[f"{prefix}plateau"]) / (
                 1 + (fit[f"{prefix}ec50"] / smooth) ** fit[f"{prefix}hill_slope"]
             )
             axes.plot(smooth, 1 - drop, color=colour, label=f" {label}")
-            axes.scatter(doses, wells[column], 10, colour, alpha=0.5, linewidths=0)
-            axes.scatter(
-                np.full(len(controls), untreated),
-                controls[column],
-                10,
-                "none",
-                edgecolors=colour,
-                linewidths=0.6,
-            )
-            if fit[half]:
-                axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
+        axes.scatter(doses, wells[column], 10, colour, alpha=0.5, linewidths=0)
+        axes.scatter(
+            np.full(len(controls), untreated), controls[column], 10, "none", edgecolors=colour, linewidths=0.6
+        )
+        if fit[half]:
+            axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
     axes.axhline(0.5, color=GREY, linewidth=0.8)
     name = ", ".join(filter(None, [*map(fit.get, _KINDS), fit["treatment"]]))
     axes.set(
@@ -185,7 +185,7 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
         title=textwrap.fill(name, 55),
     )
     axes.legend()
-    return f"{fit['statement']} Open circles at the left are the untreated wells."
+    return f"{fit['statement']} Open circles at the left are the untreated wells. A dashed line joins means."
 
 
 @plot()

@@ -42,29 +42,32 @@ class Band:
     error: np.ndarray
     freedom: np.ndarray
     offset: float = 0.0
+    ceiling: float = np.inf
+    """What no size can exceed, such as a confluence of 100%."""
 
     @property
     def sizes(self) -> np.ndarray:
-        return (np.exp(self.centre) - self.offset).clip(0)
+        return (np.exp(self.centre) - self.offset).clip(0, self.ceiling)
 
     def limits(self, coverage: float = COVERAGE) -> tuple[np.ndarray, np.ndarray]:
         from scipy.special import stdtrit
 
         margin = (stdtrit(self.freedom, (1 + coverage) / 2) * self.error).clip(max=30)
         lower, upper = (np.exp(self.centre + sign * margin) - self.offset for sign in (-1, 1))
-        return lower.clip(0), upper.clip(0)
+        return lower.clip(0, self.ceiling), upper.clip(0, self.ceiling)
 
     def p_values(self, measured: np.ndarray) -> np.ndarray:
         from scipy.special import stdtr
 
         centre = np.where(measured > 0, self.centre, np.log(self.sizes + self.offset))
+        centre = centre.clip(max=np.log(self.ceiling + self.offset))
         return 2 * stdtr(self.freedom, -np.abs(np.log(measured + self.offset) - centre) / self.error)
 
     def at(self, hours: np.ndarray, grid: np.ndarray) -> "Band":
         centre, error, freedom = (
             np.interp(hours, grid, row) for row in (self.centre, self.error, self.freedom)
         )
-        return Band(centre, error, freedom, self.offset)
+        return Band(centre, error, freedom, self.offset, self.ceiling)
 
 
 @dataclass(frozen=True)

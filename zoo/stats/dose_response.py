@@ -10,6 +10,7 @@ _SLOPES = np.geomspace(0.3, 6, 28)
 _MIDPOINTS = 240
 _BEYOND_DOSES = 30.0  # how far outside the doses a midpoint is sought
 _HIGHEST_PLATEAU = 5.0
+_LEAST_MISFIT, _MISFIT_P = 0.15, 0.01
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,30 @@ class HillCurve:
     def __call__(self, doses: np.ndarray) -> np.ndarray:
         return 1 - (1 - self.plateau[0]) / (1 + (self.midpoint[0] / doses) ** self.slope[0])
 
+    @property
+    def has_midpoint(self) -> bool:
+        """Whether the doses show where the curve bends: it is not flat, and the bend lies among them."""
+        lower, upper = np.quantile(self.plateau, [0.025, 0.975])
+        return bool(self.doses[0] <= self.midpoint[0] <= self.doses[-1] and not lower <= 1 <= upper)
+
+    def misfits(self, doses: np.ndarray, responses: np.ndarray, controls: np.ndarray) -> bool:
+        """Whether a dose's mean lies far off the curve, and the lack-of-fit F test agrees.
+
+        The arguments are those of ``fit``. Without replicates, it takes twice the distance.
+        """
+        from scipy.special import fdtrc
+
+        levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
+        means = np.bincount(level_of, responses) / counts
+        errors = means - self(levels)
+        freedom = len(doses) - len(levels) + max(len(controls) - 1, 0)
+        if freedom < 2:
+            return bool(np.abs(errors).max() > 2 * _LEAST_MISFIT)
+        squares = ((responses - means[level_of]) ** 2).sum() + ((controls - 1) ** 2).sum()
+        terms = max(len(levels) - 3, 1)
+        ratio = counts @ errors**2 / terms / max(squares / freedom, 1e-12)
+        return bool(np.abs(errors).max() > _LEAST_MISFIT and fdtrc(terms, freedom, ratio) < _MISFIT_P)
+
     def crossing(self, level: float = 0.5) -> Crossing:
         """With its 95% interval."""
         lowest, highest = self.doses[[0, -1]]
@@ -62,6 +87,24 @@ class HillCurve:
         return Crossing(
             float(doses[0]), lower if lower >= lowest else None, upper if upper <= highest else None
         )
+
+
+def interpolate_crossing(doses: np.ndarray, responses: np.ndarray, level: float = 0.5) -> Crossing:
+    """Where the mean of ``responses`` falls through ``level`` for good, linearly in the log of ``doses``."""
+    levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
+    means = np.bincount(level_of, responses) / counts
+    is_below = means < level
+    first = int(is_below.argmax())
+    if not is_below.any():
+        return Crossing(None, statement=f"is not reached at the highest dose, {levels[-1]:.3g}")
+    if not is_below[first:].all():
+        return Crossing(
+            None, statement=f"is undetermined, as the response turns back above {levels[first]:.3g}"
+        )
+    if first == 0:
+        return Crossing(None, statement=f"lies below the lowest dose, {levels[0]:.3g}")
+    pair = [first, first - 1]
+    return Crossing(float(np.exp(np.interp(level, means[pair], np.log(levels[pair])))))
 
 
 def growth_rate_inhibition(fold: np.ndarray, control_fold: np.ndarray) -> np.ndarray:

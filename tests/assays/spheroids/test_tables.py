@@ -6,21 +6,8 @@ import zoo
 from zoo.assays.spheroids.growth import simulate_curves
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 from zoo.errors import UserError
-from zoo.report import spheroids as report
 
 hours, area = pl.col("hours"), pl.col("area_um2")
-
-
-@pytest.fixture
-def analyze(tmp_path, monkeypatch):
-    """Without the figures, which take most of the time."""
-    monkeypatch.setattr(report, "sections", lambda *given: [])
-
-    def run(table, **settings):
-        table.write_csv(tmp_path / "sizes.csv")
-        return zoo.analyze("spheroids", tmp_path / "sizes.csv", tmp_path / "out", **settings).tables
-
-    return run
 
 
 @pytest.fixture(scope="module")
@@ -164,6 +151,25 @@ def test_a_checkpoint_refuses_what_it_does_not_know_and_flags_strays(analyze, ch
         assert cause in reason
     assert wells["flags"].to_list() == [None, "leaves its forecast band", *[None] * 4]
     assert set(tables["forecast"]["well"]) == {"W2", "W4", "W6"}
+
+
+@pytest.mark.parametrize("controls", [0, 4])
+def test_a_checkpoint_is_refused_on_a_plate_that_grows_otherwise(analyze, checkpoint, controls):
+    names = pl.when(pl.col("well").str.slice(1).cast(int) <= controls).then(pl.lit("DMSO"))
+    table = simulate_curves(8, 1).with_columns(treatment=names.otherwise(pl.lit("inert")))
+    settings = {"forecaster": checkpoint, "treated_at_hours": 96}
+    assert analyze(table, **settings)["wells"]["forecast"].all()
+    tables = analyze(table.with_columns(area * 0.997 ** (hours - 24).clip(0)), **settings)
+    assert tables["wells"]["reason"].str.contains("does not hold on this plate").to_list() == [True] * 8
+    assert "effects" not in tables or "forecast" not in tables["effects"]["against"]
+
+
+def test_a_line_is_not_guessed_from_early_points_alone(analyze):
+    table = pl.DataFrame({"well": "A1", "hours": range(102, 127, 6)}).with_columns(
+        area_um2=1.7e5 + 100 * hours
+    )
+    assert "cell_line=" in analyze(table, forecaster="growth_cnn.melanoma")["wells"]["reason"][0]
+    assert analyze(table, forecaster="growth_cnn.melanoma", cell_line="WM793b")["wells"]["forecast"][0]
 
 
 def test_scans_from_before_those_that_were_learnt_are_passed_over(analyze):

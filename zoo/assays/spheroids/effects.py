@@ -7,7 +7,10 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.spheroids.controls import Outcome
+from zoo.assays.spheroids.plateau import describe_plateau, find_plateau
 from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.spheroids.untreated import require_alike_controls
+from zoo.assays.spheroids.vanishing import find_dissolved, has_vanished
 from zoo.assays.spheroids.wells import FACTS, GROUP, Well, grouped, step_hours
 from zoo.errors import UserError
 from zoo.io.treatments import DESIGN
@@ -18,6 +21,7 @@ from zoo.stats.calibration import HYPOXIC_SHARE, Band
 LEVEL = 0.05
 SIZE_MEASURE, HYPOXIC_MEASURE = "size", "hypoxic area"
 FORECAST, CONTROLS = "forecast", "controls"
+_LEAST_ROOM = 0.01  # of the ceiling, so that a full well has finite odds
 _NUMBERS = ("hours", "at_treatment", "measured", "expected", "expected_lower", "expected_upper", "p_value")
 SCHEMA: dict[str, Any] = {
     **{"plate": pl.String, "well": pl.String, "treated": pl.Boolean, **DESIGN},
@@ -26,6 +30,7 @@ SCHEMA: dict[str, Any] = {
         "against": pl.String,
         **dict.fromkeys(_NUMBERS, pl.Float64),
         "reason": pl.String,
+        "vanished": pl.Boolean,
     },
 }
 
@@ -40,12 +45,46 @@ class Reading:
     at_treatment: np.ndarray | None = None
     """Given where wells are compared by their growth since then."""
     least_spread: float = 0.0
+    ceiling: float = np.inf
+
+    def scale(self, values: np.ndarray) -> np.ndarray:
+        """The scale on which growth is linear: the logarithm, or below a ceiling the logit."""
+        room = (1 - values / self.ceiling).clip(_LEAST_ROOM)
+        return np.log(values.clip(1e-9) / room)
+
+    def unscale(self, levels: np.ndarray) -> np.ndarray:
+        """The inverse of ``scale``."""
+        return 1 / (np.exp(-levels.clip(-60, 60)) + 1 / self.ceiling)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """What is compared between wells: their growth, or else their values."""
+        if self.at_treatment is None:
+            return self.values
+        return self.scale(self.values) - self.scale(self.at_treatment)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """When a group's effects are read, and what has become of its spheroids by then."""
+
+    hours: float
+    tolerance_hours: float
+    is_on_plateau: bool
+    vanished: set[Well]
+    dissolved: set[Well]
+    """Those of ``vanished`` that count as a size of zero."""
+
+    def value(self, well: Well, column: int) -> float:
+        if well in self.vanished:
+            return 0.0 if column == SIZE and well in self.dissolved else np.nan
+        return well.at(self.hours, column, self.tolerance_hours)
 
 
 def effects_table(
-    wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings
+    wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings, notes: list[str]
 ) -> pl.DataFrame:
-    """Controls have rows too, each against the others: they show how often the test cries wolf."""
+    """Controls have rows too, each against the others: they show the false-positive rate."""
     last = max((well.curve[-1, HOURS] for well in wells if len(well.curve)), default=np.inf)
     if (settings.effect_at_hours or 0) > max(last + step_hours(wells) / 2, 0):
         raise UserError(
@@ -53,18 +92,8 @@ def effects_table(
         )
     rows: list[dict[str, Any]] = []
     for group in grouped([well for well in wells if well.facts["treated"] is not None], GROUP):
-        if not any(len(well.curve) for well in group):
-            continue
-        hours = settings.effect_at_hours if settings.effect_at_hours is not None else _last_common_scan(group)
-        tolerance = step_hours(group) / 2
-        if settings.treated_at_hours is not None and hours < settings.treated_at_hours:
-            continue
-        if any(well.facts["treated"] for well in group) or settings.treated_at_hours is not None:
-            for reading in _readings(group, hours, tolerance, settings):
-                rows += _against_controls(group, reading)
-        for well in group:
-            if isinstance(own := outcomes.get(well), Forecast):
-                rows += _against_forecast(well, own, hours, tolerance, settings.treated_at_hours)
+        if any(len(well.curve) for well in group):
+            rows += _group_effects(group, outcomes, settings, notes)
     measured = pl.col("measured")
     percents = {
         name: pl.when(pl.col(column) > 0).then(100 * (measured / pl.col(column) - 1))
@@ -77,7 +106,8 @@ def effects_table(
     table = (
         pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < LEVEL)
     )
-    return table.select(pl.exclude("p_value", "affected", "reason"), "p_value", "affected", "reason")
+    last_columns = ["p_value", "affected", "vanished", "reason"]
+    return table.select(pl.exclude(last_columns), *last_columns)
 
 
 def size_measure(well: Well) -> str:
@@ -89,10 +119,48 @@ def of_size(effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
     return effects.filter(~pl.col("measure").is_in([HYPOXIC_MEASURE, response or HYPOXIC_MEASURE]))
 
 
+def _group_effects(
+    wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings, notes: list[str]
+) -> list[dict[str, Any]]:
+    endpoint, rows = _choose_endpoint(wells, settings, notes), []
+    if settings.treated_at_hours is not None and endpoint.hours < settings.treated_at_hours:
+        return []
+    if any(well.facts["treated"] for well in wells) or settings.treated_at_hours is not None:
+        size, *others = _readings(wells, endpoint, settings)
+        if settings.controls is None:
+            require_alike_controls(
+                wells, size.scale(size.values) if size.at_treatment is None else size.scores
+            )
+        for reading in (size, *others):
+            rows += _against_controls(wells, reading)
+    for well in wells:
+        if isinstance(own := outcomes.get(well), Forecast):
+            rows += _against_forecast(well, own, endpoint, settings.treated_at_hours)
+    gone = {well.facts["well"] for well in endpoint.vanished}
+    return [row | {"vanished": row["well"] in gone} for row in rows]
+
+
+def _choose_endpoint(wells: list[Well], settings: SpheroidSettings, notes: list[str]) -> Endpoint:
+    hours = settings.effect_at_hours if settings.effect_at_hours is not None else _last_common_scan(wells)
+    first = min(well.curve[0, HOURS] for well in wells if len(well.curve))
+    start, tolerance = max(first, settings.treated_at_hours or first), step_hours(wells) / 2
+    has_drug = any(well.facts["treated"] for well in wells)
+    plateau = find_plateau(wells, start, hours) if has_drug else None
+    if plateau is not None and plateau < hours:
+        is_moved = settings.effect_at_hours is None and plateau > start
+        notes.append(describe_plateau(wells, plateau, hours, is_moved))
+        hours = plateau if is_moved else hours
+    vanished = {well for well in wells if has_vanished(well, start, hours, tolerance)}
+    is_on_plateau = plateau is not None and plateau < hours
+    return Endpoint(hours, tolerance, is_on_plateau, vanished, find_dissolved(wells, vanished))
+
+
 def _last_common_scan(wells: list[Well]) -> float:
-    """The latest time that most wells, and most controls, have lasted to."""
-    kinds = [wells, [well for well in wells if well.is_control]]
-    ends = [[well.curve[-1, HOURS] for well in kind if len(well.curve)] for kind in kinds]
+    """The latest time to which most wells have been scanned, and most controls have lasted."""
+    ends = [
+        [max([well.curve[-1, HOURS], *well.empty_hours]) for well in wells if len(well.curve)],
+        [well.curve[-1, HOURS] for well in wells if len(well.curve) and well.is_control],
+    ]
     return min(float(np.quantile(own, 0.5, method="higher")) for own in ends if own)
 
 
@@ -123,20 +191,24 @@ def _sizes_at_treatment(
     )
 
 
-def _readings(wells: list[Well], hours: float, tolerance: float, settings: SpheroidSettings) -> list[Reading]:
+def _readings(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings) -> list[Reading]:
+    hours, tolerance = endpoint.hours, endpoint.tolerance_hours
     sizes, hypoxic = (
-        np.array([well.at(hours, column, tolerance) for well in wells]) for column in (SIZE, HYPOXIC)
+        np.array([endpoint.value(well, column) for well in wells]) for column in (SIZE, HYPOXIC)
     )
     start, before = _sizes_at_treatment(wells, settings.treated_at_hours, tolerance)
     before = before * [well.gain_by_fusing(start, hours) for well in wells]
-    # A single scan, or a metric that starts from zero, has no growth to speak of.
-    can_normalise = hours > start and np.mean(before > 0) > np.mean(before <= 0)
+    # A single scan, a plateau, or a metric that starts from zero has no growth to speak of.
+    can_normalise = (
+        hours > start and not endpoint.is_on_plateau and np.sum(before > 0) > 9 * np.sum(before <= 0)
+    )
     readings = [
         Reading(
             size_measure(wells[0]),
             hours,
             sizes,
             np.where(before > 0, before, np.nan) if can_normalise else None,
+            ceiling=wells[0].ceiling,
         )
     ]
     if np.isfinite(hypoxic).any():
@@ -151,8 +223,7 @@ def _readings(wells: list[Well], hours: float, tolerance: float, settings: Spher
 def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any]]:
     from scipy.special import stdtr, stdtrit
 
-    values, before = reading.values, reading.at_treatment
-    scores = values if before is None else np.log((values / before).clip(1e-6))
+    values, before, scores = reading.values, reading.at_treatment, reading.scores
     is_control = np.array([well.is_control for well in wells]) & np.isfinite(scores)
     if not is_control.any():
         return []
@@ -171,17 +242,22 @@ def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any
         error = spread * np.sqrt(1 + 1 / count)
         limits = mean + np.array([0, -1, 1]) * [0, *[stdtrit(count - 1, 1 - LEVEL / 2) * error] * 2]
         if before is not None:
-            limits, row["at_treatment"] = before[place] * np.exp(limits.clip(max=30)), before[place]
+            limits, row["at_treatment"] = (
+                reading.unscale(reading.scale(before)[place] + limits),
+                before[place],
+            )
+        limits = limits.clip(max=reading.ceiling)
         row |= dict(zip(("expected", "expected_lower", "expected_upper"), limits, strict=True))
         rows.append(row | {"p_value": 2 * stdtr(count - 1, -abs(scores[place] - mean) / error)})
     return rows
 
 
 def _against_forecast(
-    well: Well, forecast: Forecast, hours: float, tolerance: float, treated_at_hours: float | None
+    well: Well, forecast: Forecast, endpoint: Endpoint, treated_at_hours: float | None
 ) -> list[dict[str, Any]]:
     """At the end of the forecast, if that comes first."""
-    hours = min(hours, forecast.hours[np.isfinite(forecast.size.centre)].max(initial=-np.inf))
+    hours = min(endpoint.hours, forecast.hours[np.isfinite(forecast.size.centre)].max(initial=-np.inf))
+    tolerance = endpoint.tolerance_hours
     if hours < forecast.hours[0] - tolerance or (treated_at_hours is not None and hours <= treated_at_hours):
         return []
     rows, gain = [], well.gain_by_fusing(forecast.hours[0] - tolerance, hours)
@@ -190,7 +266,8 @@ def _against_forecast(
         (HYPOXIC_MEASURE, HYPOXIC, forecast.hypoxia),
     ]
     for measure, column, whole in bands:
-        measured = well.at(hours, column, tolerance)
+        is_gone = well in endpoint.vanished and well.empty_hours[0] <= hours + tolerance
+        measured = endpoint.value(well, column) if is_gone else well.at(hours, column, tolerance)
         if whole is None or (column == HYPOXIC and np.isnan(measured)):
             continue
         band = whole.at(np.array([hours]), forecast.hours)

@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from zoo.assays.checkpoints import load_once
 from zoo.assays.spheroids.controls import UNKNOWN_TREATMENT_TIME, Outcome, from_controls
+from zoo.assays.spheroids.forecast_check import check_on_plate
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.wells import Well, grouped
+from zoo.assays.spheroids.wells import GROUP, Well, grouped
 from zoo.errors import UserError, listed
 from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
 from zoo.pretrained.forecaster import Forecast, Forecaster
@@ -26,7 +27,14 @@ def forecast(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcom
         model = load_once(source, "forecasting")
         _require_same_unit(model, wells)
         outcomes = {well: _from_checkpoint(well, model, settings.treated_at_hours) for well in wells}
-    return outcomes
+        for group in grouped(wells, GROUP):
+            forecasts = {well: own for well in group if isinstance(own := outcomes[well], Forecast)}
+            if reason := check_on_plate(forecasts, len(model.encoder.lines), settings.treated_at_hours):
+                outcomes |= dict.fromkeys(forecasts, reason)
+    return {
+        well: replace(own, size=replace(own.size, ceiling=well.ceiling)) if isinstance(own, Forecast) else own
+        for well, own in outcomes.items()
+    }
 
 
 def _require_same_unit(model: Forecaster, wells: list[Well]) -> None:

@@ -1,13 +1,16 @@
-"""What is in each well, and which wells are the controls."""
+"""What is in each well."""
 
 import polars as pl
 
 from zoo.assays.base import Batch
 from zoo.assays.spheroids.flags import WELL
-from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.errors import UserError, listed, nearest
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.spheroids.untreated import mark_treated
+from zoo.errors import UserError, listed
+from zoo.io.control_names import mentions_control
 from zoo.io.plate_maps import read_plate_map
-from zoo.io.treatments import DESIGN, MOLAR, design_of, is_control, well_key, with_design_columns
+from zoo.io.treatment_columns import design_of
+from zoo.io.treatments import DESIGN, MOLAR, well_key, with_design_columns
 from zoo.processing.encoders.base import as_table
 
 
@@ -27,12 +30,12 @@ def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list
     sizes = sizes.with_columns(dosed_last).with_columns(
         pl.col("cell_line").fill_null(pl.lit(settings.cell_line, pl.String))
     )
-    return _in_one_unit(_with_treated(_one_spelling(sizes), settings, notes))
+    return _in_one_unit(mark_treated(_one_spelling(sizes), settings, notes))
 
 
 def _from_sheet(batch: Batch[SpheroidSettings]) -> pl.DataFrame:
     samples = batch.samples
-    if "label" in samples and any(map(is_control, samples["label"].unique())):
+    if "label" in samples and any(map(mentions_control, samples["label"].unique())):
         table = as_table(samples)
         if not table.find("treatment", "drug", "compound"):
             samples = samples.rename({"label": "treatment"})
@@ -70,41 +73,7 @@ def _overlaid(sizes: pl.DataFrame, known: pl.DataFrame, keys: list[str]) -> pl.D
 
 def _one_spelling(sizes: pl.DataFrame) -> pl.DataFrame:
     names = (pl.col(name) for name in ("treatment", "cell_line", "condition"))
-    return sizes.with_columns(name.first().over(name.str.to_lowercase()) for name in names)
-
-
-def _with_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[str]) -> pl.DataFrame:
-    treatment, dose, controls = pl.col("treatment"), pl.col("dose"), settings.controls
-    is_described = treatment.is_not_null() | dose.is_not_null()
-    names = sizes["treatment"].drop_nulls().unique(maintain_order=True).to_list()
-    if controls is not None:
-        chosen = pl.Series([controls] if isinstance(controls, str) else controls, dtype=pl.String)
-        keys = pl.select(well_key(pl.lit(chosen))).to_series()
-        for name, key in zip(chosen, keys, strict=True):
-            if key not in sizes["_key"] and name.upper() not in map(str.upper, names):
-                hint = nearest(name, [*names, *sizes["well"].unique(maintain_order=True)])
-                raise UserError(f"controls={name} is neither a well nor a treatment. {hint}")
-        is_chosen = pl.col("_key").is_in(keys.implode()) | treatment.str.to_uppercase().is_in(
-            chosen.str.to_uppercase().implode()
-        )
-        return sizes.with_columns(treated=~is_chosen.fill_null(False))
-    has_own_control = settings.treated_at_hours is not None and settings.forecaster not in (None, CONTROLS)
-    if has_own_control and sizes.filter(is_described).is_empty():
-        notes.append("No treatment is named, so every well is taken as treated. controls= names the others.")
-        return sizes.with_columns(treated=True)
-    is_untreated = ((dose == 0) | treatment.is_in([name for name in names if is_control(name)])).fill_null(
-        False
-    )
-    sizes = sizes.with_columns(treated=pl.when(is_described).then(~is_untreated))
-    has_no_control = pl.col("treated").all().over("plate")
-    if len(guessed := sizes.filter(has_no_control, pl.col("treated").any().over("plate"), ~is_described)):
-        notes.append(
-            f"No control is named, so the wells with no treatment serve: "
-            f"{listed(guessed['well'].unique(maintain_order=True))}."
-        )
-    return sizes.with_columns(
-        treated=pl.when(has_no_control).then(pl.col("treated").fill_null(False)).otherwise("treated")
-    )
+    return sizes.with_columns(name.min().over(name.str.to_lowercase()) for name in names)
 
 
 def _in_one_unit(sizes: pl.DataFrame) -> pl.DataFrame:

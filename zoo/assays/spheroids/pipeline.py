@@ -39,7 +39,7 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     tables["wells"] = wells_table(sizes, wells, outcomes, target_of(settings, wells))
     if outcomes:
         tables["forecast"] = forecast_table(outcomes)
-    if len(effects := effects_table(wells, outcomes, settings)):
+    if len(effects := effects_table(wells, outcomes, settings, notes)):
         tables["effects"] = with_relative(effects)
     if effects["treated"].any():
         tables["treatments"] = treatments_table(effects)

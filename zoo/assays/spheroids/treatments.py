@@ -24,7 +24,12 @@ def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
     table = (
         known.filter("treated")
         .group_by(*GROUP, "treatment", "dose", "dose_unit", "measure", "against", maintain_order=True)
-        .agg(pl.median("hours"), *summary, affected_wells=pl.sum("affected"))
+        .agg(
+            pl.median("hours"),
+            *summary,
+            affected_wells=pl.sum("affected"),
+            dissolved_wells=(pl.col("vanished") & (pl.col("measured") == 0)).sum(),
+        )
         .join(controls, keys, "left", nulls_equal=True, maintain_order="left")
         .sort(*keys[:-2], "treatment", "dose", maintain_order=True)
     )
@@ -44,5 +49,5 @@ def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
         table.drop("^_.*$")
         .with_columns(lower_percent=mean - margin, upper_percent=mean + margin, p_value=p_values)
         .fill_nan(None)
-        .select(pl.exclude("affected_wells"), "affected_wells")
+        .select(pl.exclude("^.*_wells$"), "^.*_wells$")
     )

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.flags import LEFT_OUT, WELL
+from zoo.assays.spheroids.flags import CUT, LEFT_OUT, NO_SPHEROID, WELL
 from zoo.errors import UserError, nearest
 from zoo.io.treatments import DESIGN
 from zoo.processing.encoders.base import as_table
@@ -26,6 +26,10 @@ class Well:
     response: float
     shares: np.ndarray
     """At each scan, the size over that of the one ball which all of the well's spheroids would make."""
+    empty_hours: np.ndarray
+    """The scans that found no spheroid, after the last that found one."""
+    ceiling: float
+    """What its metric cannot exceed: 100 for confluence, and infinity for a size."""
 
     @property
     def is_control(self) -> bool:
@@ -52,10 +56,14 @@ class Well:
 
 def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
     sizes = sizes.with_columns(_response=_numbers(sizes, response) if response else None)
+    sizes = sizes.with_columns(_ceiling=_ceiling().over("plate"))
     scans = pl.col("hours", "value", "hypoxic").filter("kept")
+    hours, reason = pl.col("hours"), pl.col("reason")
+    last_seen = hours.filter(pl.col("kept") | (reason == CUT)).max().fill_null(-np.inf)
     wells = sizes.group_by(WELL, maintain_order=True).agg(
-        pl.first(*FACTS[2:], "metric", "unit"),
+        pl.first(*FACTS[2:], "metric", "unit", "_ceiling"),
         scans,
+        hours.filter(reason == NO_SPHEROID, hours > last_seen).alias("_empty"),
         pl.col("_response").cast(pl.Float64).filter(~LEFT_OUT).drop_nulls().last(),
         share=(pl.col("value") / pl.col("_fused")).fill_null(1).filter("kept"),
     )
@@ -65,6 +73,8 @@ def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
             np.array([row["hours"], row["value"], [0] * len(row["hours"]), row["hypoxic"]], float).T,
             np.nan if row["_response"] is None else row["_response"],
             np.array(row["share"], float),
+            np.array(row["_empty"], float),
+            row["_ceiling"],
         )
         for row in wells.iter_rows(named=True)
     ]
@@ -81,6 +91,20 @@ def step_hours(wells: list[Well]) -> float:
     """The usual time between scans; 0 if no well has two."""
     waits = np.concatenate([np.diff(well.curve[:, HOURS]) for well in wells])
     return float(np.median(waits)) if len(waits) else 0.0
+
+
+def _ceiling() -> pl.Expr:
+    """A percentage that passes 100 is one of a reference, such as the first day's size, and has none."""
+    is_confluence = pl.col("metric").str.contains("(?i)[ck]onflu").any()
+    is_percent = pl.col("unit").str.contains("(?i)^(%|pct|percent)$").any()
+    most = pl.col("value").max()
+    return (
+        pl.when(is_confluence, ~is_percent, most <= 1)
+        .then(1.0)
+        .when(is_confluence | is_percent, most <= 100)
+        .then(100.0)
+        .otherwise(np.inf)
+    )
 
 
 def _numbers(sizes: pl.DataFrame, column: str) -> pl.Series:

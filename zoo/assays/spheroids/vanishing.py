@@ -1,0 +1,34 @@
+"""Spheroids that are no longer found: dissolved by the drug, or lost by chance, as in a change of medium."""
+
+import numpy as np
+
+from zoo.assays.spheroids.wells import Well, grouped
+
+_LEAST_EXCESS = 0.5  # of the share that vanished, over the controls' share
+
+
+def has_vanished(well: Well, start_hours: float, hours: float, tolerance_hours: float) -> bool:
+    """Whether ``well`` became empty for good after ``start_hours``, and by ``hours``.
+
+    In a plate that is scanned once, any empty well has.
+    """
+    if not len(well.empty_hours) or well.empty_hours[0] > hours + tolerance_hours:
+        return False
+    return bool(well.empty_hours[0] > start_hours or hours <= start_hours)
+
+
+def find_dissolved(wells: list[Well], vanished: set[Well]) -> set[Well]:
+    """Those of ``vanished`` that the drug explains: from their dose up, far more vanish than of controls.
+
+    One well among intact replicates is never enough.
+    """
+    followed = [well for well in wells if len(well.curve) or well in vanished]
+    by_chance = np.mean([well in vanished for well in followed if well.is_control] or [0])
+    dissolved = set()
+    for series in grouped([well for well in followed if not well.is_control], ["treatment", "dose_unit"]):
+        for well in vanished.intersection(series):
+            dose = well.facts["dose"] or 0
+            are_gone = [other in vanished for other in series if (other.facts["dose"] or 0) >= dose]
+            if np.mean(are_gone) - by_chance >= _LEAST_EXCESS and (sum(are_gone) > 1 or all(are_gone)):
+                dissolved.add(well)
+    return dissolved
