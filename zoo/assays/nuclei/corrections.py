@@ -16,8 +16,6 @@ SUFFIXES = (".tif", ".tiff", ".png", ".zip", ".roi")
 KEPT, DROPPED = "nucleus", "dropped"
 """How the names of our ROIs begin. A number follows."""
 
-_SAME_NUCLEUS_SHARE = 0.6
-
 
 class Correction:
     """The corrected file of one series."""
@@ -89,7 +87,9 @@ def find_correction(folder: str, stem: str, above: Sequence[str]) -> Path | None
 
 
 def _paint(placed: Iterable[tuple[int, Roi]], shape: tuple[int, int, int]) -> np.ndarray:
-    """Our ROIs keep their numbers. A new one continues the nucleus that it lines up with, or starts one."""
+    """Our ROIs keep their numbers. A new one is drawn over them as in the app."""
+    from zoo.processing.label_editing import LabelEditor
+
     labels = np.zeros(shape, np.int32)
     drawn, last = [], 0
     for plane, roi in sorted(placed, key=lambda pair: pair[0]):
@@ -98,19 +98,7 @@ def _paint(placed: Iterable[tuple[int, Roi]], shape: tuple[int, int, int]) -> np
             last = max(last, int(ours[1]))
         elif roi.mask.any():
             drawn.append((plane, roi))
+    editor = LabelEditor(labels, last + 1)
     for plane, roi in drawn:
-        number = _continued(labels, plane, roi) or last + 1
-        labels[plane][roi.box][roi.mask] = number
-        last = max(last, number)
+        editor.draw(plane, roi.box, roi.mask)
     return labels
-
-
-def _continued(labels: np.ndarray, plane: int, roi: Roi) -> int | None:
-    for beside in (plane - 1, plane + 1):
-        if 0 <= beside < len(labels):
-            numbers, pixels = np.unique(labels[beside][roi.box][roi.mask], return_counts=True)
-            for number, shared in zip(numbers[numbers > 0], pixels[numbers > 0], strict=True):
-                smaller = min(roi.mask.sum(), np.count_nonzero(labels[beside] == number))
-                if shared >= _SAME_NUCLEUS_SHARE * smaller and number not in labels[plane]:
-                    return int(number)
-    return None

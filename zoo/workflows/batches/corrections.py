@@ -9,8 +9,6 @@ import polars as pl
 
 from zoo.assays.viewing import Field
 
-_SAME_OBJECT_SHARE = 0.6
-
 
 @dataclass(frozen=True)
 class Edit:
@@ -28,20 +26,19 @@ def corrected(field: Field, edits: Iterable[Edit]) -> Field:
     """What the user drew is kept, whatever the limits say of it, and has no measures yet."""
     if not (edits := [edit for edit in edits if edit.shape == field.labels.shape]):
         return field
+    from scipy.ndimage import find_objects
+
+    from zoo.processing.label_editing import LabelEditor
+
     labels, drawn = field.labels.astype(np.int32), set()
-    unused = int(max(labels.max(), field.objects["id"].to_numpy().max(initial=0))) + 1
-    for fresh, edit in enumerate(edits, start=unused):
-        plane = labels[edit.plane]
+    editor = LabelEditor(labels, int(max(labels.max(), field.objects["id"].to_numpy().max(initial=0))) + 1)
+    for edit in edits:
         if edit.action == "delete":
-            labels[labels == object_at(plane, *edit.points[0])] = 0
+            editor.delete(object_at(labels[edit.plane], *edit.points[0]))
             continue
-        inside = _inside(edit.points, plane.shape)
-        if edit.action == "redraw" and (number := _commonest(plane[inside])):
-            plane[plane == number] = 0
-        else:
-            number = _continued(labels, edit.plane, inside) or fresh
-        plane[inside] = number
-        drawn.add(number)
+        inside = _inside(edit.points, labels.shape[1:])
+        for box in find_objects(inside.astype(np.uint8)):  # none, if the stroke holds no pixel
+            drawn.add(editor.draw(edit.plane, box, inside[box], redraws=edit.action == "redraw"))
     ids = pl.DataFrame({"id": np.unique(labels[labels > 0])}).cast(field.objects.schema["id"])
     objects = ids.join(field.objects.filter(~pl.col("id").is_in(list(drawn))), "id", "left")
     objects = objects.with_columns(pl.col("kept").fill_null(True), drawn=pl.col("id").is_in(list(drawn)))
@@ -57,17 +54,3 @@ def _inside(points: list[tuple[float, float]], shape: tuple[int, ...]) -> np.nda
     from skimage.draw import polygon2mask
 
     return polygon2mask(shape, np.array(points)[:, ::-1] - 0.5)
-
-
-def _commonest(numbers: np.ndarray) -> int:
-    return int(np.bincount(numbers[numbers > 0], minlength=1).argmax())
-
-
-def _continued(labels: np.ndarray, plane: int, inside: np.ndarray) -> int:
-    """The object of a neighbouring plane that an outline lines up with, if it has no section here."""
-    for beside in (*labels[max(0, plane - 1) : plane], *labels[plane + 1 : plane + 2]):
-        if (number := _commonest(beside[inside])) and number not in labels[plane]:
-            section = beside == number
-            if (section & inside).sum() >= _SAME_OBJECT_SHARE * min(section.sum(), inside.sum()):
-                return number
-    return 0

@@ -1,0 +1,121 @@
+"""Deleting and drawing objects in a stack of labels, so that the count changes by what was done."""
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+Box = tuple[slice, ...]
+
+GRAZED_SHARE = 0.1
+"""A section that loses less than this to an outline loses nothing more."""
+SLIVER_WIDTH = 0.4
+"""What is left of a section is a sliver where it has under this share of the section's width."""
+REDRAWN_OVERLAP, CONTINUED_OVERLAP = 0.2, 0.6
+"""Of the smaller of an outline and a section."""
+COMPARABLE_AREA = 0.25
+"""Of an outline. A smaller section is the tip of some other object."""
+
+
+class LabelEditor:
+    """Changes (Z, Y, X) ``labels`` in place. New objects are numbered from ``first_free``.
+
+    An object's part in one plane is a section.
+    """
+
+    def __init__(self, labels: np.ndarray, first_free: int) -> None:
+        self.labels, self._first_new, self._next = labels, first_free, first_free
+        self._deleted = np.zeros(labels.shape, bool)
+
+    def delete(self, number: int) -> None:
+        """Erase the object ``number`` from every plane. 0 is no object."""
+        if number:
+            pixels = np.nonzero(self.labels == number)
+            self.labels[pixels], self._deleted[pixels] = 0, True
+
+    def draw(self, plane: int, box: Box, mask: np.ndarray, redraws: bool = False) -> int:
+        """Paint ``mask``, which fills ``box`` of a ``plane``, and return the number of its object.
+
+        It takes the place of the sections of which it leaves only slivers, and if it ``redraws``, of the
+        one that it overlaps most. Otherwise it continues an object of the next plane, or starts one.
+        """
+        window, inside = _with_margin(box, mask, self.labels.shape[1:])
+        here = self.labels[plane][window]
+        vacated = np.count_nonzero(self._deleted[plane][window][inside] & (here[inside] == 0))
+        redrawn = _best_match(here, inside, REDRAWN_OVERLAP, at_least=vacated) if redraws else 0
+        if redrawn:
+            self.labels[plane][self.labels[plane] == redrawn] = 0
+        replaced = self._cut_out(plane, window, inside)
+        is_replacement = 2 * vacated > inside.sum()
+        joined = [redrawn, *replaced] if redrawn else replaced
+        number, *others = joined or self._continued(plane, window, inside, is_replacement) or [self._next]
+        for other in others:
+            self.labels[self.labels == other] = number
+        here[inside], self._next = number, max(self._next, number + 1)
+        return number
+
+    def _cut_out(self, plane: int, window: Box, inside: np.ndarray) -> list[int]:
+        """Clear an outline's place, with the slivers around it. Returns the objects that it stands for."""
+        here, replaced = self.labels[plane][window], []
+        numbers, shared = np.unique(here[inside & (here > 0)], return_counts=True)
+        for number in numbers[np.argsort(-shared)]:
+            area = np.count_nonzero(section := here == number)
+            if np.count_nonzero(section & inside) < GRAZED_SHARE * area:
+                continue
+            here[section & ~_without_slivers(section, inside)] = 0
+            if number not in here and (
+                area >= COMPARABLE_AREA * inside.sum() or 2 * area >= self._largest_section(number)
+            ):
+                replaced.append(int(number))
+        return replaced
+
+    def _largest_section(self, number: int) -> int:
+        return max(np.count_nonzero(plane == number) for plane in self.labels)
+
+    def _continued(self, plane: int, window: Box, inside: np.ndarray, is_replacement: bool) -> list[int]:
+        """The objects above and below that an outline lines up with, and that have no section here.
+
+        What replaces a deleted object is no part of that object's neighbours.
+        """
+        here, found = self.labels[plane][window], []
+        for beside in (*self.labels[max(0, plane - 1) : plane], *self.labels[plane + 1 : plane + 2]):
+            number = _best_match(beside[window], inside, CONTINUED_OVERLAP)
+            if number and number not in here:
+                found.append((number, np.count_nonzero(beside[window] == number)))
+        if new := [number for number, _ in found if number >= self._first_new]:
+            return new
+        large = [number for number, area in found if area >= COMPARABLE_AREA * inside.sum()]
+        return [] if is_replacement else large[:1]
+
+
+def _with_margin(box: Box, mask: np.ndarray, shape: tuple[int, ...]) -> tuple[Box, np.ndarray]:
+    """A window that also holds the neighbours, and the mask in it. A whole plane would be slow."""
+    margin = 3 * max(mask.shape)
+    before = [min(margin, part.start) for part in box]
+    after = [min(margin, size - part.stop) for part, size in zip(box, shape, strict=True)]
+    window = tuple(
+        slice(part.start - a, part.stop + b) for part, a, b in zip(box, before, after, strict=True)
+    )
+    return window, np.pad(mask, list(zip(before, after, strict=True)))
+
+
+def _best_match(plane: np.ndarray, inside: np.ndarray, overlap: float, at_least: int = 0) -> int:
+    """The label that shares most with an outline, if that is ``overlap`` and ``at_least`` pixels; or 0."""
+    numbers, shared = np.unique(plane[inside & (plane > 0)], return_counts=True)
+    if not len(numbers):
+        return 0
+    number = int(numbers[shared.argmax()])
+    smaller = min(np.count_nonzero(plane == number), np.count_nonzero(inside))
+    return number if shared.max() >= max(overlap * smaller, at_least) else 0
+
+
+def _without_slivers(section: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """What an outline leaves of a section, after a morphological opening near that outline."""
+    rest = section & ~inside
+    radius = _depth(section).max()
+    reach = max(SLIVER_WIDTH * radius, 1)
+    if not (core := _depth(rest) > reach).any():
+        return core
+    return rest & ((distance_transform_edt(~core) <= reach + 1) | (distance_transform_edt(~inside) > radius))
+
+
+def _depth(mask: np.ndarray) -> np.ndarray:
+    return distance_transform_edt(np.pad(mask, 1))[1:-1, 1:-1]
