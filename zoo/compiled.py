@@ -1,12 +1,16 @@
 """Loops that numba compiles once, and that later runs load without starting its compiler."""
 
+import hashlib
+import inspect
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
+from numba.extending import is_jitted
 
 F = TypeVar("F", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its annotations lack some options
@@ -21,6 +25,14 @@ class _QuickCache(FunctionCache):
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
             return self._load_overload(sig, target_context)
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        """Numba watches only the loop's own file, though the saved code holds the loops that it imports."""
+        loops = filter(is_jitted, list(self._py_func.__globals__.values()))
+        files = sorted({inspect.getfile(loop.py_func) for loop in loops} - {inspect.getfile(self._py_func)})
+        return *super()._index_key(sig, codegen), *(
+            hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files
+        )
 
 
 def compiled(**options: Any) -> Callable[[F], F]:

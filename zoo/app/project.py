@@ -2,8 +2,9 @@
 
 import hashlib
 import json
+import shutil
+import tempfile
 from dataclasses import asdict, dataclass, field, fields, replace
-from itertools import product
 from pathlib import Path
 from typing import ClassVar
 
@@ -14,10 +15,11 @@ from zoo.app.jobs import Job, command_words, new_folder
 from zoo.assays.base import Tables, assay_names, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
-from zoo.io.files import RUN_RECORD, write_json
+from zoo.io.files import KEPT, RUN_RECORD, plain, read_json, sha256, write_json
 from zoo.io.tables import read_table, write_table
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
+from zoo.workflows.running.recorded import file_names, move_aside
 from zoo.workflows.running.results import Results
 from zoo.workflows.simulate import simulate
 
@@ -91,7 +93,9 @@ class Project:
         self.compared: list[str] = []
         """The words of those commands, if they were used."""
         self.training_folder: Path | None = None
-        self._training_files: set[Path] = set()
+        self._training_files: dict[str, str] = {}
+        """The SHA-256 of each, as it was saved."""
+        self._saved_choices = plain(asdict(choices))
         self._ran: str | None = None
         self._as_run: Previews | None = None
         self._previews: tuple[str, Previews] | None = None
@@ -163,7 +167,7 @@ class Project:
     def start(self) -> None:
         if not self.is_running:
             analysis, words = self._analysis(), self.analyze_words()
-            write_json(self.output / "app" / "settings.json", asdict(self.choices))
+            self._save_choices()
             self.job, self._ran, self.compared = Job(words), analysis, []
 
     def restart(self) -> None:
@@ -186,13 +190,20 @@ class Project:
 
     def save_training(self, folder: Path) -> set[Path]:
         """Saving to the same folder again also takes back what has been undone since."""
-        earlier = self._training_files if folder == self.training_folder else set()
+        earlier = self._training_files if folder == self.training_folder else {}
         if not earlier and folder.exists() and any(folder.iterdir()):
             raise UserError(f"{folder} is not empty. Choose a new folder.")
-        saved = self.previews().write_training(self.choices.edits, folder)
-        for kind, name in product(("images", "masks"), earlier - saved):
-            (folder / kind / name).unlink(missing_ok=True)
-        self.training_folder, self._training_files = folder, saved
+        with tempfile.TemporaryDirectory() as scratch:
+            saved = self.previews().write_training(self.choices.edits, made := Path(scratch))
+            digests = {name: sha256(made / name) for name in file_names(made, made.iterdir())}
+            present = [name for name in earlier | digests if (folder / name).exists()]
+            if changed := [name for name in present if sha256(folder / name) != earlier.get(name)]:
+                raise UserError(f"{folder / changed[0]} was changed outside the app. Choose a new folder.")
+            for entry in made.iterdir():  # the temporary folder itself is for its owner alone
+                shutil.copytree(entry, folder / entry.name, dirs_exist_ok=True)
+        for name in set(present) - digests.keys():
+            (folder / name).unlink()
+        self.training_folder, self._training_files = folder, digests
         return saved
 
     def compare(self, table: str) -> None:
@@ -209,6 +220,14 @@ class Project:
         self.compared = []
         compare(source, folder, **settings)
         self.compared = command_words("compare", [str(source)], settings, folder)
+
+    def _save_choices(self) -> None:
+        """A file that was neither loaded nor written here holds other work, and is kept."""
+        path, choices = self.output / "app" / "settings.json", plain(asdict(self.choices))
+        if path.exists() and read_json(path) not in (self._saved_choices, choices):
+            move_aside(path, self.output / KEPT / "app" / path.name)
+        write_json(path, choices)
+        self._saved_choices = choices
 
     def _own_exclusions(self) -> list[dict[str, str]]:
         if "exclude" not in self.choices.settings:

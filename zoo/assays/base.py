@@ -47,7 +47,10 @@ class AssaySettings:
         None, "a table of files, images or wells to leave out, with a reason"
     )
     gates: dict[str, str] = summary_setting({}, "gates.NAME='COLUMN in LOW..HIGH' drops the rows outside")
-    workers: int | None = summary_setting(None, "processes to use; one for each core by default", ge=1)
+    device: str = summary_setting(
+        "cpu", "for segmenting: cpu, cuda, mps, or auto for an NVIDIA GPU if there is one"
+    )
+    workers: int | None = summary_setting(None, "processes to use; one for each core, or one for a GPU", ge=1)
     scheduler: str | None = summary_setting(None, "address of a Dask scheduler, such as tcp://HOST:8786")
     overwrite: bool = summary_setting(False, "analyse every input again, and replace other results")
 
@@ -153,8 +156,9 @@ def find_assay(name: str) -> Assay[Any]:
     assay = _part(name, f"zoo.assays.{name}.pipeline", "ASSAY")
     if name in assay_names():
         return assay
-    # cytozoo's version does not change with a user's code, so its hash decides what is analysed again.
-    code = {f"{OWN_ASSAYS}/{name}.py": sha256(_own_assays()[name])}
+    # The hash of a user's code, with the private modules beside it, decides what is analysed again.
+    file = _own_assays()[name]
+    code = {f"{OWN_ASSAYS}/{path.name}": sha256(path) for path in [file, *sorted(file.parent.glob("_*.py"))]}
     return replace(assay, checkpoints=lambda settings: assay.checkpoints(settings) | code)
 
 

@@ -25,14 +25,14 @@ def hashes(*names: str | None, kind: Kind | None = None) -> dict[str, str]:
     return {name: checkpoint.sha256 for name, checkpoint in checkpoints.items()}
 
 
-def load_once(name: str, kind: Kind | None = None) -> Any:
+def load_once(name: str, kind: Kind | None = None, device: str = "cpu") -> Any:
     """A worker keeps its models between files, and notices a folder that was retrained."""
     folder = folder_of(name)
-    return _load(name, kind, (folder / SPEC).read_bytes() if folder else b"")
+    return _load(name, kind, device, (folder / SPEC).read_bytes() if folder else b"")
 
 
 @functools.lru_cache(maxsize=4)
-def _load(name: str, kind: Kind | None, spec: bytes) -> Any:
+def _load(name: str, kind: Kind | None, device: str, spec: bytes) -> Any:
     """``spec`` holds the hashes of the other files, and is far quicker to read than they are to check."""
     hashes(name, kind=kind)
-    return load(name)
+    return load(name, device=device)

@@ -20,6 +20,7 @@ from zoo.errors import UserError
 PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
 STATE = ".cytozoo"
+KEPT = "kept"
 MOST_NESTED_FOLDERS = 50
 NOT_DATA = re.compile(
     r"\.|~\$|__macosx|@eadir|\$recycle\.bin|system volume information|lost\+found|readme|licen[cs]e", re.I
@@ -114,6 +115,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+@cache
+def source_digest() -> str:
+    """The SHA-256 of cytozoo's own code, which in a clone changes far more often than its version."""
+    digest = hashlib.sha256()
+    for path in sorted(Path(__file__).parents[1].rglob("[!.]*.py"), key=Path.as_posix):
+        digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
+    return digest.hexdigest()
+
+
 def run_record(folder: Path) -> dict[str, Any]:
     """What run.json says of one of our output folders. Empty for any other folder."""
     with suppress(KeyError, TypeError):  # none, or another program's
@@ -128,13 +138,20 @@ def are_simulated(paths: Iterable[PathLike]) -> bool:
     record_of = cache(run_record)
 
     def is_simulated(path: Path) -> bool:
-        places = [(path, None), *((inner.parent, inner.name) for inner in [path, *path.parents])]
         return any(
-            record_of(folder).get("simulated") and name in (None, *record_of(folder)["files"])
-            for folder, name in places
+            record_of(folder).get("simulated")
+            and _is_result(path.relative_to(folder), folder, record_of(folder))
+            for folder in [path, *path.parents]
         )
 
     return all(is_simulated(Path(path).expanduser().resolve()) for path in paths)
+
+
+def _is_result(below: Path, folder: Path, record: dict[str, Any]) -> bool:
+    """A user may have put real files beside simulated ones. Version 0.1.0 listed only the top level."""
+    if not below.parts or below.as_posix() in (digests := record.get("sha256", {})):
+        return True
+    return below.parts[0] in record["files"] and (not digests or (folder / below).is_dir())
 
 
 def _search(root: Path, suffixes: Collection[str]) -> Iterator[str]:
@@ -170,6 +187,8 @@ def _with_legible_name(path: Path) -> Path:
 
 def _holds_results(folder: Path) -> bool:
     """Our output folder among the inputs would feed results back in as data. A simulator's output is data."""
+    if folder.name == KEPT and run_record(folder.parent):
+        return True
     command = run_record(folder).get("command", "simulate")
     return (folder / STATE).exists() or not command.startswith("simulate")
 

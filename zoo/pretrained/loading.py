@@ -38,7 +38,7 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
     trusted = [trust] if isinstance(trust, str) else list(trust or ())
     encoder = build(spec.preprocessing, Encoder, trusted)
     predictor = predictor_class(spec.kind, encoder)(spec, encoder, checkpoint=checkpoint, trust=trusted)
-    device = "cpu" if spec.task is None else _resolve(device)
+    device = "cpu" if spec.task is None else resolve_device(device)
     if device == "cpu" and checkpoint.graph:
         predictor.runtime = onnx_runtime(checkpoint.graph)
     elif spec.task is None:
@@ -57,7 +57,8 @@ def predictor_class(kind: str, encoder: Encoder) -> type[Predictor]:
     return getattr(import_module(f"zoo.pretrained.{module}"), name)
 
 
-def _resolve(device: str) -> str:
+def resolve_device(device: str) -> str:
+    """What "auto" stands for on this machine. Any other ``device`` stays as it is."""
     if device != "auto":
         return device
     if shutil.which("nvidia-smi") is None:  # spares a laptop the import of torch

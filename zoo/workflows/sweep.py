@@ -1,6 +1,5 @@
 """``cytozoo sweep``: search on folds, then refit the best trial and score it once on held-out data."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,12 +7,13 @@ from typing import Literal
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.files import PathLike, atomic
+from zoo.io.files import RUN_RECORD, PathLike, atomic
 from zoo.io.tables import write_table
 from zoo.report.page import Section, flattened
 from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting
 from zoo.workflows.running.command_line import command_line
+from zoo.workflows.running.output_folder import OutputFolder
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.sweeping.search_space import search_space
 from zoo.workflows.sweeping.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
@@ -70,13 +70,15 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
     identity = experiment.identity(experiment.config["sweep"]["space"])
     if not stamp.exists():
         run.reserve(splits.name, STUDY, "trials")
+        run.set_aside(splits.name, STUDY, f"{STUDY}-journal")
     elif stamp.read_bytes() != identity.encode():
         if not run.overwrite:
             raise UserError(
                 f"{run.folder} holds a sweep with other settings or data. Choose another -o, "
                 "or add overwrite=true."
             )
-        shutil.rmtree(run.folder / "trials", ignore_errors=True)
+        for record in list(run.folder.glob(f"trials/*/{RUN_RECORD}")):
+            OutputFolder(record.parent).remove_results()
     if run.overwrite:
         for name in (f"{STUDY}-journal", STUDY):
             (run.folder / name).unlink(missing_ok=True)

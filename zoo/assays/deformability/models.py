@@ -9,6 +9,7 @@ from zoo.assays.deformability.finding import CELL_CLASS, Finder
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
+from zoo.pretrained.loading import resolve_device
 from zoo.pretrained.runtime import available_threads, onnx_runtime
 from zoo.processing.encoders.base import TableEncoder, as_table
 from zoo.processing.encoders.channel import FrameEncoder, binning_for
@@ -24,7 +25,7 @@ def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
 
 def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[Finder, int]:
     """With the number of threads that may use it at once."""
-    segmenter = copy.copy(load_once(settings.chosen_segmenter))
+    segmenter = copy.copy(load_once(settings.chosen_segmenter, device=settings.device))
     if not isinstance(segmenter, ChannelSegmenter):
         raise UserError(
             f"segmenter={settings.segmenter} has not learnt from a channel's frames. "
@@ -38,7 +39,7 @@ def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[F
             f"frame_filter={settings.frame_filter} is no frame_filter with a class '{CELL_CLASS}'."
         )
     threads = 1
-    if segmenter.checkpoint and segmenter.checkpoint.graph:
+    if resolve_device(settings.device) == "cpu" and segmenter.checkpoint and segmenter.checkpoint.graph:
         # Small windows gain little from two threads within the network, and much from two beside each other.
         segmenter.runtime = onnx_runtime(segmenter.checkpoint.graph, threads=1)
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)

@@ -25,7 +25,7 @@ class Finder:
         self.diameters: deque[float] = deque(maxlen=200 if settings.follow else 0)
         self._smallest_px, self._is_series = _SMALLEST_CELL_UM2 / pixel_um**2, is_series
         self._network = network = (
-            copy.copy(load_once(settings.network, OUTLINERS)) if settings.network else None
+            copy.copy(load_once(settings.network, OUTLINERS, settings.device)) if settings.network else None
         )
         if network:
             # min_area_um2 decides what is too small, and says so.

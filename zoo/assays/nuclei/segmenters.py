@@ -16,7 +16,7 @@ SCORE_IN_STACKS = 0.55
 
 def segmenter(settings: NucleiSettings) -> Segment:
     if settings.segmenter != THRESHOLD:
-        return partial(_outline, load_once(settings.segmenter, OUTLINERS), settings)
+        return partial(_outline, load_once(settings.segmenter, OUTLINERS, settings.device), settings)
     from zoo.processing.threshold import MIN_AREA_PX, threshold_nuclei
 
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px

@@ -54,7 +54,7 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
         )
     picture = Picture.read(file.path)
     grey = WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
-    found = _outline(grey, settings.segmenter)
+    found = _outline(grey, settings)
     measured = found
     if settings.preset == "paper":
         is_colour = picture.is_colour and not settings.channel and len(dark_channels(picture, settings)) == 0
@@ -87,8 +87,8 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
     return Findings({"sizes": sizes}, thumbnail(grey, measured), notes)
 
 
-def _outline(grey: np.ndarray, segmenter: str) -> list[Silhouette]:
-    model = load_once(segmenter, OUTLINERS)
+def _outline(grey: np.ndarray, settings: SpheroidSettings) -> list[Silhouette]:
+    model = load_once(settings.segmenter, OUTLINERS, settings.device)
     return (
         model.silhouettes(grey) if isinstance(model, WellSegmenter) else silhouettes_of(model.predict(grey))
     )

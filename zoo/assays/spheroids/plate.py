@@ -26,8 +26,6 @@ def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
         )
     sizes = batch.tables["sizes"]
     are_images = "_source" in sizes
-    if "_fused" not in sizes:  # the inputs were measured by an earlier version
-        sizes = sizes.with_columns(_fused=pl.lit(None, pl.Float64))
     if "sample_plate" in sizes:
         sizes = sizes.with_columns(plate=pl.coalesce("sample_plate", "plate"))
     sizes = sizes.drop(f"sample_{name}" for name in batch.samples.columns if f"sample_{name}" in sizes)

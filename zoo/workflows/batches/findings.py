@@ -15,10 +15,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo import __version__
 from zoo.assays.base import AssaySettings, Findings, Tables
 from zoo.errors import UserError
-from zoo.io.files import InputFile, plain, read_json, sha256
+from zoo.io.files import InputFile, plain, read_json, sha256, source_digest
 from zoo.workflows.batches.side_files import Stamp
 
 SAMPLED_BYTES = 1 << 16
@@ -33,6 +32,8 @@ class Job:
     source: InputFile
     settings: AssaySettings
     scratch: Path
+    source_sha256: str
+    """Of the cytozoo that gave out the job."""
 
 
 class SavedFindings:
@@ -105,6 +106,8 @@ def work(job: Job) -> Path:
     """Analyse one input into a folder of its own, and return that folder."""
     if not job.scratch.is_dir():
         raise UserError(f"A worker cannot see {job.scratch}. Give -o a folder that all machines share.")
+    if job.settings.scheduler and job.source_sha256 != source_digest():
+        raise UserError("A worker runs another version of cytozoo. Install this one there, and restart it.")
     folder = job.scratch / uuid.uuid4().hex[:12]  # short, as Windows limits a path's length
     (files := folder / "files").mkdir(parents=True)
     findings = job.analyze(job.source, job.settings, files)
@@ -126,12 +129,12 @@ def work(job: Job) -> Path:
 
 
 def settings_key(settings: AssaySettings, checkpoints: dict[str, str], digest: Callable[[Path], str]) -> str:
-    """Stands for the settings that an input's findings depend on, and the content of the files they name."""
+    """Stands for the code and settings that an input's findings depend on, and the files that those name."""
     values = {name: value for name, value in vars(settings).items() if name not in settings.names("summary")}
     contents = {name: digest(Path(values[name])) for name in settings.names("path") if values[name]}
     for_summary = [value for value in vars(settings).values() if value not in values.values()]
     used = {name: sha for name, sha in checkpoints.items() if name not in for_summary}
-    return _digest([__version__, type(settings).__module__, values, contents, used])
+    return _digest([source_digest(), type(settings).__module__, settings.device, values, contents, used])
 
 
 def input_key(source: InputFile, settings: str) -> str:

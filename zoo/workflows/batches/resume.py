@@ -10,7 +10,8 @@ from typing import Any
 
 from zoo.assays.base import Assay, AssaySettings
 from zoo.errors import UserError, listed
-from zoo.io.files import InputFile
+from zoo.io.files import InputFile, source_digest
+from zoo.pretrained.loading import resolve_device
 from zoo.progress import progress
 from zoo.workflows.batches.batch import CRASH, FULL_DISK, Failure, attempt, on_cluster, on_cores
 from zoo.workflows.batches.findings import Job, SavedFindings, content_digest, input_key, settings_key, work
@@ -42,7 +43,9 @@ class Ledger:
         self._refuse_own_results(files)
         files = self._with_earlier_stems(files)
         jobs = {
-            str(file.path): Job(self._assay.analyze, _anchored(file), settings, self._scratch)
+            str(file.path): Job(
+                self._assay.analyze, _anchored(file), settings, self._scratch, source_digest()
+            )
             for file, settings in zip(files, own_settings, strict=True)
         }
         self._run.outcomes = dict.fromkeys(jobs, "ok")
@@ -81,12 +84,16 @@ class Ledger:
         if missing := sorted({saved.source for saved in left_out}):
             self._run.folder_notes.append(
                 f"The tables lack inputs of an earlier command: {listed(missing, most=3)}. "
-                "Their findings are saved. Give them too, and they return without being analysed again."
+                "Their findings are saved. Give them too, and their rows return."
             )
         had_rows = {
             entry["file"] for entry in self._run.earlier.get("inputs", []) if entry["outcome"] == "ok"
         }
-        self._run.keeps_earlier = bool(absent and had_rows - {*self.finished, *excluded})
+        if is_updated := self._run.earlier and self._run.earlier.get("source_sha256") != source_digest():
+            self._run.folder_notes.append(
+                "cytozoo has changed since the last run, so the numbers may differ."
+            )
+        self._run.keeps_earlier = bool(is_updated or (absent and had_rows - {*self.finished, *excluded}))
         new = {name: path for saved in self.finished.values() for name, path in self._waiting(saved).items()}
         self._refuse_strangers(new)
         wanted, staying = dict(_side_files_of(self.finished.values())), _side_files_of(left_out)
@@ -153,9 +160,13 @@ class Ledger:
         if jobs and self._settings.scheduler:
             yield from on_cluster(work, jobs, self._settings.scheduler)
         elif jobs and in_workers:
-            yield from on_cores(work, jobs, self._settings.workers)
+            yield from on_cores(work, jobs, self._settings.workers or (1 if self._uses_gpu() else None))
         else:
             yield from ((name, attempt(work, job)) for name, job in jobs.items())
+
+    def _uses_gpu(self) -> bool:
+        """Each worker would hold its own copy of torch and of the networks in the GPU's memory."""
+        return bool(self._run.checkpoints) and resolve_device(self._settings.device) != "cpu"
 
     def _keep(self, made: Path, place: Path) -> SavedFindings:
         self._store.mkdir(exist_ok=True)

@@ -3,12 +3,11 @@
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 from zoo.errors import UserError, listed
-from zoo.io.files import read_json, sha256, write_json
-from zoo.workflows.running.output_folder import KEPT
+from zoo.io.files import KEPT, read_json, sha256, write_json
+from zoo.workflows.running.recorded import move_aside, remove_empty_folders
 
 
 @dataclass(frozen=True)
@@ -96,23 +95,11 @@ class SideFiles:
             if is_deleted:
                 (self.folder / name).unlink()
             else:
-                _move_aside(self.folder / name, self.folder / KEPT / name)
-            _remove_empty_folders(self.folder / name)
+                move_aside(self.folder / name, self.folder / KEPT / name)
+            remove_empty_folders(self.folder / name)
         # Recorded before the move, so that an interruption leaves no file of ours unclaimed.
         write_json(self._record, {name: vars(stamp) for name, stamp in self._next.items()})
         for name, source in self._new.items():
             (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
             source.replace(self.folder / name)
-            _remove_empty_folders(source)
-
-
-def _remove_empty_folders(above: Path) -> None:
-    with suppress(OSError):  # at the output folder at the latest, which holds the lock
-        for parent in above.parents:
-            parent.rmdir()
-
-
-def _move_aside(path: Path, place: Path) -> None:
-    place.parent.mkdir(parents=True, exist_ok=True)
-    names = (place.with_stem(f"{place.stem}_{copy}") if copy > 1 else place for copy in count(1))
-    path.rename(next(name for name in names if not name.exists()))
+            remove_empty_folders(source)

@@ -2,19 +2,23 @@
 
 import os
 import shutil
-import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD, STATE, PathLike, run_record
-
-KEPT = "kept"
+from zoo.io.files import KEPT, RUN_RECORD, STATE, PathLike, run_record
+from zoo.workflows.running.recorded import (
+    RecordedFiles,
+    file_names,
+    is_real_folder,
+    move_aside,
+    remove_empty_folders,
+)
 
 
 class OutputFolder:
@@ -46,27 +50,42 @@ class OutputFolder:
                     self._move_into_place()
 
     @property
-    def earlier(self) -> dict[str, Any]:
-        """The record of the results that are here, or that an interrupted run had begun to replace."""
-        return run_record(self.path) or run_record(self._replaced)
+    def earlier(self) -> RecordedFiles:
+        """The results that are here, or that an interrupted run had begun to replace."""
+        return RecordedFiles(self.path, self.path if run_record(self.path) else self._replaced)
 
-    def files_of(self, command: str) -> set[str]:
-        """The earlier results, if that command made them. Another's, such as a checkpoint, stay."""
+    @property
+    def kept(self) -> Path:
+        """Where what has to make way goes: kept/, under the date of the earlier results if there are any."""
+        started = self.earlier.record.get("started")
+        return self.path / KEPT / (f"{datetime.fromisoformat(started):%Y-%m-%d_%H-%M-%S}" if started else "")
+
+    def displaced(self, command: str, new: Collection[str]) -> list[str]:
+        """What will move to ``kept`` when ``command`` puts the ``new`` files in place."""
         earlier = self.earlier
-        names = earlier.get("files", []) if earlier.get("command") == command else []
-        return {path.name for path in self.path.iterdir() if path.name in names}
+        leaving = [name for name in self._leaving(earlier, command, new) if not earlier.is_disposable(name)]
+        return [name for name in leaving if name != RUN_RECORD or not earlier.record]
 
-    def copy_to_kept(self, command: str) -> None:
-        kept = self.path / KEPT / f"{datetime.fromisoformat(self.earlier['started']):%Y-%m-%d_%H-%M-%S}"
-        kept.mkdir(parents=True, exist_ok=True)
-        for name in [*self.files_of(command), RUN_RECORD]:
-            if (self.path / name).is_file():
-                shutil.copyfile(self.path / name, self.staging / ".copy").replace(kept / name)
+    def copy_to_kept(self) -> None:
+        """The earlier record, and the files beside it that it lists."""
+        earlier, kept = self.earlier, self.kept
+        for name in [*earlier.present(), RUN_RECORD]:
+            if "/" not in name and (self.path / name).is_file():
+                move_aside(shutil.copyfile(self.path / name, self.staging / ".copy"), kept / name)
 
     def withdraw_record(self) -> None:
         self._replaced.mkdir(exist_ok=True)
-        if (record := self.path / RUN_RECORD).exists():
-            record.replace(self._replaced / RUN_RECORD)
+        if run_record(self.path):
+            (self.path / RUN_RECORD).replace(self._replaced / RUN_RECORD)
+
+    def remove_results(self) -> None:
+        """Take away the results that are here, and leave the user's files."""
+        with self.opened():
+            self.withdraw_record()
+            self._clear(self.earlier.present())
+            shutil.rmtree(self._replaced)
+        with suppress(OSError):
+            self.path.rmdir()
 
     def commit(self) -> None:
         """``staging`` must hold a record, and the earlier one must have been withdrawn."""
@@ -76,15 +95,37 @@ class OutputFolder:
     def _move_into_place(self) -> None:
         """It can be stopped anywhere, and called again."""
         if record := run_record(self._committed):
-            waiting = {path.name for path in self._committed.iterdir()} - {RUN_RECORD}
-            for name in waiting | (self.files_of(record["command"]) - set(record["files"])):
-                if (self.path / name).exists():
-                    (self.path / name).rename(self._replaced / uuid.uuid4().hex)
-            for name in [*waiting, RUN_RECORD]:
+            waiting = sorted(file_names(self._committed, self._committed.iterdir()), key=RUN_RECORD.__eq__)
+            arrived = set(RecordedFiles(self.path, self._committed).present()) - set(waiting)
+            leaving = self._leaving(self.earlier, record["command"], waiting)
+            self._clear(name for name in leaving if name not in arrived)
+            for name in waiting:
+                (self.path / name).parent.mkdir(parents=True, exist_ok=True)
                 (self._committed / name).replace(self.path / name)
         shutil.rmtree(self._committed, ignore_errors=True)
         if (self.path / RUN_RECORD).exists() or not run_record(self._replaced):
             shutil.rmtree(self._replaced, ignore_errors=True)
+
+    def _leaving(self, earlier: RecordedFiles, command: str, new: Iterable[str]) -> list[str]:
+        """The command's earlier results, and what is in the way. Another's, such as a checkpoint, stay."""
+        own = earlier.present() if earlier.record.get("command") == command else []
+        return list(dict.fromkeys([*own, *filter(None, map(self._find_obstacle, new))]))
+
+    def _find_obstacle(self, name: str) -> str | None:
+        """What has that name now, or is a file or a link where one of its folders belongs."""
+        for parent in map(str, PurePosixPath(name).parents[-2::-1]):
+            if os.path.lexists(self.path / parent) and not is_real_folder(self.path / parent):
+                return parent
+        return name if os.path.lexists(self.path / name) else None
+
+    def _clear(self, names: Iterable[str]) -> None:
+        earlier, kept = self.earlier, self.kept
+        for name in names:
+            if earlier.is_disposable(name):
+                (self.path / name).unlink()
+            elif os.path.lexists(self.path / name):  # macOS and Windows list one file under two spellings
+                move_aside(self.path / name, kept / name)
+            remove_empty_folders(self.path / name)
 
     @contextmanager
     def _locked(self) -> Iterator[None]:

@@ -11,12 +11,13 @@ from typing import Any, Self
 import polars as pl
 
 from zoo import __version__
-from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD, PathLike, plain, read_json, sha256, write_json
+from zoo.errors import UserError, listed
+from zoo.io.files import KEPT, RUN_RECORD, PathLike, plain, read_json, sha256, source_digest, write_json
 from zoo.io.tables import write_table
 from zoo.report.page import Section, write_report
 from zoo.workflows.running.full_disk import explaining_full_disk
-from zoo.workflows.running.output_folder import KEPT, OutputFolder, output_folder
+from zoo.workflows.running.output_folder import OutputFolder, output_folder
+from zoo.workflows.running.recorded import file_names, move_aside, top_level
 
 FORMAT_VERSION = 1
 REPORT = "report.html"
@@ -74,7 +75,6 @@ class Run:
         """Copies those results to kept/ before they are replaced."""
         self.progress_files: list[Path] = []
         """Deleted once the results are in place."""
-        self._earlier_files: set[str] = set()
         self._started = time.time()
 
     def __enter__(self) -> Self:
@@ -94,13 +94,23 @@ class Run:
         mark, call = self.state / "unfinished.json", plain([self.command, self.settings])
         if read_json(mark) != call:
             self.reserve(*names)
+            if not self.earlier:
+                self.set_aside(*(name for name in names if (self.folder / name).is_file()))
             write_json(mark, call)
         self.progress_files.append(mark)
+
+    def set_aside(self, *names: str) -> None:
+        """Move a stranger's files to kept/, before others of these names are written in place."""
+        if present := [name for name in names if (self.folder / name).exists()]:
+            for name in present:
+                move_aside(self.folder / name, self.folder / KEPT / name)
+            self._note_displaced(present, self.folder / KEPT)
 
     def reserve(self, *names: str) -> None:
         """Refuse now, before long work, if one of these results would replace a stranger's file."""
         for name in names:
-            if (self.folder / name).exists() and not self.overwrite and name not in self._earlier_files:
+            is_ours = name in self.earlier.get("files", ())
+            if (self.folder / name).exists() and not (self.overwrite or is_ours):
                 raise UserError(f"{self.folder / name} exists. Choose another -o, or add overwrite=true.")
 
     def path(self, name: str) -> Path:
@@ -123,8 +133,10 @@ class Run:
         """``publish_more`` may change other files of the folder. Meanwhile, it holds no run.json."""
         if metrics is not None:
             write_json(self.path("metrics.json"), metrics | {"notes": list(dict.fromkeys(self.notes))})
-        if self.keeps_earlier or self._has_edited_tables():
-            self._output.copy_to_kept(self.command)
+        new = [*self._staged(), REPORT, RUN_RECORD]
+        self._note_displaced(self._output.displaced(self.command, new), self._output.kept)
+        if self.keeps_earlier:
+            self._output.copy_to_kept()
             self.folder_notes.append(f"The earlier tables and report are kept in {self.folder / KEPT}.")
         notes = list(dict.fromkeys([*self.notes, *self.folder_notes]))
         failed = {name: outcome for name, outcome in self.outcomes.items() if outcome != "ok"}
@@ -143,11 +155,19 @@ class Run:
         for path in self.progress_files:
             path.unlink(missing_ok=True)
 
+    def _staged(self) -> list[str]:
+        return list(file_names(self._output.staging, self._output.staging.iterdir()))
+
+    def _note_displaced(self, names: list[str], kept: Path) -> None:
+        if names:
+            self.folder_notes.append(f"Files that had to make way are kept in {kept}: {listed(names)}.")
+
     def _record(self, notes: list[str]) -> dict[str, Any]:
-        files = sorted(self._output.staging.iterdir())
+        digests = {name: sha256(self._output.staging / name) for name in self._staged()}
         return {
             "format_version": FORMAT_VERSION,
             "version": __version__,
+            "source_sha256": source_digest(),
             "command": self.command,
             "started": datetime.fromtimestamp(self._started).astimezone().isoformat(timespec="seconds"),
             "seconds": round(time.time() - self._started, 2),
@@ -156,21 +176,14 @@ class Run:
             "inputs": [{"file": name, "outcome": outcome} for name, outcome in self.outcomes.items()],
             "notes": notes,
             "simulated": self.is_simulated,
-            "files": [path.name for path in files],
-            "sha256": {path.name: sha256(path) for path in files if self.resumes and path.suffix == ".csv"},
+            "files": sorted(set(map(top_level, digests))),
+            "sha256": digests,
         }
 
     def _adopt_earlier_results(self) -> None:
-        if self._output.earlier.get("command") == self.command:
-            self.earlier, self._earlier_files = self._output.earlier, self._output.files_of(self.command)
+        if (record := self._output.earlier.record).get("command") == self.command:
+            self.earlier = record
         was_interrupted = self._output.recovered.get("settings") == plain(self.settings)
         may_replace = self.overwrite or (self.earlier and (self.resumes or was_interrupted))
         if (self.folder / RUN_RECORD).exists() and not may_replace:
             raise UserError(f"{self.folder} already holds results. Choose another -o, or add overwrite=true.")
-
-    def _has_edited_tables(self) -> bool:
-        """A command that resumes replaces its tables unasked, and the user may have written in them."""
-        return not self.overwrite and any(
-            name in self._earlier_files and sha256(self.folder / name) != digest
-            for name, digest in self.earlier.get("sha256", {}).items()
-        )
