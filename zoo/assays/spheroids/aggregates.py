@@ -94,7 +94,9 @@ class Aggregate:
         picture = behind + self.cover * (inside - behind)
         if is_phase or rng.random() < 0.25:
             fringe = blur(self.cover, width * rng.uniform(0.7, 3)) * (1 - self.cover)
-            picture += log_uniform(rng, 0.1, 1.2) * fringe * behind
+            picture += log_uniform(rng, 0.1, 1.2) * fringe * (0.7 * behind + 0.3 * float(lamp.mean()))
+        if is_phase:  # by custom, the outline runs through the bright fringe
+            self.cover = (2 * blur(self.cover, 0.4 + 0.02 * self.radius)).clip(self.cover, 1) ** 1.5
         if rng.random() < 0.2:
             relief = slope(blur(np.sqrt(self.depth_px * self.radius), 1), rng.uniform(0, 2 * np.pi))
             picture *= np.exp(rng.uniform(0.1, 0.4) * np.tanh(relief / 2))

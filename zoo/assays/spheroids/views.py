@@ -37,6 +37,8 @@ class WellViews:
     def __init__(self, pictures: Iterable[View] = (), simulated_share: float = 0.8) -> None:
         self.sources = [_shrink_source(picture, mask) for picture, mask in pictures]
         self.simulated_share = simulated_share if self.sources else 1
+        sides = np.sqrt([source.size for source in self.sources])
+        self.chances = sides / sides.sum()  # a large picture has more to show
         self.tissues = [tissue for tissue in map(_cut_tissue, self.sources) if tissue is not None]
 
     def draw(self, rng: np.random.Generator) -> View:
@@ -45,7 +47,9 @@ class WellViews:
         if rng.random() < self.simulated_share:
             picture, covered = self._simulate(rng, close_up)
         else:
-            picture, covered = _cut_window(rng, self.sources[rng.integers(len(self.sources))], close_up)
+            picture, covered = _cut_window(
+                rng, self.sources[rng.choice(len(self.sources), p=self.chances)], close_up
+            )
             if self.simulated_share and rng.random() < 0.5:
                 picture = _add_clutter(rng, picture, covered)
         picture, covered = (resize(np.float32(plane), (CLOSE_UP_PX,) * 2) for plane in (picture, covered))
@@ -58,11 +62,13 @@ class WellViews:
         kind = rng.random()
         if kind < 0.27:
             return random_scene(rng, CLOSE_UP_PX, close_up)
-        if kind < 0.29:
-            picture, labels = draw_droplet(rng, int(rng.integers(128, 220 if close_up else 512)))
+        if kind < 0.31:
+            picture, labels = draw_droplet(
+                rng, int(rng.integers(96, 200) if close_up else rng.integers(200, 560))
+            )
             return picture, labels > 0
         bodies = _place_bodies(rng, close_up)
-        if kind < 0.38:
+        if kind < 0.39:
             return self._draw_fluorescence(rng, bodies)
         return self._draw_bright_field(rng, bodies)
 
@@ -74,7 +80,7 @@ class WellViews:
         lamp = np.exp(-clutter.well(look, rng, _FINE, (y, x), radius) - _cast_shadow(rng, y, x, radius))
         lamp /= np.quantile(lamp[::8, ::8], 0.95)
         spheroids = [Aggregate(rng, body, _FINE, is_loose) for body in bodies]
-        covered = np.max([np.zeros(_FINE, np.float32)] + [one.cover for one in spheroids], axis=0)
+        covered = _unite(spheroids)
         debris = blur(clutter.litter(look, rng, _FINE, (y, x), radius), log_uniform(rng, 0.4, 2.5))
         if not bodies and rng.random() < 0.6:
             debris += strew_cells(rng, _FINE)
@@ -84,7 +90,7 @@ class WellViews:
         for spheroid in spheroids:
             picture = spheroid.transmit(picture, lamp, self.tissues)
         exposure = rng.uniform(0.35, 0.95) if rng.random() < 0.85 else rng.uniform(0.95, 1.15)
-        return exposure * blur(picture, log_uniform(rng, 0.3, 1.2)), covered
+        return exposure * blur(picture, log_uniform(rng, 0.3, 1.2)), _unite(spheroids)
 
     def _draw_fluorescence(self, rng: np.random.Generator, bodies: list[Body]) -> View:
         glow, covered = np.zeros((2, *_FINE), np.float32)
@@ -103,9 +109,13 @@ class WellViews:
         return (1 - picture if rng.random() < 0.3 else picture), covered
 
 
+def _unite(spheroids: list[Aggregate]) -> np.ndarray:
+    return np.max([np.zeros(_FINE, np.float32)] + [one.cover for one in spheroids], axis=0)
+
+
 def _place_bodies(rng: np.random.Generator, close_up: bool) -> list[Body]:
     """None, one or several. Some touch, fill the picture, or are cut by its border."""
-    if rng.random() < 0.12:
+    if rng.random() < 0.14:
         return []
     if close_up:
         size = log_uniform(rng, 0.17, 0.33) if rng.random() < 0.75 else rng.uniform(0.33, 0.56)
@@ -145,7 +155,7 @@ def _measure_radius(covered: np.ndarray) -> float:
 
 def _defocus(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Or the softness of a small spheroid, enlarged."""
-    if rng.random() > 0.16:
+    if rng.random() > 0.19:
         return picture
     sigma = min(_measure_radius(covered), CLOSE_UP_PX / 4) * log_uniform(rng, 0.025, 0.26)
     soft = blur(picture, sigma)
