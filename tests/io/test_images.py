@@ -12,6 +12,7 @@ from PIL import Image
 
 import zoo
 from tests.io.formats import write_czi
+from tests.io.test_ome import field
 from zoo.errors import UserError
 from zoo.io.images import open_stacks, read_image, read_labels, write_labels
 from zoo.io.stack import Calibration
@@ -261,3 +262,11 @@ def test_a_classifier_takes_unnamed_pages_for_its_channels(tmp_path, order):
     tifffile.imwrite(stack := tmp_path / "stack.tif", cell, imagej=True, metadata={"axes": "ZYX"})
     with pytest.raises(UserError, match="2 planes"):
         model.predict(stack)
+
+
+def test_unnamed_pages_that_look_like_channels_are_not_counted_as_planes(tmp_path):
+    tifffile.imwrite(path := tmp_path / "a.tif", np.array([field(3), 3000 - field(3)]))
+    with pytest.raises(UserError, match="axes=CYX"):
+        zoo.analyze("nuclei", path, segmenter="threshold")
+    result = zoo.analyze("nuclei", path, segmenter="threshold", axes="CYX", channel=1)
+    assert result.tables["counts"]["count"].to_list() == [3]

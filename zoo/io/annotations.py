@@ -43,6 +43,14 @@ def is_outline(region: Region) -> bool:
     return region.get("name") in _OUTLINES
 
 
+def check_image_size(regions: list[Region], shape: tuple[int, ...]) -> None:
+    """COCO states the size of the image that was outlined. On a resized one, the outlines would miss."""
+    for region in regions:
+        stated = tuple(int(side or 0) for side in region.get("image_size", shape))
+        if all(stated) and stated != shape:
+            raise ValueError(f"outlines drawn on {list(stated)} px for an image of {list(shape)} px")
+
+
 def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
     """A label image. Where outlines overlap, the smaller object lies on top."""
     objects = [_pixels(region, shape) for region in regions if is_outline(region)]
@@ -57,7 +65,9 @@ def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
         names = {str(image["id"]): image["file_name"] for image in content["images"]}
         yield from ((name, []) for name in names.values())
-        yield from ((names[str(item["image_id"])], [_coco_region(item)]) for item in content["annotations"])
+        sizes = {str(image["id"]): [image.get("height"), image.get("width")] for image in content["images"]}
+        for item in content["annotations"]:
+            yield names[key := str(item["image_id"])], [{"image_size": sizes[key]} | _coco_region(item)]
     elif isinstance(content, dict):
         for image in content.get("_via_img_metadata", content).values():
             if isinstance(image, dict) and "regions" in image:

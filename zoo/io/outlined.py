@@ -10,7 +10,14 @@ import numpy as np
 from skimage.measure import label
 
 from zoo.errors import UserError, listed
-from zoo.io.annotations import ANNOTATION_SUFFIXES, Region, draw_regions, is_outline, read_annotations
+from zoo.io.annotations import (
+    ANNOTATION_SUFFIXES,
+    Region,
+    check_image_size,
+    draw_regions,
+    is_outline,
+    read_annotations,
+)
 from zoo.io.files import InputFile, existing, find_files
 from zoo.io.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_labels
@@ -31,6 +38,7 @@ class OutlinedImage:
             raise UserError("no mask or outlines")
         if isinstance(self.outlines, list):
             try:
+                check_image_size(self.outlines, shape)
                 return draw_regions(self.outlines, shape)
             except (ValueError, KeyError, TypeError, IndexError) as error:
                 raise UserError(f"{self.path} has a faulty outline ({error!r}). Draw it again.") from error
@@ -105,7 +113,8 @@ def _annotated(images: list[InputFile], documents: list[Path]) -> tuple[dict[Pat
     for document in documents:
         for name, found in read_annotations(document).items():
             if candidates := namesakes.get(_folded(PurePosixPath(name).name)):
-                regions[_meant(name, document, candidates)] = found
+                path = _meant(name, document, candidates)
+                regions[path] = _reconcile_outlines(path, regions.get(path, []), found)
             else:
                 missing.append(name)
     ignored = Counter(
@@ -116,6 +125,17 @@ def _annotated(images: list[InputFile], documents: list[Path]) -> tuple[dict[Pat
         for kind, count in ignored.items()
     ]
     return regions, notes + ([f"These annotated images are missing: {listed(missing)}."] if missing else [])
+
+
+def _reconcile_outlines(image: Path, earlier: list[Region], later: list[Region]) -> list[Region]:
+    """Two files may list an image: a project and its export, or one in which it is yet to be drawn."""
+    before, after = (sum(map(is_outline, regions)) for regions in (earlier, later))
+    if before and after and before != after:
+        raise UserError(
+            f"{image} has {before} outlines in one annotation file and {after} in another. "
+            "Give the right one as data.path."
+        )
+    return later if after >= before else earlier
 
 
 def _meant(name: str, document: Path, candidates: list[Path]) -> Path:

@@ -10,10 +10,16 @@ from zoo.io.stack import COLOURS, Stack
 _NUCLEAR_STAIN = re.compile(
     r"dapi|hoechst|draq|sytox|to-?pro|propidium|histone|h2b|h33342|h3342|nuclei|nucleus|nuclear|\bdna\b", re.I
 )
+_MOST_CHANNELS = 5
 
 
 def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) -> int:
     """The index in `channels` of the one that the user named, or that the file itself points to."""
+    if stack.is_z_assumed and _has_unlike_planes(channels[0]):
+        raise UserError(
+            f"{stack.path} does not say what its pages are, and they look like channels. "
+            "Give axes=CYX with channel=, or axes=ZYX if they are planes."
+        )
     names = stack.names(len(channels))
     if wanted is None:
         matches, problem = _likely_stains(stack, channels), "does not say which channel shows the nuclei"
@@ -32,6 +38,15 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
 def is_another_stain(name: str | None) -> bool:
     """Whether a channel is named, and not after a nuclear stain."""
     return bool(name and not _NUCLEAR_STAIN.search(name))
+
+
+def _has_unlike_planes(planes: np.ndarray) -> bool:
+    """Neighbouring planes share a background, which the few pages of different channels need not."""
+    if len(planes) > _MOST_CHANNELS:
+        return False
+    low, high = np.percentile(planes[:, ::4, ::4], [5, 50], axis=(1, 2))
+    is_brighter = low[:, None] > 2 * np.maximum(high, 1)
+    return bool(is_brighter.diagonal(1).any() or is_brighter.diagonal(-1).any())
 
 
 def _axes_hint(stack: Stack) -> str:

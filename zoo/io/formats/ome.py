@@ -58,7 +58,7 @@ class _PageReader:
                 tiff.filehandle.open()
             if number >= len(tiff.pages):
                 raise MissingPlanesError(self._files.path)
-            check_page(path, page := tiff.pages.get(number, aspage=True))
+            check_page(path, page := tiff.pages[number].aspage())
             return action(page)
 
 
@@ -75,7 +75,7 @@ def _crop_to_own(files: OmeSet, image: OmeImage) -> np.ndarray:
 def _describe(
     path: Path, image: OmeImage, planes: np.ndarray, reader: _PageReader, axes: str | None
 ) -> Stack:
-    outer = {}
+    outer: dict[str, int] = {}
     for axis, size in zip(image.sizes, planes.shape, strict=False):
         within = image.subdivisions.get(axis, 1)
         outer |= {axis: size // within, _SUBDIVISIONS[axis]: within} if size % within == 0 else {axis: size}
