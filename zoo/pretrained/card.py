@@ -26,26 +26,26 @@ def model_card(spec: Spec) -> str:
         "Made with": f"cytozoo {spec.cytozoo_version}, seed {training.get('seed')}",
     }
     parts = [
-        f"# {_text(spec.name)}",
-        _text(spec.description),
+        f"# {escape_markdown(spec.name)}",
+        escape_markdown(spec.description),
         "**Trained on simulated data: its scores say nothing of real cells.**"
         if training.get("simulated")
         else "",
         "\n".join(
-            f"- **{name}:** {fact if name == 'Architecture' else _text(fact)}"
+            f"- **{name}:** {fact if name == 'Architecture' else escape_markdown(fact)}"
             for name, fact in facts.items()
             if fact
         ),
         "## Scores",
         _scores(spec.scores, training.get("refitted", False)),
-        "\n".join(f"- {_text(note)}" for note in training.get("notes", [])),
+        "\n".join(f"- {escape_markdown(note)}" for note in training.get("notes", [])),
         "## Files",
         "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def _text(words: str) -> str:
+def escape_markdown(words: str) -> str:
     """A user's names must not pass for Markdown, HTML or formulas."""
     return re.sub(r"([\\`*<$\[])", r"\\\1", words)
 
@@ -68,7 +68,7 @@ def _scores(scores: dict[str, Any], refitted: bool) -> str:
     basis = f"On {scores['samples']} held-out samples"
     if refitted:
         basis += ", before the model was trained again on all the data, these included"
-    return f"{basis}.\n\n{table}" + (f"\n\nRecall: {_text(recalls)}." if recalls else "")
+    return f"{basis}.\n\n{table}" + (f"\n\nRecall: {escape_markdown(recalls)}." if recalls else "")
 
 
 def _number(value: float | None) -> str:

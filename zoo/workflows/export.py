@@ -6,7 +6,8 @@ import json
 import logging
 import warnings
 from dataclasses import asdict, dataclass
-from typing import Literal
+from pathlib import Path
+from typing import Any, Literal
 
 import polars as pl
 import torch
@@ -17,15 +18,14 @@ from zoo.pretrained.predictor import Predictor
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.exporting.graphs import (
-    TOLERANCE,
     Export,
     Inference,
-    metadata,
     onnx_graph,
     probe,
     verify,
     with_free_axes,
 )
+from zoo.workflows.exporting.instructions import describe_export, write_instructions
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.using import CheckpointSettings, load_for
 
@@ -47,26 +47,30 @@ def export(
     with Run("export", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         path = run.path(FILES[settings.format])
-        if settings.format == "bioimageio":
-            from zoo.workflows.exporting.bioimageio import write_package
-
-            made = write_package(path, predictor, settings.authors, settings.licence)
-        else:
-            made = (
-                onnx_graph(predictor.module, predictor) if settings.format == "onnx" else _program(predictor)
-            )
-            path.write_bytes(made.content)
-        metrics = {"free_axes": list(made.free_axes.values()), "largest_difference": made.difference}
-        summary = pl.DataFrame(
-            [{"file": path.name} | metrics | {"free_axes": ", ".join(made.free_axes.values())}]
-        )
-        check = f"Reloaded and run on new inputs, it is within {TOLERANCE:g} of the model."
-        facts = {key: str(value) for key, value in metadata(predictor).items()}
+        free_axes, agreement, facts = _write_export(path, predictor, settings)
+        run.path("README.md").write_text(write_instructions(facts), "utf-8")
+        summary = pl.DataFrame([{"file": path.name, "free_axes": ", ".join(free_axes.values())} | agreement])
+        table = pl.DataFrame({"key": list(facts), "value": list(map(str, facts.values()))})
         sections = [
-            Section("Export", [check, summary]),
-            Section("Its metadata", [pl.DataFrame({"key": list(facts), "value": list(facts.values())})]),
+            Section("Export", ["It was reloaded, run on new inputs, and compared with the model.", summary]),
+            Section("Its metadata", [table]),
         ]
+        metrics = {"free_axes": list(free_axes.values())} | agreement
         return run.finish(f"Export of {predictor.spec.name}", summary, sections, metrics)
+
+
+def _write_export(
+    path: Path, predictor: Predictor, settings: ExportSettings
+) -> tuple[dict[int, str], dict[str, float], dict[str, Any]]:
+    """Its free axes, its agreement with the model, and its metadata."""
+    if settings.format == "bioimageio":
+        from zoo.workflows.exporting.bioimageio import write_package
+
+        graph, facts = write_package(path, predictor, settings.authors, settings.licence)
+        return graph.free_axes, graph.agreement, facts
+    made = onnx_graph(predictor.module, predictor) if settings.format == "onnx" else _program(predictor)
+    path.write_bytes(made.content)
+    return made.free_axes, {"largest_difference": made.difference}, describe_export(predictor)
 
 
 def _program(predictor: Predictor) -> Export:
@@ -84,7 +88,9 @@ def _program(predictor: Predictor) -> Export:
         shapes = (dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),)
         program = torch.export.export(Inference(predictor.module).eval(), (example,), dynamic_shapes=shapes)
         torch.export.save(
-            program, content := io.BytesIO(), extra_files={"cytozoo.json": json.dumps(metadata(predictor))}
+            program,
+            content := io.BytesIO(),
+            extra_files={"cytozoo.json": json.dumps(describe_export(predictor))},
         )
         reloaded = torch.export.load(io.BytesIO(content.getvalue())).module()
         difference = verify(

@@ -1,4 +1,7 @@
-"""An image model as a bioimage.io package."""
+"""An image model as a bioimage.io package.
+
+The format's own processing steps cannot rescale an image or follow flows, so all steps lie inside the graph.
+"""
 
 import re
 import tempfile
@@ -14,21 +17,39 @@ from pydantic import ValidationError
 from zoo.errors import UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.predictor import Predictor
-from zoo.workflows.exporting.graphs import OPSET, Export, metadata, onnx_graph, probe
+from zoo.workflows.exporting.end_to_end import EndToEndGraph, export_end_to_end
+from zoo.workflows.exporting.graphs import OPSET
+from zoo.workflows.exporting.instructions import describe_export, write_instructions
 
-SIZE_STEP_PX = 32  # which every network here can halve as often as it needs to
+SMALLEST_SIDE_PX = 16
+INPUT, OUTPUT = bio.TensorId("input"), bio.TensorId("output")
+SIDES = (bio.AxisId("y"), bio.AxisId("x"))
 
 
-def write_package(path: Path, predictor: Predictor, authors: list[str], licence: str | None) -> Export:
+def write_package(
+    path: Path, predictor: Predictor, authors: list[str], licence: str | None
+) -> tuple[EndToEndGraph, dict[str, Any]]:
+    """Write the package, and give its graph and its metadata.
+
+    Args:
+        path: of the zip file.
+        predictor: a model of images.
+        authors: who made it.
+        licence: its SPDX name.
+    """
     if len(predictor.spec.input_shape) != 3:
         raise UserError(
             f"bioimage.io takes models of images, and {predictor.spec.name} is none. Use format=onnx."
         )
-    graph = onnx_graph(predictor.module, predictor)
+    graph = export_end_to_end(predictor)
+    facts = _describe_use(predictor, graph)
     logger.disable("bioimageio")
     with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "README.md").write_text(
+            f"{model_card(predictor.spec)}\n{write_instructions(facts)}", "utf-8"
+        )
         try:
-            description = _describe(Path(folder), predictor, graph, authors, licence)
+            description = _describe(Path(folder), predictor, graph, facts, authors, licence)
         except ValidationError as error:
             problem = error.errors()[0]
             raise UserError(
@@ -37,33 +58,45 @@ def write_package(path: Path, predictor: Predictor, authors: list[str], licence:
         save_bioimageio_package(description, output_path=path)
     if isinstance(reloaded := load_description(path), InvalidDescr):
         raise UserError(f"The bioimage.io package is not valid: {reloaded.get_reason()}")
-    return graph
+    return graph, facts
+
+
+def _describe_use(predictor: Predictor, graph: EndToEndGraph) -> dict[str, Any]:
+    facts = describe_export(predictor) | {"input_shape": list(graph.test_input.shape[1:])}
+    del facts["preprocessing"], facts["thresholds"]
+    if predictor.spec.kind == "classification":
+        return facts | {
+            "steps": "Give one cell's raw intensities, centred. The graph scales and resizes them."
+        }
+    plane = f"channel {predictor.encoder.channel}" if predictor.encoder.channel else "the channels' mean"
+    return facts | {
+        "steps": f"Give the raw intensities of {plane}, as one whole image. "
+        "The graph normalises and rescales it, and decodes the network's maps.",
+        "output": "A label image: 0 for background, and the objects numbered from 1.",
+    }
 
 
 def _describe(
-    folder: Path, predictor: Predictor, graph: Export, authors: list[str], licence: Any
+    folder: Path,
+    predictor: Predictor,
+    graph: EndToEndGraph,
+    facts: dict[str, Any],
+    authors: list[str],
+    licence: Any,
 ) -> bio.ModelDescr:
-    spec, example = predictor.spec, probe(predictor, 1)
-    result = predictor.module.run(example)
-    np.save(folder / "input.npy", example)
-    np.save(folder / "output.npy", result)
+    spec = predictor.spec
+    np.save(folder / "input.npy", graph.test_input)
+    np.save(folder / "output.npy", graph.test_output)
     (folder / "model.onnx").write_bytes(graph.content)
-    (folder / "README.md").write_text(model_card(spec), "utf-8")
-    batch = bio.BatchAxis(size=None if 0 in graph.free_axes else 1)
-    sides = dict(zip(map(bio.AxisId, "yx"), spec.input_shape[1:], strict=True))
-    source, product = bio.TensorId("input"), bio.TensorId("output")
+    any_size = bio.ParameterizedSize(min=SMALLEST_SIDE_PX, step=1)
     space_in = [
-        bio.SpaceInputAxis(
-            id=axis, size=bio.ParameterizedSize(min=size, step=SIZE_STEP_PX) if 2 in graph.free_axes else size
-        )
-        for axis, size in sides.items()
+        bio.SpaceInputAxis(id=axis, size=any_size if graph.free_axes else size)
+        for axis, size in zip(SIDES, graph.test_input.shape[2:], strict=True)
     ]
     space_out = [
-        bio.SpaceOutputAxis(id=axis, size=bio.SizeReference(tensor_id=source, axis_id=axis)) for axis in sides
+        bio.SpaceOutputAxis(id=axis, size=bio.SizeReference(tensor_id=INPUT, axis_id=axis))
+        for axis in (SIDES if graph.free_axes else ())
     ]
-    outputs = (
-        spec.classes if spec.kind == "classification" else [f"map_{at + 1}" for at in range(result.shape[1])]
-    )
     return bio.ModelDescr(
         name=re.sub(r"[^A-Za-z0-9_]", " ", f"cytozoo {spec.name}")[:64],
         description=spec.description or f"A cytozoo model for {spec.kind}.",
@@ -72,22 +105,25 @@ def _describe(
         documentation=bio.FileDescr(source=folder / "README.md"),
         inputs=[
             bio.InputTensorDescr(
-                id=source,
-                axes=[batch, _channels(predictor.encoder.channels), *space_in],
+                id=INPUT,
+                description="Raw intensities. All preprocessing lies inside the graph.",
+                axes=[bio.BatchAxis(size=1), _channels(predictor.encoder.channels), *space_in],
                 test_tensor=bio.FileDescr(source=folder / "input.npy"),
             )
         ],
         outputs=[
             bio.OutputTensorDescr(
-                id=product,
-                axes=[batch, _channels(outputs), *(space_out if result.ndim == 4 else [])],
+                id=OUTPUT,
+                description=facts["output"],
+                axes=[bio.BatchAxis(size=1), _channels(spec.classes or ["labels"]), *space_out],
+                data=bio.IntervalOrRatioDataDescr.model_validate({"type": graph.test_output.dtype.name}),
                 test_tensor=bio.FileDescr(source=folder / "output.npy"),
             )
         ],
         weights=bio.WeightsDescr(
             onnx=bio.OnnxWeightsDescr(source=folder / "model.onnx", opset_version=OPSET)
         ),
-        config=bio.Config.model_validate({"cytozoo": metadata(predictor)}),
+        config=bio.Config.model_validate({"cytozoo": facts}),
     )
 
 

@@ -16,6 +16,7 @@ from scipy.ndimage import gaussian_filter
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
 from zoo.pretrained.runtime import Runtime, onnx_runtime
+from zoo.workflows.exporting.instructions import describe_export, summarise_input
 
 OPSET = 18
 TOLERANCE = 1e-4
@@ -46,9 +47,9 @@ def onnx_graph(model: Any, predictor: Predictor) -> Export:
     def attempt(free_axes: dict[int, str]) -> Export:
         example = probe(predictor, 2 if 0 in free_axes else 1)
         graph = _trace(model, example, free_axes) if predictor.spec.task else _convert(model, example)
-        onnx.helper.set_model_props(
-            graph, {key: json.dumps(value) for key, value in metadata(predictor).items()}
-        )
+        facts = describe_export(predictor)
+        onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
+        graph.doc_string = graph.graph.input[0].doc_string = summarise_input(facts)
         content = graph.SerializeToString()
         return Export(content, free_axes, verify(onnx_runtime(content), model, predictor, free_axes))
 
@@ -108,38 +109,28 @@ def probe(
     return (mean + spread * rng.standard_normal(shape)).astype(np.float32)
 
 
-def metadata(predictor: Predictor) -> dict[str, Any]:
-    """What someone without cytozoo needs in order to use an export."""
-    spec = predictor.spec
-    return {
-        "name": spec.name,
-        "kind": spec.kind,
-        "classes": spec.classes,
-        "channels": predictor.encoder.channels,
-        "units": spec.units,
-        "input_shape": spec.input_shape,
-        "steps": predictor.encoder.steps(),
-        "preprocessing": spec.preprocessing,
-        "thresholds": spec.thresholds,
-        "simulated": spec.training.get("simulated", False),
-    }
-
-
-def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
+def trace_module(
+    module: torch.nn.Module, example: np.ndarray, input_axes: dict[int, str], output_axes: dict[int, str]
+) -> onnx.ModelProto:
+    """The graph of ``module`` on ``example``, with the given axes of its input and output left free."""
     torch.onnx.register_custom_op_symbolic("aten::asinh", _asinh, OPSET)
-    keeps_axes = task.run(example).ndim == example.ndim
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            Inference(task).eval(),
+            module.eval(),
             (torch.from_numpy(example),),
             content := io.BytesIO(),  # type: ignore[arg-type]
             input_names=["input"],
             output_names=["output"],
-            dynamic_axes={"input": free_axes, "output": free_axes if keeps_axes else {0: "batch"}},
+            dynamic_axes={"input": input_axes, "output": output_axes},
             opset_version=OPSET,
             dynamo=False,  # the newer exporter fails on recurrent layers
         )
     return onnx.load_from_string(content.getvalue())
+
+
+def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
+    keeps_axes = task.run(example).ndim == example.ndim
+    return trace_module(Inference(task), example, free_axes, free_axes if keeps_axes else {0: "batch"})
 
 
 def _asinh(graph: Any, x: Any) -> Any:

@@ -1,0 +1,197 @@
+"""Image models with their preprocessing and postprocessing inside, from raw pixels to the result.
+
+Each takes and gives a batch of one. They restate the predictors in traceable operations, and the export
+compares the two.
+"""
+
+import math
+from typing import Any
+
+import cv2
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_GREY
+from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX
+from zoo.processing.decoding import logit
+from zoo.processing.encoders.channel import BINNING, FAINTEST
+from zoo.processing.fields import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
+from zoo.processing.outlining import BEST_RANGE, SMALLEST_FAIR
+from zoo.workflows.exporting.flow_following import decode_fields, enlarge_labels, measure_diameter
+from zoo.workflows.exporting.traceable import (
+    keep_labels,
+    measure_shape,
+    rank_values,
+    reduce_by_label,
+    resample,
+    take_border,
+    take_median,
+    take_quantile,
+)
+
+SIDE_MULTIPLE = 16
+LEAST_LIT_PX = 6
+SURE, DOUBTFUL, COARSE_HANDICAP = 0.72, 0.45, 0.12
+MEASURABLE_PX = 30.0
+SIZING_THRESHOLDS = {"foreground": 0.5, "score": 0.4}
+SIZING_AREA_PX = 4.0
+
+
+class Pipeline(nn.Module):
+    def __init__(self, predictor: Any) -> None:
+        super().__init__()
+        self.task, self.encoder = predictor.module, predictor.encoder
+
+
+class CellPipeline(Pipeline):
+    """From a cell's picture, of the size of the encoder's field, to class probabilities."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        if self.encoder.low_bits:
+            images = torch.where((images % 16).sum() == 0, images / 16, images)
+        # Resizing is linear, so what it makes of the identity is its matrix.
+        rows, columns = (
+            torch.tensor(cv2.resize(np.eye(old, dtype=np.float32), (old, new), interpolation=cv2.INTER_AREA))
+            for old, new in zip(self.encoder.field_px, self.encoder.size_px, strict=True)
+        )
+        return self.task.infer(rows @ images @ columns.T)
+
+
+class FieldPipeline(Pipeline):
+    """From a field of view to a label image, as ``Segmenter`` does."""
+
+    def __init__(self, predictor: Any) -> None:
+        super().__init__(predictor)
+        self.thresholds = predictor.thresholds
+
+    def forward(self, images: Tensor) -> Tensor:
+        plane = _normalise_intensity(-images[0, 0] if self.encoder.dark_objects else images[0, 0])
+        shape, diameter = measure_shape(plane), self._find_diameter(plane).clamp(min=SMALLEST_DIAMETER_PX)
+        zoomed = (shape * self._choose_scale(shape, diameter) / SIDE_MULTIPLE).round().clamp(
+            min=1
+        ) * SIDE_MULTIPLE
+        fields = self._average_orientations(resample(plane, zoomed))
+        area = math.pi / 4 * diameter**2
+        least_areas = torch.stack(
+            [
+                (self.thresholds[f"{name}_px"] / area)
+                .clamp(max=LARGEST_SPECK)
+                .clamp(min=self.thresholds[name])
+                for name in ("area", "border_area")
+            ]
+        )
+        labels = decode_fields(fields, self.thresholds, least_areas * area * (zoomed / shape).prod())
+        labels = enlarge_labels(labels, fields[FOREGROUND] - logit(self.thresholds["foreground"]), shape)
+        is_lit = reduce_by_label(labels, plane) ** 2 > LEAST_LIT_PX * reduce_by_label(labels, plane**2)
+        return keep_labels(labels, is_lit).int()[None, None]
+
+    def _predict_fields(self, plane: Tensor) -> Tensor:
+        return self.task.infer((3 * plane[None, None]).asinh() / 2)[0]
+
+    def _average_orientations(self, plane: Tensor) -> Tensor:
+        """Test-time augmentation with the first two of the predictor's orientations."""
+        turned = self._predict_fields(plane.flip(0, 1).T).transpose(1, 2).flip(1, 2)
+        flows = torch.stack([-turned[FLOW_X], -turned[FLOW_Y]])
+        restored = torch.cat([turned[:FLOW_Y], flows, turned[FLOW_X + 1 :]])
+        return (self._predict_fields(plane) + restored) / 2
+
+    def _choose_scale(self, shape: Tensor, diameter: Tensor) -> Tensor:
+        if (learnt := self.encoder.diameter_px) is None:
+            return torch.tensor(1.0)
+        best = (diameter / learnt).clamp(BEST_RANGE[0], self.thresholds["largest"]) * learnt / diameter
+        least = torch.minimum(SMALLEST_FAIR * learnt / diameter, best)
+        return torch.maximum(torch.minimum(best, (self.encoder.budget_px / shape.prod()).sqrt()), least)
+
+    def _find_diameter(self, plane: Tensor) -> Tensor:
+        """As ``zoo.processing.sizing`` does, but on the whole image, and with every branch computed."""
+        usual = torch.tensor(float(self.encoder.object_px))
+        if not self.thresholds["find_size"]:
+            return usual
+        half, whole, coarse = (
+            self._sight_objects(plane, torch.tensor(scale)) for scale in (1 / 2, 1.0, 1 / 8)
+        )
+        best = torch.where(whole[0] > half[0], whole, half)
+        best = torch.where(coarse[0] > best[0] + COARSE_HANDICAP, coarse, best)
+        best = torch.where(half[0] < SURE, best, half)
+        is_found = best[0] >= DOUBTFUL
+        for _ in range(2):
+            is_large = best[1] > MEASURABLE_PX
+            # Where its result will not be used, this look is made too small to cost anything.
+            farther = self._sight_objects(plane, is_large * best[2] * SIZE_UNIT_PX / best[1].clamp(min=1))
+            best = torch.where(is_large & (farther[0] > DOUBTFUL), farther, best)
+        return torch.where(is_found, best[1] / best[2], usual)
+
+    def _sight_objects(self, plane: Tensor, scale: Tensor) -> Tensor:
+        """The network's certainty at ``scale``, the diameter that it sees there, and the scale."""
+        fields = self._predict_fields(resample(plane, (measure_shape(plane) * scale).round().clamp(min=2)))
+        labels = decode_fields(fields, SIZING_THRESHOLDS, torch.full((2,), SIZING_AREA_PX))
+        inside, measured = labels > 0, measure_diameter(labels)
+        guessed = SIZE_UNIT_PX * 2 ** take_median(fields[SIZE], inside)
+        lengths = (fields[FLOW_Y] ** 2 + fields[FLOW_X] ** 2).sqrt()
+        certainty = (lengths * inside).sum() / inside.float().sum().clamp(min=1)
+        seen = torch.where(guessed > MEASURABLE_PX, torch.maximum(guessed, measured), measured)
+        return torch.stack([certainty, seen, scale])
+
+
+class ChannelPipeline(Pipeline):
+    """From a lone frame of a flow channel to a label image, as ``ChannelSegmenter`` does."""
+
+    def __init__(self, predictor: Any) -> None:
+        super().__init__(predictor)
+        self.thresholds = predictor.thresholds
+
+    def forward(self, images: Tensor) -> Tensor:
+        frame = images[0, 0].nan_to_num(0, 0, 0)
+        height, width = measure_shape(frame).unbind()
+        by_row = frame.sort(dim=1).values.index_select(1, (width / 2).long().reshape(1))
+        level = take_quantile(take_border(frame).sort().values, 0.5)
+        background = torch.where(width >= 1.5 * height, by_row, level)
+        difference = frame - background
+        coarse, fine = (self._segment(difference, binning) for binning in (BINNING, 1))
+        labels = torch.where(measure_diameter(coarse) < SMALL_PX * BINNING, fine, coarse)
+        return _drop_chip_flaws(labels, difference, background).int()[None, None]
+
+    def _segment(self, difference: Tensor, binning: int) -> Tensor:
+        whole = functional.pad(difference[None, None], (0, binning - 1, 0, binning - 1), "replicate")
+        binned = functional.avg_pool2d(whole, binning)
+        fields = self.task.infer((binned * 8 / binned.abs().max().clamp(min=1e-30)).asinh() / 2)[0]
+        least_shares = torch.tensor([self.thresholds["area"], self.thresholds["border_area"]])
+        labels = decode_fields(fields, self.thresholds, least_shares * math.pi / 4 * DIAMETER_PX**2)
+        found = enlarge_labels(labels, (fields[FOREGROUND] / 2).tanh(), measure_shape(labels) * binning)
+        height, width = measure_shape(difference).long().unbind()
+        return found.index_select(0, torch.arange(height)).index_select(1, torch.arange(width))
+
+
+def _normalise_intensity(plane: Tensor) -> Tensor:
+    """As ``zoo.processing.intensity.Levels`` does for an image without overlays."""
+    is_known, plane = plane.isfinite(), plane.nan_to_num(0, 0, 0)
+    are_known = is_known[:, 1:] & is_known[:, :-1]
+    roughness = ((plane[:, 1:] - plane[:, :-1]).abs() * are_known).sum() / are_known.float().sum().clamp(
+        min=1
+    )
+    steps = rank_values((plane[:, 3:] - plane[:, :-3]).abs(), is_known[:, 3:] & is_known[:, :-3])
+    is_smaller = (counts := torch.ones_like(steps)).cumsum(0) <= counts.sum() / 2
+    least_span = 8 * torch.maximum(0.886 * roughness, 4 * (steps * is_smaller).mean())
+    ranked = rank_values(torch.minimum(plane[:, 1:], plane[:, :-1]), are_known)
+    background, middle, *bright = (
+        take_quantile(ranked, share) for share in (0.02, 0.5, 0.995, 0.9995, 0.99995)
+    )
+    top = bright[0]
+    for level in reversed(bright):
+        top = torch.where(level - middle > least_span, level, top)
+    span = torch.maximum(top - background, least_span)
+    return (plane - background) * is_known / torch.where(span > 0, span, 1.0)
+
+
+def _drop_chip_flaws(labels: Tensor, difference: Tensor, background: Tensor) -> Tensor:
+    """Without what is faint, or lies beyond straight walls. ``background`` has one value for each row."""
+    level, height = take_quantile(background[:, 0].sort().values, 0.5), measure_shape(labels)[0]
+    is_strong = reduce_by_label(labels, difference.abs(), "amax") > FAINTEST * level.abs()
+    rows, is_wall = torch.arange(height.long()).float()[:, None], background < WALL_GREY * level
+    first, last = torch.where(is_wall, rows, height).min(), (rows * is_wall).max()
+    has_walls = (level > 0) & (first < height / 2) & (height / 2 < last)
+    ones = torch.ones_like(difference)
+    middles = reduce_by_label(labels, rows * ones) / reduce_by_label(labels, ones).clamp(min=1)
+    return keep_labels(labels, is_strong & (~has_walls | ((first < middles) & (middles < last))))
