@@ -50,6 +50,10 @@ class Samples:
         )
         return np.frombuffer(b"".join(digests), "<u8")
 
+    def order_by_content(self) -> np.ndarray:
+        """The samples' positions, in an order that depends on neither their names nor their own order."""
+        return self.fingerprints().argsort(kind="stable")
+
 
 def concatenate(parts: Sequence[Samples]) -> Samples:
     if all(isinstance(part.inputs, np.ndarray) for part in parts):

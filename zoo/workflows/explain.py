@@ -52,7 +52,7 @@ def explain(
     with Run("explain", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         samples = _samples(run, predictor, settings)
-        order = np.random.default_rng(seed).permutation(len(samples))
+        order = np.random.default_rng(seed).permutation(samples.order_by_content())
         explained = samples.take(order[: settings.samples or _default_count(predictor)])
         question = ask(predictor, explained, samples.take(order[:ORDINARY_SAMPLES]), settings.target)
         method = settings.method or default_method(question)

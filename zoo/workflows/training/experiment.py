@@ -15,6 +15,7 @@ import torch
 
 from zoo.assays.checkpoints import OUTLINERS
 from zoo.datamodules.arrays import ArrayDataModule
+from zoo.datamodules.images import ImageData
 from zoo.errors import UserError
 from zoo.pretrained.checkpoint import Spec
 from zoo.pretrained.loading import load, predictor_class
@@ -137,6 +138,8 @@ class Experiment:
 
     def fit(self, train: np.ndarray, validation: np.ndarray, by_group: bool, **tracking: Any) -> Fitted:
         """``tracking`` is ``fit_network``'s ``logger`` and ``progress``."""
+        if isinstance(self.data, ImageData):  # so that the files' names do not decide the batches
+            train = train[self.data.samples.take(train).order_by_content()]
         self.data.prepare(train, validation)
         if self.is_network:
             config = settled(self.config, self.data, self.splitter, by_group, self.parent)
