@@ -32,6 +32,14 @@ def test_a_broken_link_is_reported():
     assert list(zoo.analyze("toy", "in", "out").failed) == ["in/b.txt"]
 
 
+def test_data_are_found_beside_their_own_results_and_under_a_name_like_licence():
+    write({"in/day1/a.txt": "1", "in/day1/b.txt": "2", "in/licensed NK/c.txt": "3", "in/LICENSE.txt": ""})
+    zoo.analyze("toy", "in/day1/a.txt", "in/day1")
+    zoo.analyze("toy", "in/day1/a.txt", "in/out")
+    assert found() == ["day1/a.txt", "day1/b.txt", "licensed NK/c.txt"]
+    assert [file.path.name for file in find_files(["in/day1"], [".txt"])] == ["a.txt", "b.txt"]
+
+
 def test_nesting_has_a_limit():
     write({"in/" + "a/" * MOST_NESTED_FOLDERS + "1.txt": ""})
     assert len(found()) == 1

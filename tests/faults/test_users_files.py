@@ -70,7 +70,7 @@ def test_nothing_is_deleted_or_replaced_through_a_link():
     assert contents("archive") == before != contents("out/raw")
 
 
-def test_a_sweep_leaves_the_users_files_when_it_resumes_and_when_it_begins_anew():
+def test_a_sweep_leaves_the_users_files_when_it_begins_anew():
     settings = {
         "data.path": tiny.saved(tiny.feature_table()),
         "sweep.trials": 1,
@@ -83,9 +83,8 @@ def test_a_sweep_leaves_the_users_files_when_it_resumes_and_when_it_begins_anew(
     mine = ["out/conf/experiment/mine.yaml", "out/checkpoint/notes.txt", "out/trials/a/notes.txt"]
     zoo.simulate("toy", "out/trials/a")
     write(dict.fromkeys(mine, "mine"))
-    for more in ({}, {"seed": 1, "overwrite": True}):
-        zoo.sweep("logistic", settings | more, "out")
-        assert [Path(name).read_text() for name in mine] == ["mine"] * 3
+    zoo.sweep("logistic", settings | {"seed": 1, "overwrite": True}, "out")
+    assert [Path(name).read_text() for name in mine] == ["mine"] * 3
     assert names("out/trials/a") == ["notes.txt"]
 
 

@@ -110,6 +110,13 @@ def test_a_redrawn_nucleus_is_no_part_of_the_one_above_it():
     assert draw(editor, 2, 41, 40, 10) == draw(editor, 3, 41, 40, 10) == 3
 
 
+def test_a_slanted_nucleus_is_redrawn_as_one():
+    editor = editor_of(([0], (30, 40, 8)), planes=2)
+    editor.labels[1][disc(38, 40, 8)] = 1
+    editor.delete(1)
+    assert draw(editor, 0, 30, 40, 8) == draw(editor, 1, 38, 40, 8)
+
+
 def test_a_missed_nucleus_is_no_part_of_one_whose_tip_it_covers():
     editor = editor_of(([0], (40, 30, 10)), planes=2)
     editor.labels[1][disc(40, 38, 3)] = 1

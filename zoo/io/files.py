@@ -21,9 +21,13 @@ PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
 STATE = ".cytozoo"
 KEPT = "kept"
+SIDE_FILES = "side_files.json"
 MOST_NESTED_FOLDERS = 50
+SAMPLED_INPUTS = 20
 NOT_DATA = re.compile(
-    r"\.|~\$|__macosx|@eadir|\$recycle\.bin|system volume information|lost\+found|readme|licen[cs]e", re.I
+    r"\.|~\$|__macosx|@eadir|\$recycle\.bin|system volume information|lost\+found"
+    r"|readme|licen[cs]es?(?![a-z])",
+    re.I,
 )
 """How the names begin of what systems, file servers, Office and publishers leave among the data."""
 
@@ -159,7 +163,8 @@ def _search(root: Path, suffixes: Collection[str]) -> Iterator[str]:
     seen, waiting, endings = set(root.resolve().parents), deque([Path()]), tuple(suffixes)
     while waiting:
         folder = root / (below := waiting.popleft())
-        if folder.resolve() in seen or (below.parts and _holds_results(folder)):
+        results = _results_among_data(folder)
+        if folder.resolve() in seen or (below.parts and not results and _holds_results(folder)):
             continue
         if len(below.parts) > MOST_NESTED_FOLDERS:
             raise UserError(
@@ -168,7 +173,7 @@ def _search(root: Path, suffixes: Collection[str]) -> Iterator[str]:
         seen.add(folder.resolve())
         prefix = f"{below}{os.sep}" if below.parts else ""
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if NOT_DATA.match(entry.name):
+            if NOT_DATA.match(entry.name) or entry.name in results:
                 continue
             if entry.is_symlink() and Path(entry).is_dir():
                 waiting.append(below / entry.name)
@@ -191,6 +196,21 @@ def _holds_results(folder: Path) -> bool:
         return True
     command = run_record(folder).get("command", "simulate")
     return (folder / STATE).exists() or not command.startswith("simulate")
+
+
+def _results_among_data(folder: Path) -> set[str]:
+    """The names of our results in a folder that also holds their inputs. Empty for any other folder."""
+    if not (record := run_record(folder)):
+        return set()
+    side_files = read_json(folder / STATE / SIDE_FILES) or ()
+    results = {KEPT, *record.get("files", ()), *(name.partition("/")[0] for name in side_files)}
+    # The paths are as they were given, in a working folder that is not known.
+    paths = [Path(entry["file"]) for entry in record.get("inputs", ())[:SAMPLED_INPUTS]]
+    tails = (path.parts[start:] for path in paths for start in range(bool(path.anchor), len(path.parts)))
+    has_inputs = any(path.resolve() == folder.resolve() for path in paths) or any(
+        tail[0] not in {*results, ".."} and os.path.lexists(folder.joinpath(*tail)) for tail in tails
+    )
+    return results if has_inputs else set()
 
 
 def _distinct_stems(pairs: list[tuple[Path, Path]]) -> list[str]:

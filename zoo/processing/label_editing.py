@@ -73,17 +73,21 @@ class LabelEditor:
     def _continued(self, plane: int, window: Box, inside: np.ndarray, is_replacement: bool) -> list[int]:
         """The objects above and below that an outline lines up with, and that have no section here.
 
-        What replaces a deleted object is no part of that object's neighbours.
+        What replaces a deleted object is no part of that object's neighbours, and need line up only roughly.
         """
-        here, found = self.labels[plane][window], []
+        here, new, old = self.labels[plane][window], [], []
         for beside in (*self.labels[max(0, plane - 1) : plane], *self.labels[plane + 1 : plane + 2]):
-            number = _best_match(beside[window], inside, CONTINUED_OVERLAP)
-            if number and number not in here:
-                found.append((number, np.count_nonzero(beside[window] == number)))
-        if new := [number for number, _ in found if number >= self._first_new]:
-            return new
-        large = [number for number, area in found if area >= COMPARABLE_AREA * inside.sum()]
-        return [] if is_replacement else large[:1]
+            sections = beside[window]
+            if is_replacement:
+                sections = np.where(sections >= self._first_new, sections, 0)
+            number = _best_match(sections, inside, REDRAWN_OVERLAP if is_replacement else CONTINUED_OVERLAP)
+            if not number or number in here:
+                continue
+            if number >= self._first_new:
+                new.append(number)
+            elif np.count_nonzero(sections == number) >= COMPARABLE_AREA * inside.sum():
+                old.append(number)
+        return new or old[:1]
 
 
 def _with_margin(box: Box, mask: np.ndarray, shape: tuple[int, ...]) -> tuple[Box, np.ndarray]:

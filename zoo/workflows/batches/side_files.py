@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from zoo.errors import UserError, listed
-from zoo.io.files import KEPT, read_json, sha256, write_json
+from zoo.io.files import KEPT, SIDE_FILES, read_json, sha256, write_json
 from zoo.workflows.running.recorded import move_aside, remove_empty_folders
 
 
@@ -37,7 +37,7 @@ class SideFiles:
 
     def __init__(self, folder: Path, state: Path) -> None:
         self.folder = folder
-        self._record = state / "side_files.json"
+        self._record = state / SIDE_FILES
         self._ours = {name: Stamp(**stamp) for name, stamp in (read_json(self._record) or {}).items()}
 
     def paths(self) -> set[Path]:
