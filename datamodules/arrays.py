@@ -7,10 +7,15 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import polars as pl
 import torch
 from pydantic import Field
 
 from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.groups import VALUES
+from zoo.stats.design.codes import count_levels
+from zoo.stats.design.columns import richest_values
+from zoo.stats.design.copies import find_copies
 from zoo.stats.splits import balancing_weights
 
 SUBSETS = {
@@ -41,6 +46,23 @@ class ArrayDataModule(ZooDataModule):
     @cached_property
     def targets(self) -> np.ndarray:
         return self.labels
+
+    @cached_property
+    def copies(self) -> np.ndarray | None:
+        if self.values is not None:
+            return find_copies(self.values)
+        everything = self._everything
+        codes = np.unique_inverse(everything.take(everything.usable).fingerprints()).inverse_indices
+        return codes if count_levels(codes) < len(codes) else None
+
+    @cached_property
+    def values(self) -> np.ndarray | None:
+        inputs, info = self._everything.inputs, self._everything.info
+        if VALUES in info:
+            return info[VALUES].to_numpy()[self._everything.usable]
+        if not (isinstance(inputs, np.ndarray) and inputs.ndim == 2):
+            return None
+        return richest_values(pl.DataFrame(inputs[self._everything.usable], orient="row"))
 
     @property
     def input_shape(self) -> list[int]:

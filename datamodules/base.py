@@ -9,12 +9,13 @@ import polars as pl
 from lightning import LightningDataModule
 from pydantic import PositiveInt
 
-from zoo.datamodules.groups import LEVELS, with_groups
+from zoo.datamodules.groups import LEVELS, Evidence, assign_groups
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import are_simulated
 from zoo.io.tables import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
+from zoo.stats.design.codes import to_codes
 
 
 @dataclass(eq=False, kw_only=True)
@@ -61,7 +62,26 @@ class ZooDataModule(LightningDataModule):
 
     def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
         """Choose, by position in ``samples``, what the loaders give."""
-        self.train, self.validation = train, validation
+        self.train, self.validation = self.in_order(train), self.in_order(validation)
+
+    def in_order(self, positions: np.ndarray) -> np.ndarray:
+        """``positions`` in an order that follows the samples' content, where that is known."""
+        return positions if self.order is None else positions[np.argsort(self.order[positions])]
+
+    @property
+    def order(self) -> np.ndarray | None:
+        """Each sample's rank by content, so that renaming or reordering files changes no draw."""
+        return None
+
+    @property
+    def values(self) -> np.ndarray | None:
+        """(usable samples, measurements), where samples are rows of a table."""
+        return None
+
+    @property
+    def copies(self) -> np.ndarray | None:
+        """For each usable sample, a code that its copies share. None if there are no copies."""
+        return None
 
     def required_path(self) -> str:
         if self.path is None:
@@ -74,9 +94,15 @@ class ZooDataModule(LightningDataModule):
         everything = self._everything
         if not everything.usable.all():
             self._account_for_skipped(len(everything))
-        samples, note = with_groups(everything.take(everything.usable), self.group, self.levels)
-        self.notes += [*everything.notes, *note]
-        return samples
+        samples = everything.take(everything.usable)
+        evidence = Evidence(self.class_codes(samples.info), self.values, self.copies)
+        info, notes = assign_groups(samples.info, self.group, self.levels, evidence)
+        self.notes += [*everything.notes, *notes]
+        return samples.with_info(info)
+
+    def class_codes(self, info: pl.DataFrame) -> np.ndarray:
+        """Each row's class; all 0 where there are none."""
+        return to_codes(info["label"]) if "label" in info else np.zeros(len(info), np.int64)
 
     @cached_property
     def skipped(self) -> pl.DataFrame:
@@ -91,12 +117,19 @@ class ZooDataModule(LightningDataModule):
     @cached_property
     def labels(self) -> np.ndarray:
         """Each sample's place in ``class_names``; all 0 where there are no classes."""
-        codes = self.samples.codes("label")
-        return np.zeros(len(self.samples), np.int64) if codes is None else codes
+        return self.class_codes(self.samples.info)
 
     @cached_property
     def groups(self) -> np.ndarray | None:
-        return self.samples.codes("group")
+        codes = self.samples.codes("group")
+        return codes if codes is None else self.renumber(codes)
+
+    def renumber(self, codes: np.ndarray) -> np.ndarray:
+        """The same sets of samples, numbered by their content instead of their names."""
+        if self.order is None:
+            return codes
+        rows = pl.DataFrame({"order": self.order, "code": codes})
+        return to_codes(rows.select(pl.col("order").min().over("code")).to_series())
 
     @property
     def epoch_and_share(self) -> tuple[int, int, int]:

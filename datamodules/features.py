@@ -1,13 +1,16 @@
 """Feature tables: a row for each cell."""
 
-import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 from pydantic import PositiveFloat
 
+from zoo.datamodules.groups import VALUES
 from zoo.datamodules.phase import describe_unused_optics, find_maps, labelled_maps, simulated_views
+from zoo.datamodules.survey import TableSurvey
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError, listed, nearest
 from zoo.io.optics import Optics, stated_optics
@@ -15,12 +18,12 @@ from zoo.io.tables import Table, name_key
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.encoders.phase import PhaseEncoder
+from zoo.processing.encoders.track_summaries import STATISTICS, TrackSummaryEncoder
 from zoo.processing.phase.names import FEATURES, IN_PIXELS
 from zoo.processing.samples import Samples
-
-# Numbers that place a cell in an experiment without measuring it. They would give the label away.
-BOOKKEEPING = {"id", "index", "row", "sample", "fold", "frame", "view", "series", "time", "time_s", "date"}
-BOOKKEEPING |= {"label", "class", "batch", "plate", "experiment", "patient", "donor", "wells"}
+from zoo.stats.design.columns import ColumnRoles, richest_values
+from zoo.stats.design.copies import hash_rows
+from zoo.stats.design.tracks import find_track_column, has_tracks
 
 
 @dataclass(eq=False, kw_only=True)
@@ -65,37 +68,74 @@ class FeatureData(TableDataModule):
         )
 
     def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
-        table = tables[0]
-        features = (
-            self._measurements(table) if self.features is None else list(map(table.require, self.features))
+        table, survey = tables[0], self.survey
+        assert survey is not None
+        named = (
+            self._usual_features(table) if self.features is None else list(map(table.require, self.features))
         )
-        if self.label is not None and table.find(self.label) in features:
+        if self.label is not None and table.find(self.label) in named:
             raise UserError(f"data.features holds the label, {self.label}. Take it out.")
+        if tracks := self._track_encoder(survey, named):
+            return tracks
+        features = named or self._measurements(survey.roles)
         kind = PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
-        return kind(features, self.asinh_cofactor, alphabetical=self.features is None)
+        order = None if named else _by_content(survey.columns, features)
+        return kind(features, self.asinh_cofactor, alphabetical=self.features is None, order=order)
 
-    def _measurements(self, table: Table) -> list[str]:
-        if self.analysis is not None and (usual := self.analysis.features(table)):
-            return usual
-        keys = set(map(name_key, self.key_columns))
-        others = [name for name in table.columns if name_key(name) not in keys]
-        features = [name for name in others if table.is_numeric(name) and not _is_bookkeeping(table, name)]
-        if not features:
+    def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
+        """The measurements too, whichever are the features: the folds must not depend on that choice."""
+        survey = self.survey
+        assert survey is not None
+        values = richest_values(survey.columns.select(pl.selectors.by_name(survey.roles.measurements)))
+        is_by_row = values.size and not isinstance(self.encoder, TrackSummaryEncoder)
+        return [*super().surveyed_columns(rows), *([pl.Series(VALUES, values[rows])] if is_by_row else [])]
+
+    @cached_property
+    def order(self) -> np.ndarray | None:
+        if self.survey is None or self.values is None:
+            return None
+        return np.argsort(np.lexsort((self.labels, hash_rows(self.values))))
+
+    def _usual_features(self, table: Table) -> list[str]:
+        if self.path is None:
+            assert self.survey is not None
+            keys = self.survey.spelt([*self.key_columns, "cell_id", "view"])
+            return [name for name in table.columns if name not in keys]
+        return [] if self.analysis is None else self.analysis.features(table)
+
+    def _measurements(self, roles: ColumnRoles) -> list[str]:
+        unused = listed((f"{name} ({role})" for name, role in roles.bookkeeping.items()), most=20)
+        if not roles.measurements:
+            only = f", only {unused}" if unused else ""
             raise UserError(
-                f"{table.path} has no columns of measurements. Name them with data.features=[a,b]."
+                f"{self.path} has no columns of measurements{only}. Name them with data.features=[a,b]."
             )
-        if unused := [name for name in others if name not in features]:
-            self.notes.append(
-                f"Not used as features: {listed(unused, most=10)}. data.features chooses others."
-            )
-        return features
+        if unused:
+            self.notes.append(f"Not used as features: {unused}. data.features chooses others.")
+        return roles.measurements
+
+    def _track_encoder(self, survey: TableSurvey, named: list[str]) -> TrackSummaryEncoder | None:
+        """If the rows are frames of tracked cells."""
+        if (track := find_track_column(survey.columns)) is None:
+            return None
+        roles = survey.roles_without([track])
+        columns = survey.with_places
+        keys = [*survey.spelt([self.label or ""]), *roles.identifiers]
+        keys = [name for name in keys if columns[name].n_unique() <= len(columns) / 2]
+        if not has_tracks(columns, keys, track, named or roles.measurements):
+            return None
+        statistics = {}
+        for name in named or _by_content(columns, self._measurements(roles)):
+            varies = columns.select(pl.col(name).n_unique().over(*keys, track).max()).item() > 1
+            for statistic in STATISTICS if varies else STATISTICS[:1]:
+                statistics[f"{name}_{statistic}" if varies else name] = [name, statistic]
+        self.notes.append(
+            f"The {len(columns):,} rows are frames of {columns.select(*keys, track).n_unique():,} cells "
+            f"({track}). Each cell is one sample, with its measurements' mean, minimum and maximum."
+        )
+        keys = [name for name in keys if name in survey.columns]
+        return TrackSummaryEncoder(list(statistics), self.asinh_cofactor, False, track, keys, statistics)
 
 
-def _is_bookkeeping(table: Table, name: str) -> bool:
-    key = name_key(name)
-    if key in BOOKKEEPING or key.endswith("_id") or key.startswith("unnamed"):
-        return True
-    values = table.numbers(name).drop_nulls().to_numpy()
-    # A refractive index is a measurement; an index in whole numbers is not.
-    is_numbering = re.search(r"(?i:index|idx)$|[a-z]I[dD]$", name) and (values == values.round()).all()
-    return bool(is_numbering or (np.diff(values) == 1).all())
+def _by_content(columns: pl.DataFrame, names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: (columns[name].median(), columns[name].max(), name_key(name)))

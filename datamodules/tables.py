@@ -1,14 +1,18 @@
 """Datamodules that read a table, or a folder of tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+import numpy as np
 import polars as pl
 
 from zoo.datamodules.analysis import Analysis, kept_rows
 from zoo.datamodules.arrays import ArrayDataModule, folder_columns
+from zoo.datamodules.groups import IDENTIFIER
+from zoo.datamodules.sheets import attach_sample_sheet
+from zoo.datamodules.survey import TableSurvey
 from zoo.io.files import find_files
 from zoo.io.tables import TABLE_SUFFIXES, Table, name_key, read_table
 from zoo.processing.encoders.base import TableEncoder
@@ -23,6 +27,8 @@ class TableDataModule(ArrayDataModule):
     """Chooses the table of an analysis folder."""
 
     label: str | None = "label"
+    survey: TableSurvey | None = field(default=None, init=False)
+    """Of the tables, once they are read."""
 
     def make_encoder(self, tables: list[Table]) -> TableEncoder:
         raise NotImplementedError
@@ -36,10 +42,9 @@ class TableDataModule(ArrayDataModule):
         """Each table, with its place below ``path``."""
         if self.analysis is not None:
             return [(self.analysis.table(self.notes, self.label), Path(self.analysis.dataset.table))]
-        return [
-            (kept_rows(read_table(file.path), self.notes), file.relative)
-            for file in find_files([self.required_path()], TABLE_SUFFIXES)
-        ]
+        files = find_files([self.required_path()], TABLE_SUFFIXES)
+        tables = attach_sample_sheet([(read_table(file.path), file.relative) for file in files], self.notes)
+        return [(kept_rows(table, self.notes), place) for table, place in tables]
 
     @property
     def key_columns(self) -> list[str]:
@@ -49,9 +54,23 @@ class TableDataModule(ArrayDataModule):
 
     def read(self) -> Samples:
         tables = self.tables()
+        self.survey = TableSurvey(tables, self.label, self.levels, self.key_columns, self.class_codes)
         if self.encoder is None:
             self.encoder = self.make_encoder([table for table, _ in tables])
-        return concatenate([self._samples(table, place, several=len(tables) > 1) for table, place in tables])
+        parts = [self._samples(table, place, several=len(tables) > 1) for table, place in tables]
+        starts = np.cumsum([0, *(len(table) for table, _ in tables)])
+        rows = np.concatenate(
+            [start + part.info["row"].to_numpy() - 1 for start, part in zip(starts, parts, strict=False)]
+        )
+        samples = concatenate(parts)
+        return samples.with_info(samples.info.with_columns(self.surveyed_columns(rows)))
+
+    def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
+        """What ``info`` takes from the survey. ``rows`` are the samples' first, counted over all tables."""
+        assert self.survey is not None
+        if self.group != "auto":
+            return []
+        return [column[rows].alias(IDENTIFIER + column.name) for column in self.survey.identifiers]
 
     def _samples(self, table: Table, place: Path, several: bool) -> Samples:
         assert isinstance(self.encoder, TableEncoder)

@@ -6,6 +6,7 @@ from itertools import combinations
 from typing import Any, Literal
 
 import polars as pl
+from scipy import stats
 
 from zoo.errors import UserError
 from zoo.stats import group_tests
@@ -15,6 +16,8 @@ from zoo.stats.mixed_model import mixed_model
 Test = Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed"]
 PAIRED = {"paired_t": group_tests.paired_t, "wilcoxon": group_tests.wilcoxon}
 UNPAIRED = {"mann_whitney": group_tests.mann_whitney, "welch": group_tests.welch}
+FEWEST_PAIRS = 6
+"""With fewer, a signed-rank test cannot reach 0.05."""
 COLUMNS = {
     **dict.fromkeys(["within", "test", "group_a", "group_b"], pl.String),
     **dict.fromkeys(["n_a", "n_b"], pl.Int64),
@@ -22,6 +25,25 @@ COLUMNS = {
     "effect": pl.String,
     **dict.fromkeys(["effect_size", "difference", "lower", "upper", "smallest_p"], pl.Float64),
 }
+
+
+def default_test(units: pl.DataFrame, order: Sequence[str]) -> Test:
+    """A rank test. It is paired if the values show that units of one name are one, not numbered alike."""
+    if len(order) > 2:
+        return "kruskal_wallis"
+    centred = units.with_columns(pl.col("value") - pl.col("value").mean().over("within", "group"))
+    first, second = (centred.filter(group=name) for name in order)
+    pairs = first.join(second, on=["within", "unit"], nulls_equal=True)
+    sizes = pairs.group_by("within").len()["len"]
+    if 2 * len(pairs) < len(units) or (sizes < FEWEST_PAIRS).any():
+        return "mann_whitney"
+    a, b = pairs["value"], pairs["value_right"]
+    varies = min(a.n_unique(), b.n_unique()) > 1
+    return (
+        "wilcoxon"
+        if varies and stats.pearsonr(a, b, alternative="greater").pvalue < 0.025
+        else "mann_whitney"
+    )
 
 
 def run_tests(

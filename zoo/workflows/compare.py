@@ -11,11 +11,13 @@ from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.tables import Table, read_table
 from zoo.settings import configure
+from zoo.workflows.comparing.independence import settle_units
 from zoo.workflows.comparing.settings import CompareSettings as CompareSettings
 from zoo.workflows.comparing.units import (
     Design,
     choose_design,
     combine,
+    exclude_incomplete_units,
     group_order,
     read_rows,
     with_file_columns,
@@ -31,7 +33,8 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
     chosen = configure(CompareSettings, settings)
     source, notes = with_file_columns(_read(table, chosen.value), chosen)
     design = choose_design(source, chosen)
-    rows = read_rows(source, design, chosen)
+    design, rows, why = settle_units(source, design, read_rows(source, design, chosen), chosen)
+    rows = exclude_incomplete_units(rows, design, chosen)
     used, excluded = rows.filter(pl.col("reason").is_null()), rows.filter(pl.col("reason").is_not_null())
     order = group_order(rows, design, chosen)
     if not 2 <= len(order) <= MOST_GROUPS:
@@ -42,10 +45,10 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
 
     # SciPy and Matplotlib take seconds to import, which a mistaken call should not wait for.
     from zoo.report import comparison as report
-    from zoo.stats.comparison import run_tests
+    from zoo.stats.comparison import default_test, run_tests
 
     units = combine(used, chosen)
-    test = chosen.test or ("mann_whitney" if len(order) == 2 else "kruskal_wallis")
+    test = chosen.test or default_test(units, order)
     tests = run_tests(units, order, test, chosen.control, chosen.correction)
     groups = _describe(units, order)
     unit = " and ".join(design.unit) or "row"
@@ -54,7 +57,11 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
 
     with Run("compare", output, asdict(chosen), overwrite=chosen.overwrite) as run:
         run.outcomes[str(source.path)] = "ok"
-        run.notes += [*notes, *_gaps(excluded), *_design_advice(used, units, design, test)]
+        run.notes += [*notes, *_gaps(excluded), *_confounding(used, design)]
+        run.notes += [
+            _unit_advice(units, why, test, chosen.test is None),
+            *_day_advice(used, units, design, test),
+        ]
         run.notes += _power_advice(tests, unit, chosen.alpha)
         absent = [part for part, column in {"within": design.within, "day": design.day}.items() if not column]
         for name, made in {"tests": tests, "groups": groups, "units": units, "excluded": excluded}.items():
@@ -87,18 +94,30 @@ def _gaps(excluded: pl.DataFrame) -> Iterator[str]:
         yield f"Rows left out: {listed((f'{count} ({reason})' for reason, count in counts), most=10)}."
 
 
-def _design_advice(rows: pl.DataFrame, units: pl.DataFrame, design: Design, test: str) -> Iterator[str]:
-    if not design.unit:
-        yield "Each row counts as an independent sample. If rows share a dish or animal, give unit=COLUMN."
+def _unit_advice(units: pl.DataFrame, why: str, test: str, is_default: bool) -> str:
+    if is_default and test == "wilcoxon":
+        return f"{why} Both groups have the same units, and their values go together, so the test is paired."
     groups_of_unit = units.group_by("within", "unit").agg(pl.col("group").n_unique())["group"]
     if test in ("mann_whitney", "welch", "kruskal_wallis") and (groups_of_unit > 1).all():
-        yield "The groups have the same units. If these are matched, use test=paired_t or test=wilcoxon."
-    days = rows.drop_nulls("day").group_by("day").agg(pl.col("group").n_unique())
-    if len(days) < 2 or design.day in (design.by, design.within):
-        return
-    if (days["group"] == 1).all():
+        return (
+            f"{why} The groups have the same units. If these are matched, use test=paired_t or test=wilcoxon."
+        )
+    return why
+
+
+def _groups_by_day(rows: pl.DataFrame, design: Design) -> pl.Series:
+    """How many groups each day has. Empty if there is one day, or days are what is compared."""
+    days = rows.drop_nulls("day").group_by("day").agg(pl.col("group").n_unique())["group"]
+    return days.clear() if len(days) < 2 or design.day in (design.by, design.within) else days
+
+
+def _confounding(rows: pl.DataFrame, design: Design) -> Iterator[str]:
+    if _groups_by_day(rows, design).max() == 1 and design.unit != [design.day]:
         yield f"No {design.day} has two groups: a difference in {design.by} may be one between days."
-    if test != "mixed" and design.unit != [design.day]:
+
+
+def _day_advice(rows: pl.DataFrame, units: pl.DataFrame, design: Design, test: str) -> Iterator[str]:
+    if test != "mixed" and len(days := _groups_by_day(rows, design)):
         yield f"The data span {len(days)} days. test=mixed allows for {design.day} as a random effect."
         if units["day"].has_nulls() and not rows["day"].has_nulls():
             both = ",".join(map(str, [design.day, *design.unit]))

@@ -1,6 +1,6 @@
 """A table's rows, each a cell's features."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,10 +22,12 @@ class FeatureEncoder(TableEncoder):
     asinh_cofactor: float | None = None
     alphabetical: bool = False
     """Hand the model its features by name, so that the order of a file's columns cannot change a result."""
+    order: list[str] | None = field(default=None, kw_only=True)
+    """Hand them over in this order instead, which does not depend on their names either."""
 
     @property
     def channels(self) -> list[str]:
-        return sorted(self.features, key=name_key) if self.alphabetical else self.features
+        return self.order or (sorted(self.features, key=name_key) if self.alphabetical else self.features)
 
     def array_columns(self) -> list[str]:
         return self.features

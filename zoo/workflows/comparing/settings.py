@@ -17,7 +17,7 @@ class CompareSettings:
     samples: str | None = setting(None, "a sample sheet, whose columns are added to the table")
     file: str | None = setting(None, "the column of file names, if it is not found by itself")
     unit: str | list[str] | None = setting(
-        None, "the column(s) naming the independent sample; by default replicate, run, well or file"
+        None, "the column(s) naming the independent sample; by default it is inferred"
     )
     aggregate: Literal["mean", "median", "sum", "min", "max"] = setting(
         "mean", "how a unit's rows combine: mean, median, sum, min or max"

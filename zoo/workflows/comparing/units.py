@@ -13,7 +13,6 @@ from zoo.io.sample_sheet import FILE_COLUMNS, read_sample_sheet
 from zoo.io.tables import Table, name_key
 from zoo.workflows.comparing.settings import CompareSettings
 
-UNIT_COLUMNS = ("replicate", "run", "well")
 FILE_NAME = r"\.[A-Za-z]\w{1,3}$"
 
 
@@ -24,7 +23,7 @@ class Design:
     value: str
     by: str
     unit: list[str]
-    """Empty where each row is a unit."""
+    """As the user named it. Empty until it is inferred, and where each row is a unit."""
     day: str | None
     within: str | None
 
@@ -34,7 +33,7 @@ def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, l
     wants_folder = "folder" in (settings.by, settings.unit, settings.within) and not table.find("folder")
     if not (wants_folder or settings.samples or settings.pattern):
         return table, []
-    if (column := _file_column(table, settings)) is None:
+    if (column := find_file_column(table, settings)) is None:
         raise UserError(f"{table.path} has no column of file names. Name it with file=COLUMN.")
     files = _values(table, column)
     extra, notes = pl.DataFrame({"file": files}), []
@@ -61,11 +60,9 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
             f"Name the groups with by=COLUMN, by=folder, pattern= or samples=. "
             f"{table.path} has {listed(table.columns, most=30)}."
         )
-    if settings.unit is None:
-        found = [*map(table.find, UNIT_COLUMNS), _file_column(table, settings)]
-        unit = [column for column in found if column and table.text(column).count()][:1]
-    else:
-        unit = list(map(table.require, [settings.unit] if isinstance(settings.unit, str) else settings.unit))
+    unit = list(
+        map(table.require, [settings.unit] if isinstance(settings.unit, str) else settings.unit or [])
+    )
     names_day = settings.day or settings.test == "mixed"
     day = table.require(settings.day or "day") if names_day else table.find("day")
     within = table.require(settings.within) if settings.within else None
@@ -73,7 +70,7 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
 
 
 def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.DataFrame:
-    """Each row's line, within, group, unit, day and value, and any reason for leaving it out."""
+    """Each row's line, within, group, unit, day and value, and any reason of its own for leaving it out."""
     cells = table.cells
     unit = (
         cells.select(pl.concat_str(map(table.labels, design.unit), separator=" / ")) if design.unit else None
@@ -95,16 +92,20 @@ def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.Dat
     needed = {"group": design.by, "unit": " or ".join(design.unit), "within": design.within}
     needed |= {"day": design.day if settings.test == "mixed" else None, "value": design.value}
     reasons |= {f"no {column}": pl.col(part).is_null() for part, column in needed.items() if column}
-    rows = rows.with_columns(
+    return rows.with_columns(
         reason=pl.coalesce(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items())
     )
+
+
+def exclude_incomplete_units(rows: pl.DataFrame, design: Design, settings: CompareSettings) -> pl.DataFrame:
+    """Give a reason to the rows of each unit that lacks a value for its sum, or a partner for its test."""
     keys = unit_keys(settings)
     if settings.aggregate == "sum":
         has_gap = (pl.col("reason") == f"no {design.value}").any().over(keys)
-        rows = _excluding(rows, has_gap, "its unit's sum lacks a value")
+        rows = exclude_rows(rows, has_gap, "its unit's sum lacks a value")
     if settings.test in ("paired_t", "wilcoxon"):
         partners = pl.col("group").filter(pl.col("reason").is_null()).n_unique().over("within", "unit")
-        rows = _excluding(rows, partners < 2, "its unit is in no other group")
+        rows = exclude_rows(rows, partners < 2, "its unit is in no other group")
     return rows
 
 
@@ -147,7 +148,7 @@ def _refuse_near_twins(groups: list[str], column: str) -> None:
             )
 
 
-def _excluding(rows: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
+def exclude_rows(rows: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.DataFrame:
     return rows.with_columns(pl.col("reason").fill_null(pl.when(condition).then(pl.lit(reason))))
 
 
@@ -166,7 +167,7 @@ def _values(table: Table, column: str) -> list[str]:
     return table.text(column).drop_nulls().unique(maintain_order=True).to_list()
 
 
-def _file_column(table: Table, settings: CompareSettings) -> str | None:
+def find_file_column(table: Table, settings: CompareSettings) -> str | None:
     if settings.file:
         return table.require(settings.file)
     looks = (series for series in table.cells.head(200) if series.count())

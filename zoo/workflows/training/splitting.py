@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from zoo.errors import UserError, listed
 from zoo.io.tables import read_table
 from zoo.pretrained.classifier import shared_cells
 from zoo.settings import setting
+from zoo.stats.design.codes import join
 from zoo.stats.splits import draw_folds, fewest_groups, hold_out
 
 GROUPS_TO_TUNE = 3
@@ -38,7 +40,9 @@ class Splitter:
         if settings.test or self._classes:  # one outlined image is enough to fine-tune on
             self._require_two_of_each(np.arange(len(self.labels)))
         self.groups: np.ndarray | None = self._usable_groups(data.groups, is_chosen=data.group != "auto")
-        self._cells = shared_cells(self.info)
+        self._in_order = data.in_order
+        bound = [codes for codes in (shared_cells(self.info), data.copies) if codes is not None]
+        self._inseparable = data.renumber(reduce(join, bound)) if bound else None
         self._given = self.info if settings.file is None else self._read(settings.file)
 
     def test(self) -> np.ndarray:
@@ -67,7 +71,7 @@ class Splitter:
     def folds(self, by_group: bool, without: np.ndarray | None = None) -> np.ndarray:
         """Each sample's fold. A test set, which is ``without`` or the one given, is in none."""
         without = self._given_subset("test") if without is None else without
-        available = np.setdiff1d(np.arange(len(self.labels)), without)
+        available = self._in_order(np.setdiff1d(np.arange(len(self.labels)), without))
         if len(without):
             self.notes.append(f"The test set (n = {len(without)}) takes no part in the folds.")
         if "fold" in self._given and by_group == self.settings.by_group:
@@ -88,8 +92,8 @@ class Splitter:
         return folds
 
     def groups_of(self, positions: np.ndarray, by_group: bool) -> np.ndarray | None:
-        """Views of one cell are near copies, so even a random split keeps them together."""
-        groups = self.groups if by_group and self.groups is not None else self._cells
+        """Even a random split keeps copies together, and the views of one cell."""
+        groups = self.groups if by_group and self.groups is not None else self._inseparable
         return None if groups is None else groups[positions]
 
     def table(self, *, folds: np.ndarray | None = None, **subsets: np.ndarray) -> pl.DataFrame:
@@ -105,9 +109,9 @@ class Splitter:
     def _hold_out(self, available: np.ndarray, share: float, by_group: bool) -> np.ndarray:
         if share == 0:
             return available[:0]
-        return available[
-            hold_out(self.labels[available], self.groups_of(available, by_group), share, self.seed)
-        ]
+        available = self._in_order(available)
+        is_held = hold_out(self.labels[available], self.groups_of(available, by_group), share, self.seed)
+        return np.sort(available[is_held])
 
     def _given_subset(self, name: str) -> np.ndarray:
         return np.flatnonzero(
@@ -129,8 +133,8 @@ class Splitter:
             return None  # the data bring their own split
         if groups is None:
             self.notes.append(
-                "The data name no runs, wells or fields, so samples are split at random. If they come from "
-                "several, the scores may flatter: name the column with data.group."
+                "No column or folder names replicates, so samples are split at random. If they come from "
+                "several runs or animals, the scores may flatter: add a column that says which."
             )
             return None
         if fewest_groups(self.labels, groups) < 2:

@@ -1,0 +1,99 @@
+"""All the tables of a data set seen as one, to tell what each column is."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from zoo.datamodules.arrays import folder_columns
+from zoo.io.sheets.layout import loose_key
+from zoo.io.tables import Table, one_spelling
+from zoo.stats.design.columns import ColumnRoles, assign_roles, typed_columns
+
+TABLE, FOLDER = "table", "table's folder"
+"""The identifiers that a table's own path gives."""
+
+
+@dataclass(eq=False)
+class TableSurvey:
+    tables: list[tuple[Table, Path]]
+    label: str | None
+    levels: Sequence[str]
+    """The identifiers that a datamodule reads by their names."""
+    keys: Sequence[str]
+    """Those, and the other columns that are never features."""
+    class_codes: Callable[[pl.DataFrame], np.ndarray]
+
+    @cached_property
+    def columns(self) -> pl.DataFrame:
+        """Those that at least half the tables have, each under its first spelling."""
+        spellings: dict[str, str] = {}
+        parts = []
+        for table, _ in self.tables:
+            known = spellings.copy()
+            parts.append(
+                typed_columns(table).rename(lambda name, known=known: known.get(loose_key(name), name))
+            )
+            spellings = {loose_key(name): name for name in table.columns} | known
+        columns = pl.concat(parts, how="diagonal_relaxed")
+        return pl.DataFrame(
+            [own for own in columns if 2 * sum(own.name in part for part in parts) >= len(parts)]
+        )
+
+    @cached_property
+    def with_places(self) -> pl.DataFrame:
+        """``columns``, and where there are several tables, each row's table and folder."""
+        return self.columns.with_columns(self._places.get_columns())
+
+    @cached_property
+    def roles(self) -> ColumnRoles:
+        return self.roles_without([])
+
+    def roles_without(self, names: Sequence[str]) -> ColumnRoles:
+        """As if the tables lacked these columns."""
+        columns = self.with_places.drop(pl.selectors.by_name(*names, *self.spelt([self.label or ""])))
+        keys = [*self.spelt(self.keys), *self._places.columns]
+        return assign_roles(columns, self.labels, keys)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        """Each row's class."""
+        parts = [
+            table.labels(self.label).alias("label")
+            if self.label and table.find(self.label)
+            else pl.repeat(folder_columns(place).get("label"), len(table), dtype=pl.String, eager=True).alias(
+                "label"
+            )
+            for table, place in self.tables
+        ]
+        return self.class_codes(one_spelling(pl.concat(parts)).to_frame("label"))
+
+    @cached_property
+    def identifiers(self) -> list[pl.Series]:
+        """As text, and without those that the datamodule reads by name."""
+        columns = self.with_places
+        names = [name for name in self.roles.identifiers if name not in self.spelt([*self.levels, "file"])]
+        return [
+            columns[name].cast(pl.String).str.strip_suffix(".0")
+            for name in names
+            if name != TABLE or self.spelt(["file"])  # else the tables are the recordings
+        ]
+
+    def spelt(self, names: Sequence[str]) -> list[str]:
+        """The tables' own spellings of those of ``names`` that they have."""
+        found = (table.find(name) for table, _ in self.tables for name in names if name)
+        return [name for name in dict.fromkeys(found) if name is not None and name in self.columns]
+
+    @cached_property
+    def _places(self) -> pl.DataFrame:
+        if len(self.tables) == 1:
+            return pl.DataFrame()
+        places = [place for _, place in self.tables]
+        paths = {
+            TABLE: [place.as_posix() for place in places],
+            FOLDER: [place.parent.as_posix() for place in places],
+        }
+        return pl.DataFrame(paths)[np.arange(len(places)).repeat([len(table) for table, _ in self.tables])]

@@ -1,0 +1,55 @@
+"""Partitions of rows, each given as integer codes from 0."""
+
+import numpy as np
+import polars as pl
+
+
+def to_codes(column: pl.Series) -> np.ndarray:
+    """In sorted order. Missing values share the last code."""
+    ranks = column.rank("dense")
+    return ranks.fill_null(ranks.n_unique()).to_numpy().astype(np.int64) - 1
+
+
+def count_levels(codes: np.ndarray) -> int:
+    return int(codes.max(initial=-1)) + 1
+
+
+def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """A code for each combination that occurs."""
+    return to_codes(pl.Series(first * count_levels(second) + second))
+
+
+def nests_in(inner: np.ndarray, outer: np.ndarray) -> bool:
+    """Whether each level of ``inner`` lies within one level of ``outer``."""
+    parent = np.empty(count_levels(inner), outer.dtype)
+    parent[inner] = outer
+    return bool((parent[inner] == outer).all())
+
+
+def levels_within(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    """For each level of ``outer``, how many levels of ``inner`` occur in it."""
+    pairs = cross(outer, inner)
+    parent = np.empty(count_levels(pairs), np.int64)
+    parent[pairs] = outer
+    return np.bincount(parent)
+
+
+def connect(size: int, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    """The connected components of ``size`` nodes under these edges."""
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    graph = coo_array((np.ones(len(starts), bool), (starts, ends)), shape=(size, size))
+    return connected_components(graph, directed=False)[1].astype(np.int64)
+
+
+def join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The finest partition in which both nest."""
+    offset = count_levels(first)
+    return connect(offset + count_levels(second), first, second + offset)[first]
+
+
+def level_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """(levels, columns), from (rows, columns)."""
+    sums = np.column_stack([np.bincount(codes, column) for column in values.T])
+    return sums / np.bincount(codes)[:, None]

@@ -1,0 +1,238 @@
+"""Which of a table's columns are measurements, which are identifiers, and which only keep the books."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.tables import Table
+from zoo.stats.design import names
+from zoo.stats.design.codes import count_levels, cross, levels_within, nests_in, to_codes
+
+CHANCE = 1e-3
+"""A pattern counts as structure if a measurement would show it less often than this."""
+MOST_COMPARED = 32
+FEWEST_COUNTED = 8
+"""A column that cycles through no more numbers than this may be dealing the rows out to replicates."""
+FLAGS = {"true", "false", "yes", "no", "m", "f", "male", "female"}
+
+
+@dataclass(frozen=True)
+class ColumnRoles:
+    measurements: list[str]
+    identifiers: list[str]
+    """Each could name the independent unit."""
+    bookkeeping: dict[str, str]
+    """The columns of numbers that are no measurements, each with what it is."""
+
+
+def typed_columns(table: Table) -> pl.DataFrame:
+    """Numbers as floats, and the rest as text. A wrong cell is left for the column's own reader to report."""
+    columns = []
+    for name in table.columns:
+        try:
+            columns.append(table.numbers(name) if table.is_numeric(name) else table.labels(name))
+        except UserError:
+            columns.append(table.text(name).cast(pl.Float64, strict=False))
+    return pl.DataFrame(columns)
+
+
+def assign_roles(columns: pl.DataFrame, labels: np.ndarray, keys: Collection[str] = ()) -> ColumnRoles:
+    """Sort a table's columns by what their values show, and by their names where values cannot tell.
+
+    Args:
+        columns: from ``typed_columns``, in the rows' own order and without the label.
+        labels: each row's class, as codes from 0.
+        keys: columns that are known to be identifiers.
+    """
+    layout = _Layout(labels)
+    filled = [_Column(series) for series in columns if series.count()]
+    known = [column for column in filled if column.name in keys]
+    others = [column for column in filled if column.name not in keys]
+    found = {column.name: role for column in others if (role := _role_by_name(column, columns.columns))}
+    unnamed = [column for column in others if column.name not in found]
+    identifiers = known + layout.find_identifiers(known, unnamed)
+    found |= {column.name: "an identifier" for column in identifiers}
+    numbers = [column for column in unnamed if column.is_number]
+    for column in numbers:
+        if column.name not in found and (role := layout.role_of(column, identifiers)):
+            found[column.name] = role
+    return ColumnRoles(
+        [column.name for column in numbers if column.name not in found],
+        [column.name for column in identifiers],
+        {column.name: found[column.name] for column in others if column.is_number and column.name in found},
+    )
+
+
+def richest_values(measurements: pl.DataFrame) -> np.ndarray:
+    """The columns with most distinct values, in an order that depends on neither their names nor places."""
+    ranked = sorted(measurements, key=lambda column: (-column.n_unique(), column.median(), column.max()))
+    filled = [column.fill_null(column.median()).to_numpy() for column in ranked[:MOST_COMPARED]]
+    return np.column_stack(filled).astype(np.float32) if filled else np.empty((len(measurements), 0), "f4")
+
+
+class _Column:
+    def __init__(self, series: pl.Series) -> None:
+        self.series, self.name, self.is_number = series, series.name, series.dtype.is_numeric()
+
+    @cached_property
+    def is_whole(self) -> bool:
+        return self.is_number and bool((self.series == self.series.round()).all())
+
+    @cached_property
+    def repeats(self) -> bool:
+        """Quick to tell, and spares most measurements every other test."""
+        return self.series.n_unique() <= len(self.series) / 1.5
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return to_codes(self.series)
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.bincount(self.codes)
+
+    @property
+    def has_tails(self) -> bool:
+        """A count has rare values at its ends. An identifier's levels are all well filled."""
+        return bool(self.sizes.min() < max(2, 0.15 * np.median(self.sizes)))
+
+    @property
+    def is_balanced(self) -> bool:
+        """Its levels are of one size, as in a design, and as chance would not make them."""
+        levels, size = len(self.sizes), self.sizes[0]
+        log_chance = np.log(levels) / 2 - (levels - 1) / 2 * np.log(2 * np.pi * size)
+        return bool(size > 1 and not np.ptp(self.sizes) and log_chance < np.log(CHANCE))
+
+    def is_constant_within(self, codes: np.ndarray) -> bool:
+        repeats = len(codes) - count_levels(codes)
+        return _is_unlikely(self.codes, repeats) and nests_in(codes, self.codes)
+
+
+class _Layout:
+    """How columns lie against the classes, the order of the rows, and each other."""
+
+    def __init__(self, labels: np.ndarray) -> None:
+        self.labels = labels
+
+    def find_identifiers(self, known: list[_Column], columns: list[_Column]) -> list[_Column]:
+        candidates = [column for column in columns if self._could_identify(column)]
+        evident = [column for column in candidates if self._is_evident(column)]
+        anchors = [column.codes for column in [*known, *evident]]
+        pure = [codes for codes in anchors if nests_in(codes, self.labels)]
+
+        def follows(column: _Column) -> bool:
+            if not column.is_number:  # a cell's type varies within its file, and its donor does not
+                return column.repeats and (not pure or any(nests_in(own, column.codes) for own in pure))
+            is_code = _is_serial(column) or nests_in(column.codes, self.labels) or self._is_crossed(column)
+            return is_code and any(map(column.is_constant_within, anchors))
+
+        return [column for column in candidates if column in evident or follows(column)]
+
+    def role_of(self, column: _Column, identifiers: list[_Column]) -> str | None:
+        """What a column of numbers is, if it is no measurement."""
+        if names.is_numbering(column.name, column.is_whole):
+            return "a counter"
+        if names.is_identifier(column.name):
+            return "an identifier"
+        if column.repeats and len(column.sizes) == 1:
+            return "constant"
+        if column.repeats and column.is_constant_within(self.labels):
+            return "constant in each class"
+        blocks = [cross(self.labels, other.codes) for other in identifiers] if column.repeats else []
+        for other, codes in zip(identifiers, blocks, strict=False):
+            if count_levels(codes) <= len(codes) / 3 and column.is_constant_within(codes):
+                return f"constant in each {other.name}"
+        partitions = [self.labels, *(other.codes for other in identifiers)]
+        if column.is_whole and (_counts_rows(column) or any(_never_repeats(column, c) for c in partitions)):
+            return "a counter"
+        return "a clock" if _is_clock(column, self.labels) else None
+
+    def _could_identify(self, column: _Column) -> bool:
+        if column.series.null_count() > len(self.labels) / 2 or column.series.n_unique() < 2:
+            return False
+        if not column.is_number:
+            return not set(column.series.drop_nulls().unique().head(9).str.to_lowercase()) <= FLAGS
+        if names.stem(column.name) in names.SUBJECTS | names.BATCHES:
+            return True
+        is_code = column.is_whole and column.repeats and not names.is_dose(column.name)
+        is_counter = column.is_whole and _counts_rows(column) and len(column.sizes) > FEWEST_COUNTED
+        return (is_code or names.is_identifier(column.name)) and not is_counter
+
+    def _is_evident(self, column: _Column) -> bool:
+        """An identifier whatever the other columns are."""
+        if names.is_identifier(column.name):
+            return True
+        is_pure = nests_in(column.codes, self.labels)
+        if not column.is_number:
+            return is_pure or self._lies_in_blocks(column) or column.is_balanced
+        if count_levels(self.labels) > 1 and is_pure and not column.has_tails:
+            return _is_unlikely(self.labels, len(self.labels) - len(column.sizes))
+        is_code = not column.has_tails or (is_pure and count_levels(self.labels) > 1)
+        return column.is_balanced or (is_code and self._lies_in_blocks(column))
+
+    def _lies_in_blocks(self, column: _Column) -> bool:
+        """Rows of one level stand together, far beyond what the order of the classes explains."""
+        pairs = cross(self.labels, column.codes)
+        together = int((np.diff(pairs) == 0).sum())
+        sizes, class_sizes = np.bincount(pairs), np.bincount(self.labels)
+        chance = (sizes * (sizes - 1)).sum() / max(1, (class_sizes * (class_sizes - 1)).sum())
+        is_blocked = together >= 0.9 * (len(pairs) - len(sizes))
+        return bool(is_blocked and chance < 0.7 and chance**together < CHANCE)
+
+    def _is_crossed(self, column: _Column) -> bool:
+        return bool(len(column.sizes) > 3 and (levels_within(self.labels, column.codes) > 1).mean() > 0.75)
+
+
+def _role_by_name(column: _Column, columns: list[str]) -> str | None:
+    if names.is_position(column.name, columns):
+        return "a position"
+    if names.is_time(column.name):
+        return "a time"
+    return "a record" if names.is_record(column.name) else None
+
+
+def _is_unlikely(codes: np.ndarray, agreements: int) -> bool:
+    """That so many pairs of rows would all have equal codes by chance."""
+    sizes = np.bincount(codes)
+    return bool(((sizes * (sizes - 1)).sum() / max(1, len(codes) * (len(codes) - 1))) ** agreements < CHANCE)
+
+
+def _is_serial(column: _Column) -> bool:
+    return len(column.sizes) >= 0.8 * (np.ptp(column.series.drop_nulls().to_numpy()) + 1)
+
+
+def _counts_rows(column: _Column) -> bool:
+    """Goes up by one from row to row, and may start again or skip."""
+    steps = np.diff(column.series.drop_nulls().to_numpy())
+    if len(steps) > 1 and (steps == 1).all():
+        return True
+    ones = int((steps == 1).sum())
+    return ones >= 12 and ones > 0.55 * len(steps)
+
+
+def _never_repeats(column: _Column, blocks: np.ndarray) -> bool:
+    """The birthday problem: whole numbers that are measured would coincide within a block."""
+    rows = pl.DataFrame({"block": blocks, "value": column.series}).drop_nulls()
+    value = pl.col("value")
+    pairs = pl.len().cast(pl.Float64) * (pl.len() - 1) / 2
+    found = rows.group_by("block").agg(repeats=pl.len() - value.n_unique(), pairs=pairs).sum()
+    expected = found["pairs"].item() / (np.ptp(rows["value"].to_numpy()) + 1)
+    return bool(found["repeats"].item() == 0 and np.exp(-expected) < CHANCE)
+
+
+def _is_clock(column: _Column, labels: np.ndarray) -> bool:
+    """Grows at a steady rate. A measurement by which the table was sorted bends at its tails."""
+    values = column.series.to_numpy()
+    steps = np.diff(values)
+    if len(steps) < 20 or (steps >= 0).mean() < 0.85 or (steps > 0).mean() < 0.1:
+        return False
+    breaks = ~(steps >= 0) | (steps > 200 * np.median(steps[steps > 0])) | (np.diff(labels) != 0)
+    longest = max(np.split(values, np.flatnonzero(breaks) + 1), key=len)
+    if len(longest) < 8 or not np.ptp(longest):
+        return False
+    is_restarted = (steps < 0).sum() > 2 * count_levels(labels)  # nobody sorts each file's rows apart
+    return bool(is_restarted or np.corrcoef(longest, np.arange(len(longest)))[0, 1] > 0.985)

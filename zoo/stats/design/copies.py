@@ -1,0 +1,104 @@
+"""Rows that are copies of each other, also where one was rounded on its way through another program."""
+
+import numpy as np
+import polars as pl
+
+from zoo.stats.design.codes import connect, count_levels, to_codes
+
+MOST_DECIMALS = 7
+MOST_COLUMNS = 6
+MOST_SEARCHED = 50_000
+"""Rows for which an original is looked for, the most coarsely rounded first. Exact copies are all found."""
+NEIGHBOURS = 4
+FLOAT32_ERROR = 2e-7
+
+
+def hash_rows(values: np.ndarray) -> np.ndarray:
+    """Of float32 rows, the same on every machine and in every version."""
+    hashes = np.zeros(len(values), np.uint64)
+    for column in (values + np.float32(0)).T:  # which turns -0 into 0
+        hashes = (hashes ^ np.ascontiguousarray(column).view(np.uint32)) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes
+
+
+def find_copies(values: np.ndarray) -> np.ndarray | None:
+    """A code for each row that its copies share, or None if there are none.
+
+    Rows of a few small counts are often equal by chance. So equal rows are copies only if there are far
+    more of them than the columns' resolution explains.
+
+    Args:
+        values: (rows, columns) in float32, the columns with most distinct values first.
+    """
+    if not (columns := _independent_columns(values)):
+        return None
+    exact = to_codes(pl.Series(hash_rows(values)))
+    firsts = np.empty(count_levels(exact), np.int64)
+    firsts[exact] = np.arange(len(exact))
+    distinct = values[firsts].astype(np.float64)
+    steps = _last_digits(distinct[:, columns])
+    starts, ends = _rounded_pairs(distinct, columns, steps)
+    if len(firsts) == len(values) and not len(starts):
+        return None
+    coincidences = len(distinct) * np.prod(list(map(_match_chance, distinct[:, columns].T, steps.T)), axis=0)
+    is_telling = coincidences < 0.05
+    is_linked = is_telling[starts] & is_telling[ends]
+    sets = connect(len(distinct), starts[is_linked], ends[is_linked])[exact]
+    codes = to_codes(pl.Series(np.where(is_telling[exact], sets, len(sets) + np.arange(len(sets)))))
+    from scipy.stats import poisson
+
+    by_chance = poisson.sf(len(codes) - count_levels(codes) - 1, 5 * coincidences[is_telling].sum())
+    return codes if by_chance < 1e-3 else None
+
+
+def _independent_columns(values: np.ndarray) -> list[int]:
+    """An area and the diameter that follows from it are one piece of evidence."""
+    some = values[np.argsort(hash_rows(values))[:2000]]
+    varied = [place for place, column in enumerate(some.T) if np.ptp(column)]
+    ranks = [pl.Series(some[:, place]).rank().to_numpy() for place in varied]
+    alike = np.abs(np.atleast_2d(np.corrcoef(ranks))) > 0.95 if ranks else np.empty((0, 0))
+    return [place for at, place in enumerate(varied) if not alike[at, :at].any()][:MOST_COLUMNS]
+
+
+def _last_digits(values: np.ndarray) -> np.ndarray:
+    """The place value of each number's last digit: 0.01 for 1.25."""
+    steps = np.zeros_like(values)
+    for decimals in range(MOST_DECIMALS, -1, -1):
+        steps[np.abs(values - values.round(decimals)) <= FLOAT32_ERROR / 2 * np.abs(values)] = 10.0**-decimals
+    return steps
+
+
+def _rounded_pairs(values: np.ndarray, columns: list[int], steps: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Near neighbours of which one is the other, rounded."""
+    from scipy.spatial import KDTree
+
+    scale = values[:, columns].std(axis=0)
+    points = values[:, columns] / scale
+    coarseness = (steps / scale).max(axis=1)
+    starts = np.argsort(-coarseness, kind="stable")[:MOST_SEARCHED]
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    ends = tree.query(points[starts], NEIGHBOURS, p=np.inf, distance_upper_bound=0.25)[1].ravel()
+    starts = starts.repeat(NEIGHBOURS)
+    is_pair = (ends < len(values)) & (ends != starts)
+    starts, ends = starts[is_pair], ends[is_pair]
+    for column in values.T:
+        first, second = column[starts], column[ends]
+        margin = np.maximum(_last_digits(first), _last_digits(second)) / 2 + FLOAT32_ERROR * np.abs(first)
+        is_same = np.abs(first - second) <= margin
+        starts, ends = starts[is_same], ends[is_same]
+    return starts, ends
+
+
+def _match_chance(column: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """For each value, the chance that an unrelated row has it too."""
+    ordered = np.sort(column)
+    near = np.searchsorted(ordered, column + steps / 2, "right") - np.searchsorted(
+        ordered, column - steps / 2
+    )
+    gaps = np.diff(ordered)
+    resolution = np.maximum(steps, gaps[gaps > 0].min())
+    spread = 2 * np.ptp(np.quantile(ordered, [0.25, 0.75])) or np.ptp(ordered)
+    chance = np.maximum((near - 2) / len(column), resolution / spread).clip(max=1)
+    # Failed and saturated measurements pile up at the ends.
+    return np.where((column == ordered[0]) | (column == ordered[-1]), 1, chance)
