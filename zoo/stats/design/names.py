@@ -70,7 +70,7 @@ def is_numbering(name: str, is_whole: bool) -> bool:
     parts = words(name)
     if not stem(name) or parts[0] in ("unnamed", "metadata"):
         return True
-    refers = parts[-2:] in (["object", "number"], ["image", "number"]) or "label" in parts[:3]
+    refers = bool(re.search(r"(object|image)_number|(^|_)label(_\d+)?$", "_".join(parts)))
     return is_whole and (refers or parts[0] == "parent" or parts[-1] in ("index", "idx"))
 
 

@@ -47,7 +47,7 @@ class Splitter:
 
     def test(self) -> np.ndarray:
         if len(given := self._given_subset("test")) or (self.settings.file and "subset" in self._given):
-            return given
+            return self._without_copies(given)
         if "fold" in self._given:
             return np.flatnonzero(self._given["fold"] == 0)
         return self._hold_out(np.arange(len(self.labels)), self.settings.test, self.settings.by_group)
@@ -112,6 +112,15 @@ class Splitter:
         available = self._in_order(available)
         is_held = hold_out(self.labels[available], self.groups_of(available, by_group), share, self.seed)
         return np.sort(available[is_held])
+
+    def _without_copies(self, test: np.ndarray) -> np.ndarray:
+        """A test set that the data bring may hold copies of the training samples."""
+        if self._inseparable is None:
+            return test
+        is_copy = np.isin(self._inseparable[test], np.delete(self._inseparable, test))
+        if is_copy.any():
+            self.notes.append(f"{is_copy.sum()} test samples are copies of others, so they are not scored.")
+        return test[~is_copy]
 
     def _given_subset(self, name: str) -> np.ndarray:
         return np.flatnonzero(

@@ -1,0 +1,197 @@
+"""What a table's structure says of its samples: their unit, their features, and which are copies."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+import zoo
+from tests import tiny
+from tests.designs import FEATURES, LAYOUTS, laid_out, nested_cells
+from zoo.datamodules.features import FeatureData
+from zoo.workflows.training.splitting import SplitSettings, Splitter
+
+pytestmark = pytest.mark.usefixtures("cli")
+ROW = pl.int_range(pl.len())
+
+
+def read(table, **settings):
+    data = FeatureData(path=str(table if isinstance(table, str) else tiny.saved(table)), **settings)
+    assert len(data.samples)
+    return data
+
+
+def folds_of(data, by_group=True):
+    return Splitter(data, SplitSettings(), seed=0).folds(by_group)
+
+
+def same_partition(first, second):
+    pairs = pl.DataFrame({"first": first, "second": second})
+    return pairs.n_unique() == pairs["first"].n_unique() == pairs["second"].n_unique()
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_the_unit_is_found_however_it_is_written_down(layout):
+    table = laid_out(layout)
+    data = read(table)
+    assert same_partition(data.groups, table["who"])
+    assert sorted(data.encoder.features) == FEATURES
+    assert any("grouped by who: it is the coarsest" in note for note in data.notes)
+
+
+def test_a_donor_of_both_classes_stays_on_one_side():
+    table = laid_out("with numbered fields", pairing=2)
+    assert same_partition(read(table).groups, table["who"])
+
+
+def test_litters_that_share_a_cage_are_one_unit():
+    table = nested_cells(units=8).with_columns(
+        box=pl.format("b{}", pl.col("number") // 2),
+        dam=pl.format("d{}", pl.col("number").replace({2: 1, 3: 2, 9: 10})),
+    )
+    groups = table.with_columns(group=read(table.drop("number")).groups)
+    assert [groups.select(name, "group").n_unique() for name in ("box", "dam")] == [8, 14]
+
+
+def test_a_gap_in_the_units_column_does_not_bring_the_leak_back():
+    table = laid_out("text").with_columns(pl.col("who").replace("K3", None))
+    assert same_partition(read(table).groups, table["who"])
+
+
+def test_a_class_of_one_patient_costs_the_others_nothing():
+    table = laid_out("text").with_columns(label=pl.when(who="K0").then(pl.lit("rare")).otherwise("label"))
+    expected = table.select(pl.when(who="K0").then("picture").otherwise("who")).to_series()
+    assert same_partition(read(table).groups, expected)
+
+
+@pytest.mark.parametrize("with_sheet", [True, False])
+def test_a_folder_of_tables_takes_its_unit_from_a_sheet_or_from_subfolders(with_sheet, tmp_path):
+    table = laid_out("text").with_columns(file=pl.format("{}/{}.csv", "who", "picture"))
+    if with_sheet:
+        table = table.with_columns(pl.col("file").str.replace(".*/", ""))
+    for (file,), rows in table.group_by("file"):
+        (path := tmp_path / "tables" / file).parent.mkdir(parents=True, exist_ok=True)
+        rows.select(*FEATURES, *([] if with_sheet else ["label"])).write_csv(path)
+    if with_sheet:
+        table.select("file", "label", "who").unique().write_csv("tables/who_is_who.csv")
+    data = read("tables")
+    assert data.samples.info["group"].n_unique() == 12
+    assert (len(data.samples), data.class_names) == (len(table), ["ctrl", "drug"])
+
+
+BOOKKEEPING = {
+    "CellProfiler": [
+        "Location_Center_X",
+        "AreaShape_Center_Y",
+        "AreaShape_BoundingBoxMinimum_X",
+        "Parent_Nuclei",
+        "Neighbors_FirstClosestObjectNumber_5",
+        "Metadata_Offset",
+        "Location_MaxIntensity_X_DNA",
+    ],
+    "QuPath": ["Centroid X µm", "Centroid Y px"],
+    "Fiji": ["X", "Y", "XM", "BX", "FeretX", "Slice", "POSITION_X"],
+    "scikit-image": ["centroid-0", "bbox-2"],
+    "FCS": ["Time"],
+    "nuclei": ["x_px", "y_px", "z_plane", "z_um", "counts_as", "id", "first_frame", "probability_a"],
+}
+MEASURED = [
+    *("AreaShape_EulerNumber", "Children_Foci_Count", "Neighbors_NumberOfNeighbors", "Nucleus: Area"),
+    *("Centroid Displacement", "Feret", "size_x", "area_z", "x1", "time_to_peak", "Event_length", "planes"),
+]
+
+
+@pytest.mark.parametrize("program", BOOKKEEPING)
+def test_positions_and_bookkeeping_are_features_only_when_named(program):
+    table, rng = laid_out("text"), np.random.default_rng(0)
+    names = [*BOOKKEEPING[program], *MEASURED]
+    table = table.with_columns(pl.Series(name, rng.poisson(30, len(table))) for name in names)
+    assert set(read(table).encoder.features) == {*FEATURES, *MEASURED}
+    assert read(table, features=names[:1]).encoder.features == names[:1]
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_unnamed_counters_go_and_whole_measurements_stay(shuffled):
+    table, rng = laid_out("text", cells=12), np.random.default_rng(1)
+    size, is_drug = len(table), (table["label"] == "drug").to_numpy()
+    counters = {
+        "a": ROW + 1,
+        "b": ROW.over("picture"),
+        "c": pl.Series(rng.integers(1, 4, size).cumsum()),
+        "d": pl.col("picture").rle_id(),
+        "e": (pl.col("label") == "drug") * 2.5,
+        "g": pl.col("f0").mean().over("picture"),
+    }
+    if not shuffled:
+        counters["h"] = pl.Series(rng.exponential(size=size).cumsum())
+    measured = {
+        "foci": rng.poisson(2 + 20 * is_drug),
+        "area": rng.normal(900, 200, size).round(),
+        "grade": rng.integers(1, 5, size),
+        "has_bud": rng.binomial(1, 0.1, size),
+    }
+    table = table.with_columns(**counters, **measured)
+    data = read(table.sample(fraction=1, shuffle=shuffled, seed=0))
+    assert set(data.encoder.features) == {*FEATURES, *measured}
+
+
+@pytest.mark.parametrize("column", ["foci", "area"])
+def test_a_measurement_by_which_the_table_is_sorted_stays(column):
+    rng = np.random.default_rng(0)
+    table = tiny.feature_table(400).with_columns(foci=rng.poisson(3, 400), area=rng.lognormal(5, 0.4, 400))
+    assert column in read(table.sort("label", column)).encoder.features
+
+
+@pytest.mark.parametrize("decimals", [None, 4, 2])
+@pytest.mark.parametrize("has_runs", [True, False])
+def test_copies_stay_on_one_side_also_when_rounded_and_reordered(decimals, has_runs):
+    original = nested_cells(cells=12).select("label", *FEATURES).with_row_index("twin")
+    copy = original.with_columns(pl.col(FEATURES).round(decimals)) if decimals else original
+    table = pl.concat([original, copy.reverse()]).with_columns(run=pl.format("r{}", ROW // len(original)))
+    data = read(table.drop("twin", *([] if has_runs else ["run"])))
+    for by_group in (True, False):
+        sides = table.select("twin", fold=folds_of(data, by_group)).n_unique()
+        assert sides <= len(original) * (1.02 if decimals == 2 else 1)
+
+
+def test_a_patient_entered_twice_is_one_patient():
+    table = laid_out("text").drop("picture")
+    data = read(pl.concat([table, table.filter(who="K2").with_columns(who=pl.lit("K99"))]))
+    assert same_partition(data.groups, pl.concat([table["who"], table.filter(who="K2")["who"]]))
+
+
+def test_equal_rows_of_small_counts_are_no_copies():
+    table, rng = laid_out("text", cells=30), np.random.default_rng(0)
+    counts = table.with_columns(pl.Series(name, rng.poisson(20, len(table))) for name in FEATURES)
+    data = read(counts.with_columns(diameter=pl.col("f0").sqrt()))
+    assert data.copies is None
+    assert same_partition(data.groups, table["who"])
+
+
+def test_a_test_folder_is_not_scored_on_copies_of_training_rows(tmp_path):
+    table = tiny.feature_table().drop("run")
+    for subset, rows in {"train": table[:80], "test": table[60:]}.items():
+        (tmp_path / "split" / subset).mkdir(parents=True)
+        rows.write_csv(f"split/{subset}/cells.csv")
+    assert len(Splitter(read("split"), SplitSettings(), 0).test()) == 40
+
+
+def test_a_cells_frames_are_one_sample_in_training_and_in_prediction():
+    table = tiny.track_table()
+    result = zoo.train("logistic", {"data.path": tiny.saved(table)})
+    assert len(result.tables["splits"]) == 48
+    predictions = zoo.load(result.checkpoint).predict(table.drop("label"))
+    assert predictions["prediction"].to_list() == ["a", "b"] * 24
+
+
+def test_cells_numbered_afresh_in_each_frame_are_no_tracks():
+    table = tiny.feature_table(240).sort("run").with_columns(cell_id=ROW % 5, frame=ROW // 5 % 6)
+    assert len(read(table).samples) == 240
+
+
+def test_real_tables_keep_their_measurements(real_data):
+    tracks = read(str(real_data / "deformability/hl60_tracks.csv"))
+    assert len(tracks.samples) == 1501
+    features = {"deformability/hl60_features": 10, "holography/mcf7_features": 38, "scatter/bacteria_runs": 5}
+    for name, count in features.items():
+        data = read(str(real_data / f"{name}.csv"))
+        assert (len(data.encoder.features), data.copies) == (count, None)
