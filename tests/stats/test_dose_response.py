@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zoo.stats.dose_response import HillCurve, growth_rate_inhibition
+from zoo.stats.dose_response import HillCurve, growth_rate_inhibition, interpolate_crossing
 
 DOSES = np.repeat(np.geomspace(0.01, 100, 8), 3)
 
@@ -37,6 +37,12 @@ def test_nothing_is_extrapolated(shape, statement):
     crossing = HillCurve.fit(DOSES, hill(DOSES, *shape), np.ones(3), 0).crossing()
     assert crossing.dose is None
     assert statement in crossing.statement
+
+
+def test_a_crossing_is_interpolated_only_where_the_response_clearly_falls():
+    doses = np.repeat([1, 100], 2)
+    assert interpolate_crossing(doses, np.array([0.7, 0.9, 0.1, 0.3])).dose == pytest.approx(10)
+    assert interpolate_crossing(doses, np.array([0.7, 0.9, 0.1, 0.8])).dose is None
 
 
 def test_gr_is_one_for_a_control_and_zero_for_a_standstill():

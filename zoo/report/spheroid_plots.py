@@ -86,7 +86,8 @@ def curves(
 ) -> str:
     """Of the column ``prefix`` + value, with a panel for each treatment."""
     kinds = [name for name in _KINDS if sizes[name].n_unique() > 1]
-    treatment = [pl.when("treated").then(name).alias(name) for name in ("treatment", "dose", "dose_unit")]
+    is_named = pl.col("treated").fill_null(True)
+    treatment = [pl.when(is_named).then(name).alias(name) for name in ("treatment", "dose", "dose_unit")]
     sizes = sizes.with_columns(treatment).sort(*kinds, "treated", "treatment", "dose", maintain_order=True)
     groups = sizes.partition_by(*kinds, "treated", "treatment", "dose")
     caption = "A line for each well, and a cross for a scan that is not kept."
@@ -112,7 +113,7 @@ def curves(
     for axes, scans in zip(grid, groups, strict=False):
         wells = _by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
         lines = [np.transpose(line) for *line, _ in wells]
-        colours = [COLOURS[1] if treated[0] else COLOURS[0] for *_, treated in wells]
+        colours = [{True: COLOURS[1], False: COLOURS[0], None: GREY}[treated[0]] for *_, treated in wells]
         axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
         for marker, chosen in ((".", pl.len().over(WELL) == 1), ("x", ~pl.col("kept"))):
             axes.plot(

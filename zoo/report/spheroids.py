@@ -42,7 +42,7 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     ]
     for plate in plates[:MOST_PLATES]:
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
-        blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last scan"))
+        blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
         if "treatments" in tables:
             effects = of_size(tables["effects"], response).unique(WELL, keep="first", maintain_order=True)
             shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)

@@ -101,6 +101,13 @@ def interpolate_crossing(doses: np.ndarray, responses: np.ndarray, level: float 
         return Crossing(
             None, statement=f"is undetermined, as the response turns back above {levels[first]:.3g}"
         )
+    errors = np.sqrt(
+        np.bincount(level_of, (responses - means[level_of]) ** 2) / counts / (counts - 1).clip(1)
+    )
+    if (means + 2 * errors >= level).all():
+        return Crossing(
+            None, statement=f"is undetermined, as no mean lies clearly below {level:g} up to {levels[-1]:.3g}"
+        )
     if first == 0:
         return Crossing(None, statement=f"lies below the lowest dose, {levels[0]:.3g}")
     pair = [first, first - 1]

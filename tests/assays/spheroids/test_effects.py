@@ -62,6 +62,12 @@ def test_a_doubtful_control_is_asked_for(analyze, name, choice):
     assert "effects" not in analyze(table, controls=[])
 
 
+def test_a_well_that_holds_its_drug_for_part_of_the_time_is_treated(analyze):
+    name = pl.when(hours.is_between(24, 60)).then("treatment").otherwise(pl.lit("DMSO 0.1%"))
+    table = arms({"DMSO 0.1%": 1, "Tax 0.01 uM": 0.5}).with_columns(treatment=name)
+    assert effects_of(analyze(table)) == {"Tax": pytest.approx(-50, abs=3)}
+
+
 def test_a_forecaster_learns_from_a_tables_untreated_wells_only(tmp_path):
     from zoo.datamodules.curves import CurveData
 

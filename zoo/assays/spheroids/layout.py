@@ -10,7 +10,7 @@ from zoo.errors import UserError, listed
 from zoo.io.control_names import mentions_control
 from zoo.io.plate_maps import read_plate_map
 from zoo.io.treatment_columns import design_of
-from zoo.io.treatments import DESIGN, MOLAR, well_key, with_design_columns
+from zoo.io.treatments import DESIGN, MOLAR, Treatment, well_key, with_design_columns
 from zoo.processing.encoders.base import as_table
 
 
@@ -23,9 +23,15 @@ def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list
     sizes = sizes.with_columns(_key=well_key(pl.col("well")))
     if settings.plate_map:
         sizes = _mapped(sizes, settings.plate_map, notes)
-    # A table may give a dose only from the time when it was added.
+    # A table may give a drug only for the time in which it was in the well.
+    fields = Treatment._fields
+    kinds = sizes.select(fields).unique()
+    kinds = kinds.with_columns(
+        _has_drug=pl.Series([not Treatment(*row).is_untreated for row in kinds.rows()])
+    )
+    sizes = sizes.join(kinds, fields, "left", nulls_equal=True, maintain_order="left")
     dosed_last = [
-        pl.col(name).sort_by("dose", nulls_last=False).drop_nulls().last().over(WELL) for name in DESIGN
+        pl.col(name).sort_by("_has_drug", "dose", "hours").drop_nulls().last().over(WELL) for name in DESIGN
     ]
     sizes = sizes.with_columns(dosed_last).with_columns(
         pl.col("cell_line").fill_null(pl.lit(settings.cell_line, pl.String))
