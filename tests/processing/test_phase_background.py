@@ -3,7 +3,7 @@ import pytest
 
 from tests.holograms import sphere
 from zoo.processing.phase.background import flatten
-from zoo.processing.phase.outlines import cell_of_crop
+from zoo.processing.phase.maps import cell_of_crop
 from zoo.processing.phase.unwrapping import unwrap
 
 

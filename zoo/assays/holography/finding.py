@@ -1,7 +1,9 @@
 """Which pixels of a frame belong to which cell, roughly."""
 
 import copy
+import math
 from collections import deque
+from collections.abc import Iterator
 from dataclasses import replace
 
 import cv2
@@ -10,12 +12,16 @@ from scipy.ndimage import find_objects
 
 from zoo.assays.checkpoints import OUTLINERS, load_once
 from zoo.assays.holography.settings import HolographySettings
-from zoo.processing.phase.outlines import FAINTEST_RAD, PEAK_IN_NOISE
+from zoo.processing.borders import Window
+from zoo.processing.patches import is_convex, main_patch
+from zoo.processing.phase.outlines import FAINTEST_RAD, PEAK_IN_NOISE, peak_of
 
 _VIEWS_FOR_SIZE = 5
 _LEAST_AREA_SHARE = 0.05
 _SMALLEST_CELL_UM2 = 20.0
-_CONVEX = 0.975
+_REACH = 0.2  # in diameters
+_BODY_SHARE = 0.3  # of a patch's area
+_SADDLE_SHARE = 0.8  # of the lower peak
 
 
 class Finder:
@@ -42,10 +48,12 @@ class Finder:
         if self._network is None or count == 1:
             return patches
         diameter_px = float(np.median(self.diameters)) if len(self.diameters) >= _VIEWS_FOR_SIZE else None
-        return self._mended(self._network.predict_planes(phase[None], diameter_px)[0], patches)
+        labels = self._network.predict_planes(phase[None], diameter_px)[0]
+        self._cover_patches(labels, patches, smooth)
+        return labels
 
-    def _mended(self, labels: np.ndarray, patches: np.ndarray) -> np.ndarray:
-        """The network expects one size. It misses a far smaller cell, and may cut up a far larger one."""
+    def _cover_patches(self, labels: np.ndarray, patches: np.ndarray, smooth: np.ndarray) -> None:
+        """The network expects one size. It misses a far smaller cell, and parts of a far larger one."""
         spare = int(labels.max())
         for number, box in enumerate(find_objects(patches), start=1):
             patch, own = patches[box] == number, labels[box]
@@ -53,12 +61,54 @@ class Finder:
                 continue
             if not len(found := np.flatnonzero(np.bincount(own[patch])[1:]) + 1):
                 own[patch] = spare = spare + 1
-            elif len(found) > 1 and self._is_series and _is_convex(patch):
+            elif len(found) > 1 and self._is_series and is_convex(patch):
                 labels[np.isin(labels, found)] = found[0]
-        return labels
+            else:
+                for gap in self._find_gaps(patch, own):
+                    own[gap] = spare = spare + 1
+                    is_body = np.count_nonzero(gap) > _BODY_SHARE * np.count_nonzero(patch)
+                    _merge_without_valley(labels, box, spare, smooth[box], is_body)
+
+    def _find_gaps(self, patch: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:
+        """A patch's unlabelled parts that have a cell's area beyond the reach of its labels."""
+        bare = patch & (labels == 0)
+        if np.count_nonzero(bare) < self._smallest_px:
+            return
+        areas = np.bincount(labels[patch])[1:]
+        reach = reach_px(float(np.median(areas[areas > 0])))
+        distance = cv2.distanceTransform((labels == 0).view(np.uint8), cv2.DIST_L2, 5)
+        count, cores, sizes, _ = cv2.connectedComponentsWithStats((bare & (distance > reach)).view(np.uint8))
+        for core in range(1, count):
+            if sizes[core, cv2.CC_STAT_AREA] >= self._smallest_px:
+                to_core = cv2.distanceTransform((cores != core).view(np.uint8), cv2.DIST_L2, 5)
+                yield main_patch(patch & (labels == 0) & (to_core <= reach + 1), cores == core)
 
 
-def _is_convex(patch: np.ndarray) -> bool:
-    """Cells that touch have a waist between them."""
-    (contour,), _ = cv2.findContours(patch.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    return cv2.contourArea(contour) > _CONVEX * cv2.contourArea(cv2.convexHull(contour))
+def reach_px(area_px: float) -> float:
+    """How far the outline of a cell of this area may lie beyond its label."""
+    return _REACH * 2 * math.sqrt(area_px / math.pi) + 1
+
+
+def _merge_without_valley(
+    labels: np.ndarray, box: Window, new: int, smooth: np.ndarray, is_body: bool
+) -> None:
+    """Joins label ``new`` to the other parts of its cell. Two cells have a valley between them.
+
+    A cell's body takes in its tips. A smaller gap is a cell that was missed, or the flank of a higher one.
+    """
+    own = labels[box]
+    gap = own == new
+    beside = (cv2.dilate(gap.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~gap & (own > 0)
+    if not beside.any():
+        return
+    peak, higher = peak_of(smooth[gap]), {}
+    for other in np.unique(own[beside]):
+        saddle, theirs = smooth[beside & (own == other)].max(), peak_of(smooth[own == other])
+        if saddle < _SADDLE_SHARE * min(peak, theirs):
+            continue
+        if is_body and theirs <= peak:
+            labels[labels == other] = new
+        elif theirs > peak:
+            higher[other] = saddle
+    if higher:
+        labels[labels == new] = max(higher, key=higher.__getitem__)

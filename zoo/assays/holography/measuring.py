@@ -11,6 +11,7 @@ import tifffile
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.holography.cells import cells_of
+from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
 from zoo.assays.holography.following import Follower
 from zoo.assays.holography.previews import Previews
 from zoo.assays.holography.recordings import complete_optics, frames_of, open_recording
@@ -18,10 +19,12 @@ from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import retrieval_for
 from zoo.assays.holography.views import View, ViewFinder
+from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.optics import stack_writer
 from zoo.processing.phase.background import noise_rad
 from zoo.processing.phase.names import FEATURES
+from zoo.processing.phase.outlines import peak_of
 from zoo.progress import progress
 
 USUAL_DIAMETERS_UM = (3, 80)
@@ -56,17 +59,16 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
                 frame_rows.append((frame, None, None, None, "blank"))
             else:
                 views = finder.views(field, noise := noise_rad(field.phase))
-                missing = 0 if field.missing is None else int(field.missing.sum())
-                frame_rows.append((frame, len(views), noise, missing, None))
+                frame_rows.append((frame, *_describe_frame(field, views, noise, finder.pixel_um)))
             if not settings.follow:
                 follower.forget()
             seen = dict(zip(follower.identify(frame, views), views, strict=True))
             for cell_id, view in seen.items():
                 place = view.centre_px * finder.pixel_um
                 view_rows.append((cell_id, frame, *place, view.defocus_um, *view.features, view.reason))
-            previews.add(frame, field.phase, seen)
+            previews.add(frame, phase := field.pad_phase(video.shape), seen)
             if settings.save_phase:
-                write_phase(field.phase)
+                write_phase(phase)
                 write_labels(
                     _labels(video.shape, seen),
                     compression="zlib",
@@ -79,6 +81,11 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
         "cell_id", pl.int_range(1, pl.len() + 1).over("cell_id").alias("view"), *list(_VIEW)[1:], *_OUTCOME
     )
     frames = pl.DataFrame(frame_rows, _FRAME | _REASON, orient="row").select(*_FRAME, *_OUTCOME)
+    if settings.segmenter and not frames["kept"].any():
+        raise UserError(
+            f"{file.path} has no clear background to measure the phase from: it is confluent, or very noisy. "
+            "Include some bare substrate, or give reference=; for a map that is already flat, flatten=false."
+        )
     notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *_cautions(found, frames)]
     if settings.segmenter and not found["kept"].any():
         notes.append("No whole cell was found.")
@@ -89,6 +96,16 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     return Findings({"views": found, "cells": cells_of(found), "frames": frames}, previews.arrays(), notes)
 
 
+def _describe_frame(field: Field, views: list[View], noise: float, pixel_um: float) -> tuple:
+    """The rest of its row. Without a clear background, the number of objects is unknown."""
+    missing = 0 if field.missing is None else int(field.missing.sum())
+    is_measured = any(view.reason is None for view in views)
+    least_rad = 0 if is_measured else least_trusted_peak(field.phase, noise, pixel_um)
+    if not least_rad or peak_of(field.phase.ravel()) >= least_rad:
+        return len(views), noise, missing, None
+    return None, noise, missing, NO_BACKGROUND
+
+
 def _labels(shape: tuple[int, int], seen: dict[int, View]) -> np.ndarray:
     labels = np.zeros(shape, np.uint32)
     for cell_id, view in seen.items():
@@ -97,11 +114,11 @@ def _labels(shape: tuple[int, int], seen: dict[int, View]) -> np.ndarray:
 
 
 def _cautions(views: pl.DataFrame, frames: pl.DataFrame) -> list[str]:
-    whole = views.filter(pl.col("reason").is_null() | (pl.col("reason") == "too small"))
+    whole = views.filter(pl.col("reason").is_null() | pl.col("reason").is_in(["too small", "too large"]))
     diameter_um = 2 * np.sqrt(np.median(whole["area_um2"]) / np.pi) if len(whole) else None
     cautions = {
         "Pixels without a number were filled in from their neighbours.": frames["missing_px"].sum(),
-        "Some frames are blank. See frames.csv.": not frames["kept"].all(),
+        "Some frames could not be used. See frames.csv.": not frames["kept"].all(),
         "The objects' size is unlike a cell's. pixel_size_um is the camera's pixel over the magnification.": (
             diameter_um and not USUAL_DIAMETERS_UM[0] < diameter_um < USUAL_DIAMETERS_UM[1]
         ),

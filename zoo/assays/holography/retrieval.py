@@ -3,22 +3,26 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-import cv2
 import numpy as np
 
 from zoo.assays.holography.sideband import Sideband
+from zoo.processing.borders import Window
 from zoo.processing.phase.background import flatten
-from zoo.processing.phase.outlines import given_outline
-from zoo.processing.phase.unwrapping import TURN, unwrap
+from zoo.processing.phase.blanks import fill_missing, find_field_window, find_masked_cell, mark_blanks
+from zoo.processing.phase.maps import unwrap_map, unwrap_masked
+from zoo.processing.phase.unwrapping import unwrap
 
+WHOLE = (slice(0, None), slice(0, None))
 _DARK_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Field:
-    """One frame."""
+    """One frame, without its blank border."""
 
     phase: np.ndarray
+    window: Window = WHOLE
+    """Where it lies in the frame."""
     missing: np.ndarray | None = None
     """The pixels that held no number, if there were any."""
     amplitude: np.ndarray | None = None
@@ -27,13 +31,27 @@ class Field:
     given: np.ndarray | None = None
     """The outline that a masked crop brings with it."""
 
+    def pad_phase(self, shape: tuple[int, int]) -> np.ndarray:
+        """The phase in a frame of ``shape``, with NaN for the blank border."""
+        if self.phase.shape == shape:
+            return self.phase
+        padded = np.full(shape, np.nan, np.float32)
+        padded[self.window] = self.phase
+        return padded
+
 
 class Holograms:
-    def __init__(self, sideband: Sideband, reference: Iterable[np.ndarray], flattens: bool = True) -> None:
-        self.sideband, self.flattens, self.sign = sideband, flattens, 1
+    def __init__(
+        self,
+        sideband: Sideband,
+        reference: Iterable[np.ndarray],
+        flattens: bool = True,
+        window: Window = WHOLE,
+    ) -> None:
+        self.sideband, self.flattens, self.window, self.sign = sideband, flattens, window, 1
         self._brightest = 0.0
         self._undo: np.ndarray | None = None
-        if lights := [sideband.light(filled(frame)[0]) for frame in reference]:
+        if lights := [self._demodulate(frame)[0] for frame in reference]:
             # The interferometer drifts between frames.
             mean = np.mean([light * np.sign(np.vdot(light, lights[0])) for light in lights], axis=0)
             power = np.abs(mean) ** 2
@@ -41,59 +59,51 @@ class Holograms:
 
     def __call__(self, hologram: np.ndarray) -> Field | None:
         """None for a frame without fringes, such as one taken with the shutter closed."""
-        hologram, missing = filled(hologram)
-        light = self.sideband.light(hologram)
+        light, missing = self._demodulate(hologram)
         if self._undo is not None:
             light *= self._undo
-        amplitude = np.abs(light)
-        level = float(np.median(amplitude[::4, ::4]))
+        amplitude, step = np.abs(light), self.sideband.step
+        known = np.ones(light.shape, bool) if missing is None else ~missing[::step, ::step]
+        level = float(np.median(amplitude[::4, ::4][known[::4, ::4]])) if known[::4, ::4].any() else 0
         if level <= _DARK_SHARE * self._brightest:
             return None
         self._brightest = max(self._brightest, level)
         amplitude /= level
         phase = self.sign * unwrap(np.angle(light), amplitude)
-        phase = flatten(phase) if self.flattens else phase - np.median(phase)
-        height, width = hologram.shape
-        return Field(self.sideband.enlarge(phase)[:height, :width], missing, amplitude, phase)
+        phase[~known] = np.nan
+        phase = fill_missing(flatten(phase) if self.flattens else phase - np.median(phase[known]))[0]
+        height, width = self.sideband.shape
+        return Field(self.sideband.enlarge(phase)[:height, :width], self.window, missing, amplitude, phase)
+
+    def _demodulate(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        hologram, missing = fill_missing(mark_blanks(frame[self.window], is_hologram=True))
+        return self.sideband.light(hologram), missing
 
 
 class PhaseMaps:
     sideband = None
 
     def __init__(self, scale_rad: float, reference: list[np.ndarray], flattens: bool) -> None:
-        self.scale_rad, self.flattens, self.sign = scale_rad, flattens, 1
-        self._reference = np.mean([self._radians(frame)[0] for frame in reference], 0) if reference else 0
+        self.scale_rad, self.flattens, self.sign = np.float32(scale_rad), flattens, 1
+        self._reference = np.mean([self._to_radians(frame) for frame in reference], 0) if reference else None
 
     def __call__(self, frame: np.ndarray) -> Field | None:
-        if not np.isfinite(frame).any():
+        """None for a frame of one value, or of none."""
+        if not len(values := frame[np.isfinite(frame)]) or values.min() == values.max():
             return None
-        zeroed = np.nan_to_num(frame.astype(np.float32), posinf=0, neginf=0)
-        if (given := given_outline(zeroed)) is not None:
-            return Field(self.sign * self.scale_rad * zeroed, given=given)
-        phase, missing = self._radians(frame)
-        phase = self.sign * (phase - self._reference).astype(np.float32)
-        return Field(flatten(phase) if self.flattens else phase, missing)
+        window = find_field_window(frame)
+        for part in (WHOLE, window):
+            if masked := find_masked_cell(frame[part]):
+                phase, cell = masked
+                return Field(self.sign * unwrap_masked(self.scale_rad * phase, cell), part, given=cell)
+        phase = self._to_radians(frame[window])
+        if self._reference is not None:
+            phase = phase - self._reference[window]
+        phase, missing = fill_missing(self.sign * (flatten(phase) if self.flattens else phase))
+        return Field(phase, window, missing)
 
-    def _radians(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-        phase, missing = filled(frame)
-        phase = phase * np.float32(self.scale_rad)
-        return unwrap(phase) if is_wrapped(phase) else phase, missing
+    def _to_radians(self, frame: np.ndarray) -> np.ndarray:
+        return unwrap_map(mark_blanks(frame).astype(np.float32) * self.scale_rad)
 
 
 Retrieval = Holograms | PhaseMaps
-
-
-def is_wrapped(phase: np.ndarray) -> bool:
-    """Within one turn, and jumping by about that much."""
-    jump = max(np.abs(np.diff(phase, axis=axis)).max() for axis in (0, 1))
-    return bool(np.ptp(phase) < 1.001 * TURN and jump > 0.9 * TURN)
-
-
-def filled(frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
-    """With each missing pixel set to its neighbours' mean, or failing those, to the frame's median."""
-    if frame.dtype.kind != "f" or (known := np.isfinite(frame)).all():
-        return frame, None
-    values = np.where(known, frame, 0).astype(np.float32)
-    total, weight = (cv2.blur(plane, (3, 3)) for plane in (values, known.astype(np.float32)))
-    usual = np.median(values[known]) if known.any() else 0
-    return np.where(known, values, np.where(weight > 0.05, total / weight.clip(0.05), usual)), ~known

@@ -33,6 +33,7 @@ class HolographySettings(AssaySettings):
         "unet.phase", "a checkpoint; threshold for cells that never touch; null for the phase alone"
     )
     min_area_um2: float = setting(10.0, "drop smaller objects as debris", ge=0)
+    max_area_um2: float = setting(10_000.0, "drop larger objects, which no single cell is", gt=0)
     save_phase: bool = setting(True, "write phase/ and labels/; the first takes 4 bytes a pixel")
     preset: Literal["default", "paper"] = setting(
         "default", "paper outlines cells by a threshold, in place of the network"

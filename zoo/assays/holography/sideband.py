@@ -9,6 +9,7 @@ from scipy import fft
 SMALLEST_SIDE_PX = 32
 _SURVEYED_PX = 1024
 _SLOWEST = 0.03  # cycles per pixel
+_SLOWEST_ON_A_MAP = 0.07  # a regular array of cells is slower
 _LEAST_PROMINENCE = 12.0
 _FAINTEST, _FAINTEST_ON_A_MAP = 0.04, 0.3  # the fringes' amplitude over the image's standard deviation
 # As shares of the carrier's frequency. A steep edge needs the wide band to unwrap; the narrow one is
@@ -44,15 +45,17 @@ def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float,
     possible &= _to_twin(fy, fx) > 2 * _SLOWEST  # a colour sensor's mosaic is its own twin
     if not possible.any():
         return None
-    row, column = np.unravel_index(np.argmax(smooth * radius * possible), power.shape)
+    # Fast peaks are favoured, except on a map, where they may be the overtones of an array of cells.
+    strength = smooth if is_likely_map else smooth * radius
+    row, column = np.unravel_index(np.argmax(strength * possible), power.shape)
     y, x = float(fy[row, 0]), float(fx[0, column])
     for _ in range(4):  # a curved wave has a broad sideband, whose middle is wanted
         dy, dx = _nearest(fy - y), _nearest(fx - x)
         near = power * (dy**2 + dx**2 < min(_NARROW * np.hypot(y, x), _to_twin(y, x) / 2) ** 2)
         y, x = y + float((near * dy).sum() / near.sum()), x + float((near * dx).sum() / near.sum())
     carrier = (y, x) if y > 0 else (-y, -x)
-    least = _FAINTEST_ON_A_MAP if is_likely_map or image.min() < 0 else _FAINTEST
-    return carrier if np.hypot(y, x) > _SLOWEST and _covers(image, carrier, least) else None
+    slowest, least = (_SLOWEST_ON_A_MAP, _FAINTEST_ON_A_MAP) if is_likely_map else (_SLOWEST, _FAINTEST)
+    return carrier if np.hypot(y, x) > slowest and _covers(image, carrier, least) else None
 
 
 def _covers(image: np.ndarray, carrier: tuple[float, float], least: float) -> bool:
@@ -64,9 +67,9 @@ def _covers(image: np.ndarray, carrier: tuple[float, float], least: float) -> bo
 
 def _without_hot_pixels(image: np.ndarray) -> np.ndarray:
     """A copy in float32. One such pixel, spread by the band, would outshine the fringes around it."""
-    image = image.astype(np.float32)
+    image = np.subtract(image, image.min(), dtype=np.float32)
     # Fringes alone reach twice their mean at most.
-    if image.max() > 2 * _HOT * (mean := image[::3, ::3].mean()) and image.min() >= 0:
+    if image.max() > 2 * _HOT * (mean := image[::3, ::3].mean()):
         is_hot = image > _HOT * np.maximum(cv2.dilate(image, _NEIGHBOURS), mean)
         image[is_hot] = cv2.medianBlur(image, 3)[is_hot]
     return image

@@ -6,12 +6,16 @@ import cv2
 import numpy as np
 
 from zoo.assays.holography.recordings import frames_of
-from zoo.assays.holography.retrieval import Holograms, PhaseMaps, Retrieval, filled, is_wrapped
+from zoo.assays.holography.retrieval import Holograms, PhaseMaps, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
 from zoo.errors import UserError
 from zoo.io.video import Video
+from zoo.processing.patches import main_patch
 from zoo.processing.phase.background import flatten, noise_rad
+from zoo.processing.phase.blanks import fill_missing, find_field_window, mark_blanks
+from zoo.processing.phase.maps import is_wrapped
+from zoo.processing.phase.outlines import FAINTEST_RAD
 
 REFERENCE_FRAMES = 16
 _FRAMES_FOR_FRINGES = 3
@@ -30,7 +34,8 @@ def retrieval_for(video: Video, reference: Video | None, settings: HolographySet
     if not any(np.isfinite(frame).any() for frame in first):
         raise UserError(f"{video.path} holds no numbers, only NaN. Export it again.")
     scale_rad = settings.phase_scale_rad
-    carrier = next(filter(None, (_carrier(frame, scale_rad) for frame in first)), None)
+    fringed = ((found, frame) for frame in first if (found := _carrier(frame, scale_rad)))
+    carrier, shown = next(fringed, (None, max(first, key=_span)))
     empty_carrier = _carrier(empty[0], scale_rad) if empty else None
     retrieval: Retrieval
     if carrier and scale_rad:
@@ -44,7 +49,8 @@ def retrieval_for(video: Video, reference: Video | None, settings: HolographySet
                 f"The reference {empty_path} lacks the fringes of {video.path}. "
                 "Give a hologram of the empty field from the same set-up, or leave reference= out."
             )
-        retrieval = Holograms(Sideband(video.shape, carrier), empty, settings.flatten)
+        window = find_field_window(shown)
+        retrieval = Holograms(Sideband(shown[window].shape, carrier), empty, settings.flatten, window)
     else:
         if empty_carrier:
             raise UserError(
@@ -52,7 +58,7 @@ def retrieval_for(video: Video, reference: Video | None, settings: HolographySet
                 "Give two holograms, or two phase maps."
             )
         retrieval = PhaseMaps(scale_rad or 1, empty, settings.flatten)
-        _require_radians(video, first[0], retrieval, scale_rad)
+        _require_radians(video, shown, retrieval, scale_rad)
     retrieval.sign = _sign(video, retrieval) * (-1 if settings.invert else 1)
     return retrieval
 
@@ -72,14 +78,21 @@ def _empty_frames(video: Video, reference: Video | None) -> list[np.ndarray]:
 
 def _carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[float, float] | None:
     """A tilted phase map that is wrapped has stripes too, but is smooth where they jump."""
-    frame = filled(frame)[0]
+    frame = fill_missing(mark_blanks(frame[find_field_window(frame)], is_hologram=True))[0]
+    if min(frame.shape) < SMALLEST_SIDE_PX:
+        return None
     if is_wrapped(phase := frame * np.float32(scale_rad or 1)) and all(
         np.cos(np.diff(phase, 2, axis)).mean() > _SMOOTH for axis in (0, 1)
     ):
         return None
     # Holograms of floating-point numbers lie within 0 to 1, or keep the camera's grey levels.
-    spans_radians = frame.dtype.kind == "f" and 1 < np.ptp(frame) < _THICKEST_RAD
+    is_normalised = frame.min() >= 0 and frame.max() <= 1
+    spans_radians = frame.dtype.kind == "f" and not is_normalised and np.ptp(frame) < _THICKEST_RAD
     return find_carrier(frame, is_likely_map=spans_radians or scale_rad is not None)
+
+
+def _span(frame: np.ndarray) -> float:
+    return float(np.ptp(fill_missing(frame)[0]))
 
 
 def _are_alike(carrier: tuple[float, float], other: tuple[float, float] | None) -> bool:
@@ -89,20 +102,27 @@ def _are_alike(carrier: tuple[float, float], other: tuple[float, float] | None) 
 
 def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, scale_rad: float | None) -> None:
     if (field := maps(frame)) is None:
-        return
+        raise UserError(f"{video.path} has no fringes, and begins with blank frames. Export it again.")
     flat = field.phase if maps.flattens or field.given is not None else flatten(field.phase)
     highest = np.abs(cv2.medianBlur(flat.astype(np.float32), 3)).max()
-    is_too_large = noise_rad(flat) > _NOISIEST_RAD or highest > _THICKEST_RAD
+    noise = min(noise_rad(flat), noise_rad(-flat))  # the cells' sign is not yet known
+    is_too_large = noise > _NOISIEST_RAD or highest > _THICKEST_RAD
     if scale_rad and is_too_large:
         raise UserError(
-            f"With phase_scale_rad={scale_rad:g}, {video.path} has noise of {noise_rad(flat):.2g} rad "
+            f"With phase_scale_rad={scale_rad:g}, {video.path} has noise of {noise:.2g} rad "
             f"and reaches {highest:.0f} rad, as no cell does. Give the radians of one grey value."
         )
-    if not scale_rad and (frame.dtype.kind != "f" or is_too_large or np.ptp(filled(frame)[0]) == 0):
+    if not scale_rad and (frame.dtype.kind != "f" or is_too_large):
         raise UserError(
             f"{video.path} has no fringes, and its values are not radians. It must be an off-axis hologram "
             "or a phase map. For phase in other units, give the radians of a grey value as phase_scale_rad=."
         )
+
+
+def _is_honeycomb(phase: np.ndarray) -> bool:
+    """Whether valleys cut the field into islands. Those are confluent cells, and no background."""
+    raised = phase > min(-FAINTEST_RAD, float(phase.min()) / 6)
+    return bool(2 * (main_patch(raised, raised) & raised).sum() < raised.sum())
 
 
 def _sign(video: Video, retrieval: Retrieval) -> int:
@@ -110,6 +130,8 @@ def _sign(video: Video, retrieval: Retrieval) -> int:
     up = down = 0.0
     for field in filter(None, map(retrieval, islice(frames_of(video), _FRAMES_FOR_SIGN))):
         phase = (field.phase if field.given is not None else flatten(field.phase))[::2, ::2].clip(-3, 3)
+        if retrieval.sideband is None and _is_honeycomb(phase):
+            return 1
         cubes = phase * phase * phase
         up, down = up + float(cubes.clip(min=0).mean()), down - float(cubes.clip(max=0).mean())
         if abs(up - down) > _CLEAR_SIGN:

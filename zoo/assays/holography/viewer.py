@@ -19,7 +19,14 @@ from zoo.io.files import InputFile
 from zoo.processing.phase.background import noise_rad
 from zoo.processing.phase.names import FEATURES
 
-_AFTER_RETRIEVAL = ("min_area_um2", "focus_range_um", "segmenter", "refraction_um3_pg", "preset")
+_AFTER_RETRIEVAL = (
+    "min_area_um2",
+    "max_area_um2",
+    "focus_range_um",
+    "segmenter",
+    "refraction_um3_pg",
+    "preset",
+)
 _FRAMES_TO_FIND_A_CELL = 12
 _COLUMNS = {"id": pl.Int64, **dict.fromkeys(("x_um", "y_um", *FEATURES), pl.Float64), "reason": pl.String}
 
@@ -36,14 +43,14 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
         if not len(pixels) or (field := retrieval(pixels[0])) is None:
             raise UserError(f"Frame {frame} of {file.path} is blank.")
         finder = ViewFinder(settings, optics, retrieval.sideband, is_series=video.count > 1)
-        labels, rows = np.zeros(field.phase.shape, np.int32), []
+        phase, labels, rows = np.nan_to_num(field.pad_phase(video.shape)), np.zeros(video.shape, np.int32), []
         for number, cell in enumerate(finder.views(field, noise_rad(field.phase)), start=1):
             labels[cell.window][cell.cell] = number
             rows.append((number, *cell.centre_px * finder.pixel_um, *cell.features, cell.reason))
         cells = pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(kept=pl.col("reason").is_null())
         place = {"file": str(file.path), "frame": frame} if video.count > 1 else {}
         caption = f"Phase, up to {field.phase.max():.1f} rad"
-        return Field(caption, "views", cells, place, field.phase[None], labels[None])
+        return Field(caption, "views", cells, place, phase[None], labels[None])
 
     def first() -> int:
         frames = range(min(video.count, _FRAMES_TO_FIND_A_CELL))

@@ -1,27 +1,29 @@
 """The cells of one frame: found, refocused, outlined and measured."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from zoo.assays.holography.finding import Finder
+from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
+from zoo.assays.holography.finding import Finder, reach_px
 from zoo.assays.holography.focus import refocus
+from zoo.assays.holography.lamellae import extend_labels, include_lamella
 from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.assays.holography.steepness import has_lost_turns
 from zoo.io.optics import Optics
+from zoo.processing.borders import Window
 from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad
+from zoo.processing.phase.maps import has_unwrapping_error
 from zoo.processing.phase.names import FEATURES
 from zoo.processing.phase.outlines import PEAK_IN_NOISE, outline, peak_of
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
-Window = tuple[slice, slice]
-ON_BORDER = "on the border"
-_REACH = 0.2  # how far, in diameters, an outline may lie beyond the segmenter's
+ON_BORDER, TOO_STEEP = "on the border", "too steep"
 _MARGIN = 0.45
 _LEAST_OBJECT_RAD = 0.15
 _HALO_MARGIN = 1.5
@@ -75,44 +77,62 @@ class ViewFinder:
         if self.settings.segmenter is None:
             return []
         if field.given is not None:
+            if field.given.sum() < SMALLEST_AREA_PX:
+                return []
             whole = (slice(0, field.phase.shape[0]), slice(0, field.phase.shape[1]))
-            is_measurable = field.given.sum() >= SMALLEST_AREA_PX
-            return [self._measured(field, whole, field.phase, field.given, None)] if is_measurable else []
-        views = list(self._outlined(field, self._finder.labels(field.phase, noise), noise))
+            fault = TOO_STEEP if has_unwrapping_error(field.phase, field.given, 0) else None
+            return [self._measured(field, whole, field.phase, field.given, None, fault)]
+        views = list(self._outline_cells(field, self._finder.labels(field.phase, noise), noise))
         self._finder.diameters.extend(view.diameter_px for view in views if view.reason is None)
         return views
 
-    def _outlined(self, field: Field, labels: np.ndarray, noise: float) -> Iterator[View]:
+    def _outline_cells(self, field: Field, labels: np.ndarray, noise: float) -> Iterator[View]:
         step = self.sideband.step if self.sideband else 1
-        for label, box in enumerate(find_objects(labels), start=1):
-            if box is None or (area := np.count_nonzero(labels[box] == label)) < SMALLEST_AREA_PX:
+        extents = extend_labels(field.phase, labels, noise)
+        least_rad = least_trusted_peak(field.phase, noise, self.pixel_um)
+        boxes = zip(find_objects(labels), find_objects(extents), strict=True)
+        for label, (box, outer) in enumerate(boxes, start=1):
+            if box is None or (area := np.count_nonzero(own := labels[box] == label)) < SMALLEST_AREA_PX:
                 continue
-            diameter = 2 * np.sqrt(area / np.pi)
-            window = _around(box, int(_MARGIN * diameter) + 2 * step, step, labels.shape)
-            seed = labels[window] == label
-            if peak_of(field.phase[window][seed]) < max(_LEAST_OBJECT_RAD, PEAK_IN_NOISE * noise):
+            if peak_of(field.phase[box][own]) < max(_LEAST_OBJECT_RAD, PEAK_IN_NOISE * noise):
                 continue  # speckle, which the network cannot tell from cells once it is scaled up
-            to_own, to_others = _distance_to(seed), _distance_to((labels[window] > 0) & ~seed)
-            reach = _REACH * diameter + 1
-            territory = (to_own <= reach) & (to_own < to_others)
-            phase, amplitude, defocus_um = self._in_focus(field, window, territory)
-            is_clear = np.minimum(to_own, to_others) > reach
-            around = phase[is_clear & (np.abs(phase) < 3 * noise + 0.2)]
-            if self.settings.flatten and len(around) > area / 4:
-                phase = phase - np.median(around)
-            fault = None
-            if self.sideband and amplitude is not None:
-                is_steep = has_lost_turns(phase, amplitude, to_own <= 2 * reach, step, self.sideband.resolved)
-                fault = "too steep" if is_steep else None
-            if defocus_um == np.inf:  # its mass would be too low
-                defocus_um, fault = None, "beyond the focus range"
-            # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
-            if len(rim := phase[is_clear & (to_own < reach + 2)]):
-                territory &= seed | (phase > _HALO_MARGIN * peak_of(rim))
-            cell = outline(phase, seed, territory, noise)
-            if np.count_nonzero(cell) < SMALLEST_AREA_PX:
-                cell, fault = seed, "too faint"
-            yield self._measured(field, window, phase, cell, defocus_um, fault)
+            margin = int(_MARGIN * 2 * np.sqrt(area / np.pi)) + 2 * step
+            window = _around(box, margin, outer, step, labels.shape)
+            view = self._outline_cell(field, window, labels[window], extents[window], label, noise)
+            is_doubtful = view.reason is None and peak_of(view.phase[view.cell]) < least_rad
+            yield replace(view, reason=NO_BACKGROUND) if is_doubtful else view
+
+    def _outline_cell(
+        self, field: Field, window: Window, labels: np.ndarray, extents: np.ndarray, label: int, noise: float
+    ) -> View:
+        """``labels`` and ``extents`` cover the window."""
+        seed = labels == label
+        to_own, to_others = _distance_to(seed), _distance_to((labels > 0) & ~seed)
+        reach = reach_px(area := np.count_nonzero(seed))
+        territory = (to_own <= reach) & (to_own < to_others)
+        phase, amplitude, defocus_um = self._in_focus(field, window, territory)
+        is_clear = np.minimum(to_own, to_others) > reach
+        around = phase[is_clear & (extents == 0) & (np.abs(phase) < 3 * noise + 0.2)]
+        if self.settings.flatten and len(around) > area / 4:
+            phase = phase - np.median(around)
+        fault = TOO_STEEP if self._is_too_steep(phase, amplitude, to_own <= 2 * reach, noise) else None
+        if defocus_um == np.inf:  # its mass would be too low
+            defocus_um, fault = None, "beyond the focus range"
+        # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
+        if len(rim := phase[is_clear & (to_own < reach + 2)]):
+            territory &= seed | (phase > _HALO_MARGIN * peak_of(rim))
+        cell = outline(phase, seed, territory, noise)
+        if np.count_nonzero(cell) < SMALLEST_AREA_PX:
+            return self._measured(field, window, phase, seed, defocus_um, "too faint")
+        cell = include_lamella(phase, cell, extents == label, noise)
+        return self._measured(field, window, phase, cell, defocus_um, fault)
+
+    def _is_too_steep(
+        self, phase: np.ndarray, amplitude: np.ndarray | None, near: np.ndarray, noise: float
+    ) -> bool:
+        if self.sideband is None or amplitude is None:
+            return has_unwrapping_error(phase, near, noise)
+        return has_lost_turns(phase, amplitude, near, self.sideband.step, self.sideband.resolved)
 
     def _in_focus(
         self, field: Field, window: Window, judged: np.ndarray
@@ -148,14 +168,20 @@ class ViewFinder:
         left, top, width, height = cv2.boundingRect(cell.view(np.uint8))
         top, left = top + window[0].start, left + window[1].start
         room = min(top, left, field.phase.shape[0] - top - height, field.phase.shape[1] - left - width)
+        area_um2 = np.count_nonzero(cell) * self.pixel_um**2
         faults = {
             "missing pixels": field.missing is not None and _lacks_pixels(field.missing[window], cell),
             ON_BORDER: room < 1,
-            "too small": np.count_nonzero(cell) * self.pixel_um**2 < self.settings.min_area_um2,
+            "too small": area_um2 < self.settings.min_area_um2,
+            "too large": area_um2 > self.settings.max_area_um2,
         }
         reason = next((name for name, applies in faults.items() if applies), fault)
         features = measure(phase, cell, self.pixel_um, self.mass_per_rad)
-        return View(window, phase, cell, features, defocus_um, reason)
+        rows, columns = (
+            slice(outer.start + own.start, outer.start + own.stop)
+            for outer, own in zip(field.window, window, strict=True)
+        )
+        return View((rows, columns), phase, cell, features, defocus_um, reason)
 
 
 def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
@@ -164,11 +190,14 @@ def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
     return bool(missing[cell].mean() > _MOST_MISSING or patches[_distance_to(cell) < 8].any())
 
 
-def _around(box: Window, margin: int, step: int, shape: tuple[int, ...]) -> Window:
-    """It starts on the coarse grid."""
+def _around(box: Window, margin: int, outer: Window, step: int, shape: tuple[int, ...]) -> Window:
+    """``box`` with its margin, and all of ``outer``. It starts on the coarse grid."""
     rows, columns = (
-        slice(max(0, side.start - margin) // step * step, min(limit, side.stop + margin))
-        for side, limit in zip(box, shape, strict=True)
+        slice(
+            max(0, min(side.start - margin, far.start - 1)) // step * step,
+            min(limit, max(side.stop + margin, far.stop + 1)),
+        )
+        for side, far, limit in zip(box, outer, shape, strict=True)
     )
     return rows, columns
 

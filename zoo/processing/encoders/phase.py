@@ -30,7 +30,7 @@ class PhaseEncoder(FeatureEncoder):
     def _measured(self, path: Path) -> Samples:
         from zoo.io.video import open_video
         from zoo.processing.phase.features import SMALLEST_AREA_PX, measure
-        from zoo.processing.phase.outlines import cell_of_crop
+        from zoo.processing.phase.maps import cell_of_crop
 
         names, scales = (
             (IN_PIXELS, ()) if set(self.features) <= set(IN_PIXELS) else (FEATURES, self._scales(path))

@@ -1,6 +1,8 @@
 """The tilt and curvature that the optics add, fitted to the pixels between the cells."""
 
+from dataclasses import dataclass
 from functools import lru_cache
+from itertools import product
 
 import cv2
 import numpy as np
@@ -13,6 +15,12 @@ _SUREST_SHARE = 0.35
 _LEAST_TOLERANCE_RAD = 0.08
 # A polynomial swings freely under a cell, so the wider the largest gap, the lower the order.
 _ORDER_BY_GAP = ((0.09, 6), (0.14, 4))
+_ROUGH_RAD = 0.1
+_OPEN_SHARE = 0.6
+_GAP_WIDTHS_RAD = (0.02, 0.04, 0.08, 0.16, 0.32)
+_LEAST_GAP_SHARE = 0.04
+_LEAST_SECTOR_SHARE = 0.75
+_ENVELOPE_QUANTILE = 0.02
 
 
 def flatten(phase: np.ndarray) -> np.ndarray:
@@ -22,37 +30,20 @@ def flatten(phase: np.ndarray) -> np.ndarray:
     known = np.isfinite(values)
     if known.sum() < _SAMPLES:
         return phase
-    values[~known] = 0
-
-    def fit(order: int, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        design = _design(phase.shape, order)
-        used = design[chosen.ravel()]
-        weights = np.linalg.solve(used.T @ used + 1e-6 * np.eye(used.shape[1]), values[chosen] @ used)
-        return weights, values - (design @ weights).reshape(values.shape)
-
-    # The rim is where even a tight crop has background.
-    order, rim = 2, known.copy()
-    rim[_RIM:-_RIM, _RIM:-_RIM] = False
-    rim = chosen = rim if rim.sum() > _SAMPLES else known
-    for among in (rim, rim, rim, rim, known):
-        weights, residual = fit(order, chosen)
-        level, reach = _densest(residual[among])
-        chosen = among & (np.abs(residual - level) <= 2 * reach)
-    for turn in range(5):
-        weights, residual = fit(order, chosen)
-        tolerance = max(4.5 * _middle(np.abs(residual[chosen])), _LEAST_TOLERANCE_RAD)
-        # A cell's faint edge lies beside its bright middle.
-        clear = known & (cv2.erode((np.abs(residual) < tolerance).view(np.uint8), _BESIDE) > 0)
-        chosen = clear if clear.sum() > _SAMPLES else chosen
-        if turn in (1, 2):
-            order = max(order, _order_for(chosen))
-    weights, residual = fit(order, chosen)
+    grid = _SampleGrid(phase.shape, np.where(known, values - _middle(values[known]), 0), known)
+    order, chosen = _find_open_background(grid)
+    spread = 1.48 * _middle(np.abs(grid.fit(order, chosen)[1][chosen]))
+    is_crowded = order > 2 and chosen.sum() < _OPEN_SHARE * known.sum()
+    if (is_crowded or spread > _ROUGH_RAD) and (gaps := _find_gaps(grid, spread)) is not None:
+        order, chosen = 2, gaps
+    weights, residual = grid.fit(order, chosen)
     if order == 2:  # curvature that the noise could explain is better left than guessed at
-        plane, left = fit(1, chosen)
+        plane, left = grid.fit(1, chosen)
         if left[chosen].var() < 2 * residual[chosen].var():
             order, weights = 1, plane
     terms = np.zeros((order + 1, order + 1), np.float32)
     terms[_degrees(order)] = weights
+    terms[0, 0] += _middle(values[known])
     down, across = (_legendre(side, order) for side in phase.shape)
     return phase - down @ terms @ across.T
 
@@ -62,6 +53,70 @@ def noise_rad(flat: np.ndarray) -> float:
     sampled = flat[_sampled(flat.shape[0])[:, None], _sampled(flat.shape[1])]
     below = sampled[sampled < 0]
     return -1.48 * float(_middle(below)) if len(below) else 0.0
+
+
+@dataclass(frozen=True)
+class _SampleGrid:
+    shape: tuple[int, int]
+    """Of the whole image."""
+    values: np.ndarray
+    known: np.ndarray
+
+    def fit(self, order: int, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A polynomial's coefficients by least squares, and its residuals. ``weight`` may be a mask."""
+        design = _design(self.shape, order)
+        weighted = design.T * weight.ravel()
+        normal = weighted @ design + 1e-6 * np.eye(design.shape[1])
+        coefficients = np.linalg.solve(normal, weighted @ self.values.ravel())
+        return coefficients, self.values - (design @ coefficients).reshape(self.values.shape)
+
+
+def _find_open_background(grid: _SampleGrid) -> tuple[int, np.ndarray]:
+    """The polynomial's order and the background's samples, where those are the commonest kind."""
+    # The rim is where even a tight crop has background.
+    order, rim = 2, grid.known.copy()
+    rim[_RIM:-_RIM, _RIM:-_RIM] = False
+    rim = chosen = rim if rim.sum() > _SAMPLES else grid.known
+    for among in (rim, rim, rim, rim, grid.known):
+        residual = grid.fit(order, chosen)[1]
+        level, reach = _densest(residual[among])
+        chosen = among & (np.abs(residual - level) <= 2 * reach)
+    for turn in range(5):
+        residual = grid.fit(order, chosen)[1]
+        tolerance = max(4.5 * _middle(np.abs(residual[chosen])), _LEAST_TOLERANCE_RAD)
+        # A cell's faint edge lies beside its bright middle.
+        clear = grid.known & (cv2.erode((np.abs(residual) < tolerance).view(np.uint8), _BESIDE) > 0)
+        chosen = clear if clear.sum() > _SAMPLES else chosen
+        if turn in (1, 2):
+            order = max(order, _order_for(chosen))
+    return order, chosen
+
+
+def _find_gaps(grid: _SampleGrid, widest_rad: float) -> np.ndarray | None:
+    """The samples between the cells of a crowded field: a sharp mode, with next to nothing beyond it."""
+    envelopes = {sign: _fit_envelope(grid, sign) for sign in (1, -1)}
+    widths = [width for width in _GAP_WIDTHS_RAD if width < widest_rad]
+    for width, sign in product(widths, envelopes):
+        chosen = grid.known & (envelopes[sign] < 2 * width)
+        for _ in range(4):
+            residual = sign * grid.fit(2, chosen)[1]
+            chosen = grid.known & (np.abs(residual) < width)
+        below, within, above = np.histogram(residual[grid.known], [-np.inf, -width, width, 3 * width])[0]
+        if within > max(_LEAST_GAP_SHARE * grid.known.sum(), 2 * above, 8 * below):
+            # A polynomial is only known between its samples.
+            sectors = chosen.reshape(4, _SAMPLES // 4, 4, -1).any(axis=(1, 3))
+            return chosen if sectors.mean() >= _LEAST_SECTOR_SHARE else None
+    return None
+
+
+def _fit_envelope(grid: _SampleGrid, sign: int) -> np.ndarray:
+    """The heights over a quadric below nearly all samples (above, for sign -1), by quantile regression."""
+    weight = grid.known.astype(float)
+    for _ in range(15):
+        residual = sign * grid.fit(2, weight)[1]
+        side = np.where(residual > 0, _ENVELOPE_QUANTILE, 1 - _ENVELOPE_QUANTILE)
+        weight = grid.known * side / np.maximum(np.abs(residual), _GAP_WIDTHS_RAD[0])
+    return residual
 
 
 def _order_for(background: np.ndarray) -> int:
@@ -85,7 +140,9 @@ def _middle(values: np.ndarray) -> float:
 
 @lru_cache(maxsize=64)
 def _sampled(side: int) -> np.ndarray:
-    return ((np.arange(_SAMPLES) + 1) * side / (_SAMPLES + 1)).astype(int)
+    """Evenly spaced, and the same pixels in a mirrored image."""
+    half = ((np.arange(_SAMPLES // 2) + 1) * side / (_SAMPLES + 1)).astype(int)
+    return np.concatenate([half, side - 1 - half[::-1]])
 
 
 @lru_cache(maxsize=64)
