@@ -8,6 +8,8 @@ UNTREATED = (
     "|DMSO_ctrl|VehicleControl|Negative control|neg. ctrl|NegCtrl|Ctrl-|Control 2|control_rep1|Non-treated"
     "|untreated cells|no drug|EtOH control|Vehicle (water)|cells + DMSO|medium + 0.1% DMSO|PBS 10%|Kontrolle"
     "|unbehandelt|Contrôle|Témoin|对照组|Taxol 0 uM|0 nM taxol|Taxol 0 uM in DMSO|Tax 0 uM + Cis 0 uM|0"
+    "|.1% DMSO|DMSO 0.1pct|DMSO (1:1000)|-ve control|cells only|w/o drug|drug-free|BI 2536 0 nM|Drug1:0 uM"
+    "|NAD+ 0 uM|(+)-JQ1 0 uM|Maxacalcitol 0 nM"
 )
 TREATED = (
     "Cisplatin medium|Taxol 1 uM in DMSO|Taxol in DMSO|Kill control|Positive control|PosCtrl|Ctrl+|+ control"
@@ -15,6 +17,8 @@ TREATED = (
     "|Staurosporine control|Isotype control|siControl|no DMSO|no cells control|blank|PBS-1086|MEDI4736"
     "|CTL 5:1"
     "|medroxyprogesterone|Ethanol|Kill control 0 uM|Tax 0 uM + Cis 5 uM|Tax 0 uM + Cis|DMSO + Taxol"
+    "|DMSO 1:10|DMSO_10pct|+ve control|Cis/Tax 5/0 uM|Cis-Tax 5:0 uM|Cis 5 Tax 0 uM|EGF 10 ng Cis 0 uM"
+    "|medium 10 uM|Ctrl+ 0 uM"
 )
 
 
@@ -32,6 +36,7 @@ def test_only_a_whole_name_or_a_dose_of_zero_is_untreated():
         ("Tax 1 nM+Cis 5 uM", ("Tax + Cis 5 uM", 1, "nM")),
         ("0.1% DMSO + Tax 1e+1 nM", ("Tax", 10, "nM")),
         ("Tax 1 uM in DMSO", ("Tax", 1, "uM")),
+        ("Tax .5 uM", ("Tax", 0.5, "uM")),
         ("Tax, 10 nM", ("Tax", 10, "nM")),
         ("Tax + Cis 5 uM", ("Tax + Cis", 5, "uM")),
     ],

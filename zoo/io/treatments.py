@@ -22,9 +22,12 @@ MOLAR = {"pM": 1e-12, "nM": 1e-9, "uM": 1e-6, "mM": 1e-3, "M": 1.0}
 WELL = r"([A-Za-z]{1,2})[ -]?0*(\d{1,2})"
 DOSE_UNIT = r"[pnuµμm] ?M|M|[pnuµμm]?g[/_][uµμm]?l|%|Gy"
 
-_NUMBER = r"\d+(?:[.,]\d+)*(?:e[-+]?\d+)?"
+_NUMBER = r"(?:\d+(?:[.,]\d+)*|\.\d+)(?:e[-+]?\d+)?"
 AMOUNT = re.compile(rf"(?<![a-z\d.])({_NUMBER})[\s_]*({DOSE_UNIT})(?![a-z])", re.I)
 _JOINER = re.compile(r"(?<!\de)\+|[&;]|,\s|\s(?:and|plus|with|in|/)\s", re.I)
+# A dose without its unit: the 5 of "Cis 5 Tax 0 uM", and that of "Cis/Tax 5/0 uM".
+_DOSE_WITHIN_NAME = re.compile(r"[a-z][\s_](?=[\d.,]*[1-9])[\d.,]+[\s_/]+[a-z]", re.I)
+_DOSE_BEFORE_AMOUNT = re.compile(r"[\s_(][\d.,]+[/:+]$")
 _PUNCTUATION = " _-,:;@()[]/"
 
 
@@ -43,11 +46,12 @@ class Treatment(NamedTuple):
     def is_untreated(self) -> bool:
         """Whether the whole name says so, or the dose of its only drug is 0."""
         if is_control(self.treatment):
-            return self.dose_unit != "%" or is_control(self.text)
+            is_dose_level = bool(self.dose) and (self.treatment or "").lower() == "medium"
+            return not is_dose_level and (self.dose_unit != "%" or is_control(self.text))
         if self.dose != 0 or is_positive_control(self.treatment) or is_blank(self.treatment):
             return False
-        parts = _JOINER.split(self.treatment or "")
-        return sum(not is_control(part) for part in parts) <= 1
+        drugs = [part for part in _JOINER.split(self.treatment or "") if part and not is_control(part)]
+        return len(drugs) <= 1 and not any(map(_DOSE_WITHIN_NAME.search, drugs))
 
 
 def parse_treatment(text: str | None) -> Treatment:
@@ -78,7 +82,7 @@ def combine_treatments(parts: Iterable[Treatment]) -> Treatment:
 
 
 def _parse_single(text: str) -> Treatment:
-    if amount := AMOUNT.search(text):
+    if (amount := AMOUNT.search(text)) and not _DOSE_BEFORE_AMOUNT.search(text[: amount.start()]):
         name = re.sub(r"\s+", " ", f"{text[: amount.start()]} {text[amount.end() :]}").strip(_PUNCTUATION)
         return Treatment(name or None, _number(amount[1]), dose_unit(amount[2]))
     return Treatment(text or None)

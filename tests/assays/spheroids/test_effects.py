@@ -53,13 +53,35 @@ def test_two_vehicles_are_pooled_only_if_they_grow_alike(analyze, replicates):
     )
 
 
-@pytest.mark.parametrize(("name", "choice"), [("Control siRNA",) * 2, ("Ethanol",) * 2, (None, "A1")])
+@pytest.mark.parametrize(
+    ("name", "choice"), [("Control siRNA",) * 2, ("NT",) * 2, ("Ethanol",) * 2, (None, "A1")]
+)
 def test_a_doubtful_control_is_asked_for(analyze, name, choice):
     table = arms({"other": 1, "Tax": 0.5}, 1).with_columns(pl.col("treatment").replace("other", name))
     with pytest.raises(UserError, match=f"controls='{choice}'"):
         analyze(table)
     assert effects_of(analyze(table, controls=choice)) == {"Tax": pytest.approx(-50, abs=3)}
     assert "effects" not in analyze(table, controls=[])
+
+
+@pytest.mark.parametrize("name", ["medium only", "PBS"])
+def test_medium_is_a_control_only_if_it_holds_cells(analyze, name):
+    table = arms({name: 1, "DMSO": 1, "empty liposomes": 0.5})
+    assert analyze(table)["wells"]["treated"].to_list() == [False] * 8 + [True] * 4
+    table = table.with_columns(area * pl.when(treatment=name).then(0.02).otherwise(1))
+    assert analyze(table)["wells"]["treated"].to_list() == [None] * 4 + [False] * 4 + [True] * 4
+    with pytest.raises(UserError, match="controls="):
+        analyze(table.filter(pl.col("treatment") != "DMSO"))
+
+
+def test_treated_wells_without_controls_of_their_line_are_named(tmp_path):
+    table = arms({"DMSO": 1, "Tax": 0.5, "Cis": 0.5}, 2)
+    table.with_columns(
+        cell_line=pl.when(treatment="Cis").then(pl.lit("HT29")).otherwise(pl.lit("A549"))
+    ).write_csv(tmp_path / "sizes.csv")
+    result = zoo.analyze("spheroids", tmp_path / "sizes.csv", tmp_path / "out")
+    assert effects_of(result.tables) == {"Tax": pytest.approx(-50, abs=3)}
+    assert any(note.startswith("No effect is given for C1") for note in result.notes)
 
 
 def test_a_well_that_holds_its_drug_for_part_of_the_time_is_treated(analyze):

@@ -47,6 +47,11 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
             notes.append(
                 f"Left out of a comparison: {listed(lacking['well'])}. effects.csv gives the reasons."
             )
+        if len(alone := tables["wells"].filter("treated").join(effects, WELL, "anti", nulls_equal=True)):
+            notes.append(
+                f"No effect is given for {listed(alone['well'])}: it takes a scan after the treatment, and "
+                "untreated wells of the same plate, line, condition and seeding density."
+            )
         if len(doses := dose_table(tables["effects"])):
             tables["dose_response"] = doses
     elif sizes["treated"].any():

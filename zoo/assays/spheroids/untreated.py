@@ -6,14 +6,16 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
+from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
 from zoo.assays.spheroids.wells import Well
 from zoo.errors import UserError, listed, nearest
-from zoo.io.control_names import is_blank, is_positive_control, mentions_control
+from zoo.io.control_names import is_blank, is_positive_control, may_be_blank, may_be_control
 from zoo.io.treatments import Treatment, parse_treatment, well_key
 
 _LEVELS = {"low", "high"}  # beside these, "medium" is a dose
 _LEAST_DIFFERENCE, _DIFFERENCE_P = 0.1, 0.01
+_CELL_FREE_SHARE = 1 / 3  # of the other wells' first value, which a well of medium alone never reaches
 _ASSUMED_SPREAD = 0.12  # of log growth, where no replicates show it
 
 
@@ -38,6 +40,7 @@ def mark_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[st
     if chosen is not None:
         is_chosen = pl.col("_key").is_in(_chosen_wells(sizes, treatments, chosen))
         return sizes.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
+    sizes = _unmark_cell_free_wells(sizes, notes)
     if not has_checkpoint:
         for plate in sizes.partition_by("plate", maintain_order=True):
             _require_no_candidate(plate)
@@ -70,6 +73,28 @@ def require_alike_controls(wells: list[Well], log_growth: np.ndarray) -> None:
                 f"{np.expm1(difference):+.0%} against the first. Name the wells or treatments to compare "
                 f"with, as in controls='{first}'."
             )
+
+
+def _unmark_cell_free_wells(sizes: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """A name such as "medium only" is a blank's if its wells stay far below where the others start."""
+    names = [name for name in sizes["treatment"].unique() if may_be_blank(name)]
+    if not names:
+        return sizes
+    value, is_liquid = pl.col("value"), pl.col("treatment").is_in(names) & ~pl.col("treated")
+    wells = sizes.group_by(WELL, maintain_order=True).agg(
+        pl.first("treatment", "treated"), start=value.drop_nulls().first(), peak=value.max().fill_null(0)
+    )
+    usual_start = pl.col("start").filter(~is_liquid, pl.col("treated").is_not_null()).median().over("plate")
+    peak = pl.col("peak").median().over("plate", "treatment")
+    blanks = wells.filter(is_liquid, peak < _CELL_FREE_SHARE * usual_start).select(*WELL, _is_blank=True)
+    if len(blanks):
+        notes.append(
+            f"Taken for blanks, as they hold medium or buffer but no cells: {listed(blanks['well'])}."
+        )
+    sizes = sizes.join(blanks, WELL, "left", nulls_equal=True, maintain_order="left")
+    return sizes.with_columns(treated=pl.when(pl.col("_is_blank").is_null()).then("treated")).drop(
+        "_is_blank"
+    )
 
 
 def _judge_by_name(treatments: list[Treatment]) -> list[bool | None]:
@@ -116,7 +141,7 @@ def _require_no_candidate(plate: pl.DataFrame) -> None:
     candidates = [
         kind.text
         for kind in kinds
-        if (kind.dose == 0 or mentions_control(kind.treatment)) and not is_positive_control(kind.treatment)
+        if (kind.dose == 0 or may_be_control(kind.treatment)) and not is_positive_control(kind.treatment)
     ]
     is_alongside = pl.col("treated").any().over(pl.col("hours").round())
     unnamed = plate.filter(is_alongside, pl.col("treated").is_null(), pl.col("treatment").is_null())["well"]
