@@ -7,6 +7,7 @@ from zoo.assays.base import Dataset, find_assay
 from zoo.errors import UserError
 from zoo.io.files import run_record
 from zoo.io.tables import Table, read_table
+from zoo.processing.encoders.base import find_drop_reasons
 
 
 @dataclass(frozen=True)
@@ -42,11 +43,10 @@ class Analysis:
 
 def kept_rows(table: Table, notes: list[str]) -> Table:
     """Without the rows that an assay's filters dropped."""
-    if not (table.find("kept") and table.find("reason")):
+    is_kept = find_drop_reasons(table).is_null()
+    if is_kept.all():
         return table
-    is_kept = ~table.text("kept").str.to_lowercase().is_in(["false", "0"]).fill_null(False)
     if not is_kept.any():
         raise UserError(f"{table.path} has no row that is kept. Its column reason says why.")
-    if not is_kept.all():
-        notes.append(f"{table.path}: the {(~is_kept).sum()} rows that are not kept are left out.")
+    notes.append(f"{table.path}: the {(~is_kept).sum()} rows that are not kept are left out.")
     return replace(table, cells=table.cells.filter(is_kept), lines=table.lines.filter(is_kept))

@@ -72,3 +72,17 @@ def test_a_bad_file_fails_alone_and_shares_allow_for_errors(cli):
     assert "no column 'texture'" in cli("predict", "model", "new", "-o", "out", status=1).err
     share = pl.read_csv("out/shares.csv").row(1, named=True)
     assert share["share"] > 0.1 > 0.05 > share["corrected_share"] >= share["lower"]
+
+
+def test_dropped_rows_get_no_class_and_strange_cells_no_corrected_share(cli):
+    table = tiny.feature_table(rows=400)
+    zoo.train("logistic", {"data.path": tiny.saved(table)}, "model")
+    gated = table.with_columns(kept=pl.col("label") == "a", reason=pl.when(label="b").then(pl.lit("doublet")))
+    found = zoo.predict("model", tiny.saved(gated), output="gated").tables
+    assert (
+        found["predictions"].filter(pl.col("prediction").is_null())["reason"].to_list() == ["doublet"] * 200
+    )
+    assert found["shares"]["predicted"].sum() == 200
+    assert found["shares"]["corrected_share"][0] > 0.95
+    strange = zoo.predict("model", tiny.saved(table.with_columns(pl.col("size") * 100)), output="strange")
+    assert strange.tables["shares"]["corrected_share"].is_null().all()

@@ -12,7 +12,9 @@ def class_shares(
     kept = cells.filter("kept")
     empty = classifier.shares(kept["prediction"].clear()).select(pl.lit("").alias("file"), pl.all())
     parts = [
-        classifier.shares(rows["prediction"], voted).with_columns(file=pl.lit(file))
+        classifier.shares(
+            rows["prediction"], voted, rows.get_column("out_of_range", default=None)
+        ).with_columns(file=pl.lit(file))
         for (file,), rows in kept.group_by("file", maintain_order=True)
     ]
     notes = []

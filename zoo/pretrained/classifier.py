@@ -49,7 +49,9 @@ class Classifier(Predictor):
         routes = [node.routes(self.classes) for node in root.nodes] if root else []
         return vote(probabilities, cells, self.voting, routes)
 
-    def shares(self, predictions: pl.Series, voted: bool = False) -> pl.DataFrame:
+    def shares(
+        self, predictions: pl.Series, voted: bool = False, out_of_range: pl.Series | None = None
+    ) -> pl.DataFrame:
         """A row for each class. If the model has scores, its errors are undone in ``corrected_share``.
 
         That is null where the confusion matrix cannot bear a correction.
@@ -57,6 +59,7 @@ class Classifier(Predictor):
         Args:
             predictions: a class for each sample.
             voted: whether these are votes of a cell's views, which err less than single views.
+            out_of_range: which samples are unlike the training data, and so unlike the test data.
         """
         counts = np.array([(predictions == name).sum() for name in self.classes])
         shares = pl.DataFrame(
@@ -67,12 +70,17 @@ class Classifier(Predictor):
         if not (counts.any() and confusion.sum(axis=1).all()):
             return shares
         corrected, limits = corrected_shares(counts, confusion)
-        training = self.spec.training
-        # Scored with one group of a class and refitted with two, it makes other errors than those counted.
-        if training.get("refitted") and training["fewest_groups"] < FEWEST_GROUPS_TO_CORRECT:
+        if not self._errs_as_tested(out_of_range):
             corrected[:] = limits[:] = np.nan
         columns = {"corrected_share": corrected, "lower": limits[:, 0], "upper": limits[:, 1]}
         return shares.hstack(pl.DataFrame(columns, nan_to_null=True))
+
+    def _errs_as_tested(self, out_of_range: pl.Series | None) -> bool:
+        training = self.spec.training
+        # Scored with one group of a class and refitted with two, it makes other errors than those counted.
+        if training.get("refitted") and training["fewest_groups"] < FEWEST_GROUPS_TO_CORRECT:
+            return False
+        return out_of_range is None or out_of_range.sum() <= out_of_range.count() / 2
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         probabilities, outside = self.outputs(samples.inputs)

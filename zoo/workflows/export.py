@@ -61,7 +61,7 @@ def export(
 
 def _write_export(
     path: Path, predictor: Predictor, settings: ExportSettings
-) -> tuple[dict[int, str], dict[str, float], dict[str, Any]]:
+) -> tuple[dict[int, str], dict[str, Any], dict[str, Any]]:
     """Its free axes, its agreement with the model, and its metadata."""
     if settings.format == "bioimageio":
         from zoo.workflows.exporting.bioimageio import write_package

@@ -93,13 +93,17 @@ def _overview(
     assert isinstance(predictor, Classifier)
     if "cell_prediction" in predictions:
         cells = predictions.filter(pl.Series(cell_codes(predictions)).is_first_distinct())
-        shares = predictor.shares(cells["cell_prediction"], voted=len(predictions) > 2 * len(cells))
+        shares = predictor.shares(
+            cells["cell_prediction"], len(predictions) > 2 * len(cells), predictions["out_of_range"]
+        )
     else:
-        shares = predictor.shares(predictions["prediction"])
+        shares = predictor.shares(predictions["prediction"], out_of_range=predictions["out_of_range"])
     text = "The model has no scores, so its errors cannot be allowed for."
     if "corrected_share" in shares:
         text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."
         if shares["corrected_share"].has_nulls():
-            run.notes.append("The model errs too much, or was tested on too little, to correct the shares.")
+            run.notes.append(
+                "To correct the shares, the model errs too much, or was tested on too few cells like these."
+            )
     run.table("shares", shares)
     return shares, [Section("Classes", [text, shares])]

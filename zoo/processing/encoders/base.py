@@ -95,6 +95,14 @@ def as_table(data: Any, name: str = "The data") -> Table:
     return Table(Path(name), data.cast(pl.String), pl.int_range(1, data.height + 1, eager=True))
 
 
+def find_drop_reasons(table: Table) -> pl.Series:
+    """For each row, why an assay's filters dropped it; null if they kept it, or the table is no assay's."""
+    if not (table.find("kept") and table.find("reason")):
+        return pl.repeat(None, table.cells.height, dtype=pl.String, eager=True)
+    is_dropped = table.text("kept").str.to_lowercase().is_in(["false", "0"])
+    return pl.select(pl.when(is_dropped).then(table.text("reason").fill_null("not kept"))).to_series()
+
+
 def numbered(inputs: Any) -> Samples:
     return Samples(inputs, pl.DataFrame({"sample": range(1, len(inputs) + 1)}).cast(pl.String))
 

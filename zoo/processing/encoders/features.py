@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.io.tables import Table, name_key
-from zoo.processing.encoders.base import TableEncoder
+from zoo.processing.encoders.base import TableEncoder, find_drop_reasons
 from zoo.processing.samples import Samples
 
 CELL_PLACES = ("file", "day", "replicate", "run", "well", "field", "label", "cell_id")
@@ -47,8 +47,7 @@ class FeatureEncoder(TableEncoder):
                 pl.concat_str(pl.all(), separator="/", ignore_nulls=True)
             )
             info = info.with_columns(table.text("view"), cell=places.select(cell).to_series())
-            if table.find("kept") and table.find("reason"):  # a cut view must not vote
-                info = info.with_columns(reason=pl.coalesce(table.text("reason"), "reason"))
+        info = info.with_columns(reason=pl.coalesce(find_drop_reasons(table), "reason"))
         return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
 
     def __call__(self, inputs: Any) -> np.ndarray:

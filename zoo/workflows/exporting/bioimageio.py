@@ -85,8 +85,7 @@ def _describe(
     licence: Any,
 ) -> bio.ModelDescr:
     spec = predictor.spec
-    np.save(folder / "input.npy", graph.test_input)
-    np.save(folder / "output.npy", graph.test_output)
+    test_input, test_output = _save_test_tensors(folder, graph)
     (folder / "model.onnx").write_bytes(graph.content)
     any_size = bio.ParameterizedSize(min=SMALLEST_SIDE_PX, step=1)
     space_in = [
@@ -108,7 +107,7 @@ def _describe(
                 id=INPUT,
                 description="Raw intensities. All preprocessing lies inside the graph.",
                 axes=[bio.BatchAxis(size=1), _channels(predictor.encoder.channels), *space_in],
-                test_tensor=bio.FileDescr(source=folder / "input.npy"),
+                test_tensor=test_input,
             )
         ],
         outputs=[
@@ -117,7 +116,7 @@ def _describe(
                 description=facts["output"],
                 axes=[bio.BatchAxis(size=1), _channels(spec.classes or ["labels"]), *space_out],
                 data=bio.IntervalOrRatioDataDescr.model_validate({"type": graph.test_output.dtype.name}),
-                test_tensor=bio.FileDescr(source=folder / "output.npy"),
+                test_tensor=test_output,
             )
         ],
         weights=bio.WeightsDescr(
@@ -125,6 +124,14 @@ def _describe(
         ),
         config=bio.Config.model_validate({"cytozoo": facts}),
     )
+
+
+def _save_test_tensors(folder: Path, graph: EndToEndGraph) -> list[bio.FileDescr | None]:
+    if not graph.test_output.any():  # bioimage.io refuses a blank one
+        return [None, None]
+    np.save(folder / "input.npy", graph.test_input)
+    np.save(folder / "output.npy", graph.test_output)
+    return [bio.FileDescr(source=folder / name) for name in ("input.npy", "output.npy")]
 
 
 def _channels(names: list[str]) -> bio.ChannelAxis:

@@ -28,8 +28,8 @@ class EndToEndGraph:
     free_axes: dict[int, str]
     test_input: np.ndarray
     test_output: np.ndarray
-    agreement: dict[str, float]
-    """With ``predict``, on ``test_input``."""
+    agreement: dict[str, float | None]
+    """With ``predict``, on ``test_input``. None where neither finds an object in it."""
 
 
 def export_end_to_end(predictor: Any) -> EndToEndGraph:
@@ -47,13 +47,14 @@ def export_end_to_end(predictor: Any) -> EndToEndGraph:
     )
     content = trace_module(pipeline(predictor), traced, free_axes, free_axes).SerializeToString()
     output = onnx_runtime(content)(tested)
+    agreement: dict[str, float | None]
     if is_classifier:
         difference = float(np.abs(output - predictor.module.run(predictor.encoder(tested))).max())
         agreement, agrees = {"largest_difference": difference}, difference <= TOLERANCE
     else:
         own, theirs = predictor.predict(tested[0, 0]) > 0, output[0, 0] > 0
-        iou = float(1 - (own ^ theirs).sum() / max(1, (own | theirs).sum()))
-        agreement, agrees = {"foreground_iou": iou}, iou >= LEAST_IOU
+        iou = float((own & theirs).sum() / union) if (union := (own | theirs).sum()) else None
+        agreement, agrees = {"foreground_iou": iou}, iou is None or iou >= LEAST_IOU
     if not agrees:
         raise UserError(f"The package of {name} disagrees with predict ({agreement}). Use format=onnx.")
     return EndToEndGraph(content, free_axes, tested, output, agreement)

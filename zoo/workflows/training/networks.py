@@ -80,6 +80,8 @@ def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
 def _build_trainer(
     settings: Config, validates: bool, callbacks: list[Callback], logger: Logger | None
 ) -> Trainer:
+    if settings.get("num_nodes", 1) != 1:
+        raise UserError("Training across machines is not supported. Leave out trainer.num_nodes.")
     if not validates:
         settings["limit_val_batches"] = 0
     if torch.cuda.is_available():
