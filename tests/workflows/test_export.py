@@ -55,6 +55,15 @@ def test_a_packaged_unet_finds_the_nuclei_that_predict_finds(cli):
         image = gain * stained(ellipses(0, shape, diameter_px)).astype(np.float32)
         assert_same_objects(model.predict(image), run(image[None])[0])
     assert not run(stained(np.zeros((1, 64, 64), int))).any()
+    assert not run(np.full((1, 16, 16), 7)).any()
+
+    clean = stained(ellipses(1, (200, 151), 16)).astype(np.float32)
+    expected, rng = model.predict(clean), np.random.default_rng(0)
+    for blank in (0, 60_000, np.nan):
+        widths = ((3, 40), (25, 0))
+        framed = run(np.pad(clean, widths, constant_values=blank)[None])[0]
+        assert np.array_equal(framed, np.pad(run(clean[None])[0], widths))
+    assert_same_objects(expected, run(np.where(rng.random(clean.shape) < 0.002, 60_000, clean)[None])[0])
 
 
 def test_a_packaged_unet_finds_the_cells_in_a_channel_that_predict_finds(cli):

@@ -20,10 +20,15 @@ from zoo.processing.encoders.channel import BINNING, FAINTEST
 from zoo.processing.fields import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
 from zoo.processing.outlining import BEST_RANGE, SMALLEST_FAIR
 from zoo.workflows.exporting.flow_following import decode_fields, enlarge_labels, measure_diameter
+from zoo.workflows.exporting.preprocessing import (
+    crop_blank_border,
+    may_be_inverted,
+    normalise_intensity,
+    restore_border,
+)
 from zoo.workflows.exporting.traceable import (
     keep_labels,
     measure_shape,
-    rank_values,
     reduce_by_label,
     resample,
     take_border,
@@ -67,8 +72,27 @@ class FieldPipeline(Pipeline):
         self.thresholds = predictor.thresholds
 
     def forward(self, images: Tensor) -> Tensor:
-        plane = _normalise_intensity(-images[0, 0] if self.encoder.dark_objects else images[0, 0])
-        shape, diameter = measure_shape(plane), self._find_diameter(plane).clamp(min=SMALLEST_DIAMETER_PX)
+        content, corner = crop_blank_border(images[0, 0])
+        labels = self._segment(
+            *self._find_polarity_and_size(-content if self.encoder.dark_objects else content)
+        )
+        return restore_border(labels, corner, measure_shape(images[0, 0])).int()[None, None]
+
+    def _find_polarity_and_size(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """The normalised plane with its objects bright, and their diameter."""
+        plane, usual = normalise_intensity(raw)[0], torch.tensor(float(self.encoder.object_px))
+        best = self._find_best_sighting(plane)
+        if self.thresholds.get("either_polarity"):
+            negative, is_clear = normalise_intensity(-raw)
+            dark = self._find_best_sighting(negative)
+            is_inverted = may_be_inverted(raw) & is_clear & (dark[0] >= DOUBTFUL) & (dark[0] > best[0])
+            plane, best = torch.where(is_inverted, negative, plane), torch.where(is_inverted, dark, best)
+        if not self.thresholds["find_size"]:
+            return plane, usual
+        return plane, torch.where(best[0] >= DOUBTFUL, best[1] / best[2], usual)
+
+    def _segment(self, plane: Tensor, diameter: Tensor) -> Tensor:
+        shape, diameter = measure_shape(plane), diameter.clamp(min=SMALLEST_DIAMETER_PX)
         zoomed = (shape * self._choose_scale(shape, diameter) / SIDE_MULTIPLE).round().clamp(
             min=1
         ) * SIDE_MULTIPLE
@@ -85,7 +109,7 @@ class FieldPipeline(Pipeline):
         labels = decode_fields(fields, self.thresholds, least_areas * area * (zoomed / shape).prod())
         labels = enlarge_labels(labels, fields[FOREGROUND] - logit(self.thresholds["foreground"]), shape)
         is_lit = reduce_by_label(labels, plane) ** 2 > LEAST_LIT_PX * reduce_by_label(labels, plane**2)
-        return keep_labels(labels, is_lit).int()[None, None]
+        return keep_labels(labels, is_lit)
 
     def _predict_fields(self, plane: Tensor) -> Tensor:
         return self.task.infer((3 * plane[None, None]).asinh() / 2)[0]
@@ -104,11 +128,8 @@ class FieldPipeline(Pipeline):
         least = torch.minimum(SMALLEST_FAIR * learnt / diameter, best)
         return torch.maximum(torch.minimum(best, (self.encoder.budget_px / shape.prod()).sqrt()), least)
 
-    def _find_diameter(self, plane: Tensor) -> Tensor:
+    def _find_best_sighting(self, plane: Tensor) -> Tensor:
         """As ``zoo.processing.sizing`` does, but on the whole image, and with every branch computed."""
-        usual = torch.tensor(float(self.encoder.object_px))
-        if not self.thresholds["find_size"]:
-            return usual
         half, whole, coarse = (
             self._sight_objects(plane, torch.tensor(scale)) for scale in (1 / 2, 1.0, 1 / 8)
         )
@@ -117,11 +138,11 @@ class FieldPipeline(Pipeline):
         best = torch.where(half[0] < SURE, best, half)
         is_found = best[0] >= DOUBTFUL
         for _ in range(2):
-            is_large = best[1] > MEASURABLE_PX
+            is_large = is_found & (best[1] > MEASURABLE_PX)
             # Where its result will not be used, this look is made too small to cost anything.
             farther = self._sight_objects(plane, is_large * best[2] * SIZE_UNIT_PX / best[1].clamp(min=1))
             best = torch.where(is_large & (farther[0] > DOUBTFUL), farther, best)
-        return torch.where(is_found, best[1] / best[2], usual)
+        return best
 
     def _sight_objects(self, plane: Tensor, scale: Tensor) -> Tensor:
         """The network's certainty at ``scale``, the diameter that it sees there, and the scale."""
@@ -162,27 +183,6 @@ class ChannelPipeline(Pipeline):
         found = enlarge_labels(labels, (fields[FOREGROUND] / 2).tanh(), measure_shape(labels) * binning)
         height, width = measure_shape(difference).long().unbind()
         return found.index_select(0, torch.arange(height)).index_select(1, torch.arange(width))
-
-
-def _normalise_intensity(plane: Tensor) -> Tensor:
-    """As ``zoo.processing.intensity.Levels`` does for an image without overlays."""
-    is_known, plane = plane.isfinite(), plane.nan_to_num(0, 0, 0)
-    are_known = is_known[:, 1:] & is_known[:, :-1]
-    roughness = ((plane[:, 1:] - plane[:, :-1]).abs() * are_known).sum() / are_known.float().sum().clamp(
-        min=1
-    )
-    steps = rank_values((plane[:, 3:] - plane[:, :-3]).abs(), is_known[:, 3:] & is_known[:, :-3])
-    is_smaller = (counts := torch.ones_like(steps)).cumsum(0) <= counts.sum() / 2
-    least_span = 8 * torch.maximum(0.886 * roughness, 4 * (steps * is_smaller).mean())
-    ranked = rank_values(torch.minimum(plane[:, 1:], plane[:, :-1]), are_known)
-    background, middle, *bright = (
-        take_quantile(ranked, share) for share in (0.02, 0.5, 0.995, 0.9995, 0.99995)
-    )
-    top = bright[0]
-    for level in reversed(bright):
-        top = torch.where(level - middle > least_span, level, top)
-    span = torch.maximum(top - background, least_span)
-    return (plane - background) * is_known / torch.where(span > 0, span, 1.0)
 
 
 def _drop_chip_flaws(labels: Tensor, difference: Tensor, background: Tensor) -> Tensor:
