@@ -63,7 +63,7 @@ def raw_video(path):
 
 
 def incucyte_export(path):
-    hours = np.arange(48, 102, 6)
+    hours = np.arange(48, 78, 6)  # the five early points, from which the checkpoint plans
     areas = {f"B{well}": 1e5 * (1 + well / 10) * np.exp(0.008 * (hours - 48)) for well in (2, 3)}
     table = pl.DataFrame({"Date Time": "1/4/2026 9:00:00 AM", "Elapsed": hours} | areas)
     heading = "Vessel Name: plate\nMetric: Largest Brightfield Object Area (µm²)\n\n"
