@@ -18,8 +18,7 @@ from zoo.io.images import read_image
 from zoo.io.outlined import OutlinedImage, find_outlined
 from zoo.processing.crops import CropSampler, LabelledImage
 from zoo.processing.encoders.planes import PlaneEncoder
-from zoo.processing.fields import N_FIELDS, fields_from_labels, pixel_weights, typical_diameter
-from zoo.processing.intensity import compress
+from zoo.processing.fields import N_FIELDS, typical_diameter
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import configure
@@ -156,13 +155,10 @@ class CropBatches(DrawnBatches):
     def batches(self, rng: np.random.Generator) -> Iterator[Crops]:
         while True:
             drawn = rng.choice(len(self.sources), self.data.batch_size, p=self.chances)
-            crops = [self._crop(self.sources[index], rng) for index in drawn]
-            yield Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)))
-
-    def _crop(self, source: LabelledImage, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-        image, labels, diameter = self.data.sampler.draw(source, rng)
-        fields, weights = fields_from_labels(labels, diameter), pixel_weights(labels, diameter)
-        return compress(image)[None], labels, fields, weights
+            crops = [self.data.sampler.draw_sample(self.sources[index], rng) for index in drawn]
+            yield Crops(
+                *(torch.from_numpy(np.stack([crop[part] for crop in crops])) for part in Crops._fields)
+            )
 
 
 def _describe(item: OutlinedImage) -> dict[str, str]:

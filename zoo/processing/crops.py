@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 from skimage.measure import label as split_into_connected
 
-from zoo.processing.chance import clouds
-from zoo.processing.fields import SIZE_UNIT_PX, typical_diameter
-from zoo.processing.intensity import Levels, resize
+from zoo.processing import artefacts, staining
+from zoo.processing.chance import blur, camera_noise, clouds
+from zoo.processing.fields import SIZE_UNIT_PX, fields_from_labels, pixel_weights, typical_diameter
+from zoo.processing.intensity import Levels, clip_glare, compress, resize
 from zoo.settings import setting
 
 _STORED_DIAMETER_PX = 56.0
@@ -52,28 +53,52 @@ class CropSampler:
     haze: float = setting(0.12, "out-of-focus light is added", ge=0, le=1)
     degrade: float = setting(0.5, "gamma, shading, saturation, blur and noise", ge=0, le=1)
     empty: float = setting(0.04, "nothing but noise and shading", ge=0, le=1)
+    artefacts: float = setting(0.15, "text, scale bars, dust, fibres, blank corners and JPEG", ge=0, le=1)
+    restain: float = setting(0.0, "objects get other brightnesses, spots, holes and cytoplasm", ge=0, le=1)
+    stroma: float = setting(0.0, "the texture of tissue lies between the objects", ge=0, le=1)
+
+    def draw_sample(self, source: LabelledImage, rng: np.random.Generator) -> dict[str, np.ndarray]:
+        """A crop as the network sees it, with its labels, target fields and loss weights."""
+        image, labels, diameter = self.draw(source, rng)
+        return {
+            "image": compress(image)[None],
+            "labels": labels,
+            "fields": fields_from_labels(labels, diameter),
+            "weights": pixel_weights(labels, diameter),
+        }
 
     def draw(self, source: LabelledImage, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, float]:
         """A normalised crop, its labels numbered from 1, and their typical diameter."""
         shape = (self.crop_px, self.crop_px)
         usual = self.diameter_px or source.diameter_px or SIZE_UNIT_PX
         if rng.random() < self.empty:
-            return _empty_field(shape, rng), np.zeros(shape, np.int32), usual
-        octaves = 2.4 if rng.random() < self.any_size else 0.75
-        diameter = usual * 2 ** rng.uniform(-octaves, octaves)
-        scale = diameter / source.diameter_px if source.diameter_px else 2 ** rng.uniform(-1, 1)
+            image, labels, diameter = artefacts.draw_empty_field(shape, rng), np.zeros(shape, np.int32), usual
+        else:
+            octaves = 2.4 if rng.random() < self.any_size else 0.75
+            diameter = usual * 2 ** rng.uniform(-octaves, octaves)
+            image, labels = self._draw_objects(source, diameter, rng)
+        if rng.random() < self.artefacts:
+            image, labels = artefacts.add_artefacts(image.astype(np.float32), labels, diameter, rng)
+        return clip_glare(image.astype(np.float32)), labels, diameter
 
+    def _draw_objects(
+        self, source: LabelledImage, diameter: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        scale = diameter / source.diameter_px if source.diameter_px else 2 ** rng.uniform(-1, 1)
         image, labels = self._cut(source, scale, rng)
         if rng.random() < self.crowd:
             for _ in range(rng.integers(1, 4)):
                 image, labels = _overlay(image, labels, *self._cut(source, scale, rng))
+        if rng.random() < self.restain and labels.any():
+            image = staining.restain(image, labels, diameter, rng)
+        if rng.random() < self.stroma and labels.any():
+            image = staining.add_stroma(image, labels, diameter, rng)
         if rng.random() < self.haze:
-            out_of_focus = _blur(self._cut(source, scale, rng)[0], diameter * rng.uniform(0.3, 0.7))
+            out_of_focus = blur(self._cut(source, scale, rng)[0], diameter * rng.uniform(0.3, 0.7))
             image = image + rng.uniform(0.1, 0.6) * out_of_focus
         if rng.random() < self.degrade:
             image = _degrade(image, diameter, rng)
-        image = image * 2 ** rng.normal(0, 0.4) + rng.normal(0, 0.02)
-        return image.astype(np.float32), labels, diameter
+        return image * 2 ** rng.normal(0, 0.4) + rng.normal(0, 0.02), labels
 
     def _cut(
         self, source: LabelledImage, scale: float, rng: np.random.Generator
@@ -112,8 +137,8 @@ def _overlay(
     fits = hidden < 0.25 * np.bincount(other_labels.ravel())
     fits[0] = False
     added = fits[other_labels]
-    halo = _blur(cv2.dilate(added.astype(np.float32), np.ones((3, 3), np.uint8)), 1.0)
-    on_top = added & ((labels == 0) | (_blur(other - image, 2.0) > 0))
+    halo = blur(cv2.dilate(added.astype(np.float32), np.ones((3, 3), np.uint8)), 1.0)
+    on_top = added & ((labels == 0) | (blur(other - image, 2.0) > 0))
     return (
         image + halo * np.maximum(other - image, 0),
         np.where(on_top, other_labels + labels.max(), labels),
@@ -130,37 +155,12 @@ def _degrade(image: np.ndarray, diameter: float, rng: np.random.Generator) -> np
     if rng.random() < 0.15:
         image = np.minimum(image, rng.uniform(0.5, 1))
     if rng.random() < 0.4:
-        image = _blur(image, diameter * rng.uniform(0.02, 0.11))
+        image = blur(image, diameter * rng.uniform(0.02, 0.11))
     if rng.random() < 0.4:
         image = image + rng.uniform(0, 0.25) * (1 + 0.5 * clouds(rng, image.shape, 6 * diameter))
     if rng.random() < 0.6:
         brightness = max(float(np.quantile(image[::4, ::4], 0.98)), 0.1)
         variance = rng.uniform(0.1, 1) + rng.uniform(0, 2) * np.maximum(image / brightness, 0)
         strength = brightness * 2 ** rng.uniform(-6, -2.7)
-        image = image + strength * np.sqrt(variance) * _noise(image.shape, rng)
-    return image * 2 ** rng.uniform(-2, 1.5) if rng.random() < 0.4 else image
-
-
-def _empty_field(shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
-    """Noise, shading and hot pixels, normalised as a whole image of them would be."""
-    image = _noise(shape, rng)
-    if rng.random() < 0.3:
-        image = rng.poisson(2 ** rng.uniform(-7, 2), shape).astype(np.float32)
-    if rng.random() < 0.5:
-        image = image + 2 ** rng.uniform(-1, 6) * clouds(rng, shape, rng.uniform(60, 200))
-    if rng.random() < 0.2:
-        image = image + rng.uniform(5, 50) * (rng.random(shape) < 0.001)
-    side = round(shape[0] * 2 ** rng.uniform(-1, 0))
-    image = resize(Levels.of(image).normalise(image)[:side, :side], shape)
-    return image * np.float32(2 ** rng.uniform(-2, 0.5))
-
-
-def _noise(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarray:
-    noise = rng.standard_normal(shape, dtype=np.float32)
-    if rng.random() < 0.5:
-        noise = _blur(noise, rng.uniform(0.4, 1.0))
-    return noise / noise.std()
-
-
-def _blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
-    return cv2.GaussianBlur(image, (0, 0), sigma_px)
+        image = image + strength * np.sqrt(variance) * camera_noise(rng, image.shape)
+    return image * 2 ** rng.uniform(-2.5, 1.8) if rng.random() < 0.4 else image

@@ -1,0 +1,123 @@
+"""Trains a segmenter from scratch on a GPU, for the scripts that rebuild the shipped ones.
+
+A GPU takes in crops faster than any processor draws them. So every core feeds a pool of recent crops on
+the GPU, from which the batches are sampled (data echoing, Choi et al. 2019).
+"""
+
+import itertools
+import random
+import threading
+import time
+from collections import namedtuple
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+from safetensors.torch import save_file
+from torch.utils.data import DataLoader, IterableDataset, get_worker_info
+
+from zoo.processing.fields import FLOW, FLOW_X, FLOW_Y
+from zoo.processing.orientation import VIEWS, Orientation
+from zoo.tasks.base import Task
+from zoo.tasks.muon import Muon
+
+Draw = Callable[[np.random.Generator], dict[str, np.ndarray]]
+"""Gives one sample, as the named parts of a task's batch."""
+
+POOL_SAMPLES = 2**15
+CHUNK = 32
+WARM_UP = 0.02
+
+
+class Stream(IterableDataset):
+    def __init__(self, draw: Draw) -> None:
+        self.draw = draw
+
+    def __iter__(self) -> Iterator[dict[str, torch.Tensor]]:
+        cv2.setNumThreads(1)
+        worker = get_worker_info()
+        rng = np.random.default_rng(worker.seed if worker else 0)
+        while True:
+            yield {name: torch.from_numpy(part).half() for name, part in self.draw(rng).items()}
+
+
+class Pool:
+    """The most recent samples, which a thread keeps replacing."""
+
+    def __init__(self, draw: Draw, workers: int, device: torch.device) -> None:
+        chunks = iter(DataLoader(Stream(draw), CHUNK, num_workers=workers, pin_memory=device.type == "cuda"))
+        first = next(chunks)
+        self.parts = {
+            name: part.new_empty((POOL_SAMPLES, *part.shape[1:]), device=device)
+            for name, part in first.items()
+        }
+        self.batch_type = namedtuple("Batch", first)  # type: ignore[misc]
+        self.device, self.drawn, self.is_open = device, 0, True
+        self._store(first)
+        self.feeder = threading.Thread(target=self._feed, args=(chunks,))
+        self.feeder.start()
+
+    def sample(self, size: int) -> tuple[torch.Tensor, ...]:
+        if not self.feeder.is_alive():
+            raise RuntimeError("Drawing samples failed.")
+        chosen = torch.randint(min(self.drawn, POOL_SAMPLES), (size,), device=self.device)
+        view = random.choice(VIEWS)
+        return self.batch_type(*(turn(part[chosen].float(), view, name) for name, part in self.parts.items()))
+
+    def close(self) -> None:
+        self.is_open = False
+        self.feeder.join()
+
+    def _feed(self, chunks: Iterator[dict[str, torch.Tensor]]) -> None:
+        for chunk in itertools.takewhile(lambda _: self.is_open, chunks):
+            self._store(chunk)
+
+    def _store(self, chunk: dict[str, torch.Tensor]) -> None:
+        start = self.drawn % POOL_SAMPLES
+        for name, part in chunk.items():
+            self.parts[name][start : start + CHUNK].copy_(part, non_blocking=True)
+        self.drawn += CHUNK
+
+
+def turn(part: torch.Tensor, view: Orientation, name: str) -> torch.Tensor:
+    """A part of a batch in another orientation, with any flows turned too."""
+    for is_flipped, axis, flow in ((view.flip_y, -2, FLOW_Y), (view.flip_x, -1, FLOW_X)):
+        if is_flipped:
+            part = part.flip(axis)
+            if name == "fields":
+                part[:, flow].neg_()
+    if view.swap and name == "fields":
+        part[:, FLOW] = part[:, FLOW].flip(1)
+    return part.transpose(-1, -2).contiguous() if view.swap else part
+
+
+def pretrain(
+    task: Task, draw: Draw, weights: Path, seconds: float, workers: int, batch: int = 128, lr: float = 0.004
+) -> None:
+    """Trains ``task`` for ``seconds`` while ``workers`` processes draw samples, and saves its ``weights``."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    torch.backends.cudnn.benchmark = True
+    pool = Pool(draw, workers, device)
+    task.to(device, memory_format=torch.channels_last).train()
+    optimizer = Muon(task.parameters(), lr, bfloat16=True)
+    start, losses = time.monotonic(), []
+    try:
+        while (done := (time.monotonic() - start) / seconds) < 1:
+            for group in optimizer.param_groups:
+                group["lr"] = lr * min(done / WARM_UP, 1 - done)
+            with torch.autocast(device.type, torch.bfloat16):
+                loss = task.loss(pool.sample(batch))
+            optimizer.zero_grad()
+            loss.backward()
+            optimizer.step()
+            losses.append(loss.detach())
+            if len(losses) % 2000 == 0:
+                recent = torch.stack(losses[-2000:]).mean()
+                print(f"{weights.stem}: {done:.0%}, {len(losses)} steps, loss {recent:.4f}", flush=True)
+    finally:
+        pool.close()
+    print(f"{weights.stem}: {len(losses)} steps of {batch}, from {pool.drawn} samples", flush=True)
+    weights.parent.mkdir(parents=True, exist_ok=True)
+    save_file({name: value.cpu().contiguous() for name, value in task.weights().items()}, weights)
