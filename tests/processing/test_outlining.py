@@ -76,7 +76,7 @@ def test_one_nucleus_in_a_large_field_sets_the_bright_level():
 def test_crops_show_their_objects_at_the_size_they_report():
     labels = ellipses(4, (400, 400), diameter_px=70)
     source = LabelledImage.of(stained(labels), labels, shrink=True)
-    sampler, rng = CropSampler(any_size=0, empty=0, degrade=0), np.random.default_rng(0)
+    sampler, rng = CropSampler(any_size=0, empty=0, degrade=0, artefacts=0), np.random.default_rng(0)
     for _ in range(20):
         image, cropped, diameter = sampler.draw(source, rng)
         assert typical_diameter(cropped) == pytest.approx(diameter, rel=0.25)

@@ -10,12 +10,13 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
+from zoo.processing.borders import content_window
 from zoo.processing.decoding import Thresholds
 from zoo.processing.encoders.planes import PlaneEncoder
-from zoo.processing.intensity import Levels
+from zoo.processing.intensity import Levels, invert, may_be_inverted, remove_hot_pixels
 from zoo.processing.orientation import Orientation
 from zoo.processing.outlining import BEST_RANGE, Zoom, drop_specks, labels_from_fields, predict_fields
-from zoo.processing.sizing import find_diameter
+from zoo.processing.sizing import find_diameter, shows_dark_objects
 from zoo.processing.tiling import label_in_tiles
 
 SMALLEST_DIAMETER_PX = 3
@@ -33,12 +34,14 @@ class Segmenter(Predictor):
     defaults: ClassVar[dict[str, Any]] = {
         **asdict(Thresholds()),
         "find_size": True,
+        "either_polarity": False,  # whether dark objects on a light background are recognised as such
         "largest": BEST_RANGE[1],  # the multiple of the learnt diameter at which large objects are shown
         "area_px": 0,  # labels often leave out whatever has too few pixels to be recognised
         "border_area_px": 0,
     }
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {
         "find_size": (True, False),
+        "either_polarity": (False, True),
         "largest": (0.92, 1.15, 1.4),
         "score": (0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6),
         "border_area_px": (0, 10, 15, 20, 30),
@@ -79,22 +82,31 @@ class Segmenter(Predictor):
         if diameter_px is not None and not SMALLEST_DIAMETER_PX <= diameter_px < math.inf:
             raise UserError(f"diameter_px={diameter_px}: give a size of {SMALLEST_DIAMETER_PX} px or more.")
         labels = np.zeros(stack.shape, np.int32)
+        rows, columns = content_window(stack)
+        stack = self.encoder.bright(stack[:, rows, columns])
         if min(stack.shape[1:]) < NARROWEST_IMAGE_PX:
             return labels
+        if self._is_inverted(stack):
+            stack = invert(stack)
         upright = Orientation.upright(stack)
-        stack = upright.apply(self.encoder.bright(stack))
+        stack = upright.apply(stack)
         levels = Levels.of(stack)
         diameter = diameter_px or max(self._diameter(stack, levels), SMALLEST_DIAMETER_PX)
         zoom = self._zoom(stack[0].size, diameter)
 
         def segment(tile: np.ndarray) -> np.ndarray:
-            normalised = levels.normalise(tile)
+            normalised = remove_hot_pixels(levels.normalise(tile))
             return drop_specks(self._segment(normalised, zoom, diameter), normalised)
 
         tile_px = round(self.tile_px / max(zoom.scale, 1 / 3))
-        for plane, out in zip(stack, upright.apply(labels), strict=True):
+        for plane, out in zip(stack, upright.apply(labels[:, rows, columns]), strict=True):
             label_in_tiles(plane, segment, out, tile_px, round(MARGIN_IN_DIAMETERS * diameter))
         return labels
+
+    def _is_inverted(self, stack: np.ndarray) -> bool:
+        if not self.thresholds.get("either_polarity") or not may_be_inverted(stack):
+            return False
+        return shows_dark_objects(Orientation.upright(stack).apply(stack), self.runtime)
 
     def _diameter(self, stack: np.ndarray, levels: Levels) -> float:
         found = find_diameter(stack, levels, self.runtime) if self.thresholds["find_size"] else None

@@ -53,6 +53,21 @@ class Levels:
         return clip_glare(np.nan_to_num(scaled, copy=False, posinf=0, neginf=0))
 
 
+def invert(image: np.ndarray) -> np.ndarray:
+    return -image if image.dtype.kind == "f" else ~image
+
+
+def may_be_inverted(image: np.ndarray) -> bool:
+    """Whether the grey values reach about as far below their median as above it, or further."""
+    step = max(1, int(np.sqrt(4 * image.size / _SAMPLED_PIXELS)))
+    sample = image[..., ::step, ::step]
+    ranked = np.sort(sample[np.isfinite(sample)])
+    if not len(ranked):
+        return False
+    dark, middle, bright = _percentiles(ranked, 0.2, 50, 99)
+    return middle - dark > 0.8 * (bright - middle)
+
+
 def clip_glare(normalised: np.ndarray) -> np.ndarray:
     """Clips in place what is far darker than the background, or far brighter than any object."""
     return normalised.clip(_FLOOR, _CEILING, out=normalised)

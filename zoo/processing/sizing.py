@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.processing.decoding import Thresholds, decode
 from zoo.processing.fields import FLOW, SIZE, SIZE_UNIT_PX, typical_diameter
-from zoo.processing.intensity import Levels, compress, resize
+from zoo.processing.intensity import Levels, compress, invert, remove_hot_pixels, resize
 
 Network = Callable[[np.ndarray], np.ndarray]
 
@@ -28,7 +28,20 @@ class _Sighting(NamedTuple):
 
 def find_diameter(stack: np.ndarray, levels: Levels, network: Network) -> float | None:
     """The typical diameter in a (Z, Y, X) stack, in its pixels, or None if no object is seen."""
+    best = _find_best_sighting(stack, levels, network)
+    return best.seen_px / best.scale if best.certainty >= _DOUBTFUL else None
 
+
+def shows_dark_objects(stack: np.ndarray, network: Network) -> bool:
+    """Whether the network makes more sense of a (Z, Y, X) stack's negative than of the stack."""
+    negative = invert(stack)
+    if not (levels := Levels.of(negative)).is_clear:
+        return False
+    dark = _find_best_sighting(negative, levels, network).certainty
+    return dark >= _DOUBTFUL and dark > _find_best_sighting(stack, Levels.of(stack), network).certainty
+
+
+def _find_best_sighting(stack: np.ndarray, levels: Levels, network: Network) -> _Sighting:
     def look(scale: float) -> _Sighting:
         return _sight(network(_busiest_windows(stack, levels, scale)), scale)
 
@@ -38,12 +51,12 @@ def find_diameter(stack: np.ndarray, levels: Levels, network: Network) -> float 
         if (coarse := look(1 / 8)).certainty > best.certainty + _COARSE_HANDICAP:
             best = coarse
     if best.certainty < _DOUBTFUL:
-        return None
+        return best
     for _ in range(_MOST_ZOOMS):
         if best.seen_px > _MEASURABLE_PX:
             farther = look(best.scale * SIZE_UNIT_PX / best.seen_px)
             best = farther if farther.certainty > _DOUBTFUL else best
-    return best.seen_px / best.scale
+    return best
 
 
 def _sight(fields: np.ndarray, scale: float) -> _Sighting:
@@ -73,4 +86,5 @@ def _busiest_windows(stack: np.ndarray, levels: Levels, scale: float) -> np.ndar
     contrast = [levels.normalise(window(i)[::step, ::step]).clip(0, 1).std() for i in range(total)]
     chosen = np.argsort(contrast)[::-1][: np.clip(total // 8, 2, 8)]
     shape = (max(1, round(height * scale)), max(1, round(width * scale)))
-    return np.stack([compress(resize(levels.normalise(window(i)), shape)) for i in chosen])[:, None]
+    windows = [remove_hot_pixels(levels.normalise(window(i))) for i in chosen]
+    return np.stack([compress(resize(window, shape)) for window in windows])[:, None]

@@ -11,6 +11,7 @@ from zoo.assays.nuclei.joining import join_sections
 from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, renumber
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.io.stack import Calibration
+from zoo.processing.borders import content_window
 
 Segment = Callable[[np.ndarray], np.ndarray]
 """From a (Z, Y, X) stack to labels that hold within each plane."""
@@ -30,7 +31,8 @@ class Count:
 def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
     labels = segment(channels[stain])
     sections = _measure(labels, channels)
-    joined = join_sections(labels, channels[stain], settings)
+    content = (slice(None), *content_window(channels[stain]))
+    joined = join_sections(labels[content], channels[stain][content], settings)
     sections = sections.with_columns(nucleus=joined.nucleus, reason=joined.reason, counts_as=1)
     return _numbered(channels[stain], labels, sections, settings, joined.depth_planes)
 
@@ -73,7 +75,7 @@ def measure_nuclei(
             area_px=pl.max("plane_area"),
             voxels=pl.sum("area"),
             planes=pl.n_unique("plane"),
-            touches_border=_touches_border(count.labels).any(),
+            touches_border=_touches_border(count.stain).any(),
             touches_z_end=((first_plane == 0) | (last_plane == planes - 1)).any(),
         )
         .sort("id")
@@ -108,7 +110,7 @@ def _numbered(
 ) -> Count:
     """Apply the user's own limits, and number the kept nuclei from 1 with the dropped after them."""
     too_small = pl.max("area").over("nucleus") < (settings.min_area_px or 0)
-    on_border = _touches_border(labels).any().over("nucleus") & settings.exclude_border
+    on_border = _touches_border(stain).any().over("nucleus") & settings.exclude_border
     reason = pl.when(too_small).then(pl.lit(paper.SMALL)).when(on_border).then(pl.lit("on the border"))
     order = pl.min("section").over("nucleus") + pl.col("reason").is_not_null() * len(sections)
     sections = sections.with_columns(reason=pl.coalesce("reason", reason)).with_columns(
@@ -126,6 +128,8 @@ def _intensity(channel: int) -> str:
     return f"mean_intensity_c{channel + 1}"
 
 
-def _touches_border(labels: np.ndarray) -> pl.Expr:
-    _, height, width = labels.shape
-    return (pl.min_horizontal("top", "left") == 0) | (pl.col("bottom") == height) | (pl.col("right") == width)
+def _touches_border(stain: np.ndarray) -> pl.Expr:
+    """A blank border cuts nuclei just as the image's edge does."""
+    rows, columns = content_window(stain)
+    is_first = (pl.col("top") <= rows.start) | (pl.col("left") <= columns.start)
+    return is_first | (pl.col("bottom") >= rows.stop) | (pl.col("right") >= columns.stop)

@@ -24,6 +24,7 @@ _LEAST_LOG_ODDS = 0.4
 """A chance of 60%. At even odds, false joins outnumber false splits and counts run low."""
 _DEEPEST_WAIST = 0.5
 """No nucleus is an hourglass. Two exactly in line are too rare for the weights to have learnt that."""
+_LEAST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE = 5, 0.15
 _BRIDGING_DEPTH_PLANES = 3
 """In nuclei this deep, one plane in which the segmenter missed a section is bridged."""
 
@@ -158,21 +159,29 @@ def _reasons_to_drop(sections: pl.DataFrame, depth_planes: float, settings: Nucl
     )
     volume = pl.sum("area").over("nucleus")
     usual_volume = volume.filter(pl.col("nucleus").is_first_distinct()).median()
+    is_small = 100 * volume < settings.min_volume_percent * usual_volume
+    # Many small objects that are as bright as the large ones are another type of cell.
+    is_lit = is_small & (brightness.max().over("nucleus") > usual / 2)
+    lit, nuclei = pl.col("nucleus").filter(is_lit).n_unique(), pl.n_unique("nucleus")
+    is_cell_type = (lit >= _LEAST_OF_A_TYPE) & (lit > _LEAST_SHARE_OF_A_TYPE * nuclei)
     return sections.select(
-        pl.when(100 * planes < settings.min_depth_percent * depth_planes)
+        pl.when(is_lit & is_cell_type)
+        .then(None)
+        .when(100 * planes < settings.min_depth_percent * depth_planes)
         .then(pl.lit("too thin"))
         .when((planes == 1) & (100 * brightness < settings.min_brightness_percent * usual))
         .then(pl.lit("out of focus"))
-        .when(100 * volume < settings.min_volume_percent * usual_volume)
+        .when(is_small)
         .then(pl.lit("a speck"))
     ).to_series()
 
 
 def _above_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:
-    """Always positive, since its logarithm is taken."""
+    """The contrast, also of dark nuclei. Always positive, since its logarithm is taken."""
     outside = stain[labels == 0]
     background = float(np.nanmedian(outside)) if outside.size else 0.0
     brightness = (pl.col("brightness") - background).fill_nan(0).fill_null(0)
+    brightness = pl.when(brightness.median() < 0).then(-brightness).otherwise(brightness)
     return brightness.clip((brightness.max() / 1000).clip(1e-30))
 
 

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
 from zoo.processing.encoders.base import Encoder, numbered
-from zoo.processing.intensity import Levels, compress
+from zoo.processing.intensity import Levels, compress, invert
 from zoo.processing.samples import Samples
 
 _COLOUR_SAMPLES = (3, 4)
@@ -62,9 +62,7 @@ class PlaneEncoder(GreyEncoder):
 
     def bright(self, image: np.ndarray) -> np.ndarray:
         """``image`` with its objects brighter than their background."""
-        if not self.dark_objects:
-            return image
-        return -image if image.dtype.kind == "f" else ~image
+        return invert(image) if self.dark_objects else image
 
     def __call__(self, inputs: Any) -> np.ndarray:
         planes = [self.bright(plane) for plane in inputs]
