@@ -4,7 +4,6 @@ A GPU takes in crops faster than any processor draws them. So every core feeds a
 the GPU, from which the batches are sampled (data echoing, Choi et al. 2019).
 """
 
-import itertools
 import random
 import threading
 import time
@@ -26,8 +25,8 @@ from zoo.tasks.muon import Muon
 Draw = Callable[[np.random.Generator], dict[str, np.ndarray]]
 """Gives one sample, as the named parts of a task's batch."""
 
-POOL_SAMPLES = 2**15
-CHUNK = 32
+POOL_SAMPLES = {"cuda": 2**15, "cpu": 2**12}
+CHUNK = 16
 WARM_UP = 0.02
 
 
@@ -44,38 +43,42 @@ class Stream(IterableDataset):
 
 
 class Pool:
-    """The most recent samples, which a thread keeps replacing."""
+    """The most recent samples. With workers, a thread keeps replacing them; without, each batch does."""
 
     def __init__(self, draw: Draw, workers: int, device: torch.device) -> None:
-        chunks = iter(DataLoader(Stream(draw), CHUNK, num_workers=workers, pin_memory=device.type == "cuda"))
-        first = next(chunks)
+        loader = DataLoader(Stream(draw), CHUNK, num_workers=workers, pin_memory=device.type == "cuda")
+        self.chunks, self.size = iter(loader), POOL_SAMPLES[device.type]
+        first = next(self.chunks)
         self.parts = {
-            name: part.new_empty((POOL_SAMPLES, *part.shape[1:]), device=device)
-            for name, part in first.items()
+            name: part.new_empty((self.size, *part.shape[1:]), device=device) for name, part in first.items()
         }
         self.batch_type = namedtuple("Batch", first)  # type: ignore[misc]
         self.device, self.drawn, self.is_open = device, 0, True
         self._store(first)
-        self.feeder = threading.Thread(target=self._feed, args=(chunks,))
-        self.feeder.start()
+        self.feeder = threading.Thread(target=self._feed) if workers else None
+        if self.feeder:
+            self.feeder.start()
 
     def sample(self, size: int) -> tuple[torch.Tensor, ...]:
-        if not self.feeder.is_alive():
+        if not self.feeder:
+            self._store(next(self.chunks))
+        elif not self.feeder.is_alive():
             raise RuntimeError("Drawing samples failed.")
-        chosen = torch.randint(min(self.drawn, POOL_SAMPLES), (size,), device=self.device)
+        chosen = torch.randint(min(self.drawn, self.size), (size,), device=self.device)
         view = random.choice(VIEWS)
         return self.batch_type(*(turn(part[chosen].float(), view, name) for name, part in self.parts.items()))
 
     def close(self) -> None:
         self.is_open = False
-        self.feeder.join()
+        if self.feeder:
+            self.feeder.join()
 
-    def _feed(self, chunks: Iterator[dict[str, torch.Tensor]]) -> None:
-        for chunk in itertools.takewhile(lambda _: self.is_open, chunks):
-            self._store(chunk)
+    def _feed(self) -> None:
+        while self.is_open:
+            self._store(next(self.chunks))
 
     def _store(self, chunk: dict[str, torch.Tensor]) -> None:
-        start = self.drawn % POOL_SAMPLES
+        start = self.drawn % self.size
         for name, part in chunk.items():
             self.parts[name][start : start + CHUNK].copy_(part, non_blocking=True)
         self.drawn += CHUNK
@@ -113,8 +116,8 @@ def pretrain(
             loss.backward()
             optimizer.step()
             losses.append(loss.detach())
-            if len(losses) % 2000 == 0:
-                recent = torch.stack(losses[-2000:]).mean()
+            if len(losses) % 1000 == 0:
+                recent = torch.stack(losses[-1000:]).mean()
                 print(f"{weights.stem}: {done:.0%}, {len(losses)} steps, loss {recent:.4f}", flush=True)
     finally:
         pool.close()
