@@ -11,12 +11,9 @@ from pretraining import Draw
 
 from zoo.processing.crops import CropSampler, LabelledImage
 from zoo.processing.fields import typical_diameter
-from zoo.processing.intensity import resize
-from zoo.processing.outlining import resize_labels
 
 WIDTHS = [32, 64, 96, 160]
 VALIDATE_EVERY = 8
-LARGEST_STORED_PX = 44
 MICRONUCLEUS = 0.08  # of the typical area
 # Emb07 to Emb11 are kept for testing counts in 3D.
 EMBRYOS = {"train": ("Emb01", "Emb02", "Emb03", "Emb04", "Emb05"), "val": ("Emb06",)}
@@ -67,15 +64,11 @@ def read_pictures(source: Path) -> Iterator[Example]:
     images = source / "train/images" if (source / "train").is_dir() else source / "images"
     for number, file in enumerate(sorted(images.iterdir())):
         image, labels = read_pair(file)
-        subset, diameter = "train" if number % VALIDATE_EVERY else "val", typical_diameter(labels) or 1
         if source.name == "aitslab":
-            labels = drop_micronuclei(labels, diameter)
-        if subset == "train" and image.ndim == 3:
+            labels = drop_micronuclei(labels)
+        if image.ndim == 3:
             image = image[..., 2]  # red, which haematoxylin absorbs and eosin does not
-        if subset == "train" and diameter > LARGEST_STORED_PX:
-            shape = tuple(round(side * LARGEST_STORED_PX / diameter) for side in labels.shape)
-            image, labels = resize(image, shape), resize_labels(labels, shape)
-        yield subset, file.stem, image, labels
+        yield "train" if number % VALIDATE_EVERY else "val", file.stem, image, labels
 
 
 def read_pair(file: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -83,7 +76,8 @@ def read_pair(file: Path) -> tuple[np.ndarray, np.ndarray]:
     return cv2.imread(str(file), cv2.IMREAD_UNCHANGED), cv2.imread(str(mask), cv2.IMREAD_UNCHANGED)
 
 
-def drop_micronuclei(labels: np.ndarray, diameter_px: float) -> np.ndarray:
+def drop_micronuclei(labels: np.ndarray) -> np.ndarray:
+    diameter_px = typical_diameter(labels) or 0
     is_nucleus = np.bincount(labels.ravel()) > MICRONUCLEUS * np.pi / 4 * diameter_px**2
     is_nucleus[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
     return labels * is_nucleus[labels]

@@ -110,8 +110,9 @@ def pretrain(
         while (done := (time.monotonic() - start) / seconds) < 1:
             for group in optimizer.param_groups:
                 group["lr"] = lr * min(done / WARM_UP, 1 - done)
+            samples = pool.sample(batch)
             with torch.autocast(device.type, torch.bfloat16):
-                loss = task.loss(pool.sample(batch))
+                loss = task.loss(samples)
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -8,18 +8,16 @@ It takes 10 minutes on one core with bfloat16. OUTPUT/checkpoint is what checkpo
 import os
 import shutil
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
 import numpy as np
 import tifffile
+from shipping import score_on, update_spec
 from skimage.restoration import unwrap_phase
 
 import zoo
 from zoo.assays.holography.phantoms import CellType, Phantom, out_of_focus
-from zoo.pretrained.card import model_card
-from zoo.pretrained.checkpoint import CARD, Checkpoint
 from zoo.workflows.training.overrides import as_arguments
 
 HELD_OUT = ("A2780_002", "A2780_007", "A2780_011")
@@ -36,6 +34,7 @@ SETTINGS = {
     "data.crops.haze": 0.03,
     "data.crops.degrade": 0.4,
     "data.crops.crowd": 0.1,
+    "data.crops.artefacts": 0,
     "split.validation": 0,  # eight fields are too few to spare any
     "trainer.max_epochs": 30,
     "trainer.precision": "bf16-mixed",
@@ -48,7 +47,7 @@ SETTINGS = {
 }
 # No outline in the training fields, cut by the border or not, is under a third of the usual area.
 # Their clumps are parted best with the cells at about 24 px: at their own size, large ones are cut up.
-THRESHOLDS = {"area": 0.25, "border_area": 0.3, "largest": 0.92}
+THRESHOLDS = {"area": 0.25, "border_area": 0.3, "largest": 0.92, "either_polarity": False}
 GRID_UM = np.arange(-64, 64) * PIXEL_UM
 
 
@@ -106,14 +105,8 @@ def main() -> None:
         gather(Path(os.environ["CYTOZOO_DATA"]) / "holography/a2780_fields", folder)
     if not (checkpoint := Path(output, "checkpoint")).exists():
         zoo.train("unet", [*as_arguments(SETTINGS | {"data.path": folder}), *overrides], output)
-    spec = Checkpoint.open(checkpoint).spec
-    spec = replace(spec, thresholds=spec.thresholds | THRESHOLDS)
-    spec.write(checkpoint)
-    scored = zoo.evaluate(checkpoint, {"data.path": folder, "overwrite": True}, f"{output}_scores")
-    spec = replace(spec, scores={name: scored.metrics[name] for name in spec.scores})
-    spec.write(checkpoint)
-    (checkpoint / CARD).write_text(model_card(spec), "utf-8")
-    print(scored.summary)
+    update_spec(checkpoint, thresholds=THRESHOLDS)
+    update_spec(checkpoint, scores=score_on(checkpoint, folder))
 
 
 if __name__ == "__main__":

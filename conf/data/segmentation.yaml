@@ -15,3 +15,6 @@ crops:
   haze: 0.12
   degrade: 0.5
   empty: 0.04
+  artefacts: 0.15
+  restain: 0.0
+  stroma: 0.0
