@@ -100,18 +100,19 @@ def pretrain(
     task: Task, draw: Draw, weights: Path, seconds: float, workers: int, batch: int = 128, lr: float = 0.004
 ) -> None:
     """Trains ``task`` for ``seconds`` while ``workers`` processes draw samples, and saves its ``weights``."""
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    is_gpu = torch.cuda.is_available()
+    device = torch.device("cuda" if is_gpu else "cpu")
     torch.backends.cudnn.benchmark = True
     pool = Pool(draw, workers, device)
     task.to(device, memory_format=torch.channels_last).train()
-    optimizer = Muon(task.parameters(), lr, bfloat16=True)
+    optimizer = Muon(task.parameters(), lr, bfloat16=is_gpu)
     start, losses = time.monotonic(), []
     try:
         while (done := (time.monotonic() - start) / seconds) < 1:
             for group in optimizer.param_groups:
                 group["lr"] = lr * min(done / WARM_UP, 1 - done)
             samples = pool.sample(batch)
-            with torch.autocast(device.type, torch.bfloat16):
+            with torch.autocast(device.type, torch.bfloat16, enabled=is_gpu):
                 loss = task.loss(samples)
             optimizer.zero_grad()
             loss.backward()
