@@ -8,7 +8,7 @@ import numpy as np
 _SAMPLED_PIXELS = 2**16
 _BRIGHT_PERCENTILES = (99.5, 99.95, 99.995)
 _MIN_SPAN_IN_NOISE = 8.0
-_MIN_SPAN_IN_GREY_STEPS = 4.0
+_MIN_SPAN_IN_INTEGERS = 4.0  # JPEG smooths faint noise into blocks that differ by a grey level or two
 _NOISE_REACH_PX = 3
 _TILES = 8  # along each side
 _GLARE = 5.0  # times the contrast of the typical tile that shows something
@@ -38,7 +38,7 @@ class Levels:
         grey_step = float(steps[steps > 0].min()) if steps.any() else 0.0
         least_span = max(
             _MIN_SPAN_IN_NOISE * max(_pixel_noise(steps), _smoothed_noise(image, step)),
-            _MIN_SPAN_IN_GREY_STEPS * grey_step,
+            _MIN_SPAN_IN_INTEGERS * (image.dtype.kind in "ui"),
         )
         usable &= ~_find_glare(darker, max(least_span, _MIN_SPAN_IN_NOISE * grey_step))
         ranked = _drop_blank(np.sort(darker[usable]), least_span)

@@ -10,6 +10,12 @@ from zoo.io.stack import COLOURS, Stack
 _NUCLEAR_STAIN = re.compile(
     r"dapi|hoechst|draq|sytox|to-?pro|propidium|histone|h2b|h33342|h3342|nuclei|nucleus|nuclear|\bdna\b", re.I
 )
+_OTHER_SIGNAL = re.compile(
+    r"phalloidin|actin|tubulin|membrane|cyto(?!x)|mito|lyso|golgi|wga|cellmask|calcein|bright.?field|phase|"
+    r"transmi|\b(bf|dic|tl|ph\d?)\b|fitc|tritc|[cgry]fp|cherry|tomato|texas|rhodamine|\bcy[2-7]|"
+    r"(alexa|af|atto)\D*(4[6-9]|[5-7]\d)\d",
+    re.I,
+)
 _MOST_CHANNELS = 5
 
 
@@ -33,11 +39,6 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
         choices = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names, start=1))
         raise UserError(f"{stack.path} {problem}. Set channel= to one of: {choices}.{_axes_hint(stack)}")
     return matches[0]
-
-
-def is_another_stain(name: str | None) -> bool:
-    """Whether a channel is named, and not after a nuclear stain."""
-    return bool(name and not _NUCLEAR_STAIN.search(name))
 
 
 def _has_unlike_planes(planes: np.ndarray) -> bool:
@@ -74,7 +75,8 @@ def _named(names: tuple[str, ...], wanted: str) -> list[int]:
 
 def _likely_stains(stack: Stack, channels: np.ndarray) -> list[int]:
     if len(channels) == 1:
-        return [0]
+        (name,) = stack.names(1)
+        return [] if _OTHER_SIGNAL.search(name) and not _NUCLEAR_STAIN.search(name) else [0]
     if stack.colour:
         # One stain exported in a colour, such as blue or cyan.
         lit = [index for index, channel in enumerate(channels) if channel.min() < channel.max()]

@@ -22,7 +22,8 @@ def segmenter(settings: NucleiSettings) -> Segment:
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
     if settings.preset == "paper":
         return lambda projections: np.stack([threshold_nuclei(image, min_area_px) for image in projections])
-    return lambda stack: threshold_nuclei(stack, min_area_px)
+    # A threshold would split pure noise, too.
+    return lambda stack: threshold_nuclei(stack, min_area_px) * Levels.of(stack).is_clear
 
 
 def checkpoints(settings: NucleiSettings) -> dict[str, str]:

@@ -13,7 +13,7 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.nuclei import outlines, paper
-from zoo.assays.nuclei.channels import is_another_stain, stain_channel
+from zoo.assays.nuclei.channels import stain_channel
 from zoo.assays.nuclei.corrections import Correction, find_correction
 from zoo.assays.nuclei.counting import (
     Count,
@@ -23,8 +23,10 @@ from zoo.assays.nuclei.counting import (
     count_in_3d,
     measure_nuclei,
 )
+from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
 from zoo.assays.nuclei.segmenters import segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import write_labels
 from zoo.io.rois import roi_writer
@@ -32,6 +34,8 @@ from zoo.io.stack import Calibration, MissingPlanesError, Stack
 
 _PREVIEW_SIDE_PX = 1024
 _BAND_ROWS = 256
+_UNCHANGING_DEPTH = 0.85  # of the pages: in a z-stack, a nucleus fades towards its top and bottom
+_LEAST_UNCHANGING_PAGES = 4
 
 
 def preview_name(series: int, time: int, view: str) -> str:
@@ -73,17 +77,21 @@ class SeriesAnalysis:
                 try:
                     channels, stain = self._read(time)
                 except MissingPlanesError as error:
-                    yield self._report_missing(time, error.reason)
+                    reason = error.reason
+                else:
+                    count = self._count(channels, stain, time)
+                    reason = self._find_doubt(count)
+                if reason:
+                    yield self._report_missing(time, reason)
                     add_labels(np.zeros(self.shape[1:], np.uint8))
                     continue
                 is_measured = True
-                count = self._count(channels, stain, time)
                 suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
                 for roi in outlines.section_rois(count, count.sections, suffix):
                     plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
-                yield Findings(tables, self._draw(count, time, suffix), self._notes(channels, stain))
+                yield Findings(tables, self._draw(count, time, suffix), self._notes(channels))
                 add_labels(without_dropped(count))
         if not is_measured:  # empty labels would read as an image without nuclei
             rois.unlink()
@@ -104,6 +112,28 @@ class SeriesAnalysis:
             return count_corrected(channels, stain, self._correction.labels(time), self._settings)
         method = count_as_published if self._is_paper else count_in_3d
         return method(channels, stain, segment or segmenter(self._settings), self._settings)
+
+    def _find_doubt(self, count: Count) -> str | None:
+        """Why ``count`` cannot be given, unless the user has said what the image is."""
+        stack, settings = self._stack, self._settings
+        is_unchanging = (
+            (count.depth_planes or 0) >= _UNCHANGING_DEPTH * stack.planes >= _LEAST_UNCHANGING_PAGES
+        )
+        if stack.is_z_assumed and is_unchanging and not settings.depth_planes:
+            raise UserError(
+                f"{stack.path} does not say what its pages are, and the same nuclei show on all of them. "
+                "Give axes=TYX if they are time points, or axes=ZYX if they are planes."
+            )
+        is_chosen = settings.channel is not None or settings.segmenter != NucleiSettings.segmenter
+        if (
+            is_chosen
+            or self._correction
+            or measure_stray_light(count.stain, count.labels) <= MOST_STRAY_LIGHT
+        ):
+            return None
+        return (
+            "much of its light lies outside any nucleus, unlike a nuclear stain's; channel= counts it even so"
+        )
 
     def _tables(self, count: Count, time: int, stain: int, stain_name: str) -> dict[str, pl.DataFrame]:
         nuclei = self.nuclei(count)
@@ -166,13 +196,9 @@ class SeriesAnalysis:
         path.write_bytes(imagecodecs.png_encode(picture, level=1, strategy=imagecodecs.PNG.STRATEGY.RLE))
         return picture
 
-    def _notes(self, channels: np.ndarray, stain: int) -> list[str]:
+    def _notes(self, channels: np.ndarray) -> list[str]:
         calibration, settings = self._calibration, self._settings
-        name = self._stack.names(len(channels))[stain]
         notes = {
-            f"The only channel, {name}, is no known nuclear stain. Check that it shows nuclei.": (
-                settings.channel is None and not self._stack.colour and is_another_stain(name)
-            ),
             self._stack.note: bool(self._stack.note),
             "The pixel size is unknown, so sizes are in pixels. pixel_size_um= adds micrometres.": (
                 calibration.x_um is None

@@ -1,0 +1,48 @@
+"""Whether what was segmented can be nuclei: a nuclear stain leaves little light between its objects."""
+
+import cv2
+import numpy as np
+
+from zoo.processing.borders import content_window
+from zoo.processing.fields import typical_diameter
+from zoo.processing.intensity import resize
+from zoo.processing.outlining import resize_labels
+
+MOST_STRAY_LIGHT = 0.5
+"""Nuclear stains have had up to 0.12, and bright-field images and empty, mottled fields 4 or more."""
+
+_DIAMETER_PX = 10  # at which the objects are looked at
+_LONGEST_SIDE_PX = 2048
+_BACKGROUND = np.ones((4 * _DIAMETER_PX + 1,) * 2, np.uint8)
+_GLOW = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+
+
+def measure_stray_light(stain: np.ndarray, labels: np.ndarray) -> float:
+    """The area that lies outside all objects and is over half as bright as they are, over their own area.
+
+    Args:
+        stain: A (Z, Y, X) stack. The plane with the most labelled pixels is measured, or its middle.
+        labels: Its objects, which may be brighter or darker than their background.
+    """
+    window = tuple(map(_find_middle, content_window(stain)))
+    busiest = np.count_nonzero(labels[:, *window], axis=(1, 2)).argmax()
+    plane, labels = stain[busiest][window], labels[busiest][window]
+    if not (diameter_px := typical_diameter(labels)):
+        return 0.0
+    shape = tuple(max(1, round(side * min(1, _DIAMETER_PX / diameter_px))) for side in labels.shape)
+    plane = np.nan_to_num(plane.astype(np.float32))
+    plane, inside = cv2.blur(resize(plane, shape), (2, 2)), resize_labels(labels, shape) > 0
+    outside = cv2.dilate(inside.view(np.uint8), _GLOW) == 0
+    if not (outside.any() and inside.any()):
+        return 0.0
+    if np.median(plane[inside]) < np.median(plane[outside]):
+        plane = -plane
+    light = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, _BACKGROUND)
+    floor = np.quantile(light[outside], 0.1)
+    level = (floor + np.median(light[inside])) / 2
+    return float((light[outside] > level).sum() / inside.sum())
+
+
+def _find_middle(span: slice) -> slice:
+    spare = max(0, span.stop - span.start - _LONGEST_SIDE_PX) // 2
+    return slice(span.start + spare, span.stop - spare)
