@@ -10,6 +10,7 @@ import zoo
 from tests.outlines import ellipses, stained
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
 from zoo.errors import UserError
+from zoo.stats.instances import Matching
 
 CHANGES = {
     "offset": lambda image, rng: image + int(rng.integers(1, 20_000)),
@@ -66,9 +67,10 @@ def test_glare_and_blank_corners_do_not_hide_nuclei(seed):
         "corner": image * (y + x > 48),
     }
     model = zoo.load("unet.nuclei")
-    assert model.predict(image).max() == pytest.approx(count, rel=0.1)
+    found = Matching.of(labels, model.predict(image)).hits()
+    assert found >= 0.9 * count
     for name, picture in spoilt.items():
-        assert abs(model.predict(picture).max() - model.predict(image).max()) <= 1, name
+        assert Matching.of(labels, model.predict(picture)).hits() >= found - 1, name
 
 
 def test_small_cells_beside_large_ones_are_no_specks(tmp_path):
