@@ -58,7 +58,7 @@ def test_a_czi_that_stopped_at_a_tile_plane_channel_or_scene(tmp_path, lost):
 def test_a_file_without_one_whole_image_is_refused(tmp_path):
     tiles = [({"X": 0, "Y": 0, "Z": z, "C": c}, noise(16, 16)) for z, c in np.ndindex(3, 2)]
     write_czi(path := tmp_path / "a.czi", tiles[:-1], 0)
-    with pytest.raises(UserError, match=r"a\.czi has an incomplete image"):
+    with pytest.raises(UserError, match=r"a\.czi has no image to count: .* not acquired"):
         zoo.analyze("nuclei", path, channel=1, segmenter="threshold")
 
 

@@ -87,10 +87,13 @@ def test_a_stain_of_fibres_gets_no_count_unless_its_channel_is_named(tmp_path):
     image = stained(labels)
     for ends in rng.integers(0, 200, (40, 2, 2)).tolist():
         cv2.line(image, *ends, 1100, 3)
-    counts = analyze(tmp_path, {"actin": image, "dapi": stained(labels)})["counts"]
+    tifffile.imwrite(
+        path := tmp_path / "a.tif", [image, stained(labels)], imagej=True, metadata={"axes": "TYX"}
+    )
+    counts = zoo.analyze("nuclei", path, tmp_path / "out").tables["counts"]
     assert counts["count"].to_list() == [None, labels.max()]
     assert "nuclear stain" in counts["reason"][0]
-    assert zoo.analyze("nuclei", tmp_path / "in/actin.tif", tmp_path / "named", channel=1).summary["count"][0]
+    assert zoo.analyze("nuclei", path, tmp_path / "named", channel=1).summary["count"][0] > 0
 
 
 @pytest.mark.parametrize("name", ["Phalloidin", "Bright Field", "FITC BP", "Alexa Fluor 568"])

@@ -12,7 +12,6 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks
-from zoo.io.stack import MissingPlanesError
 
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
@@ -22,7 +21,7 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
             parts += SeriesAnalysis(file, stacks, number, settings, folder).time_points()
     measured = next((part.tables for part in parts if "nuclei" in part.tables), None)
     if measured is None:
-        raise MissingPlanesError(file.path, parts[0].tables["counts"]["reason"][0])
+        raise UserError(f"{file.path} has no image to count: {parts[0].tables['counts']['reason'][0]}.")
     return Findings(
         {
             name: pl.concat(

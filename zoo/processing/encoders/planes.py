@@ -75,7 +75,8 @@ class PlaneEncoder(GreyEncoder):
         )
         return (
             f"Take {plane}{', negated' if self.dark_objects else ''}; map the 2nd percentile to 0 and the "
-            f"99.5th to 1 (a higher one if that is still background); {size}apply asinh(3 x) / 2."
+            f"99.5th to 1 (a higher one if that is still background), ignoring glare; clip to -0.25..12; "
+            f"{size}apply asinh(3 x) / 2."
         )
 
 
