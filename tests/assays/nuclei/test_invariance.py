@@ -88,7 +88,7 @@ def test_a_stain_of_fibres_gets_no_count_unless_its_channel_is_named(tmp_path):
     for ends in rng.integers(0, 200, (40, 2, 2)).tolist():
         cv2.line(image, *ends, 1100, 3)
     tifffile.imwrite(
-        path := tmp_path / "a.tif", [image, stained(labels)], imagej=True, metadata={"axes": "TYX"}
+        path := tmp_path / "a.tif", np.stack([image, stained(labels)]), imagej=True, metadata={"axes": "TYX"}
     )
     counts = zoo.analyze("nuclei", path, tmp_path / "out").tables["counts"]
     assert counts["count"].to_list() == [None, labels.max()]
