@@ -132,3 +132,44 @@ def test_no_part_of_a_giant_cell_among_small_ones_is_kept_as_a_cell(weigh, seed)
 def test_a_cameras_pixel_size_gives_no_cell(measure):
     views, _ = measure(add_noise(sphere()), pixel_size_um=3.45)
     assert views["reason"].to_list() == ["too large"]
+
+
+@pytest.mark.parametrize(("length_px", "bend"), [(110, 0), (150, 0), (130, 0.003)])
+def test_a_long_flat_cell_is_one_cell_and_a_row_of_round_ones_is_not(weigh, length_px, bend):
+    shape = (340, 200)
+    y, x = np.indices(shape) - np.reshape([170, 120], (2, 1, 1))
+    inside = np.hypot(y / length_px, (x - bend * y**2) / 14) < 1
+    texture = 2 * cv2.GaussianBlur(add_noise(np.zeros(shape), 1, seed=1), (0, 0), 5)
+    spindle = cv2.GaussianBlur(inside.astype(np.float32), (0, 0), 4) * (1 + texture)
+    row = [sphere(shape, (top, 40), 16, 2.5) for top in range(60, 280, 31)]
+    masses = weigh(add_noise(np.max(row, axis=0) + spindle), pixel_size_um=0.4)
+    assert masses == about(*row, spindle, pixel_size_um=0.4, rel=0.05)
+
+
+@pytest.mark.parametrize("peak_rad", [30, 33, 36])
+def test_a_wrapped_cell_with_a_gentle_foot_and_an_aliased_flank_is_dropped(measure, peak_rad):
+    y, x = np.indices((96, 96)) - 47.7
+    cell = add_noise(peak_rad * np.exp(-(y**2 + x**2) / 45))
+    assert measure(cell, pixel_size_um=0.4)[0]["kept"].to_list() == [True]
+    assert measure(wrap(cell), pixel_size_um=0.4)[0]["reason"].to_list() == ["too steep"]
+
+
+def test_the_blank_seams_of_a_montage_are_no_phase(weigh):
+    montage = np.tile(np.pad(add_noise(sphere() + 1.5), ((0, 10), (0, 10))), (2, 2))
+    assert weigh(montage) == about(*[sphere()] * 4)
+
+
+def test_a_map_stretched_from_0_to_1_needs_its_scale(weigh):
+    phase = add_noise(sphere())
+    stretched = (phase - phase.min()) / np.ptp(phase)
+    with pytest.raises(UserError, match="phase_scale_rad"):
+        weigh(stretched)
+    assert weigh(stretched, phase_scale_rad=float(np.ptp(phase))) == about(sphere())
+
+
+def test_hot_pixels_and_a_ragged_mask_are_no_unwrapping_error(weigh):
+    hot, ragged = add_noise(sphere()), sphere()
+    hot[60:100:8, 70:110:8] += 3
+    assert weigh(hot) == about(sphere())
+    ragged[::2, 88:] = 0
+    assert weigh(ragged) == about(ragged)

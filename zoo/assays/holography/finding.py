@@ -22,6 +22,9 @@ _SMALLEST_CELL_UM2 = 20.0
 _REACH = 0.2  # in diameters
 _BODY_SHARE = 0.3  # of a patch's area
 _SADDLE_SHARE = 0.8  # of the lower peak
+_LEAST_ELONGATION = 3.5  # a patch's area over that of its inscribed circle
+_DEEPEST_WAIST = 0.3  # of that circle's radius
+_WAIST_PER_ELONGATION = 0.025  # the longer an outline, the more it wavers
 
 
 class Finder:
@@ -53,7 +56,7 @@ class Finder:
         return labels
 
     def _cover_patches(self, labels: np.ndarray, patches: np.ndarray, smooth: np.ndarray) -> None:
-        """The network expects one size. It misses a far smaller cell, and parts of a far larger one."""
+        """The network expects one size. It misses a far smaller cell, and cuts up a far larger one."""
         spare = int(labels.max())
         for number, box in enumerate(find_objects(patches), start=1):
             patch, own = patches[box] == number, labels[box]
@@ -61,6 +64,8 @@ class Finder:
                 continue
             if not len(found := np.flatnonzero(np.bincount(own[patch])[1:]) + 1):
                 own[patch] = spare = spare + 1
+            elif _is_spindle(patch):
+                labels[np.isin(labels, found)] = own[patch] = found[0]
             elif len(found) > 1 and self._is_series and is_convex(patch):
                 labels[np.isin(labels, found)] = found[0]
             else:
@@ -87,6 +92,20 @@ class Finder:
 def reach_px(area_px: float) -> float:
     """How far the outline of a cell of this area may lie beyond its label."""
     return _REACH * 2 * math.sqrt(area_px / math.pi) + 1
+
+
+def _is_spindle(patch: np.ndarray) -> bool:
+    """Whether ``patch`` is long and has no waist. A row of cells has one wherever two of them meet."""
+    depth = cv2.distanceTransform(np.pad(patch, 1).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    radius = float(depth.max())
+    if (elongation := np.count_nonzero(patch) / (math.pi * radius**2)) < _LEAST_ELONGATION:
+        return False
+    from skimage.morphology import reconstruction
+
+    widest = np.zeros_like(depth)
+    widest.flat[depth.argmax()] = radius
+    waist = (depth - reconstruction(widest, depth)).max() / radius
+    return bool(waist < min(_DEEPEST_WAIST, _WAIST_PER_ELONGATION * elongation))
 
 
 def _merge_without_valley(

@@ -23,6 +23,7 @@ _FRAMES_FOR_SIGN = 300
 _CLEAR_SIGN = 0.5  # rad^3: a cell of 3 rad on a fiftieth of the field
 _OVERWHELMING = 5
 _NOISIEST_RAD, _THICKEST_RAD = 1.0, 60.0
+_MOST_CLIPPED = 0.02
 _SMOOTH = 0.7  # the mean cosine of a phase's second differences
 
 
@@ -112,11 +113,17 @@ def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, scale_rad
             f"With phase_scale_rad={scale_rad:g}, {video.path} has noise of {noise:.2g} rad "
             f"and reaches {highest:.0f} rad, as no cell does. Give the radians of one grey value."
         )
-    if not scale_rad and (frame.dtype.kind != "f" or is_too_large):
+    if not scale_rad and (frame.dtype.kind != "f" or is_too_large or _is_stretched(frame[field.window])):
         raise UserError(
             f"{video.path} has no fringes, and its values are not radians. It must be an off-axis hologram "
             "or a phase map. For phase in other units, give the radians of a grey value as phase_scale_rad=."
         )
+
+
+def _is_stretched(frame: np.ndarray) -> bool:
+    """Whether its lowest pixel was set to 0 and its highest to 1, as an export for display does."""
+    values = frame[np.isfinite(frame)]
+    return bool(values.min() == 0 and values.max() == 1 and np.mean(values == 0) < _MOST_CLIPPED)
 
 
 def _is_honeycomb(phase: np.ndarray) -> bool:

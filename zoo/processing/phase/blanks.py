@@ -18,6 +18,7 @@ _MOST_CORNERS = 12
 _LEVEL = 0.05  # of the peak phase
 _LEAST_BACKGROUND = 0.5
 _LOW_MEDIAN = 0.1
+_MOST_ZEROS = 0.02
 
 
 def find_field_window(image: np.ndarray) -> Window:
@@ -46,7 +47,7 @@ def find_masked_cell(image: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
 
 def mark_blanks(image: np.ndarray, is_hologram: bool = False) -> np.ndarray:
-    """``image`` with NaN in its blank border, and in the zeros that a rotation or an aperture left around it.
+    """``image`` with NaN in its blank border, and in the zeros that a rotation, aperture or montage left.
 
     Zeros around the cells of a phase map are its background, and stay.
     """
@@ -54,6 +55,9 @@ def mark_blanks(image: np.ndarray, is_hologram: bool = False) -> np.ndarray:
     if image[window].shape != image.shape:
         inner, image = image[window], np.full(image.shape, np.nan, np.float32)
         image[window] = inner
+    if (seams := _find_seams(image[window])).any():
+        image = image.astype(np.float32)
+        image[window][seams] = np.nan
     if np.count_nonzero(_outermost(image[window]) == 0) < len(_BESIDE) ** 2:
         return image
     field = _find_sole_patch(np.isfinite(image) & (image != 0))
@@ -77,6 +81,13 @@ def fill_missing(image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
 
 def _outermost(image: np.ndarray) -> np.ndarray:
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def _find_seams(image: np.ndarray) -> np.ndarray:
+    """The whole rows and columns of zeros between tiles, which have next to none of their own."""
+    zeros = image == 0
+    seams = zeros.all(axis=0) | zeros.all(axis=1, keepdims=True)
+    return seams & (np.count_nonzero(zeros & ~seams) < _MOST_ZEROS * np.count_nonzero(~seams))
 
 
 def _find_sole_patch(mask: np.ndarray) -> np.ndarray | None:

@@ -15,7 +15,9 @@ _JUMP_TOLERANCE_RAD = 1.0
 _NOISY_TURN = 1.15 * TURN
 _CLIFF_RAD = 0.6 * np.pi
 _TRENCH_RAD = 0.5
-_MOST_CLIFFS = 0.1  # for each pixel of a cell's diameter
+_CREASE_RAD = 0.5
+_CREASE_IN_NOISE = 10.0
+_MOST_CLIFFS, _MOST_CREASES = 0.1, 0.25  # pixels, for each pixel of a cell's diameter
 
 
 def is_wrapped(phase: np.ndarray) -> bool:
@@ -40,7 +42,8 @@ def unwrap_map(phase: np.ndarray) -> np.ndarray:
 def has_unwrapping_error(phase: np.ndarray, near: np.ndarray, noise: float) -> bool:
     """Whether a cell of a flat ``phase`` lost a turn at an edge that rose by over half a turn in a pixel.
 
-    Its edge then lies in a trench below the background, with a cliff beside it.
+    Its edge then lies in a trench below the background, with a cliff beside it. Or its flank is aliased:
+    the slope reverses from one pixel to the next, along a crease.
 
     Args:
         phase: In radians, with the background at 0.
@@ -48,10 +51,23 @@ def has_unwrapping_error(phase: np.ndarray, near: np.ndarray, noise: float) -> b
         noise: The background's standard deviation.
     """
     trench = near & (phase < -max(_TRENCH_RAD, 4 * noise))
-    if not trench.any():
-        return False
     cliffs = trench & (cv2.dilate(phase, np.ones((3, 3), np.uint8)) - phase > _CLIFF_RAD)
-    return bool(cliffs.sum() > _MOST_CLIFFS * np.sqrt(near.sum()))
+    inner = cv2.erode(near.view(np.uint8), np.ones((3, 3), np.uint8)) > 0  # a mask's edge is a cliff
+    creases = _count_creases(phase, inner, noise) + _count_creases(phase.T, inner.T, noise)
+    return bool(max(cliffs.sum() / _MOST_CLIFFS, creases / _MOST_CREASES) > np.sqrt(near.sum()))
+
+
+def _count_creases(phase: np.ndarray, near: np.ndarray, noise: float) -> int:
+    """The pixels at which the slope down the columns reverses by over half a turn, less hot pixels."""
+    if len(phase) < 3:
+        return 0
+    steps = np.diff(phase, axis=0)
+    before, after = steps[:-1], steps[1:]
+    reverses = (before * after < 0) & (np.minimum(np.abs(before), np.abs(after)) > _CREASE_RAD)
+    is_sharp = np.abs(after - before) > max(np.pi, _CREASE_IN_NOISE * noise)
+    creased = (reverses & is_sharp & near[1:-1]).astype(np.uint8)
+    beside = cv2.boxFilter(creased, -1, (3, 3), normalize=False, borderType=cv2.BORDER_CONSTANT) - creased
+    return int(np.count_nonzero(creased * beside))
 
 
 def cell_of_crop(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
