@@ -10,6 +10,7 @@ from pydantic import PositiveFloat
 
 from zoo.datamodules.groups import VALUES
 from zoo.datamodules.phase import describe_unused_optics, find_maps, labelled_maps, simulated_views
+from zoo.datamodules.sheets import attach_identifiers
 from zoo.datamodules.survey import TableSurvey
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError, listed, nearest
@@ -48,7 +49,7 @@ class FeatureData(TableDataModule):
         self.encoder = replace(
             self.encoder, pixel_size_um=optics.pixel_size_um, wavelength_nm=optics.wavelength_nm
         )
-        return labelled_maps(maps, self.encoder)
+        return attach_identifiers(labelled_maps(maps, self.encoder), self.path, self.group, self.notes)
 
     def tables(self) -> list[tuple[Table, Path]]:
         if self.path is not None:

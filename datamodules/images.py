@@ -13,6 +13,7 @@ from pydantic import PositiveInt
 from zoo.datamodules.analysis import Analysis
 from zoo.datamodules.arrays import ArrayDataModule, folder_columns
 from zoo.datamodules.outlines import CavityData
+from zoo.datamodules.sheets import attach_identifiers
 from zoo.errors import UserError
 from zoo.io.files import find_files
 from zoo.io.filesets import gather_filesets
@@ -47,7 +48,8 @@ class ImageData(ArrayDataModule):
         for row, image in zip(rows, images, strict=True):
             if image is not None and (fault := self.encoder.fault(image)):
                 row["reason"] = fault
-        return Samples(images, pl.DataFrame(rows, infer_schema_length=None))
+        samples = Samples(images, pl.DataFrame(rows, infer_schema_length=None))
+        return attach_identifiers(samples, self.path, self.group, self.notes)
 
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps

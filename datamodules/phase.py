@@ -10,19 +10,31 @@ import polars as pl
 
 from zoo.assays.calibration import find_conflicts
 from zoo.datamodules.arrays import folder_columns
+from zoo.datamodules.sheets import find_sample_sheet
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, find_files
 from zoo.io.optics import Optics, stated_optics
-from zoo.io.tables import TABLE_SUFFIXES
+from zoo.io.tables import TABLE_SUFFIXES, Table
 from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
 from zoo.processing.samples import Samples, concatenate
 from zoo.progress import progress
+from zoo.stats.design.columns import typed_columns
 
 
 def find_maps(path: str) -> list[InputFile]:
-    """None where there are tables, which come first."""
+    """None where there are tables, which come first. The maps' sample sheet is no such table."""
     files = find_files([path], (*TABLE_SUFFIXES, *MAP_SUFFIXES))
-    return files if all(file.path.suffix.lower() in MAP_SUFFIXES for file in files) else []
+    maps = [file for file in files if file.path.suffix.lower() in MAP_SUFFIXES]
+    if maps and len(files) == len(maps) + 1 and all(len(file.relative.parts) > 1 for file in maps):
+        sheet = find_sample_sheet(path, [str(file.path) for file in maps])
+        return maps if sheet is not None and not _has_measurements(sheet) else []
+    return maps if len(maps) == len(files) else []
+
+
+def _has_measurements(table: Table) -> bool:
+    """A table of the maps' features names them too, but has labels, and other numbers for each map."""
+    numbers = [column for column in typed_columns(table) if column.dtype.is_numeric()]
+    return bool(table.find("label")) and any(column.n_unique() > len(table) / 2 for column in numbers)
 
 
 def labelled_maps(files: list[InputFile], encoder: PhaseEncoder) -> Samples:

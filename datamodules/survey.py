@@ -1,5 +1,6 @@
 """All the tables of a data set seen as one, to tell what each column is."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,6 +13,7 @@ from zoo.datamodules.arrays import folder_columns
 from zoo.io.sheets.layout import loose_key
 from zoo.io.tables import Table, one_spelling
 from zoo.stats.design.columns import ColumnRoles, assign_roles, typed_columns
+from zoo.stats.design.names import SUBSET_FOLDER
 
 TABLE, FOLDER = "table", "table's folder"
 """The identifiers that a table's own path gives."""
@@ -94,6 +96,6 @@ class TableSurvey:
         places = [place for _, place in self.tables]
         paths = {
             TABLE: [place.as_posix() for place in places],
-            FOLDER: [place.parent.as_posix() for place in places],
+            FOLDER: [re.sub(SUBSET_FOLDER, r"\1", f"{place.parent.as_posix()}/")[:-1] for place in places],
         }
         return pl.DataFrame(paths)[np.arange(len(places)).repeat([len(table) for table, _ in self.tables])]

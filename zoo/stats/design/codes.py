@@ -49,6 +49,13 @@ def join(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return connect(offset + count_levels(second), first, second + offset)[first]
 
 
+def rank_columns(values: np.ndarray | None, rows: int) -> np.ndarray:
+    """Heavy tails would upset an analysis of variance."""
+    if values is None or not values.size:
+        return np.empty((rows, 0))
+    return pl.DataFrame(values, orient="row").select(pl.all().rank() / rows).to_numpy()
+
+
 def level_means(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
     """(levels, columns), from (rows, columns)."""
     sums = np.column_stack([np.bincount(codes, column) for column in values.T])

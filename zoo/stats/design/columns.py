@@ -10,13 +10,16 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.tables import Table
 from zoo.stats.design import names
-from zoo.stats.design.codes import count_levels, cross, levels_within, nests_in, to_codes
+from zoo.stats.design.clusters import names_clusters
+from zoo.stats.design.codes import count_levels, cross, levels_within, nests_in, rank_columns, to_codes
 
 CHANCE = 1e-3
 """A pattern counts as structure if a measurement would show it less often than this."""
 MOST_COMPARED = 32
 FEWEST_COUNTED = 8
 """A column that cycles through no more numbers than this may be dealing the rows out to replicates."""
+BARCODE = r"^\d{16,}$"
+"""Too long for a float, in which neighbours would become one."""
 FLAGS = {"true", "false", "yes", "no", "m", "f", "male", "female"}
 
 
@@ -34,19 +37,23 @@ def typed_columns(table: Table) -> pl.DataFrame:
     columns = []
     for name in table.columns:
         try:
-            columns.append(table.numbers(name) if table.is_numeric(name) else table.labels(name))
+            is_number = table.is_numeric(name) and not table.text(name).head(20).str.contains(BARCODE).all()
+            columns.append(table.numbers(name) if is_number else table.labels(name))
         except UserError:
             columns.append(table.text(name).cast(pl.Float64, strict=False))
     return pl.DataFrame(columns)
 
 
-def assign_roles(columns: pl.DataFrame, labels: np.ndarray, keys: Collection[str] = ()) -> ColumnRoles:
+def assign_roles(
+    columns: pl.DataFrame, labels: np.ndarray, keys: Collection[str] = (), outcome: pl.Series | None = None
+) -> ColumnRoles:
     """Sort a table's columns by what their values show, and by their names where values cannot tell.
 
     Args:
         columns: from ``typed_columns``, in the rows' own order and without the label.
         labels: each row's class, as codes from 0.
         keys: columns that are known to be identifiers.
+        outcome: a known measurement that is not among ``columns``.
     """
     layout = _Layout(labels)
     filled = [_Column(series) for series in columns if series.count()]
@@ -55,6 +62,7 @@ def assign_roles(columns: pl.DataFrame, labels: np.ndarray, keys: Collection[str
     found = {column.name: role for column in others if (role := _role_by_name(column, columns.columns))}
     unnamed = [column for column in others if column.name not in found]
     identifiers = known + layout.find_identifiers(known, unnamed)
+    identifiers += layout.find_clusters(identifiers, unnamed, outcome)
     found |= {column.name: "an identifier" for column in identifiers}
     numbers = [column for column in unnamed if column.is_number]
     for column in numbers:
@@ -127,10 +135,30 @@ class _Layout:
         def follows(column: _Column) -> bool:
             if not column.is_number:  # a cell's type varies within its file, and its donor does not
                 return column.repeats and (not pure or any(nests_in(own, column.codes) for own in pure))
-            is_code = _is_serial(column) or nests_in(column.codes, self.labels) or self._is_crossed(column)
+            is_code = nests_in(column.codes, self.labels) or (
+                column.is_whole and (_is_serial(column) or self._is_crossed(column))
+            )
             return is_code and any(map(column.is_constant_within, anchors))
 
         return [column for column in candidates if column in evident or follows(column)]
+
+    def find_clusters(
+        self, identifiers: list[_Column], columns: list[_Column], outcome: pl.Series | None
+    ) -> list[_Column]:
+        """Identifiers that look like counts: the rows are shuffled, and there are no files to go with."""
+        if any(
+            column.repeats and column.series.n_unique() > count_levels(self.labels) for column in identifiers
+        ):
+            return []
+        numbers = [column for column in columns if column.is_number and column not in identifiers]
+        suspects = [own for own in numbers if own.is_whole and self._could_identify(own)]
+        suspects = [own for own in suspects if 3 < len(own.sizes) <= len(self.labels) / 4]
+        measured = [own.series for own in numbers if own not in suspects and not _counts_rows(own)]
+        measured += [] if outcome is None else [outcome]
+        if not (suspects and measured):
+            return []
+        ranks = rank_columns(richest_values(pl.DataFrame(measured)), len(self.labels))
+        return [own for own in suspects if names_clusters(own.codes, self.labels, ranks, CHANCE)]
 
     def role_of(self, column: _Column, identifiers: list[_Column]) -> str | None:
         """What a column of numbers is, if it is no measurement."""
@@ -149,7 +177,7 @@ class _Layout:
         partitions = [self.labels, *(other.codes for other in identifiers)]
         if column.is_whole and (_counts_rows(column) or any(_never_repeats(column, c) for c in partitions)):
             return "a counter"
-        return "a clock" if _is_clock(column, self.labels) else None
+        return "a clock" if _is_clock(column, self.labels) or _is_shuffled_clock(column, partitions) else None
 
     def _could_identify(self, column: _Column) -> bool:
         if column.series.null_count() > len(self.labels) / 2 or column.series.n_unique() < 2:
@@ -158,7 +186,7 @@ class _Layout:
             return not set(column.series.drop_nulls().unique().head(9).str.to_lowercase()) <= FLAGS
         if names.stem(column.name) in names.SUBJECTS | names.BATCHES:
             return True
-        is_code = column.is_whole and column.repeats and not names.is_dose(column.name)
+        is_code = column.repeats and not names.is_dose(column.name)
         is_counter = column.is_whole and _counts_rows(column) and len(column.sizes) > FEWEST_COUNTED
         return (is_code or names.is_identifier(column.name)) and not is_counter
 
@@ -169,6 +197,10 @@ class _Layout:
         is_pure = nests_in(column.codes, self.labels)
         if not column.is_number:
             return is_pure or self._lies_in_blocks(column) or column.is_balanced
+        if not column.is_whole:
+            return False
+        if names.words(column.name)[:1] == ["metadata"]:
+            return True
         if count_levels(self.labels) > 1 and is_pure and not column.has_tails:
             return _is_unlikely(self.labels, len(self.labels) - len(column.sizes))
         is_code = not column.has_tails or (is_pure and count_levels(self.labels) > 1)
@@ -222,6 +254,22 @@ def _never_repeats(column: _Column, blocks: np.ndarray) -> bool:
     found = rows.group_by("block").agg(repeats=pl.len() - value.n_unique(), pairs=pairs).sum()
     expected = found["pairs"].item() / (np.ptp(rows["value"].to_numpy()) + 1)
     return bool(found["repeats"].item() == 0 and np.exp(-expected) < CHANCE)
+
+
+def _is_shuffled_clock(column: _Column, partitions: list[np.ndarray]) -> bool:
+    """In order, its values fill their range evenly, and pass through the classes or files one by one."""
+    if column.series.has_nulls() or len(column.series) < 20:
+        return False
+    values = column.series.sort().to_numpy()
+    if values[0] == values[-1] or np.corrcoef(values, np.arange(len(values)))[0, 1] < 0.998:
+        return False
+    order = column.series.arg_sort().to_numpy()
+    ticks = np.diff(values)
+    is_regular = np.isclose(ticks, np.median(ticks), rtol=0.05, atol=0).mean() > 0.9 and ticks.min() > 0
+    blocks = [codes for codes in partitions if 1 < count_levels(codes) <= len(codes) / 3]
+    return bool(
+        is_regular or any(np.count_nonzero(np.diff(own[order])) < count_levels(own) for own in blocks)
+    )
 
 
 def _is_clock(column: _Column, labels: np.ndarray) -> bool:

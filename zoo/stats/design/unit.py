@@ -9,7 +9,16 @@ import polars as pl
 
 from zoo.errors import listed
 from zoo.stats.design import names
-from zoo.stats.design.codes import count_levels, cross, join, level_means, levels_within, nests_in, to_codes
+from zoo.stats.design.codes import (
+    count_levels,
+    cross,
+    join,
+    level_means,
+    levels_within,
+    nests_in,
+    rank_columns,
+    to_codes,
+)
 
 SIGNIFICANT = 0.01
 
@@ -41,9 +50,10 @@ def infer_unit(
     """
     strata = np.zeros(len(labels), np.int64) if strata is None else strata
     classes = cross(strata, labels)
-    factors = [_Factor(column, classes, strata) for column in identifiers]
+    folders = [folder for column in identifiers for folder in _list_folders(column)]
+    factors = [_Factor(column, classes, strata) for column in [*identifiers, *folders]]
     usable = sorted((factor for factor in factors if factor.has_replicates), key=_Factor.preference)
-    ranks = _rank_columns(values, len(labels))
+    ranks = rank_columns(values, len(labels))
     doubtful = [own for own in usable if own.name not in trusted and _may_be_covariate(own, usable)]
     sure = [factor for factor in usable if factor not in doubtful]
     usable = [own for own in usable if own in sure or _is_confounder(own, sure, ranks)]
@@ -52,6 +62,24 @@ def infer_unit(
     rivals = _coarsest(usable)
     chosen = _merge(rivals) or max(rivals, key=lambda own: _merit(own, rivals, ranks))
     return IndependentUnit(chosen.name, chosen.column, _explain(chosen, usable, rivals))
+
+
+def _list_folders(files: pl.Series) -> list[pl.Series]:
+    """The folder of each file that a column names, and the one above: a mouse may be written nowhere else."""
+    if not _names_files(files):
+        return []
+    paths = files.drop_nulls().unique()
+    above = paths.str.replace_all("\\", "/", literal=True).str.replace_all(names.SUBSET_FOLDER, "$1")
+    folders = []
+    for name in ("folder", "upper folder"):
+        above = above.str.replace("/?[^/]*$", "")
+        if above.n_unique() > 1:
+            folders.append(files.replace(paths, above).alias(f"{files.name}'s {name}"))
+    return folders
+
+
+def _names_files(column: pl.Series) -> bool:
+    return bool(column.head(200).str.contains(names.FILE_NAME).all(ignore_nulls=False))
 
 
 class _Factor:
@@ -82,10 +110,14 @@ class _Factor:
             return names.is_identifier(self.name) or bool(np.ptp(numbers.to_numpy()) < len(levels))
         return levels.str.replace_all(r"\d+|(\b|_)[A-Za-z]$", "").n_unique() == 1
 
+    @property
+    def is_file(self) -> bool:
+        return names.stem(self.name) in ("file", "recording", "image", "table") or _names_files(self.column)
+
     def holds(self, other: "_Factor") -> bool:
         return nests_in(other.cells, self.cells)
 
-    def preference(self) -> tuple[int, bool, int, bool, str]:
+    def preference(self) -> tuple[int, bool, int, bool, bool, bool, str]:
         """Coarsest first. The rest only chooses among columns that say the same."""
         is_known = names.is_identifier(self.name) and self.name not in ("file", "recording")
         return (
@@ -93,6 +125,8 @@ class _Factor:
             not self.is_subject,
             count_levels(self.codes),
             not is_known,
+            self.name.endswith("folder"),
+            not self.is_serial,
             self.name,
         )
 
@@ -106,7 +140,12 @@ def _may_be_covariate(factor: _Factor, factors: list[_Factor]) -> bool:
     if factor.is_crossed and any(other.is_subject and not other.is_crossed for other in inner):
         return True
     is_place = names.stem(factor.name) in ("field", "fov", "site", "tile", "position")
-    return (is_place and bool(inner)) or factor.replicates.max() <= (2 if factor.is_serial else 3)
+    if is_place and inner:
+        return True
+    # Unless it is the unit, its files would be, so one level fewer will do.
+    holds_only_files = bool(inner) and all(other.is_file for other in inner)
+    is_flag = set(factor.column.unique().head(3)) == {"0", "1"}
+    return bool(factor.replicates.max() <= 3 - factor.is_serial - (holds_only_files and not is_flag))
 
 
 def _is_confounder(factor: _Factor, sure: list[_Factor], ranks: np.ndarray) -> bool:
@@ -178,13 +217,6 @@ def _dependence(factor: _Factor, inner: np.ndarray, ranks: np.ndarray) -> tuple[
     residual = ((means - fitted) ** 2).sum(axis=0) / residual_freedom
     ratios = (effects**2).sum(axis=0) / freedom / (residual + 1e-12)
     return float(f.sf(ratios.max(), freedom, residual_freedom) * len(ratios)), mean_square
-
-
-def _rank_columns(values: np.ndarray | None, rows: int) -> np.ndarray:
-    """Heavy tails would upset an analysis of variance."""
-    if values is None or not values.size:
-        return np.empty((rows, 0))
-    return pl.DataFrame(values, orient="row").select(pl.all().rank() / rows).to_numpy()
 
 
 def _explain(chosen: _Factor, usable: list[_Factor], rivals: list[_Factor]) -> str:

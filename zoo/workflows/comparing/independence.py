@@ -33,7 +33,7 @@ def settle_units(
     others = pl.DataFrame([column for column in columns if column.name not in parts])
     file = find_file_column(table, settings)
     known = [name for name in others.columns if name == file or names.stem(name) == "replicate"]
-    roles = assign_roles(others, classes, known)
+    roles = assign_roles(others, classes, known, columns[design.value])
     measurements = columns.select(pl.selectors.by_name(design.value, *roles.measurements))
     why = f"The independent unit is {' and '.join(design.unit)}, as unit= says." if design.unit else NO_UNIT
     if not design.unit:

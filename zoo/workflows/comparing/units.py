@@ -11,9 +11,8 @@ from zoo.errors import UserError, listed, nearest
 from zoo.io.files import natural_order
 from zoo.io.sample_sheet import FILE_COLUMNS, read_sample_sheet
 from zoo.io.tables import Table, name_key
+from zoo.stats.design.names import FILE_NAME
 from zoo.workflows.comparing.settings import CompareSettings
-
-FILE_NAME = r"\.[A-Za-z]\w{1,3}$"
 
 
 @dataclass(frozen=True)
