@@ -41,6 +41,11 @@ LAYOUTS = {
     "restarting in each class": lambda table: _shuffled(table.with_columns(who=NUMBER % 6).drop("place")),
     "restarting, no files": lambda table: table.with_columns(who=NUMBER % 6).drop("picture", "place"),
     "restarting, with numbered fields": lambda table: table.with_columns(who=NUMBER % 6),
+    "decimals": lambda table: table.with_columns(who=20.1 + NUMBER / 10).drop("place"),
+    "barcodes": lambda table: table.with_columns(who=123456789012345678 + NUMBER).drop("picture", "place"),
+    "restarting, shuffled, no files": lambda table: _shuffled(
+        table.with_columns(who=NUMBER % 6).drop("picture", "place")
+    ),
     "with numbered fields": _named,
     "file names restart": lambda table: _named(table).with_columns(picture=pl.format("img{}.tif", "place")),
     "with a covariate": lambda table: _named(table).with_columns(

@@ -3,11 +3,13 @@
 import numpy as np
 import polars as pl
 import pytest
+import tifffile
 
 import zoo
 from tests import tiny
 from tests.designs import FEATURES, LAYOUTS, laid_out, nested_cells
 from zoo.datamodules.features import FeatureData
+from zoo.datamodules.images import ImageData
 from zoo.workflows.training.splitting import SplitSettings, Splitter
 
 pytestmark = pytest.mark.usefixtures("cli")
@@ -78,7 +80,51 @@ def test_a_folder_of_tables_takes_its_unit_from_a_sheet_or_from_subfolders(with_
     assert (len(data.samples), data.class_names) == (len(table), ["ctrl", "drug"])
 
 
+def test_a_mouse_that_only_the_paths_name_is_the_unit():
+    table = laid_out("text")
+    paths = table.with_columns(picture=pl.format("D:\\study\\{}\\{}", "who", "picture")).drop("who")
+    assert same_partition(read(paths).groups, table["who"])
+    assert zoo.compare(paths, value="f0").summary["n_a"][0] == 6
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_two_replicates_numbered_in_each_class_are_not_their_files(seed):
+    table = nested_cells(seed, units=2).with_columns(who=pl.col("number") % 2 + 1).drop("number", "place")
+    assert same_partition(read(table).groups, table["who"])
+
+
+def test_a_train_folder_is_no_replicate(tmp_path):
+    for (who,), rows in laid_out("text").drop("picture").group_by("who"):
+        folder = tmp_path / "split" / ("test" if who in ("K0", "K6") else "train") / rows["label"][0]
+        folder.mkdir(parents=True, exist_ok=True)
+        rows.select(FEATURES).write_csv(folder / f"{who}.csv")
+    assert set(folds_of(read("split"))) == {-1, 0, 1, 2, 3, 4}
+
+
+@pytest.mark.parametrize("group", ["auto", "who"])
+@pytest.mark.parametrize("module", [ImageData, FeatureData])
+def test_pictures_take_their_unit_from_a_sample_sheet(module, group, tmp_path):
+    table, rng = laid_out("text", units=3, cells=1), np.random.default_rng(0)
+    cell = 2 * np.exp(-((np.indices((40, 40)) - 20) ** 2).sum(axis=0) / 60)
+    for label, name in table.select("label", "picture").rows():
+        (folder := tmp_path / "cells" / label).mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(folder / name, (cell + rng.normal(0, 0.01, cell.shape)).astype("f4"))
+    table.select("who", file="picture").write_csv("cells/sheet.csv")
+    assert same_partition(module(path="cells", group=group).groups, table["who"])
+
+
+def test_a_count_that_other_measurements_follow_is_no_unit():
+    rng = np.random.default_rng(0)
+    nuclei = rng.poisson(3, 3000)
+    table = pl.DataFrame({"label": ["a", "b"] * 1500, "nuclei": nuclei}).with_columns(
+        area=nuclei + rng.normal(0, 0.3, 3000), dna=(nuclei > 0) + rng.normal(0, 0.1, 3000)
+    )
+    data = read(table)
+    assert (sorted(data.encoder.features), data.groups) == (["area", "dna", "nuclei"], None)
+
+
 BOOKKEEPING = {
+    "home-made": ["xpos", "Ycoord", "centroid_row", "well_x", "AcquisitionTime", "time_stamp", "cell_index"],
     "CellProfiler": [
         "Location_Center_X",
         "AreaShape_Center_Y",
@@ -97,6 +143,7 @@ BOOKKEEPING = {
 MEASURED = [
     *("AreaShape_EulerNumber", "Children_Foci_Count", "Neighbors_NumberOfNeighbors", "Nucleus: Area"),
     *("Centroid Displacement", "Feret", "size_x", "area_z", "x1", "time_to_peak", "Event_length", "planes"),
+    "mitotic_index",
 ]
 
 
@@ -120,9 +167,9 @@ def test_unnamed_counters_go_and_whole_measurements_stay(shuffled):
         "d": pl.col("picture").rle_id(),
         "e": (pl.col("label") == "drug") * 2.5,
         "g": pl.col("f0").mean().over("picture"),
+        "h": pl.Series(rng.exponential(size=size).cumsum()),
+        "i": ROW.over("label") * 0.033 + (pl.col("label") == "drug") * 100,
     }
-    if not shuffled:
-        counters["h"] = pl.Series(rng.exponential(size=size).cumsum())
     measured = {
         "foci": rng.poisson(2 + 20 * is_drug),
         "area": rng.normal(900, 200, size).round(),

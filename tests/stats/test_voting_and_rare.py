@@ -54,3 +54,13 @@ def test_tsne_keeps_neighbours_as_well_as_scikit_learns():
     values = standardised(features)
     theirs = TSNE(max_iter=400, random_state=0).fit_transform(values)
     assert trustworthiness(values, tsne(features)) > trustworthiness(values, theirs) - 0.01
+
+
+def test_runs_that_disagree_widen_the_enrichments_interval():
+    groups = np.arange(8).repeat(500)
+    is_target, is_picked = groups < 4, np.isin(groups, [0, 1, 2, 4])
+    by_cell, by_run = (
+        rare_scores(is_target, is_picked * 1.0, is_picked, 0.001, own)["enrichment_interval"]
+        for own in (None, groups)
+    )
+    assert by_run[0] < 1 < by_cell[0]

@@ -83,6 +83,14 @@ def interval(value: Any, draws: np.ndarray) -> list[float]:
     return [float(min(low, value)), float(max(high, value))]
 
 
+def draw_pick_rates(is_target: np.ndarray, is_picked: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
+    """(2, draws): the shares of the other samples and of the target that are picked, resampled by group."""
+    rng = np.random.default_rng(0)
+    groups = np.zeros(len(is_target), np.int64) if groups is None else groups % MOST_GROUPS
+    outcomes = _count((groups, is_target.astype(int), (~is_picked).astype(int)), (groups.max() + 1, 2, 2))
+    return _draw_rates(np.tensordot(_pick_groups(outcomes.sum(axis=2), rng), outcomes, 1), 1, rng).T
+
+
 def _count(indices: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.ndarray:
     return (
         np.bincount(np.ravel_multi_index(indices, shape), minlength=np.prod(shape))

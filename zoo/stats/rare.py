@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.stats.classification import DRAWS, interval
+from zoo.stats.classification import draw_pick_rates, interval
 
 CURVE_POINTS = 60
 
@@ -20,15 +20,18 @@ def _seen_rate(false_rate: Any, others: int) -> Any:
 
 
 def rare_scores(
-    is_target: np.ndarray, probability: np.ndarray, is_picked: np.ndarray, prevalence: float
+    is_target: np.ndarray,
+    probability: np.ndarray,
+    is_picked: np.ndarray,
+    prevalence: float,
+    groups: np.ndarray | None = None,
 ) -> dict[str, Any]:
     """At the classifier's own decision, with intervals, and at thresholds along the whole ROC curve."""
-    rng = np.random.default_rng(0)
     sides = [is_picked[is_target], is_picked[~is_target]]
     rates = [side.mean() for side in sides]
-    drawn = [rng.beta(side.sum() + 0.5, len(side) - side.sum() + 0.5, DRAWS) for side in sides]
+    false_rates, true_rates = draw_pick_rates(is_target, is_picked, groups)
     gain = enrichment(rates[0], _seen_rate(rates[1], len(sides[1])), prevalence)
-    limits = interval(gain, enrichment(drawn[0], drawn[1], prevalence))
+    limits = interval(gain, enrichment(true_rates, false_rates, prevalence))
     return {
         "yield": float(rates[0]),
         "false_positive_rate": float(rates[1]),

@@ -257,19 +257,18 @@ def _never_repeats(column: _Column, blocks: np.ndarray) -> bool:
 
 
 def _is_shuffled_clock(column: _Column, partitions: list[np.ndarray]) -> bool:
-    """In order, its values fill their range evenly, and pass through the classes or files one by one."""
+    """In order, its values go up in equal steps, or pass steadily through the files one by one."""
     if column.series.has_nulls() or len(column.series) < 20:
         return False
     values = column.series.sort().to_numpy()
-    if values[0] == values[-1] or np.corrcoef(values, np.arange(len(values)))[0, 1] < 0.998:
+    ticks = np.diff(values)
+    if ticks.min() > 0 and (np.abs(ticks / np.median(ticks) - 1) < 0.05).mean() > 0.9:
+        return True
+    blocks = [codes for codes in partitions if FEWEST_COUNTED <= count_levels(codes) <= len(codes) / 3]
+    if not (blocks and ticks.any()) or np.corrcoef(values, np.arange(len(values)))[0, 1] < 0.995:
         return False
     order = column.series.arg_sort().to_numpy()
-    ticks = np.diff(values)
-    is_regular = np.isclose(ticks, np.median(ticks), rtol=0.05, atol=0).mean() > 0.9 and ticks.min() > 0
-    blocks = [codes for codes in partitions if 1 < count_levels(codes) <= len(codes) / 3]
-    return bool(
-        is_regular or any(np.count_nonzero(np.diff(own[order])) < count_levels(own) for own in blocks)
-    )
+    return any(np.count_nonzero(np.diff(codes[order])) < count_levels(codes) for codes in blocks)
 
 
 def _is_clock(column: _Column, labels: np.ndarray) -> bool:

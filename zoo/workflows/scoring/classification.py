@@ -66,9 +66,8 @@ class ClassificationScorer(Scorer):
         if cells is not None:
             firsts = np.unique(cells, return_index=True)[1]
             truth, probabilities = truth[firsts], predictions[VOTED].to_numpy()[firsts]
-            scores["voting"] = classification_scores(
-                truth, probabilities, classes, None if groups is None else groups[firsts]
-            )
+            groups = None if groups is None else groups[firsts]
+            scores["voting"] = classification_scores(truth, probabilities, classes, groups)
         targets = {name: [name] for name in classes}
         if TREE in predictions:
             scores["hierarchy"] = tree_metrics(predictions, classes, predictions[VOTE][0])
@@ -80,7 +79,7 @@ class ClassificationScorer(Scorer):
                 "prevalence": self.prevalence,
                 "min_confidence": self.min_confidence,
                 "of": "samples" if cells is None else "cells",
-                "targets": self._targets(truth, probabilities, classes, targets),
+                "targets": self._targets(truth, probabilities, classes, targets, groups),
             },
             "undecided": [
                 _undecided(truth, probabilities, at) for at in sorted({*CONFIDENCES, self.min_confidence})
@@ -88,14 +87,21 @@ class ClassificationScorer(Scorer):
         }
 
     def _targets(
-        self, truth: np.ndarray, probabilities: np.ndarray, classes: list[str], targets: dict[str, list[str]]
+        self,
+        truth: np.ndarray,
+        probabilities: np.ndarray,
+        classes: list[str],
+        targets: dict[str, list[str]],
+        groups: np.ndarray | None,
     ) -> Metrics:
         scores, is_decided = {}, probabilities.max(axis=1) >= self.min_confidence
         for name, members in targets.items():
             is_member = np.isin(classes, members)
             if 0 < (is_target := is_member[truth]).mean() < 1:
                 is_picked = is_member[probabilities.argmax(axis=1)] & is_decided
-                scores[name] = rare_scores(is_target, probabilities @ is_member, is_picked, self.prevalence)
+                scores[name] = rare_scores(
+                    is_target, probabilities @ is_member, is_picked, self.prevalence, groups
+                )
         return scores
 
     def summary(self, metrics: Metrics) -> pl.DataFrame:
