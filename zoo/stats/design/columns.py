@@ -268,7 +268,12 @@ def _is_shuffled_clock(column: _Column, partitions: list[np.ndarray]) -> bool:
     if not (blocks and ticks.any()) or np.corrcoef(values, np.arange(len(values)))[0, 1] < 0.995:
         return False
     order = column.series.arg_sort().to_numpy()
-    return any(np.count_nonzero(np.diff(codes[order])) < count_levels(codes) for codes in blocks)
+    for codes in blocks:
+        crossings = ticks[np.diff(codes[order]) != 0]
+        # A measurement that differs from run to run leaves wide gaps between them.
+        if len(crossings) < count_levels(codes) and np.median(crossings) < 3 * ticks.mean():
+            return True
+    return False
 
 
 def _is_clock(column: _Column, labels: np.ndarray) -> bool:
