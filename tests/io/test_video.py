@@ -42,11 +42,12 @@ def test_every_format_gives_its_frames(frames, tmp_path, kind, scale, error):
     assert not video.notes
 
 
+@pytest.mark.parametrize("byte_order", [1, -1])
 @pytest.mark.parametrize("low_half_first", [True, False])
-def test_either_packing_is_found_from_the_picture(frames, tmp_path, low_half_first):
+def test_any_packing_is_found_from_the_picture(frames, tmp_path, low_half_first, byte_order):
     first, second = frames.reshape(-1, 2).T
     middle = first >> 8 | (second & 15) << 4 if low_half_first else first >> 8 << 4 | second & 15
-    np.column_stack([first & 255, middle, second >> 4]).astype("u1").tofile(tmp_path / "a.raw")
+    np.column_stack([first & 255, middle, second >> 4][::byte_order]).astype("u1").tofile(tmp_path / "a.raw")
     assert np.array_equal(read(tmp_path / "a.raw", SHAPE)[0], frames)
     with pytest.raises(UserError, match="bits=12"):
         read(tmp_path / "a.raw", SHAPE, 16)

@@ -28,7 +28,7 @@ class Video:
     path: Path
     shape: tuple[int, int]
     count: int
-    """Of frames. A movie that was cut short has fewer than it states."""
+    """Of frames. Fewer may be read, if a movie is damaged."""
     fetch: Callable[[int, int], np.ndarray]
     frame_rate_hz: float | None = None
     """The rate of capture. A movie states only that of playback."""
@@ -61,9 +61,19 @@ class Video:
 
 @contextmanager
 def open_video(
-    file: InputFile | PathLike, frame_shape: Sequence[int] | None = None, bits: int | None = None
+    file: InputFile | PathLike,
+    frame_shape: Sequence[int] | None = None,
+    bits: int | None = None,
+    channel: int | None = None,
 ) -> Iterator[Video]:
-    """A video file, or a folder of frames. ``frame_shape`` and ``bits`` describe a raw file."""
+    """Opens a recording.
+
+    Args:
+        file: A video file, or a folder of frames.
+        frame_shape: A raw file's height and width.
+        bits: A raw file's depth; found from the picture by default.
+        channel: Of a TIFF with several, from 1; the brightest by default.
+    """
     path = existing(file.path if isinstance(file, InputFile) else file)
     parts = (
         [part for part in file.parts if part.suffix.lower() in FRAME_SUFFIXES]
@@ -77,7 +87,7 @@ def open_video(
         raise UserError(f"{path} is not a video. These are read: {', '.join(VIDEO_SUFFIXES)}.")
     options: dict[str, dict[str, object]] = {
         "chronos": {"frame_shape": frame_shape, "bits": bits},
-        "frames": {"parts": parts},
+        "frames": {"parts": parts, "channel": channel},
     }
     with ExitStack() as resources:
         with reading(path):

@@ -21,6 +21,9 @@ class DeformabilitySettings(AssaySettings):
     frame_rate_hz: float | None = setting(None, "the rate of capture, for times and speeds", gt=0)
     frame_shape: list[int] | None = setting(None, "a raw file's [height,width], such as [140,880]")
     bits: int | None = setting(None, "a raw file's 16, 12 if packed, or 8; found from the picture by default")
+    image_channel: int | None = setting(
+        None, "of a TIFF with several channels, from 1; the brightest by default", ge=1
+    )
     events: bool = setting(False, "the frames are separate events, as in .rtdc, so nothing is tracked")
     flow: Literal["auto", "right", "left"] = setting("auto", "where the cells go in the picture")
     channel_start_um: float | None = setting(

@@ -4,6 +4,8 @@ import math
 import mmap
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -53,11 +55,10 @@ def open_recording(
 
 
 def _packing(sample: np.ndarray) -> tuple[int, Unpack]:
-    """The reading in which neighbouring pixels agree best. Firmware versions pack in two ways."""
+    """The reading in which neighbouring pixels agree best. Firmware versions pack differently."""
     readings: list[tuple[int, Unpack]] = [
         (16, lambda data: data.view("<u2")),
-        (12, lambda data: _unpack_12(data, low_half_first=True)),
-        (12, lambda data: _unpack_12(data, low_half_first=False)),
+        *((12, partial(_unpack_12, *order)) for order in product((True, False), (False, True))),
     ]
 
     def roughness(reading: tuple[int, Unpack]) -> float:
@@ -71,10 +72,10 @@ def _packing(sample: np.ndarray) -> tuple[int, Unpack]:
     return single if are_bytes else best
 
 
-def _unpack_12(data: np.ndarray, low_half_first: bool) -> np.ndarray:
+def _unpack_12(low_half_first: bool, is_reversed: bool, data: np.ndarray) -> np.ndarray:
     from zoo.io.videos.packing import unpack_12
 
-    return unpack_12(data, low_half_first)
+    return unpack_12(data, low_half_first, is_reversed)
 
 
 def _checked_shape(

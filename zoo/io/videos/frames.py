@@ -5,7 +5,6 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -17,35 +16,35 @@ from zoo.io.damage import reading
 from zoo.io.formats.tiff import check_page, has_lost_pages, palette_of
 from zoo.io.images import is_tiff, read_image
 from zoo.io.video import Video, cut_short, frame_numbers
+from zoo.io.videos.hyperstack import is_hyperstack, open_channel
+from zoo.io.videos.timing import frame_period, number_frames
 
 FRAME_RATE_TAG = 51044
-MOST_MISSING = 10**7
 
 
-def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path]) -> Video:
+def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path], channel: int | None) -> Video:
     if not parts and path.suffix.lower() != ".dng" and is_tiff(path):
-        return _open_pages(path, resources.enter_context(TiffFile(path)))
+        file = resources.enter_context(TiffFile(path))
+        if not is_hyperstack(file):
+            return _open_pages(path, file)
+        count, plane, note = open_channel(path, file, resources, channel)
+        video = _video(path, count, plane, lambda at: f"frame {at}", _frame_rate(file.pages.first))
+        video.notes.extend([note] if note else [])
+        return video
     parts = parts or [path]
     read, rate = _frame_reader(parts[0])
     video = _video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
     numbers = frame_numbers(parts)
-    # Names that seldom count up by one are times, or a choice of frames.
-    if (
-        len(parts) > 2
-        and np.median(steps := np.diff(numbers)) == steps.min() == 1 < steps.max() < MOST_MISSING
-    ):
-        video.notes.append(f"{int((steps - 1).sum())} frames are missing. The others keep their times.")
-        return replace(video, numbers=(numbers - numbers[0]).astype(np.int64))
-    return video
+    steps, period = np.diff(numbers), frame_period(numbers)
+    # Names that seldom count up evenly are a choice of frames.
+    is_even = len(parts) > 2 and steps.min() > 0 and np.median(np.abs(steps - period)) < 0.1 * period
+    return number_frames(video, numbers, period) if is_even else video
 
 
 def _open_pages(path: Path, file: TiffFile) -> Video:
     page, lock = file.pages.first, threading.Lock()
     check_page(path, page)
-    imagej = file.imagej_metadata or {}
-    stated = imagej.get("images", 0)
-    if 1 < imagej.get("channels", 1) < stated:
-        raise UserError(f"{path} has several channels. Split them in Fiji, and give the one to analyse.")
+    stated = (file.imagej_metadata or {}).get("images", 0)
     if file.is_shaped and page.description.startswith("{"):
         stated = math.prod(json.loads(page.description)["shape"]) // page.size
     limits.FRAMES.check(path, stated)

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import islice
+from contextlib import ExitStack, suppress
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.video import Video, cut_short
+from zoo.io.videos.timing import frame_period, number_frames
 
 
 def open_recording(path: Path, resources: ExitStack) -> Video:
@@ -20,13 +21,16 @@ def open_recording(path: Path, resources: ExitStack) -> Video:
     first = movie.fetch(0, 1)
     if not len(first):
         raise UserError(f"{path} holds no whole frame. Check that it was copied whole.")
-    return Video(path, first.shape[1:], movie.stated or 1, movie.fetch, notes=movie.notes)
+    video = Video(path, first.shape[1:], len(movie.stamps), movie.fetch, notes=movie.notes)
+    return number_frames(video, movie.stamps, movie.period)
 
 
 class _Movie:
     def __init__(self, path: Path, resources: ExitStack) -> None:
         self.notes: list[str] = []
         self._path, self._resources, self._position = path, resources, 0
+        with ExitStack() as opened:
+            self._read_timestamps(*_open_stream(path, opened))
         self._rewind()
 
     def fetch(self, start: int, stop: int) -> np.ndarray:
@@ -37,19 +41,28 @@ class _Movie:
         self._position = start + len(frames)
         return np.stack(frames) if frames else np.empty((0, 0, 0), np.uint8)
 
+    def _read_timestamps(self, container: Any, stream: Any) -> None:
+        """Without decoding. An AVI counts its dropped frames too, and an MP4 those that an edit hides."""
+        stamps, hidden = [], 0
+        with suppress(av.FFmpegError):  # decoding meets the damage again, and notes it
+            for packet in takewhile(lambda packet: not packet.is_corrupt, container.demux(stream)):
+                hidden += packet.is_discard
+                if packet.size and not packet.is_discard:
+                    stamps.append(packet.dts or 0 if packet.pts is None else packet.pts)
+                    limits.FRAMES.check(self._path, len(stamps))
+        self.stamps = np.sort(np.array(stamps or [0], float))
+        nominal = 1 / (stream.guessed_rate * stream.time_base) if stream.guessed_rate else 0
+        self.period = max(frame_period(self.stamps), float(nominal))
+        stated_span = stream.frames if container.format.name == "avi" else stream.duration or 0
+        ends_early = np.ptp(self.stamps) + 1.5 * self.period < stated_span
+        self._is_short = ends_early and len(stamps) + hidden < stream.frames
+
     def _rewind(self) -> None:
-        # As a file object, since FFmpeg would take a name such as "tcp:..." for an address.
-        file = self._resources.enter_context(self._path.open("rb"))
-        container = self._resources.enter_context(av.open(file, "r", options={"protocol_whitelist": "none"}))
-        stream = container.streams.video[0]
-        limits.PIXELS.check(self._path, stream.codec_context.height * stream.codec_context.width)
-        # Matroska states no count, but a duration. That may be a frame off, or the sound's.
-        seconds = (container.duration or 0) / av.time_base * (len(container.streams) == 1)
-        self.stated = stream.frames or int(seconds * (stream.average_rate or 0))
+        container, stream = _open_stream(self._path, self._resources)
         self._frames, self._position = self._whole(container.demux(stream)), 0
 
     def _whole(self, packets: Iterator[Any]) -> Iterator[av.VideoFrame]:
-        count, is_damaged = 0, _is_short_matroska(self._path)
+        count, is_damaged = 0, self._is_short or _is_short_matroska(self._path)
         try:
             for packet in packets:
                 if packet.is_corrupt:  # a decoder would paint the rest of the frame grey
@@ -59,8 +72,17 @@ class _Movie:
                     yield frame
         except av.FFmpegError:
             is_damaged = True
-        if (is_damaged or count < self.stated) and not self.notes:
+        if (is_damaged or count < len(self.stamps)) and cut_short(count) not in self.notes:
             self.notes.append(cut_short(count))
+
+
+def _open_stream(path: Path, resources: ExitStack) -> tuple[Any, Any]:
+    # As a file object, since FFmpeg would take a name such as "tcp:..." for an address.
+    file = resources.enter_context(path.open("rb"))
+    container = resources.enter_context(av.open(file, "r", options={"protocol_whitelist": "none"}))
+    stream = container.streams.video[0]
+    limits.PIXELS.check(path, stream.codec_context.height * stream.codec_context.width)
+    return container, stream
 
 
 def _is_short_matroska(path: Path) -> bool:
