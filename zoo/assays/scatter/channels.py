@@ -8,6 +8,7 @@ from zoo.assays.calibration import describe_overrides
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
+from zoo.io.files import natural_order
 from zoo.io.tables import name_key
 from zoo.io.traces.trace import Trace
 
@@ -16,8 +17,8 @@ _FORWARD = re.compile(r"(?<![a-z])(fsc?|fwd|fals)(?![a-z])|forward", re.IGNORECA
 _LARGE_ANGLE = re.compile(r"(?<![a-z])(las|ssc?|side)(?![a-z])|large.?angle|sidescatter", re.IGNORECASE)
 
 
-def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> tuple[list[int], list[str]]:
-    """Forward and perhaps large-angle scatter: as set, by their names, or else in order. And notes."""
+def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list[int]:
+    """Forward and perhaps large-angle scatter: as set, by their names, or else the first and second of two."""
     names = [name or str(number) for number, name in enumerate(trace.names, start=1)]
     wants_second = settings.large_angle_channel != "none"
     forward = _given(path, names, "forward_channel", settings.forward_channel)
@@ -26,18 +27,32 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> tupl
     )
     if forward is not None and forward == second:
         raise UserError("forward_channel and large_angle_channel name the same channel. Change one.")
-    free, notes = [at for at in range(len(names)) if at not in (forward, second)], []
+    free = [at for at in range(len(names)) if at not in (forward, second)]
     seconds = [at for at in free if _LARGE_ANGLE.search(names[at])]
     if forward is None:
-        firsts = [at for at in free if _FORWARD.search(names[at])]
-        if not (candidates := firsts or [at for at in free if at not in seconds]):
-            raise UserError(f"{path} has no forward scatter among {listed(names)}. Set forward_channel.")
-        forward = candidates[0]
-        if len(candidates) > (1 if firsts else 2):
-            notes.append(f"Of {listed(names)}, {names[forward]} is taken as forward_channel.")
+        forward = _find_forward(path, names, free, seconds)
     if second is None and wants_second:
-        second = next((at for at in (free if len(names) == 2 else seconds) if at != forward), None)
-    return [forward] if second is None else [forward, second], notes
+        others = [at for at in (free if len(names) == 2 else seconds) if at != forward]
+        second = _only_one(path, names, others, "large_angle_channel") if others else None
+    return [forward] if second is None else [forward, second]
+
+
+def _find_forward(path: Path, names: list[str], free: list[int], seconds: list[int]) -> int:
+    named = [at for at in free if _FORWARD.search(names[at])]
+    if not (candidates := named or [at for at in free if at not in seconds]):
+        raise UserError(f"{path} has no forward scatter among {listed(names)}. Set forward_channel.")
+    if named or len(candidates) != 2 or len(names) != 2:
+        return _only_one(path, names, candidates, "forward_channel")
+    # CH1 comes before CH2 wherever its column stands.
+    are_numbered = len({re.sub(r"[0-9]+", "0", name) for name in names}) == 1
+    return min(candidates, key=lambda at: natural_order(names[at])) if are_numbered else 0
+
+
+def _only_one(path: Path, names: list[str], candidates: list[int], setting: str) -> int:
+    if len(candidates) > 1:
+        choices = listed([names[at] for at in candidates], most=20)
+        raise UserError(f"{path}: any of {choices} could be the detector. Name it as {setting}.")
+    return candidates[0]
 
 
 def sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[str]]:

@@ -9,6 +9,7 @@ FEWEST_AT_A_RAIL = 4
 GLITCH_REACH, GLITCH_SPANS, MOST_GLITCHES = 8, 50, 200
 LARGEST = 1e30
 """Instruments write 9.9e37 for a sample that they could not take."""
+OPENING_SAMPLES, FAR_FROM_ZERO = 4096, 1000
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Chunk:
     unpooled: list[np.ndarray]
     pool: int
     is_last: bool
+    offset: float
+    """What was taken off the first channel."""
 
     def __len__(self) -> int:
         return len(self.signals[0])
@@ -37,13 +40,15 @@ class Chunker:
         self._pieces, self._length, self._overlap, self._pool = pieces, length, overlap, pool
         self.samples = self.missing = 0
         """Of the file's own, so far."""
+        self._offsets: list[float] = []
 
     def __iter__(self) -> Iterator[Chunk]:
         """Each chunk is overwritten by the next."""
         size, overlap = self._length * self._pool, self._overlap * self._pool
         held, filled = np.empty((0, 0), np.float32), 0
         for piece in self._pieces:
-            held = held if len(held) else np.empty((len(piece), size), np.float32)
+            if not len(held):
+                held, self._offsets = np.empty((len(piece), size), np.float32), list(map(_find_offset, piece))
             taken = 0
             while taken < len(piece[0]):
                 if filled == size:
@@ -51,8 +56,9 @@ class Chunker:
                     held[:, :overlap], filled = held[:, -overlap:].copy(), overlap
                 count = min(len(piece[0]) - taken, size - filled)
                 with np.errstate(over="ignore"):
-                    for row, signal in zip(held, piece, strict=True):
-                        row[filled : filled + count] = signal[taken : taken + count]
+                    for row, signal, offset in zip(held, piece, self._offsets, strict=True):
+                        part = signal[taken : taken + count]
+                        row[filled : filled + count] = part - offset if offset else part
                 taken, filled, self.samples = taken + count, filled + count, self.samples + count
         if filled >= self._pool:
             yield self._chunk(held[:, :filled], None)
@@ -70,7 +76,16 @@ class Chunker:
         self.missing += len(missing) if step is None else int((missing < step).sum())
         pooled = [_pooled(signal, pool) for signal in signals]
         start = (self.samples - held.shape[1]) // pool
-        return Chunk(start, pooled, missing // pool, signals, pool, step is None)
+        return Chunk(start, pooled, missing // pool, signals, pool, step is None, self._offsets[0])
+
+
+def _find_offset(signal: np.ndarray) -> float:
+    """A level so far from 0 that 32 bits would round the signal away, as in a converter's counts; or 0."""
+    opening = signal[:OPENING_SAMPLES].astype(float)
+    if not len(opening := opening[np.abs(opening) < LARGEST]):
+        return 0.0
+    low, level, high = np.quantile(opening, [0.25, 0.5, 0.75]).tolist()
+    return level if abs(level) > FAR_FROM_ZERO * (high - low) > 0 else 0.0
 
 
 def _mend_glitches(signal: np.ndarray) -> Iterator[int]:

@@ -9,7 +9,7 @@ from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise
 from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.chunks import Chunk, Chunker
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import LARGEST_X_ERROR, Stretch, event_table, excerpt
+from zoo.assays.scatter.events import LARGEST_X_ERROR, Stretch, event_table, excerpt, opposite_events
 from zoo.assays.scatter.paper import measure_peaks
 from zoo.assays.scatter.resolving import ACROSS_ERROR, OVERLAPS, resolve_bursts
 
@@ -50,12 +50,8 @@ class Decoder:
         """Those of the chunk that no other will give."""
         forward, large_angle, noise = self._flatten(chunk)
         mask, settings = self.device.mask, self.device.settings
-        peaks = find_peaks(forward, self._box, noise)
-        peaks = peaks[peaks[:, 0] + peaks[:, 1] >= 2 * (self._done - chunk.start)]
-        mean_slit_um = min(np.mean(settings.slits_near_um), np.mean(settings.slits_far_um))
-        bursts = gather_bursts(
-            peaks, 1.5 * settings.slit_gap_um / mean_slit_um, self._longest_gap, len(chunk)
-        )
+        peaks, bursts = self._find_bursts(forward, noise, chunk.start)
+        dips, troughs = self._find_bursts(-forward, noise, chunk.start)
         cut = len(chunk) if chunk.is_last else self._pause(bursts, len(chunk))
         self._done = chunk.start + cut
         peaks, bursts = peaks[peaks[:, 0] + peaks[:, 1] < 2 * cut], bursts[bursts[:, 0] < cut]
@@ -72,7 +68,17 @@ class Decoder:
         events = event_table(stretch, peaks, bursts, self.device)
         if not self.preview:
             self.preview = excerpt(stretch, mask)
-        return events
+        opposite = opposite_events(stretch, dips, troughs[troughs[:, 0] < cut], len(settings.slits_near_um))
+        return pl.concat([events, opposite])
+
+    def _find_bursts(self, flat: np.ndarray, noise: Noise, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """The peaks that no earlier chunk has decided, and their bursts."""
+        settings, peaks = self.device.settings, find_peaks(flat, self._box, noise)
+        peaks = peaks[peaks[:, 0] + peaks[:, 1] >= 2 * (self._done - start)]
+        mean_slit_um = min(np.mean(settings.slits_near_um), np.mean(settings.slits_far_um))
+        return peaks, gather_bursts(
+            peaks, 1.5 * settings.slit_gap_um / mean_slit_um, self._longest_gap, len(flat)
+        )
 
     def _flatten(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
         baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, chunk.signals[0])

@@ -15,12 +15,15 @@ from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, SHARPEST, ST
 
 CLIPPED, INCOMPLETE, OVERLAPPING, IRREGULAR = "clipped", "incomplete", "overlapping", "irregular"
 UNCERTAIN, OUTSIDE, TOO_FAST = "uncertain", "outside the channel", "faster than the flow"
+WRONG_FLOW, OPPOSITE = "flow rate in doubt", "opposite polarity"
 MEASURES = ("forward_scatter", "large_angle_scatter", "x_um", "y_um", "velocity_m_s")
 FEATURES = ("forward_scatter", "x_um", "y_um")
 """The paper's three."""
 LARGEST_X_ERROR = 0.02
 """As a share of the channel's width."""
 SPEED_ALLOWANCE = 0.005
+TOO_FAST_SHARE, FEWEST_TOO_FAST = 0.1, 3
+"""So many cells faster than the flow show that the flow is not as stated."""
 SCHEMA = pl.Schema(
     {
         **dict.fromkeys(("time_s", "forward_scatter", "large_angle_scatter", "x_um", "y_um"), pl.Float64),
@@ -92,6 +95,40 @@ def without_doublets(events: pl.DataFrame, device: Device) -> pl.DataFrame:
     )
 
 
+def drop_if_flow_is_wrong(events: pl.DataFrame) -> pl.DataFrame:
+    """Where many cells outrun the stated flow, the y of the others is wrong too."""
+    too_fast = (events["reason"] == TOO_FAST).sum()
+    if too_fast < FEWEST_TOO_FAST or too_fast <= TOO_FAST_SHARE * events.height:
+        return events
+    return events.with_columns(
+        y_um=pl.lit(None, pl.Float64),
+        kept=False,
+        reason=pl.when("kept").then(pl.lit(WRONG_FLOW)).otherwise("reason"),
+    )
+
+
+def opposite_events(stretch: Stretch, dips: np.ndarray, troughs: np.ndarray, slits: int) -> pl.DataFrame:
+    """A row for each cell that moves the signal against the file's polarity.
+
+    Args:
+        stretch: Where they lie.
+        dips: The peaks of the inverted signal.
+        troughs: Their bursts.
+        slits: A cell has a dip for each.
+    """
+    dips, times = dips[dips[:, 2] > SURE_SD], []
+    firsts, stops = np.searchsorted(dips[:, 0], troughs.T)
+    for first, stop in zip(firsts[stops - firsts >= slits], stops[stops - firsts >= slits], strict=True):
+        start, end = dips[first, 0].clip(min=0), dips[stop - 1, 1]
+        signal = stretch.forward[int(start) : int(end)]
+        if -signal.min() > 2 * signal.max():  # or it is an amplifier's undershoot between a cell's peaks
+            times.append(stretch.seconds(np.array([start, end])))
+    starts, ends = np.reshape(times, (-1, 2)).T
+    rows = pl.DataFrame({"time_s": starts, "duration_s": ends - starts})
+    rows = rows.with_columns(overlapped=False, kept=False, reason=pl.lit(OPPOSITE))
+    return pl.concat([SCHEMA.to_frame(), rows], how="diagonal")
+
+
 def excerpt(stretch: Stretch, mask: np.ndarray) -> dict[str, np.ndarray]:
     """For the report: the samples around a typical lone cell. Empty if there is none."""
     lone = np.flatnonzero(stretch.cells[:, OVERLAPS] == 0)
@@ -104,11 +141,12 @@ def excerpt(stretch: Stretch, mask: np.ndarray) -> dict[str, np.ndarray]:
         return np.arange(max(0, int(edges[0] - reach)), min(len(stretch.forward), int(edges[-1] + reach)))
 
     near, far = around(0.25 * np.ptp(edges)), around(40 * np.ptp(edges))
+    raw = stretch.chunk.signals[0][far].astype(float) + stretch.chunk.offset
     return {
         "edges_s": stretch.seconds(edges),
         "event": np.array([stretch.seconds(near), stretch.forward[near]]),
-        "raw": np.array([stretch.seconds(far), stretch.chunk.signals[0][far]]),
-        "baseline": stretch.chunk.signals[0][far] - stretch.sign * stretch.forward[far],
+        "raw": np.array([stretch.seconds(far), raw]),
+        "baseline": raw - stretch.sign * stretch.forward[far],
     }
 
 

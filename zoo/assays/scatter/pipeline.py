@@ -7,7 +7,7 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.classifying import class_shares
-from zoo.assays.scatter.events import FEATURES, MEASURES, SCHEMA, TOO_FAST
+from zoo.assays.scatter.events import FEATURES, MEASURES, SCHEMA, TOO_FAST, TOO_FAST_SHARE, WRONG_FLOW
 from zoo.assays.scatter.recording import decode_file
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
@@ -15,8 +15,6 @@ from zoo.io.fcs import write_fcs
 from zoo.io.files import InputFile, run_record
 from zoo.io.traces.reading import TRACE_SUFFIXES
 from zoo.pretrained.classifier import Classifier
-
-WORRYING_SHARE = 0.1
 
 
 def analyze(file: InputFile, settings: ScatterSettings, folder: Path) -> Findings:
@@ -32,7 +30,7 @@ def summarize(batch: Batch[ScatterSettings]) -> Summary:
     counts = events.group_by("file").agg(
         pl.len().alias("events"),
         pl.sum("kept"),
-        (pl.col("reason") == TOO_FAST).sum().alias("too_fast"),
+        pl.col("reason").is_in([TOO_FAST, WRONG_FLOW]).sum().alias("too_fast"),
         pl.col("forward_scatter", "x_um", "y_um", "velocity_m_s").filter("kept").median(),
     )
     recordings = (
@@ -93,7 +91,7 @@ def _warnings(recordings: pl.DataFrame) -> list[str]:
         "No event rises from the noise. Check forward_channel and polarity, or dilute the sample.": events
         == 0,
         "Many cells are faster than the flow allows, so every |y| is in doubt. Check flow_rate_ul_min, the "
-        "channel's size and the sample rate.": too_fast > WORRYING_SHARE * events,
+        "channel's size and the sample rate.": too_fast > TOO_FAST_SHARE * events,
         "Under half of the events are kept. The column reason says why; if they do not fit the mask, check "
         "slits_near_um, slits_far_um and polarity.": kept + too_fast < events / 2,
     }

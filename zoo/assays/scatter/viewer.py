@@ -28,7 +28,7 @@ _AXES = ("forward scatter", "large-angle scatter")
 def preview(file: InputFile, settings: ScatterSettings) -> Preview:
     device = Device(settings)
     with open_trace(file.path) as trace:
-        channels = tuple(choose_channels(file.path, trace, settings)[0])
+        channels = tuple(choose_channels(file.path, trace, settings))
         rate_hz = sample_rate(file.path, trace, device)[0]
     samples = _samples(file.path, file.path.stat().st_mtime_ns, channels)
     window_s = float(f"{SLITS_IN_A_WINDOW * device.finest_s:.1g}")
