@@ -7,23 +7,26 @@ import cv2
 import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
-from zoo.processing.decoding import Thresholds, decode
+from zoo.processing.borders import content_window
+from zoo.processing.decoding import Thresholds, decode, logit
 from zoo.processing.encoders.channel import (
     BINNING,
     FAINTEST,
     binned,
+    find_mirror,
     finite,
     lone_background,
     scaled,
 )
 from zoo.processing.fields import FOREGROUND, typical_diameter
+from zoo.processing.fragments import join_fragments
 from zoo.processing.outlining import enlarged
 from zoo.processing.tiling import label_in_tiles
 
 DIAMETER_PX = 25
 """Of a white cell, as the network sees it."""
 SMALL_PX = 16
-WALL_GREY = 0.9  # of the usual row's
+WALL_DEPTH = 0.12  # of the way from the usual grey to the darkest
 VALUES_PER_BATCH = 40_000
 THRESHOLDS = Thresholds(area=0.03, border_area=0.03)
 
@@ -36,8 +39,6 @@ class ChannelSegmenter(Segmenter):
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
         labels = np.zeros(stack.shape, np.int32)
-        if min(stack.shape[1:]) < NARROWEST_IMAGE_PX:
-            return labels
         binning = max(1, round(diameter_px / DIAMETER_PX)) if diameter_px else BINNING
 
         def segment(tile: np.ndarray) -> np.ndarray:
@@ -45,8 +46,13 @@ class ChannelSegmenter(Segmenter):
             is_small = not diameter_px and (typical_diameter(found) or 0) < SMALL_PX * binning
             return self._labels(tile, 1) if is_small else found
 
-        for plane, out in zip(stack, labels, strict=True):
-            background = lone_background(frame := finite(plane))
+        for whole, all_labels in zip(stack, labels, strict=True):
+            window = content_window(whole)
+            mirror = find_mirror(whole[window])
+            frame, out = finite(mirror.apply(whole[window])), mirror.apply(all_labels[window])
+            if min(frame.shape) < NARROWEST_IMAGE_PX:
+                continue
+            background = lone_background(frame)
             difference = frame - background
             label_in_tiles(difference, segment, out, self.tile_px, 4 * DIAMETER_PX * binning)
             out[:] = _without_flaws(out, difference, background)
@@ -67,10 +73,10 @@ class ChannelSegmenter(Segmenter):
                 [cv2.GaussianBlur((plane > 0).astype(np.float32), (0, 0), 0.8) - 0.5 for plane in labels]
             )
         else:
-            labels, inside = (
-                decode(maps, Thresholds(**self.thresholds), DIAMETER_PX),
-                np.tanh(maps[FOREGROUND] / 2),
-            )
+            thresholds, inside = Thresholds(**self.thresholds), np.tanh(maps[FOREGROUND] / 2)
+            labels = decode(maps, thresholds, DIAMETER_PX)
+            foreground = maps[FOREGROUND] > logit(thresholds.foreground)
+            labels = join_fragments(labels, foreground, inside, differences.reshape(labels.shape))
         return labels.reshape(differences.shape), inside.reshape(differences.shape)
 
     def _labels(self, difference: np.ndarray, binning: int) -> np.ndarray:
@@ -83,12 +89,12 @@ class ChannelSegmenter(Segmenter):
 def _without_flaws(labels: np.ndarray, difference: np.ndarray, background: np.ndarray) -> np.ndarray:
     """A lone frame keeps the chip's flaws. Faint ones, and those beyond straight walls, are no cells."""
     level, rows = np.median(background), np.nonzero(labels)[0]
-    ids = labels[labels > 0]
+    ids, depth = labels[labels > 0], level - (background + difference).min()
     strongest = np.zeros(labels.max() + 1, np.float32)
     np.maximum.at(strongest, ids, np.abs(difference[labels > 0]))
-    kept = strongest > FAINTEST * abs(level)
-    walls = np.flatnonzero(background[:, 0] < WALL_GREY * level)
-    if level > 0 and len(walls) and walls[0] < len(labels) / 2 < walls[-1]:
+    kept = strongest > FAINTEST * depth
+    walls = np.flatnonzero(background[:, 0] < level - WALL_DEPTH * depth)
+    if len(walls) and walls[0] < len(labels) / 2 < walls[-1]:
         middles = np.bincount(ids, rows, len(kept)) / np.bincount(ids, minlength=len(kept)).clip(min=1)
         kept &= (walls[0] < middles) & (middles < walls[-1])
     return (np.cumsum(kept) * kept)[labels]

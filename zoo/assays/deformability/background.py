@@ -2,49 +2,65 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
+from zoo.assays.deformability.illumination import Illumination
+from zoo.assays.deformability.spotting import Readout
 from zoo.compiled import compiled
 from zoo.processing.encoders.channel import FAINTEST, binned, lone_background
+from zoo.processing.orientation import Orientation
 
 SD_PER_MEDIAN = 1.4826
-LEAST_NOISE = 0.002  # of the grey level; a film without noise must not make every rounding a cell
+LEAST_NOISE = 0.002  # of the walls' depth; a film without noise must not make every rounding a cell
 CLUSTER_SD = 5.0
 FEWEST_FRAMES, FEWEST_EVENTS = 5, 16
 """For a background. Events are caught at one place, so it takes more of them."""
+STEADY_SAMPLES = 3
+LEAST_CELL_PX = 30
 
 
 @dataclass(frozen=True)
 class Background:
     fine: np.ndarray
-    """At the segmenter's resolution."""
+    """At the segmenter's resolution, above ``black`` and mirrored by ``mirror``."""
     coarse: np.ndarray
     """At half of that, where cells are looked for."""
     noise: np.ndarray
     """The standard deviation of each coarse pixel."""
     faintest: float
     """The least contrast of a cell's edge."""
+    black: float
+    mirror: Orientation
+    """The canonical orientation in which frames are segmented, so that a mirrored film gives the same."""
+
+    @property
+    def readout(self) -> Readout:
+        return self.mirror.flip_y, self.mirror.flip_x, self.black
 
     @classmethod
-    def of(cls, samples: np.ndarray, known: np.ndarray | None, are_enough: bool) -> "Background":
-        """``samples`` are binned frames. Too few of them may all have a cell in one place."""
-        levels = np.median(samples[:, ::3, ::7], axis=(1, 2))
-        level = np.float32(np.median(levels))
-        is_lit = (levels > level / 2) & (levels < 2 * level)
-        if is_lit.any():
-            samples = samples[is_lit] * (level / levels[is_lit])[:, None, None]
-        floor = max(LEAST_NOISE * abs(level), 1e-4 * np.ptp(samples[0]), 1e-12)
+    def of(
+        cls, samples: np.ndarray, known: np.ndarray | None, are_enough: bool, mirror: Orientation
+    ) -> "Background":
+        """``samples`` are mirrored, binned frames. Too few of them may all have a cell in one place."""
+        light = Illumination.measure(samples)
+        samples = light.remove_flicker(samples)
+        floor = max(LEAST_NOISE * light.depth, 1e-4 * np.ptp(samples[0]))
         if known is not None:
-            fine = known
+            fine = known - np.float32(light.black)
         elif are_enough:
             noise = SD_PER_MEDIAN * np.median(np.abs(np.diff(samples[:, ::3, ::7], axis=0))) / 2**0.5
             ranked = np.ascontiguousarray(samples.reshape(len(samples), -1).T)
             ranked.sort()
-            fine = _commonest(ranked, CLUSTER_SD * np.fmax(noise, floor)).reshape(samples.shape[1:])
+            width = CLUSTER_SD * np.fmax(noise, floor)
+            fine = _commonest(ranked, width).reshape(samples.shape[1:])
+            for ends in (samples[:STEADY_SAMPLES], samples[-STEADY_SAMPLES:]):
+                _remove_resting_cells(fine, ends, width)
         else:
             fine = lone_background(np.median(samples, axis=0))
             if len(samples) >= FEWEST_FRAMES:  # then the nearest to that guess are likely free of cells
-                fine = np.take_along_axis(samples, np.abs(samples - fine).argsort(axis=0)[:2], 0).mean(axis=0)
+                nearest = np.abs(samples - fine - floor).argsort(axis=0)[:2]  # or rounding would break ties
+                fine = np.take_along_axis(samples, nearest, 0).mean(axis=0)
         coarse = binned(fine, 2)
         misses = np.abs([binned(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
         noise = max(SD_PER_MEDIAN * np.median(misses), floor)
@@ -56,8 +72,30 @@ class Background:
             fine,
             coarse,
             np.maximum(noise, tremble * steepness).astype(np.float32),
-            float(max(2 * noise, FAINTEST * abs(level))),
+            float(max(2 * noise, FAINTEST * light.depth)),
+            light.black,
+            mirror,
         )
+
+
+def _remove_resting_cells(background: np.ndarray, ends: np.ndarray, tolerance: float) -> None:
+    """A cell that rests for most of the time passes for background, but is absent from one of the ends."""
+    empty = ends.mean(axis=0)
+    differs = (np.ptp(ends, axis=0) < tolerance) & (np.abs(empty - background) > tolerance / 2)
+    if np.count_nonzero(differs) < LEAST_CELL_PX:
+        return
+    patches = cv2.dilate(differs.view(np.uint8), np.ones((7, 7), np.uint8))
+    for left, top, width, height, _ in cv2.connectedComponentsWithStats(patches)[2][1:]:
+        box = np.s_[top : top + height, left : left + width]
+        if np.count_nonzero(differs[box]) >= LEAST_CELL_PX and 2 * _edge_energy(empty[box]) < _edge_energy(
+            background[box]
+        ):
+            background[box] = empty[box]
+
+
+def _edge_energy(picture: np.ndarray) -> float:
+    """The gradient's energy, at a scale that noise hardly reaches."""
+    return float(np.square(np.gradient(cv2.GaussianBlur(picture, (0, 0), 1))).sum())
 
 
 @compiled()

@@ -12,6 +12,7 @@ DEBRIS = "too small"
 SHORT = "does not cross the channel"
 FLEETING = "seen in too few frames"
 NOWHERE = "begins in the middle"
+STATIONARY = "does not move along the rows"
 HIDDEN = "not seen clearly"
 CONCAVE = "not convex"
 OFF_AXIS = "off the axis"
@@ -65,6 +66,9 @@ def course(tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[floa
         - ENTRY_SHARE * (picture_um[1] - picture_um[0])
         - x.diff().get(1, null_on_oob=True)
         - reach,
+        _clear_frames=is_clear.sum(),
+        _travel=x.last() - x.first(),
+        _drift=(pl.col("y_um").last() - pl.col("y_um").first()).abs(),
         _step=(x.diff() / frame.diff()).max(),
         _ends=pl.max_horizontal(x.min() - start, stop - x.max()),
         _blind=pl.max_horizontal(clear_x.diff().max(), ends),
@@ -81,7 +85,9 @@ def judged(cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bo
         is_incomplete = pl.any_horizontal(pl.col("ar_r1", "ar_cavity", "ar_r3").is_null())
         faults[HIDDEN] = is_incomplete | (pl.col("_blind") > LONGEST_BLIND_STRETCH * step)
     elif not settings.events:
-        faults[FLEETING] = pl.col("frames") < FEWEST_FRAMES
+        faults[FLEETING] = pl.col("_clear_frames") < FEWEST_FRAMES
+        # What is left of a resting cell in the background, or a flow whose aspect ratio would be inverted.
+        faults[STATIONARY] = pl.col("_travel") < pl.max_horizontal(radius / 4, "_drift")
         faults[NOWHERE] = (pl.col("first_frame") > 0) & (pl.col("_entry") > 0)
     faults[CONCAVE] = pl.col("hull_ratio") > settings.max_hull_ratio
     if has_channel:

@@ -11,6 +11,7 @@ from zoo.assays.deformability.spotting import cut, spot
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.classifier import Classifier
 from zoo.processing.encoders.channel import in_noise_units
+from zoo.processing.orientation import Orientation
 
 MARGIN_PX = 3
 SIDE_MULTIPLE = 16
@@ -42,6 +43,15 @@ class Views(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Views":
         return Views(*(column[chosen] for column in self))
 
+    def restore(self, mirror: Orientation, shape: tuple[int, ...]) -> "Views":
+        """Views of frames of this ``shape`` that ``mirror`` had mirrored, as they lie in the frames."""
+        place, order = self.place, np.arange(rays.RAYS)
+        if mirror.flip_y:
+            place, order = place.conj() + 1j * shape[0], -order
+        if mirror.flip_x:
+            place, order = shape[1] - place.conj(), rays.RAYS // 2 - order
+        return self._replace(place=place, radii=self.radii[:, order % rays.RAYS])
+
 
 @dataclass(frozen=True)
 class Finder:
@@ -51,12 +61,20 @@ class Finder:
 
     def windows(self, frames: np.ndarray, background: Background) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's gain, and the boxes worth segmenting: frame, top, left, bottom, right."""
-        gains, boxes = spot(frames, self.binning, background.coarse, 1 / background.noise)
+        gains, boxes = spot(frames, self.binning, background.readout, background.coarse, 1 / background.noise)
         if self.frame_filter is None:
             return gains, boxes
         whole = np.zeros((len(frames), 5), np.int32)
         whole[:, 0], whole[:, 3:] = range(len(frames)), background.fine.shape
-        differences = cut(frames, gains, 2 * self.binning, background.coarse, whole, *background.coarse.shape)
+        differences = cut(
+            frames,
+            gains,
+            2 * self.binning,
+            background.readout,
+            background.coarse,
+            whole,
+            *background.coarse.shape,
+        )
         chances = self.frame_filter.runtime(in_noise_units(differences)[:, None])
         return gains, whole[chances[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_CHANCE]
 
@@ -65,7 +83,8 @@ class Finder:
         gains, boxes = self.windows(frames, background)
         parts, too_tight = self._outline(frames, gains, background, boxes, MARGIN_PX)
         parts += self._outline(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
-        return _once_each(Views.joined(parts)), len(np.unique(boxes[:, 0]))
+        views = _once_each(Views.joined(parts)).restore(background.mirror, frames.shape[1:])
+        return views, len(np.unique(boxes[:, 0]))
 
     def _outline(
         self, frames: np.ndarray, gains: np.ndarray, background: Background, boxes: np.ndarray, margin_px: int
@@ -82,7 +101,9 @@ class Finder:
             for chosen in np.array_split(
                 alike, min(len(alike), 1 + len(alike) * np.prod(side) // VALUES_PER_BATCH)
             ):
-                windows = cut(frames, gains, self.binning, background.fine, corners[chosen], *side)
+                windows = cut(
+                    frames, gains, self.binning, background.readout, background.fine, corners[chosen], *side
+                )
                 cells, radii = rays.outline(*self.segmenter.outline(windows), windows)
                 box = chosen[cells[:, rays.PLANE].astype(int)]
                 corner = corners[box, 1:]

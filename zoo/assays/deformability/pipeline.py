@@ -10,7 +10,9 @@ from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares
 from zoo.assays.deformability.conditions import differences, overview
+from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.features import MOMENTS, PAPER_FEATURES, SHAPE
+from zoo.assays.deformability.filters import STATIONARY
 from zoo.assays.deformability.models import checkpoints, classified, finder_for
 from zoo.assays.deformability.previews import previews
 from zoo.assays.deformability.recording import Recording, tabulate
@@ -19,7 +21,7 @@ from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.io.documents import read_json
 from zoo.io.files import InputFile
-from zoo.io.video import VIDEO_SUFFIXES, Video, gather_frames, open_video
+from zoo.io.video import VIDEO_SUFFIXES, Video, gather_frames
 from zoo.processing.outlines import RADII
 from zoo.settings import configure
 
@@ -38,7 +40,7 @@ def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[Inpu
 def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
     notes = _describe_overrides(settings, with_camera_file(file, DeformabilitySettings()))
     settings = with_camera_file(file, settings)
-    with open_video(file, settings.frame_shape, settings.bits) as video:
+    with open_cropped(file, settings) as video:
         notes += _describe_overrides(settings, video)
         settings = calibrated(video, settings)
         found, recording = measured(video, settings)
@@ -63,10 +65,11 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
             "empty. If there is one, check pixel_size_um, or give channel_start_um and zones_um."
         )
     if cells["kept"].sum() < cells.height / 4:
+        reason = cells["reason"].drop_nulls().mode().sort()[0]
         advice = "" if settings.events else " If the frames are separate events, add events=true."
-        notes.append(
-            f"Most cells are dropped, chiefly as '{cells['reason'].drop_nulls().mode().sort()[0]}'.{advice}"
-        )
+        if reason == STATIONARY:
+            advice = " If the flow runs up or down the picture, turn the frames."
+        notes.append(f"Most cells are dropped, chiefly as '{reason}'.{advice}")
     return Findings(tables, pictures, notes)
 
 

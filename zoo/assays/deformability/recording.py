@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from zoo.assays.deformability.background import Background
 from zoo.assays.deformability.channel import Walls, find_walls
 from zoo.assays.deformability.features import PAPER_FEATURES, SHAPE, hull_ratios, track_features, with_moments
 from zoo.assays.deformability.filters import course, judged, view_reasons
@@ -61,6 +62,7 @@ def tabulate(
     views = found.views if settings.events else found.views.take(~found.views.at_end)
     views = views if numbers is None else views._replace(frame=numbers[views.frame])
     layout = _layout(views, found.background, shape, binning, settings)
+    views = views.take(np.lexsort([layout.direction * views.place.real, views.frame]))
     rays = views.radii.shape[1]
     order = np.arange(rays) if layout.direction > 0 else (rays // 2 - np.arange(rays)) % rays
     radii_um = views.radii[:, order] * np.float32(layout.pixel_um)
@@ -101,7 +103,7 @@ def outlines_px(tracks: pl.DataFrame, layout: Layout) -> np.ndarray:
 
 def _layout(
     views: Views,
-    background: np.ndarray | None,
+    background: Background | None,
     shape: tuple[int, int],
     binning: int,
     settings: DeformabilitySettings,
@@ -110,13 +112,12 @@ def _layout(
     pixel_um = settings.pixel_size_um
     direction = -1 if settings.flow == "left" else 1
     if settings.flow == "auto" and not settings.events:
+        views = views.take(np.lexsort([views.place.real, views.frame]))
         place_um, radius_um = views.place * pixel_um, views.radii.mean(axis=1) * pixel_um
         direction = flow_direction(views.frame, place_um.real, place_um.imag, radius_um)
     walls = Walls(None, shape[0] * pixel_um / 2)
     if background is not None:
-        walls = find_walls(
-            np.ascontiguousarray(background[:, ::direction]), pixel_um * binning, settings.zones_um
-        )
+        walls = _find_walls_in_picture(background, shape, binning, direction, settings)
     if settings.channel_start_um is not None:
         room_um = shape[1] * pixel_um - sum(settings.zones_um)
         if not -settings.zones_um[0] / 2 < settings.channel_start_um < room_um + settings.zones_um[2] / 2:
@@ -129,6 +130,26 @@ def _layout(
     if settings.channel_axis_um is not None:
         walls = replace(walls, axis_um=settings.channel_axis_um, tilt=0.0)
     return Layout(pixel_um, shape[1], direction, replace(walls, start_um=None) if settings.events else walls)
+
+
+def _find_walls_in_picture(
+    background: Background,
+    shape: tuple[int, int],
+    binning: int,
+    direction: int,
+    settings: DeformabilitySettings,
+) -> Walls:
+    """The background is mirrored, and lacks the last rows and columns that filled no bin."""
+    assert settings.pixel_size_um is not None
+    pixel_um, mirror = settings.pixel_size_um, background.mirror
+    is_reversed = mirror.flip_x != (direction < 0)
+    picture = np.ascontiguousarray(background.fine[:, :: -1 if is_reversed else 1])
+    walls = find_walls(picture, pixel_um * binning, settings.zones_um)
+    if is_reversed and walls.start_um is not None:
+        walls = replace(walls, start_um=walls.start_um + shape[1] % binning * pixel_um)
+    if mirror.flip_y:
+        walls = replace(walls, axis_um=shape[0] * pixel_um - walls.axis_um, tilt=-walls.tilt)
+    return walls
 
 
 def _shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:

@@ -4,20 +4,21 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
 from zoo.assays.deformability.background import FEWEST_EVENTS, FEWEST_FRAMES, Background
 from zoo.assays.deformability.finding import Finder, Views
 from zoo.io.video import Video
-from zoo.processing.encoders.channel import binned, finite
+from zoo.processing.encoders.channel import binned, find_mirror, finite
 from zoo.progress import progress
 
 STRETCH_PIXELS = 2**28
 STRETCH_FRAMES = (64, 2048)
 CHUNK_PIXELS = 2**25
 BACKGROUND_FRAMES = 48
+ORIENTING_FRAMES = 4
 
 
 @dataclass(frozen=True)
@@ -32,8 +33,8 @@ class Scan:
     views: Views
     frames: int
     segmented_frames: int
-    background: np.ndarray | None
-    """That of the first stretch, binned."""
+    background: Background | None
+    """That of the first stretch."""
 
 
 def scan(video: Video, finder: Finder, are_events: bool, threads: int) -> Scan:
@@ -47,7 +48,7 @@ def scan(video: Video, finder: Finder, are_events: bool, threads: int) -> Scan:
             )
             parts.append(views._replace(frame=views.frame + start))
             segmented += count
-        first = background.fine if stretch.start == 0 else None
+        first = background if stretch.start == 0 else None
         return Scan(Views.joined(parts), stretch.stop - stretch.start, segmented, first)
 
     done: list[Scan] = []
@@ -92,10 +93,15 @@ def measure_background(video: Video, stretch: Stretch, binning: int, are_events:
     count = stretch.stop - stretch.start
     # At random, since even steps could fall in time with the cells.
     chosen = np.sort(np.random.default_rng(0).permutation(count)[:BACKGROUND_FRAMES]) + stretch.start
-    samples = np.stack([binned(stretch.read(at, at + 1)[0], binning) for at in chosen.tolist()])
+    frames = (stretch.read(at, at + 1)[0] for at in chosen.tolist())
+    first = list(islice(frames, ORIENTING_FRAMES))
+    mirror = find_mirror(np.stack(first))
+    samples = np.stack([binned(mirror.apply(frame), binning) for frame in chain(first, frames)])
     are_enough = count >= (FEWEST_EVENTS if are_events else FEWEST_FRAMES)
-    known = None if are_enough or video.background is None else binned(video.background, binning)
-    return Background.of(samples, known, are_enough)
+    known = (
+        None if are_enough or video.background is None else binned(mirror.apply(video.background), binning)
+    )
+    return Background.of(samples, known, are_enough, mirror)
 
 
 def numeric(frames: np.ndarray) -> np.ndarray:

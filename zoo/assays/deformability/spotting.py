@@ -13,11 +13,13 @@ FRINGE_SHARE = 0.04
 GAP_TILES = 2
 GAIN_PIXELS = 160
 MOST_GAIN = 8
+Readout = tuple[bool, bool, float]
+"""Whether frames are mirrored in y and in x, and their black level."""
 
 
 @compiled(fastmath=True)
 def spot(
-    frames: np.ndarray, binning: int, coarse: np.ndarray, weights: np.ndarray
+    frames: np.ndarray, binning: int, readout: Readout, coarse: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's brightness against the background's, and boxes: frame, top, left, bottom, right.
 
@@ -30,7 +32,7 @@ def spot(
     boxes = np.empty((len(frames) * (energy.size // (GAP_TILES + 1) ** 2 + sum(energy.shape)), 5), np.int32)
     count = 0
     for at in range(len(frames)):
-        _shrink(frames[at], 0, 0, 2 * binning, small)
+        _shrink(frames[at], 0, 0, 2 * binning, readout, small)
         gains[at] = _gain(small.ravel(), coarse.ravel())
         undo = np.float32(1) / gains[at]
         energy[:] = 0
@@ -49,6 +51,7 @@ def cut(
     frames: np.ndarray,
     gains: np.ndarray,
     binning: int,
+    readout: Readout,
     background: np.ndarray,
     corners: np.ndarray,
     height: int,
@@ -58,7 +61,7 @@ def cut(
     windows = np.empty((len(corners), height, width), np.float32)
     for at in range(len(corners)):
         frame, top, left = corners[at, 0], corners[at, 1], corners[at, 2]
-        _shrink(frames[frame], top * binning, left * binning, binning, windows[at])
+        _shrink(frames[frame], top * binning, left * binning, binning, readout, windows[at])
         for y in range(height):
             for x in range(width):
                 windows[at, y, x] = windows[at, y, x] / gains[frame] - background[top + y, left + x]
@@ -66,8 +69,12 @@ def cut(
 
 
 @compiled(fastmath=True)
-def _shrink(frame: np.ndarray, top: int, left: int, factor: int, small: np.ndarray) -> None:
+def _shrink(frame: np.ndarray, top: int, left: int, factor: int, readout: Readout, small: np.ndarray) -> None:
+    """Bins a window of the mirrored frame. Mirroring the result spares a copy of the frame."""
     height, width = small.shape
+    flip_y, flip_x, black = readout[0], readout[1], np.float32(readout[2])
+    top = len(frame) - top - height * factor if flip_y else top
+    left = frame.shape[1] - left - width * factor if flip_x else left
     sums, share = np.empty(width * factor, np.float32), np.float32(1 / factor**2)
     for y in range(height):
         sums[:] = 0
@@ -75,15 +82,17 @@ def _shrink(frame: np.ndarray, top: int, left: int, factor: int, small: np.ndarr
             row = frame[top + y * factor + line, left:]
             for x in range(len(sums)):
                 sums[x] += np.float32(row[x])
-        out = small[y]
+        out = small[height - 1 - y if flip_y else y]
         if factor == 4:  # the usual case, spelt out so that it is vectorised
             for x in range(width):
-                out[x] = (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3]) * share
+                out[x] = (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3]) * share - black
         else:
-            out[:] = 0
+            out[:] = -black
             for column in range(factor):
                 for x in range(width):
                     out[x] += sums[x * factor + column] * share
+        for x in range(width // 2 if flip_x else 0):
+            out[x], out[width - 1 - x] = out[width - 1 - x], out[x]
 
 
 @compiled()
@@ -96,7 +105,7 @@ def _gain(pixels: np.ndarray, background: np.ndarray) -> float:
             ratios[count] = pixels[at] / background[at]
             count += 1
     low, high = np.float32(0), np.float32(MOST_GAIN)
-    for _ in range(18):  # the median by halving, which compiles and runs faster than numpy's
+    for _ in range(22):  # the median by halving, which compiles and runs faster than numpy's
         middle, below = (low + high) / np.float32(2), 0
         for at in range(count):
             below += ratios[at] < middle

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
+from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.models import finder_for
 from zoo.assays.deformability.pipeline import calibrated, with_camera_file
 from zoo.assays.deformability.recording import Recording, outlines_px, tabulate
@@ -16,7 +17,6 @@ from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.video import open_video
 
 BLOCK_FRAMES = 1000
 MARGIN_FRAMES = 150
@@ -30,7 +30,7 @@ _FRACTION_BITS = 4
 
 def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     given = with_camera_file(file, given)
-    with open_video(file, given.frame_shape, given.bits) as video:
+    with open_cropped(file, given) as video:
         settings = calibrated(video, given)
     if not video.count:
         raise UserError(f"{file.path} holds no frame.")
@@ -39,15 +39,18 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     @lru_cache(maxsize=2)
     def tabulated(block: int) -> Recording:
         start, found, binning = _scanned(slow, block)
-        recording = tabulate(found, video.shape, binning, settings)
-        return replace(recording, tracks=recording.tracks.with_columns(pl.col("frame") + start))
+        numbers = None if video.numbers is None or settings.events else video.numbers[start:]
+        recording = tabulate(found, video.shape, binning, settings, numbers)
+        frames = recording.tracks["frame"].to_numpy()
+        places = start + (frames if numbers is None else np.searchsorted(numbers, frames))
+        return replace(recording, tracks=recording.tracks.with_columns(frame=places))
 
     def seen(frame: int) -> pl.DataFrame:
         return tabulated(frame // BLOCK_FRAMES).tracks.filter(frame=frame).rename({"cell_id": "id"})
 
     def view(frame: int) -> Field:
         recording, views = tabulated(frame // BLOCK_FRAMES), seen(frame)
-        with open_video(file, settings.frame_shape, settings.bits) as opened:
+        with open_cropped(file, settings) as opened:
             if not len(image := np.array(opened.read(frame, frame + 1))):
                 raise UserError(f"{file.path} ends before frame {frame}.")
         labels = np.zeros(image.shape, np.int32)
@@ -85,7 +88,7 @@ def _scanned(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, 
     settings = slow.settings
     assert settings.pixel_size_um is not None
     finder, threads = finder_for(settings, settings.pixel_size_um)
-    with open_video(slow.file, settings.frame_shape, settings.bits) as video:
+    with open_cropped(slow.file, settings) as video:
         start = max(0, block * BLOCK_FRAMES - MARGIN_FRAMES)
         stop = min(video.count, (block + 1) * BLOCK_FRAMES + MARGIN_FRAMES)
         part = replace(

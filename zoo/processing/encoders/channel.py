@@ -8,13 +8,14 @@ import numpy as np
 
 from zoo.processing.encoders.images import border_level
 from zoo.processing.encoders.planes import GreyEncoder, PlaneEncoder
+from zoo.processing.orientation import Orientation
 from zoo.processing.samples import Samples
 
 BINNING = 2
 """Of a frame whose pixel size is unknown."""
 WORKING_PIXEL_UM = 0.6
-FAINTEST = 0.025
-"""Of the grey level. The network sees each window at full contrast, and outlines fainter shadows too."""
+FAINTEST = 0.03
+"""Of the walls' depth. The network sees each window at full contrast, and outlines fainter shadows too."""
 FLATTENING = (
     "Subtract the empty channel or, failing that, each row's median. "
     "Average squares of pixels, so that one is {} to {} um wide. "
@@ -71,6 +72,12 @@ def finite(frames: np.ndarray) -> np.ndarray:
     """As float32, with 0 for what is missing."""
     values = frames.astype(np.float32)
     return np.nan_to_num(values, copy=False, posinf=0, neginf=0) if frames.dtype.kind == "f" else values
+
+
+def find_mirror(frames: np.ndarray) -> Orientation:
+    """The mirroring that makes all mirror images of (..., Y, X) frames alike. The flow stays along the rows."""
+    upright = Orientation.upright(frames)
+    return Orientation(bool(upright.flip_y), bool(upright.flip_x))
 
 
 def lone_background(frame: np.ndarray) -> np.ndarray:
