@@ -17,6 +17,7 @@ HEADERS = [
     ("x", "CH1", "CH2"),
     ("t", "Dev1/ai2", "Dev1/ai10"),
     ("clock", "pd", "side"),
+    ("Time", "Channel A", "Channel B"),
 ]
 
 
@@ -43,7 +44,7 @@ def test_a_converters_counts_far_from_zero_are_decoded():
 
 def test_names_and_order_of_files_and_columns_do_not_matter(tmp_path):
     rng, paths = np.random.default_rng(0), []
-    for name, header in zip(rng.permutation(["a", "B 2", "b 10", "ctrl", "zz"]), HEADERS, strict=True):
+    for name, header in zip(rng.permutation(["a", "B 2", "b 10", "ctrl", "zz", "7"]), HEADERS, strict=True):
         table = pl.DataFrame(dict(zip(header, (TIMES, FORWARD, SIDE), strict=True)))
         paths.append(tmp_path / f"{name}.csv")
         table.select(np.roll(header[::-1], len(paths)).tolist()).write_csv(paths[-1])
@@ -56,6 +57,7 @@ def test_names_and_order_of_files_and_columns_do_not_matter(tmp_path):
     ("names", "setting"),
     [
         (("CH1", "CH2", "CH3"), "forward_channel"),
+        (("photodiode", "pmt"), "forward_channel"),
         (("FSC 1", "FSC 2", "SSC"), "forward_channel"),
         (("FSC", "SSC red", "SSC blue"), "large_angle_channel"),
     ],

@@ -15,10 +15,12 @@ from zoo.io.traces.trace import Trace
 FEWEST_SAMPLES_IN_A_SLIT = 3
 _FORWARD = re.compile(r"(?<![a-z])(fsc?|fwd|fals)(?![a-z])|forward", re.IGNORECASE)
 _LARGE_ANGLE = re.compile(r"(?<![a-z])(las|ssc?|side)(?![a-z])|large.?angle|sidescatter", re.IGNORECASE)
+_COUNTER = re.compile(r"[0-9]+|(?<![a-z])[a-h](?![a-z])", re.IGNORECASE)
+"""As in CH1 and CH2, or Channel A and Channel B."""
 
 
 def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list[int]:
-    """Forward and perhaps large-angle scatter: as set, by their names, or else the first and second of two."""
+    """Forward and perhaps large-angle scatter: as set, by their names, or by the numbers of two."""
     names = [name or str(number) for number, name in enumerate(trace.names, start=1)]
     wants_second = settings.large_angle_channel != "none"
     forward = _given(path, names, "forward_channel", settings.forward_channel)
@@ -33,7 +35,7 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list
         forward = _find_forward(path, names, free, seconds)
     if second is None and wants_second:
         others = [at for at in (free if len(names) == 2 else seconds) if at != forward]
-        second = _only_one(path, names, others, "large_angle_channel") if others else None
+        second = _require_one(path, names, others, "large_angle_channel") if others else None
     return [forward] if second is None else [forward, second]
 
 
@@ -41,14 +43,13 @@ def _find_forward(path: Path, names: list[str], free: list[int], seconds: list[i
     named = [at for at in free if _FORWARD.search(names[at])]
     if not (candidates := named or [at for at in free if at not in seconds]):
         raise UserError(f"{path} has no forward scatter among {listed(names)}. Set forward_channel.")
-    if named or len(candidates) != 2 or len(names) != 2:
-        return _only_one(path, names, candidates, "forward_channel")
-    # CH1 comes before CH2 wherever its column stands.
-    are_numbered = len({re.sub(r"[0-9]+", "0", name) for name in names}) == 1
-    return min(candidates, key=lambda at: natural_order(names[at])) if are_numbered else 0
+    are_numbered = len({_COUNTER.sub("0", name) for name in names}) == 1
+    if not named and len(candidates) == len(names) == 2 and are_numbered:
+        return min(candidates, key=lambda at: natural_order(names[at]))  # wherever its column stands
+    return _require_one(path, names, candidates, "forward_channel")
 
 
-def _only_one(path: Path, names: list[str], candidates: list[int], setting: str) -> int:
+def _require_one(path: Path, names: list[str], candidates: list[int], setting: str) -> int:
     if len(candidates) > 1:
         choices = listed([names[at] for at in candidates], most=20)
         raise UserError(f"{path}: any of {choices} could be the detector. Name it as {setting}.")
