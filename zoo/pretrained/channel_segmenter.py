@@ -58,8 +58,15 @@ class ChannelSegmenter(Segmenter):
             out[:] = _without_flaws(out, difference, background)
         return labels
 
-    def outline(self, differences: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """For (N, Y, X): labels that run on through the planes, and a map that is 0 on their outlines."""
+    def outline(
+        self, differences: np.ndarray, channels: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Labels that run on through the planes, and a map that is 0 on their outlines.
+
+        Args:
+            differences: (N, Y, X) windows of frames, less the empty channel.
+            channels: The empty channel in each, whose walls show where a cell is squeezed.
+        """
         inputs = scaled(differences)[:, None]
         step = max(1, VALUES_PER_BATCH // inputs[0].size)
         outputs = np.concatenate([self.runtime(inputs[at : at + step]) for at in range(0, len(inputs), step)])
@@ -75,8 +82,10 @@ class ChannelSegmenter(Segmenter):
         else:
             thresholds, inside = Thresholds(**self.thresholds), np.tanh(maps[FOREGROUND] / 2)
             labels = decode(maps, thresholds, DIAMETER_PX)
-            foreground = maps[FOREGROUND] > logit(thresholds.foreground)
-            labels = join_fragments(labels, foreground, inside, differences.reshape(labels.shape))
+            if channels is not None:
+                foreground = maps[FOREGROUND] > logit(thresholds.foreground)
+                picture, channel = differences.reshape(labels.shape), channels.reshape(labels.shape)
+                labels = join_fragments(labels, foreground, inside, picture, channel)
         return labels.reshape(differences.shape), inside.reshape(differences.shape)
 
     def _labels(self, difference: np.ndarray, binning: int) -> np.ndarray:

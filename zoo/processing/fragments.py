@@ -14,25 +14,28 @@ THIN_PX = 12
 """The mask of so thin a cell wavers by as much as a waist, so the picture must show one too."""
 GAP_CONTRAST, FAINT_SHARE = 0.4, 0.3
 BRIDGE_PX = 81
+WALL_REACH_PX, WALL_CONTRAST, CONFINED_SHARE = 3, 0.3, 0.25
+"""A wall is so near, has this share of the cell's contrast, and lines this share of its length."""
 
 
 def join_fragments(
-    labels: np.ndarray, foreground: np.ndarray, inside: np.ndarray, picture: np.ndarray
+    labels: np.ndarray, foreground: np.ndarray, inside: np.ndarray, picture: np.ndarray, channel: np.ndarray
 ) -> np.ndarray:
-    """Labels from 1, with one for each squeezed cell. Cells that touch have a waist, and stay apart.
+    """Labels from 1, with one for each squeezed cell. Cells that flow freely, or have a waist, stay apart.
 
     Args:
         labels: (Y, X), with the flow along the rows. It and the next two are changed in place.
         foreground: The pixels of any cell, including those that no label claimed.
         inside: A map from -1 to 1 that is 0 on the outlines.
         picture: The difference from the empty channel.
+        channel: The empty channel.
     """
-    blobs, slender = _find_slender_blobs(foreground)
+    blobs, slender = _find_squeezed_blobs(foreground, picture, channel)
     bridged = 0
     for blob, (rows, _) in slender.items():
         bridged += _bridge_gaps(blobs[rows] == blob, foreground[rows], inside[rows], picture[rows])
     if bridged:
-        blobs, slender = _find_slender_blobs(foreground)
+        blobs, slender = _find_squeezed_blobs(foreground, picture, channel)
     has_changed = False
     for blob, box in slender.items():
         own, mask = labels[box], blobs[box] == blob
@@ -46,14 +49,28 @@ def join_fragments(
     return np.searchsorted(np.union1d(labels, [0]), labels).astype(np.int32) if has_changed else labels
 
 
-def _find_slender_blobs(foreground: np.ndarray) -> tuple[np.ndarray, dict[int, tuple[slice, slice]]]:
-    """The connected components, and the box of each slender one."""
+def _find_squeezed_blobs(
+    foreground: np.ndarray, picture: np.ndarray, channel: np.ndarray
+) -> tuple[np.ndarray, dict[int, tuple[slice, slice]]]:
+    """The connected components, and the box of each slender one between walls."""
     _, blobs, stats, _ = cv2.connectedComponentsWithStats(foreground.view(np.uint8))
     left, top, width, height, area = stats.T
     slender = 1 + np.flatnonzero(_is_slender(width, area)[1:])
+    boxes = {at: np.s_[top[at] : top[at] + height[at], left[at] : left[at] + width[at]] for at in slender}
     return blobs, {
-        at: (slice(top[at], top[at] + height[at]), slice(left[at], left[at] + width[at])) for at in slender
+        at: box for at, box in boxes.items() if _is_confined(blobs[box] == at, box, picture, channel)
     }
+
+
+def _is_confined(
+    mask: np.ndarray, box: tuple[slice, slice], picture: np.ndarray, channel: np.ndarray
+) -> bool:
+    """Whether walls line a blob on both sides. Red cells in single file are as slender, but flow freely."""
+    edges = box[0].start + np.stack([mask.argmax(axis=0), len(mask) - 1 - mask[::-1].argmax(axis=0)])
+    rows = edges + np.arange(-WALL_REACH_PX, WALL_REACH_PX + 1)[:, None, None]
+    across = channel[rows.clip(0, len(channel) - 1), np.arange(box[1].start, box[1].stop)]
+    walls = np.ptp(across, axis=0).min(axis=0)
+    return bool(np.mean(walls > WALL_CONTRAST * np.abs(picture[box][mask]).max()) > CONFINED_SHARE)
 
 
 def _bridge_gaps(blob: np.ndarray, foreground: np.ndarray, inside: np.ndarray, picture: np.ndarray) -> int:

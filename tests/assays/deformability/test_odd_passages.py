@@ -17,13 +17,14 @@ def capsule(start_um, stop_um, radius_um):
     return np.hypot(X_UM - X_UM.clip(start_um, stop_um), Y_UM) < radius_um
 
 
-def draw(masks, seed=0):
-    """Bright, mottled cells with a dark rim."""
+def draw(masks, seed=0, half_width_um=13):
+    """Bright, mottled cells with a dark rim, between two dark lines."""
     rng, frames = np.random.default_rng(seed), []
+    channel = 120 - 50 * np.exp(-(((np.abs(Y_UM) - half_width_um - 0.6) / 0.6) ** 2))
     for mask in masks:
         body, halo = (cv2.GaussianBlur(mask.astype("f4"), (0, 0), blur) for blur in (1.2, 3.5))
         mottle = 1 + cv2.GaussianBlur(rng.normal(0, 1.5, mask.shape), (0, 0), 2.5)
-        frames.append(120 + 60 * body * mottle - 30 * halo + rng.normal(0, 1.2, mask.shape))
+        frames.append(channel + 60 * body * mottle - 30 * halo + rng.normal(0, 1.2, mask.shape))
     return np.uint8(frames)
 
 
@@ -35,7 +36,7 @@ def analyze(frames, folder):
 @pytest.mark.parametrize(("bulb_um", "tongue_um", "length_um"), [(5.5, 2, 35), (0, 2.5, 50), (5, 1.8, 45)])
 def test_a_cell_drawn_into_a_constriction_is_one_outline(tmp_path, bulb_um, tongue_um, length_um):
     masks = [capsule(x, x, bulb_um) | capsule(x, x + length_um, tongue_um) for x in range(10, 110, 12)]
-    tables = analyze(draw([*masks, *[X_UM < 0] * 12]), tmp_path).tables
+    tables = analyze(draw([*masks, *[X_UM < 0] * 12], half_width_um=tongue_um), tmp_path).tables
     assert tables["tracks"]["frame"].to_list() == list(range(len(masks)))
     assert tables["cells"]["frames"].to_list() == [len(masks)]
     assert tables["cells"]["area_um2"][0] == pytest.approx(masks[0].sum() * PIXEL_UM**2, rel=0.2)
@@ -46,7 +47,7 @@ def test_two_squeezed_cells_in_single_file_stay_apart(tmp_path, gap_um):
     masks = [
         capsule(x, x + 20, 2.5) | capsule(x + 25 + gap_um, x + 45 + gap_um, 2.5) for x in range(9, 99, 9)
     ]
-    cells = analyze(draw([*masks, *[X_UM < 0] * 12]), tmp_path).tables["cells"]
+    cells = analyze(draw([*masks, *[X_UM < 0] * 12], half_width_um=2.5), tmp_path).tables["cells"]
     assert cells["frames"].to_list() == [len(masks)] * 2
 
 
@@ -57,6 +58,13 @@ def test_a_chain_of_round_cells_stays_apart(tmp_path, count):
     ]
     tracks = analyze(draw([*masks, *[X_UM < 0] * 25]), tmp_path).tables["tracks"]
     assert tracks.group_by("frame").len()["len"].to_list() == [count] * len(masks)
+
+
+def test_real_red_cells_in_single_file_stay_apart(real_data, tmp_path):
+    path = real_data / "deformability/rtdc_mit/cytoshot-test-data.rtdc"
+    cells = zoo.analyze("deformability", path, tmp_path).tables["cells"]
+    assert cells["touches_other"].sum() >= 8
+    assert cells["aspect_ratio"].max() < 6  # a pair has 7 or more
 
 
 def test_the_real_squeezed_cell_is_one_outline(real_data, tmp_path):

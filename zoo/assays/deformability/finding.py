@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from zoo.assays.deformability import rays
 from zoo.assays.deformability.background import Background
@@ -104,7 +105,8 @@ class Finder:
                 windows = cut(
                     frames, gains, self.binning, background.readout, background.fine, corners[chosen], *side
                 )
-                cells, radii = rays.outline(*self.segmenter.outline(windows), windows)
+                channels = sliding_window_view(background.fine, side)[corners[chosen, 1], corners[chosen, 2]]
+                cells, radii = rays.outline(*self.segmenter.outline(windows, channels), windows)
                 box = chosen[cells[:, rays.PLANE].astype(int)]
                 corner = corners[box, 1:]
                 first, last = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]]

@@ -75,7 +75,7 @@ def finite(frames: np.ndarray) -> np.ndarray:
 
 
 def find_mirror(frames: np.ndarray) -> Orientation:
-    """The mirroring that makes all mirror images of (..., Y, X) frames alike. The flow stays along the rows."""
+    """The mirroring that makes all mirror images of (..., Y, X) frames alike. Rows stay rows."""
     upright = Orientation.upright(frames)
     return Orientation(bool(upright.flip_y), bool(upright.flip_x))
 
