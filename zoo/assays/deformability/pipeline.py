@@ -67,8 +67,8 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     if cells["kept"].sum() < cells.height / 4:
         reason = cells["reason"].drop_nulls().mode().sort()[0]
         advice = "" if settings.events else " If the frames are separate events, add events=true."
-        if reason == STATIONARY:
-            advice = " If the flow runs up or down the picture, turn the frames."
+        if STATIONARY in cells["reason"]:
+            advice += " If the flow runs up or down the picture, turn the frames."
         notes.append(f"Most cells are dropped, chiefly as '{reason}'.{advice}")
     return Findings(tables, pictures, notes)
 
