@@ -101,6 +101,17 @@ def test_images_may_be_renamed_for_predict_and_explain(image_model, seed):
     assert np.allclose(*(np.load(f"explained_{name}/attributions.npy") for name in ("cells", "renamed")))
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_images_may_be_renamed_for_evaluate(image_model, seed):
+    rename_files(tiny.write_images("cells", 16, seed=seed + 1), "renamed", seed)
+    first, second = (
+        zoo.evaluate(image_model, {"data.path": name}, f"scored_{name}").metrics
+        for name in ("cells", "renamed")
+    )
+    assert first["held_out"]
+    assert first == second
+
+
 def test_images_may_be_renamed_for_training(image_model):
     rename_files(tiny.write_images("cells", 16), "renamed", 0)
     other = zoo.train("morphology_cnn", IMAGE_TRAINING | {"data.path": "renamed"}, "out").checkpoint

@@ -15,8 +15,7 @@ def classification_scores(
 ) -> dict[str, Any]:
     """Intervals resample whole groups, and then the samples in them."""
     rng = np.random.default_rng(0)
-    # Past a few hundred, groups are pooled: that keeps the intervals and bounds the memory.
-    groups = np.zeros(len(truth), np.int64) if groups is None else groups % MOST_GROUPS
+    groups = np.zeros(len(truth), np.int64) if groups is None else _pool_groups(groups, truth, probabilities)
     n_groups, n_classes = groups.max() + 1, len(classes)
     by_group = _count((groups, truth, probabilities.argmax(axis=1)), (n_groups, n_classes, n_classes))
     confusion = by_group.sum(axis=0)
@@ -97,6 +96,18 @@ def _count(indices: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.ndarra
         .reshape(shape)
         .astype(float)
     )
+
+
+def _pool_groups(groups: np.ndarray, truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Numbers the groups by their content, so that their names and order change no draw.
+
+    Past a few hundred they are pooled at random: that keeps the intervals and bounds the memory.
+    """
+    groups = np.unique_inverse(groups).inverse_indices
+    # Whole numbers have the same sum in any order.
+    confidence = np.rint(1e9 * probabilities[np.arange(len(truth)), truth].astype(float))
+    order = np.lexsort([np.bincount(groups, weights) for weights in (confidence, truth, None)])
+    return np.random.default_rng(0).permutation(len(order))[order.argsort()][groups] % MOST_GROUPS
 
 
 def _pick_groups(class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
