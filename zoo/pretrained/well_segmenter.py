@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
-from zoo.processing.silhouettes import Silhouette, find_silhouettes, paint
+from zoo.processing.borders import content_window
+from zoo.processing.silhouettes import Silhouette, Survey, paint, survey_well
 
 
 class WellSegmenter(Segmenter):
@@ -15,14 +16,29 @@ class WellSegmenter(Segmenter):
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
-        return np.stack([paint(self.silhouettes(plane), plane.shape) for plane in stack])
+        return np.stack([paint(self.survey(plane).spheroids, plane.shape) for plane in stack])
 
-    def silhouettes(self, plane: np.ndarray) -> list[Silhouette]:
+    def survey(self, plane: np.ndarray) -> Survey:
+        """What a grey picture holds, inside any blank border."""
+        rows, columns = content_window(plane)
+        spheroids, is_crowded = self._survey_content(plane[rows, columns])
+        moved = [
+            Silhouette((_shift(down, rows.start), _shift(across, columns.start)), inside)
+            for (down, across), inside in spheroids
+        ]
+        return Survey(moved, is_crowded)
+
+    def _survey_content(self, plane: np.ndarray) -> Survey:
+        nothing = Survey([], is_crowded=False)
         if min(plane.shape) < NARROWEST_IMAGE_PX:
-            return []
+            return nothing
         if plane.dtype not in (np.uint8, np.uint16):
             plane = plane.astype(np.float32)
             is_known = np.isfinite(plane)
             if not is_known.all():
                 plane[~is_known] = np.median(plane[is_known]) if is_known.any() else 0
-        return find_silhouettes(plane, self.runtime) if plane.min() < plane.max() else []
+        return survey_well(plane, self.runtime) if plane.min() < plane.max() else nothing
+
+
+def _shift(span: slice, by: int) -> slice:
+    return slice(span.start + by, span.stop + by)

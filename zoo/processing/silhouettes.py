@@ -6,9 +6,13 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from zoo.processing.borders import Window
 from zoo.processing.close_ups import CLOSE_UP_PX, standardise
+from zoo.processing.crowds import MOST_SPHEROIDS, is_crowded
 from zoo.processing.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
 from zoo.processing.intensity import resize
+from zoo.processing.necks import split_at_necks
+from zoo.processing.orientation import Orientation
 from zoo.processing.patches import main_patch
 from zoo.processing.sizing import Network
 
@@ -28,8 +32,6 @@ _WORTH_SQUEEZING = 1.05  # a long body's area over that of its plain outline
 _AGREEING_AREAS = (0.8, 1.2)
 _LEAST_CONTRAST_IN_NOISE = 2.0
 
-Window = tuple[slice, slice]
-
 
 class Silhouette(NamedTuple):
     window: Window
@@ -41,11 +43,55 @@ class Silhouette(NamedTuple):
         return int(np.count_nonzero(self.inside))
 
 
-def find_silhouettes(plane: np.ndarray, network: Network) -> list[Silhouette]:
-    """The spheroids of a grey picture, the largest first. They do not overlap."""
-    side = math.sqrt(plane.size)
-    least_area = math.pi / 4 * (SMALLEST_DIAMETER_SHARE * side) ** 2
-    overview = _view(plane, OVERVIEW_PX / side)
+class Survey(NamedTuple):
+    spheroids: list[Silhouette]
+    """The largest first. They do not overlap."""
+    is_crowded: bool
+    """Whether the picture shows many objects, so that no one of them stands for the well."""
+
+
+def survey_well(plane: np.ndarray, network: Network) -> Survey:
+    """Outlines the spheroids of a grey picture."""
+    # A picture and its mirror images become one array, and so get one outline.
+    orientation = Orientation.upright(plane)
+    plane = _turn_plane(plane, orientation)
+    overview = _view(plane, OVERVIEW_PX / math.sqrt(plane.size))
+    least_share = math.pi / 4 * SMALLEST_DIAMETER_SHARE**2
+    bodies = [
+        Silhouette(window, body)
+        for window, inside in _find_silhouettes(plane, overview, network, least_share * plane.size)
+        for body in split_at_necks(inside)
+    ]
+    bodies.sort(key=lambda one: -one.area)
+    largest = paint(bodies[:1], plane.shape, np.uint8)
+    largest = cv2.resize(largest, overview.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+    is_many = len(bodies) > MOST_SPHEROIDS or is_crowded(overview, largest, least_share * overview.size)
+    return Survey([_turn_back(body, orientation, plane.shape) for body in bodies], bool(is_many))
+
+
+def _turn_plane(plane: np.ndarray, orientation: Orientation) -> np.ndarray:
+    """Many times quicker than a copy of ``orientation.apply(plane)``."""
+    for axis in np.flatnonzero([orientation.flip_y, orientation.flip_x]).tolist():
+        plane = cv2.flip(plane, axis)
+    return cv2.transpose(plane) if orientation.swap else plane
+
+
+def _turn_back(body: Silhouette, orientation: Orientation, turned_shape: tuple[int, ...]) -> Silhouette:
+    order = slice(None, None, -1 if orientation.swap else 1)
+    rows, columns = (
+        slice(side - span.stop, side - span.start) if is_flipped else span
+        for span, side, is_flipped in zip(
+            body.window[order], turned_shape[order], (orientation.flip_y, orientation.flip_x), strict=True
+        )
+    )
+    inside = np.empty(body.inside.shape[order], bool)
+    orientation.apply(inside)[:] = body.inside
+    return Silhouette((rows, columns), inside)
+
+
+def _find_silhouettes(
+    plane: np.ndarray, overview: np.ndarray, network: Network, least_area: float
+) -> list[Silhouette]:
     is_likely = _logits(overview, network) > _WORTH_A_LOOK
     patches = cv2.connectedComponents(is_likely.view(np.uint8))[1]
     areas = np.bincount(patches.ravel()) * (plane.size / overview.size)
@@ -58,7 +104,7 @@ def find_silhouettes(plane: np.ndarray, network: Network) -> list[Silhouette]:
         if silhouette and silhouette.area >= least_area and not any(_meet(silhouette, old) for old in found):
             found.append(silhouette)
             least_area = max(least_area, DEBRIS_SHARE * silhouette.area)
-    return sorted((one for one in found if one.area >= least_area), key=lambda one: -one.area)
+    return [one for one in found if one.area >= least_area]
 
 
 def silhouettes_of(labels: np.ndarray) -> list[Silhouette]:
@@ -109,9 +155,14 @@ def _outlined(
         network = _on_negatives(network)
         found = _close_in(plane, box, network, least_logit) or found
     body = long_body(overview, piece, shades, zoom)
-    if body and (found is None or body.area > _WORTH_SQUEEZING * found.area):
+    if body and (found is None or _is_part_of(found, body)):
         return _squeezed(plane, body, network, least_logit) or found
     return found
+
+
+def _is_part_of(found: Silhouette, body: Ellipse) -> bool:
+    """Two spheroids that touch also make a long body, but their outline is whole."""
+    return body.area > _WORTH_SQUEEZING * found.area and len(split_at_necks(found.inside)) == 1
 
 
 def _on_negatives(network: Network) -> Network:

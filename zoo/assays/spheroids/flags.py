@@ -7,9 +7,11 @@ from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
 
 NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
+BLURRED, CROWDED = "out of focus", "many objects"
 LEAVES_BAND = "leaves its forecast band"
+_OF_PICTURES = [NO_SPHEROID, CUT, BLURRED, CROWDED]
 WELL = ["plate", "well"]
-LEFT_OUT = ~pl.col("kept") & ~pl.col("reason").is_in([NO_SPHEROID, MISSED, CUT, JUMP])
+LEFT_OUT = ~pl.col("kept") & ~pl.col("reason").is_in([*_OF_PICTURES, MISSED, JUMP])
 """By the user's own gate or exclusion. Nothing of such a scan counts."""
 _LEAST_JUMP = 0.2
 _JUMP_IN_NOISE = 7.0
@@ -48,7 +50,7 @@ def with_flags(sizes: pl.DataFrame) -> pl.DataFrame:
         return pl.int_range(pl.len(), dtype=pl.UInt32).is_in(scans["_row"].filter(chosen).implode())
 
     flags = [
-        pl.when(pl.col("reason").is_in([NO_SPHEROID, CUT])).then("reason"),
+        pl.when(pl.col("reason").is_in(_OF_PICTURES)).then("reason"),
         pl.when(pl.col("spheroids") > 1).then(pl.lit(SEVERAL)),
         pl.when(among(jumps)).then(pl.lit(JUMP)),
     ]

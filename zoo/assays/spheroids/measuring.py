@@ -1,5 +1,6 @@
 """One picture of one well, to a row of sizes.csv."""
 
+import math
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import OUTLINERS, load_once
 from zoo.assays.spheroids import hypoxia
-from zoo.assays.spheroids.flags import CUT, NO_SPHEROID
+from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, NO_SPHEROID
 from zoo.assays.spheroids.names import locate
 from zoo.assays.spheroids.paper import middle, threshold_in_region
 from zoo.assays.spheroids.pictures import Picture, dark_channels, fluorescence_profile
@@ -22,9 +23,14 @@ from zoo.io.files import InputFile
 from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.io.images import write_labels
 from zoo.pretrained.well_segmenter import WellSegmenter
+from zoo.processing.borders import content_window
+from zoo.processing.crowds import MOST_SPHEROIDS
 from zoo.processing.encoders.wells import WellEncoder
-from zoo.processing.silhouettes import Silhouette, paint, silhouettes_of
+from zoo.processing.focus import measure_edge_blur
+from zoo.processing.silhouettes import Silhouette, Survey, paint, silhouettes_of
 
+_MOST_BLUR = 0.085  # of the radius; with more, the area can be a tenth off
+_LENS_BLUR_PX = 1.5  # so much is in a sharp picture
 COLUMNS: dict[str, Any] = {
     "plate": pl.String,
     "well": pl.String,
@@ -54,8 +60,9 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
         )
     picture = Picture.read(file.path)
     grey = WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
-    found = _outline(grey, settings)
-    measured = found
+    found, is_crowded = _outline(grey, settings)
+    is_crowded &= not settings.point_px  # which chooses one of them
+    measured = found = [] if is_crowded else found
     if settings.preset == "paper":
         is_colour = picture.is_colour and not settings.channel and len(dark_channels(picture, settings)) == 0
         region = threshold_in_region(
@@ -71,30 +78,47 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
         "_is_date": place.is_date,
         "metric": "area",
         "unit": SQUARE_MICROMETRES if pixel_um else PIXELS,
-        "spheroids": max(len(found), len(measured)),
+        "spheroids": None if is_crowded else max(len(found), len(measured)),
     }
     if measured:
         area, (x, y) = measured[0].area, middle(measured[0])
         row |= {"area_px": area, "value": area * (pixel_um or 1) ** 2, "x_px": x, "y_px": y}
         row["_fused"] = row["value"] * sum((one.area / area) ** 1.5 for one in measured) ** (2 / 3)
     if found and measured:
-        row |= {"touches_border": _touches_border(found[0], grey.shape)}
+        row |= {"touches_border": _touches_border(found[0], grey)}
         row |= fluorescence_profile(file, picture, found[0], settings)
-    reason = NO_SPHEROID if not measured else CUT if row.get("touches_border") else None
+    faults = {
+        CROWDED: is_crowded,
+        NO_SPHEROID: not measured,
+        CUT: row.get("touches_border"),
+        BLURRED: found and _is_out_of_focus(found[0], grey),
+    }
+    reason = next((name for name, applies in faults.items() if applies), None)
     row |= {"kept": reason is None, "reason": reason}
     sizes = pl.DataFrame({name: [row.get(name)] for name in COLUMNS}, COLUMNS)
     notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
     return Findings({"sizes": sizes}, thumbnail(grey, measured), notes)
 
 
-def _outline(grey: np.ndarray, settings: SpheroidSettings) -> list[Silhouette]:
+def _outline(grey: np.ndarray, settings: SpheroidSettings) -> Survey:
     model = load_once(settings.segmenter, OUTLINERS, settings.device)
-    return (
-        model.silhouettes(grey) if isinstance(model, WellSegmenter) else silhouettes_of(model.predict(grey))
-    )
+    if isinstance(model, WellSegmenter):
+        return model.survey(grey)
+    found = silhouettes_of(model.predict(grey))
+    return Survey(found, len(found) > MOST_SPHEROIDS)
 
 
-def _touches_border(spheroid: Silhouette, shape: tuple[int, ...]) -> bool:
+def _is_out_of_focus(spheroid: Silhouette, grey: np.ndarray) -> bool:
+    blur_px = measure_edge_blur(grey[spheroid.window], spheroid.inside)
+    return blur_px > max(_MOST_BLUR * math.sqrt(spheroid.area / math.pi), _LENS_BLUR_PX)
+
+
+def _touches_border(spheroid: Silhouette, grey: np.ndarray) -> bool:
+    """The picture's own, inside any blank frame."""
+    rows, columns = content_window(grey)
     left, top, width, height = cv2.boundingRect(spheroid.inside.view(np.uint8))
     top, left = top + spheroid.window[0].start, left + spheroid.window[1].start
-    return top == 0 or left == 0 or top + height == shape[0] or left + width == shape[1]
+    return (
+        min(top - rows.start, left - columns.start, rows.stop - top - height, columns.stop - left - width)
+        <= 0
+    )

@@ -13,7 +13,7 @@ from zoo.errors import UserError, listed
 from zoo.io.files import InputFile
 from zoo.io.images import only_picture, open_stacks
 from zoo.io.stack import COLOURS
-from zoo.processing.encoders.wells import bright_field_channels
+from zoo.processing.encoders.wells import bright_field_channels, is_fluorescence
 from zoo.processing.silhouettes import Silhouette
 
 
@@ -51,6 +51,8 @@ def fluorescence_profile(
     if file.parts:
         plane = _paired_plane(file, picture.channels.shape[1:])
         return hypoxia.profile(plane[spheroid.window], spheroid)
+    if chosen == "auto" and _is_stained_section(picture, settings):
+        return {}
     window = picture.channels[:, *spheroid.window]
     dark = dark_channels(picture, settings)
     if picture.is_colour and len(window) == 1:
@@ -69,6 +71,11 @@ def fluorescence_profile(
     return (
         hypoxia.profile(window[dark[0] if dye is None else dye], spheroid) if dark or dye is not None else {}
     )
+
+
+def _is_stained_section(picture: Picture, settings: SpheroidSettings) -> bool:
+    """With no bright-field picture, the stains gave the outline, and none is known to show hypoxia."""
+    return len(picture.channels) > 1 and not settings.channel and is_fluorescence(picture.channels)
 
 
 def _named_channel(file: InputFile, picture: Picture, chosen: str) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.flags import CUT, LEFT_OUT, NO_SPHEROID, WELL
+from zoo.assays.spheroids.flags import BLURRED, CUT, LEFT_OUT, NO_SPHEROID, WELL
 from zoo.errors import UserError, nearest
 from zoo.io.treatments import DESIGN
 from zoo.processing.encoders.base import as_table
@@ -59,7 +59,7 @@ def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
     sizes = sizes.with_columns(_ceiling=_ceiling().over("plate"))
     scans = pl.col("hours", "value", "hypoxic").filter("kept")
     hours, reason = pl.col("hours"), pl.col("reason")
-    last_seen = hours.filter(pl.col("kept") | (reason == CUT)).max().fill_null(-np.inf)
+    last_seen = hours.filter(pl.col("kept") | reason.is_in([CUT, BLURRED])).max().fill_null(-np.inf)
     wells = sizes.group_by(WELL, maintain_order=True).agg(
         pl.first(*FACTS[2:], "metric", "unit", "_ceiling"),
         scans,

@@ -5,21 +5,29 @@ from typing import Any
 
 import numpy as np
 
+from zoo.processing.borders import content_window
 from zoo.processing.close_ups import standardise
 from zoo.processing.encoders.planes import PlaneEncoder
 
 _SAMPLED_PIXELS = 2**13
+_FAINTEST_SHADOW = 0.2  # of the highlights
+_DEEPEST_NOISE = 4.0  # in mean steps between samples
 
 
 @dataclass
 class WellEncoder(PlaneEncoder):
-    """``channel`` None takes the bright-field picture, without any fluorescence laid over it."""
+    """``channel`` None takes the bright-field picture, without any fluorescence laid over it.
+
+    Where there is only fluorescence, it takes the brightest channel of each pixel.
+    """
 
     dark_objects: bool = True
 
     def grey(self, image: np.ndarray, name: Any) -> np.ndarray:
         if len(image) == 1 or self.channel is not None:
             return super().grey(image, name)
+        if is_fluorescence(image):
+            return np.asarray(image.max(axis=0))
         first, *others = (image[channel] for channel in bright_field_channels(image))
         # An overlay only adds light, so the darkest colour is free of it.
         darkest = np.array(first, order="C")
@@ -42,7 +50,22 @@ class WellEncoder(PlaneEncoder):
 
 def bright_field_channels(image: np.ndarray) -> np.ndarray:
     """Those of a (C, Y, X) image with shadows: in fluorescence, nothing is far below its background."""
-    step = max(1, int(np.sqrt(image[0].size / _SAMPLED_PIXELS)))
-    ranked = np.sort(np.nan_to_num(image[:, ::step, ::step].reshape(len(image), -1).astype(np.float32)))
-    shadows = ranked[:, ranked.shape[1] // 2] - ranked[:, ranked.shape[1] // 1000]
+    shadows, _, _ = _measure_contrasts(image)
     return np.flatnonzero(shadows >= shadows.max() / 2)
+
+
+def is_fluorescence(image: np.ndarray) -> bool:
+    """Whether a (C, Y, X) image has a channel that glows, and none that is a bright-field picture."""
+    shadows, highlights, noise = _measure_contrasts(image)
+    glows = _FAINTEST_SHADOW * highlights > shadows
+    return bool(glows.any() and (glows | (shadows <= _DEEPEST_NOISE * noise)).all())
+
+
+def _measure_contrasts(image: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """How far each channel's shadows lie below its median, and its highlights above; and its noise."""
+    image = image[:, *content_window(image)]
+    step = max(1, int(np.sqrt(image[0].size / _SAMPLED_PIXELS)))
+    sample = np.nan_to_num(image[:, ::step, ::step].reshape(len(image), -1).astype(np.float32))
+    count = sample.shape[1]
+    darkest, middle, bright = np.sort(sample)[:, [count // 1000, count // 2, -1 - count // 200]].T
+    return middle - darkest, bright - middle, np.abs(sample - np.roll(sample, 1, axis=1)).mean(axis=1)

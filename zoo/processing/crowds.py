@@ -1,0 +1,46 @@
+"""Tells a picture of many organoids from one of a spheroid. The network may pass them over as debris."""
+
+import cv2
+import numpy as np
+
+MOST_SPHEROIDS = 4
+_FEWEST_WITHOUT_SPHEROID = 15
+_COMPARABLE = 0.08  # of the spheroid's area
+_LEAST_CONTRAST = 0.25  # of the spheroid's
+_LEAST_ROUNDNESS = 0.5  # area over that of the enclosing circle
+_BACKGROUND_PX = 41
+
+
+def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> bool:
+    """Whether several objects lie beside the largest spheroid, with half its area or more.
+
+    Args:
+        view: A small grey picture of the whole well.
+        spheroid: The spheroid's mask, of the same shape. It is empty if none was found.
+        least_area: In pixels of the view. What is smaller is a speck or a cell.
+    """
+    areas, own = _measure_round_patches(view, spheroid), np.count_nonzero(spheroid)
+    if not own:
+        return np.count_nonzero(areas > least_area) >= _FEWEST_WITHOUT_SPHEROID
+    rivals = areas[areas > max(least_area, _COMPARABLE * own)]
+    return len(rivals) >= MOST_SPHEROIDS and int(rivals.sum()) > own / 2
+
+
+def _measure_round_patches(view: np.ndarray, spheroid: np.ndarray) -> np.ndarray:
+    """The areas of those, solid or hollow, that stand out beside the spheroid."""
+    grey = cv2.normalize(view, np.empty(0), 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
+    contrast = cv2.absdiff(grey, cv2.medianBlur(grey, _BACKGROUND_PX))
+    typical = np.quantile(contrast[spheroid], 0.9) if spheroid.any() else np.quantile(contrast, 0.995)
+    least = max(_LEAST_CONTRAST * typical, 4 * np.median(contrast), 4)
+    stands_out = ((contrast > least) & ~spheroid).view(np.uint8)
+    outlines, _ = cv2.findContours(stands_out, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    filled = np.zeros_like(stands_out)
+    for outline in outlines:
+        if cv2.contourArea(outline) < view.size / 10:  # not the well's rim
+            cv2.drawContours(filled, [outline], 0, (1,), cv2.FILLED)
+    solid = cv2.morphologyEx(filled, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
+    _, patches, boxes, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
+    areas, widths = boxes[:, cv2.CC_STAT_AREA], boxes[:, [cv2.CC_STAT_WIDTH, cv2.CC_STAT_HEIGHT]].max(axis=1)
+    is_round = areas > _LEAST_ROUNDNESS * np.pi / 4 * widths**2
+    is_round[np.append(patches[spheroid], 0)] = False
+    return areas[is_round]

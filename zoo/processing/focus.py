@@ -1,0 +1,43 @@
+"""How sharply a round object's outline is imaged."""
+
+import math
+
+import cv2
+import numpy as np
+
+from zoo.processing.intensity import resize
+
+_RADIUS_PX = 48  # at which it is looked at
+_FINE_PX, _COARSE_PX = 1.0, 3.0
+_BAND_PX = 31
+_STEEPEST = 0.99
+
+
+def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
+    """The sigma in pixels of the Gaussian blur on the edges near a mask's outline.
+
+    Further smoothing flattens a sharp edge far more than a blurred one (Zhuo and Sim 2011).
+
+    Args:
+        image: A grey plane.
+        inside: The object's mask, of the same shape.
+    """
+    scale = min(1.0, _RADIUS_PX / math.sqrt(np.count_nonzero(inside) / math.pi))
+    shape = tuple(max(1, round(side * scale)) for side in image.shape)
+    view = resize(np.nan_to_num(image.astype(np.float32)), shape)
+    mask = cv2.resize(inside.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    near = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((_BAND_PX, _BAND_PX), np.uint8)) > 0
+    if not near.any():
+        return 0.0
+    fine, coarse = (_measure_steepness(view, near, sigma) for sigma in (_FINE_PX, _COARSE_PX))
+    if fine <= coarse:
+        return math.inf
+    variance = ((coarse * _COARSE_PX) ** 2 - (fine * _FINE_PX) ** 2) / (fine**2 - coarse**2)
+    return math.sqrt(max(variance, 0)) / scale
+
+
+def _measure_steepness(view: np.ndarray, near: np.ndarray, sigma_px: float) -> float:
+    smooth = cv2.GaussianBlur(view, (0, 0), sigma_px)
+    slopes = np.hypot(cv2.Sobel(smooth, -1, 1, 0)[near], cv2.Sobel(smooth, -1, 0, 1)[near])
+    rank = int(_STEEPEST * len(slopes))
+    return float(np.partition(slopes, rank)[rank])
