@@ -8,27 +8,41 @@ _FEWEST_WITHOUT_SPHEROID = 15
 _COMPARABLE = 0.08  # of the spheroid's area
 _LEAST_CONTRAST = 0.25  # of the spheroid's
 _LEAST_ROUNDNESS = 0.5  # area over that of the enclosing circle
-_BACKGROUND_PX = 41
+_LEAST_LUMEN_ROUNDNESS = 0.35  # a neighbour's wall may cross it
+_FAINTEST_WALL = 0.15  # of the darkest
+_BACKGROUND_PX, _WALL_PX = 41, 9
 
 
 def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> bool:
-    """Whether several objects lie beside the largest spheroid, with half its area or more.
+    """Whether several objects lie beside the largest spheroid, and together have more than its area.
 
     Args:
         view: A small grey picture of the whole well.
         spheroid: The spheroid's mask, of the same shape. It is empty if none was found.
         least_area: In pixels of the view. What is smaller is a speck or a cell.
     """
-    areas, own = _measure_round_patches(view, spheroid), np.count_nonzero(spheroid)
-    if not own:
-        return np.count_nonzero(areas > least_area) >= _FEWEST_WITHOUT_SPHEROID
-    rivals = areas[areas > max(least_area, _COMPARABLE * own)]
-    return len(rivals) >= MOST_SPHEROIDS and int(rivals.sum()) > own / 2
-
-
-def _measure_round_patches(view: np.ndarray, spheroid: np.ndarray) -> np.ndarray:
-    """The areas of those, solid or hollow, that stand out beside the spheroid."""
     grey = cv2.normalize(view, np.empty(0), 0, 255, cv2.NORM_MINMAX).astype(np.uint8)
+    patches, lumens = _measure_round_patches(grey, spheroid), _measure_lumens(grey, spheroid)
+    if not (own := np.count_nonzero(spheroid)):
+        counts = [np.count_nonzero(areas > least_area) for areas in (patches, lumens)]
+        return bool(counts[0] >= _FEWEST_WITHOUT_SPHEROID or counts[1] > MOST_SPHEROIDS)
+    rivals = [areas[areas > max(2 * least_area, _COMPARABLE * own)] for areas in (patches, lumens)]
+    return any(len(areas) >= MOST_SPHEROIDS and areas.sum() > own for areas in rivals)
+
+
+def _measure_lumens(grey: np.ndarray, spheroid: np.ndarray) -> np.ndarray:
+    """The areas of the round spaces within thin dark walls. They tell cystic organoids that overlap apart."""
+    ridges = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((_WALL_PX, _WALL_PX), np.uint8))
+    least = max(_FAINTEST_WALL * np.quantile(ridges, 0.995), 4 * np.median(ridges), 4)
+    walls = cv2.dilate(((ridges > least) | spheroid).view(np.uint8), np.ones((2, 2), np.uint8))
+    outlines = cv2.findContours(1 - walls, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    areas = np.array([-cv2.contourArea(outline, oriented=True) for outline in outlines])  # a hole's is < 0
+    radii = np.array([cv2.minEnclosingCircle(outline)[1] for outline in outlines])
+    return np.asarray(areas[(areas > _LEAST_LUMEN_ROUNDNESS * np.pi * radii**2) & (areas < grey.size / 10)])
+
+
+def _measure_round_patches(grey: np.ndarray, spheroid: np.ndarray) -> np.ndarray:
+    """The areas of those, solid or hollow, that stand out beside the spheroid."""
     contrast = cv2.absdiff(grey, cv2.medianBlur(grey, _BACKGROUND_PX))
     typical = np.quantile(contrast[spheroid], 0.9) if spheroid.any() else np.quantile(contrast, 0.995)
     least = max(_LEAST_CONTRAST * typical, 4 * np.median(contrast), 4)
@@ -36,7 +50,7 @@ def _measure_round_patches(view: np.ndarray, spheroid: np.ndarray) -> np.ndarray
     outlines, _ = cv2.findContours(stands_out, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
     filled = np.zeros_like(stands_out)
     for outline in outlines:
-        if cv2.contourArea(outline) < view.size / 10:  # not the well's rim
+        if cv2.contourArea(outline) < stands_out.size / 10:  # not the well's rim
             cv2.drawContours(filled, [outline], 0, (1,), cv2.FILLED)
     solid = cv2.morphologyEx(filled, cv2.MORPH_OPEN, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
     _, patches, boxes, _ = cv2.connectedComponentsWithStats(solid, connectivity=4)
