@@ -5,7 +5,7 @@ import numpy as np
 
 MOST_SPHEROIDS = 4
 _FEWEST_WITHOUT_SPHEROID = 15
-_COMPARABLE = 0.08  # of the spheroid's area
+_COMPARABLE, _LEAST_SHARE = 0.08, 0.75  # of the spheroid's area: each rival, and all together
 _LEAST_CONTRAST = 0.25  # of the spheroid's
 _LEAST_ROUNDNESS = 0.5  # area over that of the enclosing circle
 _LEAST_LUMEN_ROUNDNESS = 0.35  # a neighbour's wall may cross it
@@ -14,7 +14,7 @@ _BACKGROUND_PX, _WALL_PX = 41, 9
 
 
 def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> bool:
-    """Whether several objects lie beside the largest spheroid, and together have more than its area.
+    """Whether several objects lie beside the largest spheroid, and together come near its area.
 
     Args:
         view: A small grey picture of the whole well.
@@ -27,7 +27,7 @@ def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> boo
         counts = [np.count_nonzero(areas > least_area) for areas in (patches, lumens)]
         return bool(counts[0] >= _FEWEST_WITHOUT_SPHEROID or counts[1] > MOST_SPHEROIDS)
     rivals = [areas[areas > max(2 * least_area, _COMPARABLE * own)] for areas in (patches, lumens)]
-    return any(len(areas) >= MOST_SPHEROIDS and areas.sum() > own for areas in rivals)
+    return any(len(areas) >= MOST_SPHEROIDS and areas.sum() > _LEAST_SHARE * own for areas in rivals)
 
 
 def _measure_lumens(grey: np.ndarray, spheroid: np.ndarray) -> np.ndarray:

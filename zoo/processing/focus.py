@@ -11,6 +11,45 @@ _RADIUS_PX = 48  # at which it is looked at
 _FINE_PX, _COARSE_PX = 1.0, 3.0
 _BAND_PX = 31
 _STEEPEST = 0.99
+_SEARCH_PX = 176
+_SHADOW_DEPTHS = (0.25, 0.5, 0.75)  # from the background to the darkest pixel
+_SMALLEST_SHADOW = 0.003  # of the picture's area
+_ROUND_SHADOW = 0.6  # area over that of the enclosing circle
+_FAINTEST_SHADOW_IN_NOISE = 15
+
+
+def find_shadow(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """A small view of a grey picture, and the mask of the largest round, dark patch that lies wholly in it.
+
+    That is all that is left of a spheroid far out of focus.
+    """
+    scale = min(1.0, _SEARCH_PX / math.sqrt(plane.size))
+    view = resize(plane.astype(np.float32), tuple(max(1, round(side * scale)) for side in plane.shape))
+    background = float(np.median(view))
+    depth, noise = background - view.min(), np.median(np.abs(view - cv2.blur(view, (3, 3))))
+    if not depth > _FAINTEST_SHADOW_IN_NOISE * noise:
+        return None
+    shadows = [
+        outline
+        for share in _SHADOW_DEPTHS
+        for outline in cv2.findContours(
+            (view < background - share * depth).view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
+        )[0]
+        if _is_whole_disc(outline, view.shape)
+    ]
+    if not shadows:
+        return None
+    mask = np.zeros(view.shape, np.uint8)
+    cv2.drawContours(mask, [max(shadows, key=cv2.contourArea)], 0, (1,), cv2.FILLED)
+    return view, mask.view(bool)
+
+
+def _is_whole_disc(outline: np.ndarray, shape: tuple[int, ...]) -> bool:
+    area = -cv2.contourArea(outline, oriented=True)  # a hole's is below 0
+    least = max(
+        _SMALLEST_SHADOW * math.prod(shape), _ROUND_SHADOW * math.pi * cv2.minEnclosingCircle(outline)[1] ** 2
+    )
+    return bool(area > least and outline.min() > 0 and (outline < np.subtract(shape[::-1], 1)).all())
 
 
 def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:

@@ -26,7 +26,7 @@ from zoo.pretrained.well_segmenter import WellSegmenter
 from zoo.processing.borders import content_window
 from zoo.processing.crowds import MOST_SPHEROIDS
 from zoo.processing.encoders.wells import WellEncoder
-from zoo.processing.focus import measure_edge_blur
+from zoo.processing.focus import find_shadow, measure_edge_blur
 from zoo.processing.silhouettes import Silhouette, Survey, paint, silhouettes_of
 
 _MOST_BLUR = 0.085  # of the radius; with more, the area can be a tenth off
@@ -89,9 +89,9 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
         row |= fluorescence_profile(file, picture, found[0], settings)
     faults = {
         CROWDED: is_crowded,
-        NO_SPHEROID: not measured,
         CUT: row.get("touches_border"),
-        BLURRED: found and _is_out_of_focus(found[0], grey),
+        BLURRED: _is_out_of_focus(found, grey) and (found or not measured),
+        NO_SPHEROID: not measured,
     }
     reason = next((name for name, applies in faults.items() if applies), None)
     row |= {"kept": reason is None, "reason": reason}
@@ -108,9 +108,13 @@ def _outline(grey: np.ndarray, settings: SpheroidSettings) -> Survey:
     return Survey(found, len(found) > MOST_SPHEROIDS)
 
 
-def _is_out_of_focus(spheroid: Silhouette, grey: np.ndarray) -> bool:
-    blur_px = measure_edge_blur(grey[spheroid.window], spheroid.inside)
-    return blur_px > max(_MOST_BLUR * math.sqrt(spheroid.area / math.pi), _LENS_BLUR_PX)
+def _is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
+    """With none found, a blurred shadow is no empty well, which would count as a dissolved spheroid."""
+    subject = (grey[found[0].window], found[0].inside) if found else find_shadow(grey[content_window(grey)])
+    if subject is None:
+        return False
+    radius_px = math.sqrt(np.count_nonzero(subject[1]) / math.pi)
+    return measure_edge_blur(*subject) > max(_MOST_BLUR * radius_px, _LENS_BLUR_PX)
 
 
 def _touches_border(spheroid: Silhouette, grey: np.ndarray) -> bool:
