@@ -10,10 +10,12 @@ from zoo.processing.borders import Window
 from zoo.processing.close_ups import CLOSE_UP_PX, standardise
 from zoo.processing.crowds import MOST_SPHEROIDS, is_crowded
 from zoo.processing.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
+from zoo.processing.encoders.wells import is_fluorescence
 from zoo.processing.intensity import resize
 from zoo.processing.necks import split_at_necks
 from zoo.processing.orientation import Orientation
 from zoo.processing.patches import main_patch
+from zoo.processing.sections import extend_to_rim
 from zoo.processing.sizing import Network
 
 OVERVIEW_PX = 176
@@ -57,11 +59,10 @@ def survey_well(plane: np.ndarray, network: Network) -> Survey:
     plane = _turn_plane(plane, orientation)
     overview = _view(plane, OVERVIEW_PX / math.sqrt(plane.size))
     least_share = math.pi / 4 * SMALLEST_DIAMETER_SHARE**2
-    bodies = [
-        Silhouette(window, body)
-        for window, inside in _find_silhouettes(plane, overview, network, least_share * plane.size)
-        for body in split_at_necks(inside)
-    ]
+    found = _find_silhouettes(plane, overview, network, least_share * plane.size)
+    if len(found) == 1 and is_fluorescence(overview[None]):  # several would grow into one another
+        found = [Silhouette(window, extend_to_rim(plane[window], inside)) for window, inside in found]
+    bodies = [Silhouette(window, body) for window, inside in found for body in split_at_necks(inside)]
     bodies.sort(key=lambda one: -one.area)
     largest = paint(bodies[:1], plane.shape, np.uint8)
     largest = cv2.resize(largest, overview.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
