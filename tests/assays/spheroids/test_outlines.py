@@ -68,8 +68,8 @@ def test_a_blank_frame_does_not_hide_that_a_spheroid_is_cut(measure):
 def test_a_blurred_spheroid_is_measured_rightly_or_dropped(measure):
     rng, extent = np.random.default_rng(0), distance_from(200, 150) / 50
     solid = 190 - (extent < 1) * rng.normal(110, 15, extent.shape)
-    clear = 190 - (extent < 1) * rng.normal(25 + 110 * (extent > 0.88), 25)
-    sizes = measure([photograph(one, rng, blur_px) for one in (solid, clear) for blur_px in (1, 2, 7, 11)])
+    cored = 190 - (extent < 1) * rng.normal(70 + 60 * (extent < 0.6), 15)
+    sizes = measure([photograph(one, rng, blur_px) for one in (solid, cored) for blur_px in (1, 2, 7, 11)])
     assert sizes["kept"].to_list() == [True, True, False, False] * 2
     assert sizes["reason"].drop_nulls().unique().to_list() == ["out of focus"]
     assert sizes.filter("kept")["area_px"].to_list() == pytest.approx([np.pi * 50**2] * 4, rel=0.1)
