@@ -36,9 +36,8 @@ class TableSurvey:
         parts = []
         for table, _ in self.tables:
             known = spellings.copy()
-            parts.append(
-                typed_columns(table).rename(lambda name, known=known: known.get(loose_key(name), name))
-            )
+            names = {name: known.get(loose_key(name), name) for name in table.columns}
+            parts.append(typed_columns(table).rename(names, strict=False))
             spellings = {loose_key(name): name for name in table.columns} | known
         columns = pl.concat(parts, how="diagonal_relaxed")
         return pl.DataFrame(

@@ -110,7 +110,7 @@ def _draw_overlay(shape: tuple[int, ...], rng: np.random.Generator) -> np.ndarra
     if rng.random() < 0.6:
         top = y + 1.3 * size
         pen.rectangle((x, top, x + size * rng.uniform(2.5, 6), top + size * rng.uniform(0.1, 0.6)), 255)
-    cover = np.rot90(np.asarray(canvas, np.float32) / 255, rng.integers(4))
+    cover = np.rot90(np.asarray(canvas, np.float32) / 255, int(rng.integers(4)))
     return resize(np.ascontiguousarray(cover[:, :: rng.choice([-1, 1])]), shape)
 
 

@@ -55,7 +55,7 @@ def _find_squeezed_blobs(
     """The connected components, and the box of each slender one between walls."""
     _, blobs, stats, _ = cv2.connectedComponentsWithStats(foreground.view(np.uint8))
     left, top, width, height, area = stats.T
-    slender = 1 + np.flatnonzero(_is_slender(width, area)[1:])
+    slender = (1 + np.flatnonzero(_is_slender(width, area)[1:])).tolist()
     boxes = {at: np.s_[top[at] : top[at] + height[at], left[at] : left[at] + width[at]] for at in slender}
     return blobs, {
         at: box for at, box in boxes.items() if _is_confined(blobs[box] == at, box, picture, channel)
@@ -81,7 +81,7 @@ def _bridge_gaps(blob: np.ndarray, foreground: np.ndarray, inside: np.ndarray, p
     excess = picture / usual - 0.5
     gaps = (_close_dips(foreground, BRIDGE_PX) > foreground) & (excess > 0)
     foreground[gaps], inside[gaps] = True, excess[gaps].clip(max=1)
-    return np.count_nonzero(gaps)
+    return int(np.count_nonzero(gaps))
 
 
 def _is_slender(length: np.ndarray, area: np.ndarray | int) -> np.ndarray:
@@ -102,7 +102,7 @@ def _join_between_waists(numbers: np.ndarray, columns: np.ndarray, waists: np.nd
         start = 0 if group is groups[0] else spans[group[0]].min()
         stop = len(waists) if group is groups[-1] else spans[group[-1]].max()
         is_own = np.isin(numbers, group) | ((numbers == 0) & (columns >= start) & (columns <= stop))
-        if _is_slender(np.ptp(columns[is_own]) + 1, np.count_nonzero(is_own)):
+        if _is_slender(np.ptp(columns[is_own]) + 1, int(np.count_nonzero(is_own))):
             numbers = np.where(is_own, group[0], numbers)
     return numbers
 

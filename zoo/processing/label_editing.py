@@ -40,7 +40,7 @@ class LabelEditor:
         window, inside = _with_margin(box, mask, self.labels.shape[1:])
         here = self.labels[plane][window]
         vacated = np.count_nonzero(self._deleted[plane][window][inside] & (here[inside] == 0))
-        redrawn = _best_match(here, inside, REDRAWN_OVERLAP, at_least=vacated) if redraws else 0
+        redrawn = _best_match(here, inside, REDRAWN_OVERLAP, at_least=int(vacated)) if redraws else 0
         if redrawn:
             self.labels[plane][self.labels[plane] == redrawn] = 0
         replaced = self._cut_out(plane, window, inside)
@@ -68,7 +68,7 @@ class LabelEditor:
         return replaced
 
     def _largest_section(self, number: int) -> int:
-        return max(np.count_nonzero(plane == number) for plane in self.labels)
+        return max(int(np.count_nonzero(plane == number)) for plane in self.labels)
 
     def _continued(self, plane: int, window: Box, inside: np.ndarray, is_replacement: bool) -> list[int]:
         """The objects above and below that an outline lines up with, and that have no section here.

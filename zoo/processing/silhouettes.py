@@ -79,11 +79,10 @@ def _turn_plane(plane: np.ndarray, orientation: Orientation) -> np.ndarray:
 
 def _turn_back(body: Silhouette, orientation: Orientation, turned_shape: tuple[int, ...]) -> Silhouette:
     order = slice(None, None, -1 if orientation.swap else 1)
+    spans, flips = list(body.window), (orientation.flip_y, orientation.flip_x)
     rows, columns = (
         slice(side - span.stop, side - span.start) if is_flipped else span
-        for span, side, is_flipped in zip(
-            body.window[order], turned_shape[order], (orientation.flip_y, orientation.flip_x), strict=True
-        )
+        for span, side, is_flipped in zip(spans[order], turned_shape[order], flips, strict=True)
     )
     inside = np.empty(body.inside.shape[order], bool)
     orientation.apply(inside)[:] = body.inside

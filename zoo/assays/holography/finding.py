@@ -71,7 +71,7 @@ class Finder:
             else:
                 for gap in self._find_gaps(patch, own):
                     own[gap] = spare = spare + 1
-                    is_body = np.count_nonzero(gap) > _BODY_SHARE * np.count_nonzero(patch)
+                    is_body = bool(np.count_nonzero(gap) > _BODY_SHARE * np.count_nonzero(patch))
                     _merge_without_valley(labels, box, spare, smooth[box], is_body)
 
     def _find_gaps(self, patch: np.ndarray, labels: np.ndarray) -> Iterator[np.ndarray]:

@@ -108,7 +108,7 @@ class ViewFinder:
         """``labels`` and ``extents`` cover the window."""
         seed = labels == label
         to_own, to_others = _distance_to(seed), _distance_to((labels > 0) & ~seed)
-        reach = reach_px(area := np.count_nonzero(seed))
+        reach = reach_px(area := int(np.count_nonzero(seed)))
         territory = (to_own <= reach) & (to_own < to_others)
         phase, amplitude, defocus_um = self._in_focus(field, window, territory)
         is_clear = np.minimum(to_own, to_others) > reach

@@ -77,7 +77,7 @@ class SeriesAnalysis:
                 try:
                     channels, stain = self._read(time)
                 except MissingPlanesError as error:
-                    reason = error.reason
+                    reason: str | None = error.reason
                 else:
                     count = self._count(channels, stain, time)
                     reason = self._find_doubt(count)

@@ -53,7 +53,7 @@ class Aggregate:
         rng, shape = self.rng, self.inside.shape
         if tissues and rng.random() < 0.35:
             zoom = float(np.clip(self.cell_px / 2, 0.7, 3))
-            return cut_texture(rng, tissues[rng.integers(len(tissues))], shape, zoom)
+            return cut_texture(rng, tissues[int(rng.integers(len(tissues)))], shape, zoom)
         return draw_packed_cells(rng, shape, self.cell_px)
 
     def _draw_density(self) -> np.ndarray:

@@ -71,14 +71,16 @@ def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> dict[str, Any]:
     row |= {"doses": series["dose"].n_unique(), "wells": len(series)}
     unit, statements = f" {row['dose_unit']}" if row["dose_unit"] else "", []
     # Where the wells that responded most may be the missing ones, the rest cannot show a drug to be weak.
-    is_censored = dosed.filter(pl.col("dose") == pl.max("dose"))["measured"].is_null().mean() >= 0.5
+    is_censored = (
+        dosed.filter(pl.col("dose") == pl.max("dose"))["measured"].is_null().to_numpy().mean() >= 0.5
+    )
     for name, column, prefix, floor in (("ic50", "relative", "", 0), ("gr50", "gr", "gr_", -1)):
         wells = series.drop_nulls(column)
         if wells["dose"].n_unique() >= FEWEST_DOSES:
             crossing, shape = _fit_curve(wells, controls, column, floor)
             row |= {f"{prefix}{parameter}": value for parameter, value in shape.items()}
             row |= {name: crossing.dose, f"{name}_lower": crossing.lower, f"{name}_upper": crossing.upper}
-            is_open = is_censored and crossing.dose is None and wells[column].mean() > 0.5
+            is_open = is_censored and crossing.dose is None and np.nanmean(wells[column].to_numpy()) > 0.5
             words = _CENSORED if is_open else _in_words(crossing, unit, bool(shape))
             statements.append(f"{name.upper()} {words}.")
         elif name == "ic50":

@@ -23,7 +23,7 @@ def find_dissolved(wells: list[Well], vanished: set[Well]) -> set[Well]:
     One well among intact replicates is never enough.
     """
     followed = [well for well in wells if len(well.curve) or well in vanished]
-    by_chance = np.mean([well in vanished for well in followed if well.is_control] or [0])
+    by_chance = np.mean([well in vanished for well in followed if well.is_control] or [False])
     dissolved = set()
     for series in grouped([well for well in followed if not well.is_control], ["treatment", "dose_unit"]):
         for well in vanished.intersection(series):

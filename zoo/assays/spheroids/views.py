@@ -52,7 +52,9 @@ class WellViews:
             )
             if self.simulated_share and rng.random() < 0.5:
                 picture = _add_clutter(rng, picture, covered)
-        picture, covered = (resize(np.float32(plane), (CLOSE_UP_PX,) * 2) for plane in (picture, covered))
+        picture, covered = (
+            resize(plane.astype(np.float32), (CLOSE_UP_PX,) * 2) for plane in (picture, covered)
+        )
         picture = record(rng, _defocus(rng, picture, covered))
         if rng.random() < 0.04:
             _blank_border(rng, picture, covered)

@@ -10,6 +10,7 @@ from torch.nn import functional
 from zoo.processing.decoding import logit
 from zoo.processing.fields import DEPTH, FLOW_X, FLOW_Y, FOREGROUND
 from zoo.workflows.exporting.traceable import (
+    count_up,
     dilate,
     keep_labels,
     measure_shape,
@@ -62,7 +63,7 @@ def measure_diameter(labels: Tensor) -> Tensor:
 
 def _group_by_destination(fields: Tensor, inside: Tensor) -> Tensor:
     height, width = measure_shape(inside).long().unbind()
-    y, x = torch.arange(height)[:, None], torch.arange(width)[None]
+    y, x = count_up(height)[:, None], count_up(width)[None]
     stride = (1 / ((fields[FLOW_Y] ** 2 + fields[FLOW_X] ** 2).sqrt() + 1e-6)).clamp(min=STEP_PX)
     row, column = (
         torch.minimum((start + (fields[axis] * stride).round().long()).clamp(min=0), side - 1)

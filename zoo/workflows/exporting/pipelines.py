@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_GREY
+from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_DEPTH
 from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX
 from zoo.processing.decoding import logit
 from zoo.processing.encoders.channel import BINNING, FAINTEST
@@ -27,6 +27,7 @@ from zoo.workflows.exporting.preprocessing import (
     restore_border,
 )
 from zoo.workflows.exporting.traceable import (
+    count_up,
     keep_labels,
     measure_shape,
     reduce_by_label,
@@ -182,16 +183,17 @@ class ChannelPipeline(Pipeline):
         labels = decode_fields(fields, self.thresholds, least_shares * math.pi / 4 * DIAMETER_PX**2)
         found = enlarge_labels(labels, (fields[FOREGROUND] / 2).tanh(), measure_shape(labels) * binning)
         height, width = measure_shape(difference).long().unbind()
-        return found.index_select(0, torch.arange(height)).index_select(1, torch.arange(width))
+        return found.index_select(0, count_up(height)).index_select(1, count_up(width))
 
 
 def _drop_chip_flaws(labels: Tensor, difference: Tensor, background: Tensor) -> Tensor:
     """Without what is faint, or lies beyond straight walls. ``background`` has one value for each row."""
     level, height = take_quantile(background[:, 0].sort().values, 0.5), measure_shape(labels)[0]
-    is_strong = reduce_by_label(labels, difference.abs(), "amax") > FAINTEST * level.abs()
-    rows, is_wall = torch.arange(height.long()).float()[:, None], background < WALL_GREY * level
+    depth = level - (background + difference).min()
+    is_strong = reduce_by_label(labels, difference.abs(), "amax") > FAINTEST * depth
+    rows, is_wall = count_up(height.long()).float()[:, None], background < level - WALL_DEPTH * depth
     first, last = torch.where(is_wall, rows, height).min(), (rows * is_wall).max()
-    has_walls = (level > 0) & (first < height / 2) & (height / 2 < last)
+    has_walls = (first < height / 2) & (height / 2 < last)
     ones = torch.ones_like(difference)
     middles = reduce_by_label(labels, rows * ones) / reduce_by_label(labels, ones).clamp(min=1)
     return keep_labels(labels, is_strong & (~has_walls | ((first < middles) & (middles < last))))

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from zoo.workflows.exporting.traceable import measure_shape, rank_values, take_median, take_quantile
+from zoo.workflows.exporting.traceable import count_up, measure_shape, rank_values, take_median, take_quantile
 
 MOST_BORDERS = 3
 TILES = 8  # along each side
@@ -35,7 +35,7 @@ def restore_border(labels: Tensor, corner: Tensor, shape: Tensor) -> Tensor:
     """``labels`` placed at ``corner`` in a background of ``shape``."""
     padded, sides = functional.pad(labels, (1, 1, 1, 1)), measure_shape(labels)
     for axis in (0, 1):
-        places = (torch.arange(shape[axis].long()).float() - corner[axis] + 1).relu()
+        places = (count_up(shape[axis].long()).float() - corner[axis] + 1).relu()
         padded = padded.index_select(axis, torch.minimum(places, sides[axis] + 1).long())
     return padded
 
@@ -84,7 +84,7 @@ def _equals(values: Tensor, blank: Tensor) -> Tensor:
 
 
 def _crop(plane: Tensor, start: Tensor, stop: Tensor) -> Tensor:
-    rows, columns = (torch.arange(start[axis].long(), stop[axis].long()) for axis in (0, 1))
+    rows, columns = (count_up(start[axis].long(), stop[axis].long()) for axis in (0, 1))
     return plane.index_select(0, rows).index_select(1, columns)
 
 
@@ -101,7 +101,7 @@ def _find_glare(plane: Tensor, least_contrast: Tensor) -> Tensor:
     """A mask of the few tiles that far outshine all others, as a scale bar or dust makes them."""
     shape = measure_shape(plane)
     sides = (shape / TILES).floor()
-    rows, columns = (torch.arange(TILES * side.long()).reshape(TILES, -1) for side in sides.unbind())
+    rows, columns = (count_up(TILES * side.long()).reshape(TILES, -1) for side in sides.unbind())
     places = rows[:, None, :, None] * shape[1].long() + columns[None, :, None, :]
     tiles = plane.flatten()[places.reshape(TILES**2, -1)].sort(dim=1).values.T
     size = sides.prod()
@@ -110,7 +110,7 @@ def _find_glare(plane: Tensor, least_contrast: Tensor) -> Tensor:
     glare, shown = (contrast > GLARE * take_median(contrast, is_shown)).float(), is_shown.float().sum()
     glare = (glare * ((shown >= TILES) & (4 * glare.sum() <= shown)).float()).reshape(TILES, TILES)
     for axis in (0, 1):
-        tile = (torch.arange(shape[axis].long()).float() / sides[axis]).clamp(max=TILES - 1)
+        tile = (count_up(shape[axis].long()).float() / sides[axis]).clamp(max=TILES - 1)
         glare = glare.index_select(axis, tile.long())
     return glare > 0
 

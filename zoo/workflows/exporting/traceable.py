@@ -10,6 +10,11 @@ def measure_shape(plane: Tensor) -> Tensor:
     return torch.stack([torch.ones_like(side, dtype=torch.float32).sum() for side in (plane[:, 0], plane[0])])
 
 
+def count_up(*limits: Tensor) -> Tensor:
+    """``torch.arange``, whose annotations do not allow the tensors that tracing needs."""
+    return torch.arange(*limits)  # type: ignore[call-overload]
+
+
 def resample(plane: Tensor, shape: Tensor) -> Tensor:
     """``plane`` at another height and width: by area averaging where it shrinks, and else bilinear."""
     old = measure_shape(plane)
@@ -49,7 +54,7 @@ def take_border(plane: Tensor) -> Tensor:
 
 def reduce_by_label(labels: Tensor, values: Tensor, reduction: str = "sum") -> Tensor:
     """The "sum" or "amax" of ``values`` for each label, from 0 to the largest."""
-    totals = torch.zeros_like(torch.arange(labels.max() + 1), dtype=torch.float32)
+    totals = torch.zeros_like(count_up(labels.max() + 1), dtype=torch.float32)
     return totals.scatter_reduce(0, labels.flatten(), values.flatten(), reduction)
 
 
@@ -60,12 +65,12 @@ def keep_labels(labels: Tensor, is_kept: Tensor) -> Tensor:
 
 
 def _locate_centres(old: Tensor, new: Tensor) -> Tensor:
-    return (torch.arange(new.long()).float() + 0.5) * (old / new)
+    return (count_up(new.long()).float() + 0.5) * (old / new)
 
 
 def _weigh_pixels(old: Tensor, new: Tensor) -> Tensor:
     """(new, old): how much of each old pixel lies under a new one, which is at least as wide."""
     centres, reach = _locate_centres(old, new)[:, None], (old / new).clamp(min=1) / 2
-    starts = torch.arange(old.long()).float()[None]
+    starts = count_up(old.long()).float()[None]
     overlaps = (torch.minimum(centres + reach, starts + 1) - torch.maximum(centres - reach, starts)).relu()
     return overlaps / overlaps.sum(dim=1, keepdim=True)

@@ -14,7 +14,7 @@ JOB_VARIABLE = re.compile(
 
 def claim_rank_zero() -> None:
     """Lightning reads the rank once, at import, and its loggers write nothing on any other."""
-    rank_zero_only.rank = 0
+    rank_zero_only.rank = 0  # type: ignore[attr-defined]
 
 
 @contextmanager
