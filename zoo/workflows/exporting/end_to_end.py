@@ -14,7 +14,7 @@ from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.workflows.exporting.graphs import TOLERANCE, probe, trace_module
 from zoo.workflows.exporting.pipelines import CellPipeline, ChannelPipeline, FieldPipeline
 
-PIPELINES: dict[tuple[str, type], type[nn.Module]] = {
+PIPELINES: dict[tuple[str, type], type] = {
     ("classification", ImageEncoder): CellPipeline,
     ("segmentation", PlaneEncoder): FieldPipeline,
     ("segmentation", ChannelEncoder): ChannelPipeline,
