@@ -87,6 +87,14 @@ def test_a_resting_cell_is_no_background_and_leaves_no_ghost(tmp_path, places_um
     assert tracks["x_um"].to_list() == pytest.approx([x for x in places_um if x], abs=0.5)
 
 
+@pytest.mark.parametrize(("hollow_um", "shift_um"), [(5.5, 2.5), (5, 3)])
+def test_a_crescent_is_not_kept_as_a_disc(tmp_path, hollow_um, shift_um):
+    masks = [capsule(x, x, 7) & ~capsule(x - shift_um, x - shift_um, hollow_um) for x in range(12, 150, 14)]
+    cells = analyze(draw([*masks, *[X_UM < 0] * 8]), tmp_path).tables["cells"]
+    assert cells.height
+    assert not cells["kept"].any()
+
+
 def test_a_flow_down_the_picture_gives_no_inverted_aspect_ratio(tmp_path):
     frames = draw([*(capsule(x, x + 4, 5) for x in range(10, 150, 5)), *[X_UM < 0] * 5])
     result = analyze(frames.swapaxes(1, 2), tmp_path)

@@ -8,6 +8,7 @@ from zoo.assays.deformability.settings import DeformabilitySettings
 BORDER = "touches the border"
 OVERLAP = "overlaps another cell"
 PARTIAL = "outlined in part"
+OPEN = "lacks part of its edge"
 DEBRIS = "too small"
 SHORT = "does not cross the channel"
 FLEETING = "seen in too few frames"
@@ -32,8 +33,8 @@ def view_reasons(tracks: pl.DataFrame) -> pl.DataFrame:
     change = area / usual - 1
     overlaps = (change > MERGED_AREA) | (touches & (change.abs() > CLIPPED_AREA))
     reason = pl.when("_at_border").then(pl.lit(BORDER)).when(overlaps).then(pl.lit(OVERLAP))
-    reason = reason.when(change < -MERGED_AREA).then(pl.lit(PARTIAL))
-    return tracks.with_columns(reason=reason).drop("_at_border")
+    reason = reason.when(change < -MERGED_AREA).then(pl.lit(PARTIAL)).when("_is_open").then(pl.lit(OPEN))
+    return tracks.with_columns(reason=reason).drop("_at_border", "_is_open")
 
 
 def course(tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[float, float]) -> pl.DataFrame:

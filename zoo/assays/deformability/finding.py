@@ -33,11 +33,13 @@ class Views(NamedTuple):
     at_end: np.ndarray
     """Cut by the picture's left or right edge."""
     at_side: np.ndarray
+    is_open: np.ndarray
+    """Part of the outline has no edge under it."""
     edge_width: np.ndarray
 
     @classmethod
     def joined(cls, parts: list["Views"]) -> "Views":
-        columns = [np.empty(0, kind) for kind in (int, complex, "f4", bool, bool, bool, float)]
+        columns = [np.empty(0, kind) for kind in (int, complex, "f4", bool, bool, bool, bool, float)]
         none = cls(*columns)._replace(radii=np.empty((0, rays.RAYS), np.float32))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
@@ -122,6 +124,7 @@ class Finder:
                     cells[:, rays.TOUCHES] > 0,
                     at_border[:, 1],
                     at_border[:, 0],
+                    cells[:, rays.IS_OPEN] > 0,
                     cells[:, rays.EDGE_WIDTH] * self.binning,
                 )
                 parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.faintest)))

@@ -9,7 +9,8 @@ STEP_PX = 0.5
 PROFILE_PX = 3
 LEAN_PX = 0.1
 NEIGHBOURS = 3
-PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, CONTRAST, EDGE_WIDTH = range(10)
+OPEN_CONTRAST = 0.1  # of the outline's median contrast; the faintest arc of a real cell has 0.2 or more
+PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, CONTRAST, IS_OPEN, EDGE_WIDTH = range(11)
 _ALONG = np.cos(4 * np.pi * np.arange(RAYS) / RAYS, dtype=np.float32)
 
 
@@ -26,8 +27,16 @@ def outline(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tup
     usual = profiles.mean(axis=1, keepdims=True)
     cells[:, CONTRAST] = np.ptp(usual[:, 0], axis=1)
     cells[:, EDGE_WIDTH] = cells[:, CONTRAST] / np.abs(np.diff(usual[:, 0])).max(axis=1).clip(min=1e-30)
+    cells[:, IS_OPEN] = _find_open_outlines(profiles) & (cells[:, TOUCHES] == 0)
     stretch = _stretch(profiles - usual, np.gradient(usual[:, 0], axis=1)) * (cells[:, TOUCHES] == 0)
     return cells, radii * (1 + (stretch / radii.mean(axis=1))[:, None].astype(np.float32) * _ALONG)
+
+
+def _find_open_outlines(profiles: np.ndarray) -> np.ndarray:
+    """Those with an arc through blank channel, as where the network closes a crescent's mouth."""
+    contrast = np.abs(profiles).max(axis=2)
+    arcs = np.max([np.roll(contrast, shift, axis=1) for shift in range(NEIGHBOURS)], axis=0)
+    return arcs.min(axis=1) < OPEN_CONTRAST * np.median(contrast, axis=1)
 
 
 def _stretch(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:

@@ -81,6 +81,7 @@ def tabulate(
         edge_width_um=views.edge_width * layout.pixel_um,
         touches_other=views.touches_other,
         _at_border=views.at_end | views.at_side,
+        _is_open=views.is_open,
         _row=np.arange(len(frame)),
     )
     tracks = view_reasons(tracks.sort("cell_id", maintain_order=True))
