@@ -8,11 +8,12 @@ import numpy as np
 from zoo.assays.deformability.illumination import Illumination
 from zoo.assays.deformability.spotting import Readout
 from zoo.compiled import compiled
-from zoo.processing.encoders.channel import FAINTEST, binned, lone_background
+from zoo.processing.encoders.channel import binned, lone_background
 from zoo.processing.orientation import Orientation
 
 SD_PER_MEDIAN = 1.4826
 LEAST_NOISE = 0.002  # of the walls' depth; a film without noise must not make every rounding a cell
+FAINTEST_EDGE = 0.05  # likewise; a compressed movie's artefacts are fainter
 CLUSTER_SD = 5.0
 FEWEST_FRAMES, FEWEST_EVENTS = 5, 16
 """For a background. Events are caught at one place, so it takes more of them."""
@@ -72,7 +73,7 @@ class Background:
             fine,
             coarse,
             np.maximum(noise, tremble * steepness).astype(np.float32),
-            float(max(2 * noise, FAINTEST * light.depth)),
+            float(max(2 * noise, FAINTEST_EDGE * light.depth)),
             light.black,
             mirror,
         )
