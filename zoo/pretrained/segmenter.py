@@ -10,7 +10,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
-from zoo.processing.borders import content_window
+from zoo.processing.borders import content_window, fill_dark_border
 from zoo.processing.decoding import Thresholds
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.intensity import Levels, invert, may_be_inverted, remove_hot_pixels
@@ -82,8 +82,9 @@ class Segmenter(Predictor):
         if diameter_px is not None and not SMALLEST_DIAMETER_PX <= diameter_px < math.inf:
             raise UserError(f"diameter_px={diameter_px}: give a size of {SMALLEST_DIAMETER_PX} px or more.")
         labels = np.zeros(stack.shape, np.int32)
+        stack = fill_dark_border(self.encoder.bright(stack))
         rows, columns = content_window(stack)
-        stack = self.encoder.bright(stack[:, rows, columns])
+        stack = stack[:, rows, columns]
         if min(stack.shape[1:]) < NARROWEST_IMAGE_PX:
             return labels
         if self._is_inverted(stack):

@@ -1,10 +1,13 @@
 """Finds the blank border that padding, registration or an export leaves around an image."""
 
+import cv2
 import numpy as np
 
 Window = tuple[slice, slice]
 
 _MOST_BORDERS = 3  # such as a white frame around black padding
+_SAMPLED_SIDE_PX = 256
+_SOFT_EDGE_PX = 1
 
 
 def content_window(image: np.ndarray) -> Window:
@@ -20,6 +23,46 @@ def content_window(image: np.ndarray) -> Window:
             break
         image, top, left = inner, top + rows.start, left + columns.start
     return slice(top, top + image.shape[-2]), slice(left, left + image.shape[-1])
+
+
+def fill_dark_border(stack: np.ndarray) -> np.ndarray:
+    """A (Z, Y, X) stack whose dark border, if it has one, is raised to the background.
+
+    Such a border is noisy, compressed or slanted, as masked camera pixels or a rotation leave it. It lies
+    outside a polygon, and ends abruptly.
+    """
+    rows, columns = content_window(stack)
+    content = stack[:, rows, columns]
+    if (levels := _find_border_levels(content[len(content) // 2])) is None:
+        return stack
+    border, background = levels
+    reach = np.ones((2 * _SOFT_EDGE_PX + 1,) * 2, np.uint8)
+    is_border = cv2.dilate((content.max(axis=0) < (border + background) / 2).view(np.uint8), reach) > 0
+    filled = np.full_like(stack, background)
+    np.copyto(filled[:, rows, columns], content, where=~is_border)
+    return filled
+
+
+def _find_border_levels(plane: np.ndarray) -> tuple[float, float] | None:
+    """The grey value of a dark border, and that of the background inside it."""
+    step = max(1, max(plane.shape) // _SAMPLED_SIDE_PX)
+    sample = np.nan_to_num(plane[::step, ::step].astype(np.float32))
+    if min(sample.shape) < 32:
+        return None
+    middle = sample[tuple(slice(side // 3, -side // 3) for side in sample.shape)]
+    border = float(np.quantile(np.concatenate([side[0] for side in _sides(sample)]), 0.1))
+    background, typical = np.quantile(middle, [0.05, 0.25]).tolist()
+    if background - border <= 2 * (typical - background):
+        return None
+    share = (sample - border) / (background - border)
+    inside = (share > 0.5).view(np.uint8)
+    hull = cv2.convexHull(cv2.findNonZero(inside))
+    corners, slack = cv2.approxPolyDP(hull, 2, True), cv2.arcLength(hull, True)
+    polygon = cv2.fillConvexPoly(np.zeros_like(inside), corners, 1)
+    misfit, outside = np.count_nonzero(polygon != inside), np.count_nonzero(polygon == 0)
+    is_polygon = len(corners) <= 8 and misfit < min(slack, outside / 2)
+    is_abrupt = np.count_nonzero(abs(share - 0.5) < 0.2) < slack
+    return (border, background) if is_polygon and is_abrupt and 0.2 < inside.mean() < 0.99 else None
 
 
 def _find_inner_window(image: np.ndarray) -> Window:

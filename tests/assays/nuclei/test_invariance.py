@@ -116,3 +116,14 @@ def test_a_time_lapse_without_axes_is_not_taken_for_a_stack(tmp_path):
 def test_a_threshold_finds_nothing_in_noise(tmp_path):
     noise = np.random.default_rng(0).poisson(100, (200, 200)).astype(np.uint16)
     assert analyze(tmp_path, {"noise": noise}, segmenter="threshold")["counts"]["count"].to_list() == [0]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_noisy_or_slanted_dark_border_hides_no_nuclei(tmp_path, seed):
+    rng, labels = np.random.default_rng(seed), np.pad(ellipses(seed, (130, 130), tries=30), 35)
+    image = stained(labels, seed) + 3000
+    noisy = rng.normal(100, 2, (260, 230)).astype(np.uint16)
+    noisy[30:230, 30:] = image
+    turned = cv2.warpAffine(image, cv2.getRotationMatrix2D((100, 100), rng.uniform(3, 30), 1), image.shape)
+    counts = analyze(tmp_path, {"plain": image, "noisy": noisy, "turned": turned})["counts"]["count"]
+    assert counts.to_list() == pytest.approx([labels.max()] * 3, abs=1)

@@ -11,7 +11,7 @@ from zoo.assays.nuclei.joining import join_sections
 from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, renumber
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.io.stack import Calibration
-from zoo.processing.borders import content_window
+from zoo.processing.borders import content_window, fill_dark_border
 
 Segment = Callable[[np.ndarray], np.ndarray]
 """From a (Z, Y, X) stack to labels that hold within each plane."""
@@ -29,12 +29,13 @@ class Count:
 
 
 def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
-    labels = segment(channels[stain])
+    grey = fill_dark_border(channels[stain])
+    labels = segment(grey)
     sections = _measure(labels, channels)
-    content = (slice(None), *content_window(channels[stain]))
-    joined = join_sections(labels[content], channels[stain][content], settings)
+    content = (slice(None), *content_window(grey))
+    joined = join_sections(labels[content], grey[content], settings)
     sections = sections.with_columns(nucleus=joined.nucleus, reason=joined.reason, counts_as=1)
-    return _numbered(channels[stain], labels, sections, settings, joined.depth_planes)
+    return _numbered(grey, labels, sections, settings, joined.depth_planes)
 
 
 def count_as_published(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
