@@ -11,6 +11,7 @@ _RADIUS_PX = 48  # at which it is looked at
 _FINE_PX, _COARSE_PX = 1.0, 3.0
 _BAND_PX = 31
 _STEEPEST = 0.99
+_EDGE_REACH = 0.4  # of the radius
 _SEARCH_PX = 176
 _SHADOW_DEPTHS = (0.25, 0.5, 0.75)  # from the background to the darkest pixel
 _SMALLEST_SHADOW = 0.003  # of the picture's area
@@ -61,10 +62,7 @@ def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
         image: A grey plane.
         inside: The object's mask, of the same shape.
     """
-    scale = min(1.0, _RADIUS_PX / math.sqrt(np.count_nonzero(inside) / math.pi))
-    shape = tuple(max(1, round(side * scale)) for side in image.shape)
-    view = resize(np.nan_to_num(image.astype(np.float32)), shape)
-    mask = cv2.resize(inside.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    view, mask, scale = _shrink(image, inside)
     near = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((_BAND_PX, _BAND_PX), np.uint8)) > 0
     if not near.any():
         return 0.0
@@ -73,6 +71,34 @@ def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
         return math.inf
     variance = ((coarse * _COARSE_PX) ** 2 - (fine * _FINE_PX) ** 2) / (fine**2 - coarse**2)
     return math.sqrt(max(variance, 0)) / scale
+
+
+def measure_edge_offset(image: np.ndarray, inside: np.ndarray) -> float:
+    """How far an object's steepest edge lies outside its mask's outline, as a share of the radius.
+
+    Args:
+        image: A grey plane.
+        inside: The object's mask, of the same shape.
+    """
+    view, mask, _ = _shrink(image, inside)
+    if not 0 < mask.sum() < mask.size:
+        return 0.0
+    radius = math.sqrt(mask.sum() / math.pi)
+    outward, inward = (cv2.distanceTransform(side, cv2.DIST_L2, 5) for side in (1 - mask, mask))
+    distance = np.where(mask, 0.5 - inward, outward - 0.5) / radius
+    near, places = np.abs(distance) < _EDGE_REACH, np.linspace(-_EDGE_REACH, _EDGE_REACH, 41)
+    weights = np.exp(-0.5 * ((distance[near] - places[:, None]) / max(0.03, 0.6 / radius)) ** 2) + 1e-9
+    profile = weights @ view[near] / weights.sum(axis=1)
+    polarity = np.sign(profile[-1] - profile[: len(profile) // 2 + 1].mean())
+    return float(places[(polarity * np.gradient(profile)).argmax()])
+
+
+def _shrink(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The plane and the mask at no more than the radius at which they are looked at, and their scale."""
+    scale = min(1.0, _RADIUS_PX / math.sqrt(np.count_nonzero(inside) / math.pi))
+    shape = tuple(max(1, round(side * scale)) for side in image.shape)
+    view = resize(np.nan_to_num(image.astype(np.float32)), shape)
+    return view, cv2.resize(inside.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), scale
 
 
 def _measure_steepness(view: np.ndarray, near: np.ndarray, sigma_px: float) -> float:

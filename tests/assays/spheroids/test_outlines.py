@@ -75,6 +75,16 @@ def test_a_blurred_spheroid_is_measured_rightly_or_dropped(measure):
     assert sizes.filter("kept")["area_px"].to_list() == pytest.approx([np.pi * 50**2] * 4, rel=0.1)
 
 
+def test_a_blurred_spheroid_with_a_dark_wall_is_never_too_small_or_gone(measure):
+    rng, extent = np.random.default_rng(0), distance_from(200, 150) / 30
+    cells = cv2.GaussianBlur(rng.normal(0, 90, extent.shape), (0, 0), 1)
+    picture = 190 - (extent < 1) * (35 + 90 * extent**4 + cells)
+    sizes = measure([photograph(picture, rng, blur_px) for blur_px in (0.6, 1.2, 1.6, 2, 3, 5, 9)])
+    assert sizes["kept"][0]
+    assert sizes["reason"].drop_nulls().unique().to_list() == ["out of focus"]
+    assert (sizes.filter("kept")["area_px"] / (np.pi * 30**2)).is_between(0.9, 1.1).all()
+
+
 def test_a_fluorescent_section_is_measured_whole_in_any_colour(measure):
     rng, depth = np.random.default_rng(0), 90 - distance_from(200, 150)
     glow = (depth > 0) * (12 + 170 * np.exp(-depth.clip(0) / 20)) * rng.gamma(4, 0.25, depth.shape)

@@ -26,10 +26,11 @@ from zoo.pretrained.well_segmenter import WellSegmenter
 from zoo.processing.borders import content_window
 from zoo.processing.crowds import MOST_SPHEROIDS
 from zoo.processing.encoders.wells import WellEncoder
-from zoo.processing.focus import find_shadow, measure_edge_blur
+from zoo.processing.focus import find_shadow, measure_edge_blur, measure_edge_offset
 from zoo.processing.silhouettes import Silhouette, Survey, paint, silhouettes_of
 
-_MOST_BLUR = 0.085  # of the radius; with more, the area can be a tenth off
+_MOST_BLUR = 0.075  # of the radius; with more, the area can be a tenth off
+_SLIGHT_BLUR, _MOST_OFFSET = 0.025, 0.07  # likewise: less blur counts if the outline is off the edge
 _LENS_BLUR_PX = 1.5  # so much is in a sharp picture
 COLUMNS: dict[str, Any] = {
     "plate": pl.String,
@@ -114,7 +115,11 @@ def _is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
     if subject is None:
         return False
     radius_px = math.sqrt(np.count_nonzero(subject[1]) / math.pi)
-    return measure_edge_blur(*subject) > max(_MOST_BLUR * radius_px, _LENS_BLUR_PX)
+    blur_px = measure_edge_blur(*subject)
+    if blur_px > max(_MOST_BLUR * radius_px, _LENS_BLUR_PX):
+        return True
+    is_soft = bool(found) and blur_px > _SLIGHT_BLUR * radius_px
+    return is_soft and abs(measure_edge_offset(*subject)) > _MOST_OFFSET
 
 
 def _touches_border(spheroid: Silhouette, grey: np.ndarray) -> bool:
