@@ -23,6 +23,30 @@ def plate(**settings):
     return tables["truth"].join(tables["plate_map"], "well", maintain_order="left")
 
 
+def named_wells(names):
+    wells = {f"W{number + 1}": name for number, name in enumerate(names)}
+    curves = simulate_curves(len(names) + 1, 0).filter(pl.col("well").is_in(list(wells)))
+    return curves.with_columns(treatment=pl.col("well").replace(wells))
+
+
+@pytest.mark.parametrize(
+    ("names", "asked"),
+    [
+        (["low", "medium", "high", "NC"], "though NC may be.*controls='NC'"),
+        (["w/o", "+ control", "DrugA"], "though w/o, DrugA may be.*controls=NAME"),
+    ],
+)
+def test_treatments_without_a_plain_control_ask_for_one(analyze, names, asked):
+    with pytest.raises(UserError, match=asked):
+        analyze(named_wells(names))
+
+
+def test_the_controls_that_were_taken_are_named(tmp_path):
+    named_wells(["Veh.", "Veh.", "DrugA"]).write_csv(tmp_path / "plate.csv")
+    notes = zoo.analyze("spheroids", tmp_path / "plate.csv", tmp_path / "out").notes
+    assert any("Taken as controls: Veh. (n = 2)" in note for note in notes)
+
+
 def test_a_spike_is_dropped_and_a_step_is_flagged(analyze):
     spike, step = (pl.col("well") == "W1") & (hours == 96), (pl.col("well") == "W2") & (hours >= 120)
     sizes = analyze(simulate_curves(6, 0).with_columns(area * pl.when(spike | step).then(0.6).otherwise(1)))[

@@ -5,7 +5,7 @@ import polars as pl
 from zoo.assays.base import Batch
 from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.settings import SpheroidSettings
-from zoo.assays.spheroids.untreated import mark_treated
+from zoo.assays.spheroids.untreated import describe_controls, mark_treated
 from zoo.errors import UserError, listed
 from zoo.io.control_names import mentions_control
 from zoo.io.plate_maps import read_plate_map
@@ -36,7 +36,9 @@ def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list
     sizes = sizes.with_columns(dosed_last).with_columns(
         pl.col("cell_line").fill_null(pl.lit(settings.cell_line, pl.String))
     )
-    return _in_one_unit(mark_treated(_one_spelling(sizes), settings, notes))
+    sizes = mark_treated(_one_spelling(sizes), settings, notes)
+    notes += describe_controls(sizes)
+    return _in_one_unit(sizes)
 
 
 def _from_sheet(batch: Batch[SpheroidSettings]) -> pl.DataFrame:

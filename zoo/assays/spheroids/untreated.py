@@ -43,7 +43,7 @@ def mark_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[st
     sizes = _unmark_cell_free_wells(sizes, notes)
     if not has_checkpoint:
         for plate in sizes.partition_by("plate", maintain_order=True):
-            _require_no_candidate(plate)
+            _require_controls(plate)
     return sizes
 
 
@@ -98,13 +98,17 @@ def _unmark_cell_free_wells(sizes: pl.DataFrame, notes: list[str]) -> pl.DataFra
 
 
 def _judge_by_name(treatments: list[Treatment]) -> list[bool | None]:
-    has_levels = any((kind.treatment or "").lower() in _LEVELS for kind in treatments)
     return [
         None
         if kind[:2] == (None, None) or is_blank(kind.treatment)
-        else not kind.is_untreated or (has_levels and (kind.treatment or "").lower() == "medium")
+        else not kind.is_untreated or _is_level(kind, treatments)
         for kind in treatments
     ]
+
+
+def _is_level(kind: Treatment, treatments: list[Treatment]) -> bool:
+    has_levels = any((other.treatment or "").lower() in _LEVELS for other in treatments)
+    return has_levels and kind.dose != 0 and (kind.treatment or "").lower() in {*_LEVELS, "medium"}
 
 
 def _judge_by_choice(treatments: list[Treatment], chosen: list[str]) -> list[bool | None]:
@@ -133,21 +137,33 @@ def _chosen_wells(sizes: pl.DataFrame, treatments: list[Treatment], chosen: list
     return keys
 
 
-def _require_no_candidate(plate: pl.DataFrame) -> None:
-    """Stops if a plate has no sure control, but wells that may be meant as such."""
+def _require_controls(plate: pl.DataFrame) -> None:
+    """Stops if a plate has no sure control, but wells that may be meant as such, or treatments to compare."""
     if not plate["treated"].any() or not plate["treated"].all():
         return
     kinds = [Treatment(*row) for row in plate.select(Treatment._fields).unique(maintain_order=True).rows()]
-    candidates = [
-        kind.text
-        for kind in kinds
-        if (kind.dose == 0 or may_be_control(kind.treatment)) and not is_positive_control(kind.treatment)
-    ]
+    possible = [kind for kind in kinds if not (is_positive_control(kind.treatment) or _is_level(kind, kinds))]
+    likely = [kind.text for kind in possible if kind.dose == 0 or may_be_control(kind.treatment)]
     is_alongside = pl.col("treated").any().over(pl.col("hours").round())
     unnamed = plate.filter(is_alongside, pl.col("treated").is_null(), pl.col("treatment").is_null())["well"]
-    if candidates := candidates or unnamed.unique(maintain_order=True).to_list():
+    undosed = [own.text for own in possible if own.treatment and not (own.dose or is_blank(own.treatment))]
+    others = undosed if plate.filter("treated").n_unique(Treatment._fields) > 1 else []
+    if candidates := likely or unnamed.unique(maintain_order=True).to_list() or others:
+        example = f"'{candidates[0]}'" if candidates is not others or len(others) == 1 else "NAME"
         raise UserError(
             f"{plate['file'][0]}: no treatment is plainly untreated, though {listed(candidates)} may be. "
-            f"Name the untreated wells or treatments, as in controls='{candidates[0]}'; or say that there "
+            f"Name the untreated wells or treatments, as in controls={example}; or say that there "
             "are none, with controls=[]."
         )
+
+
+def describe_controls(sizes: pl.DataFrame) -> list[str]:
+    """Which treatments were taken as the controls, where others are compared with them."""
+    if not sizes["treated"].any():
+        return []
+    wells = sizes.filter(~pl.col("treated")).unique(WELL, maintain_order=True)
+    if wells.is_empty():
+        return ["No well is taken as a control. controls= names some."]
+    rows = wells.select("well", *Treatment._fields).rows()
+    taken = dict.fromkeys(Treatment(*fields).text or well for well, *fields in rows)
+    return [f"Taken as controls: {listed(taken, most=20)} (n = {len(wells)}). controls= names others."]
