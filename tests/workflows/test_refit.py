@@ -77,7 +77,8 @@ def test_ample_data_are_fitted_once():
 def test_a_test_folder_is_never_learnt_from():
     for seed, subset in enumerate(["train", "test"]):
         Path("cells", subset).mkdir(parents=True)
-        tiny.saved(tiny.feature_table(seed=seed), f"cells/{subset}/cells.csv")
+        table = tiny.feature_table(seed=seed).with_columns(pl.col("run") + f"_{subset}")
+        tiny.saved(table, f"cells/{subset}/cells.csv")
     assert not zoo.train("logistic", {"data.path": "cells", "refit": True}, "out").metrics["refitted"]
     assert zoo.evaluate("out", {"data.path": "cells"}, "scored").metrics["trained_on"] == 0
 

@@ -12,7 +12,7 @@ from zoo.errors import UserError, listed
 from zoo.io.tables import read_table
 from zoo.pretrained.classifier import shared_cells
 from zoo.settings import setting
-from zoo.stats.design.codes import join
+from zoo.stats.design.codes import cross, join
 from zoo.stats.splits import draw_folds, fewest_groups, hold_out
 
 GROUPS_TO_TUNE = 3
@@ -43,7 +43,7 @@ class Splitter:
         self._in_order = data.in_order
         bound = [codes for codes in (shared_cells(self.info), data.copies) if codes is not None]
         self._inseparable = data.renumber(reduce(join, bound)) if bound else None
-        self._given = self.info if settings.file is None else self._read(settings.file)
+        self._given = self._part_given_groups() if settings.file is None else self._read(settings.file)
 
     def test(self) -> np.ndarray:
         if len(given := self._given_subset("test")) or (self.settings.file and "subset" in self._given):
@@ -112,6 +112,29 @@ class Splitter:
         available = self._in_order(available)
         is_held = hold_out(self.labels[available], self.groups_of(available, by_group), share, self.seed)
         return np.sort(available[is_held])
+
+    def _part_given_groups(self) -> pl.DataFrame:
+        """``info``, in which no group lies in two of the subsets that the data bring."""
+        if "subset" not in self.info or self.groups is None or not self.settings.by_group:
+            return self.info
+        given = self.info["subset"].fill_null("train").cast(pl.Enum(["train", "validation", "test"]))
+        rows = pl.DataFrame({"given": given, "label": self.labels, "group": cross(self.labels, self.groups)})
+        # A copy may have taken its original's group, and is seen to by _without_copies.
+        sets = np.arange(len(rows)) if self._inseparable is None else self._inseparable
+        rows = rows.with_columns(set=sets).with_columns(is_copy=pl.col("given").n_unique().over("set") > 1)
+        first = pl.col("given").sort().first().over("group", "is_copy")
+        rows = rows.with_columns(subset=pl.when("is_copy").then("given").otherwise(first))
+        if not (moved := (rows["subset"] != given).sum()):
+            return self.info
+        is_whole = rows.n_unique(["subset", "label"]) >= rows.n_unique(["given", "label"])
+        remedy = "they join their group" if is_whole else "the split is drawn anew"
+        self.notes.append(
+            f"{moved:,} held-out samples are of groups that another of the given subsets holds too, "
+            f"so {remedy}. split.by_group=false keeps your split."
+        )
+        return (
+            self.info.with_columns(rows["subset"].cast(pl.String)) if is_whole else self.info.drop("subset")
+        )
 
     def _without_copies(self, test: np.ndarray) -> np.ndarray:
         """A test set that the data bring may hold copies of the training samples."""
