@@ -24,6 +24,7 @@ from zoo.processing.phase.names import FEATURES, IN_PIXELS
 from zoo.processing.samples import Samples
 from zoo.stats.design.columns import ColumnRoles, richest_values
 from zoo.stats.design.copies import hash_rows
+from zoo.stats.design.headings import fill_headings
 from zoo.stats.design.tracks import find_track_column, has_tracks
 
 
@@ -52,8 +53,13 @@ class FeatureData(TableDataModule):
         return attach_identifiers(labelled_maps(maps, self.encoder), self.path, self.group, self.notes)
 
     def tables(self) -> list[tuple[Table, Path]]:
-        if self.path is not None:
+        if self.analysis is not None:
             return super().tables()
+        if self.path is not None:
+            measured = self.features or getattr(self.encoder, "features", [])
+            return [
+                (fill_headings(own, self.label, measured, self.notes), at) for own, at in super().tables()
+            ]
         views = simulated_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
         return [(as_table(views, "simulated"), Path("simulated"))]
 

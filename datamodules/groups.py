@@ -63,7 +63,8 @@ def _infer_groups(
     info: pl.DataFrame, identifiers: pl.DataFrame, levels: list[str], evidence: Evidence, notes: list[str]
 ) -> pl.Series | None:
     trusted = [level for level in levels if level != "field"]
-    unit = infer_unit(identifiers, evidence.labels, evidence.values, trusted=trusted)
+    files = info["file"] if "file" in info and info["file"].is_unique().all() else None
+    unit = infer_unit(identifiers, evidence.labels, evidence.values, trusted=trusted, files=files)
     if unit is None:  # the finest level stays, so that the split can say what is lacking
         complete = [identifiers[level] for level in levels if not identifiers[level].has_nulls()]
         return max(complete, key=pl.Series.n_unique, default=None)

@@ -13,6 +13,7 @@ from zoo.datamodules.arrays import ArrayDataModule, folder_columns
 from zoo.datamodules.groups import IDENTIFIER
 from zoo.datamodules.sheets import attach_sample_sheet
 from zoo.datamodules.survey import TableSurvey
+from zoo.errors import UserError, nearest
 from zoo.io.files import find_files
 from zoo.io.tables import TABLE_SUFFIXES, Table, name_key, read_table
 from zoo.processing.encoders.base import TableEncoder
@@ -94,6 +95,11 @@ class TableDataModule(ArrayDataModule):
         if table.find("file"):
             sources["recording"] = "file"
         if self.label is not None and ("label" not in given or table.find(self.label)):
+            if not table.find(self.label):
+                raise UserError(
+                    f"{table.path} has no column '{self.label}'. {nearest(self.label, table.columns)} "
+                    "Name the column of labels with data.label=COLUMN."
+                )
             sources["label"] = self.label
         if self.group is not None and self.group != "auto" and self.group not in given:
             sources[self.group] = self.group

@@ -10,6 +10,7 @@ from tests import tiny
 from tests.designs import FEATURES, LAYOUTS, laid_out, nested_cells
 from zoo.datamodules.features import FeatureData
 from zoo.datamodules.images import ImageData
+from zoo.errors import UserError
 from zoo.workflows.training.splitting import SplitSettings, Splitter
 
 pytestmark = pytest.mark.usefixtures("cli")
@@ -38,6 +39,87 @@ def test_the_unit_is_found_however_it_is_written_down(layout):
     assert same_partition(data.groups, table["who"])
     assert sorted(data.encoder.features) == FEATURES
     assert any("grouped by who: it is the coarsest" in note for note in data.notes)
+
+
+def count_units(table, **settings):
+    return zoo.compare(table, value="f0", **settings).summary.select("n_a", "n_b").row(0)
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_litters_numbered_with_decimals_are_units_without_any_file(shuffled):
+    table = nested_cells(units=4, files=1).drop("picture", "place")
+    table = table.with_columns(number=23.1 + pl.col("number") // 4 + pl.col("number") % 4 / 10)
+    table = table.sample(fraction=1, shuffle=shuffled, seed=0)
+    assert same_partition(read(table).groups, table["number"])
+    assert count_units(table) == (4, 4)
+
+
+@pytest.mark.parametrize("layout", ["text", "integers", "restarting, no files"])
+def test_a_unit_written_only_on_its_first_row_holds_for_its_block(layout):
+    table = laid_out(layout)
+    sparse = table.with_columns(pl.when(pl.struct("label", "who").is_first_distinct()).then("who"))
+    assert same_partition(read(sparse).groups, read(table).groups)
+    assert count_units(sparse) == count_units(sparse, unit="who") == (6, 6)
+
+
+def test_stray_remarks_are_not_filled_down():
+    table = laid_out("text").with_columns(remark=pl.when(ROW % 60 == 0).then(pl.format("note {}", ROW)))
+    assert same_partition(read(table).groups, table["who"])
+
+
+def test_one_file_against_another_is_one_against_one():
+    cells = nested_cells(units=1, files=1, cells=20).select("f0", file="picture")
+    assert count_units(cells, by="file") == (1, 1)
+
+
+def test_a_measurement_of_cells_entered_twice_is_no_unit():
+    cells = pl.DataFrame({"area": np.arange(30) ** 2 + 100}).sample(fraction=1, shuffle=True, seed=0)
+    table = cells.with_columns(f0=pl.col("area") * 0.42).join(
+        pl.DataFrame({"label": ["a", "b"]}), how="cross"
+    )
+    units = zoo.compare(table.sort("label", maintain_order=True), value="f0").tables["units"]
+    assert units["unit"].str.starts_with("line").all()
+
+
+@pytest.mark.parametrize("axes", [("Metadata_Row", "Metadata_Column"), ("Row", "Col")])
+def test_a_row_and_a_column_name_a_well_and_an_images_readings_name_nothing(axes):
+    table = nested_cells().with_columns(
+        (pl.col("number") // 3).alias(axes[0]),
+        (pl.col("number") % 3).alias(axes[1]),
+        threshold=pl.col("f0").mean().over("picture"),
+        tally=pl.len().over("picture"),
+    )
+    data = read(table.drop("number", "place"))
+    assert same_partition(data.groups, table["number"])
+    assert not {"threshold", "tally"} & {*data.survey.roles.identifiers, *data.encoder.features}
+
+
+def test_a_table_without_labels_names_the_setting():
+    with pytest.raises(UserError, match=r"data\.label="):
+        read(laid_out("text").rename({"label": "diet"}))
+
+
+def test_a_patient_that_only_begins_the_files_names_is_the_unit():
+    table = nested_cells().with_columns(picture=pl.format("P{}_f{}.tif", "number", "place"))
+    assert same_partition(read(table.drop("number", "place")).groups, table["number"])
+    assert count_units(table.drop("number", "place")) == (6, 6)
+
+
+@pytest.mark.parametrize("held", [["P0_f1", "P1", "P6", "P7_f2"], ["f1"]])
+def test_a_patient_in_both_given_folders_ends_on_one_side(held, tmp_path):
+    rng = np.random.default_rng(0)
+    for label, number, field in nested_cells(cells=1).select("label", "number", "place").rows():
+        name = f"P{number}_f{field}"
+        subset = "test" if {name, *name.split("_")} & set(held) else "train"
+        (folder := tmp_path / "cells" / subset / label).mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(folder / f"{name}.tif", rng.random((8, 8), "f4"))
+    data = ImageData(path="cells")
+    patients = data.samples.info["sample"].str.extract(r"(P\d+)_").to_numpy()
+    test = Splitter(data, SplitSettings(), 0).test()
+    assert set(data.labels[test]) == {0, 1}
+    assert not set(patients[test]) & set(np.delete(patients, test))
+    kept = Splitter(data, SplitSettings(by_group=False), 0).test()
+    assert len(kept) == (data.samples.info["subset"] == "test").sum()
 
 
 def test_a_donor_of_both_classes_stays_on_one_side():

@@ -58,7 +58,9 @@ def test_the_unit_is_the_replicate_or_else_the_file_and_never_the_cell(compare):
     written = pl.read_csv(result.folder / "tests.csv").select("test", "n_a", "statistic", "p_value")
     assert written.row(0) == ("mann_whitney", 4, expected.statistic, pytest.approx(expected.pvalue))
     assert "test=paired_t" in result.notes[0]
-    assert compare(table.drop("replicate")).summary["n_a"][0] == 8
+    assert compare(table.drop("replicate")).summary["n_a"][0] == 4  # the files' names still tell
+    numbered = table.with_columns(file=pl.format("image{}.tif", pl.col("file").rle_id()))
+    assert compare(numbered.drop("replicate")).summary["n_a"][0] == 8
 
 
 def test_groups_come_from_a_folder_a_pattern_or_a_sheet(compare, tmp_path):

@@ -11,6 +11,7 @@ from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.tables import Table, read_table
 from zoo.settings import configure
+from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units
 from zoo.workflows.comparing.settings import CompareSettings as CompareSettings
 from zoo.workflows.comparing.units import (
@@ -33,6 +34,7 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
     chosen = configure(CompareSettings, settings)
     source, notes = with_file_columns(_read(table, chosen.value), chosen)
     design = choose_design(source, chosen)
+    source = fill_headings(source, design.by, [design.value], notes)
     design, rows, why = settle_units(source, design, read_rows(source, design, chosen), chosen)
     rows = exclude_incomplete_units(rows, design, chosen)
     used, excluded = rows.filter(pl.col("reason").is_null()), rows.filter(pl.col("reason").is_not_null())

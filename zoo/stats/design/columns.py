@@ -18,6 +18,7 @@ CHANCE = 1e-3
 MOST_COMPARED = 32
 FEWEST_COUNTED = 8
 """A column that cycles through no more numbers than this may be dealing the rows out to replicates."""
+MOST_PLATE_COLUMNS = 48
 BARCODE = r"^\d{16,}$"
 """Too long for a float, in which neighbours would become one."""
 FLAGS = {"true", "false", "yes", "no", "m", "f", "male", "female"}
@@ -55,16 +56,20 @@ def assign_roles(
         keys: columns that are known to be identifiers.
         outcome: a known measurement that is not among ``columns``.
     """
-    layout = _Layout(labels)
     filled = [_Column(series) for series in columns if series.count()]
+    axes = names.find_well_axes([column.name for column in filled])
+    if all(columns[name].n_unique() <= MOST_PLATE_COLUMNS for name in axes):
+        keys = [*keys, *axes]
     known = [column for column in filled if column.name in keys]
     others = [column for column in filled if column.name not in keys]
     found = {column.name: role for column in others if (role := _role_by_name(column, columns.columns))}
     unnamed = [column for column in others if column.name not in found]
+    numbers = [column for column in unnamed if column.is_number]
+    measured = [own.series for own in numbers if not _counts_rows(own)] if outcome is None else [outcome]
+    layout = _Layout(labels, measured)
     identifiers = known + layout.find_identifiers(known, unnamed)
     identifiers += layout.find_clusters(identifiers, unnamed, outcome)
     found |= {column.name: "an identifier" for column in identifiers}
-    numbers = [column for column in unnamed if column.is_number]
     for column in numbers:
         if column.name not in found and (role := layout.role_of(column, identifiers)):
             found[column.name] = role
@@ -123,8 +128,8 @@ class _Column:
 class _Layout:
     """How columns lie against the classes, the order of the rows, and each other."""
 
-    def __init__(self, labels: np.ndarray) -> None:
-        self.labels = labels
+    def __init__(self, labels: np.ndarray, measured: list[pl.Series]) -> None:
+        self.labels, self.measured = labels, measured
 
     def find_identifiers(self, known: list[_Column], columns: list[_Column]) -> list[_Column]:
         candidates = [column for column in columns if self._could_identify(column)]
@@ -140,7 +145,9 @@ class _Layout:
             )
             return is_code and any(map(column.is_constant_within, anchors))
 
-        return [column for column in candidates if column in evident or follows(column)]
+        found = [column for column in candidates if column in evident or follows(column)]
+        named = known + [own for own in found if not own.is_number or names.is_identifier(own.name)]
+        return [own for own in found if own in named or not any(_describes(own, other) for other in named)]
 
     def find_clusters(
         self, identifiers: list[_Column], columns: list[_Column], outcome: pl.Series | None
@@ -197,14 +204,26 @@ class _Layout:
         is_pure = nests_in(column.codes, self.labels)
         if not column.is_number:
             return is_pure or self._lies_in_blocks(column) or column.is_balanced
+        if column.is_whole and names.words(column.name)[:1] == ["metadata"]:
+            return True
+        is_pure = is_pure and count_levels(self.labels) > 1
+        if is_pure and (not column.has_tails or self._alternates(column)) and self._holds_samples(column):
+            return _is_unlikely(self.labels, len(self.labels) - len(column.sizes))
         if not column.is_whole:
             return False
-        if names.words(column.name)[:1] == ["metadata"]:
-            return True
-        if count_levels(self.labels) > 1 and is_pure and not column.has_tails:
-            return _is_unlikely(self.labels, len(self.labels) - len(column.sizes))
-        is_code = not column.has_tails or (is_pure and count_levels(self.labels) > 1)
-        return column.is_balanced or (is_code and self._lies_in_blocks(column))
+        is_code = not column.has_tails or is_pure
+        is_dealt = column.is_balanced and self._holds_samples(column)
+        return is_dealt or (is_code and self._lies_in_blocks(column))
+
+    def _holds_samples(self, column: _Column) -> bool:
+        """The rows of a level differ. Where rows were entered twice, every measurement repeats."""
+        rows = pl.DataFrame([column.series, *(own for own in self.measured if own.name != column.name)])
+        return rows.n_unique() >= min(1.5 * len(column.sizes), len(rows))
+
+    def _alternates(self, column: _Column) -> bool:
+        """The classes take turns along its values. A measurement would part them into ranges."""
+        changes = np.count_nonzero(np.diff(self.labels[np.argsort(column.codes)]))
+        return bool(changes > count_levels(self.labels))
 
     def _lies_in_blocks(self, column: _Column) -> bool:
         """Rows of one level stand together, far beyond what the order of the classes explains."""
@@ -225,6 +244,15 @@ def _role_by_name(column: _Column, columns: list[str]) -> str | None:
     if names.is_time(column.name):
         return "a time"
     return "a record" if names.is_record(column.name) else None
+
+
+def _describes(column: _Column, identifier: _Column) -> bool:
+    """A reading for each level of ``identifier``, such as an image's threshold or its number of cells."""
+    if not nests_in(identifier.codes, column.codes):
+        return False
+    is_tally = np.array_equal(column.series.to_numpy(), identifier.sizes[identifier.codes])
+    is_twin = len(column.sizes) == len(identifier.sizes)
+    return is_tally or (is_twin and not (column.is_whole and _is_serial(column)))
 
 
 def _is_unlikely(codes: np.ndarray, agreements: int) -> bool:

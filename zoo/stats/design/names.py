@@ -73,6 +73,12 @@ def is_identifier(name: str) -> bool:
     return stem(name) in SUBJECTS | BATCHES | SUBSAMPLES or words(name)[-1:] == ["id"]
 
 
+def find_well_axes(columns: Collection[str]) -> list[str]:
+    """A plate's row and column, if both are there. Their values look like a mouse's and a field's."""
+    stems = {re.sub("^(well|plate)_", "", stem(name)).removesuffix("umn"): name for name in columns}
+    return [stems["row"], stems["col"]] if {"row", "col"} <= set(stems) else []
+
+
 def is_dose(name: str) -> bool:
     return bool({"dose", "conc", "concentration"} & set(words(name)))
 

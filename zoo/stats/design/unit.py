@@ -21,6 +21,7 @@ from zoo.stats.design.codes import (
 )
 
 SIGNIFICANT = 0.01
+MOST_PREFIX_NUMBERS = 3
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ def infer_unit(
     values: np.ndarray | None = None,
     strata: np.ndarray | None = None,
     trusted: Collection[str] = (),
+    files: pl.Series | None = None,
 ) -> IndependentUnit | None:
     """The unit, or None if no identifier leaves replicates in most classes.
 
@@ -47,13 +49,25 @@ def infer_unit(
         values: (rows, measurements). They decide between identifiers of which neither nests in the other.
         strata: codes of the parts of the table that are analysed apart.
         trusted: identifiers that are known to name replicates, however few their levels.
+        files: each row's file, where that is no identifier because it holds no other row.
     """
     strata = np.zeros(len(labels), np.int64) if strata is None else strata
     classes = cross(strata, labels)
     folders = [folder for column in identifiers for folder in _list_folders(column)]
-    factors = [_Factor(column, classes, strata) for column in [*identifiers, *folders]]
-    usable = sorted((factor for factor in factors if factor.has_replicates), key=_Factor.preference)
+    factors = [_Factor(column, classes, strata) for column in [*_join_well_axes(identifiers), *folders]]
     ranks = rank_columns(values, len(labels))
+    unit = _choose_factor(factors, ranks, trusted)
+    files = files if unit is None else unit.labels
+    if files is not None and (prefixes := _list_prefixes(files)):
+        factors += [_Factor(column, classes, strata) for column in prefixes]
+        return _choose_factor(factors, ranks, trusted)
+    return unit
+
+
+def _choose_factor(
+    factors: list["_Factor"], ranks: np.ndarray, trusted: Collection[str]
+) -> IndependentUnit | None:
+    usable = sorted((factor for factor in factors if factor.has_replicates), key=_Factor.preference)
     doubtful = [own for own in usable if own.name not in trusted and _may_be_covariate(own, usable)]
     sure = [factor for factor in usable if factor not in doubtful]
     usable = [own for own in usable if own in sure or _is_confounder(own, sure, ranks)]
@@ -62,6 +76,29 @@ def infer_unit(
     rivals = _coarsest(usable)
     chosen = _merge(rivals) or max(rivals, key=lambda own: _merit(own, rivals, ranks))
     return IndependentUnit(chosen.name, chosen.column, _explain(chosen, usable, rivals))
+
+
+def _join_well_axes(identifiers: pl.DataFrame) -> pl.DataFrame:
+    if not (axes := names.find_well_axes(identifiers.columns)):
+        return identifiers
+    wells = pl.concat_str(map(identifiers.get_column, axes), separator=" / ").alias(" and ".join(axes))
+    return identifiers.with_columns(wells).drop(axes)
+
+
+def _list_prefixes(files: pl.Series) -> list[pl.Series]:
+    """The numbered beginnings that several files' names share, as P1_f1.tif and P1_f2.tif do."""
+    if not _names_files(files):
+        return []
+    paths = files.drop_nulls().unique()
+    stems = paths.str.replace(r".*[/\\]", "").str.replace(names.FILE_NAME, "")
+    found = []
+    for numbers in range(1, MOST_PREFIX_NUMBERS + 1):
+        prefixes = stems.str.extract(rf"^((?:.*?\d[_ -]){{{numbers}}}).").str.head(-1)
+        if not prefixes.has_nulls() and 1 < prefixes.n_unique() <= stems.n_unique() / 1.5:
+            found.append(
+                files.replace(paths, prefixes).alias(f"{files.name}'s prefix (such as {prefixes.min()})")
+            )
+    return found
 
 
 def _list_folders(files: pl.Series) -> list[pl.Series]:

@@ -37,7 +37,9 @@ def settle_units(
     measurements = columns.select(pl.selectors.by_name(design.value, *roles.measurements))
     why = f"The independent unit is {' and '.join(design.unit)}, as unit= says." if design.unit else NO_UNIT
     if not design.unit:
-        identifiers = pl.DataFrame([table.labels(name)[used] for name in roles.identifiers])
+        compares_units = design.by == file or names.stem(design.by) in names.SUBJECTS
+        candidates = [*roles.identifiers, *([design.by] if compares_units else [])]
+        identifiers = pl.DataFrame([table.labels(name)[used] for name in candidates])
         if unit := _choose_unit(identifiers, classes, strata, rows["value"][used], file):
             design = replace(design, unit=[unit.name])
             why = f"The independent unit is {unit.name}: {unit.reason}. unit=COLUMN chooses another."
