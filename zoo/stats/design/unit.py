@@ -96,7 +96,7 @@ def _list_prefixes(files: pl.Series) -> list[pl.Series]:
         prefixes = stems.str.extract(rf"^((?:.*?\d[_ -]){{{numbers}}}).").str.head(-1)
         if not prefixes.has_nulls() and 1 < prefixes.n_unique() <= stems.n_unique() / 1.5:
             found.append(
-                files.replace(paths, prefixes).alias(f"{files.name}'s prefix (such as {prefixes.min()})")
+                files.replace(paths, prefixes).alias(f"{files.name}'s prefix (such as {prefixes.min()!s})")
             )
     return found
 
