@@ -47,7 +47,7 @@ def repeated(batch, copies):
 @pytest.mark.parametrize("assay", STUDIES)
 def test_a_large_study_has_a_small_report(assay, tmp_path, monkeypatch):
     changes, table, rows = STUDIES[assay]
-    report, sample = import_module(f"zoo.report.{assay}"), find_viewer(assay).sample
+    report, sample = import_module(f"zoo.assays.{assay}.report"), find_viewer(assay).sample
     sections = report.sections
 
     def of_a_large_study(batch, summary):

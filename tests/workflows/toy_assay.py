@@ -66,10 +66,10 @@ SIMULATOR = base.Simulator("Simulated toy", base.SimulatorSettings, simulate)
 
 def install(folder):
     """Put the assay where cytozoo looks for one, with no change to cytozoo."""
-    import zoo.report
+    import zoo.assays
 
     (package := folder / "assays" / "toy").mkdir(parents=True)
-    for module in (package / "pipeline.py", package / "simulator.py", folder / "toy.py"):
+    for module in (package / "pipeline.py", package / "simulator.py", package / "report.py"):
         module.write_text(f"from {__name__} import *")
     (package / "__init__.py").touch()
-    return {zoo.assays: str(package.parent), zoo.report: str(folder)}
+    return {zoo.assays: str(package.parent)}

@@ -32,7 +32,7 @@ class Drawing:
 
     @classmethod
     def of_view(cls, view: Field | Chart, plane: int, marked: int | None, crops: bool = False) -> "Drawing":
-        from zoo.report.views import chart_picture, outline_paths, plane_picture
+        from zoo.app.drawing import chart_picture, outline_paths, plane_picture
 
         if isinstance(view, Chart):
             return cls.of_figure(chart_picture(view, marked))

@@ -3,7 +3,7 @@
 zoo/assays/NAME/pipeline.py     ASSAY = Assay(...)
 zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
 zoo/assays/NAME/viewer.py       VIEWER = Viewer(...), for the app
-zoo/report/NAME.py              def sections(batch: Batch, summary: Summary) -> list[Section]
+zoo/assays/NAME/report.py       def sections(batch: Batch, summary: Summary) -> list[Section]
 
 A user's own assay has its parts in one file, cytozoo_assays/NAME.py, anywhere on Python's path.
 """
@@ -167,7 +167,7 @@ def find_simulator(name: str) -> Simulator[Any]:
 
 
 def find_sections(name: str) -> Callable[[Batch[Any], Summary], list[Any]]:
-    return _part(name, f"zoo.report.{name}", "sections")
+    return _part(name, f"zoo.assays.{name}.report", "sections")
 
 
 def _part(assay: str, module: str, part: str) -> Any:

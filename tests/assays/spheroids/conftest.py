@@ -1,7 +1,7 @@
 import pytest
 
 import zoo
-from zoo.report import spheroids as report
+from zoo.assays.spheroids import report
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from polars.testing import assert_frame_equal
 
 import zoo
 from tests.spheroids import well
+from zoo.assays.spheroids import report
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
-from zoo.report import spheroids as report
 
 ANSWERS = ("wells", "forecast", "effects", "treatments", "dose_response")
 RENAMED = {"well": "Well ID", "hours": "Time (h)", "area_um2": "Area (µm²)", "operator": "aardvark"}

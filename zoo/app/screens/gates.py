@@ -37,7 +37,7 @@ from zoo.workflows.batches.gates import REASON, Gate, Polygon, Range, gateable_c
 from zoo.workflows.running.results import number_columns
 
 if TYPE_CHECKING:
-    from zoo.report.views import DotAxes
+    from zoo.app.drawing import DotAxes
 
 ADVICE = {
     "box": "Drag a box around the dots to keep.",
@@ -115,7 +115,7 @@ class GateScreen:
         )
 
     def _draw(self) -> Plotted:
-        from zoo.report.views import DotAxes, dot_plot
+        from zoo.app.drawing import DotAxes, dot_plot
 
         plot, table = self._plot, self._table
         axes = DotAxes((plot["x"], plot["y"]), (bool(plot.get("log_x")), bool(plot.get("log_y"))))

@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Batch, Summary
+from zoo.assays.deformability import plots
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.report import deformability_plots as plots
 from zoo.report.figures import thinned
 from zoo.report.page import Block, Picture, Section
 

@@ -7,11 +7,11 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.assays.base import Batch, Summary
+from zoo.assays.scatter.decision_boundaries import KIND, boundary_section, draw_cells, kinds_of
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.report.figures import COLOURS, GREY, legend_entry, lumped, panels, plot, shortened
 from zoo.report.page import Block, Section
-from zoo.report.scatter_boundaries import KIND, boundary_section, draw_cells, kinds_of
 
 MOST_PANELS = 4
 MOST_LINES = 24

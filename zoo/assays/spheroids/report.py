@@ -7,12 +7,12 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Batch, Summary
+from zoo.assays.spheroids import plots
 from zoo.assays.spheroids.doses import SERIES, controls_of
 from zoo.assays.spheroids.effects import of_size
 from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.previews import THUMBNAIL_PX
 from zoo.assays.spheroids.settings import SpheroidSettings
-from zoo.report import spheroid_plots as plots
 from zoo.report.page import Block, Picture, Section
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
