@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 import torch
 
-from zoo.assays.deformability.looks import Rng
-from zoo.assays.deformability.scenes import random_scene
+from zoo.assays.deformability.simulator.appearance import Rng
+from zoo.assays.deformability.simulator.scenes import random_scene
 from zoo.datamodules.segmentation import Crops, DrawnBatches, PartlySimulatedData
 from zoo.processing.chance import log_uniform
 from zoo.processing.encoders.channel import (

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from zoo.assays.spheroids.growth import simulate_curves
+from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError
 from zoo.io.tables import Table

@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveInt
 
-from zoo.assays.deformability.looks import Rng
-from zoo.assays.deformability.scenes import random_scene
+from zoo.assays.deformability.simulator.appearance import Rng
+from zoo.assays.deformability.simulator.scenes import random_scene
 from zoo.datamodules.arrays import ArrayDataModule
 from zoo.datamodules.images import read_labelled
 from zoo.processing.chance import log_uniform

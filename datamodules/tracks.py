@@ -6,7 +6,7 @@ from typing import Annotated
 
 from pydantic import Field, PositiveInt
 
-from zoo.assays.deformability.track_simulator import simulate_tracks
+from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.datamodules.tables import TableDataModule
 from zoo.io.tables import Table
 from zoo.processing.encoders.base import as_table

@@ -9,8 +9,8 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from zoo.assays.spheroids.scenes import random_scene
-from zoo.assays.spheroids.views import WellViews
+from zoo.assays.spheroids.simulator.scenes import random_scene
+from zoo.assays.spheroids.simulator.training_views import WellViews
 from zoo.datamodules.segmentation import DrawnBatches, PartlySimulatedData
 from zoo.processing.close_ups import CLOSE_UP_PX
 from zoo.processing.encoders.wells import WellEncoder

@@ -17,7 +17,7 @@ from shipping import score_on, update_spec
 from skimage.restoration import unwrap_phase
 
 import zoo
-from zoo.assays.holography.phantoms import CellType, Phantom, out_of_focus
+from zoo.assays.holography.simulator.phantoms import CellType, Phantom, out_of_focus
 from zoo.workflows.training.overrides import as_arguments
 
 HELD_OUT = ("A2780_002", "A2780_007", "A2780_011")

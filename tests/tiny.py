@@ -7,7 +7,7 @@ import polars as pl
 import tifffile
 
 from tests.outlines import write_outlined
-from zoo.assays.deformability.track_simulator import simulate_tracks
+from zoo.assays.deformability.simulator.tracks import simulate_tracks
 
 PLANTED_X_UM = (100, 130)
 PLANTED_CORNER_PX = 8

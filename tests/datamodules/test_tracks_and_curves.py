@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from tests import tiny
-from zoo.assays.deformability.track_simulator import simulate_tracks
+from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.datamodules.curves import CurveData
 from zoo.datamodules.tracks import TrackData
 from zoo.errors import UserError

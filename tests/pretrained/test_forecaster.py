@@ -5,7 +5,7 @@ import pytest
 import zoo
 from tests import tiny
 from tests.released.stored import V1
-from zoo.assays.spheroids.growth import simulate_curves
+from zoo.assays.spheroids.simulator.growth import simulate_curves
 
 RELEASED = V1 / "checkpoints" / "growth_cnn_without_intervals"
 QUICK = {"trainer.max_epochs": 3, "split.test": 0}

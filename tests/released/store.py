@@ -19,8 +19,8 @@ import zoo
 from tests import tiny
 from tests.outlines import ellipses, stained
 from zoo.app.project import Choices, Project
-from zoo.assays.deformability.track_simulator import simulate_tracks
-from zoo.assays.spheroids.growth import simulate_curves
+from zoo.assays.deformability.simulator.tracks import simulate_tracks
+from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.workflows.batches.corrections import Edit
 
 LAB = "{lab}"

@@ -1,7 +1,7 @@
 """What an assay gives. Each part is found by the assay's name, and imported only when it is needed.
 
 zoo/assays/NAME/pipeline.py     ASSAY = Assay(...)
-zoo/assays/NAME/simulator.py    SIMULATOR = Simulator(...)
+zoo/assays/NAME/simulator/      SIMULATOR = Simulator(...)
 zoo/assays/NAME/viewer.py       VIEWER = Viewer(...), for the app
 zoo/assays/NAME/report.py       def sections(batch: Batch, summary: Summary) -> list[Section]
 

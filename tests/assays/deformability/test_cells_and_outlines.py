@@ -7,7 +7,7 @@ from scipy.special import ellipe
 import zoo
 from zoo.assays.deformability.channel import find_walls
 from zoo.assays.deformability.features import track_features
-from zoo.assays.deformability.track_simulator import simulate_tracks
+from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.assays.deformability.tracking import flow_direction, link
 from zoo.models.cnn_gru import Drawing
 from zoo.processing.outlines import RADII, masks, measure

@@ -8,8 +8,8 @@ import tifffile
 
 import zoo
 from tests.spheroids import well
-from zoo.assays.spheroids.droplets import draw_droplet
-from zoo.assays.spheroids.views import WellViews
+from zoo.assays.spheroids.simulator.droplets import draw_droplet
+from zoo.assays.spheroids.simulator.training_views import WellViews
 from zoo.io.images import read_labels
 from zoo.processing.necks import split_at_necks
 

@@ -3,8 +3,8 @@ import polars as pl
 import pytest
 
 import zoo
-from zoo.assays.spheroids.growth import simulate_curves
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
+from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.errors import UserError
 
 hours, area = pl.col("hours"), pl.col("area_um2")

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids import clutter
-from zoo.assays.spheroids.camera import record
-from zoo.assays.spheroids.looks import TURN, Look, along, mottle, polar, ramp, waves
-from zoo.assays.spheroids.textures import blur, draw_packed_cells, scatter_cells, slope
+from zoo.assays.spheroids.simulator import clutter
+from zoo.assays.spheroids.simulator.appearance import TURN, Look, along, mottle, polar, ramp, waves
+from zoo.assays.spheroids.simulator.camera import record
+from zoo.assays.spheroids.simulator.textures import blur, draw_packed_cells, scatter_cells, slope
 from zoo.processing.chance import log_uniform
 
 CYSTIC, THICK_WALLED, DENSE, BUDDING = range(4)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.assays.deformability.looks import Look, Rng, blurred, draw_cell, draw_dirt, draw_walls
+from zoo.assays.deformability.simulator.appearance import Look, Rng, blurred, draw_cell, draw_dirt, draw_walls
 from zoo.processing.chance import clouds, log_uniform
 
 ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)

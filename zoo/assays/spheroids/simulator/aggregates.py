@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.looks import TURN, mottle, ramp, waves
-from zoo.assays.spheroids.scenes import Body
-from zoo.assays.spheroids.textures import blur, cut_texture, draw_packed_cells, scatter_cells, slope
+from zoo.assays.spheroids.simulator.appearance import TURN, mottle, ramp, waves
+from zoo.assays.spheroids.simulator.scenes import Body
+from zoo.assays.spheroids.simulator.textures import blur, cut_texture, draw_packed_cells, scatter_cells, slope
 from zoo.processing.chance import log_uniform
 
 _SUBPIXEL_BITS = 3

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
+from zoo.assays.scatter.simulator.writing import write_trace
 from zoo.errors import UserError
-from zoo.io.traces.writing import write_trace
 from zoo.settings import setting
 
 WIDTH_UM, HEIGHT_UM, GAP_UM = 100.0, 45.0, 50.0

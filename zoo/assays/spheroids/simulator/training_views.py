@@ -6,13 +6,13 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids import clutter
-from zoo.assays.spheroids.aggregates import Aggregate, shed_cells, strew_cells
-from zoo.assays.spheroids.camera import record
-from zoo.assays.spheroids.droplets import draw_droplet
-from zoo.assays.spheroids.looks import Look, mottle, polar, ramp
-from zoo.assays.spheroids.scenes import Body, random_scene
-from zoo.assays.spheroids.textures import blur
+from zoo.assays.spheroids.simulator import clutter
+from zoo.assays.spheroids.simulator.aggregates import Aggregate, shed_cells, strew_cells
+from zoo.assays.spheroids.simulator.appearance import Look, mottle, polar, ramp
+from zoo.assays.spheroids.simulator.camera import record
+from zoo.assays.spheroids.simulator.droplets import draw_droplet
+from zoo.assays.spheroids.simulator.scenes import Body, random_scene
+from zoo.assays.spheroids.simulator.textures import blur
 from zoo.processing.chance import log_uniform
 from zoo.processing.close_ups import CLOSE_UP_PX, standardise
 from zoo.processing.intensity import resize

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.looks import mottle, polar, ramp
+from zoo.assays.spheroids.simulator.appearance import mottle, polar, ramp
 from zoo.processing.chance import log_uniform
 
 

@@ -10,9 +10,9 @@ import polars as pl
 import tifffile
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.spheroids.growth import Culture, inhibition, wobble
-from zoo.assays.spheroids.looks import Look, ramp
-from zoo.assays.spheroids.scenes import Body, draw
+from zoo.assays.spheroids.simulator.appearance import Look, ramp
+from zoo.assays.spheroids.simulator.growth import Culture, inhibition, wobble
+from zoo.assays.spheroids.simulator.scenes import Body, draw
 from zoo.errors import UserError
 from zoo.io.images import write_labels
 from zoo.io.plate_maps import ROWS

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from zoo.assays.deformability.mechanics import CELL_TYPES, Cell, draw_run
+from zoo.assays.deformability.simulator.mechanics import CELL_TYPES, Cell, draw_run
 from zoo.processing.outlines import RADII, measure
 
 RUNS_PER_CLASS = 5

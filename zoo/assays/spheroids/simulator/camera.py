@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.clutter import print_scale_bar
-from zoo.assays.spheroids.textures import blur
+from zoo.assays.spheroids.simulator.clutter import print_scale_bar
+from zoo.assays.spheroids.simulator.textures import blur
 from zoo.processing.chance import log_uniform
 
 _LETTERS = list("ABCDEFGH0123456789 dhum:_x")

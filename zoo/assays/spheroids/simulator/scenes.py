@@ -6,8 +6,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids import clutter
-from zoo.assays.spheroids.looks import TURN, Look, along, mottle, polar, ramp, waves
+from zoo.assays.spheroids.simulator import clutter
+from zoo.assays.spheroids.simulator.appearance import TURN, Look, along, mottle, polar, ramp, waves
 from zoo.processing.chance import log_uniform
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.holography.phantoms import CELL_TYPES, Phantom, out_of_focus
+from zoo.assays.holography.simulator.phantoms import CELL_TYPES, Phantom, out_of_focus
 from zoo.errors import UserError, nearest
 from zoo.io.optics import Optics, stack_writer
 from zoo.progress import progress

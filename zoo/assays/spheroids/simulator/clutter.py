@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.looks import Look, along, mottle, polar, ramp, waves
+from zoo.assays.spheroids.simulator.appearance import Look, along, mottle, polar, ramp, waves
 from zoo.processing.chance import log_uniform
 
 Shape = tuple[int, int]

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.deformability.filming import Microscope, Passage, film, schedule
-from zoo.assays.deformability.looks import Look
-from zoo.assays.deformability.mechanics import CELL_TYPES
+from zoo.assays.deformability.simulator.appearance import Look
+from zoo.assays.deformability.simulator.filming import Microscope, Passage, film, schedule
+from zoo.assays.deformability.simulator.mechanics import CELL_TYPES
+from zoo.assays.deformability.simulator.writing import write_video
 from zoo.errors import UserError, nearest
 from zoo.io.files import write_json
-from zoo.io.videos.writing import write_video
 from zoo.processing.chance import log_uniform
 from zoo.progress import progress
 from zoo.settings import setting
