@@ -11,7 +11,6 @@ import torch
 from zoo.assays.deformability.simulator.appearance import Rng
 from zoo.assays.deformability.simulator.scenes import random_scene
 from zoo.datamodules.segmentation import Crops, DrawnBatches, PartlySimulatedData
-from zoo.processing.chance import log_uniform
 from zoo.processing.encoders.channel import (
     BINNING,
     ChannelEncoder,
@@ -20,7 +19,15 @@ from zoo.processing.encoders.channel import (
     scaled,
     without_background,
 )
-from zoo.processing.fields import FLOW_X, FLOW_Y, FOREGROUND, SIZE_UNIT_PX, fields_from_labels, pixel_weights
+from zoo.processing.instances.flow_targets import (
+    FLOW_X,
+    FLOW_Y,
+    FOREGROUND,
+    SIZE_UNIT_PX,
+    fields_from_labels,
+    pixel_weights,
+)
+from zoo.processing.random_fields import log_uniform
 from zoo.processing.samples import Samples
 
 SIMULATED_FRAMES = 200

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from zoo.datamodules.tracks import TrackData
 from zoo.io.tables import Table
+from zoo.processing.contours import RADII
 from zoo.processing.encoders.outlines import CavityEncoder, OutlineEncoder
-from zoo.processing.outlines import RADII
 
 
 @dataclass(eq=False, kw_only=True)

@@ -16,9 +16,9 @@ from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.io.images import read_image
 from zoo.io.outlined import OutlinedImage, find_outlined
-from zoo.processing.crops import CropSampler, LabelledImage
+from zoo.processing.augmentation.crops import CropSampler, LabelledImage
 from zoo.processing.encoders.planes import PlaneEncoder
-from zoo.processing.fields import N_FIELDS, typical_diameter
+from zoo.processing.instances.flow_targets import N_FIELDS, typical_diameter
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import configure

@@ -12,9 +12,9 @@ from torch import Tensor
 from zoo.assays.spheroids.simulator.scenes import random_scene
 from zoo.assays.spheroids.simulator.training_views import WellViews
 from zoo.datamodules.segmentation import DrawnBatches, PartlySimulatedData
-from zoo.processing.close_ups import CLOSE_UP_PX
 from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.samples import Samples
+from zoo.processing.spheroid.close_ups import CLOSE_UP_PX
 
 SIMULATED_PICTURES = 200
 
@@ -44,7 +44,7 @@ class WellData(PartlySimulatedData):
 
 
 class Views(DrawnBatches):
-    """Batches of whole wells and close-ups, as ``zoo.processing.silhouettes`` shows them to the network."""
+    """Batches of whole wells and close-ups, as ``find_silhouettes`` shows them to the network."""
 
     def __init__(self, data: WellData, chosen: Samples, is_training: bool) -> None:
         super().__init__(data, is_training)

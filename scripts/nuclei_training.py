@@ -9,8 +9,8 @@ import numpy as np
 import tifffile
 from pretraining import Draw
 
-from zoo.processing.crops import CropSampler, LabelledImage
-from zoo.processing.fields import typical_diameter
+from zoo.processing.augmentation.crops import CropSampler, LabelledImage
+from zoo.processing.instances.flow_targets import typical_diameter
 
 WIDTHS = [32, 64, 96, 160]
 VALIDATE_EVERY = 8

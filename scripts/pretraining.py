@@ -17,8 +17,8 @@ import torch
 from safetensors.torch import save_file
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
-from zoo.processing.fields import FLOW, FLOW_X, FLOW_Y
-from zoo.processing.orientation import VIEWS, Orientation
+from zoo.processing.instances.flow_targets import FLOW, FLOW_X, FLOW_Y
+from zoo.processing.instances.orientation import VIEWS, Orientation
 from zoo.tasks.base import Task
 from zoo.tasks.muon import Muon
 

@@ -17,7 +17,7 @@ from pretraining import pretrain
 from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
 from zoo.models.unet import UNet
-from zoo.processing.fields import N_FIELDS
+from zoo.processing.instances.flow_targets import N_FIELDS
 from zoo.tasks.segmentation import Segmentation
 
 SETTINGS = {

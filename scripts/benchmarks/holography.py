@@ -31,7 +31,7 @@ from zoo.assays.holography.sideband import Sideband, find_carrier
 from zoo.io.images import read_image, read_labels
 from zoo.processing.phase.features import measure, pg_per_rad
 from zoo.processing.phase.fractal import BOXES_PX
-from zoo.stats.instances import Matching
+from zoo.stats.instance_metrics import Matching
 
 DATA = Path(os.environ["CYTOZOO_DATA"]).absolute() / "holography"
 HL60, REFERENCE = DATA / "holograms/hl60.tif", DATA / "holograms/hl60_reference.tif"

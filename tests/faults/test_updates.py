@@ -25,7 +25,7 @@ def test_analyze_gives_new_numbers_and_keeps_the_old(tmp_path, monkeypatch):
     tifffile.imwrite("a.tif", np.pad(np.full((10, 10), 200, np.uint8), 10))
     analyze = "import zoo; zoo.analyze('nuclei', 'a.tif', 'out', segmenter='threshold')"
     run_python(analyze)
-    with Path("zoo/processing/threshold.py").open("a") as code:
+    with Path("zoo/processing/instances/threshold.py").open("a") as code:
         code.write("MIN_AREA_PX = 500\n")
     run_python(analyze)
     tables = ["out/counts.csv", *Path("out/kept").glob("*/counts.csv")]

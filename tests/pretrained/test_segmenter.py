@@ -13,8 +13,8 @@ from scipy.ndimage import gaussian_filter
 import zoo
 from tests.outlines import ellipses, stained
 from zoo.errors import UserError
-from zoo.processing.orientation import VIEWS
-from zoo.stats.instances import Matching
+from zoo.processing.instances.orientation import VIEWS
+from zoo.stats.instance_metrics import Matching
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,7 @@
 import numpy as np
 from skimage.draw import disk
 
-from zoo.processing.threshold import threshold_nuclei
+from zoo.processing.instances.threshold import threshold_nuclei
 
 
 def test_touching_discs_are_split_and_specks_are_dropped():

@@ -5,8 +5,8 @@ from sklearn.metrics import roc_curve
 
 from zoo.models.tree import Branch
 from zoo.stats.embedding import standardised, tsne
+from zoo.stats.enrichment import rare_scores
 from zoo.stats.hierarchy import vote
-from zoo.stats.rare import rare_scores
 
 
 def test_one_sure_view_sways_the_mean_but_not_the_majority():

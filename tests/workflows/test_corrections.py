@@ -8,7 +8,7 @@ import tifffile
 
 import zoo
 from zoo.app.project import Choices, Project
-from zoo.processing.label_editing import LabelEditor
+from zoo.processing.instances.label_editing import LabelEditor
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
 

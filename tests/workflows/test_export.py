@@ -13,7 +13,7 @@ from tests import tiny
 from tests.channel import Ellipse, film
 from tests.outlines import ellipses, stained
 from zoo.models.qpm_net import QpmNet
-from zoo.stats.instances import Matching
+from zoo.stats.instance_metrics import Matching
 
 
 def follow_description(name, cli):

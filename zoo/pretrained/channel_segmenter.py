@@ -8,7 +8,6 @@ import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
 from zoo.processing.borders import content_window
-from zoo.processing.decoding import Thresholds, decode, logit
 from zoo.processing.encoders.channel import (
     BINNING,
     FAINTEST,
@@ -18,10 +17,11 @@ from zoo.processing.encoders.channel import (
     lone_background,
     scaled,
 )
-from zoo.processing.fields import FOREGROUND, typical_diameter
-from zoo.processing.fragments import join_fragments
-from zoo.processing.outlining import enlarged
-from zoo.processing.tiling import label_in_tiles
+from zoo.processing.instances.decoding import Thresholds, decode, logit
+from zoo.processing.instances.flow_targets import FOREGROUND, typical_diameter
+from zoo.processing.instances.fragments import join_fragments
+from zoo.processing.instances.inference import enlarged
+from zoo.processing.instances.tiling import label_in_tiles
 
 DIAMETER_PX = 25
 """Of a white cell, as the network sees it."""

@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from zoo.pretrained.segmenter import Segmenter
-from zoo.processing.intensity import Levels
-from zoo.processing.outlining import Zoom, network_input, resize_labels
+from zoo.processing.instances.inference import Zoom, network_input, resize_labels
+from zoo.processing.instances.intensity import Levels
 
 
 class Detector(Segmenter):

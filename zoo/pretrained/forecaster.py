@@ -10,8 +10,8 @@ import polars as pl
 from zoo.io.files import plain
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.encoders.curves import LINE, CurveEncoder
+from zoo.processing.growth.prediction_intervals import Band, Calibration, Wells
 from zoo.processing.samples import Samples
-from zoo.stats.calibration import Band, Calibration, Wells
 
 
 @dataclass(frozen=True)

@@ -11,13 +11,19 @@ import numpy as np
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.borders import content_window, fill_dark_border
-from zoo.processing.decoding import Thresholds
 from zoo.processing.encoders.planes import PlaneEncoder
-from zoo.processing.intensity import Levels, invert, may_be_inverted, remove_hot_pixels
-from zoo.processing.orientation import Orientation
-from zoo.processing.outlining import BEST_RANGE, Zoom, drop_specks, labels_from_fields, predict_fields
-from zoo.processing.sizing import find_diameter, shows_dark_objects
-from zoo.processing.tiling import label_in_tiles
+from zoo.processing.instances.decoding import Thresholds
+from zoo.processing.instances.diameter import find_diameter, shows_dark_objects
+from zoo.processing.instances.inference import (
+    BEST_RANGE,
+    Zoom,
+    drop_specks,
+    labels_from_fields,
+    predict_fields,
+)
+from zoo.processing.instances.intensity import Levels, invert, may_be_inverted, remove_hot_pixels
+from zoo.processing.instances.orientation import Orientation
+from zoo.processing.instances.tiling import label_in_tiles
 
 SMALLEST_DIAMETER_PX = 3
 NARROWEST_IMAGE_PX = 8  # in a thinner strip, an object cannot be told from noise

@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
 from zoo.processing.borders import content_window
-from zoo.processing.silhouettes import Silhouette, Survey, paint, survey_well
+from zoo.processing.spheroid.silhouettes import Silhouette, Survey, paint, survey_well
 
 
 class WellSegmenter(Segmenter):

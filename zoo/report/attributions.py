@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from zoo.processing.outlines import points
+from zoo.processing.contours import points
 from zoo.report.figures import COLOURS, GREY, legend_entry, plot
 
 MOST_FEATURES = 15

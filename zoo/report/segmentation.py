@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from skimage.segmentation import find_boundaries
 
-from zoo.processing.intensity import Levels, compress
+from zoo.processing.instances.intensity import Levels, compress
 from zoo.report.figures import GREY, plot
 
 _LARGEST_SIDE_PX = 700

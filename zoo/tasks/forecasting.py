@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.processing.spikes import steady_later
-from zoo.stats.growth import HOURS_UNIT, GrowthRegression, shape_basis
+from zoo.processing.growth.outliers import steady_later
+from zoo.processing.growth.regression import HOURS_UNIT, GrowthRegression, shape_basis
 from zoo.tasks.base import Standardise, Task
 
 SIZES, HOURS, FIRST_LINE = 0, 2, 3  # the input's channels

@@ -1,4 +1,4 @@
-"""Outline every object, by predicting the maps of ``zoo.processing.fields``."""
+"""Outline every object, by predicting the maps of ``zoo.processing.instances.flow_targets``."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from zoo.processing.fields import DEPTH, FLOW, FOREGROUND, SIZE
+from zoo.processing.instances.flow_targets import DEPTH, FLOW, FOREGROUND, SIZE
 from zoo.tasks.base import Task
 
 

@@ -11,9 +11,9 @@ from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.settings import Overrides, configure, setting
+from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
-from zoo.workflows.using import CheckpointSettings, load_for
 
 
 @dataclass(frozen=True)

@@ -16,13 +16,13 @@ from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
+from zoo.workflows.checkpoint_inputs import load_for, read_inputs
 from zoo.workflows.evaluate import DataSettings, labelled_samples
 from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
 from zoo.workflows.explaining.question import ask
 from zoo.workflows.explaining.views import view
 from zoo.workflows.running.run import Result, Run
-from zoo.workflows.using import load_for, read_inputs
 
 ORDINARY_SAMPLES = 1000
 UNLIKELY = 0.1

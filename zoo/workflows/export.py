@@ -17,6 +17,7 @@ from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
+from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
 from zoo.workflows.exporting.graphs import (
     Export,
     Inference,
@@ -27,7 +28,6 @@ from zoo.workflows.exporting.graphs import (
 )
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
 from zoo.workflows.running.run import Result, Run
-from zoo.workflows.using import CheckpointSettings, load_for
 
 FILES = {"onnx": "model.onnx", "torch": "model.pt2", "bioimageio": "model.zip"}
 

@@ -13,8 +13,8 @@ from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
+from zoo.workflows.checkpoint_inputs import CheckpointSettings, input_files, load_for, read_inputs
 from zoo.workflows.running.run import Result, Run
-from zoo.workflows.using import CheckpointSettings, input_files, load_for, read_inputs
 
 FILES_PER_BATCH = 128
 

@@ -10,7 +10,7 @@ from zoo.assays.deformability.features import track_features
 from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.assays.deformability.tracking import flow_direction, link
 from zoo.models.cnn_gru import Drawing
-from zoo.processing.outlines import RADII, masks, measure
+from zoo.processing.contours import RADII, masks, measure
 
 PUBLISHED = {  # mean and sd of the peaks in R1 and R3, and of the slopes in R2 and R3
     "hl60": [(1.363, 0.163), (1.265, 0.137), (-5.64e-3, 2.25e-3), (5.45e-3, 3.28e-3)],

@@ -10,7 +10,7 @@ import zoo
 from tests.outlines import ellipses, stained
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
 from zoo.errors import UserError
-from zoo.stats.instances import Matching
+from zoo.stats.instance_metrics import Matching
 
 CHANGES = {
     "offset": lambda image, rng: image + int(rng.integers(1, 20_000)),

@@ -11,7 +11,7 @@ from tests.spheroids import well
 from zoo.assays.spheroids.simulator.droplets import draw_droplet
 from zoo.assays.spheroids.simulator.training_views import WellViews
 from zoo.io.images import read_labels
-from zoo.processing.necks import split_at_necks
+from zoo.processing.spheroid.necks import split_at_necks
 
 
 @pytest.fixture

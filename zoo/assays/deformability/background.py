@@ -9,7 +9,7 @@ from zoo.assays.deformability.illumination import Illumination
 from zoo.assays.deformability.spotting import Readout
 from zoo.compiled import compiled
 from zoo.processing.encoders.channel import binned, lone_background
-from zoo.processing.orientation import Orientation
+from zoo.processing.instances.orientation import Orientation
 
 SD_PER_MEDIAN = 1.4826
 LEAST_NOISE = 0.002  # of the walls' depth; a film without noise must not make every rounding a cell

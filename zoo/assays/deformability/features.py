@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import polars as pl
 
-from zoo.processing.outlines import points
+from zoo.processing.contours import points
 
 PAPER_FEATURES = (
     *("radius_um", "ar_r1", "ar_r3", "ar_r1_minus_r3", "rd1", "rd2", "r2_slope", "r3_slope"),

@@ -12,7 +12,7 @@ from zoo.assays.deformability.spotting import cut, spot
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.classifier import Classifier
 from zoo.processing.encoders.channel import in_noise_units
-from zoo.processing.orientation import Orientation
+from zoo.processing.instances.orientation import Orientation
 
 MARGIN_PX = 3
 SIDE_MULTIPLE = 16

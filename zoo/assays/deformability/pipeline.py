@@ -22,7 +22,7 @@ from zoo.errors import UserError
 from zoo.io.documents import read_json
 from zoo.io.files import InputFile
 from zoo.io.video import VIDEO_SUFFIXES, Video, gather_frames
-from zoo.processing.outlines import RADII
+from zoo.processing.contours import RADII
 from zoo.settings import configure
 
 CAMERA = ("pixel_size_um", "frame_rate_hz", "frame_shape", "bits")

@@ -14,7 +14,7 @@ from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.deformability.tracking import flow_direction, link
 from zoo.errors import UserError
-from zoo.processing.outlines import RADII, STORED_RAYS, measure, points
+from zoo.processing.contours import RADII, STORED_RAYS, measure, points
 
 ROWS_AT_ONCE = 20_000
 

@@ -13,8 +13,8 @@ from scipy.ndimage import find_objects
 from zoo.assays.checkpoints import OUTLINERS, load_once
 from zoo.assays.holography.settings import HolographySettings
 from zoo.processing.borders import Window
-from zoo.processing.patches import is_convex, main_patch
-from zoo.processing.phase.outlines import FAINTEST_RAD, PEAK_IN_NOISE, peak_of
+from zoo.processing.instances.patches import is_convex, main_patch
+from zoo.processing.phase.cell_mask import FAINTEST_RAD, PEAK_IN_NOISE, peak_of
 
 _VIEWS_FOR_SIZE = 5
 _LEAST_AREA_SHARE = 0.05

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import distance_transform_edt, find_objects
 
-from zoo.processing.patches import main_patch
-from zoo.processing.phase.outlines import PEAK_IN_NOISE
+from zoo.processing.instances.patches import main_patch
+from zoo.processing.phase.cell_mask import PEAK_IN_NOISE
 
 _THINNEST_RAD = 0.06
 _LEAST_MASS_SHARE = 0.1

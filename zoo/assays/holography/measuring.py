@@ -23,8 +23,8 @@ from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.optics import stack_writer
 from zoo.processing.phase.background import noise_rad
+from zoo.processing.phase.cell_mask import peak_of
 from zoo.processing.phase.names import FEATURES
-from zoo.processing.phase.outlines import peak_of
 from zoo.progress import progress
 
 USUAL_DIAMETERS_UM = (3, 80)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from zoo.assays.holography.views import View
-from zoo.processing.intensity import resize
+from zoo.processing.instances.intensity import resize
 
 MOST_CELLS = 8
 FIELD_SIDE_PX = 420

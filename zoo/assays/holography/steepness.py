@@ -6,7 +6,7 @@ dark too, and an edge just within the limit is dim, so it takes several signs.
 
 import numpy as np
 
-from zoo.processing.phase.outlines import EDGE_SHARE, peak_of
+from zoo.processing.phase.cell_mask import EDGE_SHARE, peak_of
 from zoo.processing.phase.unwrapping import TURN
 
 _BLACK, _DEEP_TRENCH_RAD, _PLAIN_SHARE = 0.25, 1.5, 0.04

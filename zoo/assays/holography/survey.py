@@ -11,11 +11,11 @@ from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
 from zoo.errors import UserError
 from zoo.io.video import Video
-from zoo.processing.patches import main_patch
+from zoo.processing.instances.patches import main_patch
 from zoo.processing.phase.background import flatten, noise_rad
 from zoo.processing.phase.blanks import fill_missing, find_field_window, mark_blanks
+from zoo.processing.phase.cell_mask import FAINTEST_RAD
 from zoo.processing.phase.maps import is_wrapped
-from zoo.processing.phase.outlines import FAINTEST_RAD
 
 REFERENCE_FRAMES = 16
 _FRAMES_FOR_FRINGES = 3

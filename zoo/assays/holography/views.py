@@ -17,10 +17,10 @@ from zoo.assays.holography.sideband import Sideband
 from zoo.assays.holography.steepness import has_lost_turns
 from zoo.io.optics import Optics
 from zoo.processing.borders import Window
+from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, outline, peak_of
 from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad
 from zoo.processing.phase.maps import has_unwrapping_error
 from zoo.processing.phase.names import FEATURES
-from zoo.processing.phase.outlines import PEAK_IN_NOISE, outline, peak_of
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
 ON_BORDER, TOO_STEEP = "on the border", "too steep"

@@ -88,7 +88,7 @@ def find_correction(folder: str, stem: str, above: Sequence[str]) -> Path | None
 
 def _paint(placed: Iterable[tuple[int, Roi]], shape: tuple[int, int, int]) -> np.ndarray:
     """Our ROIs keep their numbers. A new one is drawn over them as in the app."""
-    from zoo.processing.label_editing import LabelEditor
+    from zoo.processing.instances.label_editing import LabelEditor
 
     labels = np.zeros(shape, np.int32)
     drawn, last = [], 0

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from zoo.processing.borders import content_window
-from zoo.processing.fields import typical_diameter
-from zoo.processing.intensity import resize
-from zoo.processing.outlining import resize_labels
+from zoo.processing.instances.flow_targets import typical_diameter
+from zoo.processing.instances.inference import resize_labels
+from zoo.processing.instances.intensity import resize
 
 MOST_STRAY_LIGHT = 0.5
 """Nuclear stains have had up to 0.12, and bright-field images and empty, mottled fields 4 or more."""

@@ -8,7 +8,7 @@ import numpy as np
 from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
 from zoo.assays.nuclei.counting import Segment
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
-from zoo.processing.intensity import Levels
+from zoo.processing.instances.intensity import Levels
 
 SCORE_IN_STACKS = 0.55
 """Of the score that an image needs. Deep nuclei are faint, and the other planes weed out what is false."""
@@ -17,7 +17,7 @@ SCORE_IN_STACKS = 0.55
 def segmenter(settings: NucleiSettings) -> Segment:
     if settings.segmenter != THRESHOLD:
         return partial(_outline, load_once(settings.segmenter, OUTLINERS, settings.device), settings)
-    from zoo.processing.threshold import MIN_AREA_PX, threshold_nuclei
+    from zoo.processing.instances.threshold import MIN_AREA_PX, threshold_nuclei
 
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
     if settings.preset == "paper":

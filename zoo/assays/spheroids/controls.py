@@ -5,8 +5,8 @@ import numpy as np
 from zoo.assays.spheroids.wells import Well, step_hours
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, SIZE, hypoxic_at, sizes_at
-from zoo.processing.spikes import steady_early, steady_later
-from zoo.stats.calibration import Calibration, Wells
+from zoo.processing.growth.outliers import steady_early, steady_later
+from zoo.processing.growth.prediction_intervals import Calibration, Wells
 
 Outcome = Forecast | str
 """A forecast, or why there is none."""

@@ -16,7 +16,7 @@ from zoo.errors import UserError
 from zoo.io.treatments import DESIGN
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE, sizes_at
-from zoo.stats.calibration import HYPOXIC_SHARE, Band
+from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE, Band
 
 LEVEL = 0.05
 SIZE_MEASURE, HYPOXIC_MEASURE = "size", "hypoxic area"

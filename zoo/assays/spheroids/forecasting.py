@@ -11,7 +11,7 @@ from zoo.errors import UserError, listed
 from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
 from zoo.pretrained.forecaster import Forecast, Forecaster
 from zoo.processing.encoders.curves import HOURS, LINE, SIZE
-from zoo.stats.calibration import START_MARGIN_STEPS
+from zoo.processing.growth.prediction_intervals import START_MARGIN_STEPS
 
 
 def forecast(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcome]:

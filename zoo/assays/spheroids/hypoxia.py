@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.spheroids.flags import LEFT_OUT
-from zoo.processing.silhouettes import Silhouette
+from zoo.processing.spheroid.silhouettes import Silhouette
 
 PROFILE = {
     "_glow": pl.List(pl.Float32),  # quantiles inside the outline, above the background

@@ -24,10 +24,10 @@ from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.io.images import write_labels
 from zoo.pretrained.well_segmenter import WellSegmenter
 from zoo.processing.borders import content_window
-from zoo.processing.crowds import MOST_SPHEROIDS
 from zoo.processing.encoders.wells import WellEncoder
-from zoo.processing.focus import find_shadow, measure_edge_blur, measure_edge_offset
-from zoo.processing.silhouettes import Silhouette, Survey, paint, silhouettes_of
+from zoo.processing.spheroid.crowds import MOST_SPHEROIDS
+from zoo.processing.spheroid.focus import find_shadow, measure_edge_blur, measure_edge_offset
+from zoo.processing.spheroid.silhouettes import Silhouette, Survey, paint, silhouettes_of
 
 _MOST_BLUR = 0.075  # of the radius; with more, the area can be a tenth off
 _SLIGHT_BLUR, _MOST_OFFSET = 0.025, 0.07  # likewise: less blur counts if the outline is off the edge

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.processing.silhouettes import Silhouette
+from zoo.processing.spheroid.silhouettes import Silhouette
 
 REGION_DIAMETERS = 1.25
 

@@ -14,7 +14,7 @@ from zoo.io.files import InputFile
 from zoo.io.images import only_picture, open_stacks
 from zoo.io.stack import COLOURS
 from zoo.processing.encoders.wells import bright_field_channels, is_fluorescence
-from zoo.processing.silhouettes import Silhouette
+from zoo.processing.spheroid.silhouettes import Silhouette
 
 
 @dataclass(frozen=True)

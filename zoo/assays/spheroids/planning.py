@@ -13,7 +13,7 @@ from zoo.errors import UserError
 from zoo.io.growth_tables import SQUARE_MICROMETRES
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE
-from zoo.stats.calibration import HYPOXIC_SHARE
+from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE
 
 _STRAY_P, _STRAY_SCANS = 0.01, 3
 _IN_MICROMETRES = {

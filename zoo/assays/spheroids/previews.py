@@ -5,7 +5,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from zoo.processing.silhouettes import Silhouette
+from zoo.processing.spheroid.silhouettes import Silhouette
 
 THUMBNAIL_PX = 96
 OUTLINE_COLOUR = (0, 214, 255)  # blue, green, red

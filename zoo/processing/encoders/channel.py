@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.processing.encoders.images import border_level
 from zoo.processing.encoders.planes import GreyEncoder, PlaneEncoder
-from zoo.processing.orientation import Orientation
+from zoo.processing.instances.orientation import Orientation
 from zoo.processing.samples import Samples
 
 BINNING = 2

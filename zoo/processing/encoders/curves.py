@@ -10,10 +10,15 @@ import polars as pl
 from zoo.errors import UserError, listed
 from zoo.io.tables import Table
 from zoo.processing.encoders.base import TableEncoder, split_rows
+from zoo.processing.growth.outliers import steady_early
 from zoo.processing.samples import Samples
-from zoo.processing.spikes import steady_early
 
 HOURS, SIZE, LINE, HYPOXIC = range(4)
+
+_DESPIKING = (
+    ", replace values whose logarithm is over 0.15 from Tukey's running median of three, and clip to within "
+    "a factor of exp(0.5) a step of the median"
+)
 
 
 @dataclass
@@ -62,7 +67,7 @@ class CurveEncoder(TableEncoder):
         return np.stack([self._encoded(curve) for curve in inputs]).astype(np.float32)
 
     def steps(self) -> str:
-        steadying = ", and steady them as zoo.processing.spikes.steady_early does" if self.steadies else ""
+        steadying = _DESPIKING if self.steadies else ""
         return (
             f"Take {self.value} at {self.early_points} points {self.step_hours:g} h apart, from the first "
             f"scan at or after {self.from_hours:g} h, interpolating its logarithm{steadying}. The channels' "

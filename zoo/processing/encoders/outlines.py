@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from zoo.processing.contours import masks
 from zoo.processing.encoders.tracks import TrackEncoder
-from zoo.processing.outlines import masks
 
 FIELD_UM = 25.0  # the paper's 96 pixels
 

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
 from zoo.processing.encoders.base import Encoder, numbered
-from zoo.processing.intensity import Levels, compress, invert
+from zoo.processing.instances.intensity import Levels, compress, invert
 from zoo.processing.samples import Samples
 
 _COLOUR_SAMPLES = (3, 4)

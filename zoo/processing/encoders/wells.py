@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from zoo.processing.borders import content_window
-from zoo.processing.close_ups import standardise
 from zoo.processing.encoders.planes import PlaneEncoder
+from zoo.processing.spheroid.close_ups import standardise
 
 _SAMPLED_PIXELS = 2**13
 _FAINTEST_SHADOW = 0.2  # of the highlights

@@ -4,9 +4,9 @@ import cv2
 import numpy as np
 
 from zoo.processing.borders import Window, content_window
-from zoo.processing.patches import is_convex, main_patch
+from zoo.processing.instances.patches import is_convex, main_patch
 from zoo.processing.phase.background import flatten
-from zoo.processing.phase.outlines import peak_of
+from zoo.processing.phase.cell_mask import peak_of
 
 _BESIDE = np.ones((3, 3), np.uint8)
 _MOST_ON_RIM = 0.25  # of the image's outermost pixels, which a masked cell may touch

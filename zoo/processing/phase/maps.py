@@ -4,10 +4,10 @@ import cv2
 import numpy as np
 
 from zoo.processing.borders import content_window
-from zoo.processing.patches import main_patch
+from zoo.processing.instances.patches import main_patch
 from zoo.processing.phase.background import flatten, noise_rad
 from zoo.processing.phase.blanks import fill_missing, find_masked_cell, mark_blanks
-from zoo.processing.phase.outlines import outline
+from zoo.processing.phase.cell_mask import outline
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
 _FEWEST_JUMPS = 8

@@ -28,7 +28,7 @@ def corrected(field: Field, edits: Iterable[Edit]) -> Field:
         return field
     from scipy.ndimage import find_objects
 
-    from zoo.processing.label_editing import LabelEditor
+    from zoo.processing.instances.label_editing import LabelEditor
 
     labels, drawn = field.labels.astype(np.int32), set()
     editor = LabelEditor(labels, int(max(labels.max(), field.objects["id"].to_numpy().max(initial=0))) + 1)

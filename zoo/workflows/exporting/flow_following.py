@@ -1,4 +1,4 @@
-"""``zoo.processing.decoding`` in operations that an ONNX graph can hold."""
+"""``zoo.processing.instances.decoding`` in operations that an ONNX graph can hold."""
 
 import math
 from collections.abc import Mapping
@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from zoo.processing.decoding import logit
-from zoo.processing.fields import DEPTH, FLOW_X, FLOW_Y, FOREGROUND
+from zoo.processing.instances.decoding import logit
+from zoo.processing.instances.flow_targets import DEPTH, FLOW_X, FLOW_Y, FOREGROUND
 from zoo.workflows.exporting.traceable import (
     count_up,
     dilate,

@@ -15,10 +15,10 @@ from torch.nn import functional
 
 from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_DEPTH
 from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX
-from zoo.processing.decoding import logit
 from zoo.processing.encoders.channel import BINNING, FAINTEST
-from zoo.processing.fields import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
-from zoo.processing.outlining import BEST_RANGE, SMALLEST_FAIR
+from zoo.processing.instances.decoding import logit
+from zoo.processing.instances.flow_targets import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
+from zoo.processing.instances.inference import BEST_RANGE, SMALLEST_FAIR
 from zoo.workflows.exporting.flow_following import decode_fields, enlarge_labels, measure_diameter
 from zoo.workflows.exporting.preprocessing import (
     crop_blank_border,
@@ -130,7 +130,7 @@ class FieldPipeline(Pipeline):
         return torch.maximum(torch.minimum(best, (self.encoder.budget_px / shape.prod()).sqrt()), least)
 
     def _find_best_sighting(self, plane: Tensor) -> Tensor:
-        """As ``zoo.processing.sizing`` does, but on the whole image, and with every branch computed."""
+        """As ``find_diameter`` does, but on the whole image, and with every branch computed."""
         half, whole, coarse = (
             self._sight_objects(plane, torch.tensor(scale)) for scale in (1 / 2, 1.0, 1 / 8)
         )

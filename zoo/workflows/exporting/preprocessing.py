@@ -1,4 +1,4 @@
-"""What ``zoo.processing.borders`` and ``zoo.processing.intensity`` do to a plane, in traceable operations."""
+"""The cropping and normalisation of a plane, in traceable operations."""
 
 import torch
 from torch import Tensor

@@ -15,8 +15,8 @@ from zoo.report.page import Block, Section
 from zoo.report.rare import rare_section
 from zoo.settings import configure, setting
 from zoo.stats.classification import classification_scores
+from zoo.stats.enrichment import rare_scores
 from zoo.stats.hierarchy import Vote
-from zoo.stats.rare import rare_scores
 from zoo.workflows.scoring.base import Metrics, Scorer, score_table
 from zoo.workflows.scoring.hierarchy import TREE, tree_columns, tree_metrics, tree_section
 

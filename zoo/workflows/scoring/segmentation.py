@@ -9,12 +9,12 @@ import numpy as np
 import polars as pl
 
 from zoo.pretrained.runtime import Runtime
+from zoo.processing.instances.threshold import threshold_nuclei
 from zoo.processing.samples import Samples
-from zoo.processing.threshold import threshold_nuclei
 from zoo.progress import progress
 from zoo.report import segmentation as plots
 from zoo.report.page import Picture, Section
-from zoo.stats.instances import Matching, instance_scores, precision_curve
+from zoo.stats.instance_metrics import Matching, instance_scores, precision_curve
 from zoo.workflows.scoring.base import Metrics, Scorer
 
 WORST_SHOWN = 6

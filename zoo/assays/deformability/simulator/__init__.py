@@ -14,7 +14,7 @@ from zoo.assays.deformability.simulator.mechanics import CELL_TYPES
 from zoo.assays.deformability.simulator.writing import write_video
 from zoo.errors import UserError, nearest
 from zoo.io.files import write_json
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 from zoo.progress import progress
 from zoo.settings import setting
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from zoo.assays.deformability.simulator.appearance import Look, Rng, blurred, draw_cell, draw_dirt, draw_walls
-from zoo.processing.chance import clouds, log_uniform
+from zoo.processing.random_fields import clouds, log_uniform
 
 ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)
 MOST_OVERLAP = 0.3

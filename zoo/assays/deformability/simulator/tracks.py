@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.deformability.simulator.mechanics import CELL_TYPES, Cell, draw_run
-from zoo.processing.outlines import RADII, measure
+from zoo.processing.contours import RADII, measure
 
 RUNS_PER_CLASS = 5
 ASPECT_RATIO_NOISE = 0.035

@@ -8,7 +8,7 @@ import numpy as np
 from zoo.assays.spheroids.simulator.appearance import TURN, mottle, ramp, waves
 from zoo.assays.spheroids.simulator.scenes import Body
 from zoo.assays.spheroids.simulator.textures import blur, cut_texture, draw_packed_cells, scatter_cells, slope
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 
 _SUBPIXEL_BITS = 3
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoo.processing.chance import clouds, log_uniform
+from zoo.processing.random_fields import clouds, log_uniform
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ import numpy as np
 
 from zoo.assays.spheroids.simulator.clutter import print_scale_bar
 from zoo.assays.spheroids.simulator.textures import blur
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 
 _LETTERS = list("ABCDEFGH0123456789 dhum:_x")
 

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from zoo.assays.spheroids.simulator.appearance import Look, along, mottle, polar, ramp, waves
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 
 Shape = tuple[int, int]
 Point = tuple[float, float]

@@ -9,7 +9,7 @@ from zoo.assays.spheroids.simulator import clutter
 from zoo.assays.spheroids.simulator.appearance import TURN, Look, along, mottle, polar, ramp, waves
 from zoo.assays.spheroids.simulator.camera import record
 from zoo.assays.spheroids.simulator.textures import blur, draw_packed_cells, scatter_cells, slope
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 
 CYSTIC, THICK_WALLED, DENSE, BUDDING = range(4)
 _MOST_ORGANOIDS = 110

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.assays.spheroids.simulator import clutter
 from zoo.assays.spheroids.simulator.appearance import TURN, Look, along, mottle, polar, ramp, waves
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 
 
 class Body(NamedTuple):

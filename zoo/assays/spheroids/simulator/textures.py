@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from zoo.assays.spheroids.simulator.appearance import mottle, polar, ramp
-from zoo.processing.chance import log_uniform
+from zoo.processing.random_fields import log_uniform
 
 
 def blur(plane: np.ndarray, sigma_px: float) -> np.ndarray:

@@ -13,9 +13,9 @@ from zoo.assays.spheroids.simulator.camera import record
 from zoo.assays.spheroids.simulator.droplets import draw_droplet
 from zoo.assays.spheroids.simulator.scenes import Body, random_scene
 from zoo.assays.spheroids.simulator.textures import blur
-from zoo.processing.chance import log_uniform
-from zoo.processing.close_ups import CLOSE_UP_PX, standardise
-from zoo.processing.intensity import resize
+from zoo.processing.instances.intensity import resize
+from zoo.processing.random_fields import log_uniform
+from zoo.processing.spheroid.close_ups import CLOSE_UP_PX, standardise
 
 LONGEST_SOURCE_PX = 512
 CLOSE_UP_SHARE = 0.6
@@ -27,7 +27,7 @@ View = tuple[np.ndarray, np.ndarray]
 
 
 class WellViews:
-    """Draws views as ``zoo.processing.silhouettes`` shows them to the network.
+    """Draws views as ``zoo.processing.spheroid.silhouettes`` shows them to the network.
 
     Args:
         pictures: Real grey pictures, each with its mask. Their tissue also lends texture to simulated ones.

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from zoo.processing.chance import blur, camera_noise, clouds, log_uniform
+from zoo.processing.random_fields import blur, camera_noise, clouds, log_uniform
 
 _AROUND = np.ones((3, 3), np.uint8)
 

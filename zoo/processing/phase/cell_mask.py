@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.processing.patches import main_patch
+from zoo.processing.instances.patches import main_patch
 
 EDGE_SHARE = 0.1
 """Of a cell's peak phase."""

@@ -7,16 +7,16 @@ import cv2
 import numpy as np
 
 from zoo.processing.borders import Window
-from zoo.processing.close_ups import CLOSE_UP_PX, standardise
-from zoo.processing.crowds import MOST_SPHEROIDS, is_crowded
-from zoo.processing.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
 from zoo.processing.encoders.wells import is_fluorescence
-from zoo.processing.intensity import resize
-from zoo.processing.necks import split_at_necks
-from zoo.processing.orientation import Orientation
-from zoo.processing.patches import main_patch
-from zoo.processing.sections import extend_to_rim
-from zoo.processing.sizing import Network
+from zoo.processing.instances.diameter import Network
+from zoo.processing.instances.intensity import resize
+from zoo.processing.instances.orientation import Orientation
+from zoo.processing.instances.patches import main_patch
+from zoo.processing.spheroid.close_ups import CLOSE_UP_PX, standardise
+from zoo.processing.spheroid.crowds import MOST_SPHEROIDS, is_crowded
+from zoo.processing.spheroid.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
+from zoo.processing.spheroid.necks import split_at_necks
+from zoo.processing.spheroid.sections import extend_to_rim
 
 OVERVIEW_PX = 176
 CLOSE_UP_DIAMETERS = 2.0

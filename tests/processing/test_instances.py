@@ -3,14 +3,14 @@ import pytest
 from skimage.measure import label
 
 from tests.outlines import ellipses, stained
-from zoo.processing.crops import CropSampler, LabelledImage
-from zoo.processing.decoding import Thresholds
-from zoo.processing.fields import FOREGROUND, fields_from_labels, typical_diameter
-from zoo.processing.intensity import Levels
-from zoo.processing.orientation import VIEWS, Orientation
-from zoo.processing.outlining import labels_from_fields
-from zoo.processing.tiling import label_in_tiles
-from zoo.stats.instances import Matching
+from zoo.processing.augmentation.crops import CropSampler, LabelledImage
+from zoo.processing.instances.decoding import Thresholds
+from zoo.processing.instances.flow_targets import FOREGROUND, fields_from_labels, typical_diameter
+from zoo.processing.instances.inference import labels_from_fields
+from zoo.processing.instances.intensity import Levels
+from zoo.processing.instances.orientation import VIEWS, Orientation
+from zoo.processing.instances.tiling import label_in_tiles
+from zoo.stats.instance_metrics import Matching
 
 
 def perfect_fields(labels, diameter_px):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from zoo.stats.instances import Matching
+from zoo.stats.instance_metrics import Matching
 
 
 def test_a_hit_a_near_miss_a_miss_and_a_phantom():

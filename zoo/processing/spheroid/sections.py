@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from zoo.processing.patches import main_patch
+from zoo.processing.instances.patches import main_patch
 
 _RIM, _CORE = 0.15, 0.5  # depths below the outline, as shares of the radius
 _BRIGHTEST_CORE = 0.5  # of the rim's glow

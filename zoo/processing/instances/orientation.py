@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.processing.fields import FLOW_X, FLOW_Y
+from zoo.processing.instances.flow_targets import FLOW_X, FLOW_Y
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.processing.decoding import Thresholds, decode, logit
-from zoo.processing.fields import FOREGROUND
-from zoo.processing.intensity import compress, resize
-from zoo.processing.orientation import VIEWS
-from zoo.processing.sizing import Network
+from zoo.processing.instances.decoding import Thresholds, decode, logit
+from zoo.processing.instances.diameter import Network
+from zoo.processing.instances.flow_targets import FOREGROUND
+from zoo.processing.instances.intensity import compress, resize
+from zoo.processing.instances.orientation import VIEWS
 
 # The network works best within these multiples of the diameter that it learnt.
 BEST_RANGE = (0.9, 1.4)

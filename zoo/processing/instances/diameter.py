@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.processing.decoding import Thresholds, decode
-from zoo.processing.fields import FLOW, SIZE, SIZE_UNIT_PX, typical_diameter
-from zoo.processing.intensity import Levels, compress, invert, remove_hot_pixels, resize
+from zoo.processing.instances.decoding import Thresholds, decode
+from zoo.processing.instances.flow_targets import FLOW, SIZE, SIZE_UNIT_PX, typical_diameter
+from zoo.processing.instances.intensity import Levels, compress, invert, remove_hot_pixels, resize
 
 Network = Callable[[np.ndarray], np.ndarray]
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.stats.growth import FEWEST_WELLS, GrowthRegression, shape_basis
+from zoo.processing.growth.regression import FEWEST_WELLS, GrowthRegression, shape_basis
 
 COVERAGE = 0.9
 HYPOXIC_SHARE = 0.02  # of its area, from which a spheroid counts as hypoxic

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from zoo.processing.intensity import resize
+from zoo.processing.instances.intensity import resize
 
 _RADIUS_PX = 48  # at which it is looked at
 _FINE_PX, _COARSE_PX = 1.0, 3.0

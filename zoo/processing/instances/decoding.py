@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.processing.fields import DEPTH, FLOW, FOREGROUND
+from zoo.processing.instances.flow_targets import DEPTH, FLOW, FOREGROUND
 
 _STEP_PX = 2.0
 _DOUBLINGS = 7  # 128 steps

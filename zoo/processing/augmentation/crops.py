@@ -6,10 +6,15 @@ import cv2
 import numpy as np
 from skimage.measure import label as split_into_connected
 
-from zoo.processing import artefacts, staining
-from zoo.processing.chance import blur, camera_noise, clouds
-from zoo.processing.fields import SIZE_UNIT_PX, fields_from_labels, pixel_weights, typical_diameter
-from zoo.processing.intensity import Levels, clip_glare, compress, resize
+from zoo.processing.augmentation import artefacts, staining
+from zoo.processing.instances.flow_targets import (
+    SIZE_UNIT_PX,
+    fields_from_labels,
+    pixel_weights,
+    typical_diameter,
+)
+from zoo.processing.instances.intensity import Levels, clip_glare, compress, resize
+from zoo.processing.random_fields import blur, camera_noise, clouds
 from zoo.settings import setting
 
 _STORED_DIAMETER_PX = 56.0

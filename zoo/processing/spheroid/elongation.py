@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from zoo.processing.patches import main_patch
+from zoo.processing.instances.patches import main_patch
 
 ROUND_ENOUGH = 1.5  # length over width
 _LONG = 2.0

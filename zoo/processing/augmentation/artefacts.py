@@ -7,8 +7,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from zoo.processing.chance import blur, camera_noise, clouds, log_uniform
-from zoo.processing.intensity import Levels, resize
+from zoo.processing.instances.intensity import Levels, resize
+from zoo.processing.random_fields import blur, camera_noise, clouds, log_uniform
 
 _CHARACTERS = list(string.ascii_letters + 4 * string.digits + 8 * " " + ":.-000umum")
 

@@ -1,0 +1,1 @@
+"""Random training crops for segmenters."""

@@ -1,0 +1,1 @@
+"""Growth curves: outliers, regression and prediction intervals."""

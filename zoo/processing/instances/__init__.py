@@ -1,0 +1,1 @@
+"""Instance segmentation: normalisation, flow fields, and the way from these to labels."""
