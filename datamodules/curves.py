@@ -13,8 +13,8 @@ from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError
 from zoo.io.tables import Table
-from zoo.io.treatment_columns import design_of
-from zoo.io.treatments import Treatment
+from zoo.plates.treatment_columns import design_of
+from zoo.plates.treatments import Treatment
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import CurveEncoder
 from zoo.processing.samples import Samples

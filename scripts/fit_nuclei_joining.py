@@ -1,4 +1,4 @@
-"""Fits the weights in zoo/assays/nuclei/joining.py, on six embryos and on simulated stacks.
+"""Fits the weights in zoo/assays/nuclei/stitching.py, on six embryos and on simulated stacks.
 
     CYTOZOO_DATA=DATA python scripts/fit_nuclei_joining.py [CHECKPOINT]
 
@@ -16,11 +16,11 @@ from typing import Any
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from zoo.assays.nuclei.joining import Body, Evidence, join_sections
 from zoo.assays.nuclei.sections import measure_sections
 from zoo.assays.nuclei.segmenters import segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
+from zoo.assays.nuclei.stitching import Body, Evidence, join_sections
 from zoo.io.images import open_stacks, read_labels
 
 EMBRYOS = ("Emb01", "Emb02", "Emb03", "Emb04", "Emb05", "Emb06")

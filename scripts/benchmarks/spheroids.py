@@ -21,7 +21,7 @@ import polars as pl
 import zoo
 from scripts.benchmarks.harness import CYTOZOO, chosen, measure, median_seconds
 from scripts.benchmarks.peers import otsu_areas
-from zoo.assays.spheroids.effects import of_size
+from zoo.assays.spheroids.response.effects import of_size
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.io.images import read_labels

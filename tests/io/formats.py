@@ -18,14 +18,14 @@ from nptdms import ChannelObject, TdmsWriter
 from PIL import Image
 
 from tests.channel import Ellipse, film, save_raw
+from zoo.assays.scatter.readers.reading import open_trace
 from zoo.io.annotations import read_annotations
 from zoo.io.fcs import write_fcs
 from zoo.io.images import open_stacks, read_labels
-from zoo.io.plate_maps import read_plate_map
 from zoo.io.rois import Roi, read_rois, roi_writer
 from zoo.io.tables import read_table
-from zoo.io.traces.reading import open_trace
 from zoo.io.video import open_video
+from zoo.plates.plate_maps import read_plate_map
 
 RNG = np.random.default_rng(0)
 SCENE = cv2.GaussianBlur(RNG.normal(120, 200, (32, 48)), (0, 0), 2)

@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from tests.io.formats import samples, write_workbook
+from zoo.assays.spheroids.readers.growth_tables import read_sizes
 from zoo.errors import UserError
-from zoo.io.growth_tables import read_sizes
-from zoo.io.plate_maps import read_plate_map
 from zoo.io.sample_sheet import read_sample_sheet
 from zoo.io.tables import read_table
+from zoo.plates.plate_maps import read_plate_map
 
 NOTES = [["Operator", "Ann"], ["Passage", 12], ["Medium", "RPMI"], ["Lamp", "new"]]
 SIZES = [

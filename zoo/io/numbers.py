@@ -74,3 +74,7 @@ def _has_decimals(cells: pl.Series, mark: str) -> pl.Series:
         rf"^[-+]?([0-9]{{1,3}}(({_SPACES}|[{other}])[0-9]{{3}})+|[0-9]*)[{mark}][0-9]+{_EXPONENT}$"
     )
     return is_number & ~cells.str.contains(_three_digits(mark))
+
+
+def without_blanks(cells: pl.Series) -> pl.Series:
+    return cells.set(cells.str.to_lowercase().is_in(["na", "n/a", "nan", "-"]).fill_null(False), None)

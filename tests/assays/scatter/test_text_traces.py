@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from zoo import UserError
-from zoo.io.traces.reading import open_trace
+from zoo.assays.scatter.readers.reading import open_trace
 
 ROWS = "".join(f"{at / 1e5:.5f},{np.sin(at):.3f},{np.cos(at):.3f}\n" for at in range(1, 400))
 

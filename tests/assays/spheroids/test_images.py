@@ -9,7 +9,7 @@ import tifffile
 
 import zoo
 from tests.spheroids import well
-from zoo.assays.spheroids.names import locate
+from zoo.assays.spheroids.readers.names import locate
 from zoo.errors import UserError
 from zoo.io.images import read_labels
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
+from zoo.assays.deformability.candidates import Readout
 from zoo.assays.deformability.illumination import Illumination
-from zoo.assays.deformability.spotting import Readout
 from zoo.compiled import compiled
 from zoo.processing.encoders.channel import binned, lone_background
 from zoo.processing.instances.orientation import Orientation

@@ -5,7 +5,7 @@ import copy
 import polars as pl
 
 from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
-from zoo.assays.deformability.finding import CELL_CLASS, Finder
+from zoo.assays.deformability.segmentation import CELL_CLASS, Finder
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.pretrained.channel_segmenter import ChannelSegmenter

@@ -9,8 +9,8 @@ from zoo.assays.deformability.background import Background
 from zoo.assays.deformability.channel import Walls, find_walls
 from zoo.assays.deformability.features import PAPER_FEATURES, SHAPE, hull_ratios, track_features, with_moments
 from zoo.assays.deformability.filters import course, judged, view_reasons
-from zoo.assays.deformability.finding import Views
 from zoo.assays.deformability.scanning import Scan
+from zoo.assays.deformability.segmentation import Views
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.deformability.tracking import flow_direction, link
 from zoo.errors import UserError

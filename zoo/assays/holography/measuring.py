@@ -12,12 +12,12 @@ from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.holography.cells import cells_of
 from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
-from zoo.assays.holography.following import Follower
 from zoo.assays.holography.previews import Previews
 from zoo.assays.holography.recordings import complete_optics, frames_of, open_recording
 from zoo.assays.holography.retrieval import Field
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import retrieval_for
+from zoo.assays.holography.tracking import Follower
 from zoo.assays.holography.views import View, ViewFinder
 from zoo.errors import UserError
 from zoo.io.files import InputFile

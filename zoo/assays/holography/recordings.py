@@ -31,7 +31,7 @@ def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFi
 def open_recording(file: InputFile | str, resources: ExitStack) -> tuple[Video, Optics]:
     path = existing(file.path if isinstance(file, InputFile) else file)
     if path.suffix.lower() in HDF5_SUFFIXES:
-        from zoo.io.qpformat import open_qpformat
+        from zoo.assays.holography.qpformat import open_qpformat
 
         return open_qpformat(path, resources)
     first = file.parts[0] if isinstance(file, InputFile) and file.parts else path

@@ -8,10 +8,10 @@ import numpy as np
 from scipy.ndimage import find_objects
 
 from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
-from zoo.assays.holography.finding import Finder, reach_px
 from zoo.assays.holography.focus import refocus
 from zoo.assays.holography.lamellae import extend_labels, include_lamella
 from zoo.assays.holography.retrieval import Field
+from zoo.assays.holography.segmentation import Finder, reach_px
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.assays.holography.steepness import has_lost_turns

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.nuclei import paper
-from zoo.assays.nuclei.joining import join_sections
 from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, renumber
 from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.assays.nuclei.stitching import join_sections
 from zoo.io.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
 

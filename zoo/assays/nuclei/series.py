@@ -12,7 +12,7 @@ import polars as pl
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
-from zoo.assays.nuclei import outlines, paper
+from zoo.assays.nuclei import overlays, paper
 from zoo.assays.nuclei.channels import stain_channel
 from zoo.assays.nuclei.corrections import Correction, find_correction
 from zoo.assays.nuclei.counting import (
@@ -87,7 +87,7 @@ class SeriesAnalysis:
                     continue
                 is_measured = True
                 suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
-                for roi in outlines.section_rois(count, count.sections, suffix):
+                for roi in overlays.section_rois(count, count.sections, suffix):
                     plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
@@ -177,16 +177,16 @@ class SeriesAnalysis:
         stem, planes = f"overlays/{self.stem}{suffix}", len(count.stain)
         busiest = int(np.bincount(count.sections["plane"], minlength=1).argmax())
         if planes == 1:
-            views = {"": self._saved(outlines.plane_overlay(count, 0), stem)}
+            views = {"": self._saved(overlays.plane_overlay(count, 0), stem)}
         elif self._is_paper:
             for plane in range(planes):
-                picture = self._saved(outlines.plane_overlay(count, plane), f"{stem}-substack{plane + 1}")
+                picture = self._saved(overlays.plane_overlay(count, plane), f"{stem}-substack{plane + 1}")
                 if plane == busiest:
                     views = {f"substack {plane + 1} of {planes}": picture}
         else:
             views = {
-                "all planes": self._saved(outlines.projection_overlay(count), stem),
-                f"plane {busiest + 1} of {planes}": outlines.plane_overlay(count, busiest),
+                "all planes": self._saved(overlays.projection_overlay(count), stem),
+                f"plane {busiest + 1} of {planes}": overlays.plane_overlay(count, busiest),
             }
         return {preview_name(self._number, time + 1, view): _preview(rgb) for view, rgb in views.items()}
 
@@ -212,8 +212,8 @@ class SeriesAnalysis:
             "There is no corrected file of this name, so it was segmented as usual.": (
                 bool(settings.corrected) and not self._correction
             ),
-            f"The overlay shows the top left {outlines.LONGEST_SIDE_PX} pixels; all were analysed.": (
-                max(self.shape[2:]) > outlines.LONGEST_SIDE_PX
+            f"The overlay shows the top left {overlays.LONGEST_SIDE_PX} pixels; all were analysed.": (
+                max(self.shape[2:]) > overlays.LONGEST_SIDE_PX
             ),
         }
         stated = self._stack.calibration

@@ -8,10 +8,10 @@ import polars as pl
 from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise
 from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.chunks import Chunk, Chunker
+from zoo.assays.scatter.coincidence import ACROSS_ERROR, OVERLAPS, resolve_bursts
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.events import LARGEST_X_ERROR, Stretch, event_table, excerpt, opposite_events
 from zoo.assays.scatter.paper import measure_peaks
-from zoo.assays.scatter.resolving import ACROSS_ERROR, OVERLAPS, resolve_bursts
 
 CHUNK = 1 << 20
 MOST_SAMPLES_IN_A_SLIT = 20

@@ -9,8 +9,8 @@ import polars as pl
 from zoo.assays.scatter.baseline import Noise
 from zoo.assays.scatter.bursts import SURE_SD
 from zoo.assays.scatter.chunks import Chunk
+from zoo.assays.scatter.coincidence import ACROSS_ERROR, LARGE_ANGLE, OVERLAPS, PACE_ERROR
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.resolving import ACROSS_ERROR, LARGE_ANGLE, OVERLAPS, PACE_ERROR
 from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, SHARPEST, START
 
 CLIPPED, INCOMPLETE, OVERLAPPING, IRREGULAR = "clipped", "incomplete", "overlapping", "irregular"

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.assays.scatter.resolving import COLUMNS, LARGE_ANGLE
+from zoo.assays.scatter.coincidence import COLUMNS, LARGE_ANGLE
 from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, START
 
 AGREEMENT = 0.03

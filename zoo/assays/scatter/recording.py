@@ -11,8 +11,8 @@ from zoo.assays.scatter.channels import choose_channels, sample_rate
 from zoo.assays.scatter.decoding import Decoder
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.events import SCHEMA, drop_if_flow_is_wrong, without_doublets
+from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.settings import ScatterSettings
-from zoo.io.traces.reading import open_trace
 
 
 def decode_file(path: Path, settings: ScatterSettings) -> Findings:

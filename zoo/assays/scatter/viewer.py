@@ -11,12 +11,12 @@ import polars as pl
 from zoo.assays.base import Tables
 from zoo.assays.scatter.channels import choose_channels, sample_rate
 from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.recording import decode
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.assays.viewing import Chart, Preview, Row, Sample, Spot, Viewer, closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.traces.reading import open_trace
 
 SLITS_IN_A_WINDOW = 500
 WINDOWS_IN_A_BLOCK = 40

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
+from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 
 NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"

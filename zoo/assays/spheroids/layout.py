@@ -4,13 +4,13 @@ import polars as pl
 
 from zoo.assays.base import Batch
 from zoo.assays.spheroids.flags import WELL
+from zoo.assays.spheroids.response.untreated import describe_controls, mark_treated
 from zoo.assays.spheroids.settings import SpheroidSettings
-from zoo.assays.spheroids.untreated import describe_controls, mark_treated
 from zoo.errors import UserError, listed
-from zoo.io.control_names import mentions_control
-from zoo.io.plate_maps import read_plate_map
-from zoo.io.treatment_columns import design_of
-from zoo.io.treatments import DESIGN, MOLAR, Treatment, well_key, with_design_columns
+from zoo.plates.control_names import mentions_control
+from zoo.plates.plate_maps import read_plate_map
+from zoo.plates.treatment_columns import design_of
+from zoo.plates.treatments import DESIGN, MOLAR, Treatment, well_key, with_design_columns
 from zoo.processing.encoders.base import as_table
 
 

@@ -7,18 +7,18 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
 from zoo.assays.checkpoints import OUTLINERS, hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
-from zoo.assays.spheroids.doses import dose_table, with_relative
-from zoo.assays.spheroids.effects import effects_table
-from zoo.assays.spheroids.exports import import_table
 from zoo.assays.spheroids.flags import WELL
-from zoo.assays.spheroids.forecasting import forecast
-from zoo.assays.spheroids.measuring import measure
-from zoo.assays.spheroids.pairing import gather, is_image
-from zoo.assays.spheroids.planning import forecast_table, target_of
+from zoo.assays.spheroids.forecast.forecasting import forecast
+from zoo.assays.spheroids.forecast.time_to_target import forecast_table, target_of
+from zoo.assays.spheroids.imaging.measuring import measure
 from zoo.assays.spheroids.plate import assemble, published
+from zoo.assays.spheroids.readers.exports import import_table
+from zoo.assays.spheroids.readers.pairing import gather, is_image
+from zoo.assays.spheroids.response.doses import dose_table, with_relative
+from zoo.assays.spheroids.response.effects import effects_table
+from zoo.assays.spheroids.response.treatments import treatments_table
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.treatments import treatments_table
-from zoo.assays.spheroids.verdicts import cautions, wells_table
+from zoo.assays.spheroids.well_summary import cautions, wells_table
 from zoo.assays.spheroids.wells import wells_of
 from zoo.errors import listed
 from zoo.io.files import InputFile

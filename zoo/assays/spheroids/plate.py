@@ -6,13 +6,13 @@ import polars as pl
 
 from zoo.assays.base import Batch
 from zoo.assays.spheroids.flags import WELL, with_flags
-from zoo.assays.spheroids.hypoxia import with_hypoxia
+from zoo.assays.spheroids.imaging.hypoxia import with_hypoxia
 from zoo.assays.spheroids.layout import with_layout
+from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
-from zoo.io.growth_tables import PIXELS, SQUARE_MICROMETRES
-from zoo.io.treatments import DESIGN, well_key
+from zoo.plates.treatments import DESIGN, well_key
 
 _SCAN = [*WELL, "hours"]
 _FEWEST_FOR_A_PLATE = 4

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from zoo.assays.spheroids.flags import WELL
-from zoo.io.plate_maps import ROWS
-from zoo.io.treatments import WELL as POSITION
+from zoo.plates.plate_maps import ROWS
+from zoo.plates.treatments import WELL as POSITION
 from zoo.report.figures import COLOURS, GREY, panels, plot
 
 MOST_PANELS, PANELS_PER_ROW = 16, 4

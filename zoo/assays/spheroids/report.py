@@ -8,10 +8,10 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.spheroids import plots
-from zoo.assays.spheroids.doses import SERIES, controls_of
-from zoo.assays.spheroids.effects import of_size
 from zoo.assays.spheroids.flags import WELL
-from zoo.assays.spheroids.previews import THUMBNAIL_PX
+from zoo.assays.spheroids.imaging.previews import THUMBNAIL_PX
+from zoo.assays.spheroids.response.doses import SERIES, controls_of
+from zoo.assays.spheroids.response.effects import of_size
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.report.page import Block, Picture, Section
 

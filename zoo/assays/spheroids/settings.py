@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, path_setting, summary_setting
-from zoo.assays.spheroids.names import compile_pattern
+from zoo.assays.spheroids.readers.names import compile_pattern
 from zoo.errors import UserError
 from zoo.settings import setting
 

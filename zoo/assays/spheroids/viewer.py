@@ -7,17 +7,17 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.spheroids.exports import import_table
-from zoo.assays.spheroids.measuring import measure
-from zoo.assays.spheroids.pairing import is_image
-from zoo.assays.spheroids.pictures import Picture
+from zoo.assays.spheroids.imaging.measuring import measure
+from zoo.assays.spheroids.readers.exports import import_table
+from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
+from zoo.assays.spheroids.readers.pairing import is_image
+from zoo.assays.spheroids.readers.pictures import Picture
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.growth_tables import SQUARE_MICROMETRES
 from zoo.io.images import read_labels
-from zoo.io.treatments import well_key
+from zoo.plates.treatments import well_key
 from zoo.processing.encoders.wells import WellEncoder
 
 MEASURED = 1

@@ -9,7 +9,7 @@ import polars as pl
 
 from zoo.assays.spheroids.flags import BLURRED, CUT, LEFT_OUT, NO_SPHEROID, WELL
 from zoo.errors import UserError, nearest
-from zoo.io.treatments import DESIGN
+from zoo.plates.treatments import DESIGN
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import HOURS
 

@@ -14,7 +14,7 @@ from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.sample_sheet import FILE_COLUMNS, match_rows
 from zoo.io.tables import Table, name_key, read_table
-from zoo.io.treatments import well_key
+from zoo.plates.treatments import well_key
 from zoo.workflows.batches.gates import dropping
 
 REASON = "excluded: "

@@ -15,7 +15,7 @@ from zoo.assays.spheroids.simulator.growth import Culture, inhibition, wobble
 from zoo.assays.spheroids.simulator.scenes import Body, draw
 from zoo.errors import UserError
 from zoo.io.images import write_labels
-from zoo.io.plate_maps import ROWS
+from zoo.plates.plate_maps import ROWS
 from zoo.progress import progress
 from zoo.settings import setting
 

@@ -1,0 +1,141 @@
+"""From frames to the outline of every cell in them."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from zoo.assays.deformability import rays
+from zoo.assays.deformability.background import Background
+from zoo.assays.deformability.candidates import cut, spot
+from zoo.pretrained.channel_segmenter import ChannelSegmenter
+from zoo.pretrained.classifier import Classifier
+from zoo.processing.encoders.channel import in_noise_units
+from zoo.processing.instances.orientation import Orientation
+
+MARGIN_PX = 3
+SIDE_MULTIPLE = 16
+LEAST_SIDE_PX = 32
+VALUES_PER_BATCH = 150_000
+LEAST_CHANCE = 0.3  # of a cell in the frame: a frame lost costs more than one segmented in vain
+CELL_CLASS = "cell"
+
+
+class Views(NamedTuple):
+    """Each sight of a cell. Lengths are in the camera's pixels, from the picture's top left corner."""
+
+    frame: np.ndarray
+    place: np.ndarray
+    """x + iy of the rays' origin."""
+    radii: np.ndarray
+    touches_other: np.ndarray
+    at_end: np.ndarray
+    """Cut by the picture's left or right edge."""
+    at_side: np.ndarray
+    is_open: np.ndarray
+    """Part of the outline has no edge under it."""
+    edge_width: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Views"]) -> "Views":
+        columns = [np.empty(0, kind) for kind in (int, complex, "f4", bool, bool, bool, bool, float)]
+        none = cls(*columns)._replace(radii=np.empty((0, rays.RAYS), np.float32))
+        return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
+
+    def take(self, chosen: np.ndarray) -> "Views":
+        return Views(*(column[chosen] for column in self))
+
+    def restore(self, mirror: Orientation, shape: tuple[int, ...]) -> "Views":
+        """Views of frames of this ``shape`` that ``mirror`` had mirrored, as they lie in the frames."""
+        place, order = self.place, np.arange(rays.RAYS)
+        if mirror.flip_y:
+            place, order = place.conj() + 1j * shape[0], -order
+        if mirror.flip_x:
+            place, order = shape[1] - place.conj(), rays.RAYS // 2 - order
+        return self._replace(place=place, radii=self.radii[:, order % rays.RAYS])
+
+
+@dataclass(frozen=True)
+class Finder:
+    segmenter: ChannelSegmenter
+    frame_filter: Classifier | None
+    binning: int
+
+    def windows(self, frames: np.ndarray, background: Background) -> tuple[np.ndarray, np.ndarray]:
+        """Each frame's gain, and the boxes worth segmenting: frame, top, left, bottom, right."""
+        gains, boxes = spot(frames, self.binning, background.readout, background.coarse, 1 / background.noise)
+        if self.frame_filter is None:
+            return gains, boxes
+        whole = np.zeros((len(frames), 5), np.int32)
+        whole[:, 0], whole[:, 3:] = range(len(frames)), background.fine.shape
+        differences = cut(
+            frames,
+            gains,
+            2 * self.binning,
+            background.readout,
+            background.coarse,
+            whole,
+            *background.coarse.shape,
+        )
+        chances = self.frame_filter.runtime(in_noise_units(differences)[:, None])
+        return gains, whole[chances[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_CHANCE]
+
+    def views(self, frames: np.ndarray, background: Background) -> tuple[Views, int]:
+        """In the order of the frames; and how many of those were segmented."""
+        gains, boxes = self.windows(frames, background)
+        parts, too_tight = self._outline(frames, gains, background, boxes, MARGIN_PX)
+        parts += self._outline(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
+        views = _once_each(Views.joined(parts)).restore(background.mirror, frames.shape[1:])
+        return views, len(np.unique(boxes[:, 0]))
+
+    def _outline(
+        self, frames: np.ndarray, gains: np.ndarray, background: Background, boxes: np.ndarray, margin_px: int
+    ) -> tuple[list[Views], np.ndarray]:
+        """The cells that lie whole in a window about each box, and the boxes whose own cell does not."""
+        limits = np.array(background.fine.shape)
+        extents = (boxes[:, 3:] - boxes[:, 1:3] + 2 * margin_px).clip(LEAST_SIDE_PX)
+        sides = np.minimum(-(-extents // SIDE_MULTIPLE) * SIDE_MULTIPLE, limits)
+        corners = boxes[:, :3].copy()
+        corners[:, 1:] = ((boxes[:, 1:3] + boxes[:, 3:] - sides) // 2).clip(0, limits - sides)
+        parts, too_tight = [], np.zeros(len(boxes), bool)
+        for side in set(map(tuple, sides.tolist())):
+            alike = np.flatnonzero((sides == side).all(axis=1))
+            for chosen in np.array_split(
+                alike, min(len(alike), 1 + len(alike) * np.prod(side) // VALUES_PER_BATCH)
+            ):
+                windows = cut(
+                    frames, gains, self.binning, background.readout, background.fine, corners[chosen], *side
+                )
+                channels = sliding_window_view(background.fine, side)[corners[chosen, 1], corners[chosen, 2]]
+                cells, radii = rays.outline(*self.segmenter.outline(windows, channels), windows)
+                box = chosen[cells[:, rays.PLANE].astype(int)]
+                corner = corners[box, 1:]
+                first, last = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]]
+                at_border = (corner + first == 0) | (corner + last == limits - 1)
+                is_cut = ((first == 0) & (corner > 0)) | ((last + 1 == side) & (corner + side < limits))
+                is_cut, middle = is_cut.any(axis=1), corner + cells[:, [rays.Y, rays.X]] + 0.5
+                is_own = ((middle >= boxes[box, 1:3]) & (middle <= boxes[box, 3:])).all(axis=1)
+                too_tight[box[is_cut & is_own]] = True
+                found = Views(
+                    boxes[box, 0],
+                    (middle[:, 1] + 1j * middle[:, 0]) * self.binning,
+                    radii * self.binning,
+                    cells[:, rays.TOUCHES] > 0,
+                    at_border[:, 1],
+                    at_border[:, 0],
+                    cells[:, rays.IS_OPEN] > 0,
+                    cells[:, rays.EDGE_WIDTH] * self.binning,
+                )
+                parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.faintest)))
+        return parts, boxes[too_tight]
+
+
+def _once_each(views: Views) -> Views:
+    """Windows overlap, so a cell may have been outlined twice."""
+    views = views.take(np.lexsort([views.place.real, views.frame]))
+    reach, is_repeat = np.median(views.radii, axis=1) / 2, np.zeros(len(views.frame), bool)
+    for lag in (1, 2, 3):
+        is_near = np.abs(views.place[lag:] - views.place[:-lag]) < np.minimum(reach[lag:], reach[:-lag])
+        is_repeat[lag:] |= is_near & (views.frame[lag:] == views.frame[:-lag])
+    return views.take(~is_repeat)

@@ -1,0 +1,1 @@
+"""Photodiode traces in each format."""

@@ -1,0 +1,51 @@
+"""Opening a trace of any format."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from zoo.assays.scatter.readers.binary import open_hdf5, open_npy, open_npz, open_tdms, open_wav
+from zoo.assays.scatter.readers.clock import without_clocks
+from zoo.assays.scatter.readers.text import open_text
+from zoo.assays.scatter.readers.trace import Trace
+from zoo.errors import UserError
+from zoo.io.damage import reading
+from zoo.io.fcs import FCS_SUFFIXES
+from zoo.io.tables import is_workbook, read_table
+
+_OPENERS = {
+    **dict.fromkeys((".wav", ".w64", ".rf64", ".flac"), open_wav),
+    **dict.fromkeys((".h5", ".hdf5", ".hdf"), open_hdf5),
+    ".npy": open_npy,
+    ".npz": open_npz,
+    ".tdms": open_tdms,
+}
+TRACE_SUFFIXES = (*_OPENERS, ".csv", ".tsv")
+
+
+@contextmanager
+def open_trace(path: Path) -> Iterator[Trace]:
+    """A file with any other suffix is taken for a table."""
+    if path.suffix.lower() in FCS_SUFFIXES:
+        raise UserError(f"{path} holds events, not a trace. Give it to predict, or to train as data.path.")
+
+    def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
+        with reading(path):
+            yield from trace.read(chosen)
+
+    with ExitStack() as opened:
+        with reading(path):
+            trace = without_clocks(path, _OPENERS.get(path.suffix.lower(), _open_table)(path, opened))
+        yield replace(trace, read=read)
+
+
+def _open_table(path: Path, opened: ExitStack) -> Trace:
+    if not is_workbook(path):
+        return open_text(path, opened)
+    table = read_table(path)
+    names = list(filter(table.is_numeric, table.columns))
+    columns = [table.numbers(name).to_numpy() for name in names]
+    return Trace(names, lambda chosen: iter([[columns[index] for index in chosen]]))

@@ -1,0 +1,168 @@
+"""Traces as oscilloscopes and scripts save them: columns of numbers, with or without lines above."""
+
+import codecs
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.scatter.readers.trace import Trace, stated_rate
+from zoo.errors import UserError
+from zoo.io import limits
+from zoo.io.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
+
+HEAD_CHARACTERS = 1 << 16
+PIECE_CHARACTERS = 1 << 20
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,']*|[.,]\d+)([eE][-+]?\d+)?(?<!,)")
+_UNIT = re.compile(r"[(\[].*[)\]]|[mnuµμ]?[sVA]|seconds?|volts?|-|", re.IGNORECASE)
+_STATEMENT = re.compile(
+    r"([A-Za-z][\w ()]*?)[\s\"]*[:=,;\t][\s\"]*(\d[\d.]*(?:[eE][-+]?\d+)?)\s*(k?)(?:Hz|S/s)?\W*$"
+)
+
+
+@dataclass(frozen=True)
+class _Layout:
+    separator: str
+    mark: DecimalMark
+    lines_above: int
+    width: int
+    columns: list[int]
+    """Those with numbers."""
+
+
+def open_text(path: Path, opened: ExitStack) -> Trace:
+    with _open(path) as file:
+        head = file.read(HEAD_CHARACTERS)
+    lines = head.split("\n")[: -1 if len(head) == HEAD_CHARACTERS else None]
+    if "\0" in head or (layout := _layout(lines)) is None:
+        raise UserError(f"{path} holds no columns of numbers. Give a trace as WAV, CSV, NumPy, TDMS or HDF5.")
+    limits.COLUMNS.check(path, layout.width)
+    above = [line for line in lines[: layout.lines_above] if any(_fields(line, layout.separator))]
+    statements = [found for line in above if (found := _STATEMENT.search(line))]
+    rate_hz = stated_rate({found[1]: found[2] + ("e3" if found[3] else "") for found in statements})
+
+    def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
+        with _open(path) as file:
+            for _ in range(layout.lines_above):
+                file.readline()
+            size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
+            while text := file.read(size) + file.readline(HEAD_CHARACTERS):
+                size = PIECE_CHARACTERS
+                table = _numbers(path, text, layout, sorted({layout.columns[index] for index in chosen}))
+                table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
+                if len(table):
+                    yield [table[str(layout.columns[index])].to_numpy() for index in chosen]
+
+    return Trace(_names(above, layout), read, rate_hz)
+
+
+def _open(path: Path) -> IO[str]:
+    with path.open("rb") as file:
+        is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    return path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")
+
+
+def _fields(line: str, separator: str) -> list[str]:
+    fields = line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
+    return [field.strip() for field in fields]
+
+
+def _layout(lines: list[str]) -> _Layout | None:
+    """Judged by the lines that look most like data, since titles and totals may be anything."""
+    data = [line for line in lines if re.search(r"\d", line)]
+    data = data[len(data) // 2 :][:200]
+    if not data:
+        return None
+    separator = _separator(data, lines[0])
+    rows = [_fields(line, separator) for line in data]
+    width = max(map(len, rows))
+    cells = pl.DataFrame([row + [""] * (width - len(row)) for row in rows], orient="row")
+    columns = [at for at in range(width) if sum(map(_is_number, cells[:, at])) > len(rows) / 2]
+    for number, line in enumerate(lines):
+        fields = _fields(line, separator) + [""] * width
+        is_plain = all(_is_number(fields[at]) or fields[at].lower() in ("", *MISSING) for at in columns)
+        if is_plain and any(_is_number(fields[at]) for at in columns):
+            while number and _is_damaged(_fields(lines[number - 1], separator), width, columns):
+                number -= 1
+            return _Layout(separator, decimal_mark(cells, separator) or ".", number, width, columns)
+    return None
+
+
+def _is_damaged(fields: list[str], width: int, columns: list[int]) -> bool:
+    """Whether it is a row of samples with a bad cell. A header's numbers are whole, or follow a name."""
+    numbers = [at for at in columns if len(fields) == width and _is_number(fields[at])]
+    has_fraction = not all(fields[at].isdecimal() for at in numbers)
+    return has_fraction and (columns[0] in numbers or len(numbers) > 1)
+
+
+def _separator(data: list[str], first: str) -> str:
+    for mark in "\t;|":
+        if mark in data[0]:
+            return mark
+    if len(fields := data[0].split()) > 1 and all(map(_is_number, fields)):
+        return " "
+    return ";" if _is_one_column(data, first) else ","
+
+
+def _is_one_column(data: list[str], first: str) -> bool:
+    """Whether lines such as 2,513 hold a decimal comma, and not two whole numbers."""
+    pairs = [re.fullmatch(r"([-+]?\d+),(\d+([eE][-+]?\d+)?)", line.strip()) for line in data if "," in line]
+    if not pairs or not all(pairs):
+        return False
+    wholes, parts = ({pair[side] for pair in pairs if pair} for side in (1, 2))
+    if "-0" in wholes or any(re.match(r"0\d", part) for part in parts):
+        return True
+    return not re.match(r"\D+,", first) and len(wholes) <= 10 < len(parts)
+
+
+def _is_number(field: str) -> bool:
+    return _NUMBER.fullmatch(field) is not None
+
+
+def _names(above: list[str], layout: _Layout) -> list[str]:
+    """From the last line above the numbers, or the last two where the second holds units."""
+    rows = [_fields(line.lstrip("#% "), layout.separator) for line in above if not _STATEMENT.search(line)]
+    rows = [row for row in rows if not any(_is_number(field) and not field.isdecimal() for field in row)]
+    rows = [row for row in rows[-2:] if len(row) > layout.columns[-1]]
+    if len(rows) == 2 and not all(_UNIT.fullmatch(rows[1][at]) for at in layout.columns):
+        del rows[0]
+    return [" ".join(row[at] for row in rows if row[at] != "-").strip() for at in layout.columns]
+
+
+def _numbers(path: Path, text: str, layout: _Layout, columns: list[int]) -> pl.DataFrame:
+    if layout.separator == " ":
+        text = re.sub(r"(?m)^ +| +(?= )", "", text)
+    names = [str(at) for at in range(layout.width)]
+    # A first line of full width keeps a short or empty one from setting the number of columns.
+    source = f"{layout.separator.join(names)}\n{text}".encode()
+
+    def parsed(kind: type[pl.DataType]) -> pl.DataFrame:
+        return pl.read_csv(
+            source,
+            separator=layout.separator,
+            schema=dict.fromkeys(names, kind),
+            columns=columns,
+            decimal_comma=layout.mark == ",",
+            truncate_ragged_lines=True,
+        )
+
+    try:
+        return parsed(pl.Float64)
+    except pl.exceptions.PolarsError:  # a rarer spelling, or text
+        cells = parsed(pl.String).select(pl.all().str.strip_chars().replace("", None))
+    values = []
+    for column in cells:
+        is_missing = column.str.to_lowercase().is_in(MISSING).fill_null(False)
+        numbers = parse_numbers(column, layout.mark).set(is_missing, np.nan)
+        if len(wrong := column.filter(numbers.is_null()).drop_nulls()):
+            raise UserError(
+                f"{path}: '{wrong[0]:.40}' among the samples is not a number. Correct or remove it."
+            )
+        values.append(numbers)
+    return pl.DataFrame(values)

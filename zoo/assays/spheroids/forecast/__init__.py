@@ -1,0 +1,1 @@
+"""Each well's growth forecast."""

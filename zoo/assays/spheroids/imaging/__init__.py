@@ -1,0 +1,1 @@
+"""From a picture of a well to its size and hypoxic area."""

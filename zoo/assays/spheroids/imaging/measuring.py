@@ -1,0 +1,133 @@
+"""One picture of one well, to a row of sizes.csv."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Findings
+from zoo.assays.calibration import describe_overrides
+from zoo.assays.checkpoints import OUTLINERS, load_once
+from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, NO_SPHEROID
+from zoo.assays.spheroids.imaging import hypoxia
+from zoo.assays.spheroids.imaging.paper import middle, threshold_in_region
+from zoo.assays.spheroids.imaging.previews import thumbnail
+from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
+from zoo.assays.spheroids.readers.names import locate
+from zoo.assays.spheroids.readers.pictures import Picture, dark_channels, fluorescence_profile
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.errors import UserError
+from zoo.io.files import InputFile
+from zoo.io.images import write_labels
+from zoo.pretrained.well_segmenter import WellSegmenter
+from zoo.processing.borders import content_window
+from zoo.processing.encoders.wells import WellEncoder
+from zoo.processing.spheroid.crowds import MOST_SPHEROIDS
+from zoo.processing.spheroid.focus import find_shadow, measure_edge_blur, measure_edge_offset
+from zoo.processing.spheroid.silhouettes import Silhouette, Survey, paint, silhouettes_of
+
+_MOST_BLUR = 0.075  # of the radius; with more, the area can be a tenth off
+_SLIGHT_BLUR, _MOST_OFFSET = 0.025, 0.07  # likewise: less blur counts if the outline is off the edge
+_LENS_BLUR_PX = 1.5  # so much is in a sharp picture
+COLUMNS: dict[str, Any] = {
+    "plate": pl.String,
+    "well": pl.String,
+    "hours": pl.Float64,
+    "value": pl.Float64,
+    "metric": pl.String,
+    "unit": pl.String,
+    "hypoxic": pl.Float64,
+    "area_px": pl.Float64,
+    "x_px": pl.Float64,
+    "y_px": pl.Float64,
+    "spheroids": pl.Int64,
+    "touches_border": pl.Boolean,
+    "_fused": pl.Float64,
+    "_is_date": pl.Boolean,
+    "kept": pl.Boolean,
+    "reason": pl.String,
+    **hypoxia.PROFILE,
+}
+
+
+def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
+    place = locate(file.path, settings.pattern, settings.well, settings.hours)
+    if file.parts == (file.path,):
+        raise UserError(
+            f"{file.path} is a fluorescence image, and its bright-field picture is missing. Add it."
+        )
+    picture = Picture.read(file.path)
+    grey = WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
+    found, is_crowded = _outline(grey, settings)
+    is_crowded &= not settings.point_px  # which chooses one of them
+    measured = found = [] if is_crowded else found
+    if settings.preset == "paper":
+        is_colour = picture.is_colour and not settings.channel and len(dark_channels(picture, settings)) == 0
+        region = threshold_in_region(
+            picture.channels if is_colour else grey[None], found, settings.point_px, settings.region_px
+        )
+        measured = [region] if region else []
+    labels = paint(measured, grey.shape, np.min_scalar_type(len(measured)).type)
+    write_labels(folder / "labels" / f"{file.stem}.tif", labels)
+
+    pixel_um = settings.pixel_size_um or picture.pixel_size_um
+    row: dict[str, Any] = {
+        **place._asdict(),
+        "_is_date": place.is_date,
+        "metric": "area",
+        "unit": SQUARE_MICROMETRES if pixel_um else PIXELS,
+        "spheroids": None if is_crowded else max(len(found), len(measured)),
+    }
+    if measured:
+        area, (x, y) = measured[0].area, middle(measured[0])
+        row |= {"area_px": area, "value": area * (pixel_um or 1) ** 2, "x_px": x, "y_px": y}
+        row["_fused"] = row["value"] * sum((one.area / area) ** 1.5 for one in measured) ** (2 / 3)
+    if found and measured:
+        row |= {"touches_border": _touches_border(found[0], grey)}
+        row |= fluorescence_profile(file, picture, found[0], settings)
+    faults = {
+        CROWDED: is_crowded,
+        CUT: row.get("touches_border"),
+        BLURRED: _is_out_of_focus(found, grey) and (found or not measured),
+        NO_SPHEROID: not measured,
+    }
+    reason = next((name for name, applies in faults.items() if applies), None)
+    row |= {"kept": reason is None, "reason": reason}
+    sizes = pl.DataFrame({name: [row.get(name)] for name in COLUMNS}, COLUMNS)
+    notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
+    return Findings({"sizes": sizes}, thumbnail(grey, measured), notes)
+
+
+def _outline(grey: np.ndarray, settings: SpheroidSettings) -> Survey:
+    model = load_once(settings.segmenter, OUTLINERS, settings.device)
+    if isinstance(model, WellSegmenter):
+        return model.survey(grey)
+    found = silhouettes_of(model.predict(grey))
+    return Survey(found, len(found) > MOST_SPHEROIDS)
+
+
+def _is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
+    """With none found, a blurred shadow is no empty well, which would count as a dissolved spheroid."""
+    subject = (grey[found[0].window], found[0].inside) if found else find_shadow(grey[content_window(grey)])
+    if subject is None:
+        return False
+    radius_px = math.sqrt(np.count_nonzero(subject[1]) / math.pi)
+    blur_px = measure_edge_blur(*subject)
+    if blur_px > max(_MOST_BLUR * radius_px, _LENS_BLUR_PX):
+        return True
+    is_soft = bool(found) and blur_px > _SLIGHT_BLUR * radius_px
+    return is_soft and abs(measure_edge_offset(*subject)) > _MOST_OFFSET
+
+
+def _touches_border(spheroid: Silhouette, grey: np.ndarray) -> bool:
+    """The picture's own, inside any blank frame."""
+    rows, columns = content_window(grey)
+    left, top, width, height = cv2.boundingRect(spheroid.inside.view(np.uint8))
+    top, left = top + spheroid.window[0].start, left + spheroid.window[1].start
+    return (
+        min(top - rows.start, left - columns.start, rows.stop - top - height, columns.stop - left - width)
+        <= 0
+    )

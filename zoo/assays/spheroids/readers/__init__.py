@@ -1,0 +1,1 @@
+"""Tables of sizes and pictures of wells, as instruments save them."""

@@ -1,0 +1,98 @@
+"""One picture of one well, and where its fluorescence is: in a channel, an overlay or a second file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from zoo.assays.spheroids.imaging import hypoxia
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.errors import UserError, listed
+from zoo.io.files import InputFile
+from zoo.io.images import only_picture, open_stacks
+from zoo.io.stack import COLOURS
+from zoo.processing.encoders.wells import bright_field_channels, is_fluorescence
+from zoo.processing.spheroid.silhouettes import Silhouette
+
+
+@dataclass(frozen=True)
+class Picture:
+    channels: np.ndarray
+    """(C, Y, X)"""
+    names: tuple[str, ...]
+    is_colour: bool
+    pixel_size_um: float | None
+
+    @classmethod
+    def read(cls, path: Path) -> "Picture":
+        with open_stacks(path, own_planes=True) as stacks:
+            channels, stack = only_picture(stacks), stacks[0]
+            return cls(channels, stack.names(len(channels)), stack.colour, stack.calibration.x_um)
+
+
+def dark_channels(picture: Picture, settings: SpheroidSettings) -> list[int]:
+    """Those that are no bright-field picture. A colour that is only tinted, or overlaid, is none."""
+    if len(picture.channels) == 1:
+        return []
+    lit = [settings.channel - 1] if settings.channel else bright_field_channels(picture.channels).tolist()
+    if picture.is_colour and (len(lit) > 1 or settings.channel):
+        return []
+    return [channel for channel in range(len(picture.channels)) if channel not in lit]
+
+
+def fluorescence_profile(
+    file: InputFile, picture: Picture, spheroid: Silhouette, settings: SpheroidSettings
+) -> dict[str, Any]:
+    chosen = str(settings.fluorescence).lower()
+    if chosen == "none":
+        return {}
+    if file.parts:
+        plane = _paired_plane(file, picture.channels.shape[1:])
+        return hypoxia.profile(plane[spheroid.window], spheroid)
+    if chosen == "auto" and _is_stained_section(picture, settings):
+        return {}
+    window = picture.channels[:, *spheroid.window]
+    dark = dark_channels(picture, settings)
+    if picture.is_colour and len(window) == 1:
+        if chosen in COLOURS:  # the dye was named, so this is an overlay without any
+            return hypoxia.profile(np.zeros_like(window[0]), spheroid, hypoxia.OVERLAY)
+        return {"_source": hypoxia.GREY}
+    dye = _named_channel(file, picture, chosen) if chosen != "auto" and len(window) > 1 else None
+    if picture.is_colour and not dark:
+        return hypoxia.overlay_profile(window, spheroid, dye)
+    if dye is None and len(dark := [channel for channel in dark if window[channel].any()] or dark[:1]) > 1:
+        dark = [at for at in dark if any(word in picture.names[at].lower() for word in ("hypox", "red"))]
+        if len(dark) != 1:
+            raise UserError(
+                f"{file.path} has several fluorescence channels. Choose one with fluorescence=N, or none."
+            )
+    return (
+        hypoxia.profile(window[dark[0] if dye is None else dye], spheroid) if dark or dye is not None else {}
+    )
+
+
+def _is_stained_section(picture: Picture, settings: SpheroidSettings) -> bool:
+    """With no bright-field picture, the stains gave the outline, and none is known to show hypoxia."""
+    return len(picture.channels) > 1 and not settings.channel and is_fluorescence(picture.channels)
+
+
+def _named_channel(file: InputFile, picture: Picture, chosen: str) -> int:
+    names = [name.lower() for name in (COLOURS if picture.is_colour else picture.names)]
+    numbers = [str(number + 1) for number in range(len(picture.channels))]
+    for options in (names, numbers):
+        if chosen in options:
+            return options.index(chosen)
+    raise UserError(
+        f"{file.path} has no channel {chosen}. Give fluorescence= one of "
+        f"{listed([*filter(None, names), *numbers], 12)}."
+    )
+
+
+def _paired_plane(file: InputFile, shape: tuple[int, ...]) -> np.ndarray:
+    channels = Picture.read(file.parts[0]).channels
+    if abs(channels.shape[1] / channels.shape[2] * shape[1] / shape[0] - 1) > 0.02:
+        raise UserError(f"{file.parts[0]} has another shape than {file.path}. Export both of the same field.")
+    plane = channels.max(axis=0)
+    return plane if plane.shape == shape else cv2.resize(plane.astype(np.float32), shape[::-1])

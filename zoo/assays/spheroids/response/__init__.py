@@ -1,0 +1,1 @@
+"""A drug's effect on each well, and its dose response."""

@@ -1,0 +1,136 @@
+"""dose_response.csv: a curve for each drug, group of wells and measure."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.spheroids.response.effects import CONTROLS
+from zoo.assays.spheroids.wells import GROUP
+from zoo.errors import listed
+from zoo.plates.dose_response import (
+    FEWEST_DOSES,
+    Crossing,
+    HillCurve,
+    growth_rate_inhibition,
+    interpolate_crossing,
+)
+
+SERIES = [*GROUP, "treatment", "dose_unit", "measure"]
+_LEAST_CONTROL_FOLD = 1.1
+_CENSORED = "is undetermined, as too many wells at the highest dose have no value"
+_NUMBERS = [
+    *(f"{name}{limit}" for name in ("ic50", "gr50") for limit in ("", "_lower", "_upper")),
+    *("ec50", "hill_slope", "plateau", "gr_ec50", "gr_hill_slope", "gr_plateau"),
+]
+_SCHEMA: dict[str, Any] = {
+    **dict.fromkeys([*SERIES, "against"], pl.String),
+    **{"hours": pl.Float64, "doses": pl.Int64, "wells": pl.Int64},
+    **dict.fromkeys(_NUMBERS, pl.Float64),
+    "statement": pl.String,
+}
+
+
+def with_relative(effects: pl.DataFrame) -> pl.DataFrame:
+    """With ``relative``, the share of what was expected, and ``gr``."""
+    measured, expected, before = pl.col("measured"), pl.col("expected"), pl.col("at_treatment")
+    folds = effects.select(
+        fold=(measured / before).clip(1e-6),
+        control=pl.when(expected / before >= _LEAST_CONTROL_FOLD).then(expected / before),
+    )
+    gr = growth_rate_inhibition(*(folds[name].to_numpy() for name in folds.columns))
+    return effects.with_columns(
+        relative=pl.when(expected > 0).then(measured / expected), gr=pl.Series(gr).fill_nan(None)
+    )
+
+
+def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
+    """Against the controls where there are some, and else against the forecasts."""
+    known, rows = effects.drop_nulls("relative"), []
+    for dosed in effects.filter("treated", pl.col("dose") > 0).partition_by(SERIES, maintain_order=True):
+        usable = dosed.drop_nulls("relative")
+        if CONTROLS in usable["against"]:
+            dosed = dosed.filter(against=CONTROLS)
+        elif len(usable):
+            dosed = dosed.join(usable.head(1), "against", "semi")
+        else:
+            continue
+        if dosed["dose"].n_unique() >= FEWEST_DOSES:
+            rows.append(_fit_series(dosed, controls_of(dosed, known)))
+    return pl.DataFrame(rows, _SCHEMA)
+
+
+def controls_of(series: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+    keys = [*GROUP, "measure", "against"]
+    return effects.filter(~pl.col("treated")).join(series.head(1), keys, "semi", nulls_equal=True)
+
+
+def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> dict[str, Any]:
+    series = dosed.drop_nulls("relative")
+    row = series.select(*SERIES, "against", "hours").row(0, named=True)
+    row |= {"doses": series["dose"].n_unique(), "wells": len(series)}
+    unit, statements = f" {row['dose_unit']}" if row["dose_unit"] else "", []
+    # Where the wells that responded most may be the missing ones, the rest cannot show a drug to be weak.
+    is_censored = (
+        dosed.filter(pl.col("dose") == pl.max("dose"))["measured"].is_null().to_numpy().mean() >= 0.5
+    )
+    for name, column, prefix, floor in (("ic50", "relative", "", 0), ("gr50", "gr", "gr_", -1)):
+        wells = series.drop_nulls(column)
+        if wells["dose"].n_unique() >= FEWEST_DOSES:
+            crossing, shape = _fit_curve(wells, controls, column, floor)
+            row |= {f"{prefix}{parameter}": value for parameter, value in shape.items()}
+            row |= {name: crossing.dose, f"{name}_lower": crossing.lower, f"{name}_upper": crossing.upper}
+            is_open = is_censored and crossing.dose is None and np.nanmean(wells[column].to_numpy()) > 0.5
+            words = _CENSORED if is_open else _in_words(crossing, unit, bool(shape))
+            statements.append(f"{name.upper()} {words}.")
+        elif name == "ic50":
+            statements.append(f"IC50 is undetermined, as under {FEWEST_DOSES} doses have a value.")
+            break
+        elif series["at_treatment"].count():
+            statements.append("There is no GR50: the untreated wells hardly grew.")
+    return row | {"statement": " ".join([*statements, *_describe_losses(dosed, unit)])}
+
+
+def _fit_curve(
+    wells: pl.DataFrame, controls: pl.DataFrame, column: str, floor: float
+) -> tuple[Crossing, dict[str, float | None]]:
+    """The crossing, and the Hill curve's parameters. There are none if that curve does not fit."""
+    data = wells["dose"].to_numpy(), wells[column].to_numpy(), controls[column].drop_nulls().to_numpy()
+    curve = HillCurve.fit(*data, floor)
+    if curve.misfits(*data):
+        return interpolate_crossing(*data[:2]), {}
+    shape = {"ec50": curve.midpoint[0], "hill_slope": curve.slope[0], "plateau": curve.plateau[0]}
+    return curve.crossing(), shape if curve.has_midpoint else dict.fromkeys(shape)
+
+
+def _describe_losses(dosed: pl.DataFrame, unit: str) -> list[str]:
+    is_missing, vanished = pl.col("measured").is_null(), pl.col("vanished")
+    kinds = {
+        "Spheroids vanished, and count as dissolved, in {}.": vanished & (pl.col("measured") == 0),
+        "Spheroids vanished in {}. That may be chance, so they take no part.": vanished & is_missing,
+        "There is no usable scan then of {}.": ~vanished & is_missing & (is_missing.mean() >= 0.5),
+    }
+    sentences = []
+    for sentence, is_meant in kinds.items():
+        counts = (
+            dosed.group_by("dose").agg(pl.len(), lost=is_meant.sum()).filter(pl.col("lost") > 0).sort("dose")
+        )
+        places = [f"{lost} of {wells} wells at {_digits(dose)}{unit}" for dose, wells, lost in counts.rows()]
+        sentences += [sentence.format(listed(places))] if places else []
+    return sentences
+
+
+def _in_words(crossing: Crossing, unit: str, is_fitted: bool) -> str:
+    if crossing.dose is None:
+        return f"{crossing.statement}{unit}"
+    if not is_fitted:
+        return f"is about {_digits(crossing.dose)}{unit}, by interpolation, as no Hill curve fits"
+    lower, upper = (
+        f"{side} the doses" if limit is None else _digits(limit)
+        for side, limit in (("below", crossing.lower), ("above", crossing.upper))
+    )
+    return f"is {_digits(crossing.dose)}{unit} ({lower} to {upper})"
+
+
+def _digits(dose: float) -> str:
+    return np.format_float_positional(dose, 3, fractional=False, trim="-")

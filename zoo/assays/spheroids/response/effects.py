@@ -1,0 +1,288 @@
+"""A drug's effect on each well, against its own forecast and against the controls."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.spheroids.forecast.controls import Outcome
+from zoo.assays.spheroids.response.plateau import describe_plateau, find_plateau
+from zoo.assays.spheroids.response.untreated import require_alike_controls
+from zoo.assays.spheroids.response.vanishing import find_dissolved, has_vanished
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.spheroids.wells import FACTS, GROUP, Well, grouped, step_hours
+from zoo.errors import UserError
+from zoo.plates.treatments import DESIGN
+from zoo.pretrained.forecaster import Forecast
+from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE, sizes_at
+from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE, Band
+
+LEVEL = 0.05
+SIZE_MEASURE, HYPOXIC_MEASURE = "size", "hypoxic area"
+FORECAST, CONTROLS = "forecast", "controls"
+_LEAST_ROOM = 0.01  # of the ceiling, so that a full well has finite odds
+_NUMBERS = ("hours", "at_treatment", "measured", "expected", "expected_lower", "expected_upper", "p_value")
+SCHEMA: dict[str, Any] = {
+    **{"plate": pl.String, "well": pl.String, "treated": pl.Boolean, **DESIGN},
+    **{
+        "measure": pl.String,
+        "against": pl.String,
+        **dict.fromkeys(_NUMBERS, pl.Float64),
+        "reason": pl.String,
+        "vanished": pl.Boolean,
+    },
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One measure of a group of wells. NaN where a well lacks it."""
+
+    measure: str
+    hours: float
+    values: np.ndarray
+    at_treatment: np.ndarray | None = None
+    """Given where wells are compared by their growth since then."""
+    least_spread: float = 0.0
+    ceiling: float = np.inf
+
+    def scale(self, values: np.ndarray) -> np.ndarray:
+        """The scale on which growth is linear: the logarithm, or below a ceiling the logit."""
+        room = (1 - values / self.ceiling).clip(_LEAST_ROOM)
+        return np.log(values.clip(1e-9) / room)
+
+    def unscale(self, levels: np.ndarray) -> np.ndarray:
+        """The inverse of ``scale``."""
+        return 1 / (np.exp(-levels.clip(-60, 60)) + 1 / self.ceiling)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """What is compared between wells: their growth, or else their values."""
+        if self.at_treatment is None:
+            return self.values
+        return self.scale(self.values) - self.scale(self.at_treatment)
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """When a group's effects are read, and what has become of its spheroids by then."""
+
+    hours: float
+    tolerance_hours: float
+    is_on_plateau: bool
+    vanished: set[Well]
+    dissolved: set[Well]
+    """Those of ``vanished`` that count as a size of zero."""
+
+    def value(self, well: Well, column: int) -> float:
+        if well in self.vanished:
+            return 0.0 if column == SIZE and well in self.dissolved else np.nan
+        return well.at(self.hours, column, self.tolerance_hours)
+
+
+def effects_table(
+    wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings, notes: list[str]
+) -> pl.DataFrame:
+    """Controls have rows too, each against the others: they show the false-positive rate."""
+    last = max((well.curve[-1, HOURS] for well in wells if len(well.curve)), default=np.inf)
+    if (settings.effect_at_hours or 0) > max(last + step_hours(wells) / 2, 0):
+        raise UserError(
+            f"effect_at_hours={settings.effect_at_hours:g} is after the last scan, at {last:g} h."
+        )
+    rows: list[dict[str, Any]] = []
+    for group in grouped([well for well in wells if well.facts["treated"] is not None], GROUP):
+        if any(len(well.curve) for well in group):
+            rows += _group_effects(group, outcomes, settings, notes)
+    measured = pl.col("measured")
+    percents = {
+        name: pl.when(pl.col(column) > 0).then(100 * (measured / pl.col(column) - 1))
+        for name, column in (
+            ("effect_percent", "expected"),
+            ("lower_percent", "expected_upper"),
+            ("upper_percent", "expected_lower"),
+        )
+    }
+    table = (
+        pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < LEVEL)
+    )
+    last_columns = ["p_value", "affected", "vanished", "reason"]
+    return table.select(pl.exclude(last_columns), *last_columns)
+
+
+def size_measure(well: Well) -> str:
+    """An export's own metric keeps its name."""
+    return SIZE_MEASURE if well.facts["metric"].lower() == "area" else well.facts["metric"]
+
+
+def of_size(effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
+    return effects.filter(~pl.col("measure").is_in([HYPOXIC_MEASURE, response or HYPOXIC_MEASURE]))
+
+
+def _group_effects(
+    wells: list[Well], outcomes: dict[Well, Outcome], settings: SpheroidSettings, notes: list[str]
+) -> list[dict[str, Any]]:
+    endpoint, rows = _choose_endpoint(wells, settings, notes), []
+    if settings.treated_at_hours is not None and endpoint.hours < settings.treated_at_hours:
+        return []
+    if any(well.facts["treated"] for well in wells) or settings.treated_at_hours is not None:
+        size, *others = _readings(wells, endpoint, settings)
+        if settings.controls is None:
+            require_alike_controls(
+                wells, size.scale(size.values) if size.at_treatment is None else size.scores
+            )
+        for reading in (size, *others):
+            rows += _against_controls(wells, reading)
+    for well in wells:
+        if isinstance(own := outcomes.get(well), Forecast):
+            rows += _against_forecast(well, own, endpoint, settings.treated_at_hours)
+    gone = {well.facts["well"] for well in endpoint.vanished}
+    return [row | {"vanished": row["well"] in gone} for row in rows]
+
+
+def _choose_endpoint(wells: list[Well], settings: SpheroidSettings, notes: list[str]) -> Endpoint:
+    hours = settings.effect_at_hours if settings.effect_at_hours is not None else _last_common_scan(wells)
+    first = min(well.curve[0, HOURS] for well in wells if len(well.curve))
+    start, tolerance = max(first, settings.treated_at_hours or first), step_hours(wells) / 2
+    has_drug = any(well.facts["treated"] for well in wells)
+    plateau = find_plateau(wells, start, hours) if has_drug else None
+    if plateau is not None and plateau < hours:
+        is_moved = settings.effect_at_hours is None and plateau > start
+        notes.append(describe_plateau(wells, plateau, hours, is_moved))
+        hours = plateau if is_moved else hours
+    vanished = {well for well in wells if has_vanished(well, start, hours, tolerance)}
+    is_on_plateau = plateau is not None and plateau < hours
+    return Endpoint(hours, tolerance, is_on_plateau, vanished, find_dissolved(wells, vanished))
+
+
+def _last_common_scan(wells: list[Well]) -> float:
+    """The latest time to which most wells have been scanned, and most controls have lasted."""
+    ends = [
+        [max([well.curve[-1, HOURS], *well.empty_hours]) for well in wells if len(well.curve)],
+        [well.curve[-1, HOURS] for well in wells if len(well.curve) and well.is_control],
+    ]
+    return min(float(np.quantile(own, 0.5, method="higher")) for own in ends if own)
+
+
+def _size_at_treatment(well: Well, hours: float, usual_hours: float, tolerance: float) -> float:
+    """From earlier scans alone, carried on at their own rate. Most wells' last is at ``usual_hours``."""
+    before = well.curve[well.curve[:, HOURS] <= hours][-3:]
+    if not len(before) or usual_hours - before[-1, HOURS] > tolerance * (3 if len(before) > 1 else 1):
+        return np.nan
+    return float(sizes_at(np.array([hours]), before)[0]) if (before[:, SIZE] > 0).all() else before[-1, SIZE]
+
+
+def _sizes_at_treatment(
+    wells: list[Well], treated_at_hours: float | None, tolerance: float
+) -> tuple[float, np.ndarray]:
+    """And when that is. Where no scan came before the treatment, the first stands for it."""
+    scans = [well.curve[:, HOURS] for well in wells if len(well.curve)]
+    first = min(hours[0] for hours in scans)
+    if treated_at_hours is None or treated_at_hours < first:
+        is_on_time = [len(well.curve) and well.curve[0, HOURS] <= first + tolerance for well in wells]
+        return first, np.array(
+            [well.curve[0, SIZE] if has else np.nan for well, has in zip(wells, is_on_time, strict=True)]
+        )
+    usual = float(
+        np.median([hours[hours <= treated_at_hours][-1] for hours in scans if hours[0] <= treated_at_hours])
+    )
+    return treated_at_hours, np.array(
+        [_size_at_treatment(well, treated_at_hours, usual, tolerance) for well in wells]
+    )
+
+
+def _readings(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings) -> list[Reading]:
+    hours, tolerance = endpoint.hours, endpoint.tolerance_hours
+    sizes, hypoxic = (
+        np.array([endpoint.value(well, column) for well in wells]) for column in (SIZE, HYPOXIC)
+    )
+    start, before = _sizes_at_treatment(wells, settings.treated_at_hours, tolerance)
+    before = before * [well.gain_by_fusing(start, hours) for well in wells]
+    # A single scan, a plateau, or a metric that starts from zero has no growth to speak of.
+    can_normalise = (
+        hours > start and not endpoint.is_on_plateau and np.sum(before > 0) > 9 * np.sum(before <= 0)
+    )
+    readings = [
+        Reading(
+            size_measure(wells[0]),
+            hours,
+            sizes,
+            np.where(before > 0, before, np.nan) if can_normalise else None,
+            ceiling=wells[0].ceiling,
+        )
+    ]
+    if np.isfinite(hypoxic).any():
+        readings.append(
+            Reading(HYPOXIC_MEASURE, hours, hypoxic, least_spread=HYPOXIC_SHARE / 2 * np.nanmedian(sizes))
+        )
+    if settings.response:
+        readings.append(Reading(settings.response, hours, np.array([well.response for well in wells])))
+    return readings
+
+
+def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any]]:
+    from scipy.special import stdtr, stdtrit
+
+    values, before, scores = reading.values, reading.at_treatment, reading.scores
+    is_control = np.array([well.is_control for well in wells]) & np.isfinite(scores)
+    if not is_control.any():
+        return []
+    rows = []
+    for place, well in enumerate(wells):
+        row = _row(well, reading.measure, CONTROLS, reading.hours, values[place])
+        others = scores[is_control & (np.arange(len(wells)) != place)]
+        if not np.isfinite(scores[place]) or not len(others):
+            when = "at the time of treatment" if np.isfinite(values[place]) else f"at {reading.hours:g} h"
+            rows.append(
+                row | {"reason": f"it has no value {when}" if len(others) else "it is the only control"}
+            )
+            continue
+        count, mean = len(others), others.mean()
+        spread = max(others.std(ddof=1), reading.least_spread, 1e-12) if count > 1 else np.nan
+        error = spread * np.sqrt(1 + 1 / count)
+        limits = mean + np.array([0, -1, 1]) * [0, *[stdtrit(count - 1, 1 - LEVEL / 2) * error] * 2]
+        if before is not None:
+            limits, row["at_treatment"] = (
+                reading.unscale(reading.scale(before)[place] + limits),
+                before[place],
+            )
+        limits = limits.clip(max=reading.ceiling)
+        row |= dict(zip(("expected", "expected_lower", "expected_upper"), limits, strict=True))
+        rows.append(row | {"p_value": 2 * stdtr(count - 1, -abs(scores[place] - mean) / error)})
+    return rows
+
+
+def _against_forecast(
+    well: Well, forecast: Forecast, endpoint: Endpoint, treated_at_hours: float | None
+) -> list[dict[str, Any]]:
+    """At the end of the forecast, if that comes first."""
+    hours = min(endpoint.hours, forecast.hours[np.isfinite(forecast.size.centre)].max(initial=-np.inf))
+    tolerance = endpoint.tolerance_hours
+    if hours < forecast.hours[0] - tolerance or (treated_at_hours is not None and hours <= treated_at_hours):
+        return []
+    rows, gain = [], well.gain_by_fusing(forecast.hours[0] - tolerance, hours)
+    bands: list[tuple[str, int, Band | None]] = [
+        (size_measure(well), SIZE, replace(forecast.size, centre=forecast.size.centre + np.log(gain))),
+        (HYPOXIC_MEASURE, HYPOXIC, forecast.hypoxia),
+    ]
+    for measure, column, whole in bands:
+        is_gone = well in endpoint.vanished and well.empty_hours[0] <= hours + tolerance
+        measured = endpoint.value(well, column) if is_gone else well.at(hours, column, tolerance)
+        if whole is None or (column == HYPOXIC and np.isnan(measured)):
+            continue
+        band = whole.at(np.array([hours]), forecast.hours)
+        lower, upper = band.limits(1 - LEVEL)
+        rows.append(
+            _row(well, measure, FORECAST, hours, measured)
+            | {"expected": band.sizes[0], "expected_lower": lower[0], "expected_upper": upper[0]}
+            | {"p_value": band.p_values(np.array([measured]).clip(1e-9 * (column == SIZE)))[0]}
+            | {"reason": f"it has no value at {hours:g} h" if np.isnan(measured) else None}
+        )
+        if column == SIZE and treated_at_hours is not None:
+            rows[-1]["at_treatment"] = gain * _size_at_treatment(well, treated_at_hours, -np.inf, tolerance)
+    return rows
+
+
+def _row(well: Well, measure: str, against: str, hours: float, measured: float) -> dict[str, Any]:
+    facts = {name: well.facts[name] for name in FACTS}
+    return facts | {"measure": measure, "against": against, "hours": hours, "measured": measured}

@@ -1,0 +1,169 @@
+"""Which wells are the untreated controls. Where that is in doubt, the run stops and asks."""
+
+from collections import defaultdict
+from itertools import combinations
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.spheroids.flags import WELL
+from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
+from zoo.assays.spheroids.wells import Well
+from zoo.errors import UserError, listed, nearest
+from zoo.plates.control_names import is_blank, is_positive_control, may_be_blank, may_be_control
+from zoo.plates.treatments import Treatment, parse_treatment, well_key
+
+_LEVELS = {"low", "high"}  # beside these, "medium" is a dose
+_LEAST_DIFFERENCE, _DIFFERENCE_P = 0.1, 0.01
+_CELL_FREE_SHARE = 1 / 3  # of the other wells' first value, which a well of medium alone never reaches
+_ASSUMED_SPREAD = 0.12  # of log growth, where no replicates show it
+
+
+def mark_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[str]) -> pl.DataFrame:
+    """``sizes`` with ``treated``, which is null for a blank and for a well of which nothing is known."""
+    fields = list(Treatment._fields)
+    kinds = sizes.select(fields).unique(maintain_order=True)
+    treatments = [Treatment(*row) for row in kinds.rows()]
+    chosen = [settings.controls] if isinstance(settings.controls, str) else settings.controls
+    has_checkpoint = settings.treated_at_hours is not None and settings.forecaster not in (None, CONTROLS)
+    if chosen is None and all(kind[:2] == (None, None) for kind in treatments):
+        if has_checkpoint:
+            notes.append(
+                "No treatment is named, so every well is taken as treated. controls= names the others."
+            )
+        return sizes.with_columns(treated=has_checkpoint)
+    verdicts = _judge_by_name(treatments) if chosen is None else _judge_by_choice(treatments, chosen)
+    kinds = kinds.with_columns(treated=pl.Series(verdicts, dtype=pl.Boolean))
+    sizes = sizes.drop("treated", strict=False).join(
+        kinds, fields, "left", nulls_equal=True, maintain_order="left"
+    )
+    if chosen is not None:
+        is_chosen = pl.col("_key").is_in(_chosen_wells(sizes, treatments, chosen))
+        return sizes.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
+    sizes = _unmark_cell_free_wells(sizes, notes)
+    if not has_checkpoint:
+        for plate in sizes.partition_by("plate", maintain_order=True):
+            _require_controls(plate)
+    return sizes
+
+
+def require_alike_controls(wells: list[Well], log_growth: np.ndarray) -> None:
+    """Stops if untreated wells of two names, such as two vehicles, grew too differently to be pooled."""
+    from scipy.special import stdtrit
+
+    kinds = defaultdict(list)
+    for well, own in zip(wells, log_growth, strict=True):
+        if well.is_control and np.isfinite(own):
+            kinds[Treatment(*map(well.facts.get, Treatment._fields)).text].append(own)
+    if len(kinds) < 2:
+        return
+    freedom = sum(len(own) - 1 for own in kinds.values())
+    pairs = list(combinations(sorted(kinds), 2))
+    squares = sum(len(own) * np.var(own) for own in kinds.values())
+    limit = 3 * _ASSUMED_SPREAD
+    if freedom > 1:
+        limit = np.sqrt(squares / freedom) * stdtrit(freedom, 1 - _DIFFERENCE_P / 2 / len(pairs))
+    for first, second in pairs:
+        difference = np.mean(kinds[second]) - np.mean(kinds[first])
+        if abs(difference) > max(
+            limit * np.sqrt(1 / len(kinds[first]) + 1 / len(kinds[second])), _LEAST_DIFFERENCE
+        ):
+            raise UserError(
+                f"Both '{first}' and '{second}' read as untreated, but the second grew "
+                f"{np.expm1(difference):+.0%} against the first. Name the wells or treatments to compare "
+                f"with, as in controls='{first}'."
+            )
+
+
+def _unmark_cell_free_wells(sizes: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+    """A name such as "medium only" is a blank's if its wells stay far below where the others start."""
+    names = [name for name in sizes["treatment"].unique() if may_be_blank(name)]
+    if not names:
+        return sizes
+    value, is_liquid = pl.col("value"), pl.col("treatment").is_in(names) & ~pl.col("treated")
+    wells = sizes.group_by(WELL, maintain_order=True).agg(
+        pl.first("treatment", "treated"), start=value.drop_nulls().first(), peak=value.max().fill_null(0)
+    )
+    usual_start = pl.col("start").filter(~is_liquid, pl.col("treated").is_not_null()).median().over("plate")
+    peak = pl.col("peak").median().over("plate", "treatment")
+    blanks = wells.filter(is_liquid, peak < _CELL_FREE_SHARE * usual_start).select(*WELL, _is_blank=True)
+    if len(blanks):
+        notes.append(
+            f"Taken for blanks, as they hold medium or buffer but no cells: {listed(blanks['well'])}."
+        )
+    sizes = sizes.join(blanks, WELL, "left", nulls_equal=True, maintain_order="left")
+    return sizes.with_columns(treated=pl.when(pl.col("_is_blank").is_null()).then("treated")).drop(
+        "_is_blank"
+    )
+
+
+def _judge_by_name(treatments: list[Treatment]) -> list[bool | None]:
+    return [
+        None
+        if kind[:2] == (None, None) or is_blank(kind.treatment)
+        else not kind.is_untreated or _is_level(kind, treatments)
+        for kind in treatments
+    ]
+
+
+def _is_level(kind: Treatment, treatments: list[Treatment]) -> bool:
+    has_levels = any((other.treatment or "").lower() in _LEVELS for other in treatments)
+    return has_levels and kind.dose != 0 and (kind.treatment or "").lower() in {*_LEVELS, "medium"}
+
+
+def _judge_by_choice(treatments: list[Treatment], chosen: list[str]) -> list[bool | None]:
+    return [
+        False if any(_is_named(kind, name) for name in chosen) else None if is_blank(kind.treatment) else True
+        for kind in treatments
+    ]
+
+
+def _is_named(kind: Treatment, name: str) -> bool:
+    """A name without an amount stands for all of its doses."""
+    given, own = parse_treatment(name), (kind.treatment or "").casefold()
+    if given.dose is None or name.casefold() == own:
+        return name.casefold() == own
+    is_same_drug = given.treatment is None or given.treatment.casefold() == own
+    return is_same_drug and given.dose == kind.dose and given.dose_unit in (None, kind.dose_unit)
+
+
+def _chosen_wells(sizes: pl.DataFrame, treatments: list[Treatment], chosen: list[str]) -> list[str]:
+    keys = pl.select(well_key(pl.lit(pl.Series(chosen, dtype=pl.String)))).to_series().to_list()
+    for name, key in zip(chosen, keys, strict=True):
+        if key not in sizes["_key"] and not any(_is_named(kind, name) for kind in treatments):
+            names = filter(None, (kind.treatment for kind in treatments))
+            hint = nearest(name, [*names, *sizes["well"].unique(maintain_order=True)])
+            raise UserError(f"controls={name} is neither a well nor a treatment. {hint}")
+    return keys
+
+
+def _require_controls(plate: pl.DataFrame) -> None:
+    """Stops if a plate has no sure control, but wells that may be meant as such, or treatments to compare."""
+    if not plate["treated"].any() or not plate["treated"].all():
+        return
+    kinds = [Treatment(*row) for row in plate.select(Treatment._fields).unique(maintain_order=True).rows()]
+    possible = [kind for kind in kinds if not (is_positive_control(kind.treatment) or _is_level(kind, kinds))]
+    likely = [kind.text for kind in possible if kind.dose == 0 or may_be_control(kind.treatment)]
+    is_alongside = pl.col("treated").any().over(pl.col("hours").round())
+    unnamed = plate.filter(is_alongside, pl.col("treated").is_null(), pl.col("treatment").is_null())["well"]
+    undosed = [own.text for own in possible if own.treatment and not (own.dose or is_blank(own.treatment))]
+    others = undosed if plate.filter("treated").n_unique(Treatment._fields) > 1 else []
+    if candidates := likely or unnamed.unique(maintain_order=True).to_list() or others:
+        example = f"'{candidates[0]}'" if candidates is not others or len(others) == 1 else "NAME"
+        raise UserError(
+            f"{plate['file'][0]}: no treatment is plainly untreated, though {listed(candidates)} may be. "
+            f"Name the untreated wells or treatments, as in controls={example}; or say that there "
+            "are none, with controls=[]."
+        )
+
+
+def describe_controls(sizes: pl.DataFrame) -> list[str]:
+    """Which treatments were taken as the controls, where others are compared with them."""
+    if not sizes["treated"].any():
+        return []
+    wells = sizes.filter(~pl.col("treated")).unique(WELL, maintain_order=True)
+    if wells.is_empty():
+        return ["No well is taken as a control. controls= names some."]
+    rows = wells.select("well", *Treatment._fields).rows()
+    taken = dict.fromkeys(Treatment(*fields).text or well for well, *fields in rows)
+    return [f"Taken as controls: {listed(taken, most=20)} (n = {len(wells)}). controls= names others."]

@@ -1,0 +1,1 @@
+"""Plates, wells, treatments and dose-response curves, for any assay."""
