@@ -6,7 +6,7 @@ from pathlib import Path
 from zoo.assays.base import Dataset, find_assay
 from zoo.errors import UserError
 from zoo.io.files import run_record
-from zoo.io.tables import Table, read_table
+from zoo.io.tables.reading import Table, read_table
 from zoo.processing.encoders.base import find_drop_reasons
 
 

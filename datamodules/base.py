@@ -12,7 +12,7 @@ from pydantic import PositiveInt
 from zoo.datamodules.groups import LEVELS, Evidence, assign_groups
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import are_simulated
-from zoo.io.tables import one_spelling
+from zoo.io.tables.reading import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 from zoo.stats.design.codes import to_codes

@@ -12,7 +12,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.plates.treatment_columns import design_of
 from zoo.plates.treatments import Treatment
 from zoo.processing.encoders.base import as_table

@@ -7,7 +7,7 @@ import polars as pl
 from pydantic import PositiveInt
 
 from zoo.datamodules.features import FeatureData
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import as_table
 
 

@@ -14,8 +14,8 @@ from zoo.datamodules.sheets import attach_identifiers
 from zoo.datamodules.survey import TableSurvey
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError, listed, nearest
-from zoo.io.optics import Optics, stated_optics
-from zoo.io.tables import Table, name_key
+from zoo.io.image_formats.optics import Optics, stated_optics
+from zoo.io.tables.reading import Table, name_key
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.encoders.phase import PhaseEncoder

@@ -16,7 +16,7 @@ from zoo.datamodules.outlines import CavityData
 from zoo.datamodules.sheets import attach_identifiers
 from zoo.errors import UserError
 from zoo.io.files import find_files
-from zoo.io.filesets import gather_filesets
+from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_image
 from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.encoders.outlines import CavityEncoder

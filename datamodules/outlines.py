@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from zoo.datamodules.tracks import TrackData
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.processing.contours import RADII
 from zoo.processing.encoders.outlines import CavityEncoder, OutlineEncoder
 

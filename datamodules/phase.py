@@ -13,8 +13,8 @@ from zoo.datamodules.arrays import folder_columns
 from zoo.datamodules.sheets import find_sample_sheet
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, find_files
-from zoo.io.optics import Optics, stated_optics
-from zoo.io.tables import TABLE_SUFFIXES, Table
+from zoo.io.image_formats.optics import Optics, stated_optics
+from zoo.io.tables.reading import TABLE_SUFFIXES, Table
 from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
 from zoo.processing.samples import Samples, concatenate
 from zoo.progress import progress

@@ -14,8 +14,8 @@ from torch import Tensor
 from zoo.datamodules.arrays import SUBSETS
 from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
+from zoo.io.annotations.pairs import OutlinedImage, find_outlined
 from zoo.io.images import read_image
-from zoo.io.outlined import OutlinedImage, find_outlined
 from zoo.processing.augmentation.crops import CropSampler, LabelledImage
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.instances.flow_targets import N_FIELDS, typical_diameter

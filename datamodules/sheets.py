@@ -9,8 +9,8 @@ import polars as pl
 
 from zoo.datamodules.groups import IDENTIFIER
 from zoo.errors import UserError, listed
-from zoo.io.sample_sheet import FILE_COLUMNS, match_rows, read_sample_sheet
-from zoo.io.tables import TABLE_SUFFIXES, Table, read_table
+from zoo.io.tables.reading import TABLE_SUFFIXES, Table, read_table
+from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows, read_sample_sheet
 from zoo.processing.encoders.base import as_table
 from zoo.processing.samples import Samples
 from zoo.stats.design.codes import to_codes

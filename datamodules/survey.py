@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from zoo.datamodules.arrays import folder_columns
-from zoo.io.sheets.layout import loose_key
-from zoo.io.tables import Table, one_spelling
+from zoo.io.tables.layout import loose_key
+from zoo.io.tables.reading import Table, one_spelling
 from zoo.stats.design.columns import ColumnRoles, assign_roles, typed_columns
 from zoo.stats.design.names import SUBSET_FOLDER
 

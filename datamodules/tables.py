@@ -15,7 +15,7 @@ from zoo.datamodules.sheets import attach_sample_sheet
 from zoo.datamodules.survey import TableSurvey
 from zoo.errors import UserError, nearest
 from zoo.io.files import find_files
-from zoo.io.tables import TABLE_SUFFIXES, Table, name_key, read_table
+from zoo.io.tables.reading import TABLE_SUFFIXES, Table, name_key, read_table
 from zoo.processing.encoders.base import TableEncoder
 from zoo.processing.samples import Samples, concatenate
 

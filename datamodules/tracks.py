@@ -8,7 +8,7 @@ from pydantic import Field, PositiveInt
 
 from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.datamodules.tables import TableDataModule
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.tracks import TrackEncoder
 

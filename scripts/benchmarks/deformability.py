@@ -19,7 +19,7 @@ import polars as pl
 import zoo
 from scripts.benchmarks.harness import CYTOZOO, Cost, chosen, measure, median_seconds
 from zoo.io.images import read_labels
-from zoo.io.video import open_video
+from zoo.io.video.reading import open_video
 from zoo.workflows.simulate import simulate
 
 SEEDS = range(100, 112)

@@ -17,7 +17,7 @@ import soundfile
 import tifffile
 
 import zoo
-from zoo.io.video import open_video
+from zoo.io.video.reading import open_video
 
 SEED = 7321
 FRAME_SHAPE, PIXEL_UM, FRAME_RATE_HZ = (140, 880), 0.26, 11103.0

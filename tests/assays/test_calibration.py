@@ -14,7 +14,7 @@ import zoo
 from tests.channel import Ellipse, film
 from tests.holograms import mass_pg, sphere
 from tests.spheroids import well
-from zoo.io.videos.frames import FRAME_RATE_TAG
+from zoo.io.video.frames import FRAME_RATE_TAG
 
 
 def write_phase_map(name="in.tif", peak_rad=4.0):

@@ -11,7 +11,7 @@ from PIL import Image
 from tests.outlines import ellipses, stained, write_outlined
 from zoo.datamodules.segmentation import SegmentationData
 from zoo.errors import UserError
-from zoo.io.annotations import draw_regions, is_outline, read_annotations
+from zoo.io.annotations.via_coco import draw_regions, is_outline, read_annotations
 
 SHAPE = (40, 30)
 SQUARE = {"name": "polygon", "all_points_x": [2, 11, 11, 2], "all_points_y": [3, 3, 12, 12]}

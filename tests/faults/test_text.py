@@ -12,7 +12,7 @@ import yaml
 import zoo
 from tests import tiny
 from tests.faults.helpers import write
-from zoo.io.tables import read_table
+from zoo.io.tables.reading import read_table
 from zoo.workflows.running.command_line import command_line
 from zoo.workflows.running.results import Results
 

@@ -19,12 +19,12 @@ from PIL import Image
 
 from tests.channel import Ellipse, film, save_raw
 from zoo.assays.scatter.readers.reading import open_trace
-from zoo.io.annotations import read_annotations
-from zoo.io.fcs import write_fcs
+from zoo.io.annotations.rois import Roi, read_rois, roi_writer
+from zoo.io.annotations.via_coco import read_annotations
 from zoo.io.images import open_stacks, read_labels
-from zoo.io.rois import Roi, read_rois, roi_writer
-from zoo.io.tables import read_table
-from zoo.io.video import open_video
+from zoo.io.tables.fcs import write_fcs
+from zoo.io.tables.reading import read_table
+from zoo.io.video.reading import open_video
 from zoo.plates.plate_maps import read_plate_map
 
 RNG = np.random.default_rng(0)

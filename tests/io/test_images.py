@@ -14,8 +14,8 @@ import zoo
 from tests.io.formats import write_czi
 from tests.io.test_ome import field
 from zoo.errors import UserError
+from zoo.io.image_formats.stack import Calibration
 from zoo.io.images import open_stacks, read_image, read_labels, write_labels
-from zoo.io.stack import Calibration
 
 
 def noise(*shape, dtype=np.uint16):

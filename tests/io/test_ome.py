@@ -9,9 +9,9 @@ import tifffile
 import zoo
 from zoo.errors import UserError
 from zoo.io.files import find_files
-from zoo.io.filesets import gather_filesets
+from zoo.io.image_formats.filesets import gather_filesets
+from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks, read_image
-from zoo.io.stack import MissingPlanesError
 
 NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 SPLITS = {

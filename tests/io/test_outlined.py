@@ -5,7 +5,7 @@ from PIL import Image
 
 from tests.io.formats import SQUARE
 from zoo.errors import UserError
-from zoo.io.outlined import find_outlined
+from zoo.io.annotations.pairs import find_outlined
 
 
 def write_via(path, squares):

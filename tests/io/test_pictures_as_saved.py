@@ -14,10 +14,10 @@ from PIL import Image, ImageOps
 
 from tests.io.formats import FORMATS, FRAMES, SQUARE, frames, rois
 from zoo.errors import UserError
+from zoo.io.annotations.pairs import find_outlined
 from zoo.io.files import find_files
 from zoo.io.images import read_image, read_labels
-from zoo.io.outlined import find_outlined
-from zoo.io.video import VIDEO_SUFFIXES, gather_frames, open_video
+from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames, open_video
 
 MASK = np.zeros((12, 16), np.uint8)
 MASK[2:7, 2:7] = 1

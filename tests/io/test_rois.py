@@ -4,7 +4,7 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi, roiwrite
 from scipy import ndimage
 
 from zoo.errors import UserError
-from zoo.io.rois import Roi, read_rois, roi_writer
+from zoo.io.annotations.rois import Roi, read_rois, roi_writer
 
 
 def painted(rois, shape):

@@ -4,7 +4,7 @@ import pytest
 
 from zoo.errors import UserError
 from zoo.io.files import find_files
-from zoo.io.sample_sheet import describe_samples
+from zoo.io.tables.sample_sheet import describe_samples
 
 FILES = ["data/control/run1/a.tif", "data/control/run2/b.tif", "data/drug/run1/a.tif"]
 

@@ -10,8 +10,8 @@ import zoo
 from tests.io.formats import write_czi
 from tests.io.test_ome import field, noise
 from zoo.errors import UserError
+from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import open_stacks
-from zoo.io.stack import MissingPlanesError
 
 pytestmark = pytest.mark.filterwarnings("ignore:Metadata segment not found")
 

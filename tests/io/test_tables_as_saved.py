@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from zoo.errors import UserError
-from zoo.io.tables import read_table, read_written, write_table
+from zoo.io.tables.reading import read_table, read_written, write_table
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from tests.channel import SHAPE, Ellipse, film, save_raw
 from zoo.assays.deformability.simulator.writing import write_video
 from zoo.errors import UserError
 from zoo.io.files import find_files
-from zoo.io.video import VIDEO_SUFFIXES, gather_frames, open_video
+from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames, open_video
 
 
 @pytest.fixture(scope="module")

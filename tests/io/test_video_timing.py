@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 from zoo.errors import UserError
-from zoo.io.video import open_video
+from zoo.io.video.reading import open_video
 
 FRAMES = np.arange(100, 220, 10, dtype=np.uint8)[:, None, None] + np.zeros((32, 64), np.uint8)
 

@@ -7,8 +7,8 @@ import pytest
 from tests.io.formats import samples, write_workbook
 from zoo.assays.spheroids.readers.growth_tables import read_sizes
 from zoo.errors import UserError
-from zoo.io.sample_sheet import read_sample_sheet
-from zoo.io.tables import read_table
+from zoo.io.tables.reading import read_table
+from zoo.io.tables.sample_sheet import read_sample_sheet
 from zoo.plates.plate_maps import read_plate_map
 
 NOTES = [["Operator", "Ann"], ["Passage", 12], ["Medium", "RPMI"], ["Lamp", "new"]]

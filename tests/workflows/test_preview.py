@@ -5,7 +5,7 @@ import pytest
 import tifffile
 
 import zoo
-from zoo.io.outlined import find_outlined
+from zoo.io.annotations.pairs import find_outlined
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
 

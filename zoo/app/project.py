@@ -16,7 +16,7 @@ from zoo.assays.base import Tables, assay_names, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
 from zoo.io.files import KEPT, RUN_RECORD, plain, read_json, sha256, write_json
-from zoo.io.tables import read_table, write_table
+from zoo.io.tables.reading import read_table, write_table
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
 from zoo.workflows.running.recorded import file_names, move_aside

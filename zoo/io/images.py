@@ -9,11 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.io import limits, masks
+from zoo.io import limits
 from zoo.io.damage import reading
 from zoo.io.files import atomic, existing
-from zoo.io.formats.ome_sets import open_set
-from zoo.io.stack import Stack
+from zoo.io.image_formats import masks
+from zoo.io.image_formats.ome_sets import open_set
+from zoo.io.image_formats.stack import Stack
 
 _FORMATS = {
     ".tif": "tiff",
@@ -90,7 +91,7 @@ def read_labels(path: str | Path) -> np.ndarray:
     """
     path = existing(path)
     with reading(path):
-        reader = importlib.import_module(f"zoo.io.formats.{'tiff' if is_tiff(path) else 'picture'}")
+        reader = importlib.import_module(f"zoo.io.image_formats.{'tiff' if is_tiff(path) else 'picture'}")
         labels, is_colour, palette = reader.read_stored(path)
     if is_colour:
         labels = masks.from_colours(labels)
@@ -134,11 +135,11 @@ def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) 
 def _list_stacks(path: Path, resources: ExitStack, axes: str | None, own_planes: bool) -> Iterator[Stack]:
     kind = _format(path)
     if kind == "tiff" and (files := open_set(path)):
-        from zoo.io.formats import ome
+        from zoo.io.image_formats import ome
 
         return ome.list_stacks(files, resources, axes, own_planes)
     options = {"axes": axes} if kind == "tiff" else {}
-    return importlib.import_module(f"zoo.io.formats.{kind}").list_stacks(path, resources, **options)
+    return importlib.import_module(f"zoo.io.image_formats.{kind}").list_stacks(path, resources, **options)
 
 
 def _format(path: Path) -> str:

@@ -11,8 +11,8 @@ from zoo.errors import UserError, listed
 from zoo.io.damage import reading
 from zoo.io.documents import read_xml
 from zoo.io.files import PathLike, existing
-from zoo.io.numbers import without_blanks
-from zoo.io.tables import Table, name_key, read_table
+from zoo.io.tables.numbers import without_blanks
+from zoo.io.tables.reading import Table, name_key, read_table
 from zoo.plates.treatment_columns import design_of
 from zoo.plates.treatments import DESIGN, Treatment, combine_treatments, dose_unit, well_key
 

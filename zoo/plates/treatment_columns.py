@@ -6,8 +6,8 @@ from contextlib import suppress
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.numbers import without_blanks
-from zoo.io.tables import Table, one_spelling
+from zoo.io.tables.numbers import without_blanks
+from zoo.io.tables.reading import Table, one_spelling
 from zoo.plates.control_names import is_control, mentions_control
 from zoo.plates.treatments import (
     AMOUNT,

@@ -11,7 +11,7 @@ import polars as pl
 from zoo.assays.base import AssaySettings, Batch, Summary, Tables, find_assay, find_sections
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike, are_simulated
-from zoo.io.sample_sheet import with_samples
+from zoo.io.tables.sample_sheet import with_samples
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
 from zoo.workflows.batches.gates import summarize_gated

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
-from zoo.io.filesets import gather_filesets
+from zoo.io.image_formats.filesets import gather_filesets
 from zoo.pretrained.loading import load
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples

@@ -9,7 +9,7 @@ import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
-from zoo.io.tables import Table, read_table
+from zoo.io.tables.reading import Table, read_table
 from zoo.settings import configure
 from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
 from zoo.io.files import PathLike, find_files
-from zoo.io.filesets import gather_filesets
+from zoo.io.image_formats.filesets import gather_filesets
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion

@@ -8,7 +8,7 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.files import RUN_RECORD, PathLike, atomic
-from zoo.io.tables import write_table
+from zoo.io.tables.reading import write_table
 from zoo.report.page import Section, flattened
 from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting

@@ -7,7 +7,7 @@ import tifffile
 
 import zoo
 from tests.channel import PIXEL_UM, Ellipse, film
-from zoo.io.video import open_video
+from zoo.io.video.reading import open_video
 
 CHANGES = {
     "left_right": lambda frames, rng: frames[:, :, ::-1],

@@ -3,7 +3,7 @@ import pytest
 
 from zoo.assays.spheroids.readers.growth_tables import read_sizes
 from zoo.errors import UserError
-from zoo.io.tables import read_table
+from zoo.io.tables.reading import read_table
 
 EXPORT = """Label: B2, plate 1
 Metric: {metric}

@@ -8,7 +8,7 @@ import numpy as np
 
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.io.files import InputFile
-from zoo.io.video import Video, open_video
+from zoo.io.video.reading import Video, open_video
 from zoo.processing.borders import content_window
 
 SAMPLED_FRAMES = 4

@@ -21,7 +21,7 @@ from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.io.documents import read_json
 from zoo.io.files import InputFile
-from zoo.io.video import VIDEO_SUFFIXES, Video, gather_frames
+from zoo.io.video.reading import VIDEO_SUFFIXES, Video, gather_frames
 from zoo.processing.contours import RADII
 from zoo.settings import configure
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from zoo.assays.deformability.recording import Recording, outlines_px
 from zoo.assays.deformability.scanning import Scan
-from zoo.io.video import Video
+from zoo.io.video.reading import Video
 
 WIDEST_PX = 1000
 MOST_SNAPSHOTS = 14

@@ -10,7 +10,7 @@ import numpy as np
 
 from zoo.assays.deformability.background import FEWEST_EVENTS, FEWEST_FRAMES, Background
 from zoo.assays.deformability.segmentation import Finder, Views
-from zoo.io.video import Video
+from zoo.io.video.reading import Video
 from zoo.processing.encoders.channel import binned, find_mirror, finite
 from zoo.progress import progress
 

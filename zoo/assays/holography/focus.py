@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import fft
 
-from zoo.io.optics import Optics
+from zoo.io.image_formats.optics import Optics
 
 _COARSE_STEP_UM = 2.0
 _FINER = 4

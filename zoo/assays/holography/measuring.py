@@ -21,7 +21,7 @@ from zoo.assays.holography.tracking import Follower
 from zoo.assays.holography.views import View, ViewFinder
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.optics import stack_writer
+from zoo.io.image_formats.optics import stack_writer
 from zoo.processing.phase.background import noise_rad
 from zoo.processing.phase.cell_mask import peak_of
 from zoo.processing.phase.names import FEATURES

@@ -9,9 +9,9 @@ import numpy as np
 from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.damage import reading
-from zoo.io.optics import Optics
-from zoo.io.stack import micrometres
-from zoo.io.video import Video
+from zoo.io.image_formats.optics import Optics
+from zoo.io.image_formats.stack import micrometres
+from zoo.io.video.reading import Video
 
 
 def open_qpformat(path: Path, resources: ExitStack) -> tuple[Video, Optics]:

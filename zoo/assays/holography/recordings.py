@@ -10,8 +10,8 @@ import numpy as np
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile, existing
-from zoo.io.optics import Optics, stated_optics
-from zoo.io.video import Video, gather_frames, open_video
+from zoo.io.image_formats.optics import Optics, stated_optics
+from zoo.io.video.reading import Video, gather_frames, open_video
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
 SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".avi", ".mp4", ".mov", ".mkv", *HDF5_SUFFIXES)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, path_setting, summary_setting
-from zoo.io.optics import Optics
+from zoo.io.image_formats.optics import Optics
 from zoo.settings import setting
 
 THRESHOLD = "threshold"

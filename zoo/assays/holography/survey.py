@@ -10,7 +10,7 @@ from zoo.assays.holography.retrieval import Holograms, PhaseMaps, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
 from zoo.errors import UserError
-from zoo.io.video import Video
+from zoo.io.video.reading import Video
 from zoo.processing.instances.patches import main_patch
 from zoo.processing.phase.background import flatten, noise_rad
 from zoo.processing.phase.blanks import fill_missing, find_field_window, mark_blanks

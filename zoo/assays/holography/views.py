@@ -15,7 +15,7 @@ from zoo.assays.holography.segmentation import Finder, reach_px
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.assays.holography.steepness import has_lost_turns
-from zoo.io.optics import Optics
+from zoo.io.image_formats.optics import Optics
 from zoo.processing.borders import Window
 from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, outline, peak_of
 from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad

@@ -6,8 +6,8 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.sample_sheet import FILE_COLUMNS, match_rows, names_files
-from zoo.io.tables import Table, read_table
+from zoo.io.tables.reading import Table, read_table
+from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows, names_files
 
 COUNT_COLUMNS = ("count", "truth", "true_count", "manual_count", "manual", "reference", "nuclei")
 PLACE = ("file", "series", "time")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.io.stack import COLOURS, Stack
+from zoo.io.image_formats.stack import COLOURS, Stack
 
 _NUCLEAR_STAIN = re.compile(
     r"dapi|hoechst|draq|sytox|to-?pro|propidium|histone|h2b|h33342|h3342|nuclei|nucleus|nuclear|\bdna\b", re.I

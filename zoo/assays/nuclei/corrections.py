@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io.annotations.rois import Roi, read_rois
 from zoo.io.files import existing
 from zoo.io.images import read_labels
-from zoo.io.rois import Roi, read_rois
 
 SUFFIXES = (".tif", ".tiff", ".png", ".zip", ".roi")
 KEPT, DROPPED = "nucleus", "dropped"

@@ -10,7 +10,7 @@ from zoo.assays.nuclei import paper
 from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, renumber
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.stitching import join_sections
-from zoo.io.stack import Calibration
+from zoo.io.image_formats.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
 
 Segment = Callable[[np.ndarray], np.ndarray]

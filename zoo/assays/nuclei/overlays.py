@@ -9,7 +9,7 @@ import polars as pl
 from zoo.assays.nuclei import paper
 from zoo.assays.nuclei.corrections import DROPPED, KEPT
 from zoo.assays.nuclei.counting import Count
-from zoo.io.rois import Roi
+from zoo.io.annotations.rois import Roi
 
 GREEN, GREY, YELLOW = (0, 255, 0), (170, 170, 170), (255, 255, 0)
 _REASON_COLOURS = {paper.DOUBLE_COUNT: (255, 0, 0), paper.INVISIBLE: (0, 90, 255)}

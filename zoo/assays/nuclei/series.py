@@ -27,10 +27,10 @@ from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
 from zoo.assays.nuclei.segmenters import segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
+from zoo.io.annotations.rois import roi_writer
 from zoo.io.files import InputFile
+from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
 from zoo.io.images import write_labels
-from zoo.io.rois import roi_writer
-from zoo.io.stack import Calibration, MissingPlanesError, Stack
 
 _PREVIEW_SIDE_PX = 1024
 _BAND_ROWS = 256

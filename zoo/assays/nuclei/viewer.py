@@ -14,8 +14,8 @@ from zoo.assays.nuclei.series import SeriesAnalysis, label_writer, without_dropp
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer
 from zoo.io.files import InputFile
+from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import open_stacks
-from zoo.io.stack import MissingPlanesError
 
 _LIMITS = (
     *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),

@@ -10,7 +10,7 @@ from zoo.assays.scatter.readers.trace import Trace
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
-from zoo.io.tables import name_key
+from zoo.io.tables.reading import name_key
 
 FEWEST_SAMPLES_IN_A_SLIT = 3
 _FORWARD = re.compile(r"(?<![a-z])(fsc?|fwd|fals)(?![a-z])|forward", re.IGNORECASE)

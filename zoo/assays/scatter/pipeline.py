@@ -12,8 +12,8 @@ from zoo.assays.scatter.readers.reading import TRACE_SUFFIXES
 from zoo.assays.scatter.recording import decode_file
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
-from zoo.io.fcs import write_fcs
 from zoo.io.files import InputFile, run_record
+from zoo.io.tables.fcs import write_fcs
 from zoo.pretrained.classifier import Classifier
 
 

@@ -23,7 +23,7 @@ from zoo.assays.spheroids.wells import wells_of
 from zoo.errors import listed
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES
-from zoo.io.tables import TABLE_SUFFIXES
+from zoo.io.tables.reading import TABLE_SUFFIXES
 
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:

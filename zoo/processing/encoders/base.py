@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.tables import TABLE_SUFFIXES, Table, read_table
+from zoo.io.tables.reading import TABLE_SUFFIXES, Table, read_table
 from zoo.processing.samples import Samples
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import TableEncoder, split_rows
 from zoo.processing.growth.outliers import steady_early
 from zoo.processing.samples import Samples

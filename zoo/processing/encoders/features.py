@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.io.tables import Table, name_key
+from zoo.io.tables.reading import Table, name_key
 from zoo.processing.encoders.base import TableEncoder, find_drop_reasons
 from zoo.processing.samples import Samples
 

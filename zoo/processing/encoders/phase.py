@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.tables import TABLE_SUFFIXES
+from zoo.io.tables.reading import TABLE_SUFFIXES
 from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.phase.names import FEATURES, IN_PIXELS
 from zoo.processing.samples import Samples
@@ -28,7 +28,7 @@ class PhaseEncoder(FeatureEncoder):
         return self._measured(path) if path.suffix.lower() in MAP_SUFFIXES else super().read(path)
 
     def _measured(self, path: Path) -> Samples:
-        from zoo.io.video import open_video
+        from zoo.io.video.reading import open_video
         from zoo.processing.phase.features import SMALLEST_AREA_PX, measure
         from zoo.processing.phase.maps import cell_of_crop
 
@@ -57,7 +57,7 @@ class PhaseEncoder(FeatureEncoder):
         return Samples(np.array(rows, np.float32)[:, [names.index(name) for name in self.features]], info)
 
     def _scales(self, path: Path) -> tuple[float, float]:
-        from zoo.io.optics import Optics, stated_optics
+        from zoo.io.image_formats.optics import Optics, stated_optics
         from zoo.processing.phase.features import pg_per_rad
 
         optics = stated_optics(path).over(Optics(self.pixel_size_um, self.wavelength_nm)).checked()

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.samples import Samples
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import TableEncoder, as_table, split_rows
 from zoo.processing.samples import Samples
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.stats.design import names
 from zoo.stats.design.clusters import names_clusters
 from zoo.stats.design.codes import count_levels, cross, levels_within, nests_in, rank_columns, to_codes

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import listed
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.stats.design import names
 from zoo.stats.design.codes import levels_within, to_codes
 

@@ -12,8 +12,8 @@ import polars as pl
 from zoo.assays.base import Summary, Tables
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
-from zoo.io.sample_sheet import FILE_COLUMNS, match_rows
-from zoo.io.tables import Table, name_key, read_table
+from zoo.io.tables.reading import Table, name_key, read_table
+from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows
 from zoo.plates.treatments import well_key
 from zoo.workflows.batches.gates import dropping
 

@@ -12,8 +12,8 @@ import polars as pl
 from zoo.assays.base import Assay, AssaySettings, find_assay
 from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
-from zoo.io.filesets import gather_filesets
-from zoo.io.sample_sheet import Samples, describe_samples
+from zoo.io.image_formats.filesets import gather_filesets
+from zoo.io.tables.sample_sheet import Samples, describe_samples
 from zoo.settings import Overrides, configure
 from zoo.workflows.batches.exclusions import Exclusion, read_exclusions
 from zoo.workflows.batches.gates import Gate, parse_gates

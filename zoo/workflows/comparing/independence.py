@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from zoo.io.tables import Table
+from zoo.io.tables.reading import Table
 from zoo.stats.design import names
 from zoo.stats.design.codes import count_levels, cross, nests_in, to_codes
 from zoo.stats.design.columns import assign_roles, richest_values, typed_columns

@@ -9,8 +9,8 @@ import polars as pl
 
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import natural_order
-from zoo.io.sample_sheet import FILE_COLUMNS, read_sample_sheet
-from zoo.io.tables import Table, name_key
+from zoo.io.tables.reading import Table, name_key
+from zoo.io.tables.sample_sheet import FILE_COLUMNS, read_sample_sheet
 from zoo.stats.design.names import FILE_NAME
 from zoo.workflows.comparing.settings import CompareSettings
 

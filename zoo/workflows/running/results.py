@@ -8,7 +8,7 @@ import polars as pl
 from zoo.assays.base import Tables
 from zoo.errors import UserError
 from zoo.io.files import RUN_RECORD, run_record
-from zoo.io.tables import read_written
+from zoo.io.tables.reading import read_written
 
 
 class Results:

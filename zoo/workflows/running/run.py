@@ -13,7 +13,7 @@ import polars as pl
 from zoo import __version__
 from zoo.errors import UserError, listed
 from zoo.io.files import KEPT, RUN_RECORD, PathLike, plain, read_json, sha256, source_digest, write_json
-from zoo.io.tables import write_table
+from zoo.io.tables.reading import write_table
 from zoo.report.page import Section, write_report
 from zoo.workflows.running.full_disk import explaining_full_disk
 from zoo.workflows.running.output_folder import OutputFolder, output_folder

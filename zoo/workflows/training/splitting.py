@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.tables import read_table
+from zoo.io.tables.reading import read_table
 from zoo.pretrained.classifier import shared_cells
 from zoo.settings import setting
 from zoo.stats.design.codes import cross, join

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
-from zoo.io.videos.frames import FRAME_RATE_TAG
+from zoo.io.video.frames import FRAME_RATE_TAG
 
 PLAYBACK_HZ = 30
 

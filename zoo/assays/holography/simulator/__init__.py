@@ -12,7 +12,7 @@ import polars as pl
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
 from zoo.assays.holography.simulator.phantoms import CELL_TYPES, Phantom, out_of_focus
 from zoo.errors import UserError, nearest
-from zoo.io.optics import Optics, stack_writer
+from zoo.io.image_formats.optics import Optics, stack_writer
 from zoo.progress import progress
 from zoo.settings import setting
 

@@ -13,8 +13,8 @@ from zoo.assays.scatter.readers.text import open_text
 from zoo.assays.scatter.readers.trace import Trace
 from zoo.errors import UserError
 from zoo.io.damage import reading
-from zoo.io.fcs import FCS_SUFFIXES
-from zoo.io.tables import is_workbook, read_table
+from zoo.io.tables.fcs import FCS_SUFFIXES
+from zoo.io.tables.reading import is_workbook, read_table
 
 _OPENERS = {
     **dict.fromkeys((".wav", ".w64", ".rf64", ".flac"), open_wav),

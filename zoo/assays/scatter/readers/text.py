@@ -15,7 +15,7 @@ import polars as pl
 from zoo.assays.scatter.readers.trace import Trace, stated_rate
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
+from zoo.io.tables.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
 
 HEAD_CHARACTERS = 1 << 16
 PIECE_CHARACTERS = 1 << 20

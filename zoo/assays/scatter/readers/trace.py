@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from zoo.io import limits
-from zoo.io.tables import name_key
+from zoo.io.tables.reading import name_key
 
 PIECE = 1 << 17
 MOST_CHANNELS = 64

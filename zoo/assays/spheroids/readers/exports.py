@@ -8,7 +8,7 @@ from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRE
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.tables import read_table
+from zoo.io.tables.reading import read_table
 from zoo.plates.plate_maps import is_plate_map
 
 # What an earlier sizes.csv holds that is worked out afresh.

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.sheets.layout import SUMMARY, UNIT
-from zoo.io.tables import Table, name_key
+from zoo.io.tables.layout import SUMMARY, UNIT
+from zoo.io.tables.reading import Table, name_key
 from zoo.plates.plate_maps import PLATE_COLUMNS, WELL_COLUMNS
 from zoo.plates.treatment_columns import design_of, treatments_named
 from zoo.plates.treatments import DESIGN, WELL, well_key, with_design_columns

@@ -11,8 +11,8 @@ from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile
+from zoo.io.image_formats.stack import COLOURS
 from zoo.io.images import only_picture, open_stacks
-from zoo.io.stack import COLOURS
 from zoo.processing.encoders.wells import bright_field_channels, is_fluorescence
 from zoo.processing.spheroid.silhouettes import Silhouette
 

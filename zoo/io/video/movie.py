@@ -12,8 +12,8 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.video import Video, cut_short
-from zoo.io.videos.timing import frame_period, number_frames
+from zoo.io.video.reading import Video, cut_short
+from zoo.io.video.timing import frame_period, number_frames
 
 
 def open_recording(path: Path, resources: ExitStack) -> Video:

@@ -13,8 +13,8 @@ import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, PathLike
-from zoo.io.numbers import without_blanks
-from zoo.io.tables import Table, name_key, read_table
+from zoo.io.tables.numbers import without_blanks
+from zoo.io.tables.reading import Table, name_key, read_table
 
 FILE_COLUMNS = ("file", "filename", "file_name", "path", "image", "folder")
 DESIGN_COLUMNS = ("label", "replicate", "day", "run", "well", "field")

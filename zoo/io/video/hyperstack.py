@@ -10,7 +10,7 @@ import numpy as np
 from tifffile import TiffFile
 
 from zoo.errors import UserError
-from zoo.io.formats.tiff import list_stacks
+from zoo.io.image_formats.tiff import list_stacks
 
 MOST_CHANNELS = 4
 """More pages than these along a lone axis are frames, whatever the file calls them."""

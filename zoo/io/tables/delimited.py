@@ -12,7 +12,7 @@ from charset_normalizer import from_path
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.sheets.layout import HEAD_ROWS
+from zoo.io.tables.layout import HEAD_ROWS
 
 SEPARATORS = "\t;|,"
 HEAD_BYTES = 2**22

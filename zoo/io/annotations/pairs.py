@@ -10,7 +10,7 @@ import numpy as np
 from skimage.measure import label
 
 from zoo.errors import UserError, listed
-from zoo.io.annotations import (
+from zoo.io.annotations.via_coco import (
     ANNOTATION_SUFFIXES,
     Region,
     check_image_size,
@@ -19,7 +19,7 @@ from zoo.io.annotations import (
     read_annotations,
 )
 from zoo.io.files import InputFile, existing, find_files
-from zoo.io.filesets import gather_filesets
+from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_labels
 
 _MASK_ENDING = re.compile(r"(_cp)?_masks?$", re.IGNORECASE)

@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.stack import Stack
+from zoo.io.image_formats.stack import Stack
 
 # Pillow's own limit is below a slide scan; ours is applied from the header.
 Image.MAX_IMAGE_PIXELS = None

@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.video import Video
+from zoo.io.video.reading import Video
 
 
 def open_recording(path: Path, resources: ExitStack) -> Video:

@@ -13,11 +13,11 @@ from tifffile import TiffFile, TiffPage
 from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.damage import reading
-from zoo.io.formats.tiff import check_page, has_lost_pages, palette_of
+from zoo.io.image_formats.tiff import check_page, has_lost_pages, palette_of
 from zoo.io.images import is_tiff, read_image
-from zoo.io.video import Video, cut_short, frame_numbers
-from zoo.io.videos.hyperstack import is_hyperstack, open_channel
-from zoo.io.videos.timing import frame_period, number_frames
+from zoo.io.video.hyperstack import is_hyperstack, open_channel
+from zoo.io.video.reading import Video, cut_short, frame_numbers
+from zoo.io.video.timing import frame_period, number_frames
 
 FRAME_RATE_TAG = 51044
 

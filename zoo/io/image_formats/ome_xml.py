@@ -11,7 +11,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from zoo.io import limits
-from zoo.io.stack import Calibration, micrometres
+from zoo.io.image_formats.stack import Calibration, micrometres
 
 COMPANION_SUFFIX = ".ome"
 DESCRIPTION_TAG = 270

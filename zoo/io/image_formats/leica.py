@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from liffile import LifFile, LifImage
 
-from zoo.io.stack import Calibration, MissingPlanesError, Stack, micrometres
+from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack, micrometres
 
 
 def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:

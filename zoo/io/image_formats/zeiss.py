@@ -13,7 +13,7 @@ from czifile import CziFile
 from czifile.czifile import DirectoryEntryDV
 
 from zoo.io import limits
-from zoo.io.stack import COLOURS, Calibration, MissingPlanesError, Stack, micrometres
+from zoo.io.image_formats.stack import COLOURS, Calibration, MissingPlanesError, Stack, micrometres
 
 # In a CZI, S is the scene and 0 the samples of a colour pixel.
 _RENAME = {"S": "P", "0": "S"}

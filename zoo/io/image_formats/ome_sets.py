@@ -11,7 +11,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io.files import NOT_DATA
-from zoo.io.formats.ome_xml import COMPANION_SUFFIX, NO_FILE, FileReference, OmeImage, read_ome_xml
+from zoo.io.image_formats.ome_xml import COMPANION_SUFFIX, NO_FILE, FileReference, OmeImage, read_ome_xml
 
 _ROOT_UUID = re.compile(r"""<(?:\w+:)?OME\s[^>]*?\bUUID=["']([^"']*)""")
 _HEAD_BYTES = 8192

@@ -17,8 +17,8 @@ from tifffile import COMPRESSION, PHOTOMETRIC, PLANARCONFIG, RESUNIT, TiffFile, 
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.formats.ome_xml import DESCRIPTION_TAG
-from zoo.io.stack import Calibration, MissingPlanesError, Stack, micrometres
+from zoo.io.image_formats.ome_xml import DESCRIPTION_TAG
+from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack, micrometres
 
 _UNNAMED_AXES = "QI"
 # Drawing programs store a print resolution in the same tags; no microscope's pixel is this large.

@@ -8,8 +8,8 @@ from pathlib import Path
 from zoo.errors import UserError
 from zoo.io.damage import reading
 from zoo.io.files import InputFile, name_inputs, natural_order
-from zoo.io.formats.ome_sets import OmeSet, open_set
-from zoo.io.formats.ome_xml import COMPANION_SUFFIX
+from zoo.io.image_formats.ome_sets import OmeSet, open_set
+from zoo.io.image_formats.ome_xml import COMPANION_SUFFIX
 
 _SUFFIXES = (".tif", ".tiff", ".btf", COMPANION_SUFFIX)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from nd2 import ND2File
 
-from zoo.io.stack import Calibration, MissingPlanesError, Stack
+from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
 
 
 def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:

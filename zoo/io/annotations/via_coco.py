@@ -15,7 +15,7 @@ from skimage import draw
 from zoo.io.damage import reading
 from zoo.io.documents import read_json
 from zoo.io.files import existing
-from zoo.io.tables import is_workbook, read_table
+from zoo.io.tables.reading import is_workbook, read_table
 
 ANNOTATION_SUFFIXES = (".json", ".csv")
 Region = dict[str, Any]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from zoo.io.video import Video
+from zoo.io.video.reading import Video
 
 MOST_MISSING = 10**7
 

@@ -91,7 +91,7 @@ def open_video(
     }
     with ExitStack() as resources:
         with reading(path):
-            reader = import_module(f"zoo.io.videos.{kind}")
+            reader = import_module(f"zoo.io.video.{kind}")
             video = reader.open_recording(path, resources, **options.get(kind, {}))
         yield video
 

@@ -11,11 +11,10 @@ import polars as pl
 
 from zoo.errors import UserError, listed, nearest
 from zoo.io.damage import reading
-from zoo.io.fcs import FCS_SUFFIXES, read_fcs
 from zoo.io.files import PathLike, atomic, existing
-from zoo.io.numbers import DecimalMark, decimal_mark, is_ambiguous, is_filled, own_mark, parse_numbers
-from zoo.io.sheets.delimited import read_delimited
-from zoo.io.sheets.layout import (
+from zoo.io.tables.delimited import read_delimited
+from zoo.io.tables.fcs import FCS_SUFFIXES, read_fcs
+from zoo.io.tables.layout import (
     HEAD_ROWS,
     UNIT,
     footer_rows,
@@ -24,7 +23,8 @@ from zoo.io.sheets.layout import (
     loose_key,
     with_unit,
 )
-from zoo.io.sheets.layout import name_key as name_key
+from zoo.io.tables.layout import name_key as name_key
+from zoo.io.tables.numbers import DecimalMark, decimal_mark, is_ambiguous, is_filled, own_mark, parse_numbers
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *FCS_SUFFIXES)
@@ -146,7 +146,7 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
         return _read_events(path)
     with reading(path, "a table"):
         if is_workbook(path):
-            from zoo.io.sheets.workbook import read_sheets
+            from zoo.io.tables.workbook import read_sheets
 
             tables = [_table_in(grid, path, sheet=name) for name, grid in read_sheets(path)]
         else:

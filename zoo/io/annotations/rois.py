@@ -12,9 +12,9 @@ import numpy as np
 from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from zoo.errors import UserError
+from zoo.io.annotations.roi_shapes import Box, fill_roi
 from zoo.io.damage import check_zip, reading
 from zoo.io.files import atomic
-from zoo.io.roi_shapes import Box, fill_roi
 
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 

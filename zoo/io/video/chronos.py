@@ -12,8 +12,8 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.video import Video, cut_short
-from zoo.io.videos.likeness import fitting_shapes
+from zoo.io.video.frame_shape_inference import fitting_shapes
+from zoo.io.video.reading import Video, cut_short
 
 SAMPLED_FRAMES = 4
 LARGEST_FRAME = (1080, 1920)
@@ -73,7 +73,7 @@ def _packing(sample: np.ndarray) -> tuple[int, Unpack]:
 
 
 def _unpack_12(low_half_first: bool, is_reversed: bool, data: np.ndarray) -> np.ndarray:
-    from zoo.io.videos.packing import unpack_12
+    from zoo.io.video.packing import unpack_12
 
     return unpack_12(data, low_half_first, is_reversed)
 

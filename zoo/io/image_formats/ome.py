@@ -11,10 +11,10 @@ from tifffile import TiffFile, TiffPage
 
 from zoo.errors import UserError
 from zoo.io.damage import reading
-from zoo.io.formats.ome_sets import OmeSet
-from zoo.io.formats.ome_xml import NO_FILE, OmeImage
-from zoo.io.formats.tiff import check_axes, check_page, is_colour, open_checked
-from zoo.io.stack import Calibration, MissingPlanesError, Stack
+from zoo.io.image_formats.ome_sets import OmeSet
+from zoo.io.image_formats.ome_xml import NO_FILE, OmeImage
+from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
+from zoo.io.image_formats.tiff import check_axes, check_page, is_colour, open_checked
 
 Result = TypeVar("Result")
 

@@ -1,0 +1,1 @@
+"""Ground truth for segmentation: masks, VIA, COCO and ROIs."""
