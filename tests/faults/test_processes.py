@@ -122,15 +122,19 @@ def test_each_librarys_way_to_say_that_the_disk_is_full_is_understood(writer):
 
 
 def test_a_table_that_is_open_elsewhere_is_named_and_nothing_is_redone(cli, monkeypatch):
-    def as_on_windows(source, target, rename=os.rename):
-        if Path(source) == Path("out/totals.csv"):
-            raise PermissionError(errno.EACCES, "It is being used by another process", source)
-        rename(source, target)
+    def as_on_windows(operation):
+        def attempt(*paths, **options):
+            if Path("out/totals.csv") in map(Path, paths):
+                raise PermissionError(errno.EACCES, "It is being used by another process", "out/totals.csv")
+            operation(*paths, **options)
+
+        return attempt
 
     write({"in/a.txt": "1"})
     cli(*ANALYZE)
     with monkeypatch.context() as patch:
-        patch.setattr(os, "rename", as_on_windows)
+        for name in ("rename", "replace", "unlink"):
+            patch.setattr(os, name, as_on_windows(getattr(os, name)))
         assert re.search(r"totals\.csv.*close it", cli(*ANALYZE, "scale=2", status=2).err)
     cli(*ANALYZE, "scale=2")
     assert (contents("out/labels"), len(visits("in/a.txt"))) == ({"a.txt": "2.0"}, 2)

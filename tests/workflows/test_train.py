@@ -142,7 +142,7 @@ def test_fine_tuning_keeps_the_body_and_what_it_knew_of_each_class(classes):
 @pytest.mark.parametrize(
     "settings",
     [
-        {"optimizer": "sgd", "scheduler": "cosine", "optimizer.lr": 0.2},
+        {"optimizer": "sgd", "scheduler": "cosine", "optimizer.lr": 0.2, "trainer.max_epochs": 12},
         {"optimizer": "adam", "scheduler": "plateau", "callbacks": "early_stopping", "optimizer.lr": 0.01},
         {"scheduler": "none", "callbacks": "none", "logger": "none"},
     ],
@@ -179,7 +179,7 @@ def test_given_test_folder_is_the_test_set():
 def test_two_processes_count_each_sample_once(monkeypatch):
     for name, value in (SLURM | TORCHRUN).items():  # which must not change how many there are
         monkeypatch.setenv(name, value)
-    tiny.saved(tiny.feature_table(rows=121))
+    tiny.saved(tiny.feature_table(rows=123))
     result = qpm_net(
         "out",
         trainer="ddp",

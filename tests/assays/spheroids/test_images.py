@@ -283,3 +283,10 @@ def test_real_spheroids_in_droplets(real_data, tmp_path):
     ]
     assert sizes["spheroids"].to_list() == [1] * 5
     assert sizes["area_px"].is_between(800, 1700).all()
+
+
+def test_a_smooth_bright_spheroid_is_no_empty_well():
+    inside = cv2.circle(np.zeros((300, 400)), DISC[:2], 55, 1, -1)
+    picture = np.random.default_rng(0).normal(cv2.GaussianBlur(20 + 150 * inside, (0, 0), 1.5), 2)
+    found = zoo.load("unet.spheroid").predict(picture.astype(np.uint8))
+    assert found.sum() == pytest.approx(inside.sum(), rel=0.05)

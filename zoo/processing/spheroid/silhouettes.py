@@ -29,6 +29,7 @@ _SETTLED = 0.8  # an outline that overlaps the last one so much needs no further
 _MOST_CLOSE_UPS, _MOST_CLOSE_UPS_IF_CUT = 3, 7
 _MOST_ZOOM = 2
 _LIT_SHARE = 0.35  # of the picture's range of greys
+_SMALLEST_WELL_SHARE = 0.3  # of the picture
 _OVERSAMPLING = 3
 _WORTH_SQUEEZING = 1.05  # a long body's area over that of its plain outline
 _AGREEING_AREAS = (0.8, 1.2)
@@ -60,7 +61,11 @@ def survey_well(plane: np.ndarray, network: Network) -> Survey:
     overview = _view(plane, OVERVIEW_PX / math.sqrt(plane.size))
     least_share = math.pi / 4 * SMALLEST_DIAMETER_SHARE**2
     found = _find_silhouettes(plane, overview, network, least_share * plane.size)
-    if len(found) == 1 and is_fluorescence(overview[None]):  # several would grow into one another
+    is_dark_field = is_fluorescence(overview[None])
+    if is_dark_field and not found:  # a smooth, bright spheroid passes for an empty well, which is larger
+        lit = _find_silhouettes(plane, overview, _on_negatives(network), least_share * plane.size)
+        found = [one for one in lit if one.area < _SMALLEST_WELL_SHARE * plane.size]
+    if is_dark_field and len(found) == 1:  # several would grow into one another
         found = [Silhouette(window, extend_to_rim(plane[window], inside)) for window, inside in found]
     bodies = [Silhouette(window, body) for window, inside in found for body in split_at_necks(inside)]
     bodies.sort(key=lambda one: -one.area)
