@@ -1,11 +1,58 @@
 """The one exception that users see, and help for misspelt names."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from typing import Any
 
 
 class UserError(Exception):
-    """A wrong call or unusable input. Its message names the cause and the remedy."""
+    """A wrong call or unusable input. ``str(error)`` is the message followed by the remedy.
+
+    Args:
+        message: What is wrong, and with which file.
+        setting: The setting, or settings, that the message and the remedy name. "output" is ``-o``.
+        remedy: What to do about it.
+
+    Example:
+        ``UserError("a.avi has no scale.", setting="pixel_size_um", remedy="Give pixel_size_um=.")``
+    """
+
+    def __init__(self, message: str, *, setting: str | tuple[str, ...] = (), remedy: str = "") -> None:
+        super().__init__(f"{message} {remedy}" if remedy else message)
+        self.message, self.setting, self.remedy = message, setting, remedy
+
+
+@dataclass(frozen=True)
+class Failure:
+    """An error as a value, which a worker returns, run.json records and a front end shows."""
+
+    reason: str
+    """The whole text, as the terminal prints it."""
+    settings: tuple[str, ...] = ()
+    remedy: str = ""
+
+    @classmethod
+    def from_error(cls, error: UserError) -> "Failure":
+        settings = (error.setting,) if isinstance(error.setting, str) else error.setting
+        return cls(str(error), settings, error.remedy)
+
+    @classmethod
+    def from_json(cls, reason: str, record: Mapping[str, Any]) -> "Failure":
+        return cls(reason, tuple(record.get("settings", ())), record.get("remedy", ""))
+
+    def details(self) -> dict[str, Any]:
+        """What JSON holds beside the reason."""
+        return {"settings": list(self.settings), "remedy": self.remedy}
+
+    def of_input(self, file: str) -> "Failure":
+        """With a reason that names the file."""
+        return self if file in self.reason else replace(self, reason=f"{file}: {self.reason}")
+
+    def to_error(self) -> UserError:
+        message = self.reason.removesuffix(f" {self.remedy}")
+        setting = self.settings[0] if len(self.settings) == 1 else self.settings
+        return UserError(message, setting=setting, remedy=self.remedy)
 
 
 def nearest(name: str, options: Iterable[str]) -> str:

@@ -12,7 +12,7 @@ from zoo.app.session import Session
 from zoo.app.watching import POLL_SECONDS, progress_text
 from zoo.app.widgets import action, box, command_box, heading, hint, later, popup
 from zoo.app.worker import complain, compute
-from zoo.workflows.batches.batch import Failure
+from zoo.errors import Failure
 
 TABS = ("Files", "Preview", "Run", "Results", "Gates", "Compare", "Models")
 NEED_FILES = ("Preview", "Run", "Results", "Gates", "Compare")

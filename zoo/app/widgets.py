@@ -10,9 +10,9 @@ from nicegui import ui
 
 from zoo.app.wording import in_the_pages_words
 from zoo.app.worker import Latest
+from zoo.errors import Failure
 from zoo.io.tables.sample_sheet import shared_parts
 from zoo.report.page import Picture, cell_text
-from zoo.workflows.batches.batch import Failure
 from zoo.workflows.running.command_line import command_line
 
 T = TypeVar("T")

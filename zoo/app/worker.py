@@ -9,7 +9,8 @@ from typing import Generic, TypeVar
 from nicegui import ui
 
 from zoo.app.wording import in_the_pages_words
-from zoo.workflows.batches.batch import Failure, attempt
+from zoo.errors import Failure
+from zoo.workflows.batches.batch import attempt
 
 T = TypeVar("T")
 _thread = ThreadPoolExecutor(1)

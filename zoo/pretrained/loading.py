@@ -47,7 +47,9 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
         try:
             predictor.runtime = predictor.build_module().to(device).run
         except (RuntimeError, AssertionError) as error:
-            raise UserError(f"device={device} cannot be used: {str(error).splitlines()[0]}") from None
+            raise UserError(
+                f"device={device} cannot be used: {str(error).splitlines()[0]}", setting="device"
+            ) from None
     return predictor
 
 

@@ -86,7 +86,10 @@ class Segmenter(Predictor):
         if stack.ndim != 3 or not stack.size:
             raise UserError(f"Expected a stack of (planes, height, width), but its shape is {stack.shape}.")
         if diameter_px is not None and not SMALLEST_DIAMETER_PX <= diameter_px < math.inf:
-            raise UserError(f"diameter_px={diameter_px}: give a size of {SMALLEST_DIAMETER_PX} px or more.")
+            raise UserError(
+                f"diameter_px={diameter_px}: give a size of {SMALLEST_DIAMETER_PX} px or more.",
+                setting="diameter_px",
+            )
         labels = np.zeros(stack.shape, np.int32)
         stack = fill_dark_border(self.encoder.bright(stack))
         rows, columns = content_window(stack)

@@ -56,7 +56,11 @@ def run_tests(
         groups = {name: found[name,] for name in order if (name,) in found}
         rows += [{"within": within} | row for row in _tests(groups, test, control)]
     if not rows:
-        raise UserError("No two groups share a value of within=. Leave it out, or choose another column.")
+        raise UserError(
+            "No two groups share a value of within=.",
+            setting="within",
+            remedy="Leave it out, or choose another column.",
+        )
     # Tests across all groups are one family, and tests of pairs are another.
     tests = pl.DataFrame(rows, schema=COLUMNS).with_row_index()
     families = [

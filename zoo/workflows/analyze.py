@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import AssaySettings, Batch, Summary, Tables, find_assay, find_sections
-from zoo.errors import UserError, listed
+from zoo.errors import Failure, UserError, listed
 from zoo.io.files import PathLike, are_simulated
 from zoo.io.tables.sample_sheet import with_samples
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
@@ -40,12 +40,14 @@ def analyze(
     with Run(f"analyze {assay}", output, asdict(chosen), overwrite=chosen.overwrite, resumes=True) as run:
         if any(run.folder.samefile(path.expanduser()) for path in plan.given):
             raise UserError(
-                f"{run.folder} is an input. Give -o another folder, such as {run.folder / 'out'}."
+                f"{run.folder} is an input.",
+                setting="output",
+                remedy=f"Give -o another folder, such as {run.folder / 'out'}.",
             )
         ledger = Ledger(run, method, chosen)
         ledger.update(*zip(*wanted, strict=True))
         if not (finished := ledger.finished):
-            raise UserError(_nothing_usable(run.outcomes))
+            raise _nothing_usable({name: run.failures[name] for name in run.outcomes})
 
         usable = samples.table.filter(pl.col("file").is_in(list(finished)))
         tables = {name: with_samples(table, usable) for name, table in _joined(finished).items()}
@@ -96,8 +98,10 @@ def _input_notes(finished: Mapping[str, SavedFindings]) -> list[str]:
     return [f"{listed(files, most=3)}: {note}" for note, files in files_by_note.items()]
 
 
-def _nothing_usable(reasons: Mapping[str, str]) -> str:
-    lines = [reason if file in reason else f"{file}: {reason}" for file, reason in reasons.items()]
-    if len(lines) == 1:
-        return lines[0]
-    return "\n".join([f"None of the {len(lines)} inputs could be used.", *lines[:5]])
+def _nothing_usable(failures: Mapping[str, Failure]) -> UserError:
+    shown = [failure.of_input(file) for file, failure in failures.items()][:5]
+    if len(shown) == 1:
+        return shown[0].to_error()
+    lines = [f"None of the {len(failures)} inputs could be used.", *(failure.reason for failure in shown)]
+    settings = dict.fromkeys(name for failure in shown for name in failure.settings)
+    return UserError("\n".join(lines), setting=tuple(settings))

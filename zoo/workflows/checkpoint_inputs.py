@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from zoo.datamodules.analysis import Analysis
-from zoo.errors import UserError
+from zoo.errors import Failure, UserError
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.pretrained.loading import load
@@ -51,10 +51,12 @@ def read_inputs(
     for file in progress(files, "Reading", unit="files"):
         try:
             samples = predictor.encoder.read(file.path)
-        except (UserError, OSError) as error:
-            run.outcomes[str(file.path)] = str(error)
+        except UserError as error:
+            run.fail(str(file.path), Failure.from_error(error))
+        except OSError as error:
+            run.fail(str(file.path), Failure(str(error)))
         else:
             run.outcomes[str(file.path)] = "ok"
             yield file, samples.with_info(samples.info.with_columns(file=pl.lit(str(file.path))))
     if "ok" not in run.outcomes.values():
-        raise UserError(run.outcomes[str(files[0].path)])
+        raise run.failures[str(files[0].path)].to_error()

@@ -42,7 +42,8 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
     if not 2 <= len(order) <= MOST_GROUPS:
         found = f"{source.path} has {len(order)} in '{design.by}'"
         raise UserError(
-            " ".join([f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}.", *_gaps(excluded)])
+            " ".join([f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}.", *_gaps(excluded)]),
+            setting="by",
         )
 
     # SciPy and Matplotlib take seconds to import, which a mistaken call should not wait for.

@@ -112,8 +112,9 @@ def _open_progress_files(run: Run, identity: str) -> list[Path]:
     for earlier in set(run.state.glob("*.ckpt")) - set(paths):
         if not (run.overwrite or run.resumes):
             raise UserError(
-                f"{run.folder} holds an interrupted run with other settings or data. Repeat its command to "
-                "resume it, or add overwrite=true to discard it."
+                f"{run.folder} holds an interrupted run with other settings or data.",
+                setting="overwrite",
+                remedy="Repeat its command to resume it, or add overwrite=true to discard it.",
             )
         earlier.unlink()
     if damaged := [path for path in paths if path.exists() and not _is_whole(path)]:

@@ -10,8 +10,8 @@ from zoo.app.project import Project
 from zoo.app.session import Session
 from zoo.app.widgets import action, ask, box, heading, hint, icon_action
 from zoo.app.worker import complain, compute
+from zoo.errors import Failure
 from zoo.pretrained.catalogue import is_checkpoint, list_models
-from zoo.workflows.batches.batch import Failure
 
 FEWEST_INPUTS_TO_SCORE = 5
 Refresh = Callable[[], Awaitable[None]]

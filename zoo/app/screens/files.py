@@ -12,8 +12,7 @@ from zoo.app.session import Session
 from zoo.app.widgets import action, box, heading, hint, icon_action, later
 from zoo.app.worker import complain, compute
 from zoo.assays.base import assay_names, find_assay
-from zoo.errors import listed
-from zoo.workflows.batches.batch import Failure
+from zoo.errors import Failure, listed
 
 STEPS = {
     "Preview": "Set the limits on one file, and correct its outlines.",

@@ -31,8 +31,7 @@ from zoo.app.widgets import (
 from zoo.app.worker import Latest, complain, succeeds
 from zoo.assays.base import Tables
 from zoo.assays.viewing import find_viewer
-from zoo.errors import UserError
-from zoo.workflows.batches.batch import Failure
+from zoo.errors import Failure, UserError
 from zoo.workflows.batches.gates import REASON, Gate, Polygon, Range, gateable_columns, parse_gates
 from zoo.workflows.running.results import number_columns
 

@@ -28,7 +28,7 @@ from zoo.app.widgets import (
 from zoo.app.worker import Latest
 from zoo.assays.base import find_assay
 from zoo.assays.viewing import Chart, Field, Preview
-from zoo.workflows.batches.batch import Failure
+from zoo.errors import Failure
 from zoo.workflows.batches.corrections import Edit, object_at
 from zoo.workflows.batches.exclusions import REASON
 from zoo.workflows.batches.gates import dropping

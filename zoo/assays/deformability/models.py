@@ -28,15 +28,17 @@ def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[F
     segmenter = copy.copy(load_once(settings.chosen_segmenter, device=settings.device))
     if not isinstance(segmenter, ChannelSegmenter):
         raise UserError(
-            f"segmenter={settings.segmenter} has not learnt from a channel's frames. "
-            "Train it with experiment=unet init=unet.channel."
+            f"segmenter={settings.segmenter} has not learnt from a channel's frames.",
+            setting="segmenter",
+            remedy="Train it with experiment=unet init=unet.channel.",
         )
     frame_filter = load_once(settings.chosen_filter) if settings.chosen_filter else None
     if frame_filter and not (
         isinstance(frame_filter.encoder, FrameEncoder) and CELL_CLASS in frame_filter.classes
     ):
         raise UserError(
-            f"frame_filter={settings.frame_filter} is no frame_filter with a class '{CELL_CLASS}'."
+            f"frame_filter={settings.frame_filter} is no frame_filter with a class '{CELL_CLASS}'.",
+            setting="frame_filter",
         )
     threads = 1
     if resolve_device(settings.device) == "cpu" and segmenter.checkpoint and segmenter.checkpoint.graph:
@@ -51,7 +53,9 @@ def classified(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel
     classifier = load_once(name)
     if not isinstance(classifier.encoder, TableEncoder):
         raise UserError(
-            f"classifier={name} reads neither features, tracks nor outlines. Train one on an analysis."
+            f"classifier={name} reads neither features, tracks nor outlines.",
+            setting="classifier",
+            remedy="Train one on an analysis.",
         )
     rows = kept = cells.filter("kept")
     if isinstance(classifier.encoder, TrackEncoder):

@@ -87,7 +87,11 @@ def with_camera_file(file: InputFile, settings: DeformabilitySettings) -> Deform
 
 def calibrated(video: Video, settings: DeformabilitySettings) -> DeformabilitySettings:
     if not (pixel_size_um := settings.pixel_size_um or video.pixel_size_um):
-        raise UserError(f"{video.path} does not state its pixels' size. Give it, such as pixel_size_um=0.26.")
+        raise UserError(
+            f"{video.path} does not state its pixels' size.",
+            setting="pixel_size_um",
+            remedy="Give it, such as pixel_size_um=0.26.",
+        )
     return replace(
         settings,
         pixel_size_um=pixel_size_um,
@@ -101,7 +105,11 @@ def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recor
     assert settings.pixel_size_um is not None
     finder, threads = finder_for(settings, settings.pixel_size_um)
     if min(video.shape) < LEAST_SIDE_PX * finder.binning:
-        raise UserError(f"{video.path} has frames too small to hold a cell. Check pixel_size_um.")
+        raise UserError(
+            f"{video.path} has frames too small to hold a cell.",
+            setting="pixel_size_um",
+            remedy="Check pixel_size_um.",
+        )
     found = scan(video, finder, settings.events, threads)
     return found, tabulate(found, video.shape, finder.binning, settings, video.numbers)
 

@@ -124,8 +124,10 @@ def _layout(
         if not -settings.zones_um[0] / 2 < settings.channel_start_um < room_um + settings.zones_um[2] / 2:
             raise UserError(
                 f"channel_start_um={settings.channel_start_um:g} puts the channel outside the picture, "
-                f"which is {shape[1] * pixel_um:.0f} um long. Measure from the edge at which the cells "
-                "come in, and check pixel_size_um and zones_um."
+                f"which is {shape[1] * pixel_um:.0f} um long.",
+                setting=("channel_start_um", "pixel_size_um", "zones_um"),
+                remedy="Measure from the edge at which the cells come in, and check pixel_size_um and "
+                "zones_um.",
             )
         walls = replace(walls, start_um=settings.channel_start_um)
     if settings.channel_axis_um is not None:

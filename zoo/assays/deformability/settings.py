@@ -48,12 +48,15 @@ class DeformabilitySettings(AssaySettings):
     def __post_init__(self) -> None:
         if self.frame_shape is not None and (len(self.frame_shape) != 2 or min(self.frame_shape) < 8):
             raise UserError(
-                f"frame_shape={self.frame_shape}: give [height,width] in pixels, such as [140,880]."
+                f"frame_shape={self.frame_shape}: give [height,width] in pixels, such as [140,880].",
+                setting="frame_shape",
             )
         if len(self.zones_um) != len(PAPER_ZONES_UM) or not all(0 < zone < 1e5 for zone in self.zones_um):
-            raise UserError(f"zones_um={self.zones_um}: give three lengths, such as [50,50,50].")
+            raise UserError(
+                f"zones_um={self.zones_um}: give three lengths, such as [50,50,50].", setting="zones_um"
+            )
         if self.bits not in (None, 8, 12, 16):
-            raise UserError(f"bits={self.bits}: give 16, 12 for packed data, or 8.")
+            raise UserError(f"bits={self.bits}: give 16, 12 for packed data, or 8.", setting="bits")
 
     @property
     def chosen_segmenter(self) -> str:

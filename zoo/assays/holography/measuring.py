@@ -83,8 +83,10 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     frames = pl.DataFrame(frame_rows, _FRAME | _REASON, orient="row").select(*_FRAME, *_OUTCOME)
     if settings.segmenter and not frames["kept"].any():
         raise UserError(
-            f"{file.path} has no clear background to measure the phase from: it is confluent, or very noisy. "
-            "Include some bare substrate, or give reference=; for a map that is already flat, flatten=false."
+            f"{file.path} has no clear background to measure the phase from: it is confluent, or very noisy.",
+            setting=("reference", "flatten"),
+            remedy="Include some bare substrate, or give reference=; for a map that is already flat, "
+            "flatten=false.",
         )
     notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *_cautions(found, frames)]
     if settings.segmenter and not found["kept"].any():

@@ -64,8 +64,10 @@ def _classifier(name: str) -> Classifier:
     classifier = load_once(name, "classification")
     if others := [channel for channel in classifier.encoder.channels if channel not in FEATURES]:
         raise UserError(
-            f"classifier={name} reads {listed(others, most=3)}, which this assay does not measure. Train one "
-            "on an analysis folder, or on phase maps with data.pixel_size_um and data.wavelength_nm."
+            f"classifier={name} reads {listed(others, most=3)}, which this assay does not measure.",
+            setting="classifier",
+            remedy="Train one on an analysis folder, or on phase maps with data.pixel_size_um and "
+            "data.wavelength_nm.",
         )
     return classifier
 

@@ -42,8 +42,10 @@ def complete_optics(path: Path, settings: HolographySettings, stated: Optics) ->
     optics = settings.optics.over(stated).over(WATER).checked(f"{path} states ")
     if lacking := [name for name, value in vars(optics).items() if value is None]:
         raise UserError(
-            f"{path} does not state what dry mass needs. Give {' and '.join(name + '=' for name in lacking)}"
-            ", as in pixel_size_um=0.11 wavelength_nm=532."
+            f"{path} does not state what dry mass needs.",
+            setting=("pixel_size_um", "wavelength_nm"),
+            remedy=f"Give {' and '.join(name + '=' for name in lacking)}, as in pixel_size_um=0.11 "
+            "wavelength_nm=532.",
         )
     return optics
 

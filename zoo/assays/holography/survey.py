@@ -41,14 +41,16 @@ def retrieval_for(video: Video, reference: Video | None, settings: HolographySet
     retrieval: Retrieval
     if carrier and scale_rad:
         raise UserError(
-            f"{video.path} has fringes, so it is a hologram. phase_scale_rad= is for phase maps: "
-            "leave it out."
+            f"{video.path} has fringes, so it is a hologram. phase_scale_rad= is for phase maps: leave it "
+            "out.",
+            setting="phase_scale_rad",
         )
     if carrier:
         if empty and not _are_alike(carrier, empty_carrier):
             raise UserError(
-                f"The reference {empty_path} lacks the fringes of {video.path}. "
-                "Give a hologram of the empty field from the same set-up, or leave reference= out."
+                f"The reference {empty_path} lacks the fringes of {video.path}.",
+                setting="reference",
+                remedy="Give a hologram of the empty field from the same set-up, or leave reference= out.",
             )
         window = find_field_window(shown)
         retrieval = Holograms(Sideband(shown[window].shape, carrier), empty, settings.flatten, window)
@@ -71,8 +73,9 @@ def _empty_frames(video: Video, reference: Video | None) -> list[np.ndarray]:
     if empty and empty[0].shape != video.shape:
         sizes = [f"{width} x {height} px" for height, width in (empty[0].shape, video.shape)]
         raise UserError(
-            f"The reference {(reference or video).path} is {sizes[0]}, but {video.path} is {sizes[1]}. "
-            "Give one of the same size, or leave reference= out to have the background fitted."
+            f"The reference {(reference or video).path} is {sizes[0]}, but {video.path} is {sizes[1]}.",
+            setting="reference",
+            remedy="Give one of the same size, or leave reference= out to have the background fitted.",
         )
     return empty
 
@@ -110,13 +113,17 @@ def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, scale_rad
     is_too_large = noise > _NOISIEST_RAD or highest > _THICKEST_RAD
     if scale_rad and is_too_large:
         raise UserError(
-            f"With phase_scale_rad={scale_rad:g}, {video.path} has noise of {noise:.2g} rad "
-            f"and reaches {highest:.0f} rad, as no cell does. Give the radians of one grey value."
+            f"With phase_scale_rad={scale_rad:g}, {video.path} has noise of {noise:.2g} rad and reaches "
+            f"{highest:.0f} rad, as no cell does.",
+            setting="phase_scale_rad",
+            remedy="Give the radians of one grey value.",
         )
     if not scale_rad and (frame.dtype.kind != "f" or is_too_large or _is_stretched(frame[field.window])):
         raise UserError(
             f"{video.path} has no fringes, and its values are not radians. It must be an off-axis hologram "
-            "or a phase map. For phase in other units, give the radians of a grey value as phase_scale_rad=."
+            "or a phase map.",
+            setting="phase_scale_rad",
+            remedy="For phase in other units, give the radians of a grey value as phase_scale_rad=.",
         )
 
 

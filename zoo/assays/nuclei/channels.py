@@ -23,8 +23,9 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
     """The index in `channels` of the one that the user named, or that the file itself points to."""
     if stack.is_z_assumed and _has_unlike_planes(channels[0]):
         raise UserError(
-            f"{stack.path} does not say what its pages are, and they look like channels. "
-            "Give axes=CYX with channel=, or axes=ZYX if they are planes."
+            f"{stack.path} does not say what its pages are, and they look like channels.",
+            setting=("axes", "channel"),
+            remedy="Give axes=CYX with channel=, or axes=ZYX if they are planes.",
         )
     names = stack.names(len(channels))
     if wanted is None:
@@ -37,7 +38,11 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
         problem = f"has {'more than one' if matches else 'no'} channel {wanted}"
     if len(matches) != 1:
         choices = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names, start=1))
-        raise UserError(f"{stack.path} {problem}. Set channel= to one of: {choices}.{_axes_hint(stack)}")
+        raise UserError(
+            f"{stack.path} {problem}.",
+            setting=("channel", "axes"),
+            remedy=f"Set channel= to one of: {choices}.{_axes_hint(stack)}",
+        )
     return matches[0]
 
 

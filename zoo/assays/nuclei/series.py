@@ -121,8 +121,9 @@ class SeriesAnalysis:
         )
         if stack.is_z_assumed and is_unchanging and not settings.depth_planes:
             raise UserError(
-                f"{stack.path} does not say what its pages are, and the same nuclei show on all of them. "
-                "Give axes=TYX if they are time points, or axes=ZYX if they are planes."
+                f"{stack.path} does not say what its pages are, and the same nuclei show on all of them.",
+                setting="axes",
+                remedy="Give axes=TYX if they are time points, or axes=ZYX if they are planes.",
             )
         is_chosen = settings.channel is not None or settings.segmenter != NucleiSettings.segmenter
         if (

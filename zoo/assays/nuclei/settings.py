@@ -68,7 +68,13 @@ class NucleiSettings(PaperRules, CountingSettings):
 
     def __post_init__(self) -> None:
         if self.substack_planes != "all" and self.substack_planes < 1:
-            raise UserError(f"substack_planes={self.substack_planes}: give 1 or more, or all.")
+            raise UserError(
+                f"substack_planes={self.substack_planes}: give 1 or more, or all.", setting="substack_planes"
+            )
         changed = [rule.name for rule in fields(PaperRules) if getattr(self, rule.name) != rule.default]
         if changed and self.preset != "paper":
-            raise UserError(f"{changed[0]}= belongs to the paper's method. Add preset=paper.")
+            raise UserError(
+                f"{changed[0]}= belongs to the paper's method.",
+                setting=(changed[0], "preset"),
+                remedy="Add preset=paper.",
+            )

@@ -28,7 +28,10 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list
         _given(path, names, "large_angle_channel", settings.large_angle_channel) if wants_second else None
     )
     if forward is not None and forward == second:
-        raise UserError("forward_channel and large_angle_channel name the same channel. Change one.")
+        raise UserError(
+            "forward_channel and large_angle_channel name the same channel. Change one.",
+            setting=("forward_channel", "large_angle_channel"),
+        )
     free = [at for at in range(len(names)) if at not in (forward, second)]
     seconds = [at for at in free if _LARGE_ANGLE.search(names[at])]
     if forward is None:
@@ -42,7 +45,11 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list
 def _find_forward(path: Path, names: list[str], free: list[int], seconds: list[int]) -> int:
     named = [at for at in free if _FORWARD.search(names[at])]
     if not (candidates := named or [at for at in free if at not in seconds]):
-        raise UserError(f"{path} has no forward scatter among {listed(names)}. Set forward_channel.")
+        raise UserError(
+            f"{path} has no forward scatter among {listed(names)}.",
+            setting="forward_channel",
+            remedy="Set forward_channel.",
+        )
     are_numbered = len({_COUNTER.sub("0", name) for name in names}) == 1
     if not named and len(candidates) == len(names) == 2 and are_numbered:
         return min(candidates, key=lambda at: natural_order(names[at]))  # wherever its column stands
@@ -65,8 +72,10 @@ def sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[s
         needed_hz = math.ceil(needed_hz / rounding) * rounding
         raise UserError(
             f"{path}: a sample rate of {rate_hz:.0f} Hz cannot resolve the slits, which the fastest cell "
-            f"crosses in {1e6 * device.finest_s:.0f} us. Record at {needed_hz:.0f} Hz or more, or lower "
-            "the flow. If either is misread, set sample_rate_hz or flow_rate_ul_min."
+            f"crosses in {1000000.0 * device.finest_s:.0f} us. Record at {needed_hz:.0f} Hz or more, or "
+            "lower the flow.",
+            setting=("sample_rate_hz", "flow_rate_ul_min"),
+            remedy="If either is misread, set sample_rate_hz or flow_rate_ul_min.",
         )
     return rate_hz, describe_overrides(device.settings, sample_rate_hz=trace.rate_hz)
 
@@ -79,4 +88,7 @@ def _given(path: Path, names: list[str], setting: str, choice: str | int | None)
             return at
     if str(choice).isdecimal() and 1 <= int(choice) <= len(names):
         return int(choice) - 1
-    raise UserError(f"{setting}={choice}: the channels of {path} are {listed(names, most=20)}. Choose one.")
+    raise UserError(
+        f"{setting}={choice}: the channels of {path} are {listed(names, most=20)}. Choose one.",
+        setting=setting,
+    )

@@ -39,8 +39,18 @@ class ScatterSettings(AssaySettings):
     def __post_init__(self) -> None:
         near, far = np.array(self.slits_near_um), np.array(self.slits_far_um)
         if len(near) != len(far) or not 2 <= len(near) <= MOST_SLITS:
-            raise UserError(f"Give slits_near_um and slits_far_um the same 2 to {MOST_SLITS} slits each.")
+            raise UserError(
+                f"Give slits_near_um and slits_far_um the same 2 to {MOST_SLITS} slits each.",
+                setting=("slits_near_um", "slits_far_um"),
+            )
         if not all(1 <= length <= 1e4 for length in (*near, *far)):
-            raise UserError("Give slits_near_um and slits_far_um lengths from 1 to 10,000 um.")
+            raise UserError(
+                "Give slits_near_um and slits_far_um lengths from 1 to 10,000 um.",
+                setting=("slits_near_um", "slits_far_um"),
+            )
         if (near == far).all():
-            raise UserError("slits_near_um equals slits_far_um, so the mask cannot tell x. Correct one.")
+            raise UserError(
+                "slits_near_um equals slits_far_um, so the mask cannot tell x.",
+                setting=("slits_near_um", "slits_far_um"),
+                remedy="Correct one.",
+            )

@@ -24,8 +24,9 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
         and (sizes["unit"] != theirs.unit).any()
     ):
         raise UserError(
-            f"{Path(path)} is in {theirs.unit}, and the sizes are in {listed(sizes['unit'].unique())}. "
-            "Give pixel_size_um=, or export the instrument's areas."
+            f"{Path(path)} is in {theirs.unit}, and the sizes are in {listed(sizes['unit'].unique())}.",
+            setting="pixel_size_um",
+            remedy="Give pixel_size_um=, or export the instrument's areas.",
         )
     keys = [*(["plate"] if theirs.table["plate"].count() and sizes["plate"].count() else []), "_key"]
     truth = theirs.table.filter(pl.col("value") > 0).with_columns(_key=well_key(pl.col("well")))

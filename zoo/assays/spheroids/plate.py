@@ -22,7 +22,9 @@ def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
     """The rows of sizes.csv, in order of plate, well and time, with ``hypoxic`` in the unit of ``value``."""
     if "sizes" not in batch.tables:
         raise UserError(
-            f"{batch.samples['file'][0]} is a plate map. Give it as plate_map=, beside images or sizes."
+            f"{batch.samples['file'][0]} is a plate map.",
+            setting="plate_map",
+            remedy="Give it as plate_map=, beside images or sizes.",
         )
     sizes = batch.tables["sizes"]
     are_images = "_source" in sizes
@@ -99,14 +101,16 @@ def _checked(plate: pl.DataFrame) -> pl.DataFrame:
     if len(twice := plate.filter(pl.struct(_SCAN).is_duplicated())):
         well, hours = twice.select("well", "hours").row(0)
         raise UserError(
-            f"{' and '.join(twice.filter(well=well, hours=hours)['file'][:2])} "
-            f"are both well {well} at {hours:g} h. Remove one. If they are of two plates, say so, as in "
-            "pattern='{plate}_{well}_*_{time}'; if one is "
-            "fluorescence, give the word that marks its name, as in fluorescence=ch2."
+            f"{' and '.join(twice.filter(well=well, hours=hours)['file'][:2])} are both well {well} at "
+            f"{hours:g} h.",
+            setting=("pattern", "fluorescence"),
+            remedy="Remove one. If they are of two plates, say so, as in pattern='{plate}_{well}_*_{time}'; "
+            "if one is fluorescence, give the word that marks its name, as in fluorescence=ch2.",
         )
     if plate["unit"].n_unique() > 1:
         raise UserError(
-            f"{plate.filter(unit=PIXELS)['file'][0]} has no pixel size, and other images have one. "
-            "Give pixel_size_um=."
+            f"{plate.filter(unit=PIXELS)['file'][0]} has no pixel size, and other images have one.",
+            setting="pixel_size_um",
+            remedy="Give pixel_size_um=.",
         )
     return plate

@@ -62,7 +62,11 @@ class SpheroidSettings(AssaySettings):
         if self.pattern is not None:
             compile_pattern(self.pattern)
         if self.preset != "paper" and (self.point_px or self.region_px):
-            raise UserError("point_px= and region_px= belong to the paper's method. Add preset=paper.")
+            raise UserError(
+                "point_px= and region_px= belong to the paper's method.",
+                setting=("point_px", "region_px", "preset"),
+                remedy="Add preset=paper.",
+            )
         if (
             sum(
                 size is not None
@@ -70,7 +74,13 @@ class SpheroidSettings(AssaySettings):
             )
             > 1
         ):
-            raise UserError("Give one of target_area_um2=, target_diameter_um= and target_value=.")
+            raise UserError(
+                "Give one of target_area_um2=, target_diameter_um= and target_value=.",
+                setting=("target_area_um2", "target_diameter_um", "target_value"),
+            )
         start, end = self.treated_at_hours, self.effect_at_hours
         if start is not None and end is not None and end <= start:
-            raise UserError(f"effect_at_hours={end:g} must come after treated_at_hours={start:g}.")
+            raise UserError(
+                f"effect_at_hours={end:g} must come after treated_at_hours={start:g}.",
+                setting=("effect_at_hours", "treated_at_hours"),
+            )

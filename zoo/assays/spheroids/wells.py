@@ -112,5 +112,8 @@ def _numbers(sizes: pl.DataFrame, column: str) -> pl.Series:
         sizes.select(name for name in sizes.columns if name[0] != "_" and name != "hypoxic"), "response"
     )
     if not table.find(column):
-        raise UserError(f"response={column}: no table has this column. {nearest(column, table.columns)}")
+        raise UserError(
+            f"response={column}: no table has this column. {nearest(column, table.columns)}",
+            setting="response",
+        )
     return table.numbers(column)

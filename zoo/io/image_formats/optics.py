@@ -36,7 +36,9 @@ class Optics:
                 meant = [value * 1e3**power for power in range(-1, 4) if low <= value * 1e3**power <= high]
                 hint = f" Did you mean {name}={meant[0]:g}?" if meant else ""
                 unit = "nanometres" if name == "wavelength_nm" else "micrometres in the sample"
-                raise UserError(f"{prefix}{name}={value:g}: give it in {unit}, from {low} to {high}.{hint}")
+                raise UserError(
+                    f"{prefix}{name}={value:g}: give it in {unit}, from {low} to {high}.{hint}", setting=name
+                )
         return self
 
 

@@ -116,8 +116,9 @@ def check_axes(path: Path, axes: str, shape: tuple[int, ...]) -> str:
     letters = axes.upper()
     if len(letters) != len(shape) or len(set(letters) & set("TCZYXS")) != len(letters):
         raise UserError(
-            f"axes={axes} does not fit {path}, whose shape is {shape}. "
-            "Give one of the letters T, C, Z, Y and X for each axis."
+            f"axes={axes} does not fit {path}, whose shape is {shape}.",
+            setting="axes",
+            remedy="Give one of the letters T, C, Z, Y and X for each axis.",
         )
     return letters
 
@@ -203,8 +204,9 @@ def _name_axes(path: Path, series: TiffPageSeries, axes: str | None) -> tuple[st
         return letters, False
     if len(unnamed) > 1 or "Z" in letters:
         raise UserError(
-            f"{path} has the shape {series.shape} and does not say what its axes are. "
-            "Name them in order, for example axes=ZCYX or axes=TZYX."
+            f"{path} has the shape {series.shape} and does not say what its axes are.",
+            setting="axes",
+            remedy="Name them in order, for example axes=ZCYX or axes=TZYX.",
         )
     return letters.replace(unnamed[0], "Z"), True
 

@@ -34,12 +34,18 @@ def open_recording(
         raise UserError(f"{path} holds no whole frame. Check that it was copied whole.")
     found_bits, unpack = _packing(sample)
     if bits not in (None, found_bits) and np.ptp(sample):
-        raise UserError(f"{path} does not look like {bits}-bit data. It fits bits={found_bits}.")
+        raise UserError(
+            f"{path} does not look like {bits}-bit data. It fits bits={found_bits}.", setting="bits"
+        )
     height, width = _checked_shape(path, unpack(sample), size * 8 // found_bits, frame_shape)
     frame_bytes = height * width * found_bits // 8
     count, rest = divmod(size, frame_bytes)
     if not count:
-        raise UserError(f"{path} holds no whole frame of {height} x {width} px. Check frame_shape.")
+        raise UserError(
+            f"{path} holds no whole frame of {height} x {width} px.",
+            setting="frame_shape",
+            remedy="Check frame_shape.",
+        )
 
     def fetch(start: int, stop: int) -> np.ndarray:
         if (length := (min(stop, count) - start) * frame_bytes) <= 0:
@@ -95,4 +101,4 @@ def _checked_shape(
     problem = "states no size" if given is None else f"does not fit frame_shape=[{given[0]},{given[1]}]"
     shapes = " or ".join(f"frame_shape=[{height},{width}]" for height, width in fitting[:3])
     remedy = f"Its rows and frames line up at {shapes}." if fitting else "Give frame_shape=[HEIGHT,WIDTH]."
-    raise UserError(f"{path} {problem}. {remedy}")
+    raise UserError(f"{path} {problem}.", setting="frame_shape", remedy=remedy)

@@ -64,7 +64,11 @@ def open_channel(
         channel = _find_brightest(path, [read(0, number) for number in channels])
         note = f"Of its {len(channels)} channels the brightest is read, which is number {channel}."
     elif channel not in channels:
-        raise UserError(f"image_channel={channel}: {path} has {len(channels)} channels. Choose one of them.")
+        raise UserError(
+            f"image_channel={channel}: {path} has {len(channels)} channels.",
+            setting="image_channel",
+            remedy="Choose one of them.",
+        )
     return stack.sizes[axes[0]] if axes else 1, lambda frame: read(frame, channel), note
 
 
@@ -73,7 +77,8 @@ def _find_brightest(path: Path, pictures: list[np.ndarray]) -> int:
     # Channels of real numbers are quantities such as phase and amplitude, whose levels do not compare.
     if pictures[0].dtype.kind == "f" or np.count_nonzero(BRIGHTER * levels >= levels.max()) != 1:
         raise UserError(
-            f"{path} has several channels, and none is plainly the bright-field one. "
-            "Save that one alone, or give its number as image_channel."
+            f"{path} has several channels, and none is plainly the bright-field one. Save that one alone, "
+            "or give its number as image_channel.",
+            setting="image_channel",
         )
     return int(levels.argmax()) + 1

@@ -5,10 +5,9 @@ from collections import deque
 from collections.abc import Callable, Generator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import TypeVar
 
-from zoo.errors import UserError
+from zoo.errors import Failure, UserError
 from zoo.workflows.running.full_disk import tells_of_full_disk
 from zoo.workflows.running.workers import POLL_SECONDS, Worker
 
@@ -31,11 +30,6 @@ CONNECT_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Failure:
-    reason: str
-
-
 CRASH = Failure("Its worker died. The file may be damaged, or need more memory: try fewer workers.")
 FULL_DISK = Failure("There is no space left on the disk. Free some, and try again.")
 """No fault of the job's."""
@@ -51,7 +45,9 @@ def attempt(function: Callable[[J], R], job: J) -> R | Failure:
         log.debug("A job failed.", exc_info=True)
         if tells_of_full_disk(error):
             return FULL_DISK
-        return Failure(str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}")
+        if isinstance(error, UserError):
+            return Failure.from_error(error)
+        return Failure(f"{type(error).__name__}: {error}")
 
 
 def on_cores(

@@ -105,7 +105,11 @@ class _Previews(Mapping[str, np.ndarray]):
 def work(job: Job) -> Path:
     """Analyse one input into a folder of its own, and return that folder."""
     if not job.scratch.is_dir():
-        raise UserError(f"A worker cannot see {job.scratch}. Give -o a folder that all machines share.")
+        raise UserError(
+            f"A worker cannot see {job.scratch}.",
+            setting="output",
+            remedy="Give -o a folder that all machines share.",
+        )
     if job.settings.scheduler and job.source_sha256 != source_digest():
         raise UserError("A worker runs another version of cytozoo. Install this one there, and restart it.")
     folder = job.scratch / uuid.uuid4().hex[:12]  # short, as Windows limits a path's length

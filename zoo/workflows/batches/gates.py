@@ -142,8 +142,9 @@ def summarize_gated(
         table, judged = tables[name], seen.get(name, tables[name])
         if empty := [column for column in gate.columns if judged.height and not judged[column].count()]:
             raise UserError(
-                f"gates.{gate.name}: the column {empty[0]} is empty, so no row would be left. "
-                "Gate on another, or give the calibration that it needs, such as pixel_size_um."
+                f"gates.{gate.name}: the column {empty[0]} is empty, so no row would be left. Gate on "
+                "another, or give the calibration that it needs, such as pixel_size_um.",
+                setting="pixel_size_um",
             )
         keys = _keys(name, judged, table)
         outside = judged.filter(~gate.holds()).select(*keys, _outside=True)

@@ -73,5 +73,6 @@ def _own_settings(chosen: AssaySettings, overrides: Overrides, samples: pl.DataF
         try:
             own_settings.append(with_cells(*((name, row[name]) for name in names if row[name] is not None)))
         except UserError as error:
-            raise UserError(f"{chosen.samples}, the row of {row['file']}: {error}") from None
+            message = f"{chosen.samples}, the row of {row['file']}: {error.message}"
+            raise UserError(message, setting=error.setting, remedy=error.remedy) from None
     return own_settings

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from zoo.assays.base import Assay, AssaySettings
-from zoo.errors import UserError, listed
+from zoo.errors import Failure, UserError, listed
 from zoo.io.files import InputFile, source_digest
 from zoo.pretrained.loading import resolve_device
 from zoo.progress import progress
-from zoo.workflows.batches.batch import CRASH, FULL_DISK, Failure, attempt, on_cluster, on_cores
+from zoo.workflows.batches.batch import CRASH, FULL_DISK, attempt, on_cluster, on_cores
 from zoo.workflows.batches.findings import Job, SavedFindings, content_digest, input_key, settings_key, work
 from zoo.workflows.batches.side_files import SideFiles, Stamp
 from zoo.workflows.running.full_disk import no_space
@@ -61,7 +61,8 @@ class Ledger:
                     if outcome == FULL_DISK:
                         raise no_space(self._run.folder)
                     if isinstance(outcome, Failure):
-                        self._run.outcomes[name] = outcome.reason.replace(str(jobs[name].source.path), name)
+                        reason = outcome.reason.replace(str(jobs[name].source.path), name)
+                        self._run.fail(name, replace(outcome, reason=reason))
                     else:
                         saved[name] = self._keep(outcome, saved[name].folder)
         finally:
@@ -128,7 +129,7 @@ class Ledger:
             try:
                 keys[name] = input_key(job.source, by_settings[spelling])
             except OSError as error:
-                self._run.outcomes[name] = f"{name} cannot be read: {error.strerror}."
+                self._run.fail(name, Failure(f"{name} cannot be read: {error.strerror}."))
         return keys
 
     def _is_complete(self, saved: SavedFindings) -> bool:
@@ -189,7 +190,11 @@ class Ledger:
         ours = self._side_files.paths()
         for file in files:
             if file.path.resolve() in ours:
-                raise UserError(f"{file.path} is a result in {self._run.folder}. Choose another -o.")
+                raise UserError(
+                    f"{file.path} is a result in {self._run.folder}.",
+                    setting="output",
+                    remedy="Choose another -o.",
+                )
 
 
 def _side_files_of(findings: Iterable[SavedFindings]) -> set[tuple[str, Stamp]]:

@@ -58,7 +58,11 @@ class SideFiles:
     def refuse_strangers(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._ours and (self.folder / name).exists():
-                raise UserError(f"{self.folder / name} exists. Choose another -o, or add overwrite=true.")
+                raise UserError(
+                    f"{self.folder / name} exists.",
+                    setting="overwrite",
+                    remedy="Choose another -o, or add overwrite=true.",
+                )
 
     def prepare(
         self,

@@ -42,4 +42,4 @@ class CompareSettings:
 
     def __post_init__(self) -> None:
         if self.groups and self.control not in (None, *self.groups):
-            raise UserError(f"Add the control, {self.control}, to groups=.")
+            raise UserError(f"Add the control, {self.control}, to groups=.", setting="groups")

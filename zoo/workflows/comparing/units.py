@@ -33,7 +33,9 @@ def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, l
     if not (wants_folder or settings.samples or settings.pattern):
         return table, []
     if (column := find_file_column(table, settings)) is None:
-        raise UserError(f"{table.path} has no column of file names. Name it with file=COLUMN.")
+        raise UserError(
+            f"{table.path} has no column of file names.", setting="file", remedy="Name it with file=COLUMN."
+        )
     files = _values(table, column)
     extra, notes = pl.DataFrame({"file": files}), []
     if settings.samples:
@@ -52,12 +54,15 @@ def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, l
 def choose_design(table: Table, settings: CompareSettings) -> Design:
     if settings.value is None:
         numeric = listed((name for name in table.columns if table.is_numeric(name)), most=30)
-        raise UserError(f"Name the numbers to compare with value=COLUMN. {table.path} has {numeric}.")
+        raise UserError(
+            f"Name the numbers to compare with value=COLUMN. {table.path} has {numeric}.", setting="value"
+        )
     by = settings.by or (_pattern_names(_compiled(settings.pattern))[0] if settings.pattern else None)
     if not (by := by or table.find("label")):
         raise UserError(
-            f"Name the groups with by=COLUMN, by=folder, pattern= or samples=. "
-            f"{table.path} has {listed(table.columns, most=30)}."
+            f"Name the groups with by=COLUMN, by=folder, pattern= or samples=. {table.path} has "
+            f"{listed(table.columns, most=30)}.",
+            setting=("by", "pattern", "samples"),
         )
     unit = list(
         map(table.require, [settings.unit] if isinstance(settings.unit, str) else settings.unit or [])
@@ -142,8 +147,9 @@ def _refuse_near_twins(groups: list[str], column: str) -> None:
         first = spellings.setdefault(name_key(unicodedata.normalize("NFKC", name)).rstrip("."), name)
         if first != name:
             raise UserError(
-                f"The column '{column}' has both '{first}' and '{name}'. "
-                "Spell them alike, or if they are two groups, list all groups with groups=[...]."
+                f"The column '{column}' has both '{first}' and '{name}'.",
+                setting="groups",
+                remedy="Spell them alike, or if they are two groups, list all groups with groups=[...].",
             )
 
 
@@ -178,7 +184,9 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern if re.compile(pattern).groups else f"({pattern})")
     except re.error as error:
-        raise UserError(f"pattern={pattern} is not a regular expression: {error}.") from None
+        raise UserError(
+            f"pattern={pattern} is not a regular expression: {error}.", setting="pattern"
+        ) from None
 
 
 def _pattern_names(pattern: re.Pattern[str]) -> list[str]:
@@ -190,7 +198,9 @@ def _pattern_columns(text: str, files: list[str]) -> list[pl.Series]:
     pattern = _compiled(text)
     matches = [pattern.search(PureWindowsPath(file).name) for file in files]
     if not any(matches):
-        raise UserError(f"pattern={text} fits none of the file names, such as {listed(files, most=2)}.")
+        raise UserError(
+            f"pattern={text} fits none of the file names, such as {listed(files, most=2)}.", setting="pattern"
+        )
     return [
         pl.Series(name, [match and match[pattern.groupindex.get(name, 1)] for match in matches], pl.String)
         for name in _pattern_names(pattern)

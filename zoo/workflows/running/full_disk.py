@@ -39,5 +39,7 @@ def explaining_full_disk(folder: Path) -> Iterator[None]:
 def no_space(folder: Path) -> UserError:
     return UserError(
         f"There is no space left for {folder}: its disk, or that of temporary files, is full or takes no "
-        "file so large. Free some space and run the same command again, or choose another -o."
+        "file so large.",
+        setting="output",
+        remedy="Free some space and run the same command again, or choose another -o.",
     )

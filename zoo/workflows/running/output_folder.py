@@ -130,13 +130,17 @@ class OutputFolder:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         if self.path.is_file():
-            raise UserError(f"{self.path} is a file. Give -o a folder.")
+            raise UserError(f"{self.path} is a file.", setting="output", remedy="Give -o a folder.")
         is_new, lock_file = not self.path.exists(), self.state / "lock"
         self.path.mkdir(parents=True, exist_ok=True)
         try:
             (lock := FileLock(lock_file, timeout=0)).acquire()
         except (Timeout, FileNotFoundError, FileExistsError):  # the latter two while that run tidies up
-            raise UserError(f"Another run is writing to {self.path}. Wait, or choose another -o.") from None
+            raise UserError(
+                f"Another run is writing to {self.path}.",
+                setting="output",
+                remedy="Wait, or choose another -o.",
+            ) from None
         try:
             yield
         finally:

@@ -11,7 +11,7 @@ from typing import Any, Self
 import polars as pl
 
 from zoo import __version__
-from zoo.errors import UserError, listed
+from zoo.errors import Failure, UserError, listed
 from zoo.io.files import KEPT, RUN_RECORD, PathLike, plain, read_json, sha256, source_digest, write_json
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Section, write_report
@@ -64,6 +64,7 @@ class Run:
         """On the folder and what it held before. They stay out of metrics.json, which depends on neither."""
         self.outcomes: dict[str, str] = {}
         """For each input, "ok" or what went wrong."""
+        self.failures: dict[str, Failure] = {}
         self.checkpoints: dict[str, str] = {}
         """The SHA-256 of each checkpoint used."""
         self.tables: dict[str, pl.DataFrame] = {}
@@ -89,6 +90,10 @@ class Run:
     def __exit__(self, *error: Any) -> None:
         self._held.__exit__(*error)
 
+    def fail(self, name: str, failure: Failure) -> None:
+        """Record why an input could not be used."""
+        self.outcomes[name], self.failures[name] = failure.reason, failure
+
     def claim(self, *names: str) -> None:
         """``reserve`` what is written straight to the folder. After an interruption, it is still ours."""
         mark, call = self.state / "unfinished.json", plain([self.command, self.settings])
@@ -111,7 +116,11 @@ class Run:
         for name in names:
             is_ours = name in self.earlier.get("files", ())
             if (self.folder / name).exists() and not (self.overwrite or is_ours):
-                raise UserError(f"{self.folder / name} exists. Choose another -o, or add overwrite=true.")
+                raise UserError(
+                    f"{self.folder / name} exists.",
+                    setting="overwrite",
+                    remedy="Choose another -o, or add overwrite=true.",
+                )
 
     def path(self, name: str) -> Path:
         """Where to write the file or folder that ``finish`` will move to ``name``."""
@@ -163,6 +172,7 @@ class Run:
             self.folder_notes.append(f"Files that had to make way are kept in {kept}: {listed(names)}.")
 
     def _record(self, notes: list[str]) -> dict[str, Any]:
+        details = {name: failure.details() for name, failure in self.failures.items()}
         digests = {name: sha256(self._output.staging / name) for name in self._staged()}
         return {
             "format_version": FORMAT_VERSION,
@@ -173,7 +183,10 @@ class Run:
             "seconds": round(time.time() - self._started, 2),
             "settings": self.settings,
             "checkpoints": self.checkpoints,
-            "inputs": [{"file": name, "outcome": outcome} for name, outcome in self.outcomes.items()],
+            "inputs": [
+                {"file": name, "outcome": outcome} | details.get(name, {})
+                for name, outcome in self.outcomes.items()
+            ],
             "notes": notes,
             "simulated": self.is_simulated,
             "files": sorted(set(map(top_level, digests))),
@@ -186,4 +199,8 @@ class Run:
         was_interrupted = self._output.recovered.get("settings") == plain(self.settings)
         may_replace = self.overwrite or (self.earlier and (self.resumes or was_interrupted))
         if (self.folder / RUN_RECORD).exists() and not may_replace:
-            raise UserError(f"{self.folder} already holds results. Choose another -o, or add overwrite=true.")
+            raise UserError(
+                f"{self.folder} already holds results.",
+                setting="overwrite",
+                remedy="Choose another -o, or add overwrite=true.",
+            )

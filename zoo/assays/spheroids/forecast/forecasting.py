@@ -45,7 +45,8 @@ def _require_same_unit(model: Forecaster, wells: list[Well]) -> None:
             f"{model.spec.name} forecasts {model.encoder.value}, but the sizes are in "
             f"{listed(unit or 'no stated unit' for unit in units)}. "
             + "".join(f"{remedy[unit]}. " for unit in units if unit in remedy)
-            + "forecaster=controls takes any unit."
+            + "forecaster=controls takes any unit.",
+            setting=("forecaster", "pixel_size_um", "unit"),
         )
 
 

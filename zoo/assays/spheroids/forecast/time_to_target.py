@@ -57,7 +57,9 @@ def target_of(settings: SpheroidSettings, wells: list[Well]) -> float | None:
     area = math.pi / 4 * diameter**2 if diameter else settings.target_area_um2
     if area and any(well.facts["unit"] != SQUARE_MICROMETRES for well in wells):
         raise UserError(
-            "The sizes are not areas in um^2. Give pixel_size_um=, or target_value= in their own unit."
+            "The sizes are not areas in um^2.",
+            setting=("pixel_size_um", "target_value"),
+            remedy="Give pixel_size_um=, or target_value= in their own unit.",
         )
     return area or settings.target_value
 

@@ -18,7 +18,9 @@ def threshold_in_region(
     height, width = picture.shape[1:]
     if point_px and not (0 <= point_px[0] < width and 0 <= point_px[1] < height):
         raise UserError(
-            f"point_px={list(point_px)} lies outside the picture of {width} x {height}. Give [x,y]."
+            f"point_px={list(point_px)} lies outside the picture of {width} x {height}.",
+            setting="point_px",
+            remedy="Give [x,y].",
         )
     if not (point_px and region_px):
         if not found:

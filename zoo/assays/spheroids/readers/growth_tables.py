@@ -217,7 +217,8 @@ def _size_column(table: Table, spent: set[str | None]) -> str:
         if len(candidates) == 1:
             return candidates[0]
     raise UserError(
-        f"{table.path}: which column is the size? Name it with value=, from {listed(table.columns, 12)}."
+        f"{table.path}: which column is the size? Name it with value=, from {listed(table.columns, 12)}.",
+        setting="value",
     )
 
 

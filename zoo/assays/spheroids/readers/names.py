@@ -54,9 +54,15 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
             parts = re.split(r"(\{\w*\}|\*)", pattern)
             compiled = re.compile("(?:.*/)?" + "".join(map(_translated, parts)), re.I)
     except re.error as error:
-        raise UserError(f"pattern={pattern}: {error}. Write it as in {{well}}_day{{days}}.") from None
+        raise UserError(
+            f"pattern={pattern}: {error}.", setting="pattern", remedy="Write it as in {well}_day{days}."
+        ) from None
     if not set(compiled.groupindex) & set(_FIELDS):
-        raise UserError(f"pattern={pattern} has no {{well}}. Write it as in {{well}}_day{{days}}.")
+        raise UserError(
+            f"pattern={pattern} has no {{well}}.",
+            setting="pattern",
+            remedy="Write it as in {well}_day{days}.",
+        )
     return compiled
 
 
@@ -72,9 +78,10 @@ def locate(path: Path, pattern: str | None, well: str | None, hours: float | Non
     if lacks := [name for name, part in (("well", place.well), ("time", place.hours)) if part is None]:
         how = f"pattern={pattern} does not fit it" if pattern else "IncuCyte's are like plate_B2_1_00d06h00m"
         raise UserError(
-            f"The name {path.name} has no {' or '.join(lacks)}: {how}. Describe the names, as in "
-            "pattern='{well}_day{days}' (or pattern='{well}' for a single scan), or add samples=SHEET "
-            "with the columns file, well and hours."
+            f"The name {path.name} has no {' or '.join(lacks)}: {how}.",
+            setting=("pattern", "samples"),
+            remedy="Describe the names, as in pattern='{well}_day{days}' (or pattern='{well}' for a single "
+            "scan), or add samples=SHEET with the columns file, well and hours.",
         )
     return place
 
@@ -102,7 +109,8 @@ def _translated(part: str) -> str:
         return "[^/]*"
     if name not in _FIELDS:
         raise UserError(
-            f"pattern= has no field {part}. {nearest(name, _FIELDS)} Write * for what does not matter."
+            f"pattern= has no field {part}. {nearest(name, _FIELDS)} Write * for what does not matter.",
+            setting="pattern",
         )
     return f"(?P<{name}>{_FIELDS[name]})"
 
@@ -124,5 +132,7 @@ def _place(fields: dict[str, str], path: Path) -> Place:
         )
     except ValueError:
         raise UserError(
-            f"The name {path.name} has a time that cannot be. Rename it, or correct pattern=."
+            f"The name {path.name} has a time that cannot be.",
+            setting="pattern",
+            remedy="Rename it, or correct pattern=.",
         ) from None

@@ -66,7 +66,9 @@ def fluorescence_profile(
         dark = [at for at in dark if any(word in picture.names[at].lower() for word in ("hypox", "red"))]
         if len(dark) != 1:
             raise UserError(
-                f"{file.path} has several fluorescence channels. Choose one with fluorescence=N, or none."
+                f"{file.path} has several fluorescence channels.",
+                setting="fluorescence",
+                remedy="Choose one with fluorescence=N, or none.",
             )
     return (
         hypoxia.profile(window[dark[0] if dye is None else dye], spheroid) if dark or dye is not None else {}
@@ -85,8 +87,9 @@ def _named_channel(file: InputFile, picture: Picture, chosen: str) -> int:
         if chosen in options:
             return options.index(chosen)
     raise UserError(
-        f"{file.path} has no channel {chosen}. Give fluorescence= one of "
-        f"{listed([*filter(None, names), *numbers], 12)}."
+        f"{file.path} has no channel {chosen}.",
+        setting="fluorescence",
+        remedy=f"Give fluorescence= one of {listed([*filter(None, names), *numbers], 12)}.",
     )
 
 

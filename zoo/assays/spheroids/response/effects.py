@@ -88,7 +88,8 @@ def effects_table(
     last = max((well.curve[-1, HOURS] for well in wells if len(well.curve)), default=np.inf)
     if (settings.effect_at_hours or 0) > max(last + step_hours(wells) / 2, 0):
         raise UserError(
-            f"effect_at_hours={settings.effect_at_hours:g} is after the last scan, at {last:g} h."
+            f"effect_at_hours={settings.effect_at_hours:g} is after the last scan, at {last:g} h.",
+            setting="effect_at_hours",
         )
     rows: list[dict[str, Any]] = []
     for group in grouped([well for well in wells if well.facts["treated"] is not None], GROUP):

@@ -70,8 +70,9 @@ def require_alike_controls(wells: list[Well], log_growth: np.ndarray) -> None:
         ):
             raise UserError(
                 f"Both '{first}' and '{second}' read as untreated, but the second grew "
-                f"{np.expm1(difference):+.0%} against the first. Name the wells or treatments to compare "
-                f"with, as in controls='{first}'."
+                f"{np.expm1(difference):+.0%} against the first.",
+                setting="controls",
+                remedy=f"Name the wells or treatments to compare with, as in controls='{first}'.",
             )
 
 
@@ -133,7 +134,7 @@ def _chosen_wells(sizes: pl.DataFrame, treatments: list[Treatment], chosen: list
         if key not in sizes["_key"] and not any(_is_named(kind, name) for kind in treatments):
             names = filter(None, (kind.treatment for kind in treatments))
             hint = nearest(name, [*names, *sizes["well"].unique(maintain_order=True)])
-            raise UserError(f"controls={name} is neither a well nor a treatment. {hint}")
+            raise UserError(f"controls={name} is neither a well nor a treatment. {hint}", setting="controls")
     return keys
 
 
@@ -151,9 +152,10 @@ def _require_controls(plate: pl.DataFrame) -> None:
     if candidates := likely or unnamed.unique(maintain_order=True).to_list() or others:
         example = f"'{candidates[0]}'" if candidates is not others or len(others) == 1 else "NAME"
         raise UserError(
-            f"{plate['file'][0]}: no treatment is plainly untreated, though {listed(candidates)} may be. "
-            f"Name the untreated wells or treatments, as in controls={example}; or say that there "
-            "are none, with controls=[]."
+            f"{plate['file'][0]}: no treatment is plainly untreated, though {listed(candidates)} may be.",
+            setting="controls",
+            remedy=f"Name the untreated wells or treatments, as in controls={example}; or say that there "
+            "are none, with controls=[].",
         )
 
 
