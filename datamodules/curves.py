@@ -13,7 +13,7 @@ from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError
 from zoo.io.tables.reading import Table
-from zoo.plates.treatment_columns import design_of
+from zoo.plates.treatment_columns import read_design
 from zoo.plates.treatments import Treatment
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import CurveEncoder
@@ -132,7 +132,7 @@ class CurveData(TableDataModule):
                 table.text("treated").str.to_lowercase().is_in(["false", "0", "no"]).fill_null(False)
             )
         else:
-            treatments = design_of(table)[0].select(Treatment._fields)
+            treatments = read_design(table)[0].select(Treatment._fields)
             if not treatments["treatment"].count() and not treatments["dose"].count():
                 return table
             is_untreated = pl.Series([Treatment(*row).is_untreated for row in treatments.iter_rows()])

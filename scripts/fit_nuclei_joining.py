@@ -17,10 +17,10 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from zoo.assays.nuclei.sections import measure_sections
-from zoo.assays.nuclei.segmenters import segmenter
+from zoo.assays.nuclei.segmenters import load_segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
-from zoo.assays.nuclei.stitching import Body, Evidence, join_sections
+from zoo.assays.nuclei.stitching import Cluster, MergeFeatures, stitch_sections
 from zoo.io.images import open_stacks, read_labels
 
 EMBRYOS = ("Emb01", "Emb02", "Emb03", "Emb04", "Emb05", "Emb06")
@@ -82,18 +82,18 @@ def offers(example: Example, labels: np.ndarray, model: LogisticRegression | Non
     """The evidence, answer and weight of each offer, when `model` decides or, without one, the truth."""
     truth, rows = true_nuclei(example, labels), []
 
-    def nucleus(body: Body) -> int:
+    def nucleus(body: Cluster) -> int:
         votes: Counter[int] = Counter()
         for area, number in (truth[section] for section in body.sections):
             votes[number] += area
         return votes.most_common(1)[0][0]
 
-    def judge(evidence: Evidence, first: Body, second: Body) -> bool:
+    def judge(evidence: MergeFeatures, first: Cluster, second: Cluster) -> bool:
         same = nucleus(first) == nucleus(second)
         rows.append([*evidence, same, example.weight])
         return same if model is None else bool(model.coef_[0] @ evidence + model.intercept_[0] > 0)
 
-    join_sections(labels, example.stack, NucleiSettings(), judge)
+    stitch_sections(labels, example.stack, NucleiSettings(), judge)
     return rows
 
 
@@ -110,9 +110,9 @@ def fit(segmented: list[tuple[Example, np.ndarray]]) -> LogisticRegression:
 
 
 def main(checkpoint: str = "unet.nuclei") -> None:
-    segment = segmenter(NucleiSettings(segmenter=checkpoint))
+    segment = load_segmenter(NucleiSettings(segmenter=checkpoint))
     model = fit([(example, segment(example.stack)) for example in examples()])
-    print("WEIGHTS =", Evidence(*model.coef_[0].round(1).tolist()))
+    print("WEIGHTS =", MergeFeatures(*model.coef_[0].round(1).tolist()))
     print("INTERCEPT =", model.intercept_[0].round(1))
 
 

@@ -21,7 +21,7 @@ import polars as pl
 import zoo
 from scripts.benchmarks.harness import CYTOZOO, chosen, measure, median_seconds
 from scripts.benchmarks.peers import otsu_areas
-from zoo.assays.spheroids.response.effects import of_size
+from zoo.assays.spheroids.response.effects import select_size_effects
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.io.images import read_labels
@@ -124,7 +124,7 @@ def real(folder: Path, _: Path) -> None:
         result = zoo.analyze("spheroids", path, folder / name, forecaster="controls", **settings)
         _false_calls(f"{name}, forecaster=controls", [result])
     effects = zoo.analyze("spheroids", data("sarcoma_doses.csv"), folder / "sarcoma").tables["effects"]
-    controls = of_size(effects, None).filter(~pl.col("treated"))
+    controls = select_size_effects(effects, None).filter(~pl.col("treated"))
     print(f"sarcoma controls: affected {controls['affected'].mean():.1%}")
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 FEWEST_DOSES = 3
-_DRAWS = 400
+_BOOTSTRAP_DRAWS = 400
 _SLOPES = np.geomspace(0.3, 6, 28)
 _MIDPOINTS = 240
 _BEYOND_DOSES = 30.0  # how far outside the doses a midpoint is sought
@@ -36,15 +36,17 @@ class HillCurve:
         """Least squares on a grid, which cannot fail to converge. The plateau is no lower than ``floor``."""
         levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
         means = np.bincount(level_of, responses) / counts
-        best = cls(levels, *_search(levels, means[None], counts, floor))
+        best = cls(levels, *_search_grid(levels, means[None], counts, floor))
         freedom = max(len(doses) - 3 + max(len(controls) - 1, 0), 1)
         squares = ((responses - best(doses)) ** 2).sum() + ((controls - 1) ** 2).sum()
         rng = np.random.default_rng(0)
-        spread = np.sqrt(squares / rng.chisquare(freedom, (_DRAWS, 1)))
+        spread = np.sqrt(squares / rng.chisquare(freedom, (_BOOTSTRAP_DRAWS, 1)))
         # The controls' mean is uncertain too, and moves every dose alike.
-        shared = rng.standard_normal((_DRAWS, 1)) / np.sqrt(len(controls)) if len(controls) else 0
-        noise = rng.standard_normal((_DRAWS, len(levels))) / np.sqrt(counts) + shared * best(levels)
-        return cls(levels, *_search(levels, np.vstack([means, best(levels) + spread * noise]), counts, floor))
+        shared = rng.standard_normal((_BOOTSTRAP_DRAWS, 1)) / np.sqrt(len(controls)) if len(controls) else 0
+        noise = rng.standard_normal((_BOOTSTRAP_DRAWS, len(levels))) / np.sqrt(counts) + shared * best(levels)
+        return cls(
+            levels, *_search_grid(levels, np.vstack([means, best(levels) + spread * noise]), counts, floor)
+        )
 
     def __call__(self, doses: np.ndarray) -> np.ndarray:
         return 1 - (1 - self.plateau[0]) / (1 + (self.midpoint[0] / doses) ** self.slope[0])
@@ -55,7 +57,7 @@ class HillCurve:
         lower, upper = np.quantile(self.plateau, [0.025, 0.975])
         return bool(self.doses[0] <= self.midpoint[0] <= self.doses[-1] and not lower <= 1 <= upper)
 
-    def misfits(self, doses: np.ndarray, responses: np.ndarray, controls: np.ndarray) -> bool:
+    def lacks_fit(self, doses: np.ndarray, responses: np.ndarray, controls: np.ndarray) -> bool:
         """Whether a dose's mean lies far off the curve, and the lack-of-fit F test agrees.
 
         The arguments are those of ``fit``. Without replicates, it takes twice the distance.
@@ -119,7 +121,7 @@ def growth_rate_inhibition(fold: np.ndarray, control_fold: np.ndarray) -> np.nda
     return 2 ** (np.log(fold) / np.log(control_fold)) - 1
 
 
-def _search(levels: np.ndarray, means: np.ndarray, counts: np.ndarray, floor: float) -> list[np.ndarray]:
+def _search_grid(levels: np.ndarray, means: np.ndarray, counts: np.ndarray, floor: float) -> list[np.ndarray]:
     """The midpoint, slope and plateau for each row of ``means``."""
     midpoints = np.geomspace(levels[0] / _BEYOND_DOSES, levels[-1] * _BEYOND_DOSES, _MIDPOINTS)
     midpoint, slope = (grid.ravel() for grid in np.meshgrid(midpoints, _SLOPES))

@@ -13,7 +13,7 @@ from zoo.io.documents import read_xml
 from zoo.io.files import PathLike, existing
 from zoo.io.tables.numbers import without_blanks
 from zoo.io.tables.reading import Table, name_key, read_table
-from zoo.plates.treatment_columns import design_of
+from zoo.plates.treatment_columns import read_design
 from zoo.plates.treatments import DESIGN, Treatment, combine_treatments, dose_unit, well_key
 
 XML_SUFFIXES = (".platemap", ".xml")
@@ -26,7 +26,7 @@ def read_plate_map(path: PathLike) -> pl.DataFrame:
     """A row for each well that holds something: ``well``, ``DESIGN``, and the map's other columns as text."""
     path = existing(path)
     is_xml = path.suffix.lower() in XML_SUFFIXES
-    wells = _from_xml(path) if is_xml else _from_table(read_table(path, fits=_names_wells_once))
+    wells = _read_incucyte_xml(path) if is_xml else _read_map_table(read_table(path, fits=_names_wells_once))
     places = [name for name in ("plate", "well") if name in wells]
     wells = wells.with_columns(well_key(pl.col("well"))).drop_nulls("well").unique(maintain_order=True)
     wells = wells.filter(pl.any_horizontal(pl.exclude(places).is_not_null()))
@@ -38,28 +38,31 @@ def read_plate_map(path: PathLike) -> pl.DataFrame:
 
 
 def is_plate_map(table: Table) -> bool:
-    return _is_grid(table) or (_wells(table) is not None and bool(design_of(table)[1]))
+    return _is_grid(table) or (_read_wells(table) is not None and bool(read_design(table)[1]))
 
 
 def _names_wells_once(table: Table) -> bool:
     """A workbook's sheet of sizes may give the treatments too, but on a row for every scan."""
-    if (wells := _wells(table)) is None:
+    if (wells := _read_wells(table)) is None:
         return _is_grid(table)
     plate = table.find(*PLATE_COLUMNS)
     places = pl.DataFrame([wells.alias("well"), *([table.text(plate)] if plate else [])])
     return not places.is_duplicated().any()
 
 
-def _from_xml(path: Path) -> pl.DataFrame:
+def _read_incucyte_xml(path: Path) -> pl.DataFrame:
     with reading(path, "an IncuCyte plate map"):
         rows = [
-            {"well": f"{ROWS[int(well.attrib['row'])]}{int(well.attrib['col']) + 1}", **_contents(well)}
+            {
+                "well": f"{ROWS[int(well.attrib['row'])]}{int(well.attrib['col']) + 1}",
+                **_read_well_contents(well),
+            }
             for well in read_xml(path).iterfind(".//{*}well")
         ]
     return pl.DataFrame(rows, {"well": pl.String, **DESIGN})
 
 
-def _contents(well: Any) -> dict[str, Any]:
+def _read_well_contents(well: Any) -> dict[str, Any]:
     items = defaultdict(list)
     for item in well.iterfind(".//{*}wellItem"):
         names = item.find("{*}referenceItem").attrib
@@ -82,14 +85,14 @@ def _contents(well: Any) -> dict[str, Any]:
     return contents | combine_treatments(compounds)._asdict()
 
 
-def _from_table(table: Table) -> pl.DataFrame:
-    table = _unrolled(table) if _is_grid(table) else table
-    if (wells := _wells(table)) is None:
+def _read_map_table(table: Table) -> pl.DataFrame:
+    table = _unpivot_grids(table) if _is_grid(table) else table
+    if (wells := _read_wells(table)) is None:
         raise UserError(
             f"{table.path} is not a plate map. Give a column well, or a grid with 1, 2, 3 along the top and "
             f"A, B, C down the side. It has {listed(table.columns)}."
         )
-    design, used = design_of(table)
+    design, used = read_design(table)
     plate = table.find(*PLATE_COLUMNS)
     spent = {*used, plate, table.find(*WELL_COLUMNS), table.find("row"), table.find("col", "column")}
     others = [table.setting(name) for name in table.columns if name not in {*spent, *DESIGN}]
@@ -101,7 +104,7 @@ def _from_table(table: Table) -> pl.DataFrame:
     return pl.DataFrame([*plates, wells.alias("well"), *design, *others])
 
 
-def _wells(table: Table) -> pl.Series | None:
+def _read_wells(table: Table) -> pl.Series | None:
     if column := table.find(*WELL_COLUMNS):
         return table.text(column)
     if table.find("row") and (column := table.find("col", "column")):
@@ -120,7 +123,7 @@ def _are_numbers(cells: Any) -> bool:
     return bool(filled) and all(cell.removesuffix(".0").isdigit() for cell in filled)
 
 
-def _unrolled(grid: Table) -> Table:
+def _unpivot_grids(grid: Table) -> Table:
     """Grids one below another become columns, each named by its corner or by a title above it."""
     wells: dict[str, dict[str, str]] = defaultdict(dict)
     lines: dict[str, int] = {}
@@ -150,6 +153,6 @@ def _unrolled(grid: Table) -> Table:
 def _grid_name(grid: Table, corner: str | None, title: str | None, is_first: bool) -> str:
     names = [name for name in (corner, title) if name and not name.startswith("unnamed_")]
     for name in names:
-        if design_of(replace(grid, cells=pl.DataFrame({name: ["1"]})))[1]:
+        if read_design(replace(grid, cells=pl.DataFrame({name: ["1"]})))[1]:
             return name
     return "treatment" if is_first or not names or name_key(names[0]) in ("row", "well") else names[0]

@@ -42,7 +42,7 @@ _NAMED_DOSE_COLUMN = re.compile(
 )
 
 
-def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
+def read_design(table: Table) -> tuple[pl.DataFrame, list[str]]:
     """The columns of ``DESIGN`` for each row of ``table``, and its own columns that they came from."""
     sources = {name: column for name, names in _NAMES.items() if (column := table.find(*names))}
     columns = {name: without_blanks(table.text(column)) for name, column in sources.items()}
@@ -62,7 +62,7 @@ def design_of(table: Table) -> tuple[pl.DataFrame, list[str]]:
     return design.with_columns(spelt), list(dict.fromkeys([*sources.values(), *used]))
 
 
-def treatments_named(names: pl.Series) -> pl.DataFrame:
+def parse_column_names(names: pl.Series) -> pl.DataFrame:
     """For ``names`` such as an export's columns: they are treatments if one has an amount or is a control."""
     found = _parse_cells(names)
     are_treatments = found["dose_unit"].count() or any(map(mentions_control, names.unique()))
@@ -86,12 +86,12 @@ def _read_drugs(table: Table, names: str | None, units: str | None) -> tuple[lis
         if match := doses.get(index):
             own = table.find(f"dose_unit{index}", f"unit{index}", f"units{index}") if index else None
             unit_column = own or units or _plain_unit_column(table, match.string)
-            parts[-1] = _with_doses(parts[-1], table, match.string, match[3] or match[4], unit_column)
+            parts[-1] = _add_doses(parts[-1], table, match.string, match[3] or match[4], unit_column)
             used += [unit_column] if unit_column else []
     for place, match in enumerate(_named_dose_columns(table, used)):
         is_first = place == 0 and not doses  # then it is the dose of the column of treatments
         known = parts.pop(0) if is_first else _read_names(table, None)
-        drug = _with_doses(known, table, match.string, match[2], units if is_first else None)
+        drug = _add_doses(known, table, match.string, match[2], units if is_first else None)
         has_name = pl.col("dose").is_not_null() | is_first
         parts.append(
             drug.with_columns(treatment=pl.coalesce("treatment", pl.when(has_name).then(pl.lit(match[1]))))
@@ -121,7 +121,7 @@ def _read_names(table: Table, column: str | None) -> pl.DataFrame:
     return _parse_cells(cells)
 
 
-def _with_doses(
+def _add_doses(
     named: pl.DataFrame, table: Table, column: str, stated_unit: str | None, unit_column: str | None
 ) -> pl.DataFrame:
     doses, units = _read_doses(table, column), []

@@ -18,8 +18,11 @@ DESIGN = {
     "condition": pl.String,
     "cells_seeded": pl.String,
 }
+WELL = ["plate", "well"]
+GROUP = ["plate", "cell_line", "condition", "cells_seeded"]
+"""Wells are compared only where they agree in these."""
 MOLAR = {"pM": 1e-12, "nM": 1e-9, "uM": 1e-6, "mM": 1e-3, "M": 1.0}
-WELL = r"([A-Za-z]{1,2})[ -]?0*(\d{1,2})"
+WELL_PATTERN = r"([A-Za-z]{1,2})[ -]?0*(\d{1,2})"
 DOSE_UNIT = r"[pnuµμm] ?M|M|[pnuµμm]?g[/_][uµμm]?l|%|Gy"
 
 _NUMBER = r"(?:\d+(?:[.,]\d+)*|\.\d+)(?:e[-+]?\d+)?"
@@ -59,7 +62,7 @@ def parse_treatment(text: str | None) -> Treatment:
     if text is None or text == "-":
         return Treatment()
     if re.fullmatch(_NUMBER, text, re.I):
-        return Treatment(None, _number(text))
+        return Treatment(None, _parse_dose(text))
     pieces = [piece for part in _JOINER.split(text) for piece in _split_at_amounts(part.strip())]
     parts = [_parse_single(piece) for piece in pieces]
     drugs = [part for part in parts if not is_control(part.text)]
@@ -84,7 +87,7 @@ def combine_treatments(parts: Iterable[Treatment]) -> Treatment:
 def _parse_single(text: str) -> Treatment:
     if (amount := AMOUNT.search(text)) and not _DOSE_BEFORE_AMOUNT.search(text[: amount.start()]):
         name = re.sub(r"\s+", " ", f"{text[: amount.start()]} {text[amount.end() :]}").strip(_PUNCTUATION)
-        return Treatment(name or None, _number(amount[1]), dose_unit(amount[2]))
+        return Treatment(name or None, _parse_dose(amount[1]), dose_unit(amount[2]))
     return Treatment(text or None)
 
 
@@ -107,7 +110,7 @@ def dose_unit(text: str | None) -> str | None:
 
 def well_key(well: pl.Expr) -> pl.Expr:
     """What two spellings of one well share."""
-    return well.str.replace(f"^{WELL}$", "${1}${2}").str.to_uppercase()
+    return well.str.replace(f"^{WELL_PATTERN}$", "${1}${2}").str.to_uppercase()
 
 
 def with_design_columns(table: pl.DataFrame) -> pl.DataFrame:
@@ -116,7 +119,7 @@ def with_design_columns(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _number(text: str) -> float:
+def _parse_dose(text: str) -> float:
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text):
         if text.count(",") == 1 and "." not in text:
             raise UserError(f"The dose {text} could hold decimals or thousands. Write it without the comma.")

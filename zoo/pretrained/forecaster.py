@@ -10,7 +10,7 @@ import polars as pl
 from zoo.io.files import plain
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.encoders.curves import LINE, CurveEncoder
-from zoo.processing.growth.prediction_intervals import Band, Calibration, Wells
+from zoo.processing.growth.prediction_intervals import GrowthCurves, IntervalCalibration, PredictionBand
 from zoo.processing.samples import Samples
 
 
@@ -19,8 +19,8 @@ class Forecast:
     """Of one well. A checkpoint without a calibration has bands of unknown width."""
 
     hours: np.ndarray
-    size: Band
-    hypoxia: Band | None
+    size: PredictionBand
+    hypoxia: PredictionBand | None
     refusal: str | None
     """Why it should not be trusted."""
     line: str | None = None
@@ -47,29 +47,31 @@ class Forecaster(Predictor):
             if calibration := self.calibrations.get(int(curve[0, LINE])):
                 bands, refusal = (
                     calibration.bands(sizes, early, curve[0, 0]),
-                    calibration.refusal(early, curve[0, 0]),
+                    calibration.check_domain(early, curve[0, 0]),
                 )
             else:
                 unknown = np.full_like(sizes, np.nan)
-                bands = Band(np.log(sizes.clip(1e-9)), unknown, unknown), None
+                bands = PredictionBand(np.log(sizes.clip(1e-9)), unknown, unknown), None
                 refusal = "its early course is outside the training range" if is_outside else None
             forecasts.append(Forecast(hours, *bands, refusal))
         return forecasts
 
     @cached_property
-    def calibrations(self) -> dict[int, Calibration]:
+    def calibrations(self) -> dict[int, IntervalCalibration]:
         """By the line's place in the encoder."""
         stored = self.spec.thresholds.get("calibration", {})
-        return {int(line): Calibration.from_json(own) for line, own in stored.items()}
+        return {int(line): IntervalCalibration.from_json(own) for line, own in stored.items()}
 
     def calibrate(self, curves: list[np.ndarray]) -> dict[str, Any]:
         """What to store among the thresholds, from the curves that the model has learnt."""
         calibrations = {}
         for line in sorted({int(curve[0, LINE]) for curve in curves}):
             own = [curve for curve in curves if curve[0, LINE] == line]
-            wells = Wells(*self.encoder.on_grid(own))
-            fitted, leverage = self.outputs(own)[0], wells.regression().leverage
-            calibrations[str(line)] = Calibration.of(wells, fitted, leverage, self.encoder.step_hours)
+            wells = GrowthCurves(*self.encoder.on_grid(own))
+            fitted, leverage = self.outputs(own)[0], wells.fit_regression().leverage
+            calibrations[str(line)] = IntervalCalibration.fit(
+                wells, fitted, leverage, self.encoder.step_hours
+            )
         return {"calibration": {line: plain(asdict(own)) for line, own in calibrations.items()}}
 
     def _columns(self, samples: Samples) -> pl.DataFrame:

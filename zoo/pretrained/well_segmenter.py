@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
 from zoo.processing.borders import content_window
-from zoo.processing.spheroid.silhouettes import Silhouette, Survey, paint, survey_well
+from zoo.processing.spheroid.silhouettes import Silhouette, WellSegmentation, paint_labels, segment_well
 
 
 class WellSegmenter(Segmenter):
@@ -16,9 +16,9 @@ class WellSegmenter(Segmenter):
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
-        return np.stack([paint(self.survey(plane).spheroids, plane.shape) for plane in stack])
+        return np.stack([paint_labels(self.survey(plane).spheroids, plane.shape) for plane in stack])
 
-    def survey(self, plane: np.ndarray) -> Survey:
+    def survey(self, plane: np.ndarray) -> WellSegmentation:
         """What a grey picture holds, inside any blank border."""
         rows, columns = content_window(plane)
         spheroids, is_crowded = self._survey_content(plane[rows, columns])
@@ -26,10 +26,10 @@ class WellSegmenter(Segmenter):
             Silhouette((_shift(down, rows.start), _shift(across, columns.start)), inside)
             for (down, across), inside in spheroids
         ]
-        return Survey(moved, is_crowded)
+        return WellSegmentation(moved, is_crowded)
 
-    def _survey_content(self, plane: np.ndarray) -> Survey:
-        nothing = Survey([], is_crowded=False)
+    def _survey_content(self, plane: np.ndarray) -> WellSegmentation:
+        nothing = WellSegmentation([], is_crowded=False)
         if min(plane.shape) < NARROWEST_IMAGE_PX:
             return nothing
         if plane.dtype not in (np.uint8, np.uint16):
@@ -37,7 +37,7 @@ class WellSegmenter(Segmenter):
             is_known = np.isfinite(plane)
             if not is_known.all():
                 plane[~is_known] = np.median(plane[is_known]) if is_known.any() else 0
-        return survey_well(plane, self.runtime) if plane.min() < plane.max() else nothing
+        return segment_well(plane, self.runtime) if plane.min() < plane.max() else nothing
 
 
 def _shift(span: slice, by: int) -> slice:

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from zoo.processing.growth.outliers import steady_later
+from zoo.processing.growth.outliers import despike_later
 from zoo.processing.growth.regression import HOURS_UNIT, GrowthRegression, shape_basis
 from zoo.tasks.base import Standardise, Task
 
@@ -38,7 +38,7 @@ class Regression(nn.Module):
         for line, wells in enumerate(self._shares(torch.from_numpy(inputs)).numpy().T > 0):
             if wells.any():
                 own = inputs[wells].astype(float)
-                sizes = np.log(steady_later(np.exp(own[:, SIZES]), later[wells]))
+                sizes = np.log(despike_later(np.exp(own[:, SIZES]), later[wells]))
                 fitted = GrowthRegression.fit(own[:, SIZES], own[:, HOURS, 0], sizes, self.knots.shape[1])
                 # Past the end of a line's training curves, its last forecast stays.
                 last = np.maximum.accumulate(np.isfinite(fitted.coefficients[0]) * np.arange(later.shape[1]))

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from zoo.assays.nuclei.paper import apply_rules, project
+from zoo.assays.nuclei.paper import apply_rules, project_substacks
 from zoo.assays.nuclei.settings import PaperRules
 
 
@@ -61,5 +61,5 @@ def test_equals_lose_one_and_only_neighbours_are_compared():
 )
 def test_projections_do_not_overflow_or_lose_the_last_plane(projection, expected):
     stack = np.array([10, 250, 100, 7], np.uint8).reshape(4, 1, 1)
-    projected = project(stack, PaperRules(projection=projection, substack_planes=3))
+    projected = project_substacks(stack, PaperRules(projection=projection, substack_planes=3))
     assert projected.ravel().tolist() == pytest.approx(expected, abs=1e-3)

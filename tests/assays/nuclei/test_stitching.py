@@ -4,7 +4,7 @@ from skimage.measure import label
 
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
-from zoo.assays.nuclei.stitching import join_sections
+from zoo.assays.nuclei.stitching import stitch_sections
 
 
 def balls(*centres, radius=12):
@@ -16,7 +16,7 @@ def balls(*centres, radius=12):
 def outcomes(inside, **settings):
     """The reason, or None, of each nucleus that the planes of a mask are joined into."""
     labels = np.stack([label(plane > 0) for plane in inside]).astype(np.int32)
-    joined = join_sections(labels, 100.0 + 500 * inside, NucleiSettings(**settings))
+    joined = stitch_sections(labels, 100.0 + 500 * inside, NucleiSettings(**settings))
     return list(dict(zip(joined.nucleus, joined.reason, strict=True)).values())
 
 
@@ -59,7 +59,7 @@ def test_true_sections_of_clumps_give_the_true_count_at_any_turn(spacing):
     stack, truth = simulate_stack(settings, np.random.default_rng(1))
 
     def count(labels, stain):
-        joined = join_sections(labels, stain, NucleiSettings())
+        joined = stitch_sections(labels, stain, NucleiSettings())
         return joined.nucleus.filter(joined.reason.is_null()).n_unique()
 
     assert count(truth, stack) == pytest.approx(len(np.unique(truth)) - 1, rel=0.1)

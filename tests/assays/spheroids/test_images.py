@@ -9,7 +9,7 @@ import tifffile
 
 import zoo
 from tests.spheroids import well
-from zoo.assays.spheroids.readers.names import locate
+from zoo.assays.spheroids.readers.names import identify_scan
 from zoo.errors import UserError
 from zoo.io.images import read_labels
 
@@ -208,13 +208,13 @@ def test_two_images_of_one_scan_are_named_until_a_sheet_tells_them_apart(analyze
     ],
 )
 def test_names_give_well_and_time(name, pattern, place):
-    assert locate(Path(name), pattern, None, None)[:3] == place
+    assert identify_scan(Path(name), pattern, None, None)[:3] == place
 
 
 @pytest.mark.parametrize("name", ["P1_B2_24h.tif", "B2_day3_6h.png", "3D_B2.png", "B2_003.tif"])
 def test_a_name_that_can_be_read_in_two_ways_is_not_guessed(name):
     with pytest.raises(UserError, match="pattern="):
-        locate(Path(name), None, None, None)
+        identify_scan(Path(name), None, None, None)
 
 
 def test_a_simulated_plate_goes_from_images_to_ic50_and_trains_a_forecaster(cli):

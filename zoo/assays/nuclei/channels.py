@@ -19,7 +19,7 @@ _OTHER_SIGNAL = re.compile(
 _MOST_CHANNELS = 5
 
 
-def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) -> int:
+def choose_stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) -> int:
     """The index in `channels` of the one that the user named, or that the file itself points to."""
     if stack.is_z_assumed and _has_unlike_planes(channels[0]):
         raise UserError(
@@ -29,12 +29,15 @@ def stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) 
         )
     names = stack.names(len(channels))
     if wanted is None:
-        matches, problem = _likely_stains(stack, channels), "does not say which channel shows the nuclei"
+        matches, problem = (
+            _find_stain_channels(stack, channels),
+            "does not say which channel shows the nuclei",
+        )
     elif stack.colour and len(channels) == 1:
         # Grey saved as colour is the same in all three.
-        matches, problem = [0] * len(_named(COLOURS, str(wanted))), f"has no channel {wanted}"
+        matches, problem = [0] * len(_match_channels(COLOURS, str(wanted))), f"has no channel {wanted}"
     else:
-        matches = _named(names, str(wanted))
+        matches = _match_channels(names, str(wanted))
         problem = f"has {'more than one' if matches else 'no'} channel {wanted}"
     if len(matches) != 1:
         choices = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names, start=1))
@@ -67,7 +70,7 @@ def _axes_hint(stack: Stack) -> str:
     return " If its pages are channels, give axes=CYX."
 
 
-def _named(names: tuple[str, ...], wanted: str) -> list[int]:
+def _match_channels(names: tuple[str, ...], wanted: str) -> list[int]:
     """Matches by number, else by whole name, else by part of a name."""
     wanted, folded = wanted.strip().casefold(), [name.casefold() for name in names]
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
@@ -78,7 +81,7 @@ def _named(names: tuple[str, ...], wanted: str) -> list[int]:
     return [index for index, name in enumerate(folded) if wanted in name]
 
 
-def _likely_stains(stack: Stack, channels: np.ndarray) -> list[int]:
+def _find_stain_channels(stack: Stack, channels: np.ndarray) -> list[int]:
     if len(channels) == 1:
         (name,) = stack.names(1)
         return [] if _OTHER_SIGNAL.search(name) and not _NUCLEAR_STAIN.search(name) else [0]

@@ -27,7 +27,7 @@ class Correction:
     def labels(self, time: int) -> np.ndarray:
         """(Z, Y, X), with one number for each nucleus."""
         if self.path.suffix.lower() in (".zip", ".roi"):
-            return _paint(((z, roi) for t, z, roi in self._rois if t == time), self._shape[1:])
+            return _rasterise_rois(((z, roi) for t, z, roi in self._rois if t == time), self._shape[1:])
         labels = self._image[time]
         is_mask = np.count_nonzero(labels == labels.max()) == np.count_nonzero(labels)
         # A black and white mask says nothing of which nucleus is which.
@@ -86,7 +86,7 @@ def find_correction(folder: str, stem: str, above: Sequence[str]) -> Path | None
     return candidates[0] if candidates else None
 
 
-def _paint(placed: Iterable[tuple[int, Roi]], shape: tuple[int, int, int]) -> np.ndarray:
+def _rasterise_rois(placed: Iterable[tuple[int, Roi]], shape: tuple[int, int, int]) -> np.ndarray:
     """Our ROIs keep their numbers. A new one is drawn over them as in the app."""
     from zoo.processing.instances.label_editing import LabelEditor
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.nuclei import paper
-from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, renumber
+from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, relabel_sections
 from zoo.assays.nuclei.settings import NucleiSettings
-from zoo.assays.nuclei.stitching import join_sections
+from zoo.assays.nuclei.stitching import stitch_sections
 from zoo.io.image_formats.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
 
@@ -31,29 +31,32 @@ class Count:
 def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
     grey = fill_dark_border(channels[stain])
     labels = segment(grey)
-    sections = _measure(labels, channels)
+    sections = _measure_channels(labels, channels)
     content = (slice(None), *content_window(grey))
-    joined = join_sections(labels[content], grey[content], settings)
+    joined = stitch_sections(labels[content], grey[content], settings)
     sections = sections.with_columns(nucleus=joined.nucleus, reason=joined.reason, counts_as=1)
-    return _numbered(grey, labels, sections, settings, joined.depth_planes)
+    return _filter_and_number(grey, labels, sections, settings, joined.depth_planes)
 
 
 def count_as_published(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
-    grey = paper.project(paper.eight_bit(channels[stain]), settings)
+    grey = paper.project_substacks(paper.convert_to_8_bit(channels[stain]), settings)
     labels = segment(grey)
-    sections = _measure(labels, paper.project(channels, settings))
+    sections = _measure_channels(labels, paper.project_substacks(channels, settings))
     sections = sections.with_columns(*paper.apply_rules(labels, grey, settings), nucleus="section")
-    return _numbered(grey, labels, sections, settings)
+    return _filter_and_number(grey, labels, sections, settings)
 
 
 def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settings: NucleiSettings) -> Count:
     """The user has had the last word, so nothing is dropped. The paper's blocks still count as several."""
     grey, counts_as = channels[stain], pl.lit(1)
     if settings.preset == "paper":
-        grey, channels = paper.project(paper.eight_bit(grey), settings), paper.project(channels, settings)
+        grey, channels = (
+            paper.project_substacks(paper.convert_to_8_bit(grey), settings),
+            paper.project_substacks(channels, settings),
+        )
         counts_as = pl.lit(paper.apply_rules(labels, grey, settings)["counts_as"])
     outcome = {"id": pl.col("label"), "reason": pl.lit(None, pl.String), "counts_as": counts_as}
-    return Count(grey, labels, _measure(labels, channels).with_columns(**outcome))
+    return Count(grey, labels, _measure_channels(labels, channels).with_columns(**outcome))
 
 
 def measure_nuclei(
@@ -102,7 +105,7 @@ def measure_nuclei(
     )
 
 
-def _numbered(
+def _filter_and_number(
     stain: np.ndarray,
     labels: np.ndarray,
     sections: pl.DataFrame,
@@ -117,11 +120,11 @@ def _numbered(
     sections = sections.with_columns(reason=pl.coalesce("reason", reason)).with_columns(
         id=order.rank("dense")
     )
-    renumber(labels, sections, pl.col("id"))
+    relabel_sections(labels, sections, pl.col("id"))
     return Count(stain, labels, sections, depth_planes)
 
 
-def _measure(labels: np.ndarray, channels: np.ndarray) -> pl.DataFrame:
+def _measure_channels(labels: np.ndarray, channels: np.ndarray) -> pl.DataFrame:
     return measure_sections(labels, {_intensity(index): channel for index, channel in enumerate(channels)})
 
 

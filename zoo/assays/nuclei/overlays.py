@@ -32,28 +32,28 @@ def section_rois(count: Count, sections: pl.DataFrame, suffix: str = "") -> Iter
 def plane_overlay(count: Count, plane: int) -> np.ndarray:
     """One plane with all its outlines, as RGB."""
     stain = count.stain[plane, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX]
-    return _overlay(count, stain, count.sections.filter(plane=plane))
+    return _draw_overlay(count, stain, count.sections.filter(plane=plane))
 
 
 def projection_overlay(count: Count) -> np.ndarray:
     """The brightest value along z, with one outline for each nucleus: that of its largest section."""
     stain = count.stain[:, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX].max(axis=0)
     plane_of_largest = pl.col("plane").get(pl.col("area").arg_max()).over("id")
-    return _overlay(count, stain, count.sections.filter(pl.col("plane") == plane_of_largest))
+    return _draw_overlay(count, stain, count.sections.filter(pl.col("plane") == plane_of_largest))
 
 
-def _overlay(count: Count, stain: np.ndarray, sections: pl.DataFrame) -> np.ndarray:
+def _draw_overlay(count: Count, stain: np.ndarray, sections: pl.DataFrame) -> np.ndarray:
     zoom = max(1, _SHORTEST_SIDE_PX // max(stain.shape))
-    picture = cv2.cvtColor(_enlarged(_displayed(stain, count.stain), zoom), cv2.COLOR_GRAY2RGB)
+    picture = cv2.cvtColor(_enlarge_image(_scale_for_display(stain, count.stain), zoom), cv2.COLOR_GRAY2RGB)
     for roi in section_rois(count, sections.filter(pl.max_horizontal("top", "left") < LONGEST_SIDE_PX)):
         corner = (roi.box[1].start * zoom, roi.box[0].start * zoom)
-        mask = _enlarged(roi.mask.astype(np.uint8), zoom)
+        mask = _enlarge_image(roi.mask.astype(np.uint8), zoom)
         contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE, offset=corner)
         cv2.drawContours(picture, contours, -1, roi.colour)
     return picture
 
 
-def _displayed(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
+def _scale_for_display(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
     """8 bits on the whole stack's scale, so that an empty plane looks empty, with dim nuclei lifted."""
     step = max(1, round((stack.size / 2**18) ** 0.5))
     low, high = np.percentile(np.nan_to_num(stack[:, ::step, ::step]), [1, 99.95])
@@ -64,5 +64,5 @@ def _displayed(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
     return cv2.LUT(grey.astype(np.uint8), _GAMMA)
 
 
-def _enlarged(image: np.ndarray, zoom: int) -> np.ndarray:
+def _enlarge_image(image: np.ndarray, zoom: int) -> np.ndarray:
     return image.repeat(zoom, axis=0).repeat(zoom, axis=1) if zoom > 1 else image

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
-from zoo.assays.nuclei.sections import measure_sections, overlaps
+from zoo.assays.nuclei.sections import measure_overlaps, measure_sections
 from zoo.assays.nuclei.settings import PaperRules
 
 DOUBLE_COUNT, INVISIBLE, SMALL = "double count", "invisible", "small"
@@ -24,7 +24,7 @@ def substack_size(planes: int, rules: PaperRules) -> int:
     return planes if rules.substack_planes == "all" else rules.substack_planes
 
 
-def project(stack: np.ndarray, rules: PaperRules) -> np.ndarray:
+def project_substacks(stack: np.ndarray, rules: PaperRules) -> np.ndarray:
     """Combine each group of planes of a (..., Z, Y, X) array. The last group may be short."""
     planes = stack.shape[-3]
     size = substack_size(planes, rules)
@@ -32,7 +32,7 @@ def project(stack: np.ndarray, rules: PaperRules) -> np.ndarray:
     return np.stack([_PROJECTIONS[rules.projection](group, axis=-3) for group in groups], axis=-3)
 
 
-def eight_bit(stack: np.ndarray) -> np.ndarray:
+def convert_to_8_bit(stack: np.ndarray) -> np.ndarray:
     """The rules are in 8-bit grey values, so deeper data is stretched over them as Fiji converts it."""
     if stack.dtype == np.uint8:
         return stack
@@ -48,7 +48,7 @@ def apply_rules(labels: np.ndarray, grey: np.ndarray, rules: PaperRules) -> pl.D
     sections = measure_sections(labels, shares)
     area, area_next = pl.col("area"), pl.col("area_next")
     double_counts = (
-        overlaps(labels, sections)
+        measure_overlaps(labels, sections)
         .filter(100 * pl.col("shared") >= rules.overlap_percent * pl.min_horizontal(area, area_next))
         .select(pl.when(area < area_next).then("section").otherwise("section_next"))
     )

@@ -14,7 +14,7 @@ def measure_sections(labels: np.ndarray, images: Mapping[str, np.ndarray]) -> pl
     All arrays are (Z, Y, X). The column `section` numbers the rows.
     """
     parts = []
-    for plane, rows in _bands(labels.shape):
+    for plane, rows in _split_into_bands(labels.shape):
         y, x = np.divmod(np.flatnonzero(labels[plane, rows] > 0), labels.shape[2])
         y += rows.start
         values = {name: image[plane][y, x].astype(np.float64) for name, image in images.items()}
@@ -47,13 +47,13 @@ def mean_over_pixels(column: str) -> pl.Expr:
     return (pl.col(column) * pl.col("area")).sum() / pl.col("area").filter(pl.col(column).is_not_null()).sum()
 
 
-def overlaps(labels: np.ndarray, sections: pl.DataFrame, step: int = 1) -> pl.DataFrame:
+def measure_overlaps(labels: np.ndarray, sections: pl.DataFrame, step: int = 1) -> pl.DataFrame:
     """The pixels `shared` by each section and each that it overlaps `step` planes further on.
 
     The columns of the second section end in `_next`.
     """
     parts = [pl.DataFrame(schema={"plane": pl.Int64, "label": pl.Int32, "label_next": pl.Int32})]
-    for plane, rows in _bands((len(labels) - step, *labels.shape[1:])):
+    for plane, rows in _split_into_bands((len(labels) - step, *labels.shape[1:])):
         first, second = labels[plane, rows], labels[plane + step, rows]
         both = (first > 0) & (second > 0)
         planes = np.full(np.count_nonzero(both), plane)
@@ -69,19 +69,19 @@ def overlaps(labels: np.ndarray, sections: pl.DataFrame, step: int = 1) -> pl.Da
     )
 
 
-def renumber(labels: np.ndarray, sections: pl.DataFrame, numbers: pl.Expr) -> None:
+def relabel_sections(labels: np.ndarray, sections: pl.DataFrame, numbers: pl.Expr) -> None:
     """Give each section's pixels a new number, in place."""
     for (plane,), group in sections.select("plane", "label", number=numbers).group_by("plane"):
         old = group["label"].to_numpy()
         table = np.zeros(old.max() + 1, labels.dtype)
         table[old] = group["number"].to_numpy()
-        for _, rows in _bands((1, *labels.shape[1:])):
+        for _, rows in _split_into_bands((1, *labels.shape[1:])):
             band = labels[plane, rows]
             inside = band > 0
             band[inside] = table[band[inside]]
 
 
-def _bands(shape: tuple[int, ...]) -> Iterator[tuple[int, slice]]:
+def _split_into_bands(shape: tuple[int, ...]) -> Iterator[tuple[int, slice]]:
     """Rows in bands, so that working memory does not follow the size of the image."""
     planes, height, width = shape
     step = max(1, _BAND_PIXELS // width)

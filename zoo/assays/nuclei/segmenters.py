@@ -14,9 +14,9 @@ SCORE_IN_STACKS = 0.55
 """Of the score that an image needs. Deep nuclei are faint, and the other planes weed out what is false."""
 
 
-def segmenter(settings: NucleiSettings) -> Segment:
+def load_segmenter(settings: NucleiSettings) -> Segment:
     if settings.segmenter != THRESHOLD:
-        return partial(_outline, load_once(settings.segmenter, OUTLINERS, settings.device), settings)
+        return partial(_segment_planes, load_once(settings.segmenter, OUTLINERS, settings.device), settings)
     from zoo.processing.instances.threshold import MIN_AREA_PX, threshold_nuclei
 
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
@@ -30,7 +30,7 @@ def checkpoints(settings: NucleiSettings) -> dict[str, str]:
     return {} if settings.segmenter == THRESHOLD else hashes(settings.segmenter, kind=OUTLINERS)
 
 
-def _outline(model: Any, settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:
+def _segment_planes(model: Any, settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:
     limits = model.thresholds
     if len(stack) > 1 and settings.preset != "paper" and "score" in limits and Levels.of(stack).is_clear:
         model = model.with_thresholds(limits | {"score": SCORE_IN_STACKS * limits["score"]})

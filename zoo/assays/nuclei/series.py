@@ -13,7 +13,7 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.nuclei import overlays, paper
-from zoo.assays.nuclei.channels import stain_channel
+from zoo.assays.nuclei.channels import choose_stain_channel
 from zoo.assays.nuclei.corrections import Correction, find_correction
 from zoo.assays.nuclei.counting import (
     Count,
@@ -24,7 +24,7 @@ from zoo.assays.nuclei.counting import (
     measure_nuclei,
 )
 from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
-from zoo.assays.nuclei.segmenters import segmenter
+from zoo.assays.nuclei.segmenters import load_segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.annotations.rois import roi_writer
@@ -92,7 +92,7 @@ class SeriesAnalysis:
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                 tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
                 yield Findings(tables, self._draw(count, time, suffix), self._notes(channels))
-                add_labels(without_dropped(count))
+                add_labels(erase_dropped(count))
         if not is_measured:  # empty labels would read as an image without nuclei
             rois.unlink()
             labels.unlink()
@@ -105,13 +105,13 @@ class SeriesAnalysis:
 
     def _read(self, time: int) -> tuple[np.ndarray, int]:
         channels = self._stack.read(time)
-        return channels, stain_channel(self._stack, channels, self._settings.channel)
+        return channels, choose_stain_channel(self._stack, channels, self._settings.channel)
 
     def _count(self, channels: np.ndarray, stain: int, time: int, segment: Segment | None = None) -> Count:
         if self._correction:
             return count_corrected(channels, stain, self._correction.labels(time), self._settings)
         method = count_as_published if self._is_paper else count_in_3d
-        return method(channels, stain, segment or segmenter(self._settings), self._settings)
+        return method(channels, stain, segment or load_segmenter(self._settings), self._settings)
 
     def _find_doubt(self, count: Count) -> str | None:
         """Why ``count`` cannot be given, unless the user has said what the image is."""
@@ -189,7 +189,9 @@ class SeriesAnalysis:
                 "all planes": self._saved(overlays.projection_overlay(count), stem),
                 f"plane {busiest + 1} of {planes}": overlays.plane_overlay(count, busiest),
             }
-        return {preview_name(self._number, time + 1, view): _preview(rgb) for view, rgb in views.items()}
+        return {
+            preview_name(self._number, time + 1, view): _encode_preview(rgb) for view, rgb in views.items()
+        }
 
     def _saved(self, picture: np.ndarray, stem: str) -> np.ndarray:
         path = self._folder / f"{stem}.png"
@@ -224,14 +226,14 @@ class SeriesAnalysis:
         return overrides + [note for note, applies in notes.items() if applies]
 
 
-def _preview(picture: np.ndarray) -> np.ndarray:
+def _encode_preview(picture: np.ndarray) -> np.ndarray:
     """A JPEG of the middle. Shrinking a large picture would blur its outlines away."""
     top, left = (max(0, side - _PREVIEW_SIDE_PX) // 2 for side in picture.shape[:2])
     middle = picture[top : top + _PREVIEW_SIDE_PX, left : left + _PREVIEW_SIDE_PX]
     return np.frombuffer(imagecodecs.jpeg8_encode(middle.copy(), level=65, subsampling="444"), np.uint8)
 
 
-def without_dropped(count: Count) -> np.ndarray:
+def erase_dropped(count: Count) -> np.ndarray:
     """The labels, with the dropped nuclei erased in place. Theirs are the highest numbers."""
     dropped = count.sections.filter(pl.col("reason").is_not_null())["id"]
     if len(dropped):

@@ -51,8 +51,8 @@ def simulate_stack(settings: NucleiSimulation, rng: np.random.Generator) -> tupl
     shape = (settings.planes, *settings.frame_shape)
     light, labels = np.zeros(shape, np.float32), np.zeros(shape, np.int32)
     for number, nucleus in enumerate(_grow_clumps(settings, rng), start=1):
-        _draw(nucleus, number, light, labels, settings, rng)
-    return _photograph(light, settings, rng), labels
+        _render_nucleus(nucleus, number, light, labels, settings, rng)
+    return _simulate_acquisition(light, settings, rng), labels
 
 
 def simulate(settings: NucleiSimulation, folder: Path) -> Tables:
@@ -85,7 +85,7 @@ def _grow_clumps(settings: NucleiSimulation, rng: np.random.Generator) -> list[_
     clumps = np.arange(settings.nuclei)
     seeds = max(1, round(settings.nuclei / settings.clump_size))
     for placed in range(settings.nuclei):
-        spread = spreads[placed] = _random_spread(settings, rng)
+        spread = spreads[placed] = _draw_shape_matrix(settings, rng)
         for _ in range(_PLACING_TRIES):
             if placed < seeds:
                 centre = rng.uniform(-margin, corner + margin)
@@ -95,7 +95,9 @@ def _grow_clumps(settings: NucleiSimulation, rng: np.random.Generator) -> list[_
                 host = members[int(len(members) * rng.random() ** 4)]
                 direction = rng.standard_normal(3)
                 direction /= np.linalg.norm(direction)
-                gap = (_reach(spreads[host], direction) + _reach(spread, direction)) * rng.uniform(1, 1.1)
+                gap = (
+                    _support_function(spreads[host], direction) + _support_function(spread, direction)
+                ) * rng.uniform(1, 1.1)
                 centre, clumps[placed] = centres[host] + gap * direction, clumps[host]
             inside = np.all((centre >= -margin) & (centre <= corner + margin))
             if inside and _is_free(centre - centres[:placed], spread, spreads[:placed]):
@@ -106,25 +108,25 @@ def _grow_clumps(settings: NucleiSimulation, rng: np.random.Generator) -> list[_
     return [_Ellipsoid(*pair) for pair in zip(centres, spreads, strict=True)]
 
 
-def _random_spread(settings: NucleiSimulation, rng: np.random.Generator) -> np.ndarray:
+def _draw_shape_matrix(settings: NucleiSimulation, rng: np.random.Generator) -> np.ndarray:
     radius = settings.diameter_um / 2 * rng.lognormal(0, 0.13)
     axes = radius * settings.elongation ** (rng.uniform(0, 1) * np.array([-1, rng.uniform(-1, 1), 1]))
     turn = Rotation.random(rng=rng).as_matrix()
     return turn @ np.diag(axes**2) @ turn.T
 
 
-def _reach(spread: np.ndarray, direction: np.ndarray) -> np.ndarray:
+def _support_function(spread: np.ndarray, direction: np.ndarray) -> np.ndarray:
     """How far an ellipsoid extends along a direction, in units of that vector's length."""
     return np.sqrt(np.einsum("...i,...ij,...j", direction, spread, direction))
 
 
 def _is_free(offsets: np.ndarray, spread: np.ndarray, others: np.ndarray) -> bool:
     """Nuclei are soft: they may press a tenth of the way into each other."""
-    needed = 0.9 * (_reach(others, offsets) + _reach(spread, offsets))
+    needed = 0.9 * (_support_function(others, offsets) + _support_function(spread, offsets))
     return bool(np.all((offsets**2).sum(axis=1) >= needed))
 
 
-def _draw(
+def _render_nucleus(
     nucleus: _Ellipsoid,
     number: int,
     light: np.ndarray,
@@ -156,7 +158,9 @@ def _draw(
     labels[box][np.abs(z - middle) < chord] = number
 
 
-def _photograph(light: np.ndarray, settings: NucleiSimulation, rng: np.random.Generator) -> np.ndarray:
+def _simulate_acquisition(
+    light: np.ndarray, settings: NucleiSimulation, rng: np.random.Generator
+) -> np.ndarray:
     """Adds blur, haze from the other planes, a glowing support, fading with depth and noise."""
     size = light.shape[1:]
     diameter_px = settings.diameter_um / settings.pixel_size_um

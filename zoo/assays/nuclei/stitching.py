@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from zoo.assays.nuclei.sections import measure_sections, overlaps
+from zoo.assays.nuclei.sections import measure_overlaps, measure_sections
 from zoo.assays.nuclei.settings import NucleiSettings
 
 _LEAST_CONTAINED = 0.25
@@ -29,7 +29,7 @@ _BRIDGING_DEPTH_PLANES = 3
 """In nuclei this deep, one plane in which the segmenter missed a section is bridged."""
 
 
-class Link(NamedTuple):
+class Overlap(NamedTuple):
     """Two sections that overlap, with the lesser brightness and light of the two."""
 
     section: int
@@ -40,7 +40,7 @@ class Link(NamedTuple):
     light: float
 
 
-class Evidence(NamedTuple):
+class MergeFeatures(NamedTuple):
     """What is known of two bodies that touch along z, at the two sections where they do."""
 
     contained: float
@@ -62,7 +62,7 @@ class Evidence(NamedTuple):
 
 
 # A logistic regression's, as scripts/fit_nuclei_joining.py prints them.
-WEIGHTS = Evidence(
+WEIGHTS = MergeFeatures(
     contained=1.5,
     sideways=-2.5,
     apart=-0.7,
@@ -76,7 +76,7 @@ INTERCEPT = 5.8
 
 
 @dataclass(slots=True)
-class Body:
+class Cluster:
     """Sections that have been joined so far. Light is area times brightness."""
 
     sections: list[int]
@@ -88,7 +88,7 @@ class Body:
     most_area: float
     most_brightness: float
 
-    def absorb(self, other: "Body") -> None:
+    def absorb(self, other: "Cluster") -> None:
         share = other.light / (self.light + other.light)
         self.centre = tuple(a + share * (b - a) for a, b in zip(self.centre, other.centre, strict=True))
         self.sections += other.sections
@@ -100,7 +100,7 @@ class Body:
 
 
 @dataclass(frozen=True)
-class Typical:
+class StackStatistics:
     """What is usual in one stack."""
 
     light: float
@@ -112,7 +112,7 @@ class Typical:
 
 
 @dataclass(frozen=True)
-class Joined:
+class Stitching:
     nucleus: pl.Series
     """For each section, a number that those of one nucleus share."""
     reason: pl.Series
@@ -120,42 +120,46 @@ class Joined:
     depth_planes: float | None
 
 
-Judge = Callable[[Evidence, Body, Body], bool]
+MergeRule = Callable[[MergeFeatures, Cluster, Cluster], bool]
 
 
-def is_one_nucleus(evidence: Evidence, first: Body, second: Body) -> bool:
+def is_one_nucleus(evidence: MergeFeatures, first: Cluster, second: Cluster) -> bool:
     if evidence.waist > _DEEPEST_WAIST:
         return False
     log_odds = INTERCEPT + sum(weight * value for weight, value in zip(WEIGHTS, evidence, strict=True))
     return log_odds > _LEAST_LOG_ODDS
 
 
-def join_sections(
-    labels: np.ndarray, stain: np.ndarray, settings: NucleiSettings, judge: Judge = is_one_nucleus
-) -> Joined:
+def stitch_sections(
+    labels: np.ndarray, stain: np.ndarray, settings: NucleiSettings, judge: MergeRule = is_one_nucleus
+) -> Stitching:
     """The nucleus of each section of the (Z, Y, X) `labels`, in the order of `measure_sections`."""
     sections = measure_sections(labels, {"brightness": stain})
     if len(labels) == 1 or sections.is_empty():
-        return Joined(sections["section"], pl.Series([None] * len(sections), dtype=pl.String), None)
-    sections = sections.with_columns(_above_background(labels, stain))
-    links = _links(labels, sections, step=1)
-    typical = _typical(sections, links)
-    depth = settings.depth_planes or _typical_depth(sections, links, typical)
+        return Stitching(sections["section"], pl.Series([None] * len(sections), dtype=pl.String), None)
+    sections = sections.with_columns(_subtract_background(labels, stain))
+    links = _list_overlaps(labels, sections, step=1)
+    typical = _measure_stack(sections, links)
+    depth = settings.depth_planes or _estimate_depth(sections, links, typical)
     if depth >= _BRIDGING_DEPTH_PLANES:
-        links = pl.concat([links, _links(labels, sections, step=2)])
+        links = pl.concat([links, _list_overlaps(labels, sections, step=2)])
 
     nucleus = np.empty(len(sections), np.int64)
-    for number, body in enumerate(_grow(sections, links, replace(typical, depth_planes=depth), judge)):
+    for number, body in enumerate(
+        _merge_greedily(sections, links, replace(typical, depth_planes=depth), judge)
+    ):
         nucleus[body.sections] = number
     sections = sections.with_columns(nucleus=nucleus)
-    return Joined(sections["nucleus"], _reasons_to_drop(sections, depth, settings), depth)
+    return Stitching(sections["nucleus"], _reasons_to_drop(sections, depth, settings), depth)
 
 
 def _reasons_to_drop(sections: pl.DataFrame, depth_planes: float, settings: NucleiSettings) -> pl.Series:
     planes, brightness = pl.n_unique("plane").over("nucleus"), pl.col("brightness")
     # Light fades with depth, so a deep plane sets its own standard.
     usual = (
-        brightness.quantile(0.75).over("plane").clip(upper_bound=_mid_mean(*sections["brightness", "area"]))
+        brightness.quantile(0.75)
+        .over("plane")
+        .clip(upper_bound=_interquartile_mean(*sections["brightness", "area"]))
     )
     volume = pl.sum("area").over("nucleus")
     usual_volume = volume.filter(pl.col("nucleus").is_first_distinct()).median()
@@ -176,7 +180,7 @@ def _reasons_to_drop(sections: pl.DataFrame, depth_planes: float, settings: Nucl
     ).to_series()
 
 
-def _above_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:
+def _subtract_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:
     """The contrast, also of dark nuclei. Always positive, since its logarithm is taken."""
     outside = stain[labels == 0]
     background = float(np.nanmedian(outside)) if outside.size else 0.0
@@ -185,14 +189,14 @@ def _above_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:
     return brightness.clip((brightness.max() / 1000).clip(1e-30))
 
 
-def _links(labels: np.ndarray, sections: pl.DataFrame, step: int) -> pl.DataFrame:
+def _list_overlaps(labels: np.ndarray, sections: pl.DataFrame, step: int) -> pl.DataFrame:
     """The overlaps worth a look, in the order in which they are offered."""
     area, area_next = pl.col("area"), pl.col("area_next")
     squared = (pl.col("y") - pl.col("y_next")) ** 2 + (pl.col("x") - pl.col("x_next")) ** 2
     offset_radii = (squared * math.pi / pl.max_horizontal(area, area_next)).sqrt()
     light = pl.min_horizontal(area * pl.col("brightness"), area_next * pl.col("brightness_next"))
     return (
-        overlaps(labels, sections, step)
+        measure_overlaps(labels, sections, step)
         .sort(light * (-4 * offset_radii**2).exp(), descending=True, maintain_order=True)
         .select(
             "section",
@@ -207,29 +211,33 @@ def _links(labels: np.ndarray, sections: pl.DataFrame, step: int) -> pl.DataFram
     )
 
 
-def _grow(sections: pl.DataFrame, links: pl.DataFrame, typical: Typical, judge: Judge) -> list[Body]:
+def _merge_greedily(
+    sections: pl.DataFrame, links: pl.DataFrame, typical: StackStatistics, judge: MergeRule
+) -> list[Cluster]:
     columns = sections.select("section", "plane", "y", "x", "area", "brightness")
     body_of = [
-        Body([section], {plane}, (plane, y, x), area * brightness, area * brightness, area, brightness)
+        Cluster([section], {plane}, (plane, y, x), area * brightness, area * brightness, area, brightness)
         for section, plane, y, x, area, brightness in columns.iter_rows()
     ]
-    for link in map(Link._make, links.select(Link._fields).iter_rows()):
+    for link in map(Overlap._make, links.select(Overlap._fields).iter_rows()):
         first, second = body_of[link.section], body_of[link.section_next]
         if first is second or link.skipped_plane in first.planes or link.skipped_plane in second.planes:
             continue
-        if judge(_evidence(first, second, link, typical), first, second):
+        if judge(_compute_features(first, second, link, typical), first, second):
             first.absorb(second)
             for member in second.sections:
                 body_of[member] = first
     return [body for section, body in enumerate(body_of) if body.sections[0] == section]
 
 
-def _evidence(first: Body, second: Body, link: Link, typical: Typical) -> Evidence:
+def _compute_features(
+    first: Cluster, second: Cluster, link: Overlap, typical: StackStatistics
+) -> MergeFeatures:
     apart = abs(first.centre[0] - second.centre[0]) / typical.depth_planes
     lesser_light = min(first.most_light, second.most_light)
-    return Evidence(
+    return MergeFeatures(
         contained=link.contained,
-        sideways=math.log1p(_sideways_radii(first, second) / typical.drift_radii),
+        sideways=math.log1p(_lateral_offset_radii(first, second) / typical.drift_radii),
         apart=apart,
         apart_if_coarse=apart / typical.depth_planes,
         dimming=apart * math.log(min(first.most_brightness, second.most_brightness) / link.brightness),
@@ -239,34 +247,38 @@ def _evidence(first: Body, second: Body, link: Link, typical: Typical) -> Eviden
     )
 
 
-def _sideways_radii(first: Body, second: Body) -> float:
+def _lateral_offset_radii(first: Cluster, second: Cluster) -> float:
     radius = math.sqrt(max(first.most_area, second.most_area) / math.pi)
     return math.dist(first.centre[1:], second.centre[1:]) / radius
 
 
-def _typical(sections: pl.DataFrame, links: pl.DataFrame) -> Typical:
+def _measure_stack(sections: pl.DataFrame, links: pl.DataFrame) -> StackStatistics:
     offsets = links["offset_radii"].to_numpy()
     # A few imagined links steady what a stack with hardly any would give.
     offsets = np.concatenate([offsets, [0.1, 0.2, 0.3, 0.4]])
-    return Typical(
-        light=_mid_mean(sections["area"] * sections["brightness"], weights=sections["area"]),
+    return StackStatistics(
+        light=_interquartile_mean(sections["area"] * sections["brightness"], weights=sections["area"]),
         drift_radii=0.02 + float(np.median(offsets[offsets < 2 * _ALIGNED_RADII])),
         aligned_share=float(np.mean(offsets < _ALIGNED_RADII)),
     )
 
 
-def _typical_depth(sections: pl.DataFrame, links: pl.DataFrame, typical: Typical) -> float:
+def _estimate_depth(sections: pl.DataFrame, links: pl.DataFrame, typical: StackStatistics) -> float:
     """How many of its brightest section would give a nucleus's light. Faint tips hardly move this."""
 
-    def is_plainly_one(evidence: Evidence, first: Body, second: Body) -> bool:
+    def is_plainly_one(evidence: MergeFeatures, first: Cluster, second: Cluster) -> bool:
         no_waist = evidence.waist <= 0.25 * evidence.apart
-        return no_waist and _sideways_radii(first, second) < 0.5 and first.planes.isdisjoint(second.planes)
+        return (
+            no_waist and _lateral_offset_radii(first, second) < 0.5 and first.planes.isdisjoint(second.planes)
+        )
 
-    bodies = _grow(sections, links, typical, is_plainly_one)
-    return _mid_mean([body.light / body.most_light for body in bodies], [body.most_area for body in bodies])
+    bodies = _merge_greedily(sections, links, typical, is_plainly_one)
+    return _interquartile_mean(
+        [body.light / body.most_light for body in bodies], [body.most_area for body in bodies]
+    )
 
 
-def _mid_mean(values: ArrayLike, weights: ArrayLike) -> float:
+def _interquartile_mean(values: ArrayLike, weights: ArrayLike) -> float:
     """The weighted mean between the quartiles."""
     shares = np.linspace(0.25, 0.75, 21)
     return float(

@@ -9,8 +9,8 @@ import numpy as np
 
 from zoo.assays.base import Tables
 from zoo.assays.nuclei.counting import Count
-from zoo.assays.nuclei.segmenters import segmenter
-from zoo.assays.nuclei.series import SeriesAnalysis, label_writer, without_dropped
+from zoo.assays.nuclei.segmenters import load_segmenter
+from zoo.assays.nuclei.series import SeriesAnalysis, erase_dropped, label_writer
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer
 from zoo.io.files import InputFile
@@ -61,7 +61,7 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
                 for time in range(analysis.shape[0]):
                     index = places.index((series, time))
                     try:
-                        add(labels[index] if index in labels else without_dropped(counted(index)[1]))
+                        add(labels[index] if index in labels else erase_dropped(counted(index)[1]))
                     except MissingPlanesError:
                         add(np.zeros(analysis.shape[1:], np.uint8))
 
@@ -69,13 +69,13 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
 
 
 def _segment(slow: Slow[NucleiSettings], index: int, stack: np.ndarray) -> np.ndarray:
-    if not (labels := _remembered(slow, index)):
-        labels.append(segmenter(slow.settings)(stack))
+    if not (labels := _label_cache(slow, index)):
+        labels.append(load_segmenter(slow.settings)(stack))
     return labels[0].copy()  # counting renumbers them in place
 
 
 @lru_cache(maxsize=4)
-def _remembered(slow: Slow[NucleiSettings], index: int) -> list[np.ndarray]:
+def _label_cache(slow: Slow[NucleiSettings], index: int) -> list[np.ndarray]:
     return []
 
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from zoo.assays.spheroids.flags import LEFT_OUT, WELL
+from zoo.assays.spheroids.flags import LEFT_OUT
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, read_sizes
 from zoo.errors import UserError, listed
 from zoo.io.tables.reading import read_table
-from zoo.plates.treatments import well_key
+from zoo.plates.treatments import WELL, well_key
 
 SAME_SCAN_HOURS = 0.5
 

@@ -4,13 +4,13 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
+from zoo.plates.treatments import WELL
 
 NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
 BLURRED, CROWDED = "out of focus", "many objects"
 LEAVES_BAND = "leaves its forecast band"
 _OF_PICTURES = [NO_SPHEROID, CUT, BLURRED, CROWDED]
-WELL = ["plate", "well"]
 LEFT_OUT = ~pl.col("kept") & ~pl.col("reason").is_in([*_OF_PICTURES, MISSED, JUMP])
 """By the user's own gate or exclusion. Nothing of such a scan counts."""
 _LEAST_JUMP = 0.2
@@ -22,7 +22,7 @@ def is_area(unit: pl.Expr) -> pl.Expr:
     return unit.is_in([SQUARE_MICROMETRES, PIXELS]).fill_null(False)
 
 
-def with_flags(sizes: pl.DataFrame) -> pl.DataFrame:
+def flag_scans(sizes: pl.DataFrame) -> pl.DataFrame:
     """``sizes`` is in order of well and time. A jump that the next scan takes back is not kept."""
     value, hours = pl.col("value"), pl.col("hours")
     # Other metrics may start from zero, so their steps count against the plate's range.

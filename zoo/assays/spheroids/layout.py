@@ -3,18 +3,17 @@
 import polars as pl
 
 from zoo.assays.base import Batch
-from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.response.untreated import describe_controls, mark_treated
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError, listed
 from zoo.plates.control_names import mentions_control
 from zoo.plates.plate_maps import read_plate_map
-from zoo.plates.treatment_columns import design_of
-from zoo.plates.treatments import DESIGN, MOLAR, Treatment, well_key, with_design_columns
+from zoo.plates.treatment_columns import read_design
+from zoo.plates.treatments import DESIGN, MOLAR, WELL, Treatment, well_key, with_design_columns
 from zoo.processing.encoders.base import as_table
 
 
-def with_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
+def add_layout(sizes: pl.DataFrame, batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
     """With ``DESIGN`` and ``treated``, null where nothing says. The plate map wins, then the sheet."""
     settings = batch.settings
     if "_source" in sizes:  # images have none of their own, so these are the sheet's
@@ -47,7 +46,7 @@ def _from_sheet(batch: Batch[SpheroidSettings]) -> pl.DataFrame:
         table = as_table(samples)
         if not table.find("treatment", "drug", "compound"):
             samples = samples.rename({"label": "treatment"})
-    return design_of(as_table(samples, batch.settings.samples or "The folders"))[0].with_columns(
+    return read_design(as_table(samples, batch.settings.samples or "The folders"))[0].with_columns(
         samples["file"]
     )
 

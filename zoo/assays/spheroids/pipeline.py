@@ -7,40 +7,40 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
 from zoo.assays.checkpoints import OUTLINERS, hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
-from zoo.assays.spheroids.flags import WELL
-from zoo.assays.spheroids.forecast.forecasting import forecast
-from zoo.assays.spheroids.forecast.time_to_target import forecast_table, target_of
-from zoo.assays.spheroids.imaging.measuring import measure
-from zoo.assays.spheroids.plate import assemble, published
+from zoo.assays.spheroids.forecast.forecasting import forecast_wells
+from zoo.assays.spheroids.forecast.time_to_target import forecast_table, resolve_target
+from zoo.assays.spheroids.imaging.measuring import measure_image
+from zoo.assays.spheroids.plate import assemble_plates, sizes_table
 from zoo.assays.spheroids.readers.exports import import_table
-from zoo.assays.spheroids.readers.pairing import gather, is_image
-from zoo.assays.spheroids.response.doses import dose_table, with_relative
+from zoo.assays.spheroids.readers.pairing import gather_inputs, is_image
+from zoo.assays.spheroids.response.doses import add_relative_response, dose_table
 from zoo.assays.spheroids.response.effects import effects_table
 from zoo.assays.spheroids.response.treatments import treatments_table
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.well_summary import cautions, wells_table
-from zoo.assays.spheroids.wells import wells_of
+from zoo.assays.spheroids.well_summary import list_cautions, wells_table
+from zoo.assays.spheroids.wells import collect_wells
 from zoo.errors import listed
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES
 from zoo.io.tables.reading import TABLE_SUFFIXES
+from zoo.plates.treatments import WELL
 
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
-    return measure(file, settings, folder) if is_image(file.path) else import_table(file, settings)
+    return measure_image(file, settings, folder) if is_image(file.path) else import_table(file, settings)
 
 
 def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     settings, notes = batch.settings, list[str]()
-    sizes = assemble(batch, notes)
-    tables = {"sizes": published(sizes)}
-    wells = wells_of(sizes.with_columns(tables["sizes"]), settings.response)
-    outcomes = forecast(wells, settings)
-    tables["wells"] = wells_table(sizes, wells, outcomes, target_of(settings, wells))
+    sizes = assemble_plates(batch, notes)
+    tables = {"sizes": sizes_table(sizes)}
+    wells = collect_wells(sizes.with_columns(tables["sizes"]), settings.response)
+    outcomes = forecast_wells(wells, settings)
+    tables["wells"] = wells_table(sizes, wells, outcomes, resolve_target(settings, wells))
     if outcomes:
         tables["forecast"] = forecast_table(outcomes)
     if len(effects := effects_table(wells, outcomes, settings, notes)):
-        tables["effects"] = with_relative(effects)
+        tables["effects"] = add_relative_response(effects)
     if effects["treated"].any():
         tables["treatments"] = treatments_table(effects)
         if len(lacking := effects.drop_nulls("reason").unique(WELL, maintain_order=True)):
@@ -63,7 +63,7 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     if settings.truth:
         tables["agreement"] = compare_with_truth(sizes, settings.truth, notes)
         metrics = agreement_metrics(tables["agreement"])
-    return Summary(_overview(tables), tables, [*notes, *cautions(tables["wells"], outcomes)], metrics)
+    return Summary(_overview(tables), tables, [*notes, *list_cautions(tables["wells"], outcomes)], metrics)
 
 
 def checkpoints(settings: SpheroidSettings) -> dict[str, str]:
@@ -91,6 +91,6 @@ ASSAY = Assay(
     analyze,
     summarize,
     checkpoints,
-    gather,
+    gather_inputs,
     datasets={"curves": Dataset("sizes")},
 )

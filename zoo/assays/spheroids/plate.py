@@ -5,20 +5,20 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Batch
-from zoo.assays.spheroids.flags import WELL, with_flags
-from zoo.assays.spheroids.imaging.hypoxia import with_hypoxia
-from zoo.assays.spheroids.layout import with_layout
+from zoo.assays.spheroids.flags import flag_scans
+from zoo.assays.spheroids.imaging.hypoxia import add_hypoxic_areas
+from zoo.assays.spheroids.layout import add_layout
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
-from zoo.plates.treatments import DESIGN, well_key
+from zoo.plates.treatments import DESIGN, WELL, well_key
 
 _SCAN = [*WELL, "hours"]
 _FEWEST_FOR_A_PLATE = 4
 
 
-def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
+def assemble_plates(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
     """The rows of sizes.csv, in order of plate, well and time, with ``hypoxic`` in the unit of ``value``."""
     if "sizes" not in batch.tables:
         raise UserError(
@@ -32,21 +32,22 @@ def assemble(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
         sizes = sizes.with_columns(plate=pl.coalesce("sample_plate", "plate"))
     sizes = sizes.drop(f"sample_{name}" for name in batch.samples.columns if f"sample_{name}" in sizes)
     sizes = sizes.with_columns(pl.col("well").first().over(well_key(pl.col("well"))))
-    sizes = _in_plates(sizes, are_images, notes)
+    sizes = _assign_plates(sizes, are_images, notes)
     plates = sizes.partition_by("plate", maintain_order=True)
     if are_images:
         plates = [
-            with_hypoxia(_from_first_scan(plate), batch.settings.hypoxia_threshold, notes) for plate in plates
+            add_hypoxic_areas(_convert_dates_to_hours(plate), batch.settings.hypoxia_threshold, notes)
+            for plate in plates
         ]
-    sizes = pl.concat(map(_checked, plates), how="diagonal_relaxed")
+    sizes = pl.concat(map(_check_plate, plates), how="diagonal_relaxed")
     if are_images and (sizes["unit"] == PIXELS).any():
         notes.append("The images state no pixel size, so areas are in pixels. Give pixel_size_um=.")
     order = {well: place for place, well in enumerate(sorted(sizes["well"].unique(), key=natural_order))}
     sizes = sizes.sort(pl.col("plate"), pl.col("well").replace_strict(order), "hours")
-    return with_flags(with_layout(sizes, batch, notes))
+    return flag_scans(add_layout(sizes, batch, notes))
 
 
-def published(sizes: pl.DataFrame) -> pl.DataFrame:
+def sizes_table(sizes: pl.DataFrame) -> pl.DataFrame:
     def in_unit(column: str, unit: str) -> pl.Expr:
         return pl.when(pl.col("unit") == unit).then(column)
 
@@ -64,7 +65,7 @@ def published(sizes: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _in_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.DataFrame:
+def _assign_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.DataFrame:
     """Tables, or folders of images, are plates of their own where they repeat wells and times."""
     clashes = sizes.select(_SCAN).is_duplicated()
     files = sizes["file"].unique().to_list()
@@ -87,7 +88,7 @@ def _in_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.Da
     )
 
 
-def _from_first_scan(plate: pl.DataFrame) -> pl.DataFrame:
+def _convert_dates_to_hours(plate: pl.DataFrame) -> pl.DataFrame:
     if plate["_is_date"].n_unique() > 1:
         dated, timed = (plate.filter(_is_date=kind)["file"][0] for kind in (True, False))
         raise UserError(f"{dated} is named by its date, and {timed} by the time elapsed. Export all alike.")
@@ -97,7 +98,7 @@ def _from_first_scan(plate: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _checked(plate: pl.DataFrame) -> pl.DataFrame:
+def _check_plate(plate: pl.DataFrame) -> pl.DataFrame:
     if len(twice := plate.filter(pl.struct(_SCAN).is_duplicated())):
         well, hours = twice.select("well", "hours").row(0)
         raise UserError(

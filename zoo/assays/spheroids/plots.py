@@ -10,13 +10,11 @@ from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from zoo.assays.spheroids.flags import WELL
 from zoo.plates.plate_maps import ROWS
-from zoo.plates.treatments import WELL as POSITION
+from zoo.plates.treatments import GROUP, WELL, WELL_PATTERN
 from zoo.report.figures import COLOURS, GREY, panels, plot
 
 MOST_PANELS, PANELS_PER_ROW = 16, 4
-_KINDS = ["plate", "cell_line", "condition", "cells_seeded"]
 _UNITS = {"um2": "µm²", "px": "pixels"}
 
 
@@ -35,7 +33,7 @@ def treatment_name(facts: dict[str, Any]) -> str:
 @plot(4.8, 3.2)
 def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = False) -> str:
     """Of the column ``shade``."""
-    letters, numbers = wells["well"].str.extract_groups(f"^{POSITION}$").struct.unnest()
+    letters, numbers = wells["well"].str.extract_groups(f"^{WELL_PATTERN}$").struct.unnest()
     places = letters.str.to_uppercase().replace_strict(ROWS, range(len(ROWS)), default=None)
     axes, caption = (
         panels(figure, left=0.35, bottom=0.05, right=0.4, top=0.6),
@@ -85,7 +83,7 @@ def curves(
     treated_at_hours: float | None,
 ) -> str:
     """Of the column ``prefix`` + value, with a panel for each treatment."""
-    kinds = [name for name in _KINDS if sizes[name].n_unique() > 1]
+    kinds = [name for name in GROUP if sizes[name].n_unique() > 1]
     is_named = pl.col("treated").fill_null(True)
     treatment = [pl.when(is_named).then(name).alias(name) for name in ("treatment", "dose", "dose_unit")]
     sizes = sizes.with_columns(treatment).sort(*kinds, "treated", "treatment", "dose", maintain_order=True)
@@ -111,7 +109,7 @@ def curves(
     ).ravel()
     value, limits = f"{prefix}value", [f"{prefix}lower", f"{prefix}upper"]
     for axes, scans in zip(grid, groups, strict=False):
-        wells = _by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
+        wells = _group_by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
         lines = [np.transpose(line) for *line, _ in wells]
         colours = [{True: COLOURS[1], False: COLOURS[0], None: GREY}[treated[0]] for *_, treated in wells]
         axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
@@ -121,7 +119,7 @@ def curves(
             )
         if forecast is not None:
             own = forecast.join(scans, WELL, "semi", nulls_equal=True, maintain_order="left")
-            bands = _by_well(own.drop_nulls(limits), "hours", *limits)
+            bands = _group_by_well(own.drop_nulls(limits), "hours", *limits)
             outlines = [np.transpose([hours + hours[::-1], low + high[::-1]]) for hours, low, high in bands]
             axes.add_collection(
                 PolyCollection(
@@ -149,7 +147,7 @@ def curves(
     )
 
 
-def _by_well(table: pl.DataFrame, *columns: str) -> list[tuple[list[Any], ...]]:
+def _group_by_well(table: pl.DataFrame, *columns: str) -> list[tuple[list[Any], ...]]:
     return table.group_by(WELL, maintain_order=True).agg(columns).select(columns).rows()
 
 
@@ -179,7 +177,7 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
         if fit[half]:
             axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
     axes.axhline(0.5, color=GREY, linewidth=0.8)
-    name = ", ".join(filter(None, [*map(fit.get, _KINDS), fit["treatment"]]))
+    name = ", ".join(filter(None, [*map(fit.get, GROUP), fit["treatment"]]))
     axes.set(
         xscale="log",
         xlabel=f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose",

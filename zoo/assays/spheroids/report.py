@@ -8,11 +8,11 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.spheroids import plots
-from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.imaging.previews import THUMBNAIL_PX
-from zoo.assays.spheroids.response.doses import SERIES, controls_of
-from zoo.assays.spheroids.response.effects import of_size
+from zoo.assays.spheroids.response.doses import SERIES, select_controls
+from zoo.assays.spheroids.response.effects import select_size_effects
 from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.plates.treatments import WELL
 from zoo.report.page import Block, Picture, Section
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
@@ -30,7 +30,7 @@ def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
         found.append(_agreement(tables["agreement"], summary.metrics))
     if "x_px" in tables["sizes"]:
         found.append(_outlines(batch))
-    return [*found, Section("Wells", [_filled(tables["wells"])])]
+    return [*found, Section("Wells", [_drop_empty_columns(tables["wells"])])]
 
 
 def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
@@ -38,13 +38,15 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     plates = wells.sort("plate", "treated", "treatment", "dose", maintain_order=True).partition_by("plate")
     blocks: list[Block] = [
         f"{len(wells):,} wells and {len(sizes):,} scans, of which {sizes['kept'].sum():,} are kept."
-        + _first_of(MOST_PLATES, len(plates), "plates")
+        + _describe_limit(MOST_PLATES, len(plates), "plates")
     ]
     for plate in plates[:MOST_PLATES]:
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
         blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
         if "treatments" in tables:
-            effects = of_size(tables["effects"], response).unique(WELL, keep="first", maintain_order=True)
+            effects = select_size_effects(tables["effects"], response).unique(
+                WELL, keep="first", maintain_order=True
+            )
             shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)
             blocks.append(plots.heat_map(shaded, "effect (%)", is_effect=True))
     return Section("Plate", blocks)
@@ -61,13 +63,15 @@ def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> 
         blocks += [
             "When each well is forecast to get there, with the earliest and latest times of its 90% band. "
             "An empty cell means not within the forecast.",
-            _filled(tables["wells"].select(WELL)).hstack(answers),
+            _drop_empty_columns(tables["wells"].select(WELL)).hstack(answers),
         ]
     return Section("Growth", blocks)
 
 
 def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
-    untreated = of_size(tables["effects"], response).filter(~pl.col("treated"))["affected"].drop_nulls()
+    untreated = (
+        select_size_effects(tables["effects"], response).filter(~pl.col("treated"))["affected"].drop_nulls()
+    )
     text = "The mean difference from what was expected without the drug, in percent, with its 95% interval."
     if len(untreated):
         text += (
@@ -76,7 +80,7 @@ def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     caution = (
         "Size is not viability: a dying spheroid may swell. response= reads the effect on another column."
     )
-    return Section("Drug effect", [text, _filled(tables["treatments"]), caution])
+    return Section("Drug effect", [text, _drop_empty_columns(tables["treatments"]), caution])
 
 
 def _doses(tables: dict[str, pl.DataFrame]) -> Section:
@@ -84,8 +88,8 @@ def _doses(tables: dict[str, pl.DataFrame]) -> Section:
     blocks: list[Block] = [
         "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so "
         "depends less on how long the wells were watched. Intervals are 95%."
-        + _first_of(MOST_DOSE_CURVES, len(curves), "curves"),
-        _filled(
+        + _describe_limit(MOST_DOSE_CURVES, len(curves), "curves"),
+        _drop_empty_columns(
             curves.select(
                 "plate", "cell_line", "condition", "treatment", "measure", "hours", "wells", "statement"
             )
@@ -95,7 +99,7 @@ def _doses(tables: dict[str, pl.DataFrame]) -> Section:
         series = effects.filter("treated", pl.col("dose") > 0).join(
             curve, [*SERIES, "against"], "semi", nulls_equal=True
         )
-        blocks.append(plots.dose_curve(series, controls_of(series, effects), curve.row(0, named=True)))
+        blocks.append(plots.dose_curve(series, select_controls(series, effects), curve.row(0, named=True)))
     return Section("Dose response", blocks)
 
 
@@ -115,11 +119,11 @@ def _agreement(agreement: pl.DataFrame, metrics: dict[str, Any]) -> Section:
 def _outlines(batch: Batch[SpheroidSettings]) -> Section:
     wells = batch.tables["sizes"].partition_by(WELL)
     text = "Each well over time, at one scale, with up to two flagged scans. labels/ has every outline."
-    strips = [_strip(batch, scans) for scans in wells[:MOST_STRIPS]]
-    return Section("Outlines", [text + _first_of(MOST_STRIPS, len(wells), "wells"), *strips])
+    strips = [_draw_strip(batch, scans) for scans in wells[:MOST_STRIPS]]
+    return Section("Outlines", [text + _describe_limit(MOST_STRIPS, len(wells), "wells"), *strips])
 
 
-def _strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
+def _draw_strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
     flagged = scans["flags"].is_not_null().arg_true()[:2].to_list()
     even = np.linspace(0, len(scans) - 1, SCANS_PER_STRIP - len(flagged)).round().astype(int).tolist()
     shown = scans[sorted({*flagged, *even})]
@@ -156,9 +160,9 @@ def _strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
     )
 
 
-def _filled(table: pl.DataFrame) -> pl.DataFrame:
+def _drop_empty_columns(table: pl.DataFrame) -> pl.DataFrame:
     return table.select(column for column in table if column.count())
 
 
-def _first_of(most: int, count: int, things: str) -> str:
+def _describe_limit(most: int, count: int, things: str) -> str:
     return f" The first {most} of {count} {things} are drawn." if count > most else ""

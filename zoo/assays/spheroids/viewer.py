@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.spheroids.imaging.measuring import measure
+from zoo.assays.spheroids.imaging.measuring import measure_image
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
 from zoo.assays.spheroids.readers.pairing import is_image
-from zoo.assays.spheroids.readers.pictures import Picture
+from zoo.assays.spheroids.readers.pictures import WellImage
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, closest
 from zoo.errors import UserError
@@ -27,7 +27,9 @@ _AREA = pl.when(pl.col("unit") == SQUARE_MICROMETRES).then("value").alias("area_
 
 def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
     if is_image(file.path):
-        return Preview("image", 1, lambda _: _picture(file, settings), lambda row, tables: Spot(0, MEASURED))
+        return Preview(
+            "image", 1, lambda _: _view_image(file, settings), lambda row, tables: Spot(0, MEASURED)
+        )
     if (sizes := import_table(file, settings).tables.get("sizes")) is None:
         raise UserError(f"{file.path} is a plate map. Give it under Plate map, and not as an input.")
     wells = sizes.sort("hours").with_columns(_AREA).partition_by("plate", "well", maintain_order=True)
@@ -50,11 +52,11 @@ def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
     return Preview("well", len(wells), view, find)
 
 
-def _picture(file: InputFile, settings: SpheroidSettings) -> Field:
+def _view_image(file: InputFile, settings: SpheroidSettings) -> Field:
     with tempfile.TemporaryDirectory() as folder:
-        size = measure(file, settings, Path(folder)).tables["sizes"]
+        size = measure_image(file, settings, Path(folder)).tables["sizes"]
         labels = read_labels(next(Path(folder, "labels").rglob("*.tif")))
-    grey = WellEncoder(channel=settings.channel).grey(Picture.read(file.path).channels, file.path)
+    grey = WellEncoder(channel=settings.channel).grey(WellImage.read(file.path).channels, file.path)
     measures = size.select("value", _AREA, "area_px", "x_px", "y_px", "kept", "reason", id=MEASURED)
     others = pl.DataFrame({"id": np.unique(labels[labels > MEASURED])})
     others = others.with_columns(kept=False, reason=pl.lit("not the main spheroid"))

@@ -5,11 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from zoo.assays.spheroids.flags import LEAVES_BAND, LEFT_OUT, WELL
+from zoo.assays.spheroids.flags import LEAVES_BAND, LEFT_OUT
 from zoo.assays.spheroids.forecast.controls import Outcome
-from zoo.assays.spheroids.forecast.time_to_target import leaves_band, plan
-from zoo.assays.spheroids.wells import FACTS, GROUP, Well
+from zoo.assays.spheroids.forecast.time_to_target import estimate_crossing_times, leaves_band
+from zoo.assays.spheroids.wells import FACTS, Well
 from zoo.errors import listed
+from zoo.plates.treatments import GROUP, WELL
 from zoo.pretrained.forecaster import Forecast
 
 _MOST_REASONS_NOTED = 3
@@ -29,10 +30,12 @@ def wells_table(
         flags=flags.str.split("; ").explode().drop_nulls().unique(maintain_order=True).str.join("; "),
         _left_out=pl.col("reason").filter(LEFT_OUT & ~kept.any()).first(),
     )
-    table = table.with_columns(flags=pl.coalesce("_left_out", "flags").replace("", None), arm=_arm(table))
+    table = table.with_columns(
+        flags=pl.coalesce("_left_out", "flags").replace("", None), arm=_name_arms(table)
+    )
     if outcomes:
         rows = pl.DataFrame(
-            [_foreseen(well, outcomes[well], target) for well in wells], infer_schema_length=None
+            [_forecast_columns(well, outcomes[well], target) for well in wells], infer_schema_length=None
         )
         strays = pl.when(pl.col("leaves_band").cast(pl.Boolean) & ~pl.col("treated")).then(
             pl.lit(LEAVES_BAND)
@@ -45,7 +48,7 @@ def wells_table(
     return table.drop("_left_out")
 
 
-def cautions(table: pl.DataFrame, outcomes: dict[Well, Outcome]) -> list[str]:
+def list_cautions(table: pl.DataFrame, outcomes: dict[Well, Outcome]) -> list[str]:
     flagged = table.select("well", pl.col("flags").str.split("; ")).explode("flags").drop_nulls()
     notes = [
         f"{flag[0].upper()}{flag[1:]}: {listed(names)}."
@@ -68,7 +71,7 @@ def cautions(table: pl.DataFrame, outcomes: dict[Well, Outcome]) -> list[str]:
     return notes
 
 
-def _arm(table: pl.DataFrame) -> pl.Expr:
+def _name_arms(table: pl.DataFrame) -> pl.Expr:
     """One name for the wells that are alike, so that a comparison pools no doses or densities."""
     amount = pl.concat_str(
         pl.col("dose").cast(pl.String).str.strip_suffix(".0"), "dose_unit", separator=" ", ignore_nulls=True
@@ -78,8 +81,8 @@ def _arm(table: pl.DataFrame) -> pl.Expr:
     return pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)
 
 
-def _foreseen(well: Well, outcome: Outcome, target: float | None) -> dict[str, Any]:
+def _forecast_columns(well: Well, outcome: Outcome, target: float | None) -> dict[str, Any]:
     if not isinstance(outcome, Forecast):
         return {"forecast": False, "reason": outcome, "leaves_band": None}
     verdict = {"forecast": True, "reason": None, "leaves_band": leaves_band(well, outcome)}
-    return verdict | plan(well, outcome, target)
+    return verdict | estimate_crossing_times(well, outcome, target)

@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.flags import BLURRED, CUT, LEFT_OUT, NO_SPHEROID, WELL
+from zoo.assays.spheroids.flags import BLURRED, CUT, LEFT_OUT, NO_SPHEROID
 from zoo.errors import UserError, nearest
-from zoo.plates.treatments import DESIGN
+from zoo.plates.treatments import DESIGN, WELL
 from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import HOURS
 
-GROUP = ["plate", "cell_line", "condition", "cells_seeded"]
 FACTS = [*WELL, "treated", *DESIGN]
 
 
@@ -39,7 +38,7 @@ class Well:
     def place(self) -> dict[str, Any]:
         return {name: self.facts[name] for name in WELL}
 
-    def at(self, hours: float, column: int, tolerance_hours: float) -> float:
+    def value_at(self, hours: float, column: int, tolerance_hours: float) -> float:
         """Between two scans, or at one that is near enough; else NaN."""
         times, values = self.curve[np.isfinite(self.curve[:, column])][:, [HOURS, column]].T
         if not len(times) or not times[0] - tolerance_hours <= hours <= times[-1] + tolerance_hours:
@@ -54,8 +53,8 @@ class Well:
         return max(float(np.interp(end_hours, self.curve[:, HOURS], self.shares) / self.shares[start]), 1)
 
 
-def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
-    sizes = sizes.with_columns(_response=_numbers(sizes, response) if response else None)
+def collect_wells(sizes: pl.DataFrame, response: str | None) -> list[Well]:
+    sizes = sizes.with_columns(_response=_read_response(sizes, response) if response else None)
     sizes = sizes.with_columns(_ceiling=_ceiling().over("plate"))
     scans = pl.col("hours", "value", "hypoxic").filter("kept")
     hours, reason = pl.col("hours"), pl.col("reason")
@@ -80,7 +79,7 @@ def wells_of(sizes: pl.DataFrame, response: str | None) -> list[Well]:
     ]
 
 
-def grouped(wells: list[Well], names: list[str]) -> list[list[Well]]:
+def group_wells(wells: list[Well], names: list[str]) -> list[list[Well]]:
     groups = defaultdict(list)
     for well in wells:
         groups[tuple(well.facts[name] for name in names)].append(well)
@@ -107,7 +106,7 @@ def _ceiling() -> pl.Expr:
     )
 
 
-def _numbers(sizes: pl.DataFrame, column: str) -> pl.Series:
+def _read_response(sizes: pl.DataFrame, column: str) -> pl.Series:
     table = as_table(
         sizes.select(name for name in sizes.columns if name[0] != "_" and name != "hypoxic"), "response"
     )

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.errors import UserError, listed
 from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import TableEncoder, split_rows
-from zoo.processing.growth.outliers import steady_early
+from zoo.processing.growth.outliers import despike_early
 from zoo.processing.samples import Samples
 
 HOURS, SIZE, LINE, HYPOXIC = range(4)
@@ -87,7 +87,7 @@ class CurveEncoder(TableEncoder):
     def early_sizes(self, curve: np.ndarray) -> np.ndarray:
         # A missed scan is bridged from early scans alone: a later one would leak the answer.
         sizes = sizes_at(self.early_hours(curve), curve[self.is_early(curve)])
-        return steady_early(sizes) if self.steadies else sizes
+        return despike_early(sizes) if self.steadies else sizes
 
     def later_sizes(self, curve: np.ndarray) -> np.ndarray:
         """The sizes to be forecast, NaN after the well's last scan."""

@@ -7,21 +7,21 @@ _SPIKE = 0.15
 _FASTEST_STEP = 0.5
 
 
-def steady_early(early: np.ndarray) -> np.ndarray:
+def despike_early(early: np.ndarray) -> np.ndarray:
     """Without spikes, or the leaps between scans taken while the cells were still gathering."""
-    early = _without_spikes(early)
+    early = _replace_spikes(early)
     points = early.shape[-1]
     middle = np.median(early, axis=-1, keepdims=True)
     reach = np.exp(_FASTEST_STEP * np.abs(np.arange(points) - (points - 1) / 2).clip(1))
     return early.clip(middle / reach, middle * reach)
 
 
-def steady_later(early: np.ndarray, later: np.ndarray) -> np.ndarray:
+def despike_later(early: np.ndarray, later: np.ndarray) -> np.ndarray:
     """To learn from: a bubble in one scan of many wells is nothing to forecast."""
-    return _without_spikes(np.concatenate([early, later], axis=-1))[..., early.shape[-1] :]
+    return _replace_spikes(np.concatenate([early, later], axis=-1))[..., early.shape[-1] :]
 
 
-def _without_spikes(sizes: np.ndarray) -> np.ndarray:
+def _replace_spikes(sizes: np.ndarray) -> np.ndarray:
     """A size far from Tukey's running median of three gives way to it. A steady rise or fall stays."""
     if sizes.shape[-1] < 4:
         return sizes

@@ -17,7 +17,7 @@ _LEAST_ERROR = 0.005
 
 
 @dataclass(frozen=True)
-class Wells:
+class GrowthCurves:
     """Sizes on a common grid of time, a row for each well, with NaN for a later one that is missing."""
 
     early: np.ndarray
@@ -26,16 +26,16 @@ class Wells:
     hypoxic: np.ndarray
     """At the later points."""
 
-    def take(self, rows: Any) -> "Wells":
-        return Wells(*(getattr(self, field.name)[rows] for field in fields(self)))
+    def take(self, rows: Any) -> "GrowthCurves":
+        return GrowthCurves(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def regression(self, later: np.ndarray | None = None) -> GrowthRegression:
+    def fit_regression(self, later: np.ndarray | None = None) -> GrowthRegression:
         later = self.later if later is None else later
         return GrowthRegression.fit(np.log(self.early), self.start_hours, np.log(later))
 
 
 @dataclass(frozen=True)
-class Band:
+class PredictionBand:
     """A forecast over one well's later points. Its error is Student's t in the logarithm of size + offset."""
 
     centre: np.ndarray
@@ -63,15 +63,15 @@ class Band:
         centre = centre.clip(max=np.log(self.ceiling + self.offset))
         return 2 * stdtr(self.freedom, -np.abs(np.log(measured + self.offset) - centre) / self.error)
 
-    def at(self, hours: np.ndarray, grid: np.ndarray) -> "Band":
+    def interpolate(self, hours: np.ndarray, grid: np.ndarray) -> "PredictionBand":
         centre, error, freedom = (
             np.interp(hours, grid, row) for row in (self.centre, self.error, self.freedom)
         )
-        return Band(centre, error, freedom, self.offset, self.ceiling)
+        return PredictionBand(centre, error, freedom, self.offset, self.ceiling)
 
 
 @dataclass(frozen=True)
-class Errors:
+class ResidualScale:
     """The error at each later point, from the training wells of about the same early size."""
 
     levels: np.ndarray
@@ -79,7 +79,7 @@ class Errors:
     freedom: np.ndarray
 
     @classmethod
-    def of(cls, residuals: np.ndarray, levels: np.ndarray) -> "Errors":
+    def fit(cls, residuals: np.ndarray, levels: np.ndarray) -> "ResidualScale":
         knots = np.linspace(levels.min(), levels.max(), _KNOTS)
         distances = np.abs(knots[:, None] - levels)
         ranked = np.sort(distances)
@@ -91,13 +91,13 @@ class Errors:
         unseen = np.outer(_ERROR_PER_GAP * ranked[:, 0], np.linspace(0, 1, residuals.shape[1] + 1)[1:] ** 0.5)
         return cls(knots, np.sqrt(variance + unseen**2 + _LEAST_ERROR**2), (counts - 1).clip(1))
 
-    def band(self, centre: np.ndarray, level: float, offset: float = 0.0) -> Band:
+    def band(self, centre: np.ndarray, level: float, offset: float = 0.0) -> PredictionBand:
         knot = np.abs(self.levels - level).argmin()
-        return Band(centre, self.spread[knot], self.freedom[knot], offset)
+        return PredictionBand(centre, self.spread[knot], self.freedom[knot], offset)
 
 
 @dataclass(frozen=True)
-class Hypoxia:
+class HypoxiaModel:
     """The hypoxic area is about what a spheroid has beyond the size at which its middle turns hypoxic.
 
     So hypoxic area + ``onset`` carries on the curve of the size below ``onset``, and is forecast like one.
@@ -107,10 +107,10 @@ class Hypoxia:
     centre: float
     knots: np.ndarray
     coefficients: np.ndarray
-    errors: Errors
+    errors: ResidualScale
 
     @classmethod
-    def of(cls, wells: Wells) -> "Hypoxia | None":
+    def fit(cls, wells: GrowthCurves) -> "HypoxiaModel | None":
         if np.isfinite(wells.hypoxic).any(axis=1).sum() < FEWEST_WELLS:
             return None
         is_hypoxic = wells.hypoxic > HYPOXIC_SHARE * wells.later
@@ -119,30 +119,32 @@ class Hypoxia:
         viable = (wells.later - wells.hypoxic)[first].clip(0.1 * wells.later[first])
         onset = float(np.median(viable) if len(rows) else 2 * np.nanmax(wells.later))
         continued = wells.hypoxic + np.where(wells.hypoxic > 0, onset, np.minimum(wells.later, onset))
-        regression, early = wells.regression(continued), np.log(wells.early)
+        regression, early = wells.fit_regression(continued), np.log(wells.early)
         residuals = (np.log(continued) - regression.predict(early, wells.start_hours)) / (
             1 - regression.leverage
         )
-        errors = Errors.of(residuals, early.mean(axis=1))
+        errors = ResidualScale.fit(residuals, early.mean(axis=1))
         return cls(onset, regression.centre, regression.knots, regression.coefficients, errors)
 
-    def band(self, early: np.ndarray, start_hours: float) -> Band:
+    def band(self, early: np.ndarray, start_hours: float) -> PredictionBand:
         regression = GrowthRegression(self.centre, self.knots, self.coefficients, np.empty(0))
         centre = regression.predict(np.log(early)[None], np.array([start_hours]))[0]
         return self.errors.band(centre, np.log(early).mean(), self.onset)
 
 
 @dataclass(frozen=True)
-class Calibration:
+class IntervalCalibration:
     ranges: np.ndarray
     """The least and most that is accepted of the early size, the early growth, and the hour of the start."""
-    errors: Errors
-    hypoxia: Hypoxia | None
+    errors: ResidualScale
+    hypoxia: HypoxiaModel | None
 
     @classmethod
-    def of(cls, wells: Wells, fitted: np.ndarray, leverage: np.ndarray, step_hours: float) -> "Calibration":
+    def fit(
+        cls, wells: GrowthCurves, fitted: np.ndarray, leverage: np.ndarray, step_hours: float
+    ) -> "IntervalCalibration":
         """``fitted`` is the forecast of these same wells, which flatters it by about their ``leverage``."""
-        course = np.column_stack([_course(wells.early), wells.start_hours])
+        course = np.column_stack([_fit_level_and_rise(wells.early), wells.start_hours])
         # A new well falls outside the extremes of n others 2 times in n + 1.
         few = 1 / len(course)
         margins = [
@@ -152,14 +154,14 @@ class Calibration:
         ]
         ranges = np.column_stack([course.min(axis=0) - margins, course.max(axis=0) + margins])
         residuals = np.log(wells.later / fitted) / (1 - leverage)
-        return cls(ranges, Errors.of(residuals, course[:, 0]), Hypoxia.of(wells))
+        return cls(ranges, ResidualScale.fit(residuals, course[:, 0]), HypoxiaModel.fit(wells))
 
     @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Calibration":
-        def errors(own: dict[str, Any]) -> Errors:
-            return Errors(**{name: np.array(values, float) for name, values in own["errors"].items()})
+    def from_json(cls, stored: dict[str, Any]) -> "IntervalCalibration":
+        def errors(own: dict[str, Any]) -> ResidualScale:
+            return ResidualScale(**{name: np.array(values, float) for name, values in own["errors"].items()})
 
-        hypoxia = (own := stored["hypoxia"]) and Hypoxia(
+        hypoxia = (own := stored["hypoxia"]) and HypoxiaModel(
             own["onset"],
             own["centre"],
             np.array(own.get("knots", []), float),
@@ -172,9 +174,9 @@ class Calibration:
     def starts(self) -> np.ndarray:
         return self.ranges[2]
 
-    def refusal(self, early: np.ndarray, start_hours: float) -> str | None:
+    def check_domain(self, early: np.ndarray, start_hours: float) -> str | None:
         """Why a well is not forecast."""
-        level, growth = _course(early[None])[0]
+        level, growth = _fit_level_and_rise(early[None])[0]
         sizes, growths, starts = self.ranges
         if not starts[0] <= start_hours <= starts[1]:
             return (
@@ -191,12 +193,14 @@ class Calibration:
             )
         return None
 
-    def bands(self, sizes: np.ndarray, early: np.ndarray, start_hours: float) -> tuple[Band, Band | None]:
+    def bands(
+        self, sizes: np.ndarray, early: np.ndarray, start_hours: float
+    ) -> tuple[PredictionBand, PredictionBand | None]:
         """Around one well's forecast ``sizes``, and for its hypoxic area."""
         band = self.errors.band(np.log(sizes.clip(1e-9)), np.log(early).mean())
         return band, self.hypoxia.band(early, start_hours) if self.hypoxia else None
 
 
-def _course(early: np.ndarray) -> np.ndarray:
+def _fit_level_and_rise(early: np.ndarray) -> np.ndarray:
     """The mean log size, and its rise from the first point to the last along a fitted line."""
     return np.log(early) @ shape_basis(early.shape[1])[:, :2] * [1, 2]

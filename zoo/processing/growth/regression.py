@@ -44,7 +44,7 @@ class GrowthRegression:
         """``later`` is NaN where a well was not measured."""
         centre = float(early.mean())
         knots = np.quantile(early.mean(axis=1) - centre, np.linspace(0, 1, n_knots))
-        terms = _terms(early - centre, start_hours, knots)
+        terms = _design_matrix(early - centre, start_hours, knots)
         known = np.isfinite(later)
         enough = known.sum(axis=0) >= FEWEST_WELLS
         coefficients = np.full((terms.shape[1], later.shape[1]), np.nan)
@@ -52,18 +52,18 @@ class GrowthRegression:
         if enough.any():
             known = known[:, enough]
             growth = np.where(known, later[:, enough] - early.mean(axis=1, keepdims=True), 0)
-            penalty = _likely_penalty(terms, growth, known, early.shape[1])
-            coefficients[:, enough] = _robust_fit(terms, growth, known, penalty)
-            inverses = np.linalg.inv(_gram(terms, known) + penalty)
+            penalty = _estimate_penalty(terms, growth, known, early.shape[1])
+            coefficients[:, enough] = _fit_irls(terms, growth, known, penalty)
+            inverses = np.linalg.inv(_gram_matrices(terms, known) + penalty)
             leverage[:, enough] = known * ((terms @ inverses) * terms).sum(axis=-1).T
         return cls(centre, knots, coefficients, leverage.clip(max=0.9))
 
     def predict(self, early: np.ndarray, start_hours: np.ndarray) -> np.ndarray:
-        terms = _terms(early - self.centre, start_hours, self.knots)
+        terms = _design_matrix(early - self.centre, start_hours, self.knots)
         return early.mean(axis=1, keepdims=True) + terms @ self.coefficients
 
 
-def _terms(early: np.ndarray, start_hours: np.ndarray, knots: np.ndarray) -> np.ndarray:
+def _design_matrix(early: np.ndarray, start_hours: np.ndarray, knots: np.ndarray) -> np.ndarray:
     """``zoo.tasks.forecasting.Regression`` takes the coefficients in this order."""
     shape = early @ shape_basis(early.shape[1])
     level = shape[:, :1]
@@ -71,11 +71,11 @@ def _terms(early: np.ndarray, start_hours: np.ndarray, knots: np.ndarray) -> np.
     return np.column_stack([np.ones(len(early)), shape, start_hours / HOURS_UNIT, level**2, bends])
 
 
-def _gram(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _gram_matrices(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return (terms.T * weights.T[:, None]) @ terms
 
 
-def _likely_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, points: int) -> np.ndarray:
+def _estimate_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, points: int) -> np.ndarray:
     """The candidates' geometric mean, weighted by evidence. A well's points count as one observation."""
     centred = terms[:, 1:] - terms[:, 1:].mean(axis=0)
     growth = known * (growth - growth.sum(axis=0) / known.sum(axis=0))
@@ -89,11 +89,11 @@ def _likely_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, po
     return np.diag([0, *np.exp(evidence @ np.log(candidates) / evidence.sum())])
 
 
-def _robust_fit(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+def _fit_irls(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, penalty: np.ndarray) -> np.ndarray:
     weights, count = known.astype(float), known.sum(axis=0)
     for _ in range(_REWEIGHTINGS):
         products = ((weights * growth).T @ terms)[..., None]
-        coefficients = np.linalg.solve(_gram(terms, weights) + penalty, products)[..., 0].T
+        coefficients = np.linalg.solve(_gram_matrices(terms, weights) + penalty, products)[..., 0].T
         errors = known * np.abs(growth - terms @ coefficients)
         weights = known / np.hypot(1, errors / (errors.sum(axis=0) / count + _TINY))
         weights *= count / weights.sum(axis=0)

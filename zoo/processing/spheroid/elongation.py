@@ -25,26 +25,28 @@ class Ellipse(NamedTuple):
         return np.pi / 4 * float(self.diameters.prod())
 
     @classmethod
-    def of(cls, patch: np.ndarray, zoom: np.ndarray) -> "Ellipse":
+    def from_moments(cls, patch: np.ndarray, zoom: np.ndarray) -> "Ellipse":
         """In the pixels of a picture that is ``zoom`` times as high and as wide as ``patch``."""
         points = ((np.argwhere(patch) + 0.5) * zoom - 0.5)[:, ::-1]
         variances, directions = np.linalg.eigh(np.cov(points.T, bias=True) + np.diag(zoom[::-1] ** 2) / 12)
         return cls(points.mean(axis=0), directions, 4 * np.sqrt(variances))
 
 
-class Shades(NamedTuple):
+class GreyLevels(NamedTuple):
     tissue: float
     background: float
 
     @classmethod
-    def of(cls, view: np.ndarray, piece: np.ndarray) -> "Shades":
+    def measure(cls, view: np.ndarray, piece: np.ndarray) -> "GreyLevels":
         """The median grey under the mask ``piece``, and around it."""
         reach = 2 * round(np.sqrt(np.count_nonzero(piece)) / 2) + 3
         around = (cv2.dilate(piece.view(np.uint8), np.ones((reach, reach), np.uint8)) > 0) & ~piece
         return cls(float(np.median(view[piece])), float(np.median(view[around if around.any() else piece])))
 
 
-def long_body(view: np.ndarray, piece: np.ndarray, shades: Shades, zoom: np.ndarray) -> Ellipse | None:
+def find_elongated_body(
+    view: np.ndarray, piece: np.ndarray, shades: GreyLevels, zoom: np.ndarray
+) -> Ellipse | None:
     """Where the mask ``piece`` is part of a long, solid patch of its own shade: that patch."""
     alike = (np.abs(view - shades.tissue) < np.abs(view - shades.background)).view(np.uint8)
     # What is far thinner than the piece is a scratch or a fibre.
@@ -54,7 +56,7 @@ def long_body(view: np.ndarray, piece: np.ndarray, shades: Shades, zoom: np.ndar
     body = main_patch(cv2.morphologyEx(alike, cv2.MORPH_OPEN, brush) > 0, piece)
     if not body.any():
         return None
-    ellipse = Ellipse.of(body, zoom)
+    ellipse = Ellipse.from_moments(body, zoom)
     width, length = ellipse.diameters
     if length < _LONG * width:
         return None

@@ -62,7 +62,7 @@ def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
         image: A grey plane.
         inside: The object's mask, of the same shape.
     """
-    view, mask, scale = _shrink(image, inside)
+    view, mask, scale = _downsample_object(image, inside)
     near = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((_BAND_PX, _BAND_PX), np.uint8)) > 0
     if not near.any():
         return 0.0
@@ -80,7 +80,7 @@ def measure_edge_offset(image: np.ndarray, inside: np.ndarray) -> float:
         image: A grey plane.
         inside: The object's mask, of the same shape.
     """
-    view, mask, _ = _shrink(image, inside)
+    view, mask, _ = _downsample_object(image, inside)
     if not 0 < mask.sum() < mask.size:
         return 0.0
     radius = math.sqrt(mask.sum() / math.pi)
@@ -93,7 +93,7 @@ def measure_edge_offset(image: np.ndarray, inside: np.ndarray) -> float:
     return float(places[(polarity * np.gradient(profile)).argmax()])
 
 
-def _shrink(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+def _downsample_object(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """The plane and the mask at no more than the radius at which they are looked at, and their scale."""
     scale = min(1.0, _RADIUS_PX / math.sqrt(np.count_nonzero(inside) / math.pi))
     shape = tuple(max(1, round(side * scale)) for side in image.shape)

@@ -14,7 +14,7 @@ from zoo.processing.instances.orientation import Orientation
 from zoo.processing.instances.patches import main_patch
 from zoo.processing.spheroid.close_ups import CLOSE_UP_PX, standardise
 from zoo.processing.spheroid.crowds import MOST_SPHEROIDS, is_crowded
-from zoo.processing.spheroid.elongation import ROUND_ENOUGH, Ellipse, Shades, long_body
+from zoo.processing.spheroid.elongation import ROUND_ENOUGH, Ellipse, GreyLevels, find_elongated_body
 from zoo.processing.spheroid.necks import split_at_necks
 from zoo.processing.spheroid.sections import extend_to_rim
 
@@ -24,8 +24,8 @@ SMALLEST_DIAMETER_SHARE = 0.025  # of the picture's side
 DEBRIS_SHARE = 0.1  # of the largest spheroid's area
 _SIDE_MULTIPLE = 32
 # Logits. A second spheroid is less likely than a first.
-_WORTH_A_LOOK, _SURE_OF_FIRST, _SURE_OF_ANOTHER = -1.0, 1.5, 2.5
-_SETTLED = 0.8  # an outline that overlaps the last one so much needs no further close-up
+_CANDIDATE_LOGIT, _FIRST_LOGIT, _FURTHER_LOGIT = -1.0, 1.5, 2.5
+_CONVERGED = 0.8  # an outline that overlaps the last one so much needs no further close-up
 _MOST_CLOSE_UPS, _MOST_CLOSE_UPS_IF_CUT = 3, 7
 _MOST_ZOOM = 2
 _LIT_SHARE = 0.35  # of the picture's range of greys
@@ -46,43 +46,47 @@ class Silhouette(NamedTuple):
         return int(np.count_nonzero(self.inside))
 
 
-class Survey(NamedTuple):
+class WellSegmentation(NamedTuple):
     spheroids: list[Silhouette]
     """The largest first. They do not overlap."""
     is_crowded: bool
     """Whether the picture shows many objects, so that no one of them stands for the well."""
 
 
-def survey_well(plane: np.ndarray, network: Network) -> Survey:
+def segment_well(plane: np.ndarray, network: Network) -> WellSegmentation:
     """Outlines the spheroids of a grey picture."""
     # A picture and its mirror images become one array, and so get one outline.
     orientation = Orientation.upright(plane)
-    plane = _turn_plane(plane, orientation)
-    overview = _view(plane, OVERVIEW_PX / math.sqrt(plane.size))
+    plane = _orient_plane(plane, orientation)
+    overview = _resize_view(plane, OVERVIEW_PX / math.sqrt(plane.size))
     least_share = math.pi / 4 * SMALLEST_DIAMETER_SHARE**2
     found = _find_silhouettes(plane, overview, network, least_share * plane.size)
     is_dark_field = is_fluorescence(overview[None])
     if is_dark_field and not found:  # a smooth, bright spheroid passes for an empty well, which is larger
-        lit = _find_silhouettes(plane, overview, _on_negatives(network), least_share * plane.size)
+        lit = _find_silhouettes(plane, overview, _invert_input(network), least_share * plane.size)
         found = [one for one in lit if one.area < _SMALLEST_WELL_SHARE * plane.size]
     if is_dark_field and len(found) == 1:  # several would grow into one another
         found = [Silhouette(window, extend_to_rim(plane[window], inside)) for window, inside in found]
     bodies = [Silhouette(window, body) for window, inside in found for body in split_at_necks(inside)]
     bodies.sort(key=lambda one: -one.area)
-    largest = paint(bodies[:1], plane.shape, np.uint8)
+    largest = paint_labels(bodies[:1], plane.shape, np.uint8)
     largest = cv2.resize(largest, overview.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
     is_many = len(bodies) > MOST_SPHEROIDS or is_crowded(overview, largest, least_share * overview.size)
-    return Survey([_turn_back(body, orientation, plane.shape) for body in bodies], bool(is_many))
+    return WellSegmentation(
+        [_restore_orientation(body, orientation, plane.shape) for body in bodies], bool(is_many)
+    )
 
 
-def _turn_plane(plane: np.ndarray, orientation: Orientation) -> np.ndarray:
+def _orient_plane(plane: np.ndarray, orientation: Orientation) -> np.ndarray:
     """Many times quicker than a copy of ``orientation.apply(plane)``."""
     for axis in np.flatnonzero([orientation.flip_y, orientation.flip_x]).tolist():
         plane = cv2.flip(plane, axis)
     return cv2.transpose(plane) if orientation.swap else plane
 
 
-def _turn_back(body: Silhouette, orientation: Orientation, turned_shape: tuple[int, ...]) -> Silhouette:
+def _restore_orientation(
+    body: Silhouette, orientation: Orientation, turned_shape: tuple[int, ...]
+) -> Silhouette:
     order = slice(None, None, -1 if orientation.swap else 1)
     spans, flips = list(body.window), (orientation.flip_y, orientation.flip_x)
     rows, columns = (
@@ -97,22 +101,26 @@ def _turn_back(body: Silhouette, orientation: Orientation, turned_shape: tuple[i
 def _find_silhouettes(
     plane: np.ndarray, overview: np.ndarray, network: Network, least_area: float
 ) -> list[Silhouette]:
-    is_likely = _logits(overview, network) > _WORTH_A_LOOK
+    is_likely = _predict_logits(overview, network) > _CANDIDATE_LOGIT
     patches = cv2.connectedComponents(is_likely.view(np.uint8))[1]
     areas = np.bincount(patches.ravel()) * (plane.size / overview.size)
     found: list[Silhouette] = []
     for number in 1 + np.argsort(-areas[1:], kind="stable"):
         if areas[number] < least_area:
             break
-        least_logit = _SURE_OF_ANOTHER if found else _SURE_OF_FIRST
-        silhouette = _outlined(plane, overview, patches == number, network, least_logit)
-        if silhouette and silhouette.area >= least_area and not any(_meet(silhouette, old) for old in found):
+        least_logit = _FURTHER_LOGIT if found else _FIRST_LOGIT
+        silhouette = _segment_candidate(plane, overview, patches == number, network, least_logit)
+        if (
+            silhouette
+            and silhouette.area >= least_area
+            and not any(_do_overlap(silhouette, old) for old in found)
+        ):
             found.append(silhouette)
             least_area = max(least_area, DEBRIS_SHARE * silhouette.area)
     return [one for one in found if one.area >= least_area]
 
 
-def silhouettes_of(labels: np.ndarray) -> list[Silhouette]:
+def extract_silhouettes(labels: np.ndarray) -> list[Silhouette]:
     """Another segmenter's objects, without the debris."""
     areas = np.bincount(labels.ravel())[1:]
     found = []
@@ -127,14 +135,14 @@ def silhouettes_of(labels: np.ndarray) -> list[Silhouette]:
     return found
 
 
-def paint(silhouettes: list[Silhouette], shape: tuple[int, ...], dtype: type = np.int32) -> np.ndarray:
+def paint_labels(silhouettes: list[Silhouette], shape: tuple[int, ...], dtype: type = np.int32) -> np.ndarray:
     labels: np.ndarray = np.zeros(shape, dtype)
     for number, (window, inside) in enumerate(silhouettes, 1):
         labels[window][inside] = number
     return labels
 
 
-def _view(view: np.ndarray, scale: float) -> np.ndarray:
+def _resize_view(view: np.ndarray, scale: float) -> np.ndarray:
     """Sides are stretched a little rather than padded, which would draw an edge."""
     shape = tuple(_SIDE_MULTIPLE * max(1, round(side * scale / _SIDE_MULTIPLE)) for side in view.shape)
     # Shrinking by a whole factor first is many times quicker.
@@ -143,25 +151,25 @@ def _view(view: np.ndarray, scale: float) -> np.ndarray:
     return resize(view.astype(np.float32), shape)
 
 
-def _logits(view: np.ndarray, network: Network) -> np.ndarray:
+def _predict_logits(view: np.ndarray, network: Network) -> np.ndarray:
     return network(standardise(view)[None, None])[0, 0]
 
 
-def _outlined(
+def _segment_candidate(
     plane: np.ndarray, overview: np.ndarray, piece: np.ndarray, network: Network, least_logit: float
 ) -> Silhouette | None:
     """The spheroid of which the overview shows ``piece``, if it is one."""
-    zoom, shades = np.divide(plane.shape, overview.shape), Shades.of(overview, piece)
+    zoom, shades = np.divide(plane.shape, overview.shape), GreyLevels.measure(overview, piece)
     left, top, width, height = cv2.boundingRect(piece.view(np.uint8))
     box = np.array([[top, left], [top + height, left + width]]) * zoom
-    found = _close_in(plane, box, network, least_logit)
+    found = _refine_in_close_up(plane, box, network, least_logit)
     # On a dark field, a negative gives the better outline. It cannot come first: an empty well would pass.
     if found and shades.tissue - shades.background > _LIT_SHARE * np.ptp(overview):
-        network = _on_negatives(network)
-        found = _close_in(plane, box, network, least_logit) or found
-    body = long_body(overview, piece, shades, zoom)
+        network = _invert_input(network)
+        found = _refine_in_close_up(plane, box, network, least_logit) or found
+    body = find_elongated_body(overview, piece, shades, zoom)
     if body and (found is None or _is_part_of(found, body)):
-        return _squeezed(plane, body, network, least_logit) or found
+        return _segment_elongated(plane, body, network, least_logit) or found
     return found
 
 
@@ -170,11 +178,13 @@ def _is_part_of(found: Silhouette, body: Ellipse) -> bool:
     return body.area > _WORTH_SQUEEZING * found.area and len(split_at_necks(found.inside)) == 1
 
 
-def _on_negatives(network: Network) -> Network:
+def _invert_input(network: Network) -> Network:
     return lambda views: network(-views)
 
 
-def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit: float) -> Silhouette | None:
+def _refine_in_close_up(
+    plane: np.ndarray, box: np.ndarray, network: Network, least_logit: float
+) -> Silhouette | None:
     """``box`` is [[top, left], [bottom, right]]."""
     for look in range(1, _MOST_CLOSE_UPS_IF_CUT + 1):
         extent = box[1] - box[0]
@@ -184,7 +194,7 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit:
         size = np.minimum(math.ceil(side), plane.shape)
         corner = np.clip((box.mean(axis=0) - size / 2).round(), 0, plane.shape - size).astype(int)
         window = (slice(corner[0], corner[0] + size[0]), slice(corner[1], corner[1] + size[1]))
-        logits = _logits(_view(plane[window], CLOSE_UP_PX / math.sqrt(size.prod())), network)
+        logits = _predict_logits(_resize_view(plane[window], CLOSE_UP_PX / math.sqrt(size.prod())), network)
         zoom = size / logits.shape
         (top, left), (bottom, right) = ((box - corner) / zoom).clip(0).round().astype(int)
         if not (chosen := main_patch(logits > 0, np.s_[top:bottom, left:right])).any():
@@ -192,12 +202,12 @@ def _close_in(plane: np.ndarray, box: np.ndarray, network: Network, least_logit:
         left, top, width, height = cv2.boundingRect(chosen.view(np.uint8))
         earlier, box = box, np.array([[top, left], [top + height, left + width]]) * zoom + corner
         shared = (np.minimum(earlier[1], box[1]) - np.maximum(earlier[0], box[0])).clip(0).prod()
-        is_settled = shared > _SETTLED**2 * max(extent.prod(), (box[1] - box[0]).prod())
+        is_settled = shared > _CONVERGED**2 * max(extent.prod(), (box[1] - box[0]).prod())
         if (is_settled or look >= _MOST_CLOSE_UPS) and not _is_cut(chosen, window, plane.shape):
             break
     if np.median(logits[chosen]) < least_logit or _is_blank(plane[window]):
         return None
-    return Silhouette(window, cv2.resize(_signed(logits, chosen), size[::-1].tolist()) > 0)
+    return Silhouette(window, cv2.resize(_sign_logits(logits, chosen), size[::-1].tolist()) > 0)
 
 
 def _is_cut(chosen: np.ndarray, window: Window, shape: tuple[int, ...]) -> bool:
@@ -208,7 +218,9 @@ def _is_cut(chosen: np.ndarray, window: Window, shape: tuple[int, ...]) -> bool:
     )
 
 
-def _squeezed(plane: np.ndarray, body: Ellipse, network: Network, least_logit: float) -> Silhouette | None:
+def _segment_elongated(
+    plane: np.ndarray, body: Ellipse, network: Network, least_logit: float
+) -> Silhouette | None:
     """Outlines a long body in a close-up that is squeezed along it, so that it looks round enough."""
     sides = CLOSE_UP_DIAMETERS * body.diameters * [ROUND_ENOUGH**0.5, ROUND_ENOUGH**-0.5]
 
@@ -224,7 +236,7 @@ def _squeezed(plane: np.ndarray, body: Ellipse, network: Network, least_logit: f
         flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    logits = _logits(_view(warped, 1 / _OVERSAMPLING), network)
+    logits = _predict_logits(_resize_view(warped, 1 / _OVERSAMPLING), network)
     middle = slice(CLOSE_UP_PX // 3, -CLOSE_UP_PX // 3)
     chosen = main_patch(logits > 0, (middle, middle))
     if not chosen.any() or np.median(logits[chosen]) < least_logit:
@@ -232,13 +244,13 @@ def _squeezed(plane: np.ndarray, body: Ellipse, network: Network, least_logit: f
     reach = np.abs(body.directions) @ sides / 2
     start, stop = (body.middle + np.outer([-1, 1], reach)).clip(0, plane.shape[::-1]).astype(int)
     own = cv2.warpAffine(
-        _signed(logits, chosen), to_plane(CLOSE_UP_PX, start), (stop - start).tolist(), borderValue=(-1,)
+        _sign_logits(logits, chosen), to_plane(CLOSE_UP_PX, start), (stop - start).tolist(), borderValue=(-1,)
     )
     found = Silhouette((slice(start[1], stop[1]), slice(start[0], stop[0])), own > 0)
     return found if _AGREEING_AREAS[0] < found.area / body.area < _AGREEING_AREAS[1] else None
 
 
-def _signed(logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def _sign_logits(logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Enlarging these, and not the mask, places the outline between their pixels."""
     return np.where(chosen, np.abs(logits), -np.abs(logits))
 
@@ -252,7 +264,7 @@ def _is_blank(window: np.ndarray) -> bool:
     return bool(np.abs(detail).max() <= _LEAST_CONTRAST_IN_NOISE * (view - smooth).std())
 
 
-def _meet(one: Silhouette, other: Silhouette) -> bool:
+def _do_overlap(one: Silhouette, other: Silhouette) -> bool:
     shared = [
         (max(own.start, its.start), min(own.stop, its.stop))
         for own, its in zip(one.window, other.window, strict=True)

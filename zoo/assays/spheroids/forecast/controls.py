@@ -5,8 +5,8 @@ import numpy as np
 from zoo.assays.spheroids.wells import Well, step_hours
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, SIZE, hypoxic_at, sizes_at
-from zoo.processing.growth.outliers import steady_early, steady_later
-from zoo.processing.growth.prediction_intervals import Calibration, Wells
+from zoo.processing.growth.outliers import despike_early, despike_later
+from zoo.processing.growth.prediction_intervals import GrowthCurves, IntervalCalibration
 
 Outcome = Forecast | str
 """A forecast, or why there is none."""
@@ -17,7 +17,7 @@ MOST_LATER_POINTS = 200
 MOST_LEFT_OUT = 40  # more controls than this are left out in as many groups
 
 
-def from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:
+def forecast_from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:
     """From the last scans before the treatment, or else the first five."""
     step = step_hours(wells)
     curves = {well: curve for well in wells if len(curve := well.curve[well.curve[:, SIZE] > 0])}
@@ -30,15 +30,15 @@ def from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Wel
         first = min(starts.values())
         last_early = first + (EARLY_POINTS - 0.5) * step if treated_at_hours is None else treated_at_hours
         cohort = {well: curves[well] for well, start in starts.items() if start <= max(last_early, first)}
-        outcomes |= _from_cohort(cohort, treated_at_hours, step)
+        outcomes |= _forecast_cohort(cohort, treated_at_hours, step)
         starts = {well: start for well, start in starts.items() if well not in cohort}
     return outcomes
 
 
-def _from_cohort(
+def _forecast_cohort(
     curves: dict[Well, np.ndarray], treated_at_hours: float | None, step: float
 ) -> dict[Well, Outcome]:
-    grid = _schedule(list(curves.values()), step)
+    grid = _find_scan_times(list(curves.values()), step)
     cut = (
         min(EARLY_POINTS, len(grid) - 1)
         if treated_at_hours is None
@@ -60,7 +60,7 @@ def _from_cohort(
         elif len(early) > len(early_hours) / 2:
             later = np.where(later_hours <= curve[-1, HOURS] + step / 2, sizes_at(later_hours, curve), np.nan)
             rows[well] = (
-                steady_early(sizes_at(early_hours, early)),
+                despike_early(sizes_at(early_hours, early)),
                 early_hours[0],
                 later,
                 hypoxic_at(later_hours, curve, step / 2),
@@ -71,27 +71,27 @@ def _from_cohort(
         return outcomes | dict.fromkeys(
             usable, f"there are under {FEWEST_CONTROLS} untreated wells of its kind to fit on"
         )
-    known = Wells(*map(np.array, zip(*rows.values(), strict=True)))
+    known = GrowthCurves(*map(np.array, zip(*rows.values(), strict=True)))
     others = np.setdiff1d(np.arange(len(usable)), controls)
     for left_out in (
         others,
         *(controls[turn::MOST_LEFT_OUT] for turn in range(min(len(controls), MOST_LEFT_OUT))),
     ):
         training = known.take(np.setdiff1d(controls, left_out))
-        regression = training.regression(steady_later(training.early, training.later))
+        regression = training.fit_regression(despike_later(training.early, training.later))
         fitted = np.exp(regression.predict(np.log(training.early), training.start_hours))
-        calibration = Calibration.of(training, fitted, regression.leverage, step)
+        calibration = IntervalCalibration.fit(training, fitted, regression.leverage, step)
         sizes = np.exp(regression.predict(np.log(known.early[left_out]), known.start_hours[left_out]))
         for row, own in zip(left_out, sizes, strict=True):
             early, start = known.early[row], known.start_hours[row]
-            refusal = calibration.refusal(early, start)
+            refusal = calibration.check_domain(early, start)
             outcomes[usable[row]] = refusal or Forecast(
                 later_hours, *calibration.bands(own, early, start), None
             )
     return outcomes
 
 
-def _schedule(curves: list[np.ndarray], step: float) -> np.ndarray:
+def _find_scan_times(curves: list[np.ndarray], step: float) -> np.ndarray:
     """The times of the plate's scans, though each may have taken a while from well to well."""
     hours = np.unique(np.concatenate([curve[:, HOURS] for curve in curves]))
     scans = np.split(hours, np.flatnonzero(np.diff(hours) > step / 4) + 1)

@@ -3,31 +3,32 @@
 from dataclasses import replace
 
 from zoo.assays.checkpoints import load_once
-from zoo.assays.spheroids.forecast.controls import UNKNOWN_TREATMENT_TIME, Outcome, from_controls
+from zoo.assays.spheroids.forecast.controls import UNKNOWN_TREATMENT_TIME, Outcome, forecast_from_controls
 from zoo.assays.spheroids.forecast.validation import check_on_plate
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES, metric_and_unit
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.wells import GROUP, Well, grouped
+from zoo.assays.spheroids.wells import Well, group_wells
 from zoo.errors import UserError, listed
+from zoo.plates.treatments import GROUP
 from zoo.pretrained.forecaster import Forecast, Forecaster
 from zoo.processing.encoders.curves import HOURS, LINE, SIZE
 from zoo.processing.growth.prediction_intervals import START_MARGIN_STEPS
 
 
-def forecast(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcome]:
+def forecast_wells(wells: list[Well], settings: SpheroidSettings) -> dict[Well, Outcome]:
     """Empty if none is asked for."""
     has_drug = settings.treated_at_hours is not None and any(well.facts["treated"] for well in wells)
     has_target = settings.target_area_um2 or settings.target_diameter_um or settings.target_value
     source = settings.forecaster or (CONTROLS if has_drug or has_target else None)
     outcomes: dict[Well, Outcome] = {}
     if source == CONTROLS:
-        for group in grouped(wells, ["plate", "cell_line", "condition"]):
-            outcomes |= from_controls(group, settings.treated_at_hours)
+        for group in group_wells(wells, ["plate", "cell_line", "condition"]):
+            outcomes |= forecast_from_controls(group, settings.treated_at_hours)
     elif source is not None:
         model = load_once(source, "forecasting")
         _require_same_unit(model, wells)
-        outcomes = {well: _from_checkpoint(well, model, settings.treated_at_hours) for well in wells}
-        for group in grouped(wells, GROUP):
+        outcomes = {well: _forecast_from_checkpoint(well, model, settings.treated_at_hours) for well in wells}
+        for group in group_wells(wells, GROUP):
             forecasts = {well: own for well in group if isinstance(own := outcomes[well], Forecast)}
             if reason := check_on_plate(forecasts, len(model.encoder.lines), settings.treated_at_hours):
                 outcomes |= dict.fromkeys(forecasts, reason)
@@ -50,7 +51,7 @@ def _require_same_unit(model: Forecaster, wells: list[Well]) -> None:
         )
 
 
-def _from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | None) -> Outcome:
+def _forecast_from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | None) -> Outcome:
     encoder, name = model.encoder, well.facts["cell_line"]
     if metric_and_unit(encoder.value)[1] not in (None, well.facts["unit"]):
         return f"the model forecasts {encoder.value}"
@@ -60,7 +61,7 @@ def _from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | No
     if well.facts["treated"] and treated_at_hours is None:
         return UNKNOWN_TREATMENT_TIME
     until = treated_at_hours if well.facts["treated"] else None
-    outcomes = {line: _as_line(well, model, line, until) for line in lines}
+    outcomes = {line: _forecast_as_line(well, model, line, until) for line in lines}
     accepted = [own for own in outcomes.values() if isinstance(own, Forecast)]
     accepted = [own for own in accepted if own.hours[0] == min(other.hours[0] for other in accepted)]
     if len(accepted) > 1:
@@ -70,7 +71,7 @@ def _from_checkpoint(well: Well, model: Forecaster, treated_at_hours: float | No
     return "; ".join(f"as {encoder.lines[line]}, {own}" for line, own in outcomes.items())
 
 
-def _as_line(well: Well, model: Forecaster, line: int, treated_at_hours: float | None) -> Outcome:
+def _forecast_as_line(well: Well, model: Forecaster, line: int, treated_at_hours: float | None) -> Outcome:
     """Scans from long before any that the model learnt from are passed over."""
     encoder, hours = model.encoder, well.curve[:, HOURS]
     start = encoder.from_hours

@@ -15,7 +15,7 @@ from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE
 from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE
 
-_STRAY_P, _STRAY_SCANS = 0.01, 3
+_OUTSIDE_P, _OUTSIDE_SCANS = 0.01, 3
 _IN_MICROMETRES = {
     "area_um2": "value",
     "lower_um2": "lower",
@@ -32,7 +32,11 @@ def forecast_table(outcomes: dict[Well, Outcome]) -> pl.DataFrame:
     for well, own in outcomes.items():
         if isinstance(own, Forecast):
             columns = {name.replace("prediction", "value"): values for name, values in own.columns().items()}
-            facts = {**well.place, "unit": well.facts["unit"], "measured": _measured(well, own.hours)}
+            facts = {
+                **well.place,
+                "unit": well.facts["unit"],
+                "measured": _match_measured_sizes(well, own.hours),
+            }
             parts.append(pl.DataFrame(facts | columns).fill_nan(None).drop_nulls("value"))
     table = pl.concat(parts, how="diagonal_relaxed")
     is_calibrated = pl.col("unit") == SQUARE_MICROMETRES
@@ -48,7 +52,7 @@ def forecast_table(outcomes: dict[Well, Outcome]) -> pl.DataFrame:
     )
 
 
-def target_of(settings: SpheroidSettings, wells: list[Well]) -> float | None:
+def resolve_target(settings: SpheroidSettings, wells: list[Well]) -> float | None:
     diameter = settings.target_diameter_um
     if diameter and all(
         well.facts["unit"] == "um" and "diam" in well.facts["metric"].lower() for well in wells
@@ -64,7 +68,7 @@ def target_of(settings: SpheroidSettings, wells: list[Well]) -> float | None:
     return area or settings.target_value
 
 
-def plan(well: Well, forecast: Forecast, target: float | None) -> dict[str, Any]:
+def estimate_crossing_times(well: Well, forecast: Forecast, target: float | None) -> dict[str, Any]:
     """The hours at which the forecast, and either edge of its band, gets there; None if not in its time."""
     early = well.curve[well.curve[:, HOURS] < forecast.hours[0]]
     hours, answers = np.append(early[:, HOURS], forecast.hours), {}
@@ -96,12 +100,15 @@ def leaves_band(well: Well, forecast: Forecast) -> bool:
     ]
     if not len(scans):
         return False
-    is_far = forecast.size.at(scans[:, HOURS], forecast.hours).p_values(scans[:, SIZE].clip(1e-9)) < _STRAY_P
-    run = min(_STRAY_SCANS, len(scans))
+    is_far = (
+        forecast.size.interpolate(scans[:, HOURS], forecast.hours).p_values(scans[:, SIZE].clip(1e-9))
+        < _OUTSIDE_P
+    )
+    run = min(_OUTSIDE_SCANS, len(scans))
     return bool((np.convolve(is_far, np.ones(run), "valid") == run).any())
 
 
-def _measured(well: Well, hours: np.ndarray) -> np.ndarray:
+def _match_measured_sizes(well: Well, hours: np.ndarray) -> np.ndarray:
     """At the scan nearest to each time, where there was one."""
     apart = np.abs(well.curve[:, HOURS] - hours[:, None])
     tolerance = np.diff(hours).min() / 4 if len(hours) > 1 else 0.5

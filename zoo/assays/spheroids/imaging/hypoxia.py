@@ -26,9 +26,9 @@ _LIT_IN_NOISE = 16.0  # a rim that is brighter than this may hold dye
 _DARK_OF_LIT = 0.3
 
 
-def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> dict[str, Any]:
+def measure_profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> dict[str, Any]:
     """``plane`` is the fluorescence in the spheroid's window."""
-    view, inside = _shrunk(plane), _shrunk(spheroid.inside) > 0
+    view, inside = _subsample_window(plane), _subsample_window(spheroid.inside) > 0
     if not inside.any():
         return {}
     view = cv2.blur(cv2.medianBlur(view, 3), (3, 3))
@@ -47,7 +47,7 @@ def profile(plane: np.ndarray, spheroid: Silhouette, source: str = CHANNEL) -> d
     }
 
 
-def overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) -> dict[str, Any]:
+def measure_overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) -> dict[str, Any]:
     """Of (3, Y, X) colours in the spheroid's window. Without ``dye``, whichever is an overlay."""
     step = max(1, max(colours.shape) // _VIEW_PX)
     colours = colours[:, ::step, ::step].astype(np.int32 if colours.dtype.kind != "f" else np.float32)
@@ -57,10 +57,10 @@ def overlay_profile(colours: np.ndarray, spheroid: Silhouette, dye: int | None) 
         dye = next((colour for colour in (0, 1) if _is_overlay(sample, inside, colour)), None)
     if dye is None:
         return {"_source": TINT if np.ptp(sample, axis=0).max() > _COLOUR_NOISE else GREY}
-    return profile(_excess(colours, dye), spheroid, OVERLAY)
+    return measure_profile(_colour_excess(colours, dye), spheroid, OVERLAY)
 
 
-def with_hypoxia(sizes: pl.DataFrame, threshold: float | None, notes: list[str]) -> pl.DataFrame:
+def add_hypoxic_areas(sizes: pl.DataFrame, threshold: float | None, notes: list[str]) -> pl.DataFrame:
     """With ``hypoxic`` and ``hypoxia_threshold``, for the images of one plate."""
     source = sizes["_source"]
     is_tinted = (source == TINT).sum() > (source == OVERLAY).sum()  # a colour camera, not an overlay
@@ -69,7 +69,7 @@ def with_hypoxia(sizes: pl.DataFrame, threshold: float | None, notes: list[str])
     )
     if (
         len(imaged)
-        and (threshold := threshold or _threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))) is None
+        and (threshold := threshold or _estimate_threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))) is None
     ):
         notes.append(
             f"No hypoxic area is given for the plate of {imaged['file'][0]}: every spheroid glows out to its "
@@ -88,7 +88,7 @@ def with_hypoxia(sizes: pl.DataFrame, threshold: float | None, notes: list[str])
     )
 
 
-def _threshold(images: pl.DataFrame) -> float | None:
+def _estimate_threshold(images: pl.DataFrame) -> float | None:
     """Halfway from the tissue's own glow to that of the dye; above everything if there is no dye.
 
     None if all is evenly bright, which could be either.
@@ -118,7 +118,7 @@ def _is_ball_shaped(glow: np.ndarray) -> np.ndarray:
     return np.abs(glow[:, inner] - np.outer(brightness, thickness)).max(axis=1) < _BALL_TOLERANCE * brightness
 
 
-def _excess(colours: np.ndarray, dye: int) -> np.ndarray:
+def _colour_excess(colours: np.ndarray, dye: int) -> np.ndarray:
     first, second = np.delete(colours, dye, axis=0)
     return colours[dye] - np.maximum(first, second)
 
@@ -126,7 +126,7 @@ def _excess(colours: np.ndarray, dye: int) -> np.ndarray:
 def _is_overlay(colours: np.ndarray, inside: np.ndarray, dye: int) -> bool:
     """One colour is added to grey. A colour camera's tint shifts all three, and fades in the spheroid."""
     first, second = np.delete(colours, dye, axis=0)
-    excess = _excess(colours, dye)
+    excess = _colour_excess(colours, dye)
     is_grey_below = np.abs(first - second) <= _COLOUR_NOISE + excess.clip(0) / 4
     if not inside.any() or inside.all() or min(is_grey_below[inside].mean(), is_grey_below.mean()) < 0.9:
         return False
@@ -134,6 +134,6 @@ def _is_overlay(colours: np.ndarray, inside: np.ndarray, dye: int) -> bool:
     return bool(is_lit and np.quantile(excess[inside], 0.9) >= np.median(excess[~inside]) - 2)
 
 
-def _shrunk(window: np.ndarray) -> np.ndarray:
+def _subsample_window(window: np.ndarray) -> np.ndarray:
     step = max(1, max(window.shape) // _VIEW_PX)
     return np.nan_to_num(window[::step, ::step].astype(np.float32), copy=False)

@@ -13,11 +13,11 @@ from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import OUTLINERS, load_once
 from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
-from zoo.assays.spheroids.imaging.paper import middle, threshold_in_region
-from zoo.assays.spheroids.imaging.previews import thumbnail
+from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
+from zoo.assays.spheroids.imaging.previews import draw_thumbnail
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
-from zoo.assays.spheroids.readers.names import locate
-from zoo.assays.spheroids.readers.pictures import Picture, dark_channels, fluorescence_profile
+from zoo.assays.spheroids.readers.names import identify_scan
+from zoo.assays.spheroids.readers.pictures import WellImage, find_fluorescence_channels, measure_fluorescence
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
@@ -27,7 +27,12 @@ from zoo.processing.borders import content_window
 from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.spheroid.crowds import MOST_SPHEROIDS
 from zoo.processing.spheroid.focus import find_shadow, measure_edge_blur, measure_edge_offset
-from zoo.processing.spheroid.silhouettes import Silhouette, Survey, paint, silhouettes_of
+from zoo.processing.spheroid.silhouettes import (
+    Silhouette,
+    WellSegmentation,
+    extract_silhouettes,
+    paint_labels,
+)
 
 _MOST_BLUR = 0.075  # of the radius; with more, the area can be a tenth off
 _SLIGHT_BLUR, _MOST_OFFSET = 0.025, 0.07  # likewise: less blur counts if the outline is off the edge
@@ -53,24 +58,28 @@ COLUMNS: dict[str, Any] = {
 }
 
 
-def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
-    place = locate(file.path, settings.pattern, settings.well, settings.hours)
+def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
+    place = identify_scan(file.path, settings.pattern, settings.well, settings.hours)
     if file.parts == (file.path,):
         raise UserError(
             f"{file.path} is a fluorescence image, and its bright-field picture is missing. Add it."
         )
-    picture = Picture.read(file.path)
+    picture = WellImage.read(file.path)
     grey = WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
-    found, is_crowded = _outline(grey, settings)
+    found, is_crowded = _segment_image(grey, settings)
     is_crowded &= not settings.point_px  # which chooses one of them
     measured = found = [] if is_crowded else found
     if settings.preset == "paper":
-        is_colour = picture.is_colour and not settings.channel and len(dark_channels(picture, settings)) == 0
+        is_colour = (
+            picture.is_colour
+            and not settings.channel
+            and len(find_fluorescence_channels(picture, settings)) == 0
+        )
         region = threshold_in_region(
             picture.channels if is_colour else grey[None], found, settings.point_px, settings.region_px
         )
         measured = [region] if region else []
-    labels = paint(measured, grey.shape, np.min_scalar_type(len(measured)).type)
+    labels = paint_labels(measured, grey.shape, np.min_scalar_type(len(measured)).type)
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
 
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
@@ -82,12 +91,12 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
         "spheroids": None if is_crowded else max(len(found), len(measured)),
     }
     if measured:
-        area, (x, y) = measured[0].area, middle(measured[0])
+        area, (x, y) = measured[0].area, centroid(measured[0])
         row |= {"area_px": area, "value": area * (pixel_um or 1) ** 2, "x_px": x, "y_px": y}
         row["_fused"] = row["value"] * sum((one.area / area) ** 1.5 for one in measured) ** (2 / 3)
     if found and measured:
         row |= {"touches_border": _touches_border(found[0], grey)}
-        row |= fluorescence_profile(file, picture, found[0], settings)
+        row |= measure_fluorescence(file, picture, found[0], settings)
     faults = {
         CROWDED: is_crowded,
         CUT: row.get("touches_border"),
@@ -98,15 +107,15 @@ def measure(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
     row |= {"kept": reason is None, "reason": reason}
     sizes = pl.DataFrame({name: [row.get(name)] for name in COLUMNS}, COLUMNS)
     notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
-    return Findings({"sizes": sizes}, thumbnail(grey, measured), notes)
+    return Findings({"sizes": sizes}, draw_thumbnail(grey, measured), notes)
 
 
-def _outline(grey: np.ndarray, settings: SpheroidSettings) -> Survey:
+def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> WellSegmentation:
     model = load_once(settings.segmenter, OUTLINERS, settings.device)
     if isinstance(model, WellSegmenter):
         return model.survey(grey)
-    found = silhouettes_of(model.predict(grey))
-    return Survey(found, len(found) > MOST_SPHEROIDS)
+    found = extract_silhouettes(model.predict(grey))
+    return WellSegmentation(found, len(found) > MOST_SPHEROIDS)
 
 
 def _is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:

@@ -25,8 +25,8 @@ def threshold_in_region(
     if not (point_px and region_px):
         if not found:
             return None
-        spheroid = found[np.argmin([math.dist(middle(one), point_px) for one in found]) if point_px else 0]
-        point_px = point_px or middle(spheroid)
+        spheroid = found[np.argmin([math.dist(centroid(one), point_px) for one in found]) if point_px else 0]
+        point_px = point_px or centroid(spheroid)
         region_px = region_px or round(REGION_DIAMETERS * 2 * math.sqrt(spheroid.area / math.pi))
     left, top = (round(place - region_px / 2) for place in point_px)
     window = (
@@ -38,7 +38,7 @@ def threshold_in_region(
     return Silhouette(window, inside) if inside.any() else None
 
 
-def middle(spheroid: Silhouette) -> tuple[float, float]:
+def centroid(spheroid: Silhouette) -> tuple[float, float]:
     """Its x and y."""
     moments, (rows, columns) = cv2.moments(spheroid.inside.view(np.uint8)), spheroid.window
     return columns.start + moments["m10"] / moments["m00"], rows.start + moments["m01"] / moments["m00"]

@@ -11,7 +11,7 @@ THUMBNAIL_PX = 96
 OUTLINE_COLOUR = (0, 214, 255)  # blue, green, red
 
 
-def thumbnail(grey: np.ndarray, spheroids: list[Silhouette]) -> dict[str, Any]:
+def draw_thumbnail(grey: np.ndarray, spheroids: list[Silhouette]) -> dict[str, Any]:
     """A JPEG of the first spheroid's window with its outline, and the window's width in the picture."""
     window = grey[spheroids[0].window] if spheroids else grey
     step, scale = max(1, max(window.shape) // (2 * THUMBNAIL_PX)), THUMBNAIL_PX / max(window.shape)

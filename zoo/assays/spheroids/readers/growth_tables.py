@@ -11,8 +11,8 @@ from zoo.errors import UserError, listed
 from zoo.io.tables.layout import SUMMARY, UNIT
 from zoo.io.tables.reading import Table, name_key
 from zoo.plates.plate_maps import PLATE_COLUMNS, WELL_COLUMNS
-from zoo.plates.treatment_columns import design_of, treatments_named
-from zoo.plates.treatments import DESIGN, WELL, well_key, with_design_columns
+from zoo.plates.treatment_columns import parse_column_names, read_design
+from zoo.plates.treatments import DESIGN, WELL_PATTERN, well_key, with_design_columns
 
 SQUARE_MICROMETRES, PIXELS = "um2", "px"
 _HOURS_PER = {"d": 24.0, "h": 1.0, "m": 1 / 60, "s": 1 / 3600}
@@ -22,7 +22,7 @@ _TIME_COLUMN = re.compile(
     rf"|(days?|h|hours?|minutes)(?:_\({_TIME_UNIT}\))?"
 )
 _TIME_HEADER = re.compile(rf"(?:{_TIME_UNIT}|t)?_?(\d+(?:[.,]\d+)?)_?{_TIME_UNIT}?")
-_WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL})(?:,?\s*Image \d+)?(?: \(({UNIT})\))?", re.I)
+_WELL_HEADER = re.compile(rf"(?:(.*):\s*)?\b({WELL_PATTERN})(?:,?\s*Image \d+)?(?: \(({UNIT})\))?", re.I)
 _SPREAD = re.compile(r"\(Std\.? ?(Err|Dev)[^)]*\)", re.I)
 _SPHEROID_NUMBER = re.compile(r"(sphero|spheroid|organoid)_?(id|index)")
 _AREA_UNITS = {"um2": 1.0, "mm2": 1e6}
@@ -32,7 +32,7 @@ _LEAST_SPAN_HOURS, _MOST_SPAN_HOURS = 36, 1000
 
 
 @dataclass(frozen=True)
-class Sizes:
+class SizeTable:
     table: pl.DataFrame
     """``plate``, ``well``, ``hours``, ``value``, ``hypoxic``, those of ``DESIGN``, and the table's others."""
     metric: str
@@ -40,7 +40,7 @@ class Sizes:
     notes: list[str] = field(default_factory=list)
 
 
-def read_sizes(table: Table, value: str | None = None, well: str | None = None) -> Sizes:
+def read_sizes(table: Table, value: str | None = None, well: str | None = None) -> SizeTable:
     """``value`` and ``well`` name the columns of a long table."""
     is_chosen = bool(well)
     well = table.require(well) if well else table.find(*WELL_COLUMNS, "spheroid", "sample")
@@ -48,15 +48,15 @@ def read_sizes(table: Table, value: str | None = None, well: str | None = None) 
     table = replace(table, cells=table.cells.filter(is_scan), lines=table.lines.filter(is_scan))
     time = _time_column(table)
     if time and well:
-        if is_chosen or not (number := _lasting_number(table, well, time[0])):
-            return _long(table, well, *time, value)
-        sizes = _long(table, number, *time, value)
+        if is_chosen or not (number := _find_spheroid_id(table, well, time[0])):
+            return _read_long(table, well, *time, value)
+        sizes = _read_long(table, number, *time, value)
         note = f"Spheroids are followed by {number}, as their {well} changes. well= chooses another column."
         return replace(sizes, notes=[note, *sizes.notes])
     if time:
-        return _wide(table, *time)
+        return _read_wide(table, *time)
     if well and (times := _time_headers(table)):
-        return _transposed(table, well, times)
+        return _read_transposed(table, well, times)
     raise UserError(
         f"{table.path} has no column of times. Name it hours, day or Elapsed. It has {listed(table.columns)}."
     )
@@ -89,9 +89,9 @@ def _time_column(table: Table) -> tuple[str, float] | None:
     return min(found, key=lambda pair: (name_key(pair[0]) not in ("hours", "elapsed"), pair[1]), default=None)
 
 
-def _lasting_number(table: Table, well: str, time: str) -> str | None:
+def _find_spheroid_id(table: Table, well: str, time: str) -> str | None:
     """A column that numbers the spheroids for good, if they move between wells, as droplets do."""
-    design, _ = design_of(table)
+    design, _ = read_design(table)
     for column in filter(lambda name: _SPHEROID_NUMBER.fullmatch(name_key(name)), table.columns):
         rows = design.with_columns(number=table.text(column), well=table.text(well), scan=table.text(time))
         key = [*design.columns, "number"]
@@ -109,13 +109,13 @@ def _time_headers(table: Table) -> dict[str, float]:
     }
 
 
-def _long(table: Table, well: str, time: str, hours_per: float, value: str | None) -> Sizes:
-    design, used = design_of(table)
+def _read_long(table: Table, well: str, time: str, hours_per: float, value: str | None) -> SizeTable:
+    design, used = read_design(table)
     plate = table.find(*PLATE_COLUMNS)
     value = table.require(value) if value else _size_column(table, {well, time, plate, *used})
     metric, unit = metric_and_unit(value)
     if name_key(value) == "value":  # as in sizes.csv
-        metric, unit = _constant(table, "metric") or metric, _constant(table, "unit")
+        metric, unit = _read_constant(table, "metric") or metric, _read_constant(table, "unit")
     hypoxic = next(
         (name for name in table.columns if _is_hypoxic(name) and metric_and_unit(name)[1] == unit), None
     )
@@ -127,7 +127,7 @@ def _long(table: Table, well: str, time: str, hours_per: float, value: str | Non
         hypoxic=table.numbers(hypoxic) if hypoxic else None,
     )
     spent = {well, time, plate, value, hypoxic, *used, *rows.columns}
-    rows = rows.with_columns(_typed(table, name) for name in table.columns if name not in spent)
+    rows = rows.with_columns(_read_extra_column(table, name) for name in table.columns if name not in spent)
     rows = rows.with_columns(__line=table.lines)
     if multiple := table.find("multiple"):  # each of a well's spheroids has a row, and the largest counts
         rows = rows.drop(multiple).with_columns(
@@ -138,10 +138,10 @@ def _long(table: Table, well: str, time: str, hours_per: float, value: str | Non
         volume = (pl.col("value") ** 1.5).sum().over("plate", "well", "hours", *DESIGN)
         rows = rows.with_columns(fused=pl.when("several").then(volume ** (2 / 3)))
         rows = rows.filter(~pl.col("several") | (rank.fill_null(1) == 1))
-    return _checked(table, rows, metric, unit, time)
+    return _validate_sizes(table, rows, metric, unit, time)
 
 
-def _wide(table: Table, time: str, hours_per: float) -> Sizes:
+def _read_wide(table: Table, time: str, hours_per: float) -> SizeTable:
     hours, wells = table.numbers(time) * hours_per, []
     for column in table.columns:
         is_time = _TIME_COLUMN.fullmatch(name_key(column))
@@ -154,7 +154,7 @@ def _wide(table: Table, time: str, hours_per: float) -> Sizes:
     if not wells:
         raise UserError(f"{table.path} has times, but neither a column well nor a column for each well.")
     names = pl.DataFrame(wells, dict.fromkeys(("column", "well", "name"), pl.String), orient="row")
-    names = names.hstack(treatments_named(names["name"])).drop("name")
+    names = names.hstack(parse_column_names(names["name"])).drop("name")
     rows = names.join(
         pl.DataFrame({"hours": hours, "__line": table.lines}), how="cross", maintain_order="left_right"
     )
@@ -168,7 +168,7 @@ def _wide(table: Table, time: str, hours_per: float) -> Sizes:
     if times.is_duplicated().any() and (times.diff() < 0).any():
         # Where the clock starts again, a replicate begins.
         number = (pl.col("hours").forward_fill().diff().fill_null(0) < 0).cum_sum().over("well") + 1
-        has_positions = rows["well"].str.contains(f"^{WELL}$").all()
+        has_positions = rows["well"].str.contains(f"^{WELL_PATTERN}$").all()
         rows = rows.with_columns(
             number.cast(pl.String).alias("plate")
             if has_positions
@@ -178,19 +178,19 @@ def _wide(table: Table, time: str, hours_per: float) -> Sizes:
     units = {match[5] for column in table.columns if (match := _WELL_HEADER.fullmatch(column))} - {None}
     if unit is None and len(units) == 1:
         unit = metric_and_unit(f"area ({units.pop()})")[1]
-    return _checked(table, rows, metric, unit, time)
+    return _validate_sizes(table, rows, metric, unit, time)
 
 
-def _transposed(table: Table, well: str, times: dict[str, float]) -> Sizes:
+def _read_transposed(table: Table, well: str, times: dict[str, float]) -> SizeTable:
     plate = table.find(*PLATE_COLUMNS)
-    wells = design_of(table)[0].with_columns(
+    wells = read_design(table)[0].with_columns(
         plate=table.text(plate) if plate else None, well=table.text(well), __line=table.lines
     )
     rows = pl.concat(
         wells.with_columns(hours=hours, value=table.numbers(name)) for name, hours in times.items()
     )
     has_units = any(re.search("[dhms]", name_key(name)) for name in times)
-    return _checked(
+    return _validate_sizes(
         table,
         rows.sort("__line", maintain_order=True),
         *_stated_metric(table),
@@ -226,14 +226,14 @@ def _is_hypoxic(column: str) -> bool:
     return name_key(column).startswith("hypoxi")
 
 
-def _constant(table: Table, name: str) -> str | None:
+def _read_constant(table: Table, name: str) -> str | None:
     values = table.text(name).drop_nulls().unique(maintain_order=True).to_list() if table.find(name) else []
     if len(values) > 1:
         raise UserError(f"{table.path} mixes {listed(values)} in its column {name}. Give each a table.")
     return next(iter(values), None)
 
 
-def _typed(table: Table, name: str) -> pl.Series:
+def _read_extra_column(table: Table, name: str) -> pl.Series:
     """A column that is only carried along must not fail the table."""
     try:
         return table.setting(name)
@@ -241,7 +241,7 @@ def _typed(table: Table, name: str) -> pl.Series:
         return table.text(name)
 
 
-def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, time: str) -> Sizes:
+def _validate_sizes(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, time: str) -> SizeTable:
     kinds = {"plate": pl.String, "hypoxic": pl.Float64}
     rows = with_design_columns(rows).with_columns(
         (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
@@ -251,7 +251,7 @@ def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, ti
     has_place = pl.col("well").is_not_null() & pl.col("hours").is_not_null()
     if len(lost := rows.filter(~has_place, pl.col("value").is_not_null())):
         raise UserError(f"{table.path}, line {lost['__line'][0]}: a size has no well or no time. Fill it in.")
-    rows, notes = _told_apart(table, rows.filter(has_place))
+    rows, notes = _disambiguate_wells(table, rows.filter(has_place))
     if not rows["value"].count():
         raise UserError(f"{table.path} holds no sizes. Check that it was exported whole.")
     if name_key(time) in _BARE_TIMES:
@@ -260,7 +260,7 @@ def _checked(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, ti
     if unit in _AREA_UNITS:
         rows = rows.with_columns(pl.col("^(value|hypoxic|fused)$") * _AREA_UNITS[unit])
         unit = SQUARE_MICROMETRES
-    return Sizes(rows.drop("__line"), metric, unit, notes)
+    return SizeTable(rows.drop("__line"), metric, unit, notes)
 
 
 def _require_hours(table: Table, times: pl.Series) -> None:
@@ -282,7 +282,7 @@ def _require_hours(table: Table, times: pl.Series) -> None:
         )
 
 
-def _told_apart(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
+def _disambiguate_wells(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """A well's name may be used again with another dose or line, or on another microscope."""
     place = ["plate", "well", "hours"]
     twice = rows.filter(pl.struct(place).is_duplicated())

@@ -36,7 +36,7 @@ _FIELDS = {
 _HOURS_PER = {"days": 24, "hours": 1, "minutes": 1 / 60}
 
 
-class Place(NamedTuple):
+class ScanKey(NamedTuple):
     plate: str | None = None
     well: str | None = None
     hours: float | None = None
@@ -52,7 +52,7 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
             compiled = re.compile(f".*?(?:{pattern}).*", re.I)
         else:
             parts = re.split(r"(\{\w*\}|\*)", pattern)
-            compiled = re.compile("(?:.*/)?" + "".join(map(_translated, parts)), re.I)
+            compiled = re.compile("(?:.*/)?" + "".join(map(_translate_field, parts)), re.I)
     except re.error as error:
         raise UserError(
             f"pattern={pattern}: {error}.", setting="pattern", remedy="Write it as in {well}_day{days}."
@@ -66,12 +66,12 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return compiled
 
 
-def locate(path: Path, pattern: str | None, well: str | None, hours: float | None) -> Place:
+def identify_scan(path: Path, pattern: str | None, well: str | None, hours: float | None) -> ScanKey:
     """What is given wins over the name. A pattern without a time is for a single scan."""
     expression = _INCUCYTE if pattern is None else compile_pattern(pattern)
     match = expression.fullmatch(path.with_suffix("").as_posix()) or expression.fullmatch(path.as_posix())
-    fields = _found(match) if match else {} if pattern else _spotted(path)
-    named = _place(fields, path) if fields else Place()
+    fields = _extract_fields(match) if match else {} if pattern else _guess_fields(path)
+    named = _parse_fields(fields, path) if fields else ScanKey()
     place = named._replace(well=well or named.well)
     if hours is not None:
         place = place._replace(hours=hours, is_date=False)
@@ -86,20 +86,20 @@ def locate(path: Path, pattern: str | None, well: str | None, hours: float | Non
     return place
 
 
-def _found(match: re.Match[str]) -> dict[str, str]:
+def _extract_fields(match: re.Match[str]) -> dict[str, str]:
     return {name.rstrip("_"): text for name, text in match.groupdict().items() if text}
 
 
-def _spotted(path: Path) -> dict[str, str]:
+def _guess_fields(path: Path) -> dict[str, str]:
     """Each from the file's name, or else its folder's. Empty unless there is just one of either."""
     wells, times = (
         list(expression.finditer(path.stem)) or list(expression.finditer(path.parent.name))
         for expression in (_WELL, _TIME)
     )
-    return _found(wells[0]) | _found(times[0]) if len(wells) == len(times) == 1 else {}
+    return _extract_fields(wells[0]) | _extract_fields(times[0]) if len(wells) == len(times) == 1 else {}
 
 
-def _translated(part: str) -> str:
+def _translate_field(part: str) -> str:
     if part == "*":
         return "[^/]*"
     if not re.fullmatch(r"\{\w*\}", part):
@@ -115,8 +115,8 @@ def _translated(part: str) -> str:
     return f"(?P<{name}>{_FIELDS[name]})"
 
 
-def _place(fields: dict[str, str], path: Path) -> Place:
-    place, time = Place(fields.get("plate"), fields.get("well")), fields.get("time", "")
+def _parse_fields(fields: dict[str, str], path: Path) -> ScanKey:
+    place, time = ScanKey(fields.get("plate"), fields.get("well")), fields.get("time", "")
     numbers = [int(number) for number in re.findall(r"\d+", time)]
     try:
         if re.fullmatch(_DATE, time, re.I):

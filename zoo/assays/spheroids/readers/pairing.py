@@ -32,19 +32,19 @@ def is_image(path: Path) -> bool:
     return path.suffix.lower() in IMAGE_SUFFIXES
 
 
-def gather(files: list[InputFile], settings: SpheroidSettings) -> list[InputFile]:
+def gather_inputs(files: list[InputFile], settings: SpheroidSettings) -> list[InputFile]:
     """Images, or else tables. ``parts`` is a picture's fluorescence, or itself if it lacks its picture."""
     named = (settings.plate_map, settings.truth, settings.samples)
     others = {Path(name).expanduser().resolve() for name in named if name}
     if images := [file for file in files if is_image(file.path)]:
         pictures = [file for file in images if "masks" not in file.relative.parts[:-1]]
-        return _paired(pictures or images, str(settings.fluorescence).lower())
+        return _pair_images(pictures or images, str(settings.fluorescence).lower())
     if tables := [file for file in files if file.path.resolve() not in others]:
         return tables
     raise UserError(f"{files[0].path} describes the inputs. Give the images or the table of sizes too.")
 
 
-def _paired(images: list[InputFile], chosen: str) -> list[InputFile]:
+def _pair_images(images: list[InputFile], chosen: str) -> list[InputFile]:
     dyes = FLUORESCENCE if chosen in ("auto", "none") or chosen.isdigit() else (chosen, *FLUORESCENCE)
     words = {
         file: re.findall(r"[^\W_]+", file.path.absolute().with_suffix("").as_posix().lower())

@@ -18,7 +18,7 @@ from zoo.processing.spheroid.silhouettes import Silhouette
 
 
 @dataclass(frozen=True)
-class Picture:
+class WellImage:
     channels: np.ndarray
     """(C, Y, X)"""
     names: tuple[str, ...]
@@ -26,13 +26,13 @@ class Picture:
     pixel_size_um: float | None
 
     @classmethod
-    def read(cls, path: Path) -> "Picture":
+    def read(cls, path: Path) -> "WellImage":
         with open_stacks(path, own_planes=True) as stacks:
             channels, stack = only_picture(stacks), stacks[0]
             return cls(channels, stack.names(len(channels)), stack.colour, stack.calibration.x_um)
 
 
-def dark_channels(picture: Picture, settings: SpheroidSettings) -> list[int]:
+def find_fluorescence_channels(picture: WellImage, settings: SpheroidSettings) -> list[int]:
     """Those that are no bright-field picture. A colour that is only tinted, or overlaid, is none."""
     if len(picture.channels) == 1:
         return []
@@ -42,26 +42,26 @@ def dark_channels(picture: Picture, settings: SpheroidSettings) -> list[int]:
     return [channel for channel in range(len(picture.channels)) if channel not in lit]
 
 
-def fluorescence_profile(
-    file: InputFile, picture: Picture, spheroid: Silhouette, settings: SpheroidSettings
+def measure_fluorescence(
+    file: InputFile, picture: WellImage, spheroid: Silhouette, settings: SpheroidSettings
 ) -> dict[str, Any]:
     chosen = str(settings.fluorescence).lower()
     if chosen == "none":
         return {}
     if file.parts:
-        plane = _paired_plane(file, picture.channels.shape[1:])
-        return hypoxia.profile(plane[spheroid.window], spheroid)
+        plane = _read_paired_plane(file, picture.channels.shape[1:])
+        return hypoxia.measure_profile(plane[spheroid.window], spheroid)
     if chosen == "auto" and _is_stained_section(picture, settings):
         return {}
     window = picture.channels[:, *spheroid.window]
-    dark = dark_channels(picture, settings)
+    dark = find_fluorescence_channels(picture, settings)
     if picture.is_colour and len(window) == 1:
         if chosen in COLOURS:  # the dye was named, so this is an overlay without any
-            return hypoxia.profile(np.zeros_like(window[0]), spheroid, hypoxia.OVERLAY)
+            return hypoxia.measure_profile(np.zeros_like(window[0]), spheroid, hypoxia.OVERLAY)
         return {"_source": hypoxia.GREY}
-    dye = _named_channel(file, picture, chosen) if chosen != "auto" and len(window) > 1 else None
+    dye = _find_named_channel(file, picture, chosen) if chosen != "auto" and len(window) > 1 else None
     if picture.is_colour and not dark:
-        return hypoxia.overlay_profile(window, spheroid, dye)
+        return hypoxia.measure_overlay_profile(window, spheroid, dye)
     if dye is None and len(dark := [channel for channel in dark if window[channel].any()] or dark[:1]) > 1:
         dark = [at for at in dark if any(word in picture.names[at].lower() for word in ("hypox", "red"))]
         if len(dark) != 1:
@@ -71,16 +71,18 @@ def fluorescence_profile(
                 remedy="Choose one with fluorescence=N, or none.",
             )
     return (
-        hypoxia.profile(window[dark[0] if dye is None else dye], spheroid) if dark or dye is not None else {}
+        hypoxia.measure_profile(window[dark[0] if dye is None else dye], spheroid)
+        if dark or dye is not None
+        else {}
     )
 
 
-def _is_stained_section(picture: Picture, settings: SpheroidSettings) -> bool:
+def _is_stained_section(picture: WellImage, settings: SpheroidSettings) -> bool:
     """With no bright-field picture, the stains gave the outline, and none is known to show hypoxia."""
     return len(picture.channels) > 1 and not settings.channel and is_fluorescence(picture.channels)
 
 
-def _named_channel(file: InputFile, picture: Picture, chosen: str) -> int:
+def _find_named_channel(file: InputFile, picture: WellImage, chosen: str) -> int:
     names = [name.lower() for name in (COLOURS if picture.is_colour else picture.names)]
     numbers = [str(number + 1) for number in range(len(picture.channels))]
     for options in (names, numbers):
@@ -93,8 +95,8 @@ def _named_channel(file: InputFile, picture: Picture, chosen: str) -> int:
     )
 
 
-def _paired_plane(file: InputFile, shape: tuple[int, ...]) -> np.ndarray:
-    channels = Picture.read(file.parts[0]).channels
+def _read_paired_plane(file: InputFile, shape: tuple[int, ...]) -> np.ndarray:
+    channels = WellImage.read(file.parts[0]).channels
     if abs(channels.shape[1] / channels.shape[2] * shape[1] / shape[0] - 1) > 0.02:
         raise UserError(f"{file.parts[0]} has another shape than {file.path}. Export both of the same field.")
     plane = channels.max(axis=0)

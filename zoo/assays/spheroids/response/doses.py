@@ -6,7 +6,6 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.spheroids.response.effects import CONTROLS
-from zoo.assays.spheroids.wells import GROUP
 from zoo.errors import listed
 from zoo.plates.dose_response import (
     FEWEST_DOSES,
@@ -15,6 +14,7 @@ from zoo.plates.dose_response import (
     growth_rate_inhibition,
     interpolate_crossing,
 )
+from zoo.plates.treatments import GROUP
 
 SERIES = [*GROUP, "treatment", "dose_unit", "measure"]
 _LEAST_CONTROL_FOLD = 1.1
@@ -31,7 +31,7 @@ _SCHEMA: dict[str, Any] = {
 }
 
 
-def with_relative(effects: pl.DataFrame) -> pl.DataFrame:
+def add_relative_response(effects: pl.DataFrame) -> pl.DataFrame:
     """With ``relative``, the share of what was expected, and ``gr``."""
     measured, expected, before = pl.col("measured"), pl.col("expected"), pl.col("at_treatment")
     folds = effects.select(
@@ -56,11 +56,11 @@ def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
         else:
             continue
         if dosed["dose"].n_unique() >= FEWEST_DOSES:
-            rows.append(_fit_series(dosed, controls_of(dosed, known)))
+            rows.append(_fit_series(dosed, select_controls(dosed, known)))
     return pl.DataFrame(rows, _SCHEMA)
 
 
-def controls_of(series: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
+def select_controls(series: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame:
     keys = [*GROUP, "measure", "against"]
     return effects.filter(~pl.col("treated")).join(series.head(1), keys, "semi", nulls_equal=True)
 
@@ -81,7 +81,7 @@ def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> dict[str, Any]:
             row |= {f"{prefix}{parameter}": value for parameter, value in shape.items()}
             row |= {name: crossing.dose, f"{name}_lower": crossing.lower, f"{name}_upper": crossing.upper}
             is_open = is_censored and crossing.dose is None and np.nanmean(wells[column].to_numpy()) > 0.5
-            words = _CENSORED if is_open else _in_words(crossing, unit, bool(shape))
+            words = _CENSORED if is_open else _describe_crossing(crossing, unit, bool(shape))
             statements.append(f"{name.upper()} {words}.")
         elif name == "ic50":
             statements.append(f"IC50 is undetermined, as under {FEWEST_DOSES} doses have a value.")
@@ -97,7 +97,7 @@ def _fit_curve(
     """The crossing, and the Hill curve's parameters. There are none if that curve does not fit."""
     data = wells["dose"].to_numpy(), wells[column].to_numpy(), controls[column].drop_nulls().to_numpy()
     curve = HillCurve.fit(*data, floor)
-    if curve.misfits(*data):
+    if curve.lacks_fit(*data):
         return interpolate_crossing(*data[:2]), {}
     shape = {"ec50": curve.midpoint[0], "hill_slope": curve.slope[0], "plateau": curve.plateau[0]}
     return curve.crossing(), shape if curve.has_midpoint else dict.fromkeys(shape)
@@ -115,22 +115,24 @@ def _describe_losses(dosed: pl.DataFrame, unit: str) -> list[str]:
         counts = (
             dosed.group_by("dose").agg(pl.len(), lost=is_meant.sum()).filter(pl.col("lost") > 0).sort("dose")
         )
-        places = [f"{lost} of {wells} wells at {_digits(dose)}{unit}" for dose, wells, lost in counts.rows()]
+        places = [
+            f"{lost} of {wells} wells at {_format_dose(dose)}{unit}" for dose, wells, lost in counts.rows()
+        ]
         sentences += [sentence.format(listed(places))] if places else []
     return sentences
 
 
-def _in_words(crossing: Crossing, unit: str, is_fitted: bool) -> str:
+def _describe_crossing(crossing: Crossing, unit: str, is_fitted: bool) -> str:
     if crossing.dose is None:
         return f"{crossing.statement}{unit}"
     if not is_fitted:
-        return f"is about {_digits(crossing.dose)}{unit}, by interpolation, as no Hill curve fits"
+        return f"is about {_format_dose(crossing.dose)}{unit}, by interpolation, as no Hill curve fits"
     lower, upper = (
-        f"{side} the doses" if limit is None else _digits(limit)
+        f"{side} the doses" if limit is None else _format_dose(limit)
         for side, limit in (("below", crossing.lower), ("above", crossing.upper))
     )
-    return f"is {_digits(crossing.dose)}{unit} ({lower} to {upper})"
+    return f"is {_format_dose(crossing.dose)}{unit} ({lower} to {upper})"
 
 
-def _digits(dose: float) -> str:
+def _format_dose(dose: float) -> str:
     return np.format_float_positional(dose, 3, fractional=False, trim="-")

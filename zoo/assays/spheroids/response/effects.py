@@ -11,14 +11,14 @@ from zoo.assays.spheroids.response.plateau import describe_plateau, find_plateau
 from zoo.assays.spheroids.response.untreated import require_alike_controls
 from zoo.assays.spheroids.response.vanishing import find_dissolved, has_vanished
 from zoo.assays.spheroids.settings import SpheroidSettings
-from zoo.assays.spheroids.wells import FACTS, GROUP, Well, grouped, step_hours
+from zoo.assays.spheroids.wells import FACTS, Well, group_wells, step_hours
 from zoo.errors import UserError
-from zoo.plates.treatments import DESIGN
+from zoo.plates.treatments import DESIGN, GROUP
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE, sizes_at
-from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE, Band
+from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE, PredictionBand
 
-LEVEL = 0.05
+ALPHA = 0.05
 SIZE_MEASURE, HYPOXIC_MEASURE = "size", "hypoxic area"
 FORECAST, CONTROLS = "forecast", "controls"
 _LEAST_ROOM = 0.01  # of the ceiling, so that a full well has finite odds
@@ -36,7 +36,7 @@ SCHEMA: dict[str, Any] = {
 
 
 @dataclass(frozen=True)
-class Reading:
+class Readout:
     """One measure of a group of wells. NaN where a well lacks it."""
 
     measure: str
@@ -78,7 +78,7 @@ class Endpoint:
     def value(self, well: Well, column: int) -> float:
         if well in self.vanished:
             return 0.0 if column == SIZE and well in self.dissolved else np.nan
-        return well.at(self.hours, column, self.tolerance_hours)
+        return well.value_at(self.hours, column, self.tolerance_hours)
 
 
 def effects_table(
@@ -92,7 +92,7 @@ def effects_table(
             setting="effect_at_hours",
         )
     rows: list[dict[str, Any]] = []
-    for group in grouped([well for well in wells if well.facts["treated"] is not None], GROUP):
+    for group in group_wells([well for well in wells if well.facts["treated"] is not None], GROUP):
         if any(len(well.curve) for well in group):
             rows += _group_effects(group, outcomes, settings, notes)
     measured = pl.col("measured")
@@ -105,7 +105,7 @@ def effects_table(
         )
     }
     table = (
-        pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < LEVEL)
+        pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < ALPHA)
     )
     last_columns = ["p_value", "affected", "vanished", "reason"]
     return table.select(pl.exclude(last_columns), *last_columns)
@@ -116,7 +116,7 @@ def size_measure(well: Well) -> str:
     return SIZE_MEASURE if well.facts["metric"].lower() == "area" else well.facts["metric"]
 
 
-def of_size(effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
+def select_size_effects(effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
     return effects.filter(~pl.col("measure").is_in([HYPOXIC_MEASURE, response or HYPOXIC_MEASURE]))
 
 
@@ -127,16 +127,16 @@ def _group_effects(
     if settings.treated_at_hours is not None and endpoint.hours < settings.treated_at_hours:
         return []
     if any(well.facts["treated"] for well in wells) or settings.treated_at_hours is not None:
-        size, *others = _readings(wells, endpoint, settings)
+        size, *others = _collect_readouts(wells, endpoint, settings)
         if settings.controls is None:
             require_alike_controls(
                 wells, size.scale(size.values) if size.at_treatment is None else size.scores
             )
         for reading in (size, *others):
-            rows += _against_controls(wells, reading)
+            rows += _test_against_controls(wells, reading)
     for well in wells:
         if isinstance(own := outcomes.get(well), Forecast):
-            rows += _against_forecast(well, own, endpoint, settings.treated_at_hours)
+            rows += _test_against_forecast(well, own, endpoint, settings.treated_at_hours)
     gone = {well.facts["well"] for well in endpoint.vanished}
     return [row | {"vanished": row["well"] in gone} for row in rows]
 
@@ -192,7 +192,7 @@ def _sizes_at_treatment(
     )
 
 
-def _readings(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings) -> list[Reading]:
+def _collect_readouts(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings) -> list[Readout]:
     hours, tolerance = endpoint.hours, endpoint.tolerance_hours
     sizes, hypoxic = (
         np.array([endpoint.value(well, column) for well in wells]) for column in (SIZE, HYPOXIC)
@@ -204,7 +204,7 @@ def _readings(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings)
         hours > start and not endpoint.is_on_plateau and np.sum(before > 0) > 9 * np.sum(before <= 0)
     )
     readings = [
-        Reading(
+        Readout(
             size_measure(wells[0]),
             hours,
             sizes,
@@ -214,14 +214,14 @@ def _readings(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings)
     ]
     if np.isfinite(hypoxic).any():
         readings.append(
-            Reading(HYPOXIC_MEASURE, hours, hypoxic, least_spread=HYPOXIC_SHARE / 2 * np.nanmedian(sizes))
+            Readout(HYPOXIC_MEASURE, hours, hypoxic, least_spread=HYPOXIC_SHARE / 2 * np.nanmedian(sizes))
         )
     if settings.response:
-        readings.append(Reading(settings.response, hours, np.array([well.response for well in wells])))
+        readings.append(Readout(settings.response, hours, np.array([well.response for well in wells])))
     return readings
 
 
-def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any]]:
+def _test_against_controls(wells: list[Well], reading: Readout) -> list[dict[str, Any]]:
     from scipy.special import stdtr, stdtrit
 
     values, before, scores = reading.values, reading.at_treatment, reading.scores
@@ -230,7 +230,7 @@ def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any
         return []
     rows = []
     for place, well in enumerate(wells):
-        row = _row(well, reading.measure, CONTROLS, reading.hours, values[place])
+        row = _start_row(well, reading.measure, CONTROLS, reading.hours, values[place])
         others = scores[is_control & (np.arange(len(wells)) != place)]
         if not np.isfinite(scores[place]) or not len(others):
             when = "at the time of treatment" if np.isfinite(values[place]) else f"at {reading.hours:g} h"
@@ -241,7 +241,7 @@ def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any
         count, mean = len(others), others.mean()
         spread = max(others.std(ddof=1), reading.least_spread, 1e-12) if count > 1 else np.nan
         error = spread * np.sqrt(1 + 1 / count)
-        limits = mean + np.array([0, -1, 1]) * [0, *[stdtrit(count - 1, 1 - LEVEL / 2) * error] * 2]
+        limits = mean + np.array([0, -1, 1]) * [0, *[stdtrit(count - 1, 1 - ALPHA / 2) * error] * 2]
         if before is not None:
             limits, row["at_treatment"] = (
                 reading.unscale(reading.scale(before)[place] + limits),
@@ -253,7 +253,7 @@ def _against_controls(wells: list[Well], reading: Reading) -> list[dict[str, Any
     return rows
 
 
-def _against_forecast(
+def _test_against_forecast(
     well: Well, forecast: Forecast, endpoint: Endpoint, treated_at_hours: float | None
 ) -> list[dict[str, Any]]:
     """At the end of the forecast, if that comes first."""
@@ -262,19 +262,19 @@ def _against_forecast(
     if hours < forecast.hours[0] - tolerance or (treated_at_hours is not None and hours <= treated_at_hours):
         return []
     rows, gain = [], well.gain_by_fusing(forecast.hours[0] - tolerance, hours)
-    bands: list[tuple[str, int, Band | None]] = [
+    bands: list[tuple[str, int, PredictionBand | None]] = [
         (size_measure(well), SIZE, replace(forecast.size, centre=forecast.size.centre + np.log(gain))),
         (HYPOXIC_MEASURE, HYPOXIC, forecast.hypoxia),
     ]
     for measure, column, whole in bands:
         is_gone = well in endpoint.vanished and well.empty_hours[0] <= hours + tolerance
-        measured = endpoint.value(well, column) if is_gone else well.at(hours, column, tolerance)
+        measured = endpoint.value(well, column) if is_gone else well.value_at(hours, column, tolerance)
         if whole is None or (column == HYPOXIC and np.isnan(measured)):
             continue
-        band = whole.at(np.array([hours]), forecast.hours)
-        lower, upper = band.limits(1 - LEVEL)
+        band = whole.interpolate(np.array([hours]), forecast.hours)
+        lower, upper = band.limits(1 - ALPHA)
         rows.append(
-            _row(well, measure, FORECAST, hours, measured)
+            _start_row(well, measure, FORECAST, hours, measured)
             | {"expected": band.sizes[0], "expected_lower": lower[0], "expected_upper": upper[0]}
             | {"p_value": band.p_values(np.array([measured]).clip(1e-9 * (column == SIZE)))[0]}
             | {"reason": f"it has no value at {hours:g} h" if np.isnan(measured) else None}
@@ -284,6 +284,6 @@ def _against_forecast(
     return rows
 
 
-def _row(well: Well, measure: str, against: str, hours: float, measured: float) -> dict[str, Any]:
+def _start_row(well: Well, measure: str, against: str, hours: float, measured: float) -> dict[str, Any]:
     facts = {name: well.facts[name] for name in FACTS}
     return facts | {"measure": measure, "against": against, "hours": hours, "measured": measured}

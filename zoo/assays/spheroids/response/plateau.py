@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
-from zoo.assays.spheroids.wells import GROUP, Well
+from zoo.assays.spheroids.wells import Well
 from zoo.errors import listed
+from zoo.plates.treatments import GROUP
 from zoo.processing.encoders.curves import HOURS, SIZE
 
 PLATEAU_SHARE = 0.8  # of the level at which growth ends
@@ -56,7 +57,7 @@ def describe_plateau(wells: list[Well], plateau_hours: float, end_hours: float, 
     if shrunk := [
         well.facts["well"]
         for well in wells
-        if well.at(end_hours, SIZE, 0) < _SHRUNK * well.at(plateau_hours, SIZE, 0)
+        if well.value_at(end_hours, SIZE, 0) < _SHRUNK * well.value_at(plateau_hours, SIZE, 0)
     ]:
         note += f" {listed(shrunk)} lose cells later, which effect_at_hours={end_hours:g} measures."
     return note
@@ -79,7 +80,7 @@ def _is_size(well: Well) -> bool:
 
 def _are_catching_up(wells: list[Well], from_hours: float, to_hours: float) -> bool:
     """Whether the typical treated well grows more than the controls do between these times."""
-    sizes = np.array([[well.at(hours, SIZE, 0) for hours in (from_hours, to_hours)] for well in wells])
+    sizes = np.array([[well.value_at(hours, SIZE, 0) for hours in (from_hours, to_hours)] for well in wells])
     is_known, is_control = (sizes > 0).all(axis=1), np.array([well.is_control for well in wells])
     gains = [np.diff(np.log(sizes[is_known & kind])) for kind in (~is_control, is_control)]
     return all(map(len, gains)) and bool(np.median(gains[0]) > np.median(gains[1]) + _CATCHING_UP)

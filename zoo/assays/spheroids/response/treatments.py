@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.response.effects import LEVEL
-from zoo.assays.spheroids.wells import GROUP
+from zoo.assays.spheroids.response.effects import ALPHA
+from zoo.plates.treatments import GROUP
 
 
 def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
@@ -42,7 +42,7 @@ def treatments_table(effects: pl.DataFrame) -> pl.DataFrame:
     )
     with np.errstate(divide="ignore", invalid="ignore"):
         margin, p_values = (
-            stdtrit(freedoms, 1 - LEVEL / 2) * error,
+            stdtrit(freedoms, 1 - ALPHA / 2) * error,
             2 * stdtr(freedoms, -np.abs(mean / error)),
         )
     return (

@@ -6,12 +6,11 @@ from itertools import combinations
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.flags import WELL
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
 from zoo.assays.spheroids.wells import Well
 from zoo.errors import UserError, listed, nearest
 from zoo.plates.control_names import is_blank, is_positive_control, may_be_blank, may_be_control
-from zoo.plates.treatments import Treatment, parse_treatment, well_key
+from zoo.plates.treatments import WELL, Treatment, parse_treatment, well_key
 
 _LEVELS = {"low", "high"}  # beside these, "medium" is a dose
 _LEAST_DIFFERENCE, _DIFFERENCE_P = 0.1, 0.01
@@ -32,13 +31,13 @@ def mark_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[st
                 "No treatment is named, so every well is taken as treated. controls= names the others."
             )
         return sizes.with_columns(treated=has_checkpoint)
-    verdicts = _judge_by_name(treatments) if chosen is None else _judge_by_choice(treatments, chosen)
+    verdicts = _classify_by_name(treatments) if chosen is None else _classify_by_choice(treatments, chosen)
     kinds = kinds.with_columns(treated=pl.Series(verdicts, dtype=pl.Boolean))
     sizes = sizes.drop("treated", strict=False).join(
         kinds, fields, "left", nulls_equal=True, maintain_order="left"
     )
     if chosen is not None:
-        is_chosen = pl.col("_key").is_in(_chosen_wells(sizes, treatments, chosen))
+        is_chosen = pl.col("_key").is_in(_resolve_control_wells(sizes, treatments, chosen))
         return sizes.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
     sizes = _unmark_cell_free_wells(sizes, notes)
     if not has_checkpoint:
@@ -98,7 +97,7 @@ def _unmark_cell_free_wells(sizes: pl.DataFrame, notes: list[str]) -> pl.DataFra
     )
 
 
-def _judge_by_name(treatments: list[Treatment]) -> list[bool | None]:
+def _classify_by_name(treatments: list[Treatment]) -> list[bool | None]:
     return [
         None
         if kind[:2] == (None, None) or is_blank(kind.treatment)
@@ -112,7 +111,7 @@ def _is_level(kind: Treatment, treatments: list[Treatment]) -> bool:
     return has_levels and kind.dose != 0 and (kind.treatment or "").lower() in {*_LEVELS, "medium"}
 
 
-def _judge_by_choice(treatments: list[Treatment], chosen: list[str]) -> list[bool | None]:
+def _classify_by_choice(treatments: list[Treatment], chosen: list[str]) -> list[bool | None]:
     return [
         False if any(_is_named(kind, name) for name in chosen) else None if is_blank(kind.treatment) else True
         for kind in treatments
@@ -128,7 +127,7 @@ def _is_named(kind: Treatment, name: str) -> bool:
     return is_same_drug and given.dose == kind.dose and given.dose_unit in (None, kind.dose_unit)
 
 
-def _chosen_wells(sizes: pl.DataFrame, treatments: list[Treatment], chosen: list[str]) -> list[str]:
+def _resolve_control_wells(sizes: pl.DataFrame, treatments: list[Treatment], chosen: list[str]) -> list[str]:
     keys = pl.select(well_key(pl.lit(pl.Series(chosen, dtype=pl.String)))).to_series().to_list()
     for name, key in zip(chosen, keys, strict=True):
         if key not in sizes["_key"] and not any(_is_named(kind, name) for kind in treatments):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.assays.spheroids.wells import Well, grouped
+from zoo.assays.spheroids.wells import Well, group_wells
 
 _LEAST_EXCESS = 0.5  # of the share that vanished, over the controls' share
 
@@ -25,7 +25,7 @@ def find_dissolved(wells: list[Well], vanished: set[Well]) -> set[Well]:
     followed = [well for well in wells if len(well.curve) or well in vanished]
     by_chance = np.mean([well in vanished for well in followed if well.is_control] or [False])
     dissolved = set()
-    for series in grouped([well for well in followed if not well.is_control], ["treatment", "dose_unit"]):
+    for series in group_wells([well for well in followed if not well.is_control], ["treatment", "dose_unit"]):
         for well in vanished.intersection(series):
             dose = well.facts["dose"] or 0
             are_gone = [other in vanished for other in series if (other.facts["dose"] or 0) >= dose]

@@ -10,9 +10,9 @@ import polars as pl
 import tifffile
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.spheroids.simulator.appearance import Look, ramp
-from zoo.assays.spheroids.simulator.growth import Culture, inhibition, wobble
-from zoo.assays.spheroids.simulator.scenes import Body, draw
+from zoo.assays.spheroids.simulator.appearance import WellAppearance, smooth_step
+from zoo.assays.spheroids.simulator.growth import GreenspanModel, draw_area_noise, inhibition
+from zoo.assays.spheroids.simulator.scenes import Placement, render_well
 from zoo.errors import UserError
 from zoo.io.images import write_labels
 from zoo.plates.plate_maps import ROWS
@@ -65,9 +65,9 @@ def simulate_plate(settings: SpheroidSimulation) -> Tables:
     doses = np.concatenate([np.zeros(settings.controls), np.repeat(settings.doses_um, settings.replicates)])
     columns = 6 if len(doses) <= 48 else 12 if len(doses) <= 96 else 24
     wells = [f"{ROWS[place // columns]}{place % columns + 1}" for place in range(len(doses))]
-    culture = Culture.seeded(np.full(len(doses), settings.diameter_um / 2), rng)
+    culture = GreenspanModel.seed_wells(np.full(len(doses), settings.diameter_um / 2), rng)
     occupancy, is_reached = _halving_occupancy(settings, hours)
-    noise = wobble(rng, (len(doses), len(hours)))
+    noise = draw_area_noise(rng, (len(doses), len(hours)))
     areas = noise * culture.areas(
         hours, inhibition(doses / settings.ic50_um * occupancy), settings.treated_at_hours
     )
@@ -75,7 +75,7 @@ def simulate_plate(settings: SpheroidSimulation) -> Tables:
         "well": np.repeat(wells, len(hours)),
         "hours": np.tile(hours, len(wells)),
         "area_um2": areas.ravel().round(),
-        "hypoxic_area_um2": culture.hypoxic(areas).ravel().round(),
+        "hypoxic_area_um2": culture.hypoxic_areas(areas).ravel().round(),
         "untreated_area_um2": (noise * culture.areas(hours)).ravel().round(),
     }
     facts = {"wells": len(wells), "scans": len(hours), "pixel_size_um": settings.pixel_size_um}
@@ -98,17 +98,19 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
         (folder / kind).mkdir()
     rng, shape = np.random.default_rng([settings.seed, 1]), settings.frame_shape
     for scans in progress(tables["truth"].partition_by("well"), "Drawing", unit="wells"):
-        look = replace(Look.random(rng), inverted=False) if settings.varied else Look()
+        look = replace(WellAppearance.random(rng), inverted=False) if settings.varied else WellAppearance()
         seed, middle = int(rng.integers(2**62)), rng.normal(0.5, 0.05, 2) * shape
         for well, hours, area, hypoxic in scans.select(
             "well", "hours", "area_um2", "hypoxic_area_um2"
         ).rows():
             y, x = (middle + rng.normal(0, 0.004, 2) * shape).tolist()
-            body = Body(y, x, float(np.sqrt(area / np.pi)) / settings.pixel_size_um)
-            picture, extent = draw(look, [body], shape, seed)
+            body = Placement(y, x, float(np.sqrt(area / np.pi)) / settings.pixel_size_um)
+            picture, extent = render_well(look, [body], shape, seed)
             days, minutes = divmod(round(60 * hours), 24 * 60)
             name = f"{well}_1_{days:02}d{minutes // 60:02}h{minutes % 60:02}m"
-            _write(folder / "images", name, picture, _dye(extent, hypoxic / area, rng), settings)
+            _write_images(
+                folder / "images", name, picture, _render_dye(extent, hypoxic / area, rng), settings
+            )
             prefix = "plate_phase" if settings.fluorescence == "paired" else "plate"
             write_labels(folder / "masks" / f"{prefix}_{name}.tif", (extent < 1).view(np.uint8))
     return tables
@@ -117,22 +119,24 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
 def _halving_occupancy(settings: SpheroidSimulation, hours: np.ndarray) -> tuple[float, bool]:
     """That at which a typical well ends at half its untreated area, and whether any does."""
     occupancies = np.append(0, np.geomspace(1e-2, 1e3, 200))
-    typical = Culture.seeded(np.full(len(occupancies), settings.diameter_um / 2), np.random.default_rng(0), 0)
+    typical = GreenspanModel.seed_wells(
+        np.full(len(occupancies), settings.diameter_um / 2), np.random.default_rng(0), 0
+    )
     final = typical.areas(hours, inhibition(occupancies), settings.treated_at_hours)[:, -1]
     if final[-1] > final[0] / 2:
         return 1.0, False
     return float(np.interp(-0.5, -final / final[0], occupancies)), True
 
 
-def _dye(extent: np.ndarray, hypoxic_share: float, rng: np.random.Generator) -> np.ndarray:
+def _render_dye(extent: np.ndarray, hypoxic_share: float, rng: np.random.Generator) -> np.ndarray:
     """The camera's background, the tissue's own glow, and the dye, from 0 to 1."""
     tissue = 0.05 * np.sqrt((1 - extent**2).clip(0))
     core = np.sqrt(hypoxic_share)
-    dye = 0.5 * ramp((core - extent) / (0.12 * core)) if core else 0
+    dye = 0.5 * smooth_step((core - extent) / (0.12 * core)) if core else 0
     return (0.03 + tissue + dye + 0.012 * rng.standard_normal(extent.shape, np.float32)).clip(0, 1)
 
 
-def _write(
+def _write_images(
     folder: Path, name: str, picture: np.ndarray, dye: np.ndarray, settings: SpheroidSimulation
 ) -> None:
     def jpeg(prefix: str, *planes: np.ndarray) -> None:

@@ -5,9 +5,15 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.simulator.appearance import TURN, mottle, ramp, waves
-from zoo.assays.spheroids.simulator.scenes import Body
-from zoo.assays.spheroids.simulator.textures import blur, cut_texture, draw_packed_cells, scatter_cells, slope
+from zoo.assays.spheroids.simulator.appearance import ANGLES, draw_harmonics, mottle, smooth_step
+from zoo.assays.spheroids.simulator.scenes import Placement
+from zoo.assays.spheroids.simulator.textures import (
+    blur_fast,
+    cut_texture,
+    directional_gradient,
+    draw_packed_cells,
+    scatter_cells,
+)
 from zoo.processing.random_fields import log_uniform
 
 _SUBPIXEL_BITS = 3
@@ -16,24 +22,26 @@ _SUBPIXEL_BITS = 3
 class Aggregate:
     """One spheroid's shape. ``is_loose`` gives it a ragged, translucent rim around a dark core."""
 
-    def __init__(self, rng: np.random.Generator, body: Body, shape: tuple[int, int], is_loose: bool) -> None:
+    def __init__(
+        self, rng: np.random.Generator, body: Placement, shape: tuple[int, int], is_loose: bool
+    ) -> None:
         self.rng, self.radius, self.is_loose = rng, body.radius, is_loose
         self.cell_px = body.radius * log_uniform(rng, 0.02, 0.08 if is_loose else 0.16)
         self.inside = self._draw_outline(body, shape)
-        self.cover = blur(self.inside.astype(np.float32), 0.6)
+        self.cover = blur_fast(self.inside.astype(np.float32), 0.6)
         self.depth_px = (cv2.distanceTransform(self.inside, cv2.DIST_L2, 5) - 0.5).clip(0, 4 * body.radius)
-        self.depth = (blur(self.depth_px, 0.06 * body.radius) / body.radius).clip(0, 1)
+        self.depth = (blur_fast(self.depth_px, 0.06 * body.radius) / body.radius).clip(0, 1)
 
-    def _draw_outline(self, body: Body, shape: tuple[int, int]) -> np.ndarray:
+    def _draw_outline(self, body: Placement, shape: tuple[int, int]) -> np.ndarray:
         rng, canvas = self.rng, np.zeros(shape, np.uint8)
         elongation = log_uniform(rng, 0.01, 0.25) if rng.random() < 0.95 else rng.uniform(0.25, 0.6)
         reach = np.exp(
-            elongation * np.cos(2 * (TURN - rng.uniform(0, np.pi)))
-            + log_uniform(rng, 0.02 if self.is_loose else 0.005, 0.1) * waves(rng, 3, 12, 1.2)
-            + self.is_loose * log_uniform(rng, 0.003, 0.035) * waves(rng, 10, 50, 0.7)
+            elongation * np.cos(2 * (ANGLES - rng.uniform(0, np.pi)))
+            + log_uniform(rng, 0.02 if self.is_loose else 0.005, 0.1) * draw_harmonics(rng, 3, 12, 1.2)
+            + self.is_loose * log_uniform(rng, 0.003, 0.035) * draw_harmonics(rng, 10, 50, 0.7)
         )
         reach *= body.radius / np.sqrt(np.mean(reach**2))
-        rays, middle = np.column_stack([np.cos(TURN), np.sin(TURN)]), np.array([body.x, body.y])
+        rays, middle = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)]), np.array([body.x, body.y])
         outline = (middle + rays * reach[:, None]) * 2**_SUBPIXEL_BITS
         cv2.fillPoly(canvas, [outline[::2].astype(np.int32)], 1, cv2.LINE_8, _SUBPIXEL_BITS)
         buds = rng.integers(1, 16) * (rng.random() < (0.45 if self.is_loose else 0.12))
@@ -42,7 +50,7 @@ class Aggregate:
             body.radius * rng.uniform(0.06, rng.uniform(0.12, 0.33), buds),
             self.cell_px * rng.uniform(0.6, 1.3, cells),
         )
-        at = rng.integers(len(TURN), size=len(sizes))
+        at = rng.integers(len(ANGLES), size=len(sizes))
         jut = sizes * rng.uniform(-0.8, 0.7 if self.is_loose else 0.1, len(sizes))
         discs = np.column_stack([middle + rays[at] * (reach[at] + jut)[:, None], sizes])
         for x, y, size in (discs * 2**_SUBPIXEL_BITS).astype(int).tolist():
@@ -63,13 +71,15 @@ class Aggregate:
         if self.is_loose:
             rim = rng.uniform(0.12, 0.6)
             uneven = self.depth + rim * rng.uniform(0.05, 0.35) * mottle(rng, shape, self.radius)
-            core = ramp((uneven + 0.03 * patches - rim) / (rim * log_uniform(rng, 0.25, 1.2)))
+            core = smooth_step((uneven + 0.03 * patches - rim) / (rim * log_uniform(rng, 0.25, 1.2)))
             mantle = log_uniform(rng, 0.2, 1.3) * (rng.uniform(0.3, 1) + ball) / 1.5
             return mantle * (1 + rng.uniform(0.05, 0.25) * patches) + log_uniform(rng, 0.6, 4) * core
         strength = log_uniform(rng, 0.05, 0.8) if rng.random() < 0.3 else log_uniform(rng, 0.7, 6)
         density = strength * (rng.uniform(0, 0.5) + ball ** rng.uniform(0.5, 2))
         if rng.random() < 0.3:  # a necrotic core
-            core = ramp((self.depth + 0.03 * patches - rng.uniform(0.2, 0.7)) / log_uniform(rng, 0.03, 0.3))
+            core = smooth_step(
+                (self.depth + 0.03 * patches - rng.uniform(0.2, 0.7)) / log_uniform(rng, 0.03, 0.3)
+            )
             density += log_uniform(rng, 0.2, 2) * core
         return density * (1 + log_uniform(rng, 0.02, 0.2) * patches)
 
@@ -93,12 +103,14 @@ class Aggregate:
             inside += log_uniform(rng, 0.1, 0.8) * rim * (0.7 * lamp + 0.3 * float(lamp.mean()))
         picture = behind + self.cover * (inside - behind)
         if is_phase or rng.random() < 0.25:
-            fringe = blur(self.cover, width * rng.uniform(0.7, 3)) * (1 - self.cover)
+            fringe = blur_fast(self.cover, width * rng.uniform(0.7, 3)) * (1 - self.cover)
             picture += log_uniform(rng, 0.1, 1.2) * fringe * (0.7 * behind + 0.3 * float(lamp.mean()))
         if is_phase:  # by custom, the outline runs through the bright fringe
-            self.cover = (2 * blur(self.cover, 0.4 + 0.02 * self.radius)).clip(self.cover, 1) ** 1.5
+            self.cover = (2 * blur_fast(self.cover, 0.4 + 0.02 * self.radius)).clip(self.cover, 1) ** 1.5
         if rng.random() < 0.2:
-            relief = slope(blur(np.sqrt(self.depth_px * self.radius), 1), rng.uniform(0, 2 * np.pi))
+            relief = directional_gradient(
+                blur_fast(np.sqrt(self.depth_px * self.radius), 1), rng.uniform(0, 2 * np.pi)
+            )
             picture *= np.exp(rng.uniform(0.1, 0.4) * np.tanh(relief / 2))
         return picture
 
@@ -112,12 +124,12 @@ class Aggregate:
             glow = core + np.exp(-depth / log_uniform(rng, 0.06, 0.6))
         elif kind < 0.7:
             uneven = depth + 0.05 * mottle(rng, shape, self.radius / 2)
-            glow = core + ramp((rng.uniform(0.15, 0.7) - uneven) / log_uniform(rng, 0.04, 0.3))
+            glow = core + smooth_step((rng.uniform(0.15, 0.7) - uneven) / log_uniform(rng, 0.04, 0.3))
         else:
             glow = rng.uniform(0.2, 1) + rng.uniform(0, 1) * np.sqrt(self.depth)
         cells = np.exp(-log_uniform(rng, 0.05, 0.6) * self._draw_texture(tissues).clip(-2, 3))
         glow = self.cover * glow * cells * np.exp(rng.uniform(0, 0.4) * mottle(rng, shape, self.radius))
-        return glow + log_uniform(rng, 0.01, 0.4) * blur(glow, self.radius * rng.uniform(0.05, 0.3))
+        return glow + log_uniform(rng, 0.01, 0.4) * blur_fast(glow, self.radius * rng.uniform(0.05, 0.3))
 
 
 def shed_cells(rng: np.random.Generator, inside: np.ndarray, radius: float) -> np.ndarray:
@@ -131,13 +143,13 @@ def shed_cells(rng: np.random.Generator, inside: np.ndarray, radius: float) -> n
         crowding = np.exp(-((away / reach).clip(max=6) ** rng.uniform(1, 3)))
     else:
         clumps = sides + rng.uniform(0.2, 0.7) * mottle(rng, shape, radius / 4) - rng.uniform(-1.1, 0.3)
-        crowding = ramp((clumps - away / log_uniform(rng, 0.15, 0.9)) / rng.uniform(0.15, 0.7))
+        crowding = smooth_step((clumps - away / log_uniform(rng, 0.15, 0.9)) / rng.uniform(0.15, 0.7))
     crowding = crowding * np.exp(rng.uniform(0, 0.5) * mottle(rng, shape, 5 * cell_px + 2))
     layers = log_uniform(rng, 0.5, 4)
     haze = rng.uniform(0, 0.25) * layers * crowding * (rng.random() < 0.7)
     haze += rng.uniform(0.03, 0.25) * crowding.clip(max=1) * draw_packed_cells(rng, shape, cell_px)
     cells = scatter_cells(rng, layers * crowding + log_uniform(rng, 0.001, 0.04), cell_px)
-    return blur(cells, log_uniform(rng, 0.3, 1.3)) + haze
+    return blur_fast(cells, log_uniform(rng, 0.3, 1.3)) + haze
 
 
 def strew_cells(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
@@ -147,6 +159,6 @@ def strew_cells(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     y, x = rng.normal(0.5, 0.1, 2) * shape
     heap = np.hypot(rows - y, columns - x).astype(np.float32) / (side * log_uniform(rng, 0.12, 0.7))
-    crowding = ramp((1 - heap + 0.15 * mottle(rng, shape, side / 5)) / rng.uniform(0.15, 0.9))
-    crowding *= ramp(rng.uniform(0.3, 1.5) * mottle(rng, shape, cell_px * rng.uniform(3, 8)) + 0.3)
+    crowding = smooth_step((1 - heap + 0.15 * mottle(rng, shape, side / 5)) / rng.uniform(0.15, 0.9))
+    crowding *= smooth_step(rng.uniform(0.3, 1.5) * mottle(rng, shape, cell_px * rng.uniform(3, 8)) + 0.3)
     return scatter_cells(rng, log_uniform(rng, 0.2, 1.8) * crowding + 0.005, cell_px)

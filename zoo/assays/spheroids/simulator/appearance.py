@@ -8,7 +8,7 @@ from zoo.processing.random_fields import clouds, log_uniform
 
 
 @dataclass(frozen=True)
-class Look:
+class WellAppearance:
     """Lengths are shares of the spheroid's radius; strengths are optical densities."""
 
     density: float = 1.3
@@ -47,7 +47,7 @@ class Look:
     scale_bar: bool = True
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Look":
+    def random(cls, rng: np.random.Generator) -> "WellAppearance":
         def spread(low: float, high: float, chance: float = 1.0) -> float:
             return log_uniform(rng, low, high) * (rng.random() < chance)
 
@@ -126,31 +126,31 @@ def mottle(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) ->
     return clouds(rng, shape, max(grain_px, 1))
 
 
-def ramp(values: np.ndarray) -> np.ndarray:
+def smooth_step(values: np.ndarray) -> np.ndarray:
     """A smooth step, from 0 at -1 to 1 at 1."""
     return 0.5 + 0.5 * np.tanh(2 * values)
 
 
-def polar(shape: tuple[int, ...], y: float, x: float) -> tuple[np.ndarray, np.ndarray]:
+def polar_coordinates(shape: tuple[int, ...], y: float, x: float) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's distance and angle from a point."""
     rows = np.arange(shape[0], dtype=np.float32)[:, None] - np.float32(y)
     columns = np.arange(shape[1], dtype=np.float32) - np.float32(x)
     return np.sqrt(rows**2 + columns**2), np.arctan2(rows, columns)
 
 
-TURN = np.linspace(-np.pi, np.pi, 721)
+ANGLES = np.linspace(-np.pi, np.pi, 721)
 
 
-def waves(rng: np.random.Generator, lowest: int, highest: int, decay: float = 1.0) -> np.ndarray:
+def draw_harmonics(rng: np.random.Generator, lowest: int, highest: int, decay: float = 1.0) -> np.ndarray:
     """A random wiggle over ``TURN`` with a spread of about 1."""
     orders = np.arange(lowest, highest + 1)
-    spectrum = np.zeros(len(TURN) // 2 + 1, complex)
+    spectrum = np.zeros(len(ANGLES) // 2 + 1, complex)
     weights = orders**-decay / np.linalg.norm(orders**-decay)
     spectrum[orders] = weights * (rng.standard_normal(len(orders)) + 1j * rng.standard_normal(len(orders)))
-    wiggle = np.fft.irfft(spectrum) * (len(TURN) // 2)
+    wiggle = np.fft.irfft(spectrum) * (len(ANGLES) // 2)
     return np.append(wiggle, wiggle[0])
 
 
-def along(profile: np.ndarray, angle: np.ndarray) -> np.ndarray:
+def sample_by_angle(profile: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """A profile over ``TURN`` at each pixel's angle."""
     return profile.astype(np.float32).take(((angle + np.pi) * (360 / np.pi) + 0.5).astype(np.intp))

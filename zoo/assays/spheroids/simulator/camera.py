@@ -4,19 +4,19 @@ import cv2
 import numpy as np
 
 from zoo.assays.spheroids.simulator.clutter import print_scale_bar
-from zoo.assays.spheroids.simulator.textures import blur
+from zoo.assays.spheroids.simulator.textures import blur_fast
 from zoo.processing.random_fields import log_uniform
 
 _LETTERS = list("ABCDEFGH0123456789 dhum:_x")
 
 
-def record(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+def simulate_camera(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
     """A picture from 0 to 1 with gamma and noise, and now and then sharpened, lettered or compressed."""
     picture = picture.clip(0, 1).astype(np.float32) ** log_uniform(rng, 0.7, 1.4)
     noise = rng.standard_normal(picture.shape, np.float32)
-    picture += log_uniform(rng, 0.001, 0.025) * (blur(noise, 0.7) if rng.random() < 0.4 else noise)
+    picture += log_uniform(rng, 0.001, 0.025) * (blur_fast(noise, 0.7) if rng.random() < 0.4 else noise)
     if rng.random() < 0.1:
-        picture += rng.uniform(0.3, 1.2) * (picture - blur(picture, rng.uniform(0.7, 2)))
+        picture += rng.uniform(0.3, 1.2) * (picture - blur_fast(picture, rng.uniform(0.7, 2)))
     picture = picture.clip(0, 1)
     if rng.random() < 0.1:
         print_scale_bar(picture, rng)

@@ -3,7 +3,14 @@
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.simulator.appearance import Look, along, mottle, polar, ramp, waves
+from zoo.assays.spheroids.simulator.appearance import (
+    WellAppearance,
+    draw_harmonics,
+    mottle,
+    polar_coordinates,
+    sample_by_angle,
+    smooth_step,
+)
 from zoo.processing.random_fields import log_uniform
 
 Shape = tuple[int, int]
@@ -11,10 +18,12 @@ Point = tuple[float, float]
 _SUBPIXEL_BITS = 3
 
 
-def well(look: Look, rng: np.random.Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
+def draw_well(
+    look: WellAppearance, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
+) -> np.ndarray:
     """Uneven light, the marks that the mould left on a round bottom, and the well's rim."""
     side = max(shape)
-    distance, _ = polar(shape, *(centre + rng.normal(0, 0.08 * side, 2)))
+    distance, _ = polar_coordinates(shape, *(centre + rng.normal(0, 0.08 * side, 2)))
     density = look.shading * mottle(rng, shape, side * rng.uniform(0.25, 1.5))
     density += look.vignette * (distance / (0.7 * side)).clip(max=1.5) ** rng.uniform(1.5, 4)
     if look.tool_marks:
@@ -24,56 +33,66 @@ def well(look: Look, rng: np.random.Generator, shape: Shape, centre: Point, radi
             marks * mottle(rng, shape, side / 8) + mottle(rng, shape, side / 30) / 2
         )
     if look.rim:
-        density += look.rim * _rim(rng, shape, centre, radius)
+        density += look.rim * _draw_rim(rng, shape, centre, radius)
     return density
 
 
-def _rim(rng: np.random.Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
+def _draw_rim(rng: np.random.Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
     side = max(shape)
     nearest = radius + side * rng.uniform(0.01, 0.45)
     offset, heading = side * log_uniform(rng, 0.02, 2), rng.uniform(0, 2 * np.pi)
-    distance, angle = polar(shape, centre[0] + offset * np.sin(heading), centre[1] + offset * np.cos(heading))
+    distance, angle = polar_coordinates(
+        shape, centre[0] + offset * np.sin(heading), centre[1] + offset * np.cos(heading)
+    )
     beyond = (distance - nearest - offset) / side
     softness = log_uniform(rng, 0.004, 0.2)
-    shadow = ramp(beyond / softness)
+    shadow = smooth_step(beyond / softness)
     if rng.random() < 0.6:
-        shadow *= ramp((log_uniform(rng, 0.015, 0.3) - beyond) / log_uniform(rng, 0.004, 0.05))
+        shadow *= smooth_step((log_uniform(rng, 0.015, 0.3) - beyond) / log_uniform(rng, 0.004, 0.05))
     if rng.random() < 0.4:
         shadow += np.sin(beyond * rng.uniform(60, 200)) * np.exp(-(((beyond - 0.12) / 0.05) ** 2)) / 2
-    return shadow * (1 + rng.uniform(0, 0.6) * along(waves(rng, 1, 4), angle)).clip(0)
+    return shadow * (1 + rng.uniform(0, 0.6) * sample_by_angle(draw_harmonics(rng, 1, 4), angle)).clip(0)
 
 
-def surroundings(
-    look: Look, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
+def draw_surroundings(
+    look: WellAppearance, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
 ) -> np.ndarray:
     """What clings to a spheroid without being part of it: dead cells, outgrowth, and a drop of gel."""
     density = np.zeros(shape, np.float32)
 
     def blob(reach: float, wobble: float) -> tuple[np.ndarray, np.ndarray]:
-        distance, angle = polar(shape, *(centre + rng.normal(0, 0.25 * (reach - 1) * radius, 2)))
-        return distance / (radius * reach * np.exp(wobble * along(waves(rng, 2, 14), angle))), angle
+        distance, angle = polar_coordinates(shape, *(centre + rng.normal(0, 0.25 * (reach - 1) * radius, 2)))
+        return distance / (
+            radius * reach * np.exp(wobble * sample_by_angle(draw_harmonics(rng, 2, 14), angle))
+        ), angle
 
     if look.halo:
         extent, _ = blob(look.halo_reach, log_uniform(rng, 0.01, 0.08))
         grains = mottle(rng, shape, radius * rng.uniform(0.02, 0.07))
         ragged = extent + rng.uniform(0.01, 0.06) * grains
         depth = (1 - ragged**2).clip(0) ** rng.uniform(0.7, 1.6)
-        graininess = log_uniform(rng, 0.04, 0.2) * ramp((1 - ragged) / 0.1) * (1 - 0.6 * depth)
+        graininess = log_uniform(rng, 0.04, 0.2) * smooth_step((1 - ragged) / 0.1) * (1 - 0.6 * depth)
         density += look.halo * depth + graininess * grains
     if look.outgrowth:
         extent, angle = blob(rng.uniform(1.2, 2), rng.uniform(0.1, 0.25))
-        strands = 0.06 * along(waves(rng, 20, 90, 0), angle) + 0.1 * mottle(rng, shape, radius / 10)
+        strands = 0.06 * sample_by_angle(draw_harmonics(rng, 20, 90, 0), angle) + 0.1 * mottle(
+            rng, shape, radius / 10
+        )
         clumps = (1 + 0.5 * mottle(rng, shape, radius / 2) + 2 * strands).clip(0)
-        density += look.outgrowth * ramp((0.85 - extent + strands) / 0.3) * clumps
+        density += look.outgrowth * smooth_step((0.85 - extent + strands) / 0.3) * clumps
     if look.gel:
         extent, _ = blob(rng.uniform(1.15, 2.6), rng.uniform(0.05, 0.18))
         line = np.exp(-(((extent - 1) * radius / rng.uniform(0.4, 1.2)) ** 2).clip(max=30))
         fill = rng.uniform(-1, 0.3) + 0.3 * mottle(rng, shape, radius / rng.uniform(3, 15))
-        density += look.gel * (line * (0.7 + mottle(rng, shape, radius)) + ramp((1 - extent) * radius) * fill)
+        density += look.gel * (
+            line * (0.7 + mottle(rng, shape, radius)) + smooth_step((1 - extent) * radius) * fill
+        )
     return density
 
 
-def litter(look: Look, rng: np.random.Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
+def draw_debris(
+    look: WellAppearance, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
+) -> np.ndarray:
     """Specks, single cells, scratches, fibres and air bubbles."""
     side = max(shape)
     dark, bright = np.zeros((2, *shape), np.uint8)
@@ -84,9 +103,9 @@ def litter(look: Look, rng: np.random.Generator, shape: Shape, centre: Point, ra
     are_cells = rng.random() < 0.35
     for place, size, shade in zip(places, rng.random(look.debris), rng.random(look.debris), strict=True):
         speck = largest * (0.25 + 0.75 * size**2)
-        _circle(dark, place, speck, 60 + 195 * shade, -1)
+        _draw_circle(dark, place, speck, 60 + 195 * shade, -1)
         if are_cells:
-            _circle(bright, place, 0.6 * speck, 80 + 175 * shade, -1)
+            _draw_circle(bright, place, 0.6 * speck, 80 + 175 * shade, -1)
     for _ in range(look.scratches):
         heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, log_uniform(rng, 0.002, 0.3), 16))
         steps = np.column_stack([np.cos(heading), np.sin(heading)]) * side * log_uniform(rng, 0.01, 0.1)
@@ -98,13 +117,17 @@ def litter(look: Look, rng: np.random.Generator, shape: Shape, centre: Point, ra
     for _ in range(look.bubbles):
         place, size = rng.random(2) * shape, side * log_uniform(rng, 0.02, 0.15)
         if np.hypot(*(place - centre)) > radius + size:
-            extent = polar(shape, *place)[0] / size
+            extent = polar_coordinates(shape, *place)[0] / size
             density += (
-                rng.uniform(1, 3) * ramp((1 - extent) * size) * ramp((extent - rng.uniform(0.6, 0.9)) * 8)
+                rng.uniform(1, 3)
+                * smooth_step((1 - extent) * size)
+                * smooth_step((extent - rng.uniform(0.6, 0.9)) * 8)
             )
     if look.loose_cells:
         crowding = mottle(rng, shape, side / rng.uniform(4, 12)) - rng.uniform(0.6, 1.6)
-        density += rng.uniform(0.3, 1) * ramp(crowding + mottle(rng, shape, side / rng.uniform(50, 110)))
+        density += rng.uniform(0.3, 1) * smooth_step(
+            crowding + mottle(rng, shape, side / rng.uniform(50, 110))
+        )
     return density.clip(-0.5)
 
 
@@ -122,6 +145,6 @@ def print_scale_bar(picture: np.ndarray, rng: np.random.Generator) -> None:
     picture += (shade - picture) * (stamp / np.float32(255))
 
 
-def _circle(canvas: np.ndarray, place: np.ndarray, radius: float, shade: float, thickness: int) -> None:
+def _draw_circle(canvas: np.ndarray, place: np.ndarray, radius: float, shade: float, thickness: int) -> None:
     y, x, size = (int(value * 2**_SUBPIXEL_BITS) for value in (*place, radius))
     cv2.circle(canvas, (x, y), size, shade, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)

@@ -6,9 +6,22 @@ import cv2
 import numpy as np
 
 from zoo.assays.spheroids.simulator import clutter
-from zoo.assays.spheroids.simulator.appearance import TURN, Look, along, mottle, polar, ramp, waves
-from zoo.assays.spheroids.simulator.camera import record
-from zoo.assays.spheroids.simulator.textures import blur, draw_packed_cells, scatter_cells, slope
+from zoo.assays.spheroids.simulator.appearance import (
+    ANGLES,
+    WellAppearance,
+    draw_harmonics,
+    mottle,
+    polar_coordinates,
+    sample_by_angle,
+    smooth_step,
+)
+from zoo.assays.spheroids.simulator.camera import simulate_camera
+from zoo.assays.spheroids.simulator.textures import (
+    blur_fast,
+    directional_gradient,
+    draw_packed_cells,
+    scatter_cells,
+)
 from zoo.processing.random_fields import log_uniform
 
 CYSTIC, THICK_WALLED, DENSE, BUDDING = range(4)
@@ -65,16 +78,16 @@ def draw_droplet(rng: np.random.Generator, side_px: int = 384) -> tuple[np.ndarr
         window = np.s_[max(int(y) - reach, 0) : int(y) + reach, max(int(x) - reach, 0) : int(x) + reach]
         middle = (y - window[0].start, x - window[1].start)
         own, inside = _draw_organoid(rng, culture, density[window].shape, middle, radius)
-        density[window] += blur(own, defocus)
+        density[window] += blur_fast(own, defocus)
         sharp_enough = min(0.045 * culture.radius_px + 0.1 * radius, 0.24 * culture.radius_px) + 0.3
         if defocus < sharp_enough and radius > max(0.33 * culture.radius_px, 3.5):
             labels[window][inside] = number
     picture = _draw_light(rng, shape) * np.exp(-density.clip(-0.8))
     picture = (picture + rng.uniform(0, 0.2)) / np.quantile(picture[::8, ::8], 0.98)
-    picture = blur(picture, log_uniform(rng, 0.3, 0.9)) * rng.uniform(0.45, 0.95)
+    picture = blur_fast(picture, log_uniform(rng, 0.3, 0.9)) * rng.uniform(0.45, 0.95)
     areas = np.bincount(labels.ravel())
     labels[areas[labels] < 20] = 0
-    return record(rng, picture), labels
+    return simulate_camera(rng, picture), labels
 
 
 def _place_organoids(rng: np.random.Generator, culture: Culture, side_px: int) -> list[list[float]]:
@@ -109,16 +122,16 @@ def _draw_depth(
     """How far inside the outline each pixel lies; negative outside."""
     outline = np.exp(
         min(abs(rng.normal(0, 0.04 + 1.6 * culture.irregularity)), 0.35)
-        * np.cos(2 * TURN + rng.uniform(0, 7))
-        + culture.irregularity * log_uniform(rng, 0.4, 1.7) * waves(rng, 3, 10, 1.6)
+        * np.cos(2 * ANGLES + rng.uniform(0, 7))
+        + culture.irregularity * log_uniform(rng, 0.4, 1.7) * draw_harmonics(rng, 3, 10, 1.6)
     )
-    distance, angle = polar(shape, *middle)
+    distance, angle = polar_coordinates(shape, *middle)
     body = radius * (0.78 if buds else 1)
-    depth = body - distance / along(outline, angle)
+    depth = body - distance / sample_by_angle(outline, angle)
     for heading in rng.uniform(0, 2 * np.pi, buds):
         size, way = body * rng.uniform(0.25, 0.55), np.array([np.sin(heading), np.cos(heading)])
         for out in np.linspace(0.75, rng.uniform(0.8, 1.5), 3):
-            depth = np.maximum(depth, size - polar(shape, *(middle + out * body * way))[0])
+            depth = np.maximum(depth, size - polar_coordinates(shape, *(middle + out * body * way))[0])
     return depth
 
 
@@ -133,7 +146,7 @@ def _draw_organoid(
     kind = rng.choice(4, p=culture.kinds)
     buds = int(rng.integers(2, 8) if kind == BUDDING else rng.random() < 0.05)
     depth = _draw_depth(rng, culture, shape, middle, radius, buds)
-    cover, share = ramp(depth), (depth / radius).clip(0, 1)
+    cover, share = smooth_step(depth), (depth / radius).clip(0, 1)
     ball = np.sqrt(share * (2 - share))
     width = min(
         culture.wall_px * log_uniform(rng, 0.65, 1.5) * (radius / culture.radius_px) ** 0.4, radius / 3
@@ -151,19 +164,23 @@ def _draw_organoid(
         density = log_uniform(rng, 0.15, 0.8) * line + cover * (log_uniform(rng, 0.08, 2) * ball + grain)
     else:
         inner = depth - radius * rng.uniform(0.2, 0.5) * (1 + 0.15 * patches)
-        lumen, wall = ramp(inner / 1.5), log_uniform(rng, 0.05, 0.6)
+        lumen, wall = smooth_step(inner / 1.5), log_uniform(rng, 0.05, 0.6)
         contents = log_uniform(rng, 0.2, 1.8) * (1 + 0.2 * cells) if rng.random() < 0.2 + 0.15 * buds else 0
         density = log_uniform(rng, 0.3, 1.1) * line + rng.uniform(0, 0.5) * lumen * (1 - lumen) * 4
         density += (cover - lumen) * (wall + log_uniform(rng, 0.02, 0.18) * cells)
         density += lumen * (contents + wall * rng.uniform(-0.2, 0.6) + 0.04 * cells)
     if rng.random() < 0.25:  # shed cells in the lumen
-        clump = ramp(2 * (patches + 2 * share - rng.uniform(1.2, 2.2))) * ramp(depth - 2 * width)
+        clump = smooth_step(2 * (patches + 2 * share - rng.uniform(1.2, 2.2))) * smooth_step(
+            depth - 2 * width
+        )
         density += log_uniform(rng, 0.1, 0.8) * clump * (1 + 0.35 * cells)
     fringe = np.exp(-(((depth + width) / (1.5 * width)).clip(-6, 6) ** 2))
     density -= culture.glow * (
         0.4 * fringe + (culture.glow > 0.3) * 0.5 * cover * np.exp(-4 * share) * (1 - line)
     )
-    density += culture.relief * np.tanh(slope(blur(ball * radius, 0.8), culture.heading) / 1.5)
+    density += culture.relief * np.tanh(
+        directional_gradient(blur_fast(ball * radius, 0.8), culture.heading) / 1.5
+    )
     return (culture.contrast * density).astype(np.float32), depth > 0
 
 
@@ -179,10 +196,10 @@ def _draw_debris(rng: np.random.Generator, culture: Culture, shape: tuple[int, i
     for largest, defocus in ((0.25, 0.04), (0.42, 0.12), (0.7, 0.24)):
         cell_px = culture.radius_px * largest * rng.uniform(0.55, 1)
         cells = scatter_cells(rng, crowding * (0.4 + 2.4 * largest), cell_px)
-        cells += 2 * culture.relief * slope(cells, culture.heading)
-        density += blur(cells, culture.radius_px * defocus * rng.uniform(0.8, 1.4))
-    look = Look(debris=0, scratches=int(rng.random() < 0.2), bubbles=int(rng.random() < 0.08))
-    return density + blur(clutter.litter(look, rng, shape, (-99, -99), 1), log_uniform(rng, 0.5, 2))
+        cells += 2 * culture.relief * directional_gradient(cells, culture.heading)
+        density += blur_fast(cells, culture.radius_px * defocus * rng.uniform(0.8, 1.4))
+    look = WellAppearance(debris=0, scratches=int(rng.random() < 0.2), bubbles=int(rng.random() < 0.08))
+    return density + blur_fast(clutter.draw_debris(look, rng, shape, (-99, -99), 1), log_uniform(rng, 0.5, 2))
 
 
 def _draw_light(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
@@ -193,12 +210,12 @@ def _draw_light(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     if rng.random() < 0.5:
         radius, heading = side * log_uniform(rng, 0.5, 2.5), rng.uniform(0, 2 * np.pi)
         offset = max(radius - side * rng.uniform(0.15, 0.7), 0)
-        distance, angle = polar(
+        distance, angle = polar_coordinates(
             shape, side / 2 + offset * np.sin(heading), side / 2 + offset * np.cos(heading)
         )
-        beyond = distance - radius * (1 + 0.006 * along(waves(rng, 3, 30), angle))
-        beyond, width = blur(beyond, 3), log_uniform(rng, 1, 8)
-        shade += log_uniform(rng, 0.15, 1.8) * ramp((beyond / side - 0.1) / rng.uniform(0.2, 0.6))
-        shade += rng.uniform(0, 0.5) * ramp(beyond / width)
+        beyond = distance - radius * (1 + 0.006 * sample_by_angle(draw_harmonics(rng, 3, 30), angle))
+        beyond, width = blur_fast(beyond, 3), log_uniform(rng, 1, 8)
+        shade += log_uniform(rng, 0.15, 1.8) * smooth_step((beyond / side - 0.1) / rng.uniform(0.2, 0.6))
+        shade += rng.uniform(0, 0.5) * smooth_step(beyond / width)
         shade += rng.uniform(-0.35, 0.25) * np.exp(-((beyond / width + 1).clip(-6, 6) ** 2))
     return cv2.exp(-shade.astype(np.float32))

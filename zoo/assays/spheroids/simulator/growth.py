@@ -14,7 +14,7 @@ _STEP_HOURS = 0.5
 
 
 @dataclass(frozen=True)
-class Culture:
+class GreenspanModel:
     """An entry for each well."""
 
     radius_um: np.ndarray
@@ -22,7 +22,9 @@ class Culture:
     hypoxic_from_um: np.ndarray
 
     @classmethod
-    def seeded(cls, radius_um: np.ndarray, rng: np.random.Generator, variation: float = 1.0) -> "Culture":
+    def seed_wells(
+        cls, radius_um: np.ndarray, rng: np.random.Generator, variation: float = 1.0
+    ) -> "GreenspanModel":
         size, rate, oxygen = np.exp(
             variation * rng.standard_normal((3, len(radius_um))) * [[0.04], [0.04], [0.01]]
         )
@@ -44,7 +46,7 @@ class Culture:
             radii.append(radius * np.exp(_STEP_HOURS * self.rate_per_hour * net / 3))
         return np.pi * np.array([np.interp(hours, clock, well) for well in np.transpose(radii)]) ** 2
 
-    def hypoxic(self, areas: np.ndarray) -> np.ndarray:
+    def hypoxic_areas(self, areas: np.ndarray) -> np.ndarray:
         return (areas - np.pi * self.hypoxic_from_um[:, None] ** 2).clip(0)
 
 
@@ -53,7 +55,7 @@ def inhibition(occupancy: np.ndarray) -> np.ndarray:
     return MOST_INHIBITION * occupancy / (1 + occupancy)
 
 
-def wobble(rng: np.random.Generator, shape: tuple[int, ...], noise: float = 0.012) -> np.ndarray:
+def draw_area_noise(rng: np.random.Generator, shape: tuple[int, ...], noise: float = 0.012) -> np.ndarray:
     """A factor for each well and scan: a spheroid rolls, and its well drifts from the model."""
     return np.exp(noise * (rng.standard_normal(shape) + 0.4 * rng.standard_normal(shape).cumsum(axis=1)))
 
@@ -61,13 +63,13 @@ def wobble(rng: np.random.Generator, shape: tuple[int, ...], noise: float = 0.01
 def simulate_curves(wells: int, seed: int, radii_um: tuple[float, ...] = (110, 145, 180)) -> pl.DataFrame:
     """Untreated wells of several seeding densities, every 6 h for 10 days."""
     rng, hours = np.random.default_rng(seed), np.arange(0.0, 241, 6)
-    culture = Culture.seeded(np.resize(radii_um, wells), rng)
-    areas = culture.areas(hours) * wobble(rng, (wells, len(hours)))
+    culture = GreenspanModel.seed_wells(np.resize(radii_um, wells), rng)
+    areas = culture.areas(hours) * draw_area_noise(rng, (wells, len(hours)))
     return pl.DataFrame(
         {
             "well": np.repeat([f"W{number + 1}" for number in range(wells)], len(hours)),
             "hours": np.tile(hours, wells),
             "area_um2": areas.ravel().round(),
-            "hypoxic_area_um2": culture.hypoxic(areas).ravel().round(),
+            "hypoxic_area_um2": culture.hypoxic_areas(areas).ravel().round(),
         }
     )

@@ -7,45 +7,57 @@ import cv2
 import numpy as np
 
 from zoo.assays.spheroids.simulator import clutter
-from zoo.assays.spheroids.simulator.appearance import TURN, Look, along, mottle, polar, ramp, waves
+from zoo.assays.spheroids.simulator.appearance import (
+    ANGLES,
+    WellAppearance,
+    draw_harmonics,
+    mottle,
+    polar_coordinates,
+    sample_by_angle,
+    smooth_step,
+)
 from zoo.processing.random_fields import log_uniform
 
 
-class Body(NamedTuple):
+class Placement(NamedTuple):
     y: float
     x: float
     radius: float
     """Of the circle with the same area."""
 
 
-class Scene(NamedTuple):
+class WellScene(NamedTuple):
     picture: np.ndarray
     """From 0 to 1."""
     extent: np.ndarray
     """0 in the middle of the nearest spheroid, and 1 on its outline."""
 
 
-def draw(look: Look, bodies: Sequence[Body], shape: tuple[int, int], seed: int) -> Scene:
+def render_well(
+    look: WellAppearance, bodies: Sequence[Placement], shape: tuple[int, int], seed: int
+) -> WellScene:
     """One seed gives the same well and the same outlines, whatever the bodies' sizes."""
     of_well, of_halo, of_litter, of_camera, *of_bodies = np.random.default_rng(seed).spawn(4 + len(bodies))
-    y, x, radius = bodies[0] if bodies else Body(shape[0] / 2, shape[1] / 2, 0.06 * max(shape))
-    light = np.exp(-clutter.well(look, of_well, shape, (y, x), radius))
+    y, x, radius = bodies[0] if bodies else Placement(shape[0] / 2, shape[1] / 2, 0.06 * max(shape))
+    light = np.exp(-clutter.draw_well(look, of_well, shape, (y, x), radius))
     light /= light[:: shape[0] // 16 + 1, :: shape[1] // 16 + 1].max()
-    around = clutter.surroundings(look, of_halo, shape, (y, x), radius) if bodies else np.zeros_like(light)
+    around = (
+        clutter.draw_surroundings(look, of_halo, shape, (y, x), radius) if bodies else np.zeros_like(light)
+    )
     picture = light * np.exp(-around)
     nearest = np.full(shape, np.inf, np.float32)
     for body, rng in zip(bodies, of_bodies, strict=True):
-        extent = _extent(look, body, shape, rng)
+        extent = _draw_radial_extent(look, body, shape, rng)
         # A spheroid pushes aside some of what lies around it.
         behind = light * np.exp(-rng.uniform(0.2, 1) * around)
-        inside = _tissue(look, body, extent, behind, rng)
+        inside = _render_tissue(look, body, extent, behind, rng)
         outside = np.exp(-((extent - 1).clip(0, 2) / (2 * look.edge_width + 0.03)))
-        cover = ramp((1 - extent) / (look.softness + 0.7 / body.radius))
+        cover = smooth_step((1 - extent) / (look.softness + 0.7 / body.radius))
         picture += cover * (inside - picture) + (1 - cover) * look.glow * outside * picture
         nearest = np.minimum(nearest, extent)
     hidden = 1 - of_litter.uniform(0.4, 1) * (nearest < 1).astype(np.float32)
-    picture *= np.exp(-hidden * clutter.litter(look, of_litter, shape, (y, x), radius))
-    return Scene(_photograph(look, picture, nearest < 1, of_camera), nearest)
+    picture *= np.exp(-hidden * clutter.draw_debris(look, of_litter, shape, (y, x), radius))
+    return WellScene(_expose_image(look, picture, nearest < 1, of_camera), nearest)
 
 
 def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tuple[np.ndarray, np.ndarray]:
@@ -59,29 +71,35 @@ def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tupl
     else:
         middle = rng.normal(0.5, 0.12, 2) if rng.random() < 0.75 else rng.uniform(0.03, 0.97, 2)
         size = log_uniform(rng, 0.028, 0.48)
-    bodies = [Body(*(side_px * np.append(middle, size)).tolist())]
+    bodies = [Placement(*(side_px * np.append(middle, size)).tolist())]
     for _ in range(rng.choice(5, p=[0.76, 0.14, 0.05, 0.03, 0.02])):
-        other = Body(*(side_px * np.append(rng.random(2), max(size * rng.uniform(0.4, 1.1), 0.028))).tolist())
+        other = Placement(
+            *(side_px * np.append(rng.random(2), max(size * rng.uniform(0.4, 1.1), 0.028))).tolist()
+        )
         if all(np.hypot(other.y - y, other.x - x) > 1.15 * (other.radius + own) for y, x, own in bodies):
             bodies.append(other)
     bodies = bodies if rng.random() > 0.1 else []
-    picture, extent = draw(Look.random(rng), bodies, (side_px, side_px), int(rng.integers(2**62)))
+    picture, extent = render_well(
+        WellAppearance.random(rng), bodies, (side_px, side_px), int(rng.integers(2**62))
+    )
     picture, extent = (cv2.resize(plane, shape) for plane in (picture, extent.clip(max=9)))
     return picture, cv2.GaussianBlur((extent < 1).astype(np.float32), (3, 3), 0.5)
 
 
-def _extent(look: Look, body: Body, shape: tuple[int, int], rng: np.random.Generator) -> np.ndarray:
+def _draw_radial_extent(
+    look: WellAppearance, body: Placement, shape: tuple[int, int], rng: np.random.Generator
+) -> np.ndarray:
     outline = np.exp(
-        look.elongation * np.cos(2 * (TURN - rng.uniform(0, np.pi)))
-        + look.lobes * waves(rng, 3, 9, 1.3)
-        + look.bumps * 1.6 * np.abs(waves(rng, 6, 24, 0.5))
+        look.elongation * np.cos(2 * (ANGLES - rng.uniform(0, np.pi)))
+        + look.lobes * draw_harmonics(rng, 3, 9, 1.3)
+        + look.bumps * 1.6 * np.abs(draw_harmonics(rng, 6, 24, 0.5))
     )
-    distance, angle = polar(shape, body.y, body.x)
-    return distance / along(outline * body.radius / np.sqrt(np.mean(outline**2)), angle)
+    distance, angle = polar_coordinates(shape, body.y, body.x)
+    return distance / sample_by_angle(outline * body.radius / np.sqrt(np.mean(outline**2)), angle)
 
 
-def _tissue(
-    look: Look, body: Body, extent: np.ndarray, behind: np.ndarray, rng: np.random.Generator
+def _render_tissue(
+    look: WellAppearance, body: Placement, extent: np.ndarray, behind: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     shape, radius = extent.shape, body.radius
     at_edge, core_size = rng.uniform(0.08, 0.5), rng.uniform(0.25, 0.85)
@@ -89,14 +107,14 @@ def _tissue(
     patches = mottle(rng, shape, radius * rng.uniform(0.2, 0.7))
     thickness = at_edge + (1 - at_edge) * (1 - extent**2).clip(1e-4) ** (look.dome / 2)
     if has_clear_side:
-        thickness *= 1 - 0.8 * ramp(mottle(rng, shape, radius)) * extent.clip(max=1) ** 2
+        thickness *= 1 - 0.8 * smooth_step(mottle(rng, shape, radius)) * extent.clip(max=1) ** 2
     cells = mottle(rng, shape, radius * look.cell_size)
     if has_walls:
         cells = 1.2 - 1.7 * np.abs(cells)
     depth = (1 - extent).clip(0) / max(look.edge_width, 0.8 / radius)
     density = (
         look.density * thickness
-        + look.core * ramp((core_size - extent + look.patches / 2 * patches) / look.core_edge)
+        + look.core * smooth_step((core_size - extent + look.patches / 2 * patches) / look.core_edge)
         + look.edge_line * (np.exp(-(depth.clip(max=5) ** 2)) * (1 + 0.3 * patches))
         - look.edge_line * mantle * np.exp(-((depth.clip(max=8) - 2.5) ** 2) / 2)
         + look.cells * cells * min(1, radius * look.cell_size)
@@ -106,7 +124,9 @@ def _tissue(
     return behind * transmitted + look.veil * (1 - transmitted).clip(0) * float(behind.mean())
 
 
-def _photograph(look: Look, picture: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _expose_image(
+    look: WellAppearance, picture: np.ndarray, inside: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
     picture = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), look.blur_px)
     # The background may be burnt out, but no one exposes so long that the spheroid is.
     brightest = np.quantile(picture[inside], 0.97) if inside.any() else 0.5

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
-from zoo.assays.spheroids.simulator.appearance import mottle, polar, ramp
+from zoo.assays.spheroids.simulator.appearance import mottle, polar_coordinates, smooth_step
 from zoo.processing.random_fields import log_uniform
 
 
-def blur(plane: np.ndarray, sigma_px: float) -> np.ndarray:
+def blur_fast(plane: np.ndarray, sigma_px: float) -> np.ndarray:
     """A Gaussian blur. A wide one is worked out on a smaller copy."""
     if sigma_px < 4:
         return cv2.GaussianBlur(plane, (0, 0), max(sigma_px, 0.1))
@@ -16,7 +16,7 @@ def blur(plane: np.ndarray, sigma_px: float) -> np.ndarray:
     return cv2.resize(small, plane.shape[::-1], interpolation=cv2.INTER_CUBIC)
 
 
-def slope(plane: np.ndarray, heading: float) -> np.ndarray:
+def directional_gradient(plane: np.ndarray, heading: float) -> np.ndarray:
     """The relief that oblique light gives."""
     down, across = (cv2.Sobel(plane, cv2.CV_32F, *order) / 8 for order in ((0, 1), (1, 0)))
     return float(np.sin(heading)) * down + float(np.cos(heading)) * across
@@ -34,8 +34,8 @@ def draw_packed_cells(rng: np.random.Generator, shape: tuple[int, ...], cell_px:
     of_walls, of_domes, of_shades, of_relief, of_grain = rng.random(5).tolist()
     texture = 2 * of_walls * walls.astype(np.float32) + of_domes * domes
     texture += 0.7 * of_shades * rng.standard_normal(cells.max() + 1, np.float32)[cells]
-    texture += of_relief * cell_px * slope(domes, rng.uniform(0, 2 * np.pi))
-    texture = blur(texture + 0.6 * of_grain * mottle(rng, shape, cell_px / 2), 0.6)
+    texture += of_relief * cell_px * directional_gradient(domes, rng.uniform(0, 2 * np.pi))
+    texture = blur_fast(texture + 0.6 * of_grain * mottle(rng, shape, cell_px / 2), 0.6)
     return (texture - texture.mean()) / (texture.std() + 1e-6)
 
 
@@ -45,10 +45,10 @@ def scatter_cells(rng: np.random.Generator, crowding: np.ndarray, cell_px: float
     middle, heading, relief = rng.uniform(-0.7, 0.9), rng.uniform(0, 2 * np.pi), rng.uniform(-0.5, 1)
     for radius in (max(0.6, cell_px * rng.uniform(0.4, 0.8)), max(0.8, cell_px)):
         reach = int(radius + 2)
-        distance, _ = polar((2 * reach + 1,) * 2, reach, reach)
-        disc = ramp(radius - distance)
-        cell = disc * (1 + (middle - 1) * ramp(0.62 * radius - distance) * (radius > 1.2))
-        cell += max(relief, 0) * slope(disc, heading)
+        distance, _ = polar_coordinates((2 * reach + 1,) * 2, reach, reach)
+        disc = smooth_step(radius - distance)
+        cell = disc * (1 + (middle - 1) * smooth_step(0.62 * radius - distance) * (radius > 1.2))
+        cell += max(relief, 0) * directional_gradient(disc, heading)
         draws = rng.random(crowding.shape, np.float32)
         chance = crowding / (2 * np.pi * radius**2)
         seeds = (draws < chance) * (0.5 + draws / (chance + 1e-9))

@@ -8,11 +8,11 @@ import numpy as np
 
 from zoo.assays.spheroids.simulator import clutter
 from zoo.assays.spheroids.simulator.aggregates import Aggregate, shed_cells, strew_cells
-from zoo.assays.spheroids.simulator.appearance import Look, mottle, polar, ramp
-from zoo.assays.spheroids.simulator.camera import record
+from zoo.assays.spheroids.simulator.appearance import WellAppearance, mottle, polar_coordinates, smooth_step
+from zoo.assays.spheroids.simulator.camera import simulate_camera
 from zoo.assays.spheroids.simulator.droplets import draw_droplet
-from zoo.assays.spheroids.simulator.scenes import Body, random_scene
-from zoo.assays.spheroids.simulator.textures import blur
+from zoo.assays.spheroids.simulator.scenes import Placement, random_scene
+from zoo.assays.spheroids.simulator.textures import blur_fast
 from zoo.processing.instances.intensity import resize
 from zoo.processing.random_fields import log_uniform
 from zoo.processing.spheroid.close_ups import CLOSE_UP_PX, standardise
@@ -22,7 +22,7 @@ CLOSE_UP_SHARE = 0.6
 _FINE_PX = 192  # drawn larger than it is shown, as a camera's picture is
 _FINE = (_FINE_PX, _FINE_PX)
 
-View = tuple[np.ndarray, np.ndarray]
+TrainingPair = tuple[np.ndarray, np.ndarray]
 """A picture, and the share of each pixel that a spheroid covers."""
 
 
@@ -34,14 +34,14 @@ class WellViews:
         simulated_share: The share of the views that are simulated.
     """
 
-    def __init__(self, pictures: Iterable[View] = (), simulated_share: float = 0.8) -> None:
+    def __init__(self, pictures: Iterable[TrainingPair] = (), simulated_share: float = 0.8) -> None:
         self.sources = [_shrink_source(picture, mask) for picture, mask in pictures]
         self.simulated_share = simulated_share if self.sources else 1
         sides = np.sqrt([source.size for source in self.sources])
         self.chances = sides / sides.sum()  # a large picture has more to show
         self.tissues = [tissue for tissue in map(_cut_tissue, self.sources) if tissue is not None]
 
-    def draw(self, rng: np.random.Generator) -> View:
+    def draw(self, rng: np.random.Generator) -> TrainingPair:
         """A standardised view and its target, both float32 and ``CLOSE_UP_PX`` square."""
         close_up = rng.random() < CLOSE_UP_SHARE
         if rng.random() < self.simulated_share:
@@ -55,12 +55,12 @@ class WellViews:
         picture, covered = (
             resize(plane.astype(np.float32), (CLOSE_UP_PX,) * 2) for plane in (picture, covered)
         )
-        picture = record(rng, _defocus(rng, picture, covered))
+        picture = simulate_camera(rng, _add_defocus(rng, picture, covered))
         if rng.random() < 0.04:
-            _blank_border(rng, picture, covered)
+            _add_blank_border(rng, picture, covered)
         return standardise(picture), covered
 
-    def _simulate(self, rng: np.random.Generator, close_up: bool) -> View:
+    def _simulate(self, rng: np.random.Generator, close_up: bool) -> TrainingPair:
         kind = rng.random()
         if kind < 0.27:
             return random_scene(rng, CLOSE_UP_PX, close_up)
@@ -74,16 +74,16 @@ class WellViews:
             return self._draw_fluorescence(rng, bodies)
         return self._draw_bright_field(rng, bodies)
 
-    def _draw_bright_field(self, rng: np.random.Generator, bodies: list[Body]) -> View:
+    def _draw_bright_field(self, rng: np.random.Generator, bodies: list[Placement]) -> TrainingPair:
         is_loose = rng.random() < 0.42
-        y, x, radius = bodies[0] if bodies else Body(_FINE_PX / 2, _FINE_PX / 2, _FINE_PX / 12)
-        look = replace(Look.random(rng), loose_cells=False)
+        y, x, radius = bodies[0] if bodies else Placement(_FINE_PX / 2, _FINE_PX / 2, _FINE_PX / 12)
+        look = replace(WellAppearance.random(rng), loose_cells=False)
         look = replace(look, rim=0, vignette=look.vignette / 3) if rng.random() < 0.5 else look
-        lamp = np.exp(-clutter.well(look, rng, _FINE, (y, x), radius) - _cast_shadow(rng, y, x, radius))
+        lamp = np.exp(-clutter.draw_well(look, rng, _FINE, (y, x), radius) - _cast_shadow(rng, y, x, radius))
         lamp /= np.quantile(lamp[::8, ::8], 0.95)
         spheroids = [Aggregate(rng, body, _FINE, is_loose) for body in bodies]
-        covered = _unite(spheroids)
-        debris = blur(clutter.litter(look, rng, _FINE, (y, x), radius), log_uniform(rng, 0.4, 2.5))
+        covered = _merge_covers(spheroids)
+        debris = blur_fast(clutter.draw_debris(look, rng, _FINE, (y, x), radius), log_uniform(rng, 0.4, 2.5))
         if not bodies and rng.random() < 0.6:
             debris += strew_cells(rng, _FINE)
         elif bodies and rng.random() < (0.3 if is_loose else 0.6):
@@ -92,9 +92,9 @@ class WellViews:
         for spheroid in spheroids:
             picture = spheroid.transmit(picture, lamp, self.tissues)
         exposure = rng.uniform(0.35, 0.95) if rng.random() < 0.85 else rng.uniform(0.95, 1.15)
-        return exposure * blur(picture, log_uniform(rng, 0.3, 1.2)), _unite(spheroids)
+        return exposure * blur_fast(picture, log_uniform(rng, 0.3, 1.2)), _merge_covers(spheroids)
 
-    def _draw_fluorescence(self, rng: np.random.Generator, bodies: list[Body]) -> View:
+    def _draw_fluorescence(self, rng: np.random.Generator, bodies: list[Placement]) -> TrainingPair:
         glow, covered = np.zeros((2, *_FINE), np.float32)
         for body in bodies:
             spheroid = Aggregate(rng, body, _FINE, is_loose=rng.random() < 0.3)
@@ -107,15 +107,15 @@ class WellViews:
             stray = shed_cells(rng, covered > 0.5, bodies[0].radius) if bodies else strew_cells(rng, _FINE)
             glow += log_uniform(rng, 0.05, 0.5) * np.abs(stray) * (1 - covered)
         background = log_uniform(rng, 0.005, 0.2) * np.exp(0.2 * mottle(rng, _FINE, _FINE_PX))
-        picture = background + log_uniform(rng, 0.3, 1.2) * blur(glow, log_uniform(rng, 0.3, 1.5))
+        picture = background + log_uniform(rng, 0.3, 1.2) * blur_fast(glow, log_uniform(rng, 0.3, 1.5))
         return (1 - picture if rng.random() < 0.3 else picture), covered
 
 
-def _unite(spheroids: list[Aggregate]) -> np.ndarray:
+def _merge_covers(spheroids: list[Aggregate]) -> np.ndarray:
     return np.max([np.zeros(_FINE, np.float32)] + [one.cover for one in spheroids], axis=0)
 
 
-def _place_bodies(rng: np.random.Generator, close_up: bool) -> list[Body]:
+def _place_bodies(rng: np.random.Generator, close_up: bool) -> list[Placement]:
     """None, one or several. Some touch, fill the picture, or are cut by its border."""
     if rng.random() < 0.14:
         return []
@@ -125,13 +125,13 @@ def _place_bodies(rng: np.random.Generator, close_up: bool) -> list[Body]:
     else:
         size = log_uniform(rng, 0.03, 0.55)
         middle = rng.normal(0.5, 0.1, 2) if rng.random() < 0.8 else rng.uniform(0.03, 0.97, 2)
-    bodies = [Body(*(_FINE_PX * np.append(middle, size)).tolist())]
+    bodies = [Placement(*(_FINE_PX * np.append(middle, size)).tolist())]
     for _ in range(rng.choice([0, 1, 2, 7], p=[0.8, 0.13, 0.04, 0.03])):
         radius, heading = max(size * rng.uniform(0.5, 1.1), 0.028), rng.uniform(0, 2 * np.pi)
         touching = middle + (size + radius) * rng.uniform(0.85, 1.05) * np.array(
             [np.sin(heading), np.cos(heading)]
         )
-        other = Body(
+        other = Placement(
             *(_FINE_PX * np.append(touching if rng.random() < 0.3 else rng.random(2), radius)).tolist()
         )
         if all(np.hypot(other.y - y, other.x - x) > 0.84 * (other.radius + own) for y, x, own in bodies):
@@ -144,9 +144,9 @@ def _cast_shadow(rng: np.random.Generator, y: float, x: float, radius: float) ->
     if rng.random() > 0.18:
         return 0.0
     reach = max(radius * rng.uniform(1, 3), 0.12 * _FINE_PX)
-    distance = polar(_FINE, *rng.normal((y, x), 0.5 * reach))[0] / reach
+    distance = polar_coordinates(_FINE, *rng.normal((y, x), 0.5 * reach))[0] / reach
     distance += 0.15 * mottle(rng, _FINE, reach)
-    return log_uniform(rng, 0.4, 2.2) * ramp((1 - distance) / rng.uniform(0.6, 1.5))
+    return log_uniform(rng, 0.4, 2.2) * smooth_step((1 - distance) / rng.uniform(0.6, 1.5))
 
 
 def _measure_radius(covered: np.ndarray) -> float:
@@ -155,16 +155,16 @@ def _measure_radius(covered: np.ndarray) -> float:
     return float(np.sqrt(areas.max() / np.pi)) if len(areas) else len(covered) / 10
 
 
-def _defocus(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
+def _add_defocus(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Or the softness of a small spheroid, enlarged."""
     if rng.random() > 0.19:
         return picture
     sigma = min(_measure_radius(covered), CLOSE_UP_PX / 4) * log_uniform(rng, 0.025, 0.26)
-    soft = blur(picture, sigma)
-    return soft + rng.uniform(-0.5, 1) * (rng.random() < 0.4) * (soft - blur(soft, sigma))
+    soft = blur_fast(picture, sigma)
+    return soft + rng.uniform(-0.5, 1) * (rng.random() < 0.4) * (soft - blur_fast(soft, sigma))
 
 
-def _blank_border(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> None:
+def _add_blank_border(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> None:
     top, left, bottom, right = rng.integers(1, CLOSE_UP_PX // 5, 4) * (rng.random(4) < 0.6)
     is_blank = np.ones(picture.shape, bool)
     is_blank[top : CLOSE_UP_PX - bottom, left : CLOSE_UP_PX - right] = False
@@ -173,11 +173,11 @@ def _blank_border(rng: np.random.Generator, picture: np.ndarray, covered: np.nda
 
 def _add_clutter(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Puts a real spheroid in another well, among dead cells."""
-    look, radius, middle = Look.random(rng), _measure_radius(covered), (_FINE_PX / 2, _FINE_PX / 2)
-    debris = clutter.litter(look, rng, _FINE, middle, radius)
+    look, radius, middle = WellAppearance.random(rng), _measure_radius(covered), (_FINE_PX / 2, _FINE_PX / 2)
+    debris = clutter.draw_debris(look, rng, _FINE, middle, radius)
     if rng.random() < 0.7:
         debris += shed_cells(rng, covered > 0.5, radius)
-    light = np.exp(-rng.uniform(0, 0.7) * clutter.well(look, rng, _FINE, middle, radius))
+    light = np.exp(-rng.uniform(0, 0.7) * clutter.draw_well(look, rng, _FINE, middle, radius))
     return picture * light / light.max() * np.exp(-debris * (1 - 0.85 * covered))
 
 
@@ -196,11 +196,11 @@ def _cut_tissue(source: np.ndarray) -> np.ndarray | None:
     if (half := int(0.6 * depth.max())) < 8:
         return None
     density = -np.log(source[y - half : y + half, x - half : x + half, 0])
-    detail = density - blur(density, 3.5)
+    detail = density - blur_fast(density, 3.5)
     return detail / detail.std() if detail.std() > 0.05 else None
 
 
-def _cut_window(rng: np.random.Generator, source: np.ndarray, close_up: bool) -> View:
+def _cut_window(rng: np.random.Generator, source: np.ndarray, close_up: bool) -> TrainingPair:
     """Turned, stretched, and lit differently."""
     inside = np.argwhere(source[::4, ::4, 1] > 0.5) * 4
     if close_up and len(inside):
@@ -217,4 +217,4 @@ def _cut_window(rng: np.random.Generator, source: np.ndarray, close_up: bool) ->
     warped = cv2.warpAffine(source, matrix, _FINE, flags=flags, borderMode=cv2.BORDER_REFLECT)
     picture, covered = cv2.split(warped)
     picture *= np.exp(rng.uniform(0, 0.15) * mottle(rng, _FINE, _FINE_PX / 2))
-    return blur(picture, log_uniform(rng, 0.3, 1.2)) * rng.uniform(0.7, 1.1), covered
+    return blur_fast(picture, log_uniform(rng, 0.3, 1.2)) * rng.uniform(0.7, 1.1), covered
