@@ -94,3 +94,4 @@ ASSAY = Assay(
     gather_inputs,
     datasets={"curves": Dataset("sizes")},
 )
+from zoo.assays.spheroids.simulator import growth; from zoo.report import figures
