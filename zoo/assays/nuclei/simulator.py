@@ -181,4 +181,3 @@ def _smooth_noise(shape: tuple[int, ...], bumps: int, rng: np.random.Generator) 
 
 
 SIMULATOR = Simulator("Simulated stacks of clumped nuclei", NucleiSimulation, simulate)
-from zoo.assays.nuclei import counting

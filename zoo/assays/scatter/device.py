@@ -73,4 +73,3 @@ class Device:
         mean = (2 / np.pi / _ODD**4 * (1 - np.tanh(waves * width / 2) / (waves * width / 2))).sum()
         mean_m_s = self.settings.flow_rate_ul_min / 60 * 1e3 / (width * height)
         return shape * mean_m_s / mean
-from zoo.assays.nuclei import paper

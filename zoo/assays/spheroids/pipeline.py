@@ -94,4 +94,3 @@ ASSAY = Assay(
     gather_inputs,
     datasets={"curves": Dataset("sizes")},
 )
-from zoo.assays.spheroids.simulator import growth; from zoo.report import figures
