@@ -76,7 +76,7 @@ def test_kruskal_wallis_and_dunn_agree_with_scipy_under_ties(seed):
 def test_corrections_agree_with_statsmodels(method):
     p_values = np.random.default_rng(0).random(40).round(2) ** 4
     np.testing.assert_allclose(
-        group_tests.corrected(p_values, method), multipletests(p_values, method=method)[1]
+        group_tests.adjust_p_values(p_values, method), multipletests(p_values, method=method)[1]
     )
 
 
@@ -93,7 +93,7 @@ def test_a_t_test_without_spread_has_no_p_value():
 
 
 def test_corrections_skip_tests_that_were_not_made():
-    adjusted = group_tests.corrected(np.array([0.01, np.nan, 0.04, 0.03]), "holm")
+    adjusted = group_tests.adjust_p_values(np.array([0.01, np.nan, 0.04, 0.03]), "holm")
     np.testing.assert_allclose(adjusted, [0.03, np.nan, 0.06, 0.06])
 
 

@@ -4,7 +4,7 @@ from sklearn.manifold import TSNE, trustworthiness
 from sklearn.metrics import roc_curve
 
 from zoo.models.tree import Branch
-from zoo.stats.embedding import standardised, tsne
+from zoo.stats.embedding import standardise_features, tsne
 from zoo.stats.enrichment import rare_scores
 from zoo.stats.hierarchy import vote
 
@@ -51,7 +51,7 @@ def test_the_curve_lies_on_the_roc_curve_and_reaches_its_end():
 def test_tsne_keeps_neighbours_as_well_as_scikit_learns():
     rng = np.random.default_rng(0)
     features = rng.normal(size=(150, 20)) + 2 * rng.normal(size=(6, 20)).repeat(25, axis=0)
-    values = standardised(features)
+    values = standardise_features(features)
     theirs = TSNE(max_iter=400, random_state=0).fit_transform(values)
     assert trustworthiness(values, tsne(features)) > trustworthiness(values, theirs) - 0.01
 

@@ -8,7 +8,7 @@ import pytest
 
 import zoo
 from tests import tiny
-from zoo.workflows.training.parallel import share_out
+from zoo.workflows.training.parallel import parallel_map
 
 pytestmark = pytest.mark.usefixtures("cli")
 
@@ -179,7 +179,7 @@ def test_work_is_shared_among_processes_and_kept_in_order():
         return number, os.getpid()
 
     job.__module__ = "os"
-    numbers, processes = zip(*share_out(job, [(number,) for number in range(4)], 2, ""), strict=True)
+    numbers, processes = zip(*parallel_map(job, [(number,) for number in range(4)], 2, ""), strict=True)
     assert numbers == (0, 1, 2, 3)
     assert len(set(processes)) == 2
 

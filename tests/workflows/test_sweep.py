@@ -79,9 +79,9 @@ def test_what_is_tried_does_not_depend_on_which_worker_is_slow(cli, monkeypatch)
             left.remove(last)
 
     monkeypatch.setattr(trials, "_cross_validated", lambda search, settings, threads: settings["model.C"])
-    for share_out in (in_order, latest_first):
-        monkeypatch.setattr(trials, "share_out", share_out)
-        cli(*SWEEP, "workers=2", "sweep.trials=10", "-o", share_out.__name__)
+    for parallel_map in (in_order, latest_first):
+        monkeypatch.setattr(trials, "parallel_map", parallel_map)
+        cli(*SWEEP, "workers=2", "sweep.trials=10", "-o", parallel_map.__name__)
     assert Path("in_order/trials.csv").read_bytes() == Path("latest_first/trials.csv").read_bytes()
 
 

@@ -15,7 +15,7 @@ from zoo.app.jobs import Job, command_words, new_folder
 from zoo.assays.base import Tables, assay_names, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
-from zoo.io.files import KEPT, RUN_RECORD, plain, read_json, sha256, write_json
+from zoo.io.files import KEPT, RUN_RECORD, read_json, sha256, to_json_types, write_json
 from zoo.io.tables.reading import read_table, write_table
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
@@ -95,7 +95,7 @@ class Project:
         self.training_folder: Path | None = None
         self._training_files: dict[str, str] = {}
         """The SHA-256 of each, as it was saved."""
-        self._saved_choices = plain(asdict(choices))
+        self._saved_choices = to_json_types(asdict(choices))
         self._ran: str | None = None
         self._as_run: Previews | None = None
         self._previews: tuple[str, Previews] | None = None
@@ -223,7 +223,7 @@ class Project:
 
     def _save_choices(self) -> None:
         """A file that was neither loaded nor written here holds other work, and is kept."""
-        path, choices = self.output / "app" / "settings.json", plain(asdict(self.choices))
+        path, choices = self.output / "app" / "settings.json", to_json_types(asdict(self.choices))
         if path.exists() and read_json(path) not in (self._saved_choices, choices):
             move_aside(path, self.output / KEPT / "app" / path.name)
         write_json(path, choices)

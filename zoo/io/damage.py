@@ -10,7 +10,7 @@ from zoo.io import limits
 
 
 @contextmanager
-def reading(path: Path, kind: str = "") -> Iterator[None]:
+def report_damage(path: Path, kind: str = "") -> Iterator[None]:
     try:
         yield
     except UserError:

@@ -9,13 +9,13 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 from zoo.io import limits
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 
 _ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.DOTALL)
 
 
-def read_json(path: Path, kind: str = "JSON") -> Any:
-    with reading(path, kind):
+def read_user_json(path: Path, kind: str = "JSON") -> Any:
+    with report_damage(path, kind):
         limits.TEXT_BYTES.check(path, path.stat().st_size)
         content = path.read_bytes()
         text = content.decode(json.detect_encoding(content))
@@ -28,7 +28,7 @@ def read_xml(path: Path) -> Element:
     """The root. Entities, which can unpack to anything or name other files, are refused."""
     from defusedxml.ElementTree import iterparse
 
-    with reading(path, "XML"), path.open("rb") as file:
+    with report_damage(path, "XML"), path.open("rb") as file:
         limits.TEXT_BYTES.check(path, path.stat().st_size)
         events = iterparse(file, ("start", "end"))
         for depth in accumulate(1 if event == "start" else -1 for event, _ in events):
@@ -40,7 +40,7 @@ def check_yaml(path: Path) -> None:
     """For a file that Hydra will read."""
     import yaml
 
-    with reading(path, "YAML"), path.open("rb") as file:
+    with report_damage(path, "YAML"), path.open("rb") as file:
         limits.TEXT_BYTES.check(path, path.stat().st_size)
         steps = (
             isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)

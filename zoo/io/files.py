@@ -49,7 +49,7 @@ class InputFile:
 def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[InputFile]:
     """The files given, and those with one of ``suffixes`` in the folders given, in natural order."""
     found: dict[Path, tuple[Path, Path]] = {}
-    for given in map(existing, inputs):
+    for given in map(require_path, inputs):
         root = given if given.is_dir() else given.parent
         names = sorted(_search(given, suffixes), key=natural_order) if given.is_dir() else [given.name]
         if not names:
@@ -65,7 +65,7 @@ def name_inputs(pairs: list[tuple[Path, Path]]) -> list[InputFile]:
     return [InputFile(*pair, stem) for pair, stem in zip(pairs, _distinct_stems(pairs), strict=True)]
 
 
-def existing(path: PathLike) -> Path:
+def require_path(path: PathLike) -> Path:
     path = Path(path).expanduser()
     if not path.exists():
         raise UserError(f"{path} does not exist. Check the path; the current folder is {Path.cwd()}.")
@@ -79,7 +79,7 @@ def natural_order(name: object) -> list[Any]:
 
 
 @contextmanager
-def atomic(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """A temporary name that becomes ``path`` once the block has succeeded."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
@@ -91,8 +91,8 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, content: Any) -> None:
-    with atomic(path) as temporary:
-        temporary.write_text(json.dumps(plain(content), indent=2, ensure_ascii=False) + "\n", "utf-8")
+    with atomic_write(path) as temporary:
+        temporary.write_text(json.dumps(to_json_types(content), indent=2, ensure_ascii=False) + "\n", "utf-8")
 
 
 def read_json(path: Path) -> Any:
@@ -101,14 +101,14 @@ def read_json(path: Path) -> Any:
         return json.loads(path.read_bytes())
 
 
-def plain(value: Any) -> Any:
+def to_json_types(value: Any) -> Any:
     """``value`` in the types of strict JSON, where a missing number is null."""
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, dict):
-        return {str(key): plain(item) for key, item in value.items()}
+        return {str(key): to_json_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
+        return [to_json_types(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
     return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -10,8 +10,8 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.damage import reading
-from zoo.io.files import atomic, existing
+from zoo.io.damage import report_damage
+from zoo.io.files import atomic_write, require_path
 from zoo.io.image_formats import masks
 from zoo.io.image_formats.ome_sets import open_set
 from zoo.io.image_formats.stack import Stack
@@ -41,11 +41,11 @@ def open_stacks(path: str | Path, axes: str | None = None, own_planes: bool = Fa
         axes: such as "TYX". It replaces what a TIFF says, or fails to say, about its axes.
         own_planes: of a series that spans files, only the planes and time points in this one.
     """
-    path = existing(path)
+    path = require_path(path)
     if path.suffix.lower() not in _FORMATS:
         raise UserError(f"{path} is not an image. These are read: {', '.join(IMAGE_SUFFIXES)}.")
     with ExitStack() as resources:
-        with reading(path):
+        with report_damage(path):
             stacks = [
                 dataclasses.replace(stack, position=position)
                 for stack in _list_stacks(path, resources, axes, own_planes)
@@ -89,8 +89,8 @@ def read_labels(path: str | Path) -> np.ndarray:
     A palette image gives its indices; in a colour image each colour but black is a label. A value
     other than 0 that surrounds the objects is the background.
     """
-    path = existing(path)
-    with reading(path):
+    path = require_path(path)
+    with report_damage(path):
         reader = importlib.import_module(f"zoo.io.image_formats.{'tiff' if is_tiff(path) else 'picture'}")
         labels, is_colour, palette = reader.read_stored(path)
     if is_colour:
@@ -100,7 +100,7 @@ def read_labels(path: str | Path) -> np.ndarray:
     if labels.min(initial=0) < 0 or (labels.dtype.kind == "f" and np.any(labels % 1 != 0)):
         raise UserError(f"{path} is not a label image. Save it with whole numbers, and 0 for background.")
     if labels.itemsize >= 4 and labels.max(initial=0) > np.iinfo(np.int32).max:
-        labels = masks.ranked(labels)
+        labels = masks.relabel_sequentially(labels)
     return masks.zero_background(labels.astype(np.int32, copy=False))
 
 
@@ -119,7 +119,7 @@ def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) 
         dtype = labels.dtype
     if labels.dtype.kind == "i" and labels.itemsize == dtype.itemsize:
         labels = labels.view(dtype)  # spares a copy of a very large image
-    with atomic(Path(path)) as temporary:
+    with atomic_write(Path(path)) as temporary:
         tifffile.imwrite(
             temporary,
             (labels[plane].astype(dtype, copy=False) for plane in np.ndindex(labels.shape[:-2])),

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.documents import read_xml
-from zoo.io.files import PathLike, existing
+from zoo.io.files import PathLike, require_path
 from zoo.io.tables.numbers import without_blanks
 from zoo.io.tables.reading import Table, name_key, read_table
 from zoo.plates.treatment_columns import read_design
@@ -24,7 +24,7 @@ ROWS = [*"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AA", "AB", "AC", "AD", "AE", "AF"]
 
 def read_plate_map(path: PathLike) -> pl.DataFrame:
     """A row for each well that holds something: ``well``, ``DESIGN``, and the map's other columns as text."""
-    path = existing(path)
+    path = require_path(path)
     is_xml = path.suffix.lower() in XML_SUFFIXES
     wells = _read_incucyte_xml(path) if is_xml else _read_map_table(read_table(path, fits=_names_wells_once))
     places = [name for name in ("plate", "well") if name in wells]
@@ -51,7 +51,7 @@ def _names_wells_once(table: Table) -> bool:
 
 
 def _read_incucyte_xml(path: Path) -> pl.DataFrame:
-    with reading(path, "an IncuCyte plate map"):
+    with report_damage(path, "an IncuCyte plate map"):
         rows = [
             {
                 "well": f"{ROWS[int(well.attrib['row'])]}{int(well.attrib['col']) + 1}",

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.io.files import plain
+from zoo.io.files import to_json_types
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.encoders.curves import LINE, CurveEncoder
 from zoo.processing.growth.prediction_intervals import GrowthCurves, IntervalCalibration, PredictionBand
@@ -72,7 +72,7 @@ class Forecaster(Predictor):
             calibrations[str(line)] = IntervalCalibration.fit(
                 wells, fitted, leverage, self.encoder.step_hours
             )
-        return {"calibration": {line: plain(asdict(own)) for line, own in calibrations.items()}}
+        return {"calibration": {line: to_json_types(asdict(own)) for line, own in calibrations.items()}}
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         parts = [

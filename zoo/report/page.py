@@ -10,7 +10,7 @@ import polars as pl
 from jinja2 import Environment, FileSystemLoader
 
 from zoo import __version__
-from zoo.io.files import atomic
+from zoo.io.files import atomic_write
 
 MOST_ROWS, MOST_COLUMNS, MOST_NOTES = 100, 60, 20
 
@@ -66,7 +66,7 @@ def write_report(
         most_notes=MOST_NOTES,
         version=__version__,
     )
-    with atomic(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_text(page, "utf-8")
 
 

@@ -65,8 +65,8 @@ def run_tests(
     tests = pl.DataFrame(rows, schema=COLUMNS).with_row_index()
     families = [
         family.with_columns(
-            p_adjusted=group_tests.corrected(family["p_value"].to_numpy(), correction),
-            smallest_p=group_tests.corrected(family["smallest_p"].to_numpy(), correction),
+            p_adjusted=group_tests.adjust_p_values(family["p_value"].to_numpy(), correction),
+            smallest_p=group_tests.adjust_p_values(family["smallest_p"].to_numpy(), correction),
         )
         for family in tests.partition_by("test")
     ]

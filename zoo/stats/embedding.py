@@ -7,7 +7,7 @@ MOST_POINTS = 400
 _STEPS, _EARLY_STEPS = 300, 80
 
 
-def standardised(features: np.ndarray) -> np.ndarray:
+def standardise_features(features: np.ndarray) -> np.ndarray:
     """With long tails drawn in, so that no outlier takes an axis for itself."""
     spread = features.std(axis=0)
     scores = 3 * np.arcsinh((features - features.mean(axis=0)) / np.where(spread > 1e-12, spread, 1) / 3)
@@ -16,14 +16,16 @@ def standardised(features: np.ndarray) -> np.ndarray:
 
 def pca(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first two components, and the share of the variance in each."""
-    values = np.pad(standardised(features.astype(np.float64)), ((0, 0), (0, 1)))  # one feature gives two too
+    values = np.pad(
+        standardise_features(features.astype(np.float64)), ((0, 0), (0, 1))
+    )  # one feature gives two too
     variances, axes = np.linalg.eigh(values.T @ values)
     return values @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
 
 
 def tsne(features: np.ndarray, perplexity: float = 30) -> np.ndarray:
     """Exact t-SNE, started from the PCA. On a plot's few hundred points it beats the tree-based ones."""
-    count, scores = len(features), standardised(features)
+    count, scores = len(features), standardise_features(features)
     affinity = _affinities(squared_distances(scores, scores), min(perplexity, max(1, count / 4)))
     places = pca(features)[0].astype(np.float32)
     places *= 1e-2 / (places[:, 0].std() or 1)

@@ -98,7 +98,7 @@ def dunn(groups: Mapping[str, np.ndarray]) -> Callable[[str, str], Outcome]:
     return between
 
 
-def corrected(p_values: np.ndarray, method: Correction) -> np.ndarray:
+def adjust_p_values(p_values: np.ndarray, method: Correction) -> np.ndarray:
     """One family's p-values, adjusted. A test that could not be made stays NaN, and does not count."""
     adjusted = p_values.astype(float)
     made = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]

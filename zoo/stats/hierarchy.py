@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from zoo.stats.embedding import standardised
+from zoo.stats.embedding import standardise_features
 
 Vote = Literal["mean", "majority"]
 _SHRINKAGE = 0.1
@@ -16,7 +16,7 @@ def derive_tree(features: np.ndarray, labels: np.ndarray, classes: Sequence[str]
     """Join the classes that are hardest to tell apart first, by Mahalanobis distance and average linkage."""
     from scipy.cluster.hierarchy import linkage
 
-    values = standardised(features.astype(np.float64))
+    values = standardise_features(features.astype(np.float64))
     members = [values[labels == label] for label in range(len(classes))]
     means = np.array([own.mean(axis=0) if len(own) else np.zeros(values.shape[1]) for own in members])
     within = np.mean(

@@ -17,7 +17,7 @@ from zoo.workflows.running.run import Result
 from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, open_run
 from zoo.workflows.training.overrides import HydraOverrides
-from zoo.workflows.training.parallel import share_out, torch_threads, workers_and_threads
+from zoo.workflows.training.parallel import parallel_map, torch_threads, workers_and_threads
 from zoo.workflows.training.splitting import NO_FOLD, split_id
 from zoo.workflows.training.tracking import log_history, log_result, tracking
 
@@ -97,7 +97,7 @@ def predict_out_of_fold(experiment: Experiment, schemes: list[Scheme]) -> list[O
     folds = [(scheme, fold) for scheme in schemes for fold in np.unique(scheme.folds) if fold != NO_FOLD]
     workers, threads = workers_and_threads(experiment.config, len(folds))
     jobs = [(experiment, scheme, int(fold), threads) for scheme, fold in folds]
-    outcomes = share_out(_predict_fold, jobs, workers, "Folds")
+    outcomes = parallel_map(_predict_fold, jobs, workers, "Folds")
     order = experiment.data.samples.info.select("sample")
     return [
         _joined([outcome for (own, _), outcome in zip(folds, outcomes, strict=True) if own is scheme], order)

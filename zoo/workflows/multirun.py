@@ -13,10 +13,10 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
 from zoo.errors import UserError
-from zoo.io.files import PathLike, plain, read_json, run_record
+from zoo.io.files import PathLike, read_json, run_record, to_json_types
 from zoo.report.page import Section
 from zoo.stats.classification import diagnostic_counts
-from zoo.workflows.running.full_disk import tells_of_full_disk
+from zoo.workflows.running.full_disk import is_disk_full
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.training.config import PRIMARY, hydra_arguments, hydra_session, make_importable, to_plain
 from zoo.workflows.training.overrides import spell
@@ -85,10 +85,10 @@ def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, 
     try:
         settings = to_plain(config)
         # A run that ended before the others were interrupted is not made again.
-        if settings["overwrite"] or run_record(output).get("settings") != plain(settings):
+        if settings["overwrite"] or run_record(output).get("settings") != to_json_types(settings):
             getattr(import_module(f"zoo.workflows.{command}"), f"run_{command}")(settings, output)
     except UserError as error:
-        if tells_of_full_disk(error):
+        if is_disk_full(error):
             raise
         return {"error": str(error)}
     metrics, row = read_json(output / "metrics.json"), dict[str, Any]()

@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.files import RUN_RECORD, PathLike, atomic
+from zoo.io.files import RUN_RECORD, PathLike, atomic_write
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Section, flattened
 from zoo.report.scores import trial_scores
@@ -85,7 +85,7 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
     splitter = experiment.splitter
     test = splitter.test()
     table = splitter.table(test=test, folds=splitter.folds(splitter.settings.by_group, without=test))
-    with atomic(stamp) as temporary:
+    with atomic_write(stamp) as temporary:
         temporary.write_bytes(identity.encode())
     write_table(splits, table)
     return splits

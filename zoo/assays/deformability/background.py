@@ -10,8 +10,8 @@ from zoo.assays.deformability.illumination import Illumination
 from zoo.compiled import compiled
 from zoo.processing.encoders.channel import binned, lone_background
 from zoo.processing.instances.orientation import Orientation
+from zoo.stats.dispersion import SD_PER_MAD
 
-SD_PER_MEDIAN = 1.4826
 LEAST_NOISE = 0.002  # of the walls' depth; a film without noise must not make every rounding a cell
 FAINTEST_EDGE = 0.05  # likewise; a compressed movie's artefacts are fainter
 CLUSTER_SD = 5.0
@@ -50,7 +50,7 @@ class Background:
         if known is not None:
             fine = known - np.float32(light.black)
         elif are_enough:
-            noise = SD_PER_MEDIAN * np.median(np.abs(np.diff(samples[:, ::3, ::7], axis=0))) / 2**0.5
+            noise = SD_PER_MAD * np.median(np.abs(np.diff(samples[:, ::3, ::7], axis=0))) / 2**0.5
             ranked = np.ascontiguousarray(samples.reshape(len(samples), -1).T)
             ranked.sort()
             width = CLUSTER_SD * np.fmax(noise, floor)
@@ -64,11 +64,11 @@ class Background:
                 fine = np.take_along_axis(samples, nearest, 0).mean(axis=0)
         coarse = binned(fine, 2)
         misses = np.abs([binned(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
-        noise = max(SD_PER_MEDIAN * np.median(misses), floor)
+        noise = max(SD_PER_MAD * np.median(misses), floor)
         # A chip that trembles changes most at its walls.
         steepness = np.hypot(*np.gradient(coarse))
         is_wall = steepness > np.fmax(np.quantile(steepness, 0.95), 3 * noise)
-        tremble = SD_PER_MEDIAN * np.median(misses[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
+        tremble = SD_PER_MAD * np.median(misses[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
         return cls(
             fine,
             coarse,

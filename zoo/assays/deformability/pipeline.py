@@ -19,7 +19,7 @@ from zoo.assays.deformability.recording import Recording, tabulate
 from zoo.assays.deformability.scanning import Scan, scan
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
-from zoo.io.documents import read_json
+from zoo.io.documents import read_user_json
 from zoo.io.files import InputFile
 from zoo.io.video.reading import VIDEO_SUFFIXES, Video, gather_frames
 from zoo.processing.contours import RADII
@@ -77,7 +77,7 @@ def with_camera_file(file: InputFile, settings: DeformabilitySettings) -> Deform
     """What the settings leave open may stand in a JSON file beside the recording."""
     if not (path := _camera_file(file)).is_file():
         return settings
-    stated = read_json(path)
+    stated = read_user_json(path)
     try:
         given = configure(DeformabilitySettings, {name: stated[name] for name in CAMERA if name in stated})
     except (TypeError, UserError) as error:

@@ -8,14 +8,14 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.image_formats.optics import Optics
 from zoo.io.image_formats.stack import micrometres
 from zoo.io.video.reading import Video
 
 
 def open_qpformat(path: Path, resources: ExitStack) -> tuple[Video, Optics]:
-    with reading(path):
+    with report_damage(path):
         file = resources.enter_context(h5py.File(path))
         names = sorted(filter(str.isdecimal, file), key=int)
         modality = file.attrs.get("imaging_modality", "")

@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError
-from zoo.io.files import InputFile, existing
+from zoo.io.files import InputFile, require_path
 from zoo.io.image_formats.optics import Optics, stated_optics
 from zoo.io.video.reading import Video, gather_frames, open_video
 
@@ -29,7 +29,7 @@ def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFi
 
 
 def open_recording(file: InputFile | str, resources: ExitStack) -> tuple[Video, Optics]:
-    path = existing(file.path if isinstance(file, InputFile) else file)
+    path = require_path(file.path if isinstance(file, InputFile) else file)
     if path.suffix.lower() in HDF5_SUFFIXES:
         from zoo.assays.holography.qpformat import open_qpformat
 

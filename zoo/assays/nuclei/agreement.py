@@ -8,6 +8,7 @@ import polars as pl
 from zoo.errors import UserError, listed
 from zoo.io.tables.reading import Table, read_table
 from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows, names_files
+from zoo.stats.dispersion import limits_of_agreement
 
 COUNT_COLUMNS = ("count", "truth", "true_count", "manual_count", "manual", "reference", "nuclei")
 PLACE = ("file", "series", "time")
@@ -46,13 +47,14 @@ def agreement_metrics(agreement: pl.DataFrame) -> dict[str, Any]:
 
     bias, spread = pl.mean("error"), pl.std("error")
     margin = stdtrit(len(agreement) - 1, 0.975) * spread / len(agreement) ** 0.5
+    lower, upper = limits_of_agreement(pl.col("error"))
     return agreement.select(
         images=pl.len(),
         bias=bias,
         bias_low=bias - margin,
         bias_high=bias + margin,
-        lower_limit=bias - 1.96 * spread,
-        upper_limit=bias + 1.96 * spread,
+        lower_limit=lower,
+        upper_limit=upper,
         bias_percent=pl.mean("error_percent"),
         mean_absolute_error=pl.col("error").abs().mean(),
         mean_absolute_error_percent=pl.col("error_percent").abs().mean(),

@@ -9,7 +9,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io.annotations.rois import Roi, read_rois
-from zoo.io.files import existing
+from zoo.io.files import require_path
 from zoo.io.images import read_labels
 
 SUFFIXES = (".tif", ".tiff", ".png", ".zip", ".roi")
@@ -74,7 +74,7 @@ def find_correction(folder: str, stem: str, above: Sequence[str]) -> Path | None
 
     Those may mirror some of the folders `above` the stem's too, if an analysis of more inputs made them.
     """
-    root = existing(folder)
+    root = require_path(folder)
     if root.is_file():
         return root if root.stem == Path(stem).name else None
     for start in range(len(above) + 1):

@@ -10,6 +10,7 @@ from zoo.assays.spheroids.readers.growth_tables import PIXELS, read_sizes
 from zoo.errors import UserError, listed
 from zoo.io.tables.reading import read_table
 from zoo.plates.treatments import WELL, well_key
+from zoo.stats.dispersion import limits_of_agreement
 
 SAME_SCAN_HOURS = 0.5
 
@@ -71,11 +72,12 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
 def agreement_metrics(agreement: pl.DataFrame) -> dict[str, Any]:
     """Bland and Altman's bias and 95% limits of agreement, in percent."""
     error = pl.col("error_percent")
+    lower, upper = limits_of_agreement(error)
     return agreement.select(
         scans=pl.len(),
         bias_percent=error.mean(),
-        lower_limit_percent=error.mean() - 1.96 * error.std(),
-        upper_limit_percent=error.mean() + 1.96 * error.std(),
+        lower_limit_percent=lower,
+        upper_limit_percent=upper,
         mean_absolute_error_percent=error.abs().mean(),
         correlation=pl.corr("value", "truth"),
     ).row(0, named=True)

@@ -5,6 +5,7 @@ import polars as pl
 
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.plates.treatments import WELL
+from zoo.stats.dispersion import ROUNDED_SD_PER_MAD
 
 NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
@@ -39,7 +40,8 @@ def flag_scans(sizes: pl.DataFrame) -> pl.DataFrame:
     usual = rate.clip(pl.min_horizontal(sides), pl.max_horizontal(sides))
     scans = scans.with_columns(_surprise=((rate - usual) * pl.col("_wait")).fill_nan(None))
     surprise = pl.col("_surprise")
-    least = (1.48 * _JUMP_IN_NOISE * surprise.abs().filter(surprise != 0).median().over("plate")).fill_null(0)
+    mad = surprise.abs().filter(surprise != 0).median().over("plate")
+    least = (ROUNDED_SD_PER_MAD * _JUMP_IN_NOISE * mad).fill_null(0)
     is_jump = (surprise.abs() > least.clip(_LEAST_JUMP)) & (pl.len().over(WELL) >= _FEWEST_SCANS)
     is_jump &= pl.col("_step").abs() > _LEAST_JUMP / 2
     signs = scans.select((surprise.sign() * is_jump).fill_null(0)).to_series().to_numpy()

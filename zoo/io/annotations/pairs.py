@@ -18,7 +18,7 @@ from zoo.io.annotations.via_coco import (
     is_outline,
     read_annotations,
 )
-from zoo.io.files import InputFile, existing, find_files
+from zoo.io.files import InputFile, find_files, require_path
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_labels
 
@@ -57,7 +57,7 @@ def find_outlined(
     path: str | Path, annotations: str | Path | None = None
 ) -> tuple[list[OutlinedImage], list[str]]:
     """The images below ``path``, and notes on what is left unused. ``path`` may be the annotation file."""
-    folder = existing(path)
+    folder = require_path(path)
     if folder.is_file():
         folder, annotations = folder.parent, folder
     files = gather_filesets(find_files([folder], (*IMAGE_SUFFIXES, *ANNOTATION_SUFFIXES)))

@@ -13,8 +13,8 @@ from roifile import ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 
 from zoo.errors import UserError
 from zoo.io.annotations.roi_shapes import Box, fill_roi
-from zoo.io.damage import check_zip, reading
-from zoo.io.files import atomic
+from zoo.io.damage import check_zip, report_damage
+from zoo.io.files import atomic_write
 
 _AREAS = (ROI_TYPE.POLYGON, ROI_TYPE.RECT, ROI_TYPE.OVAL, ROI_TYPE.FREEHAND, ROI_TYPE.TRACED)
 
@@ -38,7 +38,7 @@ def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi],
 
     Fiji places an ROI by z and t in a `hyperstack`, and by one running number in any other stack.
     """
-    with atomic(path) as temporary, ZipFile(temporary, "w") as archive:
+    with atomic_write(path) as temporary, ZipFile(temporary, "w") as archive:
 
         def add(roi: Roi) -> None:
             for part in _traced(roi, hyperstack):
@@ -49,7 +49,7 @@ def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi],
 
 def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
     """The ROIs of a .zip or .roi file, cut to an image of `shape`."""
-    with reading(path, "Fiji's ROIs"):
+    with report_damage(path, "Fiji's ROIs"):
         return [_placed(path, ImagejRoi.frombytes(content), shape) for content in _contents(path)]
 
 

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from skimage import draw
 
-from zoo.io.damage import reading
-from zoo.io.documents import read_json
-from zoo.io.files import existing
+from zoo.io.damage import report_damage
+from zoo.io.documents import read_user_json
+from zoo.io.files import require_path
 from zoo.io.tables.reading import is_workbook, read_table
 
 ANNOTATION_SUFFIXES = (".json", ".csv")
@@ -29,9 +29,9 @@ _OUTLINES = ("polygon", "polyline", "rect", "circle", "ellipse", "polygons", "ru
 
 def read_annotations(path: str | Path) -> dict[str, list[Region]]:
     """Each image's regions, by its file name. Empty if the file is neither VIA's nor COCO's."""
-    path = existing(path)
+    path = require_path(path)
     regions = defaultdict[str, list[Region]](list)
-    with reading(path, "annotations"):
+    with report_damage(path, "annotations"):
         for name, found in _document(path) if path.suffix.lower() == ".json" else _via_table(path):
             name = unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
             regions[name] += [_tidied(region) for region in found if region]
@@ -61,7 +61,7 @@ def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
-    content = read_json(path, "annotations")
+    content = read_user_json(path, "annotations")
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
         names = {str(image["id"]): image["file_name"] for image in content["images"]}
         yield from ((name, []) for name in names.values())

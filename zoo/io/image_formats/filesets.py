@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from zoo.errors import UserError
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.files import InputFile, name_inputs, natural_order
 from zoo.io.image_formats.ome_sets import OmeSet, open_set
 from zoo.io.image_formats.ome_xml import COMPANION_SUFFIX
@@ -48,7 +48,7 @@ def _list_members(path: Path, whole_series: bool) -> dict[Path, set[Path]]:
     """Empty for a file that stands alone, and for a faulty one, which is reported when it is read."""
     members: dict[Path, set[Path]] = {}
     if path.suffix.lower() in _SUFFIXES:
-        with suppress(UserError), reading(path):
+        with suppress(UserError), report_damage(path):
             files = open_set(path)
             if files and not files.is_one_file and (files.own or path.suffix.lower() == COMPANION_SUFFIX):
                 for first, others in list(_list_images(files, whole_series)):

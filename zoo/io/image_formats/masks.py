@@ -19,7 +19,7 @@ def from_colours(picture: np.ndarray) -> np.ndarray:
     colours, areas = np.unique(codes, return_counts=True)
     if colours[0] != 0:
         codes[codes == colours[areas.argmax()]] = 0
-    return ranked(codes)
+    return relabel_sequentially(codes)
 
 
 def from_palette(indices: np.ndarray, palette: np.ndarray) -> np.ndarray:
@@ -47,6 +47,6 @@ def zero_background(labels: np.ndarray) -> np.ndarray:
     return np.where(is_value, 0, np.where(labels == 0, value, labels))
 
 
-def ranked(labels: np.ndarray) -> np.ndarray:
+def relabel_sequentially(labels: np.ndarray) -> np.ndarray:
     """Numbered from 1 in their order."""
     return np.searchsorted(np.union1d(labels, np.zeros(1, labels.dtype)), labels)

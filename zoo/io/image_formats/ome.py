@@ -10,7 +10,7 @@ import numpy as np
 from tifffile import TiffFile, TiffPage
 
 from zoo.errors import UserError
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.image_formats.ome_sets import OmeSet
 from zoo.io.image_formats.ome_xml import NO_FILE, OmeImage
 from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
@@ -52,7 +52,7 @@ class _PageReader:
             raise MissingPlanesError(self._files.path)
         if (path := self._files.locate(image.files[file])) is None:
             raise MissingPlanesError(self._files.path, f"the file {image.files[file].name} is missing")
-        with reading(path), ExitStack() as resources:
+        with report_damage(path), ExitStack() as resources:
             tiff = self.own if path == self._files.path else resources.enter_context(self._open(path))
             if tiff.filehandle.closed:
                 tiff.filehandle.open()

@@ -10,7 +10,7 @@ import numpy as np
 import tifffile
 
 from zoo.errors import UserError
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.images import is_tiff, open_stacks
 
 _WAVELENGTHS_NM = (200, 2000)
@@ -46,7 +46,7 @@ def stated_optics(path: Path) -> Optics:
     """A TIFF's calibration, and the ``wavelength_nm`` that ``stack_writer`` puts beside it."""
     if path.suffix.lower() not in (".tif", ".tiff") or not is_tiff(path):
         return Optics()
-    with reading(path), tifffile.TiffFile(path) as file:
+    with report_damage(path), tifffile.TiffFile(path) as file:
         wavelength_nm = (file.shaped_metadata or [{}])[0].get("wavelength_nm")
     with open_stacks(path) as stacks:
         calibration = stacks[0].calibration

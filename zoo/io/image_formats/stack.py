@@ -11,7 +11,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 
 COLOURS = ("red", "green", "blue")
 
@@ -119,7 +119,7 @@ class Stack:
         """(C, S, Z, Y, X)"""
         index = {**self.position, **({"T": time} if "T" in self.sizes else {})}
         sizes = {axis: size for axis, size in self.sizes.items() if axis not in index}
-        with reading(self.path):
+        with report_damage(self.path):
             return _arrange(self.fetch(index), sizes)
 
     def _channels(self, array: np.ndarray) -> np.ndarray:

@@ -13,8 +13,8 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.damage import reading
-from zoo.io.files import atomic
+from zoo.io.damage import report_damage
+from zoo.io.files import atomic_write
 
 FCS_SUFFIXES = (".fcs", ".lmd")
 _HEADER_BYTES = 58
@@ -24,7 +24,7 @@ _ENCODINGS = {("F", "32"), ("D", "64"), *(("I", bits) for bits in ("8", "16", "2
 
 def read_fcs(path: Path) -> pl.DataFrame:
     """Linear, uncompensated values under each channel's short name. Several data sets are its ``series``."""
-    with reading(path, "FCS"):
+    with report_damage(path, "FCS"):
         found = _read_data_sets(path)
     # Coulter's files hold the same events twice, in two versions of the format.
     version, first = found[0]
@@ -54,7 +54,7 @@ def write_fcs(path: Path, events: pl.DataFrame) -> None:
     last = first + len(data) - 1
     offsets = [_HEADER_BYTES, first - 1, *((first, last) if last <= _LARGEST_HEADER_OFFSET else (0, 0)), 0, 0]
     header = "FCS3.1    " + "".join(f"{offset:8}" for offset in offsets)
-    with atomic(path) as temporary:
+    with atomic_write(path) as temporary:
         temporary.write_bytes(header.encode() + text(first, last) + data + b"0" * 8)  # zeros: no checksum
 
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from zoo.errors import UserError, listed, nearest
-from zoo.io.damage import reading
-from zoo.io.files import PathLike, atomic, existing
+from zoo.io.damage import report_damage
+from zoo.io.files import PathLike, atomic_write, require_path
 from zoo.io.tables.delimited import read_delimited
 from zoo.io.tables.fcs import FCS_SUFFIXES, read_fcs
 from zoo.io.tables.layout import (
@@ -139,12 +139,12 @@ class Table:
 
 def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
     """Of a workbook's sheets, the one that ``fits``, or else the one that holds the data."""
-    path = existing(path)
+    path = require_path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the table's own path.")
     if path.suffix.lower() in FCS_SUFFIXES:
         return _read_events(path)
-    with reading(path, "a table"):
+    with report_damage(path, "a table"):
         if is_workbook(path):
             from zoo.io.tables.workbook import read_sheets
 
@@ -178,7 +178,7 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
     text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
     table = table.with_columns(_as_text(text.cast(pl.String)), pl.selectors.float().fill_nan(None))
     table = _renamed(table, _as_text)
-    with atomic(path) as temporary:
+    with atomic_write(path) as temporary:
         table.write_csv(temporary)
 
 

@@ -22,7 +22,7 @@ Parts = tuple[str, ...]
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampleTable:
     table: pl.DataFrame
     """A row of text for each file, in the files' order, beginning with ``file``."""
     notes: list[str] = field(default_factory=list)
@@ -30,15 +30,15 @@ class Samples:
 
 def describe_samples(
     files: Sequence[InputFile], sheet: PathLike | None = None, settings: Collection[str] = ()
-) -> Samples:
+) -> SampleTable:
     """Folders give the labels unless the sheet does. The sheet may have columns for ``settings``."""
     from_folders = labels_from_folders(files)
     if sheet is None:
-        return Samples(from_folders)
+        return SampleTable(from_folders)
     samples = read_sample_sheet(sheet, [str(file.path) for file in files], settings)
     if "label" in samples.table.columns:
         return samples
-    return Samples(from_folders.with_columns(samples.table.get_columns()), samples.notes)
+    return SampleTable(from_folders.with_columns(samples.table.get_columns()), samples.notes)
 
 
 def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
@@ -56,7 +56,7 @@ def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection[str] = ()) -> Samples:
+def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection[str] = ()) -> SampleTable:
     """The sheet's row for each of ``files``. A row names a file, or a folder and so all files below it."""
     sheet = read_table(path, fits=names_files)
     if (file_column := sheet.find(*FILE_COLUMNS)) is None:
@@ -86,7 +86,7 @@ def read_sample_sheet(path: PathLike, files: Sequence[str], settings: Collection
         notes.append(f"{sheet.path} has no row for {listed(absent)}, so its columns are empty there.")
     if unused := sorted(set(range(len(sheet))) - set(rows)):
         notes.append(f"{sheet.path}: no file goes with line {listed(sheet.lines.gather(unused))}.")
-    return Samples(pl.DataFrame([pl.Series("file", files), *columns]), notes)
+    return SampleTable(pl.DataFrame([pl.Series("file", files), *columns]), notes)
 
 
 def names_files(table: Table) -> bool:

@@ -12,7 +12,7 @@ from tifffile import TiffFile, TiffPage
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.image_formats.tiff import check_page, has_lost_pages, palette_of
 from zoo.io.images import is_tiff, read_image
 from zoo.io.video.hyperstack import is_hyperstack, open_channel
@@ -113,7 +113,7 @@ def _frame_reader(first: Path) -> tuple[Callable[[Path], np.ndarray], float | No
         dtype, offset = np.dtype(page.dtype).newbyteorder(file.byteorder), page.dataoffsets[0]
 
     def read(path: Path) -> np.ndarray:
-        with reading(path):
+        with report_damage(path):
             # A camera lays out all its frames alike, and parsing the tags takes longer than analysing them.
             if is_plain and len(content := path.read_bytes()) == size:
                 return np.frombuffer(content, dtype, page.size, offset).reshape(page.shape)

@@ -12,8 +12,8 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.damage import reading
-from zoo.io.files import InputFile, PathLike, existing, find_files
+from zoo.io.damage import report_damage
+from zoo.io.files import InputFile, PathLike, find_files, require_path
 
 FRAME_SUFFIXES = (".tif", ".tiff", ".dng", ".png", ".bmp", ".jpg", ".jpeg")
 _FORMATS = {".raw": "chronos", ".bin": "chronos", ".rtdc": "rtdc"}
@@ -49,7 +49,7 @@ class Video:
 
     def read(self, start: int, stop: int) -> np.ndarray:
         """(frames, height, width) in the file's own type, not to be written to; fewer at the end."""
-        with reading(self.path):
+        with report_damage(self.path):
             return self.fetch(start, stop)
 
     def chunks(self, size: int) -> Iterator[np.ndarray]:
@@ -74,7 +74,7 @@ def open_video(
         bits: A raw file's depth; found from the picture by default.
         channel: Of a TIFF with several, from 1; the brightest by default.
     """
-    path = existing(file.path if isinstance(file, InputFile) else file)
+    path = require_path(file.path if isinstance(file, InputFile) else file)
     parts = (
         [part for part in file.parts if part.suffix.lower() in FRAME_SUFFIXES]
         if isinstance(file, InputFile)
@@ -90,7 +90,7 @@ def open_video(
         "frames": {"parts": parts, "channel": channel},
     }
     with ExitStack() as resources:
-        with reading(path):
+        with report_damage(path):
             reader = import_module(f"zoo.io.video.{kind}")
             video = reader.open_recording(path, resources, **options.get(kind, {}))
         yield video

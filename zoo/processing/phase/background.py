@@ -8,6 +8,8 @@ import cv2
 import numpy as np
 from numpy.polynomial.legendre import legvander
 
+from zoo.stats.dispersion import ROUNDED_SD_PER_MAD
+
 _SAMPLES = 40  # along each side
 _RIM = 3
 _BESIDE = np.ones((3, 3), np.uint8)
@@ -32,7 +34,7 @@ def flatten(phase: np.ndarray) -> np.ndarray:
         return phase
     grid = _SampleGrid(phase.shape, np.where(known, values - _middle(values[known]), 0), known)
     order, chosen = _find_open_background(grid)
-    spread = 1.48 * _middle(np.abs(grid.fit(order, chosen)[1][chosen]))
+    spread = ROUNDED_SD_PER_MAD * _middle(np.abs(grid.fit(order, chosen)[1][chosen]))
     is_crowded = order > 2 and chosen.sum() < _OPEN_SHARE * known.sum()
     if (is_crowded or spread > _ROUGH_RAD) and (gaps := _find_gaps(grid, spread)) is not None:
         order, chosen = 2, gaps
@@ -52,7 +54,7 @@ def noise_rad(flat: np.ndarray) -> float:
     """The background's standard deviation, from its lower half, which holds no cells."""
     sampled = flat[_sampled(flat.shape[0])[:, None], _sampled(flat.shape[1])]
     below = sampled[sampled < 0]
-    return -1.48 * float(_middle(below)) if len(below) else 0.0
+    return -ROUNDED_SD_PER_MAD * float(_middle(below)) if len(below) else 0.0
 
 
 @dataclass(frozen=True)

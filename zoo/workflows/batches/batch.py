@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from zoo.errors import Failure, UserError
-from zoo.workflows.running.full_disk import tells_of_full_disk
+from zoo.workflows.running.full_disk import is_disk_full
 from zoo.workflows.running.workers import POLL_SECONDS, Worker
 
 J = TypeVar("J")
@@ -43,7 +43,7 @@ def attempt(function: Callable[[J], R], job: J) -> R | Failure:
         raise
     except BaseException as error:  # a panic in Polars is no Exception
         log.debug("A job failed.", exc_info=True)
-        if tells_of_full_disk(error):
+        if is_disk_full(error):
             return FULL_DISK
         if isinstance(error, UserError):
             return Failure.from_error(error)

@@ -17,7 +17,7 @@ import polars as pl
 
 from zoo.assays.base import AssaySettings, Findings, Tables
 from zoo.errors import UserError
-from zoo.io.files import InputFile, plain, read_json, sha256, source_digest
+from zoo.io.files import InputFile, read_json, sha256, source_digest, to_json_types
 from zoo.workflows.batches.side_files import Stamp
 
 SAMPLED_BYTES = 1 << 16
@@ -166,4 +166,4 @@ def _files(path: Path) -> list[Path]:
 
 
 def _digest(content: list[Any]) -> str:
-    return hashlib.sha256(json.dumps(plain(content), default=repr).encode()).hexdigest()[:24]
+    return hashlib.sha256(json.dumps(to_json_types(content), default=repr).encode()).hexdigest()[:24]

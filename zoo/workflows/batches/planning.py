@@ -13,7 +13,7 @@ from zoo.assays.base import Assay, AssaySettings, find_assay
 from zoo.errors import UserError
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.io.image_formats.filesets import gather_filesets
-from zoo.io.tables.sample_sheet import Samples, describe_samples
+from zoo.io.tables.sample_sheet import SampleTable, describe_samples
 from zoo.settings import Overrides, configure
 from zoo.workflows.batches.exclusions import Exclusion, read_exclusions
 from zoo.workflows.batches.gates import Gate, parse_gates
@@ -27,7 +27,7 @@ class Plan:
     files: list[InputFile]
     own_settings: list[AssaySettings]
     """For each of ``files``."""
-    samples: Samples
+    samples: SampleTable
     gates: list[Gate]
     exclusions: list[Exclusion]
 

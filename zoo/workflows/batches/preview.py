@@ -12,7 +12,7 @@ import polars as pl
 from zoo.assays.base import Tables
 from zoo.assays.viewing import Chart, Field, Preview, Row, find_viewer
 from zoo.errors import UserError
-from zoo.io.files import STATE, atomic
+from zoo.io.files import STATE, atomic_write
 from zoo.settings import Overrides
 from zoo.workflows.batches.corrections import Edit, corrected
 from zoo.workflows.batches.planning import plan_batch
@@ -81,7 +81,7 @@ class Previews:
                         "of_" + self.files[file].stem.replace("/", "__"),
                         f"{self.of(file).step}{index + 1}_z{plane + 1}.tif",
                     )
-                    with atomic(folder / "images" / name) as temporary:
+                    with atomic_write(folder / "images" / name) as temporary:
                         tifffile.imwrite(temporary, field.images[plane])
                     write_labels(folder / "masks" / name, field.labels[plane])
                     saved.add(name)

@@ -19,19 +19,19 @@ SIGNS = (
 NO_ROOM_BYTES = 1 << 16
 
 
-def tells_of_full_disk(error: BaseException | None) -> bool:
+def is_disk_full(error: BaseException | None) -> bool:
     if error is None:
         return False
-    return any(sign in str(error) for sign in SIGNS) or tells_of_full_disk(error.__cause__)
+    return any(sign in str(error) for sign in SIGNS) or is_disk_full(error.__cause__)
 
 
 @contextmanager
-def explaining_full_disk(folder: Path) -> Iterator[None]:
+def report_full_disk(folder: Path) -> Iterator[None]:
     try:
         yield
     except Exception as error:
         is_unexplained = not isinstance(error, UserError) and folder.is_dir()
-        if tells_of_full_disk(error) or (is_unexplained and shutil.disk_usage(folder).free < NO_ROOM_BYTES):
+        if is_disk_full(error) or (is_unexplained and shutil.disk_usage(folder).free < NO_ROOM_BYTES):
             raise no_space(folder) from error
         raise
 

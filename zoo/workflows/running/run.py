@@ -12,10 +12,19 @@ import polars as pl
 
 from zoo import __version__
 from zoo.errors import Failure, UserError, listed
-from zoo.io.files import KEPT, RUN_RECORD, PathLike, plain, read_json, sha256, source_digest, write_json
+from zoo.io.files import (
+    KEPT,
+    RUN_RECORD,
+    PathLike,
+    read_json,
+    sha256,
+    source_digest,
+    to_json_types,
+    write_json,
+)
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Section, write_report
-from zoo.workflows.running.full_disk import explaining_full_disk
+from zoo.workflows.running.full_disk import report_full_disk
 from zoo.workflows.running.output_folder import OutputFolder, output_folder
 from zoo.workflows.running.recorded import file_names, move_aside, top_level
 
@@ -79,11 +88,11 @@ class Run:
         self._started = time.time()
 
     def __enter__(self) -> Self:
-        with explaining_full_disk(self.folder), ExitStack() as held:
+        with report_full_disk(self.folder), ExitStack() as held:
             held.enter_context(self._output.opened())
             self._adopt_earlier_results()
             self.reserve(REPORT)
-            held.enter_context(explaining_full_disk(self.folder))  # before tidying up frees some space
+            held.enter_context(report_full_disk(self.folder))  # before tidying up frees some space
             self._held = held.pop_all()
         return self
 
@@ -96,7 +105,7 @@ class Run:
 
     def claim(self, *names: str) -> None:
         """``reserve`` what is written straight to the folder. After an interruption, it is still ours."""
-        mark, call = self.state / "unfinished.json", plain([self.command, self.settings])
+        mark, call = self.state / "unfinished.json", to_json_types([self.command, self.settings])
         if read_json(mark) != call:
             self.reserve(*names)
             if not self.earlier:
@@ -196,7 +205,7 @@ class Run:
     def _adopt_earlier_results(self) -> None:
         if (record := self._output.earlier.record).get("command") == self.command:
             self.earlier = record
-        was_interrupted = self._output.recovered.get("settings") == plain(self.settings)
+        was_interrupted = self._output.recovered.get("settings") == to_json_types(self.settings)
         may_replace = self.overwrite or (self.earlier and (self.resumes or was_interrupted))
         if (self.folder / RUN_RECORD).exists() and not may_replace:
             raise UserError(

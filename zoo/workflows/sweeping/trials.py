@@ -15,15 +15,15 @@ from sqlalchemy import URL, NullPool
 from sqlalchemy.exc import DatabaseError
 
 from zoo.errors import UserError
-from zoo.io.files import PathLike, atomic, plain, read_json, run_record
+from zoo.io.files import PathLike, atomic_write, read_json, run_record, to_json_types
 from zoo.report.page import flattened
 from zoo.workflows.crossval import Scheme, predict_out_of_fold
-from zoo.workflows.running.full_disk import tells_of_full_disk
+from zoo.workflows.running.full_disk import is_disk_full
 from zoo.workflows.sweeping.search_space import Space, suggest, wandb_parameters
 from zoo.workflows.training.config import Config, compose, to_plain
 from zoo.workflows.training.experiment import Experiment
 from zoo.workflows.training.overrides import spell
-from zoo.workflows.training.parallel import share_out, workers_and_threads
+from zoo.workflows.training.parallel import parallel_map, workers_and_threads
 
 STUDY = "study.sqlite"
 NAME = "sweep"
@@ -62,7 +62,7 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
     nor a slow worker changes what is tried.
     """
     if not (store := search.folder / STUDY).exists():
-        with atomic(store) as temporary:
+        with atomic_write(store) as temporary:
             optuna.create_study(storage=_storage(temporary), study_name=NAME, direction=search.goal)
     done = _finished(search)
     missing = [number for number in range(config["sweep"]["trials"]) if number not in done]
@@ -70,7 +70,7 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
     lag = 2 * workers - 1
     jobs = [(search, number, number - lag, config["seed"], threads) for number in missing]
     after = [bisect_right(missing, number - lag) for number in missing]
-    share_out(_run_trial, jobs, min(workers, len(jobs)), "Trials", after)
+    parallel_map(_run_trial, jobs, min(workers, len(jobs)), "Trials", after)
     return [
         Trial(**trial.user_attrs["trial"], score=trial.value, error=trial.user_attrs.get("error"))
         for trial in _finished(search).values()
@@ -125,7 +125,7 @@ def _recover_settings(search: Search, recorded: Config, folder: Path) -> Config:
         return settings
     for values in product(*choices.values()):
         candidate = settings | dict(zip(choices, values, strict=True))
-        composed = flattened(plain(to_plain(compose(search.arguments_with(candidate)))))
+        composed = flattened(to_json_types(to_plain(compose(search.arguments_with(candidate)))))
         if all(_select_branch(composed, key) == _select_branch(recorded, key) for key in choices):
             return candidate
     raise UserError(f"{folder} is no trial of this sweep. Move it elsewhere.")
@@ -147,7 +147,7 @@ def _run_trial(search: Search, number: int, last_known: int, seed: int, threads:
     try:
         score = _cross_validated(search, settings, threads)
     except UserError as error:
-        if tells_of_full_disk(error):
+        if is_disk_full(error):
             raise
         trial.set_user_attr("error", str(error))
         ended = study.tell(trial, state=TrialState.FAIL)

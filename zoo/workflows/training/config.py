@@ -17,7 +17,7 @@ from yaml import YAMLError
 
 from zoo.errors import UserError, nearest
 from zoo.io.documents import check_yaml
-from zoo.io.files import PathLike, existing
+from zoo.io.files import PathLike, require_path
 from zoo.pretrained.catalogue import CONF, list_experiments
 from zoo.workflows.training.overrides import HydraOverrides, as_arguments, spell
 
@@ -65,8 +65,8 @@ def hydra_arguments(
     if experiment is not None:
         arguments.insert(0, f"experiment={spell(experiment)}")
     if config_dir is not None:
-        arguments.append(f"hydra.searchpath={spell([f'file://{existing(config_dir).absolute()}'])}")
-        for path in existing(config_dir).rglob("*.yaml"):
+        arguments.append(f"hydra.searchpath={spell([f'file://{require_path(config_dir).absolute()}'])}")
+        for path in require_path(config_dir).rglob("*.yaml"):
             check_yaml(path)
         make_importable(config_dir)
     return arguments

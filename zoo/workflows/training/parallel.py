@@ -38,7 +38,7 @@ def torch_threads(threads: int | None) -> Iterator[None]:
         torch.set_num_threads(before)
 
 
-def share_out(
+def parallel_map(
     work: Callable[..., T],
     jobs: Sequence[tuple[Any, ...]],
     workers: int,

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.errors import UserError
-from zoo.io.files import plain, sha256
+from zoo.io.files import sha256, to_json_types
 from zoo.pretrained.card import model_card
 from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS
 from zoo.workflows.exporting.graphs import onnx_graph
@@ -40,7 +40,7 @@ def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> l
         (folder / INT8_GRAPH).write_bytes(fitted.int8_graph)
     np.save(folder / FINGERPRINTS, np.unique(fingerprints))
     files = {path.name: sha256(path) for path in sorted(folder.iterdir())}
-    spec = replace(spec, files=files, scores=plain(spec.scores))
+    spec = replace(spec, files=files, scores=to_json_types(spec.scores))
     spec.write(folder)
     (folder / CARD).write_text(model_card(spec), "utf-8")
     return notes

@@ -12,7 +12,7 @@ from zoo.assays.scatter.readers.clock import without_clocks
 from zoo.assays.scatter.readers.text import open_text
 from zoo.assays.scatter.readers.trace import Trace
 from zoo.errors import UserError
-from zoo.io.damage import reading
+from zoo.io.damage import report_damage
 from zoo.io.tables.fcs import FCS_SUFFIXES
 from zoo.io.tables.reading import is_workbook, read_table
 
@@ -33,11 +33,11 @@ def open_trace(path: Path) -> Iterator[Trace]:
         raise UserError(f"{path} holds events, not a trace. Give it to predict, or to train as data.path.")
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
-        with reading(path):
+        with report_damage(path):
             yield from trace.read(chosen)
 
     with ExitStack() as opened:
-        with reading(path):
+        with report_damage(path):
             trace = without_clocks(path, _OPENERS.get(path.suffix.lower(), _open_table)(path, opened))
         yield replace(trace, read=read)
 
