@@ -1,4 +1,3 @@
-import gc
 import json
 import os
 import socket
@@ -9,8 +8,9 @@ from pathlib import Path
 import pytest
 
 from zoo.cli.main import main
+from zoo.garbage_collection import tune_collector
 
-gc.set_threshold(50_000)  # as the command does
+tune_collector()  # as the command does
 os.environ["WANDB_MODE"] = "offline"
 os.environ["WANDB_ERROR_REPORTING"] = "false"
 

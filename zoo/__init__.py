@@ -1,9 +1,10 @@
 """cytozoo: a model zoo for cell phenotyping. Each verb's module is imported when it is first used."""
 
-import gc
 import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from zoo.garbage_collection import pause_collector
 
 __version__ = "0.2.0"
 
@@ -49,13 +50,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'zoo' has no attribute '{name}'")
-    was_collecting = gc.isenabled()
-    gc.disable()  # it would search the libraries' objects again and again while they load
-    try:
+    with pause_collector():
         return getattr(import_module(_HOMES[name]), name)
-    finally:
-        if was_collecting:
-            gc.enable()
 
 
 def __dir__() -> list[str]:

@@ -3,7 +3,7 @@
 import copy
 import dataclasses
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from zoo.errors import UserError, nearest
@@ -12,9 +12,17 @@ S = TypeVar("S")
 Overrides = Mapping[str, Any]
 
 
-def setting(default: Any, description: str, **more: Any) -> Any:
-    """A dataclass field with its help text. ``more`` may be pydantic's ``gt``, ``ge``, ``lt`` and ``le``."""
-    metadata = {"description": description, **more}
+def setting(default: Any, description: str, *, is_path: bool = False, section: str = "", **more: Any) -> Any:
+    """A dataclass field with its help text.
+
+    Args:
+        default: Its value unless the user gives one.
+        description: The help text.
+        is_path: Whether it may name a file or folder, for which the app offers a chooser.
+        section: A heading that it shares with others, such as "paper".
+        **more: Pydantic's bounds ``gt``, ``ge``, ``lt`` and ``le``.
+    """
+    metadata = {"description": description, "is_path": is_path, "section": section, **more}
     if isinstance(default, list | dict):
         return dataclasses.field(default_factory=lambda: copy.copy(default), metadata=metadata)
     return dataclasses.field(default=default, metadata=metadata)
@@ -30,26 +38,42 @@ def configure(settings_class: type[S], overrides: Overrides | None) -> S:
         name, _, inner = key.partition(".")
         if name not in names:
             raise UserError(f"There is no setting '{key}'. {nearest(key, names)}")
-        values[name] = {**values.get(name, {}), inner: _typed(value)} if inner else _typed(value)
+        values[name] = {**values.get(name, {}), inner: _parse_value(value)} if inner else _parse_value(value)
     try:
         return TypeAdapter(settings_class).validate_python(values)
     except ValidationError as error:
         problem = error.errors()[0]
         has_comma = problem["type"] == "float_parsing" and "," in problem["input"]
         advice = "write it with a decimal point, as in 0.25" if has_comma else problem["msg"].lower()
-        raise UserError(f"{problem['loc'][0]}={problem['input']}: {advice}.") from None
+        name = str(problem["loc"][0])
+        raise UserError(f"{name}={problem['input']}:", setting=name, remedy=f"{advice}.") from None
 
 
 def describe(settings_class: type[Any]) -> list[tuple[str, Any, str]]:
     """Each setting's name, default and help."""
-    defaults = settings_class()
-    return [
-        (field.name, getattr(defaults, field.name), field.metadata["description"])
-        for field in dataclasses.fields(settings_class)
-    ]
+    defaults, rows = settings_class(), []
+    for field in dataclasses.fields(settings_class):
+        text, section = field.metadata["description"], field.metadata.get("section")
+        rows.append((field.name, getattr(defaults, field.name), f"{section}: {text}" if section else text))
+    return rows
 
 
-def _typed(value: Any) -> Any:
+def _format_scalar(value: object) -> str:
+    if isinstance(value, bool | float):
+        return str(value).lower().removesuffix(".0")
+    return "null" if value is None else str(value)
+
+
+def format_value(value: object, format_scalar: Callable[[object], str] = _format_scalar) -> str:
+    """A value as it is written on the command line, such as [140,880], true or null."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{key}:{format_value(value[key], format_scalar)}" for key in value) + "}"
+    if isinstance(value, Sequence) and not isinstance(value, str):
+        return "[" + ",".join(format_value(item, format_scalar) for item in value) + "]"
+    return format_scalar(value)
+
+
+def _parse_value(value: Any) -> Any:
     """Read Hydra's spelling of nothing and of a list; the field's type decides the rest."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)

@@ -128,7 +128,7 @@ def test_cancel_reload_and_resume_around_a_bad_file(user, tmp_path):
     user.chooses(tmp_path)
     user.open("Preview")
     user.type("Scale", "-1")
-    user.sees("Should be greater than 0")
+    user.sees("Input should be greater than 0")
     user.type("Scale", 10)
     user.sees("scaled by 10")
     user.page.get_by_text("Batch", exact=True).click()

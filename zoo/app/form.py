@@ -1,7 +1,6 @@
 """A form made from a settings class, so that a new setting needs no code here."""
 
 import dataclasses
-import re
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from types import NoneType, UnionType
@@ -15,10 +14,9 @@ from zoo.app.widgets import box, choice, icon_action, text_field
 from zoo.app.wording import label_and_unit
 from zoo.assays.base import AssaySettings
 from zoo.errors import UserError
-from zoo.settings import configure, describe
+from zoo.settings import configure, describe, format_value
 
 TYPING_PAUSE_MS = 200
-_NAMES_A_PATH = re.compile(r"(?<!of )\b(a|instrument's) (table|folder|checkpoint)\b(?!')")
 
 
 class Form:
@@ -35,74 +33,67 @@ class Form:
         self._session, self._settings, self._values, self._on_change = session, settings, values, on_change
         self.selects: dict[str, ui.select] = {}
         self._options, self._types = options or {}, get_type_hints(settings)
-        self._described = {name: (default, text) for name, default, text in describe(settings)}
-        self._paths = {
-            field.name for field in dataclasses.fields(settings) if field.metadata.get("role") == "path"
-        }
+        self._metadata = {field.name: field.metadata for field in dataclasses.fields(settings)}
+        self._defaults = {name: default for name, default, _ in describe(settings)}
 
     def show(self, *names: str) -> None:
         for name in names:
             with box("setting") as place:
                 place.props["data-setting"] = name
-                self._field(name)
+                self._control(name)
+                text = self._metadata[name]["description"]
+                ui.label(text[:1].upper() + text[1:]).classes("help")
 
     def show_all(self, but: Collection[str] = ()) -> None:
-        """Help that begins with a word and a colon, such as 'paper:', goes under that heading."""
         sections = defaultdict(list)
-        for name, (_, text) in self._described.items():
-            prefix = re.match(r"(\w+): ", text)
+        for name, metadata in self._metadata.items():
             if name not in but:
-                sections["Batch" if name in AssaySettings.__annotations__ else prefix and prefix[1]].append(
-                    name
-                )
-        self.show(*sections.pop(None, []))
+                section = "Batch" if name in AssaySettings.__annotations__ else metadata.get("section", "")
+                sections[section].append(name)
+        self.show(*sections.pop("", []))
         for title, names in reversed(sections.items()):
-            self.show_folded(str(title).capitalize(), *names)
+            self.show_folded(title.capitalize(), *names)
 
     def show_folded(self, title: str, *names: str) -> None:
         with ui.expansion(title, value=any(name in self._values for name in names)).props("dense"):
             self.show(*names)
 
-    def _field(self, name: str) -> None:
-        (default, text), (label, unit) = self._described[name], label_and_unit(name)
-        kinds, given = _alternatives(self._types[name]), self._values.get(name)
-        literals = [str(value) for kind in kinds if get_origin(kind) is Literal for value in get_args(kind)]
-        if kinds == [bool] and default is not None:
-            switch = ui.switch(label, value=default if given is None else given == "true").props("dense")
-            switch.on_value_change(lambda event: self._set(name, _spelt(event.value)))
+    def _control(self, name: str) -> None:
+        kinds, label = _alternatives(self._types[name]), label_and_unit(name)[0]
+        if kinds == [bool] and self._defaults[name] is not None:
+            is_on = self._values.get(name, self._default_text(name)) == "true"
+            switch = ui.switch(label, value=is_on).props("dense")
+            switch.on_value_change(lambda event: self._set(name, format_value(event.value)))
         elif get_origin(kinds[0]) is dict:
             pairs = [f"{key}={value}".removeprefix(f"{name}.") for key, value in self._entries(name).items()]
             chips = ui.input_chips(label, value=pairs, new_value_mode="add-unique").props("dense outlined")
             chips.on_value_change(lambda event: self._set_entries(name, event.value))
-        elif name in self._options or kinds == [bool] or all(get_origin(kind) is Literal for kind in kinds):
-            options = list(self._options.get(name, literals or ["true", "false"]))
-            value = given or _spelt(default) or None
-            options += [value] if value and value not in options else []
-            select = self.selects[name] = choice(
-                label, options, value, lambda value: self._set(name, value or "")
-            )
-            select.props("clearable" if default is None else "")
+        elif (options := self._options.get(name, _finite_options(kinds))) is not None:
+            self._select(name, label, list(options))
         else:
-            is_path = name in self._paths or (kinds == [str] and bool(_NAMES_A_PATH.search(text)))
-            self._text(name, label, unit, is_path)
-        text = re.sub(r"^\w+: ", "", text)
-        ui.label(text[:1].upper() + text[1:]).classes("help")
+            self._text(name)
 
-    def _text(self, name: str, label: str, unit: str, is_path: bool) -> None:
+    def _select(self, name: str, label: str, options: list[str]) -> None:
+        value = self._values.get(name) or self._default_text(name) or None
+        options += [value] if value and value not in options else []
+        self.selects[name] = choice(label, options, value, lambda value: self._set(name, value or ""))
+        self.selects[name].props("clearable" if self._defaults[name] is None else "")
+
+    def _text(self, name: str) -> None:
         async def browse() -> None:
             if paths := await choose_paths(self._session, f"Choose for {label}", several=False):
                 field.value = paths[0]
 
-        async def typed() -> None:
+        async def on_typing() -> None:
             text = (field.value or "").strip()
             field.error = self._problem(name, text)
             await self._set(name, text)
 
-        default = _spelt(self._described[name][0])
-        field = text_field(label, self._values.get(name, default)).on_value_change(typed)
+        (label, unit), default = label_and_unit(name), self._default_text(name)
+        field = text_field(label, self._values.get(name, default)).on_value_change(on_typing)
         field.props(f"debounce={TYPING_PAUSE_MS} hide-bottom-space no-error-icon stack-label")
         field.props.update(suffix=unit, placeholder=default)
-        if is_path:
+        if self._metadata[name].get("is_path"):
             with field.add_slot("append"):
                 icon_action("folder_open", f"Browse for {label}", browse)
 
@@ -111,9 +102,12 @@ class Form:
         try:
             configure(self._settings, {name: text} if text else {})
         except UserError as error:
-            own, found, problem = str(error).partition(": input ")
-            return problem.capitalize() if found and own.startswith(f"{name}=") else None
+            if error.setting == name and error.remedy:
+                return error.remedy[0].upper() + error.remedy[1:]
         return None
+
+    def _default_text(self, name: str) -> str:
+        return "" if self._defaults[name] in (None, [], ()) else format_value(self._defaults[name])
 
     def _entries(self, name: str) -> dict[str, str]:
         return {key: value for key, value in self._values.items() if key.startswith(f"{name}.")}
@@ -126,7 +120,7 @@ class Form:
 
     async def _set(self, name: str, text: str) -> None:
         self._values.pop(name, None)
-        if text not in ("", _spelt(self._described[name][0])):
+        if text not in ("", self._default_text(name)):
             self._values[name] = text
         if self._on_change:
             await self._on_change()
@@ -140,9 +134,8 @@ def _alternatives(kind: Any) -> list[Any]:
     )
 
 
-def _spelt(value: Any) -> str:
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_spelt, value))}]" if value else ""
-    if isinstance(value, bool | float):
-        return str(value).lower().removesuffix(".0")
-    return "" if value is None else str(value)
+def _finite_options(kinds: list[Any]) -> list[str] | None:
+    if kinds == [bool]:
+        return ["true", "false"]
+    is_finite = all(get_origin(kind) is Literal for kind in kinds)
+    return [str(value) for kind in kinds for value in get_args(kind)] if is_finite else None

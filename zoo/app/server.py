@@ -1,6 +1,5 @@
 """Serving the page on this machine alone."""
 
-import gc
 import secrets
 import socket
 import threading
@@ -8,6 +7,7 @@ import webbrowser
 from contextlib import suppress
 
 from zoo.errors import UserError
+from zoo.garbage_collection import pause_collector
 
 HOST = "127.0.0.1"
 
@@ -27,14 +27,11 @@ def serve(port: int, opens_browser: bool) -> None:
     if ticket:  # the browser starts while the server loads, and its request waits at the socket
         threading.Thread(target=webbrowser.open, args=[home + ticket], daemon=True).start()
 
-    gc.disable()  # it would spend a seventh of the start searching the new modules
-    import uvicorn
+    with pause_collector(freeze=True):  # it saves a seventh of the start
+        import uvicorn
 
-    from zoo.app.guard import Guard
-    from zoo.app.page import web_app
-
-    gc.freeze()
-    gc.enable()
+        from zoo.app.guard import Guard
+        from zoo.app.page import web_app
     guarded = Guard(web_app(token), token, ticket)
     config = uvicorn.Config(guarded, log_level="warning", ws="wsproto", timeout_graceful_shutdown=2)
     with listener, suppress(KeyboardInterrupt):

@@ -30,21 +30,28 @@ OWN_ASSAYS = "cytozoo_assays"
 
 def path_setting(default: str | None, description: str) -> Any:
     """A setting that may name a file or folder. Inputs are redone when its content changes."""
-    return field(default=default, metadata={"description": description, "role": "path"})
+    return setting(default, description, is_path=True, role="path")
 
 
-def summary_setting(default: Any, description: str, **limits: float) -> Any:
+def summary_setting(default: Any, description: str, **options: Any) -> Any:
     """A setting that no single input's result depends on, so changing it redoes none."""
-    return setting(default, description, role="summary", **limits)
+    return setting(default, description, role="summary", **options)
+
+
+def paper_setting(default: Any, description: str, **options: Any) -> Any:
+    """A setting of ``preset=paper`` alone."""
+    return setting(default, description, section="paper", **options)
 
 
 @dataclass(frozen=True)
 class AssaySettings:
     """Every assay's settings extend these. ``__post_init__`` may refuse a combination with UserError."""
 
-    samples: str | None = summary_setting(None, "a table of each file's label, replicate, day and settings")
+    samples: str | None = summary_setting(
+        None, "a table of each file's label, replicate, day and settings", is_path=True
+    )
     exclude: str | None = summary_setting(
-        None, "a table of files, images or wells to leave out, with a reason"
+        None, "a table of files, images or wells to leave out, with a reason", is_path=True
     )
     gates: dict[str, str] = summary_setting({}, "gates.NAME='COLUMN in LOW..HIGH' drops the rows outside")
     device: str = summary_setting(

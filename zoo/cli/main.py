@@ -1,8 +1,6 @@
 """The entry point. It imports no more than the command needs, so that help is instant."""
 
 import argparse
-import atexit
-import gc
 import glob
 import io
 import os
@@ -16,6 +14,7 @@ from zoo import __version__
 from zoo.cli.commands import COMMANDS, Call, Command
 from zoo.cli.interruption import MESSAGE, Interruption
 from zoo.errors import UserError, nearest
+from zoo.garbage_collection import tune_collector
 from zoo.io.files import natural_order
 
 EXIT_NO_RESULT, EXIT_INTERRUPTED = 2, 130
@@ -26,9 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is not None:
         return _explaining_errors(list(argv), Interruption())
     (interruption := Interruption()).listen()
-    # The collector would search the libraries' objects again and again: a tenth of a short run.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    tune_collector()
     try:
         return _explaining_errors(sys.argv[1:], interruption)
     except BaseException as error:  # a panic in Polars is no Exception

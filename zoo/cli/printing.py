@@ -39,12 +39,10 @@ def table_text(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def settings_text(settings_class: type[Any]) -> str:
-    from zoo.settings import describe
+    from zoo.settings import describe, format_value
 
-    def spelt(value: Any) -> str:
-        if value == {}:
-            return ""
-        return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-    rows = [(f"  {name}={spelt(default)}", text) for name, default, text in describe(settings_class)]
+    rows = [
+        (f"  {name}={'' if default == {} else format_value(default)}", text)
+        for name, default, text in describe(settings_class)
+    ]
     return "\n" + table_text(["settings:", ""], rows)

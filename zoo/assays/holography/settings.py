@@ -38,7 +38,9 @@ class HolographySettings(AssaySettings):
     preset: Literal["default", "paper"] = setting(
         "default", "paper outlines cells by a threshold, in place of the network"
     )
-    classifier: str | None = summary_setting(None, "a checkpoint that names each cell from its views")
+    classifier: str | None = summary_setting(
+        None, "a checkpoint that names each cell from its views", is_path=True
+    )
     min_confidence: float = summary_setting(0.0, "leave a cell undecided below this probability", ge=0, le=1)
 
     def __post_init__(self) -> None:

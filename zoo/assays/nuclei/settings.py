@@ -3,7 +3,7 @@
 from dataclasses import dataclass, fields
 from typing import Literal
 
-from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
 from zoo.errors import UserError
 from zoo.settings import setting
 
@@ -15,20 +15,20 @@ Projection = Literal["max", "min", "mean", "median", "sd", "sum"]
 class PaperRules:
     """Deetect's limits. Grey values are 8-bit."""
 
-    projection: Projection = setting("max", "paper: how planes combine (max, min, mean, median, sd or sum)")
-    substack_planes: int | Literal["all"] = setting(2, "paper: planes in each projection, or all")
-    overlap_percent: float = setting(
-        60.0, "paper: the smaller of two nuclei that share this much of it is a double count", gt=0, le=100
+    projection: Projection = paper_setting("max", "how planes combine (max, min, mean, median, sd or sum)")
+    substack_planes: int | Literal["all"] = paper_setting(2, "planes in each projection, or all")
+    overlap_percent: float = paper_setting(
+        60.0, "the smaller of two nuclei that share this much of it is a double count", gt=0, le=100
     )
-    visible_grey: float = setting(16.0, "paper: a pixel below this grey value is invisible", ge=0)
-    invisible_percent: float = setting(
-        50.0, "paper: a nucleus with more invisible pixels than this is dropped", ge=0, le=100
+    visible_grey: float = paper_setting(16.0, "a pixel below this grey value is invisible", ge=0)
+    invisible_percent: float = paper_setting(
+        50.0, "a nucleus with more invisible pixels than this is dropped", ge=0, le=100
     )
-    small_area_px: float = setting(100.0, "paper: a nucleus under this area is dropped", ge=0)
-    block_area_px: float = setting(800.0, "paper: a bright object of this area or more is a block", gt=0)
-    block_grey: float = setting(127.0, "paper: a pixel above this grey value is bright", ge=0)
-    block_percent: float = setting(50.0, "paper: a block has at least this many bright pixels", ge=0, le=100)
-    nucleus_area_px: float = setting(400.0, "paper: a block counts as its area over this, rounded down", gt=0)
+    small_area_px: float = paper_setting(100.0, "a nucleus under this area is dropped", ge=0)
+    block_area_px: float = paper_setting(800.0, "a bright object of this area or more is a block", gt=0)
+    block_grey: float = paper_setting(127.0, "a pixel above this grey value is bright", ge=0)
+    block_percent: float = paper_setting(50.0, "a block has at least this many bright pixels", ge=0, le=100)
+    nucleus_area_px: float = paper_setting(400.0, "a block counts as its area over this, rounded down", gt=0)
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,9 @@ class CountingSettings(AssaySettings):
     )
     exclude_border: bool = setting(False, "drop nuclei that touch the image's edge")
     corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
-    truth: str | None = summary_setting(None, "a table of your own counts, with the columns file and count")
+    truth: str | None = summary_setting(
+        None, "a table of your own counts, with the columns file and count", is_path=True
+    )
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,9 @@ class ScatterSettings(AssaySettings):
     preset: Literal["default", "paper"] = setting(
         "default", "default fits the whole waveform; paper takes the widths of the peaks"
     )
-    classifier: str | None = summary_setting(None, "a checkpoint that labels and counts the cells")
+    classifier: str | None = summary_setting(
+        None, "a checkpoint that labels and counts the cells", is_path=True
+    )
     sample_rate_hz: float | None = setting(None, "samples a second; the file's own by default", gt=0, le=1e10)
     forward_channel: str | int | None = setting(None, "forward scatter, by name or by number from 1")
     large_angle_channel: str | int | None = setting(None, "large-angle scatter, likewise, or none")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
 from zoo.assays.spheroids.readers.names import compile_pattern
 from zoo.errors import UserError
 from zoo.settings import setting
@@ -30,9 +30,13 @@ class SpheroidSettings(AssaySettings):
     )
     value: str | None = setting(None, "a long table's column of sizes; found by default")
     unit: str | None = setting(None, "the unit of a table that states none, such as um2 or px")
-    truth: str | None = summary_setting(None, "the instrument's table of sizes, to compare with")
+    truth: str | None = summary_setting(
+        None, "the instrument's table of sizes, to compare with", is_path=True
+    )
 
-    plate_map: str | None = summary_setting(None, "what is in each well: IncuCyte's XML, a grid or a table")
+    plate_map: str | None = summary_setting(
+        None, "what is in each well: IncuCyte's XML, a grid or a table", is_path=True
+    )
     controls: list[str] | str | None = summary_setting(
         None, "the untreated wells or treatments; by default dose 0, DMSO, control and the like"
     )
@@ -46,17 +50,19 @@ class SpheroidSettings(AssaySettings):
     )
 
     forecaster: str | None = summary_setting(
-        None, "a checkpoint, or controls to fit on the untreated wells, as treated_at_hours does by default"
+        None,
+        "a checkpoint, or controls to fit on the untreated wells, as treated_at_hours does by default",
+        is_path=True,
     )
     target_area_um2: float | None = summary_setting(None, "when will each well reach this area?", gt=0)
     target_diameter_um: float | None = summary_setting(None, "or this diameter?", gt=0)
     target_value: float | None = summary_setting(None, "or this value, in the table's own unit?", gt=0)
 
     preset: Literal["default", "paper"] = setting("default", "paper is the published threshold in a region")
-    point_px: tuple[float, float] | None = setting(
-        None, "paper: the region's middle, as [x,y]; found by default"
+    point_px: tuple[float, float] | None = paper_setting(
+        None, "the region's middle, as [x,y]; found by default"
     )
-    region_px: int | None = setting(None, "paper: the region's side; 1.25 diameters by default", ge=2)
+    region_px: int | None = paper_setting(None, "the region's side; 1.25 diameters by default", ge=2)
 
     def __post_init__(self) -> None:
         if self.pattern is not None:

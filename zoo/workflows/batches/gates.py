@@ -9,6 +9,7 @@ import polars as pl
 
 from zoo.assays.base import Summary, Tables
 from zoo.errors import UserError, listed, nearest
+from zoo.settings import format_value
 
 REASON = "gate: "
 _CELL = ["file", "cell_id"]
@@ -34,7 +35,7 @@ class Range:
         return _values(self.column).is_between(self.low, self.high)
 
     def __str__(self) -> str:
-        return f"{self.column} in {_spelt(self.low)}..{_spelt(self.high)}"
+        return f"{self.column} in {_format_limit(self.low)}..{_format_limit(self.high)}"
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ class Polygon:
 
     def __str__(self) -> str:
         axes = ("log " * log + column for column, log in zip(self.columns, self.logarithmic, strict=True))
-        return f"{', '.join(axes)} in " + " ".join(f"({_spelt(x)},{_spelt(y)})" for x, y in self.corners)
+        return f"{', '.join(axes)} in " + " ".join(
+            f"({_format_limit(x)},{_format_limit(y)})" for x, y in self.corners
+        )
 
 
 @dataclass(frozen=True)
@@ -218,5 +221,5 @@ def _values(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.Float64).fill_nan(None)
 
 
-def _spelt(number: float) -> str:
-    return repr(float(number)).removesuffix(".0") if isfinite(number) else ""
+def _format_limit(number: float) -> str:
+    return format_value(float(number)) if isfinite(number) else ""

@@ -1,6 +1,5 @@
 """Worker processes. They are spawned on every system, and never import the caller's script."""
 
-import gc
 import os
 import signal
 import sys
@@ -10,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from typing import Any
+
+from zoo.garbage_collection import tune_collector
 
 POLL_SECONDS = 0.2
 """An endless wait would not hear Ctrl-C once Polars is imported, nor on Windows."""
@@ -59,7 +60,7 @@ def _serve(parent: int) -> None:
     from joblib.externals.loky import process_executor
 
     process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize  # a large input is no reason to restart
-    gc.set_threshold(50_000)  # as in the command, which starts a fifth sooner for it
+    tune_collector()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=[parent], daemon=True).start()
 

@@ -10,6 +10,7 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 
 from zoo.errors import UserError
+from zoo.settings import format_value
 
 HydraOverrides = Mapping[str, Any] | Sequence[str] | None
 PATH_KEYS = ("data.path", "data.annotations", "split.file", "init")
@@ -22,14 +23,15 @@ def as_arguments(overrides: HydraOverrides, *, multirun: bool = False) -> list[s
     return [_repaired(argument, multirun) for argument in overrides or ()]
 
 
-def spell(value: Any) -> str:
+def spell(value: object) -> str:
+    return format_value(value, _hydra_literal)
+
+
+def _hydra_literal(value: object) -> str:
+    """Hydra infers types from the text, so a string is quoted and 1.0 keeps its point."""
     if isinstance(value, str | os.PathLike):
         text = os.fspath(value)
         return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
-    if isinstance(value, Mapping):
-        return "{" + ",".join(f"{key}:{spell(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, Sequence):
-        return "[" + ",".join(map(spell, value)) + "]"
     if not (value is None or isinstance(value, Real)):
         raise UserError(
             f"A {type(value).__name__} cannot be a setting. Save data to a file, and give its path."
