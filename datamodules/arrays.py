@@ -29,10 +29,17 @@ SUBSETS = {
 
 @dataclass(eq=False, kw_only=True)
 class ArrayDataModule(ZooDataModule):
-    """A subclass need only give ``read``. Batches are (inputs, targets, weights)."""
+    """Holds encoded samples in memory. A subclass gives ``read``. Batches are (inputs, targets, weights).
+
+    Args:
+        balance: 0 weighs all samples alike; 1 weighs all classes alike, and all groups within a class.
+
+    Examples:
+        >>> from zoo.datamodules.features import FeatureData  # a subclass
+        >>> inputs = FeatureData(path="cells.csv", balance=0.5).encoded
+    """
 
     balance: Annotated[float, Field(ge=0, le=1)] = 1.0
-    """0 weighs all samples alike; 1 weighs all classes alike, and all groups within a class."""
 
     whole_epochs: bool = field(default=False, init=False)
     """Hand Lightning an epoch's batches as one item."""

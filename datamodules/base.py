@@ -20,7 +20,19 @@ from zoo.stats.design.codes import to_codes
 
 @dataclass(eq=False, kw_only=True)
 class ZooDataModule(LightningDataModule):
-    """A subclass gives ``read``, the sizes of the network's ends, and its loaders."""
+    """A LightningDataModule. A subclass gives ``read``, ``input_shape`` and its loaders.
+
+    Args:
+        path: The data's file or folder. None asks for simulated data.
+        group: The column whose samples stay on one side of a split; "auto" infers it.
+        classes: The classes to keep; by default all.
+        batch_size: The samples in a batch, for each process.
+        seed: Draws simulated data and batches.
+
+    Examples:
+        >>> from zoo.datamodules.features import FeatureData
+        >>> labels = FeatureData(path="cells.csv").samples.info["label"]
+    """
 
     kind: ClassVar[str] = "classification"
     tags_simulated: ClassVar[bool] = True

@@ -14,8 +14,9 @@ class UserError(Exception):
         setting: The setting, or settings, that the message and the remedy name. "output" is ``-o``.
         remedy: What to do about it.
 
-    Example:
-        ``UserError("a.avi has no scale.", setting="pixel_size_um", remedy="Give pixel_size_um=.")``
+    Examples:
+        >>> str(UserError("a.avi has no scale.", setting="pixel_size_um", remedy="Give pixel_size_um=."))
+        'a.avi has no scale. Give pixel_size_um=.'
     """
 
     def __init__(self, message: str, *, setting: str | tuple[str, ...] = (), remedy: str = "") -> None:

@@ -13,14 +13,18 @@ Overrides = Mapping[str, Any]
 
 
 def setting(default: Any, description: str, *, is_path: bool = False, section: str = "", **more: Any) -> Any:
-    """A dataclass field with its help text.
+    """Declare a field of a settings dataclass.
 
     Args:
-        default: Its value unless the user gives one.
-        description: The help text.
-        is_path: Whether it may name a file or folder, for which the app offers a chooser.
-        section: A heading that it shares with others, such as "paper".
-        **more: Pydantic's bounds ``gt``, ``ge``, ``lt`` and ``le``.
+        default: Its default value.
+        description: Its help, for ``--help`` and the app.
+        **more: Pydantic's bounds: ``gt``, ``ge``, ``lt`` and ``le``.
+
+    Returns:
+        A dataclass field.
+
+    Examples:
+        >>> level: float = setting(100.0, "a brighter pixel belongs to a cell", gt=0)
     """
     metadata = {"description": description, "is_path": is_path, "section": section, **more}
     if isinstance(default, list | dict):

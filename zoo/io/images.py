@@ -58,11 +58,17 @@ def open_stacks(path: str | Path, axes: str | None = None, own_planes: bool = Fa
 
 
 def read_image(path: str | Path, pages_as_channels: bool = False) -> np.ndarray:
-    """One 2D picture as (C, Y, X), in the file's own data type.
+    """Read one 2D image.
 
     Args:
-        path: an image file.
-        pages_as_channels: whether the pages of a TIFF that does not name its axes are channels.
+        path: An image file.
+        pages_as_channels: Whether the pages of a TIFF that does not name its axes are channels.
+
+    Returns:
+        Its pixels as (C, Y, X), in the file's own data type.
+
+    Examples:
+        >>> first_channel = read_image("images/field_0.tif")[0]
     """
     with open_stacks(path, own_planes=True) as stacks:
         stack = stacks[0]
@@ -111,7 +117,16 @@ def is_tiff(path: Path) -> bool:
 
 
 def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) -> None:
-    """Save (Y, X), (Z, Y, X) or (T, Z, Y, X) labels as a compressed TIFF: 16-bit, unless 8 or too many."""
+    """Save a label image as a compressed TIFF: 16-bit, unless it is 8-bit or has too many labels.
+
+    Args:
+        path: The file to write.
+        labels: Whole numbers as (Y, X), (Z, Y, X) or (T, Z, Y, X), with 0 for background.
+        axes: Other axes than those, such as "TYX".
+
+    Examples:
+        >>> write_labels("labels.tif", np.eye(8, dtype=int))
+    """
     import tifffile
 
     dtype = np.dtype(np.uint16 if labels.max(initial=0) <= np.iinfo(np.uint16).max else np.uint32)

@@ -43,7 +43,15 @@ Block = str | pl.DataFrame | Picture | Link
 
 @dataclass(frozen=True)
 class Section:
-    """A heading over paragraphs, tables and pictures. All text is escaped."""
+    """A part of a report. All text is escaped.
+
+    Args:
+        title: Its heading.
+        blocks: Its paragraphs (text), tables (Polars frames) and pictures, in order.
+
+    Examples:
+        >>> section = Section("Counts", ["A row for each well.", pl.DataFrame({"count": [12, 31]})])
+    """
 
     title: str
     blocks: Sequence[Block]

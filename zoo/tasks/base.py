@@ -16,7 +16,21 @@ HISTORY_KEY = "_extra_state"
 
 
 class Task(LightningModule):
-    """A network with its loss. A subclass gives ``loss`` and ``infer``."""
+    """A LightningModule: a network with its loss. A subclass gives ``loss`` and ``infer``.
+
+    Args:
+        network: The plain network.
+        input_shape: The shape of one encoded sample, channels first.
+        n_outputs: The number of classes, or of other outputs.
+
+    Examples:
+        >>> class LeastSquares(Task):
+        ...     def infer(self, inputs):
+        ...         return self.network(inputs)
+        ...
+        ...     def loss(self, batch):
+        ...         return nn.functional.mse_loss(self.infer(batch[0]), batch[1])
+    """
 
     kind: ClassVar[str]
     """Chooses the predictor and the scores."""

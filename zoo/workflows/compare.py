@@ -30,7 +30,19 @@ PRINTED = ("within", "test", "group_a", "group_b", "n_a", "n_b", "statistic", "p
 
 
 def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **settings: Any) -> Result:
-    """Test whether a column of ``table`` differs between groups. The settings are ``CompareSettings``."""
+    """Test whether a column differs between groups, with independent units as the replicates.
+
+    Args:
+        table: A table's path, or a Polars frame.
+        output: The output folder; by default a new one in ``outputs/``.
+        **settings: The command's settings, such as ``value``, ``by``, ``unit`` and ``test``.
+
+    Returns:
+        The tables "tests", "groups", "units" and "excluded".
+
+    Examples:
+        >>> tests = zoo.compare("out/counts.csv", value="count", by="label").tables["tests"]
+    """
     chosen = configure(CompareSettings, settings)
     source, notes = with_file_columns(_read(table, chosen.value), chosen)
     design = choose_design(source, chosen)

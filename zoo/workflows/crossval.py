@@ -44,7 +44,20 @@ def crossval(
     *,
     config_dir: PathLike | None = None,
 ) -> Result:
-    """Score every sample with a model that has seen neither it nor its group."""
+    """Score an experiment by stratified, grouped k-fold cross-validation.
+
+    Args:
+        experiment: An experiment's name, such as "gru".
+        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value".
+        output: The output folder; by default a new one in ``outputs/``.
+        config_dir: A folder of your own configs and modules.
+
+    Returns:
+        The pooled ``metrics``, and the tables "predictions" (out of fold) and "splits".
+
+    Examples:
+        >>> scores = zoo.crossval("logistic", {"data.path": "cells.csv", "split.folds": 3}).metrics
+    """
     return run_crossval(configure_experiment(experiment, overrides, config_dir), output)
 
 

@@ -33,7 +33,19 @@ class EvaluateSettings(DataSettings):
 def evaluate(
     checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
 ) -> Result:
-    """Score a checkpoint on labelled data."""
+    """Score a checkpoint on labelled data, leaving out the samples that it was trained on.
+
+    Args:
+        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
+        overrides: The command's settings, with the data as "data.path".
+        output: The output folder; by default a new one in ``outputs/``.
+
+    Returns:
+        The ``metrics``, and the table "predictions".
+
+    Examples:
+        >>> scores = zoo.evaluate("trained/checkpoint", {"data.path": "cells.csv"}).metrics
+    """
     settings = configure(EvaluateSettings, overrides)
     with Run("evaluate", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)

@@ -46,7 +46,19 @@ class ExplainSettings(DataSettings):
 def explain(
     checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
 ) -> Result:
-    """Attribute a checkpoint's predictions to its inputs, and check the attributions."""
+    """Attribute a checkpoint's predictions to its inputs, and check the attributions by deletion curves.
+
+    Args:
+        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
+        overrides: The command's settings, with the data as "data.path".
+        output: The output folder; by default a new one in ``outputs/``.
+
+    Returns:
+        The tables "attributions", "deletion" and "explained", and the checks in ``metrics``.
+
+    Examples:
+        >>> result = zoo.explain("trained/checkpoint", {"data.path": "cells.csv", "samples": 5})
+    """
     settings = configure(ExplainSettings, overrides)
     seed = settings.seed or 0
     with Run("explain", output, asdict(settings), overwrite=settings.overwrite) as run:

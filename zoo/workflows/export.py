@@ -42,7 +42,19 @@ class ExportSettings(CheckpointSettings):
 def export(
     checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
 ) -> Result:
-    """Write a checkpoint for use without cytozoo. An export that does not reproduce it leaves no file."""
+    """Write a checkpoint for use without cytozoo. An export that does not reproduce it leaves no file.
+
+    Args:
+        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
+        overrides: The command's settings, such as "format": "onnx", "torch" or "bioimageio".
+        output: The output folder; by default a new one in ``outputs/``.
+
+    Returns:
+        The ``folder`` with the exported model, and its agreement with the checkpoint in ``metrics``.
+
+    Examples:
+        >>> graph = zoo.export("trained/checkpoint", {"format": "onnx"}).folder / "model.onnx"
+    """
     settings = configure(ExportSettings, overrides)
     with Run("export", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)

@@ -30,7 +30,20 @@ def predict(
     overrides: Overrides | None = None,
     output: PathLike | None = None,
 ) -> Result:
-    """Apply a checkpoint to files, or to the files in folders."""
+    """Apply a checkpoint to files.
+
+    Args:
+        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
+        inputs: Files, or folders, which are searched recursively.
+        overrides: The command's settings, such as "min_confidence".
+        output: The output folder; by default a new one in ``outputs/``.
+
+    Returns:
+        The table "predictions", and a classifier's "shares". A segmenter also writes ``labels/``.
+
+    Examples:
+        >>> counts = zoo.predict("unet.nuclei", "images").tables["predictions"]["count"]
+    """
     settings = configure(PredictSettings, overrides)
     with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)

@@ -42,7 +42,20 @@ def sweep(
     *,
     config_dir: PathLike | None = None,
 ) -> Result:
-    """Search an experiment's space. In the same ``output`` it goes on from the trials that are done."""
+    """Search an experiment's hyperparameters. In the same ``output`` it resumes from the finished trials.
+
+    Args:
+        experiment: An experiment's name, such as "gru".
+        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value".
+        output: The output folder; by default a new one in ``outputs/``.
+        config_dir: A folder of your own configs and modules.
+
+    Returns:
+        What ``train`` returns for the best trial, and the table "trials".
+
+    Examples:
+        >>> best = zoo.sweep("logistic", {"data.path": "cells.csv", "sweep.trials": 2}).checkpoint
+    """
     arguments = hydra_arguments(experiment, overrides, config_dir)
     config = to_plain(compose(arguments))
     settings = configure(SweepSettings, {key: config["sweep"][key] for key in ("backend", "trials")})

@@ -36,7 +36,20 @@ def train(
     *,
     config_dir: PathLike | None = None,
 ) -> Result:
-    """Train a model, score it on held-out data, and write it to ``output``/checkpoint."""
+    """Train a model, and score it on a held-out test set.
+
+    Args:
+        experiment: An experiment's name, such as "gru".
+        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value".
+        output: The output folder; by default a new one in ``outputs/``.
+        config_dir: A folder of your own configs and modules.
+
+    Returns:
+        The ``checkpoint``, its test ``metrics``, and the tables "predictions" and "splits".
+
+    Examples:
+        >>> model = zoo.load(zoo.train("logistic", {"data.path": "cells.csv"}).checkpoint)
+    """
     return run_train(configure_experiment(experiment, overrides, config_dir), output)
 
 

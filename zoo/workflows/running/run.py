@@ -34,16 +34,28 @@ REPORT = "report.html"
 
 @dataclass(frozen=True)
 class Result:
-    """What a command made."""
+    """What a command made.
+
+    Attributes:
+        folder: The output folder.
+        summary: The few rows that the command line prints.
+        tables: Each table, by its file's name without ".csv".
+        metrics: The content of ``metrics.json``, if there is one.
+        notes: The command's warnings and remarks.
+        failed: Each input that could not be used, with the reason.
+        checkpoint: The folder of the model that ``train`` or ``sweep`` saved.
+
+    Examples:
+        >>> zoo.compare("out/counts.csv", value="count", by="label").failed
+        {}
+    """
 
     folder: Path
     summary: pl.DataFrame
-    """The few rows that the command line prints."""
     tables: dict[str, pl.DataFrame] = field(default_factory=dict, repr=False)
     metrics: dict[str, Any] = field(default_factory=dict, repr=False)
     notes: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
-    """Each input that could not be used, with the reason."""
 
     @property
     def checkpoint(self) -> Path:
