@@ -17,7 +17,7 @@ from shipping import score_on, update_spec
 from skimage.restoration import unwrap_phase
 
 import zoo
-from zoo.assays.holography.simulator.phantoms import CellType, Phantom, out_of_focus
+from zoo.assays.holography.simulator.phantoms import Phantom, PhantomType, propagate_wave
 from zoo.workflows.training.overrides import as_arguments
 
 HELD_OUT = ("A2780_002", "A2780_007", "A2780_011")
@@ -54,7 +54,7 @@ GRID_UM = np.arange(-64, 64) * PIXEL_UM
 def nucleated(rng: np.random.Generator) -> np.ndarray:
     """Far more varied than the simulator's classes, so that no nucleus or granule passes for a cell."""
     lowest, highest = (4.5, 0.012, 1.02, 0.3, -0.008, 0, 0.3), (7.5, 0.04, 1.4, 0.75, 0.025, 25, 0.9)
-    return Phantom.draw(CellType(*rng.uniform(lowest, highest)), rng).path_um(GRID_UM, GRID_UM)
+    return Phantom.draw(PhantomType(*rng.uniform(lowest, highest)), rng).path_um(GRID_UM, GRID_UM)
 
 
 def red_cell(rng: np.random.Generator) -> np.ndarray:
@@ -72,7 +72,7 @@ def drawn_field(number: int, rng: np.random.Generator) -> tuple[np.ndarray, np.n
         window = np.s_[top : top + 128, left : left + 128]
         if (labels[window][path > 0] > 0).mean() < 0.04:
             defocus_um = rng.uniform(-12, 12) * (number % 2)
-            light = out_of_focus(
+            light = propagate_wave(
                 2 * np.pi * path / WAVELENGTH_UM, defocus_um, PIXEL_UM, WAVELENGTH_UM, rng.uniform(0.3, 0.7)
             )
             delay = unwrap_phase(np.angle(light))

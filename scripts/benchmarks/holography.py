@@ -26,7 +26,7 @@ from skimage.transform import integral_image
 
 import zoo
 from scripts.benchmarks.harness import chosen, median_seconds
-from zoo.assays.holography.retrieval import Holograms
+from zoo.assays.holography.retrieval import HologramRetrieval
 from zoo.assays.holography.sideband import Sideband, find_carrier
 from zoo.io.images import read_image, read_labels
 from zoo.processing.phase.features import measure, pg_per_rad
@@ -80,7 +80,7 @@ def speed() -> Iterator[str]:
         (tifffile.imread(HL60), tifffile.imread(REFERENCE), 40),
         (large, None, 7),
     ):
-        retrieve = Holograms(
+        retrieve = HologramRetrieval(
             Sideband(hologram.shape, find_carrier(hologram)), [] if reference is None else [reference]
         )
         ours, theirs = median_seconds(partial(retrieve, hologram), peer(hologram, reference), repeats=repeats)

@@ -3,7 +3,7 @@ import pytest
 
 from tests.holograms import sphere
 from zoo.processing.phase.background import flatten
-from zoo.processing.phase.maps import cell_of_crop
+from zoo.processing.phase.maps import segment_crop
 from zoo.processing.phase.unwrapping import unwrap
 
 
@@ -38,7 +38,7 @@ def test_a_crop_gives_its_one_cell_masked_or_not_and_a_field_gives_none():
     phase = sphere()
     noisy = phase + np.random.default_rng(0).normal(0.5, 0.02, phase.shape)
     for crop in (phase, np.where(phase > 0, phase, np.nan), noisy):
-        flat, cell = cell_of_crop(crop)
+        flat, cell = segment_crop(crop)
         assert flat[cell].sum() == pytest.approx(phase.sum(), rel=0.01)
-    assert cell_of_crop(np.hstack([noisy, noisy])) is None
-    assert cell_of_crop(np.zeros((50, 50))) is None
+    assert segment_crop(np.hstack([noisy, noisy])) is None
+    assert segment_crop(np.zeros((50, 50))) is None

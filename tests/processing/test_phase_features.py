@@ -6,7 +6,7 @@ from skimage.measure import regionprops, shannon_entropy
 
 from tests.holograms import mass_pg, sphere
 from zoo.processing.phase.features import LEVELS, measure, pg_per_rad
-from zoo.processing.phase.fractal import BOXES_PX, box_fits, fractal_maps, vertices
+from zoo.processing.phase.fractal import BOXES_PX, find_vertices, fit_box_statistics, fractal_maps
 from zoo.processing.phase.names import CONVENTIONAL, FEATURES, FRACTAL
 
 
@@ -114,7 +114,9 @@ def test_box_counting_finds_known_dimensions(motif, steps, dimension, tolerance)
     shape = np.ones((1, 1), bool)
     for _ in range(steps):
         shape = np.kron(shape, motif) > 0
-    assert -box_fits(np.pad(shape, (0, 256 - len(shape))))[0].slope == pytest.approx(dimension, abs=tolerance)
+    assert -fit_box_statistics(np.pad(shape, (0, 256 - len(shape))))[0].slope == pytest.approx(
+        dimension, abs=tolerance
+    )
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -126,11 +128,11 @@ def test_lacunarity_equals_a_box_that_visits_every_place(seed):
         masses = windows(windows(holes, box, 0).sum(axis=-1), box, 1).sum(axis=-1).astype(float)
         lacunarities.append((masses**2).mean() / masses.mean() ** 2)
     line = stats.linregress(np.log(BOXES_PX), np.log(lacunarities))
-    assert box_fits(holes)[1][:2] == pytest.approx((line.slope, line.rvalue**2))
+    assert fit_box_statistics(holes)[1][:2] == pytest.approx((line.slope, line.rvalue**2))
 
 
 def test_a_square_has_four_vertices():
-    assert np.argwhere(vertices(np.pad(np.ones((5, 5), bool), 2))).tolist() == [
+    assert np.argwhere(find_vertices(np.pad(np.ones((5, 5), bool), 2))).tolist() == [
         [2, 2],
         [2, 6],
         [6, 2],

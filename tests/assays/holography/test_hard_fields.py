@@ -7,7 +7,7 @@ import tifffile
 
 from tests.holograms import hologram, mass_pg, sphere
 from zoo import UserError
-from zoo.processing.phase.maps import cell_of_crop
+from zoo.processing.phase.maps import segment_crop
 
 
 def add_noise(phase, sd_rad=0.02, seed=0):
@@ -74,9 +74,9 @@ def test_noise_or_a_tilt_added_after_wrapping_does_not_hide_it(weigh, sd_rad, sl
 def test_a_crop_for_training_is_unwrapped_and_loses_its_border():
     cell, steep = sphere(peak_rad=7), sphere(radius_px=13, peak_rad=16)
     for crop in (wrap(cell), wrap(add_noise(cell)), np.pad(add_noise(cell + 1), 4)):
-        phase, mask = cell_of_crop(crop)
+        phase, mask = segment_crop(crop)
         assert [mass_pg(phase[mask])] == about(cell)
-    assert cell_of_crop(wrap(add_noise(steep))) is None
+    assert segment_crop(wrap(add_noise(steep))) is None
 
 
 def test_the_high_edge_of_a_cell_cut_from_a_clump_is_no_wrap(weigh):

@@ -29,7 +29,7 @@ class Background:
     """At half of that, where cells are looked for."""
     noise: np.ndarray
     """The standard deviation of each coarse pixel."""
-    faintest: float
+    min_contrast: float
     """The least contrast of a cell's edge."""
     black: float
     mirror: Orientation
@@ -40,7 +40,7 @@ class Background:
         return self.mirror.flip_y, self.mirror.flip_x, self.black
 
     @classmethod
-    def of(
+    def estimate(
         cls, samples: np.ndarray, known: np.ndarray | None, are_enough: bool, mirror: Orientation
     ) -> "Background":
         """``samples`` are mirrored, binned frames. Too few of them may all have a cell in one place."""
@@ -51,10 +51,10 @@ class Background:
             fine = known - np.float32(light.black)
         elif are_enough:
             noise = SD_PER_MAD * np.median(np.abs(np.diff(samples[:, ::3, ::7], axis=0))) / 2**0.5
-            ranked = np.ascontiguousarray(samples.reshape(len(samples), -1).T)
-            ranked.sort()
+            sorted_values = np.ascontiguousarray(samples.reshape(len(samples), -1).T)
+            sorted_values.sort()
             width = CLUSTER_SD * np.fmax(noise, floor)
-            fine = _commonest(ranked, width).reshape(samples.shape[1:])
+            fine = _estimate_modes(sorted_values, width).reshape(samples.shape[1:])
             for ends in (samples[:STEADY_SAMPLES], samples[-STEADY_SAMPLES:]):
                 _remove_resting_cells(fine, ends, width)
         else:
@@ -63,16 +63,18 @@ class Background:
                 nearest = np.abs(samples - fine - floor).argsort(axis=0)[:2]  # or rounding would break ties
                 fine = np.take_along_axis(samples, nearest, 0).mean(axis=0)
         coarse = binned(fine, 2)
-        misses = np.abs([binned(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
-        noise = max(SD_PER_MAD * np.median(misses), floor)
+        deviations = np.abs([binned(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
+        noise = max(SD_PER_MAD * np.median(deviations), floor)
         # A chip that trembles changes most at its walls.
         steepness = np.hypot(*np.gradient(coarse))
         is_wall = steepness > np.fmax(np.quantile(steepness, 0.95), 3 * noise)
-        tremble = SD_PER_MAD * np.median(misses[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
+        vibration = (
+            SD_PER_MAD * np.median(deviations[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
+        )
         return cls(
             fine,
             coarse,
-            np.maximum(noise, tremble * steepness).astype(np.float32),
+            np.maximum(noise, vibration * steepness).astype(np.float32),
             float(max(2 * noise, FAINTEST_EDGE * light.depth)),
             light.black,
             mirror,
@@ -88,22 +90,22 @@ def _remove_resting_cells(background: np.ndarray, ends: np.ndarray, tolerance: f
     patches = cv2.dilate(differs.view(np.uint8), np.ones((7, 7), np.uint8))
     for left, top, width, height, _ in cv2.connectedComponentsWithStats(patches)[2][1:]:
         box = np.s_[top : top + height, left : left + width]
-        if np.count_nonzero(differs[box]) >= LEAST_CELL_PX and 2 * _edge_energy(empty[box]) < _edge_energy(
-            background[box]
-        ):
+        if np.count_nonzero(differs[box]) >= LEAST_CELL_PX and 2 * _gradient_energy(
+            empty[box]
+        ) < _gradient_energy(background[box]):
             background[box] = empty[box]
 
 
-def _edge_energy(picture: np.ndarray) -> float:
+def _gradient_energy(picture: np.ndarray) -> float:
     """The gradient's energy, at a scale that noise hardly reaches."""
     return float(np.square(np.gradient(cv2.GaussianBlur(picture, (0, 0), 1))).sum())
 
 
 @compiled()
-def _commonest(ranked: np.ndarray, width: float) -> np.ndarray:
+def _estimate_modes(sorted_values: np.ndarray, width: float) -> np.ndarray:
     """The middle of each row's fullest cluster. Where cells crowd, a median would be a cell's."""
-    values = np.empty(len(ranked), np.float32)
-    for pixel, row in enumerate(ranked):
+    values = np.empty(len(sorted_values), np.float32)
+    for pixel, row in enumerate(sorted_values):
         start, best, most = 0, 0, 0
         for end in range(len(row)):
             while row[end] - row[start] > width:

@@ -7,7 +7,7 @@ from zoo.compiled import compiled
 TILE_PX = 4
 """Of the segmenter's pixels: two coarse ones."""
 # A tile's energy is chi-squared with four degrees of freedom. Noise passes WARM once in 10,000 tiles.
-WARM = 24.0
+TILE_THRESHOLD = 24.0
 LEAST_ENERGY = 120.0
 FRINGE_SHARE = 0.04
 GAP_TILES = 2
@@ -18,7 +18,7 @@ Readout = tuple[bool, bool, float]
 
 
 @compiled(fastmath=True)
-def spot(
+def find_candidate_boxes(
     frames: np.ndarray, binning: int, readout: Readout, coarse: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each frame's brightness against the background's, and boxes: frame, top, left, bottom, right.
@@ -32,8 +32,8 @@ def spot(
     boxes = np.empty((len(frames) * (energy.size // (GAP_TILES + 1) ** 2 + sum(energy.shape)), 5), np.int32)
     count = 0
     for at in range(len(frames)):
-        _shrink(frames[at], 0, 0, 2 * binning, readout, small)
-        gains[at] = _gain(small.ravel(), coarse.ravel())
+        _bin_window(frames[at], 0, 0, 2 * binning, readout, small)
+        gains[at] = _estimate_gain(small.ravel(), coarse.ravel())
         undo = np.float32(1) / gains[at]
         energy[:] = 0
         for y in range(height):
@@ -47,7 +47,7 @@ def spot(
 
 
 @compiled(fastmath=True)
-def cut(
+def crop_differences(
     frames: np.ndarray,
     gains: np.ndarray,
     binning: int,
@@ -61,7 +61,7 @@ def cut(
     windows = np.empty((len(corners), height, width), np.float32)
     for at in range(len(corners)):
         frame, top, left = corners[at, 0], corners[at, 1], corners[at, 2]
-        _shrink(frames[frame], top * binning, left * binning, binning, readout, windows[at])
+        _bin_window(frames[frame], top * binning, left * binning, binning, readout, windows[at])
         for y in range(height):
             for x in range(width):
                 windows[at, y, x] = windows[at, y, x] / gains[frame] - background[top + y, left + x]
@@ -69,7 +69,9 @@ def cut(
 
 
 @compiled(fastmath=True)
-def _shrink(frame: np.ndarray, top: int, left: int, factor: int, readout: Readout, small: np.ndarray) -> None:
+def _bin_window(
+    frame: np.ndarray, top: int, left: int, factor: int, readout: Readout, small: np.ndarray
+) -> None:
     """Bins a window of the mirrored frame. Mirroring the result spares a copy of the frame."""
     height, width = small.shape
     flip_y, flip_x, black = readout[0], readout[1], np.float32(readout[2])
@@ -96,7 +98,7 @@ def _shrink(frame: np.ndarray, top: int, left: int, factor: int, readout: Readou
 
 
 @compiled()
-def _gain(pixels: np.ndarray, background: np.ndarray) -> float:
+def _estimate_gain(pixels: np.ndarray, background: np.ndarray) -> float:
     """The lamp flickers. Cells cover too few pixels to move the median."""
     ratios, count = np.empty(GAIN_PIXELS, np.float32), 0
     for draw in range(GAIN_PIXELS):
@@ -119,14 +121,14 @@ def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) ->
     rows, columns = np.empty(len(energy), np.float32), np.zeros(energy.shape[1], np.float32)
     for row in energy:
         for x in range(len(row)):
-            columns[x] += row[x] if row[x] > WARM else np.float32(0)
-    left, right = _next_run(columns, 0)
+            columns[x] += row[x] if row[x] > TILE_THRESHOLD else np.float32(0)
+    left, right = _find_next_run(columns, 0)
     while left < right:
         rows[:] = 0
         for y in range(len(rows)):
             for x in range(left, right):
-                rows[y] += energy[y, x] if energy[y, x] > WARM else np.float32(0)
-        top, bottom = _next_run(rows, 0)
+                rows[y] += energy[y, x] if energy[y, x] > TILE_THRESHOLD else np.float32(0)
+        top, bottom = _find_next_run(rows, 0)
         while top < bottom:
             total = sum(rows[top:bottom])
             if total > LEAST_ENERGY:
@@ -138,13 +140,13 @@ def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) ->
                 boxes[count, 3] = (bottom - (rows[bottom - 1] < faint)) * TILE_PX
                 boxes[count, 4] = (right - (columns[right - 1] < faint)) * TILE_PX
                 count += 1
-            top, bottom = _next_run(rows, bottom)
-        left, right = _next_run(columns, right)
+            top, bottom = _find_next_run(rows, bottom)
+        left, right = _find_next_run(columns, right)
     return count
 
 
 @compiled()
-def _next_run(values: np.ndarray, start: int) -> tuple[int, int]:
+def _find_next_run(values: np.ndarray, start: int) -> tuple[int, int]:
     while start < len(values) and values[start] == 0:
         start += 1
     stop = start

@@ -46,7 +46,7 @@ def find_walls(background: np.ndarray, pixel_um: float, zones_um: Sequence[float
     above, below = (_distance_to_wall(side, window) for side in (edges[axis::-1], edges[axis:]))
     widths = above + below
     is_narrow = (widths < WIDER * np.quantile(widths, 0.15)) & (above <= axis) & (below < height - axis)
-    start = _entrance(is_narrow, np.cumsum([0, *zones_um]) / pixel_um)
+    start = _find_entrance(is_narrow, np.cumsum([0, *zones_um]) / pixel_um)
     if start is None:
         return Walls(None, (axis + 0.5) * pixel_um)
     columns = np.flatnonzero(is_narrow)
@@ -61,7 +61,7 @@ def _distance_to_wall(edges: np.ndarray, window: int) -> np.ndarray:
     return np.median(sliding_window_view(np.pad(distances, window // 2, "edge"), window), axis=1)
 
 
-def _entrance(is_narrow: np.ndarray, borders: np.ndarray) -> float | None:
+def _find_entrance(is_narrow: np.ndarray, borders: np.ndarray) -> float | None:
     """The place at which narrow, wide and narrow fit best. Rounded corners widen the fit, not move it."""
     borders = borders.round().astype(int)
     if borders[-1] > len(is_narrow) or np.diff(borders).min() < 1:

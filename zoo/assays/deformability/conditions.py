@@ -13,7 +13,7 @@ QUALITIES = {
 STANDARD_ERRORS = 2.5
 
 
-def overview(recordings: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
+def summarize_recordings(recordings: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     """``recordings`` with their counts, and the medians of their kept cells."""
     medians = pl.col("speed_um_per_frame", "edge_width_um", "radius_um", "ar_r1", "deformability")
     counts = cells.group_by("file").agg(
@@ -29,7 +29,7 @@ def overview(recordings: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def differences(recordings: pl.DataFrame) -> list[str]:
+def describe_confounders(recordings: pl.DataFrame) -> list[str]:
     """A sentence for each quality in which two labels differ by more than their recordings scatter."""
     if "label" not in recordings:
         return []

@@ -23,7 +23,7 @@ MOMENTS = tuple(
 SHAPE = ("area_um2", "aspect_ratio", "deformability")
 
 
-def track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl.DataFrame:
+def extract_track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl.DataFrame:
     """A row for each cell. Without zones, what needs the channel is null.
 
     ``_r1``, ``_r2`` and ``_r3`` are the rows of ``tracks`` at the two peaks and the minimum between them.
@@ -69,23 +69,23 @@ def track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl
     return cells.select("cell_id", *SHAPE, *PAPER_FEATURES, "ar_cavity", *extremes)
 
 
-def with_moments(cells: pl.DataFrame, radii_um: np.ndarray) -> pl.DataFrame:
+def add_moments(cells: pl.DataFrame, radii_um: np.ndarray) -> pl.DataFrame:
     """Central and Hu moments of the outlines at ``_r1``, ``_r2`` and ``_r3``."""
     values = np.full((cells.height, len(REGIONS), len(MOMENTS) // len(REGIONS)), np.nan)
     for cell, rows in zip(values, cells.select(f"_{region}" for region in REGIONS).iter_rows(), strict=True):
         for region, row in zip(cell, rows, strict=True):
             if row is not None:
-                moments = cv2.moments(polygon(radii_um[row]))
+                moments = cv2.moments(_to_polygons(radii_um[row]))
                 region[:] = *(moments[name] for name in CENTRAL), *cv2.HuMoments(moments)[:, 0]
     columns = pl.DataFrame(values.reshape(cells.height, len(MOMENTS)), list(MOMENTS), orient="row")
     return cells.hstack(columns.fill_nan(None))
 
 
-def hull_ratios(radii: np.ndarray) -> np.ndarray:
-    outlines = polygon(radii)
+def measure_hull_ratios(radii: np.ndarray) -> np.ndarray:
+    outlines = _to_polygons(radii)
     return np.array([cv2.contourArea(cv2.convexHull(one)) / cv2.contourArea(one) for one in outlines])
 
 
-def polygon(radii: np.ndarray) -> np.ndarray:
+def _to_polygons(radii: np.ndarray) -> np.ndarray:
     """(..., rays, 2), as OpenCV takes it."""
     return points(np.ascontiguousarray(radii, np.float32))[..., None].view(np.float32)

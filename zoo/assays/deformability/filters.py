@@ -26,7 +26,7 @@ LONGEST_BLIND_STRETCH = 3.5
 """In the cell's largest steps: more, and a peak may be missed."""
 
 
-def view_reasons(tracks: pl.DataFrame) -> pl.DataFrame:
+def flag_detections(tracks: pl.DataFrame) -> pl.DataFrame:
     """A view's shape is wrong if another cell adds to it or takes from it, as its area shows."""
     area, touches = pl.col("area_um2"), pl.col("touches_other")
     usual = pl.coalesce(area.filter(~touches).median().over("cell_id"), area.median().over("cell_id"))
@@ -37,7 +37,9 @@ def view_reasons(tracks: pl.DataFrame) -> pl.DataFrame:
     return tracks.with_columns(reason=reason).drop("_at_border", "_is_open")
 
 
-def course(tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[float, float]) -> pl.DataFrame:
+def summarize_tracks(
+    tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[float, float]
+) -> pl.DataFrame:
     """What the filters ask of each track. Only the channel counts, if there is one.
 
     ``picture_um`` is the x of the picture's two edges."""
@@ -77,7 +79,9 @@ def course(tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[floa
     )
 
 
-def judged(cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bool) -> pl.DataFrame:
+def apply_quality_filters(
+    cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bool
+) -> pl.DataFrame:
     """With ``size_outlier``, ``kept`` and ``reason``."""
     radius, step = pl.col("radius_um"), pl.col("_step").fill_null(0)
     faults = {DEBRIS: radius < settings.min_radius_um}

@@ -5,7 +5,7 @@ import copy
 import polars as pl
 
 from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
-from zoo.assays.deformability.segmentation import CELL_CLASS, Finder
+from zoo.assays.deformability.segmentation import CELL_CLASS, FrameSegmenter
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
@@ -23,7 +23,7 @@ def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
     return hashes(settings.chosen_segmenter, kind=OUTLINERS) | classifiers
 
 
-def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[Finder, int]:
+def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[FrameSegmenter, int]:
     """With the number of threads that may use it at once."""
     segmenter = copy.copy(load_once(settings.chosen_segmenter, device=settings.device))
     if not isinstance(segmenter, ChannelSegmenter):
@@ -45,10 +45,10 @@ def finder_for(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[F
         # Small windows gain little from two threads within the network, and much from two beside each other.
         segmenter.runtime = onnx_runtime(segmenter.checkpoint.graph, threads=1)
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
-    return Finder(segmenter, frame_filter, binning_for(pixel_size_um)), threads
+    return FrameSegmenter(segmenter, frame_filter, binning_for(pixel_size_um)), threads
 
 
-def classified(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:
+def classify_cells(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:
     """``cells`` with the classifier's columns, which are null for those that are dropped."""
     classifier = load_once(name)
     if not isinstance(classifier.encoder, TableEncoder):

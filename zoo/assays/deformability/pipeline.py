@@ -9,14 +9,14 @@ from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares
-from zoo.assays.deformability.conditions import differences, overview
+from zoo.assays.deformability.conditions import describe_confounders, summarize_recordings
 from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.features import MOMENTS, PAPER_FEATURES, SHAPE
 from zoo.assays.deformability.filters import STATIONARY
-from zoo.assays.deformability.models import checkpoints, classified, finder_for
-from zoo.assays.deformability.previews import previews
-from zoo.assays.deformability.recording import Recording, tabulate
-from zoo.assays.deformability.scanning import Scan, scan
+from zoo.assays.deformability.models import checkpoints, classify_cells, load_segmenter
+from zoo.assays.deformability.previews import make_previews
+from zoo.assays.deformability.recording import Recording, tabulate_scan
+from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.io.documents import read_user_json
@@ -44,10 +44,12 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         notes += _describe_overrides(settings, video)
         settings = calibrated(video, settings)
         found, recording = measured(video, settings)
-        pictures = previews(video, found, recording)
+        pictures = make_previews(video, found, recording)
     tracks, cells = recording.tracks, recording.cells
     if settings.classifier:
-        cells = classified(cells, tracks, settings.classifier, recording.layout.walls.start_um is not None)
+        cells = classify_cells(
+            cells, tracks, settings.classifier, recording.layout.walls.start_um is not None
+        )
     tables = {
         "cells": cells,
         "tracks": tracks.drop(RADII),
@@ -103,15 +105,15 @@ def calibrated(video: Video, settings: DeformabilitySettings) -> DeformabilitySe
 def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recording]:
     """``settings`` are calibrated."""
     assert settings.pixel_size_um is not None
-    finder, threads = finder_for(settings, settings.pixel_size_um)
+    finder, threads = load_segmenter(settings, settings.pixel_size_um)
     if min(video.shape) < LEAST_SIDE_PX * finder.binning:
         raise UserError(
             f"{video.path} has frames too small to hold a cell.",
             setting="pixel_size_um",
             remedy="Check pixel_size_um.",
         )
-    found = scan(video, finder, settings.events, threads)
-    return found, tabulate(found, video.shape, finder.binning, settings, video.numbers)
+    found = scan_video(video, finder, settings.events, threads)
+    return found, tabulate_scan(found, video.shape, finder.binning, settings, video.numbers)
 
 
 def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
@@ -124,8 +126,8 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
         .select(pl.exclude("verdict", "kept", "reason"), pl.col("reason").is_null().alias("kept"), "reason")
         for name in ("tracks", "outlines")
     }
-    tables["recordings"] = recordings = overview(batch.tables["recordings"], cells)
-    notes = differences(recordings)
+    tables["recordings"] = recordings = summarize_recordings(batch.tables["recordings"], cells)
+    notes = describe_confounders(recordings)
     if batch.settings.classifier:
         tables["shares"], cautions = class_shares(cells, load_once(batch.settings.classifier))
         notes += cautions

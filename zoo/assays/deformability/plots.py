@@ -24,7 +24,9 @@ X_LABEL = "position along the channel (µm)"
 
 
 @plot(8.8, 2.6)
-def one_track(figure: Figure, track: pl.DataFrame, cell: Mapping[str, Any], zones_um: Sequence[float]) -> str:
+def plot_track(
+    figure: Figure, track: pl.DataFrame, cell: Mapping[str, Any], zones_um: Sequence[float]
+) -> str:
     axes = panels(figure)
     x_um, ratio = track["x_um"].to_numpy(), track["aspect_ratio"].to_numpy()
     turns = [int(np.argmax(ratio == cell[name])) for name in ("ar_r1", "ar_cavity", "ar_r3")]
@@ -42,7 +44,7 @@ def one_track(figure: Figure, track: pl.DataFrame, cell: Mapping[str, Any], zone
 
 
 @plot(8.8, 3.0)
-def population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[float]) -> str:
+def plot_population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[float]) -> str:
     shapes, flow = panels(figure, 1, 2)
     x, ratio, step_um = pl.col("x_um"), pl.col("aspect_ratio"), sum(zones_um) / BINS
     is_timed = not tracks["time_s"].has_nulls()
@@ -72,7 +74,7 @@ def population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[float]) 
 
 
 @plot(8.8, 5.0)
-def against_radius(figure: Figure, cells: pl.DataFrame) -> str:
+def plot_features(figure: Figure, cells: pl.DataFrame) -> str:
     grid = panels(figure, 2, 3, sharex=True)
     for colour, name, rows in coloured_groups(cells, "condition"):
         shown = thinned(rows, 1 + MOST_POINTS * rows.height // cells.height)
@@ -96,11 +98,11 @@ def against_radius(figure: Figure, cells: pl.DataFrame) -> str:
 
 
 @plot(5.6, 3.8)
-def area_and_deformation(figure: Figure, cells: pl.DataFrame) -> str:
+def plot_deformability(figure: Figure, cells: pl.DataFrame) -> str:
     axes = panels(figure)
     for colour, name, rows in coloured_groups(cells, "condition"):
         shown = thinned(rows, 1 + MOST_POINTS * rows.height // cells.height)
-        density = _density(shown.select("area_um2", "deformability").to_numpy().astype(np.float32))
+        density = _estimate_density(shown.select("area_um2", "deformability").to_numpy().astype(np.float32))
         shading: dict[str, Any] = (
             {"c": density} if cells.height == rows.height else {"color": colour, "alpha": 0.2 + 0.8 * density}
         )
@@ -111,7 +113,7 @@ def area_and_deformation(figure: Figure, cells: pl.DataFrame) -> str:
     return "Each kept cell's area and deformability, shaded by the density of cells there."
 
 
-def _density(places: np.ndarray) -> np.ndarray:
+def _estimate_density(places: np.ndarray) -> np.ndarray:
     """A Gaussian kernel's at each of the places, from 0 to 1, with Scott's width."""
     places = places / places.std(axis=0).clip(min=1e-6) * len(places) ** (1 / 6)
     step = 1 + len(places) // MOST_KERNELS

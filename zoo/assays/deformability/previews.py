@@ -14,25 +14,25 @@ SPACING = 1.15
 """Of the snapshots, in their own lengths."""
 
 
-def previews(video: Video, found: Scan, recording: Recording) -> dict[str, np.ndarray]:
+def make_previews(video: Video, found: Scan, recording: Recording) -> dict[str, np.ndarray]:
     if not found.frames:
         return {}
     first, layout = video.read(0, 1)[0], recording.layout
     scale = min(1, WIDEST_PX / video.shape[1])
     low, high = np.quantile(first, [0.001, 0.999])
 
-    def small(picture: np.ndarray) -> np.ndarray:
+    def to_thumbnail(picture: np.ndarray) -> np.ndarray:
         grey = ((picture - low) / max(high - low, 1e-9) * 215 + 20).clip(0, 255).astype(np.uint8)
         return cv2.resize(grey, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
 
     # x = 0 and x = 1 um on the axis, from which the report draws the channel.
-    pictures = {"first": small(first), "axis": layout.to_picture(np.array([0j, 1])) * scale}
-    if (track := _example(recording)).is_empty():
+    pictures = {"first": to_thumbnail(first), "axis": layout.to_picture(np.array([0j, 1])) * scale}
+    if (track := _choose_example(recording)).is_empty():
         return pictures
     outlines = outlines_px(track, layout)
     numbers = track["frame"].to_numpy()
     places = numbers if video.numbers is None else np.argmax(video.numbers == numbers[:, None], axis=1)
-    shown, canvas = _apart(outlines), None
+    shown, canvas = _choose_snapshots(outlines), None
     for at in shown:
         frame = video.read(int(places[at]), int(places[at]) + 1)[0].astype(np.float32)
         canvas = frame.copy() if canvas is None else canvas
@@ -41,13 +41,13 @@ def previews(video: Video, found: Scan, recording: Recording) -> dict[str, np.nd
         canvas[:, span] = frame[:, span] * np.median(canvas) / max(np.median(frame), 1e-9)
     assert canvas is not None
     return pictures | {
-        "snapshots": small(canvas),
+        "snapshots": to_thumbnail(canvas),
         "outlines": outlines[shown] * scale,
         "cell_id": np.array(track["cell_id"][0]),
     }
 
 
-def _example(recording: Recording) -> pl.DataFrame:
+def _choose_example(recording: Recording) -> pl.DataFrame:
     """A typical one among the first cells: a movie is read from its start to find it."""
     cells = recording.cells
     early = (cells.filter("kept") if cells["kept"].any() else cells).head(10)
@@ -57,7 +57,7 @@ def _example(recording: Recording) -> pl.DataFrame:
     return recording.tracks.join(typical, "cell_id", "semi", maintain_order="left")
 
 
-def _apart(outlines: np.ndarray) -> list[int]:
+def _choose_snapshots(outlines: np.ndarray) -> list[int]:
     middles, lengths, shown = outlines.real.mean(axis=1), np.ptp(outlines.real, axis=1), [0]
     for at in range(1, len(outlines)):
         if abs(middles[at] - middles[shown[-1]]) > SPACING * (lengths[at] + lengths[shown[-1]]) / 2:

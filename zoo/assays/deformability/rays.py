@@ -7,14 +7,16 @@ from zoo.compiled import compiled
 RAYS = 64
 STEP_PX = 0.5
 PROFILE_PX = 3
-LEAN_PX = 0.1
+BIAS_SD_PX = 0.1
 NEIGHBOURS = 3
 OPEN_CONTRAST = 0.1  # of the outline's median contrast; the faintest arc of a real cell has 0.2 or more
 PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, CONTRAST, IS_OPEN, EDGE_WIDTH = range(11)
 _ALONG = np.cos(4 * np.pi * np.arange(RAYS) / RAYS, dtype=np.float32)
 
 
-def outline(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def trace_contours(
+    labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """For each label in these (N, Y, X) planes, a row of the columns above, and one of radii.
 
     ``inside`` is 0 on the outlines. Rays turn from the picture's right towards its bottom.
@@ -22,13 +24,15 @@ def outline(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tup
     cells = np.zeros((labels.max(), EDGE_WIDTH + 1))
     radii = np.zeros((len(cells), RAYS), np.float32)
     profiles = np.zeros((len(cells), RAYS // 2, 2 * PROFILE_PX + 1), np.float32)
-    _survey(labels, cells, np.zeros(len(cells)))
-    _cast(labels, inside, pictures, cells, radii, profiles)
+    _measure_regions(labels, cells, np.zeros(len(cells)))
+    _cast_rays(labels, inside, pictures, cells, radii, profiles)
     usual = profiles.mean(axis=1, keepdims=True)
     cells[:, CONTRAST] = np.ptp(usual[:, 0], axis=1)
     cells[:, EDGE_WIDTH] = cells[:, CONTRAST] / np.abs(np.diff(usual[:, 0])).max(axis=1).clip(min=1e-30)
     cells[:, IS_OPEN] = _find_open_outlines(profiles) & (cells[:, TOUCHES] == 0)
-    stretch = _stretch(profiles - usual, np.gradient(usual[:, 0], axis=1)) * (cells[:, TOUCHES] == 0)
+    stretch = _estimate_elongation_bias(profiles - usual, np.gradient(usual[:, 0], axis=1)) * (
+        cells[:, TOUCHES] == 0
+    )
     return cells, radii * (1 + (stretch / radii.mean(axis=1))[:, None].astype(np.float32) * _ALONG)
 
 
@@ -39,7 +43,7 @@ def _find_open_outlines(profiles: np.ndarray) -> np.ndarray:
     return arcs.min(axis=1) < OPEN_CONTRAST * np.median(contrast, axis=1)
 
 
-def _stretch(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
+def _estimate_elongation_bias(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """How much further out the picture's edge lies along the flow than the outline says, in pixels.
 
     A network leans a little towards the shapes that it knows. But a true outline has the same profile
@@ -52,11 +56,11 @@ def _stretch(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
     stretch = shifts @ wave / (wave @ wave)
     # Noise and texture shift single profiles too, and neighbours alike. The more, the less the trust.
     scatter = NEIGHBOURS * (shifts - stretch[:, None] * wave).var(axis=1) / (wave @ wave)
-    return (stretch * LEAN_PX**2 / (LEAN_PX**2 + scatter)).clip(-3 * LEAN_PX, 3 * LEAN_PX)
+    return (stretch * BIAS_SD_PX**2 / (BIAS_SD_PX**2 + scatter)).clip(-3 * BIAS_SD_PX, 3 * BIAS_SD_PX)
 
 
 @compiled()
-def _cast(
+def _cast_rays(
     labels: np.ndarray,
     inside: np.ndarray,
     pictures: np.ndarray,
@@ -76,15 +80,20 @@ def _cast(
             outer = inner = -1.0
             while reach > 0 and inner <= 0:
                 reach -= STEP_PX
-                outer, inner = inner, _own_value(edges, own, at + 1, y + reach * down, x + reach * right)
+                outer, inner = (
+                    inner,
+                    _interpolate_label(edges, own, at + 1, y + reach * down, x + reach * right),
+                )
             radii[at, ray] = max(reach + STEP_PX * inner / (inner - outer), 0.1) if inner > 0 else 0.1
             for step in range(0 if ray % 2 else profiles.shape[2]):
                 reach = radii[at, ray] + step - PROFILE_PX
-                profiles[at, ray // 2, step] = _value(picture, y + reach * down, x + reach * right)
+                profiles[at, ray // 2, step] = _interpolate_bilinear(
+                    picture, y + reach * down, x + reach * right
+                )
 
 
 @compiled()
-def _survey(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -> None:
+def _measure_regions(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -> None:
     planes, height, width = labels.shape
     for plane in range(planes):
         for y in range(height):
@@ -109,7 +118,7 @@ def _survey(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -> None:
 
 
 @compiled(inline="always")
-def _own_value(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
+def _interpolate_label(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
     """``inside`` between the pixels, where other cells and whatever is beyond the plane count as outside."""
     top, left, total = int(np.floor(y)), int(np.floor(x)), 0.0
     for row in (top, top + 1):
@@ -122,7 +131,7 @@ def _own_value(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: 
 
 
 @compiled(inline="always")
-def _value(picture: np.ndarray, y: float, x: float) -> float:
+def _interpolate_bilinear(picture: np.ndarray, y: float, x: float) -> float:
     y, x = min(max(y, 0), picture.shape[0] - 1.001), min(max(x, 0), picture.shape[1] - 1.001)
     top, left = int(y), int(x)
     upper = picture[top, left] + (x - left) * (picture[top, left + 1] - picture[top, left])

@@ -7,12 +7,18 @@ import polars as pl
 
 from zoo.assays.deformability.background import Background
 from zoo.assays.deformability.channel import Walls, find_walls
-from zoo.assays.deformability.features import PAPER_FEATURES, SHAPE, hull_ratios, track_features, with_moments
-from zoo.assays.deformability.filters import course, judged, view_reasons
+from zoo.assays.deformability.features import (
+    PAPER_FEATURES,
+    SHAPE,
+    add_moments,
+    extract_track_features,
+    measure_hull_ratios,
+)
+from zoo.assays.deformability.filters import apply_quality_filters, flag_detections, summarize_tracks
 from zoo.assays.deformability.scanning import Scan
-from zoo.assays.deformability.segmentation import Views
+from zoo.assays.deformability.segmentation import Detections
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.assays.deformability.tracking import flow_direction, link
+from zoo.assays.deformability.tracking import find_flow_direction, link_detections
 from zoo.errors import UserError
 from zoo.processing.contours import RADII, STORED_RAYS, measure, points
 
@@ -50,7 +56,7 @@ class Recording:
     cells: pl.DataFrame
 
 
-def tabulate(
+def tabulate_scan(
     found: Scan,
     shape: tuple[int, int],
     binning: int,
@@ -59,41 +65,43 @@ def tabulate(
 ) -> Recording:
     """``settings`` hold the recording's calibration. ``numbers`` are the frames', if some are left out."""
     # In a film every cell enters and leaves by halves. Those views say nothing of it.
-    views = found.views if settings.events else found.views.take(~found.views.at_end)
-    views = views if numbers is None else views._replace(frame=numbers[views.frame])
-    layout = _layout(views, found.background, shape, binning, settings)
-    views = views.take(np.lexsort([layout.direction * views.place.real, views.frame]))
-    rays = views.radii.shape[1]
+    detections = found.detections if settings.events else found.detections.take(~found.detections.at_end)
+    detections = detections if numbers is None else detections._replace(frame=numbers[detections.frame])
+    layout = _find_layout(detections, found.background, shape, binning, settings)
+    detections = detections.take(np.lexsort([layout.direction * detections.place.real, detections.frame]))
+    rays = detections.radii.shape[1]
     order = np.arange(rays) if layout.direction > 0 else (rays // 2 - np.arange(rays)) % rays
-    radii_um = views.radii[:, order] * np.float32(layout.pixel_um)
+    radii_um = detections.radii[:, order] * np.float32(layout.pixel_um)
     starts = range(0, max(1, len(radii_um)), ROWS_AT_ONCE)
-    origins = layout.to_channel(views.place)
+    origins = layout.to_channel(detections.place)
     shapes = pl.concat(
-        _shapes(radii_um[at : at + ROWS_AT_ONCE], origins[at : at + ROWS_AT_ONCE]) for at in starts
+        _measure_shapes(radii_um[at : at + ROWS_AT_ONCE], origins[at : at + ROWS_AT_ONCE]) for at in starts
     )
-    frame, cell_id = views.frame, np.arange(len(radii_um)) + 1
+    frame, cell_id = detections.frame, np.arange(len(radii_um)) + 1
     if not settings.events:
         x_um, y_um, area_um2 = (shapes[name].to_numpy(writable=True) for name in ("x_um", "y_um", "area_um2"))
-        cell_id = link(frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
+        cell_id = link_detections(frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
     tracks = pl.DataFrame({"cell_id": cell_id, "frame": frame}).with_columns(
         time_s=pl.col("frame") / pl.lit(settings.frame_rate_hz, pl.Float64),
         **shapes.to_dict(),
-        edge_width_um=views.edge_width * layout.pixel_um,
-        touches_other=views.touches_other,
-        _at_border=views.at_end | views.at_side,
-        _is_open=views.is_open,
+        edge_width_um=detections.edge_width * layout.pixel_um,
+        touches_other=detections.touches_other,
+        _at_border=detections.at_end | detections.at_side,
+        _is_open=detections.is_open,
         _row=np.arange(len(frame)),
     )
-    tracks = view_reasons(tracks.sort("cell_id", maintain_order=True))
+    tracks = flag_detections(tracks.sort("cell_id", maintain_order=True))
     zones_um = None if layout.walls.start_um is None else settings.zones_um
-    features = with_moments(track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
+    features = add_moments(
+        extract_track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um
+    )
     edges_um = sorted(layout.to_channel(np.array([0j, shape[1]])).real.tolist())
-    cells = course(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
+    cells = summarize_tracks(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
     cells = cells.join(features, "cell_id", "left", maintain_order="left")
     cells = cells.select("cell_id", *SHAPE, *PAPER_FEATURES, pl.exclude("cell_id", *SHAPE, *PAPER_FEATURES))
     stored = radii_um[tracks["_row"].to_numpy(), :: rays // STORED_RAYS].round(3)
     tracks = tracks.drop("_row").hstack(pl.DataFrame(stored, RADII, orient="row"))
-    return Recording(layout, tracks, judged(cells, settings, has_channel=zones_um is not None))
+    return Recording(layout, tracks, apply_quality_filters(cells, settings, has_channel=zones_um is not None))
 
 
 def outlines_px(tracks: pl.DataFrame, layout: Layout) -> np.ndarray:
@@ -102,8 +110,8 @@ def outlines_px(tracks: pl.DataFrame, layout: Layout) -> np.ndarray:
     return layout.to_picture(middles[:, None] + points(tracks.select(RADII).to_numpy()))
 
 
-def _layout(
-    views: Views,
+def _find_layout(
+    detections: Detections,
     background: Background | None,
     shape: tuple[int, int],
     binning: int,
@@ -113,9 +121,9 @@ def _layout(
     pixel_um = settings.pixel_size_um
     direction = -1 if settings.flow == "left" else 1
     if settings.flow == "auto" and not settings.events:
-        views = views.take(np.lexsort([views.place.real, views.frame]))
-        place_um, radius_um = views.place * pixel_um, views.radii.mean(axis=1) * pixel_um
-        direction = flow_direction(views.frame, place_um.real, place_um.imag, radius_um)
+        detections = detections.take(np.lexsort([detections.place.real, detections.frame]))
+        place_um, radius_um = detections.place * pixel_um, detections.radii.mean(axis=1) * pixel_um
+        direction = find_flow_direction(detections.frame, place_um.real, place_um.imag, radius_um)
     walls = Walls(None, shape[0] * pixel_um / 2)
     if background is not None:
         walls = _find_walls_in_picture(background, shape, binning, direction, settings)
@@ -155,7 +163,7 @@ def _find_walls_in_picture(
     return walls
 
 
-def _shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:
+def _measure_shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:
     shape = measure(radii_um)
     middle = origins_um + shape["centre"]
     return pl.DataFrame(
@@ -166,6 +174,6 @@ def _shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:
             "perimeter_um": shape["perimeter"],
             "aspect_ratio": shape["aspect_ratio"],
             "deformability": shape["deformability"],
-            "hull_ratio": hull_ratios(radii_um),
+            "hull_ratio": measure_hull_ratios(radii_um),
         }
     )

@@ -30,51 +30,53 @@ QUALITIES = {
 
 
 def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Section]:
-    cells, tracks = (_by_condition(batch.tables[name].filter("kept")) for name in ("cells", "tracks"))
+    cells, tracks = (_add_condition(batch.tables[name].filter("kept")) for name in ("cells", "tracks"))
     in_channel = cells.drop_nulls("ar_r1")
-    found = _one_cell(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
+    found = (
+        _example_sections(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
+    )
     if in_channel.height:
         passages = tracks.join(in_channel, ["file", "cell_id"], "semi", maintain_order="left")
-        curves = plots.population(passages, batch.settings.zones_um)
+        curves = plots.plot_population(passages, batch.settings.zones_um)
         means = in_channel.group_by("condition", maintain_order=True).agg(
             pl.len().alias("cells"), pl.mean(*plots.FEATURES, "radius_um")
         )
         found += [
             Section("All cells", [curves]),
-            Section("Features", [plots.against_radius(in_channel), means]),
+            Section("Features", [plots.plot_features(in_channel), means]),
         ]
     if in_channel.height < cells.height:
-        found.append(Section("Shapes", [plots.area_and_deformation(cells.filter(pl.col("ar_r1").is_null()))]))
+        found.append(Section("Shapes", [plots.plot_deformability(cells.filter(pl.col("ar_r1").is_null()))]))
     if "shares" in batch.tables:
         found.append(Section("Classes", [batch.tables["shares"]]))
-    return [*found, _recordings(batch)]
+    return [*found, _recordings_section(batch)]
 
 
-def _by_condition(table: pl.DataFrame) -> pl.DataFrame:
+def _add_condition(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         condition=pl.col("label").fill_null("no label") if "label" in table else pl.lit("all")
     )
 
 
-def _one_cell(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:
+def _example_sections(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:
     file = tracks["file"][0]
     previews = batch.previews(file)
     number = int(previews["cell_id"])
     is_it = (pl.col("file") == file) & (pl.col("cell_id") == number)
-    canvas = _enlarged(previews["snapshots"])
+    canvas = _enlarge_to_colour(previews["snapshots"])
     corners = (
         previews["outlines"] * len(canvas) / len(previews["snapshots"]) - (0.5 + 0.5j)
     ) * 2**SUBPIXEL_BITS
     outlines = np.stack([corners.real, corners.imag], axis=-1).round().astype(np.int32)
     cv2.polylines(canvas, list(outlines), True, OUTLINE, 2, cv2.LINE_AA, SUBPIXEL_BITS)
-    blocks: list[Block] = [_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
+    blocks: list[Block] = [_encode_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
     cell, track = batch.tables["cells"].filter(is_it).row(0, named=True), tracks.filter(is_it)
     if cell["kept"] and cell["ar_r1"] is not None:
-        blocks.append(plots.one_track(track, cell, batch.settings.zones_um))
+        blocks.append(plots.plot_track(track, cell, batch.settings.zones_um))
     return [Section("One cell", blocks)]
 
 
-def _recordings(batch: Batch[DeformabilitySettings]) -> Section:
+def _recordings_section(batch: Batch[DeformabilitySettings]) -> Section:
     recordings = batch.tables["recordings"]
     shown = recordings.select(name for name in QUALITIES if name in recordings)
     blocks: list[Block] = [
@@ -87,12 +89,12 @@ def _recordings(batch: Batch[DeformabilitySettings]) -> Section:
     for row in thinned(recordings.filter(pl.col("frames") > 0), MOST_PICTURES).iter_rows(named=True):
         zones_um = None if row["channel_start_um"] is None else batch.settings.zones_um
         marks = " Lines mark the channel's axis and zones, and the arrow the flow." if zones_um else ""
-        canvas = _first_frame(batch.previews(row["file"]), zones_um)
-        blocks.append(_picture(canvas, f"The first frame of {row['file']}.{marks}"))
+        canvas = _draw_first_frame(batch.previews(row["file"]), zones_um)
+        blocks.append(_encode_picture(canvas, f"The first frame of {row['file']}.{marks}"))
     return Section("Recordings", blocks)
 
 
-def _first_frame(previews: Mapping[str, np.ndarray], zones_um: list[float] | None) -> np.ndarray:
+def _draw_first_frame(previews: Mapping[str, np.ndarray], zones_um: list[float] | None) -> np.ndarray:
     canvas = cv2.cvtColor(previews["first"], cv2.COLOR_GRAY2BGR)
     if zones_um:
         entrance, further = previews["axis"]
@@ -104,7 +106,7 @@ def _first_frame(previews: Mapping[str, np.ndarray], zones_um: list[float] | Non
     return canvas
 
 
-def _enlarged(grey: np.ndarray) -> np.ndarray:
+def _enlarge_to_colour(grey: np.ndarray) -> np.ndarray:
     """So that an outline is finer than what it outlines."""
     factor = max(1, round(2 * PICTURE_WIDTH_PX / grey.shape[1]))
     return cv2.cvtColor(
@@ -112,6 +114,6 @@ def _enlarged(grey: np.ndarray) -> np.ndarray:
     )
 
 
-def _picture(canvas: np.ndarray, caption: str) -> Picture:
+def _encode_picture(canvas: np.ndarray, caption: str) -> Picture:
     content = cv2.imencode(".jpg", canvas, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
     return Picture(content, caption, "jpeg", PICTURE_WIDTH_PX)

@@ -9,20 +9,20 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from zoo.assays.deformability.background import FEWEST_EVENTS, FEWEST_FRAMES, Background
-from zoo.assays.deformability.segmentation import Finder, Views
+from zoo.assays.deformability.segmentation import Detections, FrameSegmenter
 from zoo.io.video.reading import Video
 from zoo.processing.encoders.channel import binned, find_mirror, finite
 from zoo.progress import progress
 
-STRETCH_PIXELS = 2**28
-STRETCH_FRAMES = (64, 2048)
+BLOCK_PIXELS = 2**28
+BLOCK_FRAMES = (64, 2048)
 CHUNK_PIXELS = 2**25
 BACKGROUND_FRAMES = 48
 ORIENTING_FRAMES = 4
 
 
 @dataclass(frozen=True)
-class Stretch:
+class FrameBlock:
     start: int
     stop: int
     read: Callable[[int, int], np.ndarray]
@@ -30,26 +30,26 @@ class Stretch:
 
 @dataclass(frozen=True)
 class Scan:
-    views: Views
+    detections: Detections
     frames: int
     segmented_frames: int
     background: Background | None
     """That of the first stretch."""
 
 
-def scan(video: Video, finder: Finder, are_events: bool, threads: int) -> Scan:
-    def work(stretch: Stretch) -> Scan:
-        background = measure_background(video, stretch, finder.binning, are_events)
+def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, threads: int) -> Scan:
+    def scan_block(block: FrameBlock) -> Scan:
+        background = measure_background(video, block, segmenter.binning, are_events)
         step = max(1, CHUNK_PIXELS // (video.shape[0] * video.shape[1]))
         parts, segmented = [], 0
-        for start in range(stretch.start, stretch.stop, step):
-            views, count = finder.views(
-                numeric(stretch.read(start, min(start + step, stretch.stop))), background
+        for start in range(block.start, block.stop, step):
+            detections, count = segmenter.detect(
+                to_compiled_dtype(block.read(start, min(start + step, block.stop))), background
             )
-            parts.append(views._replace(frame=views.frame + start))
+            parts.append(detections._replace(frame=detections.frame + start))
             segmented += count
-        first = background if stretch.start == 0 else None
-        return Scan(Views.joined(parts), stretch.stop - stretch.start, segmented, first)
+        first = background if block.start == 0 else None
+        return Scan(Detections.concatenate(parts), block.stop - block.start, segmented, first)
 
     done: list[Scan] = []
     pending: deque[Future[Scan]] = deque()
@@ -60,24 +60,24 @@ def scan(video: Video, finder: Finder, are_events: bool, threads: int) -> Scan:
                 done.append(pending.popleft().result())
                 bar.update(done[-1].frames)
 
-        for stretch in stretches(video):
-            pending.append(pool.submit(work, stretch))
+        for block in split_into_blocks(video):
+            pending.append(pool.submit(scan_block, block))
             collect(leaving=threads if video.is_seekable else min(threads, 2))  # bounds the memory
         collect(leaving=0)
     return Scan(
-        Views.joined([part.views for part in done]),
+        Detections.concatenate([part.detections for part in done]),
         sum(part.frames for part in done),
         sum(part.segmented_frames for part in done),
         done[0].background if done else None,
     )
 
 
-def stretches(video: Video) -> Iterator[Stretch]:
+def split_into_blocks(video: Video) -> Iterator[FrameBlock]:
     """None is short, unless the recording is."""
-    size = int(np.clip(STRETCH_PIXELS // (video.shape[0] * video.shape[1]), *STRETCH_FRAMES))
+    size = int(np.clip(BLOCK_PIXELS // (video.shape[0] * video.shape[1]), *BLOCK_FRAMES))
     if video.is_seekable:
         edges = np.linspace(0, video.count, -(-video.count // size) + 1).astype(int).tolist()
-        yield from (Stretch(start, stop, video.read) for start, stop in pairwise(edges))
+        yield from (FrameBlock(start, stop, video.read) for start, stop in pairwise(edges))
         return
     start, chunks = 0, video.chunks(size // 2)
     frames = next(chunks, None)
@@ -85,15 +85,15 @@ def stretches(video: Video) -> Iterator[Stretch]:
         following = next(chunks, None)
         if following is not None and len(following) < size // 4:
             frames, following = np.concatenate([frames, following]), None
-        yield _held(start, frames)
+        yield _hold_in_memory(start, frames)
         start, frames = start + len(frames), following
 
 
-def measure_background(video: Video, stretch: Stretch, binning: int, are_events: bool) -> Background:
-    count = stretch.stop - stretch.start
+def measure_background(video: Video, block: FrameBlock, binning: int, are_events: bool) -> Background:
+    count = block.stop - block.start
     # At random, since even steps could fall in time with the cells.
-    chosen = np.sort(np.random.default_rng(0).permutation(count)[:BACKGROUND_FRAMES]) + stretch.start
-    frames = (stretch.read(at, at + 1)[0] for at in chosen.tolist())
+    chosen = np.sort(np.random.default_rng(0).permutation(count)[:BACKGROUND_FRAMES]) + block.start
+    frames = (block.read(at, at + 1)[0] for at in chosen.tolist())
     first = list(islice(frames, ORIENTING_FRAMES))
     mirror = find_mirror(np.stack(first))
     samples = np.stack([binned(mirror.apply(frame), binning) for frame in chain(first, frames)])
@@ -101,10 +101,10 @@ def measure_background(video: Video, stretch: Stretch, binning: int, are_events:
     known = (
         None if are_enough or video.background is None else binned(mirror.apply(video.background), binning)
     )
-    return Background.of(samples, known, are_enough, mirror)
+    return Background.estimate(samples, known, are_enough, mirror)
 
 
-def numeric(frames: np.ndarray) -> np.ndarray:
+def to_compiled_dtype(frames: np.ndarray) -> np.ndarray:
     """In one of the few types that the loops are compiled for."""
     if frames.dtype not in (np.uint8, np.uint16):
         frames = finite(frames)
@@ -113,5 +113,5 @@ def numeric(frames: np.ndarray) -> np.ndarray:
     return frames
 
 
-def _held(first: int, frames: np.ndarray) -> Stretch:
-    return Stretch(first, first + len(frames), lambda start, stop: frames[start - first : stop - first])
+def _hold_in_memory(first: int, frames: np.ndarray) -> FrameBlock:
+    return FrameBlock(first, first + len(frames), lambda start, stop: frames[start - first : stop - first])

@@ -8,7 +8,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from zoo.assays.deformability import rays
 from zoo.assays.deformability.background import Background
-from zoo.assays.deformability.candidates import cut, spot
+from zoo.assays.deformability.candidates import crop_differences, find_candidate_boxes
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.classifier import Classifier
 from zoo.processing.encoders.channel import in_noise_units
@@ -18,11 +18,11 @@ MARGIN_PX = 3
 SIDE_MULTIPLE = 16
 LEAST_SIDE_PX = 32
 VALUES_PER_BATCH = 150_000
-LEAST_CHANCE = 0.3  # of a cell in the frame: a frame lost costs more than one segmented in vain
+LEAST_PROBABILITY = 0.3  # of a cell in the frame: a frame lost costs more than one segmented in vain
 CELL_CLASS = "cell"
 
 
-class Views(NamedTuple):
+class Detections(NamedTuple):
     """Each sight of a cell. Lengths are in the camera's pixels, from the picture's top left corner."""
 
     frame: np.ndarray
@@ -38,15 +38,15 @@ class Views(NamedTuple):
     edge_width: np.ndarray
 
     @classmethod
-    def joined(cls, parts: list["Views"]) -> "Views":
+    def concatenate(cls, parts: list["Detections"]) -> "Detections":
         columns = [np.empty(0, kind) for kind in (int, complex, "f4", bool, bool, bool, bool, float)]
         none = cls(*columns)._replace(radii=np.empty((0, rays.RAYS), np.float32))
         return cls(*map(np.concatenate, zip(none, *parts, strict=True)))
 
-    def take(self, chosen: np.ndarray) -> "Views":
-        return Views(*(column[chosen] for column in self))
+    def take(self, chosen: np.ndarray) -> "Detections":
+        return Detections(*(column[chosen] for column in self))
 
-    def restore(self, mirror: Orientation, shape: tuple[int, ...]) -> "Views":
+    def restore(self, mirror: Orientation, shape: tuple[int, ...]) -> "Detections":
         """Views of frames of this ``shape`` that ``mirror`` had mirrored, as they lie in the frames."""
         place, order = self.place, np.arange(rays.RAYS)
         if mirror.flip_y:
@@ -57,19 +57,21 @@ class Views(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finder:
+class FrameSegmenter:
     segmenter: ChannelSegmenter
     frame_filter: Classifier | None
     binning: int
 
-    def windows(self, frames: np.ndarray, background: Background) -> tuple[np.ndarray, np.ndarray]:
+    def find_boxes(self, frames: np.ndarray, background: Background) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's gain, and the boxes worth segmenting: frame, top, left, bottom, right."""
-        gains, boxes = spot(frames, self.binning, background.readout, background.coarse, 1 / background.noise)
+        gains, boxes = find_candidate_boxes(
+            frames, self.binning, background.readout, background.coarse, 1 / background.noise
+        )
         if self.frame_filter is None:
             return gains, boxes
         whole = np.zeros((len(frames), 5), np.int32)
         whole[:, 0], whole[:, 3:] = range(len(frames)), background.fine.shape
-        differences = cut(
+        differences = crop_differences(
             frames,
             gains,
             2 * self.binning,
@@ -78,20 +80,22 @@ class Finder:
             whole,
             *background.coarse.shape,
         )
-        chances = self.frame_filter.runtime(in_noise_units(differences)[:, None])
-        return gains, whole[chances[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_CHANCE]
+        probabilities = self.frame_filter.runtime(in_noise_units(differences)[:, None])
+        return gains, whole[probabilities[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_PROBABILITY]
 
-    def views(self, frames: np.ndarray, background: Background) -> tuple[Views, int]:
+    def detect(self, frames: np.ndarray, background: Background) -> tuple[Detections, int]:
         """In the order of the frames; and how many of those were segmented."""
-        gains, boxes = self.windows(frames, background)
-        parts, too_tight = self._outline(frames, gains, background, boxes, MARGIN_PX)
-        parts += self._outline(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
-        views = _once_each(Views.joined(parts)).restore(background.mirror, frames.shape[1:])
-        return views, len(np.unique(boxes[:, 0]))
+        gains, boxes = self.find_boxes(frames, background)
+        parts, too_tight = self._segment_boxes(frames, gains, background, boxes, MARGIN_PX)
+        parts += self._segment_boxes(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
+        detections = _drop_duplicates(Detections.concatenate(parts)).restore(
+            background.mirror, frames.shape[1:]
+        )
+        return detections, len(np.unique(boxes[:, 0]))
 
-    def _outline(
+    def _segment_boxes(
         self, frames: np.ndarray, gains: np.ndarray, background: Background, boxes: np.ndarray, margin_px: int
-    ) -> tuple[list[Views], np.ndarray]:
+    ) -> tuple[list[Detections], np.ndarray]:
         """The cells that lie whole in a window about each box, and the boxes whose own cell does not."""
         limits = np.array(background.fine.shape)
         extents = (boxes[:, 3:] - boxes[:, 1:3] + 2 * margin_px).clip(LEAST_SIDE_PX)
@@ -104,11 +108,11 @@ class Finder:
             for chosen in np.array_split(
                 alike, min(len(alike), 1 + len(alike) * np.prod(side) // VALUES_PER_BATCH)
             ):
-                windows = cut(
+                windows = crop_differences(
                     frames, gains, self.binning, background.readout, background.fine, corners[chosen], *side
                 )
                 channels = sliding_window_view(background.fine, side)[corners[chosen, 1], corners[chosen, 2]]
-                cells, radii = rays.outline(*self.segmenter.outline(windows, channels), windows)
+                cells, radii = rays.trace_contours(*self.segmenter.outline(windows, channels), windows)
                 box = chosen[cells[:, rays.PLANE].astype(int)]
                 corner = corners[box, 1:]
                 first, last = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]]
@@ -117,7 +121,7 @@ class Finder:
                 is_cut, middle = is_cut.any(axis=1), corner + cells[:, [rays.Y, rays.X]] + 0.5
                 is_own = ((middle >= boxes[box, 1:3]) & (middle <= boxes[box, 3:])).all(axis=1)
                 too_tight[box[is_cut & is_own]] = True
-                found = Views(
+                found = Detections(
                     boxes[box, 0],
                     (middle[:, 1] + 1j * middle[:, 0]) * self.binning,
                     radii * self.binning,
@@ -127,15 +131,17 @@ class Finder:
                     cells[:, rays.IS_OPEN] > 0,
                     cells[:, rays.EDGE_WIDTH] * self.binning,
                 )
-                parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.faintest)))
+                parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.min_contrast)))
         return parts, boxes[too_tight]
 
 
-def _once_each(views: Views) -> Views:
+def _drop_duplicates(detections: Detections) -> Detections:
     """Windows overlap, so a cell may have been outlined twice."""
-    views = views.take(np.lexsort([views.place.real, views.frame]))
-    reach, is_repeat = np.median(views.radii, axis=1) / 2, np.zeros(len(views.frame), bool)
+    detections = detections.take(np.lexsort([detections.place.real, detections.frame]))
+    reach, is_repeat = np.median(detections.radii, axis=1) / 2, np.zeros(len(detections.frame), bool)
     for lag in (1, 2, 3):
-        is_near = np.abs(views.place[lag:] - views.place[:-lag]) < np.minimum(reach[lag:], reach[:-lag])
-        is_repeat[lag:] |= is_near & (views.frame[lag:] == views.frame[:-lag])
-    return views.take(~is_repeat)
+        is_near = np.abs(detections.place[lag:] - detections.place[:-lag]) < np.minimum(
+            reach[lag:], reach[:-lag]
+        )
+        is_repeat[lag:] |= is_near & (detections.frame[lag:] == detections.frame[:-lag])
+    return detections.take(~is_repeat)

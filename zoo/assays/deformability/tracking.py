@@ -11,27 +11,29 @@ SPURT = 6
 """How many times faster a cell may suddenly go, as into a funnel or out of a constriction."""
 STILL_UM = 0.15
 QUEUE_BONUS = 3
-TRIAL_VIEWS = 5000
+TRIAL_DETECTIONS = 5000
 TIME, X, Y, SIZE, RATE, STEP, AGE, FRAME, ID = range(9)
 
 
-def flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
+def find_flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
     """1 if x grows with time, else -1."""
-    frame, x_um, y_um, radius_um = (values[:TRIAL_VIEWS] for values in (frame, x_um, y_um, radius_um))
+    frame, x_um, y_um, radius_um = (values[:TRIAL_DETECTIONS] for values in (frame, x_um, y_um, radius_um))
 
-    def advances(way: int) -> int:
-        ids = link(frame, way * x_um, y_um, radius_um)
+    def count_advances(way: int) -> int:
+        ids = link_detections(frame, way * x_um, y_um, radius_um)
         order = np.argsort(ids, kind="stable")
         is_next = (np.diff(ids[order]) == 0) & (np.diff(frame[order]) == 1)
         return int(np.count_nonzero(is_next & (way * np.diff(x_um[order]) > STILL_UM)))
 
     # For one step, a cell that follows another may seem to go back. Whole tracks form only the right way.
-    return max((1, -1), key=advances)
+    return max((1, -1), key=count_advances)
 
 
-def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
+def link_detections(
+    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
+) -> np.ndarray:
     """A cell's number, from 1, for each view. Views are sorted by frame and place; x grows with time."""
-    places, steps = _moves(frame, x_um, y_um, radius_um)
+    places, steps = _find_displacements(frame, x_um, y_um, radius_um)
     if not len(frame):
         return np.empty(0, np.int64)
     grid = np.linspace(x_um.min(), x_um.max() + 1, 8 * SPEED_BINS)
@@ -46,11 +48,11 @@ def link(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.nd
     times = np.cumsum(np.gradient(grid) / speeds)
     ids, tracks = np.zeros(len(frame), np.int64), np.zeros((len(frame), ID + 1))
     time, speed = np.interp(x_um, grid, times), np.interp(x_um, grid, speeds)
-    _link(frame, time, x_um, y_um, radius_um, speed, time.max(), ids, tracks)
+    _link_frames(frame, time, x_um, y_um, radius_um, speed, time.max(), ids, tracks)
     return ids
 
 
-def _moves(
+def _find_displacements(
     frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The middle and length of the step from each view to the most similar one in the next frame."""
@@ -71,7 +73,7 @@ def _moves(
 
 
 @compiled()
-def _link(
+def _link_frames(
     frame: np.ndarray,
     time: np.ndarray,
     x: np.ndarray,
@@ -97,29 +99,29 @@ def _link(
                     tracks[at, field] = tracks[live, field]
         costs = np.empty((live, stop - start))
         for at in range(live):
-            for view in range(start, stop):
-                costs[at, view - start] = _cost(
-                    tracks[at], now, time[view], x[view], y[view], radius[view], speed[view]
+            for found in range(start, stop):
+                costs[at, found - start] = _match_cost(
+                    tracks[at], now, time[found], x[found], y[found], radius[found], speed[found]
                 )
         while live:  # the surest pair first
-            at, column = _cheapest(costs)
+            at, column = _find_cheapest(costs)
             if costs[at, column] == np.inf:
                 break
-            costs[at, :], costs[:, column], view = np.inf, np.inf, start + column
-            _follow(tracks[at], now, time[view], x[view], y[view], radius[view])
-            ids[view] = tracks[at, ID]
-        for view in range(start, stop):
-            if not ids[view]:
+            costs[at, :], costs[:, column], found = np.inf, np.inf, start + column
+            _update_track(tracks[at], now, time[found], x[found], y[found], radius[found])
+            ids[found] = tracks[at, ID]
+        for found in range(start, stop):
+            if not ids[found]:
                 count += 1
                 track = tracks[live]
-                track[TIME], track[X], track[Y], track[SIZE] = time[view], x[view], y[view], radius[view]
-                track[RATE], track[STEP], track[AGE], track[FRAME], track[ID] = 1, speed[view], 1, now, count
-                ids[view], live = count, live + 1
+                track[TIME], track[X], track[Y], track[SIZE] = time[found], x[found], y[found], radius[found]
+                track[RATE], track[STEP], track[AGE], track[FRAME], track[ID] = 1, speed[found], 1, now, count
+                ids[found], live = count, live + 1
         start = stop
 
 
 @compiled()
-def _cheapest(costs: np.ndarray) -> tuple[int, int]:
+def _find_cheapest(costs: np.ndarray) -> tuple[int, int]:
     """Numba's argmin would import SciPy."""
     best = (0, 0)
     for place in np.ndindex(costs.shape):
@@ -129,11 +131,13 @@ def _cheapest(costs: np.ndarray) -> tuple[int, int]:
 
 
 @compiled()
-def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float, speed: float) -> float:
+def _match_cost(
+    track: np.ndarray, now: int, time: float, x: float, y: float, radius: float, speed: float
+) -> float:
     """One over a likelihood with long tails: a poor match is taken only if there is no better one."""
     gap, step, size = now - track[FRAME], x - track[X], max(radius, track[SIZE])
-    miss = (time - track[TIME] - gap * track[RATE]) * speed
-    is_on_course = abs(miss) < size + 0.15 * gap * speed
+    innovation = (time - track[TIME] - gap * track[RATE]) * speed
+    is_on_course = abs(innovation) < size + 0.15 * gap * speed
     is_erratic = gap <= 2 and -size / 2 < step < gap * SPURT * max(track[STEP], speed, size)
     if (
         not (is_on_course or is_erratic)
@@ -142,7 +146,7 @@ def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: 
     ):
         return np.inf
     spread = 0.4 + gap * speed * (0.03 + 0.2 / track[AGE])
-    errors = (miss / spread, (y - track[Y]) / (0.5 + 0.1 * gap), np.log(radius / track[SIZE]) / 0.04)
+    errors = (innovation / spread, (y - track[Y]) / (0.5 + 0.1 * gap), np.log(radius / track[SIZE]) / 0.04)
     odds = spread * gap
     for error in errors:
         odds *= (1 + error**2 / 3) ** 2
@@ -150,7 +154,7 @@ def _cost(track: np.ndarray, now: int, time: float, x: float, y: float, radius: 
 
 
 @compiled()
-def _follow(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float) -> None:
+def _update_track(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float) -> None:
     gap = now - track[FRAME]
     # Two cells taken for one say little of either.
     trust = 0.15 if track[AGE] > 2 and radius > 1.12 * track[SIZE] else 1.0

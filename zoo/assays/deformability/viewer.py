@@ -9,10 +9,10 @@ import polars as pl
 
 from zoo.assays.base import Tables
 from zoo.assays.deformability.cropping import open_cropped
-from zoo.assays.deformability.models import finder_for
+from zoo.assays.deformability.models import load_segmenter
 from zoo.assays.deformability.pipeline import calibrated, with_camera_file
-from zoo.assays.deformability.recording import Recording, outlines_px, tabulate
-from zoo.assays.deformability.scanning import Scan, scan
+from zoo.assays.deformability.recording import Recording, outlines_px, tabulate_scan
+from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
 from zoo.errors import UserError
@@ -37,32 +37,32 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     slow = Slow.ignoring(file, settings, *_AFTER_SCANNING)
 
     @lru_cache(maxsize=2)
-    def tabulated(block: int) -> Recording:
-        start, found, binning = _scanned(slow, block)
+    def tabulate_block(block: int) -> Recording:
+        start, found, binning = _scan_block(slow, block)
         numbers = None if video.numbers is None or settings.events else video.numbers[start:]
-        recording = tabulate(found, video.shape, binning, settings, numbers)
+        recording = tabulate_scan(found, video.shape, binning, settings, numbers)
         frames = recording.tracks["frame"].to_numpy()
         places = start + (frames if numbers is None else np.searchsorted(numbers, frames))
         return replace(recording, tracks=recording.tracks.with_columns(frame=places))
 
-    def seen(frame: int) -> pl.DataFrame:
-        return tabulated(frame // BLOCK_FRAMES).tracks.filter(frame=frame).rename({"cell_id": "id"})
+    def detections_in(frame: int) -> pl.DataFrame:
+        return tabulate_block(frame // BLOCK_FRAMES).tracks.filter(frame=frame).rename({"cell_id": "id"})
 
     def view(frame: int) -> Field:
-        recording, views = tabulated(frame // BLOCK_FRAMES), seen(frame)
+        recording, detections = tabulate_block(frame // BLOCK_FRAMES), detections_in(frame)
         with open_cropped(file, settings) as opened:
             if not len(image := np.array(opened.read(frame, frame + 1))):
                 raise UserError(f"{file.path} ends before frame {frame}.")
         labels = np.zeros(image.shape, np.int32)
-        for number, outline in zip(views["id"], outlines_px(views, recording.layout), strict=True):
+        for number, outline in zip(detections["id"], outlines_px(detections, recording.layout), strict=True):
             corners = (np.stack([outline.real, outline.imag], axis=1) - 0.5) * 2**_FRACTION_BITS
             cv2.fillPoly(labels[0], [corners.round().astype(np.int32)], number, shift=_FRACTION_BITS)
-        cells = recording.cells.rename({"cell_id": "id"}).join(views, "id", "semi").drop("first_frame")
+        cells = recording.cells.rename({"cell_id": "id"}).join(detections, "id", "semi").drop("first_frame")
         caption = f"Nearby, {recording.cells['kept'].sum():,} of {len(recording.cells):,} cells are kept."
         return Field(caption, "cells", cells, {}, image, labels)
 
     def first() -> int:
-        recording = tabulated(0)
+        recording = tabulate_block(0)
         tracks = recording.tracks.join(recording.cells.filter("kept"), "cell_id", "semi")
         frames = (tracks if len(tracks) else recording.tracks).filter(pl.col("frame") < BLOCK_FRAMES)["frame"]
         return min(frames.mode(), default=0)
@@ -75,19 +75,19 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
         row = track.sort("kept", "aspect_ratio").row(-1, named=True)  # where it is most stretched
         # Several events can come from one of the camera's frames.
         frames = [row["frame"]] if video.numbers is None else np.flatnonzero(video.numbers == row["frame"])
-        views = pl.concat(seen(int(frame)) for frame in frames)
-        number = closest(views, row, "x_um", "y_um", "area_um2")
-        return Spot(views.filter(id=number)["frame"][0] if number else int(frames[0]), number)
+        detections = pl.concat(detections_in(int(frame)) for frame in frames)
+        number = closest(detections, row, "x_um", "y_um", "area_um2")
+        return Spot(detections.filter(id=number)["frame"][0] if number else int(frames[0]), number)
 
     return Preview("frame", video.count, view, find, first, counts_from=0)
 
 
 @lru_cache(maxsize=4)
-def _scanned(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, int]:
+def _scan_block(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, int]:
     """The block's first frame, what is in it, and the binning."""
     settings = slow.settings
     assert settings.pixel_size_um is not None
-    finder, threads = finder_for(settings, settings.pixel_size_um)
+    segmenter, threads = load_segmenter(settings, settings.pixel_size_um)
     with open_cropped(slow.file, settings) as video:
         start = max(0, block * BLOCK_FRAMES - MARGIN_FRAMES)
         stop = min(video.count, (block + 1) * BLOCK_FRAMES + MARGIN_FRAMES)
@@ -96,7 +96,7 @@ def _scanned(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, 
             count=stop - start,
             fetch=lambda first, last: video.fetch(min(start + first, stop), min(start + last, stop)),
         )
-        return start, scan(part, finder, settings.events, threads), finder.binning
+        return start, scan_video(part, segmenter, settings.events, threads), segmenter.binning
 
 
 VIEWER = Viewer(

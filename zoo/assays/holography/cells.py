@@ -7,7 +7,7 @@ import polars as pl
 from zoo.processing.phase.names import FEATURES
 
 
-def cells_of(views: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
+def aggregate_views(views: pl.DataFrame, by: Sequence[str] = ()) -> pl.DataFrame:
     """A row for each cell, with the median of each feature over its kept views."""
     kept = pl.col("kept")
     mass = pl.col("dry_mass_pg").filter(kept)

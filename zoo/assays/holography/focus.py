@@ -14,48 +14,52 @@ _HANDICAP_PER_UM = 0.005
 
 
 def refocus(
-    light: np.ndarray, judged: np.ndarray, spacing_um: float, optics: Optics, range_um: float
+    wave: np.ndarray, region: np.ndarray, spacing_um: float, optics: Optics, range_um: float
 ) -> tuple[np.ndarray, float | None]:
-    """The light in the plane with the least Tamura coefficient over ``judged``, and how far off that was.
+    """The light in the plane with the least Tamura coefficient over ``region``, and how far off that was.
 
     The background's light must be about 1. If no focus lies within the range, the light stays as it is;
     the distance is then infinite if it grows sharper beyond, and else None.
     """
     assert optics.wavelength_nm is not None
     assert optics.medium_index is not None
-    height, width = light.shape
-    padded = [fft.next_fast_len(int(_PADDING * side)) for side in light.shape]
-    spectrum = fft.fft2(light - 1, padded)
+    height, width = wave.shape
+    padded = [fft.next_fast_len(int(_PADDING * side)) for side in wave.shape]
+    spectrum = fft.fft2(wave - 1, padded)
     ky, kx = (2 * np.pi * fft.fftfreq(side, spacing_um) for side in padded)
     k = 2000 * np.pi * optics.medium_index / optics.wavelength_nm
     delay = (np.sqrt((k**2 - ky[:, None] ** 2 - kx**2).clip(0)) - k).astype(np.float32)
 
-    def moved(distance_um: float) -> np.ndarray:
+    def transfer_function(distance_um: float) -> np.ndarray:
         angle = delay * np.float32(distance_um)
         return np.cos(angle) + 1j * np.sin(angle)
 
-    def scan(start_um: float, step_um: float, count: int) -> np.ndarray:
-        current, step, spreads = spectrum * moved(start_um), moved(step_um), np.empty(count)
+    def scan_focus(start_um: float, step_um: float, count: int) -> np.ndarray:
+        current, step, spreads = (
+            spectrum * transfer_function(start_um),
+            transfer_function(step_um),
+            np.empty(count),
+        )
         for at in range(count):
-            amplitude = np.abs(fft.ifft2(current)[:height, :width][judged] + 1)
+            amplitude = np.abs(fft.ifft2(current)[:height, :width][region] + 1)
             spreads[at] = amplitude @ amplitude * len(amplitude) / amplitude.sum() ** 2 - 1
             current *= step
         return np.sqrt(spreads.clip(0))  # sd over mean: the square of Tamura's coefficient
 
     reach = int(np.ceil(range_um / _COARSE_STEP_UM))
-    coarse = scan(-reach * _COARSE_STEP_UM, _COARSE_STEP_UM, 2 * reach + 1)
+    coarse = scan_focus(-reach * _COARSE_STEP_UM, _COARSE_STEP_UM, 2 * reach + 1)
     best = int(
         np.argmin(coarse * (1 + _HANDICAP_PER_UM * _COARSE_STEP_UM * abs(np.arange(-reach, reach + 1))))
     )
     if best in (0, 2 * reach):
-        return light, np.inf if coarse[best] < _WORTHWHILE_NEAR * coarse[reach] else None
+        return wave, np.inf if coarse[best] < _WORTHWHILE_NEAR * coarse[reach] else None
     start_um, step_um = (best - reach - 1) * _COARSE_STEP_UM, _COARSE_STEP_UM / _FINER
-    fine = scan(start_um, step_um, 2 * _FINER + 1)
+    fine = scan_focus(start_um, step_um, 2 * _FINER + 1)
     best = int(fine[1:-1].argmin()) + 1
     is_near = abs(start_um + step_um * best) <= _NEAR_UM
     if fine[best] >= (_WORTHWHILE_NEAR if is_near else _WORTHWHILE_FAR) * coarse[reach]:
-        return light, 0.0
+        return wave, 0.0
     before, least, after = fine[best - 1 : best + 2] ** 2
     vertex = np.clip((before - after) / (2 * (before + after - 2 * least) + 1e-12), -1, 1)
     distance_um = start_um + step_um * (best + vertex)
-    return fft.ifft2(spectrum * moved(distance_um))[:height, :width] + 1, -float(distance_um)
+    return fft.ifft2(spectrum * transfer_function(distance_um))[:height, :width] + 1, -float(distance_um)

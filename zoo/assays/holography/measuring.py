@@ -10,20 +10,20 @@ import tifffile
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
-from zoo.assays.holography.cells import cells_of
+from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
-from zoo.assays.holography.previews import Previews
-from zoo.assays.holography.recordings import complete_optics, frames_of, open_recording
-from zoo.assays.holography.retrieval import Field
+from zoo.assays.holography.previews import PreviewCollector
+from zoo.assays.holography.recordings import complete_optics, iterate_frames, open_recording
+from zoo.assays.holography.retrieval import PhaseImage
 from zoo.assays.holography.settings import HolographySettings
-from zoo.assays.holography.survey import retrieval_for
-from zoo.assays.holography.tracking import Follower
-from zoo.assays.holography.views import View, ViewFinder
+from zoo.assays.holography.survey import choose_retrieval
+from zoo.assays.holography.tracking import Tracker
+from zoo.assays.holography.views import CellDetector, CellView
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.image_formats.optics import stack_writer
 from zoo.processing.phase.background import noise_rad
-from zoo.processing.phase.cell_mask import peak_of
+from zoo.processing.phase.cell_mask import robust_peak
 from zoo.processing.phase.names import FEATURES
 from zoo.progress import progress
 
@@ -40,9 +40,9 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
         video, stated = open_recording(file, resources)
         optics = complete_optics(file.path, settings, stated)
         reference = open_recording(settings.reference, resources)[0] if settings.reference else None
-        retrieval = retrieval_for(video, reference, settings)
-        finder = ViewFinder(settings, optics, retrieval.sideband, is_series=video.count > 1)
-        follower, previews = Follower(), Previews(finder.pixel_um)
+        retrieval = choose_retrieval(video, reference, settings)
+        detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
+        tracker, previews = Tracker(), PreviewCollector(detector.pixel_um)
         if settings.save_phase:
             write_phase = resources.enter_context(
                 stack_writer(
@@ -52,25 +52,25 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             (outlines := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
             write_labels = resources.enter_context(tifffile.TiffWriter(outlines)).write
         view_rows, frame_rows = list[tuple](), list[tuple]()
-        for frame, pixels in enumerate(progress(frames_of(video), "Frames", video.count, "frames")):
+        for frame, pixels in enumerate(progress(iterate_frames(video), "Frames", video.count, "frames")):
             field, views = retrieval(pixels), []
             if field is None:
-                field = Field(np.full(video.shape, np.nan, np.float32))
+                field = PhaseImage(np.full(video.shape, np.nan, np.float32))
                 frame_rows.append((frame, None, None, None, "blank"))
             else:
-                views = finder.views(field, noise := noise_rad(field.phase))
-                frame_rows.append((frame, *_describe_frame(field, views, noise, finder.pixel_um)))
+                views = detector.detect(field, noise := noise_rad(field.phase))
+                frame_rows.append((frame, *_describe_frame(field, views, noise, detector.pixel_um)))
             if not settings.follow:
-                follower.forget()
-            seen = dict(zip(follower.identify(frame, views), views, strict=True))
+                tracker.reset()
+            seen = dict(zip(tracker.assign_ids(frame, views), views, strict=True))
             for cell_id, view in seen.items():
-                place = view.centre_px * finder.pixel_um
+                place = view.centre_px * detector.pixel_um
                 view_rows.append((cell_id, frame, *place, view.defocus_um, *view.features, view.reason))
             previews.add(frame, phase := field.pad_phase(video.shape), seen)
             if settings.save_phase:
                 write_phase(phase)
                 write_labels(
-                    _labels(video.shape, seen),
+                    _paint_labels(video.shape, seen),
                     compression="zlib",
                     compressionargs={"level": 1},
                     metadata=None,
@@ -88,34 +88,36 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             remedy="Include some bare substrate, or give reference=; for a map that is already flat, "
             "flatten=false.",
         )
-    notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *_cautions(found, frames)]
+    notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *_list_cautions(found, frames)]
     if settings.segmenter and not found["kept"].any():
         notes.append("No whole cell was found.")
     if retrieval.sideband is None and settings.phase_scale_rad is None:
         notes.append("No fringes, so read as phase in radians.")
     if retrieval.sideband is None and retrieval.sign < 0:
         notes.append("The phase was negated, to make the cells positive. invert=true undoes that.")
-    return Findings({"views": found, "cells": cells_of(found), "frames": frames}, previews.arrays(), notes)
+    return Findings(
+        {"views": found, "cells": aggregate_views(found), "frames": frames}, previews.arrays(), notes
+    )
 
 
-def _describe_frame(field: Field, views: list[View], noise: float, pixel_um: float) -> tuple:
+def _describe_frame(field: PhaseImage, views: list[CellView], noise: float, pixel_um: float) -> tuple:
     """The rest of its row. Without a clear background, the number of objects is unknown."""
     missing = 0 if field.missing is None else int(field.missing.sum())
     is_measured = any(view.reason is None for view in views)
     least_rad = 0 if is_measured else least_trusted_peak(field.phase, noise, pixel_um)
-    if not least_rad or peak_of(field.phase.ravel()) >= least_rad:
+    if not least_rad or robust_peak(field.phase.ravel()) >= least_rad:
         return len(views), noise, missing, None
     return None, noise, missing, NO_BACKGROUND
 
 
-def _labels(shape: tuple[int, int], seen: dict[int, View]) -> np.ndarray:
+def _paint_labels(shape: tuple[int, int], seen: dict[int, CellView]) -> np.ndarray:
     labels = np.zeros(shape, np.uint32)
     for cell_id, view in seen.items():
         labels[view.window][view.cell] = cell_id
     return labels
 
 
-def _cautions(views: pl.DataFrame, frames: pl.DataFrame) -> list[str]:
+def _list_cautions(views: pl.DataFrame, frames: pl.DataFrame) -> list[str]:
     whole = views.filter(pl.col("reason").is_null() | pl.col("reason").is_in(["too small", "too large"]))
     diameter_um = 2 * np.sqrt(np.median(whole["area_um2"]) / np.pi) if len(whole) else None
     cautions = {

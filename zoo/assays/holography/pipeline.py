@@ -5,7 +5,7 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Dataset, Summary, Tables
 from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
 from zoo.assays.classifying import class_shares
-from zoo.assays.holography.cells import cells_of
+from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.measuring import analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
@@ -18,7 +18,7 @@ CELL = ["file", "cell_id"]
 
 def summarize(batch: Batch[HolographySettings]) -> Summary:
     views = _without_gated_cells(batch.tables)
-    tables, notes = {"views": views, "cells": cells_of(views, ["file"])}, list[str]()
+    tables, notes = {"views": views, "cells": aggregate_views(views, ["file"])}, list[str]()
     if batch.settings.classifier:
         classifier = _classifier(batch.settings.classifier)
         tables = _classified(tables, classifier)

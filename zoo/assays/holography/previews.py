@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from zoo.assays.holography.views import View
+from zoo.assays.holography.views import CellView
 from zoo.processing.instances.intensity import resize
 
 MOST_CELLS = 8
@@ -14,7 +14,7 @@ def cell_name(cell_id: int) -> str:
     return f"cell {cell_id}"
 
 
-class Previews:
+class PreviewCollector:
     """The frame with most whole cells, and the first whole view of the first few cells."""
 
     def __init__(self, pixel_um: float) -> None:
@@ -22,7 +22,7 @@ class Previews:
         self._cells: dict[str, np.ndarray] = {}
         self._field: dict[str, np.ndarray] = {}
 
-    def add(self, frame: int, phase: np.ndarray, seen: dict[int, View]) -> None:
+    def add(self, frame: int, phase: np.ndarray, seen: dict[int, CellView]) -> None:
         whole = {cell_id: view for cell_id, view in seen.items() if view.reason is None}
         for cell_id, view in whole.items():
             if len(self._cells) < MOST_CELLS and cell_name(cell_id) not in self._cells:

@@ -50,5 +50,5 @@ def complete_optics(path: Path, settings: HolographySettings, stated: Optics) ->
     return optics
 
 
-def frames_of(video: Video) -> Iterator[np.ndarray]:
+def iterate_frames(video: Video) -> Iterator[np.ndarray]:
     return chain.from_iterable(video.chunks(1))

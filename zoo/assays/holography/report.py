@@ -41,18 +41,21 @@ Shown = tuple[np.ndarray, float]
 def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section]:
     kept = (batch.tables[name].filter("kept") for name in ("cells", "views"))
     cells, views = (table.with_columns(_sample=_sample_names(batch.samples, table)) for table in kept)
-    found = [_cells(batch, summary)]
+    found = [_cells_section(batch, summary)]
     if "shares" in batch.tables:
-        found.append(_classes(batch, cells))
-    if gallery := _gallery_cells(batch, cells):
+        found.append(_classes_section(batch, cells))
+    if gallery := _choose_gallery_cells(batch, cells):
         first = next(iter(gallery.values()))[0]
-        found += [Section("Gallery", [_gallery(gallery)]), Section("Fractal maps", [_fractal_maps(*first)])]
+        found += [
+            Section("Gallery", [_plot_gallery(gallery)]),
+            Section("Fractal maps", [_plot_fractal_maps(*first)]),
+        ]
     if len(cells):
         points, unit = (cells, "cells") if len(cells) >= FEWEST_POINTS else (views, "views")
         points = points.with_columns(lumped(points["_sample"], MOST_BOXES))
-        embeddings = [_embeddings(points, unit)] if len(points) >= FEWEST_POINTS else []
-        found.append(Section("Features", [_box_plots(points, unit), *embeddings]))
-    return [*found, _fields(batch)]
+        embeddings = [_plot_embeddings(points, unit)] if len(points) >= FEWEST_POINTS else []
+        found.append(Section("Features", [_plot_boxes(points, unit), *embeddings]))
+    return [*found, _fields_section(batch)]
 
 
 def _sample_names(samples: pl.DataFrame, cells: pl.DataFrame) -> pl.Series:
@@ -65,7 +68,7 @@ def _sample_names(samples: pl.DataFrame, cells: pl.DataFrame) -> pl.Series:
     return names if names.n_unique() == cells["file"].n_unique() else cells["file"]
 
 
-def _cells(batch: Batch[HolographySettings], summary: Summary) -> Section:
+def _cells_section(batch: Batch[HolographySettings], summary: Summary) -> Section:
     views, overview = batch.tables["views"], summary.overview
     text = (
         f"{overview['cells'].sum():,} cells in {overview['views'].sum():,} views. "
@@ -75,14 +78,14 @@ def _cells(batch: Batch[HolographySettings], summary: Summary) -> Section:
     return Section("Cells", [text, overview, *([dropped] if len(dropped) else [])])
 
 
-def _classes(batch: Batch[HolographySettings], cells: pl.DataFrame) -> Section:
+def _classes_section(batch: Batch[HolographySettings], cells: pl.DataFrame) -> Section:
     text = f"Each cell's views vote, with {batch.settings.classifier}."
     if undecided := (cells["prediction"] == UNDECIDED).sum():
         text += f" {undecided} cells are undecided in cells.csv. Here they count for their likeliest class."
     return Section("Classes", [text, batch.tables["shares"]])
 
 
-def _gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame) -> dict[str, list[Shown]]:
+def _choose_gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame) -> dict[str, list[Shown]]:
     gallery = {}
     for (name,), rows in islice(cells.group_by("_sample", maintain_order=True), MOST_SAMPLES):
         shown: list[Shown] = []
@@ -96,28 +99,28 @@ def _gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame) -> dic
     return gallery
 
 
-def _fields(batch: Batch[HolographySettings]) -> Section:
+def _fields_section(batch: Batch[HolographySettings]) -> Section:
     files = thinned(batch.samples, MOST_FIELDS)["file"]
-    return Section("Fields", [_field_plot({file: batch.previews(file) for file in files})])
+    return Section("Fields", [_plot_fields({file: batch.previews(file) for file in files})])
 
 
-def _scale_bar(axes: Axes, left: float, height: float, length: float) -> None:
+def _draw_scale_bar(axes: Axes, left: float, height: float, length: float) -> None:
     axes.plot([left, left + length], [height, height], color="white", linewidth=2.5, solid_capstyle="butt")
 
 
-def _colour_bar(figure: Figure, image: AxesImage, label: str) -> None:
+def _draw_colour_bar(figure: Figure, image: AxesImage, label: str) -> None:
     width = figure.get_figwidth()
     figure.colorbar(image, figure.add_axes((1 - 0.68 / width, 0.15, 0.1 / width, 0.7)), label=label)
 
 
-def _tile(phase: np.ndarray, zoom: float) -> np.ndarray:
+def _make_tile(phase: np.ndarray, zoom: float) -> np.ndarray:
     down, across = (TILE_PX - 1 - zoom * (np.array(phase.shape) - 1)) / 2
     move = np.array([[zoom, 0, across], [0, zoom, down]])
     return cv2.warpAffine(phase.astype(np.float32), move, (TILE_PX, TILE_PX))
 
 
 @plot()
-def _gallery(figure: Figure, gallery: dict[str, list[Shown]]) -> str:
+def _plot_gallery(figure: Figure, gallery: dict[str, list[Shown]]) -> str:
     everything = [shown for row in gallery.values() for shown in row]
     half_um = 0.6 * max(2 * BAR_UM, *(max(phase.shape) * pixel_um for phase, pixel_um in everything))
     peak = np.quantile([phase.max() for phase, _ in everything], 0.9)
@@ -129,18 +132,18 @@ def _gallery(figure: Figure, gallery: dict[str, list[Shown]]) -> str:
     mosaic = np.full((len(gallery), TILE_PX, columns, TILE_PX), np.nan, np.float32)
     for row, cells in enumerate(gallery.values()):
         for column, (phase, pixel_um) in enumerate(cells):
-            mosaic[row, 2:-2, column, 2:-2] = _tile(phase, pixel_um / half_um * TILE_PX / 2)[2:-2, 2:-2]
-        _scale_bar(axes, 0.07, row + 0.92, BAR_UM / half_um / 2)
+            mosaic[row, 2:-2, column, 2:-2] = _make_tile(phase, pixel_um / half_um * TILE_PX / 2)[2:-2, 2:-2]
+        _draw_scale_bar(axes, 0.07, row + 0.92, BAR_UM / half_um / 2)
     picture = mosaic.reshape(len(gallery) * TILE_PX, -1)
     image = axes.imshow(picture, extent=(0, columns, len(gallery), 0), vmin=0, vmax=peak)
     axes.set_yticks(np.arange(len(gallery)) + 0.5, [shortened(name, 16) for name in gallery], fontsize=8)
     axes.set(xticks=[], frame_on=False)
-    _colour_bar(figure, image, "phase (rad)")
+    _draw_colour_bar(figure, image, "phase (rad)")
     return f"Each sample's first cells, in focus. The bar is {BAR_UM} µm."
 
 
 @plot(9.6, 2.7)
-def _fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
+def _plot_fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
     maps = fractal_maps(phase, phase != 0)
     shrunk = np.sqrt(maps.support.sum() / np.count_nonzero(phase))
     titles = ("phase, padded to 256 x 256", "support", "gradient over its maximum", "hole support")
@@ -150,7 +153,7 @@ def _fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
         axes.imshow(picture, cmap=cmap, vmin=0, interpolation="nearest")
         axes.set(title=title, xlim=(-0.5, 255.5))
         axes.set_axis_off()
-        _scale_bar(axes, 12, 242, BAR_UM / pixel_um * shrunk)
+        _draw_scale_bar(axes, 12, 242, BAR_UM / pixel_um * shrunk)
     return (
         f"The gallery's first cell. The hole support is where the gradient passes {STEEP_SHARE} of its "
         f"maximum. The bar is {BAR_UM} µm."
@@ -158,7 +161,7 @@ def _fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> str:
 
 
 @plot(9.6, 5.2)
-def _box_plots(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
+def _plot_boxes(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
     samples = cells.partition_by("_sample", as_dict=True)
     names = [f"{shortened(name, 20)} ({len(rows)})" for (name,), rows in samples.items()]
     grid = panels(figure, 2, 3, bottom=0.3 + 0.05 * max(map(len, names)), sharex=True)
@@ -182,7 +185,7 @@ def _box_plots(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
 
 
 @plot(9.6, 3.8)
-def _embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
+def _plot_embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
     shown = thinned(cells, MOST_POINTS)
     features = shown.select(FEATURES).to_numpy()
     components, shares = pca(features)
@@ -201,7 +204,7 @@ def _embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
 
 
 @plot()
-def _field_plot(figure: Figure, fields: dict[str, Mapping[str, np.ndarray]]) -> str:
+def _plot_fields(figure: Figure, fields: dict[str, Mapping[str, np.ndarray]]) -> str:
     columns = min(len(fields), 3)
     rows = -(-len(fields) // columns)
     figure.set_size_inches(3 * columns + 0.8, 3.1 * rows)
@@ -223,5 +226,5 @@ def _field_plot(figure: Figure, fields: dict[str, Mapping[str, np.ndarray]]) -> 
             axes.plot(*lines[lines[:, 2] == is_kept, :2].T, color=colour, linewidth=0.6)
         title = f"{shortened(file, 44)}\nframe {previews['frame']}, {width:.0f} x {height:.0f} µm"
         axes.set_title(title, fontsize=7, pad=2)
-    _colour_bar(figure, image, "phase (rad)")
+    _draw_colour_bar(figure, image, "phase (rad)")
     return "Phase as recorded, before refocusing. Kept cells are white, dropped ones orange."

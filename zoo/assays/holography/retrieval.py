@@ -17,7 +17,7 @@ _DARK_SHARE = 0.2
 
 
 @dataclass(frozen=True)
-class Field:
+class PhaseImage:
     """One frame, without its blank border."""
 
     phase: np.ndarray
@@ -40,7 +40,7 @@ class Field:
         return padded
 
 
-class Holograms:
+class HologramRetrieval:
     def __init__(
         self,
         sideband: Sideband,
@@ -50,44 +50,46 @@ class Holograms:
     ) -> None:
         self.sideband, self.flattens, self.window, self.sign = sideband, flattens, window, 1
         self._brightest = 0.0
-        self._undo: np.ndarray | None = None
-        if lights := [self._demodulate(frame)[0] for frame in reference]:
+        self._inverse_reference: np.ndarray | None = None
+        if waves := [self._demodulate(frame)[0] for frame in reference]:
             # The interferometer drifts between frames.
-            mean = np.mean([light * np.sign(np.vdot(light, lights[0])) for light in lights], axis=0)
+            mean = np.mean([wave * np.sign(np.vdot(wave, waves[0])) for wave in waves], axis=0)
             power = np.abs(mean) ** 2
-            self._undo = mean.conj() / (power + 0.02 * power.mean())
+            self._inverse_reference = mean.conj() / (power + 0.02 * power.mean())
 
-    def __call__(self, hologram: np.ndarray) -> Field | None:
+    def __call__(self, hologram: np.ndarray) -> PhaseImage | None:
         """None for a frame without fringes, such as one taken with the shutter closed."""
-        light, missing = self._demodulate(hologram)
-        if self._undo is not None:
-            light *= self._undo
-        amplitude, step = np.abs(light), self.sideband.step
-        known = np.ones(light.shape, bool) if missing is None else ~missing[::step, ::step]
+        wave, missing = self._demodulate(hologram)
+        if self._inverse_reference is not None:
+            wave *= self._inverse_reference
+        amplitude, step = np.abs(wave), self.sideband.step
+        known = np.ones(wave.shape, bool) if missing is None else ~missing[::step, ::step]
         level = float(np.median(amplitude[::4, ::4][known[::4, ::4]])) if known[::4, ::4].any() else 0
         if level <= _DARK_SHARE * self._brightest:
             return None
         self._brightest = max(self._brightest, level)
         amplitude /= level
-        phase = self.sign * unwrap(np.angle(light), amplitude)
+        phase = self.sign * unwrap(np.angle(wave), amplitude)
         phase[~known] = np.nan
         phase = fill_missing(flatten(phase) if self.flattens else phase - np.median(phase[known]))[0]
         height, width = self.sideband.shape
-        return Field(self.sideband.enlarge(phase)[:height, :width], self.window, missing, amplitude, phase)
+        return PhaseImage(
+            self.sideband.upsample(phase)[:height, :width], self.window, missing, amplitude, phase
+        )
 
     def _demodulate(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         hologram, missing = fill_missing(mark_blanks(frame[self.window], is_hologram=True))
-        return self.sideband.light(hologram), missing
+        return self.sideband.demodulate(hologram), missing
 
 
-class PhaseMaps:
+class PhaseMapRetrieval:
     sideband = None
 
     def __init__(self, scale_rad: float, reference: list[np.ndarray], flattens: bool) -> None:
         self.scale_rad, self.flattens, self.sign = np.float32(scale_rad), flattens, 1
         self._reference = np.mean([self._to_radians(frame) for frame in reference], 0) if reference else None
 
-    def __call__(self, frame: np.ndarray) -> Field | None:
+    def __call__(self, frame: np.ndarray) -> PhaseImage | None:
         """None for a frame of one value, or of none."""
         if not len(values := frame[np.isfinite(frame)]) or values.min() == values.max():
             return None
@@ -95,15 +97,15 @@ class PhaseMaps:
         for part in (WHOLE, window):
             if masked := find_masked_cell(frame[part]):
                 phase, cell = masked
-                return Field(self.sign * unwrap_masked(self.scale_rad * phase, cell), part, given=cell)
+                return PhaseImage(self.sign * unwrap_masked(self.scale_rad * phase, cell), part, given=cell)
         phase = self._to_radians(frame[window])
         if self._reference is not None:
             phase = phase - self._reference[window]
         phase, missing = fill_missing(self.sign * (flatten(phase) if self.flattens else phase))
-        return Field(phase, window, missing)
+        return PhaseImage(phase, window, missing)
 
     def _to_radians(self, frame: np.ndarray) -> np.ndarray:
         return unwrap_map(mark_blanks(frame).astype(np.float32) * self.scale_rad)
 
 
-Retrieval = Holograms | PhaseMaps
+Retrieval = HologramRetrieval | PhaseMapRetrieval

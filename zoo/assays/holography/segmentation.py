@@ -14,7 +14,7 @@ from zoo.assays.checkpoints import OUTLINERS, load_once
 from zoo.assays.holography.settings import HolographySettings
 from zoo.processing.borders import Window
 from zoo.processing.instances.patches import is_convex, main_patch
-from zoo.processing.phase.cell_mask import FAINTEST_RAD, PEAK_IN_NOISE, peak_of
+from zoo.processing.phase.cell_mask import FAINTEST_RAD, PEAK_IN_NOISE, robust_peak
 
 _VIEWS_FOR_SIZE = 5
 _LEAST_AREA_SHARE = 0.05
@@ -27,7 +27,7 @@ _DEEPEST_WAIST = 0.3  # of that circle's radius
 _WAIST_PER_ELONGATION = 0.025  # the longer an outline, the more it wavers
 
 
-class Finder:
+class PhaseSegmenter:
     """Serves one recording, whose cells' size it learns from the last few."""
 
     def __init__(self, settings: HolographySettings, pixel_um: float, is_series: bool) -> None:
@@ -44,7 +44,7 @@ class Finder:
             if is_series:
                 network.budget_px = 1  # one small look, since outlines are redrawn anyway
 
-    def labels(self, phase: np.ndarray, noise: float) -> np.ndarray:
+    def segment(self, phase: np.ndarray, noise: float) -> np.ndarray:
         smooth = cv2.blur(phase, (5, 5))
         level = max(FAINTEST_RAD, PEAK_IN_NOISE * noise, 0.15 * float(np.quantile(smooth[::3, ::3], 0.999)))
         count, patches = cv2.connectedComponents((smooth > level).view(np.uint8))
@@ -120,9 +120,9 @@ def _merge_without_valley(
     beside = (cv2.dilate(gap.view(np.uint8), np.ones((3, 3), np.uint8)) > 0) & ~gap & (own > 0)
     if not beside.any():
         return
-    peak, higher = peak_of(smooth[gap]), {}
+    peak, higher = robust_peak(smooth[gap]), {}
     for other in np.unique(own[beside]):
-        saddle, theirs = smooth[beside & (own == other)].max(), peak_of(smooth[own == other])
+        saddle, theirs = smooth[beside & (own == other)].max(), robust_peak(smooth[own == other])
         if saddle < _SADDLE_SHARE * min(peak, theirs):
             continue
         if is_body and theirs <= peak:

@@ -15,7 +15,7 @@ _FAINTEST, _FAINTEST_ON_A_MAP = 0.04, 0.3  # the fringes' amplitude over the ima
 # As shares of the carrier's frequency. A steep edge needs the wide band to unwrap; the narrow one is
 # the classic band, which the hologram's own intensity cannot reach.
 _WIDE, _NARROW = 0.6, 1 / 3
-_SKIRT = 0.25
+_TAPER = 0.25
 _HOT = 2.5  # times the brightest neighbour
 _NEIGHBOURS = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]], np.uint8)
 _MARGIN = 5  # coarse pixels of padding, so that opposite edges do not mix
@@ -26,7 +26,7 @@ def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float,
     if min(image.shape) < SMALLEST_SIDE_PX:
         return None
     top, left = (max(0, side - _SURVEYED_PX) // 2 for side in image.shape)
-    image = _without_hot_pixels(image[top : top + _SURVEYED_PX, left : left + _SURVEYED_PX])
+    image = _remove_hot_pixels(image[top : top + _SURVEYED_PX, left : left + _SURVEYED_PX])
     window = np.outer(*(np.hanning(side) ** 0.5 for side in image.shape)).astype(np.float32)
     power = np.abs(fft.fftshift(fft.fft2((image - image.mean()) * window))) ** 2
     fy, fx = np.meshgrid(
@@ -42,7 +42,7 @@ def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float,
         np.bincount(ring.ravel(), np.log(smooth.ravel() + 1e-20)) / np.bincount(ring.ravel()).clip(1)
     )
     possible = (smooth > _LEAST_PROMINENCE * usual[ring]) & (radius > max(_SLOWEST, 5 / min(image.shape)))
-    possible &= _to_twin(fy, fx) > 2 * _SLOWEST  # a colour sensor's mosaic is its own twin
+    possible &= _distance_to_twin(fy, fx) > 2 * _SLOWEST  # a colour sensor's mosaic is its own twin
     if not possible.any():
         return None
     # Fast peaks are favoured, except on a map, where they may be the overtones of an array of cells.
@@ -50,22 +50,22 @@ def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float,
     row, column = np.unravel_index(np.argmax(strength * possible), power.shape)
     y, x = float(fy[row, 0]), float(fx[0, column])
     for _ in range(4):  # a curved wave has a broad sideband, whose middle is wanted
-        dy, dx = _nearest(fy - y), _nearest(fx - x)
-        near = power * (dy**2 + dx**2 < min(_NARROW * np.hypot(y, x), _to_twin(y, x) / 2) ** 2)
+        dy, dx = _wrap_frequency(fy - y), _wrap_frequency(fx - x)
+        near = power * (dy**2 + dx**2 < min(_NARROW * np.hypot(y, x), _distance_to_twin(y, x) / 2) ** 2)
         y, x = y + float((near * dy).sum() / near.sum()), x + float((near * dx).sum() / near.sum())
     carrier = (y, x) if y > 0 else (-y, -x)
     slowest, least = (_SLOWEST_ON_A_MAP, _FAINTEST_ON_A_MAP) if is_likely_map else (_SLOWEST, _FAINTEST)
-    return carrier if np.hypot(y, x) > slowest and _covers(image, carrier, least) else None
+    return carrier if np.hypot(y, x) > slowest and _has_fringes(image, carrier, least) else None
 
 
-def _covers(image: np.ndarray, carrier: tuple[float, float], least: float) -> bool:
+def _has_fringes(image: np.ndarray, carrier: tuple[float, float], least: float) -> bool:
     """Whether such fringes run through most of the image, and are more than a ripple on a phase map."""
-    amplitude = np.abs(Sideband(image.shape, carrier).light(image))
+    amplitude = np.abs(Sideband(image.shape, carrier).demodulate(image))
     usual = np.median(amplitude)
     return bool(usual > 0.4 * amplitude.mean() and usual > least * image.std())
 
 
-def _without_hot_pixels(image: np.ndarray) -> np.ndarray:
+def _remove_hot_pixels(image: np.ndarray) -> np.ndarray:
     """A copy in float32. One such pixel, spread by the band, would outshine the fringes around it."""
     image = np.subtract(image, image.min(), dtype=np.float32)
     # Fringes alone reach twice their mean at most.
@@ -75,20 +75,20 @@ def _without_hot_pixels(image: np.ndarray) -> np.ndarray:
     return image
 
 
-def _nearest(frequency: np.ndarray | float) -> np.ndarray:
+def _wrap_frequency(frequency: np.ndarray | float) -> np.ndarray:
     return frequency - np.rint(frequency)
 
 
-def _to_twin(y: np.ndarray | float, x: np.ndarray | float) -> np.ndarray:
+def _distance_to_twin(y: np.ndarray | float, x: np.ndarray | float) -> np.ndarray:
     """From a sideband to the nearest alias of the other."""
-    return np.hypot(_nearest(2 * y), _nearest(2 * x))
+    return np.hypot(_wrap_frequency(2 * y), _wrap_frequency(2 * x))
 
 
 class Sideband:
     """Works on a grid ``step`` times coarser than the camera's, which holds all that the sideband does."""
 
     def __init__(self, shape: tuple[int, ...], carrier: tuple[float, float]) -> None:
-        distance, room = float(np.hypot(*carrier)), float(_to_twin(*carrier)) / 2
+        distance, room = float(np.hypot(*carrier)), float(_distance_to_twin(*carrier)) / 2
         wide = min(_WIDE * distance, room)
         self.shape, self.step = shape, max(1, int(0.5 / wide + 0.25))
         self.resolved = min(_NARROW * distance, room)
@@ -102,33 +102,33 @@ class Sideband:
         self._places = side * row % height * (width // 2 + 1) + side * column % width
         fy, fx = down[:, None] / height, across / width
         to_centres = np.exp(1j * np.pi * (self.step - 1) * (fy + fx))
-        band = _soft_disc(np.hypot(fy, fx) / min(wide, 0.5 / self.step))
+        band = _tukey_disc(np.hypot(fy, fx) / min(wide, 0.5 / self.step))
         self._band = (band * to_centres / self.step**2).astype(np.complex64)
 
-    def light(self, hologram: np.ndarray) -> np.ndarray:
+    def demodulate(self, hologram: np.ndarray) -> np.ndarray:
         """The complex field on the coarse grid."""
-        hologram = _without_hot_pixels(hologram)
+        hologram = _remove_hot_pixels(hologram)
         hologram -= hologram.mean()
         spectrum = fft.rfft2(hologram, self._padded).take(self._places)
         np.conjugate(spectrum, out=spectrum, where=self._mirrored)
         height, width = (-(-side // self.step) for side in self.shape)
         return fft.ifft2(spectrum * self._band, overwrite_x=True)[:height, :width]
 
-    def enlarge(self, phase: np.ndarray) -> np.ndarray:
+    def upsample(self, phase: np.ndarray) -> np.ndarray:
         """From the coarse grid to the camera's, through the narrow band. The sum of the phase is kept."""
-        band = _cosine_band(phase.shape, self.resolved * self.step)
+        band = _dct_low_pass(phase.shape, self.resolved * self.step)
         terms = fft.dctn(phase, norm="forward")[: band.shape[0], : band.shape[1]] * band
         height, width = (side * self.step for side in phase.shape)
         return fft.idct(fft.idct(terms, n=height, axis=0, norm="forward"), n=width, norm="forward")
 
 
-def _soft_disc(radius: np.ndarray) -> np.ndarray:
+def _tukey_disc(radius: np.ndarray) -> np.ndarray:
     """1 in the middle and 0 from a radius of 1. A hard edge would ring across the image."""
-    return np.sin(np.pi / 2 * ((1 - radius) / _SKIRT).clip(0, 1)) ** 2
+    return np.sin(np.pi / 2 * ((1 - radius) / _TAPER).clip(0, 1)) ** 2
 
 
 @lru_cache(maxsize=64)
-def _cosine_band(shape: tuple[int, int], cutoff: float) -> np.ndarray:
-    edge = cutoff / (1 - _SKIRT / 2)
+def _dct_low_pass(shape: tuple[int, int], cutoff: float) -> np.ndarray:
+    edge = cutoff / (1 - _TAPER / 2)
     fy, fx = (np.arange(min(side, int(2 * side * edge) + 1)) / (2 * side) for side in shape)
-    return _soft_disc(np.hypot(fy[:, None], fx) / edge).astype(np.float32)
+    return _tukey_disc(np.hypot(fy[:, None], fx) / edge).astype(np.float32)

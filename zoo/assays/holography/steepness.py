@@ -6,7 +6,7 @@ dark too, and an edge just within the limit is dim, so it takes several signs.
 
 import numpy as np
 
-from zoo.processing.phase.cell_mask import EDGE_SHARE, peak_of
+from zoo.processing.phase.cell_mask import EDGE_SHARE, robust_peak
 from zoo.processing.phase.unwrapping import TURN
 
 _BLACK, _DEEP_TRENCH_RAD, _PLAIN_SHARE = 0.25, 1.5, 0.04
@@ -31,13 +31,15 @@ def has_lost_turns(
         amplitude = amplitude / np.median(amplitude[~coarse])
     if max((amplitude[coarse] < _BLACK).mean(), (values < -_DEEP_TRENCH_RAD).mean()) > _PLAIN_SHARE:
         return True
-    if _darkest_all_round(amplitude, coarse) >= _DIM:
+    if _median_sector_minimum(amplitude, coarse) >= _DIM:
         return False
     is_steep = np.quantile(np.hypot(*np.gradient(phase)), 0.99) > _STEEP * TURN * resolved
-    return bool(is_steep and (np.quantile(values, 0.03) < -_TRENCH_RAD or _sunk_by(values) > _SUNK_RAD))
+    return bool(
+        is_steep and (np.quantile(values, 0.03) < -_TRENCH_RAD or _estimate_lost_height(values) > _SUNK_RAD)
+    )
 
 
-def _darkest_all_round(amplitude: np.ndarray, near: np.ndarray) -> float:
+def _median_sector_minimum(amplitude: np.ndarray, near: np.ndarray) -> float:
     """The least amplitude that lies in most directions from the middle."""
     y, x = np.nonzero(near)
     sectors = (np.arctan2(y - y.mean(), x - x.mean()) * (_SECTORS / TURN) // 1).astype(int) % _SECTORS
@@ -46,8 +48,8 @@ def _darkest_all_round(amplitude: np.ndarray, near: np.ndarray) -> float:
     return float(np.median(darkest))
 
 
-def _sunk_by(values: np.ndarray) -> float:
+def _estimate_lost_height(values: np.ndarray) -> float:
     """How much higher a ball would be whose top is curved like this."""
-    if not len(cell := values[values > EDGE_SHARE * peak_of(values)]):
+    if not len(cell := values[values > EDGE_SHARE * robust_peak(values)]):
         return 0.0
-    return float((peak_of(cell) - np.median(cell)) / _DOME_DROP - peak_of(cell))
+    return float((robust_peak(cell) - np.median(cell)) / _DOME_DROP - robust_peak(cell))

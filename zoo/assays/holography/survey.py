@@ -5,8 +5,8 @@ from itertools import islice
 import cv2
 import numpy as np
 
-from zoo.assays.holography.recordings import frames_of
-from zoo.assays.holography.retrieval import Holograms, PhaseMaps, Retrieval
+from zoo.assays.holography.recordings import iterate_frames
+from zoo.assays.holography.retrieval import HologramRetrieval, PhaseMapRetrieval, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
 from zoo.errors import UserError
@@ -27,17 +27,17 @@ _MOST_CLIPPED = 0.02
 _SMOOTH = 0.7  # the mean cosine of a phase's second differences
 
 
-def retrieval_for(video: Video, reference: Video | None, settings: HolographySettings) -> Retrieval:
+def choose_retrieval(video: Video, reference: Video | None, settings: HolographySettings) -> Retrieval:
     if min(video.shape) < SMALLEST_SIDE_PX:
         raise UserError(f"{video.path} is under {SMALLEST_SIDE_PX} pixels wide or high. Crop less tightly.")
-    empty, empty_path = _empty_frames(video, reference), (reference or video).path
-    first = list(islice(frames_of(video), _FRAMES_FOR_FRINGES))
+    empty, empty_path = _read_reference(video, reference), (reference or video).path
+    first = list(islice(iterate_frames(video), _FRAMES_FOR_FRINGES))
     if not any(np.isfinite(frame).any() for frame in first):
         raise UserError(f"{video.path} holds no numbers, only NaN. Export it again.")
     scale_rad = settings.phase_scale_rad
-    fringed = ((found, frame) for frame in first if (found := _carrier(frame, scale_rad)))
-    carrier, shown = next(fringed, (None, max(first, key=_span)))
-    empty_carrier = _carrier(empty[0], scale_rad) if empty else None
+    fringed = ((found, frame) for frame in first if (found := _find_frame_carrier(frame, scale_rad)))
+    carrier, shown = next(fringed, (None, max(first, key=_value_range)))
+    empty_carrier = _find_frame_carrier(empty[0], scale_rad) if empty else None
     retrieval: Retrieval
     if carrier and scale_rad:
         raise UserError(
@@ -53,23 +53,23 @@ def retrieval_for(video: Video, reference: Video | None, settings: HolographySet
                 remedy="Give a hologram of the empty field from the same set-up, or leave reference= out.",
             )
         window = find_field_window(shown)
-        retrieval = Holograms(Sideband(shown[window].shape, carrier), empty, settings.flatten, window)
+        retrieval = HologramRetrieval(Sideband(shown[window].shape, carrier), empty, settings.flatten, window)
     else:
         if empty_carrier:
             raise UserError(
                 f"The reference {empty_path} is a hologram, but {video.path} has no fringes. "
                 "Give two holograms, or two phase maps."
             )
-        retrieval = PhaseMaps(scale_rad or 1, empty, settings.flatten)
+        retrieval = PhaseMapRetrieval(scale_rad or 1, empty, settings.flatten)
         _require_radians(video, shown, retrieval, scale_rad)
-    retrieval.sign = _sign(video, retrieval) * (-1 if settings.invert else 1)
+    retrieval.sign = _find_sign(video, retrieval) * (-1 if settings.invert else 1)
     return retrieval
 
 
-def _empty_frames(video: Video, reference: Video | None) -> list[np.ndarray]:
+def _read_reference(video: Video, reference: Video | None) -> list[np.ndarray]:
     empty = [] if video.background is None else [video.background]
     if reference is not None:
-        empty = list(islice(frames_of(reference), REFERENCE_FRAMES))
+        empty = list(islice(iterate_frames(reference), REFERENCE_FRAMES))
     if empty and empty[0].shape != video.shape:
         sizes = [f"{width} x {height} px" for height, width in (empty[0].shape, video.shape)]
         raise UserError(
@@ -80,7 +80,7 @@ def _empty_frames(video: Video, reference: Video | None) -> list[np.ndarray]:
     return empty
 
 
-def _carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[float, float] | None:
+def _find_frame_carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[float, float] | None:
     """A tilted phase map that is wrapped has stripes too, but is smooth where they jump."""
     frame = fill_missing(mark_blanks(frame[find_field_window(frame)], is_hologram=True))[0]
     if min(frame.shape) < SMALLEST_SIDE_PX:
@@ -95,7 +95,7 @@ def _carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[float, float] 
     return find_carrier(frame, is_likely_map=spans_radians or scale_rad is not None)
 
 
-def _span(frame: np.ndarray) -> float:
+def _value_range(frame: np.ndarray) -> float:
     return float(np.ptp(fill_missing(frame)[0]))
 
 
@@ -104,7 +104,9 @@ def _are_alike(carrier: tuple[float, float], other: tuple[float, float] | None) 
     return min(apart, default=np.inf) < 0.2 * np.hypot(*carrier)
 
 
-def _require_radians(video: Video, frame: np.ndarray, maps: PhaseMaps, scale_rad: float | None) -> None:
+def _require_radians(
+    video: Video, frame: np.ndarray, maps: PhaseMapRetrieval, scale_rad: float | None
+) -> None:
     if (field := maps(frame)) is None:
         raise UserError(f"{video.path} has no fringes, and begins with blank frames. Export it again.")
     flat = field.phase if maps.flattens or field.given is not None else flatten(field.phase)
@@ -139,10 +141,10 @@ def _is_honeycomb(phase: np.ndarray) -> bool:
     return bool(2 * (main_patch(raised, raised) & raised).sum() < raised.sum())
 
 
-def _sign(video: Video, retrieval: Retrieval) -> int:
+def _find_sign(video: Video, retrieval: Retrieval) -> int:
     """Cells delay the light, so the right sign skews the phase upwards."""
     up = down = 0.0
-    for field in filter(None, map(retrieval, islice(frames_of(video), _FRAMES_FOR_SIGN))):
+    for field in filter(None, map(retrieval, islice(iterate_frames(video), _FRAMES_FOR_SIGN))):
         phase = (field.phase if field.given is not None else flatten(field.phase))[::2, ::2].clip(-3, 3)
         if retrieval.sideband is None and _is_honeycomb(phase):
             return 1

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.assays.holography.views import View
+from zoo.assays.holography.views import CellView
 
 LONGEST_GAP = 2
 _FIRST_STEP_DIAMETERS = 4.0
@@ -23,17 +23,17 @@ class _Track:
     velocity: np.ndarray | None = None
 
 
-class Follower:
+class Tracker:
     def __init__(self) -> None:
         self.cells = 0
         self._tracks: list[_Track] = []
         self._flow: np.ndarray | None = None
         """The usual step from one frame to the next."""
 
-    def forget(self) -> None:
+    def reset(self) -> None:
         self._tracks = []
 
-    def identify(self, frame: int, views: list[View]) -> list[int]:
+    def assign_ids(self, frame: int, views: list[CellView]) -> list[int]:
         """Each view's cell, numbered from 1."""
         self._tracks = [track for track in self._tracks if frame - track.frame <= LONGEST_GAP + 1]
         seen = [
@@ -41,7 +41,7 @@ class Follower:
             for view in views
         ]
         steps = []
-        for old, new in self._matches(seen):
+        for old, new in self._match_tracks(seen):
             earlier, track = self._tracks[old], seen[new]
             track.cell_id, track.velocity = earlier.cell_id, earlier.velocity
             if earlier.mass and track.mass:  # the middle of a cut cell lags
@@ -56,14 +56,14 @@ class Follower:
         self._tracks = [track for track in self._tracks if track.cell_id not in continued] + seen
         return [track.cell_id for track in seen]
 
-    def _matches(self, seen: list[_Track]) -> list[tuple[int, int]]:
+    def _match_tracks(self, seen: list[_Track]) -> list[tuple[int, int]]:
         if not (seen and self._tracks):
             return []
         places = np.array([track.place for track in seen])
         masses = np.array([track.mass or np.nan for track in seen])
         diameters = np.array([track.diameter for track in seen])
         costs = np.array(
-            [self._costs(track, seen[0].frame, places, diameters, masses) for track in self._tracks]
+            [self._match_costs(track, seen[0].frame, places, diameters, masses) for track in self._tracks]
         )
         is_possible = costs < _UNMATCHED
         if max(is_possible.sum(axis=0).max(), is_possible.sum(axis=1).max()) <= 1:  # no rivals, as is usual
@@ -74,7 +74,7 @@ class Follower:
         pairs = zip(*linear_sum_assignment(np.minimum(costs, _UNMATCHED)), strict=True)
         return [pair for pair in pairs if is_possible[pair]]
 
-    def _costs(
+    def _match_costs(
         self, track: _Track, frame: int, places: np.ndarray, diameters: np.ndarray, masses: np.ndarray
     ) -> np.ndarray:
         gap, size = frame - track.frame, np.maximum(track.diameter, diameters)

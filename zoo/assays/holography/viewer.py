@@ -11,8 +11,8 @@ from zoo.assays.base import Tables
 from zoo.assays.holography.recordings import complete_optics, open_recording
 from zoo.assays.holography.retrieval import Retrieval
 from zoo.assays.holography.settings import HolographySettings
-from zoo.assays.holography.survey import retrieval_for
-from zoo.assays.holography.views import ViewFinder
+from zoo.assays.holography.survey import choose_retrieval
+from zoo.assays.holography.views import CellDetector
 from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
@@ -35,18 +35,18 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
     with ExitStack() as resources:
         video, stated = open_recording(file, resources)
     optics = complete_optics(file.path, settings, stated)
-    retrieval = _retrieval(Slow.ignoring(file, settings, *_AFTER_RETRIEVAL))
+    retrieval = _load_retrieval(Slow.ignoring(file, settings, *_AFTER_RETRIEVAL))
 
     def view(frame: int) -> Field:
         with ExitStack() as resources:
             pixels = open_recording(file, resources)[0].read(frame, frame + 1)
         if not len(pixels) or (field := retrieval(pixels[0])) is None:
             raise UserError(f"Frame {frame} of {file.path} is blank.")
-        finder = ViewFinder(settings, optics, retrieval.sideband, is_series=video.count > 1)
+        detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
         phase, labels, rows = np.nan_to_num(field.pad_phase(video.shape)), np.zeros(video.shape, np.int32), []
-        for number, cell in enumerate(finder.views(field, noise_rad(field.phase)), start=1):
+        for number, cell in enumerate(detector.detect(field, noise_rad(field.phase)), start=1):
             labels[cell.window][cell.cell] = number
-            rows.append((number, *cell.centre_px * finder.pixel_um, *cell.features, cell.reason))
+            rows.append((number, *cell.centre_px * detector.pixel_um, *cell.features, cell.reason))
         cells = pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(kept=pl.col("reason").is_null())
         place = {"file": str(file.path), "frame": frame} if video.count > 1 else {}
         caption = f"Phase, up to {field.phase.max():.1f} rad"
@@ -74,11 +74,11 @@ def _has_cell(view: Callable[[int], Field], frame: int) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _retrieval(slow: Slow[HolographySettings]) -> Retrieval:
+def _load_retrieval(slow: Slow[HolographySettings]) -> Retrieval:
     settings = slow.settings
     with ExitStack() as resources:
         reference = open_recording(settings.reference, resources)[0] if settings.reference else None
-        return retrieval_for(open_recording(slow.file, resources)[0], reference, settings)
+        return choose_retrieval(open_recording(slow.file, resources)[0], reference, settings)
 
 
 VIEWER = Viewer(

@@ -10,15 +10,15 @@ from scipy.ndimage import find_objects
 from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
 from zoo.assays.holography.focus import refocus
 from zoo.assays.holography.lamellae import extend_labels, include_lamella
-from zoo.assays.holography.retrieval import Field
-from zoo.assays.holography.segmentation import Finder, reach_px
+from zoo.assays.holography.retrieval import PhaseImage
+from zoo.assays.holography.segmentation import PhaseSegmenter, reach_px
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.assays.holography.steepness import has_lost_turns
 from zoo.io.image_formats.optics import Optics
 from zoo.processing.borders import Window
-from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, outline, peak_of
-from zoo.processing.phase.features import SMALLEST_AREA_PX, cropped, measure, pg_per_rad
+from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, robust_peak, threshold_cell
+from zoo.processing.phase.features import SMALLEST_AREA_PX, crop_to_cell, measure, pg_per_rad
 from zoo.processing.phase.maps import has_unwrapping_error
 from zoo.processing.phase.names import FEATURES
 from zoo.processing.phase.unwrapping import TURN, unwrap
@@ -31,7 +31,7 @@ _MOST_MISSING = 0.02
 
 
 @dataclass(frozen=True)
-class View:
+class CellView:
     window: Window
     phase: np.ndarray
     cell: np.ndarray
@@ -57,10 +57,10 @@ class View:
 
     @property
     def picture(self) -> np.ndarray:
-        return cropped(self.phase, self.cell)[0]
+        return crop_to_cell(self.phase, self.cell)[0]
 
 
-class ViewFinder:
+class CellDetector:
     """Serves one recording."""
 
     def __init__(
@@ -71,9 +71,9 @@ class ViewFinder:
         self.settings, self.optics, self.sideband = settings, optics, sideband
         self.pixel_um = optics.pixel_size_um
         self.mass_per_rad = pg_per_rad(self.pixel_um, optics.wavelength_nm, settings.refraction_um3_pg)
-        self._finder = Finder(settings, self.pixel_um, is_series)
+        self._segmenter = PhaseSegmenter(settings, self.pixel_um, is_series)
 
-    def views(self, field: Field, noise: float) -> list[View]:
+    def detect(self, field: PhaseImage, noise: float) -> list[CellView]:
         if self.settings.segmenter is None:
             return []
         if field.given is not None:
@@ -81,12 +81,12 @@ class ViewFinder:
                 return []
             whole = (slice(0, field.phase.shape[0]), slice(0, field.phase.shape[1]))
             fault = TOO_STEEP if has_unwrapping_error(field.phase, field.given, 0) else None
-            return [self._measured(field, whole, field.phase, field.given, None, fault)]
-        views = list(self._outline_cells(field, self._finder.labels(field.phase, noise), noise))
-        self._finder.diameters.extend(view.diameter_px for view in views if view.reason is None)
+            return [self._measure_view(field, whole, field.phase, field.given, None, fault)]
+        views = list(self._refine_cells(field, self._segmenter.segment(field.phase, noise), noise))
+        self._segmenter.diameters.extend(view.diameter_px for view in views if view.reason is None)
         return views
 
-    def _outline_cells(self, field: Field, labels: np.ndarray, noise: float) -> Iterator[View]:
+    def _refine_cells(self, field: PhaseImage, labels: np.ndarray, noise: float) -> Iterator[CellView]:
         step = self.sideband.step if self.sideband else 1
         extents = extend_labels(field.phase, labels, noise)
         least_rad = least_trusted_peak(field.phase, noise, self.pixel_um)
@@ -94,23 +94,29 @@ class ViewFinder:
         for label, (box, outer) in enumerate(boxes, start=1):
             if box is None or (area := np.count_nonzero(own := labels[box] == label)) < SMALLEST_AREA_PX:
                 continue
-            if peak_of(field.phase[box][own]) < max(_LEAST_OBJECT_RAD, PEAK_IN_NOISE * noise):
+            if robust_peak(field.phase[box][own]) < max(_LEAST_OBJECT_RAD, PEAK_IN_NOISE * noise):
                 continue  # speckle, which the network cannot tell from cells once it is scaled up
             margin = int(_MARGIN * 2 * np.sqrt(area / np.pi)) + 2 * step
-            window = _around(box, margin, outer, step, labels.shape)
-            view = self._outline_cell(field, window, labels[window], extents[window], label, noise)
-            is_doubtful = view.reason is None and peak_of(view.phase[view.cell]) < least_rad
+            window = _pad_box(box, margin, outer, step, labels.shape)
+            view = self._refine_cell(field, window, labels[window], extents[window], label, noise)
+            is_doubtful = view.reason is None and robust_peak(view.phase[view.cell]) < least_rad
             yield replace(view, reason=NO_BACKGROUND) if is_doubtful else view
 
-    def _outline_cell(
-        self, field: Field, window: Window, labels: np.ndarray, extents: np.ndarray, label: int, noise: float
-    ) -> View:
+    def _refine_cell(
+        self,
+        field: PhaseImage,
+        window: Window,
+        labels: np.ndarray,
+        extents: np.ndarray,
+        label: int,
+        noise: float,
+    ) -> CellView:
         """``labels`` and ``extents`` cover the window."""
         seed = labels == label
         to_own, to_others = _distance_to(seed), _distance_to((labels > 0) & ~seed)
         reach = reach_px(area := int(np.count_nonzero(seed)))
         territory = (to_own <= reach) & (to_own < to_others)
-        phase, amplitude, defocus_um = self._in_focus(field, window, territory)
+        phase, amplitude, defocus_um = self._refocus_window(field, window, territory)
         is_clear = np.minimum(to_own, to_others) > reach
         around = phase[is_clear & (extents == 0) & (np.abs(phase) < 3 * noise + 0.2)]
         if self.settings.flatten and len(around) > area / 4:
@@ -120,12 +126,12 @@ class ViewFinder:
             defocus_um, fault = None, "beyond the focus range"
         # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
         if len(rim := phase[is_clear & (to_own < reach + 2)]):
-            territory &= seed | (phase > _HALO_MARGIN * peak_of(rim))
-        cell = outline(phase, seed, territory, noise)
+            territory &= seed | (phase > _HALO_MARGIN * robust_peak(rim))
+        cell = threshold_cell(phase, seed, territory, noise)
         if np.count_nonzero(cell) < SMALLEST_AREA_PX:
-            return self._measured(field, window, phase, seed, defocus_um, "too faint")
+            return self._measure_view(field, window, phase, seed, defocus_um, "too faint")
         cell = include_lamella(phase, cell, extents == label, noise)
-        return self._measured(field, window, phase, cell, defocus_um, fault)
+        return self._measure_view(field, window, phase, cell, defocus_um, fault)
 
     def _is_too_steep(
         self, phase: np.ndarray, amplitude: np.ndarray | None, near: np.ndarray, noise: float
@@ -134,37 +140,37 @@ class ViewFinder:
             return has_unwrapping_error(phase, near, noise)
         return has_lost_turns(phase, amplitude, near, self.sideband.step, self.sideband.resolved)
 
-    def _in_focus(
-        self, field: Field, window: Window, judged: np.ndarray
+    def _refocus_window(
+        self, field: PhaseImage, window: Window, region: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None, float | None]:
         """The window's phase, a hologram's amplitude on the sideband's grid, and the defocus."""
         if self.sideband is None or field.amplitude is None or field.coarse_phase is None:
             return field.phase[window], None, None
         step = self.sideband.step
-        coarse, judged = _coarse(window, step), judged[::step, ::step]
+        coarse, region = _to_coarse_grid(window, step), region[::step, ::step]
         amplitude, before = field.amplitude[coarse], field.coarse_phase[coarse]
-        if not (self.settings.focus_range_um and judged.any()):
+        if not (self.settings.focus_range_um and region.any()):
             return field.phase[window], amplitude, None
-        light = amplitude * np.exp(1j * before)
-        light, defocus_um = refocus(
-            light, judged, step * self.pixel_um, self.optics, self.settings.focus_range_um
+        wave = amplitude * np.exp(1j * before)
+        wave, defocus_um = refocus(
+            wave, region, step * self.pixel_um, self.optics, self.settings.focus_range_um
         )
         if not defocus_um or defocus_um == np.inf:
             return field.phase[window], amplitude, defocus_um
-        phase = unwrap(np.angle(light), amplitude := np.abs(light))
+        phase = unwrap(np.angle(wave), amplitude := np.abs(wave))
         phase -= TURN * np.rint(np.median(phase - before) / TURN)
         height, width = (side.stop - side.start for side in window)
-        return self.sideband.enlarge(phase)[:height, :width], amplitude, defocus_um
+        return self.sideband.upsample(phase)[:height, :width], amplitude, defocus_um
 
-    def _measured(
+    def _measure_view(
         self,
-        field: Field,
+        field: PhaseImage,
         window: Window,
         phase: np.ndarray,
         cell: np.ndarray,
         defocus_um: float | None,
         fault: str | None = None,
-    ) -> View:
+    ) -> CellView:
         left, top, width, height = cv2.boundingRect(cell.view(np.uint8))
         top, left = top + window[0].start, left + window[1].start
         room = min(top, left, field.phase.shape[0] - top - height, field.phase.shape[1] - left - width)
@@ -181,7 +187,7 @@ class ViewFinder:
             slice(outer.start + own.start, outer.start + own.stop)
             for outer, own in zip(field.window, window, strict=True)
         )
-        return View((rows, columns), phase, cell, features, defocus_um, reason)
+        return CellView((rows, columns), phase, cell, features, defocus_um, reason)
 
 
 def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
@@ -190,7 +196,7 @@ def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
     return bool(missing[cell].mean() > _MOST_MISSING or patches[_distance_to(cell) < 8].any())
 
 
-def _around(box: Window, margin: int, outer: Window, step: int, shape: tuple[int, ...]) -> Window:
+def _pad_box(box: Window, margin: int, outer: Window, step: int, shape: tuple[int, ...]) -> Window:
     """``box`` with its margin, and all of ``outer``. It starts on the coarse grid."""
     rows, columns = (
         slice(
@@ -202,7 +208,7 @@ def _around(box: Window, margin: int, outer: Window, step: int, shape: tuple[int
     return rows, columns
 
 
-def _coarse(window: Window, step: int) -> tuple[slice, ...]:
+def _to_coarse_grid(window: Window, step: int) -> tuple[slice, ...]:
     return tuple(slice(side.start // step, -(-side.stop // step)) for side in window)
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.assays.scatter.hum import mains_tones, with_other_tones
+from zoo.assays.scatter.hum import add_other_tones, find_mains_tones
 from zoo.compiled import compiled
 
 BLOCK_S = 0.0004
@@ -38,11 +38,11 @@ class Baseline:
         self._block_s = self.block / rate_hz
         self._hop = max(50, round(HOP_S / self._block_s))
         means = self.means(opening)
-        self._listen_for(tones_hz := mains_tones(means, self._block_s))
-        quiet, rest = self.survey(means)
-        self._listen_for(with_other_tones(tones_hz, rest * quiet, self._block_s))
+        self._build_basis(tones_hz := find_mains_tones(means, self._block_s))
+        quiet, residual = self.find_quiet_blocks(means)
+        self._build_basis(add_other_tones(tones_hz, residual * quiet, self._block_s))
 
-    def _listen_for(self, tones_hz: list[float]) -> None:
+    def _build_basis(self, tones_hz: list[float]) -> None:
         place = (np.arange(2 * self._hop) + 0.5) / self._hop - 1
         hum = np.exp(2j * np.pi * np.outer(place * self._hop * self._block_s, tones_hz))
         hum = np.hstack([hum, hum[:, :1] * place[:, None]])  # lets the mains frequency wander
@@ -58,18 +58,18 @@ class Baseline:
     def means(self, signal: np.ndarray) -> np.ndarray:
         return _block_means(signal, self.block)
 
-    def survey(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def find_quiet_blocks(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which blocks hold no cell, and roughly how far each lies from the baseline."""
         # A dead stretch says nothing of the noise, unless only short pulses break it: then there is none.
         is_live = np.diff(means, prepend=np.inf) != 0
         is_live |= (
             is_live.mean() < 1 / 3 and is_live.sum() < self._hop * np.count_nonzero(np.diff(is_live)) / 4
         )
-        rest = means - self._fit(means[None], _is_straight(means, is_live))[0]
-        quiet = _is_straight(rest, is_live)
+        residual = means - self._fit(means[None], _is_straight(means, is_live))[0]
+        quiet = _is_straight(residual, is_live)
         # The top of a slow cell's peak is straight too.
-        spread = max(_spread(_some(rest[quiet & is_live])), FINEST * np.abs(rest).max())
-        return quiet & ~_widened(np.abs(rest) > QUIET_SD * spread), rest
+        spread = max(_trimmed_rms(_subsample(residual[quiet & is_live])), FINEST * np.abs(residual).max())
+        return quiet & ~_dilate(np.abs(residual) > QUIET_SD * spread), residual
 
     def flatten(
         self, signals: list[np.ndarray], means: np.ndarray, quiet: np.ndarray, sign: int
@@ -77,14 +77,14 @@ class Baseline:
         """Each signal less its baseline, times ``sign``."""
         # What the fit leaves, such as an AC-coupled amplifier's undershoot, is followed where it is known.
         return [
-            _subtract(signal, level + _wander(own - level, quiet), self.block, sign)
+            _subtract_baseline(signal, level + _smooth_residual(own - level, quiet), self.block, sign)
             for signal, own, level in zip(signals, means, self._fit(means, quiet), strict=True)
         ]
 
     def noise(self, signal: np.ndarray, flat: np.ndarray, quiet: np.ndarray) -> Noise:
-        starts = _some(np.flatnonzero(quiet[:-3] & quiet[1:-2] & quiet[2:-1])) * self.block
+        starts = _subsample(np.flatnonzero(quiet[:-3] & quiet[1:-2] & quiet[2:-1])) * self.block
         samples = flat[starts[:, None] + np.arange(3 * self.box)]
-        floor = max(FINEST * float(flat.max()), 1e-6 * float(np.abs(_some(signal)).max()), 1e-30)
+        floor = max(FINEST * float(flat.max()), 1e-6 * float(np.abs(_subsample(signal)).max()), 1e-30)
         is_live = (signal[starts[:, None] + np.arange(1, 3 * self.box, 2)] != signal[starts, None]).any(
             axis=1
         )
@@ -94,9 +94,9 @@ class Baseline:
             return Noise(sample, box, box)
         samples = samples[is_live]
         before, during, after = (samples.reshape(-1, self.box) @ np.ones(self.box, "f4")).reshape(-1, 3).T
-        sample = _spread(samples[:, 0] - samples[:, -1]) / np.sqrt(2)
-        box = _spread(before - after) / np.sqrt(2) / self.box
-        return Noise(sample, max(floor, box), max(floor, box, _spread(during) / self.box))
+        sample = _trimmed_rms(samples[:, 0] - samples[:, -1]) / np.sqrt(2)
+        box = _trimmed_rms(before - after) / np.sqrt(2) / self.box
+        return Noise(sample, max(floor, box), max(floor, box, _trimmed_rms(during) / self.box))
 
     def _fit(self, means: np.ndarray, used: np.ndarray) -> np.ndarray:
         """The baseline under each row of ``means``."""
@@ -121,27 +121,27 @@ def _is_straight(means: np.ndarray, is_live: np.ndarray) -> np.ndarray:
     """A cell's edges bend the line of means far more than drift and hum do."""
     bends = np.abs(np.diff(means, 2, prepend=means[0], append=means[-1]))
     # The lowest quarter is the noise's even when cells fill half of the time.
-    spread = max(_quantile(_some(bends[is_live]), 0.25) / 0.32, FINEST * bends.max())
-    return ~_widened(bends > QUIET_SD * spread)
+    spread = max(_quantile(_subsample(bends[is_live]), 0.25) / 0.32, FINEST * bends.max())
+    return ~_dilate(bends > QUIET_SD * spread)
 
 
 def _quantile(values: np.ndarray, share: float) -> float:
     return np.partition(values, rank := int(share * len(values)))[rank] if len(values) else 0.0
 
 
-def _widened(marks: np.ndarray) -> np.ndarray:
+def _dilate(marks: np.ndarray) -> np.ndarray:
     wide = marks.copy()
     wide[1:] |= marks[:-1]
     wide[:-1] |= marks[1:]
     return wide
 
 
-def _some(values: np.ndarray) -> np.ndarray:
+def _subsample(values: np.ndarray) -> np.ndarray:
     """Enough for a statistic."""
     return values[:: 1 + len(values) // 2000]
 
 
-def _spread(values: np.ndarray) -> float:
+def _trimmed_rms(values: np.ndarray) -> float:
     """The root mean square without outliers. A median would be 0 on a coarse converter."""
     sizes = np.abs(values.astype(float))
     sizes = sizes[sizes <= 3 * _quantile(sizes, 0.8)]
@@ -160,7 +160,7 @@ def _block_means(signal: np.ndarray, block: int) -> np.ndarray:
 
 
 @compiled(fastmath=True)
-def _subtract(signal: np.ndarray, level: np.ndarray, block: int, sign: int) -> np.ndarray:
+def _subtract_baseline(signal: np.ndarray, level: np.ndarray, block: int, sign: int) -> np.ndarray:
     flat = np.empty(len(signal), np.float32)
     for index in range(-1, len(level)):
         left, right = level[max(index, 0)], level[min(index + 1, len(level) - 1)]
@@ -174,13 +174,13 @@ def _subtract(signal: np.ndarray, level: np.ndarray, block: int, sign: int) -> n
 
 
 @compiled(fastmath=True)
-def _wander(rest: np.ndarray, quiet: np.ndarray) -> np.ndarray:
+def _smooth_residual(residual: np.ndarray, quiet: np.ndarray) -> np.ndarray:
     """The mean of the quiet blocks under a triangle. It shrinks to 0 where there are few."""
-    sums, weights, reach = np.zeros(len(rest)), np.ones(len(rest)), WANDER_BLOCKS
+    sums, weights, reach = np.zeros(len(residual)), np.ones(len(residual)), WANDER_BLOCKS
     for shift in range(1 - reach, reach):
-        weight, first, stop = 1 - abs(shift) / reach, max(0, -shift), max(0, len(rest) - max(0, shift))
+        weight, first, stop = 1 - abs(shift) / reach, max(0, -shift), max(0, len(residual) - max(0, shift))
         own_sums, own_weights = sums[first:stop], weights[first:stop]
-        near, is_quiet = rest[first + shift :], quiet[first + shift :]
+        near, is_quiet = residual[first + shift :], quiet[first + shift :]
         for at in range(len(own_sums)):
             own_sums[at] += weight * is_quiet[at] * near[at]
             own_weights[at] += weight * is_quiet[at]

@@ -13,7 +13,7 @@ REACH = 0.8
 
 def find_peaks(flat: np.ndarray, box: int, noise: Noise) -> np.ndarray:
     """A row for each peak: its first sample, the one past its last, and its height in units of the noise."""
-    peaks = _peaks(flat, box, FOOT_SD * noise.level, PEAK_SD * noise.level)
+    peaks = _threshold_with_hysteresis(flat, box, FOOT_SD * noise.level, PEAK_SD * noise.level)
     peaks[:, 2] /= noise.level
     return peaks
 
@@ -30,17 +30,17 @@ def gather_bursts(peaks: np.ndarray, reach: float, longest_gap: float, samples: 
 
 
 @compiled(fastmath=True)
-def _peaks(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
+def _threshold_with_hysteresis(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
     """Noise is crossed in strides, and each peak is followed down both of its sides."""
     peaks, count, at = np.empty((len(flat) // 2 + box, 3)), 0, 0
     while at < len(flat):
-        if _mean(flat, at, box) > least:
+        if _box_mean(flat, at, box) > least:
             start, top = at, 0.0
-            while _mean(flat, start - 1, box) > foot:
+            while _box_mean(flat, start - 1, box) > foot:
                 start -= 1
             at = start
-            while _mean(flat, at, box) > foot:
-                top = max(top, _mean(flat, at, box))
+            while _box_mean(flat, at, box) > foot:
+                top = max(top, _box_mean(flat, at, box))
                 at += 1
             peaks[count, 0], peaks[count, 1], peaks[count, 2] = start - 1 + box // 2, at + box // 2, top
             count += 1
@@ -49,7 +49,7 @@ def _peaks(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
 
 
 @compiled(inline="always")
-def _mean(flat: np.ndarray, start: int, box: int) -> float:
+def _box_mean(flat: np.ndarray, start: int, box: int) -> float:
     total = np.float32(0)
     for at in range(np.uint64(max(0, start)), np.uint64(max(0, min(start + box, len(flat))))):
         total += flat[at]

@@ -23,9 +23,11 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list
     """Forward and perhaps large-angle scatter: as set, by their names, or by the numbers of two."""
     names = [name or str(number) for number, name in enumerate(trace.names, start=1)]
     wants_second = settings.large_angle_channel != "none"
-    forward = _given(path, names, "forward_channel", settings.forward_channel)
+    forward = _find_named_channel(path, names, "forward_channel", settings.forward_channel)
     second = (
-        _given(path, names, "large_angle_channel", settings.large_angle_channel) if wants_second else None
+        _find_named_channel(path, names, "large_angle_channel", settings.large_angle_channel)
+        if wants_second
+        else None
     )
     if forward is not None and forward == second:
         raise UserError(
@@ -63,7 +65,7 @@ def _require_one(path: Path, names: list[str], candidates: list[int], setting: s
     return candidates[0]
 
 
-def sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[str]]:
+def choose_sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[str]]:
     if (rate_hz := device.settings.sample_rate_hz or trace.rate_hz) is None:
         condition = "".join(f" {note}" for note in trace.notes)
         raise UserError(f"{path} does not state its sample rate. Give it as sample_rate_hz.{condition}")
@@ -80,7 +82,7 @@ def sample_rate(path: Path, trace: Trace, device: Device) -> tuple[float, list[s
     return rate_hz, describe_overrides(device.settings, sample_rate_hz=trace.rate_hz)
 
 
-def _given(path: Path, names: list[str], setting: str, choice: str | int | None) -> int | None:
+def _find_named_channel(path: Path, names: list[str], setting: str, choice: str | int | None) -> int | None:
     if choice is None:
         return None
     for at, name in enumerate(names):

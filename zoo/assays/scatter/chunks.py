@@ -28,9 +28,9 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.signals[0])
 
-    def at_rail(self, channel: int, sign: int) -> np.ndarray:
+    def find_saturated(self, channel: int, sign: int) -> np.ndarray:
         """The places where a channel could go no further this way."""
-        return _at_rail(self.unpooled[channel], sign) // self.pool
+        return _find_saturated(self.unpooled[channel], sign) // self.pool
 
 
 class Chunker:
@@ -52,7 +52,7 @@ class Chunker:
             taken = 0
             while taken < len(piece[0]):
                 if filled == size:
-                    yield self._chunk(held, size - overlap)
+                    yield self._make_chunk(held, size - overlap)
                     held[:, :overlap], filled = held[:, -overlap:].copy(), overlap
                 count = min(len(piece[0]) - taken, size - filled)
                 with np.errstate(over="ignore"):
@@ -61,20 +61,23 @@ class Chunker:
                         row[filled : filled + count] = part - offset if offset else part
                 taken, filled, self.samples = taken + count, filled + count, self.samples + count
         if filled >= self._pool:
-            yield self._chunk(held[:, :filled], None)
+            yield self._make_chunk(held[:, :filled], None)
 
-    def _chunk(self, held: np.ndarray, step: int | None) -> Chunk:
+    def _make_chunk(self, held: np.ndarray, step: int | None) -> Chunk:
         pool, signals, missing = self._pool, list(held), np.empty(0, int)
         with np.errstate(over="ignore", invalid="ignore"):
             is_whole = all(signal @ signal < LARGEST for signal in signals)
         if not is_whole:
             is_known = (np.abs(held) < LARGEST).all(axis=0)
-            signals, missing = [_bridged(signal, is_known) for signal in signals], np.flatnonzero(~is_known)
+            signals, missing = (
+                [_forward_fill(signal, is_known) for signal in signals],
+                np.flatnonzero(~is_known),
+            )
         missing = np.union1d(
-            missing, [place for signal in signals for place in _mend_glitches(signal)]
+            missing, [place for signal in signals for place in _remove_spikes(signal)]
         ).astype(int)
         self.missing += len(missing) if step is None else int((missing < step).sum())
-        pooled = [_pooled(signal, pool) for signal in signals]
+        pooled = [_downsample(signal, pool) for signal in signals]
         start = (self.samples - held.shape[1]) // pool
         return Chunk(start, pooled, missing // pool, signals, pool, step is None, self._offsets[0])
 
@@ -88,7 +91,7 @@ def _find_offset(signal: np.ndarray) -> float:
     return level if abs(level) > FAR_FROM_ZERO * (high - low) > 0 else 0.0
 
 
-def _mend_glitches(signal: np.ndarray) -> Iterator[int]:
+def _remove_spikes(signal: np.ndarray) -> Iterator[int]:
     """Replaces lone samples that dwarf their neighbours, and would set the scale of all that follows."""
     for find in (np.argmax, np.argmin) if len(signal) > GLITCH_REACH else ():
         for _ in range(MOST_GLITCHES):
@@ -101,18 +104,18 @@ def _mend_glitches(signal: np.ndarray) -> Iterator[int]:
             yield place
 
 
-def _bridged(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:
+def _forward_fill(signal: np.ndarray, is_known: np.ndarray) -> np.ndarray:
     """Each gap holds the last value before it."""
     last_known = np.maximum.accumulate(np.where(is_known, np.arange(len(signal)), is_known.argmax()))
     return signal[last_known] if is_known.any() else np.zeros_like(signal)
 
 
-def _pooled(signal: np.ndarray, pool: int) -> np.ndarray:
+def _downsample(signal: np.ndarray, pool: int) -> np.ndarray:
     whole = signal[: len(signal) // pool * pool]
     return whole if pool == 1 else whole.reshape(-1, pool) @ np.full(pool, 1 / pool, np.float32)
 
 
-def _at_rail(signal: np.ndarray, sign: int) -> np.ndarray:
+def _find_saturated(signal: np.ndarray, sign: int) -> np.ndarray:
     """Noise thins out towards its extreme, but at an amplifier's or a converter's limit samples pile up."""
     extreme = signal.max() if sign > 0 else signal.min()
     places = np.flatnonzero(signal == extreme)

@@ -14,14 +14,14 @@ from zoo.assays.scatter.waveform import (
     SHARED,
     START,
     TILT,
-    background,
     dot,
-    draw,
     end_time,
-    fit,
+    fill_baseline_terms,
+    fit_cells,
     inner,
-    regress,
+    solve_least_squares,
     standard_error,
+    subtract_cell,
 )
 from zoo.compiled import compiled
 
@@ -54,11 +54,11 @@ def resolve_bursts(
     found, count = np.zeros((len(bursts) * MOST_CELLS, COLUMNS)), 0
     for burst in range(len(bursts)):
         start, stop = bursts[burst, 0], bursts[burst, 1]
-        signal = _scaled(forward[start:stop], noise)
-        cells, is_good, factor = _explain(signal, mask, finest_um, box)
+        signal = _divide_by_noise(forward[start:stop], noise)
+        cells, is_good, factor = _fit_burst(signal, mask, finest_um, box)
         second = np.zeros(len(cells))
         if len(large_angle):
-            second = _heights(_scaled(large_angle[start:stop], noise), cells, mask)
+            second = _fit_heights(_divide_by_noise(large_angle[start:stop], noise), cells, mask)
         for index in range(len(cells)):
             if is_good[index]:
                 row = found[count]
@@ -69,13 +69,13 @@ def resolve_bursts(
                 row[PACE_ERROR] = standard_error(factor, index * PARAMETERS + PACE)
                 row[LARGE_ANGLE] = second[index] * noise
                 for other in range(len(cells)):
-                    row[OVERLAPS] += other != index and _overlap(cells[index], cells[other], mask)
+                    row[OVERLAPS] += other != index and _do_overlap(cells[index], cells[other], mask)
                 count += 1
     return found[:count]
 
 
 @compiled(inline="always", **ARITHMETIC)
-def _explain(
+def _fit_burst(
     signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Add cells until only noise is left. Among overlapping cells a first guess may be a mixture."""
@@ -84,34 +84,34 @@ def _explain(
     firsts = guess_cells(signal, mask, finest_um, box)
     for attempt in range(len(firsts) + (len(firsts) > 0)):
         cells, count = np.zeros((MOST_CELLS, PARAMETERS)), 0
-        guesses, rest, cost = firsts[max(0, attempt - 1) :], signal.copy(), dot(signal, signal)
+        guesses, residual, cost = firsts[max(0, attempt - 1) :], signal.copy(), dot(signal, signal)
         while len(guesses) and count < MOST_CELLS:
             for parameter in range(PARAMETERS):
                 cells[count, parameter] = guesses[0, parameter]
             count += 1
             if attempt and count == 1:  # fitted alone, it would bend towards the cells not yet found
-                draw(cells[0], mask, np.empty((PARAMETERS, len(signal))), rest)
+                subtract_cell(cells[0], mask, np.empty((PARAMETERS, len(signal))), residual)
             else:
-                rest, factor = fit(signal, cells[:count], mask)
-                is_good, good = _judge(cells[:count], rest, mask, finest_um, box)
-                is_explained = _is_noise(rest, cells[:count], mask, box, -np.inf, np.inf)
+                residual, factor = fit_cells(signal, cells[:count], mask)
+                is_good, good = _validate_cells(cells[:count], residual, mask, finest_um, box)
+                is_explained = _is_noise(residual, cells[:count], mask, box, -np.inf, np.inf)
                 if is_explained and good == count:
                     return cells[:count], is_good, factor
                 if good > most_good:
                     best, most_good = (cells[:count].copy(), is_good, factor), good
                 effort += count**2
-                if is_explained or dot(rest, rest) > 0.9 * cost:
+                if is_explained or dot(residual, residual) > 0.9 * cost:
                     break
-                cost = dot(rest, rest)
-            guesses = guess_cells(rest, mask, finest_um, box)
+                cost = dot(residual, residual)
+            guesses = guess_cells(residual, mask, finest_um, box)
         if effort > MOST_EFFORT:
             break
     return best
 
 
 @inner
-def _judge(
-    cells: np.ndarray, rest: np.ndarray, mask: np.ndarray, finest_um: float, box: int
+def _validate_cells(
+    cells: np.ndarray, residual: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 ) -> tuple[np.ndarray, int]:
     """Which cells are plausible, leave only noise, and overlap none that fails; and how many they are."""
     fits = np.zeros(len(cells), np.bool_)
@@ -124,8 +124,8 @@ def _judge(
             and cell[BLUR] < slit
             and -0.15 < cell[ACROSS] < 1.15
             and cell[START] - cell[BLUR] / 2 > 0
-            and end + cell[BLUR] / 2 < len(rest) - 1
-            and _is_noise(rest, cells, mask, max(box, int(0.8 * slit)), cell[START] - slit, end + slit)
+            and end + cell[BLUR] / 2 < len(residual) - 1
+            and _is_noise(residual, cells, mask, max(box, int(0.8 * slit)), cell[START] - slit, end + slit)
         )
         for other in range(len(cells)):
             if other != index and _is_part_of(cell, cells[other], mask, slit):
@@ -133,7 +133,7 @@ def _judge(
     is_good, good = fits.copy(), 0
     for index in range(len(cells)):
         for other in range(len(cells)):
-            if not fits[other] and _overlap(cells[index], cells[other], mask):
+            if not fits[other] and _do_overlap(cells[index], cells[other], mask):
                 is_good[index] = False
         good += is_good[index]
     return is_good, good
@@ -141,12 +141,12 @@ def _judge(
 
 @inner
 def _is_noise(
-    rest: np.ndarray, cells: np.ndarray, mask: np.ndarray, box: int, first: float, last: float
+    residual: np.ndarray, cells: np.ndarray, mask: np.ndarray, box: int, first: float, last: float
 ) -> bool:
     """Means over a box forgive an edge of another shape, but not a peak that is missing or extra."""
     total, start, limit = 0.0, int(max(0.0, first)), MISFIT_SD * np.sqrt(box)
-    for at in range(start, int(min(last, len(rest)))):
-        total += rest[at] - (rest[at - box] if at - box >= start else 0.0)
+    for at in range(start, int(min(last, len(residual)))):
+        total += residual[at] - (residual[at - box] if at - box >= start else 0.0)
         if abs(total) > limit:
             height = 0.0
             for index in range(len(cells)):
@@ -163,30 +163,30 @@ def _is_part_of(cell: np.ndarray, other: np.ndarray, mask: np.ndarray, slit: flo
     """Whether it may only be mending the shape of the other's pulse."""
     apart = max(abs(cell[START] - other[START]), abs(end_time(cell, mask) - end_time(other, mask)))
     return apart < slit / 2 or (
-        _overlap(cell, other, mask) and cell[HEIGHT] < SHAPE_TOLERANCE * other[HEIGHT] / 2
+        _do_overlap(cell, other, mask) and cell[HEIGHT] < SHAPE_TOLERANCE * other[HEIGHT] / 2
     )
 
 
 @inner
-def _overlap(one: np.ndarray, other: np.ndarray, mask: np.ndarray) -> bool:
+def _do_overlap(one: np.ndarray, other: np.ndarray, mask: np.ndarray) -> bool:
     return one[START] < end_time(other, mask) and other[START] < end_time(one, mask)
 
 
 @inner
-def _heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
+def _fit_heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The cells' heights on a second detector, which sees the same edges."""
     rows = np.empty((len(cells) + SHARED, len(signal)))
-    slopes = np.empty((PARAMETERS, len(signal)))
-    background(signal, rows[len(cells) :])
+    jacobian = np.empty((PARAMETERS, len(signal)))
+    fill_baseline_terms(signal, rows[len(cells) :])
     for index in range(len(cells)):
-        draw(cells[index], mask, slopes, rows[index])
+        subtract_cell(cells[index], mask, jacobian, rows[index])
         for at in range(len(signal)):
-            rows[index, at] = slopes[HEIGHT, at]
-    return regress(rows, signal, 1e-9)[0]
+            rows[index, at] = jacobian[HEIGHT, at]
+    return solve_least_squares(rows, signal, 1e-9)[0]
 
 
 @inner
-def _scaled(signal: np.ndarray, noise: float) -> np.ndarray:
+def _divide_by_noise(signal: np.ndarray, noise: float) -> np.ndarray:
     scaled = np.empty(len(signal))
     for at in range(len(signal)):
         scaled[at] = signal[at] / noise

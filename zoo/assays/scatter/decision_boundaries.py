@@ -18,7 +18,7 @@ KIND = "_kind"
 MOST_POINTS, MOST_TO_FIT = 1500, 500
 AXES = ["x_um", "forward_scatter", "y_um"]
 TITLES = {"forward_scatter": "forward scatter", "x_um": "x (µm)", "y_um": "|y| (µm)"}
-Odds = Callable[[pl.DataFrame], np.ndarray]
+Scorer = Callable[[pl.DataFrame], np.ndarray]
 """For each row, a score for each class. The highest wins."""
 
 
@@ -29,29 +29,32 @@ def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Sectio
         cells = cells.with_columns(pl.col("prediction").alias(KIND)).drop_nulls(KIND)
         kinds, medians = model.classes, cells.select(model.encoder.features).median()
 
-        def odds(grid: pl.DataFrame) -> np.ndarray:
+        def score(grid: pl.DataFrame) -> np.ndarray:
             whole = grid.with_columns(
                 pl.lit(rest[0]).alias(rest.name) for rest in medians if rest.name not in grid
             )
             return model.outputs(whole.select(medians.columns).to_numpy())[0]
 
-        flat: Odds = odds
-        solid = flat
+        score_2d: Scorer = score
+        score_3d = score_2d
         text = f"Where {classifier} changes its mind. A feature that is not shown is held at its median."
     else:
-        kinds = kinds_of(cells)
+        kinds = list_kinds(cells)
         if len(kinds) < 2:
             return []
-        flat, solid = (_sketch(cells, kinds, names) for names in (AXES[:2], AXES))
+        score_2d, score_3d = (_fit_ls_svm(cells, kinds, names) for names in (AXES[:2], AXES))
         text = "A sketch, by least-squares SVMs fitted to these labels. `cytozoo crossval` gives scores."
     if cells.is_empty():
         return []
     return [
-        Section("Decision boundary", [text, _flat_plot(cells, kinds, flat), _solid_plot(cells, kinds, solid)])
+        Section(
+            "Decision boundary",
+            [text, _plot_boundary_2d(cells, kinds, score_2d), _plot_boundary_3d(cells, kinds, score_3d)],
+        )
     ]
 
 
-def kinds_of(cells: pl.DataFrame) -> list[str]:
+def list_kinds(cells: pl.DataFrame) -> list[str]:
     return cells[KIND].unique().sort().to_list()
 
 
@@ -61,14 +64,14 @@ def draw_cells(axes: Any, cells: pl.DataFrame, kinds: Sequence[str], names: Sequ
         points = shown.filter(pl.col(KIND) == kind).select(names).to_numpy().T
         axes.scatter(*points, s=5, alpha=0.6, linewidths=0, color=COLOURS[place % len(COLOURS)])
     for axis, name in zip("xyz", names, strict=False):
-        axes.set(**{f"{axis}label": TITLES[name], f"{axis}lim": _span(cells, name)})
+        axes.set(**{f"{axis}label": TITLES[name], f"{axis}lim": _axis_limits(cells, name)})
     if 1 < len(kinds) <= len(COLOURS):
         axes.legend(
             axes.collections[-len(kinds) :], map(legend_entry, kinds), markerscale=2.5, loc="upper right"
         )
 
 
-def _sketch(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Odds:
+def _fit_ls_svm(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Scorer:
     """With a Gaussian kernel, and classes of equal weight. Importing scikit-learn would double the run."""
     some = pl.concat(thinned(own, MOST_TO_FIT // len(kinds)) for own in cells.partition_by(KIND))
     points = some.select(names).to_numpy()
@@ -84,30 +87,32 @@ def _sketch(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Odds:
     return lambda grid: kernel(grid) @ weights
 
 
-def _span(cells: pl.DataFrame, name: str) -> tuple[float, float]:
+def _axis_limits(cells: pl.DataFrame, name: str) -> tuple[float, float]:
     low, high = np.quantile(cells[name].to_numpy(), [0.002, 0.998])
     margin = 0.05 * max(high - low, 0.1 * abs(high), 1e-12)
     return max(0, low - margin), high + margin
 
 
-def _on_grid(cells: pl.DataFrame, names: list[str], points: int, odds: Odds) -> tuple[np.ndarray, np.ndarray]:
+def _score_grid(
+    cells: pl.DataFrame, names: list[str], points: int, score: Scorer
+) -> tuple[np.ndarray, np.ndarray]:
     """The grid's ticks on each axis, and the scores with the classes last."""
-    ticks = np.array([np.linspace(*_span(cells, name), points) for name in names])
+    ticks = np.array([np.linspace(*_axis_limits(cells, name), points) for name in names])
     grid = {name: axis.ravel() for name, axis in zip(names, np.meshgrid(*ticks, indexing="ij"), strict=True)}
-    return ticks, odds(pl.DataFrame(grid)).reshape(*[points] * len(names), -1)
+    return ticks, score(pl.DataFrame(grid)).reshape(*[points] * len(names), -1)
 
 
-def _lead(scores: np.ndarray, place: int) -> np.ndarray:
+def _class_margin(scores: np.ndarray, place: int) -> np.ndarray:
     """Positive where this class wins."""
     return scores[..., place] - np.delete(scores, place, axis=-1).max(axis=-1)
 
 
 @plot(4.8, 4)
-def _flat_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds) -> str:
+def _plot_boundary_2d(figure: Figure, cells: pl.DataFrame, kinds: list[str], score: Scorer) -> str:
     axes = panels(figure)
-    ticks, scores = _on_grid(cells, AXES[:2], 50, odds)
+    ticks, scores = _score_grid(cells, AXES[:2], 50, score)
     for place in range(len(kinds)):
-        if (lead := _lead(scores, place).T).max() > 0:
+        if (lead := _class_margin(scores, place).T).max() > 0:
             colours = ListedColormap([COLOURS[place % len(COLOURS)]])
             axes.contourf(*ticks, lead, [0, lead.max()], cmap=colours, alpha=0.12)
             if lead.min() < 0:
@@ -117,7 +122,7 @@ def _flat_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds
 
 
 @plot(4.8, 4)
-def _solid_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odds) -> str:
+def _plot_boundary_3d(figure: Figure, cells: pl.DataFrame, kinds: list[str], score: Scorer) -> str:
     from skimage.measure import marching_cubes
 
     view = {"projection": "3d", "elev": 16, "azim": -18}
@@ -126,9 +131,9 @@ def _solid_plot(figure: Figure, cells: pl.DataFrame, kinds: list[str], odds: Odd
     # Among the few stray cells a boundary is a guess, and would hide the rest.
     straying = (pl.col("y_um") - pl.median("y_um")).abs()
     cells = cells.filter(straying <= straying.quantile(0.92))
-    ticks, scores = _on_grid(cells, names, 16, odds)
+    ticks, scores = _score_grid(cells, names, 16, score)
     for place in range(len(kinds) - 1):
-        if (lead := _lead(scores, place)).min() < 0 < lead.max():
+        if (lead := _class_margin(scores, place)).min() < 0 < lead.max():
             corners, faces, *_ = marching_cubes(lead, 0, spacing=ticks[:, 1] - ticks[:, 0])
             x, y, z = (corners + ticks[:, 0]).T
             axes.plot_trisurf(x, y, z, triangles=faces, color=GREY, alpha=0.3, linewidth=0)

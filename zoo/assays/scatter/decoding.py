@@ -10,7 +10,13 @@ from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.chunks import Chunk, Chunker
 from zoo.assays.scatter.coincidence import ACROSS_ERROR, OVERLAPS, resolve_bursts
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import LARGEST_X_ERROR, Stretch, event_table, excerpt, opposite_events
+from zoo.assays.scatter.events import (
+    LARGEST_X_ERROR,
+    FittedChunk,
+    make_preview,
+    tabulate_events,
+    tabulate_opposite_events,
+)
 from zoo.assays.scatter.paper import measure_peaks
 
 CHUNK = 1 << 20
@@ -34,25 +40,25 @@ class Decoder:
         self._longest_burst = 3 * slit * device.mask[0, -1] / device.finest_um / SLOWEST_SHARE
         self._margin = int(max(HOP_S * self.rate_hz, self._longest_burst))
         self._baseline: Baseline | None = None
-        self._leaning = 0.0
+        self._polarity_votes = 0.0
         self._done = 0
         """The sample before which everything is decided. It lies between bursts."""
 
     @property
     def sign(self) -> int:
         polarity = self.device.settings.polarity
-        return -1 if polarity == "negative" or (polarity == "auto" and self._leaning < 0) else 1
+        return -1 if polarity == "negative" or (polarity == "auto" and self._polarity_votes < 0) else 1
 
     def chunks(self, pieces: Iterable[Sequence[np.ndarray]]) -> Chunker:
         return Chunker(pieces, max(CHUNK // self.pool, 8 * self._margin), 3 * self._margin, self.pool)
 
     def events(self, chunk: Chunk) -> pl.DataFrame:
         """Those of the chunk that no other will give."""
-        forward, large_angle, noise = self._flatten(chunk)
+        forward, large_angle, noise = self._subtract_baseline(chunk)
         mask, settings = self.device.mask, self.device.settings
         peaks, bursts = self._find_bursts(forward, noise, chunk.start)
         dips, troughs = self._find_bursts(-forward, noise, chunk.start)
-        cut = len(chunk) if chunk.is_last else self._pause(bursts, len(chunk))
+        cut = len(chunk) if chunk.is_last else self._find_cut(bursts, len(chunk))
         self._done = chunk.start + cut
         peaks, bursts = peaks[peaks[:, 0] + peaks[:, 1] < 2 * cut], bursts[bursts[:, 0] < cut]
         short = bursts[np.diff(bursts)[:, 0] < self._longest_burst]
@@ -64,11 +70,13 @@ class Decoder:
             cells = resolve_bursts(forward, large_angle, short, mask, self.device.finest_um, self._box, white)
             # An uncertain cell under another may be only a flaw in that one's shape.
             cells = cells[(cells[:, OVERLAPS] == 0) | (cells[:, ACROSS_ERROR] <= LARGEST_X_ERROR)]
-        stretch = Stretch(chunk, self.rate_hz, forward, self.sign, self._box, noise, cells)
-        events = event_table(stretch, peaks, bursts, self.device)
+        fitted = FittedChunk(chunk, self.rate_hz, forward, self.sign, self._box, noise, cells)
+        events = tabulate_events(fitted, peaks, bursts, self.device)
         if not self.preview:
-            self.preview = excerpt(stretch, mask)
-        opposite = opposite_events(stretch, dips, troughs[troughs[:, 0] < cut], len(settings.slits_near_um))
+            self.preview = make_preview(fitted, mask)
+        opposite = tabulate_opposite_events(
+            fitted, dips, troughs[troughs[:, 0] < cut], len(settings.slits_near_um)
+        )
         return pl.concat([events, opposite])
 
     def _find_bursts(self, flat: np.ndarray, noise: Noise, start: int) -> tuple[np.ndarray, np.ndarray]:
@@ -80,18 +88,18 @@ class Decoder:
             peaks, 1.5 * settings.slit_gap_um / mean_slit_um, self._longest_gap, len(flat)
         )
 
-    def _flatten(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
+    def _subtract_baseline(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
         baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, chunk.signals[0])
         means = np.array([baseline.means(signal) for signal in chunk.signals])
-        quiet, rest = baseline.survey(means[0])
+        quiet, rest = baseline.find_quiet_blocks(means[0])
         # Where the signal is busy it lies on the cells' side. Roots keep one bubble from outvoting them.
-        self._leaning += float(np.sign(rest[1:]) @ (np.sqrt(np.abs(np.diff(rest))) * ~quiet[1:]))
+        self._polarity_votes += float(np.sign(rest[1:]) @ (np.sqrt(np.abs(np.diff(rest))) * ~quiet[1:]))
         forward, *others = baseline.flatten(chunk.signals, means, quiet, self.sign)
         noise = baseline.noise(chunk.signals[0], forward, quiet)
         self.noises.append(noise.sample)
         return forward, others[0] if others else forward[:0], noise
 
-    def _pause(self, bursts: np.ndarray, samples: int) -> int:
+    def _find_cut(self, bursts: np.ndarray, samples: int) -> int:
         """The middle of the longest pause in the part that the next chunk sees as well as this one."""
         first, last = samples - 2 * self._margin, samples - self._margin
         ends = np.concatenate([[first], bursts.ravel().clip(first, last), [last]]).reshape(-1, 2)

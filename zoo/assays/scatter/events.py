@@ -36,7 +36,7 @@ SCHEMA = pl.Schema(
 
 
 @dataclass(frozen=True)
-class Stretch:
+class FittedChunk:
     """A chunk, flattened, with the cells that were fitted in it."""
 
     chunk: Chunk
@@ -72,18 +72,20 @@ class Stretch:
     def _clipped(self) -> np.ndarray:
         is_inverted = self.cells[:, LARGE_ANGLE].sum() < 0
         signs = [self.sign, -self.sign if is_inverted else self.sign][: len(self.chunk.signals)]
-        return np.sort(np.concatenate([self.chunk.at_rail(*pair) for pair in enumerate(signs)]))
+        return np.sort(np.concatenate([self.chunk.find_saturated(*pair) for pair in enumerate(signs)]))
 
 
-def event_table(stretch: Stretch, peaks: np.ndarray, bursts: np.ndarray, device: Device) -> pl.DataFrame:
-    parts = _cells(stretch, device), _unexplained(stretch, peaks, bursts, device.mask)
+def tabulate_events(
+    fitted: FittedChunk, peaks: np.ndarray, bursts: np.ndarray, device: Device
+) -> pl.DataFrame:
+    parts = _tabulate_cells(fitted, device), _tabulate_unexplained(fitted, peaks, bursts, device.mask)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return pl.DataFrame(
         columns | {"kept": columns["reason"] == "", "reason": columns["reason"].tolist()}, SCHEMA
     )
 
 
-def without_doublets(events: pl.DataFrame, device: Device) -> pl.DataFrame:
+def flag_doublets(events: pl.DataFrame, device: Device) -> pl.DataFrame:
     """Two cells abreast fit as one, with edges too wide for the channel and for the optics."""
     fitting_um = 0.8 * device.settings.channel_height_um
     usual_um = np.median(np.append(events["edge_um"].drop_nulls(), [fitting_um / 2] * 2))  # even among few
@@ -107,7 +109,9 @@ def drop_if_flow_is_wrong(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def opposite_events(stretch: Stretch, dips: np.ndarray, troughs: np.ndarray, slits: int) -> pl.DataFrame:
+def tabulate_opposite_events(
+    fitted: FittedChunk, dips: np.ndarray, troughs: np.ndarray, slits: int
+) -> pl.DataFrame:
     """A row for each cell that moves the signal against the file's polarity.
 
     Args:
@@ -120,66 +124,66 @@ def opposite_events(stretch: Stretch, dips: np.ndarray, troughs: np.ndarray, sli
     firsts, stops = np.searchsorted(dips[:, 0], troughs.T)
     for first, stop in zip(firsts[stops - firsts >= slits], stops[stops - firsts >= slits], strict=True):
         start, end = dips[first, 0].clip(min=0), dips[stop - 1, 1]
-        signal = stretch.forward[int(start) : int(end)]
+        signal = fitted.forward[int(start) : int(end)]
         if -signal.min() > 2 * signal.max():  # or it is an amplifier's undershoot between a cell's peaks
-            times.append(stretch.seconds(np.array([start, end])))
+            times.append(fitted.seconds(np.array([start, end])))
     starts, ends = np.reshape(times, (-1, 2)).T
     rows = pl.DataFrame({"time_s": starts, "duration_s": ends - starts})
     rows = rows.with_columns(overlapped=False, kept=False, reason=pl.lit(OPPOSITE))
     return pl.concat([SCHEMA.to_frame(), rows], how="diagonal")
 
 
-def excerpt(stretch: Stretch, mask: np.ndarray) -> dict[str, np.ndarray]:
+def make_preview(fitted: FittedChunk, mask: np.ndarray) -> dict[str, np.ndarray]:
     """For the report: the samples around a typical lone cell. Empty if there is none."""
-    lone = np.flatnonzero(stretch.cells[:, OVERLAPS] == 0)
+    lone = np.flatnonzero(fitted.cells[:, OVERLAPS] == 0)
     if not len(lone):
         return {}
-    chosen = lone[np.argsort(stretch.cells[lone, HEIGHT])[len(lone) // 2]]
-    edges = stretch.edges(mask)[chosen]
+    chosen = lone[np.argsort(fitted.cells[lone, HEIGHT])[len(lone) // 2]]
+    edges = fitted.edges(mask)[chosen]
 
     def around(reach: float) -> np.ndarray:
-        return np.arange(max(0, int(edges[0] - reach)), min(len(stretch.forward), int(edges[-1] + reach)))
+        return np.arange(max(0, int(edges[0] - reach)), min(len(fitted.forward), int(edges[-1] + reach)))
 
     near, far = around(0.25 * np.ptp(edges)), around(40 * np.ptp(edges))
-    raw = stretch.chunk.signals[0][far].astype(float) + stretch.chunk.offset
+    raw = fitted.chunk.signals[0][far].astype(float) + fitted.chunk.offset
     return {
-        "edges_s": stretch.seconds(edges),
-        "event": np.array([stretch.seconds(near), stretch.forward[near]]),
-        "raw": np.array([stretch.seconds(far), raw]),
-        "baseline": raw - stretch.sign * stretch.forward[far],
+        "edges_s": fitted.seconds(edges),
+        "event": np.array([fitted.seconds(near), fitted.forward[near]]),
+        "raw": np.array([fitted.seconds(far), raw]),
+        "baseline": raw - fitted.sign * fitted.forward[far],
     }
 
 
-def _cells(stretch: Stretch, device: Device) -> dict[str, np.ndarray]:
-    cells, width = stretch.cells, device.settings.channel_width_um
-    starts, stops = stretch.edges(device.mask)[:, [0, -1]].T
+def _tabulate_cells(fitted: FittedChunk, device: Device) -> dict[str, np.ndarray]:
+    cells, width = fitted.cells, device.settings.channel_width_um
+    starts, stops = fitted.edges(device.mask)[:, [0, -1]].T
     x, x_error = width * cells[:, ACROSS], width * cells[:, ACROSS_ERROR]
-    speed = 1e-6 * stretch.rate_hz / cells[:, PACE]
-    is_fast = speed > _fastest(cells, device)
+    speed = 1e-6 * fitted.rate_hz / cells[:, PACE]
+    is_fast = speed > _speed_limits(cells, device)
     is_outside = (x <= 0) | (x >= width)
     faults = [
-        *stretch.faults(starts, stops),
+        *fitted.faults(starts, stops),
         (x_error > LARGEST_X_ERROR * width, UNCERTAIN),
         (is_outside, OUTSIDE),
         (is_fast, TOO_FAST),
     ]
-    has_second = len(stretch.chunk.signals) > 1
+    has_second = len(fitted.chunk.signals) > 1
     return {
-        "time_s": stretch.seconds(starts),
+        "time_s": fitted.seconds(starts),
         "forward_scatter": cells[:, HEIGHT],
         "large_angle_scatter": np.where(has_second, cells[:, LARGE_ANGLE], np.nan),
         "x_um": x,
         "y_um": np.where(is_fast | is_outside, np.nan, device.height_um(x, speed)),
         "velocity_m_s": speed,
-        "duration_s": (stops - starts) / stretch.rate_hz,
+        "duration_s": (stops - starts) / fitted.rate_hz,
         "edge_um": np.where(x_error > 0, 2 * cells[:, BLUR] / cells[:, PACE], np.nan),
         "x_error_um": np.where(x_error > 0, x_error, np.nan),
         "overlapped": cells[:, OVERLAPS] > 0,
-        "reason": _first(faults, ""),
+        "reason": _select_reason(faults, ""),
     }
 
 
-def _fastest(cells: np.ndarray, device: Device) -> np.ndarray:
+def _speed_limits(cells: np.ndarray, device: Device) -> np.ndarray:
     """The speed that each cell could seem to have. Noise makes half of those at mid-height seem too fast."""
     # An edge that is over within one sample may lie anywhere between two.
     rounding_um = np.sqrt(1 / 12) * (2 - cells[:, BLUR] / SHARPEST).clip(0, 1) / cells[:, PACE]
@@ -190,46 +194,46 @@ def _fastest(cells: np.ndarray, device: Device) -> np.ndarray:
     return device.mid_height_speed(across * device.settings.channel_width_um) * (1 + allowance)
 
 
-def _unexplained(
-    stretch: Stretch, peaks: np.ndarray, bursts: np.ndarray, mask: np.ndarray
+def _tabulate_unexplained(
+    fitted: FittedChunk, peaks: np.ndarray, bursts: np.ndarray, mask: np.ndarray
 ) -> dict[str, np.ndarray]:
     """A row for each run of peaks, within a burst, that lie under no fitted cell."""
     peaks = peaks[peaks[:, 2] > SURE_SD]
-    middles, blurs = peaks[:, :2].mean(axis=1), stretch.cells[:, BLUR]
-    firsts, lasts = stretch.edges(mask)[:, [0, -1]].T
+    middles, blurs = peaks[:, :2].mean(axis=1), fitted.cells[:, BLUR]
+    firsts, lasts = fitted.edges(mask)[:, [0, -1]].T
     firsts, lasts = np.sort(firsts - 2 * blurs), np.sort(lasts + 2 * blurs)
     begun = np.searchsorted(firsts, middles)
     is_left = begun == np.searchsorted(lasts, middles)
-    lowest = np.maximum(peaks[:, 0] - 2 * stretch.box, np.append(0, lasts)[begun])
-    highest = np.minimum(peaks[:, 1] + 2 * stretch.box, np.append(firsts, np.inf)[begun])
-    is_left[is_left] = list(map(stretch.has_edge, lowest[is_left], highest[is_left]))
+    lowest = np.maximum(peaks[:, 0] - 2 * fitted.box, np.append(0, lasts)[begun])
+    highest = np.minimum(peaks[:, 1] + 2 * fitted.box, np.append(firsts, np.inf)[begun])
+    is_left[is_left] = list(map(fitted.has_edge, lowest[is_left], highest[is_left]))
     runs = (np.searchsorted(bursts[:, 0], middles) + begun)[is_left]
     heads = np.flatnonzero(np.diff(runs, prepend=-1))
     starts = peaks[is_left, 0][heads].clip(min=0)
     stops = np.maximum.reduceat(peaks[is_left, 1], heads)
-    signals = [stretch.forward[int(start) : int(stop) + 1] for start, stop in zip(starts, stops, strict=True)]
-    rises = np.array([_rises(signal) for signal in signals], int)
+    signals = [fitted.forward[int(start) : int(stop) + 1] for start, stop in zip(starts, stops, strict=True)]
+    rises = np.array([_count_rises(signal) for signal in signals], int)
     slits = mask.shape[1] // 2
-    is_cut = (starts <= 1) | (stops >= len(stretch.forward) - 1)
+    is_cut = (starts <= 1) | (stops >= len(fitted.forward) - 1)
     heights = np.array([signal.max() for signal in signals], float)
     is_stacked = np.array([_is_stacked(signal) for signal in signals], bool)
     faults = [
-        *stretch.faults(starts, stops),
+        *fitted.faults(starts, stops),
         (is_cut, INCOMPLETE),
         ((rises > slits) | is_stacked, OVERLAPPING),
         (rises < slits, INCOMPLETE),
     ]
-    reasons = _first(faults, IRREGULAR)
+    reasons = _select_reason(faults, IRREGULAR)
     return dict.fromkeys(SCHEMA.names()[:-3], np.full(len(starts), np.nan)) | {
-        "time_s": stretch.seconds(starts),
+        "time_s": fitted.seconds(starts),
         "forward_scatter": heights,
-        "duration_s": (stops - starts) / stretch.rate_hz,
+        "duration_s": (stops - starts) / fitted.rate_hz,
         "overlapped": reasons == OVERLAPPING,
         "reason": reasons,
     }
 
 
-def _rises(signal: np.ndarray) -> int:
+def _count_rises(signal: np.ndarray) -> int:
     """How often the signal climbs from under a fifth of its top to over a third."""
     level = signal / signal.max()
     is_high = level[(level < 0.2) | (level > 0.35)] > 0.35
@@ -242,5 +246,5 @@ def _is_stacked(signal: np.ndarray) -> bool:
     return len(signal) > 20 and bool(np.mean((level > 0.25) & (level < 0.65)) > 0.3)
 
 
-def _first(faults: list[tuple[np.ndarray, str]], otherwise: str) -> np.ndarray:
+def _select_reason(faults: list[tuple[np.ndarray, str]], otherwise: str) -> np.ndarray:
     return np.select([applies for applies, _ in faults], [reason for _, reason in faults], otherwise)

@@ -10,17 +10,17 @@ PROMINENCE = 50
 """A tone's power over that of the noise around it."""
 
 
-def mains_tones(means: np.ndarray, block_s: float) -> list[float]:
+def find_mains_tones(means: np.ndarray, block_s: float) -> list[float]:
     """The mains frequency, which is within 1 Hz of 50 or 60, and its next two harmonics."""
-    frequencies, power = _spectrum(np.diff(means, prepend=means[0]), block_s)
+    frequencies, power = _periodogram(np.diff(means, prepend=means[0]), block_s)
     candidates = np.outer(np.add.outer([50, 60], np.linspace(-1, 1, 201)), [1, 2, 3])
     tones_hz = candidates[np.interp(candidates, frequencies, power, right=0).sum(axis=1).argmax()]
     return [hz for hz in tones_hz if hz * block_s < HIGHEST]
 
 
-def with_other_tones(tones_hz: list[float], rest: np.ndarray, block_s: float) -> list[float]:
+def add_other_tones(tones_hz: list[float], residual: np.ndarray, block_s: float) -> list[float]:
     """Add those that stand out of what is left: higher harmonics, a pump, a lamp."""
-    frequencies, power = _spectrum(rest, block_s)
+    frequencies, power = _periodogram(residual, block_s)
     tones_hz, left = list(tones_hz), power * (frequencies > LOWEST_HZ) * (frequencies * block_s < HIGHEST)
     for _ in range(MOST_TONES - len(tones_hz)):
         distance = np.abs(frequencies - (hz := frequencies[left.argmax()]))
@@ -31,7 +31,7 @@ def with_other_tones(tones_hz: list[float], rest: np.ndarray, block_s: float) ->
     return tones_hz
 
 
-def _spectrum(values: np.ndarray, block_s: float) -> tuple[np.ndarray, np.ndarray]:
+def _periodogram(values: np.ndarray, block_s: float) -> tuple[np.ndarray, np.ndarray]:
     length = max(len(values), 2 ** int(np.log2(40 / block_s)))
     return np.fft.rfftfreq(length, block_s), np.abs(
         np.fft.rfft(values * np.hanning(len(values)), length)

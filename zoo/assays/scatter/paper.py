@@ -23,7 +23,7 @@ def measure_peaks(
         if len(before) != mask.shape[1] or above[0] > 0:
             continue
         edges = before + above[before] / (above[before] - above[before + 1])
-        across, pace = _place_and_pace(edges, mask)
+        across, pace = _solve_position_and_pace(edges, mask)
         expected = edges[0] + pace * (mask[0] + mask[1] * across)
         if np.abs(edges - expected).max() < AGREEMENT * (edges[-1] - edges[0]):
             middles = start + np.rint(edges.reshape(-1, 2).mean(axis=1)).astype(int)
@@ -41,7 +41,7 @@ def measure_peaks(
     return np.reshape(cells, (-1, COLUMNS))
 
 
-def _place_and_pace(edges: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
+def _solve_position_and_pace(edges: np.ndarray, mask: np.ndarray) -> tuple[float, float]:
     """From the share of the peaks' total width that falls to the slits that change most alike with x."""
     widths, (near, growth) = np.diff(edges)[::2], np.diff(mask)[:, ::2]
     shifts = growth * near.sum() - near * growth.sum()

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Findings
-from zoo.assays.scatter.channels import choose_channels, sample_rate
+from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
 from zoo.assays.scatter.decoding import Decoder
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import SCHEMA, drop_if_flow_is_wrong, without_doublets
+from zoo.assays.scatter.events import SCHEMA, drop_if_flow_is_wrong, flag_doublets
 from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.settings import ScatterSettings
 
@@ -19,7 +19,7 @@ def decode_file(path: Path, settings: ScatterSettings) -> Findings:
     device = Device(settings)
     with open_trace(path) as trace:
         chosen = choose_channels(path, trace, settings)
-        rate_hz, rate_notes = sample_rate(path, trace, device)
+        rate_hz, rate_notes = choose_sample_rate(path, trace, device)
         found = decode(trace.read(chosen), rate_hz, device)
     names = [trace.names[at] or str(at + 1) for at in chosen]
     recording = found.tables["recordings"].with_columns(
@@ -35,7 +35,7 @@ def decode(pieces: Iterable[Sequence[np.ndarray]], rate_hz: float, device: Devic
     chunks = decoder.chunks(pieces)
     events = pl.concat([SCHEMA.to_frame(), *map(decoder.events, chunks)]).fill_nan(None).sort("time_s")
     second = pl.col("large_angle_scatter")  # its amplifier may invert on its own
-    events = drop_if_flow_is_wrong(without_doublets(events, device)).with_columns(
+    events = drop_if_flow_is_wrong(flag_doublets(events, device)).with_columns(
         pl.when(second.median() < 0).then(-second).otherwise(second).alias("large_angle_scatter"),
         pl.col("reason").replace("", None),
     )

@@ -7,7 +7,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.assays.base import Batch, Summary
-from zoo.assays.scatter.decision_boundaries import KIND, boundary_section, draw_cells, kinds_of
+from zoo.assays.scatter.decision_boundaries import KIND, boundary_section, draw_cells, list_kinds
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.report.figures import COLOURS, GREY, legend_entry, lumped, panels, plot, shortened
@@ -26,17 +26,17 @@ def sections(batch: Batch[ScatterSettings], summary: Summary) -> list[Section]:
         (lumped(events[known[0]].fill_null("none")) if known else pl.lit("cells")).alias(KIND)
     )
     cells = events.filter("kept")
-    found = [_counts(batch), *_waveform(batch)]
+    found = [_counts_section(batch), *_waveform_sections(batch)]
     if len(cells):
         found += [
-            Section("Cells", [_cross_section_plot(cells, device), _scatter_plot(cells)]),
+            Section("Cells", [_plot_cross_section(cells, device), _plot_scatter(cells)]),
             *boundary_section(cells, batch.settings.classifier),
-            Section("Over time", [_time_plot(events, batch.tables["recordings"])]),
+            Section("Over time", [_plot_time_course(events, batch.tables["recordings"])]),
         ]
     return found
 
 
-def _counts(batch: Batch[ScatterSettings]) -> Section:
+def _counts_section(batch: Batch[ScatterSettings]) -> Section:
     events, recordings = batch.tables["events"], batch.tables["recordings"]
     shown = ["duration_s", "events", "cells", "events_per_s", "noise", "forward_scatter", "x_um", "y_um"]
     blocks: list[Block] = [
@@ -54,19 +54,19 @@ def _counts(batch: Batch[ScatterSettings]) -> Section:
     return Section("Counts", blocks)
 
 
-def _waveform(batch: Batch[ScatterSettings]) -> list[Section]:
+def _waveform_sections(batch: Batch[ScatterSettings]) -> list[Section]:
     for file in batch.samples["file"]:
         if preview := batch.previews(file):
             events = batch.tables["events"].filter(file=file)
             cell = events.row(
                 int(np.abs(events["time_s"].to_numpy() - preview["edges_s"][0]).argmin()), named=True
             )
-            return [Section("Waveform", [_waveform_plot(preview, cell)])]
+            return [Section("Waveform", [_plot_waveform(preview, cell)])]
     return []
 
 
 @plot(9.8, 3.2)
-def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict) -> str:
+def _plot_waveform(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict) -> str:
     wide, close = panels(figure, 1, 2, top=0.3, gaps=(0.6, 0), width_ratios=[1, 1.25])
     seconds, raw = preview["raw"]
     wide.plot(seconds, raw, color=GREY, linewidth=0.4, label="as recorded")
@@ -90,8 +90,8 @@ def _waveform_plot(figure: Figure, preview: Mapping[str, np.ndarray], cell: dict
 
 
 @plot()
-def _cross_section_plot(figure: Figure, cells: pl.DataFrame, device: Device) -> str:
-    kinds = kinds_of(cells)[:MOST_PANELS]
+def _plot_cross_section(figure: Figure, cells: pl.DataFrame, device: Device) -> str:
+    kinds = list_kinds(cells)[:MOST_PANELS]
     width, half = device.settings.channel_width_um, device.settings.channel_height_um / 2
     figure.set_figheight(max(3.4, 1.5 * len(kinds)))
     column = panels(figure, len(kinds), left=0.6, top=0.3, squeeze=False, sharex=True)[:, 0]
@@ -107,15 +107,15 @@ def _cross_section_plot(figure: Figure, cells: pl.DataFrame, device: Device) -> 
 
 
 @plot()
-def _scatter_plot(figure: Figure, cells: pl.DataFrame) -> str:
-    draw_cells(panels(figure), cells, kinds_of(cells), ["x_um", "forward_scatter"])
+def _plot_scatter(figure: Figure, cells: pl.DataFrame) -> str:
+    draw_cells(panels(figure), cells, list_kinds(cells), ["x_um", "forward_scatter"])
     return "Forward scatter against place."
 
 
 @plot(9.8, 3.2)
-def _time_plot(figure: Figure, events: pl.DataFrame, recordings: pl.DataFrame) -> str:
+def _plot_time_course(figure: Figure, events: pl.DataFrame, recordings: pl.DataFrame) -> str:
     rate, speed = panels(figure, 1, 2)
-    kinds, durations = kinds_of(events), dict(recordings.select("file", "duration_s").rows())
+    kinds, durations = list_kinds(events), dict(recordings.select("file", "duration_s").rows())
     lines = {}
     runs = events.select("file", KIND, "time_s", "velocity_m_s").partition_by("file")
     for run in runs[:: 1 + (len(runs) - 1) // MOST_LINES]:

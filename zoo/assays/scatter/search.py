@@ -21,8 +21,8 @@ def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
     scale, least_pace = max(1, (box + 1) // 2), 1.5 / finest_um
     while least_pace * mask[0, -1] < len(signal):
         most_pace = 5 * scale / finest_um
-        steps = _steps(totals, scale)
-        rises, falls = _edges(steps, scale, 1.0), _edges(steps, scale, -1.0)
+        steps = _filter_steps(totals, scale)
+        rises, falls = _find_edges(steps, scale, 1.0), _find_edges(steps, scale, -1.0)
         for rise in rises:
             for fall in falls:
                 if least_pace <= (fall - rise) / (mask[0, -1] + mask[1, -1] / 2) < most_pace:
@@ -35,7 +35,7 @@ def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 
 
 @inner
-def _steps(totals: np.ndarray, scale: int) -> np.ndarray:
+def _filter_steps(totals: np.ndarray, scale: int) -> np.ndarray:
     """How much higher the ``scale`` samples after each sample are than those before it."""
     samples = len(totals) - 1
     steps = np.empty(samples)
@@ -46,7 +46,7 @@ def _steps(totals: np.ndarray, scale: int) -> np.ndarray:
 
 
 @inner
-def _edges(steps: np.ndarray, scale: int, sign: float) -> np.ndarray:
+def _find_edges(steps: np.ndarray, scale: int, sign: float) -> np.ndarray:
     edges, count, least = np.empty(MOST_EDGES, np.int64), 0, EDGE_SD * np.sqrt(2 / scale)
     for at in range(len(steps)):
         least = max(least, 0.05 * sign * steps[at])

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.scatter.channels import choose_channels, sample_rate
+from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.recording import decode
@@ -29,25 +29,25 @@ def preview(file: InputFile, settings: ScatterSettings) -> Preview:
     device = Device(settings)
     with open_trace(file.path) as trace:
         channels = tuple(choose_channels(file.path, trace, settings))
-        rate_hz = sample_rate(file.path, trace, device)[0]
-    samples = _samples(file.path, file.path.stat().st_mtime_ns, channels)
+        rate_hz = choose_sample_rate(file.path, trace, device)[0]
+    samples = _spool_samples(file.path, file.path.stat().st_mtime_ns, channels)
     window_s = float(f"{SLITS_IN_A_WINDOW * device.finest_s:.1g}")
 
-    def stretch(first: float, last: float) -> tuple[int, np.ndarray]:
+    def read_windows(first: float, last: float) -> tuple[int, np.ndarray]:
         start = max(0, round(first * window_s * rate_hz))
         return start, np.array(samples[start : round(last * window_s * rate_hz)].T, order="C")
 
     @lru_cache(maxsize=2)
     def events(block: int) -> pl.DataFrame:
         first = block * WINDOWS_IN_A_BLOCK
-        start, signals = stretch(first - _DECODED_MARGIN, first + WINDOWS_IN_A_BLOCK + _DECODED_MARGIN)
+        start, signals = read_windows(first - _DECODED_MARGIN, first + WINDOWS_IN_A_BLOCK + _DECODED_MARGIN)
         found = decode([list(signals)], rate_hz, device).tables["events"].with_row_index("id", offset=1)
         return found.with_columns(pl.col("time_s") + start / rate_hz).with_columns(
             start="time_s", stop=pl.col("time_s") + pl.col("duration_s").fill_null(0)
         )
 
     def view(window: int) -> Chart:
-        start, signals = stretch(window - _SHOWN_MARGIN, window + 1 + _SHOWN_MARGIN)
+        start, signals = read_windows(window - _SHOWN_MARGIN, window + 1 + _SHOWN_MARGIN)
         times = pl.Series("time (s)", (start + np.arange(signals.shape[1])) / rate_hz)
         shown = events(window // WINDOWS_IN_A_BLOCK).filter(pl.col("time_s").is_between(times[0], times[-1]))
         lines = pl.DataFrame(dict(zip(_AXES, signals, strict=False)))
@@ -67,7 +67,7 @@ def preview(file: InputFile, settings: ScatterSettings) -> Preview:
 
 
 @lru_cache(maxsize=2)
-def _samples(path: Path, modified_ns: int, channels: tuple[int, ...]) -> np.ndarray:
+def _spool_samples(path: Path, modified_ns: int, channels: tuple[int, ...]) -> np.ndarray:
     """A trace can only be read from its start, so a copy waits on disk."""
     with open_trace(path) as trace, tempfile.TemporaryFile() as spool:
         for piece in trace.read(channels):

@@ -12,7 +12,7 @@ PARAMETERS = 7
 SHARED = 3
 SHARPEST = 0.8
 STEPS = 10
-SETTLED = 4.0
+CONVERGED = 4.0
 """A step that gains less, in variances of the noise, leaves the next almost nothing."""
 
 ARITHMETIC = {"fastmath": True, "error_model": "numpy"}
@@ -30,12 +30,12 @@ def end_time(cell: np.ndarray, mask: np.ndarray) -> float:
 
 
 @inner
-def draw(cell: np.ndarray, mask: np.ndarray, slopes: np.ndarray, rest: np.ndarray) -> None:
-    """Take the cell from ``rest``, and write its derivative by each parameter to a row of ``slopes``."""
-    samples, blur = len(rest), cell[BLUR]
+def subtract_cell(cell: np.ndarray, mask: np.ndarray, jacobian: np.ndarray, residual: np.ndarray) -> None:
+    """Subtracts the cell's model from ``residual``. Writes its partial derivatives to ``jacobian``."""
+    samples, blur = len(residual), cell[BLUR]
     for row in range(PARAMETERS):
         for at in range(samples):
-            slopes[row, at] = 0.0
+            jacobian[row, at] = 0.0
     middle, scale = (cell[START] + end_time(cell, mask)) / 2, 2 / (end_time(cell, mask) - cell[START])
     for edge in range(mask.shape[1]):
         time, sign = edge_time(cell, mask, edge), 1 - 2 * (edge % 2)
@@ -44,26 +44,26 @@ def draw(cell: np.ndarray, mask: np.ndarray, slopes: np.ndarray, rest: np.ndarra
             # The share of a sphere that has passed the edge.
             depth = (at - time) / blur
             slope = sign * 0.75 * (1 - depth * depth) / blur
-            slopes[HEIGHT, at] += sign * (0.5 + 0.75 * depth - 0.25 * depth * depth * depth)
-            slopes[START, at] -= slope
-            slopes[PACE, at] -= slope * (time - cell[START]) / cell[PACE]
-            slopes[ACROSS, at] -= slope * cell[PACE] * mask[1, edge]
-            slopes[BLUR, at] -= slope * depth
+            jacobian[HEIGHT, at] += sign * (0.5 + 0.75 * depth - 0.25 * depth * depth * depth)
+            jacobian[START, at] -= slope
+            jacobian[PACE, at] -= slope * (time - cell[START]) / cell[PACE]
+            jacobian[ACROSS, at] -= slope * cell[PACE] * mask[1, edge]
+            jacobian[BLUR, at] -= slope * depth
         if sign > 0:
             for at in range(stop, min(samples, int(np.ceil(edge_time(cell, mask, edge + 1) + blur)))):
-                slopes[HEIGHT, at] += 1.0
+                jacobian[HEIGHT, at] += 1.0
     for at in range(samples):
         along = (at - middle) * scale
         bow = along * along - 1 / 3
         height = cell[HEIGHT] + cell[TILT] * along + cell[BOW] * bow
-        slopes[TILT, at], slopes[BOW, at] = slopes[HEIGHT, at] * along, slopes[HEIGHT, at] * bow
+        jacobian[TILT, at], jacobian[BOW, at] = jacobian[HEIGHT, at] * along, jacobian[HEIGHT, at] * bow
         for row in range(HEIGHT):
-            slopes[row, at] *= height
-        rest[at] -= height * slopes[HEIGHT, at]
+            jacobian[row, at] *= height
+        residual[at] -= height * jacobian[HEIGHT, at]
 
 
 @inner
-def background(signal: np.ndarray, rows: np.ndarray) -> None:
+def fill_baseline_terms(signal: np.ndarray, rows: np.ndarray) -> None:
     """Write the shared terms to ``rows``."""
     charge = 0.0
     for at in range(len(signal)):
@@ -73,7 +73,9 @@ def background(signal: np.ndarray, rows: np.ndarray) -> None:
 
 
 @inner
-def regress(rows: np.ndarray, target: np.ndarray, damping: float) -> tuple[np.ndarray, np.ndarray]:
+def solve_least_squares(
+    rows: np.ndarray, target: np.ndarray, damping: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The weights of ``rows`` that best give ``target``, and the Cholesky factor of the normal matrix."""
     count = len(rows)
     factor, weights = np.zeros((count, count)), np.zeros(count)
@@ -121,14 +123,14 @@ def standard_error(factor: np.ndarray, parameter: int) -> float:
 
 
 @inner
-def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Refine ``cells`` in place, by Levenberg and Marquardt. Gives what is left, and ``regress``'s factor.
+def fit_cells(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Refines ``cells`` in place by Levenberg-Marquardt. Returns the residual and the Cholesky factor.
 
     ``signal`` is in units of its noise.
     """
     own = len(cells) * PARAMETERS
-    rows, rest = np.empty((own + SHARED, len(signal))), np.empty(len(signal))
-    background(signal, rows[own:])
+    rows, residual = np.empty((own + SHARED, len(signal))), np.empty(len(signal))
+    fill_baseline_terms(signal, rows[own:])
     values, step = np.zeros(own + SHARED), np.zeros(own + SHARED)
     best, factor = values.copy(), np.zeros((own + SHARED, own + SHARED))
     for at in range(own):
@@ -136,16 +138,18 @@ def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.nda
     lowest, damping = 1e300, 1e-4
     for turn in range(STEPS + 1):
         for at in range(len(signal)):
-            rest[at] = signal[at] - values[own] - values[own + 1] * rows[own + 1, at]
-            rest[at] -= values[own + 2] * rows[own + 2, at]
+            residual[at] = signal[at] - values[own] - values[own + 1] * rows[own + 1, at]
+            residual[at] -= values[own + 2] * rows[own + 2, at]
         for first in range(0, own, PARAMETERS):
-            draw(values[first : first + PARAMETERS], mask, rows[first : first + PARAMETERS], rest)
-        cost = dot(rest, rest)
-        if turn == STEPS or abs(lowest - cost) < max(SETTLED, 0.05 * (cost - len(signal))):
+            subtract_cell(
+                values[first : first + PARAMETERS], mask, rows[first : first + PARAMETERS], residual
+            )
+        cost = dot(residual, residual)
+        if turn == STEPS or abs(lowest - cost) < max(CONVERGED, 0.05 * (cost - len(signal))):
             break
         if cost < lowest:
             lowest, best = cost, values.copy()
-            step, factor = regress(rows, rest, damping)
+            step, factor = solve_least_squares(rows, residual, damping)
         else:
             damping *= 10
             for at in range(len(step)):
@@ -153,14 +157,16 @@ def fit(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[np.nda
         for at in range(len(step)):
             values[at] = best[at] + step[at]
         for first in range(0, own, PARAMETERS):
-            _restrain(values[first : first + PARAMETERS], best[first : first + PARAMETERS], len(signal))
+            _clip_parameters(
+                values[first : first + PARAMETERS], best[first : first + PARAMETERS], len(signal)
+            )
     for at in range(own):
         cells[at // PARAMETERS, at % PARAMETERS] = values[at]
-    return rest, factor
+    return residual, factor
 
 
 @inner
-def _restrain(cell: np.ndarray, before: np.ndarray, samples: int) -> None:
+def _clip_parameters(cell: np.ndarray, before: np.ndarray, samples: int) -> None:
     cell[START] = min(max(cell[START], -samples), samples)
     cell[PACE] = min(max(cell[PACE], 0.8 * before[PACE]), 1.25 * before[PACE])
     cell[ACROSS] = min(max(cell[ACROSS], -0.3), 1.3)

@@ -30,7 +30,7 @@ class PhaseEncoder(FeatureEncoder):
     def _measured(self, path: Path) -> Samples:
         from zoo.io.video.reading import open_video
         from zoo.processing.phase.features import SMALLEST_AREA_PX, measure
-        from zoo.processing.phase.maps import cell_of_crop
+        from zoo.processing.phase.maps import segment_crop
 
         names, scales = (
             (IN_PIXELS, ()) if set(self.features) <= set(IN_PIXELS) else (FEATURES, self._scales(path))
@@ -43,7 +43,7 @@ class PhaseEncoder(FeatureEncoder):
                         f"{path} holds whole numbers, so it is no phase map in radians. "
                         "Run `cytozoo analyze holography` first, and give its output folder."
                     )
-                crop = cell_of_crop(phase)
+                crop = segment_crop(phase)
                 is_usable = crop is not None and crop[1].sum() >= SMALLEST_AREA_PX
                 rows.append(measure(*crop, *scales) if crop and is_usable else np.full(len(names), np.nan))
                 reasons.append(None if is_usable else "not one cell (whole fields need `cytozoo analyze`)")

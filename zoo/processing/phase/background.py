@@ -27,14 +27,14 @@ _ENVELOPE_QUANTILE = 0.02
 
 def flatten(phase: np.ndarray) -> np.ndarray:
     """``phase`` less its background. Cells may have either sign, and missing pixels stay missing."""
-    rows, columns = (_sampled(side) for side in phase.shape)
+    rows, columns = (_sample_positions(side) for side in phase.shape)
     values = phase[rows[:, None], columns].astype(np.float64)
     known = np.isfinite(values)
     if known.sum() < _SAMPLES:
         return phase
-    grid = _SampleGrid(phase.shape, np.where(known, values - _middle(values[known]), 0), known)
+    grid = _SampleGrid(phase.shape, np.where(known, values - _median(values[known]), 0), known)
     order, chosen = _find_open_background(grid)
-    spread = ROUNDED_SD_PER_MAD * _middle(np.abs(grid.fit(order, chosen)[1][chosen]))
+    spread = ROUNDED_SD_PER_MAD * _median(np.abs(grid.fit(order, chosen)[1][chosen]))
     is_crowded = order > 2 and chosen.sum() < _OPEN_SHARE * known.sum()
     if (is_crowded or spread > _ROUGH_RAD) and (gaps := _find_gaps(grid, spread)) is not None:
         order, chosen = 2, gaps
@@ -45,16 +45,16 @@ def flatten(phase: np.ndarray) -> np.ndarray:
             order, weights = 1, plane
     terms = np.zeros((order + 1, order + 1), np.float32)
     terms[_degrees(order)] = weights
-    terms[0, 0] += _middle(values[known])
+    terms[0, 0] += _median(values[known])
     down, across = (_legendre(side, order) for side in phase.shape)
     return phase - down @ terms @ across.T
 
 
 def noise_rad(flat: np.ndarray) -> float:
     """The background's standard deviation, from its lower half, which holds no cells."""
-    sampled = flat[_sampled(flat.shape[0])[:, None], _sampled(flat.shape[1])]
+    sampled = flat[_sample_positions(flat.shape[0])[:, None], _sample_positions(flat.shape[1])]
     below = sampled[sampled < 0]
-    return -ROUNDED_SD_PER_MAD * float(_middle(below)) if len(below) else 0.0
+    return -ROUNDED_SD_PER_MAD * float(_median(below)) if len(below) else 0.0
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _SampleGrid:
 
     def fit(self, order: int, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A polynomial's coefficients by least squares, and its residuals. ``weight`` may be a mask."""
-        design = _design(self.shape, order)
+        design = _design_matrix(self.shape, order)
         weighted = design.T * weight.ravel()
         normal = weighted @ design + 1e-6 * np.eye(design.shape[1])
         coefficients = np.linalg.solve(normal, weighted @ self.values.ravel())
@@ -81,16 +81,16 @@ def _find_open_background(grid: _SampleGrid) -> tuple[int, np.ndarray]:
     rim = chosen = rim if rim.sum() > _SAMPLES else grid.known
     for among in (rim, rim, rim, rim, grid.known):
         residual = grid.fit(order, chosen)[1]
-        level, reach = _densest(residual[among])
+        level, reach = _find_shortest_interval(residual[among])
         chosen = among & (np.abs(residual - level) <= 2 * reach)
     for turn in range(5):
         residual = grid.fit(order, chosen)[1]
-        tolerance = max(4.5 * _middle(np.abs(residual[chosen])), _LEAST_TOLERANCE_RAD)
+        tolerance = max(4.5 * _median(np.abs(residual[chosen])), _LEAST_TOLERANCE_RAD)
         # A cell's faint edge lies beside its bright middle.
         clear = grid.known & (cv2.erode((np.abs(residual) < tolerance).view(np.uint8), _BESIDE) > 0)
         chosen = clear if clear.sum() > _SAMPLES else chosen
         if turn in (1, 2):
-            order = max(order, _order_for(chosen))
+            order = max(order, _choose_order(chosen))
     return order, chosen
 
 
@@ -121,13 +121,13 @@ def _fit_envelope(grid: _SampleGrid, sign: int) -> np.ndarray:
     return residual
 
 
-def _order_for(background: np.ndarray) -> int:
+def _choose_order(background: np.ndarray) -> int:
     gaps = cv2.copyMakeBorder((~background).view(np.uint8), 1, 1, 1, 1, cv2.BORDER_CONSTANT, value=0)
     widest = cv2.distanceTransform(gaps, cv2.DIST_L2, 3).max() / _SAMPLES
     return next((order for gap, order in _ORDER_BY_GAP if widest < gap), 2)
 
 
-def _densest(values: np.ndarray) -> tuple[float, float]:
+def _find_shortest_interval(values: np.ndarray) -> tuple[float, float]:
     """The middle and half the width of the narrowest range that holds a good share of ``values``."""
     ranked = np.sort(values)
     count = int(_SUREST_SHARE * len(ranked))
@@ -136,12 +136,12 @@ def _densest(values: np.ndarray) -> tuple[float, float]:
     return ranked[first] + widths[first] / 2, widths[first] / 2 + 1e-9
 
 
-def _middle(values: np.ndarray) -> float:
+def _median(values: np.ndarray) -> float:
     return np.partition(values, len(values) // 2)[len(values) // 2]
 
 
 @lru_cache(maxsize=64)
-def _sampled(side: int) -> np.ndarray:
+def _sample_positions(side: int) -> np.ndarray:
     """Evenly spaced, and the same pixels in a mirrored image."""
     half = ((np.arange(_SAMPLES // 2) + 1) * side / (_SAMPLES + 1)).astype(int)
     return np.concatenate([half, side - 1 - half[::-1]])
@@ -158,9 +158,9 @@ def _degrees(order: int) -> tuple[np.ndarray, ...]:
 
 
 @lru_cache(maxsize=64)
-def _design(shape: tuple[int, int], order: int) -> np.ndarray:
+def _design_matrix(shape: tuple[int, int], order: int) -> np.ndarray:
     down, across = (
-        _legendre(side, order)[_sampled(side)][:, degrees]
+        _legendre(side, order)[_sample_positions(side)][:, degrees]
         for side, degrees in zip(shape, _degrees(order), strict=True)
     )
     return (down[:, None] * across).reshape(_SAMPLES**2, -1).astype(np.float64)

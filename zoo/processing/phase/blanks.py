@@ -6,7 +6,7 @@ import numpy as np
 from zoo.processing.borders import Window, content_window
 from zoo.processing.instances.patches import is_convex, main_patch
 from zoo.processing.phase.background import flatten
-from zoo.processing.phase.cell_mask import peak_of
+from zoo.processing.phase.cell_mask import robust_peak
 
 _BESIDE = np.ones((3, 3), np.uint8)
 _MOST_ON_RIM = 0.25  # of the image's outermost pixels, which a masked cell may touch
@@ -36,7 +36,7 @@ def find_masked_cell(image: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
     The values count from those surroundings. None for any other image, such as a padded field.
     """
-    rim = _outermost(image)
+    rim = _border_pixels(image)
     known = np.sort(rim[np.isfinite(rim)])
     level = known[len(known) // 2] if 2 * len(known) > len(rim) else 0
     if (known != level).sum() > _MOST_ON_RIM * len(rim):
@@ -58,7 +58,7 @@ def mark_blanks(image: np.ndarray, is_hologram: bool = False) -> np.ndarray:
     if (seams := _find_seams(image[window])).any():
         image = image.astype(np.float32)
         image[window][seams] = np.nan
-    if np.count_nonzero(_outermost(image[window]) == 0) < len(_BESIDE) ** 2:
+    if np.count_nonzero(_border_pixels(image[window]) == 0) < len(_BESIDE) ** 2:
         return image
     field = _find_sole_patch(np.isfinite(image) & (image != 0))
     if field is None:
@@ -79,7 +79,7 @@ def fill_missing(image: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
     return np.where(known, values, np.where(weight > 0.05, total / weight.clip(0.05), usual)), ~known
 
 
-def _outermost(image: np.ndarray) -> np.ndarray:
+def _border_pixels(image: np.ndarray) -> np.ndarray:
     return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
 
 
@@ -109,7 +109,7 @@ def _is_field(image: np.ndarray, patch: np.ndarray) -> bool:
     known = np.isfinite(values)
     edge = known & (cv2.erode(patch.view(np.uint8), _BESIDE, borderValue=(0,)) == 0)
     rise = values[known] - np.median(values[edge])
-    if abs(np.median(rise)) > _LOW_MEDIAN * peak_of(np.abs(rise)):
+    if abs(np.median(rise)) > _LOW_MEDIAN * robust_peak(np.abs(rise)):
         return False
     flat = np.abs(flatten(values)[known])
-    return bool((flat < _LEVEL * peak_of(flat)).mean() > _LEAST_BACKGROUND)
+    return bool((flat < _LEVEL * robust_peak(flat)).mean() > _LEAST_BACKGROUND)

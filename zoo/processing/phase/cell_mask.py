@@ -11,13 +11,13 @@ _EDGE_IN_NOISE = 2.0
 PEAK_IN_NOISE = 5.0
 
 
-def outline(phase: np.ndarray, seed: np.ndarray, territory: np.ndarray, noise: float) -> np.ndarray:
+def threshold_cell(phase: np.ndarray, seed: np.ndarray, territory: np.ndarray, noise: float) -> np.ndarray:
     """The patch of ``territory`` above the edge's level that holds most of ``seed``; empty if too faint."""
-    if (peak := peak_of(phase[seed])) < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
+    if (peak := robust_peak(phase[seed])) < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
         return np.zeros_like(seed)
     return main_patch(territory & (phase > max(EDGE_SHARE * peak, _EDGE_IN_NOISE * noise)), seed)
 
 
-def peak_of(values: np.ndarray) -> float:
+def robust_peak(values: np.ndarray) -> float:
     """The 98th percentile, which no single granule sets."""
     return np.partition(values, rank := int(0.98 * len(values)))[rank]

@@ -21,7 +21,7 @@ def measure(
     phase: np.ndarray, cell: np.ndarray, pixel_size: float = 1, mass_per_rad: float = 1
 ) -> np.ndarray:
     """The values of ``names.FEATURES`` for the pixels of the mask ``cell``. The defaults leave pixels."""
-    phase, cell = cropped(phase, cell)
+    phase, cell = crop_to_cell(phase, cell)
     values = phase[cell].astype(np.float64)
     lowest, span = values.min(), np.ptp(values)
     levels = np.where(cell, ((phase - lowest) * (LEVELS / (span or 1))).clip(0, LEVELS - 1), -1).astype(
@@ -41,21 +41,21 @@ def measure(
             *(mean, sd, lowest + span, median, mode, q1, q3),
             *((squares * scores).mean(), (squares * squares).mean(), -used @ np.log2(used)),
             values.sum() * mass_per_rad,
-            *_shape(phase, cell, pixel_size),
-            *_texture(levels),
+            *_measure_shape(phase, cell, pixel_size),
+            *_measure_glcm(levels),
             *fractal_features(fractal_maps(phase, cell)),
         ]
     )
 
 
-def cropped(phase: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def crop_to_cell(phase: np.ndarray, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cell's bounding box, with zero phase outside the cell."""
     left, top, width, height = cv2.boundingRect(np.ascontiguousarray(cell).view(np.uint8))
     box = np.s_[top : top + height, left : left + width]
     return np.where(cell[box], phase[box], 0).astype(np.float32), np.ascontiguousarray(cell[box])
 
 
-def _shape(phase: np.ndarray, cell: np.ndarray, pixel_size: float) -> tuple[float, ...]:
+def _measure_shape(phase: np.ndarray, cell: np.ndarray, pixel_size: float) -> tuple[float, ...]:
     moments = cv2.moments(cell.view(np.uint8), binaryImage=True)
     area = moments["m00"]
     half_sum = (moments["mu20"] + moments["mu02"]) / (2 * area)
@@ -63,18 +63,18 @@ def _shape(phase: np.ndarray, cell: np.ndarray, pixel_size: float) -> tuple[floa
     major, minor = (4 * math.sqrt(max(half_sum + sign * half_gap, 0)) for sign in (1, -1))
     mass = cv2.moments(phase.clip(0))
     offset = [mass[axis] / mass["m00"] - moments[axis] / area for axis in ("m10", "m01") if mass["m00"]]
-    hull_area, feret = _hull(cell)
+    hull_area, feret = _measure_hull(cell)
     return (
         area * pixel_size**2,
         area / cell.size,
         area / hull_area,
-        4 * math.pi * area / _perimeter(cell) ** 2,
+        4 * math.pi * area / _crofton_perimeter(cell) ** 2,
         math.sqrt(1 - (minor / major) ** 2),
         *(length * pixel_size for length in (feret, major, minor, math.hypot(*offset))),
     )
 
 
-def _hull(cell: np.ndarray) -> tuple[float, float]:
+def _measure_hull(cell: np.ndarray) -> tuple[float, float]:
     """The pixels within the convex hull of the middles of the pixels' sides, and its greatest width."""
     rows = np.flatnonzero(cell.any(axis=1))
     first, last = cell[rows].argmax(axis=1), cell.shape[1] - 1 - cell[rows, ::-1].argmax(axis=1)
@@ -89,15 +89,15 @@ def _hull(cell: np.ndarray) -> tuple[float, float]:
     return (right - left + 1).sum(), math.sqrt(((x[:, None] - x) ** 2 + (y[:, None] - y) ** 2).max())
 
 
-def _perimeter(cell: np.ndarray) -> float:
+def _crofton_perimeter(cell: np.ndarray) -> float:
     """Crofton's, from how often lines in four directions cross the outline. It is true for a disc."""
     area = np.count_nonzero(cell)
-    runs = [area - np.count_nonzero(here & there) for here, there in _neighbours(cell)]
+    runs = [area - np.count_nonzero(here & there) for here, there in _pair_neighbours(cell)]
     return math.pi / 4 * (runs[0] + runs[1] + (runs[2] + runs[3]) / math.sqrt(2))
 
 
-def _texture(levels: np.ndarray) -> tuple[float, ...]:
-    counts = _count_neighbours(levels)
+def _measure_glcm(levels: np.ndarray) -> tuple[float, ...]:
+    counts = _count_cooccurrences(levels)
     shares = (counts + counts.T) / max(1, 2 * counts.sum())
     level = np.arange(LEVELS)
     gaps = (level[:, None] - level) ** 2
@@ -108,15 +108,15 @@ def _texture(levels: np.ndarray) -> tuple[float, ...]:
     return contrast, correlation, math.sqrt((shares**2).sum()), (shares / (1 + gaps)).sum()
 
 
-def _count_neighbours(levels: np.ndarray) -> np.ndarray:
+def _count_cooccurrences(levels: np.ndarray) -> np.ndarray:
     """Pairs of touching pixels, in all four directions, that both lie in the cell."""
     codes = levels.astype(np.int16) + 1  # 0 is outside
-    pairs = [(here * (LEVELS + 1) + there).ravel() for here, there in _neighbours(codes)]
+    pairs = [(here * (LEVELS + 1) + there).ravel() for here, there in _pair_neighbours(codes)]
     counts = np.bincount(np.concatenate(pairs), minlength=(LEVELS + 1) ** 2)
     return counts.reshape(LEVELS + 1, -1)[1:, 1:]
 
 
-def _neighbours(plane: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
+def _pair_neighbours(plane: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:
     """Each pixel beside the next one down, across, and along either diagonal."""
     return (
         (plane[1:], plane[:-1]),

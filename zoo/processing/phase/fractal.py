@@ -46,10 +46,13 @@ def fractal_maps(phase: np.ndarray, cell: np.ndarray) -> FractalMaps:
 
 def fractal_features(maps: FractalMaps) -> tuple[float, ...]:
     """In the order of ``names.FRACTAL``."""
-    corners = vertices(maps.holes)
-    count, gaps = box_fits(maps.holes)
-    support_count, support_gaps = box_fits(maps.support)
-    corner_gaps, support_corner_gaps = box_fits(corners)[1], box_fits(vertices(maps.support))[1]
+    corners = find_vertices(maps.holes)
+    count, gaps = fit_box_statistics(maps.holes)
+    support_count, support_gaps = fit_box_statistics(maps.support)
+    corner_gaps, support_corner_gaps = (
+        fit_box_statistics(corners)[1],
+        fit_box_statistics(find_vertices(maps.support))[1],
+    )
     area = np.count_nonzero(maps.support)
     return (
         *(-count.slope, gaps.slope, np.count_nonzero(maps.holes) / area, gaps.r_squared),
@@ -61,7 +64,7 @@ def fractal_features(maps: FractalMaps) -> tuple[float, ...]:
     )
 
 
-def vertices(mask: np.ndarray) -> np.ndarray:
+def find_vertices(mask: np.ndarray) -> np.ndarray:
     """The pixels that lack a neighbour above or below, and one to the left or right: a square has four."""
     corners = mask.copy()
     corners[1:-1] &= ~(mask[:-2] & mask[2:])
@@ -69,17 +72,17 @@ def vertices(mask: np.ndarray) -> np.ndarray:
     return corners
 
 
-def box_fits(mask: np.ndarray) -> tuple[Fit, Fit]:
+def fit_box_statistics(mask: np.ndarray) -> tuple[Fit, Fit]:
     """Of the number of occupied boxes on a grid, and of the lacunarity of a gliding box."""
     pixels = mask.view(np.uint8)
     counts, lacunarities = np.ones((2, len(BOXES_PX)))
     if mask.any():
         sums, bounds = cv2.integral(pixels), cv2.boundingRect(pixels)
         counts, lacunarities = np.array([_box_statistics(sums, box, *bounds) for box in BOXES_PX.tolist()]).T
-    return _fit(counts), _fit(lacunarities)
+    return _fit_power_law(counts), _fit_power_law(lacunarities)
 
 
-def _fit(values: np.ndarray) -> Fit:
+def _fit_power_law(values: np.ndarray) -> Fit:
     x, y = np.log(BOXES_PX), np.log(values)
     x, y = x - x.sum() / len(x), y - y.sum() / len(y)
     slope = x @ y / (x @ x)

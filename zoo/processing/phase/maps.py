@@ -7,7 +7,7 @@ from zoo.processing.borders import content_window
 from zoo.processing.instances.patches import main_patch
 from zoo.processing.phase.background import flatten, noise_rad
 from zoo.processing.phase.blanks import fill_missing, find_masked_cell, mark_blanks
-from zoo.processing.phase.cell_mask import outline
+from zoo.processing.phase.cell_mask import threshold_cell
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
 _FEWEST_JUMPS = 8
@@ -70,7 +70,7 @@ def _count_creases(phase: np.ndarray, near: np.ndarray, noise: float) -> int:
     return int(np.count_nonzero(creased * beside))
 
 
-def cell_of_crop(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def segment_crop(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     """The flat phase and the mask of a crop's one cell; None if it has none, several alike, or lost turns."""
     window = content_window(phase)
     if masked := find_masked_cell(phase) or find_masked_cell(phase[window]):
@@ -84,7 +84,7 @@ def cell_of_crop(phase: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
     if not bright.any():
         return None
     everywhere, noise = np.ones_like(bright), noise_rad(phase)
-    cell = outline(phase, main_patch(bright, bright), everywhere, noise)
+    cell = threshold_cell(phase, main_patch(bright, bright), everywhere, noise)
     is_one_cell = (cell & bright).sum() > 0.6 * bright.sum()
     return (phase, cell) if is_one_cell and not has_unwrapping_error(phase, everywhere, noise) else None
 

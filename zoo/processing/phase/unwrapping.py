@@ -5,47 +5,47 @@ import numpy as np
 from zoo.compiled import compiled
 
 TURN = 2 * np.pi
-_GRADES = 64
+_BUCKETS = 64
 
 
 def unwrap(wrapped: np.ndarray, amplitude: np.ndarray | None = None) -> np.ndarray:
     """Adds whole turns to each pixel. ``amplitude`` is about 1, and less where the phase is unsure."""
-    phase, trust = (
+    phase, quality = (
         np.nan_to_num(plane.astype(np.float32).ravel(), copy=False)
         for plane in (wrapped, np.ones_like(wrapped) if amplitude is None else amplitude)
     )
     # The loop is handed its arrays, since making them there would take seconds longer to compile.
-    doubt, heads = np.full(phase.size, _GRADES, np.int8), np.full(_GRADES, -1, np.int32)
+    cost, heads = np.full(phase.size, _BUCKETS, np.int8), np.full(_BUCKETS, -1, np.int32)
     targets, following = np.empty((2, 2 * phase.size + 1), np.int32)
-    targets[0], following[0], heads[0] = trust.argmax(), -1, 0
-    _grow(phase, trust, wrapped.shape[1], doubt, heads, targets, following)
+    targets[0], following[0], heads[0] = quality.argmax(), -1, 0
+    _grow_spanning_tree(phase, quality, wrapped.shape[1], cost, heads, targets, following)
     return phase.reshape(wrapped.shape)
 
 
 @compiled()
-def _grow(
+def _grow_spanning_tree(
     phase: np.ndarray,
-    trust: np.ndarray,
+    quality: np.ndarray,
     width: int,
-    doubt: np.ndarray,
+    cost: np.ndarray,
     heads: np.ndarray,
     targets: np.ndarray,
     following: np.ndarray,
 ) -> None:
-    """Prim's spanning tree, in place. ``doubt`` is that of the best step so far to each pixel; -1 once taken.
+    """Prim's spanning tree, in place. ``cost`` is that of the best step so far to each pixel; -1 once taken.
 
     Steps to ``targets`` wait in a linked list for each grade of doubt, which spares a heap.
     """
-    steps, grade = 1, 0
-    while grade < _GRADES:
-        step = heads[grade]
+    steps, bucket = 1, 0
+    while bucket < _BUCKETS:
+        step = heads[bucket]
         if step < 0:
-            grade += 1
+            bucket += 1
             continue
-        heads[grade], here = following[step], targets[step]
-        if doubt[here] < 0:
+        heads[bucket], here = following[step], targets[step]
+        if cost[here] < 0:
             continue
-        doubt[here] = -1
+        cost[here] = -1
         column = here % width
         for there, exists in (
             (here - width, here >= width),
@@ -53,13 +53,13 @@ def _grow(
             (here - 1, column > 0),
             (here + 1, column < width - 1),
         ):
-            if not exists or doubt[there] <= 0:
+            if not exists or cost[there] <= 0:
                 continue
             rise = phase[there] - phase[here]
             rise -= TURN * np.rint(rise * (1 / TURN))
-            dimness = max(0.0, 0.7 - max(0.0, min(trust[here], trust[there])))
-            own = min(int((abs(rise) / np.pi + dimness) * _GRADES / 1.7), _GRADES - 1)
-            if own < doubt[there]:
-                doubt[there], phase[there] = own, phase[here] + rise
+            dimness = max(0.0, 0.7 - max(0.0, min(quality[here], quality[there])))
+            own = min(int((abs(rise) / np.pi + dimness) * _BUCKETS / 1.7), _BUCKETS - 1)
+            if own < cost[there]:
+                cost[there], phase[there] = own, phase[here] + rise
                 targets[steps], following[steps], heads[own] = there, heads[own], steps
-                steps, grade = steps + 1, min(grade, own)
+                steps, bucket = steps + 1, min(bucket, own)

@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.deformability.simulator.appearance import Look
-from zoo.assays.deformability.simulator.filming import Microscope, Passage, film, schedule
+from zoo.assays.deformability.simulator.appearance import CellAppearance
+from zoo.assays.deformability.simulator.filming import Microscope, Passage, render_frames, schedule_passages
 from zoo.assays.deformability.simulator.mechanics import CELL_TYPES
 from zoo.assays.deformability.simulator.writing import write_video
 from zoo.errors import UserError, nearest
@@ -26,7 +26,7 @@ TRACK_COLUMNS = ("cell_id", "frame", "x_um", "y_um", "aspect_ratio", "area_um2")
 
 
 @dataclass(frozen=True)
-class Settings(SimulatorSettings):
+class ChannelSimulation(SimulatorSettings):
     classes: list[str] = setting(["hl60", "hl60d"], "of hl60, hl60d (cytochalasin D) and hl60n (nocodazole)")
     runs: int = setting(3, "recordings of each class, each with its own speed and focus", ge=1, le=100)
     frames: int = setting(500, "in each recording", ge=1, le=10**6)
@@ -65,18 +65,18 @@ class Settings(SimulatorSettings):
         return tuple(self.frame_shape or [2 * round(side / self.pixel_size_um / 2) for side in FIELD_UM])
 
 
-def simulate(settings: Settings, folder: Path) -> Tables:
+def simulate(settings: ChannelSimulation, folder: Path) -> Tables:
     """The seed draws one microscope, so that the look says nothing of the class."""
     rng = np.random.default_rng(settings.seed)
-    usual = _microscope(settings, rng)
+    usual = _draw_microscope(settings, rng)
     recordings, tracks = [], []
     runs = [(label, run) for label in dict.fromkeys(settings.classes) for run in range(1, settings.runs + 1)]
     for label, run in progress(runs, "Filming", unit="recordings"):
-        microscope = usual.refocused(rng, settings.drift)
-        passages = schedule(
+        microscope = usual.add_drift(rng, settings.drift)
+        passages = schedule_passages(
             CELL_TYPES[label], microscope, settings.frames, settings.cells_per_frame, settings.most_cells, rng
         )
-        frames = film(passages, microscope, settings.frames, rng)
+        frames = render_frames(passages, microscope, settings.frames, rng)
         frames = frames if settings.flow == "right" else (frame[:, ::-1] for frame in frames)
         stem = folder / "recordings" / label / f"run{run}"
         path = write_video(stem, frames, settings.format, settings.frames, settings.frame_rate_hz)
@@ -84,13 +84,13 @@ def simulate(settings: Settings, folder: Path) -> Tables:
         write_json(stem.with_suffix(".json"), camera | {"frame_shape": settings.shape})
         names = {"file": path.relative_to(folder).as_posix(), "label": label}
         tracks.append(
-            _truth(passages, microscope, settings.frames).select(
+            _tabulate_ground_truth(passages, microscope, settings.frames).select(
                 **{key: pl.lit(name) for key, name in names.items()},
                 **{c: c for c in (*TRACK_COLUMNS, "whole")},
             )
         )
         facts = {"cells": len(passages), "channel_start_um": microscope.start_um}
-        recordings.append(names | facts | {"blur_um": microscope.look.blur_px * settings.pixel_size_um})
+        recordings.append(names | facts | {"blur_um": microscope.appearance.blur_px * settings.pixel_size_um})
     x, ratio = pl.col("x_um"), pl.col("aspect_ratio")
     cells = (
         pl.concat(tracks)
@@ -104,23 +104,23 @@ def simulate(settings: Settings, folder: Path) -> Tables:
     return {"truth": pl.DataFrame(recordings), "true_cells": cells, "true_tracks": pl.concat(tracks)}
 
 
-def _microscope(settings: Settings, rng: np.random.Generator) -> Microscope:
+def _draw_microscope(settings: ChannelSimulation, rng: np.random.Generator) -> Microscope:
     height, width = settings.shape
-    look = Look.random(rng, CELL_RADIUS_UM / settings.pixel_size_um)
-    noise = max(abs(look.body), abs(look.rim)) * log_uniform(rng, 0.03, 0.25)
+    appearance = CellAppearance.random(rng, CELL_RADIUS_UM / settings.pixel_size_um)
+    noise = max(abs(appearance.body), abs(appearance.rim)) * log_uniform(rng, 0.03, 0.25)
     return Microscope(
         (height, width),
         settings.pixel_size_um,
         (width * settings.pixel_size_um - 150) * 0.54,
         height * settings.pixel_size_um / 2,
-        look,
+        appearance,
         noise if settings.noise is None else settings.noise,
         settings.flicker,
         settings.dirt,
     )
 
 
-def _truth(passages: list[Passage], microscope: Microscope, frames: int) -> pl.DataFrame:
+def _tabulate_ground_truth(passages: list[Passage], microscope: Microscope, frames: int) -> pl.DataFrame:
     """A row for each frame in which any of a cell shows. ``whole`` says whether all of it does."""
     rows = [
         (number, passage.first_frame + step, place.real, place.imag, ratio, np.pi * passage.cell.radius_um**2)
@@ -135,4 +135,4 @@ def _truth(passages: list[Passage], microscope: Microscope, frames: int) -> pl.D
     return table.with_columns(whole=room > half_length)
 
 
-SIMULATOR = Simulator("Simulated deformability cytometry", Settings, simulate)
+SIMULATOR = Simulator("Simulated deformability cytometry", ChannelSimulation, simulate)

@@ -12,12 +12,12 @@ Rng = np.random.Generator
 _TURN = np.linspace(0, 2 * np.pi, 1025)
 
 
-def blurred(image: np.ndarray, sigma_px: float) -> np.ndarray:
+def blur_image(image: np.ndarray, sigma_px: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px > 0.25 else image
 
 
 @dataclass(frozen=True)
-class Look:
+class CellAppearance:
     """A cell's brightness, as shares of the background's. Darker is negative."""
 
     body: float
@@ -38,8 +38,8 @@ class Look:
     phase: float
 
     @classmethod
-    def random(cls, rng: Rng, radius_px: float) -> "Look":
-        def sometimes(chance: float, value: float) -> float:
+    def random(cls, rng: Rng, radius_px: float) -> "CellAppearance":
+        def draw_or_zero(chance: float, value: float) -> float:
             return value * (rng.random() < chance)
 
         unit = float(np.clip(radius_px / 22, 0.45, 1.6))
@@ -48,27 +48,27 @@ class Look:
         body = -strength * (rng.uniform(-0.35, 0.3) if rng.random() < 0.35 else rng.uniform(0.2, 1))
         is_faint = abs(body / strength) < 0.35
         # A body of one sign in a rim of the other needs a halo, or it is a smaller cell with a halo.
-        halo = rng.uniform(0.35, 0.8) if body / strength > 0.08 else sometimes(0.8, rng.uniform(0.05, 0.8))
+        halo = rng.uniform(0.35, 0.8) if body / strength > 0.08 else draw_or_zero(0.8, rng.uniform(0.05, 0.8))
         rim_px, halo_px = unit * rng.uniform(0.7, 2), unit * rng.uniform(0.9, 2.8)
         return cls(
             body=body,
-            dome=sometimes(0.5, rng.uniform(0, 0.7)),
-            rim=-strength * (rng.uniform(0.5, 1) if is_faint else sometimes(0.7, rng.uniform(0, 1))),
+            dome=draw_or_zero(0.5, rng.uniform(0, 0.7)),
+            rim=-strength * (rng.uniform(0.5, 1) if is_faint else draw_or_zero(0.7, rng.uniform(0, 1))),
             rim_px=rim_px,
             rim_inset_px=rim_px * rng.uniform(0.1, 1.1),
             halo=strength * halo,
             halo_px=halo_px,
             halo_offset_px=halo_px * rng.uniform(0.8, 1.5),
-            texture=abs(strength) * sometimes(0.8, log_uniform(rng, 0.04, 0.55)),
-            shading=cmath.rect(sometimes(0.25, rng.uniform(0, 0.7) * strength), rng.uniform(0, 2 * np.pi)),
+            texture=abs(strength) * draw_or_zero(0.8, log_uniform(rng, 0.04, 0.55)),
+            shading=cmath.rect(draw_or_zero(0.25, rng.uniform(0, 0.7) * strength), rng.uniform(0, 2 * np.pi)),
             blur_px=unit * log_uniform(rng, 0.4, 2.0),
             defocus=is_lens * float(np.sign(strength)) * unit**2 * log_uniform(rng, 12, 110),
             phase=rng.uniform(0.7, 3.5),
         )
 
-    def varied(self, rng: Rng, spread: float = 0.1) -> "Look":
+    def perturb(self, rng: Rng, spread: float = 0.1) -> "CellAppearance":
         """The same microscope on another cell, or on another day."""
-        return Look(*(value * rng.lognormal(0, spread) for value in vars(self).values()))
+        return CellAppearance(*(value * rng.lognormal(0, spread) for value in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,17 @@ class Sprite:
         return tuple(map(slice, start, stop)), tuple(map(slice, own, own + stop - start))
 
 
-def draw_cell(outline: np.ndarray, look: Look, grain: np.ndarray) -> Sprite:
+def draw_cell(outline: np.ndarray, appearance: CellAppearance, grain: np.ndarray) -> Sprite:
     """``outline`` holds x + iy, counter-clockwise. The square ``grain`` is stretched over it."""
-    margin = look.halo_offset_px + 2 * look.halo_px + 2 * look.blur_px + np.sqrt(abs(look.defocus)) / 2
+    margin = (
+        appearance.halo_offset_px
+        + 2 * appearance.halo_px
+        + 2 * appearance.blur_px
+        + np.sqrt(abs(appearance.defocus)) / 2
+    )
     left, top = int(outline.real.min() - margin - 1), int(outline.imag.min() - margin - 1)
     width, height = int(outline.real.max() + margin + 2) - left, int(outline.imag.max() + margin + 2) - top
-    if look.defocus:
+    if appearance.defocus:
         width, height = cv2.getOptimalDFTSize(width), cv2.getOptimalDFTSize(height)
     # Where the cell is about round, its outline is a radius for each angle.
     centre, spread = outline.mean(), (outline.real.std() * 2**0.5, outline.imag.std() * 2**0.5)
@@ -112,21 +117,27 @@ def draw_cell(outline: np.ndarray, look: Look, grain: np.ndarray) -> Sprite:
     covered = (0.5 - distance).clip(0, 1)
     thickness = np.sqrt((1 - level**2).clip(0)) * covered
     texture = cv2.remap(grain, (0.5 + 0.4 * u) * len(grain), (0.5 + 0.4 * v) * len(grain), cv2.INTER_LINEAR)
-    light = covered * (look.body * (1 - look.dome + look.dome * thickness) + look.texture * texture)
-    rim = np.exp(-0.5 * ((distance + look.rim_inset_px) / look.rim_px) ** 2)
-    if look.defocus:
-        delay = look.phase * (0.75 * thickness + 0.25 * covered) * (1 + 0.5 * look.texture * texture)
-        fringes = _defocused(delay, look.defocus) - 1
-        strength = (abs(look.rim) + abs(look.body)) / max(np.abs(fringes).max(), 1e-3)
-        light = 0.8 * light + 0.3 * look.rim * rim + strength * fringes
+    light = covered * (
+        appearance.body * (1 - appearance.dome + appearance.dome * thickness) + appearance.texture * texture
+    )
+    rim = np.exp(-0.5 * ((distance + appearance.rim_inset_px) / appearance.rim_px) ** 2)
+    if appearance.defocus:
+        delay = (
+            appearance.phase * (0.75 * thickness + 0.25 * covered) * (1 + 0.5 * appearance.texture * texture)
+        )
+        fringes = _propagate_fresnel(delay, appearance.defocus) - 1
+        strength = (abs(appearance.rim) + abs(appearance.body)) / max(np.abs(fringes).max(), 1e-3)
+        light = 0.8 * light + 0.3 * appearance.rim * rim + strength * fringes
     else:
-        halo = np.exp(-0.5 * ((distance - look.halo_offset_px) / look.halo_px) ** 2)
-        light = light + look.rim * rim + look.halo * halo * (1 - covered)
-    light = light + rim * (look.shading.real * right + look.shading.imag * down) / slope
-    return Sprite((top, left), (1 + blurred(light.astype(np.float32), look.blur_px)).clip(0.03), distance)
+        halo = np.exp(-0.5 * ((distance - appearance.halo_offset_px) / appearance.halo_px) ** 2)
+        light = light + appearance.rim * rim + appearance.halo * halo * (1 - covered)
+    light = light + rim * (appearance.shading.real * right + appearance.shading.imag * down) / slope
+    return Sprite(
+        (top, left), (1 + blur_image(light.astype(np.float32), appearance.blur_px)).clip(0.03), distance
+    )
 
 
-def _defocused(delay: np.ndarray, distance: float) -> np.ndarray:
+def _propagate_fresnel(delay: np.ndarray, distance: float) -> np.ndarray:
     """Fresnel propagation."""
     rows, columns = (np.fft.fftfreq(side).astype(np.float32) ** 2 for side in delay.shape)
     # An incoherent lamp washes out the finer fringes.
@@ -142,7 +153,9 @@ def draw_walls(outside_px: np.ndarray, rng: Rng, unit_px: float) -> np.ndarray:
     line = -rng.uniform(0.25, 0.7) * np.exp(-0.5 * ((outside_px - width / 2) / (width / 2)) ** 2)
     glow = rng.uniform(0, 0.25) * np.exp(-0.5 * ((outside_px - rng.choice([-1, 2]) * width) / width) ** 2)
     solid = rng.choice([0, rng.uniform(-0.5, 0.15)]) * (outside_px / unit_px + 0.5).clip(0, 1)
-    return blurred((1 + line + glow + solid).astype(np.float32).clip(0.05), unit_px * rng.uniform(0.5, 1.5))
+    return blur_image(
+        (1 + line + glow + solid).astype(np.float32).clip(0.05), unit_px * rng.uniform(0.5, 1.5)
+    )
 
 
 def draw_dirt(shape: tuple[int, int], count: int, rng: Rng, unit_px: float) -> np.ndarray:
@@ -151,4 +164,4 @@ def draw_dirt(shape: tuple[int, int], count: int, rng: Rng, unit_px: float) -> n
         centre = (int(rng.integers(shape[1])), int(rng.integers(shape[0])))
         axes = [round(unit_px * log_uniform(rng, 0.7, 5)) for _ in range(2)]
         cv2.ellipse(dirt, centre, axes, rng.uniform(0, 180), 0, 360, rng.uniform(-0.6, 0.15), -1)
-    return 1 + blurred(dirt, unit_px * rng.uniform(0.8, 2.5))
+    return 1 + blur_image(dirt, unit_px * rng.uniform(0.8, 2.5))

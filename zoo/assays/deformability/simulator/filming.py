@@ -6,7 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoo.assays.deformability.simulator.appearance import Look, Rng, draw_cell, draw_dirt, draw_walls
+from zoo.assays.deformability.simulator.appearance import (
+    CellAppearance,
+    Rng,
+    draw_cell,
+    draw_dirt,
+    draw_walls,
+)
 from zoo.assays.deformability.simulator.mechanics import Cell, CellType, draw_run, flow_speed
 from zoo.assays.deformability.simulator.scenes import ANGLES, random_grain
 from zoo.processing.random_fields import clouds, log_uniform
@@ -27,16 +33,18 @@ class Microscope:
     pixel_um: float
     start_um: float
     axis_um: float
-    look: Look
+    appearance: CellAppearance
     noise: float
     flicker: float
     dirt: int
 
-    def refocused(self, rng: Rng, drift: float) -> "Microscope":
+    def add_drift(self, rng: Rng, drift: float) -> "Microscope":
         """The same one on another day."""
-        look = replace(self.look.varied(rng, drift / 3), blur_px=self.look.blur_px * rng.lognormal(0, drift))
+        appearance = replace(
+            self.appearance.perturb(rng, drift / 3), blur_px=self.appearance.blur_px * rng.lognormal(0, drift)
+        )
         start_um, axis_um = self.start_um + rng.normal(0, 8 * drift), self.axis_um + rng.normal(0, 2 * drift)
-        return replace(self, look=look, start_um=start_um, axis_um=axis_um)
+        return replace(self, appearance=appearance, start_um=start_um, axis_um=axis_um)
 
 
 @dataclass(frozen=True)
@@ -50,7 +58,7 @@ class Passage:
     aspect_ratios: np.ndarray
 
 
-def schedule(
+def schedule_passages(
     kind: CellType, microscope: Microscope, frames: int, cells_per_frame: float, most_at_once: int, rng: Rng
 ) -> list[Passage]:
     """Cells arrive at random, some right behind another. Off the axis they are slower, and are overtaken."""
@@ -73,7 +81,7 @@ def schedule(
         passage = Passage(cell, arrival, place_um, cell.aspect_ratios(x_um))
         while passage.first_frame < frames and (
             present[passage.first_frame :][: len(x_um)].max() >= most_at_once
-            or any(_collide(passage, other) for other in passages[-2 * most_at_once :])
+            or any(_do_collide(passage, other) for other in passages[-2 * most_at_once :])
         ):
             passage = replace(passage, first_frame=passage.first_frame + 1)
         if passage.first_frame + len(x_um) <= frames or not passages:
@@ -82,30 +90,32 @@ def schedule(
     return sorted(passages, key=lambda passage: passage.first_frame)
 
 
-def film(passages: list[Passage], microscope: Microscope, frames: int, rng: Rng) -> Iterator[np.ndarray]:
+def render_frames(
+    passages: list[Passage], microscope: Microscope, frames: int, rng: Rng
+) -> Iterator[np.ndarray]:
     """12-bit frames, with the flow from left to right."""
-    chip = _empty_chip(microscope, rng) * np.float32(WHITE * rng.uniform(0.3, 0.5))
+    chip = _render_empty_chip(microscope, rng) * np.float32(WHITE * rng.uniform(0.3, 0.5))
     # Drawing fresh noise would take longer than all else, so each frame cuts its own from one long roll.
     roll = rng.standard_normal(8 * chip.size, np.float32) * np.float32(microscope.noise * np.median(chip))
     origin = complex(microscope.start_um, microscope.axis_um)
     showing = defaultdict(list)
     for passage in passages:
-        look, grain = microscope.look.varied(rng, 0.06), random_grain(rng)
+        appearance, grain = microscope.appearance.perturb(rng, 0.06), random_grain(rng)
         for step in range(len(passage.place_um)):
-            showing[passage.first_frame + step].append((passage, step, look, grain))
+            showing[passage.first_frame + step].append((passage, step, appearance, grain))
     for number in range(frames):
         frame = chip * np.float32(1 + microscope.flicker * (np.sin(number / 17) + rng.normal(0, 0.5)))
-        for passage, step, look, grain in showing.pop(number, ()):
+        for passage, step, appearance, grain in showing.pop(number, ()):
             radii_um = passage.cell.radii(passage.aspect_ratios[[step]], ANGLES)[0]
             outline_um = origin + passage.place_um[step] + radii_um * np.exp(1j * ANGLES)
-            sprite = draw_cell(outline_um / microscope.pixel_um - (0.5 + 0.5j), look, grain)
+            sprite = draw_cell(outline_um / microscope.pixel_um - (0.5 + 0.5j), appearance, grain)
             there, here = sprite.windows(frame.shape)
             frame[there] *= sprite.light[here]
         frame += roll[rng.integers(len(roll) - chip.size) :][: chip.size].reshape(chip.shape)
         yield frame.clip(0, WHITE, out=frame).astype(np.uint16)
 
 
-def _collide(one: Passage, other: Passage) -> bool:
+def _do_collide(one: Passage, other: Passage) -> bool:
     start = max(one.first_frame, other.first_frame)
     stop = min(passage.first_frame + len(passage.place_um) for passage in (one, other))
     if stop <= start:
@@ -119,7 +129,7 @@ def _collide(one: Passage, other: Passage) -> bool:
     return bool((np.hypot(apart.real / axes[0], apart.imag / axes[1]) < CLOSEST).any())
 
 
-def _empty_chip(microscope: Microscope, rng: Rng) -> np.ndarray:
+def _render_empty_chip(microscope: Microscope, rng: Rng) -> np.ndarray:
     y_um, x_um = (np.indices(microscope.shape) + 0.5) * microscope.pixel_um
     along = np.abs(x_um - microscope.start_um - 1.5 * ZONE_UM)  # from the cavity's middle
     across = np.abs(y_um - microscope.axis_um)

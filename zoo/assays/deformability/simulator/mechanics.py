@@ -69,14 +69,14 @@ def draw_run(kind: CellType, count: int, rng: np.random.Generator) -> list[Cell]
     step_um = rng.uniform(6.1, 8.0) * rng.normal(1, 0.02, count)
     radius_um = rng.normal(kind.radius_um + rng.normal(0, 0.12), kind.radius_sd_um, count).clip(min=3)
     compliance = kind.compliance * rng.lognormal(rng.normal(0, 0.04), kind.compliance_spread, count)
-    strain = _strain(compliance, kind.relaxation_um * rng.lognormal(0, 0.2, count))
+    strain = _integrate_strain(compliance, kind.relaxation_um * rng.lognormal(0, 0.2, count))
     strain += rng.normal(0, 0.08, (count, 1))  # the resting shape
     sizes = kind.lumps * rng.lognormal(0, 0.3, (count, 1)) * ORDERS[0] / ORDERS
     lumps = sizes * (rng.normal(size=sizes.shape) + 1j * rng.normal(size=sizes.shape))
     return [Cell(*values) for values in zip(radius_um, step_um, strain, lumps, strict=True)]
 
 
-def _strain(compliance: np.ndarray, relaxation_um: np.ndarray) -> np.ndarray:
+def _integrate_strain(compliance: np.ndarray, relaxation_um: np.ndarray) -> np.ndarray:
     """Kelvin-Voigt cells, stretched where the flow speeds up and by the walls' shear where it is fast."""
     speed = flow_speed(X_UM)
     stretching = np.gradient(speed, X_UM)

@@ -5,7 +5,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.assays.deformability.simulator.appearance import Look, Rng, blurred, draw_cell, draw_dirt, draw_walls
+from zoo.assays.deformability.simulator.appearance import (
+    CellAppearance,
+    Rng,
+    blur_image,
+    draw_cell,
+    draw_dirt,
+    draw_walls,
+)
 from zoo.processing.random_fields import clouds, log_uniform
 
 ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)
@@ -24,16 +31,18 @@ class Scene:
 
 def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float) -> Scene:
     """Up to ``cells`` cells of about this radius. Most of them touch the one before."""
-    look, kind = Look.random(rng, radius_px), rng.random()
+    appearance, kind = CellAppearance.random(rng, radius_px), rng.random()
     light: np.ndarray = np.ones(shape, np.float32)
     nearest = np.full(shape, 99, np.float32)
     labels, last = np.zeros(shape, np.int32), None
     for _ in range(cells):
         is_alike = rng.random() < 0.7
         size = np.clip(radius_px * rng.lognormal(0, 0.1 if is_alike else 0.4), 2.5, 0.42 * shape[0])
-        outline = _placed(_random_outline(rng, kind if is_alike else rng.random()) * size, last, shape, rng)
-        own_look = look.varied(rng) if is_alike else Look.random(rng, size)
-        sprite = draw_cell(outline, own_look, random_grain(rng))
+        outline = _place_outline(
+            _random_outline(rng, kind if is_alike else rng.random()) * size, last, shape, rng
+        )
+        own_appearance = appearance.perturb(rng) if is_alike else CellAppearance.random(rng, size)
+        sprite = draw_cell(outline, own_appearance, random_grain(rng))
         there, here = sprite.windows(shape)
         distance = sprite.distance[here]
         inside, taken = distance < 0, np.bincount(labels.ravel())
@@ -50,8 +59,8 @@ def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float)
     frame = chip * light * (1 + rng.normal(0, 0.004))
     if rng.random() < 0.1:  # specks in the flow
         frame *= 1 + contrast * (draw_dirt(shape, int(rng.integers(1, 4)), rng, 0.35) - 1)
-    background = chip if rng.random() < 0.75 else _shaken(chip, rng)
-    frame += contrast * log_uniform(rng, 0.004, 0.2) * _noise(rng, shape)
+    background = chip if rng.random() < 0.75 else _shift_randomly(chip, rng)
+    frame += contrast * log_uniform(rng, 0.004, 0.2) * _random_noise(rng, shape)
     if rng.random() < 0.3:
         frame += (
             contrast * log_uniform(rng, 0.02, 0.25) * clouds(rng, shape, rng.uniform(0.4, 1.5) * shape[0])
@@ -66,7 +75,7 @@ def random_grain(rng: Rng) -> np.ndarray:
     if rng.random() < 0.4:
         centre, axes = rng.integers(19, 29, 2).tolist(), rng.integers(5, 13, 2).tolist()
         nucleus = cv2.ellipse(np.zeros(shape, np.float32), centre, axes, 0, 0, 360, rng.normal(-1, 2), -1)
-        grain += blurred(nucleus, rng.uniform(0.5, 2.5))
+        grain += blur_image(nucleus, rng.uniform(0.5, 2.5))
     return grain
 
 
@@ -76,7 +85,7 @@ def _random_outline(rng: Rng, kind: float) -> np.ndarray:
     if kind < 0.5:
         stretch, y = np.exp(rng.uniform(-0.35, 0.8)), y * (1 + rng.normal(0, 0.06) * x)
     elif kind < 0.55:
-        return _squeezed(rng)
+        return _random_squeezed_outline(rng)
     elif kind < 0.72:
         stretch, blunt = np.exp(rng.uniform(-0.1, 0.7)), rng.uniform(0.05, 0.4)
         x, y = x - blunt * 0.6 * y**2, y * (1 - blunt * x)
@@ -92,7 +101,7 @@ def _random_outline(rng: Rng, kind: float) -> np.ndarray:
     return outline * rng.choice([-1, 1]) * np.exp(1j * rng.normal(0, 0.5 if rng.random() < 0.15 else 0.04))
 
 
-def _squeezed(rng: Rng) -> np.ndarray:
+def _random_squeezed_outline(rng: Rng) -> np.ndarray:
     """A tongue in a constriction, and what is still outside."""
     width, length, head = rng.uniform(0.25, 0.5), rng.uniform(1.2, 3.5), rng.uniform(0.3, 0.9)
     x = (np.cos(ANGLES) + 1) * (length + head) / 2 - head
@@ -101,7 +110,9 @@ def _squeezed(rng: Rng) -> np.ndarray:
     return (x - x.mean() + 1j * y * np.sign(np.sin(ANGLES))) * rng.choice([-1, 1])
 
 
-def _placed(outline: np.ndarray, last: np.ndarray | None, shape: tuple[int, int], rng: Rng) -> np.ndarray:
+def _place_outline(
+    outline: np.ndarray, last: np.ndarray | None, shape: tuple[int, int], rng: Rng
+) -> np.ndarray:
     if last is None or rng.random() < 0.3:
         return outline + rng.uniform(0.05, 0.95) * shape[1] + 1j * rng.normal(0.5, 0.13) * shape[0]
     way = rng.choice([-1, 1]) * np.exp(1j * rng.normal(0, 0.8))
@@ -129,15 +140,15 @@ def _random_chip(rng: Rng, shape: tuple[int, int], cells: np.ndarray) -> np.ndar
     return chip * (1 + rng.uniform(0, 0.02) * clouds(rng, shape, 60))
 
 
-def _shaken(chip: np.ndarray, rng: Rng) -> np.ndarray:
+def _shift_randomly(chip: np.ndarray, rng: Rng) -> np.ndarray:
     move = np.column_stack([np.eye(2), rng.normal(0, 0.15, 2)])
     return cv2.warpAffine(chip, move, chip.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
 
 
-def _noise(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
+def _random_noise(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
     noise = rng.standard_normal(shape, np.float32)
     if rng.random() < 0.2:
-        noise = 1.5 * blurred(noise, rng.uniform(0.5, 0.9))
+        noise = 1.5 * blur_image(noise, rng.uniform(0.5, 0.9))
     if rng.random() < 0.2:  # the sensor's rows and columns
         noise += 0.4 * rng.standard_normal((shape[0], 1) if rng.random() < 0.5 else shape[1], np.float32)
     return noise

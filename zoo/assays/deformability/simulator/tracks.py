@@ -19,14 +19,14 @@ def simulate_tracks(n_cells: int, seed: int, classes: Sequence[str] = ("hl60", "
     per_run = max(2, n_cells // (len(classes) * RUNS_PER_CLASS))
     runs = [label for label in classes for _ in range(RUNS_PER_CLASS)]
     return pl.concat(
-        _measured(draw_run(CELL_TYPES[label], per_run, rng), rng).with_columns(
+        _measure_tracks(draw_run(CELL_TYPES[label], per_run, rng), rng).with_columns(
             pl.col("cell_id") + number * per_run, label=pl.lit(label), run=pl.lit(f"run{number}")
         )
         for number, label in enumerate(runs)
     )
 
 
-def _measured(cells: list[Cell], rng: np.random.Generator) -> pl.DataFrame:
+def _measure_tracks(cells: list[Cell], rng: np.random.Generator) -> pl.DataFrame:
     paths = [cell.path(rng.uniform(-42, -36), 182) for cell in cells]
     outlines = []
     for cell, x_um in zip(cells, paths, strict=True):

@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.holography.simulator.phantoms import CELL_TYPES, Phantom, out_of_focus
+from zoo.assays.holography.simulator.phantoms import CELL_TYPES, Phantom, propagate_wave
 from zoo.errors import UserError, nearest
 from zoo.io.image_formats.optics import Optics, stack_writer
 from zoo.progress import progress
@@ -58,7 +58,7 @@ class RollingCell:
         return self.start_um + self.step_um * frame
 
 
-class Recording:
+class SimulatedRun:
     """One run, with optics of its own, and cells a little larger or denser than other runs'."""
 
     def __init__(self, label: str, settings: HologramSettings, rng: np.random.Generator) -> None:
@@ -86,41 +86,41 @@ class Recording:
             )
             fronts[lane] -= rng.uniform(*SPACING_UM)
         self.frames = max(int((FIELD_UM[0] - cell.start_um) / cell.step_um) for cell in self.cells) + 1
-        self._illumination, self._reference_wave = self._optics()
+        self._illumination, self._reference_wave = self._draw_optics()
 
     def holograms(self) -> Iterator[tuple[np.ndarray, list[dict[str, float]]]]:
         """Each frame, and the truth of the cells whose middles are in it."""
         for frame in range(self.frames):
-            light, truth = np.ones(self.shape, np.complex64), []
+            wave, truth = np.ones(self.shape, np.complex64), []
             for number, cell in enumerate(self.cells, start=1):
                 if -WINDOW_UM / 2 < (y_um := cell.y_um(frame)) < FIELD_UM[0] + WINDOW_UM / 2:
-                    phantom = cell.phantom.rolled(cell.roll_rad * frame).flexed(
-                        self.settings.strain, self.rng
-                    )
-                    self._add(light, phantom, cell.x_um, y_um, cell.defocus_um)
+                    phantom = cell.phantom.roll(cell.roll_rad * frame).flex(self.settings.strain, self.rng)
+                    self._add_cell(wave, phantom, cell.x_um, y_um, cell.defocus_um)
                     place = {"cell_id": number, "frame": frame, "x_um": cell.x_um, "y_um": y_um}
                     sizes = {"area_um2": phantom.area_um2, "dry_mass_pg": phantom.dry_mass_pg}
                     truth += [place | sizes | {"defocus_um": cell.defocus_um}] * bool(0 < y_um < FIELD_UM[0])
-            yield self.recorded(light), truth
+            yield self.record_hologram(wave), truth
 
-    def recorded(self, light: np.ndarray | float) -> np.ndarray:
+    def record_hologram(self, wave: np.ndarray | float) -> np.ndarray:
         drift = np.complex64(np.exp(1j * self.rng.normal(0, 0.3)))
-        grey = 50 * np.abs(light * self._illumination * drift + self._reference_wave) ** 2
+        grey = 50 * np.abs(wave * self._illumination * drift + self._reference_wave) ** 2
         noise = np.sqrt(1 + 0.05 * grey) * self.rng.standard_normal(self.shape, np.float32)
         return np.rint(grey + self.settings.noise * noise).clip(0, 255).astype(np.uint8)
 
-    def _add(self, light: np.ndarray, phantom: Phantom, x_um: float, y_um: float, defocus_um: float) -> None:
+    def _add_cell(
+        self, wave: np.ndarray, phantom: Phantom, x_um: float, y_um: float, defocus_um: float
+    ) -> None:
         pixel_um, wavelength_um = self.settings.pixel_size_um, self.settings.wavelength_nm / 1000
         rows, columns = (
             round((middle - WINDOW_UM / 2) / pixel_um) + np.arange(round(WINDOW_UM / pixel_um))
             for middle in (y_um, x_um)
         )
         phase = 2 * np.pi / wavelength_um * phantom.path_um(columns * pixel_um - x_um, rows * pixel_um - y_um)
-        own = out_of_focus(phase, defocus_um, pixel_um, wavelength_um, APERTURE)
+        own = propagate_wave(phase, defocus_um, pixel_um, wavelength_um, APERTURE)
         down, across = ((at >= 0) & (at < side) for at, side in zip((rows, columns), self.shape, strict=True))
-        light[np.ix_(rows[down], columns[across])] *= own[np.ix_(down, across)]
+        wave[np.ix_(rows[down], columns[across])] *= own[np.ix_(down, across)]
 
-    def _optics(self) -> tuple[np.ndarray, np.ndarray]:
+    def _draw_optics(self) -> tuple[np.ndarray, np.ndarray]:
         rng, (rows, columns) = self.rng, np.indices(self.shape)
         y, x = (
             (2 * at - side) / max(self.shape) for at, side in zip((rows, columns), self.shape, strict=True)
@@ -142,7 +142,7 @@ def simulate(settings: HologramSettings, folder: Path) -> Tables:
     for label, run in progress(runs, "Simulating", unit="runs"):
         rng = np.random.default_rng([settings.seed, list(CELL_TYPES).index(label), run])
         name = f"{label}/run{run}/holograms.tif"
-        recording = Recording(label, settings, rng)
+        recording = SimulatedRun(label, settings, rng)
         with stack_writer(folder / name, optics, recording.frames * math.prod(recording.shape)) as write:
             for hologram, truth in recording.holograms():
                 write(hologram)

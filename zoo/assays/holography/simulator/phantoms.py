@@ -9,7 +9,7 @@ REFRACTION_UM3_PG = 0.2
 MEDIUM_INDEX = 1.333
 
 
-class CellType(NamedTuple):
+class PhantomType(NamedTuple):
     radius_um: float
     contrast: float
     """The cytoplasm's refractive index above the medium's."""
@@ -24,11 +24,11 @@ class CellType(NamedTuple):
 
 # Named after the paper's classes and nested as they are. The numbers are ours, and describe no real line.
 CELL_TYPES = {
-    "monocyte": CellType(5.1, 0.036, 1.08, 0.56, -0.005, 22, 0.38),
-    "CHP212": CellType(6.5, 0.027, 1.06, 0.66, 0.004, 8, 0.60),
-    "SKNBE2": CellType(6.4, 0.027, 1.30, 0.66, 0.004, 10, 0.58),
-    "SHSY5Y": CellType(5.7, 0.031, 1.06, 0.70, 0.006, 6, 0.48),
-    "SKNSH": CellType(5.8, 0.031, 1.30, 0.66, 0.007, 8, 0.48),
+    "monocyte": PhantomType(5.1, 0.036, 1.08, 0.56, -0.005, 22, 0.38),
+    "CHP212": PhantomType(6.5, 0.027, 1.06, 0.66, 0.004, 8, 0.60),
+    "SKNBE2": PhantomType(6.4, 0.027, 1.30, 0.66, 0.004, 10, 0.58),
+    "SHSY5Y": PhantomType(5.7, 0.031, 1.06, 0.70, 0.006, 6, 0.48),
+    "SKNSH": PhantomType(5.8, 0.031, 1.30, 0.66, 0.007, 8, 0.48),
 }
 _GRANULE_CONTRAST = 0.05
 
@@ -47,26 +47,26 @@ class Phantom:
     """The body first. Their contrasts add."""
 
     @classmethod
-    def draw(cls, kind: CellType, rng: np.random.Generator) -> "Phantom":
-        def about(value: float, spread: float) -> float:
+    def draw(cls, kind: PhantomType, rng: np.random.Generator) -> "Phantom":
+        def draw_near(value: float, spread: float) -> float:
             return value * rng.lognormal(0, spread)
 
-        def inside(reach: float) -> np.ndarray:
+        def draw_inside(reach: float) -> np.ndarray:
             direction = rng.normal(size=3)
             return body @ direction / np.linalg.norm(direction) * reach * rng.random() ** (1 / 3)
 
-        elongation = 1 + about(kind.elongation - 1, 0.15)
+        elongation = 1 + draw_near(kind.elongation - 1, 0.15)
         # In shear, a long cell tumbles end over end: its long axis stays nearly across the axis of rolling.
         directions = np.linalg.qr(rng.normal(size=(3, 3)) * [[0.15], [1], [1]]).Q
-        body = directions * about(kind.radius_um, 0.06) * elongation ** (np.array([2, -1, -1]) / 3)
-        share = min(about(kind.nucleus, 0.06), 0.85)
+        body = directions * draw_near(kind.radius_um, 0.06) * elongation ** (np.array([2, -1, -1]) / 3)
+        share = min(draw_near(kind.nucleus, 0.06), 0.85)
         parts = [
-            Ellipsoid(np.zeros(3), body, about(kind.contrast, 0.06)),
-            Ellipsoid(inside(0.95 - share), body * share, about(kind.nucleus_contrast, 0.2)),
+            Ellipsoid(np.zeros(3), body, draw_near(kind.contrast, 0.06)),
+            Ellipsoid(draw_inside(0.95 - share), body * share, draw_near(kind.nucleus_contrast, 0.2)),
         ]
         for _ in range(rng.poisson(kind.granules)):
-            size = np.eye(3) * about(kind.granule_um, 0.15)
-            parts.append(Ellipsoid(inside(0.82), size, about(_GRANULE_CONTRAST, 0.15)))
+            size = np.eye(3) * draw_near(kind.granule_um, 0.15)
+            parts.append(Ellipsoid(draw_inside(0.82), size, draw_near(_GRANULE_CONTRAST, 0.15)))
         return cls(parts)
 
     @property
@@ -74,17 +74,17 @@ class Phantom:
         excess = sum(4 / 3 * np.pi * abs(np.linalg.det(part.axes_um)) * part.contrast for part in self.parts)
         return float(excess / REFRACTION_UM3_PG)
 
-    def rolled(self, angle_rad: float) -> "Phantom":
+    def roll(self, angle_rad: float) -> "Phantom":
         """Turned about x, as a cell is that flows along y near a wall."""
         cos, sin = np.cos(angle_rad), np.sin(angle_rad)
-        return self._mapped(np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]))
+        return self._transform(np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]))
 
-    def flexed(self, strain: float, rng: np.random.Generator) -> "Phantom":
+    def flex(self, strain: float, rng: np.random.Generator) -> "Phantom":
         """Stretched by about this share along three random axes, with its volume and mass kept."""
         directions, stretches = np.linalg.qr(rng.normal(size=(3, 3))).Q, rng.normal(0, strain, 3)
-        return self._mapped(directions * np.exp(stretches - stretches.mean()) @ directions.T)
+        return self._transform(directions * np.exp(stretches - stretches.mean()) @ directions.T)
 
-    def _mapped(self, matrix: np.ndarray) -> "Phantom":
+    def _transform(self, matrix: np.ndarray) -> "Phantom":
         return Phantom(
             [Ellipsoid(matrix @ centre, matrix @ axes, index) for centre, axes, index in self.parts]
         )
@@ -108,7 +108,7 @@ class Phantom:
         return path
 
 
-def out_of_focus(
+def propagate_wave(
     phase: np.ndarray, distance_um: float, pixel_size_um: float, wavelength_um: float, aperture: float
 ) -> np.ndarray:
     """The light of a thin cell, as an objective focused ``distance_um`` behind it passes it on."""

@@ -11,7 +11,14 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
-from zoo.assays.scatter.readers.trace import MOST_CHANNELS, PIECE, Channel, Trace, side_by_side, stated_rate
+from zoo.assays.scatter.readers.trace import (
+    MOST_CHANNELS,
+    PIECE,
+    Channel,
+    Trace,
+    combine_channels,
+    stated_rate,
+)
 
 _TDMS_LEAD_BYTES, _TDMS_BIG_ENDIAN = 28, 1 << 6
 
@@ -48,7 +55,7 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
     found = [(group, channel) for group in file.groups() for channel in group.channels()]
     found = [(group, channel) for group, channel in found if len(channel) and channel.dtype.kind in "iuf"]
     if not found:
-        return side_by_side(path, [], None)
+        return combine_channels(path, [], None)
     several = len({group.name for group, _ in found}) > 1
     channels = [
         Channel(f"{group.name}/{data.name}" if several else data.name, len(data), partial(_slice, data))
@@ -57,7 +64,7 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
     group, longest = max(found, key=lambda pair: len(pair[1]))
     rate_hz = stated_rate(longest.properties | group.properties | file.properties)
     is_short = file.file_status.incomplete_final_segment or not _ends_with_a_segment(path)
-    return side_by_side(path, channels, rate_hz, [cut_short(len(longest))] if is_short else [])
+    return combine_channels(path, channels, rate_hz, [cut_short(len(longest))] if is_short else [])
 
 
 def _ends_with_a_segment(path: Path) -> bool:
@@ -86,33 +93,33 @@ def open_hdf5(path: Path, opened: ExitStack) -> Trace:
         if data.size == 1:
             properties.setdefault(name.rpartition("/")[2], data[()])
         elif data.size:
-            channels += _channels(name, data.shape, data.dtype, lambda data=data: data)  # type: ignore[misc]
-    return side_by_side(path, channels, stated_rate(properties | dict(file.attrs)))
+            channels += _list_channels(name, data.shape, data.dtype, lambda data=data: data)  # type: ignore[misc]
+    return combine_channels(path, channels, stated_rate(properties | dict(file.attrs)))
 
 
 def open_npy(path: Path, opened: ExitStack) -> Trace:
-    array = _Stored(opened.enter_context(path.open("rb")))
-    return side_by_side(path, _channels("", array.shape, array.dtype, lambda: array), None)
+    array = _NpyStream(opened.enter_context(path.open("rb")))
+    return combine_channels(path, _list_channels("", array.shape, array.dtype, lambda: array), None)
 
 
 def open_npz(path: Path, opened: ExitStack) -> Trace:
     archive = opened.enter_context(zipfile.ZipFile(path))
 
-    def stored(member: str) -> "_Stored":
-        return _Stored(opened.enter_context(archive.open(member)))
+    def open_member(member: str) -> "_NpyStream":
+        return _NpyStream(opened.enter_context(archive.open(member)))
 
     channels, properties = [], {}
     for member in archive.namelist():
-        array, name = stored(member), member.removesuffix(".npy")
+        array, name = open_member(member), member.removesuffix(".npy")
         if np.prod(array.shape) == 1 and array.dtype.kind in "iuf":
             properties[name] = array.values(0, 1)
         else:
             # A stream for each channel, since going back in a compressed one means starting again.
-            channels += _channels(name, array.shape, array.dtype, partial(stored, member))
-    return side_by_side(path, channels, stated_rate(properties))
+            channels += _list_channels(name, array.shape, array.dtype, partial(open_member, member))
+    return combine_channels(path, channels, stated_rate(properties))
 
 
-class _Stored:
+class _NpyStream:
     """An array in NumPy's format. Mapping it instead would count the whole file as memory in use."""
 
     def __init__(self, stream: IO[bytes]) -> None:
@@ -138,7 +145,9 @@ class _Stored:
         return self.values(outer * width + inner.start, outer * width + inner.stop)
 
 
-def _channels(name: str, shape: tuple[int, ...], dtype: np.dtype, source: Callable[[], Any]) -> list[Channel]:
+def _list_channels(
+    name: str, shape: tuple[int, ...], dtype: np.dtype, source: Callable[[], Any]
+) -> list[Channel]:
     """An array's fields, or its rows or columns: time runs along the longer axis."""
 
     def channel(name: str, pick: Callable[[Any, slice], np.ndarray]) -> Channel:

@@ -26,7 +26,7 @@ class _Ramp:
     """For times that were rounded when they were written."""
 
     @classmethod
-    def through(cls, values: np.ndarray) -> "_Ramp | None":
+    def fit_to(cls, values: np.ndarray) -> "_Ramp | None":
         places = np.flatnonzero(np.isfinite(values))
         known = values[places].astype(float)
         steps = np.diff(known)
@@ -41,24 +41,24 @@ class _Ramp:
         return not (np.abs(values[places] - self.first - elapsed) > self.slack + 1e-4 * elapsed).any()
 
 
-def without_clocks(path: Path, trace: Trace) -> Trace:
+def split_off_clocks(path: Path, trace: Trace) -> Trace:
     firsts = next(trace.read(range(len(trace.names))), None) if trace.names else None
     if firsts is None:
         raise UserError(f"{path} holds no samples. A trace is one or more long columns of numbers.")
-    ramps = {at: ramp for at, values in enumerate(firsts) if (ramp := _Ramp.through(values))}
+    ramps = {at: ramp for at, values in enumerate(firsts) if (ramp := _Ramp.fit_to(values))}
     named = [at for at, name in enumerate(trace.names) if _TIME.fullmatch(name) and at in ramps]
     signals = [at for at in range(len(firsts)) if at not in ramps]
     clock = next(iter(named or [at for at, ramp in ramps.items() if ramp.step != 1]), None)
     if not signals:
         raise UserError(f"{path} holds times, but no signal. Save it again with the detector's channel.")
     if backwards := [trace.names[at] for at in signals if re.match(r"(?i)time(\b|_)", trace.names[at])]:
-        raise _uneven(path, backwards[0])
+        raise _uneven_times_error(path, backwards[0])
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
         start = 0
         for piece in trace.read([signals[index] for index in chosen] + ([] if clock is None else [clock])):
             if clock is not None and not ramps[clock].fits(piece[-1], start):
-                raise _uneven(path, trace.names[clock])
+                raise _uneven_times_error(path, trace.names[clock])
             start += len(piece[0])
             yield piece[: len(chosen)]
 
@@ -69,7 +69,7 @@ def without_clocks(path: Path, trace: Trace) -> Trace:
     return Trace([trace.names[at] for at in signals], read, rate_hz, trace.notes)
 
 
-def _uneven(path: Path, name: str) -> UserError:
+def _uneven_times_error(path: Path, name: str) -> UserError:
     return UserError(
         f"{path}: the times in '{name or 'the first column'}' do not rise in even steps, so this is not one "
         "unbroken trace. Save each stretch as a file of its own."

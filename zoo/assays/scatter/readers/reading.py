@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from zoo.assays.scatter.readers.binary import open_hdf5, open_npy, open_npz, open_tdms, open_wav
-from zoo.assays.scatter.readers.clock import without_clocks
+from zoo.assays.scatter.readers.clock import split_off_clocks
 from zoo.assays.scatter.readers.text import open_text
 from zoo.assays.scatter.readers.trace import Trace
 from zoo.errors import UserError
@@ -38,7 +38,7 @@ def open_trace(path: Path) -> Iterator[Trace]:
 
     with ExitStack() as opened:
         with report_damage(path):
-            trace = without_clocks(path, _OPENERS.get(path.suffix.lower(), _open_table)(path, opened))
+            trace = split_off_clocks(path, _OPENERS.get(path.suffix.lower(), _open_table)(path, opened))
         yield replace(trace, read=read)
 
 

@@ -96,7 +96,7 @@ def draw_cells(settings: ScatterSimulation, label: str | None, rng: np.random.Ge
     )
 
 
-def record(
+def record_trace(
     settings: ScatterSimulation, cells: pl.DataFrame, rng: np.random.Generator
 ) -> Iterator[np.ndarray]:
     """The two detectors' samples, a chunk at a time."""
@@ -110,7 +110,7 @@ def record(
         for cell in cells.filter(
             pl.col("time_s").is_between(start / rate - 1, (start + count) / rate + 1)
         ).rows(named=True):
-            _shine(light, cell, start / rate, rate)
+            _add_pulse(light, cell, start / rate, rate)
         knots = np.linspace(0, count, 2 + round(count / rate * 10_000))
         wander = np.sin(2 * np.pi * np.outer(start + knots, tones_hz) / rate + phases) @ loudness
         light *= 1 if settings.polarity == "positive" else -1
@@ -126,7 +126,7 @@ def recordings(settings: ScatterSimulation) -> Iterator[tuple[Path, pl.DataFrame
             rng = np.random.default_rng([settings.seed, kind, run])
             cells = draw_cells(settings, label, rng)
             name = f"{label or 'mixture'}_{run}.{settings.format}"
-            yield Path(label or "", name), cells, record(settings, cells, rng)
+            yield Path(label or "", name), cells, record_trace(settings, cells, rng)
 
 
 def simulate(settings: ScatterSimulation, folder: Path) -> Tables:
@@ -150,7 +150,7 @@ def _relative_speed(x: np.ndarray, y: np.ndarray) -> np.ndarray:
     return ((across @ weights) * up).sum(axis=1) / (4 / np.pi**2 * (weights / np.outer(odd, odd)).sum())
 
 
-def _shine(light: np.ndarray, cell: dict[str, float], start_s: float, rate: float) -> None:
+def _add_pulse(light: np.ndarray, cell: dict[str, float], start_s: float, rate: float) -> None:
     """Add the share of the cell's shadow, a disc, that lies over open glass during each sample."""
     um_per_sample, radius = cell["velocity_m_s"] * 1e6 / rate, cell["diameter_um"] / 2
     arrival = (cell["time_s"] - start_s) * rate
