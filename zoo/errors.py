@@ -20,8 +20,11 @@ class UserError(Exception):
     """
 
     def __init__(self, message: str, *, setting: str | tuple[str, ...] = (), remedy: str = "") -> None:
-        super().__init__(f"{message} {remedy}" if remedy else message)
+        super().__init__(message)
         self.message, self.setting, self.remedy = message, setting, remedy
+
+    def __str__(self) -> str:
+        return f"{self.message} {self.remedy}" if self.remedy else str(self.message)
 
 
 @dataclass(frozen=True)

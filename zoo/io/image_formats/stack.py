@@ -39,11 +39,8 @@ class MissingPlanesError(UserError):
     """A time point that the file provides for, but does not hold whole."""
 
     def __init__(self, path: Path, reason: str = "some or all of its planes were not acquired") -> None:
-        super().__init__(path, reason)
+        super().__init__(f"{path} has an incomplete image: {reason}.", remedy="Give a complete acquisition.")
         self.path, self.reason = path, reason
-
-    def __str__(self) -> str:
-        return f"{self.path} has an incomplete image: {self.reason}. Give a complete acquisition."
 
 
 @dataclass(frozen=True)
