@@ -1,19 +1,39 @@
+import pickle
+import time
+
 import pytest
 
-from zoo.app.wording import in_the_pages_words
-from zoo.assays.base import find_assay
+from zoo.app.jobs import Job
+from zoo.app.wording import label_settings, to_ui_message
+from zoo.errors import Failure, UserError
 
 
 @pytest.mark.parametrize(
-    ("message", "shown"),
+    ("setting", "remedy", "shown"),
     [
-        ("Give it, such as pixel_size_um=0.26.", "Give it, such as “Pixel size” = 0.26."),
-        ("Set channel= to one of: DAPI.", "Set “Channel” to one of: DAPI."),
-        ("Check the channel and z_step_um.", "Check the channel and “Z step”."),
-        ("a exists. Choose another -o, or add overwrite=true.", "a exists. Choose another output folder."),
-        ("/lab/channel=2/z_step_um.tif has no column 'z_step_um'. Try `cytozoo train preset=paper`.", None),
+        ("pixel_size_um", "Give it, such as pixel_size_um=0.26.", "Give it, such as “Pixel size” = 0.26."),
+        ("channel", "Set channel= to one of: DAPI.", "Set “Channel” to one of: DAPI."),
+        (("channel", "z_step_um"), "Check the channel and z_step_um.", "Check the channel and “Z step”."),
+        ("overwrite", "Choose another -o, or add overwrite=true.", "Choose another output folder."),
+        ("output", "Wait, or choose another -o.", "Wait, or choose another “Output folder”."),
+        ((), "Try `cytozoo train preset=paper`.", None),
     ],
 )
-def test_a_message_names_settings_as_the_form_does(message, shown):
-    find_assay("nuclei")
-    assert in_the_pages_words(message) == (shown or message)
+def test_an_error_names_its_settings_as_the_form_does(setting, remedy, shown):
+    problem = "/lab/channel=2/z_step_um.tif has no column 'z_step_um'."
+    error = pickle.loads(pickle.dumps(UserError(problem, setting=setting, remedy=remedy)))
+    assert (str(error), error.message, error.setting) == (f"{problem} {remedy}", problem, setting)
+    assert to_ui_message(Failure.from_error(error)) == f"{problem} {shown or remedy}"
+
+
+def test_a_note_names_the_settings_of_its_run_as_the_form_does():
+    assert label_settings("z_step_um= gives it; x=1.", ["z_step_um"]) == "“Z step” gives it; x=1."
+
+
+def test_a_job_hands_over_its_error_as_data(tmp_path):
+    (cells := tmp_path / "cells.csv").write_text("label,size\na,1\nb,2\n")
+    job = Job(["compare", str(cells), "value=size", "alpha=2", "-o", str(tmp_path / "out")])
+    while job.state == "running":
+        time.sleep(0.05)
+    remedy = "input should be less than 1."
+    assert job.failure == Failure(f"alpha=2: {remedy}", ("alpha",), remedy)

@@ -34,7 +34,9 @@ def test_bad_files_fail_alone_even_when_they_kill_their_worker():
     assert result.tables["totals"]["total"].to_list() == [3, 0]
     assert contents("out/labels") == {"a.txt": "3.0", "e.txt": "0.0"}
     assert result.notes == [f"{Path('in/e.txt')}: It is empty."]
-    assert len(json.loads(Path("out/run.json").read_text())["inputs"]) == 5
+    inputs = json.loads(Path("out/run.json").read_text())["inputs"]
+    assert len(inputs) == 5
+    assert inputs[2] == {"file": c, "outcome": f"{c} is refused.", "settings": ["scale"], "remedy": ""}
     assert visits("in/a.txt")[0][1] == "1"
     assert {path.suffix for path in Path("out/.cytozoo").rglob("*.*")} == {".json", ".npz", ".arrows"}
 

@@ -28,7 +28,7 @@ def analyze(source, settings, folder):
     (side_file := folder / settings.side_folder / f"{source.stem}.txt").parent.mkdir(parents=True)
     side_file.write_text("half written")
     if "refuse" in words:
-        raise UserError(f"{source.path} is refused.")
+        raise UserError(f"{source.path} is refused.", setting="scale")
     if "crash" in words:
         os._exit(1)
     while "stall" in words and not source.path.with_suffix(".go").exists():

@@ -16,7 +16,7 @@ SMALLEST_CROP_PX = 48
 
 
 @dataclass(frozen=True)
-class Drawing:
+class CanvasContent:
     picture: Picture
     width: float
     height: float
@@ -26,12 +26,14 @@ class Drawing:
     crop: list[float] | None = None
 
     @classmethod
-    def of_figure(cls, picture: Picture) -> "Drawing":
+    def of_figure(cls, picture: Picture) -> "CanvasContent":
         width, height = np.frombuffer(picture.content[16:24], ">u4")  # from the PNG's header
         return cls(picture, FIGURE_WIDTH, FIGURE_WIDTH * float(height / width))
 
     @classmethod
-    def of_view(cls, view: Field | Chart, plane: int, marked: int | None, crops: bool = False) -> "Drawing":
+    def of_view(
+        cls, view: Field | Chart, plane: int, marked: int | None, crops: bool = False
+    ) -> "CanvasContent":
         from zoo.app.drawing import chart_picture, outline_paths, plane_picture
 
         if isinstance(view, Chart):
@@ -43,7 +45,7 @@ class Drawing:
             kind: "".join(paths.get(number, "") for number in view.objects.filter(rows)["id"])
             for kind, rows in kinds.items()
         }
-        crop = _around(view.labels[plane] == marked) if crops and marked in paths else None
+        crop = _crop_around(view.labels[plane] == marked) if crops and marked in paths else None
         height, width = view.labels.shape[1:]
         shapes["marked"] = paths.get(marked or 0, "")
         return cls(plane_picture(view, plane), width, height, True, shapes, crop)
@@ -56,7 +58,7 @@ class Canvas(ui.element, component="canvas.js"):
         super().__init__()
         self.props.update(label=label, width=1, height=1, tool="pick")
 
-    def show(self, drawing: Drawing) -> None:
+    def show(self, drawing: CanvasContent) -> None:
         self.props.update(
             src=drawing.picture.uri,
             width=drawing.width,
@@ -78,7 +80,7 @@ def best_plane(view: Field | Chart, marked: int | None = None) -> int:
     return int(np.argmax([np.count_nonzero(plane == marked if marked else plane) for plane in view.labels]))
 
 
-def _around(mask: np.ndarray) -> list[float]:
+def _crop_around(mask: np.ndarray) -> list[float]:
     y, x = np.nonzero(mask)
     side = max(SMALLEST_CROP_PX, 3.0 * max(np.ptp(x), np.ptp(y)))
     width, height = min(side, mask.shape[1]), min(side, mask.shape[0])

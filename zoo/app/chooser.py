@@ -35,7 +35,7 @@ async def choose_paths(
         more.text = f"The first {MOST_ENTRIES:,} of {len(entries):,}." * (len(entries) > MOST_ENTRIES)
         name_button()
 
-    def clicked(row: dict[str, Any]) -> None:
+    def on_click(row: dict[str, Any]) -> None:
         if row["folder"]:
             go(session.folder / row["name"])
             return
@@ -50,7 +50,7 @@ async def choose_paths(
 
     def finish() -> None:
         if address.value != str(session.folder):
-            go(_typed(address))
+            go(_entered_path(address))
         if not address.error:
             dialog.submit(
                 [str(session.folder / row["name"]) for row in listing.selected] or [str(session.folder)]
@@ -63,7 +63,7 @@ async def choose_paths(
             icon_action("arrow_upward", "Up", lambda: go(session.folder.parent))
             icon_action("home", "Home", lambda: go(Path.home()))
             address = text_field("Path").classes("grow").props("hide-bottom-space")
-            address.on("keydown.enter", lambda: go(_typed(address)))
+            address.on("keydown.enter", lambda: go(_entered_path(address)))
         columns = [{"name": "name", "label": "Name", "field": "name", "align": "left"}]
         listing = ui.table(
             rows=[], columns=columns, row_key="name", selection="multiple" if several else "single"
@@ -71,7 +71,7 @@ async def choose_paths(
         listing.classes("listing").props("dense flat bordered virtual-scroll hide-bottom")
         listing.add_slot("body-cell-name", _NAME)
         listing.on_select(name_button).on(
-            "row-click", lambda event: clicked(event.args), js_handler="(_, row) => emit(row)"
+            "row-click", lambda event: on_click(event.args), js_handler="(_, row) => emit(row)"
         )
         with box("line end"):
             more = ui.label().classes("hint grow")
@@ -81,7 +81,7 @@ async def choose_paths(
     return await dialog or []
 
 
-def _typed(address: ui.input) -> str:
+def _entered_path(address: ui.input) -> str:
     return (address.value or "").strip().strip('"')  # Windows copies a path in quotes
 
 

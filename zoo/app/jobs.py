@@ -11,6 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from zoo.errors import Failure
+
 State = Literal["running", "cancelled", "done", "failed"]
 GRACE_SECONDS = 3
 
@@ -35,16 +37,15 @@ class Job:
     def __init__(self, words: list[str]) -> None:
         self.words, self.output, self.started = words, Path(words[-1]), time.monotonic()
         self._scratch = tempfile.TemporaryDirectory()
-        self._record, self._errors = (
-            Path(self._scratch.name, name) for name in ("progress.jsonl", "errors.txt")
-        )
+        self._record = Path(self._scratch.name, "progress.jsonl")
+        self._stderr = Path(self._scratch.name, "stderr.txt")
         self._is_cancelled = False
-        with self._errors.open("wb") as errors:
+        with self._stderr.open("wb") as stderr:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "zoo.cli.watched", self._record, *words],
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
-                stderr=errors,
+                stderr=stderr,
                 env=os.environ | {"PYTHONIOENCODING": "utf-8"},
             )
 
@@ -63,17 +64,16 @@ class Job:
         new, left_s = bar["n"] - bar["initial"], None
         if new:
             elapsed = bar["elapsed"] + time.time() - self._record.stat().st_mtime
-            each = max(
-                bar["elapsed"] / new, elapsed / (new + 1)
-            )  # a slow step raises the estimate as it lasts
+            each = max(bar["elapsed"] / new, elapsed / (new + 1))  # a slow step raises it as it lasts
             left_s = (bar["total"] - bar["initial"]) * each - elapsed
         return Progress(bar["prefix"], bar["n"], bar["total"], bar["unit"].strip(), left_s)
 
     @property
-    def error(self) -> str:
-        text = self._errors.read_text("utf-8", errors="replace").strip()
-        _, found, message = f"\n{text}".rpartition("\nerror: ")
-        return message if found else text.rpartition("\n")[2] or "It ended early, perhaps for lack of memory."
+    def failure(self) -> Failure:
+        if "error" in (report := self._last_report()):
+            return Failure.from_json(report["error"], report)
+        last_words = self._stderr.read_text("utf-8", errors="replace").strip().splitlines()  # of a crash
+        return Failure(last_words[-1] if last_words else "It ended early, perhaps for lack of memory.")
 
     def cancel(self) -> None:
         self._is_cancelled = True

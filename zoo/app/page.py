@@ -10,9 +10,8 @@ from nicegui import app, events, ui
 from zoo.app.project import Choices
 from zoo.app.session import Session
 from zoo.app.watching import POLL_SECONDS, progress_text
-from zoo.app.widgets import action, box, command_box, heading, hint, later, popup
-from zoo.app.worker import complain, compute
-from zoo.errors import Failure
+from zoo.app.widgets import action, box, command_box, fill_later, heading, hint, popup
+from zoo.app.worker import complain, compute_or_complain
 
 TABS = ("Files", "Preview", "Run", "Results", "Gates", "Compare", "Models")
 NEED_FILES = ("Preview", "Run", "Results", "Gates", "Compare")
@@ -95,11 +94,8 @@ class Page:
             return [words for words in found if words]
 
         def show(found: list[list[str]]) -> None:
-            hint(
-                "In a terminal, these repeat what you have set up here."
-                if found
-                else "Choose some files first."
-            )
+            purpose = "In a terminal, these repeat what you have set up here."
+            hint(purpose if found else "Choose some files first.")
             for words in found:
                 command_box(words)
 
@@ -107,7 +103,7 @@ class Page:
         dialog, content = popup("wide")
         with content:
             heading("Command line")
-            later(commands, show)
+            fill_later(commands, show)
             with box("line end"):
                 action("Close", dialog.close)
 
@@ -116,11 +112,9 @@ class Page:
         ui.download.content(choices.as_json(), f"{choices.assay}_settings.json", "application/json")
 
     async def _load(self, event: events.UploadEventArguments) -> None:
-        if isinstance(
-            saved := await compute(partial(Choices.read, event.file.name, await event.file.read())), Failure
+        if saved := await compute_or_complain(
+            partial(Choices.read, event.file.name, await event.file.read())
         ):
-            complain(saved.reason)
-        else:
             self._session.load(saved)
             ui.notify(f"Loaded {event.file.name}.")
             self.show()

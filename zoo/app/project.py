@@ -104,10 +104,8 @@ class Project:
     @classmethod
     def of_sample(cls, assay: str) -> "Project":
         sample = find_viewer(assay).sample
-        folder, simulation = (
-            Path("outputs", f"{assay}_sample").absolute(),
-            {**sample.simulation, "overwrite": "true"},
-        )
+        folder = Path("outputs", f"{assay}_sample").absolute()
+        simulation = {**sample.simulation, "overwrite": "true"}
         simulate(assay, folder, **simulation)
         settings = {name: text.format(folder=folder) for name, text in sample.settings.items()}
         project = cls(Choices(assay, [str(folder / sample.inputs)], settings=settings))
@@ -180,8 +178,8 @@ class Project:
         choices, previews = self.choices, self.previews()
         settings = dict(choices.settings)
         if choices.exclusions:
-            settings["exclude"] = self._saved("exclusions", choices.exclusions + self._own_exclusions())
-        folder = self._named("corrected", [choices.edits, previews.fingerprint()])
+            settings["exclude"] = self._save_table("exclusions", choices.exclusions + self._own_exclusions())
+        folder = self._content_path("corrected", [choices.edits, previews.fingerprint()])
         if previews.write_corrected(choices.edits, folder):
             if "corrected" in settings:
                 raise UserError("There are corrections both here and in the setting corrected. Keep one.")
@@ -215,7 +213,7 @@ class Project:
         if groups := [
             {"file": name, **cells} for name, cells in self.choices.groups.items() if name in members
         ]:
-            settings |= {"samples": self._saved("groups", groups), "file": str(member)}
+            settings |= {"samples": self._save_table("groups", groups), "file": str(member)}
         source, folder = self.output / f"{table}.csv", self.output / "comparison"
         self.compared = []
         compare(source, folder, **settings)
@@ -237,11 +235,11 @@ class Project:
     def _analysis(self) -> str:
         return replace(self.choices, groups={}, comparison={}).as_json()
 
-    def _saved(self, kind: str, rows: list[dict[str, str]]) -> str:
-        path = self._named(kind, rows).with_suffix(".csv")
+    def _save_table(self, kind: str, rows: list[dict[str, str]]) -> str:
+        path = self._content_path(kind, rows).with_suffix(".csv")
         write_table(path, pl.DataFrame(rows, infer_schema_length=None))
         return str(path)
 
-    def _named(self, kind: str, content: object) -> Path:
+    def _content_path(self, kind: str, content: object) -> Path:
         """After its content, so that a command that was copied earlier keeps its meaning."""
         return self.output / "app" / f"{kind}_{hashlib.sha256(repr(content).encode()).hexdigest()[:8]}"

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import polars as pl
 from nicegui import ui
 
-from zoo.app.wording import in_the_pages_words
+from zoo.app.wording import to_ui_message
 from zoo.app.worker import Latest
 from zoo.errors import Failure
 from zoo.io.tables.sample_sheet import shared_parts
@@ -23,22 +23,22 @@ def box(classes: str = "") -> ui.element:
     return ui.element().classes(classes)
 
 
-def heading(text: str) -> None:
-    ui.label(text).classes("heading").props("role=heading aria-level=2")
+def heading(text: str) -> ui.label:
+    return ui.label(text).classes("heading").props("role=heading aria-level=2")
 
 
 def hint(text: str) -> ui.label:
     return ui.label(text).classes("hint")
 
 
-def message(text: str, kind: str = "problem") -> None:
-    ui.label(in_the_pages_words(text)).classes(f"message {kind}")
+def message(text: Failure | str, kind: str = "problem") -> None:
+    ui.label(to_ui_message(text)).classes(f"message {kind}")
 
 
 def action(text: str, on_click: Callable[..., Any], icon: str | None = None, main: bool = False) -> ui.button:
     """A button that spins while its work lasts."""
 
-    async def clicked() -> None:
+    async def run_action() -> None:
         with button.client:  # the work may delete the button
             button.props("loading")
             try:
@@ -48,7 +48,7 @@ def action(text: str, on_click: Callable[..., Any], icon: str | None = None, mai
                 if not button.is_deleted:
                     button.props(remove="loading")
 
-    button = ui.button(text, on_click=clicked, icon=icon)
+    button = ui.button(text, on_click=run_action, icon=icon)
     return button.props("no-caps no-wrap " + ("unelevated" if main else "outline"))
 
 
@@ -64,6 +64,17 @@ def choice(
     select = ui.select(options, label=label, value=value, with_input=searches)
     select.on_value_change(lambda event: on_change(event.value))
     return select.props("dense outlined options-dense")
+
+
+def toggle(options: dict[str, str], value: str, on_change: Callable[[str], Any]) -> ui.toggle:
+    buttons = ui.toggle(options, value=value, on_change=lambda event: on_change(event.value))
+    return buttons.props("no-caps unelevated").classes("tools")
+
+
+def card_button(title: str, purpose: str, is_chosen: bool, on_click: Callable[[], None]) -> None:
+    with ui.element("button").classes("card assay-card" + " chosen" * is_chosen).on("click", on_click):
+        ui.label(title).classes("strong")
+        hint(purpose)
 
 
 def text_field(label: str, value: str = "") -> ui.input:
@@ -93,12 +104,12 @@ async def ask(title: str, label: str, value: str, verb: str, note: str = "") -> 
     return await dialog
 
 
-def later(work: Callable[[], T], show: Callable[[T], object], classes: str = "stack") -> Latest[T]:
+def fill_later(work: Callable[[], T], show: Callable[[T], object], classes: str = "stack") -> Latest[T]:
     """A place that fills with ``show`` once ``work`` is done, or with what went wrong."""
 
     def fill(outcome: T | Failure) -> None:
         with place.clear():
-            message(outcome.reason) if isinstance(outcome, Failure) else show(outcome)
+            message(outcome) if isinstance(outcome, Failure) else show(outcome)
 
     place = box(f"later busy {classes}")
     latest = Latest(work, fill, place)

@@ -1,10 +1,8 @@
 """Settings under the names that the page gives them."""
 
-import re
-from dataclasses import fields
+from collections.abc import Collection
 
-from zoo.assays.base import AssaySettings
-from zoo.workflows.comparing.settings import CompareSettings
+from zoo.errors import Failure
 
 UNITS = {
     "um": "µm",
@@ -25,11 +23,6 @@ UNITS = {
     "ul_min": "µL/min",
     "um3_pg": "µm³/pg",
 }
-# A command in backquotes and a user's text in quotes stay as they are, and so do the parts of a path.
-_WORD = re.compile(
-    r"`[^`]*`|(?<!\w)'[^']*'|(?<![^\s(])([a-z][a-z0-9_]*)(?:=([^\s,]*[^\s,.:])?|(?=[,.:]?(?:\s|$)))"
-)
-_OPTIONS = {", or add overwrite=true": "", "another -o": "another output folder", "Give -o": "Choose"}
 
 
 def label_and_unit(name: str) -> tuple[str, str]:
@@ -37,18 +30,25 @@ def label_and_unit(name: str) -> tuple[str, str]:
     return name.removesuffix(f"_{ending}").replace("_", " ").capitalize(), UNITS.get(ending, "")
 
 
-def in_the_pages_words(message: str) -> str:
-    """A message of the command line, with “Pixel size” for pixel_size_um=."""
+def to_ui_message(problem: Failure | str) -> str:
+    """With the form's labels for the settings that a failure declares."""
+    if isinstance(problem, str):
+        return problem
+    if "overwrite" in problem.settings:  # which the page does not offer
+        return f"{problem.to_error().message} Choose another output folder."
+    if "output" in problem.settings:
+        return f"{problem.to_error().message} {problem.remedy.replace('-o', '“Output folder”', 1)}"
+    return label_settings(problem.reason, problem.settings)
 
-    def reworded(word: re.Match[str]) -> str:
-        name, value = word.groups()
-        if name not in names or (name.isalpha() and name == word[0]):
-            return word[0]
-        return f"“{label_and_unit(name)[0]}”" + (f" = {value}" if value else "")
 
-    # An assay that has something to say has been imported.
-    kinds: list[type] = [CompareSettings, *AssaySettings.__subclasses__()]
-    names = {field.name for kind in kinds for field in fields(kind)}
-    for option, words in _OPTIONS.items():
-        message = message.replace(option, words)
-    return _WORD.sub(reworded, message)
+def label_settings(text: str, names: Collection[str]) -> str:
+    """With “Pixel size” = 2 for the word pixel_size_um=2, if that setting is among ``names``."""
+
+    def label(word: str) -> str:
+        bare = word.rstrip(",.:;")
+        name, equals, value = bare.partition("=")
+        if name not in names or (name.isalpha() and not equals):  # "channel" is an ordinary word too
+            return word
+        return f"“{label_and_unit(name)[0]}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
+
+    return "\n".join(" ".join(map(label, line.split(" "))) for line in text.split("\n"))

@@ -1,14 +1,13 @@
 """One thread does all the computing, which keeps the page alive and Matplotlib and Numba safe."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from typing import Generic, TypeVar
 
 from nicegui import ui
 
-from zoo.app.wording import in_the_pages_words
+from zoo.app.wording import to_ui_message
 from zoo.errors import Failure
 from zoo.workflows.batches.batch import attempt
 
@@ -20,16 +19,21 @@ async def compute(work: Callable[[], T]) -> T | Failure:
     return await asyncio.wrap_future(_thread.submit(attempt, lambda _: work(), None))
 
 
+async def compute_or_complain(work: Callable[[], T]) -> T | None:
+    if isinstance(outcome := await compute(work), Failure):
+        complain(outcome)
+        return None
+    return outcome
+
+
 async def succeeds(work: Callable[[], object]) -> bool:
     """Tells the user if it does not."""
-    if isinstance(outcome := await compute(work), Failure):
-        complain(outcome.reason)
-    return not isinstance(outcome, Failure)
+    return await compute_or_complain(lambda: [work()]) is not None
 
 
-def complain(message: str) -> None:
+def complain(problem: Failure | str) -> None:
     ui.notify(
-        in_the_pages_words(message),
+        to_ui_message(problem),
         type="negative",
         multi_line=True,
         timeout=12_000,
@@ -41,8 +45,7 @@ class Latest(Generic[T]):
     """Recomputes something when asked. Of the requests that come meanwhile, only the last is worked on."""
 
     def __init__(self, work: Callable[[], T], show: Callable[[T | Failure], None], owner: ui.element) -> None:
-        self._work: Callable[[], Awaitable[T | Failure]] = partial(compute, work)
-        self._show, self._owner = show, owner
+        self._work, self._show, self._owner = work, show, owner
         self._is_busy = self._is_stale = False
 
     async def refresh(self) -> None:
@@ -54,7 +57,7 @@ class Latest(Generic[T]):
         try:
             while self._is_stale and not self._owner.is_deleted:
                 self._is_stale = False
-                outcome = await self._work()
+                outcome = await compute(self._work)
                 if not self._owner.is_deleted:
                     with self._owner:
                         self._show(outcome)

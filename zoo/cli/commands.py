@@ -3,8 +3,9 @@
 import json
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
+from types import ModuleType
 from typing import Any
 
 import zoo
@@ -60,7 +61,7 @@ class Command:
     most_inputs: int = 0
 
 
-def _workflow(module: str) -> Any:
+def _workflow(module: str) -> ModuleType:
     return import_module(f"zoo.workflows.{module}")
 
 
@@ -94,15 +95,12 @@ def _info(call: Call) -> int:
 def _experiment(call: Call) -> int:
     config, config_dir = _workflow("training.config"), call.options["config_dir"]
     if call.options["cfg"]:
-        print(
-            config.config_text(call.overrides, config_dir, call.options["cfg"], call.options["resolve"]),
-            end="",
-        )
+        text = config.config_text(call.overrides, config_dir, call.options["cfg"], call.options["resolve"])
+        print(text, end="")
         return 0
     if call.options.get("multirun"):
-        return print_result(
-            _workflow("multirun").multirun(call.name, call.overrides, call.output, config_dir)
-        )
+        result = _workflow("multirun").multirun(call.name, call.overrides, call.output, config_dir)
+        return print_result(result)
     if call.name == "sweep":
         return print_result(zoo.sweep(None, call.overrides, call.output, config_dir=config_dir))
     # Composed first, so that a misspelt key does not wait for torch to load.
@@ -133,7 +131,7 @@ def _predict(call: Call) -> int:
     from zoo.pretrained.catalogue import is_checkpoint
 
     inputs = sorted(call.inputs, key=lambda word: not is_checkpoint(word))
-    return _with_checkpoint(Call(call.name, inputs, call.overrides, call.options))
+    return _with_checkpoint(replace(call, inputs=inputs))
 
 
 def _analyze(call: Call) -> int:

@@ -6,65 +6,60 @@ import io
 import os
 import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from zoo import __version__
 from zoo.cli.commands import COMMANDS, Call, Command
 from zoo.cli.interruption import MESSAGE, Interruption
-from zoo.errors import UserError, nearest
+from zoo.errors import Failure, UserError, nearest
 from zoo.garbage_collection import tune_collector
 from zoo.io.files import natural_order
 
 EXIT_NO_RESULT, EXIT_INTERRUPTED = 2, 130
 
 
-def main(argv: Sequence[str] | None = None) -> int:
+def _print_failure(failure: Failure) -> None:
+    print(f"error: {failure.reason}", file=sys.stderr)
+
+
+def main(argv: Sequence[str] | None = None, on_failure: Callable[[Failure], None] = _print_failure) -> int:
     """Run a command, and give its exit status. Without ``argv``, it takes the process for its own."""
-    if argv is not None:
-        return _explaining_errors(list(argv), Interruption())
-    (interruption := Interruption()).listen()
-    tune_collector()
+    interruption = Interruption()
+    if argv is None:
+        interruption.listen()
+        tune_collector()
     try:
-        return _explaining_errors(sys.argv[1:], interruption)
-    except BaseException as error:  # a panic in Polars is no Exception
-        _report_bug(error)
-        return EXIT_NO_RESULT
-    finally:
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, signal.SIG_DFL)
-
-
-def _explaining_errors(arguments: list[str], interruption: Interruption) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal lacks
-        sys.stdout.reconfigure(errors="replace")
-    if (here := str(Path.cwd())) not in sys.path:  # so that a user's own modules are found
-        sys.path.append(here)
-    try:
-        return _run(arguments)
+        return _run(sys.argv[1:] if argv is None else list(argv))
     except BrokenPipeError:  # as in `cytozoo info NAME | head`
         return 0
-    except BaseException as error:
+    except BaseException as error:  # a panic in Polars is no Exception
         if interruption.status or isinstance(error, KeyboardInterrupt):  # a library may have disguised it
             print(MESSAGE, file=sys.stderr)
             return interruption.status or EXIT_INTERRUPTED
-        if not isinstance(error, UserError | OSError | MemoryError):
+        if (failure := _expected_failure(error)) is None and argv is not None:
             raise
-        print(f"error: {_explained(error)}", file=sys.stderr)
+        on_failure(failure or _log_bug(error))
         return EXIT_NO_RESULT
+    finally:
+        if argv is None:
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signal.SIG_DFL)
 
 
-def _explained(error: UserError | OSError | MemoryError) -> str:
-    if isinstance(error, MemoryError):
-        return "There is not enough memory. Close other programs, or use fewer workers or less data."
+def _expected_failure(error: BaseException) -> Failure | None:
     if isinstance(error, UserError):
-        return str(error)
-    remedy = " If another program has it open, close it." if isinstance(error, PermissionError) else ""
-    return f"{error.filename or 'a file'}: {error.strerror or error}.{remedy}"
+        return Failure.from_error(error)
+    if isinstance(error, MemoryError):
+        return Failure("There is not enough memory. Close other programs, or use fewer workers or less data.")
+    if isinstance(error, OSError):
+        remedy = " If another program has it open, close it." if isinstance(error, PermissionError) else ""
+        return Failure(f"{error.filename or 'a file'}: {error.strerror or error}.{remedy}")
+    return None
 
 
-def _report_bug(error: BaseException) -> None:
+def _log_bug(error: BaseException) -> Failure:
     import tempfile
     import traceback
 
@@ -72,10 +67,14 @@ def _report_bug(error: BaseException) -> None:
         print(f"cytozoo {__version__}, Python {sys.version} on {sys.platform}", ascii(sys.argv[1:]), file=log)
         traceback.print_exception(error, file=log)
     cause = f"{type(error).__name__}: {error}".splitlines()[0]
-    print(f"error: cytozoo has a bug ({cause}). Please report it, with {log.name}.", file=sys.stderr)
+    return Failure(f"cytozoo has a bug ({cause}). Please report it, with {log.name}.")
 
 
 def _run(arguments: list[str]) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a label may hold letters that the terminal lacks
+        sys.stdout.reconfigure(errors="replace")
+    if (here := str(Path.cwd())) not in sys.path:  # so that a user's own modules are found
+        sys.path.append(here)
     name, *rest = arguments or ["--help"]
     if name in ("-h", "--help", "--version"):
         print(f"cytozoo {__version__}" if name == "--version" else _overview())
@@ -88,7 +87,7 @@ def _run(arguments: list[str]) -> int:
     if flags := [word for word in unknown if word.startswith("-") and not _exists(word)]:
         parser.error(f"unrecognized arguments: {' '.join(flags)}")
     options = vars(parsed)
-    call = _sorted_out(name, [*options.pop("words"), *unknown], options)
+    call = _classify_words(name, [*options.pop("words"), *unknown], options)
     if options["help"]:
         print(parser.format_help() + command.settings_help(call))
         return 0
@@ -111,7 +110,7 @@ def _overview() -> str:
 
 
 class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> Any:
+    def error(self, message: str) -> NoReturn:
         raise UserError(f"{message}. Settings are written key=value; see {self.prog} --help.")
 
 
@@ -124,7 +123,7 @@ def _parser(name: str, command: Command) -> argparse.ArgumentParser:
     return parser
 
 
-def _sorted_out(name: str, words: list[str], options: dict[str, Any]) -> Call:
+def _classify_words(name: str, words: list[str], options: dict[str, Any]) -> Call:
     """An existing path is an input, even if it holds '=' or begins with '-'."""
     call = Call(name, [], [], options)
     for word in words:

@@ -1,4 +1,4 @@
-"""``python -m zoo.cli.watched FILE WORD...``: the command line, logging its progress and status to FILE."""
+"""``python -m zoo.cli.watched FILE WORD...``: the command line, logging progress and outcome to FILE."""
 
 import json
 import sys
@@ -16,4 +16,6 @@ def report(state: dict[str, Any]) -> None:
 
 if __name__ == "__main__":
     log_file, progress.watcher = Path(sys.argv.pop(1)), report
-    report({"status": main()})
+    outcome: dict[str, Any] = {}
+    status = main(on_failure=lambda failure: outcome.update(failure.details(), error=failure.reason))
+    report({"status": status, **outcome})

@@ -12,7 +12,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import DictConfig
 
-from zoo.errors import UserError
+from zoo.errors import Failure, UserError
 from zoo.io.files import PathLike, read_json, run_record, to_json_types
 from zoo.report.page import Section
 from zoo.stats.classification import diagnostic_counts
@@ -38,23 +38,26 @@ def multirun(
         arguments.append(f"hydra.sweep.dir={spell(run.folder.absolute())}")
         with hydra_session(arguments) as hydra:
             arguments = [*_first_choices(arguments, hydra.list_all_config_groups()), *arguments]
-            batches = hydra.multirun(PRIMARY, partial(_job, command, list(sys.path)), arguments)
+            batches = hydra.multirun(PRIMARY, partial(_run_job, command, list(sys.path)), arguments)
         jobs = [job for batch in batches for job in batch]
         shared = set.intersection(*(set(job.overrides) for job in jobs))
         rows = []
         for number, job in enumerate(jobs):
             varied = " ".join(override for override in job.overrides if override not in shared)
-            outcome = job.return_value
-            run.outcomes[f"{number} ({varied})"] = outcome.get("error", "ok")
-            run.notes += [
-                f"{varied}: {note}" if "audit" in note else note for note in outcome.pop("notes", [])
-            ]
-            rows.append({"run": number, "overrides": varied, **outcome})
+            name, outcome = f"{number} ({varied})", job.return_value
+            if isinstance(outcome, Failure):
+                run.fail(name, outcome)
+                scores = {"error": outcome.reason}
+            else:
+                run.outcomes[name], scores = "ok", _score_columns(outcome)
+                verdict = outcome.get("audit", {}).get("verdict")
+                run.notes += [f"{varied}: {note}" if note == verdict else note for note in outcome["notes"]]
+            rows.append({"run": number, "overrides": varied, **scores})
         runs = pl.DataFrame(rows, infer_schema_length=None)
         if "split" not in runs:
             (run.folder / "multirun.yaml").unlink()
             run.forget_progress()
-            raise UserError(rows[0]["error"])
+            raise jobs[0].return_value.to_error()
         if runs["split"].drop_nulls().n_unique() > 1:
             run.notes.append(
                 "The seed or the samples differ between runs. Only those with the same split share folds."
@@ -77,8 +80,8 @@ def _first_choices(arguments: list[str], groups: list[str]) -> list[str]:
     ]
 
 
-def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, Any]:
-    """Runs wherever the launcher puts it."""
+def _run_job(command: str, search_path: list[str], config: DictConfig) -> dict[str, Any] | Failure:
+    """A run's metrics. It runs wherever the launcher puts it."""
     for folder in search_path:
         make_importable(folder)
     output = Path(HydraConfig.get().runtime.output_dir)
@@ -90,11 +93,15 @@ def _job(command: str, search_path: list[str], config: DictConfig) -> dict[str, 
     except UserError as error:
         if is_disk_full(error):
             raise
-        return {"error": str(error)}
-    metrics, row = read_json(output / "metrics.json"), dict[str, Any]()
+        return Failure.from_error(error)
+    return read_json(output / "metrics.json")
+
+
+def _score_columns(metrics: dict[str, Any]) -> dict[str, Any]:
+    row: dict[str, Any] = {}
     for name, (lower, upper) in metrics.get("intervals", {}).items():
         first = {"lower": lower, "upper": upper, "baseline": metrics["baseline"].get(name)}
         row |= {name: metrics[name], **({} if row else first)}
     if len(metrics.get("classes", ())) == 2:
         row |= diagnostic_counts(metrics["confusion_matrix"], metrics["classes"])
-    return row | {"split": metrics["split"], "notes": metrics["notes"]}
+    return row | {"split": metrics["split"]}

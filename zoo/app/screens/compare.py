@@ -16,15 +16,16 @@ from zoo.app.widgets import (
     box,
     choice,
     data_table,
+    fill_later,
     heading,
     hint,
     image,
-    later,
     message,
     save_buttons,
     short_names,
     text_field,
 )
+from zoo.app.wording import label_settings
 from zoo.app.worker import succeeds
 from zoo.assays.base import Tables
 from zoo.assays.viewing import find_viewer
@@ -47,22 +48,12 @@ MORE = (
     "day",
     "only_kept",
 )
-TEST_COLUMNS = (
-    "within",
-    "test",
-    "group_a",
-    "group_b",
-    "n_a",
-    "n_b",
-    "p_value",
-    "p_adjusted",
-    "effect_size",
-)
+TEST_COLUMNS = ("within", "test", "group_a", "group_b", "n_a", "n_b", "p_value", "p_adjusted", "effect_size")
 
 
 def show(session: Session, go: Go) -> None:
     if has_results(session.project, go, "Compare"):
-        later(session.project.tables, partial(_screen, session, go), "columns compare")
+        fill_later(session.project.tables, partial(_screen, session, go), "columns compare")
 
 
 def _screen(session: Session, go: Go, tables: Tables) -> None:
@@ -109,7 +100,7 @@ def _screen(session: Session, go: Go, tables: Tables) -> None:
         _groups(project, table, form.selects["by"])
     with box("middle stack scrolls"):
         if project.compared:
-            later(partial(_read, Path(project.compared[-1])), lambda found: _comparison(*found))
+            fill_later(partial(_read, Path(project.compared[-1])), lambda found: _comparison(*found))
         else:
             hint("Tests count files, wells or replicates, not cells. Give each group at least three.")
 
@@ -172,12 +163,11 @@ def _read(folder: Path) -> tuple[Results, Tables, Picture]:
 def _comparison(results: Results, tables: Tables, plot: Picture) -> None:
     settings = results.record["settings"]
     with box("line"):
-        with box("grow"):
-            heading(f"{settings['value']} by {settings['by'] or 'group'}")
+        heading(f"{settings['value']} by {settings['by'] or 'group'}").classes("grow")
         save_buttons("comparison", lambda: plot)
     image(plot)
     tests = tables["tests"].select(pl.selectors.by_name(*TEST_COLUMNS, require_all=False))
     for table in (tests, tables["groups"]):
         data_table(table, {}).props("hide-bottom" if len(table) < 20 else "")
     for note in results.record["notes"]:
-        message(note, "note")
+        message(label_settings(note, settings), "note")

@@ -9,8 +9,7 @@ from nicegui import ui
 from zoo.app.project import Project
 from zoo.app.session import Session
 from zoo.app.widgets import action, ask, box, heading, hint, icon_action
-from zoo.app.worker import complain, compute
-from zoo.errors import Failure
+from zoo.app.worker import compute_or_complain
 from zoo.pretrained.catalogue import is_checkpoint, list_models
 
 FEWEST_INPUTS_TO_SCORE = 5
@@ -44,8 +43,7 @@ def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> No
     project, choices = session.project, session.project.choices
     if choices.edits:
         with box("line"):
-            with box("grow"):
-                heading(f"Corrections: {len(choices.edits):,}")
+            heading(f"Corrections: {len(choices.edits):,}").classes("grow")
             icon_action("undo", "Undo", undo)
         if not can_count:
             hint("In this assay they do not change the tables. They teach a segmenter, under Models.")
@@ -78,7 +76,6 @@ async def _save_training(session: Session) -> None:
     note = "Each image that you corrected is saved with all its outlines, so check those too."
     suggested = str(project.training_folder or project.output / "training")
     if folder := await ask("Save as training folder", "Folder", suggested, "Save", note):
-        if isinstance(saved := await compute(lambda: save(Path(folder).expanduser().absolute())), Failure):
-            complain(saved.reason)
-        else:
+        saved = await compute_or_complain(lambda: save(Path(folder).expanduser().absolute()))
+        if saved is not None:
             ui.notify(f"Images saved: {saved:,}. Fine-tune on them under Models.", type="positive")

@@ -9,11 +9,12 @@ from zoo.app.chooser import choose_paths
 from zoo.app.project import Choices, Project
 from zoo.app.screens import Go
 from zoo.app.session import Session
-from zoo.app.widgets import action, box, heading, hint, icon_action, later
-from zoo.app.worker import complain, compute
+from zoo.app.widgets import action, box, card_button, fill_later, heading, hint, icon_action
+from zoo.app.worker import compute_or_complain
 from zoo.assays.base import assay_names, find_assay
-from zoo.errors import Failure, listed
+from zoo.errors import listed
 
+CHOOSE = "Choose files or a folder"
 STEPS = {
     "Preview": "Set the limits on one file, and correct its outlines.",
     "Run": "Analyse all files. They never leave this machine.",
@@ -45,21 +46,13 @@ def _assay_card(session: Session, go: Go, assay: str) -> None:
         go("Files")
 
     purpose = (import_module(f"zoo.assays.{assay}").__doc__ or "").partition("\n")[0].rpartition(": ")[2]
-    with (
-        ui.element("button")
-        .classes("card assay-card" + " chosen" * (assay == session.assay))
-        .on("click", pick)
-    ):
-        ui.label(assay.capitalize()).classes("strong")
-        hint(purpose[:1].upper() + purpose[1:])
+    card_button(assay.capitalize(), purpose[:1].upper() + purpose[1:], assay == session.assay, pick)
 
 
 def _inputs(session: Session, go: Go) -> None:
     async def add() -> None:
-        suffixes = await compute(lambda: find_assay(choices.assay).suffixes)
-        if isinstance(suffixes, Failure):
-            complain(suffixes.reason)
-        elif paths := await choose_paths(session, "Choose files or a folder", suffixes):
+        suffixes = await compute_or_complain(lambda: find_assay(choices.assay).suffixes)
+        if suffixes is not None and (paths := await choose_paths(session, CHOOSE, suffixes)):
             if project.simulated:  # a sample's settings are not those of the user's instrument
                 session.adopt(Project(Choices(choices.assay)))
             now = session.project.choices
@@ -67,9 +60,7 @@ def _inputs(session: Session, go: Go) -> None:
             go("Files")
 
     async def try_sample() -> None:
-        if isinstance(sample := await compute(partial(Project.of_sample, choices.assay)), Failure):
-            complain(sample.reason)
-        else:
+        if sample := await compute_or_complain(partial(Project.of_sample, choices.assay)):
             session.adopt(sample)
             go("Preview")
 
@@ -87,14 +78,14 @@ def _inputs(session: Session, go: Go) -> None:
                 icon_action("close", "Remove", partial(remove, path))
     if choices.inputs:
         project.look_again()
-        later(lambda: len(project.previews().files), lambda count: hint(f"Inputs found: {count:,}."))
+        fill_later(lambda: len(project.previews().files), lambda count: hint(f"Inputs found: {count:,}."))
     else:
-        later(
+        fill_later(
             lambda: listed(sorted(find_assay(choices.assay).suffixes), most=30),
             lambda suffixes: hint(f"It reads {suffixes}. Folders are searched to any depth."),
         )
     with box("line"):
-        action("Choose files or a folder", add, "folder_open", main=not choices.inputs)
+        action(CHOOSE, add, "folder_open", main=not choices.inputs)
         if choices.inputs:
             action("Preview", lambda: go("Preview"), "arrow_forward", main=True)
         else:

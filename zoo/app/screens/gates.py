@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import polars as pl
-from nicegui import ui
+from nicegui import events, ui
 
-from zoo.app.canvas import Canvas, Drawing
+from zoo.app.canvas import Canvas, CanvasContent
 from zoo.app.project import GATES
 from zoo.app.screens import Go
 from zoo.app.screens.run import has_results
@@ -20,13 +20,14 @@ from zoo.app.widgets import (
     ask,
     box,
     choice,
+    fill_later,
     heading,
     hint,
     icon_action,
-    later,
     message,
     save_buttons,
     text_field,
+    toggle,
 )
 from zoo.app.worker import Latest, complain, succeeds
 from zoo.assays.base import Tables
@@ -46,7 +47,7 @@ ADVICE = {
 
 @dataclass(frozen=True)
 class Plotted:
-    drawing: Drawing
+    drawing: CanvasContent
     axes: "DotAxes"
     dropped: dict[str, int]
     """Rows, by reason."""
@@ -54,7 +55,7 @@ class Plotted:
 
 def show(session: Session, go: Go) -> None:
     if has_results(session.project, go, "Gates"):
-        later(session.project.tables, partial(GateScreen, session, go), "columns gates")
+        fill_later(session.project.tables, partial(GateScreen, session, go), "columns gates")
 
 
 class GateScreen:
@@ -78,7 +79,7 @@ class GateScreen:
             with box("line"):
                 self._advice = hint("").classes("grow")
                 save_buttons("plot", lambda: self._plotted.drawing.picture)
-            self._canvas = Canvas("Plot").on("drawn", self._drawn)
+            self._canvas = Canvas("Plot").on("drawn", self._on_draw)
             self._caption = hint("")
         self._list = box("side stack")
         self._use(self._plot.setdefault("tool", "box"))
@@ -100,10 +101,7 @@ class GateScreen:
             hint("This table has no rows to keep or drop, so it takes no gates.")
             return
         heading("Draw a gate")
-        tools = ui.toggle({"box": "Box", "polygon": "Polygon"}, value=plot.get("tool", "box"))
-        tools.props("no-caps unelevated spread").classes("tools").on_value_change(
-            lambda event: self._use(event.value)
-        )
+        toggle({"box": "Box", "polygon": "Polygon"}, plot.get("tool", "box"), self._use).props("spread")
         heading("Or type a range of x")
         with box("line"):
             low, high = text_field("From").classes("grow"), text_field("To").classes("grow")
@@ -119,23 +117,20 @@ class GateScreen:
         plot, table = self._plot, self._table
         axes = DotAxes((plot["x"], plot["y"]), (bool(plot.get("log_x")), bool(plot.get("log_y"))))
         gates = [gate for gate in parse_gates(self._project.gates) if gate.fits(plot["table"], table)]
-        table = _ungated(table)
+        table = _undo_gates(table)
         for gate in gates:
             table = gate.apply(table)
         outlines = [(gate.name, corners) for gate in gates if (corners := _corners(gate, axes)) is not None]
         dropped = dict(table.filter(~pl.col("kept")).group_by("reason").len().rows())
-        return Plotted(Drawing.of_figure(dot_plot(table, axes, outlines)), axes, dropped)
+        return Plotted(CanvasContent.of_figure(dot_plot(table, axes, outlines)), axes, dropped)
 
     def _show(self, plotted: Plotted | Failure) -> None:
         dropped = {}
         if isinstance(plotted, Failure):
             self._caption.text = plotted.reason
         else:
-            self._plotted, self._caption.text, dropped = (
-                plotted,
-                plotted.drawing.picture.caption,
-                plotted.dropped,
-            )
+            self._plotted, dropped = plotted, plotted.dropped
+            self._caption.text = plotted.drawing.picture.caption
             self._canvas.show(plotted.drawing)
         with self._list.clear():
             heading("Gates")
@@ -162,9 +157,11 @@ class GateScreen:
         self._plot[key] = value
         await self._latest.refresh()
 
-    async def _drawn(self, event: Any) -> None:
+    async def _on_draw(self, event: events.GenericEventArguments) -> None:
         drawing, axes = self._plotted.drawing, self._plotted.axes
-        corners = _rounded(axes.values(np.array(event.args["points"]) / (drawing.width, drawing.height)))
+        corners = _round_corners(
+            axes.values(np.array(event.args["points"]) / (drawing.width, drawing.height))
+        )
         shapes: tuple[Range | Polygon, ...] = (
             Polygon(axes.columns, tuple(map(tuple, corners)), axes.logarithmic),
         )
@@ -195,7 +192,7 @@ class GateScreen:
         self._go("Gates")
 
 
-def _ungated(table: pl.DataFrame) -> pl.DataFrame:
+def _undo_gates(table: pl.DataFrame) -> pl.DataFrame:
     """As it was before the gates of the last run."""
     if not gateable_columns(table):
         return table.with_columns(kept=True, reason=pl.lit(None, pl.String))
@@ -206,11 +203,9 @@ def _ungated(table: pl.DataFrame) -> pl.DataFrame:
 def _corners(gate: Gate, axes: "DotAxes") -> np.ndarray | None:
     """A gate's outline, if it can be drawn on these axes."""
     limits = dict.fromkeys(axes.columns, (-inf, inf))
+    scales = axes.columns, axes.logarithmic
     for shape in gate.shapes:
-        if isinstance(shape, Polygon) and (shape.columns, shape.logarithmic) == (
-            axes.columns,
-            axes.logarithmic,
-        ):
+        if isinstance(shape, Polygon) and (shape.columns, shape.logarithmic) == scales:
             return np.array(shape.corners)
         if isinstance(shape, Range) and shape.column in limits:
             limits[shape.column] = shape.low, shape.high
@@ -219,7 +214,7 @@ def _corners(gate: Gate, axes: "DotAxes") -> np.ndarray | None:
     return corners if np.isfinite(corners).any() else None
 
 
-def _rounded(corners: np.ndarray) -> np.ndarray:
+def _round_corners(corners: np.ndarray) -> np.ndarray:
     """To the fewest digits that keep the shape, so that the setting stays readable."""
     with np.errstate(divide="ignore", invalid="ignore"):
         finer = np.nan_to_num(np.log10(np.abs(corners).max(axis=0) / np.ptp(corners, axis=0)), posinf=0)

@@ -10,10 +10,10 @@ from zoo.app.jobs import Job, command_words, new_folder
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, report_frame, when_over
-from zoo.app.widgets import action, box, command_box, heading, hint, later, message
+from zoo.app.widgets import action, box, card_button, command_box, fill_later, heading, message
 from zoo.app.worker import complain
 from zoo.assays.base import find_assay, path_setting
-from zoo.errors import UserError
+from zoo.errors import Failure, UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.catalogue import catalogue, list_experiments, list_models, open_checkpoint
 from zoo.settings import configure, setting
@@ -81,19 +81,13 @@ def show(session: Session, go: Go) -> None:
         with box("side stack tight"):
             heading("Models")
             for name, purpose in entries.items():
-                with ui.element("button").classes(
-                    "card assay-card" + " chosen" * (name == session.card)
-                ) as card:
-                    ui.label(name).classes("strong")
-                    hint(purpose)
-                card.on("click", partial(open_card, name))
+                card_button(name, purpose, name == session.card, partial(open_card, name))
         with box("middle stack scrolls"):
             if job and session.card == OWN:
                 _own_model(session, go, job)
             else:
-                ui.markdown(
-                    model_card(open_checkpoint(session.card).spec), extras=["tables", "code-friendly"]
-                ).classes("model-card")
+                card = model_card(open_checkpoint(session.card).spec)
+                ui.markdown(card, extras=["tables", "code-friendly"]).classes("model-card")
         with box("side stack"):
             _training_form(session, go)
 
@@ -103,12 +97,9 @@ def _training_form(session: Session, go: Go) -> None:
         try:
             settings = configure(Training, session.training).settings()
         except UserError as error:
-            complain(str(error))
+            complain(Failure.from_error(error))
             return
-        last, words = (
-            session.training_job,
-            command_words(verb, [], settings, new_folder(verb)),
-        )
+        last, words = (session.training_job, command_words(verb, [], settings, new_folder(verb)))
         resumes = last and last.state == "cancelled" and last.words[:-1] == words[:-1]
         session.training_job, session.card = Job(last.words if last and resumes else words), OWN
         go("Models")
@@ -135,15 +126,13 @@ def _own_model(session: Session, go: Go, job: Job) -> None:
     if state == "running":
         progress_bar(job)
     elif state == "failed":
-        message(job.error)
+        message(job.failure)
     elif state == "cancelled":
         message("Cancelled. With the same settings, Train goes on from the last saved epoch.", "note")
     else:
         if session.assay and checkpoint.is_dir():
-            later(
-                partial(_setting_for, session.assay, str(checkpoint)),
-                partial(_offer, session, go, str(checkpoint)),
-            )
+            offer = partial(_offer, session, go, str(checkpoint))
+            fill_later(partial(_setting_for, session.assay, str(checkpoint)), offer)
         report_frame(job.output)
 
 

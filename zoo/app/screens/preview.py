@@ -1,14 +1,15 @@
 """The settings beside one input, which follows them and can be corrected."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from typing import Any, cast
 
 import polars as pl
-from nicegui import ui
+from nicegui import events, ui
 
-from zoo.app.canvas import Canvas, Drawing, Tool, best_plane
+from zoo.app.canvas import Canvas, CanvasContent, Tool, best_plane
 from zoo.app.form import Form
 from zoo.app.screens import Go
 from zoo.app.screens.corrections import corrections_panel, exclude
@@ -18,12 +19,13 @@ from zoo.app.widgets import (
     box,
     choice,
     facts,
+    fill_later,
     heading,
     hint,
     icon_action,
-    later,
     message,
     short_names,
+    toggle,
 )
 from zoo.app.worker import Latest
 from zoo.assays.base import find_assay
@@ -51,13 +53,13 @@ class Shown:
     index: int
     view: Field | Chart
     plane: int
-    drawing: Drawing
+    drawing: CanvasContent
 
 
 class Stepper:
     """A slider with buttons for single steps. It hides while there is nothing to step through."""
 
-    def __init__(self, on_step: Any) -> None:
+    def __init__(self, on_step: Callable[[int], Awaitable[None]]) -> None:
         self._on_step = on_step
         with box("line stepper") as self._line:
             self._label = ui.label()
@@ -90,7 +92,7 @@ class PreviewScreen:
         with box("columns preview"):
             with box("side stack"):
                 heading("Settings")
-                later(lambda: find_assay(self._project.choices.assay).settings, self._form)
+                fill_later(lambda: find_assay(self._project.choices.assay).settings, self._form)
             with box("middle stack tight later busy") as middle:
                 self._stage()
             with box("side stack"):
@@ -100,7 +102,7 @@ class PreviewScreen:
         ui.timer(0, self._latest.refresh, once=True)
 
     def _form(self, settings: type) -> None:
-        Form(self._session, settings, self._project.choices.settings, self._changed).show_all(
+        Form(self._session, settings, self._project.choices.settings, self._on_change).show_all(
             but=["overwrite", "gates"]
         )
 
@@ -109,13 +111,9 @@ class PreviewScreen:
             self._files = choice("File", {}, None, self._open, searches=True).classes("grow")
             icon_action("chevron_left", "Previous file", partial(self._step_file, -1))
             icon_action("chevron_right", "Next file", partial(self._step_file, 1))
-            names = {tool: tool.capitalize() for tool in TOOLS}
-            self._tools = ui.toggle(
-                names, value=self._at.tool, on_change=lambda event: self._use(event.value)
-            )
-            self._tools.props("no-caps unelevated").classes("tools")
+            self._tools = toggle({tool: tool.capitalize() for tool in TOOLS}, self._at.tool, self._use)
         self._problem = box()
-        self._canvas = Canvas("Preview").on("picked", self._picked).on("drawn", self._drawn)
+        self._canvas = Canvas("Preview").on("picked", self._on_pick).on("drawn", self._on_draw)
         self._views, self._planes = Stepper(self._to_view), Stepper(self._to_plane)
         self._advice = hint("")
         self._use(self._at.tool)
@@ -130,7 +128,7 @@ class PreviewScreen:
         view = self._with_exclusions(file, view)
         planes = len(view.labels) if isinstance(view, Field) else 1
         plane = best_plane(view) if at.plane is None else min(at.plane, planes - 1)
-        return Shown(file, preview, index, view, plane, Drawing.of_view(view, plane, self._marked))
+        return Shown(file, preview, index, view, plane, CanvasContent.of_view(view, plane, self._marked))
 
     def _with_exclusions(self, file: str, view: Field | Chart) -> Field | Chart:
         for entry, place in product(self._project.choices.exclusions, _places(file, view)):
@@ -148,7 +146,7 @@ class PreviewScreen:
         self._advice.set_visibility(is_field)
         with self._problem.clear():
             if isinstance(shown, Failure):
-                message(shown.reason)
+                message(shown)
                 if self._at.view is None:  # else the user has to be able to step past a bad frame
                     self._views.show("", 0, 0, True)
                 self._planes.show("", 0, 0, True)
@@ -159,13 +157,8 @@ class PreviewScreen:
                     at.plane = shown.plane if at.plane is None else at.plane
                 self._canvas.show(shown.drawing)
                 self._canvas.use(TOOLS[at.tool][0] if is_field else "pick")
-                self._views.show(
-                    shown.preview.step,
-                    shown.index,
-                    shown.preview.length,
-                    at.view == shown.index,
-                    shown.preview.counts_from,
-                )
+                views, is_settled = shown.preview, at.view == shown.index
+                self._views.show(views.step, shown.index, views.length, is_settled, views.counts_from)
                 self._planes.show("plane", shown.plane, planes, at.plane == shown.plane)
         with self._panel.clear():
             if self._shown:
@@ -173,7 +166,7 @@ class PreviewScreen:
             if file := self._at.file:
                 self._exclusions(file)
             can_count = not is_field or bool(self._shown and self._shown.preview.write_corrected)
-            corrections_panel(self._session, self._changed, can_count)
+            corrections_panel(self._session, self._on_change, can_count)
 
     def _objects(self, view: Field | Chart) -> None:
         heading(f"{view.objects['kept'].sum():,} kept" if "kept" in view.objects else "This view")
@@ -192,28 +185,22 @@ class PreviewScreen:
     def _exclusions(self, file: str) -> None:
         shown = self._shown
         for place in _places(file, shown.view if shown else None):
-            noun = (
-                "well"
-                if "well" in place
-                else shown.preview.step
-                if shown and place != {"file": file}
-                else "file"
-            )
-            exclude(self._project, noun, place, self._latest.refresh)
+            noun = shown.preview.step if shown and place != {"file": file} else "file"
+            exclude(self._project, "well" if "well" in place else noun, place, self._latest.refresh)
 
     def _use(self, tool: str) -> None:
         self._at.tool = tool
         self._canvas.use(TOOLS[tool][0])
         self._advice.text = TOOLS[tool][1]
 
-    async def _changed(self) -> None:
+    async def _on_change(self) -> None:
         self._marked = None
         await self._latest.refresh()
 
     async def _open(self, file: str | None) -> None:
         if file and file != self._at.file:
             self._at.file, self._at.view, self._at.plane = file, None, None
-            await self._changed()
+            await self._on_change()
 
     async def _step_file(self, step: int) -> None:
         if self._at.file in (files := list(self._names)):
@@ -221,13 +208,13 @@ class PreviewScreen:
 
     async def _to_view(self, index: int) -> None:
         self._at.view = index
-        await self._changed()
+        await self._on_change()
 
     async def _to_plane(self, plane: int) -> None:
         self._at.plane = plane
         await self._latest.refresh()
 
-    async def _picked(self, event: Any) -> None:
+    async def _on_pick(self, event: events.GenericEventArguments) -> None:
         if not (shown := self._shown) or not isinstance(shown.view, Field):
             return
         number = object_at(shown.view.labels[shown.plane], *event.args["point"])
@@ -237,22 +224,16 @@ class PreviewScreen:
             self._marked = number or None
             await self._latest.refresh()
 
-    async def _drawn(self, event: Any) -> None:
+    async def _on_draw(self, event: events.GenericEventArguments) -> None:
         await self._edit(event.args["points"])
 
     async def _edit(self, points: list[list[float]]) -> None:
         if (shown := self._shown) and isinstance(shown.view, Field):
             stroke = [(round(x, 2), round(y, 2)) for x, y in points]
-            edit = Edit(
-                shown.file,
-                shown.index,
-                shown.plane,
-                shown.view.labels.shape,
-                cast(Any, self._at.tool),
-                stroke,
-            )
+            tool = cast(Any, self._at.tool)
+            edit = Edit(shown.file, shown.index, shown.plane, shown.view.labels.shape, tool, stroke)
             self._project.choices.edits.append(edit)
-            await self._changed()
+            await self._on_change()
 
 
 def _places(file: str, view: Field | Chart | None) -> list[dict[str, str]]:

@@ -6,8 +6,18 @@ from zoo.app.project import Project
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, when_over
-from zoo.app.widgets import action, box, command_box, heading, hint, later, message, short_names, text_field
-from zoo.app.wording import in_the_pages_words
+from zoo.app.widgets import (
+    action,
+    box,
+    command_box,
+    fill_later,
+    heading,
+    hint,
+    message,
+    short_names,
+    text_field,
+)
+from zoo.app.wording import label_settings, to_ui_message
 from zoo.app.worker import succeeds
 from zoo.workflows.running.results import Results
 
@@ -37,7 +47,7 @@ def show(session: Session, go: Go) -> None:
                 hint("You can use the other tabs, or close this page, while it runs.")
             else:
                 if job and state == "failed":
-                    message(job.error)
+                    message(job.failure)
                 if state == "cancelled":
                     message("Cancelled. Finished inputs are saved, and Resume goes on from them.", "note")
                 is_done = state == "done" and not project.is_behind
@@ -48,7 +58,7 @@ def show(session: Session, go: Go) -> None:
                     if is_done:
                         action("See the results", lambda: go("Results"), "arrow_forward", main=True)
         if state == "done" and project.has_results:
-            later(project.results, _outcome, "card stack")
+            fill_later(project.results, _outcome, "card stack")
         if job:
             with box("card stack"):
                 heading("The same in a terminal")
@@ -56,19 +66,19 @@ def show(session: Session, go: Go) -> None:
 
 
 def _outcome(results: Results) -> None:
-    def brief(text: str) -> str:
+    def shorten(text: str) -> str:
         return text.replace(folder, "") if len(folder) > 1 else text
 
     file, name = next(iter(short_names([entry["file"] for entry in results.record["inputs"]]).items()))
     folder = file.removesuffix(name)
     inputs, failed = len(results.record["inputs"]), results.failed
     heading(f"Finished: {inputs - len(failed):,} of {inputs:,} inputs in {results.record['seconds']:.0f} s")
-    for file, reason in list(failed.items())[:MOST_FAILURES]:
-        message(brief(reason if file in reason else f"{file}: {reason}"))
+    for file, failure in list(failed.items())[:MOST_FAILURES]:
+        message(shorten(to_ui_message(failure.of_input(file))))
     if len(failed) > MOST_FAILURES:
         hint(f"And {len(failed) - MOST_FAILURES:,} more, which run.json lists.")
     for note in results.record["notes"]:
-        message(brief(note), "note")
+        message(shorten(label_settings(note, results.record["settings"])), "note")
 
 
 def has_results(project: Project, go: Go, tab: str) -> bool:
@@ -79,13 +89,11 @@ def has_results(project: Project, go: Go, tab: str) -> bool:
         when_over(project.job, lambda: go(tab))
     elif not project.has_results or project.is_behind:
         with box("banner line"):
-            text = (
-                "These results are older than your last changes."
-                if project.has_results
-                else "There are no results yet."
-            )
+            text = "There are no results yet."
             if project.job and project.job.state == "failed":
-                text = in_the_pages_words(project.job.error)
+                text = to_ui_message(project.job.failure)
+            elif project.has_results:
+                text = "These results are older than your last changes."
             ui.label(text).classes("grow")
             action("Run the batch", lambda: go("Run"), "arrow_forward", main=True)
     return project.has_results

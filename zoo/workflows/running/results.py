@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.errors import UserError
+from zoo.errors import Failure, UserError
 from zoo.io.files import RUN_RECORD, run_record
 from zoo.io.tables.reading import read_written
 
@@ -22,9 +22,11 @@ class Results:
         return (folder, _modified(folder)) == (self.folder, self._modified)
 
     @property
-    def failed(self) -> dict[str, str]:
+    def failed(self) -> dict[str, Failure]:
         return {
-            entry["file"]: entry["outcome"] for entry in self.record["inputs"] if entry["outcome"] != "ok"
+            entry["file"]: Failure.from_json(entry["outcome"], entry)
+            for entry in self.record["inputs"]
+            if entry["outcome"] != "ok"
         }
 
     @cached_property
