@@ -18,8 +18,8 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import BrowserContext, expect, sync_playwright
 
+from scripts.benchmarks.app_user import PATIENCE_MS, User
 from scripts.benchmarks.harness import CYTOZOO
-from tests.app.user import PATIENCE_MS, User
 
 DOCS = Path(__file__).parents[2] / "docs"
 REPEATS = 5

@@ -5,12 +5,13 @@ import re
 import shutil
 import subprocess
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.app.user import PATIENCE_MS, Server, User
+from scripts.benchmarks.app_user import PATIENCE_MS, User
 from tests.faults import network
 from tests.workflows import toy_assay
 
@@ -26,6 +27,14 @@ def preview(file, settings):
 
 VIEWER = Viewer(preview, Sample({}, "raw"), ("values", "value", "value"), ("totals", {}))
 """
+
+
+@dataclass
+class Server:
+    address: str
+    folder: Path
+    pid: int
+    log: Path
 
 
 @pytest.fixture(scope="session")

@@ -1,4 +1,4 @@
-"""What a person does on the page, by the words that they see."""
+"""What a person does on the page, by the words that they see. The app's tests use it too."""
 
 import json
 import re
@@ -10,14 +10,6 @@ import polars as pl
 from playwright.sync_api import Page, expect
 
 PATIENCE_MS = 180_000
-
-
-@dataclass
-class Server:
-    address: str
-    folder: Path
-    pid: int
-    log: Path
 
 
 @dataclass
