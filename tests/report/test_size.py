@@ -10,7 +10,7 @@ import pytest
 import zoo
 from zoo.assays.base import Batch
 from zoo.assays.viewing import find_viewer
-from zoo.report.figures import lumped
+from zoo.report.figures import lump_names
 from zoo.report.page import Section, write_report
 
 LABELS = 300
@@ -82,5 +82,5 @@ def test_wide_tables_and_many_notes_are_cut_short(tmp_path):
 
 
 def test_the_later_of_many_names_are_drawn_as_one():
-    assert lumped(pl.Series(list("abacde")), 3).to_list() == ["a", "b", "a", *["3 others"] * 3]
-    assert lumped(pl.Series(list("abac")), 3).to_list() == list("abac")
+    assert lump_names(pl.Series(list("abacde")), 3).to_list() == ["a", "b", "a", *["3 others"] * 3]
+    assert lump_names(pl.Series(list("abac")), 3).to_list() == list("abac")

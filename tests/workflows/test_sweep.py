@@ -17,7 +17,7 @@ import zoo
 from tests import tiny
 from tests.wandb_records import offline_records
 from zoo.pretrained.catalogue import list_experiments
-from zoo.report.page import flattened
+from zoo.report.page import flatten_settings
 from zoo.workflows.sweeping import trials
 from zoo.workflows.sweeping.search_space import search_space, wandb_parameters
 from zoo.workflows.training.config import configure_experiment
@@ -34,7 +34,7 @@ def table(cli):
 def test_every_search_space_names_real_settings_and_passes_wandbs_validator(experiment):
     config = configure_experiment(experiment, None, None)
     space = search_space(config, [])
-    assert set(space) <= set(flattened(config))
+    assert set(space) <= set(flatten_settings(config))
     sweeps.SweepConfig({"method": "random", "parameters": wandb_parameters(space)})
 
 

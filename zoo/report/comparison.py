@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from zoo.report.figures import COLOURS, GREY, plot, shortened
+from zoo.report.figures import COLOURS, GREY, plot, shorten_name
 from zoo.report.page import Picture, Section
 
 MOST_DOTS = 6000
@@ -110,7 +110,7 @@ def _draw_units(axes: Axes, units: pl.DataFrame, order: Sequence[str], most: int
         colour = COLOURS[order.index(group) % len(COLOURS)]
         axes.plot(own["x"], own["value"], "o", markersize=size, color=colour, mec="white", mew=0.5, zorder=3)
     sizes = dict(groups.select("group", "len").rows())
-    labels = [f"{shortened(group, 40)}\nn = {sizes.get(group, 0)}" for group in order]
+    labels = [f"{shorten_name(group, 40)}\nn = {sizes.get(group, 0)}" for group in order]
     if len(order) > 20:
         labels = [label.replace("\n", ", ") for label in labels]
     is_crowded = len(order) > 10 or max(map(len, order)) > 12

@@ -81,7 +81,7 @@ def panels(
     return figure.subplots(rows, columns, **options)
 
 
-def lumped(names: pl.Series, most: int = len(COLOURS)) -> pl.Series:
+def lump_names(names: pl.Series, most: int = len(COLOURS)) -> pl.Series:
     """With at most ``most`` names: where there are more, the later ones become one, as in "93 others"."""
     distinct = names.unique(maintain_order=True)
     if len(distinct) <= most:
@@ -92,22 +92,22 @@ def lumped(names: pl.Series, most: int = len(COLOURS)) -> pl.Series:
 
 def coloured_groups(table: pl.DataFrame, column: str) -> Iterator[tuple[str, str, pl.DataFrame]]:
     """Each group's colour, entry in a legend, and rows. No two share a colour."""
-    groups = table.with_columns(lumped(table[column])).group_by(column, maintain_order=True)
+    groups = table.with_columns(lump_names(table[column])).group_by(column, maintain_order=True)
     for colour, ((name,), rows) in zip(COLOURS, groups, strict=False):
         yield colour, legend_entry(name), rows
 
 
 def legend_entry(name: str) -> str:
     """Matplotlib would hide a name that begins with an underscore."""
-    return f" {shortened(name, 32)}"
+    return f" {shorten_name(name, 32)}"
 
 
-def shortened(name: str, most: int) -> str:
+def shorten_name(name: str, most: int) -> str:
     """Names that are long tend to differ at their ends."""
     return name if len(name) <= most else f"{name[: most // 3]}…{name[most // 3 + 1 - most :]}"
 
 
-def thinned(table: pl.DataFrame, most: int) -> pl.DataFrame:
+def thin_rows(table: pl.DataFrame, most: int) -> pl.DataFrame:
     """At most ``most`` rows, evenly spread."""
     return table.gather_every(max(1, -(-len(table) // most)))
 

@@ -68,7 +68,7 @@ def write_report(
         title=title,
         sections=sections,
         notes=notes,
-        settings=flattened(settings),
+        settings=flatten_settings(settings),
         most_rows=MOST_ROWS,
         most_columns=MOST_COLUMNS,
         most_notes=MOST_NOTES,
@@ -87,9 +87,13 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def flattened(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+def flatten_settings(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     """Nested settings under the dotted keys that the command line takes."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        flat |= flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {f"{prefix}{key}": value}
+        flat |= (
+            flatten_settings(value, f"{prefix}{key}.")
+            if isinstance(value, dict)
+            else {f"{prefix}{key}": value}
+        )
     return flat

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shortened, thinned
+from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shorten_name, thin_rows
 from zoo.stats.classification import roc_curve
 
 MOST_POINTS = 5000
@@ -41,7 +41,7 @@ def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> 
             color="w" if shares[row, column] > 0.55 else "k",
         )
     named = range(0, len(classes), -(-len(classes) // MOST_NAMED))
-    names = [shortened(classes[at], 24) for at in named]
+    names = [shorten_name(classes[at], 24) for at in named]
     axes.set_xticks(named, names, rotation=35, ha="right")
     axes.set_yticks(named, names)
     axes.tick_params(labelsize=min(9, 150 / len(names)))
@@ -78,7 +78,7 @@ def audit_bars(figure: Figure, audit: dict[str, Any], baseline: float | None) ->
 @plot(4.4, 4.0)
 def forecast_against_measured(figure: Figure, predictions: pl.DataFrame, value: str) -> str:
     axes = figure.subplots()
-    for colour, line, rows in coloured_groups(thinned(predictions, MOST_POINTS), "label"):
+    for colour, line, rows in coloured_groups(thin_rows(predictions, MOST_POINTS), "label"):
         axes.scatter(rows["measured"], rows["prediction"], 4, colour, alpha=0.4, linewidths=0, label=line)
     axes.axline((0, 0), slope=1, color=GREY, linestyle="--")
     axes.set(xlabel=f"measured {value}", ylabel=f"forecast {value}")

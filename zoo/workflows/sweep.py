@@ -9,7 +9,7 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.files import RUN_RECORD, PathLike, atomic_write
 from zoo.io.tables.reading import write_table
-from zoo.report.page import Section, flattened
+from zoo.report.page import Section, flatten_settings
 from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting
 from zoo.workflows.running.command_line import command_line
@@ -106,7 +106,7 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
 
 def _trial_arguments(config: Config, splits: Path) -> list[str]:
     """With absolute paths, since an agent may be started in any folder."""
-    settings = flattened(config)
+    settings = flatten_settings(config)
     paths = {key: settings.get(key) for key in PATH_KEYS} | {"split.file": splits}
     return [
         "audit=false",

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from zoo.report.figures import COLOURS, GREY, coloured_groups, panels, plot, thinned
+from zoo.report.figures import COLOURS, GREY, coloured_groups, panels, plot, thin_rows
 
 FEATURES = {
     "ar_r1": "peak AR in R1",
@@ -77,7 +77,7 @@ def plot_population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[flo
 def plot_features(figure: Figure, cells: pl.DataFrame) -> str:
     grid = panels(figure, 2, 3, sharex=True)
     for colour, name, rows in coloured_groups(cells, "condition"):
-        shown = thinned(rows, 1 + MOST_POINTS * rows.height // cells.height)
+        shown = thin_rows(rows, 1 + MOST_POINTS * rows.height // cells.height)
         for axes, feature in zip(grid.flat, FEATURES, strict=True):
             axes.plot(
                 shown["radius_um"],
@@ -101,7 +101,7 @@ def plot_features(figure: Figure, cells: pl.DataFrame) -> str:
 def plot_deformability(figure: Figure, cells: pl.DataFrame) -> str:
     axes = panels(figure)
     for colour, name, rows in coloured_groups(cells, "condition"):
-        shown = thinned(rows, 1 + MOST_POINTS * rows.height // cells.height)
+        shown = thin_rows(rows, 1 + MOST_POINTS * rows.height // cells.height)
         density = _estimate_density(shown.select("area_um2", "deformability").to_numpy().astype(np.float32))
         shading: dict[str, Any] = (
             {"c": density} if cells.height == rows.height else {"color": colour, "alpha": 0.2 + 0.8 * density}

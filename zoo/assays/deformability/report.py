@@ -9,7 +9,7 @@ import polars as pl
 from zoo.assays.base import Batch, Summary
 from zoo.assays.deformability import plots
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.report.figures import thinned
+from zoo.report.figures import thin_rows
 from zoo.report.page import Block, Picture, Section
 
 MOST_PICTURES = 24
@@ -86,7 +86,7 @@ def _recordings_section(batch: Batch[DeformabilitySettings]) -> Section:
     if (dropped := batch.tables["cells"].filter(~pl.col("kept"))).height:
         counts = dropped.group_by("file", "reason", maintain_order=True).len()
         blocks += ["The cells that each filter dropped:", counts.pivot("reason", index="file").fill_null(0)]
-    for row in thinned(recordings.filter(pl.col("frames") > 0), MOST_PICTURES).iter_rows(named=True):
+    for row in thin_rows(recordings.filter(pl.col("frames") > 0), MOST_PICTURES).iter_rows(named=True):
         zones_um = None if row["channel_start_um"] is None else batch.settings.zones_um
         marks = " Lines mark the channel's axis and zones, and the arrow the flow." if zones_um else ""
         canvas = _draw_first_frame(batch.previews(row["file"]), zones_um)

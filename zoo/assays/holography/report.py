@@ -16,7 +16,7 @@ from zoo.assays.holography.settings import HolographySettings
 from zoo.pretrained.classifier import UNDECIDED
 from zoo.processing.phase.fractal import STEEP_SHARE, fractal_maps
 from zoo.processing.phase.names import FEATURES
-from zoo.report.figures import COLOURS, legend_entry, lumped, panels, plot, shortened, thinned
+from zoo.report.figures import COLOURS, legend_entry, lump_names, panels, plot, shorten_name, thin_rows
 from zoo.report.page import Section
 from zoo.stats.embedding import MOST_POINTS, pca, tsne
 
@@ -52,7 +52,7 @@ def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section
         ]
     if len(cells):
         points, unit = (cells, "cells") if len(cells) >= FEWEST_POINTS else (views, "views")
-        points = points.with_columns(lumped(points["_sample"], MOST_BOXES))
+        points = points.with_columns(lump_names(points["_sample"], MOST_BOXES))
         embeddings = [_plot_embeddings(points, unit)] if len(points) >= FEWEST_POINTS else []
         found.append(Section("Features", [_plot_boxes(points, unit), *embeddings]))
     return [*found, _fields_section(batch)]
@@ -100,7 +100,7 @@ def _choose_gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame)
 
 
 def _fields_section(batch: Batch[HolographySettings]) -> Section:
-    files = thinned(batch.samples, MOST_FIELDS)["file"]
+    files = thin_rows(batch.samples, MOST_FIELDS)["file"]
     return Section("Fields", [_plot_fields({file: batch.previews(file) for file in files})])
 
 
@@ -136,7 +136,7 @@ def _plot_gallery(figure: Figure, gallery: dict[str, list[Shown]]) -> str:
         _draw_scale_bar(axes, 0.07, row + 0.92, BAR_UM / half_um / 2)
     picture = mosaic.reshape(len(gallery) * TILE_PX, -1)
     image = axes.imshow(picture, extent=(0, columns, len(gallery), 0), vmin=0, vmax=peak)
-    axes.set_yticks(np.arange(len(gallery)) + 0.5, [shortened(name, 16) for name in gallery], fontsize=8)
+    axes.set_yticks(np.arange(len(gallery)) + 0.5, [shorten_name(name, 16) for name in gallery], fontsize=8)
     axes.set(xticks=[], frame_on=False)
     _draw_colour_bar(figure, image, "phase (rad)")
     return f"Each sample's first cells, in focus. The bar is {BAR_UM} µm."
@@ -163,7 +163,7 @@ def _plot_fractal_maps(figure: Figure, phase: np.ndarray, pixel_um: float) -> st
 @plot(9.6, 5.2)
 def _plot_boxes(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
     samples = cells.partition_by("_sample", as_dict=True)
-    names = [f"{shortened(name, 20)} ({len(rows)})" for (name,), rows in samples.items()]
+    names = [f"{shorten_name(name, 20)} ({len(rows)})" for (name,), rows in samples.items()]
     grid = panels(figure, 2, 3, bottom=0.3 + 0.05 * max(map(len, names)), sharex=True)
     for axes, (column, title) in zip(grid.flat, BOXED.items(), strict=True):
         boxes = axes.boxplot(
@@ -186,7 +186,7 @@ def _plot_boxes(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
 
 @plot(9.6, 3.8)
 def _plot_embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
-    shown = thinned(cells, MOST_POINTS)
+    shown = thin_rows(cells, MOST_POINTS)
     features = shown.select(FEATURES).to_numpy()
     components, shares = pca(features)
     left, right = panels(figure, 1, 2, right=2.1, top=0.3, gaps=(0.2, 0))
@@ -195,7 +195,12 @@ def _plot_embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
             own = places[(shown["_sample"] == name).to_numpy()]
             marker = "os^"[at // len(COLOURS) % 3]
             axes.scatter(
-                *own.T, s=14, alpha=0.75, linewidths=0, marker=marker, label=legend_entry(shortened(name, 20))
+                *own.T,
+                s=14,
+                alpha=0.75,
+                linewidths=0,
+                marker=marker,
+                label=legend_entry(shorten_name(name, 20)),
             )
     left.set(title="PCA", xlabel=f"first component ({shares[0]:.0%})", ylabel=f"second ({shares[1]:.0%})")
     right.set(title="t-SNE", xticks=[], yticks=[])
@@ -224,7 +229,7 @@ def _plot_fields(figure: Figure, fields: dict[str, Mapping[str, np.ndarray]]) ->
         )
         for is_kept, colour in ((1, "white"), (0, COLOURS[4])):
             axes.plot(*lines[lines[:, 2] == is_kept, :2].T, color=colour, linewidth=0.6)
-        title = f"{shortened(file, 44)}\nframe {previews['frame']}, {width:.0f} x {height:.0f} µm"
+        title = f"{shorten_name(file, 44)}\nframe {previews['frame']}, {width:.0f} x {height:.0f} µm"
         axes.set_title(title, fontsize=7, pad=2)
     _draw_colour_bar(figure, image, "phase (rad)")
     return "Phase as recorded, before refocusing. Kept cells are white, dropped ones orange."

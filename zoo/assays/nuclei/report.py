@@ -11,7 +11,7 @@ from zoo.assays.base import Batch, Summary
 from zoo.assays.nuclei.paper import counts_by_step
 from zoo.assays.nuclei.series import preview_name
 from zoo.assays.nuclei.settings import NucleiSettings
-from zoo.report.figures import COLOURS, GREY, lumped, panels, plot, shortened, thinned
+from zoo.report.figures import COLOURS, GREY, lump_names, panels, plot, shorten_name, thin_rows
 from zoo.report.page import Block, Picture, Section
 
 MOST_OVERLAYS = 6
@@ -102,9 +102,9 @@ def _overlays(batch: Batch[NucleiSettings], images: pl.DataFrame) -> list[Pictur
 @plot()
 def _count_plot(figure: Figure, counts: pl.DataFrame) -> str:
     labels = counts["label"].fill_null("no label") if "label" in counts else pl.Series(["all"] * len(counts))
-    labels = lumped(labels, MOST_LABELS)
+    labels = lump_names(labels, MOST_LABELS)
     names = labels.unique(maintain_order=True).to_list()
-    ticks = [shortened(name, 24) for name in names]
+    ticks = [shorten_name(name, 24) for name in names]
     is_crowded = len(names) * max(map(len, ticks)) > 45
     bottom = 0.3 + 0.075 * max(map(len, ticks)) * is_crowded
     figure.set_size_inches(max(4.8, 0.2 * len(names)), 3.1 + bottom)
@@ -125,7 +125,7 @@ def _count_plot(figure: Figure, counts: pl.DataFrame) -> str:
 @plot()
 def _time_plot(figure: Figure, counts: pl.DataFrame) -> str:
     axes, series = panels(figure), counts.group_by("file", "series", maintain_order=True).agg("time", "count")
-    lines = [np.transpose(line) for line in thinned(series, MOST_LINES).select("time", "count").rows()]
+    lines = [np.transpose(line) for line in thin_rows(series, MOST_LINES).select("time", "count").rows()]
     axes.add_collection(LineCollection(lines, colors=COLOURS, linewidths=1))
     axes.autoscale_view()
     axes.set(xlabel="time point", ylabel="nuclei", ylim=(0, None))

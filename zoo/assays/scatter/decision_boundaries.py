@@ -9,7 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from zoo.assays.checkpoints import load_once
-from zoo.report.figures import COLOURS, GREY, legend_entry, panels, plot, thinned
+from zoo.report.figures import COLOURS, GREY, legend_entry, panels, plot, thin_rows
 from zoo.report.page import Section
 from zoo.stats.embedding import squared_distances
 
@@ -59,7 +59,7 @@ def list_kinds(cells: pl.DataFrame) -> list[str]:
 
 
 def draw_cells(axes: Any, cells: pl.DataFrame, kinds: Sequence[str], names: Sequence[str]) -> None:
-    shown = thinned(cells, MOST_POINTS)
+    shown = thin_rows(cells, MOST_POINTS)
     for place, kind in enumerate(kinds):
         points = shown.filter(pl.col(KIND) == kind).select(names).to_numpy().T
         axes.scatter(*points, s=5, alpha=0.6, linewidths=0, color=COLOURS[place % len(COLOURS)])
@@ -73,7 +73,7 @@ def draw_cells(axes: Any, cells: pl.DataFrame, kinds: Sequence[str], names: Sequ
 
 def _fit_ls_svm(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Scorer:
     """With a Gaussian kernel, and classes of equal weight. Importing scikit-learn would double the run."""
-    some = pl.concat(thinned(own, MOST_TO_FIT // len(kinds)) for own in cells.partition_by(KIND))
+    some = pl.concat(thin_rows(own, MOST_TO_FIT // len(kinds)) for own in cells.partition_by(KIND))
     points = some.select(names).to_numpy()
     centre, reach = points.mean(axis=0), points.std(axis=0).clip(min=1e-12) * np.sqrt(len(names))
 

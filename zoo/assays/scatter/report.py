@@ -10,7 +10,7 @@ from zoo.assays.base import Batch, Summary
 from zoo.assays.scatter.decision_boundaries import KIND, boundary_section, draw_cells, list_kinds
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings
-from zoo.report.figures import COLOURS, GREY, legend_entry, lumped, panels, plot, shortened
+from zoo.report.figures import COLOURS, GREY, legend_entry, lump_names, panels, plot, shorten_name
 from zoo.report.page import Block, Section
 
 MOST_PANELS = 4
@@ -23,7 +23,7 @@ def sections(batch: Batch[ScatterSettings], summary: Summary) -> list[Section]:
     events, device = batch.tables["events"], Device(batch.settings)
     known = [name for name in ("label", "prediction") if name in events and events[name].count()]
     events = events.with_columns(
-        (lumped(events[known[0]].fill_null("none")) if known else pl.lit("cells")).alias(KIND)
+        (lump_names(events[known[0]].fill_null("none")) if known else pl.lit("cells")).alias(KIND)
     )
     cells = events.filter("kept")
     found = [_counts_section(batch), *_waveform_sections(batch)]
@@ -101,7 +101,7 @@ def _plot_cross_section(figure: Figure, cells: pl.DataFrame, device: Device) -> 
             own["x_um"], own["y_um"], (50, 22), range=[[0, width], [0, half]], cmap="magma"
         )
         figure.colorbar(image, label="cells", pad=0.02)
-        axes.set(title=shortened(kind, 40), ylabel="|y| (µm)")
+        axes.set(title=shorten_name(kind, 40), ylabel="|y| (µm)")
     column[-1].set(xlabel="x (µm)")
     return "Density over half of the channel's cross-section. The sign of y cannot be known."
 

@@ -16,7 +16,7 @@ from sqlalchemy.exc import DatabaseError
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike, atomic_write, read_json, run_record, to_json_types
-from zoo.report.page import flattened
+from zoo.report.page import flatten_settings
 from zoo.workflows.crossval import Scheme, predict_out_of_fold
 from zoo.workflows.running.full_disk import is_disk_full
 from zoo.workflows.sweeping.search_space import Space, suggest, wandb_parameters
@@ -108,7 +108,7 @@ def wandb_trials(search: Search) -> list[Trial]:
     trials = []
     for folder in sorted(search.folder.glob("trials/*")):
         if (record := run_record(folder)) and (metrics := read_json(folder / "metrics.json")):
-            settings = _recover_settings(search, flattened(record["settings"]), folder)
+            settings = _recover_settings(search, flatten_settings(record["settings"]), folder)
             trials.append(Trial(folder.name, settings, metrics[search.objective]))
     return trials
 
@@ -125,7 +125,7 @@ def _recover_settings(search: Search, recorded: Config, folder: Path) -> Config:
         return settings
     for values in product(*choices.values()):
         candidate = settings | dict(zip(choices, values, strict=True))
-        composed = flattened(to_json_types(to_plain(compose(search.arguments_with(candidate)))))
+        composed = flatten_settings(to_json_types(to_plain(compose(search.arguments_with(candidate)))))
         if all(_select_branch(composed, key) == _select_branch(recorded, key) for key in choices):
             return candidate
     raise UserError(f"{folder} is no trial of this sweep. Move it elsewhere.")

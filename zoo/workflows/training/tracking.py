@@ -9,7 +9,7 @@ import polars as pl
 from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
 from zoo.errors import UserError
-from zoo.report.page import flattened
+from zoo.report.page import flatten_settings
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.training.building import build, target_of
 from zoo.workflows.training.config import Config
@@ -35,7 +35,9 @@ def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
     try:
         # Flat keys, as an agent gives them. It has already set, and locked, those that it sweeps.
         settings = logger.experiment.config
-        settings.update({key: value for key, value in flattened(config).items() if key not in settings})
+        settings.update(
+            {key: value for key, value in flatten_settings(config).items() if key not in settings}
+        )
     except wandb.Error as error:
         raise UserError(f"W&B: {error} Run `wandb login`, or add logger.offline=true.") from None
     try:
@@ -60,7 +62,7 @@ def log_result(logger: Logger | None, result: Result, name: str, checkpoint: Pat
 
     metrics = result.metrics
     logged: dict[str, Any] = {
-        key: value for key, value in flattened(metrics).items() if isinstance(value, int | float)
+        key: value for key, value in flatten_settings(metrics).items() if isinstance(value, int | float)
     }
     if "confusion_matrix" in metrics:
         cells = [
