@@ -9,7 +9,7 @@ from zoo.pretrained.checkpoint import SPEC
 from zoo.pretrained.loading import load
 
 Kind = str | tuple[str, ...]
-OUTLINERS = ("segmentation", "detection")
+SEGMENTER_KINDS = ("segmentation", "detection")
 
 
 def hashes(*names: str | None, kind: Kind | None = None) -> dict[str, str]:

@@ -105,14 +105,14 @@ def find_viewer(assay: str) -> Viewer[Any]:
     return import_module(f"zoo.assays.{assay}.viewer").VIEWER
 
 
-def closest(objects: pl.DataFrame, row: Row, *columns: str) -> int | None:
+def find_closest(objects: pl.DataFrame, row: Row, *columns: str) -> int | None:
     """The ``id`` of the object most like a row of the results. A preview numbers its objects afresh."""
     distance = pl.sum_horizontal((pl.col(name) - row[name]) ** 2 for name in columns)
     return objects.sort(distance)["id"][0] if len(objects) else None
 
 
 @dataclass(frozen=True)
-class Slow(Generic[S]):
+class PreviewCacheKey(Generic[S]):
     """An input and its settings as the key of a slow step, which only some settings bear on."""
 
     file: InputFile = field(compare=False)
@@ -120,7 +120,7 @@ class Slow(Generic[S]):
     key: str
 
     @classmethod
-    def ignoring(cls, file: InputFile, settings: S, *quick: str) -> "Slow[S]":
+    def ignoring(cls, file: InputFile, settings: S, *quick: str) -> "PreviewCacheKey[S]":
         skipped = {*quick, *settings.names("summary")}
         values = {name: value for name, value in vars(settings).items() if name not in skipped}
         return cls(file, settings, repr((file, file.path.stat().st_mtime_ns, values)))

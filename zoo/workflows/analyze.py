@@ -16,7 +16,7 @@ from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
 from zoo.workflows.batches.gates import summarize_gated
 from zoo.workflows.batches.planning import plan_batch
-from zoo.workflows.batches.resume import Ledger
+from zoo.workflows.batches.resume import ResultCache
 from zoo.workflows.running.run import Result, Run
 
 
@@ -44,9 +44,9 @@ def analyze(
                 setting="output",
                 remedy=f"Give -o another folder, such as {run.folder / 'out'}.",
             )
-        ledger = Ledger(run, method, chosen)
-        ledger.update(*zip(*wanted, strict=True))
-        if not (finished := ledger.finished):
+        cache = ResultCache(run, method, chosen)
+        cache.update(*zip(*wanted, strict=True))
+        if not (finished := cache.finished):
             raise _nothing_usable({name: run.failures[name] for name in run.outcomes})
 
         usable = samples.table.filter(pl.col("file").is_in(list(finished)))
@@ -66,8 +66,8 @@ def analyze(
         if are_simulated(finished):
             run.is_simulated = True
             run.notes.append("The inputs are simulated, and so are these results.")
-        ledger.prepare(excluded)
-        return run.finish(method.title, summary.overview, sections, summary.metrics, ledger.publish)
+        cache.prepare(excluded)
+        return run.finish(method.title, summary.overview, sections, summary.metrics, cache.publish)
 
 
 def _joined(finished: Mapping[str, SavedFindings]) -> Tables:

@@ -33,7 +33,7 @@ from zoo.assays.viewing import Chart, Field, Preview
 from zoo.errors import Failure
 from zoo.workflows.batches.corrections import Edit, object_at
 from zoo.workflows.batches.exclusions import REASON
-from zoo.workflows.batches.gates import dropping
+from zoo.workflows.batches.gates import drop_rows
 
 TOOLS: dict[str, tuple[Tool, str]] = {
     "inspect": (
@@ -124,7 +124,7 @@ class PreviewScreen:
         file = at.file = at.file if at.file in previews.files else next(iter(previews.files))
         preview = previews.of(file)
         index = preview.first() if at.view is None else min(at.view, preview.length - 1)
-        view = previews.gated(previews.view(file, index, self._project.choices.edits))
+        view = previews.apply_gates(previews.view(file, index, self._project.choices.edits))
         view = self._with_exclusions(file, view)
         planes = len(view.labels) if isinstance(view, Field) else 1
         plane = best_plane(view) if at.plane is None else min(at.plane, planes - 1)
@@ -133,7 +133,7 @@ class PreviewScreen:
     def _with_exclusions(self, file: str, view: Field | Chart) -> Field | Chart:
         for entry, place in product(self._project.choices.exclusions, _places(file, view)):
             if entry == place | {"reason": entry["reason"]} and "kept" in view.objects:
-                view = replace(view, objects=dropping(view.objects, pl.lit(True), REASON + entry["reason"]))
+                view = replace(view, objects=drop_rows(view.objects, pl.lit(True), REASON + entry["reason"]))
         return view
 
     def _show(self, shown: Shown | Failure) -> None:

@@ -4,7 +4,7 @@ import copy
 
 import polars as pl
 
-from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
+from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
 from zoo.assays.deformability.segmentation import CELL_CLASS, FrameSegmenter
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
@@ -20,7 +20,7 @@ MOST_THREADS = 8
 
 def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
     classifiers = hashes(settings.chosen_filter, settings.classifier, kind="classification")
-    return hashes(settings.chosen_segmenter, kind=OUTLINERS) | classifiers
+    return hashes(settings.chosen_segmenter, kind=SEGMENTER_KINDS) | classifiers
 
 
 def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[FrameSegmenter, int]:

@@ -14,7 +14,7 @@ from zoo.assays.deformability.pipeline import calibrated, with_camera_file
 from zoo.assays.deformability.recording import Recording, outlines_px, tabulate_scan
 from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
+from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 
@@ -34,7 +34,7 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
         settings = calibrated(video, given)
     if not video.count:
         raise UserError(f"{file.path} holds no frame.")
-    slow = Slow.ignoring(file, settings, *_AFTER_SCANNING)
+    slow = PreviewCacheKey.ignoring(file, settings, *_AFTER_SCANNING)
 
     @lru_cache(maxsize=2)
     def tabulate_block(block: int) -> Recording:
@@ -76,14 +76,14 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
         # Several events can come from one of the camera's frames.
         frames = [row["frame"]] if video.numbers is None else np.flatnonzero(video.numbers == row["frame"])
         detections = pl.concat(detections_in(int(frame)) for frame in frames)
-        number = closest(detections, row, "x_um", "y_um", "area_um2")
+        number = find_closest(detections, row, "x_um", "y_um", "area_um2")
         return Spot(detections.filter(id=number)["frame"][0] if number else int(frames[0]), number)
 
     return Preview("frame", video.count, view, find, first, counts_from=0)
 
 
 @lru_cache(maxsize=4)
-def _scan_block(slow: Slow[DeformabilitySettings], block: int) -> tuple[int, Scan, int]:
+def _scan_block(slow: PreviewCacheKey[DeformabilitySettings], block: int) -> tuple[int, Scan, int]:
     """The block's first frame, what is in it, and the binning."""
     settings = slow.settings
     assert settings.pixel_size_um is not None

@@ -3,7 +3,7 @@
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Summary, Tables
-from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
+from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
 from zoo.assays.classifying import class_shares
 from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.measuring import analyze
@@ -75,7 +75,7 @@ def _classifier(name: str) -> Classifier:
 def checkpoints(settings: HolographySettings) -> dict[str, str]:
     if settings.classifier:
         _classifier(settings.classifier)
-    return hashes(settings.network, kind=OUTLINERS) | hashes(settings.classifier)
+    return hashes(settings.network, kind=SEGMENTER_KINDS) | hashes(settings.classifier)
 
 
 ASSAY = Assay(

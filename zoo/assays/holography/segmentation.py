@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from zoo.assays.checkpoints import OUTLINERS, load_once
+from zoo.assays.checkpoints import SEGMENTER_KINDS, load_once
 from zoo.assays.holography.settings import HolographySettings
 from zoo.processing.borders import Window
 from zoo.processing.instances.patches import is_convex, main_patch
@@ -34,7 +34,9 @@ class PhaseSegmenter:
         self.diameters: deque[float] = deque(maxlen=200 if settings.follow else 0)
         self._smallest_px, self._is_series = _SMALLEST_CELL_UM2 / pixel_um**2, is_series
         self._network = network = (
-            copy.copy(load_once(settings.network, OUTLINERS, settings.device)) if settings.network else None
+            copy.copy(load_once(settings.network, SEGMENTER_KINDS, settings.device))
+            if settings.network
+            else None
         )
         if network:
             # min_area_um2 decides what is too small, and says so.

@@ -13,7 +13,7 @@ from zoo.assays.holography.retrieval import Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import choose_retrieval
 from zoo.assays.holography.views import CellDetector
-from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer, closest
+from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.processing.phase.background import noise_rad
@@ -35,7 +35,7 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
     with ExitStack() as resources:
         video, stated = open_recording(file, resources)
     optics = complete_optics(file.path, settings, stated)
-    retrieval = _load_retrieval(Slow.ignoring(file, settings, *_AFTER_RETRIEVAL))
+    retrieval = _load_retrieval(PreviewCacheKey.ignoring(file, settings, *_AFTER_RETRIEVAL))
 
     def view(frame: int) -> Field:
         with ExitStack() as resources:
@@ -62,7 +62,7 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
         if "frame" not in row:
             views = tables["views"].filter(file=row["file"], cell_id=row["cell_id"])
             row = views.row(len(views) // 2, named=True)
-        return Spot(row["frame"], closest(view(row["frame"]).objects, row, "x_um", "y_um"))
+        return Spot(row["frame"], find_closest(view(row["frame"]).objects, row, "x_um", "y_um"))
 
     return Preview("frame", video.count, view, find, first, counts_from=0)
 
@@ -74,7 +74,7 @@ def _has_cell(view: Callable[[int], Field], frame: int) -> bool:
 
 
 @lru_cache(maxsize=2)
-def _load_retrieval(slow: Slow[HolographySettings]) -> Retrieval:
+def _load_retrieval(slow: PreviewCacheKey[HolographySettings]) -> Retrieval:
     settings = slow.settings
     with ExitStack() as resources:
         reference = open_recording(settings.reference, resources)[0] if settings.reference else None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.assays.checkpoints import OUTLINERS, hashes, load_once
+from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
 from zoo.assays.nuclei.counting import Segment
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
 from zoo.processing.instances.intensity import Levels
@@ -16,7 +16,9 @@ SCORE_IN_STACKS = 0.55
 
 def load_segmenter(settings: NucleiSettings) -> Segment:
     if settings.segmenter != THRESHOLD:
-        return partial(_segment_planes, load_once(settings.segmenter, OUTLINERS, settings.device), settings)
+        return partial(
+            _segment_planes, load_once(settings.segmenter, SEGMENTER_KINDS, settings.device), settings
+        )
     from zoo.processing.instances.threshold import MIN_AREA_PX, threshold_nuclei
 
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
@@ -27,7 +29,7 @@ def load_segmenter(settings: NucleiSettings) -> Segment:
 
 
 def checkpoints(settings: NucleiSettings) -> dict[str, str]:
-    return {} if settings.segmenter == THRESHOLD else hashes(settings.segmenter, kind=OUTLINERS)
+    return {} if settings.segmenter == THRESHOLD else hashes(settings.segmenter, kind=SEGMENTER_KINDS)
 
 
 def _segment_planes(model: Any, settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from zoo.assays.nuclei.counting import Count
 from zoo.assays.nuclei.segmenters import load_segmenter
 from zoo.assays.nuclei.series import SeriesAnalysis, erase_dropped, label_writer
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
-from zoo.assays.viewing import Field, Preview, Row, Sample, Slow, Spot, Viewer
+from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer
 from zoo.io.files import InputFile
 from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import open_stacks
@@ -35,7 +35,7 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
     with open_stacks(file.path, settings.axes) as stacks:
         places = [(series, time) for series, stack in enumerate(stacks) for time in range(stack.time_points)]
     quick = _LIMITS if settings.segmenter == THRESHOLD else (*_LIMITS, "min_area_px")
-    slow = Slow.ignoring(file, settings, *quick)
+    slow = PreviewCacheKey.ignoring(file, settings, *quick)
 
     def counted(index: int) -> tuple[SeriesAnalysis, Count]:
         series, time = places[index]
@@ -68,14 +68,14 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
     return Preview("image", len(places), view, find, write_corrected=write_corrected)
 
 
-def _segment(slow: Slow[NucleiSettings], index: int, stack: np.ndarray) -> np.ndarray:
+def _segment(slow: PreviewCacheKey[NucleiSettings], index: int, stack: np.ndarray) -> np.ndarray:
     if not (labels := _label_cache(slow, index)):
         labels.append(load_segmenter(slow.settings)(stack))
     return labels[0].copy()  # counting renumbers them in place
 
 
 @lru_cache(maxsize=4)
-def _label_cache(slow: Slow[NucleiSettings], index: int) -> list[np.ndarray]:
+def _label_cache(slow: PreviewCacheKey[NucleiSettings], index: int) -> list[np.ndarray]:
     return []
 
 

@@ -14,7 +14,7 @@ from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.recording import decode
 from zoo.assays.scatter.settings import ScatterSettings
-from zoo.assays.viewing import Chart, Preview, Row, Sample, Spot, Viewer, closest
+from zoo.assays.viewing import Chart, Preview, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 
@@ -61,7 +61,7 @@ def preview(file: InputFile, settings: ScatterSettings) -> Preview:
         if "time_s" not in row:
             return Spot(first())
         window = int(max(0, row["time_s"]) // window_s)
-        return Spot(window, closest(view(window).objects, row, "time_s"))
+        return Spot(window, find_closest(view(window).objects, row, "time_s"))
 
     return Preview("window", math.ceil(len(samples) / rate_hz / window_s - 1e-9), view, find, first)
 

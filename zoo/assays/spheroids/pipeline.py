@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
-from zoo.assays.checkpoints import OUTLINERS, hashes
+from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.spheroids.forecast.forecasting import forecast_wells
 from zoo.assays.spheroids.forecast.time_to_target import forecast_table, resolve_target
@@ -68,7 +68,7 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
 
 def checkpoints(settings: SpheroidSettings) -> dict[str, str]:
     forecaster = None if settings.forecaster == CONTROLS else settings.forecaster
-    return hashes(settings.segmenter, kind=OUTLINERS) | hashes(forecaster, kind="forecasting")
+    return hashes(settings.segmenter, kind=SEGMENTER_KINDS) | hashes(forecaster, kind="forecasting")
 
 
 def _overview(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:

@@ -13,7 +13,7 @@ from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
 from zoo.assays.spheroids.readers.pairing import is_image
 from zoo.assays.spheroids.readers.pictures import WellImage
 from zoo.assays.spheroids.settings import SpheroidSettings
-from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, closest
+from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import read_labels
@@ -47,7 +47,9 @@ def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
         index = next(
             (at for at in named if str(row.get("plate")).endswith(str(wells[at]["plate"][0]))), named[0]
         )
-        return Spot(index, None if row.get("hours") is None else closest(view(index).objects, row, "hours"))
+        return Spot(
+            index, None if row.get("hours") is None else find_closest(view(index).objects, row, "hours")
+        )
 
     return Preview("well", len(wells), view, find)
 

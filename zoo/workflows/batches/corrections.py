@@ -22,7 +22,7 @@ class Edit:
     """x and y from the image's corner: a point in the object to delete, or an outline."""
 
 
-def corrected(field: Field, edits: Iterable[Edit]) -> Field:
+def apply_edits(field: Field, edits: Iterable[Edit]) -> Field:
     """What the user drew is kept, whatever the limits say of it, and has no measures yet."""
     if not (edits := [edit for edit in edits if edit.shape == field.labels.shape]):
         return field
@@ -36,7 +36,7 @@ def corrected(field: Field, edits: Iterable[Edit]) -> Field:
         if edit.action == "delete":
             editor.delete(object_at(labels[edit.plane], *edit.points[0]))
             continue
-        inside = _inside(edit.points, labels.shape[1:])
+        inside = _rasterize(edit.points, labels.shape[1:])
         for box in find_objects(inside.astype(np.uint8)):  # none, if the stroke holds no pixel
             drawn.add(editor.draw(edit.plane, box, inside[box], redraws=edit.action == "redraw"))
     ids = pl.DataFrame({"id": np.unique(labels[labels > 0])}).cast(field.objects.schema["id"])
@@ -50,7 +50,7 @@ def object_at(plane: np.ndarray, x: float, y: float) -> int:
     return int(plane[int(y), int(x)]) if 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1] else 0
 
 
-def _inside(points: list[tuple[float, float]], shape: tuple[int, ...]) -> np.ndarray:
+def _rasterize(points: list[tuple[float, float]], shape: tuple[int, ...]) -> np.ndarray:
     from skimage.draw import polygon2mask
 
     return polygon2mask(shape, np.array(points)[:, ::-1] - 0.5)

@@ -15,7 +15,7 @@ from zoo.io.files import PathLike
 from zoo.io.tables.reading import Table, name_key, read_table
 from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows
 from zoo.plates.treatments import well_key
-from zoo.workflows.batches.gates import dropping
+from zoo.workflows.batches.gates import drop_rows
 
 REASON = "excluded: "
 _ROW = "row to exclude"
@@ -127,7 +127,7 @@ def _exclude(exclusion: Exclusion, tables: Tables, seen: Tables) -> list[str] | 
     for name, meant in fitting.items():
         table, rows = tables[name], pl.col(_ROW).is_in(meant[_ROW].implode())
         tables[name] = (
-            dropping(table, rows, REASON + exclusion.reason) if "kept" in table else table.filter(~rows)
+            drop_rows(table, rows, REASON + exclusion.reason) if "kept" in table else table.filter(~rows)
         )
         files += meant["file"].unique(maintain_order=True).to_list()
     return list(dict.fromkeys(files)) if fitting else None

@@ -25,7 +25,7 @@ RECORD = "record.json"
 
 
 @dataclass(frozen=True)
-class Job:
+class AnalysisJob:
     """Its paths are absolute, since a cluster's workers have working folders of their own."""
 
     analyze: Callable[[InputFile, Any, Path], Findings]
@@ -102,7 +102,7 @@ class _Previews(Mapping[str, np.ndarray]):
         return len(self._keys)
 
 
-def work(job: Job) -> Path:
+def analyze_to_cache(job: AnalysisJob) -> Path:
     """Analyse one input into a folder of its own, and return that folder."""
     if not job.scratch.is_dir():
         raise UserError(

@@ -100,7 +100,7 @@ class Gate:
         return pl.all_horizontal(shape.holds() for shape in self.shapes).fill_null(False)
 
     def apply(self, table: pl.DataFrame) -> pl.DataFrame:
-        return dropping(table, ~self.holds(), REASON + self.name)
+        return drop_rows(table, ~self.holds(), REASON + self.name)
 
 
 def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
@@ -115,7 +115,7 @@ def gateable_columns(table: pl.DataFrame) -> list[str]:
     )
 
 
-def dropping(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
+def drop_rows(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
     """A row that was dropped before keeps its first reason."""
     newly = rows & pl.col("kept")
     return table.with_columns(
@@ -152,7 +152,7 @@ def summarize_gated(
         keys = _keys(name, judged, table)
         outside = judged.filter(~gate.holds()).select(*keys, _outside=True)
         marked = table.join(outside, keys, "left", maintain_order="left")["_outside"].is_not_null()
-        tables[name] = dropping(table, pl.lit(marked), REASON + gate.name)
+        tables[name] = drop_rows(table, pl.lit(marked), REASON + gate.name)
         dropped, before = (table["kept"] & marked).sum(), table["kept"].sum()
         notes.append(f"The gate '{gate.name}' dropped {dropped:,} of {before:,} rows of {name}.csv.")
     tables = {name: table.drop(_ROW + name, strict=False) for name, table in tables.items()}

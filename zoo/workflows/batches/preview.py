@@ -14,7 +14,7 @@ from zoo.assays.viewing import Chart, Field, Preview, Row, find_viewer
 from zoo.errors import UserError
 from zoo.io.files import STATE, atomic_write
 from zoo.settings import Overrides
-from zoo.workflows.batches.corrections import Edit, corrected
+from zoo.workflows.batches.corrections import Edit, apply_edits
 from zoo.workflows.batches.planning import plan_batch
 
 
@@ -36,10 +36,10 @@ class Previews:
     def view(self, file: str, index: int, edits: Sequence[Edit] = ()) -> Field | Chart:
         view = self.of(file).view(index)
         if isinstance(view, Field):
-            view = corrected(view, (edit for edit in edits if (edit.file, edit.view) == (file, index)))
+            view = apply_edits(view, (edit for edit in edits if (edit.file, edit.view) == (file, index)))
         return view
 
-    def gated(self, view: Field | Chart) -> Field | Chart:
+    def apply_gates(self, view: Field | Chart) -> Field | Chart:
         """What the user drew has no measures yet, so the gates have to wait for the batch."""
         gated = view.objects
         for gate in self.plan.gates:
@@ -54,11 +54,11 @@ class Previews:
         """The view that a row of the results comes from, and the ``id`` of its object there."""
         row = row if row.get("file") else _with_file(row, tables)
         spot = self.of(row["file"]).find(row, tables)
-        return self.gated(self.view(row["file"], spot.view)), spot.id
+        return self.apply_gates(self.view(row["file"], spot.view)), spot.id
 
     def write_corrected(self, edits: Sequence[Edit], folder: Path) -> bool:
         """Fill a folder for ``corrected=``. Returns whether the assay could use any of the edits."""
-        for file, views in self._edited(edits).items():
+        for file, views in self._group_edits(edits).items():
             if write := self.of(file).write_corrected:
                 _mark_as_ours(folder)
                 write({index: _kept_labels(self._field(file, index, edits)) for index in views}, folder)
@@ -71,7 +71,7 @@ class Previews:
         from zoo.io.images import write_labels
 
         saved = set()
-        for file, views in self._edited(edits).items():
+        for file, views in self._group_edits(edits).items():
             for index, planes in views.items():
                 field = self._field(file, index, edits)
                 _mark_as_ours(folder)
@@ -100,7 +100,7 @@ class Previews:
             )
         return view
 
-    def _edited(self, edits: Sequence[Edit]) -> dict[str, dict[int, set[int]]]:
+    def _group_edits(self, edits: Sequence[Edit]) -> dict[str, dict[int, set[int]]]:
         planes: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
         for edit in edits:
             if edit.file in self.files:

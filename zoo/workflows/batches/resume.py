@@ -14,7 +14,14 @@ from zoo.io.files import InputFile, source_digest
 from zoo.pretrained.loading import resolve_device
 from zoo.progress import progress
 from zoo.workflows.batches.batch import CRASH, FULL_DISK, attempt, on_cluster, on_cores
-from zoo.workflows.batches.findings import Job, SavedFindings, content_digest, input_key, settings_key, work
+from zoo.workflows.batches.findings import (
+    AnalysisJob,
+    SavedFindings,
+    analyze_to_cache,
+    content_digest,
+    input_key,
+    settings_key,
+)
 from zoo.workflows.batches.side_files import SideFiles, Stamp
 from zoo.workflows.running.full_disk import no_space
 from zoo.workflows.running.run import Run
@@ -23,7 +30,7 @@ QUICK_INPUTS, QUICK_BYTES = 2, 50_000_000
 """So few and so small that they are done before workers would pay off."""
 
 
-class Ledger:
+class ResultCache:
     """The findings of a run's inputs, each saved as soon as it is made. Inputs go by their ``file``.
 
     Findings are dropped only for newer ones of the same input: a command may leave an input out.
@@ -43,19 +50,19 @@ class Ledger:
         self._refuse_own_results(files)
         files = self._with_earlier_stems(files)
         jobs = {
-            str(file.path): Job(
-                self._assay.analyze, _anchored(file), settings, self._scratch, source_digest()
+            str(file.path): AnalysisJob(
+                self._assay.analyze, _make_absolute(file), settings, self._scratch, source_digest()
             )
             for file, settings in zip(files, own_settings, strict=True)
         }
         self._run.outcomes = dict.fromkeys(jobs, "ok")
-        saved = {name: SavedFindings(self._store / key) for name, key in self._keys(jobs).items()}
+        saved = {name: SavedFindings(self._store / key) for name, key in self._compute_keys(jobs).items()}
         pending = {name: jobs[name] for name, findings in saved.items() if not self._is_complete(findings)}
         needs_workers = self._needs_workers(jobs.values())
         shutil.rmtree(self._scratch, ignore_errors=True)
         self._scratch.mkdir()
         try:
-            with closing(self._outcomes(pending, needs_workers)) as outcomes:
+            with closing(self._run_jobs(pending, needs_workers)) as outcomes:
                 done = len(jobs) - len(pending)
                 for name, outcome in progress(outcomes, "Analysing", len(jobs), "files", done):
                     if outcome == FULL_DISK:
@@ -95,8 +102,12 @@ class Ledger:
                 "cytozoo has changed since the last run, so the numbers may differ."
             )
         self._run.keeps_earlier = bool(is_updated or (absent and had_rows - {*self.finished, *excluded}))
-        new = {name: path for saved in self.finished.values() for name, path in self._waiting(saved).items()}
-        self._refuse_strangers(new)
+        new = {
+            name: path
+            for saved in self.finished.values()
+            for name, path in self._find_unpublished(saved).items()
+        }
+        self._check_no_foreign_files(new)
         wanted, staying = dict(_side_files_of(self.finished.values())), _side_files_of(left_out)
         self._run.folder_notes += self._side_files.prepare(wanted, new, staying, self._outdated_files)
 
@@ -118,7 +129,7 @@ class Ledger:
 
         return [replace(file, stem=stem_of(file)) for file in files]
 
-    def _keys(self, jobs: Mapping[str, Job]) -> dict[str, str]:
+    def _compute_keys(self, jobs: Mapping[str, AnalysisJob]) -> dict[str, str]:
         digest = cache(content_digest)
         by_settings, keys = {}, {}
         for name, job in jobs.items():
@@ -135,12 +146,12 @@ class Ledger:
     def _is_complete(self, saved: SavedFindings) -> bool:
         if self._settings.overwrite or not saved.is_whole():
             return False
-        waiting = self._waiting(saved)
+        waiting = self._find_unpublished(saved)
         return all(
             name in waiting or self._side_files.holds(name, at) for name, at in saved.side_files.items()
         )
 
-    def _waiting(self, saved: SavedFindings) -> dict[str, Path]:
+    def _find_unpublished(self, saved: SavedFindings) -> dict[str, Path]:
         """The side files that have yet to move into place: new ones, and those that once made way."""
         return {
             name: path
@@ -148,7 +159,7 @@ class Ledger:
             if (path := saved.unpublished(name) or self._side_files.set_aside(name, stamp))
         }
 
-    def _needs_workers(self, jobs: Collection[Job]) -> bool:
+    def _needs_workers(self, jobs: Collection[AnalysisJob]) -> bool:
         """They cost a second to start, and protect the other inputs from one that crashes a library."""
         if len(jobs) == 1 or len(jobs) > QUICK_INPUTS or (self._settings.workers or 1) > 1:
             return len(jobs) > 1
@@ -157,13 +168,17 @@ class Ledger:
         paths = {path for job in jobs for path in (job.source.path, *job.source.parts)}
         return has_crashed or sum(path.stat().st_size for path in paths if path.is_file()) > QUICK_BYTES
 
-    def _outcomes(self, jobs: Mapping[str, Job], in_workers: bool) -> Generator[tuple[str, Path | Failure]]:
+    def _run_jobs(
+        self, jobs: Mapping[str, AnalysisJob], in_workers: bool
+    ) -> Generator[tuple[str, Path | Failure]]:
         if jobs and self._settings.scheduler:
-            yield from on_cluster(work, jobs, self._settings.scheduler)
+            yield from on_cluster(analyze_to_cache, jobs, self._settings.scheduler)
         elif jobs and in_workers:
-            yield from on_cores(work, jobs, self._settings.workers or (1 if self._uses_gpu() else None))
+            yield from on_cores(
+                analyze_to_cache, jobs, self._settings.workers or (1 if self._uses_gpu() else None)
+            )
         else:
-            yield from ((name, attempt(work, job)) for name, job in jobs.items())
+            yield from ((name, attempt(analyze_to_cache, job)) for name, job in jobs.items())
 
     def _uses_gpu(self) -> bool:
         """Each worker would hold its own copy of torch and of the networks in the GPU's memory."""
@@ -175,16 +190,16 @@ class Ledger:
             self._give_up(SavedFindings(place))
             place.rename(self._scratch / f"{made.name}_replaced")
         saved = SavedFindings(made.rename(place))
-        self._refuse_strangers(saved.side_files)
+        self._check_no_foreign_files(saved.side_files)
         return saved
 
     def _give_up(self, saved: SavedFindings) -> None:
         if saved.is_whole():
             self._outdated_files.update(saved.side_files.items())
 
-    def _refuse_strangers(self, names: Iterable[str]) -> None:
+    def _check_no_foreign_files(self, names: Iterable[str]) -> None:
         if not self._settings.overwrite:
-            self._side_files.refuse_strangers(names)
+            self._side_files.check_no_foreign_files(names)
 
     def _refuse_own_results(self, files: Sequence[InputFile]) -> None:
         ours = self._side_files.paths()
@@ -201,5 +216,5 @@ def _side_files_of(findings: Iterable[SavedFindings]) -> set[tuple[str, Stamp]]:
     return {entry for saved in findings for entry in saved.side_files.items()}
 
 
-def _anchored(file: InputFile) -> InputFile:
+def _make_absolute(file: InputFile) -> InputFile:
     return replace(file, path=file.path.absolute(), parts=tuple(part.absolute() for part in file.parts))

@@ -55,7 +55,7 @@ class SideFiles:
             return path
         return None
 
-    def refuse_strangers(self, names: Iterable[str]) -> None:
+    def check_no_foreign_files(self, names: Iterable[str]) -> None:
         for name in names:
             if name not in self._ours and (self.folder / name).exists():
                 raise UserError(

@@ -13,7 +13,7 @@ import numpy as np
 import polars as pl
 import torch
 
-from zoo.assays.checkpoints import OUTLINERS
+from zoo.assays.checkpoints import SEGMENTER_KINDS
 from zoo.datamodules.arrays import ArrayDataModule
 from zoo.datamodules.images import ImageData
 from zoo.errors import UserError
@@ -196,7 +196,11 @@ class Experiment:
             )
         inherited = {"model": without_download(spec.architecture)}
         reader = self.config["data"]["_target_"]
-        if spec.kind in OUTLINERS and reader.startswith("zoo.") and reader != spec.datamodule["_target_"]:
+        if (
+            spec.kind in SEGMENTER_KINDS
+            and reader.startswith("zoo.")
+            and reader != spec.datamodule["_target_"]
+        ):
             # The network has learnt from other inputs and maps than this experiment would give it.
             known = inspect.signature(target_of(spec.datamodule, "data")).parameters
             data = {key: value for key, value in self.config["data"].items() if key in known}

@@ -10,7 +10,7 @@ import polars as pl
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
-from zoo.assays.checkpoints import OUTLINERS, load_once
+from zoo.assays.checkpoints import SEGMENTER_KINDS, load_once
 from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
@@ -111,7 +111,7 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
 
 
 def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> WellSegmentation:
-    model = load_once(settings.segmenter, OUTLINERS, settings.device)
+    model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
     if isinstance(model, WellSegmenter):
         return model.survey(grey)
     found = extract_silhouettes(model.predict(grey))
