@@ -11,6 +11,7 @@ from zoo.errors import UserError
 from zoo.io.files import sha256, write_json
 
 FORMAT_VERSION = 1
+KINDS = ("classification", "forecasting", "segmentation", "detection")
 SPEC = "model.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"
@@ -30,7 +31,7 @@ class Spec:
     """MODEL.TAG"""
     description: str = ""
     kind: str
-    """classification, forecasting, segmentation or detection"""
+    """One of ``KINDS``."""
     architecture: dict[str, Any]
     task: dict[str, Any] | None
     """The LightningModule's settings; None for a scikit-learn model."""

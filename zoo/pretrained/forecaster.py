@@ -34,10 +34,8 @@ class Forecast:
         return columns
 
 
-class Forecaster(Predictor):
+class Forecaster(Predictor[CurveEncoder]):
     """``predict`` gives a row for each well and later time: the prediction, and its 90% interval."""
-
-    encoder: CurveEncoder
 
     def forecasts(self, curves: list[np.ndarray]) -> list[Forecast]:
         """For usable raw curves."""

@@ -3,12 +3,13 @@
 import shutil
 from collections.abc import Sequence
 from importlib import import_module
+from typing import Any
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import open_checkpoint
-from zoo.pretrained.checkpoint import damaged
-from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.checkpoint import KINDS, damaged
+from zoo.pretrained.predictor import Predictor, load_module
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.pretrained.trust import build
 from zoo.processing.encoders.base import Encoder
@@ -18,11 +19,10 @@ PREDICTORS = {
     "forecasting": ("forecaster", "Forecaster"),
     "segmentation": ("segmenter", "Segmenter"),
     "detection": ("detector", "Detector"),
+    "well_segmentation": ("well_segmenter", "WellSegmenter"),
+    "channel_segmentation": ("channel_segmenter", "ChannelSegmenter"),
 }
-PREDICTORS_BY_ENCODER = {
-    "WellEncoder": ("well_segmenter", "WellSegmenter"),
-    "ChannelEncoder": ("channel_segmenter", "ChannelSegmenter"),
-}
+"""By ``Encoder.predictor_kind``. Each is imported only when a checkpoint needs it."""
 
 
 def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] | None = None) -> Predictor:
@@ -33,29 +33,27 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
     """
     checkpoint = open_checkpoint(source)
     spec = checkpoint.spec
-    if spec.kind not in PREDICTORS:
+    if spec.kind not in KINDS:
         raise damaged(checkpoint.folder, f"'{spec.kind}' is no kind of model")
     trusted = [trust] if isinstance(trust, str) else list(trust or ())
     encoder = build(spec.preprocessing, Encoder, trusted)
-    predictor = predictor_class(spec.kind, encoder)(spec, encoder, checkpoint=checkpoint, trust=trusted)
     device = "cpu" if spec.task is None else resolve_device(device)
+    module: Any = None
     if device == "cpu" and checkpoint.graph:
-        predictor.runtime = onnx_runtime(checkpoint.graph)
+        runtime = onnx_runtime(checkpoint.graph)
     elif spec.task is None:
-        predictor.runtime = predictor.module.predict_proba
+        module = load_module(checkpoint, trusted)
+        runtime = module.predict_proba
     else:
-        try:
-            predictor.runtime = predictor.build_module().to(device).run
+        try:  # on a copy of its own, so that ``module`` stays on the CPU and is the user's to change
+            runtime = load_module(checkpoint, trusted).to(device).run
         except (RuntimeError, AssertionError) as error:
-            raise UserError(
-                f"device={device} cannot be used: {str(error).splitlines()[0]}", setting="device"
-            ) from None
-    return predictor
+            raise UserError(f"device={device} cannot be used: {str(error).splitlines()[0]}") from None
+    return predictor_class(spec.kind, encoder)(spec, encoder, runtime, module, checkpoint, trusted)
 
 
 def predictor_class(kind: str, encoder: Encoder) -> type[Predictor]:
-    special = (PREDICTORS_BY_ENCODER.get(parent.__name__) for parent in type(encoder).__mro__)
-    module, name = next(filter(None, special), PREDICTORS[kind])
+    module, name = PREDICTORS[encoder.predictor_kind(kind)]
     return getattr(import_module(f"zoo.pretrained.{module}"), name)
 
 

@@ -1,31 +1,57 @@
 """A checkpoint, ready for raw data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Final, Generic, Self
 
 import numpy as np
 import polars as pl
+from typing_extensions import TypeVar
 
 from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoint, Spec, damaged
 from zoo.pretrained.runtime import Runtime
 from zoo.pretrained.trust import build, load_estimator
+from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
+    from zoo.tasks.base import Task
+
+E = TypeVar("E", bound=Encoder, covariant=True, default=Encoder)
 VALUES_PER_BATCH = 100_000  # keeps a batch's activations in the processor's cache
 RANGE_MARGIN = 0.1
 
 
-@dataclass(eq=False, repr=False)
-class Predictor:
-    spec: Spec
-    encoder: Any
-    checkpoint: Checkpoint | None = None
-    """None while a model is being trained."""
-    trust: Sequence[str] = ()
-    runtime: Runtime = field(init=False)
-    """From a batch of encoded inputs to the model's outputs."""
+class Predictor(Generic[E]):
+    """A trained model with its preprocessing, as `zoo.load` returns it.
+
+    Args:
+        spec: What model.json says of the model.
+        encoder: From raw samples to the model's inputs.
+        runtime: From a batch of encoded inputs to the model's outputs.
+        module: The fitted model. Without it, it is read from `checkpoint` when first used.
+        checkpoint: Where the model is saved; None while it is being trained.
+        trust: The modules outside cytozoo whose classes the checkpoint may build.
+    """
+
+    def __init__(
+        self,
+        spec: Spec,
+        encoder: E,
+        runtime: Runtime,
+        module: "Task | Pipeline | None" = None,
+        checkpoint: Checkpoint | None = None,
+        trust: Sequence[str] = (),
+    ) -> None:
+        self.spec: Final = spec
+        self.encoder: Final = encoder
+        self.runtime: Final = runtime
+        self.checkpoint: Final = checkpoint
+        self.trust: Final = trust
+        self._module: Final = module
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.spec.name}>"
@@ -35,9 +61,25 @@ class Predictor:
         return self.spec.classes
 
     @cached_property
-    def module(self) -> Any:
+    def module(self) -> "Task | Pipeline":
         """The LightningModule, in eval mode; for a scikit-learn model, its Pipeline."""
-        return self.build_module()
+        if self._module is not None:
+            return self._module
+        assert self.checkpoint is not None
+        return load_module(self.checkpoint, self.trust)
+
+    def with_spec(self, **changes: Any) -> Self:
+        """A copy in whose spec these fields are replaced."""
+        spec = replace(self.spec, **changes)
+        return type(self)(spec, self.encoder, self.runtime, self._module, self.checkpoint, self.trust)
+
+    def with_thresholds(self, thresholds: dict[str, Any]) -> Self:
+        """A copy in which these thresholds replace the tuned ones of the same names."""
+        return self.with_spec(thresholds=self.spec.thresholds | thresholds)
+
+    def with_runtime(self, runtime: Runtime) -> Self:
+        """A copy that runs on `runtime`."""
+        return type(self)(self.spec, self.encoder, runtime, self._module, self.checkpoint, self.trust)
 
     def predict(self, data: Any) -> Any:
         """Predict for a file, a table or raw arrays."""
@@ -71,25 +113,6 @@ class Predictor:
         assert self.checkpoint is not None
         return np.load(self.checkpoint.file(FINGERPRINTS), allow_pickle=False)
 
-    def build_module(self) -> Any:
-        spec, checkpoint = self.spec, self.checkpoint
-        assert checkpoint is not None
-        if spec.task is None:
-            return load_estimator(checkpoint.file(ESTIMATOR), self.trust)
-        from safetensors.torch import load_file
-        from torch import nn
-
-        from zoo.tasks.base import Task
-
-        ends = {"input_shape": spec.input_shape, "n_outputs": spec.n_outputs}
-        network = build(without_download(spec.architecture), nn.Module, self.trust, **ends)
-        task = build(spec.task, Task, self.trust, network=network, **ends)
-        try:
-            task.load_weights(load_file(checkpoint.file(WEIGHTS)))
-        except RuntimeError:
-            raise damaged(checkpoint.folder, "its weights do not fit its architecture") from None
-        return task.eval()
-
     def _columns(self, samples: Samples) -> pl.DataFrame:
         """The predictions, with each row's sample in ``_place``."""
         raise NotImplementedError
@@ -101,6 +124,26 @@ class Predictor:
         margin = RANGE_MARGIN * (highest - lowest) + 1e-5 * np.abs(highest)
         summary = summarise_inputs(encoded)
         return ((summary < lowest - margin) | (summary > highest + margin)).any(axis=1)
+
+
+def load_module(checkpoint: Checkpoint, trust: Sequence[str]) -> "Task | Pipeline":
+    """Build the checkpoint's model, and give it its weights."""
+    spec = checkpoint.spec
+    if spec.task is None:
+        return load_estimator(checkpoint.file(ESTIMATOR), trust)
+    from safetensors.torch import load_file
+    from torch import nn
+
+    from zoo.tasks.base import Task
+
+    ends = {"input_shape": spec.input_shape, "n_outputs": spec.n_outputs}
+    network = build(without_download(spec.architecture), nn.Module, trust, **ends)
+    task = build(spec.task, Task, trust, network=network, **ends)
+    try:
+        task.load_weights(load_file(checkpoint.file(WEIGHTS)))
+    except RuntimeError:
+        raise damaged(checkpoint.folder, "its weights do not fit its architecture") from None
+    return task.eval()
 
 
 def summarise_inputs(encoded: np.ndarray) -> np.ndarray:

@@ -1,10 +1,9 @@
 """Outlines objects in images of any size."""
 
-import copy
 import math
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -31,10 +30,9 @@ MARGIN_IN_DIAMETERS = 2.5
 LARGEST_SPECK = 0.38  # of the typical area, so that limits in pixels spare an image of tiny objects
 
 
-class Segmenter(Predictor):
+class Segmenter(Predictor[PlaneEncoder]):
     """``predict`` gives a label image: int32, 0 for background, and the objects numbered from 1."""
 
-    encoder: PlaneEncoder
     tile_px = 1280
     """The longest side that the network sees at once, margins aside."""
     defaults: ClassVar[dict[str, Any]] = {
@@ -66,11 +64,6 @@ class Segmenter(Predictor):
     @property
     def thresholds(self) -> dict[str, Any]:
         return self.defaults | self.spec.thresholds
-
-    def with_thresholds(self, thresholds: dict[str, Any]) -> Self:
-        other = copy.copy(self)
-        other.spec = replace(self.spec, thresholds=thresholds)
-        return other
 
     def predict(self, data: Any, diameter_px: float | None = None) -> Any:
         """Labels for a raw image or its file; for a list of images, a list."""

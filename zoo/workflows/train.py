@@ -157,7 +157,7 @@ def _save(
         "fewest_groups": count_fewest_groups(experiment, learnt),
         "notes": list(dict.fromkeys(experiment.data.notes)),
     }
-    predictor.spec = replace(predictor.spec, scores=scores, training=training)
+    fitted = replace(fitted, predictor=predictor.with_spec(scores=scores, training=training))
     if experiment.parent is not None:
         fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])
     run.notes += save_checkpoint(run.path("checkpoint"), fitted, fingerprints)

@@ -1,7 +1,5 @@
 """The checkpoints of an analysis, put to work."""
 
-import copy
-
 import polars as pl
 
 from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
@@ -25,7 +23,7 @@ def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
 
 def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[FrameSegmenter, int]:
     """With the number of threads that may use it at once."""
-    segmenter = copy.copy(load_once(settings.chosen_segmenter, device=settings.device))
+    segmenter = load_once(settings.chosen_segmenter, device=settings.device)
     if not isinstance(segmenter, ChannelSegmenter):
         raise UserError(
             f"segmenter={settings.segmenter} has not learnt from a channel's frames.",
@@ -43,7 +41,7 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
     threads = 1
     if resolve_device(settings.device) == "cpu" and segmenter.checkpoint and segmenter.checkpoint.graph:
         # Small windows gain little from two threads within the network, and much from two beside each other.
-        segmenter.runtime = onnx_runtime(segmenter.checkpoint.graph, threads=1)
+        segmenter = segmenter.with_runtime(onnx_runtime(segmenter.checkpoint.graph, threads=1))
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
     return FrameSegmenter(segmenter, frame_filter, binning_for(pixel_size_um)), threads
 

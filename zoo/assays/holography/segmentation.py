@@ -1,10 +1,8 @@
 """Which pixels of a frame belong to which cell, roughly."""
 
-import copy
 import math
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -33,18 +31,13 @@ class PhaseSegmenter:
     def __init__(self, settings: HolographySettings, pixel_um: float, is_series: bool) -> None:
         self.diameters: deque[float] = deque(maxlen=200 if settings.follow else 0)
         self._smallest_px, self._is_series = _SMALLEST_CELL_UM2 / pixel_um**2, is_series
-        self._network = network = (
-            copy.copy(load_once(settings.network, SEGMENTER_KINDS, settings.device))
-            if settings.network
-            else None
-        )
-        if network:
+        self._network = None
+        if settings.network:
+            network = load_once(settings.network, SEGMENTER_KINDS, settings.device)
             # min_area_um2 decides what is too small, and says so.
-            network.spec = replace(
-                network.spec, thresholds=network.spec.thresholds | {"area": _LEAST_AREA_SHARE}
-            )
+            self._network = network.with_thresholds({"area": _LEAST_AREA_SHARE})
             if is_series:
-                network.budget_px = 1  # one small look, since outlines are redrawn anyway
+                self._network.budget_px = 1  # one small look, since outlines are redrawn anyway
 
     def segment(self, phase: np.ndarray, noise: float) -> np.ndarray:
         smooth = cv2.blur(phase, (5, 5))

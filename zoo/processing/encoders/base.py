@@ -45,6 +45,10 @@ class Encoder(ABC):
         """The axes after the channels on which an export takes any size."""
         return {}
 
+    def predictor_kind(self, kind: str) -> str:
+        """Which predictor runs a model of this ``kind`` on these inputs."""
+        return kind
+
     def accept(self, data: Any) -> Samples:
         """The raw samples in what a caller gave to ``predict``."""
         if isinstance(data, str | os.PathLike) and not Path(data).is_dir():

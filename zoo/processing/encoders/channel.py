@@ -24,6 +24,9 @@ FLATTENING = (
 
 @dataclass
 class ChannelEncoder(PlaneEncoder):
+    def predictor_kind(self, kind: str) -> str:
+        return "channel_segmentation"
+
     def bright(self, image: np.ndarray) -> np.ndarray:
         return np.abs(without_background(image))
 

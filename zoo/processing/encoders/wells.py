@@ -23,6 +23,9 @@ class WellEncoder(PlaneEncoder):
 
     dark_objects: bool = True
 
+    def predictor_kind(self, kind: str) -> str:
+        return "well_segmentation"
+
     def grey(self, image: np.ndarray, name: Any) -> np.ndarray:
         if len(image) == 1 or self.channel is not None:
             return super().grey(image, name)

@@ -1,8 +1,6 @@
 """Scores, tuning and report for segmenters and detectors."""
 
-import copy
 import heapq
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -105,11 +103,10 @@ def _merits(
     predictor: Any, trials: list[dict[str, Any]], image: np.ndarray, truth: np.ndarray
 ) -> list[float]:
     """How good the outlines, and the count, of one image are under each set of thresholds."""
-    trial = copy.copy(predictor)
-    trial.runtime = _remembering(predictor.runtime)
+    predictor = predictor.with_runtime(_remembering(predictor.runtime))
     merits = []
     for thresholds in trials:
-        trial.spec = replace(predictor.spec, thresholds=thresholds)
+        trial = predictor.with_spec(thresholds=thresholds)
         matching = Matching.of(truth, trial.predict(image))
         merits.append(matching.average_precision() - min(matching.count_error, 1) / 2)
     return merits

@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -150,13 +150,12 @@ class Experiment:
 
             model, architecture = fit_estimator(self.config, self.data, self.splitter, by_group)
             spec, runtime, history = self._spec(architecture, self.data.kind), model.predict_proba, []
-        predictor = predictor_class(spec.kind, self.data.encoder)(spec, self.data.encoder)
-        predictor.runtime, predictor.module = runtime, model
+        predictor = predictor_class(spec.kind, self.data.encoder)(spec, self.data.encoder, runtime, model)
         if int8_graph := self._quantised(predictor) if self.config["int8"] else None:
-            predictor.runtime = onnx_runtime(int8_graph)
+            predictor = predictor.with_runtime(onnx_runtime(int8_graph))
         tuned = self.scorer.tune(predictor, self.data.samples.take(validation))
         tuned |= self.scorer.calibrate(predictor, self.data.samples.take(np.union1d(train, validation)))
-        predictor.spec = replace(spec, thresholds=spec.thresholds | tuned)
+        predictor = predictor.with_thresholds(tuned)
         return Fitted(model, predictor, pl.DataFrame(history, infer_schema_length=None), int8_graph)
 
     def predictions(self, fitted: Fitted, test: np.ndarray) -> pl.DataFrame:
