@@ -13,9 +13,9 @@ from zoo.assays.spheroids.imaging.measuring import measure_image
 from zoo.assays.spheroids.plate import assemble_plates, sizes_table
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.pairing import gather_inputs, is_image
-from zoo.assays.spheroids.response.doses import add_relative_response, dose_table
 from zoo.assays.spheroids.response.effects import effects_table
 from zoo.assays.spheroids.response.treatments import treatments_table
+from zoo.assays.spheroids.response.vanishing import describe_losses
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
 from zoo.assays.spheroids.well_summary import list_cautions, wells_table
 from zoo.assays.spheroids.wells import collect_wells
@@ -23,6 +23,7 @@ from zoo.errors import listed
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES
 from zoo.io.tables.reading import TABLE_SUFFIXES
+from zoo.plates.dose_tables import add_relative_response, dose_table
 from zoo.plates.treatments import WELL
 
 
@@ -52,7 +53,7 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
                 f"No effect is given for {listed(alone['well'])}: it takes a scan after the treatment, and "
                 "untreated wells of the same plate, line, condition and seeding density."
             )
-        if len(doses := dose_table(tables["effects"])):
+        if len(doses := dose_table(tables["effects"], describe_losses)):
             tables["dose_response"] = doses
     elif sizes["treated"].any():
         notes.append(

@@ -7,11 +7,12 @@ import polars as pl
 from zoo.assays.base import Batch
 from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.imaging.hypoxia import add_hypoxic_areas
-from zoo.assays.spheroids.layout import add_layout
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
-from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
+from zoo.plates.controls import describe_controls, mark_treated
+from zoo.plates.layout import add_layout, read_sheet_design, unify_dose_units
 from zoo.plates.treatments import DESIGN, WELL, well_key
 
 _SCAN = [*WELL, "hours"]
@@ -44,7 +45,14 @@ def assemble_plates(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.Data
         notes.append("The images state no pixel size, so areas are in pixels. Give pixel_size_um=.")
     order = {well: place for place, well in enumerate(sorted(sizes["well"].unique(), key=natural_order))}
     sizes = sizes.sort(pl.col("plate"), pl.col("well").replace_strict(order), "hours")
-    return flag_scans(add_layout(sizes, batch, notes))
+    if are_images:  # they have no design of their own, so these columns are the sheet's
+        sizes = sizes.drop(DESIGN, strict=False)
+    settings, sheet = batch.settings, read_sheet_design(batch.samples, batch.settings.samples)
+    sizes = add_layout(sizes, sheet, settings.plate_map, settings.cell_line, notes)
+    has_checkpoint = settings.treated_at_hours is not None and settings.forecaster not in (None, CONTROLS)
+    sizes = mark_treated(sizes, settings.controls, has_checkpoint, notes)
+    notes += describe_controls(sizes)
+    return flag_scans(unify_dose_units(sizes))
 
 
 def sizes_table(sizes: pl.DataFrame) -> pl.DataFrame:

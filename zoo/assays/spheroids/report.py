@@ -9,9 +9,9 @@ import polars as pl
 from zoo.assays.base import Batch, Summary
 from zoo.assays.spheroids import plots
 from zoo.assays.spheroids.imaging.previews import THUMBNAIL_PX
-from zoo.assays.spheroids.response.doses import SERIES, select_controls
 from zoo.assays.spheroids.response.effects import select_size_effects
 from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.plates.dose_tables import SERIES, select_controls
 from zoo.plates.treatments import WELL
 from zoo.report.page import Block, Picture, Section
 

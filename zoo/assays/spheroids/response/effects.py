@@ -8,11 +8,12 @@ import polars as pl
 
 from zoo.assays.spheroids.forecast.controls import Outcome
 from zoo.assays.spheroids.response.plateau import describe_plateau, find_plateau
-from zoo.assays.spheroids.response.untreated import require_alike_controls
 from zoo.assays.spheroids.response.vanishing import find_dissolved, has_vanished
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.spheroids.wells import FACTS, Well, group_wells, step_hours
 from zoo.errors import UserError
+from zoo.plates.controls import require_alike_controls
+from zoo.plates.dose_tables import CONTROLS
 from zoo.plates.treatments import DESIGN, GROUP
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE, sizes_at
@@ -20,7 +21,7 @@ from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE, Prediction
 
 ALPHA = 0.05
 SIZE_MEASURE, HYPOXIC_MEASURE = "size", "hypoxic area"
-FORECAST, CONTROLS = "forecast", "controls"
+FORECAST = "forecast"
 _LEAST_ROOM = 0.01  # of the ceiling, so that a full well has finite odds
 _NUMBERS = ("hours", "at_treatment", "measured", "expected", "expected_lower", "expected_upper", "p_value")
 SCHEMA: dict[str, Any] = {
@@ -129,9 +130,8 @@ def _group_effects(
     if any(well.facts["treated"] for well in wells) or settings.treated_at_hours is not None:
         size, *others = _collect_readouts(wells, endpoint, settings)
         if settings.controls is None:
-            require_alike_controls(
-                wells, size.scale(size.values) if size.at_treatment is None else size.scores
-            )
+            scores = size.scale(size.values) if size.at_treatment is None else size.scores
+            require_alike_controls([well.facts for well in wells], scores)
         for reading in (size, *others):
             rows += _test_against_controls(wells, reading)
     for well in wells:

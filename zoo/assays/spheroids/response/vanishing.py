@@ -1,8 +1,11 @@
 """Spheroids that are no longer found: dissolved by the drug, or lost by chance, as in a change of medium."""
 
 import numpy as np
+import polars as pl
 
 from zoo.assays.spheroids.wells import Well, group_wells
+from zoo.errors import listed
+from zoo.plates.dose_tables import format_dose
 
 _LEAST_EXCESS = 0.5  # of the share that vanished, over the controls' share
 
@@ -32,3 +35,19 @@ def find_dissolved(wells: list[Well], vanished: set[Well]) -> set[Well]:
             if np.mean(are_gone) - by_chance >= _LEAST_EXCESS and (sum(are_gone) > 1 or all(are_gone)):
                 dissolved.add(well)
     return dissolved
+
+
+def describe_losses(dosed: pl.DataFrame, unit: str) -> list[str]:
+    """Sentences on the wells of a dilution series that vanished, or have no usable scan."""
+    is_missing, vanished = pl.col("measured").is_null(), pl.col("vanished")
+    kinds = {
+        "Spheroids vanished, and count as dissolved, in {}.": vanished & (pl.col("measured") == 0),
+        "Spheroids vanished in {}. That may be chance, so they take no part.": vanished & is_missing,
+        "There is no usable scan then of {}.": ~vanished & is_missing & (is_missing.mean() >= 0.5),
+    }
+    sentences = []
+    for sentence, is_meant in kinds.items():
+        counts = dosed.group_by("dose").agg(pl.len(), is_meant.sum().alias("lost")).sort("dose").rows()
+        places = [f"{lost} of {wells} wells at {format_dose(at)}{unit}" for at, wells, lost in counts if lost]
+        sentences += [sentence.format(listed(places))] if places else []
+    return sentences

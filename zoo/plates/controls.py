@@ -1,13 +1,13 @@
 """Which wells are the untreated controls. Where that is in doubt, the run stops and asks."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.wells import Well
 from zoo.errors import UserError, listed, nearest
 from zoo.plates.control_names import is_blank, is_positive_control, may_be_blank, may_be_control
 from zoo.plates.treatments import WELL, Treatment, parse_treatment, well_key
@@ -18,42 +18,47 @@ _CELL_FREE_SHARE = 1 / 3  # of the other wells' first value, which a well of med
 _ASSUMED_SPREAD = 0.12  # of log growth, where no replicates show it
 
 
-def mark_treated(sizes: pl.DataFrame, settings: SpheroidSettings, notes: list[str]) -> pl.DataFrame:
-    """``sizes`` with ``treated``, which is null for a blank and for a well of which nothing is known."""
+def mark_treated(
+    rows: pl.DataFrame, controls: list[str] | str | None, has_reference: bool, notes: list[str]
+) -> pl.DataFrame:
+    """Adds ``treated``, which is null for a blank and for a well of which nothing is known.
+
+    ``rows`` are those of ``add_layout``, with a ``value`` that grows with the number of cells. ``controls``
+    names wells or treatments. A plate needs none if it ``has_reference`` elsewhere, such as a growth model.
+    """
     fields = list(Treatment._fields)
-    kinds = sizes.select(fields).unique(maintain_order=True)
+    kinds = rows.select(fields).unique(maintain_order=True)
     treatments = [Treatment(*row) for row in kinds.rows()]
-    chosen = [settings.controls] if isinstance(settings.controls, str) else settings.controls
-    has_checkpoint = settings.treated_at_hours is not None and settings.forecaster not in (None, CONTROLS)
+    chosen = [controls] if isinstance(controls, str) else controls
     if chosen is None and all(kind[:2] == (None, None) for kind in treatments):
-        if has_checkpoint:
+        if has_reference:
             notes.append(
                 "No treatment is named, so every well is taken as treated. controls= names the others."
             )
-        return sizes.with_columns(treated=has_checkpoint)
+        return rows.with_columns(treated=has_reference)
     verdicts = _classify_by_name(treatments) if chosen is None else _classify_by_choice(treatments, chosen)
     kinds = kinds.with_columns(treated=pl.Series(verdicts, dtype=pl.Boolean))
-    sizes = sizes.drop("treated", strict=False).join(
+    rows = rows.drop("treated", strict=False).join(
         kinds, fields, "left", nulls_equal=True, maintain_order="left"
     )
     if chosen is not None:
-        is_chosen = pl.col("_key").is_in(_resolve_control_wells(sizes, treatments, chosen))
-        return sizes.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
-    sizes = _unmark_cell_free_wells(sizes, notes)
-    if not has_checkpoint:
-        for plate in sizes.partition_by("plate", maintain_order=True):
+        is_chosen = pl.col("_key").is_in(_resolve_control_wells(rows, treatments, chosen))
+        return rows.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
+    rows = _unmark_cell_free_wells(rows, notes)
+    if not has_reference:
+        for plate in rows.partition_by("plate", maintain_order=True):
             _require_controls(plate)
-    return sizes
+    return rows
 
 
-def require_alike_controls(wells: list[Well], log_growth: np.ndarray) -> None:
-    """Stops if untreated wells of two names, such as two vehicles, grew too differently to be pooled."""
+def require_alike_controls(wells: Sequence[Mapping[str, Any]], log_growth: np.ndarray) -> None:
+    """Stops if controls of two names, such as two vehicles, differ (pooled t tests, Bonferroni-corrected)."""
     from scipy.special import stdtrit
 
     kinds = defaultdict(list)
     for well, own in zip(wells, log_growth, strict=True):
-        if well.is_control and np.isfinite(own):
-            kinds[Treatment(*map(well.facts.get, Treatment._fields)).text].append(own)
+        if well["treated"] is False and np.isfinite(own):
+            kinds[Treatment(*map(well.get, Treatment._fields)).text].append(own)
     if len(kinds) < 2:
         return
     freedom = sum(len(own) - 1 for own in kinds.values())
@@ -64,9 +69,8 @@ def require_alike_controls(wells: list[Well], log_growth: np.ndarray) -> None:
         limit = np.sqrt(squares / freedom) * stdtrit(freedom, 1 - _DIFFERENCE_P / 2 / len(pairs))
     for first, second in pairs:
         difference = np.mean(kinds[second]) - np.mean(kinds[first])
-        if abs(difference) > max(
-            limit * np.sqrt(1 / len(kinds[first]) + 1 / len(kinds[second])), _LEAST_DIFFERENCE
-        ):
+        margin = limit * np.sqrt(1 / len(kinds[first]) + 1 / len(kinds[second]))
+        if abs(difference) > max(margin, _LEAST_DIFFERENCE):
             raise UserError(
                 f"Both '{first}' and '{second}' read as untreated, but the second grew "
                 f"{np.expm1(difference):+.0%} against the first.",
@@ -75,13 +79,13 @@ def require_alike_controls(wells: list[Well], log_growth: np.ndarray) -> None:
             )
 
 
-def _unmark_cell_free_wells(sizes: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
+def _unmark_cell_free_wells(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     """A name such as "medium only" is a blank's if its wells stay far below where the others start."""
-    names = [name for name in sizes["treatment"].unique() if may_be_blank(name)]
+    names = [name for name in rows["treatment"].unique() if may_be_blank(name)]
     if not names:
-        return sizes
+        return rows
     value, is_liquid = pl.col("value"), pl.col("treatment").is_in(names) & ~pl.col("treated")
-    wells = sizes.group_by(WELL, maintain_order=True).agg(
+    wells = rows.group_by(WELL, maintain_order=True).agg(
         pl.first("treatment", "treated"), start=value.drop_nulls().first(), peak=value.max().fill_null(0)
     )
     usual_start = pl.col("start").filter(~is_liquid, pl.col("treated").is_not_null()).median().over("plate")
@@ -91,10 +95,9 @@ def _unmark_cell_free_wells(sizes: pl.DataFrame, notes: list[str]) -> pl.DataFra
         notes.append(
             f"Taken for blanks, as they hold medium or buffer but no cells: {listed(blanks['well'])}."
         )
-    sizes = sizes.join(blanks, WELL, "left", nulls_equal=True, maintain_order="left")
-    return sizes.with_columns(treated=pl.when(pl.col("_is_blank").is_null()).then("treated")).drop(
-        "_is_blank"
-    )
+    rows = rows.join(blanks, WELL, "left", nulls_equal=True, maintain_order="left")
+    treated = pl.when(pl.col("_is_blank").is_null()).then("treated")
+    return rows.with_columns(treated=treated).drop("_is_blank")
 
 
 def _classify_by_name(treatments: list[Treatment]) -> list[bool | None]:
@@ -127,12 +130,12 @@ def _is_named(kind: Treatment, name: str) -> bool:
     return is_same_drug and given.dose == kind.dose and given.dose_unit in (None, kind.dose_unit)
 
 
-def _resolve_control_wells(sizes: pl.DataFrame, treatments: list[Treatment], chosen: list[str]) -> list[str]:
+def _resolve_control_wells(rows: pl.DataFrame, treatments: list[Treatment], chosen: list[str]) -> list[str]:
     keys = pl.select(well_key(pl.lit(pl.Series(chosen, dtype=pl.String)))).to_series().to_list()
     for name, key in zip(chosen, keys, strict=True):
-        if key not in sizes["_key"] and not any(_is_named(kind, name) for kind in treatments):
+        if key not in rows["_key"] and not any(_is_named(kind, name) for kind in treatments):
             names = filter(None, (kind.treatment for kind in treatments))
-            hint = nearest(name, [*names, *sizes["well"].unique(maintain_order=True)])
+            hint = nearest(name, [*names, *rows["well"].unique(maintain_order=True)])
             raise UserError(f"controls={name} is neither a well nor a treatment. {hint}", setting="controls")
     return keys
 
@@ -158,13 +161,13 @@ def _require_controls(plate: pl.DataFrame) -> None:
         )
 
 
-def describe_controls(sizes: pl.DataFrame) -> list[str]:
+def describe_controls(rows: pl.DataFrame) -> list[str]:
     """Which treatments were taken as the controls, where others are compared with them."""
-    if not sizes["treated"].any():
+    if not rows["treated"].any():
         return []
-    wells = sizes.filter(~pl.col("treated")).unique(WELL, maintain_order=True)
+    wells = rows.filter(~pl.col("treated")).unique(WELL, maintain_order=True)
     if wells.is_empty():
         return ["No well is taken as a control. controls= names some."]
-    rows = wells.select("well", *Treatment._fields).rows()
-    taken = dict.fromkeys(Treatment(*fields).text or well for well, *fields in rows)
+    named = wells.select("well", *Treatment._fields).rows()
+    taken = dict.fromkeys(Treatment(*fields).text or well for well, *fields in named)
     return [f"Taken as controls: {listed(taken, most=20)} (n = {len(wells)}). controls= names others."]

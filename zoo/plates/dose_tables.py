@@ -1,12 +1,14 @@
-"""dose_response.csv: a curve for each drug, group of wells and measure."""
+"""dose_response.csv: IC50, GR50 and Hill parameters for each drug, group of wells and measure.
 
+It is made from a table of effects, with a row for each well, ``measure`` and reference (``against``).
+"""
+
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from zoo.assays.spheroids.response.effects import CONTROLS
-from zoo.errors import listed
 from zoo.plates.dose_response import (
     FEWEST_DOSES,
     Crossing,
@@ -16,6 +18,7 @@ from zoo.plates.dose_response import (
 )
 from zoo.plates.treatments import GROUP
 
+CONTROLS = "controls"
 SERIES = [*GROUP, "treatment", "dose_unit", "measure"]
 _LEAST_CONTROL_FOLD = 1.1
 _CENSORED = "is undetermined, as too many wells at the highest dose have no value"
@@ -32,7 +35,7 @@ _SCHEMA: dict[str, Any] = {
 
 
 def add_relative_response(effects: pl.DataFrame) -> pl.DataFrame:
-    """With ``relative``, the share of what was expected, and ``gr``."""
+    """Adds ``relative``, which is ``measured`` over ``expected``, and ``gr``, from ``at_treatment`` on."""
     measured, expected, before = pl.col("measured"), pl.col("expected"), pl.col("at_treatment")
     folds = effects.select(
         fold=(measured / before).clip(1e-6),
@@ -44,8 +47,13 @@ def add_relative_response(effects: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
-    """Against the controls where there are some, and else against the forecasts."""
+def dose_table(
+    effects: pl.DataFrame, describe_losses: Callable[[pl.DataFrame, str], list[str]]
+) -> pl.DataFrame:
+    """Fits each dilution series against its controls, or without any, against its other reference.
+
+    ``describe_losses`` takes a series' rows and its unit, and gives sentences on wells that lack a value.
+    """
     known, rows = effects.drop_nulls("relative"), []
     for dosed in effects.filter("treated", pl.col("dose") > 0).partition_by(SERIES, maintain_order=True):
         usable = dosed.drop_nulls("relative")
@@ -56,7 +64,9 @@ def dose_table(effects: pl.DataFrame) -> pl.DataFrame:
         else:
             continue
         if dosed["dose"].n_unique() >= FEWEST_DOSES:
-            rows.append(_fit_series(dosed, select_controls(dosed, known)))
+            row, statements = _fit_series(dosed, select_controls(dosed, known))
+            statements += describe_losses(dosed, _spell_unit(row["dose_unit"]))
+            rows.append(row | {"statement": " ".join(statements)})
     return pl.DataFrame(rows, _SCHEMA)
 
 
@@ -65,15 +75,14 @@ def select_controls(series: pl.DataFrame, effects: pl.DataFrame) -> pl.DataFrame
     return effects.filter(~pl.col("treated")).join(series.head(1), keys, "semi", nulls_equal=True)
 
 
-def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> dict[str, Any]:
+def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> tuple[dict[str, Any], list[str]]:
     series = dosed.drop_nulls("relative")
     row = series.select(*SERIES, "against", "hours").row(0, named=True)
     row |= {"doses": series["dose"].n_unique(), "wells": len(series)}
-    unit, statements = f" {row['dose_unit']}" if row["dose_unit"] else "", []
-    # Where the wells that responded most may be the missing ones, the rest cannot show a drug to be weak.
-    is_censored = (
-        dosed.filter(pl.col("dose") == pl.max("dose"))["measured"].is_null().to_numpy().mean() >= 0.5
-    )
+    unit, statements = _spell_unit(row["dose_unit"]), []
+    # Informative censoring: if the strongest responders are missing, the rest cannot show a drug to be weak.
+    top_dose = dosed.filter(pl.col("dose") == pl.max("dose"))
+    is_censored = top_dose["measured"].null_count() >= len(top_dose) / 2
     for name, column, prefix, floor in (("ic50", "relative", "", 0), ("gr50", "gr", "gr_", -1)):
         wells = series.drop_nulls(column)
         if wells["dose"].n_unique() >= FEWEST_DOSES:
@@ -88,7 +97,7 @@ def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> dict[str, Any]:
             break
         elif series["at_treatment"].count():
             statements.append("There is no GR50: the untreated wells hardly grew.")
-    return row | {"statement": " ".join([*statements, *_describe_losses(dosed, unit)])}
+    return row, statements
 
 
 def _fit_curve(
@@ -103,36 +112,21 @@ def _fit_curve(
     return curve.crossing(), shape if curve.has_midpoint else dict.fromkeys(shape)
 
 
-def _describe_losses(dosed: pl.DataFrame, unit: str) -> list[str]:
-    is_missing, vanished = pl.col("measured").is_null(), pl.col("vanished")
-    kinds = {
-        "Spheroids vanished, and count as dissolved, in {}.": vanished & (pl.col("measured") == 0),
-        "Spheroids vanished in {}. That may be chance, so they take no part.": vanished & is_missing,
-        "There is no usable scan then of {}.": ~vanished & is_missing & (is_missing.mean() >= 0.5),
-    }
-    sentences = []
-    for sentence, is_meant in kinds.items():
-        counts = (
-            dosed.group_by("dose").agg(pl.len(), lost=is_meant.sum()).filter(pl.col("lost") > 0).sort("dose")
-        )
-        places = [
-            f"{lost} of {wells} wells at {_format_dose(dose)}{unit}" for dose, wells, lost in counts.rows()
-        ]
-        sentences += [sentence.format(listed(places))] if places else []
-    return sentences
+def _spell_unit(unit: str | None) -> str:
+    return f" {unit}" if unit else ""
 
 
 def _describe_crossing(crossing: Crossing, unit: str, is_fitted: bool) -> str:
     if crossing.dose is None:
         return f"{crossing.statement}{unit}"
     if not is_fitted:
-        return f"is about {_format_dose(crossing.dose)}{unit}, by interpolation, as no Hill curve fits"
+        return f"is about {format_dose(crossing.dose)}{unit}, by interpolation, as no Hill curve fits"
     lower, upper = (
-        f"{side} the doses" if limit is None else _format_dose(limit)
+        f"{side} the doses" if limit is None else format_dose(limit)
         for side, limit in (("below", crossing.lower), ("above", crossing.upper))
     )
-    return f"is {_format_dose(crossing.dose)}{unit} ({lower} to {upper})"
+    return f"is {format_dose(crossing.dose)}{unit} ({lower} to {upper})"
 
 
-def _format_dose(dose: float) -> str:
+def format_dose(dose: float) -> str:
     return np.format_float_positional(dose, 3, fractional=False, trim="-")
