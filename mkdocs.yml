@@ -7,6 +7,23 @@ theme:
   navigation_depth: 2
 extra_css: [style.css]
 
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [.]
+          options:
+            allow_inspection: false # read the source, since importing it would take long
+            docstring_section_style: list
+            heading_level: 3
+            members: false
+            members_order: source
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_heading: true
+            show_source: false
+
 markdown_extensions:
   - toc: {permalink: true}
   - codehilite: {guess_lang: false, noclasses: true}
@@ -40,6 +57,8 @@ nav:
       - sweep.md
       - scale.md
   - Reference:
+      - api.md
+      - glossary.md
       - files.md
       - outputs.md
       - checkpoints.md

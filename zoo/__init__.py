@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from zoo.workflows.explain import explain as explain
     from zoo.workflows.export import export as export
     from zoo.workflows.predict import predict as predict
+    from zoo.workflows.running.run import Result as Result
     from zoo.workflows.simulate import simulate as simulate
     from zoo.workflows.sweep import sweep as sweep
     from zoo.workflows.train import train as train
@@ -40,6 +41,7 @@ _VERBS = (
     "train",
 )
 _HOMES = {
+    "Result": "zoo.workflows.running.run",
     "UserError": "zoo.errors",
     "list_models": "zoo.pretrained.catalogue",
     "load": "zoo.pretrained.loading",
