@@ -1,4 +1,4 @@
-"""Pictures of explanations."""
+"""Plots of attributions, and of their deletion curves."""
 
 from itertools import islice
 

@@ -1,4 +1,4 @@
-"""The report of a comparison: units drawn over their rows, with the tests' results."""
+"""The report of a comparison: a SuperPlot of units over their rows, with the tests' results."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,21 +60,18 @@ def units_over_rows(
     figure.set_size_inches(min(across * max(3.4, 1 + 0.9 * len(order)), 10), 3.9 * down)
     is_combined = len(rows) > len(units)
     shows_rows = is_combined and names.aggregate != "sum"  # a sum is on another scale than its rows
+    quantity = f"{names.value} ({names.aggregate})" if is_combined and not shows_rows else names.value
     most = MOST_DOTS // (len(shown) * len(order))
     for position, within in enumerate(shown, start=1):
         axes = figure.add_subplot(down, across, position)
         here = pl.col("within").eq_missing(within)
         if shows_rows:
-            _draw_rows(axes, _some_of_each(rows.filter(here), most), order)
+            _draw_rows(axes, _subsample_groups(rows.filter(here), most), order)
         _draw_units(axes, units.filter(here), order, most, tests["test"][0] in ("paired_t", "wilcoxon"))
-        _annotate(axes, tests.filter(here), order, alpha, f"{names.within}: {within}" if within else "")
-        axes.set_xlabel(names.by)
-        axes.set_ylabel(
-            f"{names.value} ({names.aggregate})" if is_combined and not shows_rows else names.value
-        )
-    caption = f"A large dot is one {names.unit}" + (
-        f": the {names.aggregate} of its rows." if is_combined else "."
-    )
+        _annotate_tests(axes, tests.filter(here), order, alpha, f"{names.within}: {within}" if within else "")
+        axes.set(xlabel=names.by, ylabel=quantity)
+    caption = f"A large dot is one {names.unit}"
+    caption += f": the {names.aggregate} of its rows." if is_combined else "."
     caption += " Small dots are rows." if shows_rows else ""
     if (rows if shows_rows else units).select(pl.len().over("within", "group").max()).item() > most:
         caption += f" Up to {most:,} of a group are drawn, taken at random."
@@ -82,26 +79,28 @@ def units_over_rows(
     return caption + (f" The first {MOST_PANELS} of {len(strata)} panels." if strata != shown else "")
 
 
-def _some_of_each(table: pl.DataFrame, most: int) -> pl.DataFrame:
+def _subsample_groups(table: pl.DataFrame, most: int) -> pl.DataFrame:
     return table.filter(pl.int_range(pl.len()).shuffle(seed=0).over("group") < most)
 
 
-def _place(order: Sequence[str]) -> pl.Expr:
+def _group_position(order: Sequence[str]) -> pl.Expr:
     return pl.col("group").cast(pl.Enum(order)).to_physical().cast(pl.Int64)
 
 
 def _draw_rows(axes: Axes, rows: pl.DataFrame, order: Sequence[str]) -> None:
     sideways = np.random.default_rng(0).uniform(-0.32, 0.32, len(rows))
-    places = rows.select(_place(order)).to_series().to_numpy()
+    places = rows.select(_group_position(order)).to_series().to_numpy()
     axes.plot(places + sideways, rows["value"], ".", markersize=4.5, color=GREY, alpha=0.4, mew=0)
 
 
 def _draw_units(axes: Axes, units: pl.DataFrame, order: Sequence[str], most: int, is_paired: bool) -> None:
-    groups = units.group_by("group").agg(pl.len(), pl.median("value")).with_columns(x=_place(order))
+    groups = units.group_by("group").agg(pl.len(), pl.median("value")).with_columns(x=_group_position(order))
     axes.hlines(groups["value"], groups["x"] - 0.34, groups["x"] + 0.34, INK, zorder=4)
     # Steps of the golden ratio spread the dots evenly, and keep a unit at one offset in every group.
     step = pl.col("unit").rank("dense") if is_paired else pl.int_range(pl.len()).over("group")
-    dots = _some_of_each(units, most).with_columns(x=_place(order) + ((step * 0.618 + 0.5) % 1 - 0.5) * 0.4)
+    dots = _subsample_groups(units, most).with_columns(
+        x=_group_position(order) + ((step * 0.618 + 0.5) % 1 - 0.5) * 0.4
+    )
     if is_paired and len(dots) == len(units):
         pairs = dots.sort("x").group_by("unit", maintain_order=True).agg("x", "value").drop("unit").rows()
         axes.add_collection(LineCollection(list(map(np.transpose, pairs)), colors=GREY, linewidths=0.7))
@@ -114,17 +113,12 @@ def _draw_units(axes: Axes, units: pl.DataFrame, order: Sequence[str], most: int
     if len(order) > 20:
         labels = [label.replace("\n", ", ") for label in labels]
     is_crowded = len(order) > 10 or max(map(len, order)) > 12
-    axes.set_xticks(
-        range(len(order)),
-        labels,
-        rotation=45 * is_crowded,
-        ha="right" if is_crowded else "center",
-        size=min(9, 500 / len(order)),
-    )
+    rotation, align = (45, "right") if is_crowded else (0, "center")
+    axes.set_xticks(range(len(order)), labels, rotation=rotation, ha=align, size=min(9, 500 / len(order)))
     axes.set_xlim(-0.6, len(order) - 0.4)
 
 
-def _annotate(axes: Axes, tests: pl.DataFrame, order: Sequence[str], alpha: float, title: str) -> None:
+def _annotate_tests(axes: Axes, tests: pl.DataFrame, order: Sequence[str], alpha: float, title: str) -> None:
     """The test across all groups goes in the title. Pairs get brackets: of many, only the clearest."""
     tests = tests.drop_nulls("p_adjusted")
     overall = [f"Kruskal-Wallis p = {p:.2g}" for p in tests.filter(test="kruskal_wallis")["p_adjusted"]]

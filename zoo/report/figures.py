@@ -46,7 +46,7 @@ def plot(
                 figure = Figure((width_in, height_in), DPI, layout="constrained")
                 caption = draw(figure, *args, **kwargs)
                 _tidy_ticks(figure)
-                png, vector = _png(figure), _svg(figure) if svg else None
+                png, vector = _encode_png(figure), _encode_svg(figure) if svg else None
             return Picture(png, caption, width_px=round(figure.get_figwidth() * SCREEN_DPI), svg=vector)
 
         return render
@@ -121,7 +121,7 @@ def _tidy_ticks(figure: Figure) -> None:
             axis.set(major_formatter="{x:g}", minor_formatter=LogFormatter())
 
 
-def _png(figure: Figure) -> bytes:
+def _encode_png(figure: Figure) -> bytes:
     """``savefig`` would draw twice, and then compress for longer than it drew."""
     pixels, size = FigureCanvasAgg(figure).print_to_buffer()
     picture = Image.frombuffer("RGBA", size, pixels).convert("RGB")
@@ -129,6 +129,6 @@ def _png(figure: Figure) -> bytes:
     return content.getvalue()
 
 
-def _svg(figure: Figure) -> bytes:
+def _encode_svg(figure: Figure) -> bytes:
     figure.savefig(content := io.BytesIO(), format="svg")
     return content.getvalue()

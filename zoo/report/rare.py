@@ -1,4 +1,4 @@
-"""A classifier's worth for a rare population."""
+"""The report's section on rare populations: enrichment, yield and precision."""
 
 from typing import Any
 
@@ -12,30 +12,24 @@ from zoo.report.page import Block, Section
 
 def rare_section(rare: dict[str, Any], undecided: list[dict[str, float]]) -> Section:
     targets, prevalence = rare["targets"], rare["prevalence"]
-    rows = [
-        (
-            name,
-            own["yield"],
-            own["false_positive_rate"],
-            own["enrichment"],
-            own["precision"],
-            *own["precision_interval"],
-        )
-        for name, own in targets.items()
-    ]
-    columns = ("target", "yield", "false positive rate", "enrichment", "precision", "lower", "upper")
+    scores = ("yield", "false_positive_rate", "enrichment", "precision")
+    rows = [(name, *map(own.get, scores), *own["precision_interval"]) for name, own in targets.items()]
     blocks: list[Block] = [
         f"If a target were {100 * prevalence:g}% of all cells (prevalence={prevalence:g}), with the others "
         f"mixed as among these {rare['of']}. Yield is the share of the target that is picked. Precision, "
         "with its 95% interval, is the target's share of what is picked, and enrichment is that over the "
         "prevalence. No false positive counts as half of one, so only a large test set can show a high one.",
-        pl.DataFrame(rows, columns, orient="row"),
+        _spell_out_columns(pl.DataFrame(rows, ("target", *scores, "lower", "upper"), orient="row")),
         _enrichment_curves(targets),
         "Cells may be left undecided below a confidence. "
         f"The table above has min_confidence={rare['min_confidence']:g}.",
-        pl.DataFrame(undecided).rename(lambda name: name.replace("_", " ")),
+        _spell_out_columns(pl.DataFrame(undecided)),
     ]
     return Section("Rare populations", blocks)
+
+
+def _spell_out_columns(table: pl.DataFrame) -> pl.DataFrame:
+    return table.rename(lambda name: name.replace("_", " "))
 
 
 @plot(7.2, 3.6)
@@ -43,9 +37,7 @@ def _enrichment_curves(figure: Figure, targets: dict[str, Any]) -> str:
     axes = figure.subplots()
     for at, (name, own) in enumerate(list(targets.items())[: 2 * len(COLOURS)]):
         curve, style = own["curve"], "-" if at < len(COLOURS) else "--"
-        (line,) = axes.plot(
-            curve["yield"], curve["enrichment"], style, label=legend_entry(name), linewidth=1.2
-        )
+        (line,) = axes.plot(curve["yield"], curve["enrichment"], style, label=legend_entry(name), lw=1.2)
         axes.plot(own["yield"], own["enrichment"], "o", color=line.get_color(), markersize=5)
     axes.axhline(1, color=GREY, linestyle=":", linewidth=1)
     axes.set(xlabel="yield", ylabel="enrichment", yscale="log", xlim=(0, 1.02))

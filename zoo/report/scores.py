@@ -1,4 +1,4 @@
-"""Plots of how a model learnt and how it did."""
+"""Learning curves, and plots of a model's scores."""
 
 from itertools import islice
 from typing import Any
@@ -32,14 +32,8 @@ def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> 
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts if len(classes) <= 15 else np.empty((0, 0))):
-        axes.text(
-            column,
-            row,
-            str(count),
-            ha="center",
-            va="center",
-            color="w" if shares[row, column] > 0.55 else "k",
-        )
+        ink = "w" if shares[row, column] > 0.55 else "k"
+        axes.text(column, row, str(count), ha="center", va="center", color=ink)
     named = range(0, len(classes), -(-len(classes) // MOST_NAMED))
     names = [shorten_name(classes[at], 24) for at in named]
     axes.set_xticks(named, names, rotation=35, ha="right")

@@ -1,4 +1,4 @@
-"""Pictures of how well objects were outlined."""
+"""Plots of an instance segmentation against its ground truth."""
 
 from collections.abc import Mapping
 

@@ -16,12 +16,12 @@ from zoo.workflows.comparing.independence import settle_units
 from zoo.workflows.comparing.settings import CompareSettings as CompareSettings
 from zoo.workflows.comparing.units import (
     Design,
+    add_file_columns,
+    aggregate_units,
     choose_design,
-    combine,
     exclude_incomplete_units,
-    group_order,
+    order_groups,
     read_rows,
-    with_file_columns,
 )
 from zoo.workflows.running.run import Result, Run
 
@@ -44,17 +44,19 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         >>> tests = zoo.compare("out/counts.csv", value="count", by="label").tables["tests"]
     """
     chosen = configure(CompareSettings, settings)
-    source, notes = with_file_columns(_read(table, chosen.value), chosen)
+    source, notes = add_file_columns(_read_table(table, chosen.value), chosen)
     design = choose_design(source, chosen)
     source = fill_headings(source, design.by, [design.value], notes)
     design, rows, why = settle_units(source, design, read_rows(source, design, chosen), chosen)
     rows = exclude_incomplete_units(rows, design, chosen)
     used, excluded = rows.filter(pl.col("reason").is_null()), rows.filter(pl.col("reason").is_not_null())
-    order = group_order(rows, design, chosen)
+    order = order_groups(rows, design, chosen)
     if not 2 <= len(order) <= MOST_GROUPS:
         found = f"{source.path} has {len(order)} in '{design.by}'"
         raise UserError(
-            " ".join([f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}.", *_gaps(excluded)]),
+            " ".join(
+                [f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}.", *_note_exclusions(excluded)]
+            ),
             setting="by",
         )
 
@@ -62,22 +64,20 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
     from zoo.report import comparison as report
     from zoo.stats.comparison import default_test, run_tests
 
-    units = combine(used, chosen)
+    units = aggregate_units(used, chosen)
     test = chosen.test or default_test(units, order)
     tests = run_tests(units, order, test, chosen.control, chosen.correction)
-    groups = _describe(units, order)
+    groups = _describe_groups(units, order)
     unit = " and ".join(design.unit) or "row"
     captions = report.Captions(design.value, design.by, unit, chosen.aggregate, design.within)
     plot = report.units_over_rows(used, units, tests, order, captions, chosen.alpha)
 
     with Run("compare", output, asdict(chosen), overwrite=chosen.overwrite) as run:
         run.outcomes[str(source.path)] = "ok"
-        run.notes += [*notes, *_gaps(excluded), *_confounding(used, design)]
-        run.notes += [
-            _unit_advice(units, why, test, chosen.test is None),
-            *_day_advice(used, units, design, test),
-        ]
-        run.notes += _power_advice(tests, unit, chosen.alpha)
+        run.notes += [*notes, *_note_exclusions(excluded), *_note_confounding(used, design)]
+        run.notes.append(_advise_on_pairing(units, why, test, chosen.test is None))
+        run.notes += _advise_on_days(used, units, design, test)
+        run.notes += _advise_on_power(tests, unit, chosen.alpha)
         absent = [part for part, column in {"within": design.within, "day": design.day}.items() if not column]
         for name, made in {"tests": tests, "groups": groups, "units": units, "excluded": excluded}.items():
             run.table(name, made.drop(absent, strict=False))
@@ -88,13 +88,13 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         return run.finish(f"{design.value} by {design.by}", summary, sections)
 
 
-def _read(table: PathLike | pl.DataFrame, value: str | None) -> Table:
+def _read_table(table: PathLike | pl.DataFrame, value: str | None) -> Table:
     if not isinstance(table, pl.DataFrame):
         return read_table(table, fits=lambda sheet: sheet.find(value or ""))
     return Table(Path("The table"), table.cast(pl.String), pl.int_range(1, table.height + 1, eager=True))
 
 
-def _describe(units: pl.DataFrame, order: list[str]) -> pl.DataFrame:
+def _describe_groups(units: pl.DataFrame, order: list[str]) -> pl.DataFrame:
     value = pl.col("value")
     return (
         units.group_by("within", "group")
@@ -103,13 +103,13 @@ def _describe(units: pl.DataFrame, order: list[str]) -> pl.DataFrame:
     )
 
 
-def _gaps(excluded: pl.DataFrame) -> Iterator[str]:
+def _note_exclusions(excluded: pl.DataFrame) -> Iterator[str]:
     if len(excluded):
         counts = excluded.group_by("reason", maintain_order=True).len().rows()
         yield f"Rows left out: {listed((f'{count} ({reason})' for reason, count in counts), most=10)}."
 
 
-def _unit_advice(units: pl.DataFrame, why: str, test: str, is_default: bool) -> str:
+def _advise_on_pairing(units: pl.DataFrame, why: str, test: str, is_default: bool) -> str:
     if is_default and test == "wilcoxon":
         return f"{why} Both groups have the same units, and their values go together, so the test is paired."
     groups_of_unit = units.group_by("within", "unit").agg(pl.col("group").n_unique())["group"]
@@ -120,26 +120,26 @@ def _unit_advice(units: pl.DataFrame, why: str, test: str, is_default: bool) -> 
     return why
 
 
-def _groups_by_day(rows: pl.DataFrame, design: Design) -> pl.Series:
+def _count_groups_by_day(rows: pl.DataFrame, design: Design) -> pl.Series:
     """How many groups each day has. Empty if there is one day, or days are what is compared."""
     days = rows.drop_nulls("day").group_by("day").agg(pl.col("group").n_unique())["group"]
     return days.clear() if len(days) < 2 or design.day in (design.by, design.within) else days
 
 
-def _confounding(rows: pl.DataFrame, design: Design) -> Iterator[str]:
-    if _groups_by_day(rows, design).max() == 1 and design.unit != [design.day]:
+def _note_confounding(rows: pl.DataFrame, design: Design) -> Iterator[str]:
+    if _count_groups_by_day(rows, design).max() == 1 and design.unit != [design.day]:
         yield f"No {design.day} has two groups: a difference in {design.by} may be one between days."
 
 
-def _day_advice(rows: pl.DataFrame, units: pl.DataFrame, design: Design, test: str) -> Iterator[str]:
-    if test != "mixed" and len(days := _groups_by_day(rows, design)):
+def _advise_on_days(rows: pl.DataFrame, units: pl.DataFrame, design: Design, test: str) -> Iterator[str]:
+    if test != "mixed" and len(days := _count_groups_by_day(rows, design)):
         yield f"The data span {len(days)} days. test=mixed allows for {design.day} as a random effect."
         if units["day"].has_nulls() and not rows["day"].has_nulls():
             both = ",".join(map(str, [design.day, *design.unit]))
             yield f"Units of one name on different days count as one. If they are not, give unit=[{both}]."
 
 
-def _power_advice(tests: pl.DataFrame, unit: str, alpha: float) -> Iterator[str]:
+def _advise_on_power(tests: pl.DataFrame, unit: str, alpha: float) -> Iterator[str]:
     name = pl.format("{} against {} (n = {} and {})", "group_a", "group_b", "n_a", "n_b")
     tests = tests.with_columns(name=name.fill_null("all groups"))
     if len(hopeless := tests.filter(pl.col("smallest_p") >= alpha)):

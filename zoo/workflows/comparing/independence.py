@@ -1,4 +1,4 @@
-"""Which rows of a comparison are independent: the unit, where the user names none, and copied rows."""
+"""Against pseudoreplication: infer the experimental unit if none is named, and drop duplicated rows."""
 
 from dataclasses import replace
 
@@ -43,7 +43,7 @@ def settle_units(
         if unit := _choose_unit(identifiers, classes, strata, rows["value"][used], file):
             design = replace(design, unit=[unit.name])
             why = f"The independent unit is {unit.name}: {unit.reason}. unit=COLUMN chooses another."
-            rows = _with_unit(rows, unit, used, table)
+            rows = _assign_unit(rows, unit, used, table)
     return design, _exclude_copies(rows, used, find_copies(richest_values(measurements))), why
 
 
@@ -65,7 +65,7 @@ def _choose_unit(
     return unit
 
 
-def _with_unit(rows: pl.DataFrame, unit: IndependentUnit, used: pl.Series, table: Table) -> pl.DataFrame:
+def _assign_unit(rows: pl.DataFrame, unit: IndependentUnit, used: pl.Series, table: Table) -> pl.DataFrame:
     """A row that is left out keeps its unit too, whose sum then lacks a value."""
     known = table.labels(unit.name) if unit.name in table.columns else rows["unit"].clear(len(rows))
     rows = rows.with_columns(unit=known.clone().scatter(used, unit.labels))

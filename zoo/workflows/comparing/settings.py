@@ -6,6 +6,8 @@ from typing import ClassVar, Literal
 from zoo.errors import UserError
 from zoo.settings import setting
 
+TestName = Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed"]
+
 
 @dataclass(frozen=True)
 class CompareSettings:
@@ -22,11 +24,8 @@ class CompareSettings:
     aggregate: Literal["mean", "median", "sum", "min", "max"] = setting(
         "mean", "how a unit's rows combine: mean, median, sum, min or max"
     )
-    test: Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed"] | None = (
-        setting(
-            None,
-            "mann_whitney (for two groups), kruskal_wallis (for more), welch, paired_t, wilcoxon or mixed",
-        )
+    test: TestName | None = setting(
+        None, "mann_whitney (for two groups), kruskal_wallis (for more), welch, paired_t, wilcoxon or mixed"
     )
     correction: Literal["holm", "bonferroni", "fdr_bh", "none"] = setting(
         "holm", "for several tests: holm, bonferroni, fdr_bh or none"

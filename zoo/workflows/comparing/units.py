@@ -1,4 +1,4 @@
-"""From a user's table to the independent units that are compared, accounting for every row."""
+"""From a user's table to the experimental units that are compared, accounting for every row."""
 
 import re
 import unicodedata
@@ -27,7 +27,7 @@ class Design:
     within: str | None
 
 
-def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, list[str]]:
+def add_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, list[str]]:
     """The table with the columns that its files' sample sheet, names and folders give, and notes."""
     wants_folder = "folder" in (settings.by, settings.unit, settings.within) and not table.find("folder")
     if not (wants_folder or settings.samples or settings.pattern):
@@ -36,7 +36,7 @@ def with_file_columns(table: Table, settings: CompareSettings) -> tuple[Table, l
         raise UserError(
             f"{table.path} has no column of file names.", setting="file", remedy="Name it with file=COLUMN."
         )
-    files = _values(table, column)
+    files = _distinct_values(table, column)
     extra, notes = pl.DataFrame({"file": files}), []
     if settings.samples:
         samples = read_sample_sheet(settings.samples, files)
@@ -57,16 +57,15 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
         raise UserError(
             f"Name the numbers to compare with value=COLUMN. {table.path} has {numeric}.", setting="value"
         )
-    by = settings.by or (_pattern_names(_compiled(settings.pattern))[0] if settings.pattern else None)
+    by = settings.by or (_pattern_names(_compile_pattern(settings.pattern))[0] if settings.pattern else None)
     if not (by := by or table.find("label")):
         raise UserError(
             f"Name the groups with by=COLUMN, by=folder, pattern= or samples=. {table.path} has "
             f"{listed(table.columns, most=30)}.",
             setting=("by", "pattern", "samples"),
         )
-    unit = list(
-        map(table.require, [settings.unit] if isinstance(settings.unit, str) else settings.unit or [])
-    )
+    named = [settings.unit] if isinstance(settings.unit, str) else settings.unit or []
+    unit = [table.require(name) for name in named]
     names_day = settings.day or settings.test == "mixed"
     day = table.require(settings.day or "day") if names_day else table.find("day")
     within = table.require(settings.within) if settings.within else None
@@ -75,19 +74,16 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
 
 def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.DataFrame:
     """Each row's line, within, group, unit, day and value, and any reason of its own for leaving it out."""
-    cells = table.cells
-    unit = (
-        cells.select(pl.concat_str(map(table.labels, design.unit), separator=" / ")) if design.unit else None
-    )
+    unit_labels = [table.labels(name) for name in design.unit]
     rows = pl.DataFrame({"line": table.lines}).with_columns(
         within=table.labels(design.within) if design.within else pl.lit(None, pl.String),
         group=table.text(design.by) if settings.groups else table.labels(design.by),
-        unit=pl.format("line {}", "line") if unit is None else unit.to_series(),
+        unit=pl.concat_str(unit_labels, separator=" / ") if design.unit else pl.format("line {}", "line"),
         day=table.labels(design.day) if design.day else pl.lit(None, pl.String),
         value=table.numbers(design.value),
     )
     reasons: dict[str, pl.Expr | pl.Series] = {
-        f"another {column}": ~_equals(table, column, wanted) for column, wanted in settings.where.items()
+        f"another {column}": ~_match_rows(table, column, wanted) for column, wanted in settings.where.items()
     }
     if settings.groups:
         reasons[f"another {design.by}"] = ~pl.col("group").is_in(settings.groups)
@@ -117,7 +113,7 @@ def unit_keys(settings: CompareSettings) -> list[str]:
     return ["within", "group", "unit", *(["day"] if settings.test == "mixed" else [])]
 
 
-def combine(rows: pl.DataFrame, settings: CompareSettings) -> pl.DataFrame:
+def aggregate_units(rows: pl.DataFrame, settings: CompareSettings) -> pl.DataFrame:
     """A row for each unit. One that spans several days has no ``day``."""
     keys = unit_keys(settings)
     columns = {"value": getattr(pl.col("value"), settings.aggregate)(), "rows": pl.len()}
@@ -126,7 +122,7 @@ def combine(rows: pl.DataFrame, settings: CompareSettings) -> pl.DataFrame:
     return rows.group_by(keys, maintain_order=True).agg(**columns)
 
 
-def group_order(rows: pl.DataFrame, design: Design, settings: CompareSettings) -> list[str]:
+def order_groups(rows: pl.DataFrame, design: Design, settings: CompareSettings) -> list[str]:
     """The groups as the user ordered them, or else the control and then the rest by number or name."""
     present = rows["group"].drop_nulls().unique().to_list()
     for name in filter(None, [*settings.groups, settings.control]):
@@ -157,18 +153,18 @@ def exclude_rows(rows: pl.DataFrame, condition: pl.Expr, reason: str) -> pl.Data
     return rows.with_columns(pl.col("reason").fill_null(pl.when(condition).then(pl.lit(reason))))
 
 
-def _equals(table: Table, column: str, wanted: str) -> pl.Series:
+def _match_rows(table: Table, column: str, wanted: str) -> pl.Series:
     """Where a column holds this text, or this number however it is spelt."""
     matches = table.text(column) == wanted
     number = pl.Series([wanted]).cast(pl.Float64, strict=False).item()
     if number is not None and table.is_numeric(column):
         matches |= table.setting(column).cast(pl.Float64, strict=False) == number
     if not matches.any():
-        raise UserError(f"No row has {column} '{wanted}'. {nearest(wanted, _values(table, column))}")
+        raise UserError(f"No row has {column} '{wanted}'. {nearest(wanted, _distinct_values(table, column))}")
     return matches.fill_null(False)
 
 
-def _values(table: Table, column: str) -> list[str]:
+def _distinct_values(table: Table, column: str) -> list[str]:
     return table.text(column).drop_nulls().unique(maintain_order=True).to_list()
 
 
@@ -180,7 +176,7 @@ def find_file_column(table: Table, settings: CompareSettings) -> str | None:
     return table.find(*(name for name in FILE_COLUMNS if name != "folder")) or next(by_looks, None)
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _compile_pattern(pattern: str) -> re.Pattern[str]:
     try:
         return re.compile(pattern if re.compile(pattern).groups else f"({pattern})")
     except re.error as error:
@@ -195,7 +191,7 @@ def _pattern_names(pattern: re.Pattern[str]) -> list[str]:
 
 def _pattern_columns(text: str, files: list[str]) -> list[pl.Series]:
     """A column for each named bracket, or ``pattern`` for the first bracket."""
-    pattern = _compiled(text)
+    pattern = _compile_pattern(text)
     matches = [pattern.search(PureWindowsPath(file).name) for file in files]
     if not any(matches):
         raise UserError(
