@@ -14,10 +14,10 @@ from zoo.datamodules.segmentation import Crops, DrawnBatches, PartlySimulatedDat
 from zoo.processing.encoders.channel import (
     BINNING,
     ChannelEncoder,
-    binned,
-    lone_background,
-    scaled,
-    without_background,
+    bin_pixels,
+    estimate_background,
+    scale_contrast,
+    subtract_background,
 )
 from zoo.processing.instances.flow_targets import (
     FLOW_X,
@@ -68,7 +68,7 @@ class Windows(DrawnBatches):
     def __init__(self, data: ChannelData, chosen: Samples, is_training: bool) -> None:
         super().__init__(data, is_training)
         self.simulated_share = data.share_for(is_training)
-        self.sources = list(zip(map(without_background, chosen.inputs), chosen.targets, strict=True))
+        self.sources = list(zip(map(subtract_background, chosen.inputs), chosen.targets, strict=True))
 
     def batches(self, rng: Rng) -> Iterator[Crops]:
         while True:
@@ -95,7 +95,7 @@ class Windows(DrawnBatches):
         fields[FOREGROUND] = covered
         # In a whole frame, something stronger may lie outside this window.
         gain = log_uniform(rng, 0.1, 1) if rng.random() < 0.25 else 1
-        image = np.arcsinh(gain * np.sinh(2 * scaled(difference)), dtype=np.float32) / 2
+        image = np.arcsinh(gain * np.sinh(2 * scale_contrast(difference)), dtype=np.float32) / 2
         return image[None], labels, fields, pixel_weights(labels, 1.5 * SIZE_UNIT_PX)
 
 
@@ -108,7 +108,7 @@ def _simulated(shape: tuple[int, int], rng: Rng) -> View:
     cells = rng.choice([0, 1, 2, 3, 4], p=[0.07, 0.43, 0.3, 0.12, 0.08])
     scene = random_scene(rng, (shape[0] * binning, shape[1] * binning), cells, radius * binning)
     # A lone frame has no measured background, and keeps its dirt and some or all of its walls.
-    guesses = (scene.background, lone_background(scene.background), np.median(scene.background))
+    guesses = (scene.background, estimate_background(scene.background), np.median(scene.background))
     difference = scene.frame - guesses[rng.choice(3, p=[0.7, 0.22, 0.08])]
     return _shrunk(difference, scene.covered, scene.labels, binning)
 
@@ -131,6 +131,6 @@ def _cut(difference: np.ndarray, labels: np.ndarray, shape: tuple[int, int], rng
 
 
 def _shrunk(difference: np.ndarray, covered: np.ndarray, labels: np.ndarray, binning: int) -> View:
-    covered = binned(covered, binning)
+    covered = bin_pixels(covered, binning)
     largest = labels.reshape(len(covered), binning, -1, binning).max(axis=(1, 3))
-    return binned(difference, binning), covered, (largest * (covered > 0.5)).astype(np.int32)
+    return bin_pixels(difference, binning), covered, (largest * (covered > 0.5)).astype(np.int32)

@@ -18,7 +18,7 @@ from safetensors.torch import save_file
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from zoo.processing.instances.flow_targets import FLOW, FLOW_X, FLOW_Y
-from zoo.processing.instances.orientation import VIEWS, Orientation
+from zoo.processing.instances.orientation import TTA_ORIENTATIONS, Orientation
 from zoo.tasks.base import Task
 from zoo.tasks.muon import Muon
 
@@ -65,7 +65,7 @@ class Pool:
         elif not self.feeder.is_alive():
             raise RuntimeError("Drawing samples failed.")
         chosen = torch.randint(min(self.drawn, self.size), (size,), device=self.device)
-        view = random.choice(VIEWS)
+        view = random.choice(TTA_ORIENTATIONS)
         return self.batch_type(*(turn(part[chosen].float(), view, name) for name, part in self.parts.items()))
 
     def close(self) -> None:

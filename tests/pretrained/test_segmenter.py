@@ -13,7 +13,7 @@ from scipy.ndimage import gaussian_filter
 import zoo
 from tests.outlines import ellipses, stained
 from zoo.errors import UserError
-from zoo.processing.instances.orientation import VIEWS
+from zoo.processing.instances.orientation import TTA_ORIENTATIONS
 from zoo.stats.instance_metrics import Matching
 
 
@@ -39,7 +39,7 @@ def test_it_finds_the_size_itself(model, diameter_px):
 def test_turning_the_image_turns_the_labels(model):
     image, _ = nuclei()
     labels = model.predict(image)
-    for view in VIEWS:
+    for view in TTA_ORIENTATIONS:
         assert np.array_equal(model.predict(view.apply(image)), view.apply(labels))
 
 

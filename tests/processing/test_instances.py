@@ -8,7 +8,7 @@ from zoo.processing.instances.decoding import Thresholds
 from zoo.processing.instances.flow_targets import FOREGROUND, fields_from_labels, typical_diameter
 from zoo.processing.instances.inference import labels_from_fields
 from zoo.processing.instances.intensity import Levels
-from zoo.processing.instances.orientation import VIEWS, Orientation
+from zoo.processing.instances.orientation import TTA_ORIENTATIONS, Orientation
 from zoo.processing.instances.tiling import label_in_tiles
 from zoo.stats.instance_metrics import Matching
 
@@ -28,14 +28,14 @@ def test_perfect_fields_give_back_touching_objects(seed, diameter_px):
     assert Matching.of(labels, found).average_precision(0.95) == 1
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", TTA_ORIENTATIONS)
 def test_flows_turn_with_the_image(view):
     labels = ellipses(0, (64, 96))
     turned = fields_from_labels(np.ascontiguousarray(view.apply(labels)), 18)
     np.testing.assert_allclose(view.restore_fields(turned), fields_from_labels(labels, 18), atol=1e-4)
 
 
-@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("view", TTA_ORIENTATIONS)
 def test_every_turn_of_an_image_has_the_same_upright_form(view):
     image = stained(ellipses(1, (64, 96)))
     turned = view.apply(image)

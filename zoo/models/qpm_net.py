@@ -41,7 +41,7 @@ class QpmNet(nn.Module):
             )
 
     def forward(self, features: Tensor) -> Tensor:
-        return self.layers(_tamed(features))
+        return self.layers(_compress_tails(features))
 
     def alternatives(self, features: Tensor) -> Tensor:
         """(samples, classes, feature sets): the logits if every node took that set. Training fits them all.
@@ -49,11 +49,11 @@ class QpmNet(nn.Module):
         A flat network has just its logits.
         """
         if isinstance(self.layers, Hierarchy):
-            return self.layers.alternatives(_tamed(features))
+            return self.layers.alternatives(_compress_tails(features))
         return self(features)
 
 
-def _tamed(features: Tensor) -> Tensor:
+def _compress_tails(features: Tensor) -> Tensor:
     # Skewness and kurtosis have long tails, which would otherwise rule the hidden layer.
     return (features / LINEAR_RANGE_SD).asinh()
 
@@ -88,14 +88,16 @@ class Hierarchy(nn.Module):
         for name, values in constants.items():
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
-        def drawn(inputs: int, rows: int, columns: int) -> nn.Parameter:
+        def draw_weights(inputs: int, rows: int, columns: int) -> nn.Parameter:
             return nn.Parameter(
                 (2 * torch.rand(len(self.nodes), len(masks), rows, columns) - 1) / inputs**0.5
             )
 
         features = seen.shape[1]
-        self.hidden_weight, self.hidden_bias = drawn(features, features, hidden), drawn(features, 1, hidden)
-        self.output_weight, self.output_bias = drawn(hidden, hidden, widest), drawn(hidden, 1, widest)
+        self.hidden_weight = draw_weights(features, features, hidden)
+        self.hidden_bias = draw_weights(features, 1, hidden)
+        self.output_weight = draw_weights(hidden, hidden, widest)
+        self.output_bias = draw_weights(hidden, 1, widest)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, features: Tensor) -> Tensor:

@@ -14,14 +14,14 @@ class AsinhScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, inputs: np.ndarray, labels: Any = None) -> Self:
         self.n_features_in_ = inputs.shape[1]
-        self.cofactors_ = np.array([_likeliest(column) for column in inputs.T.astype(float)], np.float32)
+        self.cofactors_ = np.array([_fit_cofactor(column) for column in inputs.T.astype(float)], np.float32)
         return self
 
     def transform(self, inputs: np.ndarray) -> np.ndarray:
         return np.arcsinh(inputs / self.cofactors_)
 
 
-def _likeliest(values: np.ndarray) -> float:
+def _fit_cofactor(values: np.ndarray) -> float:
     """Box and Cox's criterion: the normal likelihood of the result, times the transform's slope."""
     if np.ptp(values) == 0:
         return 1.0

@@ -11,7 +11,7 @@ def model_card(spec: Spec) -> str:
     training = spec.training
     facts = {
         "Task": spec.kind,
-        "Architecture": _call(spec.architecture),
+        "Architecture": _format_call(spec.architecture),
         "Input": training.get("input"),
         "Channels": listed(
             (f"{name} ({unit})" if unit else name for name, unit in spec.units.items()), most=200
@@ -37,7 +37,7 @@ def model_card(spec: Spec) -> str:
             if fact
         ),
         "## Scores",
-        _scores(spec.scores, training.get("refitted", False)),
+        _format_scores(spec.scores, training.get("refitted", False)),
         "\n".join(f"- {escape_markdown(note)}" for note in training.get("notes", [])),
         "## Files",
         "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
@@ -50,26 +50,26 @@ def escape_markdown(words: str) -> str:
     return re.sub(r"([\\`*<$\[])", r"\\\1", words)
 
 
-def _call(config: dict[str, Any]) -> str:
+def _format_call(config: dict[str, Any]) -> str:
     settings = ", ".join(f"{key}={value}" for key, value in config.items() if key != "_target_")
     return f"`{config['_target_']}({settings})`"
 
 
-def _scores(scores: dict[str, Any], refitted: bool) -> str:
+def _format_scores(scores: dict[str, Any], refitted: bool) -> str:
     if not scores:
         return "No data were held out, so this model has no scores."
     rows = [
-        f"| {name} | {_number(scores[name])} | {_number(low)} to {_number(high)} | "
-        f"{_number(scores['baseline'].get(name))} |"
+        f"| {name} | {_format_number(scores[name])} | {_format_number(low)} to {_format_number(high)} | "
+        f"{_format_number(scores['baseline'].get(name))} |"
         for name, (low, high) in scores["intervals"].items()
     ]
     table = "\n".join(["| score | value | 95% interval | trivial baseline |", "|---|---|---|---|", *rows])
-    recalls = ", ".join(f"{name} {_number(value)}" for name, value in scores.get("recall", {}).items())
+    recalls = ", ".join(f"{name} {_format_number(value)}" for name, value in scores.get("recall", {}).items())
     basis = f"On {scores['samples']} held-out samples"
     if refitted:
         basis += ", before the model was trained again on all the data, these included"
     return f"{basis}.\n\n{table}" + (f"\n\nRecall: {escape_markdown(recalls)}." if recalls else "")
 
 
-def _number(value: float | None) -> str:
+def _format_number(value: float | None) -> str:
     return "-" if value is None else f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"

@@ -70,17 +70,17 @@ class Checkpoint:
         try:
             spec = TypeAdapter(Spec).validate_python(read_spec(folder))
         except ValidationError as error:
-            raise damaged(folder, f"{SPEC} has no valid '{error.errors()[0]['loc'][0]}'") from None
+            raise damage_error(folder, f"{SPEC} has no valid '{error.errors()[0]['loc'][0]}'") from None
         for name, digest in spec.files.items():
             if Path(name).name != name or not (folder / name).is_file():
-                raise damaged(folder, f"{name} is missing")
+                raise damage_error(folder, f"{name} is missing")
             if sha256(folder / name) != digest:
-                raise damaged(folder, f"{name} does not match its SHA-256")
+                raise damage_error(folder, f"{name} does not match its SHA-256")
         return cls(folder, spec)
 
     def file(self, name: str) -> Path:
         if name not in self.spec.files:
-            raise damaged(self.folder, f"{SPEC} lists no {name}")
+            raise damage_error(self.folder, f"{SPEC} lists no {name}")
         return self.folder / name
 
     @property
@@ -99,7 +99,7 @@ def read_spec(folder: Path) -> dict[str, Any]:
         content = json.loads((folder / SPEC).read_bytes())
         is_newer = content["format_version"] > FORMAT_VERSION
     except (ValueError, KeyError, TypeError):
-        raise damaged(folder, f"{SPEC} cannot be read") from None
+        raise damage_error(folder, f"{SPEC} cannot be read") from None
     if is_newer:
         raise UserError(
             f"{folder} has checkpoint format {content['format_version']}, which is newer than this cytozoo "
@@ -108,5 +108,5 @@ def read_spec(folder: Path) -> dict[str, Any]:
     return content
 
 
-def damaged(folder: Path, fault: str) -> UserError:
+def damage_error(folder: Path, fault: str) -> UserError:
     return UserError(f"The checkpoint {folder} is damaged: {fault}. Copy it again, or train it again.")

@@ -37,14 +37,14 @@ class Classifier(Predictor):
     def vote(self, views: pl.DataFrame, by: Sequence[str]) -> pl.DataFrame:
         """A row for each cell that the columns ``by`` name, from the predictions for its views."""
         views = views.with_columns(_code=pl.struct(by).rank("dense").cast(pl.Int64) - 1)
-        probabilities = self.voted(probabilities_of(views), views["_code"].to_numpy())
+        probabilities = self.pool_views(probabilities_of(views), views["_code"].to_numpy())
         cells = views.group_by("_code").agg(pl.first(*by), pl.mean("out_of_range") > 0.5).sort("_code")
-        named = self._named(probabilities).insert_column(
+        named = self._tabulate_probabilities(probabilities).insert_column(
             1, pl.Series("confidence", probabilities.max(axis=1))
         )
         return cells.select(by).hstack(named).with_columns(cells["out_of_range"])
 
-    def voted(self, probabilities: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    def pool_views(self, probabilities: np.ndarray, cells: np.ndarray) -> np.ndarray:
         root = tree_of(self.spec.architecture)
         routes = [node.routes(self.classes) for node in root.nodes] if root else []
         return vote(probabilities, cells, self.voting, routes)
@@ -84,9 +84,10 @@ class Classifier(Predictor):
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         probabilities, outside = self.outputs(samples.inputs)
-        return self._named(probabilities).with_columns(_place=np.arange(len(samples)), out_of_range=outside)
+        table = self._tabulate_probabilities(probabilities)
+        return table.with_columns(_place=np.arange(len(samples)), out_of_range=outside)
 
-    def _named(self, probabilities: np.ndarray) -> pl.DataFrame:
+    def _tabulate_probabilities(self, probabilities: np.ndarray) -> pl.DataFrame:
         columns = {
             PROBABILITY + name: probabilities[:, at].astype("f4") for at, name in enumerate(self.classes)
         }
@@ -114,7 +115,7 @@ def shared_cells(info: pl.DataFrame) -> np.ndarray | None:
     return cells if cells is not None and cells.max(initial=0) + 1 < len(cells) else None
 
 
-def undecided_below(predictions: pl.DataFrame, min_confidence: float) -> pl.DataFrame:
+def withhold_verdicts(predictions: pl.DataFrame, min_confidence: float) -> pl.DataFrame:
     """Withholds each verdict, of a sample or of its cell, whose probability is lower."""
     confidences = {"prediction": pl.max_horizontal(pl.selectors.starts_with(PROBABILITY))}
     if "cell_confidence" in predictions:

@@ -8,7 +8,7 @@ from typing import Any
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import open_checkpoint
-from zoo.pretrained.checkpoint import KINDS, damaged
+from zoo.pretrained.checkpoint import KINDS, damage_error
 from zoo.pretrained.predictor import Predictor, load_module
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.pretrained.trust import build
@@ -34,7 +34,7 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
     checkpoint = open_checkpoint(source)
     spec = checkpoint.spec
     if spec.kind not in KINDS:
-        raise damaged(checkpoint.folder, f"'{spec.kind}' is no kind of model")
+        raise damage_error(checkpoint.folder, f"'{spec.kind}' is no kind of model")
     trusted = [trust] if isinstance(trust, str) else list(trust or ())
     encoder = build(spec.preprocessing, Encoder, trusted)
     device = "cpu" if spec.task is None else resolve_device(device)

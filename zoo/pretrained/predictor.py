@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from typing_extensions import TypeVar
 
-from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoint, Spec, damaged
+from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoint, Spec, damage_error
 from zoo.pretrained.runtime import Runtime
 from zoo.pretrained.trust import build, load_estimator
 from zoo.processing.encoders.base import Encoder
@@ -142,7 +142,7 @@ def load_module(checkpoint: Checkpoint, trust: Sequence[str]) -> "Task | Pipelin
     try:
         task.load_weights(load_file(checkpoint.file(WEIGHTS)))
     except RuntimeError:
-        raise damaged(checkpoint.folder, "its weights do not fit its architecture") from None
+        raise damage_error(checkpoint.folder, "its weights do not fit its architecture") from None
     return task.eval()
 
 

@@ -5,7 +5,7 @@ import numpy as np
 
 Window = tuple[slice, slice]
 
-_MOST_BORDERS = 3  # such as a white frame around black padding
+MOST_BORDERS = 3  # such as a white frame around black padding
 _SAMPLED_SIDE_PX = 256
 _SOFT_EDGE_PX = 1
 
@@ -16,7 +16,7 @@ def content_window(image: np.ndarray) -> Window:
     A border ends abruptly, along most of its length. So a background that is clipped to zero is none.
     """
     top, left = 0, 0
-    for _ in range(_MOST_BORDERS):
+    for _ in range(MOST_BORDERS):
         rows, columns = _find_inner_window(image)
         inner = image[..., rows, columns]
         if inner.shape == image.shape:

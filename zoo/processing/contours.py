@@ -37,7 +37,7 @@ def measure(radii: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
-def masks(radii: np.ndarray, size_px: int, field: float) -> np.ndarray:
+def draw_masks(radii: np.ndarray, size_px: int, field: float) -> np.ndarray:
     """(N, Y, X): the share of each pixel that an outline covers, in a square of side ``field``."""
     pixel = field / size_px
     y, x = (np.indices((size_px, size_px)) - (size_px - 1) / 2) * pixel

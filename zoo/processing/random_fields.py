@@ -8,7 +8,7 @@ def log_uniform(rng: np.random.Generator, low: float, high: float) -> float:
     return float(low * (high / low) ** rng.random())
 
 
-def clouds(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
+def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
     """Smooth noise with a spread of about 1."""
     coarse = rng.standard_normal([int(side / grain_px) + 2 for side in shape], np.float32)
     return cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC)

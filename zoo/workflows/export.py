@@ -80,7 +80,7 @@ def _write_export(
 
         graph, facts = write_package(path, predictor, settings.authors, settings.licence)
         return graph.free_axes, graph.agreement, facts
-    made = onnx_graph(predictor.module, predictor) if settings.format == "onnx" else _program(predictor)
+    made = onnx_graph(predictor) if settings.format == "onnx" else _program(predictor)
     path.write_bytes(made.content)
     return made.free_axes, {"largest_difference": made.difference}, describe_export(predictor)
 
@@ -105,9 +105,7 @@ def _program(predictor: Predictor) -> Export:
             extra_files={"cytozoo.json": json.dumps(describe_export(predictor))},
         )
         reloaded = torch.export.load(io.BytesIO(content.getvalue())).module()
-        difference = verify(
-            lambda x: reloaded(torch.from_numpy(x)).detach().numpy(), predictor.module, predictor, free_axes
-        )
+        difference = verify(lambda x: reloaded(torch.from_numpy(x)).detach().numpy(), predictor, free_axes)
         return Export(content.getvalue(), free_axes, difference)
 
     logging.getLogger("torch").setLevel(logging.CRITICAL)

@@ -8,7 +8,7 @@ from itertools import islice
 import polars as pl
 
 from zoo.io.files import InputFile, PathLike
-from zoo.pretrained.classifier import Classifier, cell_codes, undecided_below
+from zoo.pretrained.classifier import Classifier, cell_codes, withhold_verdicts
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
@@ -53,7 +53,7 @@ def predict(
         predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))
         summary, sections = _overview(predictor, predictions, run)
         if isinstance(predictor, Classifier):
-            predictions = undecided_below(predictions, settings.min_confidence)
+            predictions = withhold_verdicts(predictions, settings.min_confidence)
         run.table("predictions", predictions)
         run.notes += _cautions(predictions)
         return run.finish(

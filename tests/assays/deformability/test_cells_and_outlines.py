@@ -10,7 +10,7 @@ from zoo.assays.deformability.features import extract_track_features
 from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.assays.deformability.tracking import find_flow_direction, link_detections
 from zoo.models.cnn_gru import Drawing
-from zoo.processing.contours import RADII, masks, measure
+from zoo.processing.contours import RADII, draw_masks, measure
 
 PUBLISHED = {  # mean and sd of the peaks in R1 and R3, and of the slopes in R2 and R3
     "hl60": [(1.363, 0.163), (1.265, 0.137), (-5.64e-3, 2.25e-3), (5.45e-3, 3.28e-3)],
@@ -32,7 +32,7 @@ def test_any_ellipse_is_measured_and_drawn_as_geometry_says():
     assert shape["aspect_ratio"] == pytest.approx(along / across, rel=1e-3)
     assert shape["perimeter"] == pytest.approx(4 * along * ellipe(1 - (across / along) ** 2), rel=2e-3)
     radii = ellipses(along, across, 32)
-    drawn = masks(radii, 50, 25.0)
+    drawn = draw_masks(radii, 50, 25.0)
     assert drawn.sum(axis=(1, 2)) / 4 == pytest.approx(area, rel=0.015)
     both = Drawing(32, 50, 25.0)(torch.tensor(radii, dtype=torch.float32)).numpy()
     assert np.abs(both - drawn[:, None]).max() < 0.25

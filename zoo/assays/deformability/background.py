@@ -8,7 +8,7 @@ import numpy as np
 from zoo.assays.deformability.candidates import Readout
 from zoo.assays.deformability.illumination import Illumination
 from zoo.compiled import compiled
-from zoo.processing.encoders.channel import binned, lone_background
+from zoo.processing.encoders.channel import bin_pixels, estimate_background
 from zoo.processing.instances.orientation import Orientation
 from zoo.stats.dispersion import SD_PER_MAD
 
@@ -58,12 +58,12 @@ class Background:
             for ends in (samples[:STEADY_SAMPLES], samples[-STEADY_SAMPLES:]):
                 _remove_resting_cells(fine, ends, width)
         else:
-            fine = lone_background(np.median(samples, axis=0))
+            fine = estimate_background(np.median(samples, axis=0))
             if len(samples) >= FEWEST_FRAMES:  # then the nearest to that guess are likely free of cells
                 nearest = np.abs(samples - fine - floor).argsort(axis=0)[:2]  # or rounding would break ties
                 fine = np.take_along_axis(samples, nearest, 0).mean(axis=0)
-        coarse = binned(fine, 2)
-        deviations = np.abs([binned(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
+        coarse = bin_pixels(fine, 2)
+        deviations = np.abs([bin_pixels(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
         noise = max(SD_PER_MAD * np.median(deviations), floor)
         # A chip that trembles changes most at its walls.
         steepness = np.hypot(*np.gradient(coarse))

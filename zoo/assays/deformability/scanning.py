@@ -11,7 +11,7 @@ import numpy as np
 from zoo.assays.deformability.background import FEWEST_EVENTS, FEWEST_FRAMES, Background
 from zoo.assays.deformability.segmentation import Detections, FrameSegmenter
 from zoo.io.video.reading import Video
-from zoo.processing.encoders.channel import binned, find_mirror, finite
+from zoo.processing.encoders.channel import bin_pixels, fill_missing, find_mirror
 from zoo.progress import progress
 
 BLOCK_PIXELS = 2**28
@@ -96,10 +96,12 @@ def measure_background(video: Video, block: FrameBlock, binning: int, are_events
     frames = (block.read(at, at + 1)[0] for at in chosen.tolist())
     first = list(islice(frames, ORIENTING_FRAMES))
     mirror = find_mirror(np.stack(first))
-    samples = np.stack([binned(mirror.apply(frame), binning) for frame in chain(first, frames)])
+    samples = np.stack([bin_pixels(mirror.apply(frame), binning) for frame in chain(first, frames)])
     are_enough = count >= (FEWEST_EVENTS if are_events else FEWEST_FRAMES)
     known = (
-        None if are_enough or video.background is None else binned(mirror.apply(video.background), binning)
+        None
+        if are_enough or video.background is None
+        else bin_pixels(mirror.apply(video.background), binning)
     )
     return Background.estimate(samples, known, are_enough, mirror)
 
@@ -107,7 +109,7 @@ def measure_background(video: Video, block: FrameBlock, binning: int, are_events
 def to_compiled_dtype(frames: np.ndarray) -> np.ndarray:
     """In one of the few types that the loops are compiled for."""
     if frames.dtype not in (np.uint8, np.uint16):
-        frames = finite(frames)
+        frames = fill_missing(frames)
     frames = np.ascontiguousarray(frames).view()
     frames.flags.writeable = False
     return frames

@@ -9,9 +9,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from zoo.assays.deformability import rays
 from zoo.assays.deformability.background import Background
 from zoo.assays.deformability.candidates import crop_differences, find_candidate_boxes
+from zoo.assays.deformability.fragments import segment_whole_cells
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.classifier import Classifier
-from zoo.processing.encoders.channel import in_noise_units
+from zoo.processing.encoders.channel import scale_by_noise
 from zoo.processing.instances.orientation import Orientation
 
 MARGIN_PX = 3
@@ -80,7 +81,7 @@ class FrameSegmenter:
             whole,
             *background.coarse.shape,
         )
-        probabilities = self.frame_filter.runtime(in_noise_units(differences)[:, None])
+        probabilities = self.frame_filter.runtime(scale_by_noise(differences)[:, None])
         return gains, whole[probabilities[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_PROBABILITY]
 
     def detect(self, frames: np.ndarray, background: Background) -> tuple[Detections, int]:
@@ -112,7 +113,8 @@ class FrameSegmenter:
                     frames, gains, self.binning, background.readout, background.fine, corners[chosen], *side
                 )
                 channels = sliding_window_view(background.fine, side)[corners[chosen, 1], corners[chosen, 2]]
-                cells, radii = rays.trace_contours(*self.segmenter.outline(windows, channels), windows)
+                labels, inside = segment_whole_cells(self.segmenter, windows, channels)
+                cells, radii = rays.trace_contours(labels, inside, windows)
                 box = chosen[cells[:, rays.PLANE].astype(int)]
                 corner = corners[box, 1:]
                 first, last = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]]

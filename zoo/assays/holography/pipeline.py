@@ -10,7 +10,7 @@ from zoo.assays.holography.measuring import analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError, listed
-from zoo.pretrained.classifier import PROBABILITY, Classifier, undecided_below
+from zoo.pretrained.classifier import PROBABILITY, Classifier, withhold_verdicts
 from zoo.processing.phase.names import FEATURES
 
 CELL = ["file", "cell_id"]
@@ -25,7 +25,7 @@ def summarize(batch: Batch[HolographySettings]) -> Summary:
         # The correction is for a verdict on every cell, so the shares come before any is withheld.
         voted = views["kept"].sum() > 2 * tables["cells"]["kept"].sum()
         tables["shares"], notes = class_shares(tables["cells"], classifier, voted)
-        tables["cells"] = undecided_below(tables["cells"], batch.settings.min_confidence)
+        tables["cells"] = withhold_verdicts(tables["cells"], batch.settings.min_confidence)
     counts = (
         tables["cells"]
         .filter("kept")

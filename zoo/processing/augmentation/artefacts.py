@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from zoo.processing.instances.intensity import Levels, resize
-from zoo.processing.random_fields import blur, camera_noise, clouds, log_uniform
+from zoo.processing.random_fields import blur, camera_noise, log_uniform, smooth_noise
 
 _CHARACTERS = list(string.ascii_letters + 4 * string.digits + 8 * " " + ":.-000umum")
 
@@ -49,10 +49,10 @@ def draw_empty_field(shape: tuple[int, int], rng: np.random.Generator) -> np.nda
         image = blur(image, rng.uniform(0.5, 2)) if rng.random() < 0.4 else image
     if rng.random() < 0.4:  # patchy autofluorescence
         grain = log_uniform(rng, 2, 16)
-        patches = blur(clouds(rng, raw_shape, grain / 2), grain / 2)
+        patches = blur(smooth_noise(rng, raw_shape, grain / 2), grain / 2)
         image = image + log_uniform(rng, 0.3, 10) * image.std() * patches / patches.std()
     if rng.random() < 0.4:
-        image = image + 2 ** rng.uniform(-1, 6) * clouds(rng, raw_shape, rng.uniform(60, 200))
+        image = image + 2 ** rng.uniform(-1, 6) * smooth_noise(rng, raw_shape, rng.uniform(60, 200))
     elif rng.random() < 0.3:  # vignetting
         y, x = (np.linspace(-1, 1, side, dtype=np.float32) + rng.normal(0, 0.2) for side in raw_shape)
         light = np.exp(-(y[:, None] ** 2 + x**2) * log_uniform(rng, 0.2, 3))

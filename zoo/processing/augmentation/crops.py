@@ -14,7 +14,7 @@ from zoo.processing.instances.flow_targets import (
     typical_diameter,
 )
 from zoo.processing.instances.intensity import Levels, clip_glare, compress, resize
-from zoo.processing.random_fields import blur, camera_noise, clouds
+from zoo.processing.random_fields import blur, camera_noise, smooth_noise
 from zoo.settings import setting
 
 _STORED_DIAMETER_PX = 56.0
@@ -154,15 +154,15 @@ def _degrade(image: np.ndarray, diameter: float, rng: np.random.Generator) -> np
     if rng.random() < 0.4:
         image = np.sign(image) * np.abs(image) ** 2 ** rng.uniform(-0.5, 0.5)
     if rng.random() < 0.4:  # uneven staining and illumination
-        image = image * 2 ** (rng.uniform(0.2, 0.8) * clouds(rng, image.shape, 2.5 * diameter))
+        image = image * 2 ** (rng.uniform(0.2, 0.8) * smooth_noise(rng, image.shape, 2.5 * diameter))
     if rng.random() < 0.15:  # coarse chromatin
-        image = image * 2 ** (rng.uniform(0.1, 0.4) * clouds(rng, image.shape, diameter / 5))
+        image = image * 2 ** (rng.uniform(0.1, 0.4) * smooth_noise(rng, image.shape, diameter / 5))
     if rng.random() < 0.15:
         image = np.minimum(image, rng.uniform(0.5, 1))
     if rng.random() < 0.4:
         image = blur(image, diameter * rng.uniform(0.02, 0.11))
     if rng.random() < 0.4:
-        image = image + rng.uniform(0, 0.25) * (1 + 0.5 * clouds(rng, image.shape, 6 * diameter))
+        image = image + rng.uniform(0, 0.25) * (1 + 0.5 * smooth_noise(rng, image.shape, 6 * diameter))
     if rng.random() < 0.6:
         brightness = max(float(np.quantile(image[::4, ::4], 0.98)), 0.1)
         variance = rng.uniform(0.1, 1) + rng.uniform(0, 2) * np.maximum(image / brightness, 0)

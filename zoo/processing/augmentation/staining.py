@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from zoo.processing.random_fields import blur, camera_noise, clouds, log_uniform
+from zoo.processing.random_fields import blur, camera_noise, log_uniform, smooth_noise
 
 _AROUND = np.ones((3, 3), np.uint8)
 
@@ -36,9 +36,11 @@ def add_stroma(
 ) -> np.ndarray:
     """A normalised crop with fibres, cytoplasm and clefts between its objects, as in a tissue section."""
     texture = _draw_fibres(image.shape, diameter_px, rng) if rng.random() < 0.6 else 0
-    texture = texture + rng.uniform(0.1, 0.8) * clouds(rng, image.shape, max(1.5, diameter_px / 8))
-    texture = texture + rng.uniform(0.2, 1) * clouds(rng, image.shape, diameter_px * rng.uniform(0.4, 1.5))
-    tissue = clouds(rng, image.shape, diameter_px * log_uniform(rng, 0.6, 4)) + 0.3 * texture
+    texture = texture + rng.uniform(0.1, 0.8) * smooth_noise(rng, image.shape, max(1.5, diameter_px / 8))
+    texture = texture + rng.uniform(0.2, 1) * smooth_noise(
+        rng, image.shape, diameter_px * rng.uniform(0.4, 1.5)
+    )
+    tissue = smooth_noise(rng, image.shape, diameter_px * log_uniform(rng, 0.6, 4)) + 0.3 * texture
     tissue = (0.5 + (tissue + rng.uniform(0, 2.5)) * rng.uniform(1, 4)).clip(0, 1)
     level = log_uniform(rng, 0.15, 0.65) * float(np.median(image[labels > 0]))
     stroma = level * tissue * (1 + rng.uniform(0.1, 0.35) * texture).clip(0)
@@ -82,7 +84,7 @@ def _draw_chromatin(inside: np.ndarray, diameter_px: float, rng: np.random.Gener
         gain *= 1 - rng.uniform(0.2, 0.7) * blur(core, max(0.5, 0.05 * diameter_px))
     if rng.random() < 0.4:
         grain = max(1.5, diameter_px * log_uniform(rng, 0.06, 0.25))
-        gain *= 2 ** (rng.uniform(0.1, 0.45) * inside * clouds(rng, inside.shape, grain))
+        gain *= 2 ** (rng.uniform(0.1, 0.45) * inside * smooth_noise(rng, inside.shape, grain))
     return gain
 
 
@@ -96,9 +98,9 @@ def _draw_spots(where: np.ndarray, radius_px: float, share: float, rng: np.rando
 
 def _draw_cytoplasm(inside: np.ndarray, diameter_px: float, rng: np.random.Generator) -> np.ndarray:
     distance = cv2.distanceTransform((inside == 0).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_5)
-    reach = diameter_px * rng.uniform(0.25, 1) * 2 ** (0.7 * clouds(rng, inside.shape, diameter_px))
+    reach = diameter_px * rng.uniform(0.25, 1) * 2 ** (0.7 * smooth_noise(rng, inside.shape, diameter_px))
     body = ((1 - distance / reach) * rng.uniform(1, 5)).clip(0, 1)
-    return body * (1 + rng.uniform(0, 0.25) * clouds(rng, inside.shape, max(1.5, diameter_px / 6)))
+    return body * (1 + rng.uniform(0, 0.25) * smooth_noise(rng, inside.shape, max(1.5, diameter_px / 6)))
 
 
 def _draw_fibres(shape: tuple[int, ...], diameter_px: float, rng: np.random.Generator) -> np.ndarray:
@@ -106,7 +108,7 @@ def _draw_fibres(shape: tuple[int, ...], diameter_px: float, rng: np.random.Gene
     y, x = np.indices(shape, np.float32)
     angle, width = rng.uniform(0, np.pi), max(1.5, diameter_px * log_uniform(rng, 0.08, 0.3))
     along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
-    across = across + diameter_px * rng.uniform(0.1, 0.6) * clouds(rng, shape, 2 * diameter_px)
+    across = across + diameter_px * rng.uniform(0.1, 0.6) * smooth_noise(rng, shape, 2 * diameter_px)
     length = width * log_uniform(rng, 3, 15)
     places = (along / length).astype(np.float32), (across / width).astype(np.float32)
     noise = rng.standard_normal((64, 64), np.float32)

@@ -58,7 +58,7 @@ class Encoder(ABC):
         return self.from_memory(data)
 
     def from_memory(self, data: Any) -> Samples:
-        return numbered(data)
+        return number_samples(data)
 
     def to_json(self) -> dict[str, Any]:
         return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **asdict(self)}
@@ -107,7 +107,7 @@ def find_drop_reasons(table: Table) -> pl.Series:
     return pl.select(pl.when(is_dropped).then(table.text("reason").fill_null("not kept"))).to_series()
 
 
-def numbered(inputs: Any) -> Samples:
+def number_samples(inputs: Any) -> Samples:
     return Samples(inputs, pl.DataFrame({"sample": range(1, len(inputs) + 1)}).cast(pl.String))
 
 

@@ -28,10 +28,11 @@ class ChannelEncoder(PlaneEncoder):
         return "channel_segmentation"
 
     def bright(self, image: np.ndarray) -> np.ndarray:
-        return np.abs(without_background(image))
+        return np.abs(subtract_background(image))
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        return np.stack([scaled(binned(without_background(frame), BINNING)) for frame in inputs])[:, None]
+        frames = (bin_pixels(subtract_background(frame), BINNING) for frame in inputs)
+        return np.stack([scale_contrast(frame) for frame in frames])[:, None]
 
     def steps(self) -> str:
         return FLATTENING.format(0.3, 0.6) + "Divide by the largest magnitude, and apply asinh(8 x) / 2."
@@ -46,11 +47,11 @@ class FrameEncoder(GreyEncoder):
         return super().from_memory(list(data) if is_film else data)
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        frames = [without_background(binned(frame, 2 * BINNING)) for frame in inputs]
+        frames = [subtract_background(bin_pixels(frame, 2 * BINNING)) for frame in inputs]
         height, width = np.max([frame.shape for frame in frames], axis=0)
         batch = np.zeros((len(frames), 1, height, width), np.float32)
         for frame, place in zip(frames, batch, strict=True):
-            place[0, : len(frame), : frame.shape[1]] = in_noise_units(frame[None])[0]
+            place[0, : len(frame), : frame.shape[1]] = scale_by_noise(frame[None])[0]
         return batch
 
     def steps(self) -> str:
@@ -64,14 +65,14 @@ def binning_for(pixel_size_um: float) -> int:
     return max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
 
 
-def binned(frame: np.ndarray, factor: int) -> np.ndarray:
+def bin_pixels(frame: np.ndarray, factor: int) -> np.ndarray:
     """Means of squares of pixels. Rows and columns that fill no square are left off."""
     height, width = (max(1, side // factor) for side in frame.shape)
-    whole = finite(frame[: height * factor, : width * factor])
+    whole = fill_missing(frame[: height * factor, : width * factor])
     return cv2.resize(whole, (width, height), interpolation=cv2.INTER_AREA)
 
 
-def finite(frames: np.ndarray) -> np.ndarray:
+def fill_missing(frames: np.ndarray) -> np.ndarray:
     """As float32, with 0 for what is missing."""
     values = frames.astype(np.float32)
     return np.nan_to_num(values, copy=False, posinf=0, neginf=0) if frames.dtype.kind == "f" else values
@@ -83,25 +84,25 @@ def find_mirror(frames: np.ndarray) -> Orientation:
     return Orientation(bool(upright.flip_y), bool(upright.flip_x))
 
 
-def lone_background(frame: np.ndarray) -> np.ndarray:
+def estimate_background(frame: np.ndarray) -> np.ndarray:
     """The best guess at the empty channel from one frame. A close-up's cell would fill its rows."""
     is_strip = frame.shape[1] >= 1.5 * frame.shape[0]
     level = np.median(frame, axis=1, keepdims=True) if is_strip else border_level(frame)
     return np.broadcast_to(level, frame.shape).astype(np.float32)
 
 
-def without_background(frame: np.ndarray) -> np.ndarray:
-    frame = finite(frame)
-    return frame - lone_background(frame)
+def subtract_background(frame: np.ndarray) -> np.ndarray:
+    frame = fill_missing(frame)
+    return frame - estimate_background(frame)
 
 
-def scaled(differences: np.ndarray) -> np.ndarray:
+def scale_contrast(differences: np.ndarray) -> np.ndarray:
     """The segmenters' input: each plane's strongest pixel counts the same, and faint ones still show."""
     strongest = np.abs(differences).max(axis=(-2, -1), keepdims=True)
     return np.arcsinh(differences * (8 / strongest.clip(min=1e-30))) / 2
 
 
-def in_noise_units(differences: np.ndarray) -> np.ndarray:
+def scale_by_noise(differences: np.ndarray) -> np.ndarray:
     """The frame filter's input, for (N, Y, X)."""
     steps = np.abs(np.diff(differences[:, ::3], axis=2, append=0))
     noise = np.maximum(np.median(steps, axis=(1, 2)), 1e-3 * np.abs(differences).max(axis=(1, 2)))

@@ -59,12 +59,12 @@ class CurveEncoder(TableEncoder):
             has_it = table.find(self.hypoxic)
             columns.append(table.numbers(self.hypoxic) if has_it else pl.Series([np.nan] * len(table)))
         wells, info = split_rows(keys, np.column_stack([column.to_numpy() for column in columns]))
-        curves = [self._curve(rows, table, name) for rows, name in zip(wells, info["sample"], strict=True)]
+        curves = [self._order_scans(table, *own) for own in zip(wells, info["sample"], strict=True)]
         reason = pl.Series([self.fault(curve) for curve in curves], dtype=pl.String)
         return Samples(curves, info.select("sample", "row", "well", reason=reason))
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        return np.stack([self._encoded(curve) for curve in inputs]).astype(np.float32)
+        return np.stack([self._encode(curve) for curve in inputs]).astype(np.float32)
 
     def steps(self) -> str:
         steadying = _DESPIKING if self.steadies else ""
@@ -113,8 +113,8 @@ class CurveEncoder(TableEncoder):
             return self.lines.index(line)
         if not self.lines or (line is None and len(self.lines) == 1):
             return 0
-        spellings = [_spelling(name) for name in self.lines]
-        return spellings.index(_spelling(line)) if line and _spelling(line) in spellings else -1
+        spellings = [_normalise_name(name) for name in self.lines]
+        return spellings.index(_normalise_name(line)) if line and _normalise_name(line) in spellings else -1
 
     def _line_numbers(self, table: Table) -> pl.Series:
         if self.line_column is None or (len(self.lines) == 1 and not table.find(self.line_column)):
@@ -123,7 +123,7 @@ class CurveEncoder(TableEncoder):
         numbers = {line: self.line_number(line) for line in set(lines)}
         return pl.Series([numbers[line] for line in lines])
 
-    def _curve(self, rows: np.ndarray, table: Table, name: str) -> np.ndarray:
+    def _order_scans(self, table: Table, rows: np.ndarray, name: str) -> np.ndarray:
         # Instruments write a size of zero where they found nothing.
         rows = rows[(rows[:, 0] >= self.from_hours) & (rows[:, 1] > 0)]
         rows = rows[np.argsort(rows[:, 0])]
@@ -141,7 +141,7 @@ class CurveEncoder(TableEncoder):
             return f"too few sizes among its first {self.early_points} points"
         return None
 
-    def _encoded(self, curve: np.ndarray) -> np.ndarray:
+    def _encode(self, curve: np.ndarray) -> np.ndarray:
         sizes = self.early_sizes(curve)
         rows = [np.log(sizes), np.log(sizes / sizes[-1]), self.early_hours(curve)] if self.log else [sizes]
         flags = [
@@ -166,5 +166,5 @@ def hypoxic_at(hours: np.ndarray, scans: np.ndarray, tolerance_hours: float) -> 
     return np.where(is_imaged, np.interp(hours, times, scans[:, HYPOXIC]), np.nan)
 
 
-def _spelling(line: str) -> str:
+def _normalise_name(line: str) -> str:
     return re.sub(r"[\s_-]", "", line.casefold())

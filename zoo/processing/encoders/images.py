@@ -9,7 +9,7 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
-from zoo.processing.encoders.base import Encoder, numbered
+from zoo.processing.encoders.base import Encoder, number_samples
 from zoo.processing.samples import Samples
 
 LARGEST_OVERHANG = 1.5
@@ -49,7 +49,7 @@ class ImageEncoder(Encoder):
         for image in images:
             if fault := self.fault(image):
                 raise UserError(f"The image {fault}. Give (channels, height, width), or a list of such.")
-        return numbered(images)
+        return number_samples(images)
 
     def fault(self, image: np.ndarray) -> str | None:
         if image.ndim != 3 or len(image) != self.n_channels:
@@ -61,8 +61,8 @@ class ImageEncoder(Encoder):
         return None if np.isfinite(image).all() else "has pixels that are NaN or infinite"
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        images = map(_in_low_bits, inputs) if self.low_bits else inputs
-        return np.stack([self._resized(self._framed(image)) for image in images], dtype=np.float32)
+        images = map(_shift_to_low_bits, inputs) if self.low_bits else inputs
+        return np.stack([self._resize(self._crop_or_pad(image)) for image in images], dtype=np.float32)
 
     def steps(self) -> str:
         exception = ", but 16-bit ones that are all multiples of 16 are divided by 16"
@@ -76,7 +76,7 @@ class ImageEncoder(Encoder):
             return np.moveaxis(image, -1, 0)
         return image[None] if image.ndim == 2 else image
 
-    def _framed(self, image: np.ndarray) -> np.ndarray:
+    def _crop_or_pad(self, image: np.ndarray) -> np.ndarray:
         if list(image.shape[1:]) == list(self.field_px):
             return image
         field = np.full((len(image), *self.field_px), border_level(image), np.float32)
@@ -84,7 +84,7 @@ class ImageEncoder(Encoder):
         _centre(field, shared)[:] = _centre(image, shared)
         return field
 
-    def _resized(self, field: np.ndarray) -> np.ndarray:
+    def _resize(self, field: np.ndarray) -> np.ndarray:
         if self.size_px == self.field_px:
             return field
         import cv2
@@ -108,7 +108,7 @@ def border_level(images: np.ndarray) -> np.ndarray:
     return np.median(np.concatenate(edges, axis=-1), axis=-1)[..., None, None]
 
 
-def _in_low_bits(image: np.ndarray) -> np.ndarray:
+def _shift_to_low_bits(image: np.ndarray) -> np.ndarray:
     return image >> 4 if image.dtype == np.uint16 and not (image & 15).any() else image
 
 

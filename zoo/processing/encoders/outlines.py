@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.processing.contours import masks
+from zoo.processing.contours import draw_masks
 from zoo.processing.encoders.tracks import TrackEncoder
 
 FIELD_UM = 25.0  # the paper's 96 pixels
@@ -40,9 +40,8 @@ class CavityEncoder(OutlineEncoder):
         return {2: "height", 3: "width"}
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        return masks(np.stack([_in_cavity(np.asarray(track)) for track in inputs]), self.size_px, FIELD_UM)[
-            :, None
-        ]
+        radii = np.stack([_pick_cavity_outline(np.asarray(track)) for track in inputs])
+        return draw_masks(radii, self.size_px, FIELD_UM)[:, None]
 
     def steps(self) -> str:
         return (
@@ -52,7 +51,7 @@ class CavityEncoder(OutlineEncoder):
         )
 
 
-def _in_cavity(track: np.ndarray) -> np.ndarray:
+def _pick_cavity_outline(track: np.ndarray) -> np.ndarray:
     x_um = track[:, 0]
     is_outer = np.abs(x_um - (x_um[0] + x_um[-1]) / 2) > np.ptp(x_um) / 4
     return track[np.argmin(np.where(is_outer, np.inf, np.gradient(x_um))), 1:]

@@ -25,15 +25,15 @@ class PhaseEncoder(FeatureEncoder):
     suffixes = (*TABLE_SUFFIXES, *MAP_SUFFIXES)  # type: ignore[assignment]
 
     def read(self, path: Path) -> Samples:
-        return self._measured(path) if path.suffix.lower() in MAP_SUFFIXES else super().read(path)
+        return self._measure_maps(path) if path.suffix.lower() in MAP_SUFFIXES else super().read(path)
 
-    def _measured(self, path: Path) -> Samples:
+    def _measure_maps(self, path: Path) -> Samples:
         from zoo.io.video.reading import open_video
         from zoo.processing.phase.features import SMALLEST_AREA_PX, measure
         from zoo.processing.phase.maps import segment_crop
 
         names, scales = (
-            (IN_PIXELS, ()) if set(self.features) <= set(IN_PIXELS) else (FEATURES, self._scales(path))
+            (IN_PIXELS, ()) if set(self.features) <= set(IN_PIXELS) else (FEATURES, self._read_scales(path))
         )
         rows, reasons = [], []
         with open_video(path) as video:
@@ -56,7 +56,7 @@ class PhaseEncoder(FeatureEncoder):
             )
         return Samples(np.array(rows, np.float32)[:, [names.index(name) for name in self.features]], info)
 
-    def _scales(self, path: Path) -> tuple[float, float]:
+    def _read_scales(self, path: Path) -> tuple[float, float]:
         from zoo.io.image_formats.optics import Optics, stated_optics
         from zoo.processing.phase.features import pg_per_rad
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
-from zoo.processing.encoders.base import Encoder, numbered
+from zoo.processing.encoders.base import Encoder, number_samples
 from zoo.processing.instances.intensity import Levels, compress, invert
 from zoo.processing.samples import Samples
 
@@ -35,7 +35,7 @@ class GreyEncoder(Encoder):
 
     def from_memory(self, data: Any) -> Samples:
         images = [np.asarray(image) for image in (data if isinstance(data, list) else [data])]
-        return numbered([self.grey(_channels_first(image), "The image") for image in images])
+        return number_samples([self.grey(_channels_first(image), "The image") for image in images])
 
     def grey(self, image: np.ndarray, name: str | Path) -> np.ndarray:
         """The (Y, X) plane of a (C, Y, X) image."""

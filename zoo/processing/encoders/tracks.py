@@ -64,12 +64,12 @@ class TrackEncoder(TableEncoder):
         frames = table.numbers("frame").to_numpy() if has_frames else np.arange(len(table))
         values = np.column_stack([frames, *(table.numbers(name).to_numpy() for name in self.array_columns())])
         cells, info = split_rows(keys, values)
-        tracks = [self._track(rows, table, name) for rows, name in zip(cells, info["sample"], strict=True)]
-        reason = pl.Series([self._fault(track) for track in tracks], dtype=pl.String)
+        tracks = [self._order_frames(table, *own) for own in zip(cells, info["sample"], strict=True)]
+        reason = pl.Series([self._find_fault(track) for track in tracks], dtype=pl.String)
         return Samples(tracks, info.select("sample", "row", "cell_id", reason=reason))
 
     def __call__(self, inputs: Any) -> np.ndarray:
-        encode = self._resampled if self.resample else self._padded
+        encode = self._resample if self.resample else self._pad
         return np.stack([encode(np.asarray(track)) for track in inputs]).astype(np.float32)
 
     def steps(self) -> str:
@@ -84,7 +84,7 @@ class TrackEncoder(TableEncoder):
             f"from x = {start} to {end} um.{slopes}"
         )
 
-    def _track(self, rows: np.ndarray, table: Table, name: str) -> np.ndarray:
+    def _order_frames(self, table: Table, rows: np.ndarray, name: str) -> np.ndarray:
         rows = rows[np.isfinite(rows).all(axis=1)]
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         steps_um = np.diff(rows[:, 1])
@@ -97,7 +97,7 @@ class TrackEncoder(TableEncoder):
             )
         return rows[:, 1:].astype(np.float32)
 
-    def _fault(self, track: np.ndarray) -> str | None:
+    def _find_fault(self, track: np.ndarray) -> str | None:
         if len(track) < FEWEST_FRAMES:
             return f"fewer than {FEWEST_FRAMES} frames with values"
         start, end = self.x_range_um
@@ -105,7 +105,7 @@ class TrackEncoder(TableEncoder):
             return f"covers under {LEAST_COVERAGE:.0%} of x = {start:g} to {end:g} um (data.x_range_um)"
         return "x_um falls with time, but must grow along the flow" if track[-1, 0] < track[0, 0] else None
 
-    def _resampled(self, track: np.ndarray) -> np.ndarray:
+    def _resample(self, track: np.ndarray) -> np.ndarray:
         x_um, *features = track[np.argsort(track[:, 0])].T
         grid = self.x_um
         curves = np.stack([np.interp(grid, x_um, values) for values in features])
@@ -113,7 +113,7 @@ class TrackEncoder(TableEncoder):
             return curves
         return np.concatenate([curves, np.gradient(curves, grid[1] - grid[0], axis=1)])
 
-    def _padded(self, track: np.ndarray) -> np.ndarray:
+    def _pad(self, track: np.ndarray) -> np.ndarray:
         start, end = self.x_range_um
         frames = track[(track[:, 0] >= start) & (track[:, 0] <= end), 1:][: self.points]
         return np.pad(frames.T, ((0, 0), (0, self.points - len(frames))))

@@ -7,9 +7,9 @@ import numpy as np
 
 from zoo.processing.instances.flow_targets import DEPTH, FLOW, FOREGROUND
 
-_STEP_PX = 2.0
-_DOUBLINGS = 7  # 128 steps
-_SHADING_BORDER_SHARE = 0.3  # what holds so much of the image's border is uneven light, not an object
+STEP_PX = 2.0
+DOUBLINGS = 7  # 128 steps
+SHADING_BORDER_SHARE = 0.3  # what holds so much of the image's border is uneven light, not an object
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ def probability(logits: np.ndarray) -> np.ndarray:
 
 def logit(probability: float) -> float:
     return float(np.log(probability / (1 - probability)))
+
+
+def keep_labels(labels: np.ndarray, is_kept: np.ndarray) -> np.ndarray:
+    """``labels`` without those for which ``is_kept`` is false, relabelled sequentially."""
+    return (np.cumsum(is_kept, dtype=np.int32) * is_kept).take(labels)
 
 
 def decode(fields: np.ndarray, thresholds: Thresholds, diameter_px: float) -> np.ndarray:
@@ -51,8 +56,8 @@ def decode(fields: np.ndarray, thresholds: Thresholds, diameter_px: float) -> np
     least_areas = (
         np.where(border_shares, thresholds.border_area, thresholds.area) * np.pi / 4 * diameter_px**2
     )
-    kept = (scores > thresholds.score) & (areas > least_areas) & (border_shares < _SHADING_BORDER_SHARE)
-    labels.ravel()[pixels] = (np.cumsum(kept) * kept)[ids]
+    kept = (scores > thresholds.score) & (areas > least_areas) & (border_shares < SHADING_BORDER_SHARE)
+    labels.ravel()[pixels] = keep_labels(ids, kept)
     return labels
 
 
@@ -61,14 +66,14 @@ def _group_by_destination(pixels: np.ndarray, flow: np.ndarray, shape: tuple[int
     y, x = np.divmod(pixels, width)
     # Rounding stalls a weak flow, so every pixel moves by at least one.
     length = np.hypot(*flow) + 1e-6
-    step_y, step_x = np.rint(flow * np.maximum(_STEP_PX, 1 / length)).astype(np.intp)
+    step_y, step_x = np.rint(flow * np.maximum(STEP_PX, 1 / length)).astype(np.intp)
     target = (y + step_y).clip(0, height - 1) * width + (x + step_x).clip(0, width - 1)
 
     position = np.full(height * width, -1, np.int32)
     position[pixels] = np.arange(len(pixels))
     following = position[target]
     following = np.where(following < 0, position[pixels], following)
-    for _ in range(_DOUBLINGS):
+    for _ in range(DOUBLINGS):
         following = following[following]
 
     destinations = pixels[following]

@@ -12,15 +12,15 @@ from zoo.processing.instances.intensity import Levels, compress, invert, remove_
 Network = Callable[[np.ndarray], np.ndarray]
 
 _WINDOW_PX = 128
-_MEASURABLE_PX = 30.0  # larger objects may shatter, so the network's own guess of their size is taken
-_MOST_ZOOMS = 2
+MEASURABLE_PX = 30.0  # larger objects may shatter, so the network's own guess of their size is taken
+MOST_ZOOMS = 2
 _LENIENT = Thresholds(area=0.02, border_area=0.02)
 # Certainty is the mean length of the flows, which shrink where the network cannot tell the objects apart.
-_SURE, _DOUBTFUL = 0.72, 0.45
-_COARSE_HANDICAP = 0.12  # from afar, a clump of small objects passes for a large one
+SURE, DOUBTFUL = 0.72, 0.45
+COARSE_HANDICAP = 0.12  # from afar, a clump of small objects passes for a large one
 
 
-class _Sighting(NamedTuple):
+class _Estimate(NamedTuple):
     certainty: float = 0.0
     seen_px: float = 0.0
     scale: float = 1.0
@@ -28,8 +28,8 @@ class _Sighting(NamedTuple):
 
 def find_diameter(stack: np.ndarray, levels: Levels, network: Network) -> float | None:
     """The typical diameter in a (Z, Y, X) stack, in its pixels, or None if no object is seen."""
-    best = _find_best_sighting(stack, levels, network)
-    return best.seen_px / best.scale if best.certainty >= _DOUBTFUL else None
+    best = _search_scales(stack, levels, network)
+    return best.seen_px / best.scale if best.certainty >= DOUBTFUL else None
 
 
 def shows_dark_objects(stack: np.ndarray, network: Network) -> bool:
@@ -37,41 +37,41 @@ def shows_dark_objects(stack: np.ndarray, network: Network) -> bool:
     negative = invert(stack)
     if not (levels := Levels.of(negative)).is_clear:
         return False
-    dark = _find_best_sighting(negative, levels, network).certainty
-    return dark >= _DOUBTFUL and dark > _find_best_sighting(stack, Levels.of(stack), network).certainty
+    dark = _search_scales(negative, levels, network).certainty
+    return dark >= DOUBTFUL and dark > _search_scales(stack, Levels.of(stack), network).certainty
 
 
-def _find_best_sighting(stack: np.ndarray, levels: Levels, network: Network) -> _Sighting:
-    def look(scale: float) -> _Sighting:
-        return _sight(network(_busiest_windows(stack, levels, scale)), scale)
+def _search_scales(stack: np.ndarray, levels: Levels, network: Network) -> _Estimate:
+    def look(scale: float) -> _Estimate:
+        return _estimate_size(network(_crop_busiest_windows(stack, levels, scale)), scale)
 
     best = look(1 / 2)
-    if best.certainty < _SURE:
+    if best.certainty < SURE:
         best = max(best, look(1))
-        if (coarse := look(1 / 8)).certainty > best.certainty + _COARSE_HANDICAP:
+        if (coarse := look(1 / 8)).certainty > best.certainty + COARSE_HANDICAP:
             best = coarse
-    if best.certainty < _DOUBTFUL:
+    if best.certainty < DOUBTFUL:
         return best
-    for _ in range(_MOST_ZOOMS):
-        if best.seen_px > _MEASURABLE_PX:
+    for _ in range(MOST_ZOOMS):
+        if best.seen_px > MEASURABLE_PX:
             farther = look(best.scale * SIZE_UNIT_PX / best.seen_px)
-            best = farther if farther.certainty > _DOUBTFUL else best
+            best = farther if farther.certainty > DOUBTFUL else best
     return best
 
 
-def _sight(fields: np.ndarray, scale: float) -> _Sighting:
+def _estimate_size(fields: np.ndarray, scale: float) -> _Estimate:
     labels = np.stack([decode(window, _LENIENT, SIZE_UNIT_PX) for window in fields])
     inside = labels > 0
     measured = typical_diameter(labels + inside * labels.max() * np.arange(len(labels))[:, None, None])
     if measured is None:
-        return _Sighting()
+        return _Estimate()
     values = fields.swapaxes(0, 1)[:, inside]
     guessed = SIZE_UNIT_PX * 2 ** float(np.median(values[SIZE]))
-    seen_px = max(guessed, measured) if guessed > _MEASURABLE_PX else measured
-    return _Sighting(float(np.hypot(*values[FLOW]).mean()), seen_px, scale)
+    seen_px = max(guessed, measured) if guessed > MEASURABLE_PX else measured
+    return _Estimate(float(np.hypot(*values[FLOW]).mean()), seen_px, scale)
 
 
-def _busiest_windows(stack: np.ndarray, levels: Levels, scale: float) -> np.ndarray:
+def _crop_busiest_windows(stack: np.ndarray, levels: Levels, scale: float) -> np.ndarray:
     """A (N, 1, Y, X) batch of the windows whose brightness varies most."""
     planes, *extent = stack.shape
     rows, columns = (max(1, round(side * scale / _WINDOW_PX)) for side in extent)

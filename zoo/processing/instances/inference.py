@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.processing.instances.decoding import Thresholds, decode, logit
+from zoo.processing.instances.decoding import Thresholds, decode, keep_labels, logit
 from zoo.processing.instances.diameter import Network
 from zoo.processing.instances.flow_targets import FOREGROUND
 from zoo.processing.instances.intensity import compress, resize
-from zoo.processing.instances.orientation import VIEWS
+from zoo.processing.instances.orientation import TTA_ORIENTATIONS
 
 # The network works best within these multiples of the diameter that it learnt.
 BEST_RANGE = (0.9, 1.4)
 SMALLEST_FAIR = 0.7
-_SIDE_MULTIPLE = 16
-_LEAST_LIT_PX = 6
+SIDE_MULTIPLE = 16
+LEAST_LIT_PX = 6
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,12 @@ class Zoom:
         best = float(np.clip(diameter_px / learnt_px, BEST_RANGE[0], largest)) * learnt_px / diameter_px
         least = min(SMALLEST_FAIR * learnt_px / diameter_px, best)
         scale = max(min(best, math.sqrt(budget_px / pixels)), least)
-        return cls(scale, int(np.clip(budget_px / (pixels * scale**2), 1, len(VIEWS))))
+        return cls(scale, int(np.clip(budget_px / (pixels * scale**2), 1, len(TTA_ORIENTATIONS))))
 
 
 def network_input(plane: np.ndarray, scale: float) -> np.ndarray:
     """A batch of one. Its sides are stretched a little rather than padded, which would hide the borders."""
-    shape = tuple(_SIDE_MULTIPLE * max(1, round(side * scale / _SIDE_MULTIPLE)) for side in plane.shape)
+    shape = tuple(SIDE_MULTIPLE * max(1, round(side * scale / SIDE_MULTIPLE)) for side in plane.shape)
     return compress(resize(plane, shape))[None, None]
 
 
@@ -49,7 +49,7 @@ def predict_fields(plane: np.ndarray, zoom: Zoom, network: Network) -> np.ndarra
     fields = network(inputs)[0]
     if zoom.views == 1:
         return fields
-    for view in VIEWS[1 : zoom.views]:
+    for view in TTA_ORIENTATIONS[1 : zoom.views]:
         fields += view.restore_fields(network(np.ascontiguousarray(view.apply(inputs)))[0])
     return fields / zoom.views
 
@@ -60,10 +60,10 @@ def labels_from_fields(
     """Labels of ``shape``, in whose pixels the objects are about ``diameter_px`` across."""
     scale = math.sqrt(fields[FOREGROUND].size / math.prod(shape))
     labels = decode(fields, thresholds, diameter_px * scale)
-    return enlarged(labels, fields[FOREGROUND] - logit(thresholds.foreground), shape)
+    return enlarge_labels(labels, fields[FOREGROUND] - logit(thresholds.foreground), shape)
 
 
-def enlarged(labels: np.ndarray, inside: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def enlarge_labels(labels: np.ndarray, inside: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """``labels`` at another size, with smooth outlines where ``inside`` passes 0."""
     ids = labels.astype(np.float32)
     grown = np.where(ids > 0, ids, cv2.dilate(ids, np.ones((3, 3), np.uint8)))
@@ -80,8 +80,8 @@ def drop_specks(labels: np.ndarray, plane: np.ndarray) -> np.ndarray:
     inside = labels > 0
     ids, light = labels[inside], plane[inside]
     # (sum x)^2 / sum x^2 is the number of pixels, if all are equally bright.
-    kept = np.bincount(ids, light, 1) ** 2 > _LEAST_LIT_PX * np.bincount(ids, light**2, 1)
-    return (np.cumsum(kept, dtype=np.int32) * kept).take(labels)
+    kept = np.bincount(ids, light, 1) ** 2 > LEAST_LIT_PX * np.bincount(ids, light**2, 1)
+    return keep_labels(labels, kept)
 
 
 def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

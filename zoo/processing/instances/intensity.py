@@ -10,9 +10,9 @@ _BRIGHT_PERCENTILES = (99.5, 99.95, 99.995)
 _MIN_SPAN_IN_NOISE = 8.0
 _MIN_SPAN_IN_INTEGERS = 4.0  # JPEG smooths faint noise into blocks that differ by a grey level or two
 _NOISE_REACH_PX = 3
-_TILES = 8  # along each side
-_GLARE = 5.0  # times the contrast of the typical tile that shows something
-_FLOOR, _CEILING = -0.25, 12.0
+TILES = 8  # along each side
+GLARE = 5.0  # times the contrast of the typical tile that shows something
+FLOOR, CEILING = -0.25, 12.0
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Levels:
         steps = np.abs(values[usable] - neighbours[usable])
         grey_step = float(steps[steps > 0].min()) if steps.any() else 0.0
         least_span = max(
-            _MIN_SPAN_IN_NOISE * max(_pixel_noise(steps), _smoothed_noise(image, step)),
+            _MIN_SPAN_IN_NOISE * max(_estimate_pixel_noise(steps), _estimate_correlated_noise(image, step)),
             _MIN_SPAN_IN_INTEGERS * (image.dtype.kind in "ui"),
         )
         usable &= ~_find_glare(darker, max(least_span, _MIN_SPAN_IN_NOISE * grey_step))
@@ -70,7 +70,7 @@ def may_be_inverted(image: np.ndarray) -> bool:
 
 def clip_glare(normalised: np.ndarray) -> np.ndarray:
     """Clips in place what is far darker than the background, or far brighter than any object."""
-    return normalised.clip(_FLOOR, _CEILING, out=normalised)
+    return normalised.clip(FLOOR, CEILING, out=normalised)
 
 
 def remove_hot_pixels(normalised: np.ndarray) -> np.ndarray:
@@ -83,7 +83,7 @@ def _percentiles(ranked: np.ndarray, *percents: float) -> list[float]:
     return [float(ranked[int(percent / 100 * len(ranked))]) for percent in percents]
 
 
-def _pixel_noise(steps: np.ndarray) -> float:
+def _estimate_pixel_noise(steps: np.ndarray) -> float:
     """The noise's standard deviation, from the winsorised steps between neighbours."""
     ranked = np.sort(steps)
     largest = 3 * _percentiles(ranked, 97)[0] or ranked[-1]
@@ -93,18 +93,18 @@ def _pixel_noise(steps: np.ndarray) -> float:
 def _find_glare(samples: np.ndarray, least_contrast: float) -> np.ndarray:
     """A (Y, X) mask of the few tiles that far outshine all others, as a scale bar or dust makes them."""
     height, width = samples.shape[-2:]
-    rows, columns = height // _TILES, width // _TILES
+    rows, columns = height // TILES, width // TILES
     if min(rows, columns) < 2:
         return np.zeros((height, width), bool)
-    grid = samples[..., : rows * _TILES, : columns * _TILES].reshape(-1, _TILES, rows, _TILES, columns)
-    tiles = np.sort(grid.transpose(1, 3, 0, 2, 4).reshape(_TILES, _TILES, -1))
+    grid = samples[..., : rows * TILES, : columns * TILES].reshape(-1, TILES, rows, TILES, columns)
+    tiles = np.sort(grid.transpose(1, 3, 0, 2, 4).reshape(TILES, TILES, -1))
     with np.errstate(invalid="ignore"):
         contrast = tiles[..., -1 - tiles.shape[-1] // 100] - tiles[..., tiles.shape[-1] // 50]
     shown = contrast[contrast > least_contrast]
-    glare = contrast > (_GLARE * np.median(shown) if len(shown) >= _TILES else np.inf)
+    glare = contrast > (GLARE * np.median(shown) if len(shown) >= TILES else np.inf)
     glare &= 4 * glare.sum() <= len(shown)
     row, column = np.arange(height) // rows, np.arange(width) // columns
-    return glare[np.ix_(row.clip(max=_TILES - 1), column.clip(max=_TILES - 1))]
+    return glare[np.ix_(row.clip(max=TILES - 1), column.clip(max=TILES - 1))]
 
 
 def _drop_blank(ranked: np.ndarray, least_span: float) -> np.ndarray:
@@ -116,7 +116,7 @@ def _drop_blank(ranked: np.ndarray, least_span: float) -> np.ndarray:
     return rest if background - ranked[0] > max(least_span, 2 * (middle - background)) > 0 else ranked
 
 
-def _smoothed_noise(image: np.ndarray, step: int) -> float:
+def _estimate_correlated_noise(image: np.ndarray, step: int) -> float:
     """After denoising or enlarging, neighbours share their noise. The larger steps may be edges."""
     near, far = image[..., ::step, :-_NOISE_REACH_PX:step], image[..., ::step, _NOISE_REACH_PX::step]
     steps = np.abs(near.astype(np.float32) - far)

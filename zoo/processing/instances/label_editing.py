@@ -37,16 +37,18 @@ class LabelEditor:
         It takes the place of the sections of which it leaves only slivers, and if it ``redraws``, of the
         one that it overlaps most. Otherwise it continues an object of the next plane, or starts one.
         """
-        window, inside = _with_margin(box, mask, self.labels.shape[1:])
+        window, inside = _add_margin(box, mask, self.labels.shape[1:])
         here = self.labels[plane][window]
         vacated = np.count_nonzero(self._deleted[plane][window][inside] & (here[inside] == 0))
-        redrawn = _best_match(here, inside, REDRAWN_OVERLAP, at_least=int(vacated)) if redraws else 0
+        redrawn = _find_best_match(here, inside, REDRAWN_OVERLAP, at_least=int(vacated)) if redraws else 0
         if redrawn:
             self.labels[plane][self.labels[plane] == redrawn] = 0
         replaced = self._cut_out(plane, window, inside)
         is_replacement = 2 * vacated > inside.sum()
         joined = [redrawn, *replaced] if redrawn else replaced
-        number, *others = joined or self._continued(plane, window, inside, is_replacement) or [self._next]
+        number, *others = (
+            joined or self._find_continuations(plane, window, inside, is_replacement) or [self._next]
+        )
         for other in others:
             self.labels[self.labels == other] = number
         here[inside], self._next = number, max(self._next, number + 1)
@@ -60,7 +62,7 @@ class LabelEditor:
             area = np.count_nonzero(section := here == number)
             if np.count_nonzero(section & inside) < GRAZED_SHARE * area:
                 continue
-            here[section & ~_without_slivers(section, inside)] = 0
+            here[section & ~_remove_slivers(section, inside)] = 0
             if number not in here and (
                 area >= COMPARABLE_AREA * inside.sum() or 2 * area >= self._largest_section(number)
             ):
@@ -70,7 +72,9 @@ class LabelEditor:
     def _largest_section(self, number: int) -> int:
         return max(int(np.count_nonzero(plane == number)) for plane in self.labels)
 
-    def _continued(self, plane: int, window: Box, inside: np.ndarray, is_replacement: bool) -> list[int]:
+    def _find_continuations(
+        self, plane: int, window: Box, inside: np.ndarray, is_replacement: bool
+    ) -> list[int]:
         """The objects above and below that an outline lines up with, and that have no section here.
 
         What replaces a deleted object is no part of that object's neighbours, and need line up only roughly.
@@ -80,7 +84,9 @@ class LabelEditor:
             sections = beside[window]
             if is_replacement:
                 sections = np.where(sections >= self._first_new, sections, 0)
-            number = _best_match(sections, inside, REDRAWN_OVERLAP if is_replacement else CONTINUED_OVERLAP)
+            number = _find_best_match(
+                sections, inside, REDRAWN_OVERLAP if is_replacement else CONTINUED_OVERLAP
+            )
             if not number or number in here:
                 continue
             if number >= self._first_new:
@@ -90,7 +96,7 @@ class LabelEditor:
         return new or old[:1]
 
 
-def _with_margin(box: Box, mask: np.ndarray, shape: tuple[int, ...]) -> tuple[Box, np.ndarray]:
+def _add_margin(box: Box, mask: np.ndarray, shape: tuple[int, ...]) -> tuple[Box, np.ndarray]:
     """A window that also holds the neighbours, and the mask in it. A whole plane would be slow."""
     margin = 3 * max(mask.shape)
     before = [min(margin, part.start) for part in box]
@@ -101,7 +107,7 @@ def _with_margin(box: Box, mask: np.ndarray, shape: tuple[int, ...]) -> tuple[Bo
     return window, np.pad(mask, list(zip(before, after, strict=True)))
 
 
-def _best_match(plane: np.ndarray, inside: np.ndarray, overlap: float, at_least: int = 0) -> int:
+def _find_best_match(plane: np.ndarray, inside: np.ndarray, overlap: float, at_least: int = 0) -> int:
     """The label that shares most with an outline, if that is ``overlap`` and ``at_least`` pixels; or 0."""
     numbers, shared = np.unique(plane[inside & (plane > 0)], return_counts=True)
     if not len(numbers):
@@ -111,7 +117,7 @@ def _best_match(plane: np.ndarray, inside: np.ndarray, overlap: float, at_least:
     return number if shared.max() >= max(overlap * smaller, at_least) else 0
 
 
-def _without_slivers(section: np.ndarray, inside: np.ndarray) -> np.ndarray:
+def _remove_slivers(section: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """What an outline leaves of a section, after a morphological opening near that outline."""
     rest = section & ~inside
     radius = _depth(section).max()

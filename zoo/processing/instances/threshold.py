@@ -5,7 +5,9 @@ from scipy import ndimage
 from skimage.filters import threshold_li
 from skimage.measure import label
 from skimage.morphology import local_maxima, reconstruction
-from skimage.segmentation import relabel_sequential, watershed
+from skimage.segmentation import watershed
+
+from zoo.io.image_formats.masks import relabel_sequentially
 
 MIN_AREA_PX = 20
 # Fiji's watershed joins two maxima of the distance map unless the saddle between them is this deep.
@@ -20,13 +22,13 @@ def threshold_nuclei(image: np.ndarray, min_area_px: int = MIN_AREA_PX) -> np.nd
     foreground = image > threshold_li(image)
     labels = np.empty(image.shape, np.int32)
     for plane in np.ndindex(image.shape[:-2]):
-        labels[plane] = _particles(foreground[plane], min_area_px)
+        labels[plane] = _split_particles(foreground[plane], min_area_px)
     return labels
 
 
-def _particles(foreground: np.ndarray, min_area_px: int) -> np.ndarray:
+def _split_particles(foreground: np.ndarray, min_area_px: int) -> np.ndarray:
     distance = ndimage.distance_transform_edt(foreground)
     summits = local_maxima(reconstruction(distance - _TOLERANCE_PX, distance))
     labels = watershed(-distance, label(summits & foreground), mask=foreground)
     labels[np.bincount(labels.ravel())[labels] < min_area_px] = 0
-    return relabel_sequential(labels)[0]
+    return relabel_sequentially(labels)

@@ -15,14 +15,14 @@ def label_in_tiles(
 ) -> None:
     """Fills the zeroed `labels`. Each tile is seen with a margin, and gives its objects whole."""
     count = 0
-    for rows, columns in product(*(_spans(side, tile_px, margin_px) for side in image.shape)):
+    for rows, columns in product(*(_split_axis(side, tile_px, margin_px) for side in image.shape)):
         window, core = zip(rows, columns, strict=True)
         found = segment(image[window])
         if found.shape == image.shape:
             labels[:] = found
             return
         known = np.ascontiguousarray(labels[window])
-        names = _earlier_names(found, known)
+        names = _match_earlier_labels(found, known)
         in_core = np.bincount(found[core].ravel(), minlength=len(names)) > 0
         has_room = np.bincount(found[known == 0], minlength=len(names)) > 0
         new = np.flatnonzero((in_core & has_room & (names == 0))[1:]) + 1
@@ -31,7 +31,7 @@ def label_in_tiles(
         labels[window] = np.where(known > 0, known, (names * in_core)[found])
 
 
-def _spans(length: int, tile_px: int, margin_px: int) -> list[tuple[slice, slice]]:
+def _split_axis(length: int, tile_px: int, margin_px: int) -> list[tuple[slice, slice]]:
     """Even windows along an axis, each with the place of its core within it."""
     edges = np.linspace(0, length, -(-length // tile_px) + 1).astype(int)
     spans = []
@@ -41,7 +41,7 @@ def _spans(length: int, tile_px: int, margin_px: int) -> list[tuple[slice, slice
     return spans
 
 
-def _earlier_names(found: np.ndarray, known: np.ndarray) -> np.ndarray:
+def _match_earlier_labels(found: np.ndarray, known: np.ndarray) -> np.ndarray:
     """For each found object, the label that an earlier tile gave it, or 0."""
     found_areas = np.bincount(found.ravel())
     names = np.zeros(len(found_areas), np.int32)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from zoo.processing.instances.decoding import logit
+from zoo.processing.instances.decoding import DOUBLINGS, SHADING_BORDER_SHARE, STEP_PX, logit
 from zoo.processing.instances.flow_targets import DEPTH, FLOW_X, FLOW_Y, FOREGROUND
 from zoo.workflows.exporting.traceable import (
     count_up,
@@ -21,10 +21,7 @@ from zoo.workflows.exporting.traceable import (
     take_median,
 )
 
-STEP_PX = 2.0
-DOUBLINGS = 7
 MERGING_ROUNDS = 5
-SHADING_BORDER_SHARE = 0.3
 
 
 def decode_fields(fields: Tensor, thresholds: Mapping[str, float], least_areas_px: Tensor) -> Tensor:

@@ -41,8 +41,9 @@ class Inference(torch.nn.Module):
         return self.task.infer(inputs)
 
 
-def onnx_graph(model: Any, predictor: Predictor) -> Export:
+def onnx_graph(predictor: Predictor) -> Export:
     """The graph, with its metadata."""
+    model = predictor.module
 
     def attempt(free_axes: dict[int, str]) -> Export:
         example = probe(predictor, 2 if 0 in free_axes else 1)
@@ -51,7 +52,7 @@ def onnx_graph(model: Any, predictor: Predictor) -> Export:
         onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
         graph.doc_string = graph.graph.input[0].doc_string = summarise_input(facts)
         content = graph.SerializeToString()
-        return Export(content, free_axes, verify(onnx_runtime(content), model, predictor, free_axes))
+        return Export(content, free_axes, verify(onnx_runtime(content), predictor, free_axes))
 
     return with_free_axes(attempt, predictor, "ONNX")
 
@@ -71,9 +72,10 @@ def with_free_axes(
         raise UserError(f"{predictor.spec.name} cannot be exported to {format_name}: {reason}") from error
 
 
-def verify(exported: Runtime, model: Any, predictor: Predictor, free_axes: dict[int, str]) -> float:
+def verify(exported: Runtime, predictor: Predictor, free_axes: dict[int, str]) -> float:
     """The largest difference between an export and its model, relative where an output exceeds 1."""
-    original = model.run if predictor.spec.task else model.predict_proba
+    model = predictor.module
+    original = model.run if predictor.spec.task else model.predict_proba  # type: ignore[union-attr]
     differences = []
     for batch, stretch in ((1, 1), (5, 2)):
         inputs = probe(

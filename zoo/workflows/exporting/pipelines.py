@@ -17,8 +17,9 @@ from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_DEPTH
 from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX
 from zoo.processing.encoders.channel import BINNING, FAINTEST
 from zoo.processing.instances.decoding import logit
+from zoo.processing.instances.diameter import COARSE_HANDICAP, DOUBTFUL, MEASURABLE_PX, MOST_ZOOMS, SURE
 from zoo.processing.instances.flow_targets import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
-from zoo.processing.instances.inference import BEST_RANGE, SMALLEST_FAIR
+from zoo.processing.instances.inference import BEST_RANGE, LEAST_LIT_PX, SIDE_MULTIPLE, SMALLEST_FAIR
 from zoo.workflows.exporting.flow_following import decode_fields, enlarge_labels, measure_diameter
 from zoo.workflows.exporting.preprocessing import (
     crop_blank_border,
@@ -37,10 +38,6 @@ from zoo.workflows.exporting.traceable import (
     take_quantile,
 )
 
-SIDE_MULTIPLE = 16
-LEAST_LIT_PX = 6
-SURE, DOUBTFUL, COARSE_HANDICAP = 0.72, 0.45, 0.12
-MEASURABLE_PX = 30.0
 SIZING_THRESHOLDS = {"foreground": 0.5, "score": 0.4}
 SIZING_AREA_PX = 4.0
 
@@ -82,10 +79,10 @@ class FieldPipeline(Pipeline):
     def _find_polarity_and_size(self, raw: Tensor) -> tuple[Tensor, Tensor]:
         """The normalised plane with its objects bright, and their diameter."""
         plane, usual = normalise_intensity(raw)[0], torch.tensor(float(self.encoder.object_px))
-        best = self._find_best_sighting(plane)
+        best = self._search_scales(plane)
         if self.thresholds.get("either_polarity"):
             negative, is_clear = normalise_intensity(-raw)
-            dark = self._find_best_sighting(negative)
+            dark = self._search_scales(negative)
             is_inverted = may_be_inverted(raw) & is_clear & (dark[0] >= DOUBTFUL) & (dark[0] > best[0])
             plane, best = torch.where(is_inverted, negative, plane), torch.where(is_inverted, dark, best)
         if not self.thresholds["find_size"]:
@@ -129,23 +126,23 @@ class FieldPipeline(Pipeline):
         least = torch.minimum(SMALLEST_FAIR * learnt / diameter, best)
         return torch.maximum(torch.minimum(best, (self.encoder.budget_px / shape.prod()).sqrt()), least)
 
-    def _find_best_sighting(self, plane: Tensor) -> Tensor:
+    def _search_scales(self, plane: Tensor) -> Tensor:
         """As ``find_diameter`` does, but on the whole image, and with every branch computed."""
         half, whole, coarse = (
-            self._sight_objects(plane, torch.tensor(scale)) for scale in (1 / 2, 1.0, 1 / 8)
+            self._estimate_size(plane, torch.tensor(scale)) for scale in (1 / 2, 1.0, 1 / 8)
         )
         best = torch.where(whole[0] > half[0], whole, half)
         best = torch.where(coarse[0] > best[0] + COARSE_HANDICAP, coarse, best)
         best = torch.where(half[0] < SURE, best, half)
         is_found = best[0] >= DOUBTFUL
-        for _ in range(2):
+        for _ in range(MOST_ZOOMS):
             is_large = is_found & (best[1] > MEASURABLE_PX)
             # Where its result will not be used, this look is made too small to cost anything.
-            farther = self._sight_objects(plane, is_large * best[2] * SIZE_UNIT_PX / best[1].clamp(min=1))
+            farther = self._estimate_size(plane, is_large * best[2] * SIZE_UNIT_PX / best[1].clamp(min=1))
             best = torch.where(is_large & (farther[0] > DOUBTFUL), farther, best)
         return best
 
-    def _sight_objects(self, plane: Tensor, scale: Tensor) -> Tensor:
+    def _estimate_size(self, plane: Tensor, scale: Tensor) -> Tensor:
         """The network's certainty at ``scale``, the diameter that it sees there, and the scale."""
         fields = self._predict_fields(resample(plane, (measure_shape(plane) * scale).round().clamp(min=2)))
         labels = decode_fields(fields, SIZING_THRESHOLDS, torch.full((2,), SIZING_AREA_PX))

@@ -4,12 +4,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from zoo.processing.borders import MOST_BORDERS
+from zoo.processing.instances.intensity import CEILING, FLOOR, GLARE, TILES
 from zoo.workflows.exporting.traceable import count_up, measure_shape, rank_values, take_median, take_quantile
-
-MOST_BORDERS = 3
-TILES = 8  # along each side
-GLARE = 5.0
-FLOOR, CEILING = -0.25, 12.0
 
 
 def crop_blank_border(plane: Tensor) -> tuple[Tensor, Tensor]:

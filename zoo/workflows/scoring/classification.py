@@ -50,7 +50,7 @@ class ClassificationScorer(Scorer):
         table = predictor.table(test).with_columns(pl.lit(predictor.voting).alias(VOTE))
         if (cells := cell_codes(table)) is not None:
             table = table.with_columns(
-                pl.Series(VOTED, predictor.voted(probabilities_of(table), cells)[cells])
+                pl.Series(VOTED, predictor.pool_views(probabilities_of(table), cells)[cells])
             )
         return table.with_columns(
             tree_columns(predictor, test) if tree_of(predictor.spec.architecture) else []

@@ -181,7 +181,7 @@ class Experiment:
         from zoo.workflows.training.quantising import quantised
 
         batches = islice(self.data.train_dataloader(), CALIBRATION_BATCHES)
-        graph = onnx_graph(predictor.module, predictor).content
+        graph = onnx_graph(predictor).content
         return quantised(graph, (images.numpy() for images, *_ in batches))
 
     def _with_parents_architecture(self) -> Config:

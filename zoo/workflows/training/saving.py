@@ -33,7 +33,7 @@ def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> l
         )
     if spec.kind != "detection":
         try:
-            (folder / GRAPH).write_bytes(onnx_graph(model, predictor).content)
+            (folder / GRAPH).write_bytes(onnx_graph(predictor).content)
         except UserError as error:
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
     if fitted.int8_graph:

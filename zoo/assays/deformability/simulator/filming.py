@@ -15,7 +15,7 @@ from zoo.assays.deformability.simulator.appearance import (
 )
 from zoo.assays.deformability.simulator.mechanics import Cell, CellType, draw_run, flow_speed
 from zoo.assays.deformability.simulator.scenes import ANGLES, random_grain
-from zoo.processing.random_fields import clouds, log_uniform
+from zoo.processing.random_fields import log_uniform, smooth_noise
 
 ZONE_UM, NARROW_UM, CAVITY_UM, CORNER_UM = 50.0, 25.0, 50.0, 4.0
 BEYOND_UM = 12.0
@@ -140,5 +140,5 @@ def _render_empty_chip(microscope: Microscope, rng: Rng) -> np.ndarray:
     unit_px = 0.26 / microscope.pixel_um
     chip = draw_walls(outside_um / microscope.pixel_um, rng, 1.3 * unit_px)
     chip *= draw_dirt(microscope.shape, microscope.dirt, rng, unit_px)
-    chip *= 1 + log_uniform(rng, 0.01, 0.05) * clouds(rng, microscope.shape, 300 * unit_px)
+    chip *= 1 + log_uniform(rng, 0.01, 0.05) * smooth_noise(rng, microscope.shape, 300 * unit_px)
     return chip * (1 + 0.004 * rng.standard_normal(microscope.shape[1], np.float32))

@@ -13,7 +13,7 @@ from zoo.assays.deformability.simulator.appearance import (
     draw_dirt,
     draw_walls,
 )
-from zoo.processing.random_fields import clouds, log_uniform
+from zoo.processing.random_fields import log_uniform, smooth_noise
 
 ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)
 MOST_OVERLAP = 0.3
@@ -63,7 +63,9 @@ def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float)
     frame += contrast * log_uniform(rng, 0.004, 0.2) * _random_noise(rng, shape)
     if rng.random() < 0.3:
         frame += (
-            contrast * log_uniform(rng, 0.02, 0.25) * clouds(rng, shape, rng.uniform(0.4, 1.5) * shape[0])
+            contrast
+            * log_uniform(rng, 0.02, 0.25)
+            * smooth_noise(rng, shape, rng.uniform(0.4, 1.5) * shape[0])
         )
     return Scene(frame, background, (0.5 - nearest).clip(0, 1), labels)
 
@@ -71,7 +73,9 @@ def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float)
 def random_grain(rng: Rng) -> np.ndarray:
     """Granules, and perhaps a nucleus."""
     shape = (48, 48)
-    grain = clouds(rng, shape, log_uniform(rng, 1.2, 5)) + rng.uniform(0, 0.7) * clouds(rng, shape, 12)
+    grain = smooth_noise(rng, shape, log_uniform(rng, 1.2, 5)) + rng.uniform(0, 0.7) * smooth_noise(
+        rng, shape, 12
+    )
     if rng.random() < 0.4:
         centre, axes = rng.integers(19, 29, 2).tolist(), rng.integers(5, 13, 2).tolist()
         nucleus = cv2.ellipse(np.zeros(shape, np.float32), centre, axes, 0, 0, 360, rng.normal(-1, 2), -1)
@@ -137,7 +141,7 @@ def _random_chip(rng: Rng, shape: tuple[int, int], cells: np.ndarray) -> np.ndar
         chip = draw_walls(outside / np.where(widening > 0, np.hypot(1, slope), 1), rng, unit)
     if rng.random() < 0.4:
         chip *= draw_dirt(shape, int(rng.integers(1, 4)), rng, 0.5 * unit)
-    return chip * (1 + rng.uniform(0, 0.02) * clouds(rng, shape, 60))
+    return chip * (1 + rng.uniform(0, 0.02) * smooth_noise(rng, shape, 60))
 
 
 def _shift_randomly(chip: np.ndarray, rng: Rng) -> np.ndarray:

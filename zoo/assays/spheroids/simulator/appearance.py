@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoo.processing.random_fields import clouds, log_uniform
+from zoo.processing.random_fields import log_uniform, smooth_noise
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class WellAppearance:
 
 def mottle(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
     """A small picture's grain may be finer than its pixels."""
-    return clouds(rng, shape, max(grain_px, 1))
+    return smooth_noise(rng, shape, max(grain_px, 1))
 
 
 def smooth_step(values: np.ndarray) -> np.ndarray:

@@ -5,6 +5,9 @@ from itertools import pairwise
 import cv2
 import numpy as np
 
+from zoo.io.image_formats.masks import relabel_sequentially
+from zoo.pretrained.channel_segmenter import ChannelSegmenter
+
 SHORTEST_PX = 24
 SLENDER = 2.5
 """The least length of a squeezed cell, over its mean thickness."""
@@ -18,7 +21,18 @@ WALL_REACH_PX, WALL_CONTRAST, CONFINED_SHARE = 3, 0.3, 0.25
 """A wall is so near, has this share of the cell's contrast, and lines this share of its length."""
 
 
-def join_fragments(
+def segment_whole_cells(
+    segmenter: ChannelSegmenter, differences: np.ndarray, channels: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The labels and map of ``segment_windows``, with the fragments of each squeezed cell joined."""
+    labels, inside, foreground = segmenter.segment_windows(differences)
+    if foreground is not None:
+        planes = (labels, foreground, inside, differences, channels)
+        labels = _join_fragments(*(stack.reshape(-1, stack.shape[-1]) for stack in planes))
+    return labels.reshape(differences.shape), inside
+
+
+def _join_fragments(
     labels: np.ndarray, foreground: np.ndarray, inside: np.ndarray, picture: np.ndarray, channel: np.ndarray
 ) -> np.ndarray:
     """Labels from 1, with one for each squeezed cell. Cells that flow freely, or have a waist, stay apart.
@@ -46,7 +60,7 @@ def join_fragments(
             mask &= (own > 0) | (strength > FAINT_SHARE * np.median(strength))
             own[mask] = _join_between_waists(own[mask], np.nonzero(mask)[1], waists)
             has_changed = True
-    return np.searchsorted(np.union1d(labels, [0]), labels).astype(np.int32) if has_changed else labels
+    return relabel_sequentially(labels).astype(np.int32) if has_changed else labels
 
 
 def _find_squeezed_blobs(
