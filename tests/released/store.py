@@ -137,7 +137,7 @@ def run_app() -> None:
     (project := Project(choices)).start()
     assert project.job is not None
     project.job._process.wait()
-    assert project.job.state == "done", project.job.error
+    assert project.job.state == "done", project.job.failure
 
 
 def write_everything() -> None:
