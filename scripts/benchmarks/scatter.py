@@ -2,7 +2,7 @@
 
     python scripts/benchmarks/scatter.py [targets rigs growth silence bacteria]
 
-Traces are simulated, by the product's simulator and by the second one that the tests use. The bacteria come
+Traces are simulated, by the product's simulator and by the second one, in scatter_rig.py. The bacteria come
 from $CYTOZOO_DATA.
 """
 
@@ -16,7 +16,7 @@ import soundfile
 
 import zoo
 from scripts.benchmarks.harness import chosen
-from tests.assays.scatter.bench import Rig, score
+from scripts.benchmarks.scatter_rig import Rig, score
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.recording import decode, decode_file
 from zoo.assays.scatter.settings import ScatterSettings

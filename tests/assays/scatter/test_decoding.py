@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from scipy import signal
 
-from tests.assays.scatter.bench import Rig, duct_speeds, events_of, mid_height_speed, score
+from scripts.benchmarks.scatter_rig import Rig, duct_speeds, events_of, mid_height_speed, score
 from zoo.assays.scatter.decoding import CHUNK
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.settings import ScatterSettings

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import zoo
-from tests.assays.scatter.bench import Rig, events_of
+from scripts.benchmarks.scatter_rig import Rig, events_of
 
 RIG = Rig(seconds=0.4, events_per_s=50)
 FORWARD = RIG.trace(RIG.cells()).astype(float)

@@ -9,7 +9,7 @@ import soundfile
 from flowio import FlowData
 
 import zoo
-from tests.assays.scatter.bench import Rig, score
+from scripts.benchmarks.scatter_rig import Rig, score
 
 RIG = Rig(seconds=0.5)
 CELLS = RIG.place([0.1, 0.2, 0.3], x_um=[20, 50, 70])
