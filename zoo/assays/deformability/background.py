@@ -1,4 +1,4 @@
-"""The empty channel, and how much a frame may differ from it by chance."""
+"""Background estimation: each pixel's temporal mode, and its noise from the median absolute deviation."""
 
 from dataclasses import dataclass
 
@@ -65,20 +65,15 @@ class Background:
         coarse = bin_pixels(fine, 2)
         deviations = np.abs([bin_pixels(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
         noise = max(SD_PER_MAD * np.median(deviations), floor)
-        # A chip that trembles changes most at its walls.
+        # Vibration adds noise in proportion to the gradient, so most at the chip's walls.
         steepness = np.hypot(*np.gradient(coarse))
         is_wall = steepness > np.fmax(np.quantile(steepness, 0.95), 3 * noise)
         vibration = (
             SD_PER_MAD * np.median(deviations[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
         )
-        return cls(
-            fine,
-            coarse,
-            np.maximum(noise, vibration * steepness).astype(np.float32),
-            float(max(2 * noise, FAINTEST_EDGE * light.depth)),
-            light.black,
-            mirror,
-        )
+        noises = np.maximum(noise, vibration * steepness).astype(np.float32)
+        min_contrast = float(max(2 * noise, FAINTEST_EDGE * light.depth))
+        return cls(fine, coarse, noises, min_contrast, light.black, mirror)
 
 
 def _remove_resting_cells(background: np.ndarray, ends: np.ndarray, tolerance: float) -> None:
@@ -90,9 +85,8 @@ def _remove_resting_cells(background: np.ndarray, ends: np.ndarray, tolerance: f
     patches = cv2.dilate(differs.view(np.uint8), np.ones((7, 7), np.uint8))
     for left, top, width, height, _ in cv2.connectedComponentsWithStats(patches)[2][1:]:
         box = np.s_[top : top + height, left : left + width]
-        if np.count_nonzero(differs[box]) >= LEAST_CELL_PX and 2 * _gradient_energy(
-            empty[box]
-        ) < _gradient_energy(background[box]):
+        is_cell_sized = np.count_nonzero(differs[box]) >= LEAST_CELL_PX
+        if is_cell_sized and 2 * _gradient_energy(empty[box]) < _gradient_energy(background[box]):
             background[box] = empty[box]
 
 
@@ -103,7 +97,7 @@ def _gradient_energy(picture: np.ndarray) -> float:
 
 @compiled()
 def _estimate_modes(sorted_values: np.ndarray, width: float) -> np.ndarray:
-    """The middle of each row's fullest cluster. Where cells crowd, a median would be a cell's."""
+    """Each sorted row's mode: the interquartile mean of its fullest window. Crowding biases a median."""
     values = np.empty(len(sorted_values), np.float32)
     for pixel, row in enumerate(sorted_values):
         start, best, most = 0, 0, 0
@@ -112,7 +106,7 @@ def _estimate_modes(sorted_values: np.ndarray, width: float) -> np.ndarray:
                 start += 1
             if end - start + 1 > most:
                 best, most = start, end - start + 1
-        if 4 * most < len(row) or most < 3:  # no cluster, as on a trembling wall
+        if 4 * most < len(row) or most < 3:  # no cluster, as on a vibrating wall
             best, most = 0, len(row)
         middle = row[best + most // 4 : best + most - most // 4]
         values[pixel] = sum(middle) / len(middle)

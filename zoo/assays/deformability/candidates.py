@@ -1,4 +1,4 @@
-"""The one pass over every pixel: where does a frame differ from the empty channel?"""
+"""Candidate boxes by background subtraction and a chi-squared test: the one pass over every pixel."""
 
 import numpy as np
 
@@ -6,13 +6,15 @@ from zoo.compiled import compiled
 
 TILE_PX = 4
 """Of the segmenter's pixels: two coarse ones."""
-# A tile's energy is chi-squared with four degrees of freedom. Noise passes WARM once in 10,000 tiles.
+# A tile's energy is chi-squared with four degrees of freedom. Noise passes this once in 10,000 tiles.
 TILE_THRESHOLD = 24.0
 LEAST_ENERGY = 120.0
 FRINGE_SHARE = 0.04
 GAP_TILES = 2
 GAIN_PIXELS = 160
 MOST_GAIN = 8
+FRAME, TOP_LEFT, BOTTOM_RIGHT = 0, slice(1, 3), slice(3, 5)
+"""The columns of a box."""
 Readout = tuple[bool, bool, float]
 """Whether frames are mirrored in y and in x, and their black level."""
 
@@ -21,7 +23,7 @@ Readout = tuple[bool, bool, float]
 def find_candidate_boxes(
     frames: np.ndarray, binning: int, readout: Readout, coarse: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each frame's brightness against the background's, and boxes: frame, top, left, bottom, right.
+    """Each frame's gain relative to the background, and boxes: frame, top, left, bottom, right.
 
     ``weights`` are one over each coarse pixel's noise.
     """
@@ -99,7 +101,7 @@ def _bin_window(
 
 @compiled()
 def _estimate_gain(pixels: np.ndarray, background: np.ndarray) -> float:
-    """The lamp flickers. Cells cover too few pixels to move the median."""
+    """The lamp's flicker, as the median ratio to the background. Cells cover too few pixels to move it."""
     ratios, count = np.empty(GAIN_PIXELS, np.float32), 0
     for draw in range(GAIN_PIXELS):
         at = draw * 104729 % len(pixels)
@@ -107,7 +109,7 @@ def _estimate_gain(pixels: np.ndarray, background: np.ndarray) -> float:
             ratios[count] = pixels[at] / background[at]
             count += 1
     low, high = np.float32(0), np.float32(MOST_GAIN)
-    for _ in range(22):  # the median by halving, which compiles and runs faster than numpy's
+    for _ in range(22):  # the median by bisection, which compiles and runs faster than numpy's
         middle, below = (low + high) / np.float32(2), 0
         for at in range(count):
             below += ratios[at] < middle
@@ -117,7 +119,7 @@ def _estimate_gain(pixels: np.ndarray, background: np.ndarray) -> float:
 
 @compiled()
 def _add_boxes(energy: np.ndarray, frame: int, boxes: np.ndarray, count: int) -> int:
-    """Runs of warm columns, and within each the runs of warm rows."""
+    """An XY cut: runs of columns above the threshold, and within each the runs of such rows."""
     rows, columns = np.empty(len(energy), np.float32), np.zeros(energy.shape[1], np.float32)
     for row in energy:
         for x in range(len(row)):

@@ -1,4 +1,4 @@
-"""Where the undulating channel lies in the picture, from its walls."""
+"""Channel registration: the axis by mirror symmetry, and the zones by template matching on the width."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def _distance_to_wall(edges: np.ndarray, window: int) -> np.ndarray:
 
 
 def _find_entrance(is_narrow: np.ndarray, borders: np.ndarray) -> float | None:
-    """The place at which narrow, wide and narrow fit best. Rounded corners widen the fit, not move it."""
+    """The best match of the template narrow, wide, narrow. Rounded corners widen it, but do not move it."""
     borders = borders.round().astype(int)
     if borders[-1] > len(is_narrow) or np.diff(borders).min() < 1:
         return None

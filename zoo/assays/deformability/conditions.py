@@ -1,4 +1,4 @@
-"""What differs between recordings besides their cells. A classifier would learn that as readily."""
+"""Batch effects: what differs between recordings besides their cells, and would confound a classifier."""
 
 from itertools import combinations
 
@@ -30,7 +30,7 @@ def summarize_recordings(recordings: pl.DataFrame, cells: pl.DataFrame) -> pl.Da
 
 
 def describe_confounders(recordings: pl.DataFrame) -> list[str]:
-    """A sentence for each quality in which two labels differ by more than their recordings scatter."""
+    """A note for each quality in which two labels differ by over STANDARD_ERRORS, between recordings."""
     if "label" not in recordings:
         return []
     notes = []

@@ -1,4 +1,4 @@
-"""The paper's filters, and a few more. A dropped cell keeps its row and gets a reason."""
+"""Quality control: the paper's filters, and a few more. A dropped cell keeps its row and gets a reason."""
 
 import numpy as np
 import polars as pl
@@ -27,7 +27,7 @@ LONGEST_BLIND_STRETCH = 3.5
 
 
 def flag_detections(tracks: pl.DataFrame) -> pl.DataFrame:
-    """A view's shape is wrong if another cell adds to it or takes from it, as its area shows."""
+    """Adds each detection's ``reason``. An area far from the track's median shows a merge or a split."""
     area, touches = pl.col("area_um2"), pl.col("touches_other")
     usual = pl.coalesce(area.filter(~touches).median().over("cell_id"), area.median().over("cell_id"))
     change = area / usual - 1
@@ -40,35 +40,30 @@ def flag_detections(tracks: pl.DataFrame) -> pl.DataFrame:
 def summarize_tracks(
     tracks: pl.DataFrame, length_um: float | None, picture_um: tuple[float, float]
 ) -> pl.DataFrame:
-    """What the filters ask of each track. Only the channel counts, if there is one.
+    """The statistics of each track that the filters need. Only the channel counts, if there is one.
 
     ``picture_um`` is the x of the picture's two edges."""
     x, frame, is_clear = pl.col("x_um"), pl.col("frame"), pl.col("reason").is_null()
     within = x.is_between(0, length_um) if length_um else x.is_not_null()
-    # From the last clear view before the channel to the first one after it.
+    # From the last clear detection before the channel to the first one after it.
     clear_x = x.filter(is_clear).clip(0, length_um) if length_um else x.filter(is_clear)
     # Where the channel ends close to the picture's edge, no cell is ever seen whole there.
     reach = 1.3 * (pl.col("area_um2").median() / np.pi).sqrt()
     start = (picture_um[0] + reach).clip(0, reach)
     stop = (length_um or 0) - ((length_um or 0) - picture_um[1] + reach).clip(0, reach)
     ends = pl.max_horizontal(clear_x.min() - start, stop - clear_x.max())
+    travel, elapsed = (column.filter(within).last() - column.filter(within).first() for column in (x, frame))
+    past_entry = x.first() - picture_um[0] - ENTRY_SHARE * (picture_um[1] - picture_um[0])
     return tracks.group_by("cell_id", maintain_order=True).agg(
         first_frame=frame.first(),
         frames=pl.len(),
-        speed_um_per_frame=(
-            (x.filter(within).last() - x.filter(within).first())
-            / (frame.filter(within).last() - frame.filter(within).first())
-        ).fill_nan(None),
+        speed_um_per_frame=(travel / elapsed).fill_nan(None),
         y_um=pl.coalesce(pl.col("y_um").filter(within).mean(), pl.col("y_um").mean()),
         # Another channel may squeeze a cell out of shape for a while.
         hull_ratio=pl.col("hull_ratio").filter(within & is_clear).quantile(1.0 if length_um else 0.0),
         edge_width_um=pl.col("edge_width_um").median(),
         touches_other=pl.col("touches_other").any(),
-        _entry=x.first()
-        - picture_um[0]
-        - ENTRY_SHARE * (picture_um[1] - picture_um[0])
-        - x.diff().get(1, null_on_oob=True)
-        - reach,
+        _entry=past_entry - x.diff().get(1, null_on_oob=True) - reach,
         _clear_frames=is_clear.sum(),
         _travel=x.last() - x.first(),
         _drift=(pl.col("y_um").last() - pl.col("y_um").first()).abs(),
@@ -82,7 +77,7 @@ def summarize_tracks(
 def apply_quality_filters(
     cells: pl.DataFrame, settings: DeformabilitySettings, has_channel: bool
 ) -> pl.DataFrame:
-    """With ``size_outlier``, ``kept`` and ``reason``."""
+    """``cells`` with ``size_outlier`` (by z-score within the recording), ``kept`` and ``reason``."""
     radius, step = pl.col("radius_um"), pl.col("_step").fill_null(0)
     faults = {DEBRIS: radius < settings.min_radius_um}
     if has_channel:

@@ -1,4 +1,4 @@
-"""The lamp's flicker and the camera's black level, from the frames alone."""
+"""Flicker correction: each frame's gain and the camera's black level, estimated from the frames alone."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The checkpoints of an analysis, put to work."""
+"""Loading and applying an analysis's checkpoints: segmenter, frame filter and classifier."""
 
 import polars as pl
 
@@ -22,7 +22,7 @@ def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
 
 
 def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[FrameSegmenter, int]:
-    """With the number of threads that may use it at once."""
+    """The segmenter, and the number of threads that may use it at once."""
     segmenter = load_once(settings.chosen_segmenter, device=settings.device)
     if not isinstance(segmenter, ChannelSegmenter):
         raise UserError(

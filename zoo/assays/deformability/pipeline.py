@@ -113,7 +113,7 @@ def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recor
             remedy="Check pixel_size_um.",
         )
     found = scan_video(video, finder, settings.events, threads)
-    return found, tabulate_scan(found, video.shape, finder.binning, settings, video.numbers)
+    return found, tabulate_scan(found, settings, video.numbers)
 
 
 def summarize(batch: Batch[DeformabilitySettings]) -> Summary:

@@ -75,18 +75,12 @@ def plot_population(figure: Figure, tracks: pl.DataFrame, zones_um: Sequence[flo
 
 @plot(8.8, 5.0)
 def plot_features(figure: Figure, cells: pl.DataFrame) -> str:
-    grid = panels(figure, 2, 3, sharex=True)
+    grid, size = panels(figure, 2, 3, sharex=True), 7 if cells.height < 500 else 4
     for colour, name, rows in coloured_groups(cells, "condition"):
         shown = thin_rows(rows, 1 + MOST_POINTS * rows.height // cells.height)
         for axes, feature in zip(grid.flat, FEATURES, strict=True):
             axes.plot(
-                shown["radius_um"],
-                shown[feature],
-                ".",
-                markersize=7 if cells.height < 500 else 4,
-                alpha=0.45,
-                color=colour,
-                mew=0,
+                shown["radius_um"], shown[feature], ".", markersize=size, alpha=0.45, color=colour, mew=0
             )
             mean = rows.select(pl.mean("radius_um", feature)).to_numpy()[0]
             axes.plot(*mean, "D", color=colour, mec="k", zorder=3, label=name)
@@ -114,7 +108,7 @@ def plot_deformability(figure: Figure, cells: pl.DataFrame) -> str:
 
 
 def _estimate_density(places: np.ndarray) -> np.ndarray:
-    """A Gaussian kernel's at each of the places, from 0 to 1, with Scott's width."""
+    """A Gaussian kernel density estimate at each point, with Scott's bandwidth, scaled to a peak of 1."""
     places = places / places.std(axis=0).clip(min=1e-6) * len(places) ** (1 / 6)
     step = 1 + len(places) // MOST_KERNELS
     density = np.exp(-sum((axis[:, None] - axis[::step]) ** 2 for axis in places.T) / 2).sum(axis=1)

@@ -1,4 +1,4 @@
-"""The few pictures that the report shows of a recording. Places in them are x + iy, in their pixels."""
+"""The report's thumbnails of a recording. Positions in them are x + iy, in their own pixels."""
 
 import cv2
 import numpy as np

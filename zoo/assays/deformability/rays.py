@@ -1,4 +1,4 @@
-"""Outlines between the pixels: the distance from a cell's middle to its edge, along each of many rays."""
+"""Sub-pixel contours by ray casting: each cell as a star-convex polygon about its centroid."""
 
 import numpy as np
 
@@ -44,17 +44,16 @@ def _find_open_outlines(profiles: np.ndarray) -> np.ndarray:
 
 
 def _estimate_elongation_bias(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
-    """How much further out the picture's edge lies along the flow than the outline says, in pixels.
+    """How much further out the image's edge lies along the flow than the contour, in pixels.
 
-    A network leans a little towards the shapes that it knows. But a true outline has the same profile
-    across it all the way round, so shifts of that profile show the lean.
+    A network is biased towards the shapes that it was trained on. A true contour has the same intensity
+    profile all the way round, so the bias is the second harmonic of that profile's least-squares shifts.
     """
-    shifts = -np.einsum("nrk,nk->nr", deviations, slope) / np.square(slope).sum(axis=1, keepdims=True).clip(
-        min=1e-30
-    )
+    norms = np.square(slope).sum(axis=1, keepdims=True).clip(min=1e-30)
+    shifts = -np.einsum("nrk,nk->nr", deviations, slope) / norms
     wave = _ALONG[::2]
     stretch = shifts @ wave / (wave @ wave)
-    # Noise and texture shift single profiles too, and neighbours alike. The more, the less the trust.
+    # Noise and texture shift profiles too, and neighbours alike, so the estimate is shrunk by its variance.
     scatter = NEIGHBOURS * (shifts - stretch[:, None] * wave).var(axis=1) / (wave @ wave)
     return (stretch * BIAS_SD_PX**2 / (BIAS_SD_PX**2 + scatter)).clip(-3 * BIAS_SD_PX, 3 * BIAS_SD_PX)
 
@@ -68,7 +67,7 @@ def _cast_rays(
     radii: np.ndarray,
     profiles: np.ndarray,
 ) -> None:
-    """Fills the radii, and the picture's profile across the outline along every second ray."""
+    """Fills the radii, and the intensity profile across the contour along every second ray."""
     for at, cell in enumerate(cells):
         plane, y, x = int(cell[PLANE]), cell[Y], cell[X]
         own, edges, picture = labels[plane], inside[plane], pictures[plane]
@@ -108,10 +107,8 @@ def _measure_regions(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -
                 cell[Y] += (y - cell[Y]) / areas[at]
                 cell[X] += (x - cell[X]) / areas[at]
                 cell[LEFT], cell[RIGHT], cell[BOTTOM] = min(cell[LEFT], x), max(cell[RIGHT], x), y
-                below, beside = (
-                    labels[plane, min(y + 2, height - 1), x],
-                    labels[plane, y, min(x + 2, width - 1)],
-                )
+                below = labels[plane, min(y + 2, height - 1), x]
+                beside = labels[plane, y, min(x + 2, width - 1)]
                 for other in (below - 1, beside - 1):
                     if other >= 0 and other != at:
                         cell[TOUCHES] = cells[other, TOUCHES] = 1
@@ -119,7 +116,7 @@ def _measure_regions(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -
 
 @compiled(inline="always")
 def _interpolate_label(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
-    """``inside`` between the pixels, where other cells and whatever is beyond the plane count as outside."""
+    """``inside``, interpolated bilinearly. Other cells and whatever is beyond the plane count as outside."""
     top, left, total = int(np.floor(y)), int(np.floor(x)), 0.0
     for row in (top, top + 1):
         for column in (left, left + 1):

@@ -1,11 +1,10 @@
-"""One recording's views as tables, in micrometres along its channel."""
+"""One recording's detections as tracks and cells, in micrometres along its channel."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from zoo.assays.deformability.background import Background
 from zoo.assays.deformability.channel import Walls, find_walls
 from zoo.assays.deformability.features import (
     PAPER_FEATURES,
@@ -23,11 +22,12 @@ from zoo.errors import UserError
 from zoo.processing.contours import RADII, STORED_RAYS, measure, points
 
 ROWS_AT_ONCE = 20_000
+SUBPIXEL_BITS = 4
 
 
 @dataclass(frozen=True)
 class Layout:
-    """How the channel's x and y lie in the picture."""
+    """The transform between the picture's pixels and the channel's coordinates."""
 
     pixel_um: float
     width_px: int
@@ -52,22 +52,18 @@ class Layout:
 class Recording:
     layout: Layout
     tracks: pl.DataFrame
-    """With the outlines' radii. ``reason`` is the view's own."""
+    """With the outlines' radii. ``reason`` is the detection's own."""
     cells: pl.DataFrame
 
 
 def tabulate_scan(
-    found: Scan,
-    shape: tuple[int, int],
-    binning: int,
-    settings: DeformabilitySettings,
-    numbers: np.ndarray | None = None,
+    found: Scan, settings: DeformabilitySettings, numbers: np.ndarray | None = None
 ) -> Recording:
     """``settings`` hold the recording's calibration. ``numbers`` are the frames', if some are left out."""
-    # In a film every cell enters and leaves by halves. Those views say nothing of it.
+    # In a film every cell enters and leaves by halves. Those detections say nothing of it.
     detections = found.detections if settings.events else found.detections.take(~found.detections.at_end)
     detections = detections if numbers is None else detections._replace(frame=numbers[detections.frame])
-    layout = _find_layout(detections, found.background, shape, binning, settings)
+    layout = _find_layout(detections, found, settings)
     detections = detections.take(np.lexsort([layout.direction * detections.place.real, detections.frame]))
     rays = detections.radii.shape[1]
     order = np.arange(rays) if layout.direction > 0 else (rays // 2 - np.arange(rays)) % rays
@@ -95,7 +91,7 @@ def tabulate_scan(
     features = add_moments(
         extract_track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um
     )
-    edges_um = sorted(layout.to_channel(np.array([0j, shape[1]])).real.tolist())
+    edges_um = sorted(layout.to_channel(np.array([0j, layout.width_px])).real.tolist())
     cells = summarize_tracks(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
     cells = cells.join(features, "cell_id", "left", maintain_order="left")
     cells = cells.select("cell_id", *SHAPE, *PAPER_FEATURES, pl.exclude("cell_id", *SHAPE, *PAPER_FEATURES))
@@ -105,28 +101,29 @@ def tabulate_scan(
 
 
 def outlines_px(tracks: pl.DataFrame, layout: Layout) -> np.ndarray:
-    """(rows, rays): the corners of each row's outline in the picture, as x + iy."""
+    """(rows, rays): the vertices of each row's contour in the picture, as x + iy."""
     middles = tracks["x_um"].to_numpy() + 1j * tracks["y_um"].to_numpy()
     return layout.to_picture(middles[:, None] + points(tracks.select(RADII).to_numpy()))
 
 
-def _find_layout(
-    detections: Detections,
-    background: Background | None,
-    shape: tuple[int, int],
-    binning: int,
-    settings: DeformabilitySettings,
-) -> Layout:
+def to_fixed_point(outlines: np.ndarray) -> np.ndarray:
+    """Vertices as OpenCV draws them with ``shift=SUBPIXEL_BITS``. It counts from a pixel's centre."""
+    return (
+        ((np.stack([outlines.real, outlines.imag], axis=-1) - 0.5) * 2**SUBPIXEL_BITS)
+        .round()
+        .astype(np.int32)
+    )
+
+
+def _find_layout(detections: Detections, found: Scan, settings: DeformabilitySettings) -> Layout:
     assert settings.pixel_size_um is not None
-    pixel_um = settings.pixel_size_um
+    pixel_um, shape = settings.pixel_size_um, found.shape
     direction = -1 if settings.flow == "left" else 1
     if settings.flow == "auto" and not settings.events:
         detections = detections.take(np.lexsort([detections.place.real, detections.frame]))
         place_um, radius_um = detections.place * pixel_um, detections.radii.mean(axis=1) * pixel_um
         direction = find_flow_direction(detections.frame, place_um.real, place_um.imag, radius_um)
-    walls = Walls(None, shape[0] * pixel_um / 2)
-    if background is not None:
-        walls = _find_walls_in_picture(background, shape, binning, direction, settings)
+    walls = _find_walls_in_picture(found, direction, pixel_um, settings.zones_um)
     if settings.channel_start_um is not None:
         room_um = shape[1] * pixel_um - sum(settings.zones_um)
         if not -settings.zones_um[0] / 2 < settings.channel_start_um < room_um + settings.zones_um[2] / 2:
@@ -143,19 +140,15 @@ def _find_layout(
     return Layout(pixel_um, shape[1], direction, replace(walls, start_um=None) if settings.events else walls)
 
 
-def _find_walls_in_picture(
-    background: Background,
-    shape: tuple[int, int],
-    binning: int,
-    direction: int,
-    settings: DeformabilitySettings,
-) -> Walls:
+def _find_walls_in_picture(found: Scan, direction: int, pixel_um: float, zones_um: list[float]) -> Walls:
     """The background is mirrored, and lacks the last rows and columns that filled no bin."""
-    assert settings.pixel_size_um is not None
-    pixel_um, mirror = settings.pixel_size_um, background.mirror
+    background, shape, binning = found.background, found.shape, found.binning
+    if background is None:
+        return Walls(None, shape[0] * pixel_um / 2)
+    mirror = background.mirror
     is_reversed = mirror.flip_x != (direction < 0)
     picture = np.ascontiguousarray(background.fine[:, :: -1 if is_reversed else 1])
-    walls = find_walls(picture, pixel_um * binning, settings.zones_um)
+    walls = find_walls(picture, pixel_um * binning, zones_um)
     if is_reversed and walls.start_um is not None:
         walls = replace(walls, start_um=walls.start_um + shape[1] % binning * pixel_um)
     if mirror.flip_y:

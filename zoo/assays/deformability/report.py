@@ -8,6 +8,7 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.deformability import plots
+from zoo.assays.deformability.recording import SUBPIXEL_BITS, to_fixed_point
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.report.figures import thin_rows
 from zoo.report.page import Block, Picture, Section
@@ -15,7 +16,6 @@ from zoo.report.page import Block, Picture, Section
 MOST_PICTURES = 24
 PICTURE_WIDTH_PX = 880
 OUTLINE, BORDER = (0, 200, 255), (255, 190, 60)  # blue, green, red
-SUBPIXEL_BITS = 4
 QUALITIES = {
     "file": "file",
     "label": "label",
@@ -64,10 +64,7 @@ def _example_sections(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame)
     number = int(previews["cell_id"])
     is_it = (pl.col("file") == file) & (pl.col("cell_id") == number)
     canvas = _enlarge_to_colour(previews["snapshots"])
-    corners = (
-        previews["outlines"] * len(canvas) / len(previews["snapshots"]) - (0.5 + 0.5j)
-    ) * 2**SUBPIXEL_BITS
-    outlines = np.stack([corners.real, corners.imag], axis=-1).round().astype(np.int32)
+    outlines = to_fixed_point(previews["outlines"] * len(canvas) / len(previews["snapshots"]))
     cv2.polylines(canvas, list(outlines), True, OUTLINE, 2, cv2.LINE_AA, SUBPIXEL_BITS)
     blocks: list[Block] = [_encode_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
     cell, track = batch.tables["cells"].filter(is_it).row(0, named=True), tracks.filter(is_it)
@@ -109,9 +106,8 @@ def _draw_first_frame(previews: Mapping[str, np.ndarray], zones_um: list[float] 
 def _enlarge_to_colour(grey: np.ndarray) -> np.ndarray:
     """So that an outline is finer than what it outlines."""
     factor = max(1, round(2 * PICTURE_WIDTH_PX / grey.shape[1]))
-    return cv2.cvtColor(
-        cv2.resize(grey, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC), cv2.COLOR_GRAY2BGR
-    )
+    enlarged = cv2.resize(grey, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
+    return cv2.cvtColor(enlarged, cv2.COLOR_GRAY2BGR)
 
 
 def _encode_picture(canvas: np.ndarray, caption: str) -> Picture:

@@ -1,4 +1,4 @@
-"""A whole recording, in stretches that each have a background and a thread of their own."""
+"""Segmenting a whole recording, in blocks of frames that each have their own background and thread."""
 
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -34,22 +34,25 @@ class Scan:
     frames: int
     segmented_frames: int
     background: Background | None
-    """That of the first stretch."""
+    """That of the first block."""
+    shape: tuple[int, int]
+    binning: int
 
 
 def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, threads: int) -> Scan:
+    geometry = video.shape, segmenter.binning
+
     def scan_block(block: FrameBlock) -> Scan:
         background = measure_background(video, block, segmenter.binning, are_events)
         step = max(1, CHUNK_PIXELS // (video.shape[0] * video.shape[1]))
         parts, segmented = [], 0
         for start in range(block.start, block.stop, step):
-            detections, count = segmenter.detect(
-                to_compiled_dtype(block.read(start, min(start + step, block.stop))), background
-            )
+            frames = to_compiled_dtype(block.read(start, min(start + step, block.stop)))
+            detections, count = segmenter.detect(frames, background)
             parts.append(detections._replace(frame=detections.frame + start))
             segmented += count
         first = background if block.start == 0 else None
-        return Scan(Detections.concatenate(parts), block.stop - block.start, segmented, first)
+        return Scan(Detections.concatenate(parts), block.stop - block.start, segmented, first, *geometry)
 
     done: list[Scan] = []
     pending: deque[Future[Scan]] = deque()
@@ -69,11 +72,12 @@ def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, thread
         sum(part.frames for part in done),
         sum(part.segmented_frames for part in done),
         done[0].background if done else None,
+        *geometry,
     )
 
 
 def split_into_blocks(video: Video) -> Iterator[FrameBlock]:
-    """None is short, unless the recording is."""
+    """No block is short, unless the recording is."""
     size = int(np.clip(BLOCK_PIXELS // (video.shape[0] * video.shape[1]), *BLOCK_FRAMES))
     if video.is_seekable:
         edges = np.linspace(0, video.count, -(-video.count // size) + 1).astype(int).tolist()
@@ -98,16 +102,13 @@ def measure_background(video: Video, block: FrameBlock, binning: int, are_events
     mirror = find_mirror(np.stack(first))
     samples = np.stack([bin_pixels(mirror.apply(frame), binning) for frame in chain(first, frames)])
     are_enough = count >= (FEWEST_EVENTS if are_events else FEWEST_FRAMES)
-    known = (
-        None
-        if are_enough or video.background is None
-        else bin_pixels(mirror.apply(video.background), binning)
-    )
+    stored = None if are_enough else video.background
+    known = None if stored is None else bin_pixels(mirror.apply(stored), binning)
     return Background.estimate(samples, known, are_enough, mirror)
 
 
 def to_compiled_dtype(frames: np.ndarray) -> np.ndarray:
-    """In one of the few types that the loops are compiled for."""
+    """The frames, read-only and in one of the few types that the loops are compiled for."""
     if frames.dtype not in (np.uint8, np.uint16):
         frames = fill_missing(frames)
     frames = np.ascontiguousarray(frames).view()

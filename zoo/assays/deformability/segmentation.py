@@ -1,5 +1,6 @@
-"""From frames to the outline of every cell in them."""
+"""Instance segmentation of frames: a network on a window about each candidate box, then its contours."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,13 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from zoo.assays.deformability import rays
 from zoo.assays.deformability.background import Background
-from zoo.assays.deformability.candidates import crop_differences, find_candidate_boxes
+from zoo.assays.deformability.candidates import (
+    BOTTOM_RIGHT,
+    FRAME,
+    TOP_LEFT,
+    crop_differences,
+    find_candidate_boxes,
+)
 from zoo.assays.deformability.fragments import segment_whole_cells
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.classifier import Classifier
@@ -21,10 +28,11 @@ LEAST_SIDE_PX = 32
 VALUES_PER_BATCH = 150_000
 LEAST_PROBABILITY = 0.3  # of a cell in the frame: a frame lost costs more than one segmented in vain
 CELL_CLASS = "cell"
+Shape = tuple[int, ...]
 
 
 class Detections(NamedTuple):
-    """Each sight of a cell. Lengths are in the camera's pixels, from the picture's top left corner."""
+    """A row for each cell in each frame. Lengths are in the camera's pixels, from the top left corner."""
 
     frame: np.ndarray
     place: np.ndarray
@@ -47,8 +55,8 @@ class Detections(NamedTuple):
     def take(self, chosen: np.ndarray) -> "Detections":
         return Detections(*(column[chosen] for column in self))
 
-    def restore(self, mirror: Orientation, shape: tuple[int, ...]) -> "Detections":
-        """Views of frames of this ``shape`` that ``mirror`` had mirrored, as they lie in the frames."""
+    def restore(self, mirror: Orientation, shape: Shape) -> "Detections":
+        """Undoes ``mirror``, which frames of this ``shape`` were segmented under."""
         place, order = self.place, np.arange(rays.RAYS)
         if mirror.flip_y:
             place, order = place.conj() + 1j * shape[0], -order
@@ -65,80 +73,87 @@ class FrameSegmenter:
 
     def find_boxes(self, frames: np.ndarray, background: Background) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's gain, and the boxes worth segmenting: frame, top, left, bottom, right."""
-        gains, boxes = find_candidate_boxes(
-            frames, self.binning, background.readout, background.coarse, 1 / background.noise
-        )
+        readout, coarse = background.readout, background.coarse
+        gains, boxes = find_candidate_boxes(frames, self.binning, readout, coarse, 1 / background.noise)
         if self.frame_filter is None:
             return gains, boxes
         whole = np.zeros((len(frames), 5), np.int32)
-        whole[:, 0], whole[:, 3:] = range(len(frames)), background.fine.shape
-        differences = crop_differences(
-            frames,
-            gains,
-            2 * self.binning,
-            background.readout,
-            background.coarse,
-            whole,
-            *background.coarse.shape,
-        )
+        whole[:, FRAME], whole[:, BOTTOM_RIGHT] = range(len(frames)), background.fine.shape
+        differences = crop_differences(frames, gains, 2 * self.binning, readout, coarse, whole, *coarse.shape)
         probabilities = self.frame_filter.runtime(scale_by_noise(differences)[:, None])
         return gains, whole[probabilities[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_PROBABILITY]
 
     def detect(self, frames: np.ndarray, background: Background) -> tuple[Detections, int]:
-        """In the order of the frames; and how many of those were segmented."""
+        """The detections in the order of the frames, and the number of frames that were segmented."""
         gains, boxes = self.find_boxes(frames, background)
         parts, too_tight = self._segment_boxes(frames, gains, background, boxes, MARGIN_PX)
         parts += self._segment_boxes(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
         detections = _drop_duplicates(Detections.concatenate(parts)).restore(
             background.mirror, frames.shape[1:]
         )
-        return detections, len(np.unique(boxes[:, 0]))
+        return detections, len(np.unique(boxes[:, FRAME]))
 
     def _segment_boxes(
         self, frames: np.ndarray, gains: np.ndarray, background: Background, boxes: np.ndarray, margin_px: int
     ) -> tuple[list[Detections], np.ndarray]:
         """The cells that lie whole in a window about each box, and the boxes whose own cell does not."""
-        limits = np.array(background.fine.shape)
-        extents = (boxes[:, 3:] - boxes[:, 1:3] + 2 * margin_px).clip(LEAST_SIDE_PX)
-        sides = np.minimum(-(-extents // SIDE_MULTIPLE) * SIDE_MULTIPLE, limits)
-        corners = boxes[:, :3].copy()
-        corners[:, 1:] = ((boxes[:, 1:3] + boxes[:, 3:] - sides) // 2).clip(0, limits - sides)
-        parts, too_tight = [], np.zeros(len(boxes), bool)
-        for side in set(map(tuple, sides.tolist())):
-            alike = np.flatnonzero((sides == side).all(axis=1))
-            for chosen in np.array_split(
-                alike, min(len(alike), 1 + len(alike) * np.prod(side) // VALUES_PER_BATCH)
-            ):
-                windows = crop_differences(
-                    frames, gains, self.binning, background.readout, background.fine, corners[chosen], *side
-                )
-                channels = sliding_window_view(background.fine, side)[corners[chosen, 1], corners[chosen, 2]]
-                labels, inside = segment_whole_cells(self.segmenter, windows, channels)
-                cells, radii = rays.trace_contours(labels, inside, windows)
-                box = chosen[cells[:, rays.PLANE].astype(int)]
-                corner = corners[box, 1:]
-                first, last = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]]
-                at_border = (corner + first == 0) | (corner + last == limits - 1)
-                is_cut = ((first == 0) & (corner > 0)) | ((last + 1 == side) & (corner + side < limits))
-                is_cut, middle = is_cut.any(axis=1), corner + cells[:, [rays.Y, rays.X]] + 0.5
-                is_own = ((middle >= boxes[box, 1:3]) & (middle <= boxes[box, 3:])).all(axis=1)
-                too_tight[box[is_cut & is_own]] = True
-                found = Detections(
-                    boxes[box, 0],
-                    (middle[:, 1] + 1j * middle[:, 0]) * self.binning,
-                    radii * self.binning,
-                    cells[:, rays.TOUCHES] > 0,
-                    at_border[:, 1],
-                    at_border[:, 0],
-                    cells[:, rays.IS_OPEN] > 0,
-                    cells[:, rays.EDGE_WIDTH] * self.binning,
-                )
-                parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.min_contrast)))
+        fine, parts, too_tight = background.fine, [], np.zeros(len(boxes), bool)
+        origins, sides = _place_windows(boxes, margin_px, fine.shape)
+        for side, chosen in _batch_by_size(sides):
+            windows = crop_differences(
+                frames, gains, self.binning, background.readout, fine, origins[chosen], *side
+            )
+            channels = sliding_window_view(fine, side)[tuple(origins[chosen, TOP_LEFT].T)]
+            labels, inside = segment_whole_cells(self.segmenter, windows, channels)
+            cells, radii = rays.trace_contours(labels, inside, windows)
+            box = chosen[cells[:, rays.PLANE].astype(int)]
+            corner = origins[box, TOP_LEFT]
+            centre = corner + cells[:, [rays.Y, rays.X]] + 0.5
+            (at_side, at_end), is_cut = _find_cut_cells(cells, corner, side, fine.shape)
+            is_own = ((centre >= boxes[box, TOP_LEFT]) & (centre <= boxes[box, BOTTOM_RIGHT])).all(axis=1)
+            too_tight[box[is_cut & is_own]] = True
+            found = Detections(
+                frame=boxes[box, FRAME],
+                place=centre @ [1j, 1] * self.binning,
+                radii=radii * self.binning,
+                touches_other=cells[:, rays.TOUCHES] > 0,
+                at_end=at_end,
+                at_side=at_side,
+                is_open=cells[:, rays.IS_OPEN] > 0,
+                edge_width=cells[:, rays.EDGE_WIDTH] * self.binning,
+            )
+            parts.append(found.take(~is_cut & (cells[:, rays.CONTRAST] > background.min_contrast)))
         return parts, boxes[too_tight]
 
 
+def _place_windows(boxes: np.ndarray, margin_px: int, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
+    """The (frame, top, left) and the (height, width) of a window centred on each box, within the frame."""
+    start, stop = boxes[:, TOP_LEFT], boxes[:, BOTTOM_RIGHT]
+    extents = (stop - start + 2 * margin_px).clip(LEAST_SIDE_PX)
+    sides = np.minimum(-(-extents // SIDE_MULTIPLE) * SIDE_MULTIPLE, shape)
+    corners = ((start + stop - sides) // 2).clip(0, shape - sides)
+    return np.column_stack([boxes[:, FRAME], corners]).astype(boxes.dtype), sides
+
+
+def _batch_by_size(sides: np.ndarray) -> Iterator[tuple[Shape, np.ndarray]]:
+    for side in set(map(tuple, sides.tolist())):
+        alike = np.flatnonzero((sides == side).all(axis=1))
+        batches = min(len(alike), 1 + len(alike) * np.prod(side) // VALUES_PER_BATCH)
+        yield from ((side, chosen) for chosen in np.array_split(alike, batches))
+
+
+def _find_cut_cells(
+    cells: np.ndarray, corner: np.ndarray, side: Shape, shape: Shape
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells the frame's border cuts, in y and in x; and which their window cuts within the frame."""
+    first, stop = cells[:, [rays.TOP, rays.LEFT]], cells[:, [rays.BOTTOM, rays.RIGHT]] + 1
+    at_border = (corner + first == 0) | (corner + stop == shape)
+    is_cut = ((first == 0) & (corner > 0)) | ((stop == side) & (corner + side < shape))
+    return at_border.T, is_cut.any(axis=1)
+
+
 def _drop_duplicates(detections: Detections) -> Detections:
-    """Windows overlap, so a cell may have been outlined twice."""
+    """Keeps the first of two detections within half a radius: windows overlap, so cells are found twice."""
     detections = detections.take(np.lexsort([detections.place.real, detections.frame]))
     reach, is_repeat = np.median(detections.radii, axis=1) / 2, np.zeros(len(detections.frame), bool)
     for lag in (1, 2, 3):

@@ -1,8 +1,11 @@
-"""Which views are of one cell. The flow is learnt from the recording, so no speed need be given."""
+"""Tracking by detection: an alpha-beta filter for each cell, with gated, greedy nearest-neighbour assignment.
+
+The velocity profile is estimated from the recording, so no speed need be given.
+"""
 
 import numpy as np
 
-from zoo.compiled import compiled
+from zoo.compiled import compiled, inner_loop
 
 SPEED_BINS = 24
 LONGEST_GAP = 25
@@ -12,11 +15,21 @@ SPURT = 6
 STILL_UM = 0.15
 QUEUE_BONUS = 3
 TRIAL_DETECTIONS = 5000
-TIME, X, Y, SIZE, RATE, STEP, AGE, FRAME, ID = range(9)
+# A detection has the first six columns, and a track all. TIME is x as a transit time, and RATE its velocity.
+TIME, X, Y, SIZE, STEP, FRAME, RATE, AGE, ID = range(9)
+# The gate: in x and y a radius, plus these shares of the travel; and the largest ratio of two radii.
+GATE_X, GATE_Y, GATE_SIZE = 0.15, 0.3, 3
+# The scales of the innovations: in x, plus shares of the travel, of which the second fades with the track's
+# age; in y, plus so much a frame; and in the logarithm of the radius.
+X_SD_UM, TRAVEL_SD, NEW_TRAVEL_SD = 0.4, 0.03, 0.2
+Y_SD_UM, Y_DRIFT_UM = 0.5, 0.1
+LOG_SIZE_SD = 0.04
+MERGED_SIZE, MERGED_TRUST = 1.12, 0.15
+"""A detection so much larger than its track is likely two cells, and has this weight in the update."""
 
 
 def find_flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> int:
-    """1 if x grows with time, else -1."""
+    """1 if x grows with time, else -1: the direction in which tracking links more steps."""
     frame, x_um, y_um, radius_um = (values[:TRIAL_DETECTIONS] for values in (frame, x_um, y_um, radius_um))
 
     def count_advances(way: int) -> int:
@@ -32,7 +45,7 @@ def find_flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, r
 def link_detections(
     frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
 ) -> np.ndarray:
-    """A cell's number, from 1, for each view. Views are sorted by frame and place; x grows with time."""
+    """Each detection's track, from 1. Detections are sorted by frame and x, which grows with time."""
     places, steps = _find_displacements(frame, x_um, y_um, radius_um)
     if not len(frame):
         return np.empty(0, np.int64)
@@ -44,18 +57,18 @@ def link_detections(
             [np.median(values[bins == at]) for at in np.unique(bins)] for values in (places, steps)
         )
         speeds = np.interp(grid, middles, typical)
-    # In the time that a typical cell takes to get there, every cell moves evenly.
-    times = np.cumsum(np.gradient(grid) / speeds)
+    # x is mapped to the median transit time, in which each cell's velocity is constant.
+    time = np.interp(x_um, grid, np.cumsum(np.gradient(grid) / speeds))
+    detections = np.column_stack([time, x_um, y_um, radius_um, np.interp(x_um, grid, speeds), frame])
     ids, tracks = np.zeros(len(frame), np.int64), np.zeros((len(frame), ID + 1))
-    time, speed = np.interp(x_um, grid, times), np.interp(x_um, grid, speeds)
-    _link_frames(frame, time, x_um, y_um, radius_um, speed, time.max(), ids, tracks)
+    _link_frames(detections, time.max(), ids, tracks)
     return ids
 
 
 def _find_displacements(
     frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The middle and length of the step from each view to the most similar one in the next frame."""
+    """The midpoint and length of the step from each detection to its nearest neighbour in the next frame."""
     first, stop = np.searchsorted(frame, frame + 1), np.searchsorted(frame, frame + 2)
     own_first = np.searchsorted(frame, frame)
     company, place_in_frame = first - own_first, np.arange(len(frame)) - own_first
@@ -73,54 +86,53 @@ def _find_displacements(
 
 
 @compiled()
-def _link_frames(
-    frame: np.ndarray,
-    time: np.ndarray,
-    x: np.ndarray,
-    y: np.ndarray,
-    radius: np.ndarray,
-    speed: np.ndarray,
-    last_time: float,
-    ids: np.ndarray,
-    tracks: np.ndarray,
-) -> None:
-    """Fills ``ids``. The first rows of ``tracks`` hold the cells that are still in the picture."""
+def _link_frames(detections: np.ndarray, last_time: float, ids: np.ndarray, tracks: np.ndarray) -> None:
+    """Fills ``ids``. The first ``live`` rows of ``tracks`` hold the cells that are still in the picture."""
     live = count = start = 0
-    while start < len(frame):
-        stop, now = start, frame[start]
-        while stop < len(frame) and frame[stop] == now:
+    while start < len(detections):
+        stop, now = start, detections[start, FRAME]
+        while stop < len(detections) and detections[stop, FRAME] == now:
             stop += 1
-        for at in range(live - 1, -1, -1):
-            gap = now - tracks[at, FRAME]
-            has_left = gap > 1 and tracks[at, TIME] + (gap - 1) * tracks[at, RATE] > last_time
-            if has_left or gap > min(LONGEST_GAP, 3 + 3 * tracks[at, AGE]):
-                live -= 1
-                for field in range(ID + 1):
-                    tracks[at, field] = tracks[live, field]
-        costs = np.empty((live, stop - start))
-        for at in range(live):
-            for found in range(start, stop):
-                costs[at, found - start] = _match_cost(
-                    tracks[at], now, time[found], x[found], y[found], radius[found], speed[found]
-                )
-        while live:  # the surest pair first
-            at, column = _find_cheapest(costs)
-            if costs[at, column] == np.inf:
-                break
-            costs[at, :], costs[:, column], found = np.inf, np.inf, start + column
-            _update_track(tracks[at], now, time[found], x[found], y[found], radius[found])
-            ids[found] = tracks[at, ID]
-        for found in range(start, stop):
-            if not ids[found]:
+        live = _retire_tracks(tracks, live, now, last_time)
+        _assign_greedily(tracks[:live], detections[start:stop], ids[start:stop])
+        for at in range(start, stop):
+            if not ids[at]:
                 count += 1
-                track = tracks[live]
-                track[TIME], track[X], track[Y], track[SIZE] = time[found], x[found], y[found], radius[found]
-                track[RATE], track[STEP], track[AGE], track[FRAME], track[ID] = 1, speed[found], 1, now, count
-                ids[found], live = count, live + 1
+                for column in range(RATE):
+                    tracks[live, column] = detections[at, column]
+                tracks[live, RATE], tracks[live, AGE], tracks[live, ID] = 1, 1, count
+                ids[at], live = count, live + 1
         start = stop
 
 
-@compiled()
+@inner_loop()
+def _retire_tracks(tracks: np.ndarray, live: int, now: float, last_time: float) -> int:
+    """Drops those that have left the picture or are long lost. Returns how many remain."""
+    for at in range(live - 1, -1, -1):
+        gap = now - tracks[at, FRAME]
+        has_left = gap > 1 and tracks[at, TIME] + (gap - 1) * tracks[at, RATE] > last_time
+        if has_left or gap > min(LONGEST_GAP, 3 + 3 * tracks[at, AGE]):
+            live -= 1
+            for column in range(ID + 1):
+                tracks[at, column] = tracks[live, column]
+    return live
+
+
+@inner_loop()
+def _assign_greedily(tracks: np.ndarray, detections: np.ndarray, ids: np.ndarray) -> None:
+    costs = np.empty((len(tracks), len(detections)))
+    for old in range(len(tracks)):
+        for new in range(len(detections)):
+            costs[old, new] = _match_cost(tracks[old], detections[new])
+    while len(tracks):
+        old, new = _find_cheapest(costs)
+        if costs[old, new] == np.inf:
+            break
+        costs[old, :], costs[:, new], ids[new] = np.inf, np.inf, tracks[old, ID]
+        _update_track(tracks[old], detections[new])
+
+
+@inner_loop()
 def _find_cheapest(costs: np.ndarray) -> tuple[int, int]:
     """Numba's argmin would import SciPy."""
     best = (0, 0)
@@ -130,39 +142,34 @@ def _find_cheapest(costs: np.ndarray) -> tuple[int, int]:
     return best
 
 
-@compiled()
-def _match_cost(
-    track: np.ndarray, now: int, time: float, x: float, y: float, radius: float, speed: float
-) -> float:
-    """One over a likelihood with long tails: a poor match is taken only if there is no better one."""
-    gap, step, size = now - track[FRAME], x - track[X], max(radius, track[SIZE])
-    innovation = (time - track[TIME] - gap * track[RATE]) * speed
-    is_on_course = abs(innovation) < size + 0.15 * gap * speed
+@inner_loop()
+def _match_cost(track: np.ndarray, new: np.ndarray) -> float:
+    """The inverse likelihood under Student's t with three degrees of freedom; infinite outside the gate."""
+    gap, speed, size = new[FRAME] - track[FRAME], new[STEP], max(new[SIZE], track[SIZE])
+    step, drift = new[X] - track[X], new[Y] - track[Y]
+    innovation = (new[TIME] - track[TIME] - gap * track[RATE]) * speed
+    is_on_course = abs(innovation) < size + GATE_X * gap * speed
     is_erratic = gap <= 2 and -size / 2 < step < gap * SPURT * max(track[STEP], speed, size)
-    if (
-        not (is_on_course or is_erratic)
-        or abs(y - track[Y]) > size + 0.3 * abs(step)
-        or size > 3 * min(radius, track[SIZE])
-    ):
+    is_other = abs(drift) > size + GATE_Y * abs(step) or size > GATE_SIZE * min(new[SIZE], track[SIZE])
+    if is_other or not (is_on_course or is_erratic):
         return np.inf
-    spread = 0.4 + gap * speed * (0.03 + 0.2 / track[AGE])
-    errors = (innovation / spread, (y - track[Y]) / (0.5 + 0.1 * gap), np.log(radius / track[SIZE]) / 0.04)
-    odds = spread * gap
-    for error in errors:
-        odds *= (1 + error**2 / 3) ** 2
-    return odds
+    x_sd, y_sd = X_SD_UM + gap * speed * (TRAVEL_SD + NEW_TRAVEL_SD / track[AGE]), Y_SD_UM + Y_DRIFT_UM * gap
+    cost = x_sd * gap
+    for score in (innovation / x_sd, drift / y_sd, np.log(new[SIZE] / track[SIZE]) / LOG_SIZE_SD):
+        cost *= (1 + score**2 / 3) ** 2
+    return cost
 
 
-@compiled()
-def _update_track(track: np.ndarray, now: int, time: float, x: float, y: float, radius: float) -> None:
-    gap = now - track[FRAME]
-    # Two cells taken for one say little of either.
-    trust = 0.15 if track[AGE] > 2 and radius > 1.12 * track[SIZE] else 1.0
-    weight = trust * max(1 / (track[AGE] + 0.3), 0.2)
+@inner_loop()
+def _update_track(track: np.ndarray, new: np.ndarray) -> None:
+    """The alpha-beta update, with gains that fall as the track ages."""
+    gap = new[FRAME] - track[FRAME]
+    trust = MERGED_TRUST if track[AGE] > 2 and new[SIZE] > MERGED_SIZE * track[SIZE] else 1.0
+    gain = trust * max(1 / (track[AGE] + 0.3), 0.2)
     expected = track[TIME] + gap * track[RATE]
-    track[RATE] += weight * (time - expected) / gap
-    track[TIME] = expected + max(trust, 0.3) * (time - expected)
-    track[Y] += max(weight, 0.5 * trust) * (y - track[Y])
-    track[SIZE] += 0.6 * weight * (radius - track[SIZE])
-    track[STEP] = (x - track[X]) / gap
-    track[X], track[FRAME], track[AGE] = x, now, track[AGE] + 1
+    track[RATE] += gain * (new[TIME] - expected) / gap
+    track[TIME] = expected + max(trust, 0.3) * (new[TIME] - expected)
+    track[Y] += max(gain, 0.5 * trust) * (new[Y] - track[Y])
+    track[SIZE] += 0.6 * gain * (new[SIZE] - track[SIZE])
+    track[STEP] = (new[X] - track[X]) / gap
+    track[X], track[FRAME], track[AGE] = new[X], new[FRAME], track[AGE] + 1

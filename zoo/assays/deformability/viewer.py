@@ -11,7 +11,13 @@ from zoo.assays.base import Tables
 from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.models import load_segmenter
 from zoo.assays.deformability.pipeline import calibrated, with_camera_file
-from zoo.assays.deformability.recording import Recording, outlines_px, tabulate_scan
+from zoo.assays.deformability.recording import (
+    SUBPIXEL_BITS,
+    Recording,
+    outlines_px,
+    tabulate_scan,
+    to_fixed_point,
+)
 from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
@@ -25,7 +31,6 @@ _AFTER_SCANNING = (
     *("frame_rate_hz", "flow", "channel_start_um", "channel_axis_um", "zones_um", "classifier"),
     *("min_radius_um", "max_hull_ratio", "max_offset_um", "outlier_sd"),
 )
-_FRACTION_BITS = 4
 
 
 def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
@@ -38,9 +43,9 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
 
     @lru_cache(maxsize=2)
     def tabulate_block(block: int) -> Recording:
-        start, found, binning = _scan_block(slow, block)
+        start, found = _scan_block(slow, block)
         numbers = None if video.numbers is None or settings.events else video.numbers[start:]
-        recording = tabulate_scan(found, video.shape, binning, settings, numbers)
+        recording = tabulate_scan(found, settings, numbers)
         frames = recording.tracks["frame"].to_numpy()
         places = start + (frames if numbers is None else np.searchsorted(numbers, frames))
         return replace(recording, tracks=recording.tracks.with_columns(frame=places))
@@ -55,8 +60,7 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
                 raise UserError(f"{file.path} ends before frame {frame}.")
         labels = np.zeros(image.shape, np.int32)
         for number, outline in zip(detections["id"], outlines_px(detections, recording.layout), strict=True):
-            corners = (np.stack([outline.real, outline.imag], axis=1) - 0.5) * 2**_FRACTION_BITS
-            cv2.fillPoly(labels[0], [corners.round().astype(np.int32)], number, shift=_FRACTION_BITS)
+            cv2.fillPoly(labels[0], [to_fixed_point(outline)], number, shift=SUBPIXEL_BITS)
         cells = recording.cells.rename({"cell_id": "id"}).join(detections, "id", "semi").drop("first_frame")
         caption = f"Nearby, {recording.cells['kept'].sum():,} of {len(recording.cells):,} cells are kept."
         return Field(caption, "cells", cells, {}, image, labels)
@@ -83,8 +87,8 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
 
 
 @lru_cache(maxsize=4)
-def _scan_block(slow: PreviewCacheKey[DeformabilitySettings], block: int) -> tuple[int, Scan, int]:
-    """The block's first frame, what is in it, and the binning."""
+def _scan_block(slow: PreviewCacheKey[DeformabilitySettings], block: int) -> tuple[int, Scan]:
+    """The block's first frame, and its detections."""
     settings = slow.settings
     assert settings.pixel_size_um is not None
     segmenter, threads = load_segmenter(settings, settings.pixel_size_um)
@@ -96,7 +100,7 @@ def _scan_block(slow: PreviewCacheKey[DeformabilitySettings], block: int) -> tup
             count=stop - start,
             fetch=lambda first, last: video.fetch(min(start + first, stop), min(start + last, stop)),
         )
-        return start, scan_video(part, segmenter, settings.events, threads), segmenter.binning
+        return start, scan_video(part, segmenter, settings.events, threads)
 
 
 VIEWER = Viewer(

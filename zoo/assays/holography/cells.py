@@ -1,4 +1,4 @@
-"""From views to cells."""
+"""Aggregating views (a cell in one frame) to cells."""
 
 from collections.abc import Sequence
 

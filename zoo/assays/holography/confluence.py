@@ -1,4 +1,4 @@
-"""Whether what was taken for the background may be a layer of cells, whose own phase is then unknown."""
+"""Detecting a confluent field, whose fitted background may be a layer of cells of unknown phase."""
 
 import cv2
 import numpy as np

@@ -1,4 +1,4 @@
-"""Refocusing by the angular spectrum. A transparent cell is in focus where its amplitude is evenest."""
+"""Autofocus: angular spectrum propagation to the plane where the amplitude's Tamura coefficient is least."""
 
 import numpy as np
 from scipy import fft
@@ -16,9 +16,9 @@ _HANDICAP_PER_UM = 0.005
 def refocus(
     wave: np.ndarray, region: np.ndarray, spacing_um: float, optics: Optics, range_um: float
 ) -> tuple[np.ndarray, float | None]:
-    """The light in the plane with the least Tamura coefficient over ``region``, and how far off that was.
+    """The complex field in the plane with the least Tamura coefficient over ``region``, and the defocus.
 
-    The background's light must be about 1. If no focus lies within the range, the light stays as it is;
+    The background's field must be about 1. If no focus lies within the range, the field stays as it is;
     the distance is then infinite if it grows sharper beyond, and else None.
     """
     assert optics.wavelength_nm is not None

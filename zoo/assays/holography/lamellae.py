@@ -1,4 +1,4 @@
-"""The thin sheet around a spread cell, which lies below the usual edge but may hold half of its mass."""
+"""The lamella of a spread cell, which lies below the usual threshold but may hold half of its mass."""
 
 import cv2
 import numpy as np
@@ -12,7 +12,7 @@ _LEAST_MASS_SHARE = 0.1
 
 
 def extend_labels(phase: np.ndarray, labels: np.ndarray, noise: float) -> np.ndarray:
-    """``labels``, grown over the connected phase that stands above ``noise``, each pixel to the nearest."""
+    """``labels``, expanded over the connected phase above ``noise``: each pixel takes the nearest label."""
     is_clear = (cv2.blur(phase, (3, 3)) > _edge_level(noise)) | (labels > 0)
     patches, extents = cv2.connectedComponents(is_clear.view(np.uint8))[1], labels.copy()
     for number, box in enumerate(find_objects(patches), start=1):

@@ -14,11 +14,11 @@ from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
 from zoo.assays.holography.previews import PreviewCollector
 from zoo.assays.holography.recordings import complete_optics, iterate_frames, open_recording
-from zoo.assays.holography.retrieval import PhaseImage
+from zoo.assays.holography.retrieval import PhaseImage, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import choose_retrieval
 from zoo.assays.holography.tracking import Tracker
-from zoo.assays.holography.views import CellDetector, CellView
+from zoo.assays.holography.views import CellDetector, CellView, paint_labels
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.image_formats.optics import stack_writer
@@ -39,18 +39,16 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     with ExitStack() as resources:
         video, stated = open_recording(file, resources)
         optics = complete_optics(file.path, settings, stated)
-        reference = open_recording(settings.reference, resources)[0] if settings.reference else None
-        retrieval = choose_retrieval(video, reference, settings)
+        retrieval = choose_retrieval(video, settings, resources)
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
         tracker, previews = Tracker(), PreviewCollector(detector.pixel_um)
         if settings.save_phase:
+            size = 4 * video.count * math.prod(video.shape)
             write_phase = resources.enter_context(
-                stack_writer(
-                    folder / f"phase/{file.stem}.tif", optics, 4 * video.count * math.prod(video.shape)
-                )
+                stack_writer(folder / f"phase/{file.stem}.tif", optics, size)
             )
-            (outlines := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
-            write_labels = resources.enter_context(tifffile.TiffWriter(outlines)).write
+            (path := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
+            write_labels = resources.enter_context(tifffile.TiffWriter(path)).write
         view_rows, frame_rows = list[tuple](), list[tuple]()
         for frame, pixels in enumerate(progress(iterate_frames(video), "Frames", video.count, "frames")):
             field, views = retrieval(pixels), []
@@ -69,12 +67,8 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             previews.add(frame, phase := field.pad_phase(video.shape), seen)
             if settings.save_phase:
                 write_phase(phase)
-                write_labels(
-                    _paint_labels(video.shape, seen),
-                    compression="zlib",
-                    compressionargs={"level": 1},
-                    metadata=None,
-                )
+                labels = paint_labels(video.shape, seen)
+                write_labels(labels, compression="zlib", compressionargs={"level": 1}, metadata=None)
 
     found = pl.DataFrame(view_rows, _VIEW | _REASON, orient="row").sort("cell_id", "frame")
     found = found.select(
@@ -88,13 +82,8 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             remedy="Include some bare substrate, or give reference=; for a map that is already flat, "
             "flatten=false.",
         )
-    notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *_list_cautions(found, frames)]
-    if settings.segmenter and not found["kept"].any():
-        notes.append("No whole cell was found.")
-    if retrieval.sideband is None and settings.phase_scale_rad is None:
-        notes.append("No fringes, so read as phase in radians.")
-    if retrieval.sideband is None and retrieval.sign < 0:
-        notes.append("The phase was negated, to make the cells positive. invert=true undoes that.")
+    notes = [*describe_overrides(settings, **vars(stated)), *video.notes]
+    notes += _list_cautions(found, frames, retrieval, settings)
     return Findings(
         {"views": found, "cells": aggregate_views(found), "frames": frames}, previews.arrays(), notes
     )
@@ -110,21 +99,20 @@ def _describe_frame(field: PhaseImage, views: list[CellView], noise: float, pixe
     return None, noise, missing, NO_BACKGROUND
 
 
-def _paint_labels(shape: tuple[int, int], seen: dict[int, CellView]) -> np.ndarray:
-    labels = np.zeros(shape, np.uint32)
-    for cell_id, view in seen.items():
-        labels[view.window][view.cell] = cell_id
-    return labels
-
-
-def _list_cautions(views: pl.DataFrame, frames: pl.DataFrame) -> list[str]:
+def _list_cautions(
+    views: pl.DataFrame, frames: pl.DataFrame, retrieval: Retrieval, settings: HolographySettings
+) -> list[str]:
     whole = views.filter(pl.col("reason").is_null() | pl.col("reason").is_in(["too small", "too large"]))
     diameter_um = 2 * np.sqrt(np.median(whole["area_um2"]) / np.pi) if len(whole) else None
+    is_map, is_negated = retrieval.sideband is None, retrieval.sign < 0
     cautions = {
         "Pixels without a number were filled in from their neighbours.": frames["missing_px"].sum(),
         "Some frames could not be used. See frames.csv.": not frames["kept"].all(),
         "The objects' size is unlike a cell's. pixel_size_um is the camera's pixel over the magnification.": (
             diameter_um and not USUAL_DIAMETERS_UM[0] < diameter_um < USUAL_DIAMETERS_UM[1]
         ),
+        "No whole cell was found.": settings.segmenter and not views["kept"].any(),
+        "No fringes, so read as phase in radians.": is_map and settings.phase_scale_rad is None,
+        "The phase was negated, to make the cells positive. invert=true undoes that.": is_map and is_negated,
     }
     return [text for text, applies in cautions.items() if applies]

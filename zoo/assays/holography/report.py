@@ -55,7 +55,8 @@ def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section
         points = points.with_columns(lump_names(points["_sample"], MOST_BOXES))
         embeddings = [_plot_embeddings(points, unit)] if len(points) >= FEWEST_POINTS else []
         found.append(Section("Features", [_plot_boxes(points, unit), *embeddings]))
-    return [*found, _fields_section(batch)]
+    files = thin_rows(batch.samples, MOST_FIELDS)["file"]
+    return [*found, Section("Fields", [_plot_fields({file: batch.previews(file) for file in files})])]
 
 
 def _sample_names(samples: pl.DataFrame, cells: pl.DataFrame) -> pl.Series:
@@ -97,11 +98,6 @@ def _choose_gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame)
         if shown:
             gallery[name] = shown[:MOST_CELLS]
     return gallery
-
-
-def _fields_section(batch: Batch[HolographySettings]) -> Section:
-    files = thin_rows(batch.samples, MOST_FIELDS)["file"]
-    return Section("Fields", [_plot_fields({file: batch.previews(file) for file in files})])
 
 
 def _draw_scale_bar(axes: Axes, left: float, height: float, length: float) -> None:

@@ -1,4 +1,4 @@
-"""From a frame, whether a hologram or a ready map, to flat phase in which cells are positive."""
+"""Phase retrieval: from a hologram or a phase map to unwrapped, background-corrected, positive phase."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ _DARK_SHARE = 0.2
 
 @dataclass(frozen=True)
 class PhaseImage:
-    """One frame, without its blank border."""
+    """One frame's phase, without its blank border."""
 
     phase: np.ndarray
     window: Window = WHOLE
@@ -27,9 +27,9 @@ class PhaseImage:
     """The pixels that held no number, if there were any."""
     amplitude: np.ndarray | None = None
     coarse_phase: np.ndarray | None = None
-    """This and the amplitude are a hologram's light on the sideband's grid, for refocusing."""
+    """This and the amplitude are a hologram's complex field on the sideband's grid, for refocusing."""
     given: np.ndarray | None = None
-    """The outline that a masked crop brings with it."""
+    """The mask that a masked crop brings with it."""
 
     def pad_phase(self, shape: tuple[int, int]) -> np.ndarray:
         """The phase in a frame of ``shape``, with NaN for the blank border."""

@@ -1,4 +1,4 @@
-"""Which pixels of a frame belong to which cell, roughly."""
+"""Coarse instance segmentation of a phase image: a network, completed by thresholded components."""
 
 import math
 from collections import deque
@@ -26,7 +26,7 @@ _WAIST_PER_ELONGATION = 0.025  # the longer an outline, the more it wavers
 
 
 class PhaseSegmenter:
-    """Serves one recording, whose cells' size it learns from the last few."""
+    """Serves one recording, whose cell diameter it estimates from the latest views."""
 
     def __init__(self, settings: HolographySettings, pixel_um: float, is_series: bool) -> None:
         self.diameters: deque[float] = deque(maxlen=200 if settings.follow else 0)
@@ -37,7 +37,7 @@ class PhaseSegmenter:
             # min_area_um2 decides what is too small, and says so.
             self._network = network.with_thresholds({"area": _LEAST_AREA_SHARE})
             if is_series:
-                self._network.budget_px = 1  # one small look, since outlines are redrawn anyway
+                self._network.budget_px = 1  # one small pass, since the masks are refined anyway
 
     def segment(self, phase: np.ndarray, noise: float) -> np.ndarray:
         smooth = cv2.blur(phase, (5, 5))
@@ -51,7 +51,7 @@ class PhaseSegmenter:
         return labels
 
     def _cover_patches(self, labels: np.ndarray, patches: np.ndarray, smooth: np.ndarray) -> None:
-        """The network expects one size. It misses a far smaller cell, and cuts up a far larger one."""
+        """The network expects one size. It misses a far smaller cell, and oversegments a far larger one."""
         spare = int(labels.max())
         for number, box in enumerate(find_objects(patches), start=1):
             patch, own = patches[box] == number, labels[box]
@@ -106,7 +106,7 @@ def _is_spindle(patch: np.ndarray) -> bool:
 def _merge_without_valley(
     labels: np.ndarray, box: Window, new: int, smooth: np.ndarray, is_body: bool
 ) -> None:
-    """Joins label ``new`` to the other parts of its cell. Two cells have a valley between them.
+    """Merges label ``new`` with its neighbours, unless a low saddle of the phase separates them.
 
     A cell's body takes in its tips. A smaller gap is a cell that was missed, or the flank of a higher one.
     """

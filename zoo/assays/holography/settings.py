@@ -25,7 +25,7 @@ class HolographySettings(AssaySettings):
     series: bool | None = setting(
         None, "a folder's numbered pictures are one recording; by default, if their names hold 'frame'"
     )
-    follow: bool = setting(True, "follow cells from frame to frame; false for a stack of unrelated pictures")
+    follow: bool = setting(True, "track cells from frame to frame; false for a stack of unrelated pictures")
     flatten: bool = setting(True, "remove the background's tilt and curvature")
     invert: bool = setting(False, "take the other sign of the phase than the one found")
     focus_range_um: float = setting(20.0, "how far to search for each cell's focus; 0 for none", ge=0, le=500)
@@ -36,7 +36,7 @@ class HolographySettings(AssaySettings):
     max_area_um2: float = setting(10_000.0, "drop larger objects, which no single cell is", gt=0)
     save_phase: bool = setting(True, "write phase/ and labels/; the first takes 4 bytes a pixel")
     preset: Literal["default", "paper"] = setting(
-        "default", "paper outlines cells by a threshold, in place of the network"
+        "default", "paper segments cells by a threshold, in place of the network"
     )
     classifier: str | None = summary_setting(
         None, "a checkpoint that names each cell from its views", is_path=True

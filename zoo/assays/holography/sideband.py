@@ -1,4 +1,4 @@
-"""Finding the fringes' frequency, and taking the light that they carry out of a hologram."""
+"""Off-axis demodulation by the Fourier transform method: finding the carrier, and filtering its sideband."""
 
 from functools import lru_cache
 
@@ -13,7 +13,7 @@ _SLOWEST_ON_A_MAP = 0.07  # a regular array of cells is slower
 _LEAST_PROMINENCE = 12.0
 _FAINTEST, _FAINTEST_ON_A_MAP = 0.04, 0.3  # the fringes' amplitude over the image's standard deviation
 # As shares of the carrier's frequency. A steep edge needs the wide band to unwrap; the narrow one is
-# the classic band, which the hologram's own intensity cannot reach.
+# the classic band, which the zero order cannot reach.
 _WIDE, _NARROW = 0.6, 1 / 3
 _TAPER = 0.25
 _HOT = 2.5  # times the brightest neighbour
@@ -22,18 +22,14 @@ _MARGIN = 5  # coarse pixels of padding, so that opposite edges do not mix
 
 
 def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float, float] | None:
-    """The fringes' cycles per pixel along y and x, up to their sign, or None if there are no fringes."""
+    """The carrier frequency in cycles per pixel along y and x, up to its sign; None without fringes."""
     if min(image.shape) < SMALLEST_SIDE_PX:
         return None
     top, left = (max(0, side - _SURVEYED_PX) // 2 for side in image.shape)
     image = _remove_hot_pixels(image[top : top + _SURVEYED_PX, left : left + _SURVEYED_PX])
     window = np.outer(*(np.hanning(side) ** 0.5 for side in image.shape)).astype(np.float32)
     power = np.abs(fft.fftshift(fft.fft2((image - image.mean()) * window))) ** 2
-    fy, fx = np.meshgrid(
-        *(fft.fftshift(fft.fftfreq(side)).astype(np.float32) for side in image.shape),
-        indexing="ij",
-        sparse=True,
-    )
+    fy, fx = np.ix_(*(fft.fftshift(fft.fftfreq(side)).astype(np.float32) for side in image.shape))
     radius = np.hypot(fy, fx)
     smooth = cv2.GaussianBlur(power, (0, 0), max(1.0, min(image.shape) / 256))
     # Cells and noise spread their power all round a ring; fringes put theirs at two points of it.
@@ -45,11 +41,11 @@ def find_carrier(image: np.ndarray, is_likely_map: bool = False) -> tuple[float,
     possible &= _distance_to_twin(fy, fx) > 2 * _SLOWEST  # a colour sensor's mosaic is its own twin
     if not possible.any():
         return None
-    # Fast peaks are favoured, except on a map, where they may be the overtones of an array of cells.
+    # Fast peaks are favoured, except on a map, where they may be the harmonics of an array of cells.
     strength = smooth if is_likely_map else smooth * radius
     row, column = np.unravel_index(np.argmax(strength * possible), power.shape)
     y, x = float(fy[row, 0]), float(fx[0, column])
-    for _ in range(4):  # a curved wave has a broad sideband, whose middle is wanted
+    for _ in range(4):  # a curved wave has a broad sideband, whose centroid is wanted
         dy, dx = _wrap_frequency(fy - y), _wrap_frequency(fx - x)
         near = power * (dy**2 + dx**2 < min(_NARROW * np.hypot(y, x), _distance_to_twin(y, x) / 2) ** 2)
         y, x = y + float((near * dy).sum() / near.sum()), x + float((near * dx).sum() / near.sum())
@@ -80,7 +76,7 @@ def _wrap_frequency(frequency: np.ndarray | float) -> np.ndarray:
 
 
 def _distance_to_twin(y: np.ndarray | float, x: np.ndarray | float) -> np.ndarray:
-    """From a sideband to the nearest alias of the other."""
+    """In frequency, from a sideband to the nearest alias of its twin image."""
     return np.hypot(_wrap_frequency(2 * y), _wrap_frequency(2 * x))
 
 
@@ -115,7 +111,7 @@ class Sideband:
         return fft.ifft2(spectrum * self._band, overwrite_x=True)[:height, :width]
 
     def upsample(self, phase: np.ndarray) -> np.ndarray:
-        """From the coarse grid to the camera's, through the narrow band. The sum of the phase is kept."""
+        """To the camera's grid by DCT, low-passed to the narrow band. The phase's sum is kept."""
         band = _dct_low_pass(phase.shape, self.resolved * self.step)
         terms = fft.dctn(phase, norm="forward")[: band.shape[0], : band.shape[1]] * band
         height, width = (side * self.step for side in phase.shape)
@@ -123,7 +119,7 @@ class Sideband:
 
 
 def _tukey_disc(radius: np.ndarray) -> np.ndarray:
-    """1 in the middle and 0 from a radius of 1. A hard edge would ring across the image."""
+    """A radial Tukey window: 1 in the middle and 0 from a radius of 1. A hard edge would cause ringing."""
     return np.sin(np.pi / 2 * ((1 - radius) / _TAPER).clip(0, 1)) ** 2
 
 

@@ -1,4 +1,4 @@
-"""Whether a cell's edge was too steep for the optics or the fringes, and lost whole turns of its phase.
+"""Detecting unwrapping errors: an edge too steep for the optics or the carrier loses multiples of 2 pi.
 
 The light of such an edge falls outside the sideband, so it is dark even in focus. Speckle and pigment are
 dark too, and an edge just within the limit is dim, so it takes several signs.
@@ -40,7 +40,7 @@ def has_lost_turns(
 
 
 def _median_sector_minimum(amplitude: np.ndarray, near: np.ndarray) -> float:
-    """The least amplitude that lies in most directions from the middle."""
+    """The median, over sectors about the centroid, of each sector's least amplitude."""
     y, x = np.nonzero(near)
     sectors = (np.arctan2(y - y.mean(), x - x.mean()) * (_SECTORS / TURN) // 1).astype(int) % _SECTORS
     darkest = np.ones(_SECTORS, amplitude.dtype)
@@ -49,7 +49,7 @@ def _median_sector_minimum(amplitude: np.ndarray, near: np.ndarray) -> float:
 
 
 def _estimate_lost_height(values: np.ndarray) -> float:
-    """How much higher a ball would be whose top is curved like this."""
+    """How much higher the peak phase would be of a sphere whose top is curved like this."""
     if not len(cell := values[values > EDGE_SHARE * robust_peak(values)]):
         return 0.0
     return float((robust_peak(cell) - np.median(cell)) / _DOME_DROP - robust_peak(cell))

@@ -1,11 +1,12 @@
-"""A look at a recording's first frames: whether they are holograms, where the sideband lies, and its sign."""
+"""Choosing the phase retrieval from a recording's first frames: hologram or map, carrier, and sign."""
 
+from contextlib import ExitStack
 from itertools import islice
 
 import cv2
 import numpy as np
 
-from zoo.assays.holography.recordings import iterate_frames
+from zoo.assays.holography.recordings import iterate_frames, open_recording
 from zoo.assays.holography.retrieval import HologramRetrieval, PhaseMapRetrieval, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
@@ -27,7 +28,8 @@ _MOST_CLIPPED = 0.02
 _SMOOTH = 0.7  # the mean cosine of a phase's second differences
 
 
-def choose_retrieval(video: Video, reference: Video | None, settings: HolographySettings) -> Retrieval:
+def choose_retrieval(video: Video, settings: HolographySettings, resources: ExitStack) -> Retrieval:
+    reference = open_recording(settings.reference, resources)[0] if settings.reference else None
     if min(video.shape) < SMALLEST_SIDE_PX:
         raise UserError(f"{video.path} is under {SMALLEST_SIDE_PX} pixels wide or high. Crop less tightly.")
     empty, empty_path = _read_reference(video, reference), (reference or video).path
@@ -142,7 +144,7 @@ def _is_honeycomb(phase: np.ndarray) -> bool:
 
 
 def _find_sign(video: Video, retrieval: Retrieval) -> int:
-    """Cells delay the light, so the right sign skews the phase upwards."""
+    """Cells delay the light, so the right sign gives the phase a positive skewness."""
     up = down = 0.0
     for field in filter(None, map(retrieval, islice(iterate_frames(video), _FRAMES_FOR_SIGN))):
         phase = (field.phase if field.given is not None else flatten(field.phase))[::2, ::2].clip(-3, 3)

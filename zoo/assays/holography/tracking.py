@@ -1,4 +1,4 @@
-"""Follows cells from frame to frame, by where they are heading and by their mass, which rolling keeps."""
+"""Tracking by detection: constant-velocity prediction, and linear assignment on position and dry mass."""
 
 from dataclasses import dataclass
 
@@ -28,7 +28,7 @@ class Tracker:
         self.cells = 0
         self._tracks: list[_Track] = []
         self._flow: np.ndarray | None = None
-        """The usual step from one frame to the next."""
+        """The median displacement from one frame to the next."""
 
     def reset(self) -> None:
         self._tracks = []
@@ -44,7 +44,7 @@ class Tracker:
         for old, new in self._match_tracks(seen):
             earlier, track = self._tracks[old], seen[new]
             track.cell_id, track.velocity = earlier.cell_id, earlier.velocity
-            if earlier.mass and track.mass:  # the middle of a cut cell lags
+            if earlier.mass and track.mass:  # the centroid of a cut cell lags
                 track.velocity = (track.place - earlier.place) / (frame - earlier.frame)
                 steps.append(track.velocity)
         if steps:

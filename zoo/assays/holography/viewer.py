@@ -12,7 +12,7 @@ from zoo.assays.holography.recordings import complete_optics, open_recording
 from zoo.assays.holography.retrieval import Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import choose_retrieval
-from zoo.assays.holography.views import CellDetector
+from zoo.assays.holography.views import CellDetector, paint_labels
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
@@ -20,12 +20,8 @@ from zoo.processing.phase.background import noise_rad
 from zoo.processing.phase.names import FEATURES
 
 _AFTER_RETRIEVAL = (
-    "min_area_um2",
-    "max_area_um2",
-    "focus_range_um",
-    "segmenter",
-    "refraction_um3_pg",
-    "preset",
+    *("segmenter", "preset", "focus_range_um"),
+    *("min_area_um2", "max_area_um2", "refraction_um3_pg"),
 )
 _FRAMES_TO_FIND_A_CELL = 12
 _COLUMNS = {"id": pl.Int64, **dict.fromkeys(("x_um", "y_um", *FEATURES), pl.Float64), "reason": pl.String}
@@ -43,14 +39,16 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
         if not len(pixels) or (field := retrieval(pixels[0])) is None:
             raise UserError(f"Frame {frame} of {file.path} is blank.")
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
-        phase, labels, rows = np.nan_to_num(field.pad_phase(video.shape)), np.zeros(video.shape, np.int32), []
-        for number, cell in enumerate(detector.detect(field, noise_rad(field.phase)), start=1):
-            labels[cell.window][cell.cell] = number
-            rows.append((number, *cell.centre_px * detector.pixel_um, *cell.features, cell.reason))
+        views = dict(enumerate(detector.detect(field, noise_rad(field.phase)), start=1))
+        phase, labels = np.nan_to_num(field.pad_phase(video.shape)), paint_labels(video.shape, views)
+        rows = [
+            (key, *cell.centre_px * detector.pixel_um, *cell.features, cell.reason)
+            for key, cell in views.items()
+        ]
         cells = pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(kept=pl.col("reason").is_null())
         place = {"file": str(file.path), "frame": frame} if video.count > 1 else {}
         caption = f"Phase, up to {field.phase.max():.1f} rad"
-        return Field(caption, "views", cells, place, phase[None], labels[None])
+        return Field(caption, "views", cells, place, phase[None], labels[None].astype(np.int32))
 
     def first() -> int:
         frames = range(min(video.count, _FRAMES_TO_FIND_A_CELL))
@@ -75,10 +73,8 @@ def _has_cell(view: Callable[[int], Field], frame: int) -> bool:
 
 @lru_cache(maxsize=2)
 def _load_retrieval(slow: PreviewCacheKey[HolographySettings]) -> Retrieval:
-    settings = slow.settings
     with ExitStack() as resources:
-        reference = open_recording(settings.reference, resources)[0] if settings.reference else None
-        return choose_retrieval(open_recording(slow.file, resources)[0], reference, settings)
+        return choose_retrieval(open_recording(slow.file, resources)[0], slow.settings, resources)
 
 
 VIEWER = Viewer(

@@ -1,4 +1,4 @@
-"""The cells of one frame: found, refocused, outlined and measured."""
+"""The views of one frame: each cell segmented, refocused, thresholded again in focus, and measured."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -188,6 +188,14 @@ class CellDetector:
             for outer, own in zip(field.window, window, strict=True)
         )
         return CellView((rows, columns), phase, cell, features, defocus_um, reason)
+
+
+def paint_labels(shape: tuple[int, int], views: dict[int, CellView]) -> np.ndarray:
+    """The label image of a frame's views, each under its key."""
+    labels = np.zeros(shape, np.uint32)
+    for label, view in views.items():
+        labels[view.window][view.cell] = label
+    return labels
 
 
 def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:

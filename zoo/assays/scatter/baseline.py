@@ -1,4 +1,4 @@
-"""Drift and mains hum, learnt from the stretches between cells."""
+"""Baseline correction: drift and mains hum, by weighted least squares on the pauses between cells."""
 
 from dataclasses import dataclass
 
@@ -29,7 +29,7 @@ class Noise:
 
 
 class Baseline:
-    """Works on the means of short blocks. Each overlapping window has a polynomial and a hum of its own."""
+    """Works on the means of short blocks. Each Hann window fits a Legendre polynomial and sinusoids."""
 
     def __init__(self, rate_hz: float, box: int, opening: np.ndarray) -> None:
         """The hum's frequencies are measured on ``opening``."""
@@ -59,7 +59,7 @@ class Baseline:
         return _block_means(signal, self.block)
 
     def find_quiet_blocks(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which blocks hold no cell, and roughly how far each lies from the baseline."""
+        """Which blocks hold no cell, and each block's residual from a first fit of the baseline."""
         # A dead stretch says nothing of the noise, unless only short pulses break it: then there is none.
         is_live = np.diff(means, prepend=np.inf) != 0
         is_live |= (
@@ -85,9 +85,8 @@ class Baseline:
         starts = _subsample(np.flatnonzero(quiet[:-3] & quiet[1:-2] & quiet[2:-1])) * self.block
         samples = flat[starts[:, None] + np.arange(3 * self.box)]
         floor = max(FINEST * float(flat.max()), 1e-6 * float(np.abs(_subsample(signal)).max()), 1e-30)
-        is_live = (signal[starts[:, None] + np.arange(1, 3 * self.box, 2)] != signal[starts, None]).any(
-            axis=1
-        )
+        later = signal[starts[:, None] + np.arange(1, 3 * self.box, 2)]
+        is_live = (later != signal[starts, None]).any(axis=1)
         if is_live.sum() < FEWEST_PAUSES:  # then take it for white
             sample = _quantile(np.abs(np.diff(flat)), 0.5) / 0.95
             box = max(floor, sample / np.sqrt(self.box))
@@ -118,7 +117,7 @@ class Baseline:
 
 
 def _is_straight(means: np.ndarray, is_live: np.ndarray) -> np.ndarray:
-    """A cell's edges bend the line of means far more than drift and hum do."""
+    """A test of the second differences: a cell's edges make them far larger than drift and hum do."""
     bends = np.abs(np.diff(means, 2, prepend=means[0], append=means[-1]))
     # The lowest quarter is the noise's even when cells fill half of the time.
     spread = max(_quantile(_subsample(bends[is_live]), 0.25) / 0.32, FINEST * bends.max())
@@ -142,7 +141,7 @@ def _subsample(values: np.ndarray) -> np.ndarray:
 
 
 def _trimmed_rms(values: np.ndarray) -> float:
-    """The root mean square without outliers. A median would be 0 on a coarse converter."""
+    """The root mean square without outliers. A MAD would be 0 on a coarse converter."""
     sizes = np.abs(values.astype(float))
     sizes = sizes[sizes <= 3 * _quantile(sizes, 0.8)]
     return float(np.sqrt(sizes @ sizes / max(1, len(sizes))))
@@ -175,7 +174,7 @@ def _subtract_baseline(signal: np.ndarray, level: np.ndarray, block: int, sign: 
 
 @compiled(fastmath=True)
 def _smooth_residual(residual: np.ndarray, quiet: np.ndarray) -> np.ndarray:
-    """The mean of the quiet blocks under a triangle. It shrinks to 0 where there are few."""
+    """A triangular moving average over the quiet blocks, shrunk towards 0 where there are few."""
     sums, weights, reach = np.zeros(len(residual)), np.ones(len(residual)), WANDER_BLOCKS
     for shift in range(1 - reach, reach):
         weight, first, stop = 1 - abs(shift) / reach, max(0, -shift), max(0, len(residual) - max(0, shift))

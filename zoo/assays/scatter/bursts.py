@@ -1,4 +1,4 @@
-"""Where a flat trace rises from its noise: peaks, and the bursts of peaks that may belong together."""
+"""Peak detection by hysteresis thresholding of a moving average, and grouping of the peaks into bursts."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def find_peaks(flat: np.ndarray, box: int, noise: Noise) -> np.ndarray:
 
 
 def gather_bursts(peaks: np.ndarray, reach: float, longest_gap: float, samples: int) -> np.ndarray:
-    """The start and stop of each stretch to explain. Slow cells have both wide peaks and wide gaps."""
+    """The start and stop of each burst to be fitted. Slow cells have both wide peaks and wide gaps."""
     margin = np.minimum(REACH * reach * (peaks[:, 1] - peaks[:, 0]) + 1, longest_gap)
     order = np.argsort(peaks[:, 0] - margin)
     starts, stops = (peaks[:, 0] - margin)[order], np.maximum.accumulate((peaks[:, 1] + margin)[order])
@@ -31,7 +31,7 @@ def gather_bursts(peaks: np.ndarray, reach: float, longest_gap: float, samples: 
 
 @compiled(fastmath=True)
 def _threshold_with_hysteresis(flat: np.ndarray, box: int, foot: float, least: float) -> np.ndarray:
-    """Noise is crossed in strides, and each peak is followed down both of its sides."""
+    """Noise is crossed in strides. A peak above ``least`` is followed down both sides to ``foot``."""
     peaks, count, at = np.empty((len(flat) // 2 + box, 3)), 0, 0
     while at < len(flat):
         if _box_mean(flat, at, box) > least:

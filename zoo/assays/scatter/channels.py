@@ -22,13 +22,9 @@ _COUNTER = re.compile(r"[0-9]+|(?<![a-z])[a-h](?![a-z])", re.IGNORECASE)
 def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list[int]:
     """Forward and perhaps large-angle scatter: as set, by their names, or by the numbers of two."""
     names = [name or str(number) for number, name in enumerate(trace.names, start=1)]
-    wants_second = settings.large_angle_channel != "none"
     forward = _find_named_channel(path, names, "forward_channel", settings.forward_channel)
-    second = (
-        _find_named_channel(path, names, "large_angle_channel", settings.large_angle_channel)
-        if wants_second
-        else None
-    )
+    choice = settings.large_angle_channel
+    second = None if choice == "none" else _find_named_channel(path, names, "large_angle_channel", choice)
     if forward is not None and forward == second:
         raise UserError(
             "forward_channel and large_angle_channel name the same channel. Change one.",
@@ -38,9 +34,8 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list
     seconds = [at for at in free if _LARGE_ANGLE.search(names[at])]
     if forward is None:
         forward = _find_forward(path, names, free, seconds)
-    if second is None and wants_second:
-        others = [at for at in (free if len(names) == 2 else seconds) if at != forward]
-        second = _require_one(path, names, others, "large_angle_channel") if others else None
+    if choice is None:
+        second = _find_large_angle(path, names, forward, seconds)
     return [forward] if second is None else [forward, second]
 
 
@@ -56,6 +51,11 @@ def _find_forward(path: Path, names: list[str], free: list[int], seconds: list[i
     if not named and len(candidates) == len(names) == 2 and are_numbered:
         return min(candidates, key=lambda at: natural_order(names[at]))  # wherever its column stands
     return _require_one(path, names, candidates, "forward_channel")
+
+
+def _find_large_angle(path: Path, names: list[str], forward: int, seconds: list[int]) -> int | None:
+    others = [1 - forward] if len(names) == 2 else [at for at in seconds if at != forward]
+    return _require_one(path, names, others, "large_angle_channel") if others else None
 
 
 def _require_one(path: Path, names: list[str], candidates: list[int], setting: str) -> int:

@@ -1,4 +1,4 @@
-"""Cutting a stream of samples into overlapping chunks, with what is wrong with the samples marked."""
+"""Cutting a stream into overlapping chunks, with missing, spiking and saturated samples marked."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,12 +29,12 @@ class Chunk:
         return len(self.signals[0])
 
     def find_saturated(self, channel: int, sign: int) -> np.ndarray:
-        """The places where a channel could go no further this way."""
+        """The samples at which a channel is clipped in this direction."""
         return _find_saturated(self.unpooled[channel], sign) // self.pool
 
 
 class Chunker:
-    """Averages each ``pool`` samples into one. Places and lengths count those."""
+    """Downsamples by the mean of each ``pool`` samples. Positions and lengths count the downsampled ones."""
 
     def __init__(self, pieces: Iterable[Sequence[np.ndarray]], length: int, overlap: int, pool: int) -> None:
         self._pieces, self._length, self._overlap, self._pool = pieces, length, overlap, pool
@@ -73,9 +73,8 @@ class Chunker:
                 [_forward_fill(signal, is_known) for signal in signals],
                 np.flatnonzero(~is_known),
             )
-        missing = np.union1d(
-            missing, [place for signal in signals for place in _remove_spikes(signal)]
-        ).astype(int)
+        spikes = [place for signal in signals for place in _remove_spikes(signal)]
+        missing = np.union1d(missing, spikes).astype(int)
         self.missing += len(missing) if step is None else int((missing < step).sum())
         pooled = [_downsample(signal, pool) for signal in signals]
         start = (self.samples - held.shape[1]) // pool
@@ -83,7 +82,7 @@ class Chunker:
 
 
 def _find_offset(signal: np.ndarray) -> float:
-    """A level so far from 0 that 32 bits would round the signal away, as in a converter's counts; or 0."""
+    """A DC offset so large that float32 would round the signal away, as in a converter's counts; or 0."""
     opening = signal[:OPENING_SAMPLES].astype(float)
     if not len(opening := opening[np.abs(opening) < LARGEST]):
         return 0.0
@@ -92,7 +91,7 @@ def _find_offset(signal: np.ndarray) -> float:
 
 
 def _remove_spikes(signal: np.ndarray) -> Iterator[int]:
-    """Replaces lone samples that dwarf their neighbours, and would set the scale of all that follows."""
+    """Replaces lone outliers, which would set the scale of all that follows, by their neighbours' median."""
     for find in (np.argmax, np.argmin) if len(signal) > GLITCH_REACH else ():
         for _ in range(MOST_GLITCHES):
             place = int(find(signal))

@@ -1,4 +1,4 @@
-"""Explaining each burst as one cell or as several, and telling when that has failed."""
+"""Coincidence resolution: each burst is fitted as a sum of cells, added greedily, with a residual test."""
 
 import numpy as np
 
@@ -78,7 +78,7 @@ def resolve_bursts(
 def _fit_burst(
     signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Add cells until only noise is left. Among overlapping cells a first guess may be a mixture."""
+    """Adds cells until the residual is noise. It restarts from each guess, since one may mix two cells."""
     best = (np.zeros((0, PARAMETERS)), np.zeros(0, np.bool_), np.zeros((0, 0)))
     most_good = effort = 0
     firsts = guess_cells(signal, mask, finest_um, box)
@@ -113,7 +113,7 @@ def _fit_burst(
 def _validate_cells(
     cells: np.ndarray, residual: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 ) -> tuple[np.ndarray, int]:
-    """Which cells are plausible, leave only noise, and overlap none that fails; and how many they are."""
+    """Which cells are plausible, pass the residual test, and overlap none that fails; and their number."""
     fits = np.zeros(len(cells), np.bool_)
     for index in range(len(cells)):
         cell = cells[index]
@@ -143,7 +143,7 @@ def _validate_cells(
 def _is_noise(
     residual: np.ndarray, cells: np.ndarray, mask: np.ndarray, box: int, first: float, last: float
 ) -> bool:
-    """Means over a box forgive an edge of another shape, but not a peak that is missing or extra."""
+    """A test of the residual's moving average. It allows an edge of another shape, but no missing peak."""
     total, start, limit = 0.0, int(max(0.0, first)), MISFIT_SD * np.sqrt(box)
     for at in range(start, int(min(last, len(residual)))):
         total += residual[at] - (residual[at - box] if at - box >= start else 0.0)
@@ -160,7 +160,7 @@ def _is_noise(
 
 @inner
 def _is_part_of(cell: np.ndarray, other: np.ndarray, mask: np.ndarray, slit: float) -> bool:
-    """Whether it may only be mending the shape of the other's pulse."""
+    """Whether the cell may only be overfitting the shape of the other's pulse."""
     apart = max(abs(cell[START] - other[START]), abs(end_time(cell, mask) - end_time(other, mask)))
     return apart < slit / 2 or (
         _do_overlap(cell, other, mask) and cell[HEIGHT] < SHAPE_TOLERANCE * other[HEIGHT] / 2
@@ -174,7 +174,7 @@ def _do_overlap(one: np.ndarray, other: np.ndarray, mask: np.ndarray) -> bool:
 
 @inner
 def _fit_heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.ndarray:
-    """The cells' heights on a second detector, which sees the same edges."""
+    """The cells' heights on a second detector, which sees the same edges, by linear least squares."""
     rows = np.empty((len(cells) + SHARED, len(signal)))
     jacobian = np.empty((PARAMETERS, len(signal)))
     fill_baseline_terms(signal, rows[len(cells) :])

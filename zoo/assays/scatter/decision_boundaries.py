@@ -37,7 +37,7 @@ def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Sectio
 
         score_2d: Scorer = score
         score_3d = score_2d
-        text = f"Where {classifier} changes its mind. A feature that is not shown is held at its median."
+        text = f"The decision boundary of {classifier}. A feature that is not shown is held at its median."
     else:
         kinds = list_kinds(cells)
         if len(kinds) < 2:
@@ -72,7 +72,7 @@ def draw_cells(axes: Any, cells: pl.DataFrame, kinds: Sequence[str], names: Sequ
 
 
 def _fit_ls_svm(cells: pl.DataFrame, kinds: list[str], names: list[str]) -> Scorer:
-    """With a Gaussian kernel, and classes of equal weight. Importing scikit-learn would double the run."""
+    """A least-squares SVM with an RBF kernel and balanced classes. Importing scikit-learn doubles a run."""
     some = pl.concat(thin_rows(own, MOST_TO_FIT // len(kinds)) for own in cells.partition_by(KIND))
     points = some.select(names).to_numpy()
     centre, reach = points.mean(axis=0), points.std(axis=0).clip(min=1e-12) * np.sqrt(len(names))

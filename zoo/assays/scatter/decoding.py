@@ -53,7 +53,7 @@ class Decoder:
         return Chunker(pieces, max(CHUNK // self.pool, 8 * self._margin), 3 * self._margin, self.pool)
 
     def events(self, chunk: Chunk) -> pl.DataFrame:
-        """Those of the chunk that no other will give."""
+        """The chunk's events, without those that an overlapping chunk gives."""
         forward, large_angle, noise = self._subtract_baseline(chunk)
         mask, settings = self.device.mask, self.device.settings
         peaks, bursts = self._find_bursts(forward, noise, chunk.start)
@@ -84,15 +84,14 @@ class Decoder:
         settings, peaks = self.device.settings, find_peaks(flat, self._box, noise)
         peaks = peaks[peaks[:, 0] + peaks[:, 1] >= 2 * (self._done - start)]
         mean_slit_um = min(np.mean(settings.slits_near_um), np.mean(settings.slits_far_um))
-        return peaks, gather_bursts(
-            peaks, 1.5 * settings.slit_gap_um / mean_slit_um, self._longest_gap, len(flat)
-        )
+        reach = 1.5 * settings.slit_gap_um / mean_slit_um
+        return peaks, gather_bursts(peaks, reach, self._longest_gap, len(flat))
 
     def _subtract_baseline(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
         baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, chunk.signals[0])
         means = np.array([baseline.means(signal) for signal in chunk.signals])
         quiet, rest = baseline.find_quiet_blocks(means[0])
-        # Where the signal is busy it lies on the cells' side. Roots keep one bubble from outvoting them.
+        # Where the signal is busy it lies on the cells' side. Square roots keep a bubble from dominating.
         self._polarity_votes += float(np.sign(rest[1:]) @ (np.sqrt(np.abs(np.diff(rest))) * ~quiet[1:]))
         forward, *others = baseline.flatten(chunk.signals, means, quiet, self.sign)
         noise = baseline.noise(chunk.signals[0], forward, quiet)

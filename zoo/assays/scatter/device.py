@@ -52,9 +52,8 @@ class Device:
         depth = np.sqrt((1 - speed_m_s / self.mid_height_speed(x_um).clip(min=1e-12)).clip(min=0))
         if self.settings.height_profile == "parabola":
             return half * depth
-        columns = np.rint(np.nan_to_num(x_um) / self.settings.channel_width_um * (_GRID - 1)).clip(
-            1, _GRID - 2
-        )
+        across = np.nan_to_num(x_um) / self.settings.channel_width_um
+        columns = np.rint(across * (_GRID - 1)).clip(1, _GRID - 2)
         for column in np.unique(columns).astype(int):
             profile, here = self._speeds[column], columns == column
             as_parabola = np.sqrt((1 - profile / profile[0]).clip(min=0))
@@ -63,7 +62,7 @@ class Device:
 
     @cached_property
     def _speeds(self) -> np.ndarray:
-        """Laminar flow in a rectangular duct as a series, from wall to wall in x and from y = 0 upwards."""
+        """Poiseuille flow in a rectangular duct as a series, from wall to wall in x and up from y = 0."""
         width, height = self.settings.channel_width_um, self.settings.channel_height_um
         x = np.linspace(0, width, _GRID)[:, None]
         y = np.linspace(0, height / 2, _GRID)

@@ -1,4 +1,4 @@
-"""The rows of events.csv: fitted cells in their units, and whatever else rose from the noise."""
+"""The rows of events.csv: fitted cells in physical units, and the peaks that no fit explains."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -37,7 +37,7 @@ SCHEMA = pl.Schema(
 
 @dataclass(frozen=True)
 class FittedChunk:
-    """A chunk, flattened, with the cells that were fitted in it."""
+    """A chunk less its baseline, with the cells that were fitted in it."""
 
     chunk: Chunk
     rate_hz: float
@@ -86,7 +86,7 @@ def tabulate_events(
 
 
 def flag_doublets(events: pl.DataFrame, device: Device) -> pl.DataFrame:
-    """Two cells abreast fit as one, with edges too wide for the channel and for the optics."""
+    """Doublet discrimination: two cells abreast fit as one, with edges too wide for channel and optics."""
     fitting_um = 0.8 * device.settings.channel_height_um
     usual_um = np.median(np.append(events["edge_um"].drop_nulls(), [fitting_um / 2] * 2))  # even among few
     is_doublet = pl.col("kept") & (pl.col("edge_um") > max(fitting_um, 1.7 * usual_um)).fill_null(False)
@@ -184,7 +184,7 @@ def _tabulate_cells(fitted: FittedChunk, device: Device) -> dict[str, np.ndarray
 
 
 def _speed_limits(cells: np.ndarray, device: Device) -> np.ndarray:
-    """The speed that each cell could seem to have. Noise makes half of those at mid-height seem too fast."""
+    """The greatest speed that each cell could show within three standard errors, as at mid-height."""
     # An edge that is over within one sample may lie anywhere between two.
     rounding_um = np.sqrt(1 / 12) * (2 - cells[:, BLUR] / SHARPEST).clip(0, 1) / cells[:, PACE]
     lever, taper = device.mask.std(axis=1) * np.sqrt(device.mask.shape[1])
@@ -234,7 +234,7 @@ def _tabulate_unexplained(
 
 
 def _count_rises(signal: np.ndarray) -> int:
-    """How often the signal climbs from under a fifth of its top to over a third."""
+    """How often the signal climbs from under a fifth of its top to over a third: a Schmitt trigger."""
     level = signal / signal.max()
     is_high = level[(level < 0.2) | (level > 0.35)] > 0.35
     return int(np.count_nonzero(np.diff(is_high.astype(int), prepend=0) > 0))

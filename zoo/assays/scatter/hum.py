@@ -1,4 +1,4 @@
-"""The frequencies at which a trace hums, from the means of its blocks."""
+"""The frequencies of mains hum and other narrow-band interference, from a periodogram of block means."""
 
 import numpy as np
 
@@ -19,7 +19,7 @@ def find_mains_tones(means: np.ndarray, block_s: float) -> list[float]:
 
 
 def add_other_tones(tones_hz: list[float], residual: np.ndarray, block_s: float) -> list[float]:
-    """Add those that stand out of what is left: higher harmonics, a pump, a lamp."""
+    """Adds the prominent peaks of the residual's spectrum: higher harmonics, a pump, a lamp."""
     frequencies, power = _periodogram(residual, block_s)
     tones_hz, left = list(tones_hz), power * (frequencies > LOWEST_HZ) * (frequencies * block_s < HIGHEST)
     for _ in range(MOST_TONES - len(tones_hz)):
@@ -33,6 +33,5 @@ def add_other_tones(tones_hz: list[float], residual: np.ndarray, block_s: float)
 
 def _periodogram(values: np.ndarray, block_s: float) -> tuple[np.ndarray, np.ndarray]:
     length = max(len(values), 2 ** int(np.log2(40 / block_s)))
-    return np.fft.rfftfreq(length, block_s), np.abs(
-        np.fft.rfft(values * np.hanning(len(values)), length)
-    ) ** 2
+    power = np.abs(np.fft.rfft(values * np.hanning(len(values)), length)) ** 2
+    return np.fft.rfftfreq(length, block_s), power

@@ -1,4 +1,4 @@
-"""The method as published: x from the widths of the peaks, and speed from the event's duration."""
+"""The method as published: x from the peaks' full widths at half maximum, and speed from the duration."""
 
 import numpy as np
 
@@ -29,13 +29,8 @@ def measure_peaks(
             middles = start + np.rint(edges.reshape(-1, 2).mean(axis=1)).astype(int)
             tops = middles[:, None] + np.arange(len(window)) - len(window) // 2
             cell = np.zeros(COLUMNS)
-            cell[[START, PACE, ACROSS, BLUR, HEIGHT]] = (
-                start + edges[0],
-                pace,
-                across,
-                2,
-                forward[tops].mean(),
-            )
+            cell[[START, PACE, ACROSS, BLUR]] = start + edges[0], pace, across, 2
+            cell[HEIGHT] = forward[tops].mean()
             cell[LARGE_ANGLE] = large_angle[tops].mean() if len(large_angle) else 0
             cells.append(cell)
     return np.reshape(cells, (-1, COLUMNS))

@@ -58,9 +58,8 @@ def _waveform_sections(batch: Batch[ScatterSettings]) -> list[Section]:
     for file in batch.samples["file"]:
         if preview := batch.previews(file):
             events = batch.tables["events"].filter(file=file)
-            cell = events.row(
-                int(np.abs(events["time_s"].to_numpy() - preview["edges_s"][0]).argmin()), named=True
-            )
+            nearest = int(np.abs(events["time_s"].to_numpy() - preview["edges_s"][0]).argmin())
+            cell = events.row(nearest, named=True)
             return [Section("Waveform", [_plot_waveform(preview, cell)])]
     return []
 

@@ -1,4 +1,4 @@
-"""First guesses: pairs of a rising and a falling edge between which the mask's other edges are found."""
+"""Initial guesses by template matching: the mask's edges, between each pair of a rising and a falling one."""
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
 
 @inner
 def _filter_steps(totals: np.ndarray, scale: int) -> np.ndarray:
-    """How much higher the ``scale`` samples after each sample are than those before it."""
+    """A Haar filter: the mean of the ``scale`` samples after each sample, less that of those before it."""
     samples = len(totals) - 1
     steps = np.empty(samples)
     for at in range(samples):
@@ -52,12 +52,8 @@ def _find_edges(steps: np.ndarray, scale: int, sign: float) -> np.ndarray:
         least = max(least, 0.05 * sign * steps[at])
     for at in range(1, len(steps) - 1):
         here = sign * steps[at]
-        if (
-            here > least
-            and here > sign * steps[at - 1]
-            and here >= sign * steps[at + 1]
-            and count < MOST_EDGES
-        ):
+        is_maximum = here > least and here > sign * steps[at - 1] and here >= sign * steps[at + 1]
+        if is_maximum and count < MOST_EDGES:
             if count and at - edges[count - 1] <= scale // 2 + 1:
                 if here > sign * steps[edges[count - 1]]:
                     edges[count - 1] = at

@@ -1,4 +1,4 @@
-"""The waveform of cells that pass the mask, and its least-squares fit. Time is in samples."""
+"""The signal model of cells that pass the mask, and its nonlinear least-squares fit. Time is in samples."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from zoo.compiled import inner_loop
 # duration, and its height, which may tilt and bow along the mask as a laser's spot does.
 START, PACE, ACROSS, BLUR, HEIGHT, TILT, BOW = range(7)
 PARAMETERS = 7
-# Cells that are fitted together share an offset, a slope, and the sag of an AC-coupled amplifier.
+# Cells that are fitted together share an offset, a slope, and the droop of an AC-coupled amplifier.
 SHARED = 3
 SHARPEST = 0.8
 STEPS = 10
@@ -64,7 +64,7 @@ def subtract_cell(cell: np.ndarray, mask: np.ndarray, jacobian: np.ndarray, resi
 
 @inner
 def fill_baseline_terms(signal: np.ndarray, rows: np.ndarray) -> None:
-    """Write the shared terms to ``rows``."""
+    """Writes the shared regressors to ``rows``: offset, slope, and the signal's integral for the droop."""
     charge = 0.0
     for at in range(len(signal)):
         rows[0, at], rows[1, at] = 1.0, 2 * at / len(signal) - 1
@@ -76,33 +76,40 @@ def fill_baseline_terms(signal: np.ndarray, rows: np.ndarray) -> None:
 def solve_least_squares(
     rows: np.ndarray, target: np.ndarray, damping: float
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The weights of ``rows`` that best give ``target``, and the Cholesky factor of the normal matrix."""
+    """Damped least-squares weights of ``rows`` for ``target``, and the normal matrix's Cholesky factor."""
     count = len(rows)
     factor, weights = np.zeros((count, count)), np.zeros(count)
     for row in range(count):
-        first, stop = 0, len(target)
-        while first < stop and rows[row, first] == 0:  # a cell's rows are 0 beside it
-            first += 1
-        while first < stop and rows[row, stop - 1] == 0:
-            stop -= 1
+        first, stop = _find_support(rows[row])
         for other in range(row + 1):
             total = 0.0
             for at in range(np.uint64(first), np.uint64(stop)):  # unsigned, so that it is vectorised
                 total += rows[row, at] * rows[other, at]
             if other == row:
                 total = total * (1 + damping) + 1e-12
-            for inner in range(other):
-                total -= factor[row, inner] * factor[other, inner]
+            for k in range(other):
+                total -= factor[row, k] * factor[other, k]
             factor[row, other] = np.sqrt(max(total, 1e-12)) if other == row else total / factor[other, other]
         total = dot(rows[row], target)
-        for inner in range(row):
-            total -= factor[row, inner] * weights[inner]
+        for k in range(row):
+            total -= factor[row, k] * weights[k]
         weights[row] = total / factor[row, row]
     for row in range(count - 1, -1, -1):
-        for inner in range(row + 1, count):
-            weights[row] -= factor[inner, row] * weights[inner]
+        for k in range(row + 1, count):
+            weights[row] -= factor[k, row] * weights[k]
         weights[row] /= factor[row, row]
     return weights, factor
+
+
+@inner
+def _find_support(values: np.ndarray) -> tuple[int, int]:
+    """Where the nonzero values start and stop. A cell's rows of the Jacobian are 0 beside it."""
+    first, stop = 0, len(values)
+    while first < stop and values[first] == 0:
+        first += 1
+    while first < stop and values[stop - 1] == 0:
+        stop -= 1
+    return first, stop
 
 
 @inner
@@ -115,7 +122,7 @@ def dot(one: np.ndarray, other: np.ndarray) -> float:
 
 @inner
 def standard_error(factor: np.ndarray, parameter: int) -> float:
-    """Of one fitted parameter, for noise of 1."""
+    """Of one fitted parameter, from the inverse of the normal matrix, for noise of unit variance."""
     column = np.zeros(len(factor))
     for row in range(parameter, len(factor)):
         column[row] = ((row == parameter) - dot(factor[row], column)) / factor[row, row]
@@ -156,18 +163,18 @@ def fit_cells(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[
                 step[at] *= 0.35
         for at in range(len(step)):
             values[at] = best[at] + step[at]
-        for first in range(0, own, PARAMETERS):
-            _clip_parameters(
-                values[first : first + PARAMETERS], best[first : first + PARAMETERS], len(signal)
-            )
+        _clip_parameters(values[:own], best, len(signal))
     for at in range(own):
         cells[at // PARAMETERS, at % PARAMETERS] = values[at]
     return residual, factor
 
 
 @inner
-def _clip_parameters(cell: np.ndarray, before: np.ndarray, samples: int) -> None:
-    cell[START] = min(max(cell[START], -samples), samples)
-    cell[PACE] = min(max(cell[PACE], 0.8 * before[PACE]), 1.25 * before[PACE])
-    cell[ACROSS] = min(max(cell[ACROSS], -0.3), 1.3)
-    cell[BLUR] = min(max(cell[BLUR], 0.5 * before[BLUR], SHARPEST), 2 * before[BLUR])
+def _clip_parameters(values: np.ndarray, previous: np.ndarray, samples: int) -> None:
+    """Box constraints on each cell's parameters, and on how far one step may move them."""
+    for first in range(0, len(values), PARAMETERS):
+        cell, before = values[first:], previous[first:]
+        cell[START] = min(max(cell[START], -samples), samples)
+        cell[PACE] = min(max(cell[PACE], 0.8 * before[PACE]), 1.25 * before[PACE])
+        cell[ACROSS] = min(max(cell[ACROSS], -0.3), 1.3)
+        cell[BLUR] = min(max(cell[BLUR], 0.5 * before[BLUR], SHARPEST), 2 * before[BLUR])

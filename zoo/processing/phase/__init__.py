@@ -1,1 +1,1 @@
-"""Quantitative phase maps: their background, their cells' outlines, and the 37 features."""
+"""Quantitative phase maps: unwrapping, background correction, cell masks, and the 37 features."""

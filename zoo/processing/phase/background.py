@@ -1,4 +1,4 @@
-"""The tilt and curvature that the optics add, fitted to the pixels between the cells."""
+"""Aberration correction: a robust least-squares fit of a 2D Legendre polynomial to the background pixels."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -51,7 +51,7 @@ def flatten(phase: np.ndarray) -> np.ndarray:
 
 
 def noise_rad(flat: np.ndarray) -> float:
-    """The background's standard deviation, from its lower half, which holds no cells."""
+    """The background's standard deviation, from the MAD of its negative half, which holds no cells."""
     sampled = flat[_sample_positions(flat.shape[0])[:, None], _sample_positions(flat.shape[1])]
     below = sampled[sampled < 0]
     return -ROUNDED_SD_PER_MAD * float(_median(below)) if len(below) else 0.0
@@ -74,7 +74,7 @@ class _SampleGrid:
 
 
 def _find_open_background(grid: _SampleGrid) -> tuple[int, np.ndarray]:
-    """The polynomial's order and the background's samples, where those are the commonest kind."""
+    """The polynomial's order and its inliers, by iterative outlier rejection, in a mostly empty field."""
     # The rim is where even a tight crop has background.
     order, rim = 2, grid.known.copy()
     rim[_RIM:-_RIM, _RIM:-_RIM] = False
@@ -128,7 +128,7 @@ def _choose_order(background: np.ndarray) -> int:
 
 
 def _find_shortest_interval(values: np.ndarray) -> tuple[float, float]:
-    """The middle and half the width of the narrowest range that holds a good share of ``values``."""
+    """The centre and half width of the shortest interval that holds _SUREST_SHARE of ``values``: a mode."""
     ranked = np.sort(values)
     count = int(_SUREST_SHARE * len(ranked))
     widths = ranked[count:] - ranked[: len(ranked) - count]

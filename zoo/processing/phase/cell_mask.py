@@ -1,4 +1,4 @@
-"""Where a cell ends. One rule for every route, so that areas and masses compare."""
+"""A cell's mask by a threshold relative to its peak. One rule for every route, so that results compare."""
 
 import numpy as np
 
@@ -12,7 +12,7 @@ PEAK_IN_NOISE = 5.0
 
 
 def threshold_cell(phase: np.ndarray, seed: np.ndarray, territory: np.ndarray, noise: float) -> np.ndarray:
-    """The patch of ``territory`` above the edge's level that holds most of ``seed``; empty if too faint."""
+    """The component of ``territory`` above the threshold that holds most of ``seed``; empty if too faint."""
     if (peak := robust_peak(phase[seed])) < max(FAINTEST_RAD, PEAK_IN_NOISE * noise):
         return np.zeros_like(seed)
     return main_patch(territory & (phase > max(EDGE_SHARE * peak, _EDGE_IN_NOISE * noise)), seed)

@@ -24,9 +24,8 @@ def measure(
     phase, cell = crop_to_cell(phase, cell)
     values = phase[cell].astype(np.float64)
     lowest, span = values.min(), np.ptp(values)
-    levels = np.where(cell, ((phase - lowest) * (LEVELS / (span or 1))).clip(0, LEVELS - 1), -1).astype(
-        np.int8
-    )
+    scaled = ((phase - lowest) * (LEVELS / (span or 1))).clip(0, LEVELS - 1)
+    levels = np.where(cell, scaled, -1).astype(np.int8)
     shares = np.bincount(levels[cell]) / len(values)
     used = shares[shares > 0]
     mean, sd = values.mean(), values.std()
@@ -75,7 +74,7 @@ def _measure_shape(phase: np.ndarray, cell: np.ndarray, pixel_size: float) -> tu
 
 
 def _measure_hull(cell: np.ndarray) -> tuple[float, float]:
-    """The pixels within the convex hull of the middles of the pixels' sides, and its greatest width."""
+    """The area of the convex hull of the pixels' edge midpoints, in pixels, and the Feret diameter."""
     rows = np.flatnonzero(cell.any(axis=1))
     first, last = cell[rows].argmax(axis=1), cell.shape[1] - 1 - cell[rows, ::-1].argmax(axis=1)
     ends = np.column_stack([np.concatenate([first, last]), np.tile(rows, 2)])
@@ -90,7 +89,7 @@ def _measure_hull(cell: np.ndarray) -> tuple[float, float]:
 
 
 def _crofton_perimeter(cell: np.ndarray) -> float:
-    """Crofton's, from how often lines in four directions cross the outline. It is true for a disc."""
+    """From how often lines in four directions cross the boundary. It is unbiased for a disc."""
     area = np.count_nonzero(cell)
     runs = [area - np.count_nonzero(here & there) for here, there in _pair_neighbours(cell)]
     return math.pi / 4 * (runs[0] + runs[1] + (runs[2] + runs[3]) / math.sqrt(2))
@@ -109,7 +108,7 @@ def _measure_glcm(levels: np.ndarray) -> tuple[float, ...]:
 
 
 def _count_cooccurrences(levels: np.ndarray) -> np.ndarray:
-    """Pairs of touching pixels, in all four directions, that both lie in the cell."""
+    """The grey-level co-occurrence matrix (GLCM) within the cell, at distance 1, over four directions."""
     codes = levels.astype(np.int16) + 1  # 0 is outside
     pairs = [(here * (LEVELS + 1) + there).ravel() for here, there in _pair_neighbours(codes)]
     counts = np.bincount(np.concatenate(pairs), minlength=(LEVELS + 1) ** 2)

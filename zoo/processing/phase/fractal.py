@@ -1,4 +1,4 @@
-"""The 13 fractal features: how a cell's steep places fill, and gap, boxes of 1 to 128 pixels."""
+"""The 13 fractal features: box-counting dimension and gliding-box lacunarity, in boxes of 1 to 128 pixels."""
 
 from typing import NamedTuple
 
@@ -73,7 +73,7 @@ def find_vertices(mask: np.ndarray) -> np.ndarray:
 
 
 def fit_box_statistics(mask: np.ndarray) -> tuple[Fit, Fit]:
-    """Of the number of occupied boxes on a grid, and of the lacunarity of a gliding box."""
+    """Power-law fits to the box counts on a grid, and to the gliding-box lacunarity."""
     pixels = mask.view(np.uint8)
     counts, lacunarities = np.ones((2, len(BOXES_PX)))
     if mask.any():
@@ -94,7 +94,7 @@ def _fit_power_law(values: np.ndarray) -> Fit:
 def _box_statistics(
     sums: np.ndarray, box: int, left: int, top: int, width: int, height: int
 ) -> tuple[int, float]:
-    """Only the boxes that reach the mask's bounding box are visited: the rest are empty."""
+    """Box count and lacunarity, from the integral image ``sums``. Boxes beyond the bounds are empty."""
     places = len(sums) - box
     start, stop = max(0, left - box + 1), min(places, left + width)
     occupied, total, squares = 0, 0.0, 0.0

@@ -21,7 +21,7 @@ _MOST_CLIFFS, _MOST_CREASES = 0.1, 0.25  # pixels, for each pixel of a cell's di
 
 
 def is_wrapped(phase: np.ndarray) -> bool:
-    """Whether ``phase`` jumps by whole turns, even if noise or a tilt was added after it was wrapped."""
+    """Whether ``phase`` has jumps of 2 pi, even if noise or a tilt was added after it was wrapped."""
     phase = np.where(phase == 0, np.float32(np.nan), phase)  # a mask's edge may be as high
     steps = np.abs(np.concatenate([np.diff(phase, axis=axis).ravel() for axis in (0, 1)]))
     if not len(jumps := steps[steps > np.pi]):

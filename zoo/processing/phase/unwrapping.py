@@ -1,4 +1,4 @@
-"""Phase unwrapping along the most trustworthy paths first, so that a bad pixel spoils only itself."""
+"""Quality-guided phase unwrapping along a minimum spanning tree, so that a bad pixel spoils only itself."""
 
 import numpy as np
 
@@ -9,7 +9,7 @@ _BUCKETS = 64
 
 
 def unwrap(wrapped: np.ndarray, amplitude: np.ndarray | None = None) -> np.ndarray:
-    """Adds whole turns to each pixel. ``amplitude`` is about 1, and less where the phase is unsure."""
+    """Adds a multiple of 2 pi to each pixel. ``amplitude`` is about 1, and less where the phase is unsure."""
     phase, quality = (
         np.nan_to_num(plane.astype(np.float32).ravel(), copy=False)
         for plane in (wrapped, np.ones_like(wrapped) if amplitude is None else amplitude)
@@ -32,9 +32,9 @@ def _grow_spanning_tree(
     targets: np.ndarray,
     following: np.ndarray,
 ) -> None:
-    """Prim's spanning tree, in place. ``cost`` is that of the best step so far to each pixel; -1 once taken.
+    """Prim's algorithm, in place. ``cost`` is that of the cheapest edge so far to each pixel; -1 once taken.
 
-    Steps to ``targets`` wait in a linked list for each grade of doubt, which spares a heap.
+    Edges to ``targets`` wait in a bucket queue, with a linked list for each cost, which spares a heap.
     """
     steps, bucket = 1, 0
     while bucket < _BUCKETS:

@@ -1,4 +1,4 @@
-"""``cytozoo simulate deformability``: recordings of the paper's channel, with what is truly in them."""
+"""``cytozoo simulate deformability``: recordings of the paper's channel, with their ground truth."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -66,7 +66,7 @@ class ChannelSimulation(SimulatorSettings):
 
 
 def simulate(settings: ChannelSimulation, folder: Path) -> Tables:
-    """The seed draws one microscope, so that the look says nothing of the class."""
+    """The seed draws one microscope for all classes, so that appearance is no confounder."""
     rng = np.random.default_rng(settings.seed)
     usual = _draw_microscope(settings, rng)
     recordings, tracks = [], []
@@ -83,12 +83,8 @@ def simulate(settings: ChannelSimulation, folder: Path) -> Tables:
         camera = {"pixel_size_um": settings.pixel_size_um, "frame_rate_hz": settings.frame_rate_hz}
         write_json(stem.with_suffix(".json"), camera | {"frame_shape": settings.shape})
         names = {"file": path.relative_to(folder).as_posix(), "label": label}
-        tracks.append(
-            _tabulate_ground_truth(passages, microscope, settings.frames).select(
-                **{key: pl.lit(name) for key, name in names.items()},
-                **{c: c for c in (*TRACK_COLUMNS, "whole")},
-            )
-        )
+        truth = _tabulate_ground_truth(passages, microscope, settings.frames)
+        tracks.append(truth.select(*(pl.lit(name).alias(key) for key, name in names.items()), pl.all()))
         facts = {"cells": len(passages), "channel_start_um": microscope.start_um}
         recordings.append(names | facts | {"blur_um": microscope.appearance.blur_px * settings.pixel_size_um})
     x, ratio = pl.col("x_um"), pl.col("aspect_ratio")

@@ -67,7 +67,7 @@ class CellAppearance:
         )
 
     def perturb(self, rng: Rng, spread: float = 0.1) -> "CellAppearance":
-        """The same microscope on another cell, or on another day."""
+        """With log-normal jitter on each parameter: the same microscope on another cell, or another day."""
         return CellAppearance(*(value * rng.lognormal(0, spread) for value in vars(self).values()))
 
 
@@ -138,7 +138,7 @@ def draw_cell(outline: np.ndarray, appearance: CellAppearance, grain: np.ndarray
 
 
 def _propagate_fresnel(delay: np.ndarray, distance: float) -> np.ndarray:
-    """Fresnel propagation."""
+    """The intensity behind a phase object, by Fresnel propagation."""
     rows, columns = (np.fft.fftfreq(side).astype(np.float32) ** 2 for side in delay.shape)
     # An incoherent lamp washes out the finer fringes.
     rate = np.complex64(1j * np.pi * distance - 0.5 * abs(distance))

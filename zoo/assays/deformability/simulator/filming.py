@@ -39,7 +39,7 @@ class Microscope:
     dirt: int
 
     def add_drift(self, rng: Rng, drift: float) -> "Microscope":
-        """The same one on another day."""
+        """The same microscope in another run, with a batch effect on its focus and position."""
         appearance = replace(
             self.appearance.perturb(rng, drift / 3), blur_px=self.appearance.blur_px * rng.lognormal(0, drift)
         )
@@ -49,7 +49,7 @@ class Microscope:
 
 @dataclass(frozen=True)
 class Passage:
-    """One cell's way through the picture."""
+    """One cell's trajectory through the picture."""
 
     cell: Cell
     first_frame: int

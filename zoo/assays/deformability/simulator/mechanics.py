@@ -7,7 +7,7 @@ from scipy.special import expit
 
 X_UM = np.arange(-120.0, 260.0, 0.5)
 ORDERS = np.arange(3, 7)
-"""Of the lumps on an outline."""
+"""The Fourier modes of the lumps on an outline."""
 STRETCH, SHEAR, SHEATH = 0.3, 0.6, 0.35
 """The stress's parts: from speeding up, from the walls, and from the sheath flow at the entrance."""
 
@@ -65,7 +65,7 @@ def flow_speed(x_um: np.ndarray) -> np.ndarray:
 
 
 def draw_run(kind: CellType, count: int, rng: np.random.Generator) -> list[Cell]:
-    """The cells of one recording, which has its own speed, and cells a little its own."""
+    """The cells of one recording, with its batch effects on speed, size and compliance."""
     step_um = rng.uniform(6.1, 8.0) * rng.normal(1, 0.02, count)
     radius_um = rng.normal(kind.radius_um + rng.normal(0, 0.12), kind.radius_sd_um, count).clip(min=3)
     compliance = kind.compliance * rng.lognormal(rng.normal(0, 0.04), kind.compliance_spread, count)

@@ -1,4 +1,4 @@
-"""Random pieces of any channel with any cells in it: what the channel's networks learn from."""
+"""Synthetic training data for the channel's networks, by domain randomisation of cells, walls and noise."""
 
 from dataclasses import dataclass
 

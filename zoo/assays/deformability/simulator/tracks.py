@@ -1,4 +1,4 @@
-"""Tracks as an analysis would measure them, without the detour through video."""
+"""Simulated tracks with measurement noise, in the columns of an analysis, without rendering any video."""
 
 from collections.abc import Sequence
 
@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.deformability.simulator.mechanics import CELL_TYPES, Cell, draw_run
-from zoo.processing.contours import RADII, measure
+from zoo.processing.contours import RADII
 
 RUNS_PER_CLASS = 5
 ASPECT_RATIO_NOISE = 0.035
@@ -34,14 +34,28 @@ def _measure_tracks(cells: list[Cell], rng: np.random.Generator) -> pl.DataFrame
         outlines.append(cell.radii(ratios, ANGLES) * rng.normal(1, 0.01, (len(x_um), 1)))
     radii_um = np.concatenate(outlines)
     radii_um += rng.normal(0, rng.uniform(0.005, 0.04), radii_um.shape)  # each run's focus
-    shape = measure(radii_um)
     columns = {
         "cell_id": np.repeat(np.arange(len(cells)), [len(path) for path in paths]),
         "frame": np.concatenate([np.arange(len(path)) for path in paths]),
         "x_um": np.concatenate(paths),
-        "aspect_ratio": shape["aspect_ratio"],
-        "area_um2": shape["area"],
-        "perimeter_um": shape["perimeter"],
-        "deformability": shape["deformability"],
     }
-    return pl.DataFrame(columns).hstack(pl.DataFrame(radii_um.round(3), RADII, orient="row"))
+    return pl.DataFrame(
+        columns | _compute_shapes(radii_um) | dict(zip(RADII, radii_um.round(3).T, strict=True))
+    )
+
+
+def _compute_shapes(radii_um: np.ndarray) -> dict[str, np.ndarray]:
+    """The ground truth of each outline, as a fan of thin circular sectors that end at its vertices."""
+    half_angle = np.pi / len(ANGLES)
+    tips, sectors = radii_um * np.array([np.cos(ANGLES), np.sin(ANGLES)])[:, None], half_angle * radii_um**2
+    area = sectors.sum(axis=1)
+    # A sector's centroid lies two thirds of the way to its tip, and its mean square radius is half the tip's.
+    along, across = (tips**2 / 2 * sectors).sum(2) / area - ((2 / 3 * tips * sectors).sum(2) / area) ** 2
+    chords = np.hypot(*np.diff(tips, append=tips[..., :1]))
+    perimeter = chords.sum(axis=1) * half_angle / np.sin(half_angle)  # as arcs
+    return {
+        "aspect_ratio": np.sqrt(along / across),
+        "area_um2": area,
+        "perimeter_um": perimeter,
+        "deformability": np.maximum(0, 1 - np.sqrt(4 * np.pi * area) / perimeter),
+    }

@@ -59,7 +59,7 @@ class RollingCell:
 
 
 class SimulatedRun:
-    """One run, with optics of its own, and cells a little larger or denser than other runs'."""
+    """One run, with batch effects on its optics and on its cells' size and density."""
 
     def __init__(self, label: str, settings: HologramSettings, rng: np.random.Generator) -> None:
         self.settings, self.rng = settings, rng
@@ -89,7 +89,7 @@ class SimulatedRun:
         self._illumination, self._reference_wave = self._draw_optics()
 
     def holograms(self) -> Iterator[tuple[np.ndarray, list[dict[str, float]]]]:
-        """Each frame, and the truth of the cells whose middles are in it."""
+        """Each frame, and the ground truth of the cells whose centres are in it."""
         for frame in range(self.frames):
             wave, truth = np.ones(self.shape, np.complex64), []
             for number, cell in enumerate(self.cells, start=1):
@@ -130,7 +130,7 @@ class SimulatedRun:
         speckle = cv2.GaussianBlur(rng.normal(size=(*self.shape, 2)), (0, 0), 3) @ [1, 1j]
         speckle *= 0.04 * self.settings.noise / speckle.std()
         illumination = np.exp(1j * aberration - 0.15 * (x**2 + y**2)) * (1 + speckle)
-        # The reference beam comes from any of the four diagonals, so the sideband's sign is anyone's guess.
+        # The reference beam comes from any of the four diagonals, so the sideband's sign is random.
         angle = np.pi / 4 + np.pi / 2 * rng.integers(4) + rng.uniform(-0.1, 0.1)
         tilt = 2 * np.pi * 0.37 * (np.sin(angle) * rows + np.cos(angle) * columns)
         return illumination.astype(np.complex64), np.exp(1j * tilt).astype(np.complex64)

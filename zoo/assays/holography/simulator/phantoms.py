@@ -1,4 +1,4 @@
-"""Simulated cells: ellipsoids of protein whose projections, and so whose dry mass, are known exactly."""
+"""Phantoms: cells built of ellipsoids, whose projections and dry mass are known in closed form."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -111,7 +111,7 @@ class Phantom:
 def propagate_wave(
     phase: np.ndarray, distance_um: float, pixel_size_um: float, wavelength_um: float, aperture: float
 ) -> np.ndarray:
-    """The light of a thin cell, as an objective focused ``distance_um`` behind it passes it on."""
+    """A thin phase object's field at ``distance_um``, by the angular spectrum, within the aperture."""
     fy, fx = (np.fft.fftfreq(side, pixel_size_um) for side in phase.shape)
     sine_squared = (wavelength_um / MEDIUM_INDEX) ** 2 * (fy[:, None] ** 2 + fx**2)
     passed = sine_squared < (aperture / MEDIUM_INDEX) ** 2

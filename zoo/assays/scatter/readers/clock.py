@@ -15,7 +15,7 @@ _TIME = re.compile(r"(.*/)?(t|time|times|timestamps?|zeit|temps|seconds?|secs?)(
 _PREFIX = re.compile(
     r"[^a-z]([mnuµμ\N{REPLACEMENT CHARACTER}]|milli|micro|nano)s(ec|econds?)?\W*$", re.IGNORECASE
 )
-_SECONDS = {"": 1.0, "m": 1e-3, "milli": 1e-3, "n": 1e-9, "nano": 1e-9}
+_SECONDS = {"m": 1e-3, "milli": 1e-3, "n": 1e-9, "nano": 1e-9}
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,8 @@ def split_off_clocks(path: Path, trace: Trace) -> Trace:
     if firsts is None:
         raise UserError(f"{path} holds no samples. A trace is one or more long columns of numbers.")
     ramps = {at: ramp for at, values in enumerate(firsts) if (ramp := _Ramp.fit_to(values))}
-    named = [at for at, name in enumerate(trace.names) if _TIME.fullmatch(name) and at in ramps]
     signals = [at for at in range(len(firsts)) if at not in ramps]
-    clock = next(iter(named or [at for at, ramp in ramps.items() if ramp.step != 1]), None)
+    clock = _choose_clock(trace.names, ramps)
     if not signals:
         raise UserError(f"{path} holds times, but no signal. Save it again with the detector's channel.")
     if backwards := [trace.names[at] for at in signals if re.match(r"(?i)time(\b|_)", trace.names[at])]:
@@ -64,9 +63,18 @@ def split_off_clocks(path: Path, trace: Trace) -> Trace:
 
     rate_hz = trace.rate_hz
     if rate_hz is None and clock is not None:
-        prefix = found[1].lower() if (found := _PREFIX.search(trace.names[clock])) else ""
-        rate_hz = float(f"{1 / (ramps[clock].step * _SECONDS.get(prefix, 1e-6)):.7g}")
+        rate_hz = float(f"{1 / (ramps[clock].step * _parse_unit_s(trace.names[clock])):.7g}")
     return Trace([trace.names[at] for at in signals], read, rate_hz, trace.notes)
+
+
+def _choose_clock(names: list[str], ramps: dict[int, _Ramp]) -> int | None:
+    """The first ramp that is named as a time; or else the first that is no sample counter."""
+    named = [at for at in ramps if _TIME.fullmatch(names[at])]
+    return next(iter(named or [at for at, ramp in ramps.items() if ramp.step != 1]), None)
+
+
+def _parse_unit_s(name: str) -> float:
+    return _SECONDS.get(found[1].lower(), 1e-6) if (found := _PREFIX.search(name)) else 1.0
 
 
 def _uneven_times_error(path: Path, name: str) -> UserError:

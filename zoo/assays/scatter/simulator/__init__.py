@@ -64,7 +64,7 @@ class ScatterSimulation(SimulatorSettings):
 
 
 def draw_cells(settings: ScatterSimulation, label: str | None, rng: np.random.Generator) -> pl.DataFrame:
-    """The truth of one recording, of one kind of cell or else of a mixture."""
+    """The ground truth of one recording, of one kind of cell or else of a mixture."""
     count = rng.poisson(settings.events_per_s * settings.duration_s)
     labels = np.full(count, label) if label else rng.choice(list(POPULATIONS), count, p=[0.25, 0.75])
     traits = np.array([list(vars(POPULATIONS[name]).values()) for name in labels]).reshape(count, 6)
@@ -77,6 +77,7 @@ def draw_cells(settings: ScatterSimulation, label: str | None, rng: np.random.Ge
     y[unfocused] = rng.uniform(0, 15, unfocused.sum())
     time = np.sort(rng.uniform(0, settings.duration_s, count))
     pump = 1 + settings.pump_drift_percent / 100 * np.sin(2 * np.pi * (time / 20 + rng.random()))
+    speed = _relative_speed(x, y) * pump * settings.flow_rate_ul_min / 0.06 / WIDTH_UM / HEIGHT_UM
     return pl.DataFrame(
         {
             "label": pl.Series(labels.tolist(), dtype=pl.String),
@@ -85,12 +86,7 @@ def draw_cells(settings: ScatterSimulation, label: str | None, rng: np.random.Ge
             "large_angle_scatter": forward * granularity * rng.lognormal(0, 0.25, count),
             "x_um": x,
             "y_um": y,
-            "velocity_m_s": _relative_speed(x, y)
-            * pump
-            * settings.flow_rate_ul_min
-            / 0.06
-            / WIDTH_UM
-            / HEIGHT_UM,
+            "velocity_m_s": speed,
             "diameter_um": diameter * np.exp(spread * size / 2),
         }
     )
@@ -107,9 +103,8 @@ def record_trace(
     for start in range(0, samples, _CHUNK):
         count = min(_CHUNK, samples - start)
         light = np.zeros((count, 2), np.float32)
-        for cell in cells.filter(
-            pl.col("time_s").is_between(start / rate - 1, (start + count) / rate + 1)
-        ).rows(named=True):
+        is_near = pl.col("time_s").is_between(start / rate - 1, (start + count) / rate + 1)
+        for cell in cells.filter(is_near).rows(named=True):
             _add_pulse(light, cell, start / rate, rate)
         knots = np.linspace(0, count, 2 + round(count / rate * 10_000))
         wander = np.sin(2 * np.pi * np.outer(start + knots, tones_hz) / rate + phases) @ loudness
@@ -120,7 +115,7 @@ def record_trace(
 
 
 def recordings(settings: ScatterSimulation) -> Iterator[tuple[Path, pl.DataFrame, Iterator[np.ndarray]]]:
-    """Each recording's place, truth and samples."""
+    """Each recording's path, ground truth and samples."""
     for kind, label in enumerate([None] if settings.mixed else POPULATIONS):
         for run in range(1, settings.runs + 1):
             rng = np.random.default_rng([settings.seed, kind, run])

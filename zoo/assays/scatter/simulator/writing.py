@@ -44,9 +44,8 @@ def _write_npy(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, s
         header = {"descr": kind.descr, "fortran_order": False, "shape": (samples,)}
         np.lib.format.write_array_header_1_0(file, header)
         for start, chunk in _enumerate_samples(chunks):
-            file.write(
-                np.rec.fromarrays([(start + np.arange(len(chunk))) / rate_hz, *chunk.T], kind).tobytes()
-            )
+            times = (start + np.arange(len(chunk))) / rate_hz
+            file.write(np.rec.fromarrays([times, *chunk.T], kind).tobytes())
 
 
 def _write_tdms(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, samples: int) -> None:
