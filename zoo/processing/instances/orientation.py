@@ -1,4 +1,4 @@
-"""The eight ways to turn and mirror an image."""
+"""The eight rotations and reflections of an image, as test-time augmentation uses them."""
 
 from dataclasses import dataclass
 
@@ -49,7 +49,7 @@ class Orientation:
 
 
 # Ordered so that the first two, and the first four, differ as much as they can.
-VIEWS = tuple(
+TTA_ORIENTATIONS = tuple(
     Orientation(*map(bool, bits))
     for bits in ((0, 0, 0), (1, 1, 1), (1, 0, 0), (0, 1, 1), (0, 1, 0), (1, 0, 1), (1, 1, 0), (0, 0, 1))
 )
