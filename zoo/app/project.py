@@ -17,6 +17,7 @@ from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
 from zoo.io.files import KEPT, RUN_RECORD, read_json, sha256, to_json_types, write_json
 from zoo.io.tables.reading import read_table, write_table
+from zoo.plates.treatments import POSITION_KEYS
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
 from zoo.workflows.running.recorded import file_names, move_aside
@@ -79,7 +80,7 @@ class Position:
 
 def member_column(table: pl.DataFrame) -> str | None:
     """What a table's rows are put into groups by."""
-    return next((name for name in ("well", "file") if name in table and table[name].count()), None)
+    return next((name for name in (*POSITION_KEYS, "file") if name in table and table[name].count()), None)
 
 
 class Project:

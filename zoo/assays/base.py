@@ -26,6 +26,8 @@ from zoo.settings import setting
 Tables = dict[str, pl.DataFrame]
 Role = Literal["path", "summary"]
 OWN_ASSAYS = "cytozoo_assays"
+GATED, EXCLUDED = "gate: ", "excluded: "
+"""How the ``reason`` of a row that the user dropped begins."""
 
 
 def path_setting(default: str | None, description: str) -> Any:
@@ -125,6 +127,25 @@ class Dataset:
 
 
 @dataclass(frozen=True)
+class TableSchema(Generic[S]):
+    """How a table relates to the others.
+
+    Args:
+        keys: The columns that identify a row. A parent needs them, and its children have them too.
+        parent: A table with ``kept``. The rows of a dropped parent row are dropped with its ``reason``.
+        measure: Gives the table with the columns that depend on which rows are kept, such as a median
+            over a cell's views. It is called only for the gates, after the exclusions.
+
+    Examples:
+        >>> schemas = {"cells": TableSchema(keys=("file", "id")), "spots": TableSchema(parent="cells")}
+    """
+
+    keys: Sequence[str] = ()
+    parent: str | None = None
+    measure: Callable[[Batch[S]], pl.DataFrame] | None = None
+
+
+@dataclass(frozen=True)
 class Assay(Generic[S]):
     title: str
     settings: type[S]
@@ -142,6 +163,13 @@ class Assay(Generic[S]):
     """What ``data.path=OUTPUT`` trains on, for each datamodule's ``modality``."""
     reads_stacks: bool = False
     """Whether a series whose planes or time points lie in several files is one input."""
+    derive: Callable[[Batch[S]], Findings] = lambda batch: Findings({})
+    schemas: Mapping[str, TableSchema[S]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        for name, schema in self.schemas.items():
+            if schema.parent and not self.schemas.get(schema.parent, TableSchema()).keys:
+                raise UserError(f"{schema.parent} is the parent of {name}. Give its keys in schemas.")
 
 
 @dataclass(frozen=True)

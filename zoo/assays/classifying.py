@@ -2,7 +2,14 @@
 
 import polars as pl
 
-from zoo.pretrained.classifier import Classifier
+from zoo.pretrained.classifier import PROBABILITY, Classifier
+
+PREDICTED = pl.col("prediction", f"^{PROBABILITY}.*$", "out_of_range")
+
+
+def blank_dropped(table: pl.DataFrame) -> pl.DataFrame:
+    """Only a ``kept`` row has a prediction."""
+    return table.with_columns(pl.when("kept").then(PREDICTED).name.keep())
 
 
 def class_shares(

@@ -113,6 +113,10 @@ def well_key(well: pl.Expr) -> pl.Expr:
     return well.str.replace(f"^{WELL_PATTERN}$", "${1}${2}").str.to_uppercase()
 
 
+POSITION_KEYS = {"well": well_key}
+"""The columns that name a position on a plate, in any assay or sample sheet, and how to compare them."""
+
+
 def with_design_columns(table: pl.DataFrame) -> pl.DataFrame:
     return table.with_columns(
         pl.lit(None, kind).alias(name) for name, kind in DESIGN.items() if name not in table

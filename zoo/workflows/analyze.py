@@ -14,8 +14,8 @@ from zoo.io.files import PathLike, are_simulated
 from zoo.io.tables.sample_sheet import with_samples
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
-from zoo.workflows.batches.gates import summarize_gated
-from zoo.workflows.batches.planning import plan_batch
+from zoo.workflows.batches.gates import apply_gates
+from zoo.workflows.batches.planning import Plan, plan_batch
 from zoo.workflows.batches.resume import ResultCache
 from zoo.workflows.running.run import Result, Run
 
@@ -29,7 +29,7 @@ def analyze(
 ) -> Result:
     """Run an assay on files and folders. In the same ``output``, only new or changed inputs are redone."""
     plan = plan_batch(assay, inputs, settings)
-    method, chosen, samples = plan.assay, plan.settings, plan.samples
+    method, chosen = plan.assay, plan.settings
     excluded = whole_files(plan.exclusions)
     wanted = [
         pair for pair in zip(plan.files, plan.own_settings, strict=True) if str(pair[0].path) not in excluded
@@ -47,22 +47,13 @@ def analyze(
         cache = ResultCache(run, method, chosen)
         cache.update(*zip(*wanted, strict=True))
         if not (finished := cache.finished):
-            raise _nothing_usable({name: run.failures[name] for name in run.outcomes})
+            raise _explain_failures({name: run.failures[name] for name in run.outcomes})
 
-        usable = samples.table.filter(pl.col("file").is_in(list(finished)))
-        tables = {name: with_samples(table, usable) for name, table in _joined(finished).items()}
-        batch = Batch(chosen, usable, tables, lambda file: finished[file].previews())
-
-        def summarize(tables: Tables) -> Summary:
-            return method.summarize(replace(batch, tables=tables))
-
-        tables, exclusion_notes = apply_exclusions(tables, plan.exclusions, summarize)
-        tables, summary = summarize_gated(tables, plan.gates, summarize)
-        tables = tables | {name: _completed(table, usable) for name, table in summary.tables.items()}
-        for name, table in tables.items():
+        batch, summary = _process_batch(_join_findings(finished, plan), plan)
+        for name, table in batch.tables.items():
             run.table(name, table)
-        sections = find_sections(assay)(replace(batch, tables=tables), summary)
-        run.notes += [*samples.notes, *_input_notes(finished), *exclusion_notes, *summary.notes]
+        sections = find_sections(assay)(batch, summary)
+        run.notes += [*plan.samples.notes, *_input_notes(finished), *summary.notes]
         if are_simulated(finished):
             run.is_simulated = True
             run.notes.append("The inputs are simulated, and so are these results.")
@@ -70,20 +61,41 @@ def analyze(
         return run.finish(method.title, summary.overview, sections, summary.metrics, cache.publish)
 
 
-def _joined(finished: Mapping[str, SavedFindings]) -> Tables:
-    def stacked(by_file: Tables) -> pl.DataFrame:
+def _join_findings(finished: Mapping[str, SavedFindings], plan: Plan) -> Batch[AssaySettings]:
+    def stack(by_file: Tables) -> pl.DataFrame:
         rows = np.repeat(np.arange(len(by_file)), [table.height for table in by_file.values()])
         table = pl.concat(by_file.values(), how="diagonal_relaxed")
-        return table.with_columns(file=pl.Series(list(by_file)).gather(rows))
+        return with_samples(table.with_columns(file=pl.Series(list(by_file)).gather(rows)), samples)
 
+    samples = plan.samples.table.filter(pl.col("file").is_in(list(finished)))
     parts: dict[str, Tables] = defaultdict(dict)
     for file, saved in finished.items():
         for name, table in saved.tables().items():
             parts[name][file] = table
-    return {name: stacked(by_file) for name, by_file in parts.items()}
+    tables = {name: stack(by_file) for name, by_file in parts.items()}
+    return Batch(plan.settings, samples, tables, lambda file: finished[file].previews())
 
 
-def _completed(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
+def _process_batch(inputs: Batch[AssaySettings], plan: Plan) -> tuple[Batch[AssaySettings], Summary]:
+    """Derive, exclude, gate and summarise. Gives the final tables, and a summary with all stages' notes."""
+    assay = plan.assay
+    derived = assay.derive(inputs)
+    _check_same_rows(inputs.tables, derived.tables)
+    tables, exclusion_notes = apply_exclusions(inputs.tables, derived.tables, plan.exclusions)
+    tables, gate_notes = apply_gates(replace(inputs, tables=tables), plan.gates, assay.schemas)
+    summary = assay.summarize(replace(inputs, tables=tables))
+    tables = tables | {name: _add_samples(table, inputs.samples) for name, table in summary.tables.items()}
+    notes = [*exclusion_notes, *gate_notes, *derived.notes, *summary.notes]
+    return replace(inputs, tables=tables), replace(summary, notes=notes)
+
+
+def _check_same_rows(inputs: Tables, derived: Tables) -> None:
+    for name in inputs.keys() & derived.keys():
+        if not derived[name]["file"].equals(inputs[name]["file"]):
+            raise UserError(f"derive changed the rows of {name}.", remedy="Sort or filter in summarize.")
+
+
+def _add_samples(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
     """A table of the summary, with those of the sample's columns that it has not carried along."""
     if "file" not in table.columns:
         return table
@@ -98,7 +110,7 @@ def _input_notes(finished: Mapping[str, SavedFindings]) -> list[str]:
     return [f"{listed(files, most=3)}: {note}" for note, files in files_by_note.items()]
 
 
-def _nothing_usable(failures: Mapping[str, Failure]) -> UserError:
+def _explain_failures(failures: Mapping[str, Failure]) -> UserError:
     shown = [failure.of_input(file) for file, failure in failures.items()][:5]
     if len(shown) == 1:
         return shown[0].to_error()

@@ -30,10 +30,10 @@ from zoo.app.widgets import (
     toggle,
 )
 from zoo.app.worker import Latest, complain, succeeds
-from zoo.assays.base import Tables
+from zoo.assays.base import GATED, Tables
 from zoo.assays.viewing import find_viewer
 from zoo.errors import Failure, UserError
-from zoo.workflows.batches.gates import REASON, Gate, Polygon, Range, gateable_columns, parse_gates
+from zoo.workflows.batches.gates import Gate, Polygon, Range, gateable_columns, parse_gates
 from zoo.workflows.running.results import number_columns
 
 if TYPE_CHECKING:
@@ -141,8 +141,8 @@ class GateScreen:
                         ui.label(name).classes("strong grow")
                         icon_action("delete", f"Remove {name}", partial(self._remove, name))
                     hint(rule)
-                    if REASON + name in dropped:
-                        ui.label(f"{dropped[REASON + name]:,} dropped").classes("key gated")
+                    if GATED + name in dropped:
+                        ui.label(f"{dropped[GATED + name]:,} dropped").classes("key gated")
 
     def _use(self, tool: str) -> None:
         self._plot["tool"], takes_gates = tool, bool(gateable_columns(self._table))
@@ -196,7 +196,7 @@ def _undo_gates(table: pl.DataFrame) -> pl.DataFrame:
     """As it was before the gates of the last run."""
     if not gateable_columns(table):
         return table.with_columns(kept=True, reason=pl.lit(None, pl.String))
-    was_gated = pl.col("reason").str.starts_with(REASON).fill_null(False)
+    was_gated = pl.col("reason").str.starts_with(GATED).fill_null(False)
     return table.with_columns(pl.col("kept") | was_gated, pl.when(~was_gated).then("reason"))
 
 

@@ -28,11 +28,11 @@ from zoo.app.widgets import (
     toggle,
 )
 from zoo.app.worker import Latest
-from zoo.assays.base import find_assay
+from zoo.assays.base import EXCLUDED, find_assay
 from zoo.assays.viewing import Chart, Field, Preview
 from zoo.errors import Failure
+from zoo.plates.treatments import POSITION_KEYS
 from zoo.workflows.batches.corrections import Edit, object_at
-from zoo.workflows.batches.exclusions import REASON
 from zoo.workflows.batches.gates import drop_rows
 
 TOOLS: dict[str, tuple[Tool, str]] = {
@@ -133,7 +133,9 @@ class PreviewScreen:
     def _with_exclusions(self, file: str, view: Field | Chart) -> Field | Chart:
         for entry, place in product(self._project.choices.exclusions, _places(file, view)):
             if entry == place | {"reason": entry["reason"]} and "kept" in view.objects:
-                view = replace(view, objects=drop_rows(view.objects, pl.lit(True), REASON + entry["reason"]))
+                view = replace(
+                    view, objects=drop_rows(view.objects, pl.lit(True), EXCLUDED + entry["reason"])
+                )
         return view
 
     def _show(self, shown: Shown | Failure) -> None:
@@ -186,7 +188,8 @@ class PreviewScreen:
         shown = self._shown
         for place in _places(file, shown.view if shown else None):
             noun = shown.preview.step if shown and place != {"file": file} else "file"
-            exclude(self._project, "well" if "well" in place else noun, place, self._latest.refresh)
+            noun = next((name for name in POSITION_KEYS if name in place), noun)
+            exclude(self._project, noun, place, self._latest.refresh)
 
     def _use(self, tool: str) -> None:
         self._at.tool = tool

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
+from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares
@@ -42,8 +42,8 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     settings = with_camera_file(file, settings)
     with open_cropped(file, settings) as video:
         notes += _describe_overrides(settings, video)
-        settings = calibrated(video, settings)
-        found, recording = measured(video, settings)
+        settings = calibrate_settings(video, settings)
+        found, recording = track_cells(video, settings)
         pictures = make_previews(video, found, recording)
     tracks, cells = recording.tracks, recording.cells
     if settings.classifier:
@@ -56,7 +56,7 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         "outlines": tracks.select(
             "cell_id", "frame", pl.col("x_um").round(3), "aspect_ratio", *RADII, "reason"
         ),
-        "recordings": _facts(found, recording, settings),
+        "recordings": _describe_recording(found, recording, settings),
     }
     notes += video.notes
     if tracks.is_empty():
@@ -87,7 +87,7 @@ def with_camera_file(file: InputFile, settings: DeformabilitySettings) -> Deform
     return replace(settings, **{name: getattr(settings, name) or getattr(given, name) for name in CAMERA})
 
 
-def calibrated(video: Video, settings: DeformabilitySettings) -> DeformabilitySettings:
+def calibrate_settings(video: Video, settings: DeformabilitySettings) -> DeformabilitySettings:
     if not (pixel_size_um := settings.pixel_size_um or video.pixel_size_um):
         raise UserError(
             f"{video.path} does not state its pixels' size.",
@@ -102,7 +102,7 @@ def calibrated(video: Video, settings: DeformabilitySettings) -> DeformabilitySe
     )
 
 
-def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recording]:
+def track_cells(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recording]:
     """``settings`` are calibrated."""
     assert settings.pixel_size_um is not None
     finder, threads = load_segmenter(settings, settings.pixel_size_um)
@@ -118,15 +118,8 @@ def measured(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recor
 
 def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
     cells = batch.tables["cells"]
-    verdicts = cells.select("file", "cell_id", verdict="reason")
-    tables = {
-        name: batch.tables[name]
-        .join(verdicts, ["file", "cell_id"], maintain_order="left")
-        .with_columns(reason=pl.coalesce("verdict", "reason"))
-        .select(pl.exclude("verdict", "kept", "reason"), pl.col("reason").is_null().alias("kept"), "reason")
-        for name in ("tracks", "outlines")
-    }
-    tables["recordings"] = recordings = summarize_recordings(batch.tables["recordings"], cells)
+    recordings = summarize_recordings(batch.tables["recordings"], cells)
+    tables = {"recordings": recordings}
     notes = describe_confounders(recordings)
     if batch.settings.classifier:
         tables["shares"], cautions = class_shares(cells, load_once(batch.settings.classifier))
@@ -145,7 +138,7 @@ def _camera_file(file: InputFile) -> Path:
     return usual if usual.exists() else usual.with_suffix(".JSON")
 
 
-def _facts(found: Scan, recording: Recording, settings: DeformabilitySettings) -> pl.DataFrame:
+def _describe_recording(found: Scan, recording: Recording, settings: DeformabilitySettings) -> pl.DataFrame:
     layout = recording.layout
     facts = {
         "frames": found.frames,
@@ -174,5 +167,10 @@ ASSAY = Assay(
         "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS)),
         "tracks": Dataset("tracks"),
         "outlines": Dataset("outlines"),
+    },
+    schemas={
+        "cells": TableSchema(keys=("file", "cell_id")),
+        "tracks": TableSchema(parent="cells"),
+        "outlines": TableSchema(parent="cells"),
     },
 )

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.assays.base import Tables
 from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.models import load_segmenter
-from zoo.assays.deformability.pipeline import calibrated, with_camera_file
+from zoo.assays.deformability.pipeline import calibrate_settings, with_camera_file
 from zoo.assays.deformability.recording import (
     SUBPIXEL_BITS,
     Recording,
@@ -36,7 +36,7 @@ _AFTER_SCANNING = (
 def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     given = with_camera_file(file, given)
     with open_cropped(file, given) as video:
-        settings = calibrated(video, given)
+        settings = calibrate_settings(video, given)
     if not video.count:
         raise UserError(f"{file.path} holds no frame.")
     slow = PreviewCacheKey.ignoring(file, settings, *_AFTER_SCANNING)

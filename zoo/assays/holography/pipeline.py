@@ -2,33 +2,59 @@
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Summary, Tables
+from zoo.assays.base import GATED, Assay, Batch, Dataset, Findings, Summary, TableSchema
 from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
-from zoo.assays.classifying import class_shares
+from zoo.assays.classifying import PREDICTED, blank_dropped, class_shares
 from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.measuring import analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError, listed
-from zoo.pretrained.classifier import PROBABILITY, Classifier, withhold_verdicts
+from zoo.pretrained.classifier import Classifier, withhold_verdicts
 from zoo.processing.phase.names import FEATURES
 
 CELL = ["file", "cell_id"]
+VIEW = [*CELL, "view"]
+
+
+def classify_views(batch: Batch[HolographySettings]) -> Findings:
+    if not batch.settings.classifier:
+        return Findings({})
+    classifier, views = _load_classifier(batch.settings.classifier), batch.tables["views"]
+    kept = views.filter("kept").select(*VIEW, *FEATURES)
+    answers = kept.select(VIEW).hstack(classifier.table(classifier.encoder.accept(kept)).select(PREDICTED))
+    return Findings({"views": views.join(answers, VIEW, "left", maintain_order="left")})
+
+
+def measure_cells(batch: Batch[HolographySettings]) -> pl.DataFrame:
+    """As the gates see them: an excluded view is in no median."""
+    cells = _aggregate_cells(batch).with_columns(batch.tables["cells"].select("kept", "reason"))
+    return cells.with_columns(pl.when("kept").then(pl.selectors.float()))
+
+
+def _aggregate_cells(batch: Batch[HolographySettings]) -> pl.DataFrame:
+    """Each cell's medians and vote over its kept views."""
+    cells = aggregate_views(views := batch.tables["views"], ["file"])
+    if not batch.settings.classifier:
+        return cells
+    votes = _load_classifier(batch.settings.classifier).vote(views.filter("kept"), CELL)
+    return cells.join(votes, CELL, "left", maintain_order="left")
 
 
 def summarize(batch: Batch[HolographySettings]) -> Summary:
-    views = _without_gated_cells(batch.tables)
-    tables, notes = {"views": views, "cells": aggregate_views(views, ["file"])}, list[str]()
+    cells, views = _aggregate_cells(batch), batch.tables["views"]
+    # A gated cell has no kept view, and shows the values that the gate saw.
+    gated = batch.tables["cells"].filter(cells["reason"].str.starts_with(GATED))
+    cells = cells.update(gated.select(*CELL, pl.selectors.float()), on=CELL)
+    tables, notes = {"cells": cells}, list[str]()
     if batch.settings.classifier:
-        classifier = _classifier(batch.settings.classifier)
-        tables = _classified(tables, classifier)
         # The correction is for a verdict on every cell, so the shares come before any is withheld.
-        voted = views["kept"].sum() > 2 * tables["cells"]["kept"].sum()
-        tables["shares"], notes = class_shares(tables["cells"], classifier, voted)
-        tables["cells"] = withhold_verdicts(tables["cells"], batch.settings.min_confidence)
+        voted = views["kept"].sum() > 2 * cells["kept"].sum()
+        tables["shares"], notes = class_shares(cells, _load_classifier(batch.settings.classifier), voted)
+        tables["cells"] = withhold_verdicts(cells, batch.settings.min_confidence)
+        tables["views"] = blank_dropped(views)
     counts = (
-        tables["cells"]
-        .filter("kept")
+        cells.filter("kept")
         .group_by("file")
         .agg(pl.len().alias("cells"), pl.sum("views"), pl.median("dry_mass_pg", "area_um2"))
     )
@@ -36,31 +62,7 @@ def summarize(batch: Batch[HolographySettings]) -> Summary:
     return Summary(overview.with_columns(pl.col("cells", "views").fill_null(0)), tables, notes)
 
 
-def _without_gated_cells(tables: Tables) -> pl.DataFrame:
-    """A gate on a cell drops its views too."""
-    verdicts = tables["cells"].select(*CELL, _kept="kept", _reason="reason")
-    return (
-        tables["views"]
-        .join(verdicts, CELL, "left", maintain_order="left")
-        .with_columns(kept=pl.col("kept") & pl.col("_kept"), reason=pl.coalesce("reason", "_reason"))
-        .drop("_kept", "_reason")
-    )
-
-
-def _classified(tables: Tables, classifier: Classifier) -> Tables:
-    kept = tables["views"].filter("kept").select(*CELL, "view", *FEATURES)
-    samples = classifier.encoder.accept(kept)
-    views = kept.select(*CELL, "view").hstack(
-        classifier.table(samples).select("prediction", f"^{PROBABILITY}.*$", "out_of_range")
-    )
-    cells = classifier.vote(views, CELL)
-    return {
-        name: tables[name].join(added, keys, "left", maintain_order="left")
-        for name, added, keys in (("views", views, [*CELL, "view"]), ("cells", cells, CELL))
-    }
-
-
-def _classifier(name: str) -> Classifier:
+def _load_classifier(name: str) -> Classifier:
     classifier = load_once(name, "classification")
     if others := [channel for channel in classifier.encoder.channels if channel not in FEATURES]:
         raise UserError(
@@ -74,7 +76,7 @@ def _classifier(name: str) -> Classifier:
 
 def checkpoints(settings: HolographySettings) -> dict[str, str]:
     if settings.classifier:
-        _classifier(settings.classifier)
+        _load_classifier(settings.classifier)
     return hashes(settings.network, kind=SEGMENTER_KINDS) | hashes(settings.classifier)
 
 
@@ -87,4 +89,6 @@ ASSAY = Assay(
     checkpoints,
     gather=gather,
     datasets={"features": Dataset("views", FEATURES)},
+    derive=classify_views,
+    schemas={"cells": TableSchema(CELL, measure=measure_cells), "views": TableSchema(VIEW, parent="cells")},
 )

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Findings, Summary, Tables
+from zoo.assays.base import Assay, Batch, Findings, Summary
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.nuclei.segmenters import checkpoints
 from zoo.assays.nuclei.series import SeriesAnalysis
@@ -12,6 +12,8 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks
+
+IMAGE = ["file", "series", "time"]
 
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
@@ -35,14 +37,21 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:
-    tables, settings = _recounted(batch.tables), batch.settings
-    counts = tables["counts"]
+    settings, nuclei = (
+        batch.settings,
+        batch.tables["nuclei"].with_columns(pl.col("counts_as") * pl.col("kept")),
+    )
+    totals = nuclei.group_by(IMAGE).agg(
+        count=pl.sum("counts_as"), dropped=(~pl.col("kept")).sum().cast(pl.Int64)
+    )
+    counts = batch.tables["counts"].update(totals, on=IMAGE)
+    tables = {"counts": counts, "nuclei": nuclei}
     if settings.corrected and not counts["corrected"].any():
         raise UserError(
             f"{settings.corrected} holds no file named after an input. Corrected files keep the names "
             "and subfolders that they had in labels/ or rois/."
         )
-    overview = counts.select("file", "series", "time", "count")
+    overview = counts.select(*IMAGE, "count")
     if settings.truth is None:
         return Summary(overview, tables)
     agreement, notes = compare_with_truth(counts.drop_nulls("count"), settings.truth)
@@ -50,27 +59,6 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
         agreement.select(*overview.columns, "truth"), overview.columns, "left", maintain_order="left"
     )
     return Summary(overview, tables | {"agreement": agreement}, notes, agreement_metrics(agreement))
-
-
-def _recounted(tables: Tables) -> Tables:
-    """Gates drop nuclei after their images were counted."""
-    place = ["file", "series", "time"]
-    is_gated = ~pl.col("kept") & (pl.col("counts_as") > 0)
-    gated = (
-        tables["nuclei"].filter(is_gated).group_by(place).agg(__count=pl.sum("counts_as"), __rows=pl.len())
-    )
-    counts = (
-        tables["counts"]
-        .join(gated, place, "left", maintain_order="left")
-        .with_columns(
-            pl.col("count") - pl.col("__count").fill_null(0),
-            pl.col("dropped") + pl.col("__rows").fill_null(0),
-        )
-    )
-    return {
-        "counts": counts.drop("__count", "__rows"),
-        "nuclei": tables["nuclei"].with_columns(pl.col("counts_as") * pl.col("kept")),
-    }
 
 
 ASSAY = Assay("Nuclei", NucleiSettings, IMAGE_SUFFIXES, analyze, summarize, checkpoints, reads_stacks=True)

@@ -6,7 +6,7 @@ import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
 from zoo.assays.checkpoints import hashes, load_once
-from zoo.assays.classifying import class_shares
+from zoo.assays.classifying import blank_dropped, class_shares
 from zoo.assays.scatter.events import FEATURES, MEASURES, SCHEMA, TOO_FAST, TOO_FAST_SHARE, WRONG_FLOW
 from zoo.assays.scatter.readers.reading import TRACE_SUFFIXES
 from zoo.assays.scatter.recording import decode_file
@@ -14,7 +14,6 @@ from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, run_record
 from zoo.io.tables.fcs import write_fcs
-from zoo.pretrained.classifier import Classifier
 
 
 def analyze(file: InputFile, settings: ScatterSettings, folder: Path) -> Findings:
@@ -23,6 +22,18 @@ def analyze(file: InputFile, settings: ScatterSettings, folder: Path) -> Finding
     channels = [name for name in MEASURES if not kept[name].has_nulls()]
     write_fcs(folder / "fcs" / f"{file.stem}.fcs", kept.select(*channels, Time="time_s"))
     return findings
+
+
+def classify_events(batch: Batch[ScatterSettings]) -> Findings:
+    if batch.settings.classifier is None:
+        return Findings({})
+    classifier, events = load_once(batch.settings.classifier, "classification"), batch.tables["events"]
+    features = events.select(pl.when("kept").then(name).alias(name) for name in classifier.encoder.features)
+    if events["kept"].any() and (empty := [column.name for column in features if not column.count()]):
+        raise UserError(
+            f"{classifier.spec.name} takes {empty[0]}, which these traces lack. Train it without."
+        )
+    return Findings({"events": events.hstack(classifier.predict(features).drop("sample", "reason"))})
 
 
 def summarize(batch: Batch[ScatterSettings]) -> Summary:
@@ -39,12 +50,12 @@ def summarize(batch: Batch[ScatterSettings]) -> Summary:
         .with_columns(pl.col("events", "kept", "too_fast").fill_null(0))
         .with_columns(events_per_s=pl.col("events") / pl.col("duration_s"))
     )
-    notes = _warnings(recordings)
+    notes = _list_warnings(recordings)
     tables["recordings"] = recordings.drop("too_fast").rename({"kept": "cells"})
     overview = tables["recordings"].select("file", "events", "cells", "events_per_s", "velocity_m_s")
     if batch.settings.classifier is not None:
         classifier = load_once(batch.settings.classifier, "classification")
-        tables["events"] = _classified(events, classifier)
+        tables["events"] = blank_dropped(events)
         tables["classes"], class_notes = class_shares(tables["events"], classifier)
         notes += class_notes
         for name in classifier.classes:
@@ -66,7 +77,7 @@ def checkpoints(settings: ScatterSettings) -> dict[str, str]:
     return hashes(settings.classifier)
 
 
-def without_tables(files: list[InputFile], settings: ScatterSettings) -> list[InputFile]:
+def skip_tables(files: list[InputFile], settings: ScatterSettings) -> list[InputFile]:
     """A sample sheet, or a simulator's truth, may lie among traces that are CSV files too."""
     tables = {Path(settings.samples).expanduser().resolve()} if settings.samples else set()
     for folder in {file.path.parent for file in files}:
@@ -75,17 +86,7 @@ def without_tables(files: list[InputFile], settings: ScatterSettings) -> list[In
     return [file for file in files if file.path.resolve() not in tables] or files
 
 
-def _classified(events: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
-    """Events that are not kept have no prediction."""
-    features = events.select(pl.when("kept").then(name).alias(name) for name in classifier.encoder.features)
-    if events["kept"].any() and (empty := [column.name for column in features if not column.count()]):
-        raise UserError(
-            f"{classifier.spec.name} takes {empty[0]}, which these traces lack. Train it without."
-        )
-    return events.hstack(classifier.predict(features).drop("sample", "reason"))
-
-
-def _warnings(recordings: pl.DataFrame) -> list[str]:
+def _list_warnings(recordings: pl.DataFrame) -> list[str]:
     events, kept, too_fast = pl.col("events"), pl.col("kept"), pl.col("too_fast")
     signs = {
         "No event rises from the noise. Check forward_channel and polarity, or dilute the sample.": events
@@ -106,6 +107,7 @@ ASSAY = Assay(
     analyze,
     summarize,
     checkpoints,
-    gather=without_tables,
+    gather=skip_tables,
     datasets={"features": Dataset("events", FEATURES)},
+    derive=classify_events,
 )

@@ -18,7 +18,7 @@ SAME_SCAN_HOURS = 0.5
 def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.DataFrame:
     """The scans that the table at ``path`` has a size for, with their errors."""
     sizes, theirs = sizes.filter(~LEFT_OUT | LEFT_OUT.all()), read_sizes(read_table(path))
-    ours = pl.col("area_px") if theirs.unit == PIXELS and "area_px" in sizes else pl.col("value")
+    ours = pl.col("area_px") if theirs.unit == PIXELS and "_source" in sizes else pl.col("value")
     if (
         theirs.unit is not None
         and ours.meta.output_name() == "value"

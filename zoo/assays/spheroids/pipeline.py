@@ -4,13 +4,14 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
+from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
 from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
+from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.forecast.forecasting import forecast_wells
 from zoo.assays.spheroids.forecast.time_to_target import forecast_table, resolve_target
 from zoo.assays.spheroids.imaging.measuring import measure_image
-from zoo.assays.spheroids.plate import assemble_plates, sizes_table
+from zoo.assays.spheroids.plate import assemble_plates, measure_hypoxia, sizes_table, sort_scans
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.pairing import gather_inputs, is_image
 from zoo.assays.spheroids.response.effects import effects_table
@@ -33,9 +34,9 @@ def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findin
 
 def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     settings, notes = batch.settings, list[str]()
-    sizes = assemble_plates(batch, notes)
+    sizes = flag_scans(sort_scans(measure_hypoxia(batch, notes)))
     tables = {"sizes": sizes_table(sizes)}
-    wells = collect_wells(sizes.with_columns(tables["sizes"]), settings.response)
+    wells = collect_wells(sizes, settings.response)
     outcomes = forecast_wells(wells, settings)
     tables["wells"] = wells_table(sizes, wells, outcomes, resolve_target(settings, wells))
     if outcomes:
@@ -94,4 +95,6 @@ ASSAY = Assay(
     checkpoints,
     gather_inputs,
     datasets={"curves": Dataset("sizes")},
+    derive=assemble_plates,
+    schemas={"sizes": TableSchema(measure=lambda batch: measure_hypoxia(batch, notes=[]))},
 )

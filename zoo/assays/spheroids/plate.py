@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Batch
+from zoo.assays.base import Batch, Findings
 from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.imaging.hypoxia import add_hypoxic_areas
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
@@ -19,15 +19,15 @@ _SCAN = [*WELL, "hours"]
 _FEWEST_FOR_A_PLATE = 4
 
 
-def assemble_plates(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
-    """The rows of sizes.csv, in order of plate, well and time, with ``hypoxic`` in the unit of ``value``."""
+def assemble_plates(batch: Batch[SpheroidSettings]) -> Findings:
+    """Gives each scan its plate, hours, treatment and areas. ``hypoxic`` is in the unit of ``value``."""
     if "sizes" not in batch.tables:
         raise UserError(
             f"{batch.samples['file'][0]} is a plate map.",
             setting="plate_map",
             remedy="Give it as plate_map=, beside images or sizes.",
         )
-    sizes = batch.tables["sizes"]
+    sizes, notes = batch.tables["sizes"].with_row_index("_order"), list[str]()
     are_images = "_source" in sizes
     if "sample_plate" in sizes:
         sizes = sizes.with_columns(plate=pl.coalesce("sample_plate", "plate"))
@@ -36,36 +36,53 @@ def assemble_plates(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.Data
     sizes = _assign_plates(sizes, are_images, notes)
     plates = sizes.partition_by("plate", maintain_order=True)
     if are_images:
-        plates = [
-            add_hypoxic_areas(_convert_dates_to_hours(plate), batch.settings.hypoxia_threshold, notes)
-            for plate in plates
-        ]
+        unset = pl.lit(None, pl.Float64)
+        plates = [_convert_dates_to_hours(plate).with_columns(hypoxia_threshold=unset) for plate in plates]
     sizes = pl.concat(map(_check_plate, plates), how="diagonal_relaxed")
     if are_images and (sizes["unit"] == PIXELS).any():
         notes.append("The images state no pixel size, so areas are in pixels. Give pixel_size_um=.")
-    order = {well: place for place, well in enumerate(sorted(sizes["well"].unique(), key=natural_order))}
-    sizes = sizes.sort(pl.col("plate"), pl.col("well").replace_strict(order), "hours")
     if are_images:  # they have no design of their own, so these columns are the sheet's
         sizes = sizes.drop(DESIGN, strict=False)
     settings, sheet = batch.settings, read_sheet_design(batch.samples, batch.settings.samples)
-    sizes = add_layout(sizes, sheet, settings.plate_map, settings.cell_line, notes)
+    sizes = add_layout(sort_scans(sizes), sheet, settings.plate_map, settings.cell_line, notes)
     has_checkpoint = settings.treated_at_hours is not None and settings.forecaster not in (None, CONTROLS)
     sizes = mark_treated(sizes, settings.controls, has_checkpoint, notes)
     notes += describe_controls(sizes)
-    return flag_scans(unify_dose_units(sizes))
+    sizes = _add_areas(unify_dose_units(sizes))
+    if settings.exclude:  # which may name a flag
+        sizes = sizes.with_columns(flag_scans(sizes)["flags"])
+    return Findings({"sizes": sizes.sort("_order").drop("_order")}, notes=notes)
 
 
-def sizes_table(sizes: pl.DataFrame) -> pl.DataFrame:
+def measure_hypoxia(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
+    """The scans with their hypoxic areas, by a threshold that those the user dropped have no part in."""
+    if "_source" not in (sizes := batch.tables["sizes"]):
+        return sizes
+    sizes = sizes.with_columns(hypoxic=pl.when(pl.col("hypoxia_threshold").is_null()).then("hypoxic"))
+    threshold, plates = batch.settings.hypoxia_threshold, sizes.partition_by("plate", maintain_order=True)
+    plates = [add_hypoxic_areas(plate, threshold, notes) for plate in plates]
+    return _add_areas(pl.concat(plates, how="diagonal_relaxed"))
+
+
+def sort_scans(sizes: pl.DataFrame) -> pl.DataFrame:
+    order = {well: place for place, well in enumerate(sorted(sizes["well"].unique(), key=natural_order))}
+    return sizes.sort(pl.col("plate"), pl.col("well").replace_strict(order), "hours")
+
+
+def _add_areas(sizes: pl.DataFrame) -> pl.DataFrame:
     def in_unit(column: str, unit: str) -> pl.Expr:
         return pl.when(pl.col("unit") == unit).then(column)
 
     pixels = pl.col("area_px") if "area_px" in sizes else in_unit("value", PIXELS)
-    sizes = sizes.with_columns(
+    return sizes.with_columns(
         area_um2=in_unit("value", SQUARE_MICROMETRES),
         hypoxic_area_um2=in_unit("hypoxic", SQUARE_MICROMETRES),
         area_px=pixels,
         hypoxic_area_px=pl.col("hypoxic") / pl.col("value") * pixels,
     )
+
+
+def sizes_table(sizes: pl.DataFrame) -> pl.DataFrame:
     first = ["file", *_SCAN, "value", "unit", "metric", "area_um2", "hypoxic_area_um2"]
     first += ["area_px", "hypoxic_area_px", "flags", "kept", "reason", "treated", *DESIGN]
     return sizes.select(

@@ -1,19 +1,18 @@
 """Gates: ``gates.NAME=RULE`` keeps the rows inside a range or a polygon, and names itself in the others."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
 from math import inf, isfinite, log10
 
 import polars as pl
+import polars.selectors as cs
 
-from zoo.assays.base import Summary, Tables
+from zoo.assays.base import GATED, Batch, S, Tables, TableSchema
 from zoo.errors import UserError, listed, nearest
 from zoo.settings import format_value
 
-REASON = "gate: "
-_CELL = ["file", "cell_id"]
-_ROW = "row of "
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
 _CORNER = re.compile(rf"\( ?({_NUMBER}) ?, ?({_NUMBER}) ?\)")
@@ -80,7 +79,7 @@ class Gate:
     def parse(cls, name: str, rule: str) -> "Gate":
         table, _, body = " ".join(rule.split()).rpartition(":")
         try:
-            return cls(name, table.strip() or None, tuple(map(_shape, body.strip().split(" and "))))
+            return cls(name, table.strip() or None, tuple(map(_parse_shape, body.strip().split(" and "))))
         except ValueError as error:
             raise UserError(f"gates.{name}={rule}: {error}.") from None
 
@@ -100,7 +99,7 @@ class Gate:
         return pl.all_horizontal(shape.holds() for shape in self.shapes).fill_null(False)
 
     def apply(self, table: pl.DataFrame) -> pl.DataFrame:
-        return drop_rows(table, ~self.holds(), REASON + self.name)
+        return drop_rows(table, ~self.holds(), GATED + self.name)
 
 
 def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
@@ -108,14 +107,10 @@ def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
 
 
 def gateable_columns(table: pl.DataFrame) -> list[str]:
-    return (
-        table.select(pl.selectors.numeric() - pl.selectors.starts_with(_ROW)).columns
-        if "kept" in table.columns
-        else []
-    )
+    return table.select(cs.numeric() - cs.starts_with("_")).columns if "kept" in table else []
 
 
-def drop_rows(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
+def drop_rows(table: pl.DataFrame, rows: pl.Expr, reason: str | pl.Series) -> pl.DataFrame:
     """A row that was dropped before keeps its first reason."""
     newly = rows & pl.col("kept")
     return table.with_columns(
@@ -123,65 +118,42 @@ def drop_rows(table: pl.DataFrame, rows: pl.Expr, reason: str) -> pl.DataFrame:
     )
 
 
-def summarize_gated(
-    tables: Tables, gates: Sequence[Gate], summarize: Callable[[Tables], Summary]
-) -> tuple[Tables, Summary]:
-    """The gated tables and their summary, which has a note on each gate.
-
-    A gate speaks of the columns that the user sees, some of which the summary makes. So it is judged on a
-    summary without gates, and its verdicts go back to the rows that the final summary starts from.
-    """
-    if not gates:
-        return tables, summarize(tables)
-    tables = {
-        name: table.with_row_index(_ROW + name) if "kept" in table else table
-        for name, table in tables.items()
-    }
-    ungated = tables | summarize(tables).tables
-    seen = {name: ungated[name] for name in tables if _keys(name, ungated[name], tables[name])}
-    notes = []
+def apply_gates(
+    batch: Batch[S], gates: Sequence[Gate], schemas: Mapping[str, TableSchema[S]]
+) -> tuple[Tables, list[str]]:
+    """The tables without what lies outside a gate or belongs to a dropped parent, and a note on each gate."""
+    tables, notes = dict(batch.tables), []
+    if gates:
+        tables |= {name: schema.measure(batch) for name, schema in schemas.items() if schema.measure}
     for gate in gates:
-        name = _table_of(gate, tables | seen)
-        table, judged = tables[name], seen.get(name, tables[name])
-        if empty := [column for column in gate.columns if judged.height and not judged[column].count()]:
+        table = tables[name := _find_table(gate, tables)]
+        if empty := [column for column in gate.columns if table.height and not table[column].count()]:
             raise UserError(
                 f"gates.{gate.name}: the column {empty[0]} is empty, so no row would be left. Gate on "
                 "another, or give the calibration that it needs, such as pixel_size_um.",
                 setting="pixel_size_um",
             )
-        keys = _keys(name, judged, table)
-        outside = judged.filter(~gate.holds()).select(*keys, _outside=True)
-        marked = table.join(outside, keys, "left", maintain_order="left")["_outside"].is_not_null()
-        tables[name] = drop_rows(table, pl.lit(marked), REASON + gate.name)
-        dropped, before = (table["kept"] & marked).sum(), table["kept"].sum()
-        notes.append(f"The gate '{gate.name}' dropped {dropped:,} of {before:,} rows of {name}.csv.")
-    tables = {name: table.drop(_ROW + name, strict=False) for name, table in tables.items()}
-    summary = summarize(tables)
-    rebuilt = {
-        name: _with_measures(summary.tables[name], table)
-        for name, table in seen.items()
-        if _ROW + name not in table
-    }
-    return tables, replace(summary, tables=summary.tables | rebuilt, notes=[*notes, *summary.notes])
+        tables[name] = gate.apply(table)
+        before, after = int(table["kept"].sum()), int(tables[name]["kept"].sum())
+        notes.append(f"The gate '{gate.name}' dropped {before - after:,} of {before:,} rows of {name}.csv.")
+    parents = {name: [schema.parent] for name, schema in schemas.items() if schema.parent}
+    for name in TopologicalSorter(parents).static_order():
+        if (parent := schemas[name].parent) and name in tables:
+            tables[name] = _drop_with_parent(tables[name], tables[parent], schemas[parent].keys)
+    return tables, notes
 
 
-def _with_measures(cells: pl.DataFrame, ungated: pl.DataFrame) -> pl.DataFrame:
-    """A summary may measure only the kept cells. A gated one still shows what it was judged on."""
-    gated = cells.filter(pl.col("reason").str.starts_with(REASON))
-    measures = ungated.join(gated, _CELL, "semi").select(
-        *_CELL, pl.selectors.float() - pl.selectors.by_name(_CELL)
-    )
-    return cells.update(measures, on=_CELL)
+def _drop_with_parent(table: pl.DataFrame, parent: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+    """A table without ``kept`` gains it, and there the parent's reason comes before a row's own."""
+    dropped = parent.filter(~pl.col("kept")).select(*keys, "reason")
+    inherited = table.select(keys).join(dropped, keys, "left", maintain_order="left")["reason"]
+    if "kept" in table:
+        return drop_rows(table, pl.lit(inherited.is_not_null()), inherited)
+    reason = pl.coalesce(inherited, "reason" if "reason" in table else None)
+    return table.select(pl.exclude("reason"), kept=reason.is_null(), reason=reason)
 
 
-def _keys(name: str, *versions: pl.DataFrame) -> list[str]:
-    """The columns by which a row is known in every version of a table, if there are any."""
-    options = ([_ROW + name], _CELL)
-    fitting = (keys for keys in options if all({*keys, "kept"} <= {*table.columns} for table in versions))
-    return next((keys for keys in fitting if versions[0].select(keys).is_unique().all()), [])
-
-
-def _table_of(gate: Gate, tables: Tables) -> str:
+def _find_table(gate: Gate, tables: Tables) -> str:
     fitting = [name for name, table in tables.items() if gate.fits(name, table)]
     if len(fitting) == 1:
         return fitting[0]
@@ -203,7 +175,7 @@ def _table_of(gate: Gate, tables: Tables) -> str:
     raise UserError(f"gates.{gate.name}: {problem}")
 
 
-def _shape(text: str) -> Range | Polygon:
+def _parse_shape(text: str) -> Range | Polygon:
     if (match := _RANGE.fullmatch(text)) and (match[2] or match[3]):
         low, high = float(match[2] or -inf), float(match[3] or inf)
         if low > high:
