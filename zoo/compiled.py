@@ -1,47 +1,35 @@
-"""Loops that numba compiles once, and that later runs load without starting its compiler."""
+"""Loops that numba compiles once, and that later runs load from its cache."""
 
-import hashlib
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
+from zlib import crc32
 
 import numba
-from numba.core.caching import FunctionCache
-from numba.core.runtime import rtsys
-from numba.extending import is_jitted
+from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
-_njit: Any = numba.njit  # its annotations lack some options
-
-
-class _QuickCache(FunctionCache):
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        """Numba's own first imports all that it could compile, and SciPy: a fifth of a short run.
-
-        Saved code needs only the memory manager, as long as it uses no dict, set or string.
-        """
-        rtsys.initialize(target_context)
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
-
-    def _index_key(self, sig: Any, codegen: Any) -> Any:
-        """Numba watches only the loop's own file, though the saved code holds the loops that it imports."""
-        loops = filter(is_jitted, list(self._py_func.__globals__.values()))
-        files = sorted({inspect.getfile(loop.py_func) for loop in loops} - {inspect.getfile(self._py_func)})
-        return *super()._index_key(sig, codegen), *(
-            hashlib.sha256(Path(file).read_bytes()).hexdigest() for file in files
-        )
+_source_files: dict[int, str] = {}
+"""Of each loop, by its ``id``."""
 
 
 def compiled(**options: Any) -> Callable[[F], F]:
     """``numba.njit(cache=True, **options)``. Other threads run while the loop does."""
 
-    def decorate(function: F) -> F:
-        loop = _njit(nogil=True, no_cfunc_wrapper=True, **options)(function)
-        with suppress(RuntimeError):  # no folder may be written to, so each run compiles
-            loop._cache = _QuickCache(function)
+    def decorate(function: Any) -> Any:
+        # numba watches only a loop's own file, though what it saves holds the imported loops too. It saves
+        # under the loop's name, so a checksum there makes it notice a change in them.
+        own = inspect.getfile(function)
+        for file in sorted(
+            {_source_files.get(id(item), own) for item in function.__globals__.values()} - {own}
+        ):
+            function.__qualname__ += f"_{crc32(Path(file).read_bytes()):x}"
+        try:
+            loop = numba.njit(cache=True, nogil=True, **options)(function)
+        except RuntimeError:  # no folder may be written to, so each run compiles
+            loop = numba.njit(nogil=True, **options)(function)
+        _source_files[id(loop)] = own
         return loop
 
     return decorate
@@ -49,4 +37,9 @@ def compiled(**options: Any) -> Callable[[F], F]:
 
 def inner_loop(**options: Any) -> Callable[[F], F]:
     """Only compiled code calls it, so it needs no wrapper for Python and no cache of its own."""
-    return _njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+    def decorate(function: F) -> F:
+        _source_files[id(function)] = inspect.getfile(function)
+        return register_jitable(nopython=True, **options)(function)
+
+    return decorate

@@ -40,3 +40,13 @@ def test_a_loop_is_compiled_again_when_one_that_it_imports_has_changed(tmp_path,
     for value in (1, 20):
         write({"inner.py": imports + f"@inner_loop()\ndef part(): return {value}"})
         assert run_python("import outer; print(outer.whole())") == str(value + 1)
+
+
+def test_a_loop_runs_where_no_folder_can_hold_its_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"):
+        monkeypatch.setenv(name, str(tmp_path / "__pycache__"))
+    root = str(Path(zoo.__file__).parents[1])
+    imports = f"import sys; sys.path.insert(0, {root!r})\nfrom zoo.compiled import compiled\n"
+    write({"__pycache__": "a file", "loop.py": imports + "@compiled()\ndef one(): return 1"})
+    assert run_python("import loop; print(loop.one())") == "1"

@@ -170,11 +170,13 @@ def test_a_truncated_tdms_gives_its_whole_samples(real_data, tmp_path):
     assert not result.tables["events"]["kept"].any()
 
 
-def test_once_compiled_a_run_starts_neither_the_compiler_nor_scipy(tmp_path):
+def test_a_second_run_compiles_nothing_and_imports_no_large_library(tmp_path, monkeypatch):
     np.savez(tmp_path / "a.npz", FSC=TRACE, sample_rate_hz=1e5)
     analyzed(tmp_path)
+    monkeypatch.setenv("NUMBA_DEBUG_CACHE", "1")  # prints "data loaded from" or "data saved to"
     script = "import sys, zoo; zoo.analyze('scatter', 'a.npz', 'again'); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).split()
-    assert not {"numba.np.linalg", "scipy.linalg", "sklearn", "torch"} & set(loaded)
+    assert "loaded" in loaded
+    assert not {"saved", "scipy.signal", "scipy.stats", "sklearn", "torch"} & set(loaded)
     again, first = (pl.read_csv(tmp_path / name / "events.csv").drop("file") for name in ("again", "out"))
     assert again.equals(first)
