@@ -1,15 +1,15 @@
 """One function over many jobs: on this machine's cores or on a Dask cluster. A job fails alone."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Generator, Mapping
-from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import suppress
+from concurrent.futures import Future
+from contextlib import closing, suppress
+from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from zoo.errors import Failure, UserError
 from zoo.workflows.running.full_disk import is_disk_full
-from zoo.workflows.running.workers import POLL_SECONDS, Worker
+from zoo.workflows.running.workers import POLL_SECONDS, WorkerPool
 
 J = TypeVar("J")
 R = TypeVar("R")
@@ -56,28 +56,17 @@ def on_cores(
     """Each job's name and outcome as it ends, from fresh processes of one thread each."""
     from joblib import cpu_count
 
-    def hand_out(worker: Worker | None = None) -> None:
-        if worker is None:
-            started.append(worker := Worker(ONE_THREAD))
-        name = waiting.popleft()
-        running[worker.submit(attempt, function, jobs[name])] = name, worker
-
-    started: list[Worker] = []
-    waiting = deque(jobs)
-    running: dict[Future[R | Failure], tuple[str, Worker]] = {}
-    try:
+    ended: SimpleQueue[Future[R | Failure]] = SimpleQueue()
+    with closing(WorkerPool(attempt, [(function, job) for job in jobs.values()])) as pool:
+        names = dict(zip(pool.futures, jobs, strict=True))
+        for future in names:
+            future.add_done_callback(ended.put)
         for _ in range(min(workers or cpu_count(), len(jobs))):
-            hand_out()
-        while running:
-            for future in wait(running, POLL_SECONDS, FIRST_COMPLETED).done:
-                name, worker = running.pop(future)
-                has_crashed = future.exception() is not None
-                if waiting:
-                    hand_out(None if has_crashed else worker)
-                yield name, CRASH if has_crashed else future.result()
-    finally:
-        for worker in started:
-            worker.stop()
+            pool.add_worker(ONE_THREAD)
+        while names:
+            with suppress(Empty):
+                future = ended.get(timeout=POLL_SECONDS)
+                yield names.pop(future), CRASH if future.exception() else future.result()
 
 
 def on_cluster(

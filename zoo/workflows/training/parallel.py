@@ -1,11 +1,8 @@
 """Sharing folds and trials among processes, without ever waiting for one to start."""
 
-import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future, wait
-from contextlib import contextmanager, suppress
-from importlib import import_module
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
 import torch
@@ -13,7 +10,7 @@ from joblib import cpu_count
 
 from zoo.errors import UserError
 from zoo.progress import progress
-from zoo.workflows.running.workers import POLL_SECONDS, Worker
+from zoo.workflows.running.workers import WorkerPool, await_results
 
 T = TypeVar("T")
 HEAD_START_S = 1.0
@@ -50,60 +47,20 @@ def parallel_map(
     A new process takes seconds to import Lightning. So this one starts on the jobs at once, and the
     others join in when they are ready, if any job is left by then.
     """
-    results: list[Future[T]] = [Future() for _ in jobs]
-    waiting = deque(zip(jobs, results, after or [0] * len(jobs), strict=True))
-    all_taken, starting, helpers = threading.Event(), threading.Lock(), []
 
-    def take_jobs(call: Callable[..., T]) -> None:
-        while True:
-            try:
-                job, result, needed = waiting.popleft()
-            except IndexError:
-                return
-            try:
-                _awaited(results[:needed])
-                result.set_result(call(*job))
-            except BaseException as error:
-                result.set_exception(error)
-                waiting.clear()
-                raise
+    def note_end(future: Future[T]) -> None:
+        if future.exception():
+            pool.drop_waiting_jobs()
+        else:
             bar.update()
 
-    def help_out() -> None:
-        all_taken.wait(HEAD_START_S)
-        with suppress(BaseException):  # its job's result has the error, or the helper came too late
-            with starting:
-                if all_taken.is_set():
-                    return
-                helpers.append(helper := Worker())
-            helper.submit(_prepare, work.__module__).result()
-            take_jobs(lambda *job: helper.submit(work, *job).result())
-
-    with progress(None, what, len(jobs)) as bar:
+    with progress(None, what, len(jobs)) as bar, closing(WorkerPool(work, jobs, after)) as pool:
+        for future in pool.futures:
+            future.add_done_callback(note_end)
+        for _ in range(workers - 1):
+            pool.add_worker(delay_s=HEAD_START_S)
         try:
-            for _ in range(workers - 1):
-                threading.Thread(target=help_out, daemon=True).start()
-            take_jobs(work)
-            all_taken.set()
-            return _awaited(results)
+            pool.take_jobs(work)
+            return await_results(pool.futures)
         except BrokenExecutor:
             raise UserError("A worker died, perhaps for lack of memory. Try fewer workers.") from None
-        finally:
-            waiting.clear()
-            all_taken.set()
-            with starting:
-                for helper in helpers:
-                    helper.stop()
-
-
-def _awaited(results: Sequence[Future[T]]) -> list[T]:
-    def outcome(result: Future[T]) -> T:
-        while not wait([result], POLL_SECONDS).done:
-            pass
-        return result.result()
-
-    return list(map(outcome, results))
-
-
-def _prepare(module: str) -> None:
-    import_module(module)
