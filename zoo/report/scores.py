@@ -8,7 +8,6 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shorten_name, thin_rows
-from zoo.stats.classification import roc_curve
 
 MOST_POINTS = 5000
 MOST_WELLS = 12
@@ -45,9 +44,11 @@ def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> 
 
 @plot(4.6, 4.0)
 def roc_curves(figure: Figure, labels: pl.Series, probabilities: dict[str, np.ndarray]) -> str:
+    from sklearn.metrics import roc_curve
+
     axes = figure.subplots()
     for at, (name, probability) in enumerate(islice(probabilities.items(), MOST_CURVES)):
-        false_rate, true_rate = roc_curve((labels == name).to_numpy(), probability)
+        false_rate, true_rate, _ = roc_curve((labels == name).to_numpy(), np.nan_to_num(probability))
         label = f"{legend_entry(name)} ({np.trapezoid(true_rate, false_rate):.2f})"
         axes.plot(false_rate, true_rate, "-" if at < len(COLOURS) else "--", label=label)
     axes.plot([0, 1], [0, 1], "--", color=GREY)

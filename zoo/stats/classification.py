@@ -13,7 +13,7 @@ INTERVAL = (0.025, 0.975)
 def classification_scores(
     truth: np.ndarray, probabilities: np.ndarray, classes: list[str], groups: np.ndarray | None
 ) -> dict[str, Any]:
-    """Intervals resample whole groups, and then the samples in them."""
+    """With 95% confidence intervals by hierarchical bootstrap: of whole groups, and then of their samples."""
     rng = np.random.default_rng(0)
     groups = np.zeros(len(truth), np.int64) if groups is None else _pool_groups(groups, truth, probabilities)
     n_groups, n_classes = groups.max() + 1, len(classes)
@@ -69,17 +69,15 @@ def diagnostic_counts(confusion: list[list[int]], classes: list[str]) -> dict[st
     return {"positive": classes[positive], "tp": tp, "tn": tn, "fp": fp, "fn": fn, **rates}
 
 
-def roc_curve(is_class: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The false and the true positive rate at every threshold."""
-    ranks = np.unique_inverse(-probability).inverse_indices
-    passed = _count((is_class.astype(int), ranks + 1), (2, ranks.max() + 2)).cumsum(axis=1)
-    return passed[0] / passed[0, -1], passed[1] / passed[1, -1]
-
-
 def interval(value: Any, draws: np.ndarray) -> list[float]:
     """The central 95% of ``draws``, widened if need be to hold ``value``."""
     low, high = np.nanquantile(draws, INTERVAL)
     return [float(min(low, value)), float(max(high, value))]
+
+
+def bootstrap_counts(n_units: int) -> np.ndarray:
+    """(draws, units): how often each draw of a bootstrap takes each unit."""
+    return np.random.default_rng(0).multinomial(n_units, np.ones(n_units) / n_units, DRAWS)
 
 
 def draw_pick_rates(is_target: np.ndarray, is_picked: np.ndarray, groups: np.ndarray | None) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Features in two dimensions, for plots."""
+"""PCA and t-SNE, for plots. Importing scikit-learn's would add a second to `analyze`."""
 
 import numpy as np
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.stats.classification import DRAWS, interval
+from zoo.stats.classification import bootstrap_counts, interval
 
 RIDGE_PENALTIES = np.logspace(-4, 1, 11)
 
@@ -10,7 +10,7 @@ RIDGE_PENALTIES = np.logspace(-4, 1, 11)
 def forecast_errors(
     measured: np.ndarray, forecast: np.ndarray, wells: np.ndarray
 ) -> dict[str, tuple[float, list[float]]]:
-    """Each error with its interval, which resamples whole wells."""
+    """Each error with its 95% confidence interval, by a bootstrap of whole wells."""
     error = forecast - measured
     terms = [np.ones_like(error), np.abs(error) / measured, np.abs(error), error**2, measured, measured**2]
     values, draws = map(_errors, _sums(terms, wells))
@@ -30,7 +30,7 @@ def mean_curve(later: np.ndarray, n_wells: int) -> np.ndarray:
 
 
 def ridge(early: np.ndarray, later: np.ndarray, new_early: np.ndarray) -> np.ndarray:
-    """Ridge regression on log size, its penalty chosen by leaving out one training well at a time."""
+    """Ridge regression on log size, its penalty chosen by leave-one-out cross-validation over wells."""
     from sklearn.linear_model import RidgeCV
 
     forecast = np.full((len(new_early), later.shape[1]), np.nan)
@@ -44,11 +44,10 @@ def ridge(early: np.ndarray, later: np.ndarray, new_early: np.ndarray) -> np.nda
 
 
 def _sums(terms: list[np.ndarray], wells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over all wells, and over each redrawing of them."""
+    """Over all wells, and over each bootstrap draw of them."""
     wells = np.unique_inverse(wells).inverse_indices
     by_well = np.stack([np.bincount(wells, term) for term in terms])
-    picks = np.random.default_rng(0).multinomial(n := wells.max() + 1, np.ones(n) / n, DRAWS)
-    return by_well.sum(axis=1), by_well @ picks.T
+    return by_well.sum(axis=1), by_well @ bootstrap_counts(wells.max() + 1).T
 
 
 def _errors(sums: np.ndarray) -> dict[str, np.ndarray]:

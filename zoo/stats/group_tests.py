@@ -100,6 +100,7 @@ def dunn(groups: Mapping[str, np.ndarray]) -> Callable[[str, str], Outcome]:
 
 def adjust_p_values(p_values: np.ndarray, method: Correction) -> np.ndarray:
     """One family's p-values, adjusted. A test that could not be made stays NaN, and does not count."""
+    # statsmodels' multipletests gives the same, but importing it would slow `compare` by a quarter.
     adjusted = p_values.astype(float)
     made = np.argsort(adjusted)[: np.count_nonzero(~np.isnan(adjusted))]
     if method == "bonferroni":

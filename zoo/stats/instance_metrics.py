@@ -1,11 +1,11 @@
-"""How well predicted objects match true ones, image by image."""
+"""Instance segmentation metrics: how well predicted objects match the ground truth, image by image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.stats.classification import DRAWS, interval
+from zoo.stats.classification import bootstrap_counts, interval
 
 IOU_THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
 
@@ -59,11 +59,10 @@ def precision_curve(images: Sequence[Matching]) -> dict[str, float]:
 
 
 def instance_scores(images: Sequence[Matching], units: np.ndarray) -> dict[str, tuple[float, list[float]]]:
-    """Each score with its 95% interval, from redrawing the independent ``units`` of the images."""
+    """Each score with its 95% confidence interval, by a bootstrap of the independent ``units``."""
     _, unit_of = np.unique(units, return_inverse=True)
     count = unit_of.max() + 1
-    draws = np.random.default_rng(0).multinomial(count, np.full(count, 1 / count), DRAWS)
-    weights = np.vstack([np.ones(count), draws])[:, unit_of]
+    weights = np.vstack([np.ones(count), bootstrap_counts(count)])[:, unit_of]
     shares = [_shares(image) for image in images]
     scores = {}
     for name in shares[0]:

@@ -14,7 +14,7 @@ def fewest_groups(labels: np.ndarray, groups: np.ndarray | None) -> int:
 
 
 def draw_folds(labels: np.ndarray, groups: np.ndarray | None, n_folds: int, seed: int) -> np.ndarray:
-    """Each sample's fold. Every class is in fold 0 and in at least one other."""
+    """Each sample's fold. Unlike with StratifiedGroupKFold, every class is in fold 0 and in another."""
     rng = np.random.default_rng(seed)
     labels = np.unique_inverse(labels).inverse_indices
     if groups is None:
