@@ -17,6 +17,7 @@ from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
 from zoo.io.files import KEPT, RUN_RECORD, read_json, sha256, to_json_types, write_json
 from zoo.io.tables.reading import read_table, write_table
+from zoo.io.text import decode_text
 from zoo.plates.treatments import POSITION_KEYS
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
@@ -46,7 +47,7 @@ class Choices:
     @classmethod
     def read(cls, name: str, content: bytes) -> "Choices":
         try:
-            choices = TypeAdapter(cls).validate_json(content.removeprefix(b"\xef\xbb\xbf"))
+            choices = TypeAdapter(cls).validate_json(decode_text(content, "replace"))
         except ValidationError:
             raise UserError(f"{name} is not a settings file. Choose one made by Save settings.") from None
         if choices.assay not in assay_names():

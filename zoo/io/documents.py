@@ -10,6 +10,7 @@ from xml.etree.ElementTree import Element
 
 from zoo.io import limits
 from zoo.io.damage import report_damage
+from zoo.io.text import decode_text
 
 _ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.DOTALL)
 
@@ -17,8 +18,8 @@ _ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.D
 def read_user_json(path: Path, kind: str = "JSON") -> Any:
     with report_damage(path, kind):
         limits.TEXT_BYTES.check(path, path.stat().st_size)
-        content = path.read_bytes()
-        text = content.decode(json.detect_encoding(content))
+        text = decode_text(path.read_bytes())
+        # The parser has no limit of depth but Python's stack, which is far above ours.
         steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", text))
         limits.NESTING.check(path, max(accumulate(steps), default=0))
         return json.loads(text)

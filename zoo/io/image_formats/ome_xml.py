@@ -12,6 +12,7 @@ import numpy as np
 
 from zoo.io import limits
 from zoo.io.image_formats.stack import Calibration, micrometres
+from zoo.io.text import decode_text
 
 COMPANION_SUFFIX = ".ome"
 DESCRIPTION_TAG = 270
@@ -118,11 +119,7 @@ def read_ome_xml(path: Path, most_bytes: int | None = None) -> str:
             return ""
         limits.TEXT_BYTES.check(path, size)
         file.seek(start)
-        content = file.read(min(size, most_bytes or size)).strip(b"\0 \t\r\n")
-    try:
-        return content.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return content.decode("latin-1")
+        return decode_text(file.read(min(size, most_bytes or size)).strip(b"\0 \t\r\n"), "replace")
 
 
 def _find_description(file: BinaryIO) -> tuple[int, int]:

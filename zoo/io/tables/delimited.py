@@ -1,18 +1,17 @@
 """CSV with any separator, as a grid of text."""
 
 import csv
-import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
-from charset_normalizer import from_path
 
 from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.tables.layout import HEAD_ROWS
+from zoo.io.text import decode_text
 
 SEPARATORS = "\t;|,"
 HEAD_BYTES = 2**22
@@ -22,16 +21,18 @@ _ROWS_THAT_SET_A_PATTERN = 5
 def read_delimited(path: Path) -> tuple[pl.DataFrame, str]:
     """The grid, with a row for each line, and the separator."""
     limits.TEXT_BYTES.check(path, path.stat().st_size)
-    content = _utf8(path)
+    try:
+        content = decode_text(path.read_bytes()).encode()
+    except UnicodeDecodeError:
+        content = b""
     if not re.search(rb"\S", content) or b"\0" in content:
         raise UserError(f"{path} is empty, or is not a table. Save it as CSV (UTF-8) or as a workbook.")
     content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     limits.ROWS.check(path, content.count(b"\n"))
     head = [line.decode(errors="ignore") for line in content[:HEAD_BYTES].splitlines(True)[:HEAD_ROWS]]
     limits.COLUMNS.check(path, max(head[0].count(mark) for mark in SEPARATORS) + 1)
-    widths = {mark: _widths(head, mark) for mark in SEPARATORS}
-    separator = max(SEPARATORS, key=lambda mark: _regularity(widths[mark]))
-    limits.COLUMNS.check(path, width := max(widths[separator]))
+    separator = detect_separator(head)
+    limits.COLUMNS.check(path, width := max(_count_fields(head, separator)))
     schema = {str(position): pl.String for position in range(width)}
     # A first line of full width keeps a short title from setting the number of columns.
     content = f"{separator.join(schema)}\n".encode() + content
@@ -46,22 +47,20 @@ def read_delimited(path: Path) -> tuple[pl.DataFrame, str]:
     return grid, separator
 
 
-def _utf8(path: Path) -> bytes:
-    readings = from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf)
-    # Nearly any bytes pass for cp1252, so a valid Unicode reading wins however odd it looks.
-    return str(min(readings, key=lambda reading: reading.encoding == "cp1252", default="")).encode()
+def detect_separator(lines: Sequence[str]) -> str:
+    """The one that splits most lines into the same number of fields. In a tie, the comma comes last."""
+
+    def count_regular_lines(separator: str) -> int:
+        return max(Counter(n for n in _count_fields(lines, separator) if n > 1).values(), default=0)
+
+    return max(SEPARATORS, key=count_regular_lines)
 
 
-def _widths(lines: Sequence[str], separator: str) -> list[int]:
+def _count_fields(lines: Sequence[str], separator: str) -> list[int]:
     try:
         return [len(row) for row in csv.reader(lines, delimiter=separator)]
     except csv.Error:  # with the wrong separator, a long line is one field of too many characters
         return [1]
-
-
-def _regularity(widths: Sequence[int]) -> int:
-    """How many rows a separator splits into the same number of fields."""
-    return max(Counter(width for width in widths if width > 1).values(), default=0)
 
 
 def _ends_mid_row(content: bytes, separator: str, grid: pl.DataFrame) -> bool:

@@ -2,14 +2,15 @@
 
 import re
 import warnings
+from array import array
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
+from flowio import FlowData, create_fcs
 
 from zoo.errors import UserError
 from zoo.io import limits
@@ -17,8 +18,6 @@ from zoo.io.damage import report_damage
 from zoo.io.files import atomic_write
 
 FCS_SUFFIXES = (".fcs", ".lmd")
-_HEADER_BYTES = 58
-_LARGEST_HEADER_OFFSET = 99_999_999
 _ENCODINGS = {("F", "32"), ("D", "64"), *(("I", bits) for bits in ("8", "16", "24", "32", "64"))}
 
 
@@ -37,31 +36,17 @@ def read_fcs(path: Path) -> pl.DataFrame:
 
 def write_fcs(path: Path, events: pl.DataFrame) -> None:
     """FCS 3.1 of 32-bit floats. A column named Time is in seconds."""
-    data = events.cast(pl.Float32).to_numpy(order="c").astype("<f4").tobytes()
-    keywords: dict[str, Any] = dict.fromkeys(("BEGINANALYSIS", "ENDANALYSIS", "BEGINSTEXT", "ENDSTEXT"), 0)
-    keywords |= {"BYTEORD": "1,2,3,4", "DATATYPE": "F", "MODE": "L", "NEXTDATA": 0, "TIMESTEP": 1}
-    keywords |= {"PAR": events.width, "TOT": events.height, "CYT": "cytozoo"}
+    keywords = {"TIMESTEP": "1", "CYT": "cytozoo"}
     for number, column in enumerate(events, start=1):
-        reach = 1 + int(column.to_numpy().max(initial=0))
-        keywords |= {f"P{number}{key}": value for key, value in {"N": column.name, "R": reach}.items()}
-        keywords |= {f"P{number}B": 32, f"P{number}E": "0,0"}
-
-    def text(first: int, last: int) -> bytes:
-        places = {"BEGINDATA": f"{first:012}", "ENDDATA": f"{last:012}"}
-        return ("|" + "".join(f"${key}|{value}|" for key, value in (keywords | places).items())).encode()
-
-    first = _HEADER_BYTES + len(text(0, 0))
-    last = first + len(data) - 1
-    offsets = [_HEADER_BYTES, first - 1, *((first, last) if last <= _LARGEST_HEADER_OFFSET else (0, 0)), 0, 0]
-    header = "FCS3.1    " + "".join(f"{offset:8}" for offset in offsets)
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(header.encode() + text(first, last) + data + b"0" * 8)  # zeros: no checksum
+        keywords[f"P{number}R"] = str(1 + int(column.to_numpy().max(initial=0)))
+    values = array("f", events.cast(pl.Float32).to_numpy(order="c").tobytes())
+    with atomic_write(path) as temporary, temporary.open("wb") as file:
+        create_fcs(file, values, events.columns, metadata_dict=keywords)
+        file.write(b"0" * 8)  # the standard's way to say that there is no checksum
 
 
 def _read_data_sets(path: Path) -> list[tuple[str, pl.DataFrame]]:
     """The version and events of each. FlowIO parses the HEADER and TEXT segments."""
-    from flowio import FlowData
-
     sets, offset = [], 0
     while True:
         with warnings.catch_warnings(action="ignore"):
@@ -81,6 +66,7 @@ def _separate_keywords(text: Mapping[str, str], path: Path, start: int) -> dict[
 
 
 def _read_events(path: Path, header: Mapping[str, int], text: Mapping[str, str], offset: int) -> pl.DataFrame:
+    """FlowIO would take one type for all channels, widths of whole powers of two, and offsets on trust."""
     limits.ROWS.check(path, count := int(text["tot"]))
     numbers = range(1, int(text["par"]) + 1)
     bits = [text[f"p{number}b"] for number in numbers]

@@ -1,13 +1,11 @@
 """Traces as oscilloscopes and scripts save them: columns of numbers, with or without lines above."""
 
-import codecs
 import csv
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import polars as pl
@@ -15,7 +13,9 @@ import polars as pl
 from zoo.assays.scatter.readers.trace import Trace, stated_rate
 from zoo.errors import UserError
 from zoo.io import limits
+from zoo.io.tables.delimited import detect_separator
 from zoo.io.tables.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
+from zoo.io.text import detect_encoding
 
 HEAD_CHARACTERS = 1 << 16
 PIECE_CHARACTERS = 1 << 20
@@ -37,7 +37,10 @@ class _Layout:
 
 
 def open_text(path: Path, opened: ExitStack) -> Trace:
-    with _open(path) as file:
+    with path.open("rb") as raw:
+        start = raw.read(HEAD_CHARACTERS) + raw.readline(HEAD_CHARACTERS)
+    encoding = detect_encoding(start[: len(start) // 2 * 2])  # whole characters, in UTF-16 too
+    with path.open(encoding=encoding, errors="replace") as file:
         head = file.read(HEAD_CHARACTERS)
     lines = head.split("\n")[: -1 if len(head) == HEAD_CHARACTERS else None]
     if "\0" in head or (layout := _layout(lines)) is None:
@@ -48,7 +51,7 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
     rate_hz = stated_rate({found[1]: found[2] + ("e3" if found[3] else "") for found in statements})
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
-        with _open(path) as file:
+        with path.open(encoding=encoding, errors="replace") as file:
             for _ in range(layout.lines_above):
                 file.readline()
             size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
@@ -62,19 +65,13 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
     return Trace(_names(above, layout), read, rate_hz)
 
 
-def _open(path: Path) -> IO[str]:
-    with path.open("rb") as file:
-        is_wide = file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-    return path.open(encoding="utf-16" if is_wide else "utf-8-sig", errors="replace")
-
-
 def _fields(line: str, separator: str) -> list[str]:
     fields = line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
     return [field.strip() for field in fields]
 
 
 def _layout(lines: list[str]) -> _Layout | None:
-    """Judged by the lines that look most like data, since titles and totals may be anything."""
+    """Judged by the lines that look most like data: unlike a table, a trace may have no header."""
     data = [line for line in lines if re.search(r"\d", line)]
     data = data[len(data) // 2 :][:200]
     if not data:
@@ -102,9 +99,9 @@ def _is_damaged(fields: list[str], width: int, columns: list[int]) -> bool:
 
 
 def _separator(data: list[str], first: str) -> str:
-    for mark in "\t;|":
-        if mark in data[0]:
-            return mark
+    """A table's, or else spaces. A lone column with decimal commas needs none."""
+    if (mark := detect_separator(data)) != "," and mark in data[0]:
+        return mark
     if len(fields := data[0].split()) > 1 and all(map(_is_number, fields)):
         return " "
     return ";" if _is_one_column(data, first) else ","
