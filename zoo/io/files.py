@@ -78,6 +78,11 @@ def natural_order(name: object) -> list[Any]:
     return [[int(part) if odd % 2 else part.lower() for odd, part in enumerate(parts)], str(name)]
 
 
+def fold_name(name: str) -> str:
+    """Windows ignores a name's case, and macOS stores an accent apart from its letter."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """A temporary name that becomes ``path`` once the block has succeeded."""
@@ -215,10 +220,8 @@ def _results_among_data(folder: Path) -> set[str]:
 
 def _distinct_stems(pairs: list[tuple[Path, Path]]) -> list[str]:
     stems = [relative.with_suffix("").as_posix() for _, relative in pairs]
-    # Windows and macOS take names for the same that differ in case, or in how an accent is stored.
-    folded = [unicodedata.normalize("NFC", stem).casefold() for stem in stems]
-    uses = Counter(folded)
+    uses = Counter(map(fold_name, stems))
     return [
-        stem if uses[name] == 1 else f"{stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
-        for stem, name, (path, _) in zip(stems, folded, pairs, strict=True)
+        stem if uses[fold_name(stem)] == 1 else f"{stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        for stem, (path, _) in zip(stems, pairs, strict=True)
     ]

@@ -1,7 +1,6 @@
 """Pairs each image of a folder with its outlines: a mask file, or its part of an annotation file."""
 
 import re
-import unicodedata
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -18,7 +17,7 @@ from zoo.io.annotations.via_coco import (
     is_outline,
     read_annotations,
 )
-from zoo.io.files import InputFile, find_files, require_path
+from zoo.io.files import InputFile, find_files, fold_name, require_path
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES, read_labels
 
@@ -64,7 +63,7 @@ def find_outlined(
     pictures = [file for file in files if file.path.suffix.lower() in IMAGE_SUFFIXES]
     masks: dict[tuple[str, ...], Path] = {}
     for file in filter(_is_mask, pictures):
-        if (first := masks.setdefault(_place(file), file.path)) != file.path:
+        if (first := masks.setdefault(_pairing_key(file), file.path)) != file.path:
             raise UserError(f"{first} and {file.path} are masks of one image. Keep one.")
     images = [
         file for file in pictures if not _is_mask(file) and not _CELLPOSE_BY_PRODUCT.search(file.path.stem)
@@ -72,13 +71,13 @@ def find_outlined(
 
     if masks and annotations is None:
         outlines: dict[Path, Path | list[Region]] = {
-            file.path: masks[_place(file)] for file in images if _place(file) in masks
+            file.path: masks[_pairing_key(file)] for file in images if _pairing_key(file) in masks
         }
         spare = sorted(set(masks.values()).difference(outlines.values()))
         notes = [f"These masks have no image of the same name: {listed(spare)}."] if spare else []
     else:
         documents = [file.path for file in files if file.path.suffix.lower() in ANNOTATION_SUFFIXES]
-        regions, notes = _annotated(images, [Path(annotations)] if annotations else documents)
+        regions, notes = _match_annotations(images, [Path(annotations)] if annotations else documents)
         outlines = {**regions}
     if not outlines:
         raise UserError(
@@ -93,27 +92,24 @@ def _is_mask(file: InputFile) -> bool:
     return "masks" in map(str.lower, file.relative.parts[:-1]) or bool(_MASK_ENDING.search(file.path.stem))
 
 
-def _place(file: InputFile) -> tuple[str, ...]:
+def _pairing_key(file: InputFile) -> tuple[str, ...]:
     """What an image and its mask have in common."""
     folders = (name for name in file.relative.parts[:-1] if name.lower() not in ("images", "masks"))
-    return tuple(map(_folded, (*folders, _MASK_ENDING.sub("", file.path.stem).removesuffix("_img"))))
+    return tuple(map(fold_name, (*folders, _MASK_ENDING.sub("", file.path.stem).removesuffix("_img"))))
 
 
-def _folded(name: str) -> str:
-    """Windows ignores a name's case, and macOS stores an accent apart from its letter."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
-def _annotated(images: list[InputFile], documents: list[Path]) -> tuple[dict[Path, list[Region]], list[str]]:
+def _match_annotations(
+    images: list[InputFile], documents: list[Path]
+) -> tuple[dict[Path, list[Region]], list[str]]:
     namesakes = defaultdict(list)
     for image in images:
-        namesakes[_folded(image.path.name)].append(image.path)
+        namesakes[fold_name(image.path.name)].append(image.path)
     regions: dict[Path, list[Region]] = {}
     missing = []
     for document in documents:
         for name, found in read_annotations(document).items():
-            if candidates := namesakes.get(_folded(PurePosixPath(name).name)):
-                path = _meant(name, document, candidates)
+            if candidates := namesakes.get(fold_name(PurePosixPath(name).name)):
+                path = _resolve_image(name, document, candidates)
                 regions[path] = _reconcile_outlines(path, regions.get(path, []), found)
             else:
                 missing.append(name)
@@ -138,10 +134,10 @@ def _reconcile_outlines(image: Path, earlier: list[Region], later: list[Region])
     return later if after >= before else earlier
 
 
-def _meant(name: str, document: Path, candidates: list[Path]) -> Path:
+def _resolve_image(name: str, document: Path, candidates: list[Path]) -> Path:
     """Among images of one name, that with the folders given, or else that beside the annotation file."""
     for fits in (
-        lambda path: _folded(path.as_posix()).endswith(_folded(f"/{name}")),
+        lambda path: fold_name(path.as_posix()).endswith(fold_name(f"/{name}")),
         lambda path: document.parent in path.parents,
         lambda path: path.name == PurePosixPath(name).name,
     ):

@@ -41,7 +41,7 @@ def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi],
     with atomic_write(path) as temporary, ZipFile(temporary, "w") as archive:
 
         def add(roi: Roi) -> None:
-            for part in _traced(roi, hyperstack):
+            for part in _trace_roi(roi, hyperstack):
                 archive.writestr(ZipInfo(f"{part.name}.roi"), part.tobytes())
 
         yield add
@@ -50,10 +50,12 @@ def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi],
 def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
     """The ROIs of a .zip or .roi file, cut to an image of `shape`."""
     with report_damage(path, "Fiji's ROIs"):
-        return [_placed(path, ImagejRoi.frombytes(content), shape) for content in _contents(path)]
+        return [
+            _rasterise_roi(path, ImagejRoi.frombytes(content), shape) for content in _read_roi_files(path)
+        ]
 
 
-def _contents(path: Path) -> list[bytes]:
+def _read_roi_files(path: Path) -> list[bytes]:
     if path.suffix.lower() != ".zip":
         return [path.read_bytes()]
     with ZipFile(path) as archive:
@@ -65,7 +67,7 @@ def _contents(path: Path) -> list[bytes]:
         return [archive.read(name) for name in names]
 
 
-def _placed(path: Path, roi: ImagejRoi, shape: tuple[int, int]) -> Roi:
+def _rasterise_roi(path: Path, roi: ImagejRoi, shape: tuple[int, int]) -> Roi:
     if roi.roitype not in _AREAS or roi.subtype in (ROI_SUBTYPE.TEXT, ROI_SUBTYPE.IMAGE):
         raise UserError(f"{path}: the ROI '{roi.name}' encloses no area. Delete it, or draw an outline.")
     plane = roi.z_position or (0 if roi.t_position else roi.position)
@@ -73,7 +75,7 @@ def _placed(path: Path, roi: ImagejRoi, shape: tuple[int, int]) -> Roi:
     return Roi(roi.name, *fill_roi(roi, shape), plane - 1 if plane else None, time)
 
 
-def _traced(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
+def _trace_roi(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
     # OpenCV traces pixel centres. At twice the size, those round to the original pixels' corners.
     doubled = roi.mask.astype(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
     contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)

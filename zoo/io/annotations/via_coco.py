@@ -32,9 +32,11 @@ def read_annotations(path: str | Path) -> dict[str, list[Region]]:
     path = require_path(path)
     regions = defaultdict[str, list[Region]](list)
     with report_damage(path, "annotations"):
-        for name, found in _document(path) if path.suffix.lower() == ".json" else _via_table(path):
+        for name, found in (
+            _read_json_regions(path) if path.suffix.lower() == ".json" else _read_via_table(path)
+        ):
             name = unicodedata.normalize("NFC", name.strip().replace("\\", "/"))
-            regions[name] += [_tidied(region) for region in found if region]
+            regions[name] += [_normalise_region(region) for region in found if region]
     return dict(regions)
 
 
@@ -53,14 +55,14 @@ def check_image_size(regions: list[Region], shape: tuple[int, ...]) -> None:
 
 def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
     """A label image. Where outlines overlap, the smaller object lies on top."""
-    objects = [_pixels(region, shape) for region in regions if is_outline(region)]
+    objects = [_rasterise_region(region, shape) for region in regions if is_outline(region)]
     labels = np.zeros(shape, np.int32)
     for number, pixels in enumerate(sorted(objects, key=lambda pixels: -len(pixels[0])), start=1):
         labels[pixels] = number
     return labels
 
 
-def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
+def _read_json_regions(path: Path) -> Iterator[tuple[str, list[Region]]]:
     content = read_user_json(path, "annotations")
     if isinstance(content, dict) and {"images", "annotations"} <= content.keys():
         names = {str(image["id"]): image["file_name"] for image in content["images"]}
@@ -76,7 +78,7 @@ def _document(path: Path) -> Iterator[tuple[str, list[Region]]]:
                 yield image["filename"], [region["shape_attributes"] for region in regions]
 
 
-def _via_table(path: Path) -> Iterator[tuple[str, list[Region]]]:
+def _read_via_table(path: Path) -> Iterator[tuple[str, list[Region]]]:
     with path.open("rb") as file:
         head = file.read(2**16).replace(b"\0", b"")
     if is_workbook(path) or _VIA_HEADER.search(head):
@@ -86,15 +88,15 @@ def _via_table(path: Path) -> Iterator[tuple[str, list[Region]]]:
             yield name, [json.loads(shape or "{}")]
 
 
-def _tidied(region: Region) -> Region:
+def _normalise_region(region: Region) -> Region:
     """Scripts write numbers as text, and a lost point as null or NaN."""
-    tidy = region | {key: _finite(value) for key, value in region.items() if _MEASURES.fullmatch(key)}
+    tidy = region | {key: _require_finite(value) for key, value in region.items() if _MEASURES.fullmatch(key)}
     if "parts" in region:
-        tidy["parts"] = list(map(_finite, region["parts"]))
+        tidy["parts"] = list(map(_require_finite, region["parts"]))
     return tidy | {"name": region["name"].strip().lower()}
 
 
-def _finite(numbers: Any) -> Any:
+def _require_finite(numbers: Any) -> Any:
     if not np.isfinite(array := np.array(numbers, float)).all():
         raise ValueError("an outline has a point that is no number")
     return array.tolist()
@@ -112,7 +114,7 @@ def _coco_region(annotation: dict[str, Any]) -> Region:
     return {"name": "crowd" if is_crowd else "runs", **outline}
 
 
-def _pixels(region: Region, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
+def _rasterise_region(region: Region, shape: tuple[int, ...]) -> tuple[np.ndarray, ...]:
     match region["name"]:
         case "polygon" | "polyline":
             return draw.polygon(region["all_points_y"], region["all_points_x"], shape)

@@ -43,19 +43,8 @@ def list_stacks(path: Path, resources: ExitStack, axes: str | None = None) -> It
         if (palette := palette_of(series.keyframe)) is not None:
             sizes["S"], colour = 3, True
             fetch = functools.partial(_fetch_through, palette, fetch)
-        channel_names, calibration = _describe(file, series)
-        note = _PAGES_AS_Z if is_assumed else ""
-        yield Stack(
-            path,
-            sizes,
-            fetch,
-            series.name or "",
-            channel_names,
-            calibration,
-            colour,
-            note,
-            is_z_assumed=is_assumed,
-        )
+        name, note = series.name or "", _PAGES_AS_Z if is_assumed else ""
+        yield Stack(path, sizes, fetch, name, *_describe(file, series), colour, note, is_z_assumed=is_assumed)
 
 
 def read_stored(path: Path) -> tuple[np.ndarray, bool, np.ndarray | None]:
@@ -135,7 +124,7 @@ def read_stale_shape(file: TiffFile) -> dict[str, Any] | None:
 
 def _open_whole(path: Path, resources: ExitStack) -> TiffFile:
     file = open_checked(path, resources)
-    limits.PLANES.check(path, _stated_planes(file))
+    limits.PLANES.check(path, _count_stated_planes(file))
     if stale := read_stale_shape(file):
         return _open_cropped(path, resources, stale)
     if file.is_mmstack and file.is_ome:
@@ -162,7 +151,7 @@ def _open_cropped(path: Path, resources: ExitStack, stated: Mapping[str, Any]) -
 
 
 def _has_lost_description(file: TiffFile) -> bool:
-    """OME's lies at the file's end, and tifffile passes over a tag whose value it cannot reach."""
+    """OME's lies at the file's end. tifffile drops a tag that it cannot reach, so the table is read here."""
     layout, page = file.tiff, file.pages.first
     file.filehandle.seek(page.offset)
     (count,) = struct.unpack(layout.tagnoformat, file.filehandle.read(layout.tagnosize))
@@ -172,7 +161,7 @@ def _has_lost_description(file: TiffFile) -> bool:
     )
 
 
-def _stated_planes(file: TiffFile) -> int:
+def _count_stated_planes(file: TiffFile) -> int:
     """tifffile makes a list of them before it looks for any."""
     images = re.findall(r"<(?:\w+:)?Pixels\b[^>]*>", file.ome_metadata or "")
     return max((math.prod(map(int, re.findall(r'Size[ZCT]="(\d+)"', tag))) for tag in images), default=0)

@@ -1,4 +1,7 @@
-"""Zeiss CZI. Each scene is a series, with its mosaic tiles put in place."""
+"""Zeiss CZI. Each scene is a series, with its mosaic tiles put in place.
+
+The releases of czifile that do this themselves need a newer Python than 3.11.
+"""
 
 import math
 from collections import Counter, defaultdict

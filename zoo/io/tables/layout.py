@@ -68,7 +68,7 @@ def footer_rows(rows: Sequence[Row], lines: Sequence[int]) -> int:
         if others:
             return is_summary and all(map(_is_number, others))
         is_apart = lines[position] > lines[position - 1] + 1 and " " in first
-        is_alone = len(_filled(rows[0])) > 1 and rows[position][0] is not None
+        is_alone = len(_filled_columns(rows[0])) > 1 and rows[position][0] is not None
         return is_alone and (is_summary or is_apart or first.startswith(("#", "*", "`")))
 
     return len(list(takewhile(is_footer, range(len(rows) - 1, 0, -1))))
@@ -86,14 +86,19 @@ def _is_data(rows: Sequence[Row], position: int) -> bool:
 def _above_remarks(rows: Sequence[Row], start: int) -> int:
     """A remark beside one row of a narrow table makes that row the widest, but no header."""
     others = rows[start + 1 :] or rows[:start]
-    uses = Counter(column for row in others for column in _filled(row))
+    uses = Counter(column for row in others for column in _filled_columns(row))
     usual = {column for column, count in uses.items() if count > len(others) / 2}
-    while start and len(usual) > 1 and usual <= _filled(rows[start - 1]) and not _is_caption(rows[start - 1]):
+    while (
+        start
+        and len(usual) > 1
+        and usual <= _filled_columns(rows[start - 1])
+        and not _is_caption(rows[start - 1])
+    ):
         start -= 1
     return start
 
 
-def _filled(row: Row) -> set[int]:
+def _filled_columns(row: Row) -> set[int]:
     return {position for position, cell in enumerate(row) if cell is not None}
 
 

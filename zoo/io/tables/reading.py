@@ -148,10 +148,10 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
         if is_workbook(path):
             from zoo.io.tables.workbook import read_sheets
 
-            tables = [_table_in(grid, path, sheet=name) for name, grid in read_sheets(path)]
+            tables = [_find_table(grid, path, sheet=name) for name, grid in read_sheets(path)]
         else:
             grid, separator = read_delimited(path)
-            tables = [_table_in(grid, path, separator)]
+            tables = [_find_table(grid, path, separator)]
     if not (tables := [table for table in tables if len(table)]):
         raise UserError(f"{path} has no rows below its header. Check that it was saved whole.")
     table = tables[0] if len(tables) == 1 else _main_sheet(list(filter(fits, tables)) or tables)
@@ -176,8 +176,8 @@ def one_spelling(names: pl.Series) -> pl.Series:
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write CSV in which no text passes for a spreadsheet formula. ``read_table`` undoes the guard."""
     text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    table = table.with_columns(_as_text(text.cast(pl.String)), pl.selectors.float().fill_nan(None))
-    table = _renamed(table, _as_text)
+    table = table.with_columns(_escape_formulas(text.cast(pl.String)), pl.selectors.float().fill_nan(None))
+    table = _rename_columns(table, _escape_formulas)
     with atomic_write(path) as temporary:
         table.write_csv(temporary)
 
@@ -185,7 +185,7 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
 def read_written(path: Path) -> pl.DataFrame:
     """The cells of what ``write_table`` wrote, as text. It may have no rows."""
     cells = pl.read_csv(path, infer_schema=False, glob=False)
-    return _renamed(cells.select(_unguarded(pl.all())), _unguarded)
+    return _rename_columns(cells.select(_unescape_formulas(pl.all())), _unescape_formulas)
 
 
 def is_workbook(path: Path) -> bool:
@@ -194,17 +194,17 @@ def is_workbook(path: Path) -> bool:
         return file.read(4) in _WORKBOOK_STARTS
 
 
-def _renamed(table: pl.DataFrame, change: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
+def _rename_columns(table: pl.DataFrame, change: Callable[[pl.Expr], pl.Expr]) -> pl.DataFrame:
     names = pl.select(change(pl.lit(pl.Series(table.columns, dtype=pl.String)))).to_series()
     return table.rename(dict(zip(table.columns, names, strict=True)))
 
 
-def _as_text(text: pl.Expr) -> pl.Expr:
+def _escape_formulas(text: pl.Expr) -> pl.Expr:
     is_number = text.cast(pl.Float64, strict=False).is_not_null()
     return pl.when(is_number).then(text).otherwise(text.str.replace(f"^('*{FORMULA_START})", "'$1"))
 
 
-def _unguarded(text: pl.Expr) -> pl.Expr:
+def _unescape_formulas(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'('*{FORMULA_START})", "$1")
 
 
@@ -214,8 +214,8 @@ def _read_events(path: Path) -> Table:
     return Table(path, events.cast(pl.String), pl.int_range(1, len(events) + 1, eager=True))
 
 
-def _table_in(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str = "") -> Table:
-    grid = pl.DataFrame([column for column in _tidied(grid) if column.count()])
+def _find_table(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str = "") -> Table:
+    grid = pl.DataFrame([column for column in _strip_cells(grid) if column.count()])
     lines = pl.int_range(1, len(grid) + 1, eager=True)
     if grid.is_empty():
         return Table(path, grid, lines)
@@ -230,27 +230,27 @@ def _table_in(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str =
     if len(head) > start + 2 and is_units(head[start + 1], head[start + 2]):
         start += 1
         names = list(map(with_unit, names, head[start]))
-    grid.columns = list(_marking_repeats(names))
+    grid.columns = list(_mark_repeats(names))
     grid, lines = grid[start + 1 :], lines[start + 1 :]
     stop = len(grid) - footer_rows(grid.tail(HEAD_ROWS).rows(), lines.tail(HEAD_ROWS).to_list())
     return Table(path, grid[:stop], lines[:stop], separator, preamble, sheet)
 
 
-def _marking_repeats(names: list[str]) -> Iterator[str]:
+def _mark_repeats(names: list[str]) -> Iterator[str]:
     uses = Counter[str]()
     for name in names:
         yield name + _REPEATED * uses[name]
         uses[name] += 1
 
 
-def _tidied(grid: pl.DataFrame) -> pl.DataFrame:
+def _strip_cells(grid: pl.DataFrame) -> pl.DataFrame:
     """Most columns need nothing, which one pass over all their cells shows."""
     if grid.is_empty():
         return grid
     untidy = pl.concat(grid.get_columns()).str.contains(_UNTIDY).arg_true() // len(grid)
     # macOS stores an accent apart from its letter.
     text = pl.nth(untidy.unique().to_list()).str.strip_chars().str.normalize("NFC")
-    return grid.with_columns(_unguarded(text).replace("", None))
+    return grid.with_columns(_unescape_formulas(text).replace("", None))
 
 
 def _main_sheet(tables: list[Table]) -> Table:

@@ -43,7 +43,7 @@ def describe_samples(
 
 def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
     """``label`` and ``run`` from LABEL/file or LABEL/RUN/file, below the folder that the inputs share."""
-    paths = [_absolute(file.path).parts for file in files]
+    paths = [_absolute_path(file.path).parts for file in files]
     roots = [path[: -len(file.relative.parts)] for path, file in zip(paths, files, strict=True)]
     shared = shared_parts(roots)
     folders = [path[shared:-1] for path in paths]
@@ -116,7 +116,9 @@ def match_rows(sheet: Table, file_column: str, files: Sequence[str]) -> list[int
         if entry is None:
             continue
         name = entry.replace("\\", "/")
-        first = row_of.setdefault(_parts(_absolute(sheet.path.parent / name) if "../" in name else name), row)
+        first = row_of.setdefault(
+            _parts(_absolute_path(sheet.path.parent / name) if "../" in name else name), row
+        )
         if contents[first] != contents[row]:
             lines = f"lines {sheet.lines[first]} and {sheet.lines[row]}"
             raise UserError(f"{sheet.path}, {lines}: both name {entry}. Remove one, or add their folders.")
@@ -140,7 +142,7 @@ def match_rows(sheet: Table, file_column: str, files: Sequence[str]) -> list[int
 
 def _names(file: str) -> Iterator[tuple[Parts, Parts]]:
     """The ways to name a file or a folder above it, the most exact first, each with what it means."""
-    path = _absolute(Path(file.replace("\\", "/")))
+    path = _absolute_path(Path(file.replace("\\", "/")))
     whole, bare = _parts(path), _parts(path.parent / path.stem)
     for start in range(len(whole)):
         yield whole[start:], whole
@@ -160,6 +162,6 @@ def shared_parts(paths: Collection[Parts]) -> int:
     return len(list(takewhile(lambda names: len(set(names)) == 1, zip(*paths, strict=False))))
 
 
-def _absolute(path: Path) -> Path:
+def _absolute_path(path: Path) -> Path:
     """Without ``..``, and with links left as they are: a link's own folder is its label."""
     return Path(os.path.normpath(path.absolute()))

@@ -12,8 +12,8 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.video.frame_shape_inference import fitting_shapes
-from zoo.io.video.reading import Video, cut_short
+from zoo.io.video.frame_shape_inference import infer_frame_shapes
+from zoo.io.video.reading import Video, truncation_note
 
 SAMPLED_FRAMES = 4
 LARGEST_FRAME = (1080, 1920)
@@ -32,12 +32,12 @@ def open_recording(
     sample = np.frombuffer(file.read(min(size, wanted) // 6 * 6), np.uint8)
     if len(sample) < FEWEST_BYTES:
         raise UserError(f"{path} holds no whole frame. Check that it was copied whole.")
-    found_bits, unpack = _packing(sample)
+    found_bits, unpack = _detect_packing(sample)
     if bits not in (None, found_bits) and np.ptp(sample):
         raise UserError(
             f"{path} does not look like {bits}-bit data. It fits bits={found_bits}.", setting="bits"
         )
-    height, width = _checked_shape(path, unpack(sample), size * 8 // found_bits, frame_shape)
+    height, width = _resolve_shape(path, unpack(sample), size * 8 // found_bits, frame_shape)
     frame_bytes = height * width * found_bits // 8
     count, rest = divmod(size, frame_bytes)
     if not count:
@@ -56,11 +56,11 @@ def open_recording(
         mapped = mmap.mmap(file.fileno(), lead + length, access=mmap.ACCESS_READ, offset=offset)
         return unpack(np.frombuffer(mapped, np.uint8, length, lead)).reshape(-1, height, width)
 
-    notes = [cut_short(count)] if rest else []
+    notes = [truncation_note(count)] if rest else []
     return Video(path, (height, width), count, fetch, is_seekable=True, notes=notes)
 
 
-def _packing(sample: np.ndarray) -> tuple[int, Unpack]:
+def _detect_packing(sample: np.ndarray) -> tuple[int, Unpack]:
     """The reading in which neighbouring pixels agree best. Firmware versions pack differently."""
     readings: list[tuple[int, Unpack]] = [
         (16, lambda data: data.view("<u2")),
@@ -84,10 +84,10 @@ def _unpack_12(low_half_first: bool, is_reversed: bool, data: np.ndarray) -> np.
     return unpack_12(data, low_half_first, is_reversed)
 
 
-def _checked_shape(
+def _resolve_shape(
     path: Path, pixels: np.ndarray, total: int, given: Sequence[int] | None
 ) -> tuple[int, int]:
-    fitting = fitting_shapes(pixels)
+    fitting = infer_frame_shapes(pixels)
     # Blurred walls may leave the height open by a row, which the file's length settles.
     nearby = [(height + rows, width) for height, width in fitting for rows in (0, -1, 1)]
     fitting = [shape for shape in nearby if total % (shape[0] * shape[1]) == 0][:1] + fitting

@@ -16,7 +16,7 @@ from zoo.io.damage import report_damage
 from zoo.io.image_formats.tiff import check_page, has_lost_pages, palette_of
 from zoo.io.images import is_tiff, read_image
 from zoo.io.video.hyperstack import is_hyperstack, open_channel
-from zoo.io.video.reading import Video, cut_short, frame_numbers
+from zoo.io.video.reading import Video, frame_numbers, truncation_note
 from zoo.io.video.timing import frame_period, number_frames
 
 FRAME_RATE_TAG = 51044
@@ -28,12 +28,12 @@ def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path], chan
         if not is_hyperstack(file):
             return _open_pages(path, file)
         count, plane, note = open_channel(path, file, resources, channel)
-        video = _video(path, count, plane, lambda at: f"frame {at}", _frame_rate(file.pages.first))
+        video = _build_video(path, count, plane, lambda at: f"frame {at}", _frame_rate(file.pages.first))
         video.notes.extend([note] if note else [])
         return video
     parts = parts or [path]
     read, rate = _frame_reader(parts[0])
-    video = _video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
+    video = _build_video(path, len(parts), lambda at: read(parts[at]), lambda at: parts[at].name, rate)
     numbers = frame_numbers(parts)
     steps, period = np.diff(numbers), frame_period(numbers)
     # Names that seldom count up evenly are a choice of frames.
@@ -69,10 +69,10 @@ def _open_pages(path: Path, file: TiffFile) -> Video:
     def read(at: int) -> np.ndarray:
         return stored(at) if palette is None else palette.take(stored(at), axis=0)
 
-    return _video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page), stated)
+    return _build_video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page), stated)
 
 
-def _video(
+def _build_video(
     path: Path,
     count: int,
     read: Callable[[int], np.ndarray],
@@ -80,18 +80,18 @@ def _video(
     rate: float | None,
     stated: int = 0,
 ) -> Video:
-    first, stated = _grey(read(0)), max(stated, count)
+    first, stated = _to_grey(read(0)), max(stated, count)
     try:
         read(count - 1)
     except Exception:  # each format's library has errors of its own
         count -= 1
-    notes = [cut_short(count)] if count < stated else []
+    notes = [truncation_note(count)] if count < stated else []
 
     def fetch(start: int, stop: int) -> np.ndarray:
         wanted = range(start, min(stop, count))
         frames = np.empty((len(wanted), *first.shape), first.dtype)
         for frame, at in zip(frames, wanted, strict=True):
-            picture = _grey(read(at))
+            picture = _to_grey(read(at))
             if picture.shape != first.shape or picture.itemsize != first.itemsize:
                 raise UserError(
                     f"{path}: {name(at)} differs from the first frame in size or bit depth. "
@@ -137,7 +137,7 @@ def _frame_rate(page: TiffPage) -> float | None:
     return (rate[0] / rate[1] if isinstance(rate, tuple) else float(rate)) or None
 
 
-def _grey(picture: np.ndarray) -> np.ndarray:
+def _to_grey(picture: np.ndarray) -> np.ndarray:
     dtype = np.dtype(np.uint8) if picture.dtype == bool else picture.dtype.newbyteorder("=")
     if picture.ndim == 3:
         samples = picture if picture.shape[-1] <= 4 else np.moveaxis(picture, 0, -1)

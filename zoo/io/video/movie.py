@@ -12,7 +12,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.video.reading import Video, cut_short
+from zoo.io.video.reading import Video, truncation_note
 from zoo.io.video.timing import frame_period, number_frames
 
 
@@ -37,7 +37,7 @@ class _Movie:
         if start < self._position:
             self._rewind()
         wanted = islice(self._frames, start - self._position, stop - self._position)
-        frames = [_grey(frame) for frame in wanted]
+        frames = [_to_grey(frame) for frame in wanted]
         self._position = start + len(frames)
         return np.stack(frames) if frames else np.empty((0, 0, 0), np.uint8)
 
@@ -59,9 +59,9 @@ class _Movie:
 
     def _rewind(self) -> None:
         container, stream = _open_stream(self._path, self._resources)
-        self._frames, self._position = self._whole(container.demux(stream)), 0
+        self._frames, self._position = self._decode_frames(container.demux(stream)), 0
 
-    def _whole(self, packets: Iterator[Any]) -> Iterator[av.VideoFrame]:
+    def _decode_frames(self, packets: Iterator[Any]) -> Iterator[av.VideoFrame]:
         count, is_damaged = 0, self._is_short or _is_short_matroska(self._path)
         try:
             for packet in packets:
@@ -72,8 +72,8 @@ class _Movie:
                     yield frame
         except av.FFmpegError:
             is_damaged = True
-        if (is_damaged or count < len(self.stamps)) and cut_short(count) not in self.notes:
-            self.notes.append(cut_short(count))
+        if (is_damaged or count < len(self.stamps)) and truncation_note(count) not in self.notes:
+            self.notes.append(truncation_note(count))
 
 
 def _open_stream(path: Path, resources: ExitStack) -> tuple[Any, Any]:
@@ -92,7 +92,7 @@ def _is_short_matroska(path: Path) -> bool:
     return segment is not None and segment.end() + int.from_bytes(segment[1]) > path.stat().st_size
 
 
-def _grey(frame: av.VideoFrame) -> np.ndarray:
+def _to_grey(frame: av.VideoFrame) -> np.ndarray:
     if frame.format.has_palette:  # Fiji's. Going straight to grey would round some values off by one
         frame = frame.reformat(format="rgb24")
     return frame.to_ndarray(format="gray16le" if frame.format.components[0].bits > 8 else "gray")

@@ -96,7 +96,7 @@ def open_video(
         yield video
 
 
-def cut_short(count: int) -> str:
+def truncation_note(count: int) -> str:
     return f"The recording is cut short. Its {count} whole frames were read."
 
 
@@ -110,7 +110,7 @@ def gather_frames(files: Sequence[InputFile]) -> list[InputFile]:
         is_frame = file.path.suffix.lower() in FRAME_SUFFIXES
         pattern = _DIGITS.sub("/", file.path.name.lower()) if is_frame else file.path.name
         alike[file.path.parent, pattern].append(file)
-    series = [members for group in alike.values() for members in _series_in(group)]
+    series = [members for group in alike.values() for members in _split_series(group)]
     neighbours = Counter(members[0].path.parent for members in series)
     inputs = []
     for members in series:
@@ -147,7 +147,7 @@ def _counter_place(numbers: Sequence[Sequence[int]]) -> int:
     return kinds.index(len(numbers)) if len(numbers) in kinds else max(varying, default=0)
 
 
-def _series_in(alike: list[InputFile]) -> list[list[InputFile]]:
+def _split_series(alike: list[InputFile]) -> list[list[InputFile]]:
     """Names of one pattern, such as run*_*.tif, split by all their numbers but the frame's."""
     numbers = [_numbers(file.path) for file in alike]
     place, series = _counter_place(numbers), defaultdict(list)

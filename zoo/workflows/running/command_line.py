@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 
 def command_line(words: Sequence[str], platform: str = sys.platform) -> str:
-    return " ".join(map(_for_windows if platform == "win32" else shlex.quote, ["cytozoo", *words]))
+    return " ".join(map(_quote_for_windows if platform == "win32" else shlex.quote, ["cytozoo", *words]))
 
 
-def _for_windows(word: str) -> str:
+def _quote_for_windows(word: str) -> str:
     """Double quotes suit both cmd and PowerShell. Only PowerShell's single ones hold every sign."""
     if re.fullmatch(r"[\w\\/:=.+]+(?:-[\w\\/:=.+]*)*|-+\w[\w-]*", word):
         return word

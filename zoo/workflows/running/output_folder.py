@@ -36,8 +36,8 @@ class OutputFolder:
         """The record of results that an interrupted run had committed, and left for this one to move."""
 
     @contextmanager
-    def opened(self) -> Iterator[None]:
-        with self._locked():
+    def open(self) -> Iterator[None]:
+        with self._hold_lock():
             self.recovered = run_record(self._committed)
             self._move_into_place()
             shutil.rmtree(self.staging, ignore_errors=True)
@@ -60,10 +60,12 @@ class OutputFolder:
         started = self.earlier.record.get("started")
         return self.path / KEPT / (f"{datetime.fromisoformat(started):%Y-%m-%d_%H-%M-%S}" if started else "")
 
-    def displaced(self, command: str, new: Collection[str]) -> list[str]:
+    def list_displaced(self, command: str, new: Collection[str]) -> list[str]:
         """What will move to ``kept`` when ``command`` puts the ``new`` files in place."""
         earlier = self.earlier
-        leaving = [name for name in self._leaving(earlier, command, new) if not earlier.is_disposable(name)]
+        leaving = [
+            name for name in self._list_leaving(earlier, command, new) if not earlier.is_disposable(name)
+        ]
         return [name for name in leaving if name != RUN_RECORD or not earlier.record]
 
     def copy_to_kept(self) -> None:
@@ -80,7 +82,7 @@ class OutputFolder:
 
     def remove_results(self) -> None:
         """Take away the results that are here, and leave the user's files."""
-        with self.opened():
+        with self.open():
             self.withdraw_record()
             self._clear(self.earlier.present())
             shutil.rmtree(self._replaced)
@@ -97,7 +99,7 @@ class OutputFolder:
         if record := run_record(self._committed):
             waiting = sorted(file_names(self._committed, self._committed.iterdir()), key=RUN_RECORD.__eq__)
             arrived = set(RecordedFiles(self.path, self._committed).present()) - set(waiting)
-            leaving = self._leaving(self.earlier, record["command"], waiting)
+            leaving = self._list_leaving(self.earlier, record["command"], waiting)
             self._clear(name for name in leaving if name not in arrived)
             for name in waiting:
                 (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -106,7 +108,7 @@ class OutputFolder:
         if (self.path / RUN_RECORD).exists() or not run_record(self._replaced):
             shutil.rmtree(self._replaced, ignore_errors=True)
 
-    def _leaving(self, earlier: RecordedFiles, command: str, new: Iterable[str]) -> list[str]:
+    def _list_leaving(self, earlier: RecordedFiles, command: str, new: Iterable[str]) -> list[str]:
         """The command's earlier results, and what is in the way. Another's, such as a checkpoint, stay."""
         own = earlier.present() if earlier.record.get("command") == command else []
         return list(dict.fromkeys([*own, *filter(None, map(self._find_obstacle, new))]))
@@ -128,7 +130,7 @@ class OutputFolder:
             remove_empty_folders(self.path / name)
 
     @contextmanager
-    def _locked(self) -> Iterator[None]:
+    def _hold_lock(self) -> Iterator[None]:
         if self.path.is_file():
             raise UserError(f"{self.path} is a file.", setting="output", remedy="Give -o a folder.")
         is_new, lock_file = not self.path.exists(), self.state / "lock"

@@ -13,13 +13,13 @@ from zoo.io.tables.reading import read_written
 
 class Results:
     def __init__(self, folder: Path, command: str) -> None:
-        self.folder, self._modified = folder, _modified(folder)
+        self.folder, self._modified = folder, _modified_ns(folder)
         self.record = run_record(folder)
         if self.record.get("command") != command:
             raise UserError(f"{folder} holds other results than those of {command}. Choose another folder.")
 
     def is_current(self, folder: Path) -> bool:
-        return (folder, _modified(folder)) == (self.folder, self._modified)
+        return (folder, _modified_ns(folder)) == (self.folder, self._modified)
 
     @property
     def failed(self) -> dict[str, Failure]:
@@ -32,18 +32,18 @@ class Results:
     @cached_property
     def tables(self) -> Tables:
         paths = (path for path in sorted(self.folder.glob("*.csv")) if path.name in self.record["files"])
-        return {path.stem: _typed(read_written(path)) for path in paths if not path.is_symlink()}
+        return {path.stem: _infer_types(read_written(path)) for path in paths if not path.is_symlink()}
 
 
 def number_columns(table: pl.DataFrame) -> list[str]:
     return [column.name for column in table.select(pl.selectors.numeric()) if column.count()]
 
 
-def _typed(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.with_columns(map(_typed_column, cells))
+def _infer_types(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_columns(map(_infer_type, cells))
 
 
-def _typed_column(text: pl.Series) -> pl.Series:
+def _infer_type(text: pl.Series) -> pl.Series:
     """A label such as 01 stays text."""
     if text.name == "kept" or (text.count() and text.is_in(["true", "false"]).all()):
         return text == "true"
@@ -53,5 +53,5 @@ def _typed_column(text: pl.Series) -> pl.Series:
     return next((column for column in numbers if column.count() == text.count()), text)
 
 
-def _modified(folder: Path) -> int:
+def _modified_ns(folder: Path) -> int:
     return (folder / RUN_RECORD).stat().st_mtime_ns

@@ -101,7 +101,7 @@ class Run:
 
     def __enter__(self) -> Self:
         with report_full_disk(self.folder), ExitStack() as held:
-            held.enter_context(self._output.opened())
+            held.enter_context(self._output.open())
             self._adopt_earlier_results()
             self.reserve(REPORT)
             held.enter_context(report_full_disk(self.folder))  # before tidying up frees some space
@@ -163,8 +163,8 @@ class Run:
         """``publish_more`` may change other files of the folder. Meanwhile, it holds no run.json."""
         if metrics is not None:
             write_json(self.path("metrics.json"), metrics | {"notes": list(dict.fromkeys(self.notes))})
-        new = [*self._staged(), REPORT, RUN_RECORD]
-        self._note_displaced(self._output.displaced(self.command, new), self._output.kept)
+        new = [*self._list_staged(), REPORT, RUN_RECORD]
+        self._note_displaced(self._output.list_displaced(self.command, new), self._output.kept)
         if self.keeps_earlier:
             self._output.copy_to_kept()
             self.folder_notes.append(f"The earlier tables and report are kept in {self.folder / KEPT}.")
@@ -185,7 +185,7 @@ class Run:
         for path in self.progress_files:
             path.unlink(missing_ok=True)
 
-    def _staged(self) -> list[str]:
+    def _list_staged(self) -> list[str]:
         return list(file_names(self._output.staging, self._output.staging.iterdir()))
 
     def _note_displaced(self, names: list[str], kept: Path) -> None:
@@ -194,7 +194,7 @@ class Run:
 
     def _record(self, notes: list[str]) -> dict[str, Any]:
         details = {name: failure.details() for name, failure in self.failures.items()}
-        digests = {name: sha256(self._output.staging / name) for name in self._staged()}
+        digests = {name: sha256(self._output.staging / name) for name in self._list_staged()}
         return {
             "format_version": FORMAT_VERSION,
             "version": __version__,

@@ -43,10 +43,10 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
     with path.open(encoding=encoding, errors="replace") as file:
         head = file.read(HEAD_CHARACTERS)
     lines = head.split("\n")[: -1 if len(head) == HEAD_CHARACTERS else None]
-    if "\0" in head or (layout := _layout(lines)) is None:
+    if "\0" in head or (layout := _detect_layout(lines)) is None:
         raise UserError(f"{path} holds no columns of numbers. Give a trace as WAV, CSV, NumPy, TDMS or HDF5.")
     limits.COLUMNS.check(path, layout.width)
-    above = [line for line in lines[: layout.lines_above] if any(_fields(line, layout.separator))]
+    above = [line for line in lines[: layout.lines_above] if any(_split_fields(line, layout.separator))]
     statements = [found for line in above if (found := _STATEMENT.search(line))]
     rate_hz = stated_rate({found[1]: found[2] + ("e3" if found[3] else "") for found in statements})
 
@@ -57,35 +57,37 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
             size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
             while text := file.read(size) + file.readline(HEAD_CHARACTERS):
                 size = PIECE_CHARACTERS
-                table = _numbers(path, text, layout, sorted({layout.columns[index] for index in chosen}))
+                table = _parse_samples(
+                    path, text, layout, sorted({layout.columns[index] for index in chosen})
+                )
                 table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
                 if len(table):
                     yield [table[str(layout.columns[index])].to_numpy() for index in chosen]
 
-    return Trace(_names(above, layout), read, rate_hz)
+    return Trace(_read_names(above, layout), read, rate_hz)
 
 
-def _fields(line: str, separator: str) -> list[str]:
+def _split_fields(line: str, separator: str) -> list[str]:
     fields = line.split() if separator == " " else next(csv.reader([line], delimiter=separator), [])
     return [field.strip() for field in fields]
 
 
-def _layout(lines: list[str]) -> _Layout | None:
+def _detect_layout(lines: list[str]) -> _Layout | None:
     """Judged by the lines that look most like data: unlike a table, a trace may have no header."""
     data = [line for line in lines if re.search(r"\d", line)]
     data = data[len(data) // 2 :][:200]
     if not data:
         return None
-    separator = _separator(data, lines[0])
-    rows = [_fields(line, separator) for line in data]
+    separator = _choose_separator(data, lines[0])
+    rows = [_split_fields(line, separator) for line in data]
     width = max(map(len, rows))
     cells = pl.DataFrame([row + [""] * (width - len(row)) for row in rows], orient="row")
     columns = [at for at in range(width) if sum(map(_is_number, cells[:, at])) > len(rows) / 2]
     for number, line in enumerate(lines):
-        fields = _fields(line, separator) + [""] * width
+        fields = _split_fields(line, separator) + [""] * width
         is_plain = all(_is_number(fields[at]) or fields[at].lower() in ("", *MISSING) for at in columns)
         if is_plain and any(_is_number(fields[at]) for at in columns):
-            while number and _is_damaged(_fields(lines[number - 1], separator), width, columns):
+            while number and _is_damaged(_split_fields(lines[number - 1], separator), width, columns):
                 number -= 1
             return _Layout(separator, decimal_mark(cells, separator) or ".", number, width, columns)
     return None
@@ -98,7 +100,7 @@ def _is_damaged(fields: list[str], width: int, columns: list[int]) -> bool:
     return has_fraction and (columns[0] in numbers or len(numbers) > 1)
 
 
-def _separator(data: list[str], first: str) -> str:
+def _choose_separator(data: list[str], first: str) -> str:
     """A table's, or else spaces. A lone column with decimal commas needs none."""
     if (mark := detect_separator(data)) != "," and mark in data[0]:
         return mark
@@ -122,9 +124,11 @@ def _is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-def _names(above: list[str], layout: _Layout) -> list[str]:
+def _read_names(above: list[str], layout: _Layout) -> list[str]:
     """From the last line above the numbers, or the last two where the second holds units."""
-    rows = [_fields(line.lstrip("#% "), layout.separator) for line in above if not _STATEMENT.search(line)]
+    rows = [
+        _split_fields(line.lstrip("#% "), layout.separator) for line in above if not _STATEMENT.search(line)
+    ]
     rows = [row for row in rows if not any(_is_number(field) and not field.isdecimal() for field in row)]
     rows = [row for row in rows[-2:] if len(row) > layout.columns[-1]]
     if len(rows) == 2 and not all(_UNIT.fullmatch(rows[1][at]) for at in layout.columns):
@@ -132,7 +136,7 @@ def _names(above: list[str], layout: _Layout) -> list[str]:
     return [" ".join(row[at] for row in rows if row[at] != "-").strip() for at in layout.columns]
 
 
-def _numbers(path: Path, text: str, layout: _Layout, columns: list[int]) -> pl.DataFrame:
+def _parse_samples(path: Path, text: str, layout: _Layout, columns: list[int]) -> pl.DataFrame:
     if layout.separator == " ":
         text = re.sub(r"(?m)^ +| +(?= )", "", text)
     names = [str(at) for at in range(layout.width)]
