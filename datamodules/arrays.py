@@ -1,10 +1,10 @@
 """Datamodules whose encoded samples fit in one array."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
 import polars as pl
@@ -13,10 +13,11 @@ from pydantic import Field
 
 from zoo.datamodules.base import ZooDataModule
 from zoo.datamodules.groups import VALUES
+from zoo.pretrained.predictor import summarise_inputs
 from zoo.stats.design.codes import count_levels
 from zoo.stats.design.columns import richest_values
 from zoo.stats.design.copies import find_copies
-from zoo.stats.splits import balancing_weights
+from zoo.stats.splits import Split, balancing_weights
 
 SUBSETS = {
     "train": "train",
@@ -41,19 +42,6 @@ class ArrayDataModule(ZooDataModule):
 
     balance: Annotated[float, Field(ge=0, le=1)] = 1.0
 
-    whole_epochs: bool = field(default=False, init=False)
-    """Hand Lightning an epoch's batches as one item."""
-
-    @cached_property
-    def encoded(self) -> np.ndarray:
-        inputs = self.samples.inputs
-        assert self.encoder is not None, "read() must set self.encoder"
-        return self.encoder(inputs)
-
-    @cached_property
-    def targets(self) -> np.ndarray:
-        return self.labels
-
     @cached_property
     def copies(self) -> np.ndarray | None:
         if self.values is not None:
@@ -75,6 +63,18 @@ class ArrayDataModule(ZooDataModule):
     def input_shape(self) -> list[int]:
         return list(self.encoded.shape[1:])
 
+    @property
+    def mergeable_batches(self) -> int:
+        return len(Batches(self, self.split.train, training=True))
+
+    def for_split(self, split: Split) -> Self:
+        _ = self.encoded  # once, for all folds
+        return super().for_split(split)
+
+    def input_range(self) -> list[list[float]]:
+        summary = summarise_inputs(self.encoded[self.split.train])
+        return [summary.min(0).tolist(), summary.max(0).tolist()]
+
     def weights(self, positions: np.ndarray) -> np.ndarray:
         groups = None if self.groups is None else self.groups[positions]
         return balancing_weights(self.labels[positions], groups, self.balance)
@@ -83,11 +83,12 @@ class ArrayDataModule(ZooDataModule):
         return inputs
 
     def train_dataloader(self) -> "Batches | WholeEpoch":
-        batches = Batches(self, self.train, training=True)
-        return WholeEpoch(batches) if self.whole_epochs else batches
+        batches = Batches(self, self.split.train, training=True)
+        task = self.trainer.lightning_module if self.trainer else None
+        return WholeEpoch(batches) if getattr(task, "batches_per_step", 1) > 1 else batches
 
     def val_dataloader(self) -> "Batches":
-        return Batches(self, self.validation, training=False)
+        return Batches(self, self.split.validation, training=False)
 
 
 class Batches:

@@ -1,8 +1,9 @@
 """What every datamodule shares: labels, groups, and leaving out what cannot be used."""
 
+import copy
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -16,6 +17,7 @@ from zoo.io.tables.reading import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 from zoo.stats.design.codes import to_codes
+from zoo.stats.splits import Split
 
 
 @dataclass(eq=False, kw_only=True)
@@ -37,6 +39,8 @@ class ZooDataModule(LightningDataModule):
     kind: ClassVar[str] = "classification"
     tags_simulated: ClassVar[bool] = True
     """A model that only finds cells claims nothing of their biology, so its name needs no _sim."""
+    follows_parent: ClassVar[bool] = False
+    """Whether fine-tuning swaps it for the checkpoint's own datamodule, whose targets the network knows."""
     levels: ClassVar[tuple[str, ...]] = LEVELS
     """The columns of ``info`` that ``group="auto"`` chooses from."""
 
@@ -47,14 +51,19 @@ class ZooDataModule(LightningDataModule):
     seed: int = 0
     encoder: Encoder | None = None
     """A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it."""
-    known_classes: list[str] = field(default_factory=list, init=False)
+    known_classes: list[str] = field(default_factory=list)
     """That checkpoint's. Labels take their spelling."""
-    fine_tunes: bool = field(default=False, init=False)
+    fine_tunes: bool = False
     notes: list[str] = field(default_factory=list, init=False)
+    """What the user should know of how the data were read."""
 
     def __post_init__(self) -> None:
         super().__init__()
-        self.train = self.validation = np.empty(0, np.int64)
+        self.split = Split(np.empty(0, np.int64))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A snapshot: one thread may pickle it for a worker while another fills a cached property."""
+        return vars(self).copy()
 
     def read(self) -> Samples:
         """Every raw sample, usable or not. Sets ``encoder`` unless it is set."""
@@ -72,9 +81,25 @@ class ZooDataModule(LightningDataModule):
     def is_simulated(self) -> bool:
         return self.path is None or are_simulated([self.path])
 
-    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
-        """Choose, by position in ``samples``, what the loaders give."""
-        self.train, self.validation = self.in_order(train), self.in_order(validation)
+    @property
+    def mergeable_batches(self) -> int:
+        """How many batches the training loader can hand Lightning as one step."""
+        return 1
+
+    def for_split(self, split: Split) -> Self:
+        """A copy whose loaders give the samples of ``split``. It shares what has been read."""
+        train, validation = self.in_order(split.train), self.in_order(split.validation)
+        other = copy.copy(self)
+        other.split = split._replace(train=train, validation=validation)
+        return other
+
+    def input_range(self) -> list[list[float]] | None:
+        """The lowest and highest training inputs, beyond which a prediction is flagged."""
+        return None
+
+    def weights(self, positions: np.ndarray) -> np.ndarray:
+        """Each sample's weight in the loss."""
+        return np.ones(len(positions), np.float32)
 
     def in_order(self, positions: np.ndarray) -> np.ndarray:
         """``positions`` in an order that follows the samples' content, where that is known."""
@@ -99,6 +124,21 @@ class ZooDataModule(LightningDataModule):
         if self.path is None:
             raise UserError("This experiment has no simulator. Give it your data with data.path=PATH.")
         return self.path
+
+    def required_encoder(self) -> Encoder:
+        """The encoder, once the samples are read."""
+        assert self.encoder is not None, "read() must set self.encoder"
+        return self.encoder
+
+    @cached_property
+    def encoded(self) -> np.ndarray:
+        """All samples as the model takes them, where they fit in one array."""
+        inputs = self.samples.inputs
+        return self.required_encoder()(inputs)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return self.labels
 
     @cached_property
     def samples(self) -> Samples:
@@ -146,7 +186,7 @@ class ZooDataModule(LightningDataModule):
     @property
     def epoch_and_share(self) -> tuple[int, int, int]:
         """The epoch, this process's rank, and the number of processes."""
-        trainer: Any = self.trainer
+        trainer = self.trainer
         return (trainer.current_epoch, trainer.global_rank, trainer.world_size) if trainer else (0, 0, 1)
 
     @cached_property
@@ -163,14 +203,11 @@ class ZooDataModule(LightningDataModule):
         labels = _spelt_as(self.classes or self.known_classes, info["label"])
         info = info.with_columns(labels, reason=pl.coalesce("reason", unlabelled))
         spellings = info["label"].drop_nulls().unique().sort()
-        if (
-            len(twins := spellings.filter(spellings.str.to_lowercase().is_duplicated()))
-            and self.classes is None
-        ):
+        twins = spellings.filter(spellings.str.to_lowercase().is_duplicated())
+        if len(twins) and self.classes is None:
             raise UserError(
                 f"{self.path}: the labels {listed(twins)} differ only in letter case. "
-                "Spell each class one way, "
-                "or list the classes in data.classes if they are meant to differ."
+                "Spell each class one way, or list the classes in data.classes if they are meant to differ."
             )
         return self._of_chosen_classes(samples.with_info(info))
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,6 @@ from zoo.errors import UserError
 from zoo.io.tables.reading import Table
 from zoo.plates.treatment_columns import read_design
 from zoo.plates.treatments import Treatment
-from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.curves import CurveEncoder
 from zoo.processing.samples import Samples
 
@@ -44,8 +43,12 @@ class CurveData(TableDataModule):
 
     @cached_property
     def targets(self) -> np.ndarray:
-        encoder: Any = self.encoder
-        return np.stack([encoder.later_sizes(curve) for curve in self.samples.inputs]).astype(np.float32)
+        curves, encoder = self.samples.inputs, self.required_encoder()
+        return np.stack([encoder.later_sizes(curve) for curve in curves]).astype(np.float32)
+
+    def required_encoder(self) -> CurveEncoder:
+        assert isinstance(self.encoder, CurveEncoder)
+        return self.encoder
 
     @property
     def n_outputs(self) -> int:
@@ -56,10 +59,12 @@ class CurveData(TableDataModule):
         # An analysis has told its wells apart already, and its folders may be days.
         return ["plate"] if self.analysis else super().key_columns
 
+    def simulate(self) -> pl.DataFrame:
+        return simulate_curves(SIMULATED_WELLS, self.seed)
+
     def tables(self) -> list[tuple[Table, Path]]:
-        if self.path is None:
-            return [(as_table(simulate_curves(SIMULATED_WELLS, self.seed), "simulated"), Path("simulated"))]
-        return [(self._untreated(table), place) for table, place in super().tables()]
+        tables = super().tables()
+        return tables if self.path is None else [(self._untreated(table), place) for table, place in tables]
 
     def read(self) -> Samples:
         if self.fine_tunes and isinstance(self.encoder, CurveEncoder):
@@ -67,10 +72,8 @@ class CurveData(TableDataModule):
         if self.label == "auto" and isinstance(self.encoder, CurveEncoder):
             self.label = self.encoder.line_column
         samples = super().read()
-        encoder: Any = self.encoder
-        is_over = pl.Series(
-            [len(curve) > 0 and bool(encoder.is_early(curve).all()) for curve in samples.inputs]
-        )
+        is_early = self.required_encoder().is_early
+        is_over = pl.Series([len(curve) > 0 and bool(is_early(curve).all()) for curve in samples.inputs])
         reason = pl.coalesce("reason", pl.when(is_over).then(pl.lit("no size after its early points")))
         return samples.with_info(samples.info.with_columns(reason=reason))
 
@@ -79,11 +82,7 @@ class CurveData(TableDataModule):
         if self.label == "auto":
             self.label = _filled(first, "cell_line", *([] if self.analysis else ["label"]))
         value = first.require(self.value or _filled(first, *SIZE_COLUMNS) or "area_um2")
-        lines = (
-            set()
-            if self.label is None
-            else {line for t in tables for line in t.labels(self.label).drop_nulls()}
-        )
+        lines = {line for table in tables if self.label for line in table.labels(self.label).drop_nulls()}
         keys = [name for name in self.key_columns if name not in ("well", "file")]
         step_hours, points = self._typical_schedule(first, keys)
         later_points = self.later_points or min(MOST_LATER_POINTS, points - self.early_points)

@@ -1,40 +1,32 @@
-"""Feature tables: a row for each cell."""
+"""Features from a table, from phase maps in LABEL/RUN/, or from simulated holograms."""
 
+import tempfile
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-from pydantic import PositiveFloat
 
-from zoo.datamodules.groups import VALUES
-from zoo.datamodules.phase import describe_unused_optics, find_maps, labelled_maps, simulated_views
-from zoo.datamodules.sheets import attach_identifiers
-from zoo.datamodules.survey import TableSurvey
-from zoo.datamodules.tables import TableDataModule
+from zoo.assays.calibration import find_conflicts
+from zoo.datamodules.arrays import folder_columns
+from zoo.datamodules.feature_tables import FeatureTableData
+from zoo.datamodules.sheets import attach_identifiers, find_sample_sheet
 from zoo.errors import UserError, listed, nearest
+from zoo.io.files import InputFile, find_files
 from zoo.io.image_formats.optics import Optics, stated_optics
-from zoo.io.tables.reading import Table, name_key
-from zoo.processing.encoders.base import as_table
+from zoo.io.tables.reading import TABLE_SUFFIXES, Table
 from zoo.processing.encoders.features import FeatureEncoder
-from zoo.processing.encoders.phase import PhaseEncoder
-from zoo.processing.encoders.track_summaries import STATISTICS, TrackSummaryEncoder
+from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
 from zoo.processing.phase.names import FEATURES, IN_PIXELS
-from zoo.processing.samples import Samples
-from zoo.stats.design.columns import ColumnRoles, richest_values
-from zoo.stats.design.copies import hash_rows
-from zoo.stats.design.headings import fill_headings
-from zoo.stats.design.tracks import find_track_column, has_tracks
+from zoo.processing.samples import Samples, concatenate
+from zoo.progress import progress
+from zoo.stats.design.columns import typed_columns
 
 
 @dataclass(eq=False, kw_only=True)
-class FeatureData(TableDataModule):
-    modality = FeatureEncoder.modality
-
-    features: list[str] | None = None
-    """By default, every column of numbers that is not bookkeeping."""
-    asinh_cofactor: PositiveFloat | None = None
+class FeatureData(FeatureTableData):
     pixel_size_um: float | None = None
     wavelength_nm: float | None = None
 
@@ -52,16 +44,11 @@ class FeatureData(TableDataModule):
         )
         return attach_identifiers(labelled_maps(maps, self.encoder), self.path, self.group, self.notes)
 
-    def tables(self) -> list[tuple[Table, Path]]:
-        if self.analysis is not None:
-            return super().tables()
-        if self.path is not None:
-            measured = self.features or getattr(self.encoder, "features", [])
-            return [
-                (fill_headings(own, self.label, measured, self.notes), at) for own, at in super().tables()
-            ]
-        views = simulated_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
-        return [(as_table(views, "simulated"), Path("simulated"))]
+    def simulate(self) -> pl.DataFrame:
+        return simulated_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
+
+    def encoder_class(self, features: list[str]) -> type[FeatureEncoder]:
+        return PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
 
     def _map_encoder(self, optics: Optics) -> PhaseEncoder:
         names = FEATURES
@@ -74,75 +61,79 @@ class FeatureData(TableDataModule):
             self.features or list(names), self.asinh_cofactor, alphabetical=self.features is None
         )
 
-    def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
-        table, survey = tables[0], self.survey
-        assert survey is not None
-        named = (
-            self._usual_features(table) if self.features is None else list(map(table.require, self.features))
+
+def find_maps(path: str) -> list[InputFile]:
+    """None where there are tables, which come first. The maps' sample sheet is no such table."""
+    files = find_files([path], (*TABLE_SUFFIXES, *MAP_SUFFIXES))
+    maps = [file for file in files if file.path.suffix.lower() in MAP_SUFFIXES]
+    if maps and len(files) == len(maps) + 1 and all(len(file.relative.parts) > 1 for file in maps):
+        sheet = find_sample_sheet(path, [str(file.path) for file in maps])
+        return maps if sheet is not None and not _has_measurements(sheet) else []
+    return maps if len(maps) == len(files) else []
+
+
+def _has_measurements(table: Table) -> bool:
+    """A table of the maps' features names them too, but has labels, and other numbers for each map."""
+    numbers = [column for column in typed_columns(table) if column.dtype.is_numeric()]
+    return bool(table.find("label")) and any(column.n_unique() > len(table) / 2 for column in numbers)
+
+
+def labelled_maps(files: list[InputFile], encoder: PhaseEncoder) -> Samples:
+    if not any("label" in folder_columns(file.relative) for file in files):
+        raise UserError(
+            f"No folder gives {files[0].path} a label. Put each phase map in LABEL/ or LABEL/RUN/."
         )
-        if self.label is not None and table.find(self.label) in named:
-            raise UserError(f"data.features holds the label, {self.label}. Take it out.")
-        if tracks := self._track_encoder(survey, named):
-            return tracks
-        features = named or self._measurements(survey.roles)
-        kind = PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
-        order = None if named else _by_content(survey.columns, features)
-        return kind(features, self.asinh_cofactor, alphabetical=self.features is None, order=order)
-
-    def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
-        """The measurements too, whichever are the features: the folds must not depend on that choice."""
-        survey = self.survey
-        assert survey is not None
-        values = richest_values(survey.columns.select(pl.selectors.by_name(survey.roles.measurements)))
-        is_by_row = values.size and not isinstance(self.encoder, TrackSummaryEncoder)
-        return [*super().surveyed_columns(rows), *([pl.Series(VALUES, values[rows])] if is_by_row else [])]
-
-    @cached_property
-    def order(self) -> np.ndarray | None:
-        if self.survey is None or self.values is None:
-            return None
-        return np.argsort(np.lexsort((self.labels, hash_rows(self.values))))
-
-    def _usual_features(self, table: Table) -> list[str]:
-        if self.path is None:
-            assert self.survey is not None
-            keys = self.survey.spelt([*self.key_columns, "cell_id", "view"])
-            return [name for name in table.columns if name not in keys]
-        return [] if self.analysis is None else self.analysis.features(table)
-
-    def _measurements(self, roles: ColumnRoles) -> list[str]:
-        unused = listed((f"{name} ({role})" for name, role in roles.bookkeeping.items()), most=20)
-        if not roles.measurements:
-            only = f", only {unused}" if unused else ""
-            raise UserError(
-                f"{self.path} has no columns of measurements{only}. Name them with data.features=[a,b]."
-            )
-        if unused:
-            self.notes.append(f"Not used as features: {unused}. data.features chooses others.")
-        return roles.measurements
-
-    def _track_encoder(self, survey: TableSurvey, named: list[str]) -> TrackSummaryEncoder | None:
-        """If the rows are frames of tracked cells."""
-        if (track := find_track_column(survey.columns)) is None:
-            return None
-        roles = survey.roles_without([track])
-        columns = survey.with_places
-        keys = [*survey.spelt([self.label or ""]), *roles.identifiers]
-        keys = [name for name in keys if columns[name].n_unique() <= len(columns) / 2]
-        if not has_tracks(columns, keys, track, named or roles.measurements):
-            return None
-        statistics = {}
-        for name in named or _by_content(columns, self._measurements(roles)):
-            varies = columns.select(pl.col(name).n_unique().over(*keys, track).max()).item() > 1
-            for statistic in STATISTICS if varies else STATISTICS[:1]:
-                statistics[f"{name}_{statistic}" if varies else name] = [name, statistic]
-        self.notes.append(
-            f"The {len(columns):,} rows are frames of {columns.select(*keys, track).n_unique():,} cells "
-            f"({track}). Each cell is one sample, with its measurements' mean, minimum and maximum."
+    parts, errors = [], []
+    for file in progress(files, "Measuring", unit="cells"):
+        try:
+            samples = encoder.read(file.path)
+        except UserError as error:
+            errors.append(error)
+            info = pl.DataFrame({"sample": [file.path.name], "reason": [str(error)]})
+            samples = Samples(np.full((1, len(encoder.features)), np.nan, np.float32), info)
+        folder = file.relative.as_posix().removesuffix(file.path.name)
+        place = {"file": str(file.path), **folder_columns(file.relative)}
+        info = samples.info.with_columns(
+            sample=folder + pl.col("sample"), **{name: pl.lit(value) for name, value in place.items()}
         )
-        keys = [name for name in keys if name in survey.columns]
-        return TrackSummaryEncoder(list(statistics), self.asinh_cofactor, False, track, keys, statistics)
+        parts.append(samples.with_info(info))
+    if len(errors) == len(files):
+        raise errors[0]
+    return concatenate(parts)
 
 
-def _by_content(columns: pl.DataFrame, names: list[str]) -> list[str]:
-    return sorted(names, key=lambda name: (columns[name].median(), columns[name].max(), name_key(name)))
+def describe_unused_optics(files: list[InputFile], given: Optics) -> list[str]:
+    """A note with both values wherever ``files`` state other optics than the ``given`` ones.
+
+    A checkpoint measures a map by the map's own optics, so training must do so too.
+    """
+    if given == Optics():
+        return []
+    paths = defaultdict(list)
+    for file in files:
+        with suppress(UserError):  # an unreadable map has a row with its reason
+            for conflict in find_conflicts(given, **vars(stated_optics(file.path))):
+                paths[conflict].append(str(file.path))
+    return [
+        f"{listed(names, most=3)}: the file's own {own:.7g} is used in place of data.{name}={value:.7g}. "
+        "To replace it, run `cytozoo analyze holography` with that setting, and train on its output."
+        for (name, value, own), names in paths.items()
+    ]
+
+
+def simulated_views(seed: int) -> pl.DataFrame:
+    """What ``analyze holography`` finds in a few simulated runs of each class."""
+    from zoo.assays.holography.measuring import analyze
+    from zoo.assays.holography.settings import THRESHOLD, HolographySettings
+    from zoo.assays.holography.simulator import HologramSettings, simulate
+
+    settings = HolographySettings(segmenter=THRESHOLD, save_phase=False)
+    with tempfile.TemporaryDirectory() as folder:
+        simulate(HologramSettings(seed=seed, runs=4, cells=6, views=6), Path(folder))
+        return pl.concat(
+            analyze(file, settings, Path(folder))
+            .tables["views"]
+            .filter("kept")
+            .with_columns(**{name: pl.lit(value) for name, value in folder_columns(file.relative).items()})
+            for file in progress(find_files([folder], MAP_SUFFIXES), "Analysing", unit="runs")
+        )

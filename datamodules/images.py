@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.encoders.outlines import CavityEncoder
 from zoo.processing.samples import Samples
 from zoo.progress import progress
+from zoo.stats.splits import Split
 
 LARGEST_DEFAULT_SIDE_PX = 64
 
@@ -50,6 +51,10 @@ class ImageData(ArrayDataModule):
                 row["reason"] = fault
         samples = Samples(images, pl.DataFrame(rows, infer_schema_length=None))
         return attach_identifiers(samples, self.path, self.group, self.notes)
+
+    def for_split(self, split: Split) -> Self:
+        order = self.samples.take(split.train).order_by_content()  # so that file names decide no batch
+        return super().for_split(split._replace(train=split.train[order]))
 
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,13 @@ from zoo.errors import UserError
 from zoo.io.annotations.pairs import OutlinedImage, find_outlined
 from zoo.io.images import read_image
 from zoo.processing.augmentation.crops import CropSampler, LabelledImage
+from zoo.processing.encoders.base import Encoder
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.instances.flow_targets import N_FIELDS, typical_diameter
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import configure
+from zoo.stats.splits import Split
 
 
 class Crops(NamedTuple):
@@ -36,6 +38,7 @@ class Crops(NamedTuple):
 @dataclass(eq=False, kw_only=True)
 class SegmentationData(ZooDataModule):
     kind = "segmentation"
+    follows_parent = True
 
     annotations: str | None = None
     """A VIA or COCO file. By default, those found in ``path``."""
@@ -77,9 +80,13 @@ class SegmentationData(ZooDataModule):
     def n_outputs(self) -> int:
         return N_FIELDS
 
-    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
-        super().prepare(train, validation)
-        chosen = self.samples.take(train)
+    def for_split(self, split: Split) -> Self:
+        other = super().for_split(split)
+        other.encoder = self.fit_encoder(self.samples.take(split.train))
+        return other
+
+    def fit_encoder(self, chosen: Samples) -> Encoder:
+        """The encoder, with the size and polarity of the objects in the training images."""
         contrasts = [
             np.sign(np.nanmean(image[labels > 0]) - np.nanmean(image[labels == 0]))
             for image, labels in zip(chosen.inputs, chosen.targets, strict=True)
@@ -89,7 +96,7 @@ class SegmentationData(ZooDataModule):
             raise UserError(f"{self.path}: no training image has an outlined object on a background.")
         diameters = list(filter(None, map(typical_diameter, chosen.targets)))
         assert isinstance(self.encoder, PlaneEncoder)
-        self.encoder = replace(
+        return replace(
             self.encoder,
             diameter_px=self.sampler.diameter_px,
             object_px=round(float(np.median(diameters)), 1),
@@ -100,10 +107,10 @@ class SegmentationData(ZooDataModule):
         return CropBatches(self, chosen, is_training)
 
     def train_dataloader(self) -> "DrawnBatches":
-        return self.loader(self.samples.take(self.train), is_training=True)
+        return self.loader(self.samples.take(self.split.train), is_training=True)
 
     def val_dataloader(self) -> "DrawnBatches":
-        return self.loader(self.samples.take(self.validation), is_training=False)
+        return self.loader(self.samples.take(self.split.validation), is_training=False)
 
 
 @dataclass(eq=False, kw_only=True)
@@ -113,8 +120,8 @@ class PartlySimulatedData(SegmentationData):
     simulated_share: Annotated[float, Field(ge=0, le=1)] = 0.5
     """Of the training views. With them, a few outlines of one microscope do not undo all others."""
 
-    def prepare(self, train: np.ndarray, validation: np.ndarray) -> None:
-        ZooDataModule.prepare(self, train, validation)
+    def fit_encoder(self, chosen: Samples) -> Encoder:
+        return self.required_encoder()
 
     def share_for(self, is_training: bool) -> float:
         return is_training * (1.0 if self.path is None else self.simulated_share)

@@ -1,6 +1,6 @@
 """Datamodules that read a table, or a folder of tables."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -16,23 +16,28 @@ from zoo.datamodules.survey import TableSurvey
 from zoo.errors import UserError, nearest
 from zoo.io.files import find_files
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table, name_key, read_table
-from zoo.processing.encoders.base import TableEncoder
+from zoo.processing.encoders.base import TableEncoder, as_table
 from zoo.processing.samples import Samples, concatenate
 
 
 @dataclass(eq=False, kw_only=True)
 class TableDataModule(ArrayDataModule):
-    """A subclass gives ``make_encoder``."""
+    """A subclass gives ``make_encoder``, and ``simulate`` if it can do without a ``path``."""
 
     modality: ClassVar[str] = ""
     """Chooses the table of an analysis folder."""
 
     label: str | None = "label"
-    survey: TableSurvey | None = field(default=None, init=False)
-    """Of the tables, once they are read."""
 
     def make_encoder(self, tables: list[Table]) -> TableEncoder:
         raise NotImplementedError
+
+    def simulate(self) -> pl.DataFrame | None:
+        return None
+
+    @cached_property
+    def survey(self) -> TableSurvey:
+        return TableSurvey(self.tables(), self.label, self.levels, self.key_columns, self.class_codes)
 
     @cached_property
     def analysis(self) -> Analysis | None:
@@ -41,6 +46,8 @@ class TableDataModule(ArrayDataModule):
 
     def tables(self) -> list[tuple[Table, Path]]:
         """Each table, with its place below ``path``."""
+        if self.path is None and (simulated := self.simulate()) is not None:
+            return [(as_table(simulated, "simulated"), Path("simulated"))]
         if self.analysis is not None:
             return [(self.analysis.table(self.notes, self.label), Path(self.analysis.dataset.table))]
         files = find_files([self.required_path()], TABLE_SUFFIXES)
@@ -54,8 +61,7 @@ class TableDataModule(ArrayDataModule):
         return list({name_key(name): name for name in names if name}.values())
 
     def read(self) -> Samples:
-        tables = self.tables()
-        self.survey = TableSurvey(tables, self.label, self.levels, self.key_columns, self.class_codes)
+        tables = self.survey.tables
         if self.encoder is None:
             self.encoder = self.make_encoder([table for table, _ in tables])
         parts = [self._samples(table, place, several=len(tables) > 1) for table, place in tables]
@@ -68,7 +74,6 @@ class TableDataModule(ArrayDataModule):
 
     def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
         """What ``info`` takes from the survey. ``rows`` are the samples' first, counted over all tables."""
-        assert self.survey is not None
         if self.group != "auto":
             return []
         return [column[rows].alias(IDENTIFIER + column.name) for column in self.survey.identifiers]

@@ -1,15 +1,14 @@
 """Tracks: a row for each frame of each cell in a deformability channel."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated
 
+import polars as pl
 from pydantic import Field, PositiveInt
 
 from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.datamodules.tables import TableDataModule
 from zoo.io.tables.reading import Table
-from zoo.processing.encoders.base import as_table
 from zoo.processing.encoders.tracks import TrackEncoder
 
 SHAPE_FEATURES = ("aspect_ratio", "perimeter_um", "deformability", "area_um2")
@@ -28,10 +27,8 @@ class TrackData(TableDataModule):
     resample: bool = True
     simulated_cells: PositiveInt = 600
 
-    def tables(self) -> list[tuple[Table, Path]]:
-        if self.path is not None:
-            return super().tables()
-        return [(as_table(simulate_tracks(self.simulated_cells, self.seed), "simulated"), Path("simulated"))]
+    def simulate(self) -> pl.DataFrame:
+        return simulate_tracks(self.simulated_cells, self.seed)
 
     def make_encoder(self, tables: list[Table]) -> TrackEncoder:
         features = (

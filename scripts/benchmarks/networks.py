@@ -16,6 +16,7 @@ import zoo
 from scripts.benchmarks.harness import chosen, median_seconds
 from scripts.benchmarks.plain_lightning import fit_plainly
 from zoo.models.qpm_net import QpmNet
+from zoo.stats.splits import Split
 from zoo.workflows.exporting.graphs import probe
 from zoo.workflows.training.config import configure_experiment
 from zoo.workflows.training.experiment import Experiment
@@ -32,8 +33,7 @@ def training(folder: Path) -> Iterator[str]:
         )
         settings = {"data.path": table, "data.batch_size": batch_size, "trainer.max_epochs": epochs}
         config = configure_experiment("qpm_net", settings, None)
-        data = Experiment(config).data
-        data.prepare(np.arange(rows), np.arange(0))
+        data = Experiment(config).data.for_split(Split(np.arange(rows)))
         network = QpmNet([37], 3, config["model"]["hidden_size"], config["model"]["dropout"])
         plain = partial(fit_plainly, network, data.encoded, data.labels, epochs, batch_size, folder)
         with torch_threads(1):

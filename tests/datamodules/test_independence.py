@@ -24,7 +24,7 @@ def read(table, **settings):
 
 
 def folds_of(data, by_group=True):
-    return Splitter(data, SplitSettings(), seed=0).folds(by_group)
+    return Splitter(data, SplitSettings(), seed=0, notes=[]).folds(by_group, [])
 
 
 def same_partition(first, second):
@@ -115,10 +115,10 @@ def test_a_patient_in_both_given_folders_ends_on_one_side(held, tmp_path):
         tifffile.imwrite(folder / f"{name}.tif", rng.random((8, 8), "f4"))
     data = ImageData(path="cells")
     patients = data.samples.info["sample"].str.extract(r"(P\d+)_").to_numpy()
-    test = Splitter(data, SplitSettings(), 0).test()
+    test = Splitter(data, SplitSettings(), 0, []).test([])
     assert set(data.labels[test]) == {0, 1}
     assert not set(patients[test]) & set(np.delete(patients, test))
-    kept = Splitter(data, SplitSettings(by_group=False), 0).test()
+    kept = Splitter(data, SplitSettings(by_group=False), 0, []).test([])
     assert len(kept) == (data.samples.info["subset"] == "test").sum()
 
 
@@ -301,7 +301,7 @@ def test_a_test_folder_is_not_scored_on_copies_of_training_rows(tmp_path):
     for subset, rows in {"train": table[:80], "test": table[60:]}.items():
         (tmp_path / "split" / subset).mkdir(parents=True)
         rows.write_csv(f"split/{subset}/cells.csv")
-    assert len(Splitter(read("split"), SplitSettings(), 0).test()) == 40
+    assert len(Splitter(read("split"), SplitSettings(), 0, []).test([])) == 40
 
 
 def test_a_cells_frames_are_one_sample_in_training_and_in_prediction():

@@ -12,6 +12,7 @@ from tests.outlines import ellipses, stained, write_outlined
 from zoo.datamodules.segmentation import SegmentationData
 from zoo.errors import UserError
 from zoo.io.annotations.via_coco import draw_regions, is_outline, read_annotations
+from zoo.stats.splits import Split
 
 SHAPE = (40, 30)
 SQUARE = {"name": "polygon", "all_points_x": [2, 11, 11, 2], "all_points_y": [3, 3, 12, 12]}
@@ -132,8 +133,7 @@ def test_dark_objects_are_turned_bright_and_draws_follow_the_seed(tmp_path):
 
     def first_batch(seed):
         data = SegmentationData(path=str(tmp_path), batch_size=4, seed=seed)
-        data.prepare(np.array([0]), np.array([0]))
-        return next(iter(data.train_dataloader()))
+        return next(iter(data.for_split(Split(np.array([0]))).train_dataloader()))
 
     batch = first_batch(0)
     assert batch.image[:, 0][batch.labels > 0].mean() > batch.image[:, 0][batch.labels == 0].mean() + 0.2

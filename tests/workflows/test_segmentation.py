@@ -13,6 +13,7 @@ from tests.outlines import ellipses, stained, write_outlined
 from zoo.datamodules.segmentation import SegmentationData
 from zoo.models.mask_rcnn import MaskRcnn
 from zoo.processing.samples import Samples
+from zoo.stats.splits import Split
 from zoo.tasks.detection import Detection
 from zoo.workflows.scoring.segmentation import SCORER
 
@@ -64,7 +65,7 @@ def test_tuning_drops_debris_that_the_labels_leave_out():
 )
 def test_mask_rcnn_unfreezes_in_stages(folder, heads_epochs, deep_epochs, learning):
     data = SegmentationData(path=str(folder), batch_size=2, steps_per_epoch=2, crops={"crop_px": 64})
-    data.prepare(np.arange(4), np.arange(4, 6))
+    data = data.for_split(Split(np.arange(4), np.arange(4, 6)))
     network = MaskRcnn(data.input_shape, data.n_outputs, backbone="resnet10t", width=8, mask_px=56)
     task = Detection(network, data.input_shape, data.n_outputs, heads_epochs, deep_epochs)
     task.make_optimizer = partial(torch.optim.AdamW, weight_decay=1.0)

@@ -47,6 +47,8 @@ class UNet(nn.Module):
     `widths` are the channels at 1/2, 1/4, ... of the resolution. Multiples of 16 run fastest.
     """
 
+    supports_int8 = True
+
     def __init__(
         self, input_shape: Sequence[int], n_outputs: int, widths: Sequence[int] = (32, 48, 64, 128)
     ) -> None:

@@ -1,10 +1,27 @@
 """Stratified splits that keep each group on one side. Labels and groups are integer codes."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from zoo.errors import UserError
 
 ATTEMPTS = 50
+
+
+class Split(NamedTuple):
+    """The samples of one fit, by position, and what the user should know of how they were drawn."""
+
+    train: np.ndarray
+    validation: np.ndarray = np.empty(0, np.int64)
+    by_group: bool = True
+    """Whether any further split of them keeps each group on one side."""
+    notes: tuple[str, ...] = ()
+
+    @property
+    def seen(self) -> np.ndarray:
+        """The training and validation samples together."""
+        return np.union1d(self.train, self.validation)
 
 
 def fewest_groups(labels: np.ndarray, groups: np.ndarray | None) -> int:

@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 import torch
@@ -12,7 +12,20 @@ from lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from zoo.stats.splits import Split
+
 HISTORY_KEY = "_extra_state"
+
+
+class TrainingData(Protocol):
+    """What a task may ask of its datamodule."""
+
+    split: Split
+
+    @property
+    def encoded(self) -> np.ndarray: ...
+    @property
+    def targets(self) -> np.ndarray: ...
 
 
 class Task(LightningModule):
@@ -59,7 +72,7 @@ class Task(LightningModule):
         """The one number for each sample that ``explain`` accounts for, from what ``infer`` gives."""
         raise NotImplementedError
 
-    def adapt(self, datamodule: Any) -> None:
+    def adapt(self, data: TrainingData) -> None:
         """Take what is not learnt by gradient, such as scales, from the training samples."""
 
     def weights(self) -> dict[str, Tensor]:
@@ -116,9 +129,7 @@ class Task(LightningModule):
 
     # As part of the state, the history survives a resume and comes back from spawned processes.
     def get_extra_state(self) -> Tensor:
-        return torch.tensor(
-            list(json.dumps(self.history).encode()), dtype=torch.uint8
-        )  # tracing takes tensors only
+        return torch.tensor(list(json.dumps(self.history).encode()), dtype=torch.uint8)  # tracing needs one
 
     def set_extra_state(self, history: Tensor) -> None:
         self.history = json.loads(bytes(history.tolist()))

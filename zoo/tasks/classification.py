@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from zoo.tasks.base import Standardise, Task
+from zoo.tasks.base import Standardise, Task, TrainingData
 
 
 class Classification(Task):
@@ -27,12 +27,16 @@ class Classification(Task):
         self.standardise, self._fits_scales = Standardise(input_shape), standardise
         self.label_smoothing, self.average_views = label_smoothing, average_views
 
-    def adapt(self, datamodule: Any) -> None:
+    def adapt(self, data: TrainingData) -> None:
         if self._fits_scales:
-            self.standardise.fit(datamodule.encoded[datamodule.train])
+            self.standardise.fit(data.encoded[data.split.train])
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.network(self.standardise(inputs))
+
+    def alternative_logits(self, inputs: Tensor) -> Tensor:
+        """A network may hold alternatives to its logits, on a third axis. They learn alongside."""
+        return getattr(self.network, "alternatives", self.network)(self.standardise(inputs))
 
     def infer(self, inputs: Tensor) -> Tensor:
         if not self.average_views:
@@ -46,8 +50,7 @@ class Classification(Task):
 
     def loss(self, batch: Any) -> Tensor:
         inputs, classes, weights = batch
-        # A network may hold alternatives to the logits that it gives, and these learn alongside.
-        logits = getattr(self.network, "alternatives", self.network)(self.standardise(inputs))
+        logits = self.alternative_logits(inputs)
         if logits.ndim == 3:
             classes, weights = classes[:, None].expand(-1, logits.shape[2]), weights[:, None]
         losses = cross_entropy(logits, classes, reduction="none", label_smoothing=self.label_smoothing)

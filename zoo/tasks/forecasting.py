@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from zoo.processing.growth.outliers import despike_later
 from zoo.processing.growth.regression import HOURS_UNIT, GrowthRegression, shape_basis
-from zoo.tasks.base import Standardise, Task
+from zoo.tasks.base import Standardise, Task, TrainingData
 
 SIZES, HOURS, FIRST_LINE = 0, 2, 3  # the input's channels
 PROOF_IN_STANDARD_ERRORS = 2.5
@@ -68,11 +68,12 @@ class Forecasting(Task):
 
     With ``log`` the network learns growth since the last early point, so wells of any size count alike.
     Without it, as published, it learns the size itself, by squared error. With ``regression`` it learns
-    what a regression misses, and has a say only if that holds on the validation wells.
+    a regression's residual, which is used only if it lowers the validation error.
     """
 
     kind = "forecasting"
     say: Tensor
+    """The residual's weight, 0 or 1. Checkpoints store it by this name."""
 
     def __init__(
         self,
@@ -91,9 +92,9 @@ class Forecasting(Task):
         if self.regression:
             self.register_buffer("say", torch.ones(()))
 
-    def adapt(self, datamodule: Any) -> None:
-        wells = np.union1d(datamodule.train, datamodule.validation) if self.regression else datamodule.train
-        inputs, sizes = datamodule.encoded[wells], datamodule.targets[wells]
+    def adapt(self, data: TrainingData) -> None:
+        wells = data.split.seen if self.regression else data.split.train
+        inputs, sizes = data.encoded[wells], data.targets[wells]
         self.standardise.fit(inputs)
         if self.regression:
             self.regression.fit(inputs, sizes)
@@ -115,10 +116,10 @@ class Forecasting(Task):
     def on_train_end(self) -> None:
         if self.regression is None:
             return
-        data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
+        data: TrainingData = self.trainer.datamodule  # type: ignore[attr-defined]
         gains = np.zeros(0)
-        if len(data.validation) >= FEWEST_WELLS_FOR_PROOF:
-            inputs, sizes = data.encoded[data.validation], data.targets[data.validation]
+        if len(data.split.validation) >= FEWEST_WELLS_FOR_PROOF:
+            inputs, sizes = data.encoded[data.split.validation], data.targets[data.split.validation]
             errors = []
             for say in (0, 1):
                 self.say.fill_(say)

@@ -1,6 +1,5 @@
 """``cytozoo crossval``."""
 
-import copy
 import os
 import uuid
 from dataclasses import dataclass
@@ -70,7 +69,8 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
         splitter, scorer = experiment.splitter, experiment.scorer
         by_group = splitter.settings.by_group
         ways = [by_group, not by_group] if config["audit"] and splitter.groups is not None else [by_group]
-        schemes = [Scheme(splitter.folds(way), way) for way in ways]
+        notes = list[str]()
+        schemes = [Scheme(splitter.folds(way, notes), way) for way in ways]
         with tracking(config, run) as logger:
             main, *other = predict_out_of_fold(experiment, schemes)
             run.table("splits", splitter.table(folds=schemes[0].folds))
@@ -86,8 +86,7 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
             }
             sections = scorer.report(run, _with_group(main.predictions), metrics)
             sections.append(_fold_section(metrics, main.history))
-            experiment.record(run)
-            run.notes += main.notes
+            experiment.record(run, notes + main.notes)
             if other:
                 pair = [metrics, scorer.metrics(other[0].predictions)]
                 grouped, random = pair if by_group else pair[::-1]
@@ -119,16 +118,11 @@ def predict_out_of_fold(experiment: Experiment, schemes: list[Scheme]) -> list[O
 
 
 def _predict_fold(experiment: Experiment, scheme: Scheme, fold: int, threads: int) -> OutOfFold:
-    # Copies, since another thread may be sending this experiment to a worker.
-    experiment = copy.copy(experiment)
-    experiment.data, experiment.splitter = copy.copy(experiment.data), copy.copy(experiment.splitter)
-    notes = experiment.data.notes = experiment.splitter.notes = []
     rest = np.flatnonzero((scheme.folds != fold) & (scheme.folds != NO_FOLD))
-    validation = experiment.splitter.validation(rest, scheme.by_group) if experiment.is_network else rest[:0]
     with torch_threads(threads):
-        fitted = experiment.fit(np.setdiff1d(rest, validation), validation, scheme.by_group)
-        predictions = experiment.predictions(fitted, np.flatnonzero(scheme.folds == fold))
-    return OutOfFold(predictions.with_columns(fold=pl.lit(fold)), fitted.history, notes)
+        fitted = experiment.fit(experiment.draw_split(rest, scheme.by_group))
+        predictions, notes = experiment.predictions(fitted, np.flatnonzero(scheme.folds == fold))
+    return OutOfFold(predictions.with_columns(fold=pl.lit(fold)), fitted.history, fitted.notes + notes)
 
 
 def _joined(folds: list[OutOfFold], order: pl.DataFrame) -> OutOfFold:

@@ -50,11 +50,8 @@ def evaluate(
     with Run("evaluate", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         samples = labelled_samples(run, predictor, settings)
-        if (
-            "subset" in samples.info
-            and (is_test := (samples.info["subset"] == "test").fill_null(False)).any()
-        ):
-            samples = samples.take(is_test.to_numpy())
+        if "subset" in samples.info and "test" in samples.info["subset"]:
+            samples = samples.take(samples.info["subset"].eq_missing("test").to_numpy())
             run.notes.append("The data have a test folder, and it alone is scored.")
         is_seen = predictor.trained_on(samples)
         is_scored, notes = choose_scored_samples(is_seen, predictor.spec.name)
@@ -94,11 +91,9 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
     stored = {key: value for key, value in spec.datamodule.items() if key != "_target_"}
     seed = spec.training.get("seed", 0) + 1 if settings.seed is None else settings.seed
     # The groups of new data need not have the old ones' name.
-    arguments = checked_settings(
-        datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data"
-    )
-    data = datamodule(**arguments, seed=seed, encoder=predictor.encoder)
-    data.known_classes = spec.classes
+    given = checked_settings(datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data")
+    inherited = {"seed": seed, "encoder": predictor.encoder, "known_classes": spec.classes}
+    data: ZooDataModule = datamodule(**inherited | given)
     samples = data.samples
     if data.is_simulated:
         run.is_simulated = True
@@ -110,5 +105,5 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
                 f"Samples of classes that it was not trained on are left out: {np.count_nonzero(~known)}."
             )
             samples = samples.take(known)
-    record_data(run, data)
+    record_data(run, data, data.notes)
     return samples

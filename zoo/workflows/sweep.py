@@ -63,21 +63,21 @@ def sweep(
     with open_run("sweep", config, output, resumes=True) as run:
         run.reserve("checkpoint", "trials.csv", "sweep.yaml", "metrics.json", "predictions.csv", "conf")
         base = Experiment(config)
-        scorer = base.scorer
-        arguments = [*arguments, *_trial_arguments(config, _hold_out(base, run))]
+        scorer, notes = base.scorer, list[str]()
+        arguments = [*arguments, *_trial_arguments(config, _hold_out(base, run, notes))]
         search = Search(run.folder.absolute(), arguments, space, scorer.objective, scorer.higher_is_better)
         if settings.backend == "wandb":
             run.path("sweep.yaml").write_text(wandb_sweep(search, config, config_dir), "utf-8")
         trials = wandb_trials(search) if settings.backend == "wandb" else optuna_trials(search, config)
         if trials:
             return _refit(search, trials, run)
-        base.record(run)
+        base.record(run, notes)
         run.notes.append(WANDB_STEPS.format(run.folder, settings.trials))
         summary = pl.DataFrame({"setting": list(space), "searched over": list(map(str, space.values()))})
         return run.finish(f"Sweep of {base.name}", summary, [Section("Search space", [summary])])
 
 
-def _hold_out(experiment: Experiment, run: Run) -> Path:
+def _hold_out(experiment: Experiment, run: Run, notes: list[str]) -> Path:
     """Save the test set and the folds that every trial shares. Refuse a folder that holds another sweep."""
     splits, stamp = run.folder / "sweep_splits.csv", run.state / "sweep"
     identity = experiment.identity(experiment.config["sweep"]["space"])
@@ -96,8 +96,8 @@ def _hold_out(experiment: Experiment, run: Run) -> Path:
         for name in (f"{STUDY}-journal", STUDY):
             (run.folder / name).unlink(missing_ok=True)
     splitter = experiment.splitter
-    test = splitter.test()
-    table = splitter.table(test=test, folds=splitter.folds(splitter.settings.by_group, without=test))
+    test = splitter.test(notes)
+    table = splitter.table(test=test, folds=splitter.folds(splitter.settings.by_group, notes, without=test))
     with atomic_write(stamp) as temporary:
         temporary.write_bytes(identity.encode())
     write_table(splits, table)
@@ -149,8 +149,7 @@ def _refit(search: Search, trials: list[Trial], run: Run) -> Result:
         reuse = command_line(["train", "--config-dir", str(run.folder / "conf"), "experiment=best"])
         run.notes.append(
             f"The best of {len(trials)} trials has {chosen}, and {best.score:.3g} on the folds, "
-            "which flatters it. "
-            "The scores shown are on held-out data."
+            "which flatters it. The scores shown are on held-out data."
         )
         run.folder_notes.append(f"To use it: {reuse}")
         ranked = table.sort(search.objective, descending=search.higher_is_better, nulls_last=True)

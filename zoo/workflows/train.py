@@ -3,16 +3,17 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
+from lightning.pytorch.loggers import Logger
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.report.scores import learning_curves
+from zoo.stats.splits import Split
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, Fitted, open_run
@@ -65,54 +66,45 @@ def run_train(config: Config, output: PathLike | None) -> Result:
 
 
 def train_and_score(
-    experiment: Experiment, run: Run, logger: Any
+    experiment: Experiment, run: Run, logger: Logger | None
 ) -> tuple[pl.DataFrame, list[Section], Config]:
     """Write the checkpoint and its tables into ``run``; give the summary, the report and the metrics."""
-    splitter = experiment.splitter
-    test = splitter.test()
-    learnt = np.setdiff1d(np.arange(len(splitter.labels)), test)
-    validation = _draw_validation(experiment, learnt)
-    run.table("splits", splitter.table(validation=validation, test=test))
-    split = split_id(run.tables["splits"])
-    progress, refit_progress = _open_progress_files(run, experiment.identity(split))
-    fitted = _fit(experiment, run, learnt, validation, logger=logger, progress=progress)
-    summary, sections, scores = _score(experiment, run, fitted, test)
-    everything = choose_refit_samples(experiment, learnt, experiment.config["refit"])
+    splitter, notes = experiment.splitter, list[str]()
+    test, by_group = splitter.test(notes), splitter.settings.by_group
+    split = experiment.draw_split(np.setdiff1d(np.arange(len(splitter.labels)), test), by_group)
+    run.table("splits", splitter.table(validation=split.validation, test=test))
+    name = split_id(run.tables["splits"])
+    progress, refit_progress = _open_progress_files(run, experiment.identity(name))
+    fitted = _fit(experiment, run, split, logger, progress)
+    notes += fitted.notes
+    summary, sections, scores = _score(experiment, run, fitted, test, notes)
+    everything = choose_refit_samples(experiment, split.seen, experiment.config["refit"])
     if everything is not None:
-        experiment.data.notes.append(REFIT_NOTE.format(len(learnt), len(everything)))
-        learnt = everything
-        fitted = _fit(experiment, run, learnt, _draw_validation(experiment, learnt), progress=refit_progress)
-    experiment.record(run)
+        fitted = _fit(experiment, run, experiment.draw_split(everything, by_group), None, refit_progress)
+        notes += [REFIT_NOTE.format(len(split.seen), len(everything)), *fitted.notes]
+    experiment.record(run, notes)
     refitted = {"refitted": everything is not None}
-    _save(experiment, fitted, scores, refitted, learnt, run)
-    return summary, sections, scores | refitted | {"simulated": experiment.data.is_simulated, "split": split}
+    _save(experiment, run, fitted, scores, refitted, notes)
+    return summary, sections, scores | refitted | {"simulated": experiment.data.is_simulated, "split": name}
 
 
-def _draw_validation(experiment: Experiment, available: np.ndarray) -> np.ndarray:
-    splitter = experiment.splitter
-    return (
-        splitter.validation(available, splitter.settings.by_group) if experiment.is_network else available[:0]
-    )
-
-
-def _fit(
-    experiment: Experiment, run: Run, available: np.ndarray, validation: np.ndarray, **tracking: Any
-) -> Fitted:
-    by_group = experiment.splitter.settings.by_group
+def _fit(experiment: Experiment, run: Run, split: Split, logger: Logger | None, progress: Path) -> Fitted:
     try:
         with torch_threads(experiment.config["threads"]):
-            return experiment.fit(np.setdiff1d(available, validation), validation, by_group, **tracking)
+            return experiment.fit(split, logger, progress)
     except UserError:  # such as weights that diverged: the remedy is other settings, not to go on
         run.forget_progress()
         raise
 
 
 def _score(
-    experiment: Experiment, run: Run, fitted: Fitted, test: np.ndarray
+    experiment: Experiment, run: Run, fitted: Fitted, test: np.ndarray, notes: list[str]
 ) -> tuple[pl.DataFrame, list[Section], Config]:
     curves = [Section("Training", [learning_curves(fitted.history)])] if fitted.history.height else []
-    if not len(test) or not (predictions := experiment.predictions(fitted, test)).height:
-        experiment.data.notes.append("No samples were held out, so there are no scores.")
+    predictions, left_out = experiment.predictions(fitted, test) if len(test) else (pl.DataFrame(), [])
+    notes += left_out
+    if predictions.is_empty():
+        notes.append("No samples were held out, so there are no scores.")
         return pl.DataFrame({"training samples": len(experiment.data.samples) - len(test)}), curves, {}
     scorer = experiment.scorer
     scores = scorer.metrics(predictions)
@@ -148,14 +140,14 @@ def _is_whole(progress: Path) -> bool:
 
 
 def _save(
-    experiment: Experiment, fitted: Fitted, scores: Config, facts: Config, learnt: np.ndarray, run: Run
+    experiment: Experiment, run: Run, fitted: Fitted, scores: Config, facts: Config, notes: list[str]
 ) -> None:
-    fingerprints = experiment.data.samples.take(learnt).fingerprints()
+    fingerprints = experiment.data.samples.take(fitted.split.seen).fingerprints()
     predictor = fitted.predictor
     training = predictor.spec.training | facts
     training |= {
-        "fewest_groups": count_fewest_groups(experiment, learnt),
-        "notes": list(dict.fromkeys(experiment.data.notes)),
+        "fewest_groups": count_fewest_groups(experiment, fitted.split.seen),
+        "notes": list(dict.fromkeys([*experiment.notes, *notes])),
     }
     fitted = replace(fitted, predictor=predictor.with_spec(scores=scores, training=training))
     if experiment.parent is not None:

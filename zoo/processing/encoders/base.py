@@ -41,6 +41,11 @@ class Encoder(ABC):
         """A name for each place on the second axis."""
 
     @property
+    def channel_families(self) -> dict[str, list[int]]:
+        """The places of the channels of each family that a model may treat apart."""
+        return {}
+
+    @property
     def free_axes(self) -> dict[int, str]:
         """The axes after the channels on which an export takes any size."""
         return {}

@@ -8,6 +8,7 @@ import polars as pl
 
 from zoo.io.tables.reading import Table, name_key
 from zoo.processing.encoders.base import TableEncoder, find_drop_reasons
+from zoo.processing.phase.names import FRACTAL
 from zoo.processing.samples import Samples
 
 CELL_PLACES = ("file", "day", "replicate", "run", "well", "field", "label", "cell_id")
@@ -28,6 +29,10 @@ class FeatureEncoder(TableEncoder):
     @property
     def channels(self) -> list[str]:
         return self.order or (sorted(self.features, key=name_key) if self.alphabetical else self.features)
+
+    @property
+    def channel_families(self) -> dict[str, list[int]]:
+        return {"fractal": [place for place, name in enumerate(self.channels) if name in FRACTAL]}
 
     def array_columns(self) -> list[str]:
         return self.features

@@ -2,10 +2,11 @@
 
 from abc import ABC, abstractmethod
 from importlib import import_module
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic, Self
 
 import numpy as np
 import polars as pl
+from typing_extensions import TypeVar
 
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
@@ -13,28 +14,32 @@ from zoo.report.page import Section
 from zoo.workflows.running.run import Run
 
 Metrics = dict[str, Any]
+P = TypeVar("P", bound=Predictor, default=Predictor)
 FEW_SAMPLES = 20
 
 
-class Scorer(ABC):
+class Scorer(ABC, Generic[P]):
     objective: ClassVar[str]
     """The score that audits and sweeps compare."""
     higher_is_better: ClassVar[bool] = True
 
-    def configured(self, settings: dict[str, Any]) -> "Scorer":
+    def configured(self, settings: dict[str, Any]) -> Self:
         """With those of a command's settings that bear on the scores."""
         return self
 
-    def tune(self, predictor: Predictor, validation: Samples) -> dict[str, Any]:
+    def check_classes(self, classes: list[str], path: str | None) -> None:
+        """Refuse data whose classes leave nothing to learn."""
+
+    def tune(self, predictor: P, validation: Samples) -> dict[str, Any]:
         """Thresholds to store with the weights. ``validation`` may be empty."""
         return {}
 
-    def calibrate(self, predictor: Predictor, known: Samples) -> dict[str, Any]:
+    def calibrate(self, predictor: P, known: Samples) -> dict[str, Any]:
         """More to store with the weights, from the training and validation samples together."""
         return {}
 
     @abstractmethod
-    def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
+    def predictions(self, predictor: P, test: Samples, train: Samples | None) -> pl.DataFrame:
         """``test.info`` with what the scores need. A column named ``_...`` serves the report alone.
 
         ``train`` is there for baselines, except when a finished checkpoint is evaluated.

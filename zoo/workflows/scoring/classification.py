@@ -1,14 +1,14 @@
 """Scores and report for classifiers."""
 
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.models.tree import Branch, tree_of
-from zoo.pretrained.classifier import PROBABILITY, cell_codes, probabilities_of, shared_cells
+from zoo.pretrained.classifier import PROBABILITY, Classifier, cell_codes, probabilities_of, shared_cells
 from zoo.processing.samples import Samples
 from zoo.report import scores as plots
 from zoo.report.page import Block, Section
@@ -25,7 +25,7 @@ VOTED, VOTE = "_voted", "_vote"
 
 
 @dataclass(frozen=True)
-class ClassificationScorer(Scorer):
+class ClassificationScorer(Scorer[Classifier]):
     """conf/config.yaml describes its settings."""
 
     objective = "balanced_accuracy"
@@ -34,14 +34,18 @@ class ClassificationScorer(Scorer):
     min_confidence: float = setting(0.0, "", ge=0, le=1)
     vote: Vote = setting("mean", "")
 
-    def configured(self, settings: dict[str, Any]) -> Scorer:
+    def configured(self, settings: dict[str, Any]) -> Self:
         names = [field.name for field in fields(self) if field.name in settings]
         return configure(type(self), {name: settings[name] for name in names})
 
-    def tune(self, predictor: Any, validation: Samples) -> dict[str, Any]:
+    def check_classes(self, classes: list[str], path: str | None) -> None:
+        if len(classes) < 2:
+            raise UserError(f"A classifier needs two classes, but {path} has {classes}.")
+
+    def tune(self, predictor: Classifier, validation: Samples) -> dict[str, Any]:
         return {"vote": self.vote} if "cell" in validation.info else {}
 
-    def predictions(self, predictor: Any, test: Samples, train: Samples | None) -> pl.DataFrame:
+    def predictions(self, predictor: Classifier, test: Samples, train: Samples | None) -> pl.DataFrame:
         if unknown := sorted(set(test.info["label"].unique()) - set(predictor.classes)):
             raise UserError(
                 f"The data have the class {listed(unknown)}, but {predictor.spec.name} knows only "

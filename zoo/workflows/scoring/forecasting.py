@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from zoo.pretrained.forecaster import Forecaster
 from zoo.processing.encoders.curves import LINE, CurveEncoder
 from zoo.processing.samples import Samples
 from zoo.report import scores as plots
@@ -16,16 +17,16 @@ from zoo.workflows.scoring.base import Metrics, Scorer
 BASELINES = ("mean_curve", "ridge", "no_growth")
 
 
-class ForecastScorer(Scorer):
+class ForecastScorer(Scorer[Forecaster]):
     objective = "mape_percent"
     higher_is_better = False
 
-    def calibrate(self, predictor: Any, known: Samples) -> dict[str, Any]:
+    def calibrate(self, predictor: Forecaster, known: Samples) -> dict[str, Any]:
         return predictor.calibrate(known.inputs)
 
-    def predictions(self, predictor: Any, test: Samples, train: Samples | None) -> pl.DataFrame:
+    def predictions(self, predictor: Forecaster, test: Samples, train: Samples | None) -> pl.DataFrame:
         """A row for each later scan that was really made."""
-        encoder: CurveEncoder = predictor.encoder
+        encoder = predictor.encoder
         own = [forecast.columns() for forecast in predictor.forecasts(test.inputs)]
         forecasts = {name: [well[name] for well in own] for name in ("prediction", "lower", "upper")}
         forecasts |= {name: list(sizes) for name, sizes in _baselines(encoder, test, train).items()}

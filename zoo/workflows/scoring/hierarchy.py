@@ -2,7 +2,6 @@
 
 import json
 from collections import Counter
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +11,7 @@ from zoo.pretrained.classifier import PROBABILITY, Classifier, cell_codes, share
 from zoo.processing.samples import Samples
 from zoo.report import hierarchy as plots
 from zoo.report.page import Block, Section
-from zoo.stats.hierarchy import at_node, node_scores, vote
+from zoo.stats.hierarchy import Vote, at_node, node_scores, vote
 from zoo.workflows.scoring.base import Metrics
 
 TREE, FEATURES, SET = "_tree", "_features", "_set_"
@@ -22,12 +21,12 @@ MOST_NODES_DRAWN = 8
 
 def tree_columns(classifier: Classifier, test: Samples) -> list[pl.Series]:
     """What the report needs of each sample. In a cross-validation, each fold brings its own tree."""
-    from zoo.workflows.training.hierarchy import alternatives
+    from zoo.workflows.training.hierarchy import predict_alternatives
 
     architecture, encoded = classifier.spec.architecture, classifier.encoder(test.inputs)
     sets = feature_masks(encoded.shape[1], architecture["fractal_inputs"])
     settled = json.dumps({key: architecture[key] for key in ("tree", "feature_set", "fractal_inputs")})
-    each = zip(sets, alternatives(classifier.module, encoded), strict=True)
+    each = zip(sets, predict_alternatives(classifier.module, encoded), strict=True)
     return [
         pl.Series(TREE, [settled] * len(test)),
         pl.Series(FEATURES, encoded),
@@ -35,7 +34,7 @@ def tree_columns(classifier: Classifier, test: Samples) -> list[pl.Series]:
     ]
 
 
-def tree_metrics(predictions: pl.DataFrame, classes: list[str], method: Any) -> Metrics:
+def tree_metrics(predictions: pl.DataFrame, classes: list[str], method: Vote | None) -> Metrics:
     """Of the most usual tree. A node is scored on the samples of its classes, in the folds that have it."""
     settled = {text: json.loads(text) for text in predictions[TREE].unique(maintain_order=True)}
     trees = Counter(json.dumps(settled[text]["tree"]) for text in predictions[TREE])
@@ -77,7 +76,7 @@ def _sides(node: Branch) -> frozenset[frozenset[str]]:
 
 
 def _scores(
-    node: Branch, rows: pl.DataFrame, probabilities: np.ndarray, classes: list[str], method: Any
+    node: Branch, rows: pl.DataFrame, probabilities: np.ndarray, classes: list[str], method: Vote | None
 ) -> Metrics:
     if rows.is_empty():
         return {}

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.pretrained.runtime import Runtime
+from zoo.pretrained.segmenter import Segmenter
 from zoo.processing.instances.threshold import threshold_nuclei
 from zoo.processing.samples import Samples
 from zoo.progress import progress
@@ -19,10 +20,10 @@ WORST_SHOWN = 6
 MOST_TUNING_IMAGES = 100
 
 
-class SegmentationScorer(Scorer):
+class SegmentationScorer(Scorer[Segmenter]):
     objective = "ap50"
 
-    def tune(self, predictor: Any, validation: Samples) -> dict[str, Any]:
+    def tune(self, predictor: Segmenter, validation: Samples) -> dict[str, Any]:
         """One threshold after another. Each moves only for a gain beyond its standard error."""
         chosen = predictor.thresholds
         if len(validation) < 2:
@@ -35,7 +36,7 @@ class SegmentationScorer(Scorer):
             chosen = trials[np.argmax(gains.mean(axis=0) - gains.std(axis=0, ddof=1) / np.sqrt(len(gains)))]
         return chosen
 
-    def predictions(self, predictor: Any, test: Samples, train: Samples | None) -> pl.DataFrame:
+    def predictions(self, predictor: Segmenter, test: Samples, train: Samples | None) -> pl.DataFrame:
         """A row for each image."""
         rows: list[dict[str, Any]] = []
         worst: list[tuple[float, int, np.ndarray]] = []
@@ -100,7 +101,7 @@ def _pairs(samples: Samples) -> list[tuple[np.ndarray, np.ndarray]]:
 
 
 def _merits(
-    predictor: Any, trials: list[dict[str, Any]], image: np.ndarray, truth: np.ndarray
+    predictor: Segmenter, trials: list[dict[str, Any]], image: np.ndarray, truth: np.ndarray
 ) -> list[float]:
     """How good the outlines, and the count, of one image are under each set of thresholds."""
     predictor = predictor.with_runtime(_remembering(predictor.runtime))

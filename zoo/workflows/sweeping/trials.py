@@ -161,7 +161,8 @@ def _cross_validated(search: Search, settings: Config, threads: int) -> float:
     config = to_plain(compose(search.arguments_with(settings)))
     experiment = Experiment(config | {"workers": 1, "threads": threads})
     by_group = experiment.splitter.settings.by_group
-    (out_of_fold,) = predict_out_of_fold(experiment, [Scheme(experiment.splitter.folds(by_group), by_group)])
+    folds = experiment.splitter.folds(by_group, notes=[])
+    (out_of_fold,) = predict_out_of_fold(experiment, [Scheme(folds, by_group)])
     return experiment.scorer.metrics(out_of_fold.predictions)[search.objective]
 
 

@@ -1,9 +1,9 @@
 """Fitting any scikit-learn classifier."""
 
 import warnings
-from typing import Any
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import BaseEnsemble
 from sklearn.exceptions import ConvergenceWarning
@@ -14,6 +14,7 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
+from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.models.tails import AsinhScaler
 from zoo.stats.splits import draw_folds
@@ -26,9 +27,11 @@ OWN_SETTINGS = ("asinh", "most_samples")
 """Of ``model``, but not handed to the estimator."""
 
 
-def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool) -> tuple[Pipeline, Config]:
+def fit_estimator(
+    config: Config, data: ZooDataModule, splitter: Splitter, notes: list[str]
+) -> tuple[Pipeline, Config]:
     """The fitted pipeline, and the model's settings with each searched one decided."""
-    if data.kind != "classification" or data.encoded.ndim != 2:
+    if len(data.input_shape) != 1:
         raise UserError(f"{config['model']['_target_']} takes a table of features: add data=features.")
     settings = dict(config["model"])
     grid = {name: settings[name] for name in settings.pop("search", ()) if isinstance(settings[name], list)}
@@ -38,15 +41,15 @@ def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool)
     scaling = [] if isinstance(estimator, BaseEnsemble | BaseDecisionTree) else [("scale", StandardScaler())]
     tails = [("tails", AsinhScaler())] if settings.get("asinh") else []
     pipeline = Pipeline([*tails, *scaling, ("model", estimator)])
-    train = _at_most(settings.get("most_samples"), data, config["seed"])
+    train = _at_most(settings.get("most_samples"), data, config["seed"], notes)
+    by_group = data.split.by_group
     inputs, labels, weights = data.encoded[train], data.labels[train], data.weights(train)
     weighting = {"model__sample_weight": weights} if has_fit_parameter(estimator, "sample_weight") else {}
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            if grid and splitter.can_tune(train, by_group):
-                folds = draw_folds(
-                    labels, splitter.groups_of(train, by_group), GROUPS_TO_TUNE, config["seed"]
-                )
+            if grid and splitter.can_tune(train, by_group, notes):
+                groups = splitter.groups_of(train, by_group)
+                folds = draw_folds(labels, groups, GROUPS_TO_TUNE, config["seed"])
                 settings |= _search(pipeline, grid, inputs, labels, weighting, folds)
                 estimator.set_params(**{name: settings[name] for name in grid})
             if not hasattr(estimator, "predict_proba"):
@@ -56,16 +59,16 @@ def fit_estimator(config: Config, data: Any, splitter: Splitter, by_group: bool)
         raise UserError(f"model: {' '.join(str(error).split())}") from error
 
 
-def _at_most(most: Any, data: Any, seed: int) -> np.ndarray:
+def _at_most(most: object, data: ZooDataModule, seed: int, notes: list[str]) -> np.ndarray:
     """The training samples, thinned at random if there are too many. Each class keeps its share, or 100."""
     if most is not None and not (isinstance(most, int) and most > 0):
         raise UserError(f"model.most_samples={most}: give a whole number above 0, or null for all.")
-    if most is None or len(data.train) <= most:
-        return data.train
-    labels = data.labels[data.train]
+    if most is None or len(data.split.train) <= most:
+        return data.split.train
+    labels = data.labels[data.split.train]
     quotas = np.maximum(np.bincount(labels) * most // len(labels), 100)
-    data.notes.append(f"The model learns from about {most} samples drawn at random: see model.most_samples.")
-    return data.train[draw_folds(labels, None, len(labels), seed) < quotas[labels]]
+    notes.append(f"The model learns from about {most} samples drawn at random: see model.most_samples.")
+    return data.split.train[draw_folds(labels, None, len(labels), seed) < quotas[labels]]
 
 
 def _search(
@@ -95,7 +98,7 @@ def _mean_recall(pipeline: Pipeline, inputs: np.ndarray, labels: np.ndarray) -> 
     return float(np.mean([is_right[labels == label].mean() for label in np.unique(labels)]))
 
 
-def _with_probabilities(estimator: Any, labels: np.ndarray) -> CalibratedClassifierCV:
+def _with_probabilities(estimator: BaseEstimator, labels: np.ndarray) -> CalibratedClassifierCV:
     if (fewest := np.bincount(labels).min()) < 2:
         raise UserError(
             "A class has one training sample, too few for probabilities. Add more, or leave it out."

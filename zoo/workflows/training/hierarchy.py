@@ -1,17 +1,19 @@
 """Settling a hierarchical model before it is trained: its tree, and each node's feature set."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
 
+from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError, listed, nearest
 from zoo.models.tree import FEATURE_SETS, Branch, feature_masks, tree_of
 from zoo.pretrained.predictor import Predictor
-from zoo.processing.phase.names import FRACTAL
 from zoo.stats.hierarchy import at_node, derive_tree
-from zoo.stats.splits import hold_out
+from zoo.stats.splits import Split, hold_out
+from zoo.tasks.base import Task
+from zoo.tasks.classification import Classification
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.networks import fit_network
 from zoo.workflows.training.splitting import Splitter
@@ -21,15 +23,15 @@ TREES = ("auto", "derived", "flat")
 
 
 def settled(
-    config: Config, data: Any, splitter: Splitter, by_group: bool, parent: Predictor | None
+    config: Config, data: ZooDataModule, splitter: Splitter, parent: Predictor | None, notes: list[str]
 ) -> Config:
     """``config`` with nothing left open. It looks at ``data``'s training and validation samples alone."""
-    model = config["model"]
+    model, split = config["model"], data.split
     if "tree" not in model or (parent and parent.classes == data.class_names):
         return config
     if parent and tree_of(model):  # of other classes
         model = model | {"tree": "derived", "feature_set": "auto"}
-    fractal = [place for place, name in enumerate(data.encoder.channels) if name in FRACTAL]
+    fractal = data.required_encoder().channel_families.get("fractal", [])
     if (tree := _tree(model["tree"], data, has_fractal=bool(fractal))) is None:
         if model["feature_set"] != "auto":
             raise UserError("model.feature_set is for the nodes of a tree. Add model.tree=derived.")
@@ -42,17 +44,17 @@ def settled(
     if model["feature_set"] != "auto":
         return with_sets(_given_sets(model["feature_set"], sets, len(nodes)))
     fixed = with_sets([sets[-1]] * len(nodes))
-    if len(sets) == 1 or not (len(data.validation) or splitter.can_tune(data.train, by_group)):
+    if len(sets) == 1 or not (len(split.validation) or splitter.can_tune(split.train, split.by_group, notes)):
         return fixed
-    losses = _validation_losses(fixed, data, splitter.groups_of(data.train, by_group), parent, nodes)
+    losses = _validation_losses(fixed, data, splitter.groups_of(split.train, split.by_group), parent, nodes)
     return with_sets([sets[best] for best in losses.argmin(axis=1)])
 
 
-def _tree(given: Any, data: Any, has_fractal: bool) -> Any:
+def _tree(given: Any, data: ZooDataModule, has_fractal: bool) -> Any:
     if given in (None, "flat") or (given == "auto" and not has_fractal):
         return None
     if given in TREES:
-        return derive_tree(data.encoded[data.train], data.labels[data.train], data.class_names)
+        return derive_tree(data.encoded[data.split.train], data.labels[data.split.train], data.class_names)
     if not isinstance(given, list | dict):
         raise UserError(f"model.tree={given}: give {', '.join(TREES)}, or nested classes such as [a,[b,c]].")
     uses = Counter(Branch.of(given).classes)
@@ -79,18 +81,20 @@ def _given_sets(given: Any, sets: list[str], nodes: int) -> list[str]:
 
 
 def _validation_losses(
-    config: Config, data: Any, groups: np.ndarray | None, parent: Predictor | None, nodes: list[Branch]
+    config: Config,
+    data: ZooDataModule,
+    groups: np.ndarray | None,
+    parent: Predictor | None,
+    nodes: list[Branch],
 ) -> np.ndarray:
     """(nodes, feature sets), from a trial run. The loss ranks sets more steadily than the accuracy does."""
-    train, validation = data.train, data.validation
+    train, validation = data.split.train, data.split.validation
     is_held_out = np.zeros(len(train), bool)
     if not len(validation):
         is_held_out = hold_out(data.labels[train], groups, VALIDATION_SHARE, config["seed"])
     judged = np.union1d(validation, train[is_held_out])
-    data.prepare(train[~is_held_out], validation)
-    trial = fit_network(config, data, parent)
-    data.prepare(train, validation)
-    probabilities, labels = alternatives(trial, data.encoded[judged]), data.labels[judged]
+    trial = fit_network(config, data.for_split(Split(train[~is_held_out], validation)), parent)
+    probabilities, labels = predict_alternatives(trial, data.encoded[judged]), data.labels[judged]
     losses = []
     for node in nodes:
         routes = node.routes(data.class_names)
@@ -99,8 +103,8 @@ def _validation_losses(
     return np.array(losses)
 
 
-def alternatives(task: Any, encoded: np.ndarray) -> np.ndarray:
+def predict_alternatives(task: Task, encoded: np.ndarray) -> np.ndarray:
     """(feature sets, samples, classes): the probabilities if every node took that set."""
     with torch.inference_mode():
-        logits = task.network.alternatives(task.standardise(torch.tensor(encoded)))
+        logits = cast(Classification, task).alternative_logits(torch.tensor(encoded))
     return logits.permute(2, 0, 1).double().exp().numpy()

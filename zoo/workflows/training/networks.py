@@ -14,7 +14,8 @@ from lightning.pytorch.loggers import Logger
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from zoo.datamodules.arrays import ArrayDataModule, Batches
+from zoo.datamodules.arrays import ArrayDataModule
+from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.models.tree import tree_of
 from zoo.pretrained.predictor import Predictor
@@ -41,12 +42,12 @@ EPOCH_LEVEL_METHODS = {"__init__", "__eq__", "__repr__", "forward", "on_fit_star
 
 def fit_network(
     config: Config,
-    data: Any,
+    data: ZooDataModule,
     parent: Predictor | None,
     logger: Logger | None = None,
     progress: Path | None = None,
 ) -> Task:
-    """Train on ``data.train``. A run saves its state to ``progress``, and goes on from it if it exists."""
+    """Train on ``data.split``. A run saves its state to ``progress``, and goes on from it if it exists."""
     torch.manual_seed(config["seed"])
     task = build_task(config, data.input_shape, data.n_outputs)
     task.adapt(data)
@@ -54,18 +55,15 @@ def fit_network(
         _inherit(task, parent, config, data.class_names)
     task.make_optimizer = build(_fused(config), "optimizer")
     task.make_scheduler = build(config["scheduler"], "scheduler") if config.get("scheduler") else None
-    callbacks = _callbacks(config, validates=len(data.validation) > 0)
+    validates = len(data.split.validation) > 0
+    callbacks = _callbacks(config, validates)
     if progress is not None:
         callbacks += [EpochBar(), SaveProgress(progress, config["save_every_s"])]
     with _quiet(), hide_job_variables():
         settings = {"enable_checkpointing": progress is not None} | config["trainer"]
-        trainer = _build_trainer(settings, len(data.validation) > 0, callbacks, logger)
-        if isinstance(data, ArrayDataModule):
-            batches = len(Batches(data, data.train, training=True))
-            data.whole_epochs = (
-                batches > 1 and _ignores_steps(trainer, config["trainer"]) and not _has_own_steps(task, data)
-            )
-            task.batches_per_step = batches if data.whole_epochs else 1
+        trainer = _build_trainer(settings, validates, callbacks, logger)
+        if _ignores_steps(trainer, config["trainer"]) and not _has_own_steps(task, data):
+            task.batches_per_step = data.mergeable_batches
         trainer.fit(task, datamodule=data, ckpt_path=progress if progress and progress.exists() else None)
     if not all(value.isfinite().all() for value in task.weights().values()):
         raise UserError("Training diverged: the weights are no longer numbers. Lower optimizer.lr.")
@@ -122,7 +120,7 @@ def _ignores_steps(trainer: Trainer, settings: Config) -> bool:
     )
 
 
-def _has_own_steps(task: Task, data: ArrayDataModule) -> bool:
+def _has_own_steps(task: Task, data: ZooDataModule) -> bool:
     """Whether the task or the data may act on single steps. A user's loss may read the step, or log."""
     hooks = [name for name, _ in inspect.getmembers(LightningModule, inspect.isfunction)]
     return not type(task).__module__.startswith("zoo.") or any(

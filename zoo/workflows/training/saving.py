@@ -15,8 +15,8 @@ from zoo.workflows.training.experiment import Fitted
 
 def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> list[str]:
     """Write the model under its predictor's spec, and return what the user should know."""
-    model, predictor = fitted.model, fitted.predictor
-    spec, notes = predictor.spec, []
+    predictor = fitted.predictor
+    model, spec, notes = predictor.module, predictor.spec, []
     folder.mkdir(parents=True)
     if spec.task is None:
         from zipfile import ZIP_DEFLATED
@@ -28,9 +28,8 @@ def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> l
         from safetensors.torch import save
 
         # Copies, since safetensors refuses tensors that share memory.
-        (folder / WEIGHTS).write_bytes(
-            save({name: value.contiguous().clone() for name, value in model.weights().items()})
-        )
+        weights = {name: value.contiguous().clone() for name, value in model.weights().items()}
+        (folder / WEIGHTS).write_bytes(save(weights))
     if spec.kind != "detection":
         try:
             (folder / GRAPH).write_bytes(onnx_graph(predictor).content)

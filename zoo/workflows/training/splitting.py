@@ -3,17 +3,17 @@
 import hashlib
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError, listed
 from zoo.io.tables.reading import read_table
 from zoo.pretrained.classifier import shared_cells
 from zoo.settings import setting
 from zoo.stats.design.codes import cross, join
-from zoo.stats.splits import draw_folds, fewest_groups, hold_out
+from zoo.stats.splits import Split, draw_folds, fewest_groups, hold_out
 
 GROUPS_TO_TUNE = 3
 NO_FOLD = -1
@@ -29,51 +29,51 @@ class SplitSettings:
 
 
 class Splitter:
-    """Gives positions in a datamodule's samples, and adds to its notes what the user should know."""
+    """Gives positions in a datamodule's samples. What the user should know is added to ``notes``."""
 
-    def __init__(self, data: Any, settings: SplitSettings, seed: int) -> None:
+    def __init__(self, data: ZooDataModule, settings: SplitSettings, seed: int, notes: list[str]) -> None:
         self.settings, self.seed = settings, seed
-        self.info: pl.DataFrame = data.samples.info
-        self.labels: np.ndarray = data.labels
-        self.notes: list[str] = data.notes
-        self._classes: list[str] = data.class_names
+        self.info, self.labels, self._classes = data.samples.info, data.labels, data.class_names
         if settings.test or self._classes:  # one outlined image is enough to fine-tune on
             self._require_two_of_each(np.arange(len(self.labels)))
-        self.groups: np.ndarray | None = self._usable_groups(data.groups, is_chosen=data.group != "auto")
+        self.groups = self._usable_groups(data.groups, data.group != "auto", notes)
         self._in_order = data.in_order
         bound = [codes for codes in (shared_cells(self.info), data.copies) if codes is not None]
         self._inseparable = data.renumber(reduce(join, bound)) if bound else None
-        self._given = self._part_given_groups() if settings.file is None else self._read(settings.file)
+        self._given = (
+            self._part_given_groups(notes) if settings.file is None else self._read(settings.file, notes)
+        )
 
-    def test(self) -> np.ndarray:
+    def test(self, notes: list[str]) -> np.ndarray:
         if len(given := self._given_subset("test")) or (self.settings.file and "subset" in self._given):
-            return self._without_copies(given)
+            return self._without_copies(given, notes)
         if "fold" in self._given:
             return np.flatnonzero(self._given["fold"] == 0)
         return self._hold_out(np.arange(len(self.labels)), self.settings.test, self.settings.by_group)
 
-    def validation(self, available: np.ndarray, by_group: bool) -> np.ndarray:
-        if len(given := np.intersect1d(self._given_subset("validation"), available)):
-            return given
-        if self.settings.validation * len(available) < 1 or not self.can_tune(available, by_group):
-            return available[:0]
-        return self._hold_out(available, self.settings.validation, by_group)
+    def draw(self, available: np.ndarray, by_group: bool) -> Split:
+        """Part ``available`` into training and validation samples."""
+        share, notes = self.settings.validation, list[str]()
+        validation = np.intersect1d(self._given_subset("validation"), available)
+        if not len(validation) and share * len(available) >= 1 and self.can_tune(available, by_group, notes):
+            validation = self._hold_out(available, share, by_group)
+        return Split(np.setdiff1d(available, validation), validation, by_group, tuple(notes))
 
-    def can_tune(self, available: np.ndarray, by_group: bool) -> bool:
+    def can_tune(self, available: np.ndarray, by_group: bool, notes: list[str]) -> bool:
         if fewest_groups(self.labels[available], self.groups_of(available, by_group)) >= GROUPS_TO_TUNE:
             return True
-        self.notes.append(
+        notes.append(
             f"A class has under {GROUPS_TO_TUNE} groups to train on, too few to tune or stop early on. "
             "Settings are fixed, and the model learns from all the training data."
         )
         return False
 
-    def folds(self, by_group: bool, without: np.ndarray | None = None) -> np.ndarray:
+    def folds(self, by_group: bool, notes: list[str], without: np.ndarray | None = None) -> np.ndarray:
         """Each sample's fold. A test set, which is ``without`` or the one given, is in none."""
         without = self._given_subset("test") if without is None else without
         available = self._in_order(np.setdiff1d(np.arange(len(self.labels)), without))
         if len(without):
-            self.notes.append(f"The test set (n = {len(without)}) takes no part in the folds.")
+            notes.append(f"The test set (n = {len(without)}) takes no part in the folds.")
         if "fold" in self._given and by_group == self.settings.by_group:
             return self._given["fold"].fill_null(NO_FOLD).to_numpy()
         self._require_two_of_each(available)
@@ -84,7 +84,7 @@ class Splitter:
                 "Beside the test set, a class has one group only. Add groups, or use a finer data.group."
             )
         if most < self.settings.folds:
-            self.notes.append(
+            notes.append(
                 f"A class has only {most} groups, so there are {most} folds, not {self.settings.folds}."
             )
         folds = np.full(len(self.labels), NO_FOLD)
@@ -113,7 +113,7 @@ class Splitter:
         is_held = hold_out(self.labels[available], self.groups_of(available, by_group), share, self.seed)
         return np.sort(available[is_held])
 
-    def _part_given_groups(self) -> pl.DataFrame:
+    def _part_given_groups(self, notes: list[str]) -> pl.DataFrame:
         """``info``, in which no group lies in two of the subsets that the data bring."""
         if "subset" not in self.info or self.groups is None or not self.settings.by_group:
             return self.info
@@ -128,7 +128,7 @@ class Splitter:
             return self.info
         is_whole = rows.n_unique(["subset", "label"]) >= rows.n_unique(["given", "label"])
         remedy = "they join their group" if is_whole else "the split is drawn anew"
-        self.notes.append(
+        notes.append(
             f"{moved:,} held-out samples are of groups that another of the given subsets holds too, "
             f"so {remedy}. split.by_group=false keeps your split."
         )
@@ -136,13 +136,13 @@ class Splitter:
             self.info.with_columns(rows["subset"].cast(pl.String)) if is_whole else self.info.drop("subset")
         )
 
-    def _without_copies(self, test: np.ndarray) -> np.ndarray:
+    def _without_copies(self, test: np.ndarray, notes: list[str]) -> np.ndarray:
         """A test set that the data bring may hold copies of the training samples."""
         if self._inseparable is None:
             return test
         is_copy = np.isin(self._inseparable[test], np.delete(self._inseparable, test))
         if is_copy.any():
-            self.notes.append(f"{is_copy.sum()} test samples are copies of others, so they are not scored.")
+            notes.append(f"{is_copy.sum()} test samples are copies of others, so they are not scored.")
         return test[~is_copy]
 
     def _given_subset(self, name: str) -> np.ndarray:
@@ -160,11 +160,13 @@ class Splitter:
                 "Add members, or choose the other classes with data.classes=[a,b]."
             )
 
-    def _usable_groups(self, groups: np.ndarray | None, is_chosen: bool) -> np.ndarray | None:
+    def _usable_groups(
+        self, groups: np.ndarray | None, is_chosen: bool, notes: list[str]
+    ) -> np.ndarray | None:
         if groups is None and "subset" in self.info and "test" in self.info["subset"]:
             return None  # the data bring their own split
         if groups is None:
-            self.notes.append(
+            notes.append(
                 "No column or folder names replicates, so samples are split at random. If they come from "
                 "several runs or animals, the scores may flatter: add a column that says which."
             )
@@ -174,17 +176,15 @@ class Splitter:
             problem = f"Too few groups to split by: {listed(lone) or 'the data set'} has only one."
             if is_chosen and self.settings.by_group:
                 raise UserError(f"{problem} Add groups, or accept a random split with split.by_group=false.")
-            self.notes.append(
-                f"{problem} Samples are split at random, and the scores may only reflect the run."
-            )
+            notes.append(f"{problem} Samples are split at random, and the scores may only reflect the run.")
             return None
         if not self.settings.by_group:
-            self.notes.append(
+            notes.append(
                 "Samples are split at random, so one group lies on both sides and scores may flatter."
             )
         return None if len(np.unique(groups)) == len(groups) else groups
 
-    def _read(self, path: str) -> pl.DataFrame:
+    def _read(self, path: str, notes: list[str]) -> pl.DataFrame:
         table = read_table(path)
         names = ["sample", *(name for name in ("label", "subset") if table.find(name))]
         saved = pl.DataFrame([table.text(name) for name in names])
@@ -196,14 +196,13 @@ class Splitter:
         given = self.info.select(keys).join(saved.unique(keys), keys, maintain_order="left")
         if given.height != self.info.height:
             raise UserError(
-                f"{path} was made for other data: "
-                f"it lacks {self.info.height - given.height} of these samples. "
-                "Leave out split.file to draw new splits."
+                f"{path} was made for other data: it lacks {self.info.height - given.height} of these "
+                "samples. Leave out split.file to draw new splits."
             )
         if self.groups is not None and self.settings.by_group:
             sides = given.select(pl.col("^(subset|fold)$"), group=self.groups).n_unique()
             if sides > len(np.unique(self.groups)):
-                self.notes.append(f"{path} puts one group on both sides of a split, so scores may flatter.")
+                notes.append(f"{path} puts one group on both sides of a split, so scores may flatter.")
         return given
 
 

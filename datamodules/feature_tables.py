@@ -1,0 +1,109 @@
+"""Feature tables: a row for each cell."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from pydantic import PositiveFloat
+
+from zoo.datamodules.groups import VALUES
+from zoo.datamodules.survey import TableSurvey
+from zoo.datamodules.tables import TableDataModule
+from zoo.errors import UserError, listed
+from zoo.io.tables.reading import Table, name_key
+from zoo.processing.encoders.features import FeatureEncoder
+from zoo.processing.encoders.track_summaries import STATISTICS, TrackSummaryEncoder
+from zoo.stats.design.columns import ColumnRoles, richest_values
+from zoo.stats.design.copies import hash_rows
+from zoo.stats.design.headings import fill_headings
+from zoo.stats.design.tracks import find_track_column, has_tracks
+
+
+@dataclass(eq=False, kw_only=True)
+class FeatureTableData(TableDataModule):
+    modality = FeatureEncoder.modality
+
+    features: list[str] | None = None
+    """By default, every column of numbers that is not bookkeeping."""
+    asinh_cofactor: PositiveFloat | None = None
+
+    def tables(self) -> list[tuple[Table, Path]]:
+        if self.path is None or self.analysis is not None:
+            return super().tables()
+        measured = self.features or getattr(self.encoder, "features", [])
+        return [(fill_headings(own, self.label, measured, self.notes), at) for own, at in super().tables()]
+
+    def encoder_class(self, features: list[str]) -> type[FeatureEncoder]:
+        return FeatureEncoder
+
+    def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
+        table, survey = tables[0], self.survey
+        named = (
+            self._usual_features(table) if self.features is None else list(map(table.require, self.features))
+        )
+        if self.label is not None and table.find(self.label) in named:
+            raise UserError(f"data.features holds the label, {self.label}. Take it out.")
+        if tracks := self._track_encoder(survey, named):
+            return tracks
+        features = named or self._measurements(survey.roles)
+        kind = self.encoder_class(features)
+        order = None if named else _by_content(survey.columns, features)
+        return kind(features, self.asinh_cofactor, alphabetical=self.features is None, order=order)
+
+    def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
+        """The measurements too, whichever are the features: the folds must not depend on that choice."""
+        survey = self.survey
+        values = richest_values(survey.columns.select(pl.selectors.by_name(survey.roles.measurements)))
+        is_by_row = values.size and not isinstance(self.encoder, TrackSummaryEncoder)
+        return [*super().surveyed_columns(rows), *([pl.Series(VALUES, values[rows])] if is_by_row else [])]
+
+    @cached_property
+    def order(self) -> np.ndarray | None:
+        if self.values is None or "survey" not in vars(self):  # no table was read
+            return None
+        return np.argsort(np.lexsort((self.labels, hash_rows(self.values))))
+
+    def _usual_features(self, table: Table) -> list[str]:
+        if self.path is None:
+            keys = self.survey.spelt([*self.key_columns, "cell_id", "view"])
+            return [name for name in table.columns if name not in keys]
+        return [] if self.analysis is None else self.analysis.features(table)
+
+    def _measurements(self, roles: ColumnRoles) -> list[str]:
+        unused = listed((f"{name} ({role})" for name, role in roles.bookkeeping.items()), most=20)
+        if not roles.measurements:
+            only = f", only {unused}" if unused else ""
+            raise UserError(
+                f"{self.path} has no columns of measurements{only}. Name them with data.features=[a,b]."
+            )
+        if unused:
+            self.notes.append(f"Not used as features: {unused}. data.features chooses others.")
+        return roles.measurements
+
+    def _track_encoder(self, survey: TableSurvey, named: list[str]) -> TrackSummaryEncoder | None:
+        """If the rows are frames of tracked cells."""
+        if (track := find_track_column(survey.columns)) is None:
+            return None
+        roles = survey.roles_without([track])
+        columns = survey.with_places
+        keys = [*survey.spelt([self.label or ""]), *roles.identifiers]
+        keys = [name for name in keys if columns[name].n_unique() <= len(columns) / 2]
+        if not has_tracks(columns, keys, track, named or roles.measurements):
+            return None
+        statistics = {}
+        for name in named or _by_content(columns, self._measurements(roles)):
+            varies = columns.select(pl.col(name).n_unique().over(*keys, track).max()).item() > 1
+            for statistic in STATISTICS if varies else STATISTICS[:1]:
+                statistics[f"{name}_{statistic}" if varies else name] = [name, statistic]
+        self.notes.append(
+            f"The {len(columns):,} rows are frames of {columns.select(*keys, track).n_unique():,} cells "
+            f"({track}). Each cell is one sample, with its measurements' mean, minimum and maximum."
+        )
+        keys = [name for name in keys if name in survey.columns]
+        return TrackSummaryEncoder(list(statistics), self.asinh_cofactor, False, track, keys, statistics)
+
+
+def _by_content(columns: pl.DataFrame, names: list[str]) -> list[str]:
+    return sorted(names, key=lambda name: (columns[name].median(), columns[name].max(), name_key(name)))
