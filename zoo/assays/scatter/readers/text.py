@@ -27,7 +27,7 @@ _STATEMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _TextFormat:
     separator: str
     mark: DecimalMark
     lines_above: int
@@ -72,7 +72,7 @@ def _split_fields(line: str, separator: str) -> list[str]:
     return [field.strip() for field in fields]
 
 
-def _detect_layout(lines: list[str]) -> _Layout | None:
+def _detect_layout(lines: list[str]) -> _TextFormat | None:
     """Judged by the lines that look most like data: unlike a table, a trace may have no header."""
     data = [line for line in lines if re.search(r"\d", line)]
     data = data[len(data) // 2 :][:200]
@@ -89,7 +89,7 @@ def _detect_layout(lines: list[str]) -> _Layout | None:
         if is_plain and any(_is_number(fields[at]) for at in columns):
             while number and _is_damaged(_split_fields(lines[number - 1], separator), width, columns):
                 number -= 1
-            return _Layout(separator, decimal_mark(cells, separator) or ".", number, width, columns)
+            return _TextFormat(separator, decimal_mark(cells, separator) or ".", number, width, columns)
     return None
 
 
@@ -124,7 +124,7 @@ def _is_number(field: str) -> bool:
     return _NUMBER.fullmatch(field) is not None
 
 
-def _read_names(above: list[str], layout: _Layout) -> list[str]:
+def _read_names(above: list[str], layout: _TextFormat) -> list[str]:
     """From the last line above the numbers, or the last two where the second holds units."""
     rows = [
         _split_fields(line.lstrip("#% "), layout.separator) for line in above if not _STATEMENT.search(line)
@@ -136,7 +136,7 @@ def _read_names(above: list[str], layout: _Layout) -> list[str]:
     return [" ".join(row[at] for row in rows if row[at] != "-").strip() for at in layout.columns]
 
 
-def _parse_samples(path: Path, text: str, layout: _Layout, columns: list[int]) -> pl.DataFrame:
+def _parse_samples(path: Path, text: str, layout: _TextFormat, columns: list[int]) -> pl.DataFrame:
     if layout.separator == " ":
         text = re.sub(r"(?m)^ +| +(?= )", "", text)
     names = [str(at) for at in range(layout.width)]
