@@ -89,8 +89,8 @@ def test_a_forecast_is_traced_to_its_early_points(trained, tmp_path):
 
 
 def test_a_wrong_explanation_fails_both_checks(trained, tmp_path, monkeypatch):
-    def upside_down(question, right=methods.METHODS["shap"]):
-        found = right(question)
+    def upside_down(target, right=methods.METHODS["shap"]):
+        found = right(target)
         return methods.Attributions(np.negative(found.values), found.start)
 
     monkeypatch.setitem(methods.METHODS, "shap", upside_down)

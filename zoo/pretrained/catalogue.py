@@ -12,7 +12,14 @@ CONF = Path(__file__).parents[1] / "conf"
 
 
 def list_models() -> list[str]:
-    """The names that ``zoo.load`` takes."""
+    """List the shipped checkpoints.
+
+    Returns:
+        The sorted names, each as MODEL.TAG, that ``zoo.load`` takes.
+
+    Examples:
+        >>> segmenters = [name for name in zoo.list_models() if name.startswith("unet.")]
+    """
     return sorted(path.parent.name for path in SHIPPED.glob(f"*/{SPEC}"))
 
 

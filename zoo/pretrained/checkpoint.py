@@ -11,7 +11,8 @@ from zoo.errors import UserError
 from zoo.io.files import sha256, write_json
 
 FORMAT_VERSION = 1
-KINDS = ("classification", "forecasting", "segmentation", "detection")
+SEGMENTER_KINDS = ("segmentation", "detection")
+KINDS = ("classification", "forecasting", *SEGMENTER_KINDS)
 SPEC = "model.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"
@@ -51,6 +52,10 @@ class Spec:
     scores: dict[str, Any] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of each file beside this one."""
+
+    @property
+    def is_segmenter(self) -> bool:
+        return self.kind in SEGMENTER_KINDS
 
     def write(self, folder: Path) -> None:
         write_json(folder / SPEC, asdict(self))

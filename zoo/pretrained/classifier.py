@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.models.tree import tree_of
-from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.predictor import E, Predictor
 from zoo.processing.samples import Samples
 from zoo.stats.hierarchy import Vote, vote
 from zoo.stats.shares import corrected_shares
@@ -16,8 +16,13 @@ UNDECIDED = "undecided"
 FEWEST_GROUPS_TO_CORRECT = 3
 
 
-class Classifier(Predictor):
-    """``predict`` gives a row for each sample: prediction, each class's probability, and out_of_range."""
+class Classifier(Predictor[E]):
+    """``predict`` gives a row for each sample: prediction, each class's probability, and out_of_range.
+
+    Examples:
+        >>> model = zoo.load("morphology_cnn.jurkat")
+        >>> shares = model.shares(model.predict(np.full((8, 2, 40, 40), 600))["prediction"])
+    """
 
     @property
     def voting(self) -> Vote:
@@ -52,14 +57,16 @@ class Classifier(Predictor):
     def shares(
         self, predictions: pl.Series, voted: bool = False, out_of_range: pl.Series | None = None
     ) -> pl.DataFrame:
-        """A row for each class. If the model has scores, its errors are undone in ``corrected_share``.
-
-        That is null where the confusion matrix cannot bear a correction.
+        """Estimate the classes' prevalence, corrected by the test set's confusion matrix.
 
         Args:
-            predictions: a class for each sample.
-            voted: whether these are votes of a cell's views, which err less than single views.
-            out_of_range: which samples are unlike the training data, and so unlike the test data.
+            predictions: A class for each sample.
+            voted: Whether these are votes of a cell's views, which err less than single views.
+            out_of_range: Which samples are unlike the training data, and so unlike the test data.
+
+        Returns:
+            A row for each class, with its ``share``. A model with scores adds ``corrected_share`` and its 95%
+                confidence interval, which are null where the confusion matrix cannot bear a correction.
         """
         counts = np.array([(predictions == name).sum() for name in self.classes])
         shares = pl.DataFrame(

@@ -11,7 +11,7 @@ from zoo.io.files import to_json_types
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.encoders.curves import LINE, CurveEncoder
 from zoo.processing.growth.prediction_intervals import GrowthCurves, IntervalCalibration, PredictionBand
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Forecast:
 
 
 class Forecaster(Predictor[CurveEncoder]):
-    """``predict`` gives a row for each well and later time: the prediction, and its 90% interval."""
+    """``predict`` gives a row for each well and later time: the forecast with its 90% prediction interval."""
 
-    def forecasts(self, curves: list[np.ndarray]) -> list[Forecast]:
+    def forecasts(self, curves: Inputs) -> list[Forecast]:
         """For usable raw curves."""
         encoder, forecasts = self.encoder, []
         for curve, sizes, is_outside in zip(curves, *self.outputs(curves), strict=True):
@@ -60,7 +60,7 @@ class Forecaster(Predictor[CurveEncoder]):
         stored = self.spec.thresholds.get("calibration", {})
         return {int(line): IntervalCalibration.from_json(own) for line, own in stored.items()}
 
-    def calibrate(self, curves: list[np.ndarray]) -> dict[str, Any]:
+    def calibrate(self, curves: Inputs) -> dict[str, Any]:
         """What to store among the thresholds, from the curves that the model has learnt."""
         calibrations = {}
         for line in sorted({int(curve[0, LINE]) for curve in curves}):

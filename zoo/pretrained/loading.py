@@ -28,8 +28,16 @@ PREDICTORS = {
 def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] | None = None) -> Predictor:
     """Open a checkpoint by its name or folder.
 
-    It runs on ONNX Runtime on the ``device`` "cpu", and on torch on any other; "auto" takes an NVIDIA GPU
-    if there is one. ``trust`` names the modules outside cytozoo whose classes the checkpoint may build.
+    Args:
+        source: A shipped checkpoint's name, a checkpoint's folder, or the output folder of ``train``.
+        device: "cpu" runs on ONNX Runtime, and any other on torch. "auto" takes an NVIDIA GPU if present.
+        trust: The modules outside cytozoo whose classes the checkpoint may build.
+
+    Returns:
+        A ``Classifier``, ``Segmenter`` or ``Forecaster``.
+
+    Examples:
+        >>> model = zoo.load("unet.nuclei", device="cpu")
     """
     checkpoint = open_checkpoint(source)
     spec = checkpoint.spec

@@ -13,7 +13,7 @@ from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoi
 from zoo.pretrained.runtime import Runtime
 from zoo.pretrained.trust import build, load_estimator
 from zoo.processing.encoders.base import Encoder
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
@@ -26,13 +26,13 @@ RANGE_MARGIN = 0.1
 
 
 class Predictor(Generic[E]):
-    """A trained model with its preprocessing, as `zoo.load` returns it.
+    """A trained model with its preprocessing, as ``zoo.load`` returns it.
 
     Args:
         spec: What model.json says of the model.
         encoder: From raw samples to the model's inputs.
         runtime: From a batch of encoded inputs to the model's outputs.
-        module: The fitted model. Without it, it is read from `checkpoint` when first used.
+        module: The fitted model. Without it, it is read from ``checkpoint`` when first used.
         checkpoint: Where the model is saved; None while it is being trained.
         trust: The modules outside cytozoo whose classes the checkpoint may build.
     """
@@ -58,11 +58,20 @@ class Predictor(Generic[E]):
 
     @property
     def classes(self) -> list[str]:
+        """A classifier's classes, in the order of its outputs; empty for other models.
+
+        Examples:
+            >>> classes = zoo.load("morphology_cnn.jurkat").classes
+        """
         return self.spec.classes
 
     @cached_property
     def module(self) -> "Task | Pipeline":
-        """The LightningModule, in eval mode; for a scikit-learn model, its Pipeline."""
+        """The LightningModule, on the CPU and in eval mode; for a scikit-learn model, its Pipeline.
+
+        Examples:
+            >>> network = zoo.load("morphology_cnn.jurkat").module.network
+        """
         if self._module is not None:
             return self._module
         assert self.checkpoint is not None
@@ -78,11 +87,21 @@ class Predictor(Generic[E]):
         return self.with_spec(thresholds=self.spec.thresholds | thresholds)
 
     def with_runtime(self, runtime: Runtime) -> Self:
-        """A copy that runs on `runtime`."""
+        """A copy that runs on ``runtime``."""
         return type(self)(self.spec, self.encoder, runtime, self._module, self.checkpoint, self.trust)
 
     def predict(self, data: Any) -> Any:
-        """Predict for a file, a table or raw arrays."""
+        """Predict from raw data, with the checkpoint's own preprocessing.
+
+        Args:
+            data: One file's path, a table, or raw arrays, as the model's encoder takes them.
+
+        Returns:
+            A Polars frame of predictions. A sample that cannot be used has none, but a ``reason``.
+
+        Examples:
+            >>> table = zoo.load("morphology_cnn.jurkat").predict(np.full((2, 40, 40), 600))
+        """
         return self.table(self.encoder.accept(data)).drop("row", strict=False)
 
     def table(self, samples: Samples) -> pl.DataFrame:
@@ -94,7 +113,7 @@ class Predictor(Generic[E]):
         table = info.join(columns, on="_place", how="left", maintain_order="left_right").drop("_place")
         return table.select(pl.exclude("reason"), pl.col("^reason$"))
 
-    def outputs(self, inputs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def outputs(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The model's outputs for raw inputs, and which of these lie outside the training range."""
         step = max(1, VALUES_PER_BATCH // int(np.prod(self.spec.input_shape)))
         outputs, outside = np.empty((len(inputs), self.spec.n_outputs)), np.empty(len(inputs), bool)

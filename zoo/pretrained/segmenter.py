@@ -1,4 +1,4 @@
-"""Outlines objects in images of any size."""
+"""Instance segmentation of images of any size."""
 
 import math
 from dataclasses import asdict
@@ -58,7 +58,7 @@ class Segmenter(Predictor[PlaneEncoder]):
 
     @cached_property
     def budget_px(self) -> int:
-        """The pixels that the network may see for one small image. More is slower and a little better."""
+        """The pixels that test-time augmentation may spend on one image. More is slower and a little better."""
         return self.encoder.budget_px
 
     @property
@@ -66,15 +66,34 @@ class Segmenter(Predictor[PlaneEncoder]):
         return self.defaults | self.spec.thresholds
 
     def predict(self, data: Any, diameter_px: float | None = None) -> Any:
-        """Labels for a raw image or its file; for a list of images, a list."""
+        """Segment raw images. Normalisation, rescaling and tiling are the checkpoint's job.
+
+        Args:
+            data: An image of any numeric type with up to four channels, a list of such, or one file's path.
+            diameter_px: The objects' typical diameter; by default it is estimated from each image.
+
+        Returns:
+            A label image of the image's height and width; for a list, a list of them.
+
+        Examples:
+            >>> count = zoo.load("unet.nuclei").predict("images/field_0.tif").max()
+        """
         planes = self.encoder.accept(data).inputs
         labels = [self.predict_planes(plane[None], diameter_px)[0] for plane in planes]
         return labels if isinstance(data, list) else labels[0]
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
-        """Labels for each plane of a (Z, Y, X) stack, numbered afresh in each.
+        """Segment each plane of a stack with one normalisation and size, so that empty planes stay empty.
 
-        The planes share one normalisation and one size, so an empty plane stays empty.
+        Args:
+            stack: Raw intensities, (Z, Y, X).
+            diameter_px: The objects' typical diameter; by default it is estimated from the stack.
+
+        Returns:
+            Labels of the stack's shape, numbered afresh in each plane.
+
+        Examples:
+            >>> labels = zoo.load("unet.nuclei").predict_planes(np.zeros((3, 64, 64)))
         """
         if stack.ndim != 3 or not stack.size:
             raise UserError(f"Expected a stack of (planes, height, width), but its shape is {stack.shape}.")

@@ -3,21 +3,33 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
+Inputs = np.ndarray | Sequence[np.ndarray]
+"""One raw array for each sample: a list of them, or the rows of a matrix."""
+
 
 @dataclass(frozen=True)
 class Samples:
-    inputs: Any
-    """One raw array for each sample: a list of them, or the rows of a matrix."""
+    """Raw samples, before any preprocessing, with what is known of each.
+
+    Args:
+        inputs: One raw array for each sample: a list of them, or the rows of a matrix.
+        info: A row for each sample. It may hold ``sample`` (a unique name), ``file``, ``label``, ``group``,
+            ``subset`` (where the data bring their own test set) and ``reason`` (why it cannot be used).
+        targets: The ground truth, where that is more than a label.
+        notes: What the user should know of the data.
+
+    Examples:
+        >>> info = pl.DataFrame({"sample": ["a", "b"], "label": ["live", "dead"]})
+        >>> samples = Samples(np.ones((2, 3), np.float32), info)
+    """
+
+    inputs: Inputs
     info: pl.DataFrame
-    """A row for each sample. It may hold ``sample`` (a unique name), ``file``, ``label``, ``group``,
-    ``subset`` (where the data bring their own test set) and ``reason`` (why the sample cannot be used)."""
-    targets: Any = None
-    """What is to be predicted, where that is more than a label."""
+    targets: Inputs | None = None
     notes: Sequence[str] = ()
 
     def __len__(self) -> int:
@@ -30,10 +42,12 @@ class Samples:
         return Samples(_take(self.inputs, positions), self.info[positions], targets, self.notes)
 
     def with_info(self, info: pl.DataFrame) -> "Samples":
+        """The same samples, with another ``info``."""
         return Samples(self.inputs, info, self.targets, self.notes)
 
     @property
     def usable(self) -> np.ndarray:
+        """A mask of the samples that have no ``reason``."""
         return self.info["reason"].is_null().to_numpy() if "reason" in self.info else np.ones(len(self), bool)
 
     def codes(self, column: str) -> np.ndarray | None:
@@ -57,12 +71,12 @@ class Samples:
 
 def concatenate(parts: Sequence[Samples]) -> Samples:
     if all(isinstance(part.inputs, np.ndarray) for part in parts):
-        inputs: Any = np.concatenate([part.inputs for part in parts])
+        inputs: Inputs = np.concatenate([part.inputs for part in parts])
     else:
         inputs = [raw for part in parts for raw in part.inputs]
     info = pl.concat([part.info for part in parts], how="diagonal_relaxed")
     return Samples(inputs, info, notes=[note for part in parts for note in part.notes])
 
 
-def _take(items: Any, positions: np.ndarray) -> Any:
+def _take(items: Inputs, positions: np.ndarray) -> Inputs:
     return items[positions] if isinstance(items, np.ndarray) else [items[position] for position in positions]

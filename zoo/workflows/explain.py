@@ -20,8 +20,8 @@ from zoo.workflows.checkpoint_inputs import load_for, read_inputs
 from zoo.workflows.evaluate import DataSettings, labelled_samples
 from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
-from zoo.workflows.explaining.question import ask
-from zoo.workflows.explaining.views import view
+from zoo.workflows.explaining.pictures import plot_attributions
+from zoo.workflows.explaining.target import choose_target
 from zoo.workflows.running.run import Result, Run
 
 ORDINARY_SAMPLES = 1000
@@ -63,15 +63,15 @@ def explain(
     seed = settings.seed or 0
     with Run("explain", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
-        samples = _samples(run, predictor, settings)
+        samples = _read_samples(run, predictor, settings)
         order = np.random.default_rng(seed).permutation(samples.order_by_content())
         explained = samples.take(order[: settings.samples or _default_count(predictor)])
-        question = ask(predictor, explained, samples.take(order[:ORDINARY_SAMPLES]), settings.target)
-        method = settings.method or default_method(question)
-        found = attribute(question, method, seed)
+        target = choose_target(predictor, explained, samples.take(order[:ORDINARY_SAMPLES]), settings.target)
+        method = settings.method or default_method(target)
+        found = attribute(target, method, seed)
 
-        outcomes = question.outcome(question.inputs)
-        curves = deletion_curves(question, found.values, seed)
+        outcomes = target.outcome(target.inputs)
+        curves = deletion_curves(target, found.values, seed)
         metrics = {
             "method": method,
             "samples": len(explained),
@@ -79,7 +79,7 @@ def explain(
             "deletion_area": float(np.trapezoid(curves["by_attribution"], curves["deleted_share"])),
             "random_deletion_area": float(np.trapezoid(curves["at_random"], curves["deleted_share"])),
         }
-        checks = _checks(metrics)
+        checks = _describe_checks(metrics)
         run.notes += [text for text, passed in checks if not passed]
         if settings.target is not None and outcomes.max() < UNLIKELY:
             run.notes.append(
@@ -88,19 +88,17 @@ def explain(
                 "Give it samples of that class, or leave target out."
             )
 
-        table, pictures = view(question, found.values, explained.info["sample"].to_list())
+        table = predictor.encoder.tabulate_attributions(found.values)
+        pictures = plot_attributions(target, found.values, table, explained.info["sample"].to_list())
+        table = table.sort("importance", descending=True, maintain_order=True)
         run.table("attributions", table)
         run.table("deletion", curves)
-        classes = (
-            pl.Series(predictor.classes).gather(question.targets)
-            if predictor.spec.kind == "classification"
-            else None
-        )
-        run.table(
-            "explained", explained.info.select(pl.col("^(file|sample)$"), target=classes, outcome=outcomes)
-        )
+        has_classes = predictor.spec.kind == "classification"
+        classes = pl.Series(predictor.classes).gather(target.classes) if has_classes else None
+        names = pl.col("^(file|sample)$")
+        run.table("explained", explained.info.select(names, target=classes, outcome=outcomes))
         np.save(run.path("attributions.npy"), found.values.astype(np.float32))
-        basis = f"{TITLES[method]}, with n = {len(explained)}. {question.description}"
+        basis = f"{TITLES[method]}, with n = {len(explained)}. {target.description}"
         sections = [
             Section("Attributions", [basis, *pictures]),
             Section("Checks", [*dict(checks), deletion(curves)]),
@@ -108,11 +106,9 @@ def explain(
         return run.finish(f"Explanation of {predictor.spec.name}", table.head(10), sections, metrics)
 
 
-def _samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> Samples:
+def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> Samples:
     """Labels are read only where they are needed: to choose classes, or to find objects."""
-    needs_labels = predictor.spec.kind in ("segmentation", "detection") or predictor.spec.datamodule.get(
-        "classes"
-    )
+    needs_labels = predictor.spec.is_segmenter or predictor.spec.datamodule.get("classes")
     if needs_labels or list(settings.data) != ["path"] or not predictor.encoder.suffixes:
         return labelled_samples(run, predictor, settings)
     path, modality = os.fspath(settings.data["path"]), predictor.encoder.modality
@@ -131,7 +127,7 @@ def _default_count(predictor: Predictor) -> int:
     )
 
 
-def _checks(metrics: dict) -> list[tuple[str, bool]]:
+def _describe_checks(metrics: dict) -> list[tuple[str, bool]]:
     """Each check in words, and whether it passed."""
     own, random = metrics["deletion_area"], metrics["random_deletion_area"]
     verdict = (

@@ -48,24 +48,26 @@ def predict(
     with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         files = input_files(predictor, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-        make = _label_images if predictor.spec.kind in ("segmentation", "detection") else _tabulate
-        tables = list(make(predictor, read_inputs(run, predictor, files), run))
+        read, is_segmenter = read_inputs(run, predictor, files), predictor.spec.is_segmenter
+        tables = list(_label_images(predictor, read, run) if is_segmenter else _tabulate(predictor, read))
         predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))
-        summary, sections = _overview(predictor, predictions, run)
+        sections = []
         if isinstance(predictor, Classifier):
+            summary, section = _report_shares(predictor, predictions, run)
+            sections.append(section)
             predictions = withhold_verdicts(predictions, settings.min_confidence)
+        elif is_segmenter:
+            summary = predictions.select("file", "count")
+        else:
+            last = predictions.unique(["file", "sample"], keep="last", maintain_order=True)
+            summary = last.select("sample", "hours", "prediction")
         run.table("predictions", predictions)
-        run.notes += _cautions(predictions)
-        return run.finish(
-            f"Predictions of {predictor.spec.name}",
-            summary,
-            [*sections, Section("Predictions", [predictions])],
-        )
+        run.notes += _list_cautions(predictions)
+        sections.append(Section("Predictions", [predictions]))
+        return run.finish(f"Predictions of {predictor.spec.name}", summary, sections)
 
 
-def _tabulate(
-    predictor: Predictor, files: Iterator[tuple[InputFile, Samples]], run: Run
-) -> Iterator[pl.DataFrame]:
+def _tabulate(predictor: Predictor, files: Iterator[tuple[InputFile, Samples]]) -> Iterator[pl.DataFrame]:
     while batch := [samples for _, samples in islice(files, FILES_PER_BATCH)]:
         yield predictor.table(concatenate(batch))
 
@@ -84,7 +86,7 @@ def _label_images(
         )
 
 
-def _cautions(predictions: pl.DataFrame) -> Iterator[str]:
+def _list_cautions(predictions: pl.DataFrame) -> Iterator[str]:
     def samples_where(condition: pl.Expr) -> int:
         return predictions.filter(condition).select("file", "sample").n_unique()
 
@@ -94,16 +96,9 @@ def _cautions(predictions: pl.DataFrame) -> Iterator[str]:
         yield f"Samples unlike the training data (out_of_range): {count:,}. Distrust their predictions."
 
 
-def _overview(
-    predictor: Predictor, predictions: pl.DataFrame, run: Run
-) -> tuple[pl.DataFrame, list[Section]]:
-    if predictor.spec.kind == "forecasting":
-        return predictions.unique(["file", "sample"], keep="last", maintain_order=True).select(
-            "sample", "hours", "prediction"
-        ), []
-    if predictor.spec.kind != "classification":
-        return predictions.select("file", "count"), []
-    assert isinstance(predictor, Classifier)
+def _report_shares(
+    predictor: Classifier, predictions: pl.DataFrame, run: Run
+) -> tuple[pl.DataFrame, Section]:
     if "cell_prediction" in predictions:
         cells = predictions.filter(pl.Series(cell_codes(predictions)).is_first_distinct())
         shares = predictor.shares(
@@ -119,4 +114,4 @@ def _overview(
                 "To correct the shares, the model errs too much, or was tested on too few cells like these."
             )
     run.table("shares", shares)
-    return shares, [Section("Classes", [text, shares])]
+    return shares, Section("Classes", [text, shares])

@@ -11,12 +11,32 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table, read_table
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 
 @dataclass
 class Encoder(ABC):
-    """Never changed once made, but not frozen: Lightning's DDP refuses a datamodule with frozen fields."""
+    """A model's preprocessing, which training, prediction and exports share.
+
+    A subclass is a dataclass whose fields are JSON values, and a checkpoint stores them. It is never changed
+    once made, but not frozen: Lightning's DDP refuses a datamodule with frozen fields.
+
+    Examples:
+        >>> @dataclass
+        ... class SpectrumEncoder(Encoder):
+        ...     bands: list[str]
+        ...     suffixes = (".npy",)
+        ...     channels = property(lambda self: self.bands)
+        ...
+        ...     def read(self, path):
+        ...         return self.from_memory(np.load(path, allow_pickle=False))
+        ...
+        ...     def __call__(self, inputs):
+        ...         return np.log1p(inputs, dtype=np.float32)
+        ...
+        ...     def steps(self):
+        ...         return "Take log(1 + x) of each band."
+    """
 
     suffixes: ClassVar[tuple[str, ...]] = ()
     """The files that ``read`` opens."""
@@ -25,11 +45,25 @@ class Encoder(ABC):
 
     @abstractmethod
     def read(self, path: Path) -> Samples:
-        """The raw samples in one file."""
+        """Read the raw samples in one file.
+
+        Args:
+            path: A file with one of the ``suffixes``.
+
+        Returns:
+            Its samples, each with a ``sample`` name, and with a ``reason`` if it cannot be used.
+        """
 
     @abstractmethod
-    def __call__(self, inputs: Any) -> np.ndarray:
-        """Raw inputs as the model takes them: float32, (samples, channels, ...)."""
+    def __call__(self, inputs: Inputs) -> np.ndarray:
+        """Preprocess a batch.
+
+        Args:
+            inputs: One raw array for each sample, as in ``Samples.inputs``.
+
+        Returns:
+            The model's input: float32, (samples, channels, ...).
+        """
 
     @abstractmethod
     def steps(self) -> str:
@@ -63,7 +97,21 @@ class Encoder(ABC):
         return self.from_memory(data)
 
     def from_memory(self, data: Any) -> Samples:
+        """The raw samples in arrays or tables that ``predict`` was given."""
         return number_samples(data)
+
+    def sequence_axis(self, length: int) -> pl.Series:
+        """The name and coordinates of the last axis of encoded sequences."""
+        return pl.Series("frame", np.arange(length))
+
+    def tabulate_attributions(self, values: np.ndarray) -> pl.DataFrame:
+        """The ``importance`` of each ``feature`` and place, from attributions shaped like encoded inputs."""
+        importance = np.abs(values).mean(axis=0)
+        channel, *places = np.indices(importance.shape).reshape(importance.ndim, -1)
+        table = {"feature": pl.Series(self.channels).gather(channel), "importance": importance.ravel()}
+        if len(places) == 1:
+            return pl.DataFrame(table).with_columns(self.sequence_axis(values.shape[2]).gather(places[0]))
+        return pl.DataFrame(table | dict(zip(("y_px", "x_px"), places, strict=False)))
 
     def to_json(self) -> dict[str, Any]:
         return {"_target_": f"{type(self).__module__}.{type(self).__qualname__}", **asdict(self)}
@@ -112,7 +160,7 @@ def find_drop_reasons(table: Table) -> pl.Series:
     return pl.select(pl.when(is_dropped).then(table.text("reason").fill_null("not kept"))).to_series()
 
 
-def number_samples(inputs: Any) -> Samples:
+def number_samples(inputs: Inputs) -> Samples:
     return Samples(inputs, pl.DataFrame({"sample": range(1, len(inputs) + 1)}).cast(pl.String))
 
 

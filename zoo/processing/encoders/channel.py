@@ -9,7 +9,7 @@ import numpy as np
 from zoo.processing.encoders.images import border_level
 from zoo.processing.encoders.planes import GreyEncoder, PlaneEncoder
 from zoo.processing.instances.orientation import Orientation
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 BINNING = 2
 """Of a frame whose pixel size is unknown."""
@@ -27,10 +27,14 @@ class ChannelEncoder(PlaneEncoder):
     def predictor_kind(self, kind: str) -> str:
         return "channel_segmentation"
 
+    @property
+    def polarity(self) -> int:
+        return -1
+
     def bright(self, image: np.ndarray) -> np.ndarray:
         return np.abs(subtract_background(image))
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         frames = (bin_pixels(subtract_background(frame), BINNING) for frame in inputs)
         return np.stack([scale_contrast(frame) for frame in frames])[:, None]
 
@@ -46,7 +50,7 @@ class FrameEncoder(GreyEncoder):
         is_film = isinstance(data, np.ndarray) and data.ndim == 3 and data.shape[-1] > 4
         return super().from_memory(list(data) if is_film else data)
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         frames = [subtract_background(bin_pixels(frame, 2 * BINNING)) for frame in inputs]
         height, width = np.max([frame.shape for frame in frames], axis=0)
         batch = np.zeros((len(frames), 1, height, width), np.float32)

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -11,7 +10,7 @@ from zoo.errors import UserError, listed
 from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import TableEncoder, split_rows
 from zoo.processing.growth.outliers import despike_early
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 HOURS, SIZE, LINE, HYPOXIC = range(4)
 
@@ -41,7 +40,7 @@ class CurveEncoder(TableEncoder):
     hypoxic: str | None = None
     """The column of hypoxic areas in the training data."""
     steadies: bool = False
-    """Whether odd early scans give way to their neighbours."""
+    """Whether outliers among the early scans are replaced by a running median."""
 
     @property
     def channels(self) -> list[str]:
@@ -63,7 +62,7 @@ class CurveEncoder(TableEncoder):
         reason = pl.Series([self.fault(curve) for curve in curves], dtype=pl.String)
         return Samples(curves, info.select("sample", "row", "well", reason=reason))
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         return np.stack([self._encode(curve) for curve in inputs]).astype(np.float32)
 
     def steps(self) -> str:
@@ -74,6 +73,19 @@ class CurveEncoder(TableEncoder):
             f"names say what to make of it. "
             f"The output is {self.value} at the next {self.later_points} points."
         )
+
+    def tabulate_attributions(self, values: np.ndarray) -> pl.DataFrame:
+        """A point's sizes count together. The time and the cell line belong to no one point."""
+        of_size = np.array([name != "hours" and not name.startswith("is_") for name in self.channels])
+        rows: list[tuple[str, float, float | None]] = [
+            (f"point {at + 1} ({hours:g} h)", np.abs(values[:, of_size, at].sum(axis=1)).mean(), hours)
+            for at, hours in enumerate(self.step_hours * np.arange(self.early_points))
+        ]
+        if not of_size.all():
+            rest = np.abs(values[:, ~of_size].sum(axis=(1, 2))).mean()
+            rows.append(("cell line and time of first scan", rest, None))
+        schema = {"feature": pl.String, "importance": pl.Float64, "hours_after_first_scan": pl.Float64}
+        return pl.DataFrame(rows, schema, orient="row")
 
     def early_hours(self, curve: np.ndarray) -> np.ndarray:
         return curve[0, 0] + self.step_hours * np.arange(self.early_points)

@@ -1,7 +1,6 @@
 """A table's rows, each a cell's features."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,7 +8,7 @@ import polars as pl
 from zoo.io.tables.reading import Table, name_key
 from zoo.processing.encoders.base import TableEncoder, find_drop_reasons
 from zoo.processing.phase.names import FRACTAL
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 CELL_PLACES = ("file", "day", "replicate", "run", "well", "field", "label", "cell_id")
 """Together they name the cell of which a row is one view."""
@@ -55,7 +54,7 @@ class FeatureEncoder(TableEncoder):
         info = info.with_columns(reason=pl.coalesce(find_drop_reasons(table), "reason"))
         return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         values = np.asarray(inputs, np.float32).take(
             [self.features.index(name) for name in self.channels], axis=1
         )

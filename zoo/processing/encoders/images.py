@@ -10,7 +10,7 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
 from zoo.processing.encoders.base import Encoder, number_samples
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 LARGEST_OVERHANG = 1.5
 NARROWEST_CELL_PX = 8
@@ -60,7 +60,7 @@ class ImageEncoder(Encoder):
             )
         return None if np.isfinite(image).all() else "has pixels that are NaN or infinite"
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         images = map(_shift_to_low_bits, inputs) if self.low_bits else inputs
         return np.stack([self._resize(self._crop_or_pad(image)) for image in images], dtype=np.float32)
 

@@ -1,12 +1,13 @@
 """A cell's outline, frame by frame, on its way along a channel."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
+import polars as pl
 
 from zoo.processing.contours import draw_masks
 from zoo.processing.encoders.tracks import TrackEncoder
+from zoo.processing.samples import Inputs
 
 FIELD_UM = 25.0  # the paper's 96 pixels
 
@@ -17,6 +18,12 @@ class OutlineEncoder(TrackEncoder):
 
     modality = "outlines"
     adds_slopes = False
+
+    def tabulate_attributions(self, values: np.ndarray) -> pl.DataFrame:
+        table, (rays, *places) = super().tabulate_attributions(values), values.shape[1:]
+        if len(places) > 1:  # drawn as a picture
+            return table
+        return table.with_columns(degrees_from_flow=np.repeat(np.arange(rays) * 360 / rays, places[0]))
 
     def steps(self) -> str:
         return (
@@ -39,7 +46,7 @@ class CavityEncoder(OutlineEncoder):
     def free_axes(self) -> dict[int, str]:
         return {2: "height", 3: "width"}
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         radii = np.stack([_pick_cavity_outline(np.asarray(track)) for track in inputs])
         return draw_masks(radii, self.size_px, FIELD_UM)[:, None]
 

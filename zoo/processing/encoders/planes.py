@@ -11,7 +11,7 @@ from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
 from zoo.processing.encoders.base import Encoder, number_samples
 from zoo.processing.instances.intensity import Levels, compress, invert
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 _COLOUR_SAMPLES = (3, 4)
 
@@ -60,11 +60,16 @@ class PlaneEncoder(GreyEncoder):
             raise UserError(f"{name} has {len(image)} channels, but the model reads channel {self.channel}.")
         return image[self.channel - 1]
 
+    @property
+    def polarity(self) -> int:
+        """-1 if the objects are darker than their background, and else 1."""
+        return -1 if self.dark_objects else 1
+
     def bright(self, image: np.ndarray) -> np.ndarray:
         """``image`` with its objects brighter than their background."""
         return invert(image) if self.dark_objects else image
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         planes = [self.bright(plane) for plane in inputs]
         return np.stack([compress(Levels.of(plane).normalise(plane)) for plane in planes])[:, None]
 

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.io.tables.reading import Table
 from zoo.processing.encoders.base import TableEncoder, as_table, split_rows
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Inputs, Samples
 
 FEWEST_FRAMES = 5
 LEAST_COVERAGE = 0.6
@@ -45,6 +45,9 @@ class TrackEncoder(TableEncoder):
     def x_um(self) -> np.ndarray:
         return np.linspace(self.x_range_um[0], self.x_range_um[1], self.points)
 
+    def sequence_axis(self, length: int) -> pl.Series:
+        return pl.Series("x_um", self.x_um) if self.resample else super().sequence_axis(length)
+
     def array_columns(self) -> list[str]:
         return ["x_um", *self.features]
 
@@ -68,7 +71,7 @@ class TrackEncoder(TableEncoder):
         reason = pl.Series([self._find_fault(track) for track in tracks], dtype=pl.String)
         return Samples(tracks, info.select("sample", "row", "cell_id", reason=reason))
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         encode = self._resample if self.resample else self._pad
         return np.stack([encode(np.asarray(track)) for track in inputs]).astype(np.float32)
 

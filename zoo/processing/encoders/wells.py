@@ -1,12 +1,13 @@
 """Pictures of a well with one spheroid or a few, seen whole and then close up."""
 
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
 
 import numpy as np
 
 from zoo.processing.borders import content_window
 from zoo.processing.encoders.planes import PlaneEncoder
+from zoo.processing.samples import Inputs
 from zoo.processing.spheroid.close_ups import standardise
 
 _SAMPLED_PIXELS = 2**13
@@ -26,7 +27,7 @@ class WellEncoder(PlaneEncoder):
     def predictor_kind(self, kind: str) -> str:
         return "well_segmentation"
 
-    def grey(self, image: np.ndarray, name: Any) -> np.ndarray:
+    def grey(self, image: np.ndarray, name: str | Path) -> np.ndarray:
         if len(image) == 1 or self.channel is not None:
             return super().grey(image, name)
         if is_fluorescence(image):
@@ -38,7 +39,7 @@ class WellEncoder(PlaneEncoder):
             np.minimum(darkest, plane, out=darkest)
         return darkest
 
-    def __call__(self, inputs: Any) -> np.ndarray:
+    def __call__(self, inputs: Inputs) -> np.ndarray:
         return np.stack([standardise(plane) for plane in inputs])[:, None]
 
     def steps(self) -> str:

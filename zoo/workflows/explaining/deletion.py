@@ -1,22 +1,22 @@
-"""Does the outcome really rest on what an explanation points to?"""
+"""The deletion test of an attribution's faithfulness (Petsiuk et al. 2018)."""
 
 import numpy as np
 import polars as pl
 
-from zoo.workflows.explaining.question import Question
+from zoo.workflows.explaining.target import AttributionTarget
 
 MOST_STEPS = 12
 
 
-def deletion_curves(question: Question, values: np.ndarray, seed: int) -> pl.DataFrame:
+def deletion_curves(target: AttributionTarget, values: np.ndarray, seed: int) -> pl.DataFrame:
     """The outcome's mean lead over the baseline's as features, positions or pixels are set to the baseline.
 
     They go in the order of their attributions, and at random. A true explanation's curve falls sooner.
     """
-    inputs, base = question.inputs, question.outcome(question.baselines)
+    inputs, base = target.inputs, target.outcome(target.baselines)
     # A forecast has no class to support: what counts is what took it away from the average, up or down.
-    is_forecast = question.predictor.spec.kind == "forecasting"
-    side = np.sign(question.outcome(inputs) - base) if is_forecast else np.ones(len(inputs))
+    is_forecast = target.predictor.spec.kind == "forecasting"
+    side = np.sign(target.outcome(inputs) - base) if is_forecast else np.ones(len(inputs))
     by_place = values if inputs.ndim == 2 else values.sum(axis=1, keepdims=True)
     support = by_place.reshape(len(inputs), -1) * side[:, None]
     places = support.shape[1]
@@ -24,7 +24,7 @@ def deletion_curves(question: Question, values: np.ndarray, seed: int) -> pl.Dat
 
     def curve(priority: np.ndarray) -> list[float]:
         rank = (-priority).argsort(axis=1).argsort(axis=1).reshape(by_place.shape)
-        remains = (question.outcome(np.where(rank < count, question.baselines, inputs)) for count in counts)
+        remains = (target.outcome(np.where(rank < count, target.baselines, inputs)) for count in counts)
         return [float(np.mean(side * (outcomes - base))) for outcomes in remains]
 
     at_random = np.random.default_rng(seed).random(support.shape)

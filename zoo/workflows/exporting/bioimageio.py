@@ -6,7 +6,7 @@ The format's own processing steps cannot rescale an image or follow flows, so al
 import re
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from bioimageio.spec import InvalidDescr, load_description, save_bioimageio_package
@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from zoo.errors import UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.segmenter import Segmenter
 from zoo.workflows.exporting.end_to_end import EndToEndGraph, export_end_to_end
 from zoo.workflows.exporting.graphs import OPSET
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
@@ -68,7 +69,8 @@ def _describe_use(predictor: Predictor, graph: EndToEndGraph) -> dict[str, Any]:
         return facts | {
             "steps": "Give one cell's raw intensities, centred. The graph scales and resizes them."
         }
-    plane = f"channel {predictor.encoder.channel}" if predictor.encoder.channel else "the channels' mean"
+    channel = cast(Segmenter, predictor).encoder.channel
+    plane = f"channel {channel}" if channel else "the channels' mean"
     return facts | {
         "steps": f"Give the raw intensities of {plane}, as one whole image. "
         "The graph normalises and rescales it, and decodes the network's maps.",

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
@@ -17,6 +17,11 @@ from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor
 from zoo.pretrained.runtime import Runtime, onnx_runtime
 from zoo.workflows.exporting.instructions import describe_export, summarise_input
+
+if TYPE_CHECKING:
+    from sklearn.pipeline import Pipeline
+
+    from zoo.tasks.base import Task
 
 OPSET = 18
 TOLERANCE = 1e-4
@@ -33,7 +38,7 @@ class Export:
 class Inference(torch.nn.Module):
     """A task as it is exported."""
 
-    def __init__(self, task: Any) -> None:
+    def __init__(self, task: "Task") -> None:
         super().__init__()
         self.task = task
 
@@ -130,7 +135,7 @@ def trace_module(
     return onnx.load_from_string(content.getvalue())
 
 
-def _trace(task: Any, example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
+def _trace(task: "Task", example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
     keeps_axes = task.run(example).ndim == example.ndim
     return trace_module(Inference(task), example, free_axes, free_axes if keeps_axes else {0: "batch"})
 
@@ -142,7 +147,7 @@ def _asinh(graph: Any, x: Any) -> Any:
     return graph.op("Mul", graph.op("Sign", x), graph.op("Log", graph.op("Add", graph.op("Abs", x), root)))
 
 
-def _convert(pipeline: Any, example: np.ndarray) -> onnx.ModelProto:
+def _convert(pipeline: "Pipeline", example: np.ndarray) -> onnx.ModelProto:
     from skl2onnx import convert_sklearn
     from skl2onnx.common.data_types import FloatTensorType
 

@@ -5,7 +5,7 @@ compares the two.
 """
 
 import math
-from typing import Any
+from typing import Generic
 
 import cv2
 import numpy as np
@@ -14,13 +14,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_DEPTH
-from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX
+from zoo.pretrained.predictor import E, Predictor
+from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX, Segmenter
 from zoo.processing.encoders.channel import BINNING, FAINTEST
+from zoo.processing.encoders.images import ImageEncoder
+from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.instances.decoding import logit
 from zoo.processing.instances.diameter import COARSE_HANDICAP, DOUBTFUL, MEASURABLE_PX, MOST_ZOOMS, SURE
 from zoo.processing.instances.flow_targets import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
 from zoo.processing.instances.inference import BEST_RANGE, LEAST_LIT_PX, SIDE_MULTIPLE, SMALLEST_FAIR
 from zoo.workflows.exporting.flow_following import decode_fields, enlarge_labels, measure_diameter
+from zoo.workflows.exporting.graphs import TOLERANCE, probe
 from zoo.workflows.exporting.preprocessing import (
     crop_blank_border,
     may_be_inverted,
@@ -40,16 +44,38 @@ from zoo.workflows.exporting.traceable import (
 
 SIZING_THRESHOLDS = {"foreground": 0.5, "score": 0.4}
 SIZING_AREA_PX = 4.0
+LEAST_IOU = 0.8
 
 
-class Pipeline(nn.Module):
-    def __init__(self, predictor: Any) -> None:
+class Pipeline(nn.Module, Generic[E]):
+    """A predictor as one module, with the means to check it against that predictor."""
+
+    def __init__(self, predictor: Predictor[E]) -> None:
         super().__init__()
-        self.task, self.encoder = predictor.module, predictor.encoder
+        self.predictor, self.task, self.encoder = predictor, predictor.module, predictor.encoder
+
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return {}
+
+    def draw_test_input(self, seed: int) -> np.ndarray:
+        raise NotImplementedError
+
+    def compare(self, images: np.ndarray, output: np.ndarray) -> tuple[dict[str, float | None], bool]:
+        """How well ``output`` agrees with the predictor's for ``images``, and whether that will do."""
+        raise NotImplementedError
 
 
-class CellPipeline(Pipeline):
+class CellPipeline(Pipeline[ImageEncoder]):
     """From a cell's picture, of the size of the encoder's field, to class probabilities."""
+
+    def draw_test_input(self, seed: int) -> np.ndarray:
+        size = self.encoder.field_px[::-1]
+        return np.stack([cv2.resize(plane, size) for plane in probe(self.predictor, 1, seed=seed)[0]])[None]
+
+    def compare(self, images: np.ndarray, output: np.ndarray) -> tuple[dict[str, float | None], bool]:
+        difference = float(np.abs(output - self.task.run(self.encoder(images))).max())
+        return {"largest_difference": difference}, difference <= TOLERANCE
 
     def forward(self, images: Tensor) -> Tensor:
         if self.encoder.low_bits:
@@ -62,18 +88,39 @@ class CellPipeline(Pipeline):
         return self.task.infer(rows @ images @ columns.T)
 
 
-class FieldPipeline(Pipeline):
-    """From a field of view to a label image, as ``Segmenter`` does."""
-
-    def __init__(self, predictor: Any) -> None:
+class SegmenterPipeline(Pipeline[PlaneEncoder]):
+    def __init__(self, predictor: Segmenter) -> None:
         super().__init__(predictor)
         self.thresholds = predictor.thresholds
 
+    @property
+    def free_axes(self) -> dict[int, str]:
+        return self.encoder.free_axes
+
+    def draw_test_input(self, seed: int) -> np.ndarray:
+        """Noisy discs of the size that the model knows. Each seed gives another shape of image."""
+        rng, radius = np.random.default_rng(seed), max(4, round(self.encoder.object_px / 2))
+        rows, columns, pitch = 2 + seed, 2 + 2 * seed, max(4 * radius, 32)
+        discs = np.zeros((rows * pitch, columns * pitch), np.float32)
+        for place in np.ndindex(columns, rows):
+            centre = (np.add(place, 0.5) * pitch + rng.uniform(-0.5, 0.5, 2) * radius).astype(int)
+            cv2.circle(discs, centre.tolist(), radius, (rng.uniform(300, 500),), -1)
+        image = rng.normal(1000 + self.encoder.polarity * cv2.GaussianBlur(discs, (0, 0), 1), 10)
+        return image.astype(np.float32)[None, None]
+
+    def compare(self, images: np.ndarray, output: np.ndarray) -> tuple[dict[str, float | None], bool]:
+        own, theirs = self.predictor.predict(images[0, 0]) > 0, output[0, 0] > 0
+        iou = float((own & theirs).sum() / union) if (union := (own | theirs).sum()) else None
+        return {"foreground_iou": iou}, iou is None or iou >= LEAST_IOU
+
+
+class FieldPipeline(SegmenterPipeline):
+    """From a field of view to a label image, as ``Segmenter`` does."""
+
     def forward(self, images: Tensor) -> Tensor:
         content, corner = crop_blank_border(images[0, 0])
-        labels = self._segment(
-            *self._find_polarity_and_size(-content if self.encoder.dark_objects else content)
-        )
+        bright = -content if self.encoder.dark_objects else content
+        labels = self._segment(*self._find_polarity_and_size(bright))
         return restore_border(labels, corner, measure_shape(images[0, 0])).int()[None, None]
 
     def _find_polarity_and_size(self, raw: Tensor) -> tuple[Tensor, Tensor]:
@@ -91,20 +138,15 @@ class FieldPipeline(Pipeline):
 
     def _segment(self, plane: Tensor, diameter: Tensor) -> Tensor:
         shape, diameter = measure_shape(plane), diameter.clamp(min=SMALLEST_DIAMETER_PX)
-        zoomed = (shape * self._choose_scale(shape, diameter) / SIDE_MULTIPLE).round().clamp(
-            min=1
-        ) * SIDE_MULTIPLE
+        scale = self._choose_scale(shape, diameter)
+        zoomed = (shape * scale / SIDE_MULTIPLE).round().clamp(min=1) * SIDE_MULTIPLE
         fields = self._average_orientations(resample(plane, zoomed))
         area = math.pi / 4 * diameter**2
-        least_areas = torch.stack(
-            [
-                (self.thresholds[f"{name}_px"] / area)
-                .clamp(max=LARGEST_SPECK)
-                .clamp(min=self.thresholds[name])
-                for name in ("area", "border_area")
-            ]
-        )
-        labels = decode_fields(fields, self.thresholds, least_areas * area * (zoomed / shape).prod())
+        shares = [
+            (self.thresholds[f"{name}_px"] / area).clamp(max=LARGEST_SPECK).clamp(min=self.thresholds[name])
+            for name in ("area", "border_area")
+        ]
+        labels = decode_fields(fields, self.thresholds, torch.stack(shares) * area * (zoomed / shape).prod())
         labels = enlarge_labels(labels, fields[FOREGROUND] - logit(self.thresholds["foreground"]), shape)
         is_lit = reduce_by_label(labels, plane) ** 2 > LEAST_LIT_PX * reduce_by_label(labels, plane**2)
         return keep_labels(labels, is_lit)
@@ -154,12 +196,8 @@ class FieldPipeline(Pipeline):
         return torch.stack([certainty, seen, scale])
 
 
-class ChannelPipeline(Pipeline):
+class ChannelPipeline(SegmenterPipeline):
     """From a lone frame of a flow channel to a label image, as ``ChannelSegmenter`` does."""
-
-    def __init__(self, predictor: Any) -> None:
-        super().__init__(predictor)
-        self.thresholds = predictor.thresholds
 
     def forward(self, images: Tensor) -> Tensor:
         frame = images[0, 0].nan_to_num(0, 0, 0)

@@ -1,7 +1,7 @@
-"""What an explanation answers: why is this outcome not the baseline's?"""
+"""What attributions account for: the difference between an outcome and that of a baseline input."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -9,6 +9,9 @@ from zoo.errors import UserError, nearest
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.encoders.images import border_level
 from zoo.processing.samples import Samples
+
+if TYPE_CHECKING:
+    from zoo.pretrained.segmenter import Segmenter
 
 BACKGROUND_SAMPLES = 24
 OUTCOMES = {
@@ -20,7 +23,7 @@ OUTCOMES = {
 
 
 @dataclass(frozen=True)
-class Question:
+class AttributionTarget:
     predictor: Predictor
     inputs: np.ndarray
     """Encoded."""
@@ -28,7 +31,7 @@ class Question:
     """For each input, what stands for knowing nothing of it."""
     background: np.ndarray
     """Several such, for the methods that average over them."""
-    targets: np.ndarray
+    classes: np.ndarray
     """For each input, the class whose probability is explained."""
 
     @property
@@ -40,49 +43,54 @@ class Question:
         baseline = "an empty picture" if self.is_image else "the average sample"
         return f"Explained is {OUTCOMES[self.predictor.spec.kind]}, against that for {baseline}."
 
-    def outcome_of_tensors(self, inputs: Any, targets: Any) -> Any:
+    def outcome_of_tensors(self, inputs: Any, classes: Any) -> Any:
         task = self.predictor.module
-        return task.outcome(task.infer(inputs), targets)
+        return task.outcome(task.infer(inputs), classes)
 
     def outcome(self, inputs: np.ndarray) -> np.ndarray:
         """One number for each of ``inputs``, which stand in the place of ``self.inputs``."""
         if self.predictor.spec.task is None:
-            return self.predictor.runtime(inputs)[np.arange(len(inputs)), self.targets]
+            return self.predictor.runtime(inputs)[np.arange(len(inputs)), self.classes]
         import torch
 
         with torch.no_grad():
-            return self.outcome_of_tensors(torch.from_numpy(inputs), torch.from_numpy(self.targets)).numpy()
+            return self.outcome_of_tensors(torch.from_numpy(inputs), torch.from_numpy(self.classes)).numpy()
 
 
-def ask(predictor: Predictor, explained: Samples, others: Samples, target: str | None) -> Question:
+def choose_target(
+    predictor: Predictor, explained: Samples, others: Samples, class_name: str | None
+) -> AttributionTarget:
     """``others``, in random order, show what is ordinary."""
     if explained.targets is not None:
-        inputs = np.stack(
-            [_crop(predictor, *pair) for pair in zip(explained.inputs, explained.targets, strict=True)]
-        )
+        pairs = zip(explained.inputs, explained.targets, strict=True)
+        inputs = np.stack([_crop_median_object(cast("Segmenter", predictor), *pair) for pair in pairs])
         baselines = background = np.zeros_like(inputs)
     elif (inputs := predictor.encoder(explained.inputs)).ndim == 4:
         baselines = background = np.zeros_like(inputs) + border_level(inputs)
     else:
         ordinary = predictor.encoder(others.inputs)
         baselines, background = np.zeros_like(inputs) + ordinary.mean(axis=0), ordinary[:BACKGROUND_SAMPLES]
-    return Question(predictor, inputs, baselines, background, _targets(predictor, inputs, target))
+    return AttributionTarget(
+        predictor, inputs, baselines, background, _choose_classes(predictor, inputs, class_name)
+    )
 
 
-def _targets(predictor: Predictor, inputs: np.ndarray, target: str | None) -> np.ndarray:
+def _choose_classes(predictor: Predictor, inputs: np.ndarray, class_name: str | None) -> np.ndarray:
     if predictor.spec.kind != "classification":
-        if target is not None:
+        if class_name is not None:
             raise UserError("target= names a class, and this model has none. Leave it out.")
         return np.zeros(len(inputs), np.int64)
-    if target is None:
+    if class_name is None:
         return predictor.runtime(inputs).argmax(axis=1)
-    if target not in predictor.classes:
-        raise UserError(f"target: the model has no class '{target}'. {nearest(target, predictor.classes)}")
-    return np.full(len(inputs), predictor.classes.index(target))
+    if class_name not in predictor.classes:
+        raise UserError(
+            f"target: the model has no class '{class_name}'. {nearest(class_name, predictor.classes)}"
+        )
+    return np.full(len(inputs), predictor.classes.index(class_name))
 
 
-def _crop(predictor: Predictor, image: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The surroundings of a middling object, at the scale and size that the network learnt from."""
+def _crop_median_object(predictor: "Segmenter", image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """The surroundings of the object of median area, at the scale and size that the network learnt from."""
     import cv2
 
     ids, areas = np.unique_counts(labels[labels > 0])
