@@ -68,7 +68,7 @@ class Windows(DrawnBatches):
     def __init__(self, data: ChannelData, chosen: Samples, is_training: bool) -> None:
         super().__init__(data, is_training)
         self.simulated_share = data.share_for(is_training)
-        self.sources = list(zip(map(subtract_background, chosen.inputs), chosen.targets, strict=True))
+        self.sources = list(zip(map(subtract_background, chosen.inputs), chosen.ground_truth, strict=True))
 
     def batches(self, rng: Rng) -> Iterator[Crops]:
         while True:

@@ -31,7 +31,8 @@ class FrameData(ArrayDataModule):
         if self.path is not None:
             pictures, rows = read_labelled(self.path)
             greys = [None if picture is None else picture.mean(axis=0, dtype="f4") for picture in pictures]
-            return Samples(greys, pl.DataFrame(rows, infer_schema_length=None))
+            info = pl.DataFrame(rows, infer_schema_length=None)
+            return Samples(greys, info)  # type: ignore[arg-type]  # None, where the row has a reason
         rng = np.random.default_rng([self.seed, self.simulated_frames])
         has_cell = np.arange(self.simulated_frames) % 2 == 0
         frames = [_frame(rng, bool(wanted)) for wanted in has_cell]

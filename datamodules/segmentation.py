@@ -89,12 +89,12 @@ class SegmentationData(ZooDataModule):
         """The encoder, with the size and polarity of the objects in the training images."""
         contrasts = [
             np.sign(np.nanmean(image[labels > 0]) - np.nanmean(image[labels == 0]))
-            for image, labels in zip(chosen.inputs, chosen.targets, strict=True)
+            for image, labels in zip(chosen.inputs, chosen.ground_truth, strict=True)
             if labels.any() and not labels.all()
         ]
         if not contrasts:
             raise UserError(f"{self.path}: no training image has an outlined object on a background.")
-        diameters = list(filter(None, map(typical_diameter, chosen.targets)))
+        diameters = list(filter(None, map(typical_diameter, chosen.ground_truth)))
         assert isinstance(self.encoder, PlaneEncoder)
         return replace(
             self.encoder,
@@ -154,7 +154,7 @@ class CropBatches(DrawnBatches):
         assert isinstance(data.encoder, PlaneEncoder)
         self.sources = [
             LabelledImage.of(data.encoder.bright(image), labels, shrink=data.sampler.diameter_px is not None)
-            for image, labels in zip(chosen.inputs, chosen.targets, strict=True)
+            for image, labels in zip(chosen.inputs, chosen.ground_truth, strict=True)
         ]
         weights = np.array([(len(source.anchors) + 2) ** 0.3 for source in self.sources])
         self.chances = weights / weights.sum()

@@ -48,7 +48,9 @@ class Views(DrawnBatches):
 
     def __init__(self, data: WellData, chosen: Samples, is_training: bool) -> None:
         super().__init__(data, is_training)
-        self.views = WellViews(zip(chosen.inputs, chosen.targets, strict=True), data.share_for(is_training))
+        self.views = WellViews(
+            zip(chosen.inputs, chosen.ground_truth, strict=True), data.share_for(is_training)
+        )
 
     def batches(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, ...]]:
         while True:

@@ -1,4 +1,4 @@
-"""A scikit-learn step that draws in long tails, so that a kernel's one width suits dim and bright cells."""
+"""The arcsinh transform as a scikit-learn step, so that a kernel's one width suits dim and bright cells."""
 
 from typing import Any, Self
 

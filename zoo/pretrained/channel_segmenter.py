@@ -1,4 +1,4 @@
-"""Outlines the cells in a flow channel, with a U-Net or a Mask R-CNN."""
+"""Segments the cells in a flow channel, with a U-Net or a Mask R-CNN."""
 
 from dataclasses import asdict
 from typing import Any, ClassVar

@@ -1,4 +1,4 @@
-"""Outlines objects with a network that detects them one by one."""
+"""Instance segmentation with a detection network, such as Mask R-CNN."""
 
 from typing import Any, ClassVar
 

@@ -3,13 +3,12 @@
 import shutil
 from collections.abc import Sequence
 from importlib import import_module
-from typing import Any
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import open_checkpoint
 from zoo.pretrained.checkpoint import KINDS, damage_error
-from zoo.pretrained.predictor import Predictor, load_module
+from zoo.pretrained.predictor import Predictor, load_module, runtime_of
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.pretrained.trust import build
 from zoo.processing.encoders.base import Encoder
@@ -46,12 +45,12 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
     trusted = [trust] if isinstance(trust, str) else list(trust or ())
     encoder = build(spec.preprocessing, Encoder, trusted)
     device = "cpu" if spec.task is None else resolve_device(device)
-    module: Any = None
+    module = None
     if device == "cpu" and checkpoint.graph:
         runtime = onnx_runtime(checkpoint.graph)
     elif spec.task is None:
         module = load_module(checkpoint, trusted)
-        runtime = module.predict_proba
+        runtime = runtime_of(spec, module)
     else:
         try:  # on a copy of its own, so that ``module`` stays on the CPU and is the user's to change
             runtime = load_module(checkpoint, trusted).to(device).run

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Final, Generic, Self
+from typing import TYPE_CHECKING, Any, Final, Generic, Self, cast
 
 import numpy as np
 import polars as pl
@@ -163,6 +163,11 @@ def load_module(checkpoint: Checkpoint, trust: Sequence[str]) -> "Task | Pipelin
     except RuntimeError:
         raise damage_error(checkpoint.folder, "its weights do not fit its architecture") from None
     return task.eval()
+
+
+def runtime_of(spec: Spec, module: "Task | Pipeline") -> Runtime:
+    """What runs a fitted model itself, rather than its ONNX graph."""
+    return module.run if spec.task else cast("Pipeline", module).predict_proba
 
 
 def summarise_inputs(encoded: np.ndarray) -> np.ndarray:

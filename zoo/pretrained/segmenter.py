@@ -58,7 +58,7 @@ class Segmenter(Predictor[PlaneEncoder]):
 
     @cached_property
     def budget_px(self) -> int:
-        """The pixels that test-time augmentation may spend on one image. More is slower and a little better."""
+        """The pixels that test-time augmentation may spend on an image. More is slower but a bit better."""
         return self.encoder.budget_px
 
     @property

@@ -1,4 +1,4 @@
-"""Outlines the spheroids in pictures of wells."""
+"""Segments the spheroids in pictures of wells."""
 
 from typing import Any, ClassVar
 

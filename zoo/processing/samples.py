@@ -50,11 +50,17 @@ class Samples:
         """A mask of the samples that have no ``reason``."""
         return self.info["reason"].is_null().to_numpy() if "reason" in self.info else np.ones(len(self), bool)
 
+    @property
+    def ground_truth(self) -> Inputs:
+        """``targets``, for code that cannot do without them."""
+        assert self.targets is not None
+        return self.targets
+
     def codes(self, column: str) -> np.ndarray | None:
         """A text column as integers from 0, in sorted order."""
-        return (
-            self.info[column].rank("dense").to_numpy().astype(np.int64) - 1 if column in self.info else None
-        )
+        if column not in self.info:
+            return None
+        return self.info[column].rank("dense").to_numpy().astype(np.int64) - 1
 
     def fingerprints(self) -> np.ndarray:
         """A hash of each input, by which a checkpoint recognises its training data without holding it."""

@@ -1,4 +1,4 @@
-"""From a network's fields to objects: pixels follow the flow, and those that meet are one object."""
+"""Flow following, as in Cellpose (Stringer et al. 2021): pixels that converge are one instance."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""Finds the objects' size by showing the network a few busy windows, and zooming until it is sure."""
+"""Estimates the objects' diameter by a search over scales, on the windows of highest contrast."""
 
 from collections.abc import Callable
 from typing import NamedTuple

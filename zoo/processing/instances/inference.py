@@ -21,7 +21,7 @@ LEAST_LIT_PX = 6
 
 @dataclass(frozen=True)
 class Zoom:
-    """How the network is shown an image: at which scale, and in how many of its eight orientations."""
+    """The scale at which an image is predicted, and the number of views in its test-time augmentation."""
 
     scale: float
     views: int
@@ -44,7 +44,7 @@ def network_input(plane: np.ndarray, scale: float) -> np.ndarray:
 
 
 def predict_fields(plane: np.ndarray, zoom: Zoom, network: Network) -> np.ndarray:
-    """The mean fields over the views, at the zoom's scale."""
+    """The fields averaged over the test-time augmentations, at the zoom's scale."""
     inputs = network_input(plane, zoom.scale)
     fields = network(inputs)[0]
     if zoom.views == 1:

@@ -1,4 +1,4 @@
-"""Brings any camera's grey values to one range, without inflating noise into objects."""
+"""Percentile normalisation, with a floor on its range so that noise is not inflated into objects."""
 
 from dataclasses import dataclass
 

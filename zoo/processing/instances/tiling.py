@@ -1,4 +1,4 @@
-"""Labels a large image tile by tile, so that memory follows the tile and no object is cut."""
+"""Segments a large image in overlapping tiles, so that memory follows the tile and no object is cut."""
 
 from collections.abc import Callable
 from itertools import pairwise, product

@@ -70,9 +70,8 @@ def choose_target(
     else:
         ordinary = predictor.encoder(others.inputs)
         baselines, background = np.zeros_like(inputs) + ordinary.mean(axis=0), ordinary[:BACKGROUND_SAMPLES]
-    return AttributionTarget(
-        predictor, inputs, baselines, background, _choose_classes(predictor, inputs, class_name)
-    )
+    classes = _choose_classes(predictor, inputs, class_name)
+    return AttributionTarget(predictor, inputs, baselines, background, classes)
 
 
 def _choose_classes(predictor: Predictor, inputs: np.ndarray, class_name: str | None) -> np.ndarray:
@@ -82,11 +81,9 @@ def _choose_classes(predictor: Predictor, inputs: np.ndarray, class_name: str | 
         return np.zeros(len(inputs), np.int64)
     if class_name is None:
         return predictor.runtime(inputs).argmax(axis=1)
-    if class_name not in predictor.classes:
-        raise UserError(
-            f"target: the model has no class '{class_name}'. {nearest(class_name, predictor.classes)}"
-        )
-    return np.full(len(inputs), predictor.classes.index(class_name))
+    if class_name not in (known := predictor.classes):
+        raise UserError(f"target: the model has no class '{class_name}'. {nearest(class_name, known)}")
+    return np.full(len(inputs), known.index(class_name))
 
 
 def _crop_median_object(predictor: "Segmenter", image: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -14,7 +14,7 @@ import torch
 from scipy.ndimage import gaussian_filter
 
 from zoo.errors import UserError
-from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.predictor import Predictor, runtime_of
 from zoo.pretrained.runtime import Runtime, onnx_runtime
 from zoo.workflows.exporting.instructions import describe_export, summarise_input
 
@@ -79,16 +79,11 @@ def with_free_axes(
 
 def verify(exported: Runtime, predictor: Predictor, free_axes: dict[int, str]) -> float:
     """The largest difference between an export and its model, relative where an output exceeds 1."""
-    model = predictor.module
-    original = model.run if predictor.spec.task else model.predict_proba  # type: ignore[union-attr]
+    original = runtime_of(predictor.spec, predictor.module)
     differences = []
     for batch, stretch in ((1, 1), (5, 2)):
-        inputs = probe(
-            predictor,
-            batch if 0 in free_axes else 1,
-            dict.fromkeys(set(free_axes) - {0}, stretch),
-            seed=batch,
-        )
+        stretches = dict.fromkeys(set(free_axes) - {0}, stretch)
+        inputs = probe(predictor, batch if 0 in free_axes else 1, stretches, seed=batch)
         expected = original(inputs)
         differences.append(np.max(np.abs(exported(inputs) - expected) / np.abs(expected).clip(min=1)))
     if not (difference := float(np.max(differences))) <= TOLERANCE:

@@ -65,7 +65,7 @@ class ClassificationScorer(Scorer[Classifier]):
         classes = [name.removeprefix(PROBABILITY) for name in names]
         truth = predictions["label"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
         probabilities, cells = probabilities_of(predictions), shared_cells(predictions)
-        groups = Samples(None, predictions).codes("group")
+        groups = Samples([], predictions).codes("group")
         scores = classification_scores(truth, probabilities, classes, cells if groups is None else groups)
         if cells is not None:
             firsts = np.unique(cells, return_index=True)[1]

@@ -52,7 +52,7 @@ class SegmentationScorer(Scorer[Segmenter]):
                 | {"_baseline_count": baseline.n_predicted, "_baseline_ious": baseline.ious.tolist()}
             )
         for _, place, labels in worst:
-            picture = plots.outlines_over_image(test.inputs[place], test.targets[place], labels)
+            picture = plots.outlines_over_image(test.inputs[place], test.ground_truth[place], labels)
             rows[place] |= {"_picture": picture.content, "_caption": picture.caption}
         types: dict[str, Any] = {
             "_ious": pl.List(pl.Float64),
@@ -97,7 +97,7 @@ class SegmentationScorer(Scorer[Segmenter]):
 
 
 def _pairs(samples: Samples) -> list[tuple[np.ndarray, np.ndarray]]:
-    return list(zip(samples.inputs, samples.targets, strict=True))
+    return list(zip(samples.inputs, samples.ground_truth, strict=True))
 
 
 def _merits(
