@@ -1,4 +1,4 @@
-"""What a treatment's name says of its role: untreated, perhaps untreated, a positive control or a blank."""
+"""A well's role from its treatment's name: negative (vehicle) control, positive control or blank."""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Which wells are the untreated controls. Where that is in doubt, the run stops and asks."""
+"""Which wells are the negative (untreated) controls. Where that is in doubt, the run stops and asks."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -38,9 +38,8 @@ def mark_treated(
         return rows.with_columns(treated=has_reference)
     verdicts = _classify_by_name(treatments) if chosen is None else _classify_by_choice(treatments, chosen)
     kinds = kinds.with_columns(treated=pl.Series(verdicts, dtype=pl.Boolean))
-    rows = rows.drop("treated", strict=False).join(
-        kinds, fields, "left", nulls_equal=True, maintain_order="left"
-    )
+    rows = rows.drop("treated", strict=False)
+    rows = rows.join(kinds, fields, "left", nulls_equal=True, maintain_order="left")
     if chosen is not None:
         is_chosen = pl.col("_key").is_in(_resolve_control_wells(rows, treatments, chosen))
         return rows.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
@@ -92,9 +91,8 @@ def _unmark_cell_free_wells(rows: pl.DataFrame, notes: list[str]) -> pl.DataFram
     peak = pl.col("peak").median().over("plate", "treatment")
     blanks = wells.filter(is_liquid, peak < _CELL_FREE_SHARE * usual_start).select(*WELL, _is_blank=True)
     if len(blanks):
-        notes.append(
-            f"Taken for blanks, as they hold medium or buffer but no cells: {listed(blanks['well'])}."
-        )
+        cell_free = listed(blanks["well"])
+        notes.append(f"Taken for blanks, as they hold medium or buffer but no cells: {cell_free}.")
     rows = rows.join(blanks, WELL, "left", nulls_equal=True, maintain_order="left")
     treated = pl.when(pl.col("_is_blank").is_null()).then("treated")
     return rows.with_columns(treated=treated).drop("_is_blank")

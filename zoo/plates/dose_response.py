@@ -1,4 +1,4 @@
-"""A Hill curve through responses that are 1 without the drug, and the dose at which it crosses a level."""
+"""Dose-response analysis: the Hill (log-logistic) curve with its top fixed at 1, and the absolute IC50."""
 
 from dataclasses import dataclass
 
@@ -16,15 +16,16 @@ _LEAST_MISFIT, _MISFIT_P = 0.15, 0.01
 @dataclass(frozen=True)
 class Crossing:
     dose: float | None
+    statement: str | None = None
+    """Why there is no dose."""
     lower: float | None = None
     upper: float | None = None
-    """Either limit is None where it lies beyond the doses."""
-    statement: str | None = None
+    """Either confidence limit is None where it lies beyond the doses."""
 
 
 @dataclass(frozen=True)
 class HillCurve:
-    """The first of each parameter is the fit, and the rest are fits to redrawn data."""
+    """``midpoint`` is the EC50. Each parameter holds the estimate, and then its bootstrap replicates."""
 
     doses: np.ndarray
     midpoint: np.ndarray
@@ -33,9 +34,8 @@ class HillCurve:
 
     @classmethod
     def fit(cls, doses: np.ndarray, responses: np.ndarray, controls: np.ndarray, floor: float) -> "HillCurve":
-        """Least squares on a grid, which cannot fail to converge. The plateau is no lower than ``floor``."""
-        levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
-        means = np.bincount(level_of, responses) / counts
+        """Least squares by grid search, with a parametric bootstrap. The plateau is at least ``floor``."""
+        levels, means, counts, _ = _group_by_dose(doses, responses)
         best = cls(levels, *_search_grid(levels, means[None], counts, floor))
         freedom = max(len(doses) - 3 + max(len(controls) - 1, 0), 1)
         squares = ((responses - best(doses)) ** 2).sum() + ((controls - 1) ** 2).sum()
@@ -44,9 +44,8 @@ class HillCurve:
         # The controls' mean is uncertain too, and moves every dose alike.
         shared = rng.standard_normal((_BOOTSTRAP_DRAWS, 1)) / np.sqrt(len(controls)) if len(controls) else 0
         noise = rng.standard_normal((_BOOTSTRAP_DRAWS, len(levels))) / np.sqrt(counts) + shared * best(levels)
-        return cls(
-            levels, *_search_grid(levels, np.vstack([means, best(levels) + spread * noise]), counts, floor)
-        )
+        replicates = np.vstack([means, best(levels) + spread * noise])
+        return cls(levels, *_search_grid(levels, replicates, counts, floor))
 
     def __call__(self, doses: np.ndarray) -> np.ndarray:
         return 1 - (1 - self.plateau[0]) / (1 + (self.midpoint[0] / doses) ** self.slope[0])
@@ -64,61 +63,60 @@ class HillCurve:
         """
         from scipy.special import fdtrc
 
-        levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
-        means = np.bincount(level_of, responses) / counts
+        levels, means, counts, within = _group_by_dose(doses, responses)
         errors = means - self(levels)
         freedom = len(doses) - len(levels) + max(len(controls) - 1, 0)
         if freedom < 2:
             return bool(np.abs(errors).max() > 2 * _LEAST_MISFIT)
-        squares = ((responses - means[level_of]) ** 2).sum() + ((controls - 1) ** 2).sum()
+        squares = within.sum() + ((controls - 1) ** 2).sum()
         terms = max(len(levels) - 3, 1)
         ratio = counts @ errors**2 / terms / max(squares / freedom, 1e-12)
         return bool(np.abs(errors).max() > _LEAST_MISFIT and fdtrc(terms, freedom, ratio) < _MISFIT_P)
 
     def crossing(self, level: float = 0.5) -> Crossing:
-        """With its 95% interval."""
+        """The dose at which the curve crosses ``level``, with its 95% percentile confidence interval."""
         lowest, highest = self.doses[[0, -1]]
         is_crossed = self.plateau < level
         odds = (1 - level) / np.where(is_crossed, level - self.plateau, 1)
         doses = np.where(is_crossed, self.midpoint * odds ** (1 / self.slope), np.inf)
         if doses[0] > highest:
-            return Crossing(None, statement=f"is not reached at the highest dose, {highest:.3g}")
+            return Crossing(None, f"is not reached at the highest dose, {highest:.3g}")
         if doses[0] < lowest:
-            return Crossing(None, statement=f"lies below the lowest dose, {lowest:.3g}")
+            return Crossing(None, f"lies below the lowest dose, {lowest:.3g}")
         lower, upper = np.quantile(doses, [0.025, 0.975], method="nearest").tolist()
-        return Crossing(
-            float(doses[0]), lower if lower >= lowest else None, upper if upper <= highest else None
-        )
+        limits = lower if lower >= lowest else None, upper if upper <= highest else None
+        return Crossing(float(doses[0]), None, *limits)
 
 
 def interpolate_crossing(doses: np.ndarray, responses: np.ndarray, level: float = 0.5) -> Crossing:
     """Where the mean of ``responses`` falls through ``level`` for good, linearly in the log of ``doses``."""
-    levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
-    means = np.bincount(level_of, responses) / counts
+    levels, means, counts, within = _group_by_dose(doses, responses)
     is_below = means < level
     first = int(is_below.argmax())
     if not is_below.any():
-        return Crossing(None, statement=f"is not reached at the highest dose, {levels[-1]:.3g}")
+        return Crossing(None, f"is not reached at the highest dose, {levels[-1]:.3g}")
     if not is_below[first:].all():
-        return Crossing(
-            None, statement=f"is undetermined, as the response turns back above {levels[first]:.3g}"
-        )
-    errors = np.sqrt(
-        np.bincount(level_of, (responses - means[level_of]) ** 2) / counts / (counts - 1).clip(1)
-    )
-    if (means + 2 * errors >= level).all():
-        return Crossing(
-            None, statement=f"is undetermined, as no mean lies clearly below {level:g} up to {levels[-1]:.3g}"
-        )
+        return Crossing(None, f"is undetermined, as the response turns back above {levels[first]:.3g}")
+    standard_errors = np.sqrt(within / counts / (counts - 1).clip(1))
+    if (means + 2 * standard_errors >= level).all():
+        reason = f"no mean lies clearly below {level:g} up to {levels[-1]:.3g}"
+        return Crossing(None, f"is undetermined, as {reason}")
     if first == 0:
-        return Crossing(None, statement=f"lies below the lowest dose, {levels[0]:.3g}")
+        return Crossing(None, f"lies below the lowest dose, {levels[0]:.3g}")
     pair = [first, first - 1]
     return Crossing(float(np.exp(np.interp(level, means[pair], np.log(levels[pair])))))
 
 
 def growth_rate_inhibition(fold: np.ndarray, control_fold: np.ndarray) -> np.ndarray:
-    """GR of Hafner et al. (2016): 1 grows as the controls do, 0 stands still, and -1 is gone."""
+    """GR of Hafner et al. (2016): 1 is no effect, 0 is cytostasis, and -1 is complete killing."""
     return 2 ** (np.log(fold) / np.log(control_fold)) - 1
+
+
+def _group_by_dose(doses: np.ndarray, responses: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The distinct doses, and for each its mean response, replicates, and sum of squares about that mean."""
+    levels, level_of, counts = np.unique(doses, return_inverse=True, return_counts=True)
+    means = np.bincount(level_of, responses) / counts
+    return levels, means, counts, np.bincount(level_of, (responses - means[level_of]) ** 2)
 
 
 def _search_grid(levels: np.ndarray, means: np.ndarray, counts: np.ndarray, floor: float) -> list[np.ndarray]:

@@ -121,10 +121,8 @@ def _describe_crossing(crossing: Crossing, unit: str, is_fitted: bool) -> str:
         return f"{crossing.statement}{unit}"
     if not is_fitted:
         return f"is about {format_dose(crossing.dose)}{unit}, by interpolation, as no Hill curve fits"
-    lower, upper = (
-        f"{side} the doses" if limit is None else format_dose(limit)
-        for side, limit in (("below", crossing.lower), ("above", crossing.upper))
-    )
+    lower = "below the doses" if crossing.lower is None else format_dose(crossing.lower)
+    upper = "above the doses" if crossing.upper is None else format_dose(crossing.upper)
     return f"is {format_dose(crossing.dose)}{unit} ({lower} to {upper})"
 
 

@@ -25,16 +25,13 @@ def add_layout(
     # A table may give a drug only for the time in which it was in the well.
     fields = Treatment._fields
     kinds = rows.select(fields).unique()
-    kinds = kinds.with_columns(
-        _has_drug=pl.Series([not Treatment(*row).is_untreated for row in kinds.rows()])
-    )
-    rows = rows.join(kinds, fields, "left", nulls_equal=True, maintain_order="left")
+    has_drug = pl.Series("_has_drug", [not Treatment(*row).is_untreated for row in kinds.rows()])
+    rows = rows.join(kinds.with_columns(has_drug), fields, "left", nulls_equal=True, maintain_order="left")
     dosed_last = [
         pl.col(name).sort_by("_has_drug", "dose", "hours").drop_nulls().last().over(WELL) for name in DESIGN
     ]
-    rows = rows.with_columns(dosed_last).with_columns(
-        pl.col("cell_line").fill_null(pl.lit(cell_line, pl.String))
-    )
+    line = pl.col("cell_line").fill_null(pl.lit(cell_line, pl.String))
+    rows = rows.with_columns(dosed_last).with_columns(line)
     names = map(pl.col, ("treatment", "cell_line", "condition"))  # each gets one spelling
     return rows.with_columns(name.min().over(name.str.to_lowercase()) for name in names)
 

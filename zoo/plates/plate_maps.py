@@ -1,6 +1,7 @@
-"""What is in each well: IncuCyte's XML, a grid, or a long table."""
+"""Reads plate maps: IncuCyte's XML, a grid, or a long table."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,13 +53,7 @@ def _names_wells_once(table: Table) -> bool:
 
 def _read_incucyte_xml(path: Path) -> pl.DataFrame:
     with report_damage(path, "an IncuCyte plate map"):
-        rows = [
-            {
-                "well": f"{ROWS[int(well.attrib['row'])]}{int(well.attrib['col']) + 1}",
-                **_read_well_contents(well),
-            }
-            for well in read_xml(path).iterfind(".//{*}well")
-        ]
+        rows = [_read_well_contents(well) for well in read_xml(path).iterfind(".//{*}well")]
     return pl.DataFrame(rows, {"well": pl.String, **DESIGN})
 
 
@@ -66,13 +61,13 @@ def _read_well_contents(well: Any) -> dict[str, Any]:
     items = defaultdict(list)
     for item in well.iterfind(".//{*}wellItem"):
         names = item.find("{*}referenceItem").attrib
-        items[item.get("type")].append(
-            item.attrib | {"name": names.get("description") or names["displayName"]}
-        )
+        name = names.get("description") or names["displayName"]
+        items[item.get("type")].append(item.attrib | {"name": name})
     contents: dict[str, Any] = {
         column: " + ".join(item["name"] for item in items[kind]) or None
         for kind, column in (("CellType", "cell_line"), ("GrowthCondition", "condition"))
     }
+    contents["well"] = f"{ROWS[int(well.attrib['row'])]}{int(well.attrib['col']) + 1}"
     contents["cells_seeded"] = next((item.get("seedingDensity") for item in items["CellType"]), None)
     compounds = (
         Treatment(
@@ -118,7 +113,7 @@ def _is_grid(table: Table) -> bool:
     return _are_numbers(table.columns[1:]) and side.is_in(ROWS).sum() >= max(1, len(side) / 2)
 
 
-def _are_numbers(cells: Any) -> bool:
+def _are_numbers(cells: Iterable[str | None]) -> bool:
     filled = [cell for cell in cells if cell and not cell.startswith("unnamed_")]
     return bool(filled) and all(cell.removesuffix(".0").isdigit() for cell in filled)
 

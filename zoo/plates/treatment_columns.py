@@ -36,6 +36,7 @@ _DOSE_COLUMN = re.compile(
     rf"(?:[\s_]*[(\[]([^)\]]+)[)\]]|[\s_]*({DOSE_UNIT}))?",
     re.I,
 )
+_ZERO = r"^0([.,]0*)?$"
 # In "taxol (nM)", only the case tells uM from um.
 _NAMED_DOSE_COLUMN = re.compile(
     r"(?!(?i:.*(?:meter|radius|size|length|width|axis)))(.+?)[\s_(\[]+([pnuµμm]M)[)\]]?"
@@ -45,19 +46,12 @@ _NAMED_DOSE_COLUMN = re.compile(
 def read_design(table: Table) -> tuple[pl.DataFrame, list[str]]:
     """The columns of ``DESIGN`` for each row of ``table``, and its own columns that they came from."""
     sources = {name: column for name, names in _NAMES.items() if (column := table.find(*names))}
-    columns = {name: without_blanks(table.text(column)) for name, column in sources.items()}
-    if (seeded := sources.get("cells_seeded")) and table.is_numeric(seeded):
-        with suppress(UserError):  # it is only carried along
-            columns["cells_seeded"] = table.counts(seeded).cast(pl.String).str.strip_suffix(".0")
-    if "treatment" not in columns and "condition" in columns and _names_treatments(columns["condition"]):
+    condition = None if "treatment" in sources else sources.get("condition")
+    if condition and _names_treatments(without_blanks(table.text(condition))):
         sources["treatment"] = sources.pop("condition")
-        del columns["condition"]
     drugs, used = _read_drugs(table, sources.get("treatment"), sources.get("dose_unit"))
-    design = with_design_columns(
-        _combine_drugs(drugs).with_columns(
-            **{name: columns[name] for name in list(DESIGN)[3:] if name in columns}
-        )
-    )
+    others = {name: _read_attribute(table, name, sources[name]) for name in sources if name not in _TREATMENT}
+    design = with_design_columns(_combine_drugs(drugs).with_columns(**others))
     spelt = (one_spelling(design[name]) for name in ("treatment", "cell_line", "condition"))
     return design.with_columns(spelt), list(dict.fromkeys([*sources.values(), *used]))
 
@@ -67,6 +61,13 @@ def parse_column_names(names: pl.Series) -> pl.DataFrame:
     found = _parse_cells(names)
     are_treatments = found["dose_unit"].count() or any(map(mentions_control, names.unique()))
     return found if are_treatments else found.clear(len(names))
+
+
+def _read_attribute(table: Table, name: str, column: str) -> pl.Series:
+    if name == "cells_seeded" and table.is_numeric(column):
+        with suppress(UserError):  # it is only carried along
+            return table.counts(column).cast(pl.String).str.strip_suffix(".0")
+    return without_blanks(table.text(column))
 
 
 def _names_treatments(cells: pl.Series) -> bool:
@@ -93,9 +94,8 @@ def _read_drugs(table: Table, names: str | None, units: str | None) -> tuple[lis
         known = parts.pop(0) if is_first else _read_names(table, None)
         drug = _add_doses(known, table, match.string, match[2], units if is_first else None)
         has_name = pl.col("dose").is_not_null() | is_first
-        parts.append(
-            drug.with_columns(treatment=pl.coalesce("treatment", pl.when(has_name).then(pl.lit(match[1]))))
-        )
+        name = pl.coalesce("treatment", pl.when(has_name).then(pl.lit(match[1])))
+        parts.append(drug.with_columns(treatment=name))
         used.append(match.string)
     return parts, used
 
@@ -106,13 +106,10 @@ def _match_columns(form: re.Pattern[str], table: Table) -> list[re.Match[str]]:
 
 def _named_dose_columns(table: Table, used: list[str]) -> list[re.Match[str]]:
     """The longest series first. Beside others, one counts only if some wells go without: lactate does not."""
-    found = [
-        one for one in _match_columns(_NAMED_DOSE_COLUMN, table) if not _DOSE_COLUMN.fullmatch(one.string)
-    ]
+    found = _match_columns(_NAMED_DOSE_COLUMN, table)
+    found = [one for one in found if not _DOSE_COLUMN.fullmatch(one.string)]
     found.sort(key=lambda match: -table.text(match.string).n_unique())
-    dosed = [
-        one for one in found if table.text(one.string).fill_null("0").str.contains(r"^0([.,]0*)?$").any()
-    ]
+    dosed = [one for one in found if table.text(one.string).fill_null("0").str.contains(_ZERO).any()]
     return dosed if used else dosed or found[:1]
 
 
@@ -124,19 +121,18 @@ def _read_names(table: Table, column: str | None) -> pl.DataFrame:
 def _add_doses(
     named: pl.DataFrame, table: Table, column: str, stated_unit: str | None, unit_column: str | None
 ) -> pl.DataFrame:
-    doses, units = _read_doses(table, column), []
+    doses, units = _read_doses(table, column), list[pl.Series | pl.Expr]()
     if unit_column:
         cells = without_blanks(table.text(unit_column))
         units.append(cells.replace({unit: dose_unit(unit) for unit in cells.drop_nulls().unique()}))
     # "vehicle" in the place of a drug's dose is a dose of 0.
     vehicles = [name for name in doses["treatment"].unique() if is_control(name)]
     is_vehicle = doses["treatment"].is_in(vehicles) & named["treatment"].is_not_null()
+    units.append(pl.lit(dose_unit(stated_unit), pl.String))
     return named.with_columns(
         treatment=pl.coalesce("treatment", doses["treatment"]),
         dose=pl.when(is_vehicle).then(0.0).otherwise(pl.coalesce(doses["dose"], "dose")),
-        dose_unit=pl.coalesce(
-            doses["dose_unit"], *units, pl.lit(dose_unit(stated_unit), pl.String), "dose_unit"
-        ),
+        dose_unit=pl.coalesce(doses["dose_unit"], *units, "dose_unit"),
     )
 
 
@@ -144,9 +140,7 @@ def _combine_drugs(drugs: list[pl.DataFrame]) -> pl.DataFrame:
     if len(drugs) == 1:
         return drugs[0]
     wells = zip(*(drug.iter_rows() for drug in drugs), strict=True)
-    rows = [
-        combine_treatments(Treatment(*part) for part in well if part[:2] != (None, None)) for well in wells
-    ]
+    rows = [combine_treatments(Treatment(*one) for one in well if one[:2] != (None, None)) for well in wells]
     return pl.DataFrame(rows, _TREATMENT, orient="row")
 
 

@@ -1,4 +1,4 @@
-"""How the counts agree with a user's own."""
+"""Agreement between the counts and a user's ground truth (Bland-Altman analysis)."""
 
 from dataclasses import replace
 from typing import Any
@@ -42,7 +42,7 @@ def compare_with_truth(counts: pl.DataFrame, path: str) -> tuple[pl.DataFrame, l
 
 
 def agreement_metrics(agreement: pl.DataFrame) -> dict[str, Any]:
-    """Bland and Altman's bias and 95% limits of agreement. What takes two images is None with one."""
+    """The bias with its 95% confidence interval, and the limits of agreement. One image gives only a bias."""
     from scipy.special import stdtrit
 
     bias, spread = pl.mean("error"), pl.std("error")

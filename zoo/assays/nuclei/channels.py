@@ -1,4 +1,4 @@
-"""Which channel shows the nuclei."""
+"""Selection of the channel that holds the nuclear stain."""
 
 import re
 
@@ -29,10 +29,8 @@ def choose_stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int |
         )
     names = stack.names(len(channels))
     if wanted is None:
-        matches, problem = (
-            _find_stain_channels(stack, channels),
-            "does not say which channel shows the nuclei",
-        )
+        matches = _find_stain_channels(stack, channels)
+        problem = "does not say which channel shows the nuclei"
     elif stack.colour and len(channels) == 1:
         # Grey saved as colour is the same in all three.
         matches, problem = [0] * len(_match_channels(COLOURS, str(wanted))), f"has no channel {wanted}"

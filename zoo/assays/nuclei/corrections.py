@@ -1,4 +1,4 @@
-"""Labels that a user corrected in napari or Fiji, read back in place of the segmenter's."""
+"""Masks and ROIs that a user corrected in napari or Fiji, read back in place of the segmenter's."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -30,7 +30,7 @@ class Correction:
             return _rasterise_rois(((z, roi) for t, z, roi in self._rois if t == time), self._shape[1:])
         labels = self._image[time]
         is_mask = np.count_nonzero(labels == labels.max()) == np.count_nonzero(labels)
-        # A black and white mask says nothing of which nucleus is which.
+        # A binary mask is split into instances by connected components.
         if not (is_mask and labels.max() in (1, 255)):
             return labels
         from skimage.measure import label
@@ -50,9 +50,9 @@ class Correction:
     @cached_property
     def _rois(self) -> list[tuple[int, int, Roi]]:
         rois = read_rois(self.path, self._shape[2:])
-        return [(*self._place(roi), roi) for roi in rois if not roi.name.startswith(DROPPED)]
+        return [(*self._locate_roi(roi), roi) for roi in rois if not roi.name.startswith(DROPPED)]
 
-    def _place(self, roi: Roi) -> tuple[int, int]:
+    def _locate_roi(self, roi: Roi) -> tuple[int, int]:
         times, planes = self._shape[:2]
         time, plane = roi.time, roi.plane
         if time is None and times > 1:

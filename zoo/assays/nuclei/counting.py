@@ -1,4 +1,4 @@
-"""From one time point's pixels to its nuclei."""
+"""Instance segmentation and measurement of the nuclei of one time point."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from zoo.io.image_formats.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
 
 Segment = Callable[[np.ndarray], np.ndarray]
-"""From a (Z, Y, X) stack to labels that hold within each plane."""
+"""From a (Z, Y, X) stack to 2D instance labels, numbered anew in each plane."""
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,9 @@ def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: Nu
     labels = segment(grey)
     sections = _measure_channels(labels, channels)
     content = (slice(None), *content_window(grey))
-    joined = stitch_sections(labels[content], grey[content], settings)
-    sections = sections.with_columns(nucleus=joined.nucleus, reason=joined.reason, counts_as=1)
-    return _filter_and_number(grey, labels, sections, settings, joined.depth_planes)
+    stitching = stitch_sections(labels[content], grey[content], settings)
+    sections = sections.with_columns(nucleus=stitching.nucleus, reason=stitching.reason, counts_as=1)
+    return _filter_and_number(grey, labels, sections, settings, stitching.depth_planes)
 
 
 def count_as_published(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
@@ -47,7 +47,7 @@ def count_as_published(channels: np.ndarray, stain: int, segment: Segment, setti
 
 
 def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settings: NucleiSettings) -> Count:
-    """The user has had the last word, so nothing is dropped. The paper's blocks still count as several."""
+    """Measures corrected labels, without quality filters. The paper's blocks still count as several."""
     grey, counts_as = channels[stain], pl.lit(1)
     if settings.preset == "paper":
         grey, channels = (
@@ -68,10 +68,9 @@ def measure_nuclei(
     intensities = count.sections.select(pl.selectors.starts_with("mean_intensity")).columns
     in_3d = pl.lit(planes > 1 and planes_per_label == 1)
     x_um, y_um, z_um = (pl.lit(step, pl.Float64) for step in vars(calibration).values())
+    z, plane_area = (first_plane + last_plane) / 2, pl.sum("area").over("id", "plane")
     return (
-        count.sections.with_columns(
-            z=(first_plane + last_plane) / 2, plane_area=pl.sum("area").over("id", "plane")
-        )
+        count.sections.with_columns(z=z, plane_area=plane_area)
         .group_by("id")
         .agg(
             *map(mean_over_pixels, ("x", "y", "z", *intensities)),
@@ -117,19 +116,14 @@ def _filter_and_number(
     on_border = _touches_border(stain).any().over("nucleus") & settings.exclude_border
     reason = pl.when(too_small).then(pl.lit(paper.SMALL)).when(on_border).then(pl.lit("on the border"))
     order = pl.min("section").over("nucleus") + pl.col("reason").is_not_null() * len(sections)
-    sections = sections.with_columns(reason=pl.coalesce("reason", reason)).with_columns(
-        id=order.rank("dense")
-    )
+    sections = sections.with_columns(reason=pl.coalesce("reason", reason))
+    sections = sections.with_columns(id=order.rank("dense"))
     relabel_sections(labels, sections, pl.col("id"))
     return Count(stain, labels, sections, depth_planes)
 
 
 def _measure_channels(labels: np.ndarray, channels: np.ndarray) -> pl.DataFrame:
-    return measure_sections(labels, {_intensity(index): channel for index, channel in enumerate(channels)})
-
-
-def _intensity(channel: int) -> str:
-    return f"mean_intensity_c{channel + 1}"
+    return measure_sections(labels, {f"mean_intensity_c{n}": image for n, image in enumerate(channels, 1)})
 
 
 def _touches_border(stain: np.ndarray) -> pl.Expr:

@@ -36,7 +36,7 @@ def plane_overlay(count: Count, plane: int) -> np.ndarray:
 
 
 def projection_overlay(count: Count) -> np.ndarray:
-    """The brightest value along z, with one outline for each nucleus: that of its largest section."""
+    """The maximum intensity projection, with the outline of each nucleus's largest section."""
     stain = count.stain[:, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX].max(axis=0)
     plane_of_largest = pl.col("plane").get(pl.col("area").arg_max()).over("id")
     return _draw_overlay(count, stain, count.sections.filter(pl.col("plane") == plane_of_largest))
@@ -54,7 +54,7 @@ def _draw_overlay(count: Count, stain: np.ndarray, sections: pl.DataFrame) -> np
 
 
 def _scale_for_display(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
-    """8 bits on the whole stack's scale, so that an empty plane looks empty, with dim nuclei lifted."""
+    """8 bits on the whole stack's scale, so that an empty plane looks empty, with gamma for dim nuclei."""
     step = max(1, round((stack.size / 2**18) ** 0.5))
     low, high = np.percentile(np.nan_to_num(stack[:, ::step, ::step]), [1, 99.95])
     grey = np.subtract(plane, low, dtype=np.float32)

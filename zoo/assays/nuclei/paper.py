@@ -1,4 +1,4 @@
-"""Deetect's method: count in projections of a few planes, then correct the count by rules."""
+"""Deetect's method: segment z-projections of substacks, then correct the count by fixed rules."""
 
 from collections.abc import Callable
 
@@ -33,7 +33,7 @@ def project_substacks(stack: np.ndarray, rules: PaperRules) -> np.ndarray:
 
 
 def convert_to_8_bit(stack: np.ndarray) -> np.ndarray:
-    """The rules are in 8-bit grey values, so deeper data is stretched over them as Fiji converts it."""
+    """Min-max scaling, as Fiji converts: the rules' limits are 8-bit grey values."""
     if stack.dtype == np.uint8:
         return stack
     grey = np.nan_to_num(stack.astype(np.float32), copy=False, posinf=0, neginf=0)
@@ -46,6 +46,8 @@ def apply_rules(labels: np.ndarray, grey: np.ndarray, rules: PaperRules) -> pl.D
     """For each section of the projections `grey`: any `reason` to drop it, and what it `counts_as`."""
     shares = {"dark": grey < rules.visible_grey, "bright": grey > rules.block_grey}
     sections = measure_sections(labels, shares)
+    # Rounded, so that exactly half of the pixels is not a hair over 50.
+    dark_percent, bright_percent = ((100 * pl.col(share)).round(9) for share in shares)
     area, area_next = pl.col("area"), pl.col("area_next")
     double_counts = (
         measure_overlaps(labels, sections)
@@ -55,27 +57,27 @@ def apply_rules(labels: np.ndarray, grey: np.ndarray, rules: PaperRules) -> pl.D
     reason = (
         pl.when(pl.col("section").is_in(double_counts.to_series().implode()))
         .then(pl.lit(DOUBLE_COUNT))
-        .when(_percent("dark") > rules.invisible_percent)
+        .when(dark_percent > rules.invisible_percent)
         .then(pl.lit(INVISIBLE))
         .when(area < rules.small_area_px)
         .then(pl.lit(SMALL))
     )
-    is_block = (area >= rules.block_area_px) & (_percent("bright") >= rules.block_percent)
+    is_block = (area >= rules.block_area_px) & (bright_percent >= rules.block_percent)
     in_block = (area // rules.nucleus_area_px).cast(pl.Int64).clip(1)
     return sections.select(reason=reason, counts_as=pl.when(is_block).then(in_block).otherwise(1))
 
 
 def counts_by_step() -> dict[str, pl.Expr]:
-    """What is left of a table of nuclei after each rule. Counting the blocks then gives `count`."""
+    """What is count_without of a table of nuclei after each rule. Counting the blocks then gives `count`."""
 
-    def left(*reasons: str) -> pl.Expr:
+    def count_without(*reasons: str) -> pl.Expr:
         return pl.len().cast(pl.Int64) - pl.col("reason").is_in(reasons).sum()
 
     return {
         "detected": pl.len().cast(pl.Int64),
-        "after_double_counts": left(DOUBLE_COUNT),
-        "after_invisible": left(DOUBLE_COUNT, INVISIBLE),
-        "after_small": left(DOUBLE_COUNT, INVISIBLE, SMALL),
+        "after_double_counts": count_without(DOUBLE_COUNT),
+        "after_invisible": count_without(DOUBLE_COUNT, INVISIBLE),
+        "after_small": count_without(DOUBLE_COUNT, INVISIBLE, SMALL),
     }
 
 
@@ -83,7 +85,7 @@ def substack_counts(nuclei: pl.DataFrame, planes: int, rules: PaperRules) -> pl.
     """The paper's own table: a row for each projection, with its count after each step."""
     size = substack_size(planes, rules)
     rows = [
-        nuclei.filter(pl.col("z_plane").is_between(first, first + size, closed="left")).select(
+        nuclei.filter(pl.col("z_plane").is_between(first, first + size, closed="count_without")).select(
             first_plane=pl.lit(first + 1),
             last_plane=pl.lit(min(first + size, planes)),
             **counts_by_step(),
@@ -92,8 +94,3 @@ def substack_counts(nuclei: pl.DataFrame, planes: int, rules: PaperRules) -> pl.
         for first in range(0, planes, size)
     ]
     return pl.concat(rows)
-
-
-def _percent(share: str) -> pl.Expr:
-    # Rounded, so that exactly half of the pixels is not a hair over 50.
-    return (100 * pl.col(share)).round(9)

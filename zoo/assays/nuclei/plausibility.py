@@ -1,4 +1,4 @@
-"""Whether what was segmented can be nuclei: a nuclear stain leaves little light between its objects."""
+"""Quality control of the channel: a nuclear stain leaves little signal outside the segmented objects."""
 
 import cv2
 import numpy as np
@@ -11,14 +11,14 @@ from zoo.processing.instances.intensity import resize
 MOST_STRAY_LIGHT = 0.5
 """Nuclear stains have had up to 0.12, and bright-field images and empty, mottled fields 4 or more."""
 
-_DIAMETER_PX = 10  # at which the objects are looked at
+_DIAMETER_PX = 10  # to which the objects are downsampled
 _LONGEST_SIDE_PX = 2048
-_BACKGROUND = np.ones((4 * _DIAMETER_PX + 1,) * 2, np.uint8)
-_GLOW = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+_TOP_HAT_KERNEL = np.ones((4 * _DIAMETER_PX + 1,) * 2, np.uint8)
+_MARGIN_KERNEL = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 
 def measure_stray_light(stain: np.ndarray, labels: np.ndarray) -> float:
-    """The area that lies outside all objects and is over half as bright as they are, over their own area.
+    """After a top-hat filter, the area outside all objects that is over half as bright, over their area.
 
     Args:
         stain: A (Z, Y, X) stack. The plane with the most labelled pixels is measured, or its middle.
@@ -32,12 +32,12 @@ def measure_stray_light(stain: np.ndarray, labels: np.ndarray) -> float:
     shape = tuple(max(1, round(side * min(1, _DIAMETER_PX / diameter_px))) for side in labels.shape)
     plane = np.nan_to_num(plane.astype(np.float32))
     plane, inside = cv2.blur(resize(plane, shape), (2, 2)), resize_labels(labels, shape) > 0
-    outside = cv2.dilate(inside.view(np.uint8), _GLOW) == 0
+    outside = cv2.dilate(inside.view(np.uint8), _MARGIN_KERNEL) == 0
     if not (outside.any() and inside.any()):
         return 0.0
     if np.median(plane[inside]) < np.median(plane[outside]):
         plane = -plane
-    light = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, _BACKGROUND)
+    light = cv2.morphologyEx(plane, cv2.MORPH_TOPHAT, _TOP_HAT_KERNEL)
     floor = np.quantile(light[outside], 0.1)
     level = (floor + np.median(light[inside])) / 2
     return float((light[outside] > level).sum() / inside.sum())

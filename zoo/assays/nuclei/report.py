@@ -55,24 +55,15 @@ def _sizes(nuclei: pl.DataFrame) -> Section:
 
 def _agreement(batch: Batch[NucleiSettings], metrics: dict[str, Any]) -> Section:
     agreement = batch.tables["agreement"]
-    text = (
-        f"Over {metrics['images']} images, the bias (our count less yours) is {metrics['bias']:+.1f} nuclei"
-    )
+    text = "Over {images} images, the bias (our count less yours) is {bias:+.1f} nuclei".format_map(metrics)
     if metrics["images"] > 1:
         text += f" (95% interval {metrics['bias_low']:+.1f} to {metrics['bias_high']:+.1f})"
     if metrics["mean_absolute_error_percent"] is not None:
         text += f", and the mean absolute error is {metrics['mean_absolute_error_percent']:.1f}%"
     worst = agreement.sort(pl.col("error").abs(), descending=True, maintain_order=True).head(MOST_WORST)
-    return Section(
-        "Agreement with your counts",
-        [
-            f"{text}.",
-            _bland_altman_plot(agreement, metrics),
-            "The worst images:",
-            worst.select("file", "series", "time", "count", "truth", "error", "error_percent"),
-            *_overlays(batch, worst),
-        ],
-    )
+    shown = worst.select("file", "series", "time", "count", "truth", "error", "error_percent")
+    blocks: list[Block] = [f"{text}.", _bland_altman_plot(agreement, metrics), "The worst images:", shown]
+    return Section("Agreement with your counts", [*blocks, *_overlays(batch, worst)])
 
 
 def _outlines(batch: Batch[NucleiSettings]) -> Section:
@@ -80,9 +71,8 @@ def _outlines(batch: Batch[NucleiSettings]) -> Section:
     key = _PAPER_KEY if "detected" in counts else _KEY
     if len(counts) > MOST_OVERLAYS:
         key += f" These {MOST_OVERLAYS} run from the lowest count to the highest; overlays/ has them all."
-        counts = counts.sort("count", maintain_order=True)[
-            np.linspace(0, len(counts) - 1, MOST_OVERLAYS).round().astype(int)
-        ]
+        ranks = np.linspace(0, len(counts) - 1, MOST_OVERLAYS).round().astype(int)
+        counts = counts.sort("count", maintain_order=True)[ranks]
     return Section("Outlines", [key, *_overlays(batch, counts)])
 
 
@@ -116,9 +106,8 @@ def _count_plot(figure: Figure, counts: pl.DataFrame) -> str:
     places = np.arange(len(names))
     axes.hlines(list(map(np.median, groups)), places - 0.3, places + 0.3, color="black", zorder=3)
     axes.set_xticks(places, ticks, rotation=90 * is_crowded)
-    axes.set(
-        ylabel="nuclei", xlim=(-0.7, len(names) - 0.3), ylim=(0, 1.08 * counts["count"].to_numpy().max() + 1)
-    )
+    top = 1.08 * counts["count"].to_numpy().max() + 1
+    axes.set(ylabel="nuclei", xlim=(-0.7, len(names) - 0.3), ylim=(0, top))
     return "A point for each image or stack; the bar is the median."
 
 

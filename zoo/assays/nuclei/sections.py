@@ -1,4 +1,4 @@
-"""A section is what one plane shows of one nucleus: a label of one plane, and a row of a table."""
+"""Region properties of sections. A section is a nucleus's 2D mask in one plane, and a row of a table."""
 
 from collections.abc import Iterator, Mapping
 
@@ -9,7 +9,7 @@ _BAND_PIXELS = 2**22
 
 
 def measure_sections(labels: np.ndarray, images: Mapping[str, np.ndarray]) -> pl.DataFrame:
-    """Each section's plane, label, area, centre and box, and its mean in each of `images`.
+    """Each section's plane, label, area, centroid and bounding box, and its mean in each of `images`.
 
     All arrays are (Z, Y, X). The column `section` numbers the rows.
     """
@@ -43,7 +43,7 @@ def measure_sections(labels: np.ndarray, images: Mapping[str, np.ndarray]) -> pl
 
 
 def mean_over_pixels(column: str) -> pl.Expr:
-    """Combines the means of several rows by their `area`."""
+    """The mean of several rows' means, weighted by their `area`."""
     return (pl.col(column) * pl.col("area")).sum() / pl.col("area").filter(pl.col(column).is_not_null()).sum()
 
 

@@ -11,7 +11,7 @@ from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
 from zoo.processing.instances.intensity import Levels
 
 SCORE_IN_STACKS = 0.55
-"""Of the score that an image needs. Deep nuclei are faint, and the other planes weed out what is false."""
+"""A factor on the score threshold: deep nuclei are faint, and the 3D filters remove false positives."""
 
 
 def load_segmenter(settings: NucleiSettings) -> Segment:

@@ -34,8 +34,11 @@ from zoo.io.images import write_labels
 
 _PREVIEW_SIDE_PX = 1024
 _BAND_ROWS = 256
-_UNCHANGING_DEPTH = 0.85  # of the pages: in a z-stack, a nucleus fades towards its top and bottom
-_LEAST_UNCHANGING_PAGES = 4
+_STATIC_DEPTH = 0.85  # of the pages: in a z-stack, a nucleus fades towards its top and bottom
+_LEAST_STATIC_PAGES = 4
+_NOT_NUCLEAR = (
+    "much of its light lies outside any nucleus, unlike a nuclear stain's; channel= counts it even so"
+)
 
 
 def preview_name(series: int, time: int, view: str) -> str:
@@ -67,10 +70,8 @@ class SeriesAnalysis:
     def time_points(self) -> Iterator[Findings]:
         stack = self._stack
         hyperstack = sum(stack.sizes.get(axis, 1) > 1 for axis in "TCZ") > 1
-        rois, labels = (
-            self._folder / "rois" / f"{self.stem}.zip",
-            self._folder / "labels" / f"{self.stem}.tif",
-        )
+        rois = self._folder / "rois" / f"{self.stem}.zip"
+        labels = self._folder / "labels" / f"{self.stem}.tif"
         is_measured = False
         with roi_writer(rois, hyperstack) as add_roi, label_writer(labels, self.shape) as add_labels:
             for time in range(stack.time_points):
@@ -80,7 +81,7 @@ class SeriesAnalysis:
                     reason: str | None = error.reason
                 else:
                     count = self._count(channels, stain, time)
-                    reason = self._find_doubt(count)
+                    reason = self._check_plausibility(count)
                 if reason:
                     yield self._report_missing(time, reason)
                     add_labels(np.zeros(self.shape[1:], np.uint8))
@@ -90,8 +91,8 @@ class SeriesAnalysis:
                 for roi in overlays.section_rois(count, count.sections, suffix):
                     plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
                     add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
-                tables = self._tables(count, time, stain, stack.names(len(channels))[stain])
-                yield Findings(tables, self._draw(count, time, suffix), self._notes(channels))
+                tables = self._build_tables(count, time, stain, stack.names(len(channels))[stain])
+                yield Findings(tables, self._draw_overlays(count, time, suffix), self._list_notes(channels))
                 add_labels(erase_dropped(count))
         if not is_measured:  # empty labels would read as an image without nuclei
             rois.unlink()
@@ -113,30 +114,22 @@ class SeriesAnalysis:
         method = count_as_published if self._is_paper else count_in_3d
         return method(channels, stain, segment or load_segmenter(self._settings), self._settings)
 
-    def _find_doubt(self, count: Count) -> str | None:
+    def _check_plausibility(self, count: Count) -> str | None:
         """Why ``count`` cannot be given, unless the user has said what the image is."""
         stack, settings = self._stack, self._settings
-        is_unchanging = (
-            (count.depth_planes or 0) >= _UNCHANGING_DEPTH * stack.planes >= _LEAST_UNCHANGING_PAGES
-        )
-        if stack.is_z_assumed and is_unchanging and not settings.depth_planes:
+        is_static = (count.depth_planes or 0) >= _STATIC_DEPTH * stack.planes >= _LEAST_STATIC_PAGES
+        if stack.is_z_assumed and is_static and not settings.depth_planes:
             raise UserError(
                 f"{stack.path} does not say what its pages are, and the same nuclei show on all of them.",
                 setting="axes",
                 remedy="Give axes=TYX if they are time points, or axes=ZYX if they are planes.",
             )
         is_chosen = settings.channel is not None or settings.segmenter != NucleiSettings.segmenter
-        if (
-            is_chosen
-            or self._correction
-            or measure_stray_light(count.stain, count.labels) <= MOST_STRAY_LIGHT
-        ):
+        if is_chosen or self._correction:
             return None
-        return (
-            "much of its light lies outside any nucleus, unlike a nuclear stain's; channel= counts it even so"
-        )
+        return None if measure_stray_light(count.stain, count.labels) <= MOST_STRAY_LIGHT else _NOT_NUCLEAR
 
-    def _tables(self, count: Count, time: int, stain: int, stain_name: str) -> dict[str, pl.DataFrame]:
+    def _build_tables(self, count: Count, time: int, stain: int, stain_name: str) -> dict[str, pl.DataFrame]:
         nuclei = self.nuclei(count)
         steps = paper.counts_by_step() if self._is_paper else {}
         tables = {
@@ -173,33 +166,34 @@ class SeriesAnalysis:
         )
         return Findings({"counts": row}, notes=[f"An image has no count, since {reason}."])
 
-    def _draw(self, count: Count, time: int, suffix: str) -> dict[str, np.ndarray]:
+    def _draw_overlays(self, count: Count, time: int, suffix: str) -> dict[str, np.ndarray]:
         """Writes the overlays, and returns the report's smaller copies."""
         stem, planes = f"overlays/{self.stem}{suffix}", len(count.stain)
         busiest = int(np.bincount(count.sections["plane"], minlength=1).argmax())
         if planes == 1:
-            views = {"": self._saved(overlays.plane_overlay(count, 0), stem)}
+            views = {"": self._save_overlay(overlays.plane_overlay(count, 0), stem)}
         elif self._is_paper:
             for plane in range(planes):
-                picture = self._saved(overlays.plane_overlay(count, plane), f"{stem}-substack{plane + 1}")
+                picture = overlays.plane_overlay(count, plane)
+                self._save_overlay(picture, f"{stem}-substack{plane + 1}")
                 if plane == busiest:
                     views = {f"substack {plane + 1} of {planes}": picture}
         else:
             views = {
-                "all planes": self._saved(overlays.projection_overlay(count), stem),
+                "all planes": self._save_overlay(overlays.projection_overlay(count), stem),
                 f"plane {busiest + 1} of {planes}": overlays.plane_overlay(count, busiest),
             }
         return {
             preview_name(self._number, time + 1, view): _encode_preview(rgb) for view, rgb in views.items()
         }
 
-    def _saved(self, picture: np.ndarray, stem: str) -> np.ndarray:
+    def _save_overlay(self, picture: np.ndarray, stem: str) -> np.ndarray:
         path = self._folder / f"{stem}.png"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(imagecodecs.png_encode(picture, level=1, strategy=imagecodecs.PNG.STRATEGY.RLE))
         return picture
 
-    def _notes(self, channels: np.ndarray) -> list[str]:
+    def _list_notes(self, channels: np.ndarray) -> list[str]:
         calibration, settings = self._calibration, self._settings
         notes = {
             self._stack.note: bool(self._stack.note),

@@ -1,7 +1,8 @@
-"""Confocal stacks of clumped nuclei, with known counts. Nothing here is shared with the analysis."""
+"""Confocal stacks of clumped nuclei, with their ground truth. Nothing here is shared with the analysis."""
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -38,12 +39,11 @@ class NucleiSimulation(SimulatorSettings):
     masks: bool = setting(False, "also write each stack's true labels to masks/")
 
 
-@dataclass(frozen=True)
-class _Ellipsoid:
+class _Ellipsoid(NamedTuple):
     centre: np.ndarray
     """z, y and x in micrometres."""
     spread: np.ndarray
-    """The matrix M for which the surface is v' inverse(M) v = 1."""
+    """The shape matrix M, for which the surface is v' inverse(M) v = 1."""
 
 
 def simulate_stack(settings: NucleiSimulation, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -77,7 +77,7 @@ def simulate(settings: NucleiSimulation, folder: Path) -> Tables:
 
 
 def _grow_clumps(settings: NucleiSimulation, rng: np.random.Generator) -> list[_Ellipsoid]:
-    """Each nucleus starts a clump, or settles against one that is already there."""
+    """Random sequential packing: each nucleus seeds a clump, or is placed against one of its members."""
     height_um, width_um = (np.array(settings.frame_shape) - 1) * settings.pixel_size_um
     corner = np.array([(settings.planes - 1) * settings.z_step_um, height_um, width_um])
     margin = np.array([settings.diameter_um / 4, 0, 0])
@@ -95,9 +95,8 @@ def _grow_clumps(settings: NucleiSimulation, rng: np.random.Generator) -> list[_
                 host = members[int(len(members) * rng.random() ** 4)]
                 direction = rng.standard_normal(3)
                 direction /= np.linalg.norm(direction)
-                gap = (
-                    _support_function(spreads[host], direction) + _support_function(spread, direction)
-                ) * rng.uniform(1, 1.1)
+                contact = _support_function(spreads[host], direction) + _support_function(spread, direction)
+                gap = contact * rng.uniform(1, 1.1)
                 centre, clumps[placed] = centres[host] + gap * direction, clumps[host]
             inside = np.all((centre >= -margin) & (centre <= corner + margin))
             if inside and _is_free(centre - centres[:placed], spread, spreads[:placed]):
@@ -161,7 +160,7 @@ def _render_nucleus(
 def _simulate_acquisition(
     light: np.ndarray, settings: NucleiSimulation, rng: np.random.Generator
 ) -> np.ndarray:
-    """Adds blur, haze from the other planes, a glowing support, fading with depth and noise."""
+    """Adds blur, out-of-focus haze, background, attenuation with depth, and Poisson and read noise."""
     size = light.shape[1:]
     diameter_px = settings.diameter_um / settings.pixel_size_um
     haze = 0.2 * cv2.GaussianBlur(light.mean(axis=0), (0, 0), diameter_px / 2)

@@ -1,9 +1,10 @@
-"""Joins the sections of neighbouring planes into nuclei.
+"""Stitches the 2D masks of neighbouring planes into 3D nuclei, by greedy agglomerative merging.
 
-Sections that overlap are offered to each other, the brightest and best aligned first, so that each
-nucleus grows from its middle and meets its neighbours last. An offer is taken when the evidence says
-that the two bodies are one. Everything is measured against the stack's own typical nucleus, so the
-distance between planes need not be known.
+Overlapping sections are taken in order of intensity and alignment, so that each nucleus grows from its
+middle and meets its neighbours last. A logistic regression decides each merge. Its features are relative
+to the stack's own typical nucleus, so the distance between planes need not be known.
+
+Brightness is a section's mean intensity above the background; times its area, it is the integrated intensity.
 """
 
 import math
@@ -21,55 +22,55 @@ from zoo.assays.nuclei.settings import NucleiSettings
 _LEAST_CONTAINED = 0.25
 _ALIGNED_RADII = 0.25
 _LEAST_LOG_ODDS = 0.4
-"""A chance of 60%. At even odds, false joins outnumber false splits and counts run low."""
+"""A probability of 60%. At 50%, false merges outnumber false splits and counts run low."""
 _DEEPEST_WAIST = 0.5
-"""No nucleus is an hourglass. Two exactly in line are too rare for the weights to have learnt that."""
+"""A veto on hourglass shapes. Two nuclei exactly in line are too rare for the regression to learn."""
 _LEAST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE = 5, 0.15
 _BRIDGING_DEPTH_PLANES = 3
 """In nuclei this deep, one plane in which the segmenter missed a section is bridged."""
 
 
 class Overlap(NamedTuple):
-    """Two sections that overlap, with the lesser brightness and light of the two."""
+    """A candidate merge: two sections that overlap, with the lesser of their intensities."""
 
     section: int
     section_next: int
     skipped_plane: int | None
     contained: float
     brightness: float
-    light: float
+    integrated_intensity: float
 
 
 class MergeFeatures(NamedTuple):
-    """What is known of two bodies that touch along z, at the two sections where they do."""
+    """Of two clusters that touch along z, and of the two sections at which they do."""
 
     contained: float
-    """The share of the smaller section that the other covers."""
-    sideways: float
-    """How far apart the bodies' centres are within a plane, against the stack's usual drift (log)."""
-    apart: float
-    """How far apart they are along z, in depths."""
-    apart_if_coarse: float
-    """That again over the depth: it says more where a nucleus spans few planes."""
+    """The overlap coefficient: the intersection over the smaller section's area."""
+    lateral_offset: float
+    """The distance between the centroids in xy, relative to the stack's usual drift (log)."""
+    axial_distance: float
+    """That along z, in nuclear depths."""
+    axial_over_depth: float
+    """That over the depth again: it says more where a nucleus spans few planes."""
     dimming: float
-    """How much dimmer it is where they touch than in the dimmer one's middle (log), times `apart`."""
+    """The dimmer cluster's peak brightness over that at the contact (log), times `axial_distance`."""
     waist: float
-    """The same for the sections' light, which also falls where they narrow."""
-    light: float
-    """The lesser one's brightest section against a typical one (log). A tip is no nucleus of its own."""
+    """The same for the integrated intensity, which also falls where the sections narrow."""
+    relative_intensity: float
+    """The lesser peak of integrated intensity, over a typical section's (log). It is low for a tip."""
     aligned_share: float
     """How many of the stack's overlaps are concentric (log). Few means that most are chance."""
 
 
-# A logistic regression's, as scripts/fit_nuclei_joining.py prints them.
+# The logistic regression's coefficients, as scripts/fit_nuclei_stitching.py prints them.
 WEIGHTS = MergeFeatures(
     contained=1.5,
-    sideways=-2.5,
-    apart=-0.7,
-    apart_if_coarse=-3.2,
+    lateral_offset=-2.5,
+    axial_distance=-0.7,
+    axial_over_depth=-3.2,
     dimming=-4.9,
     waist=-0.4,
-    light=-0.9,
+    relative_intensity=-0.9,
     aligned_share=1.0,
 )
 INTERCEPT = 5.8
@@ -77,36 +78,34 @@ INTERCEPT = 5.8
 
 @dataclass(slots=True)
 class Cluster:
-    """Sections that have been joined so far. Light is area times brightness."""
+    """Sections that have been merged so far. A peak is the greatest value of any one section."""
 
     sections: list[int]
     planes: set[int]
     centre: tuple[float, ...]
-    """z, y and x, weighted by light."""
-    light: float
-    most_light: float
-    most_area: float
-    most_brightness: float
+    """z, y and x, weighted by integrated intensity."""
+    integrated_intensity: float
+    peak_intensity: float
+    peak_area: float
+    peak_brightness: float
 
-    def absorb(self, other: "Cluster") -> None:
-        share = other.light / (self.light + other.light)
+    def merge(self, other: "Cluster") -> None:
+        share = other.integrated_intensity / (self.integrated_intensity + other.integrated_intensity)
         self.centre = tuple(a + share * (b - a) for a, b in zip(self.centre, other.centre, strict=True))
         self.sections += other.sections
         self.planes |= other.planes
-        self.light += other.light
-        self.most_light = max(self.most_light, other.most_light)
-        self.most_area = max(self.most_area, other.most_area)
-        self.most_brightness = max(self.most_brightness, other.most_brightness)
+        self.integrated_intensity += other.integrated_intensity
+        self.peak_intensity = max(self.peak_intensity, other.peak_intensity)
+        self.peak_area = max(self.peak_area, other.peak_area)
+        self.peak_brightness = max(self.peak_brightness, other.peak_brightness)
 
 
 @dataclass(frozen=True)
 class StackStatistics:
-    """What is usual in one stack."""
-
-    light: float
-    """Of a section."""
+    integrated_intensity: float
+    """Of a typical section."""
     drift_radii: float
-    """Of a nucleus's centre, from one plane to the next."""
+    """The usual shift of a nucleus's centroid from one plane to the next."""
     aligned_share: float
     depth_planes: float = 1
 
@@ -123,44 +122,40 @@ class Stitching:
 MergeRule = Callable[[MergeFeatures, Cluster, Cluster], bool]
 
 
-def is_one_nucleus(evidence: MergeFeatures, first: Cluster, second: Cluster) -> bool:
-    if evidence.waist > _DEEPEST_WAIST:
+def is_one_nucleus(features: MergeFeatures, first: Cluster, second: Cluster) -> bool:
+    if features.waist > _DEEPEST_WAIST:
         return False
-    log_odds = INTERCEPT + sum(weight * value for weight, value in zip(WEIGHTS, evidence, strict=True))
+    log_odds = INTERCEPT + sum(weight * value for weight, value in zip(WEIGHTS, features, strict=True))
     return log_odds > _LEAST_LOG_ODDS
 
 
 def stitch_sections(
-    labels: np.ndarray, stain: np.ndarray, settings: NucleiSettings, judge: MergeRule = is_one_nucleus
+    labels: np.ndarray, stain: np.ndarray, settings: NucleiSettings, rule: MergeRule = is_one_nucleus
 ) -> Stitching:
     """The nucleus of each section of the (Z, Y, X) `labels`, in the order of `measure_sections`."""
     sections = measure_sections(labels, {"brightness": stain})
     if len(labels) == 1 or sections.is_empty():
         return Stitching(sections["section"], pl.Series([None] * len(sections), dtype=pl.String), None)
     sections = sections.with_columns(_subtract_background(labels, stain))
-    links = _list_overlaps(labels, sections, step=1)
-    typical = _measure_stack(sections, links)
-    depth = settings.depth_planes or _estimate_depth(sections, links, typical)
+    pairs = _list_overlaps(labels, sections, step=1)
+    typical = _measure_stack(sections, pairs)
+    depth = settings.depth_planes or _estimate_depth(sections, pairs, typical)
     if depth >= _BRIDGING_DEPTH_PLANES:
-        links = pl.concat([links, _list_overlaps(labels, sections, step=2)])
+        pairs = pl.concat([pairs, _list_overlaps(labels, sections, step=2)])
 
     nucleus = np.empty(len(sections), np.int64)
-    for number, body in enumerate(
-        _merge_greedily(sections, links, replace(typical, depth_planes=depth), judge)
-    ):
-        nucleus[body.sections] = number
+    typical = replace(typical, depth_planes=depth)
+    for number, cluster in enumerate(_merge_greedily(sections, pairs, typical, rule)):
+        nucleus[cluster.sections] = number
     sections = sections.with_columns(nucleus=nucleus)
     return Stitching(sections["nucleus"], _reasons_to_drop(sections, depth, settings), depth)
 
 
 def _reasons_to_drop(sections: pl.DataFrame, depth_planes: float, settings: NucleiSettings) -> pl.Series:
     planes, brightness = pl.n_unique("plane").over("nucleus"), pl.col("brightness")
-    # Light fades with depth, so a deep plane sets its own standard.
-    usual = (
-        brightness.quantile(0.75)
-        .over("plane")
-        .clip(upper_bound=_interquartile_mean(*sections["brightness", "area"]))
-    )
+    # Intensity is attenuated with depth, so a deep plane has its own reference.
+    overall = _interquartile_mean(*sections["brightness", "area"])
+    usual = brightness.quantile(0.75).over("plane").clip(upper_bound=overall)
     volume = pl.sum("area").over("nucleus")
     usual_volume = volume.filter(pl.col("nucleus").is_first_distinct()).median()
     is_small = 100 * volume < settings.min_volume_percent * usual_volume
@@ -190,21 +185,21 @@ def _subtract_background(labels: np.ndarray, stain: np.ndarray) -> pl.Expr:
 
 
 def _list_overlaps(labels: np.ndarray, sections: pl.DataFrame, step: int) -> pl.DataFrame:
-    """The overlaps worth a look, in the order in which they are offered."""
+    """The candidate merges, in the order in which they are tried."""
     area, area_next = pl.col("area"), pl.col("area_next")
     squared = (pl.col("y") - pl.col("y_next")) ** 2 + (pl.col("x") - pl.col("x_next")) ** 2
     offset_radii = (squared * math.pi / pl.max_horizontal(area, area_next)).sqrt()
-    light = pl.min_horizontal(area * pl.col("brightness"), area_next * pl.col("brightness_next"))
+    intensity = pl.min_horizontal(area * pl.col("brightness"), area_next * pl.col("brightness_next"))
     return (
         measure_overlaps(labels, sections, step)
-        .sort(light * (-4 * offset_radii**2).exp(), descending=True, maintain_order=True)
+        .sort(intensity * (-4 * offset_radii**2).exp(), descending=True, maintain_order=True)
         .select(
             "section",
             "section_next",
             skipped_plane=pl.when(step > 1).then(pl.col("plane") + 1),
             contained=pl.col("shared") / pl.min_horizontal(area, area_next),
             brightness=pl.min_horizontal("brightness", "brightness_next"),
-            light=light,
+            integrated_intensity=intensity,
             offset_radii=offset_radii,
         )
         .filter(pl.col("contained") > _LEAST_CONTAINED)
@@ -212,75 +207,69 @@ def _list_overlaps(labels: np.ndarray, sections: pl.DataFrame, step: int) -> pl.
 
 
 def _merge_greedily(
-    sections: pl.DataFrame, links: pl.DataFrame, typical: StackStatistics, judge: MergeRule
+    sections: pl.DataFrame, pairs: pl.DataFrame, typical: StackStatistics, rule: MergeRule
 ) -> list[Cluster]:
     columns = sections.select("section", "plane", "y", "x", "area", "brightness")
-    body_of = [
+    cluster_of = [
         Cluster([section], {plane}, (plane, y, x), area * brightness, area * brightness, area, brightness)
         for section, plane, y, x, area, brightness in columns.iter_rows()
     ]
-    for link in map(Overlap._make, links.select(Overlap._fields).iter_rows()):
-        first, second = body_of[link.section], body_of[link.section_next]
-        if first is second or link.skipped_plane in first.planes or link.skipped_plane in second.planes:
+    for pair in map(Overlap._make, pairs.select(Overlap._fields).iter_rows()):
+        first, second = cluster_of[pair.section], cluster_of[pair.section_next]
+        if first is second or pair.skipped_plane in first.planes or pair.skipped_plane in second.planes:
             continue
-        if judge(_compute_features(first, second, link, typical), first, second):
-            first.absorb(second)
+        if rule(_compute_features(first, second, pair, typical), first, second):
+            first.merge(second)
             for member in second.sections:
-                body_of[member] = first
-    return [body for section, body in enumerate(body_of) if body.sections[0] == section]
+                cluster_of[member] = first
+    return [cluster for section, cluster in enumerate(cluster_of) if cluster.sections[0] == section]
 
 
 def _compute_features(
-    first: Cluster, second: Cluster, link: Overlap, typical: StackStatistics
+    first: Cluster, second: Cluster, pair: Overlap, typical: StackStatistics
 ) -> MergeFeatures:
-    apart = abs(first.centre[0] - second.centre[0]) / typical.depth_planes
-    lesser_light = min(first.most_light, second.most_light)
+    distance = abs(first.centre[0] - second.centre[0]) / typical.depth_planes
+    lesser_peak = min(first.peak_intensity, second.peak_intensity)
     return MergeFeatures(
-        contained=link.contained,
-        sideways=math.log1p(_lateral_offset_radii(first, second) / typical.drift_radii),
-        apart=apart,
-        apart_if_coarse=apart / typical.depth_planes,
-        dimming=apart * math.log(min(first.most_brightness, second.most_brightness) / link.brightness),
-        waist=apart * math.log(lesser_light / link.light),
-        light=math.log(lesser_light / typical.light),
+        contained=pair.contained,
+        lateral_offset=math.log1p(_lateral_offset_radii(first, second) / typical.drift_radii),
+        axial_distance=distance,
+        axial_over_depth=distance / typical.depth_planes,
+        dimming=distance * math.log(min(first.peak_brightness, second.peak_brightness) / pair.brightness),
+        waist=distance * math.log(lesser_peak / pair.integrated_intensity),
+        relative_intensity=math.log(lesser_peak / typical.integrated_intensity),
         aligned_share=math.log(typical.aligned_share),
     )
 
 
 def _lateral_offset_radii(first: Cluster, second: Cluster) -> float:
-    radius = math.sqrt(max(first.most_area, second.most_area) / math.pi)
+    radius = math.sqrt(max(first.peak_area, second.peak_area) / math.pi)
     return math.dist(first.centre[1:], second.centre[1:]) / radius
 
 
-def _measure_stack(sections: pl.DataFrame, links: pl.DataFrame) -> StackStatistics:
-    offsets = links["offset_radii"].to_numpy()
-    # A few imagined links steady what a stack with hardly any would give.
+def _measure_stack(sections: pl.DataFrame, pairs: pl.DataFrame) -> StackStatistics:
+    offsets = pairs["offset_radii"].to_numpy()
+    # Pseudo-observations regularise the statistics of a stack with few overlaps.
     offsets = np.concatenate([offsets, [0.1, 0.2, 0.3, 0.4]])
     return StackStatistics(
-        light=_interquartile_mean(sections["area"] * sections["brightness"], weights=sections["area"]),
+        integrated_intensity=_interquartile_mean(sections["area"] * sections["brightness"], sections["area"]),
         drift_radii=0.02 + float(np.median(offsets[offsets < 2 * _ALIGNED_RADII])),
         aligned_share=float(np.mean(offsets < _ALIGNED_RADII)),
     )
 
 
-def _estimate_depth(sections: pl.DataFrame, links: pl.DataFrame, typical: StackStatistics) -> float:
-    """How many of its brightest section would give a nucleus's light. Faint tips hardly move this."""
+def _estimate_depth(sections: pl.DataFrame, pairs: pl.DataFrame, typical: StackStatistics) -> float:
+    """A typical nucleus's thickness in planes: its integrated intensity over that of its brightest plane."""
 
-    def is_plainly_one(evidence: MergeFeatures, first: Cluster, second: Cluster) -> bool:
-        no_waist = evidence.waist <= 0.25 * evidence.apart
-        return (
-            no_waist and _lateral_offset_radii(first, second) < 0.5 and first.planes.isdisjoint(second.planes)
-        )
+    def is_plainly_one(features: MergeFeatures, first: Cluster, second: Cluster) -> bool:
+        is_aligned = _lateral_offset_radii(first, second) < 0.5 and first.planes.isdisjoint(second.planes)
+        return is_aligned and features.waist <= 0.25 * features.axial_distance
 
-    bodies = _merge_greedily(sections, links, typical, is_plainly_one)
-    return _interquartile_mean(
-        [body.light / body.most_light for body in bodies], [body.most_area for body in bodies]
-    )
+    clusters = _merge_greedily(sections, pairs, typical, is_plainly_one)
+    depths = [cluster.integrated_intensity / cluster.peak_intensity for cluster in clusters]
+    return _interquartile_mean(depths, [cluster.peak_area for cluster in clusters])
 
 
 def _interquartile_mean(values: ArrayLike, weights: ArrayLike) -> float:
-    """The weighted mean between the quartiles."""
-    shares = np.linspace(0.25, 0.75, 21)
-    return float(
-        np.quantile(np.asarray(values), shares, weights=np.asarray(weights), method="inverted_cdf").mean()
-    )
+    shares, values, weights = np.linspace(0.25, 0.75, 21), np.asarray(values), np.asarray(weights)
+    return float(np.quantile(values, shares, weights=weights, method="inverted_cdf").mean())

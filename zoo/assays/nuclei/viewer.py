@@ -1,4 +1,4 @@
-"""A file's stacks for the app. The network runs once, so a changed limit only joins and counts again."""
+"""A file's stacks for the app. The network runs once, so a changed limit only stitches and counts again."""
 
 from collections.abc import Mapping
 from dataclasses import fields
@@ -19,15 +19,8 @@ from zoo.io.images import open_stacks
 
 _LIMITS = (
     *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),
-    *(
-        "pixel_size_um",
-        "z_step_um",
-        "depth_planes",
-        "min_depth_percent",
-        "min_volume_percent",
-        "min_brightness_percent",
-    ),
-    *("exclude_border", "corrected"),
+    *("depth_planes", "min_depth_percent", "min_volume_percent", "min_brightness_percent"),
+    *("pixel_size_um", "z_step_um", "exclude_border", "corrected"),
 )
 
 
@@ -37,14 +30,14 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
     quick = _LIMITS if settings.segmenter == THRESHOLD else (*_LIMITS, "min_area_px")
     slow = PreviewCacheKey.ignoring(file, settings, *quick)
 
-    def counted(index: int) -> tuple[SeriesAnalysis, Count]:
+    def count_image(index: int) -> tuple[SeriesAnalysis, Count]:
         series, time = places[index]
         with open_stacks(file.path, settings.axes) as stacks:
             analysis = SeriesAnalysis(file, stacks, series + 1, settings, Path())
             return analysis, analysis.count(time, partial(_segment, slow, index))
 
     def view(index: int) -> Field:
-        analysis, count = counted(index)
+        analysis, count = count_image(index)
         series, time = (number + 1 for number in places[index])
         place = {"file": str(file.path), "series": series, "time": time} if len(places) > 1 else {}
         caption = f"series {series}, time {time}" if place else ""
@@ -56,12 +49,12 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
 
     def write_corrected(labels: Mapping[int, np.ndarray], folder: Path) -> None:
         for series, edited in {places[index][0]: index for index in labels}.items():
-            analysis = counted(edited)[0]
+            analysis = count_image(edited)[0]
             with label_writer(folder / f"{analysis.stem}.tif", analysis.shape) as add:
                 for time in range(analysis.shape[0]):
                     index = places.index((series, time))
                     try:
-                        add(labels[index] if index in labels else erase_dropped(counted(index)[1]))
+                        add(labels[index] if index in labels else erase_dropped(count_image(index)[1]))
                     except MissingPlanesError:
                         add(np.zeros(analysis.shape[1:], np.uint8))
 

@@ -1,4 +1,4 @@
-"""Growth curves without their odd scans. Sizes are positive or NaN, at even steps along the last axis."""
+"""Outlier replacement in growth curves. Sizes are positive or NaN, at even steps along the last axis."""
 
 import numpy as np
 
@@ -8,7 +8,7 @@ _FASTEST_STEP = 0.5
 
 
 def despike_early(early: np.ndarray) -> np.ndarray:
-    """Without spikes, or the leaps between scans taken while the cells were still gathering."""
+    """Replaces spikes, and clips the jumps between scans taken while the cells were still aggregating."""
     early = _replace_spikes(early)
     points = early.shape[-1]
     middle = np.median(early, axis=-1, keepdims=True)
@@ -17,12 +17,12 @@ def despike_early(early: np.ndarray) -> np.ndarray:
 
 
 def despike_later(early: np.ndarray, later: np.ndarray) -> np.ndarray:
-    """To learn from: a bubble in one scan of many wells is nothing to forecast."""
+    """Replaces spikes in the training targets: a bubble in one scan of many wells is nothing to forecast."""
     return _replace_spikes(np.concatenate([early, later], axis=-1))[..., early.shape[-1] :]
 
 
 def _replace_spikes(sizes: np.ndarray) -> np.ndarray:
-    """A size far from Tukey's running median of three gives way to it. A steady rise or fall stays."""
+    """Replaces outliers by Tukey's running median of three, or by extrapolation at an end. Trends stay."""
     if sizes.shape[-1] < 4:
         return sizes
     levels = np.log(sizes)

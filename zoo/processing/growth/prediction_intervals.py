@@ -1,6 +1,6 @@
-"""What a forecaster knows of one cell line: which wells it may forecast, and how far it errs on them."""
+"""A forecaster's prediction intervals and applicability domain, calibrated on one cell line's wells."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ class GrowthCurves:
     hypoxic: np.ndarray
     """At the later points."""
 
-    def take(self, rows: Any) -> "GrowthCurves":
+    def take(self, rows: np.ndarray) -> "GrowthCurves":
         return GrowthCurves(*(getattr(self, field.name)[rows] for field in fields(self)))
 
     def fit_regression(self, later: np.ndarray | None = None) -> GrowthRegression:
@@ -36,7 +36,7 @@ class GrowthCurves:
 
 @dataclass(frozen=True)
 class PredictionBand:
-    """A forecast over one well's later points. Its error is Student's t in the logarithm of size + offset."""
+    """One well's predictive distribution at its later points: Student's t in the log of size + offset."""
 
     centre: np.ndarray
     error: np.ndarray
@@ -64,15 +64,14 @@ class PredictionBand:
         return 2 * stdtr(self.freedom, -np.abs(np.log(measured + self.offset) - centre) / self.error)
 
     def interpolate(self, hours: np.ndarray, grid: np.ndarray) -> "PredictionBand":
-        centre, error, freedom = (
-            np.interp(hours, grid, row) for row in (self.centre, self.error, self.freedom)
-        )
-        return PredictionBand(centre, error, freedom, self.offset, self.ceiling)
+        rows = (np.interp(hours, grid, row) for row in (self.centre, self.error, self.freedom))
+        centre, error, freedom = rows
+        return replace(self, centre=centre, error=error, freedom=freedom)
 
 
 @dataclass(frozen=True)
 class ResidualScale:
-    """The error at each later point, from the training wells of about the same early size."""
+    """The RMS leave-one-out residual at each later point, of the nearest training wells by early size."""
 
     levels: np.ndarray
     spread: np.ndarray
@@ -120,9 +119,8 @@ class HypoxiaModel:
         onset = float(np.median(viable) if len(rows) else 2 * np.nanmax(wells.later))
         continued = wells.hypoxic + np.where(wells.hypoxic > 0, onset, np.minimum(wells.later, onset))
         regression, early = wells.fit_regression(continued), np.log(wells.early)
-        residuals = (np.log(continued) - regression.predict(early, wells.start_hours)) / (
-            1 - regression.leverage
-        )
+        fitted = regression.predict(early, wells.start_hours)
+        residuals = (np.log(continued) - fitted) / (1 - regression.leverage)
         errors = ResidualScale.fit(residuals, early.mean(axis=1))
         return cls(onset, regression.centre, regression.knots, regression.coefficients, errors)
 
@@ -135,7 +133,7 @@ class HypoxiaModel:
 @dataclass(frozen=True)
 class IntervalCalibration:
     ranges: np.ndarray
-    """The least and most that is accepted of the early size, the early growth, and the hour of the start."""
+    """The applicability domain: the limits of the early size, the early growth, and the hour of the start."""
     errors: ResidualScale
     hypoxia: HypoxiaModel | None
 
@@ -143,7 +141,7 @@ class IntervalCalibration:
     def fit(
         cls, wells: GrowthCurves, fitted: np.ndarray, leverage: np.ndarray, step_hours: float
     ) -> "IntervalCalibration":
-        """``fitted`` is the forecast of these same wells, which flatters it by about their ``leverage``."""
+        """``fitted`` is the in-sample forecast. ``leverage`` turns its residuals into leave-one-out ones."""
         course = np.column_stack([_fit_level_and_rise(wells.early), wells.start_hours])
         # A new well falls outside the extremes of n others 2 times in n + 1.
         few = 1 / len(course)
@@ -175,7 +173,7 @@ class IntervalCalibration:
         return self.ranges[2]
 
     def check_domain(self, early: np.ndarray, start_hours: float) -> str | None:
-        """Why a well is not forecast."""
+        """Why a well lies outside the applicability domain, and so is not forecast; None if inside."""
         level, growth = _fit_level_and_rise(early[None])[0]
         sizes, growths, starts = self.ranges
         if not starts[0] <= start_hours <= starts[1]:

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-# Penalties to average over: for the level, the slope, the wiggles, the start and curvature, and the bends.
+# Penalties to average over: for the level, the slope, the shape, the start and curvature, and the spline.
 _PENALTIES = np.array(
     list(product((1e-4, 1e-2), *[(1e-4, 1e-3, 1e-2, 1e-1)] * 2, (1e-2, 1, 100), (1e-3, 3e-2, 1, 30)))
 )
@@ -25,9 +25,9 @@ def shape_basis(points: int) -> np.ndarray:
 
 @dataclass(frozen=True)
 class GrowthRegression:
-    """Bayesian ridge regression on a few terms of the early curve, made robust to odd scans.
+    """Bayesian ridge regression on the level, slope and shape of the early curve, robust to outliers.
 
-    Its dependence on the early size may bend at ``knots``, so that seeding densities need not grow alike.
+    The early size enters as a linear spline with ``knots``, so that seeding densities need not grow alike.
     """
 
     centre: float
@@ -35,7 +35,7 @@ class GrowthRegression:
     coefficients: np.ndarray
     """(terms, later points); NaN where too few wells were measured."""
     leverage: np.ndarray
-    """(wells, later points). A residual over 1 less this is the error with that well left out."""
+    """(wells, later points). A residual over 1 less this is the leave-one-out residual."""
 
     @classmethod
     def fit(
@@ -76,7 +76,7 @@ def _gram_matrices(terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _estimate_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, points: int) -> np.ndarray:
-    """The candidates' geometric mean, weighted by evidence. A well's points count as one observation."""
+    """Empirical Bayes: the penalties' geometric mean by marginal likelihood. A well is one observation."""
     centred = terms[:, 1:] - terms[:, 1:].mean(axis=0)
     growth = known * (growth - growth.sum(axis=0) / known.sum(axis=0))
     candidates = np.repeat(_PENALTIES, [1, 1, points, 2, terms.shape[1] - points - 5], axis=1)
@@ -90,6 +90,7 @@ def _estimate_penalty(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, 
 
 
 def _fit_irls(terms: np.ndarray, growth: np.ndarray, known: np.ndarray, penalty: np.ndarray) -> np.ndarray:
+    """Iteratively reweighted least squares with a pseudo-Huber loss, scaled by the mean absolute error."""
     weights, count = known.astype(float), known.sum(axis=0)
     for _ in range(_REWEIGHTINGS):
         products = ((weights * growth).T @ terms)[..., None]

@@ -1,1 +1,1 @@
-"""How a spheroid's U-Net is applied to a picture of a well."""
+"""Segmentation of spheroids in an image of a well: U-Net inference, and its post-processing."""

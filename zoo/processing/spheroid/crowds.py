@@ -1,4 +1,4 @@
-"""Tells a picture of many organoids from one of a spheroid. The network may pass them over as debris."""
+"""Tells a field of many organoids from one spheroid, by morphology: the network may take them for debris."""
 
 import cv2
 import numpy as np
@@ -31,7 +31,7 @@ def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> boo
 
 
 def _measure_lumens(grey: np.ndarray, spheroid: np.ndarray) -> np.ndarray:
-    """The areas of the round spaces within thin dark walls. They tell cystic organoids that overlap apart."""
+    """The areas of round lumens within dark walls (a black top-hat). They separate overlapping cysts."""
     ridges = cv2.morphologyEx(grey, cv2.MORPH_BLACKHAT, np.ones((_WALL_PX, _WALL_PX), np.uint8))
     least = max(_FAINTEST_WALL * np.quantile(ridges, 0.995), 4 * np.median(ridges), 4)
     walls = cv2.dilate(((ridges > least) | spheroid).view(np.uint8), np.ones((2, 2), np.uint8))

@@ -1,4 +1,4 @@
-"""Long spheroids. The network knows round ones, and outlines only a round piece of a long one."""
+"""Detection of elongated spheroids, of which a network trained on round ones segments only a part."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ _LEAST_SOLIDITY = 0.75
 
 
 class Ellipse(NamedTuple):
-    """The one with a patch's second moments. Everything is in x and y."""
+    """The equivalent ellipse: that with a region's second moments. Everything is in x and y."""
 
     middle: np.ndarray
     directions: np.ndarray
@@ -47,12 +47,11 @@ class GreyLevels(NamedTuple):
 def find_elongated_body(
     view: np.ndarray, piece: np.ndarray, shades: GreyLevels, zoom: np.ndarray
 ) -> Ellipse | None:
-    """Where the mask ``piece`` is part of a long, solid patch of its own shade: that patch."""
+    """The ellipse of the long, solid region of the same grey level that ``piece`` lies in, if any."""
     alike = (np.abs(view - shades.tissue) < np.abs(view - shades.background)).view(np.uint8)
     # What is far thinner than the piece is a scratch or a fibre.
-    brush = cv2.getStructuringElement(
-        cv2.MORPH_ELLIPSE, (int(np.count_nonzero(piece) ** 0.5 + 3) // 8 * 2 + 1,) * 2
-    )
+    brush_px = int(np.count_nonzero(piece) ** 0.5 + 3) // 8 * 2 + 1
+    brush = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (brush_px, brush_px))
     body = main_patch(cv2.morphologyEx(alike, cv2.MORPH_OPEN, brush) > 0, piece)
     if not body.any():
         return None

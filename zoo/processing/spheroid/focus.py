@@ -1,4 +1,4 @@
-"""How sharply a round object's outline is imaged."""
+"""Defocus estimation at the boundary of a round object."""
 
 import math
 
@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.processing.instances.intensity import resize
 
-_RADIUS_PX = 48  # at which it is looked at
+_RADIUS_PX = 48  # to which the object is downsampled
 _FINE_PX, _COARSE_PX = 1.0, 3.0
 _BAND_PX = 31
 _STEEPEST = 0.99
@@ -47,16 +47,15 @@ def find_shadow(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
 
 def _is_whole_disc(outline: np.ndarray, shape: tuple[int, ...]) -> bool:
     area = -cv2.contourArea(outline, oriented=True)  # a hole's is below 0
-    least = max(
-        _SMALLEST_SHADOW * math.prod(shape), _ROUND_SHADOW * math.pi * cv2.minEnclosingCircle(outline)[1] ** 2
-    )
+    round_area = _ROUND_SHADOW * math.pi * cv2.minEnclosingCircle(outline)[1] ** 2
+    least = max(_SMALLEST_SHADOW * math.prod(shape), round_area)
     return bool(area > least and outline.min() > 0 and (outline < np.subtract(shape[::-1], 1)).all())
 
 
 def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
     """The sigma in pixels of the Gaussian blur on the edges near a mask's outline.
 
-    Further smoothing flattens a sharp edge far more than a blurred one (Zhuo and Sim 2011).
+    It follows from the ratio of gradient magnitudes after two Gaussian re-blurs (Zhuo and Sim 2011).
 
     Args:
         image: A grey plane.
@@ -66,7 +65,7 @@ def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
     near = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((_BAND_PX, _BAND_PX), np.uint8)) > 0
     if not near.any():
         return 0.0
-    fine, coarse = (_measure_steepness(view, near, sigma) for sigma in (_FINE_PX, _COARSE_PX))
+    fine, coarse = (_measure_gradient(view, near, sigma) for sigma in (_FINE_PX, _COARSE_PX))
     if fine <= coarse:
         return math.inf
     variance = ((coarse * _COARSE_PX) ** 2 - (fine * _FINE_PX) ** 2) / (fine**2 - coarse**2)
@@ -74,12 +73,7 @@ def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
 
 
 def measure_edge_offset(image: np.ndarray, inside: np.ndarray) -> float:
-    """How far an object's steepest edge lies outside its mask's outline, as a share of the radius.
-
-    Args:
-        image: A grey plane.
-        inside: The object's mask, of the same shape.
-    """
+    """How far the steepest point of the radial profile lies outside the mask ``inside``, in radii."""
     view, mask, _ = _downsample_object(image, inside)
     if not 0 < mask.sum() < mask.size:
         return 0.0
@@ -94,14 +88,14 @@ def measure_edge_offset(image: np.ndarray, inside: np.ndarray) -> float:
 
 
 def _downsample_object(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """The plane and the mask at no more than the radius at which they are looked at, and their scale."""
+    """The plane and the mask at a radius of at most ``_RADIUS_PX``, and their scale."""
     scale = min(1.0, _RADIUS_PX / math.sqrt(np.count_nonzero(inside) / math.pi))
     shape = tuple(max(1, round(side * scale)) for side in image.shape)
     view = resize(np.nan_to_num(image.astype(np.float32)), shape)
     return view, cv2.resize(inside.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), scale
 
 
-def _measure_steepness(view: np.ndarray, near: np.ndarray, sigma_px: float) -> float:
+def _measure_gradient(view: np.ndarray, near: np.ndarray, sigma_px: float) -> float:
     smooth = cv2.GaussianBlur(view, (0, 0), sigma_px)
     slopes = np.hypot(cv2.Sobel(smooth, -1, 1, 0)[near], cv2.Sobel(smooth, -1, 0, 1)[near])
     rank = int(_STEEPEST * len(slopes))

@@ -1,4 +1,4 @@
-"""Separates round bodies that touch, where their common outline narrows to a neck."""
+"""Splits touching round objects at the saddles of their distance transform."""
 
 import cv2
 import numpy as np
@@ -20,13 +20,13 @@ def split_at_necks(mask: np.ndarray) -> list[np.ndarray]:
     if len(discs) < 2:
         return [mask]
     rows, columns = np.ogrid[: mask.shape[0], : mask.shape[1]]
-    # The power distance puts the cut through the points where two circles cross.
+    # A power diagram puts the cut through the points where two circles cross.
     owners = np.argmin([(rows - y) ** 2 + (columns - x) ** 2 - r**2 for y, x, r in step * discs], axis=0)
     return [mask & (owners == number) for number in range(len(discs))]
 
 
 def _find_discs(depth: np.ndarray) -> np.ndarray:
-    """Rows of y, x and radius: each summit of a distance map that a neck parts from all higher ones."""
+    """Rows of y, x and radius: each maximum of a distance map that a saddle parts from all higher ones."""
     deepest = float(depth.max())
     summits = set()
     for level in np.linspace(0, _WIDEST_NECK * deepest, _LEVELS):

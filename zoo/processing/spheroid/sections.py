@@ -1,4 +1,4 @@
-"""Outlines a fluorescent section whose stain, or light, reaches only its rim."""
+"""Corrects the mask of a fluorescent optical section whose stain, or light, reaches only its rim."""
 
 import math
 
@@ -13,7 +13,7 @@ _GRAIN = 0.015  # of the radius
 
 
 def extend_to_rim(image: np.ndarray, inside: np.ndarray) -> np.ndarray:
-    """Grows a hollow section's mask to where its rim falls to half of its glow. Any other mask is kept.
+    """Grows a hollow section's mask to the half maximum of its rim's intensity. Any other mask is kept.
 
     Args:
         image: A grey plane with a dark background.

@@ -1,4 +1,4 @@
-"""Finds spheroids in a small view of the whole picture, then outlines each in a close-up."""
+"""Coarse-to-fine segmentation: spheroids are detected in a downsampled overview, then segmented in crops."""
 
 import math
 from typing import NamedTuple
@@ -25,9 +25,9 @@ DEBRIS_SHARE = 0.1  # of the largest spheroid's area
 _SIDE_MULTIPLE = 32
 # Logits. A second spheroid is less likely than a first.
 _CANDIDATE_LOGIT, _FIRST_LOGIT, _FURTHER_LOGIT = -1.0, 1.5, 2.5
-_CONVERGED = 0.8  # an outline that overlaps the last one so much needs no further close-up
+_CONVERGED = 0.8  # a bounding box that overlaps the last one so much needs no further crop
 _MOST_CLOSE_UPS, _MOST_CLOSE_UPS_IF_CUT = 3, 7
-_MOST_ZOOM = 2
+_SMALLEST_CROP_PX = CLOSE_UP_PX / 2
 _LIT_SHARE = 0.35  # of the picture's range of greys
 _SMALLEST_WELL_SHARE = 0.3  # of the picture
 _OVERSAMPLING = 3
@@ -39,7 +39,7 @@ _LEAST_CONTRAST_IN_NOISE = 2.0
 class Silhouette(NamedTuple):
     window: Window
     inside: np.ndarray
-    """Of the window's shape."""
+    """The binary mask, of the window's shape."""
 
     @property
     def area(self) -> int:
@@ -54,8 +54,8 @@ class WellSegmentation(NamedTuple):
 
 
 def segment_well(plane: np.ndarray, network: Network) -> WellSegmentation:
-    """Outlines the spheroids of a grey picture."""
-    # A picture and its mirror images become one array, and so get one outline.
+    """Instance segmentation of the spheroids in a grey image."""
+    # A canonical orientation makes the masks equivariant to flips and quarter turns.
     orientation = Orientation.upright(plane)
     plane = _orient_plane(plane, orientation)
     overview = _resize_view(plane, OVERVIEW_PX / math.sqrt(plane.size))
@@ -72,9 +72,8 @@ def segment_well(plane: np.ndarray, network: Network) -> WellSegmentation:
     largest = paint_labels(bodies[:1], plane.shape, np.uint8)
     largest = cv2.resize(largest, overview.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
     is_many = len(bodies) > MOST_SPHEROIDS or is_crowded(overview, largest, least_share * overview.size)
-    return WellSegmentation(
-        [_restore_orientation(body, orientation, plane.shape) for body in bodies], bool(is_many)
-    )
+    spheroids = [_restore_orientation(body, orientation, plane.shape) for body in bodies]
+    return WellSegmentation(spheroids, bool(is_many))
 
 
 def _orient_plane(plane: np.ndarray, orientation: Orientation) -> np.ndarray:
@@ -110,11 +109,8 @@ def _find_silhouettes(
             break
         least_logit = _FURTHER_LOGIT if found else _FIRST_LOGIT
         silhouette = _segment_candidate(plane, overview, patches == number, network, least_logit)
-        if (
-            silhouette
-            and silhouette.area >= least_area
-            and not any(_do_overlap(silhouette, old) for old in found)
-        ):
+        is_large = silhouette is not None and silhouette.area >= least_area
+        if silhouette and is_large and not any(_do_overlap(silhouette, old) for old in found):
             found.append(silhouette)
             least_area = max(least_area, DEBRIS_SHARE * silhouette.area)
     return [one for one in found if one.area >= least_area]
@@ -126,12 +122,11 @@ def extract_silhouettes(labels: np.ndarray) -> list[Silhouette]:
     found = []
     for number in np.argsort(-areas)[: np.count_nonzero(areas > DEBRIS_SHARE * areas.max(initial=0))]:
         inside = labels == number + 1
-        left, top, width, height = cv2.boundingRect(inside.view(np.uint8))
-        window = tuple(
-            slice(max(start - size // 2, 0), min(start + size + size // 2, side))
-            for start, size, side in zip((top, left), (height, width), labels.shape, strict=True)
+        rows, columns = (
+            slice(max(start - (stop - start) // 2, 0), min(stop + (stop - start) // 2, side))
+            for start, stop, side in zip(*_bounding_box(inside).tolist(), labels.shape, strict=True)
         )
-        found.append(Silhouette((window[0], window[1]), inside[window].copy()))
+        found.append(Silhouette((rows, columns), inside[rows, columns].copy()))
     return found
 
 
@@ -140,6 +135,11 @@ def paint_labels(silhouettes: list[Silhouette], shape: tuple[int, ...], dtype: t
     for number, (window, inside) in enumerate(silhouettes, 1):
         labels[window][inside] = number
     return labels
+
+
+def _bounding_box(mask: np.ndarray) -> np.ndarray:
+    left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
+    return np.array([[top, left], [top + height, left + width]])
 
 
 def _resize_view(view: np.ndarray, scale: float) -> np.ndarray:
@@ -160,10 +160,9 @@ def _segment_candidate(
 ) -> Silhouette | None:
     """The spheroid of which the overview shows ``piece``, if it is one."""
     zoom, shades = np.divide(plane.shape, overview.shape), GreyLevels.measure(overview, piece)
-    left, top, width, height = cv2.boundingRect(piece.view(np.uint8))
-    box = np.array([[top, left], [top + height, left + width]]) * zoom
+    box = _bounding_box(piece) * zoom
     found = _refine_in_close_up(plane, box, network, least_logit)
-    # On a dark field, a negative gives the better outline. It cannot come first: an empty well would pass.
+    # On a dark field, the inverted image segments better. It cannot come first: an empty well would pass.
     if found and shades.tissue - shades.background > _LIT_SHARE * np.ptp(overview):
         network = _invert_input(network)
         found = _refine_in_close_up(plane, box, network, least_logit) or found
@@ -185,12 +184,10 @@ def _invert_input(network: Network) -> Network:
 def _refine_in_close_up(
     plane: np.ndarray, box: np.ndarray, network: Network, least_logit: float
 ) -> Silhouette | None:
-    """``box`` is [[top, left], [bottom, right]]."""
+    """Crops around ``box``, [[top, left], [bottom, right]], and segments, until the mask's box converges."""
     for look in range(1, _MOST_CLOSE_UPS_IF_CUT + 1):
         extent = box[1] - box[0]
-        side = max(
-            CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max(), CLOSE_UP_PX / _MOST_ZOOM
-        )
+        side = max(CLOSE_UP_DIAMETERS * math.sqrt(extent.prod()), 1.3 * extent.max(), _SMALLEST_CROP_PX)
         size = np.minimum(math.ceil(side), plane.shape)
         corner = np.clip((box.mean(axis=0) - size / 2).round(), 0, plane.shape - size).astype(int)
         window = (slice(corner[0], corner[0] + size[0]), slice(corner[1], corner[1] + size[1]))
@@ -199,8 +196,7 @@ def _refine_in_close_up(
         (top, left), (bottom, right) = ((box - corner) / zoom).clip(0).round().astype(int)
         if not (chosen := main_patch(logits > 0, np.s_[top:bottom, left:right])).any():
             return None
-        left, top, width, height = cv2.boundingRect(chosen.view(np.uint8))
-        earlier, box = box, np.array([[top, left], [top + height, left + width]]) * zoom + corner
+        earlier, box = box, _bounding_box(chosen) * zoom + corner
         shared = (np.minimum(earlier[1], box[1]) - np.maximum(earlier[0], box[0])).clip(0).prod()
         is_settled = shared > _CONVERGED**2 * max(extent.prod(), (box[1] - box[0]).prod())
         if (is_settled or look >= _MOST_CLOSE_UPS) and not _is_cut(chosen, window, plane.shape):
@@ -221,7 +217,7 @@ def _is_cut(chosen: np.ndarray, window: Window, shape: tuple[int, ...]) -> bool:
 def _segment_elongated(
     plane: np.ndarray, body: Ellipse, network: Network, least_logit: float
 ) -> Silhouette | None:
-    """Outlines a long body in a close-up that is squeezed along it, so that it looks round enough."""
+    """Segments an elongated body in a crop that an affine warp compresses along its major axis."""
     sides = CLOSE_UP_DIAMETERS * body.diameters * [ROUND_ENOUGH**0.5, ROUND_ENOUGH**-0.5]
 
     def to_plane(side_px: int, corner: np.ndarray) -> np.ndarray:
@@ -229,13 +225,8 @@ def _segment_elongated(
         return np.column_stack([steps, body.middle - corner - steps.sum(axis=1) * (side_px - 1) / 2])
 
     fine = _OVERSAMPLING * CLOSE_UP_PX
-    warped = cv2.warpAffine(
-        plane,
-        to_plane(fine, np.zeros(2)),
-        (fine, fine),
-        flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
-        borderMode=cv2.BORDER_REPLICATE,
-    )
+    matrix, flags = to_plane(fine, np.zeros(2)), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    warped = cv2.warpAffine(plane, matrix, (fine, fine), flags=flags, borderMode=cv2.BORDER_REPLICATE)
     logits = _predict_logits(_resize_view(warped, 1 / _OVERSAMPLING), network)
     middle = slice(CLOSE_UP_PX // 3, -CLOSE_UP_PX // 3)
     chosen = main_patch(logits > 0, (middle, middle))
@@ -251,7 +242,7 @@ def _segment_elongated(
 
 
 def _sign_logits(logits: np.ndarray, chosen: np.ndarray) -> np.ndarray:
-    """Enlarging these, and not the mask, places the outline between their pixels."""
+    """Positive only in ``chosen``. Upsampling logits, and not the mask, gives a subpixel boundary."""
     return np.where(chosen, np.abs(logits), -np.abs(logits))
 
 
@@ -272,9 +263,7 @@ def _do_overlap(one: Silhouette, other: Silhouette) -> bool:
     if any(start >= stop for start, stop in shared):
         return False
     first, second = (
-        inside[
-            tuple(slice(a - side.start, b - side.start) for (a, b), side in zip(shared, window, strict=True))
-        ]
+        inside[*(slice(a - side.start, b - side.start) for (a, b), side in zip(shared, window, strict=True))]
         for window, inside in (one, other)
     )
     return bool((first & second).any())

@@ -1,6 +1,6 @@
 """Fits the weights in zoo/assays/nuclei/stitching.py, on six embryos and on simulated stacks.
 
-    CYTOZOO_DATA=DATA python scripts/fit_nuclei_joining.py [CHECKPOINT]
+    CYTOZOO_DATA=DATA python scripts/fit_nuclei_stitching.py [CHECKPOINT]
 
 The embryos and the seeds that scripts/benchmarks/nuclei.py scores are not used.
 """
@@ -64,7 +64,7 @@ def examples() -> Iterator[Example]:
             yield Example(*simulate_stack(settings, rng), round((3 + 2 * settings.axial_blur_um) / step_um))
 
 
-def true_nuclei(example: Example, labels: np.ndarray) -> list[tuple[int, int]]:
+def match_ground_truth(example: Example, labels: np.ndarray) -> list[tuple[int, int]]:
     """For each section, its area and the true nucleus in it or else nearest along z; 0 if there is none."""
     found = []
     for plane, label, area in measure_sections(labels, {}).select("plane", "label", "area").iter_rows():
@@ -78,30 +78,32 @@ def true_nuclei(example: Example, labels: np.ndarray) -> list[tuple[int, int]]:
     return found
 
 
-def offers(example: Example, labels: np.ndarray, model: LogisticRegression | None) -> list[list[float]]:
-    """The evidence, answer and weight of each offer, when `model` decides or, without one, the truth."""
-    truth, rows = true_nuclei(example, labels), []
+def list_candidates(
+    example: Example, labels: np.ndarray, model: LogisticRegression | None
+) -> list[list[float]]:
+    """The features, ground truth and weight of each candidate merge. `model` decides, or else the truth."""
+    truth, rows = match_ground_truth(example, labels), []
 
-    def nucleus(body: Cluster) -> int:
+    def nucleus(cluster: Cluster) -> int:
         votes: Counter[int] = Counter()
-        for area, number in (truth[section] for section in body.sections):
+        for area, number in (truth[section] for section in cluster.sections):
             votes[number] += area
         return votes.most_common(1)[0][0]
 
-    def judge(evidence: MergeFeatures, first: Cluster, second: Cluster) -> bool:
+    def decide_merge(features: MergeFeatures, first: Cluster, second: Cluster) -> bool:
         same = nucleus(first) == nucleus(second)
-        rows.append([*evidence, same, example.weight])
-        return same if model is None else bool(model.coef_[0] @ evidence + model.intercept_[0] > 0)
+        rows.append([*features, same, example.weight])
+        return same if model is None else bool(model.coef_[0] @ features + model.intercept_[0] > 0)
 
-    stitch_sections(labels, example.stack, NucleiSettings(), judge)
+    stitch_sections(labels, example.stack, NucleiSettings(), decide_merge)
     return rows
 
 
 def fit(segmented: list[tuple[Example, np.ndarray]]) -> LogisticRegression:
-    """The second round adds the offers that follow from the first model's own mistakes."""
+    """Two rounds: the second adds the candidates that follow from the first model's own mistakes."""
     model, rows = None, []
     for _ in range(2):
-        rows += [row for example, labels in segmented for row in offers(example, labels, model)]
+        rows += [row for example, labels in segmented for row in list_candidates(example, labels, model)]
         table = np.array(rows)
         model = LogisticRegression(C=10, solver="newton-cholesky").fit(
             table[:, :-2], table[:, -2], table[:, -1]
