@@ -48,7 +48,7 @@ class HillCurve:
         return cls(levels, *_search_grid(levels, replicates, counts, floor))
 
     def __call__(self, doses: np.ndarray) -> np.ndarray:
-        return 1 - (1 - self.plateau[0]) / (1 + (self.midpoint[0] / doses) ** self.slope[0])
+        return evaluate_hill(doses, self.midpoint[0], self.slope[0], self.plateau[0])
 
     @property
     def has_midpoint(self) -> bool:
@@ -86,6 +86,10 @@ class HillCurve:
         lower, upper = np.quantile(doses, [0.025, 0.975], method="nearest").tolist()
         limits = lower if lower >= lowest else None, upper if upper <= highest else None
         return Crossing(float(doses[0]), None, *limits)
+
+
+def evaluate_hill(doses: np.ndarray, ec50: float, slope: float, plateau: float) -> np.ndarray:
+    return 1 - (1 - plateau) / (1 + (ec50 / doses) ** slope)
 
 
 def interpolate_crossing(doses: np.ndarray, responses: np.ndarray, level: float = 0.5) -> Crossing:

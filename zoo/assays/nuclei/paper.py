@@ -68,7 +68,7 @@ def apply_rules(labels: np.ndarray, grey: np.ndarray, rules: PaperRules) -> pl.D
 
 
 def counts_by_step() -> dict[str, pl.Expr]:
-    """What is count_without of a table of nuclei after each rule. Counting the blocks then gives `count`."""
+    """What is left of a table of nuclei after each rule. Counting the blocks then gives `count`."""
 
     def count_without(*reasons: str) -> pl.Expr:
         return pl.len().cast(pl.Int64) - pl.col("reason").is_in(reasons).sum()
@@ -85,7 +85,7 @@ def substack_counts(nuclei: pl.DataFrame, planes: int, rules: PaperRules) -> pl.
     """The paper's own table: a row for each projection, with its count after each step."""
     size = substack_size(planes, rules)
     rows = [
-        nuclei.filter(pl.col("z_plane").is_between(first, first + size, closed="count_without")).select(
+        nuclei.filter(pl.col("z_plane").is_between(first, first + size, closed="left")).select(
             first_plane=pl.lit(first + 1),
             last_plane=pl.lit(min(first + size, planes)),
             **counts_by_step(),

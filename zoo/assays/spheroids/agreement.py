@@ -1,4 +1,4 @@
-"""How the sizes agree with the instrument's."""
+"""Agreement between the sizes and the instrument's (Bland-Altman analysis)."""
 
 from pathlib import Path
 from typing import Any
@@ -19,11 +19,8 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
     """The scans that the table at ``path`` has a size for, with their errors."""
     sizes, theirs = sizes.filter(~LEFT_OUT | LEFT_OUT.all()), read_sizes(read_table(path))
     ours = pl.col("area_px") if theirs.unit == PIXELS and "_source" in sizes else pl.col("value")
-    if (
-        theirs.unit is not None
-        and ours.meta.output_name() == "value"
-        and (sizes["unit"] != theirs.unit).any()
-    ):
+    has_units = theirs.unit is not None and ours.meta.output_name() == "value"
+    if has_units and (sizes["unit"] != theirs.unit).any():
         raise UserError(
             f"{Path(path)} is in {theirs.unit}, and the sizes are in {listed(sizes['unit'].unique())}.",
             setting="pixel_size_um",
@@ -31,9 +28,8 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
         )
     keys = [*(["plate"] if theirs.table["plate"].count() and sizes["plate"].count() else []), "_key"]
     truth = theirs.table.filter(pl.col("value") > 0).with_columns(_key=well_key(pl.col("well")))
-    if truth.select(*keys, "hours").is_duplicated().any() or (
-        keys == ["_key"] and sizes["plate"].n_unique() > 1
-    ):
+    are_plates_mixed = keys == ["_key"] and sizes["plate"].n_unique() > 1
+    if are_plates_mixed or truth.select(*keys, "hours").is_duplicated().any():
         raise UserError(
             f"There are several plates, so {path} and the inputs must both name them, in a column plate."
         )
@@ -50,9 +46,8 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
         )
         .drop("_key")
     )
-    matched = sizes.select(*WELL, "hours").join(
-        joined, [*WELL, "hours"], nulls_equal=True, maintain_order="left"
-    )
+    scan = [*WELL, "hours"]
+    matched = sizes.select(scan).join(joined, scan, nulls_equal=True, maintain_order="left")
     if (count := len(matched.drop_nulls(["value", "truth"]))) == 0:
         well, hours = sizes.select("well", "hours").row(0)
         raise UserError(
@@ -64,9 +59,8 @@ def compare_with_truth(sizes: pl.DataFrame, path: str, notes: list[str]) -> pl.D
             f"{len(matched) - count} scans lack a size here or in {path}, and the agreement leaves them out."
         )
     error = pl.col("value") - pl.col("truth")
-    return matched.drop_nulls(["value", "truth"]).with_columns(
-        error=error, error_percent=100 * error / pl.col("truth")
-    )
+    percent = 100 * error / pl.col("truth")
+    return matched.drop_nulls(["value", "truth"]).with_columns(error=error, error_percent=percent)
 
 
 def agreement_metrics(agreement: pl.DataFrame) -> dict[str, Any]:

@@ -85,9 +85,8 @@ def _add_areas(sizes: pl.DataFrame) -> pl.DataFrame:
 def sizes_table(sizes: pl.DataFrame) -> pl.DataFrame:
     first = ["file", *_SCAN, "value", "unit", "metric", "area_um2", "hypoxic_area_um2"]
     first += ["area_px", "hypoxic_area_px", "flags", "kept", "reason", "treated", *DESIGN]
-    return sizes.select(
-        *first, *(name for name in sizes.columns if name not in (*first, "hypoxic") and name[0] != "_")
-    )
+    others = [name for name in sizes.columns if name not in (*first, "hypoxic") and name[0] != "_"]
+    return sizes.select(*first, *others)
 
 
 def _assign_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.DataFrame:
@@ -104,13 +103,10 @@ def _assign_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> p
         return sizes
     are_distinct = len({place.name for place in places}) == len(places)
     names = {file: place.name if are_distinct else place.as_posix() for file, place in sources.items()}
-    notes.append(
-        f"Each {'folder' if are_images else 'table'} is taken for a plate: "
-        f"{listed(sorted(set(names.values())))}."
-    )
-    return sizes.with_columns(
-        plate=pl.concat_str(pl.col("file").replace(names), "plate", separator=" / ", ignore_nulls=True)
-    )
+    source = "folder" if are_images else "table"
+    notes.append(f"Each {source} is taken for a plate: {listed(sorted(set(names.values())))}.")
+    plate = pl.concat_str(pl.col("file").replace(names), "plate", separator=" / ", ignore_nulls=True)
+    return sizes.with_columns(plate=plate)
 
 
 def _convert_dates_to_hours(plate: pl.DataFrame) -> pl.DataFrame:
@@ -118,9 +114,7 @@ def _convert_dates_to_hours(plate: pl.DataFrame) -> pl.DataFrame:
         dated, timed = (plate.filter(_is_date=kind)["file"][0] for kind in (True, False))
         raise UserError(f"{dated} is named by its date, and {timed} by the time elapsed. Export all alike.")
     hours = pl.col("hours")
-    return plate.with_columns(
-        pl.when("_is_date").then(hours - hours.min()).otherwise(hours).round(4).alias("hours")
-    )
+    return plate.with_columns(hours=pl.when("_is_date").then(hours - hours.min()).otherwise(hours).round(4))
 
 
 def _check_plate(plate: pl.DataFrame) -> pl.DataFrame:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from zoo.plates.dose_response import evaluate_hill
 from zoo.plates.plate_maps import ROWS
 from zoo.plates.treatments import GROUP, WELL, WELL_PATTERN
 from zoo.report.figures import COLOURS, GREY, panels, plot
@@ -35,10 +37,8 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     """Of the column ``shade``."""
     letters, numbers = wells["well"].str.extract_groups(f"^{WELL_PATTERN}$").struct.unnest()
     places = letters.str.to_uppercase().replace_strict(ROWS, range(len(ROWS)), default=None)
-    axes, caption = (
-        panels(figure, left=0.35, bottom=0.05, right=0.4, top=0.6),
-        "A ring marks an untreated well, and a cross a flagged one. Grey has no value.",
-    )
+    axes = panels(figure, left=0.35, bottom=0.05, right=0.4, top=0.6)
+    caption = "A ring marks an untreated well, and a cross a flagged one. Grey has no value."
     if places.has_nulls():
         rows, columns = np.divmod(np.arange(len(wells)), math.ceil(math.sqrt(1.5 * len(wells))))
         axes.set(xticks=[], yticks=[])
@@ -54,22 +54,17 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     colours: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach, "vmax": reach} if is_effect else {}
     edges = [np.arange(side.min(), side.max() + 2) - 0.5 for side in (columns, rows)]
     mesh = axes.pcolormesh(edges[0], edges[1], grid, edgecolors="white", linewidth=1, **colours)
-    figure.colorbar(
-        mesh, shrink=0.8, format=EngFormatter(sep="") if np.nanmax(np.append(shades, 0)) > 1e4 else None
-    )
+    is_large = np.nanmax(np.append(shades, 0)) > 1e4
+    figure.colorbar(mesh, shrink=0.8, format=EngFormatter(sep="") if is_large else None)
     size = min(40, 3000 / grid.size)
     is_control = (~wells["treated"]).fill_null(False).to_numpy() & bool(wells["treated"].any())
-    axes.scatter(
-        columns[is_control], rows[is_control], size, facecolors="white", edgecolors="black", linewidths=0.6
-    )
+    rings = columns[is_control], rows[is_control]
+    axes.scatter(*rings, size, facecolors="white", edgecolors="black", linewidths=0.6)
     is_flagged = wells["flags"].is_not_null().to_numpy()
     axes.scatter(columns[is_flagged], rows[is_flagged], size, COLOURS[1], marker="x")
     axes.invert_yaxis()
     axes.spines[:].set_visible(False)
-    axes.set(
-        aspect="equal",
-        facecolor="#e3e6ea",
-    )
+    axes.set(aspect="equal", facecolor="#e3e6ea")
     axes.set_title(textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55), pad=16)
     return caption
 
@@ -95,45 +90,21 @@ def curves(
     across = min(len(groups), PANELS_PER_ROW)
     down = math.ceil(len(groups) / across)
     figure.set_size_inches(min(9.6, 2 + 3 * across), 0.7 + down * (1.9 if across > 2 else 2.8))
-    grid = panels(
-        figure,
-        down,
-        across,
-        left=0.9,
-        bottom=0.6,
-        top=0.45,
-        gaps=(0.2, 0.55),
-        sharex=True,
-        sharey=True,
-        squeeze=False,
-    ).ravel()
-    value, limits = f"{prefix}value", [f"{prefix}lower", f"{prefix}upper"]
+    margins: dict[str, Any] = {"left": 0.9, "bottom": 0.6, "top": 0.45, "gaps": (0.2, 0.55)}
+    grid = panels(figure, down, across, **margins, sharex=True, sharey=True, squeeze=False).ravel()
+    value = f"{prefix}value"
     for axes, scans in zip(grid, groups, strict=False):
-        wells = _group_by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
-        lines = [np.transpose(line) for *line, _ in wells]
-        colours = [{True: COLOURS[1], False: COLOURS[0], None: GREY}[treated[0]] for *_, treated in wells]
-        axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
-        for marker, chosen in ((".", pl.len().over(WELL) == 1), ("x", ~pl.col("kept"))):
-            axes.plot(
-                *scans.filter(chosen).select("hours", value).to_numpy().T, marker, color="black", markersize=3
-            )
+        _draw_wells(axes, scans, value)
         if forecast is not None:
-            own = forecast.join(scans, WELL, "semi", nulls_equal=True, maintain_order="left")
-            bands = _group_by_well(own.drop_nulls(limits), "hours", *limits)
-            outlines = [np.transpose([hours + hours[::-1], low + high[::-1]]) for hours, low, high in bands]
-            axes.add_collection(
-                PolyCollection(
-                    outlines, facecolors=GREY, linewidths=0, alpha=0.45 / max(len(bands), 1) ** 0.6
-                )
+            _draw_bands(
+                axes, forecast.join(scans, WELL, "semi", nulls_equal=True, maintain_order="left"), prefix
             )
         if treated_at_hours is not None:
             axes.axvline(treated_at_hours, color=GREY, linestyle=":", linewidth=1)
         facts = scans.row(-1, named=True)
         facts |= {"dose": None} if scans["dose"].n_unique() > 1 else {}
-        axes.set_title(
-            textwrap.fill(", ".join(filter(None, [*map(facts.get, kinds), treatment_name(facts)])), 32),
-            fontsize=9,
-        )
+        title = ", ".join(filter(None, [*map(facts.get, kinds), treatment_name(facts)]))
+        axes.set_title(textwrap.fill(title, 32), fontsize=9)
         axes.autoscale_view()
     for axes in grid[len(groups) :]:
         axes.set_visible(False)
@@ -142,9 +113,25 @@ def curves(
     grid[0].yaxis.set_major_formatter(EngFormatter(sep="") if (sizes[value] > 1e4).any() else "{x:g}")
     figure.supxlabel("hours", fontsize=9)
     figure.supylabel(prefix.replace("_", " ") + axis_label(sizes), fontsize=9)
-    return caption + (
-        " Grey is each well's 90% forecast band without a drug." if forecast is not None else ""
-    )
+    return caption if forecast is None else f"{caption} Grey is each well's 90% forecast band without a drug."
+
+
+def _draw_wells(axes: Axes, scans: pl.DataFrame, value: str) -> None:
+    wells = _group_by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
+    lines = [np.transpose(line) for *line, _ in wells]
+    colours = [{True: COLOURS[1], False: COLOURS[0], None: GREY}[treated[0]] for *_, treated in wells]
+    axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
+    for marker, chosen in ((".", pl.len().over(WELL) == 1), ("x", ~pl.col("kept"))):
+        points = scans.filter(chosen).select("hours", value).to_numpy().T
+        axes.plot(*points, marker, color="black", markersize=3)
+
+
+def _draw_bands(axes: Axes, forecast: pl.DataFrame, prefix: str) -> None:
+    limits = [f"{prefix}lower", f"{prefix}upper"]
+    bands = _group_by_well(forecast.drop_nulls(limits), "hours", *limits)
+    outlines = [np.transpose([hours + hours[::-1], low + high[::-1]]) for hours, low, high in bands]
+    alpha = 0.45 / max(len(bands), 1) ** 0.6
+    axes.add_collection(PolyCollection(outlines, facecolors=GREY, linewidths=0, alpha=alpha))
 
 
 def _group_by_well(table: pl.DataFrame, *columns: str) -> list[tuple[list[Any], ...]]:
@@ -154,7 +141,8 @@ def _group_by_well(table: pl.DataFrame, *columns: str) -> list[tuple[list[Any], 
 @plot(4.8, 3.4)
 def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit: dict[str, Any]) -> str:
     axes, doses = panels(figure, top=0.45), wells["dose"].to_numpy()
-    smooth, untreated = np.geomspace(doses.min() / 2, doses.max() * 2, 80), doses.min() / 5
+    smooth = np.geomspace(doses.min() / 2, doses.max() * 2, 80)
+    at_left = np.full(len(controls), doses.min() / 5)
     curves = [
         ("relative", "", "ic50", f"{fit['measure']} over expected"),
         ("gr", "gr_", "gr50", "growth rate (GR)"),
@@ -166,23 +154,16 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
             means = wells.group_by("dose").agg(pl.mean(column)).drop_nulls().sort("dose")
             axes.plot(*means.to_numpy().T, "--", color=colour, label=f" {label}")
         else:
-            drop = (1 - fit[f"{prefix}plateau"]) / (
-                1 + (fit[f"{prefix}ec50"] / smooth) ** fit[f"{prefix}hill_slope"]
-            )
-            axes.plot(smooth, 1 - drop, color=colour, label=f" {label}")
+            shape = (fit[prefix + name] for name in ("ec50", "hill_slope", "plateau"))
+            axes.plot(smooth, evaluate_hill(smooth, *shape), color=colour, label=f" {label}")
         axes.scatter(doses, wells[column], 10, colour, alpha=0.5, linewidths=0)
-        axes.scatter(
-            np.full(len(controls), untreated), controls[column], 10, "none", edgecolors=colour, linewidths=0.6
-        )
+        axes.scatter(at_left, controls[column], 10, "none", edgecolors=colour, linewidths=0.6)
         if fit[half]:
             axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
     axes.axhline(0.5, color=GREY, linewidth=0.8)
     name = ", ".join(filter(None, [*map(fit.get, GROUP), fit["treatment"]]))
-    axes.set(
-        xscale="log",
-        xlabel=f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose",
-        title=textwrap.fill(name, 55),
-    )
+    xlabel = f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose"
+    axes.set(xscale="log", xlabel=xlabel, title=textwrap.fill(name, 55))
     axes.legend()
     return f"{fit['statement']} Open circles at the left are the untreated wells. A dashed line joins means."
 

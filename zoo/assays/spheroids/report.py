@@ -17,6 +17,7 @@ from zoo.report.page import Block, Picture, Section
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
 SCANS_PER_STRIP = 5
+_FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
 def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
@@ -44,9 +45,8 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
         blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
         if "treatments" in tables:
-            effects = select_size_effects(tables["effects"], response).unique(
-                WELL, keep="first", maintain_order=True
-            )
+            effects = select_size_effects(tables["effects"], response)
+            effects = effects.unique(WELL, keep="first", maintain_order=True)
             shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)
             blocks.append(plots.heat_map(shaded, "effect (%)", is_effect=True))
     return Section("Plate", blocks)
@@ -69,9 +69,8 @@ def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> 
 
 
 def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
-    untreated = (
-        select_size_effects(tables["effects"], response).filter(~pl.col("treated"))["affected"].drop_nulls()
-    )
+    sizes = select_size_effects(tables["effects"], response)
+    untreated = sizes.filter(~pl.col("treated"))["affected"].drop_nulls()
     text = "The mean difference from what was expected without the drug, in percent, with its 95% interval."
     if len(untreated):
         text += (
@@ -85,20 +84,16 @@ def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
 
 def _doses(tables: dict[str, pl.DataFrame]) -> Section:
     curves, effects = tables["dose_response"], tables["effects"]
+    columns = ["plate", "cell_line", "condition", "treatment", "measure", "hours", "wells", "statement"]
     blocks: list[Block] = [
         "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so "
         "depends less on how long the wells were watched. Intervals are 95%."
         + _describe_limit(MOST_DOSE_CURVES, len(curves), "curves"),
-        _drop_empty_columns(
-            curves.select(
-                "plate", "cell_line", "condition", "treatment", "measure", "hours", "wells", "statement"
-            )
-        ),
+        _drop_empty_columns(curves.select(columns)),
     ]
+    dosed = effects.filter("treated", pl.col("dose") > 0)
     for curve in curves.head(MOST_DOSE_CURVES).iter_slices(1):
-        series = effects.filter("treated", pl.col("dose") > 0).join(
-            curve, [*SERIES, "against"], "semi", nulls_equal=True
-        )
+        series = dosed.join(curve, [*SERIES, "against"], "semi", nulls_equal=True)
         blocks.append(plots.dose_curve(series, select_controls(series, effects), curve.row(0, named=True)))
     return Section("Dose response", blocks)
 
@@ -110,10 +105,8 @@ def _agreement(agreement: pl.DataFrame, metrics: dict[str, Any]) -> Section:
         f"{metrics['mean_absolute_error_percent']:.1f}%. The worst:"
     )
     worst = agreement.sort(pl.col("error_percent").abs(), descending=True, maintain_order=True).head(5)
-    columns = ["file", "well", "hours", "value", "truth", "error_percent"]
-    return Section(
-        "Agreement with the instrument", [plots.bland_altman(agreement, metrics), text, worst.select(columns)]
-    )
+    worst = worst.select("file", "well", "hours", "value", "truth", "error_percent")
+    return Section("Agreement with the instrument", [plots.bland_altman(agreement, metrics), text, worst])
 
 
 def _outlines(batch: Batch[SpheroidSettings]) -> Section:
@@ -130,34 +123,23 @@ def _draw_strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
     previews = [batch.previews(file) for file in shown["file"]]
     # A scan without a spheroid shows its whole picture, at no particular scale.
     widths = [
-        int(preview["width_px"]) if area else 0
-        for preview, area in zip(previews, shown["area_px"], strict=True)
+        int(own["width_px"]) if area else 0 for own, area in zip(previews, shown["area_px"], strict=True)
     ]
     strip = np.full((THUMBNAIL_PX + 14, len(shown) * THUMBNAIL_PX, 3), 255, np.uint8)
     for place, (preview, width, hours) in enumerate(zip(previews, widths, shown["hours"], strict=True)):
-        tile: Any = cv2.imdecode(preview["jpeg"], cv2.IMREAD_COLOR)
+        tile = np.asarray(cv2.imdecode(preview["jpeg"], cv2.IMREAD_COLOR))
         scale = max(width / max(widths) if width else 1, 2 / min(tile.shape[:2]))
-        tile = cv2.resize(tile, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)[
-            :THUMBNAIL_PX, : THUMBNAIL_PX - 2
-        ]
+        tile = cv2.resize(tile, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        tile = tile[:THUMBNAIL_PX, : THUMBNAIL_PX - 2]
         top, left = ((THUMBNAIL_PX - side) // 2 for side in tile.shape[:2])
         strip[top : top + tile.shape[0], place * THUMBNAIL_PX + left :][:, : tile.shape[1]] = tile
         corner = (place * THUMBNAIL_PX + THUMBNAIL_PX // 3, THUMBNAIL_PX + 11)
-        cv2.putText(
-            strip, f"{hours:.4g} h", corner, cv2.FONT_HERSHEY_SIMPLEX, 0.36, (60, 60, 60), 1, cv2.LINE_AA
-        )
+        cv2.putText(strip, f"{hours:.4g} h", corner, _FONT, 0.36, (60, 60, 60), 1, cv2.LINE_AA)
     facts = scans.row(0, named=True)
-    flags = [
-        f"{flag} at {hours:g} h"
-        for flag, hours in shown.drop_nulls("flags").select("flags", "hours").rows()[:2]
-    ]
+    flags = [f"{flag} at {at:g} h" for flag, at in shown.drop_nulls("flags")["flags", "hours"].rows()[:2]]
     caption = ", ".join(filter(None, [facts["plate"], facts["well"], plots.treatment_name(facts), *flags]))
-    return Picture(
-        cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 70])[1].tobytes(),
-        caption,
-        "jpeg",
-        strip.shape[1],
-    )
+    jpeg = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
+    return Picture(jpeg.tobytes(), caption, "jpeg", strip.shape[1])
 
 
 def _drop_empty_columns(table: pl.DataFrame) -> pl.DataFrame:

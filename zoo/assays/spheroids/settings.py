@@ -73,13 +73,8 @@ class SpheroidSettings(AssaySettings):
                 setting=("point_px", "region_px", "preset"),
                 remedy="Add preset=paper.",
             )
-        if (
-            sum(
-                size is not None
-                for size in (self.target_area_um2, self.target_diameter_um, self.target_value)
-            )
-            > 1
-        ):
+        targets = self.target_area_um2, self.target_diameter_um, self.target_value
+        if sum(size is not None for size in targets) > 1:
             raise UserError(
                 "Give one of target_area_um2=, target_diameter_um= and target_value=.",
                 setting=("target_area_um2", "target_diameter_um", "target_value"),

@@ -1,4 +1,4 @@
-"""wells.csv: what became of each well, and the cautions that follow."""
+"""wells.csv: a summary of each well, and the notes that follow from it."""
 
 from collections import defaultdict
 from typing import Any
@@ -30,16 +30,13 @@ def wells_table(
         flags=flags.str.split("; ").explode().drop_nulls().unique(maintain_order=True).str.join("; "),
         _left_out=pl.col("reason").filter(LEFT_OUT & ~kept.any()).first(),
     )
-    table = table.with_columns(
-        flags=pl.coalesce("_left_out", "flags").replace("", None), arm=_name_arms(table)
-    )
+    flag = pl.coalesce("_left_out", "flags").replace("", None)
+    table = table.with_columns(flags=flag, arm=_name_arms(table))
     if outcomes:
-        rows = pl.DataFrame(
-            [_forecast_columns(well, outcomes[well], target) for well in wells], infer_schema_length=None
-        )
-        strays = pl.when(pl.col("leaves_band").cast(pl.Boolean) & ~pl.col("treated")).then(
-            pl.lit(LEAVES_BAND)
-        )
+        columns = [_forecast_columns(well, outcomes[well], target) for well in wells]
+        rows = pl.DataFrame(columns, infer_schema_length=None)
+        is_stray = pl.col("leaves_band").cast(pl.Boolean) & ~pl.col("treated")
+        strays = pl.when(is_stray).then(pl.lit(LEAVES_BAND))
         table = table.hstack(rows.with_columns(pl.col("^.*_hours$").cast(pl.Float64))).with_columns(
             pl.col("leaves_band").cast(pl.Boolean),
             reason=pl.coalesce("_left_out", "reason"),
@@ -65,17 +62,15 @@ def list_cautions(table: pl.DataFrame, outcomes: dict[Well, Outcome]) -> list[st
     for reason, names in list(refused.items())[:_MOST_REASONS_NOTED]:
         notes.append(f"No forecast for {listed(names)}: {reason}.")
     if len(refused) > _MOST_REASONS_NOTED:
-        notes.append(
-            f"In all, {sum(map(len, refused.values()))} wells have no forecast. wells.csv gives each reason."
-        )
+        total = sum(map(len, refused.values()))
+        notes.append(f"In all, {total} wells have no forecast. wells.csv gives each reason.")
     return notes
 
 
 def _name_arms(table: pl.DataFrame) -> pl.Expr:
-    """One name for the wells that are alike, so that a comparison pools no doses or densities."""
-    amount = pl.concat_str(
-        pl.col("dose").cast(pl.String).str.strip_suffix(".0"), "dose_unit", separator=" ", ignore_nulls=True
-    )
+    """The experimental arm: a name that replicates share, so that a test pools no doses or densities."""
+    dose = pl.col("dose").cast(pl.String).str.strip_suffix(".0")
+    amount = pl.concat_str(dose, "dose_unit", separator=" ", ignore_nulls=True)
     varied = [name for name in GROUP[1:] if table[name].n_unique() > 1]
     parts = ["treatment", pl.when(pl.col("dose") > 0).then(amount), *varied]
     return pl.concat_str(parts, separator=", ", ignore_nulls=True).replace("", None)

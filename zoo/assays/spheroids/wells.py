@@ -1,4 +1,4 @@
-"""Each well's curve, and the wells that can be compared."""
+"""Each well's growth curve, and the groups of wells that can be compared."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -39,7 +39,7 @@ class Well:
         return {name: self.facts[name] for name in WELL}
 
     def value_at(self, hours: float, column: int, tolerance_hours: float) -> float:
-        """Between two scans, or at one that is near enough; else NaN."""
+        """By linear interpolation, or from a first or last scan within the tolerance; else NaN."""
         times, values = self.curve[np.isfinite(self.curve[:, column])][:, [HOURS, column]].T
         if not len(times) or not times[0] - tolerance_hours <= hours <= times[-1] + tolerance_hours:
             return np.nan
@@ -107,9 +107,8 @@ def _ceiling() -> pl.Expr:
 
 
 def _read_response(sizes: pl.DataFrame, column: str) -> pl.Series:
-    table = as_table(
-        sizes.select(name for name in sizes.columns if name[0] != "_" and name != "hypoxic"), "response"
-    )
+    public = [name for name in sizes.columns if name[0] != "_" and name != "hypoxic"]
+    table = as_table(sizes.select(public), "response")
     if not table.find(column):
         raise UserError(
             f"response={column}: no table has this column. {nearest(column, table.columns)}",

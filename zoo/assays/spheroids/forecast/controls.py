@@ -1,4 +1,7 @@
-"""Forecasts from the plate's own untreated wells, each of which is forecast by the others."""
+"""Forecasts from the plate's own untreated wells, which are themselves forecast by leave-one-out."""
+
+import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +17,7 @@ UNKNOWN_TREATMENT_TIME = "it is treated, and treated_at_hours= does not say when
 FEWEST_CONTROLS = 3
 EARLY_POINTS = 5
 MOST_LATER_POINTS = 200
-MOST_LEFT_OUT = 40  # more controls than this are left out in as many groups
+MOST_LEFT_OUT = 40  # with more controls, cross-validation has this many folds
 
 
 def forecast_from_controls(wells: list[Well], treated_at_hours: float | None) -> dict[Well, Outcome]:
@@ -38,18 +41,10 @@ def forecast_from_controls(wells: list[Well], treated_at_hours: float | None) ->
 def _forecast_cohort(
     curves: dict[Well, np.ndarray], treated_at_hours: float | None, step: float
 ) -> dict[Well, Outcome]:
-    grid = _find_scan_times(list(curves.values()), step)
-    cut = (
-        min(EARLY_POINTS, len(grid) - 1)
-        if treated_at_hours is None
-        else np.searchsorted(grid, treated_at_hours, "right")
-    )
-    early_hours, later_hours = grid[max(cut - EARLY_POINTS, 0) : cut], grid[cut:]
-    later_hours = later_hours[::-1][:: -(-len(later_hours) // MOST_LATER_POINTS) or 1][::-1]
+    early_hours, later_hours = _split_scans(_find_scan_times(list(curves.values()), step), treated_at_hours)
     if not len(early_hours) or not len(later_hours):
-        return dict.fromkeys(
-            curves, f"there is no scan {'after' if len(early_hours) else 'before'} the treatment"
-        )
+        side = "after" if len(early_hours) else "before"
+        return dict.fromkeys(curves, f"there is no scan {side} the treatment")
     until = early_hours[-1] + step / 4 if treated_at_hours is None else treated_at_hours
     outcomes: dict[Well, Outcome] = {}
     rows = {}
@@ -59,24 +54,23 @@ def _forecast_cohort(
             outcomes[well] = UNKNOWN_TREATMENT_TIME
         elif len(early) > len(early_hours) / 2:
             later = np.where(later_hours <= curve[-1, HOURS] + step / 2, sizes_at(later_hours, curve), np.nan)
-            rows[well] = (
-                despike_early(sizes_at(early_hours, early)),
-                early_hours[0],
-                later,
-                hypoxic_at(later_hours, curve, step / 2),
-            )
-    usable = list(rows)
-    controls = np.flatnonzero([well.is_control and bool(np.isfinite(rows[well][2]).any()) for well in usable])
+            hypoxic = hypoxic_at(later_hours, curve, step / 2)
+            rows[well] = despike_early(sizes_at(early_hours, early)), early_hours[0], later, hypoxic
+    has_later = {well for well, (_, _, later, _) in rows.items() if np.isfinite(later).any()}
+    controls = np.flatnonzero([well.is_control and well in has_later for well in rows])
     if len(controls) < FEWEST_CONTROLS:
-        return outcomes | dict.fromkeys(
-            usable, f"there are under {FEWEST_CONTROLS} untreated wells of its kind to fit on"
-        )
-    known = GrowthCurves(*map(np.array, zip(*rows.values(), strict=True)))
-    others = np.setdiff1d(np.arange(len(usable)), controls)
-    for left_out in (
-        others,
-        *(controls[turn::MOST_LEFT_OUT] for turn in range(min(len(controls), MOST_LEFT_OUT))),
-    ):
+        reason = f"there are under {FEWEST_CONTROLS} untreated wells of its kind to fit on"
+        return outcomes | dict.fromkeys(rows, reason)
+    known, usable = GrowthCurves(*map(np.array, zip(*rows.values(), strict=True))), list(rows)
+    return outcomes | {usable[row]: own for row, own in _cross_predict(known, controls, later_hours, step)}
+
+
+def _cross_predict(
+    known: GrowthCurves, controls: np.ndarray, later_hours: np.ndarray, step: float
+) -> Iterator[tuple[int, Outcome]]:
+    """Each row of ``known`` with its forecast, by a fit to the rows ``controls`` that has not seen it."""
+    folds = (controls[fold::MOST_LEFT_OUT] for fold in range(min(len(controls), MOST_LEFT_OUT)))
+    for left_out in (np.setdiff1d(np.arange(len(known.early)), controls), *folds):
         training = known.take(np.setdiff1d(controls, left_out))
         regression = training.fit_regression(despike_later(training.early, training.later))
         fitted = np.exp(regression.predict(np.log(training.early), training.start_hours))
@@ -85,10 +79,16 @@ def _forecast_cohort(
         for row, own in zip(left_out, sizes, strict=True):
             early, start = known.early[row], known.start_hours[row]
             refusal = calibration.check_domain(early, start)
-            outcomes[usable[row]] = refusal or Forecast(
-                later_hours, *calibration.bands(own, early, start), None
-            )
-    return outcomes
+            yield row, refusal or Forecast(later_hours, *calibration.bands(own, early, start), None)
+
+
+def _split_scans(hours: np.ndarray, treated_at_hours: float | None) -> tuple[np.ndarray, np.ndarray]:
+    """The early times to forecast from, and the later ones, thinned so that the last stays."""
+    cut = min(EARLY_POINTS, len(hours) - 1)
+    if treated_at_hours is not None:
+        cut = int(np.searchsorted(hours, treated_at_hours, "right"))
+    stride = math.ceil((len(hours) - cut) / MOST_LATER_POINTS) or 1
+    return hours[max(cut - EARLY_POINTS, 0) : cut], hours[cut:][::-stride][::-1]
 
 
 def _find_scan_times(curves: list[np.ndarray], step: float) -> np.ndarray:

@@ -75,9 +75,8 @@ def _forecast_as_line(well: Well, model: Forecaster, line: int, treated_at_hours
     """Scans from long before any that the model learnt from are passed over."""
     encoder, hours = model.encoder, well.curve[:, HOURS]
     start = encoder.from_hours
-    if (calibration := model.calibrations.get(line)) and (
-        hours[hours >= start] < calibration.starts[0]
-    ).any():
+    calibration = model.calibrations.get(line)
+    if calibration and (hours[hours >= start] < calibration.starts[0]).any():
         start = calibration.starts[0] + (START_MARGIN_STEPS - 0.5) * encoder.step_hours
     curve = well.curve[(hours >= start) & (well.curve[:, SIZE] > 0)]
     curve[:, LINE] = line

@@ -1,4 +1,4 @@
-"""forecast.csv, and what a forecast says of a well: when it gets there, and whether it keeps to its band."""
+"""forecast.csv; when a forecast crosses a target size; and whether a well leaves its prediction interval."""
 
 import math
 from typing import Any
@@ -32,11 +32,8 @@ def forecast_table(outcomes: dict[Well, Outcome]) -> pl.DataFrame:
     for well, own in outcomes.items():
         if isinstance(own, Forecast):
             columns = {name.replace("prediction", "value"): values for name, values in own.columns().items()}
-            facts = {
-                **well.place,
-                "unit": well.facts["unit"],
-                "measured": _match_measured_sizes(well, own.hours),
-            }
+            measured = _match_measured_sizes(well, own.hours)
+            facts = {**well.place, "unit": well.facts["unit"], "measured": measured}
             parts.append(pl.DataFrame(facts | columns).fill_nan(None).drop_nulls("value"))
     table = pl.concat(parts, how="diagonal_relaxed")
     is_calibrated = pl.col("unit") == SQUARE_MICROMETRES
@@ -54,9 +51,8 @@ def forecast_table(outcomes: dict[Well, Outcome]) -> pl.DataFrame:
 
 def resolve_target(settings: SpheroidSettings, wells: list[Well]) -> float | None:
     diameter = settings.target_diameter_um
-    if diameter and all(
-        well.facts["unit"] == "um" and "diam" in well.facts["metric"].lower() for well in wells
-    ):
+    facts = [well.facts for well in wells]
+    if diameter and all(own["unit"] == "um" and "diam" in own["metric"].lower() for own in facts):
         return diameter
     area = math.pi / 4 * diameter**2 if diameter else settings.target_area_um2
     if area and any(well.facts["unit"] != SQUARE_MICROMETRES for well in wells):
@@ -68,42 +64,31 @@ def resolve_target(settings: SpheroidSettings, wells: list[Well]) -> float | Non
     return area or settings.target_value
 
 
-def estimate_crossing_times(well: Well, forecast: Forecast, target: float | None) -> dict[str, Any]:
-    """The hours at which the forecast, and either edge of its band, gets there; None if not in its time."""
+def estimate_crossing_times(well: Well, forecast: Forecast, target: float | None) -> dict[str, float | None]:
+    """When the forecast, and either prediction limit, reaches its level; None if not within the horizon."""
     early = well.curve[well.curve[:, HOURS] < forecast.hours[0]]
     hours, answers = np.append(early[:, HOURS], forecast.hours), {}
-    questions = [
+    hypoxic_level = HYPOXIC_SHARE * np.append(early[:, SIZE], forecast.size.sizes)
+    for name, band, measured, level in (
         ("target", forecast.size if target else None, early[:, SIZE], target),
-        (
-            "hypoxia",
-            forecast.hypoxia,
-            early[:, HYPOXIC],
-            HYPOXIC_SHARE * np.append(early[:, SIZE], forecast.size.sizes),
-        ),
-    ]
-    for name, band, measured, level in questions:
+        ("hypoxia", forecast.hypoxia, early[:, HYPOXIC], hypoxic_level),
+    ):
         if band is not None:
             lower, upper = band.limits()
-            for column, sizes in (
-                (f"{name}_hours", band.sizes),
-                (f"{name}_earliest_hours", upper),
-                (f"{name}_latest_hours", lower),
-            ):
-                answers[column] = _first_crossing(hours, np.append(measured, sizes) - level)
+            curves = {"hours": band.sizes, "earliest_hours": upper, "latest_hours": lower}
+            for suffix, sizes in curves.items():
+                answers[f"{name}_{suffix}"] = _first_crossing(hours, np.append(measured, sizes) - level)
     return answers
 
 
 def leaves_band(well: Well, forecast: Forecast) -> bool:
-    """Most wells step out of a 90% band once. This asks for several scans in a row, and further out."""
-    scans = well.curve[
-        (well.curve[:, HOURS] >= forecast.hours[0]) & (well.curve[:, HOURS] <= forecast.hours[-1])
-    ]
+    """Whether several scans in a row lie outside the 99% prediction interval. Most wells leave 90% once."""
+    hours = well.curve[:, HOURS]
+    scans = well.curve[(hours >= forecast.hours[0]) & (hours <= forecast.hours[-1])]
     if not len(scans):
         return False
-    is_far = (
-        forecast.size.interpolate(scans[:, HOURS], forecast.hours).p_values(scans[:, SIZE].clip(1e-9))
-        < _OUTSIDE_P
-    )
+    band = forecast.size.interpolate(scans[:, HOURS], forecast.hours)
+    is_far = band.p_values(scans[:, SIZE].clip(1e-9)) < _OUTSIDE_P
     run = min(_OUTSIDE_SCANS, len(scans))
     return bool((np.convolve(is_far, np.ones(run), "valid") == run).any())
 

@@ -1,4 +1,4 @@
-"""Whether a checkpoint's forecasts hold on a plate, as the plate's own scans without a drug show."""
+"""Validates a checkpoint on a plate's drug-free scans: a binomial test of coverage, and a t test of bias."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The hypoxic area. Each image leaves a profile of its fluorescence, and the plate gets one threshold."""
+"""The hypoxic area, by one intensity threshold for each plate, applied to each image's quantile profile."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from zoo.assays.spheroids.flags import LEFT_OUT
 from zoo.processing.spheroid.silhouettes import Silhouette
 
 PROFILE = {
-    "_glow": pl.List(pl.Float32),  # quantiles inside the outline, above the background
+    "_glow": pl.List(pl.Float32),  # quantiles of the background-subtracted intensity in the mask
     "_rim": pl.Float64,
     "_noise": pl.Float64,
     "_source": pl.String,
@@ -19,7 +19,7 @@ CHANNEL, OVERLAY, TINT, GREY = "channel", "overlay", "tint", "grey"
 _QUANTILES = 257
 _VIEW_PX = 128  # a window is thinned to between this and twice as much
 _LEAST_IN_NOISE = 8.0
-_LEAST_IN_RIMS = 2.5  # a ball's own glow is about twice as bright in its middle as near its edge
+_LEAST_IN_RIMS = 2.5  # a sphere's autofluorescence is about twice as bright in its middle as near its edge
 _MOST_BALL_IN_RIMS, _BALL_TOLERANCE = 6.0, 0.15
 _COLOUR_NOISE = 4
 _LIT_IN_NOISE = 16.0  # a rim that is brighter than this may hold dye
@@ -67,10 +67,9 @@ def add_hypoxic_areas(sizes: pl.DataFrame, threshold: float | None, notes: list[
     imaged = sizes.filter(
         pl.col("_glow").is_not_null(), (source == CHANNEL) | ((source == OVERLAY) & (not is_tinted))
     )
-    if (
-        len(imaged)
-        and (threshold := threshold or _estimate_threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))) is None
-    ):
+    if len(imaged) and not threshold:
+        threshold = _estimate_threshold(imaged.filter(~LEFT_OUT | LEFT_OUT.all()))
+    if len(imaged) and threshold is None:
         notes.append(
             f"No hypoxic area is given for the plate of {imaged['file'][0]}: every spheroid glows out to its "
             "rim, so the dye cannot be told from the tissue. Give hypoxia_threshold=."
@@ -89,13 +88,13 @@ def add_hypoxic_areas(sizes: pl.DataFrame, threshold: float | None, notes: list[
 
 
 def _estimate_threshold(images: pl.DataFrame) -> float | None:
-    """Halfway from the tissue's own glow to that of the dye; above everything if there is no dye.
+    """Iterated to halfway between the autofluorescence and the dye; above everything if there is no dye.
 
     None if all is evenly bright, which could be either.
     """
     glow, rims, noises = (np.array(images[name].to_list()) for name in ("_glow", "_rim", "_noise"))
     tissue, noise = max(float(np.quantile(rims, 0.25)), 0), float(np.median(noises))
-    # Where dye lights most rims, the few dark ones show the tissue's own glow.
+    # Where dye lights most rims, the few dark ones show the autofluorescence.
     if tissue > _LIT_IN_NOISE * noise and (is_dark := rims < _DARK_OF_LIT * tissue).any():
         tissue = max(float(np.median(rims[is_dark])), 0)
     least = max(_LEAST_IN_RIMS * tissue, tissue + _LEAST_IN_NOISE * noise)
@@ -111,7 +110,7 @@ def _estimate_threshold(images: pl.DataFrame) -> float | None:
 
 
 def _is_ball_shaped(glow: np.ndarray) -> np.ndarray:
-    """Autofluorescence follows a ball's thickness, whose quantiles rise as a square root."""
+    """Autofluorescence follows a sphere's thickness, whose quantiles rise as a square root."""
     inner = slice(_QUANTILES // 5, -_QUANTILES // 50)
     thickness = np.sqrt(np.linspace(0, 1, _QUANTILES))[inner]
     brightness = glow[:, inner] @ thickness / (thickness @ thickness)

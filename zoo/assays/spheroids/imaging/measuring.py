@@ -1,4 +1,4 @@
-"""One picture of one well, to a row of sizes.csv."""
+"""Segments and measures one image of one well, for a row of sizes.csv."""
 
 import math
 from pathlib import Path
@@ -70,14 +70,9 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
     is_crowded &= not settings.point_px  # which chooses one of them
     measured = found = [] if is_crowded else found
     if settings.preset == "paper":
-        is_colour = (
-            picture.is_colour
-            and not settings.channel
-            and len(find_fluorescence_channels(picture, settings)) == 0
-        )
-        region = threshold_in_region(
-            picture.channels if is_colour else grey[None], found, settings.point_px, settings.region_px
-        )
+        is_mixed = settings.channel or find_fluorescence_channels(picture, settings)
+        planes = picture.channels if picture.is_colour and not is_mixed else grey[None]
+        region = threshold_in_region(planes, found, settings.point_px, settings.region_px)
         measured = [region] if region else []
     labels = paint_labels(measured, grey.shape, np.min_scalar_type(len(measured)).type)
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
@@ -136,7 +131,5 @@ def _touches_border(spheroid: Silhouette, grey: np.ndarray) -> bool:
     rows, columns = content_window(grey)
     left, top, width, height = cv2.boundingRect(spheroid.inside.view(np.uint8))
     top, left = top + spheroid.window[0].start, left + spheroid.window[1].start
-    return (
-        min(top - rows.start, left - columns.start, rows.stop - top - height, columns.stop - left - width)
-        <= 0
-    )
+    margins = top - rows.start, left - columns.start, rows.stop - top - height, columns.stop - left - width
+    return min(margins) <= 0

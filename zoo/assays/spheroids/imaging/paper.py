@@ -29,10 +29,7 @@ def threshold_in_region(
         point_px = point_px or centroid(spheroid)
         region_px = region_px or round(REGION_DIAMETERS * 2 * math.sqrt(spheroid.area / math.pi))
     left, top = (round(place - region_px / 2) for place in point_px)
-    window = (
-        slice(max(top, 0), min(top + region_px, height)),
-        slice(max(left, 0), min(left + region_px, width)),
-    )
+    window = np.s_[max(top, 0) : min(top + region_px, height), max(left, 0) : min(left + region_px, width)]
     region = picture[:, *window]
     inside = (region < region.mean(axis=(1, 2), keepdims=True)).all(axis=0)
     return Silhouette(window, inside) if inside.any() else None

@@ -35,23 +35,21 @@ def import_table(file: InputFile, settings: SpheroidSettings) -> Findings:
         unit, factor = SQUARE_MICROMETRES, settings.pixel_size_um**2
     given, rows = pl.col("value"), sizes.table
     # Instruments write an area of zero where they found nothing.
-    is_empty = is_area(pl.lit(unit, pl.String)) & (given <= 0)
+    are_areas = is_area(pl.lit(unit, pl.String))
+    is_empty = are_areas & (given <= 0)
     reason = pl.when(given.is_null()).then(pl.lit(MISSED)).when(is_empty).then(pl.lit(NO_SPHEROID))
     if "kept" in rows and "reason" in rows:
         reason = reason.when(pl.col("kept").str.to_lowercase() == "false").then("reason")
+    fused = pl.col("fused") if "fused" in rows else pl.lit(None, pl.Float64)
     columns = rows.select(
         value=pl.when(~is_empty).then(given * factor),
         hypoxic=pl.col("hypoxic") * factor,
         metric=pl.lit("area" if metric == "value" and unit in (PIXELS, SQUARE_MICROMETRES) else metric),
         unit=pl.lit(unit, pl.String),
         spheroids=pl.when("several").then(2).cast(pl.Int64) if "several" in rows else pl.lit(None, pl.Int64),
-        _fused=pl.when(is_area(pl.lit(unit, pl.String))).then(pl.col("fused") * factor)
-        if "fused" in rows
-        else pl.lit(None, pl.Float64),
+        _fused=pl.when(are_areas).then(fused * factor),
         kept=reason.is_null(),
         reason=reason,
     )
-    return Findings(
-        {"sizes": rows.drop(*_DERIVED, "several", "fused", strict=False).with_columns(columns)},
-        notes=sizes.notes,
-    )
+    rows = rows.drop(*_DERIVED, "several", "fused", strict=False).with_columns(columns)
+    return Findings({"sizes": rows}, notes=sizes.notes)

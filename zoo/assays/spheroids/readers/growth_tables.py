@@ -116,9 +116,8 @@ def _read_long(table: Table, well: str, time: str, hours_per: float, value: str 
     metric, unit = metric_and_unit(value)
     if name_key(value) == "value":  # as in sizes.csv
         metric, unit = _read_constant(table, "metric") or metric, _read_constant(table, "unit")
-    hypoxic = next(
-        (name for name in table.columns if _is_hypoxic(name) and metric_and_unit(name)[1] == unit), None
-    )
+    candidates = filter(_is_hypoxic, table.columns)
+    hypoxic = next((name for name in candidates if metric_and_unit(name)[1] == unit), None)
     rows = design.with_columns(
         plate=table.text(plate) if plate else None,
         well=table.text(well),
@@ -130,9 +129,8 @@ def _read_long(table: Table, well: str, time: str, hours_per: float, value: str 
     rows = rows.with_columns(_read_extra_column(table, name) for name in table.columns if name not in spent)
     rows = rows.with_columns(__line=table.lines)
     if multiple := table.find("multiple"):  # each of a well's spheroids has a row, and the largest counts
-        rows = rows.drop(multiple).with_columns(
-            several=table.text(multiple).str.to_lowercase().is_in(["true", "1", "yes"]).fill_null(False)
-        )
+        several = table.text(multiple).str.to_lowercase().is_in(["true", "1", "yes"]).fill_null(False)
+        rows = rows.drop(multiple).with_columns(several=several)
         rank = pl.col("value").rank("ordinal", descending=True).over("plate", "well", "hours", *DESIGN)
         # The area of the one ball that they would fuse into.
         volume = (pl.col("value") ** 1.5).sum().over("plate", "well", "hours", *DESIGN)
@@ -155,9 +153,8 @@ def _read_wide(table: Table, time: str, hours_per: float) -> SizeTable:
         raise UserError(f"{table.path} has times, but neither a column well nor a column for each well.")
     names = pl.DataFrame(wells, dict.fromkeys(("column", "well", "name"), pl.String), orient="row")
     names = names.hstack(parse_column_names(names["name"])).drop("name")
-    rows = names.join(
-        pl.DataFrame({"hours": hours, "__line": table.lines}), how="cross", maintain_order="left_right"
-    )
+    scans = pl.DataFrame({"hours": hours, "__line": table.lines})
+    rows = names.join(scans, how="cross", maintain_order="left_right")
     # Hundreds of columns are read far more quickly as one.
     cells = pl.concat(table.cells[column] for column in names["column"]).to_frame("size")
     values = replace(table, cells=cells, lines=rows["__line"]).numbers("size")
@@ -168,12 +165,10 @@ def _read_wide(table: Table, time: str, hours_per: float) -> SizeTable:
     if times.is_duplicated().any() and (times.diff() < 0).any():
         # Where the clock starts again, a replicate begins.
         number = (pl.col("hours").forward_fill().diff().fill_null(0) < 0).cum_sum().over("well") + 1
-        has_positions = rows["well"].str.contains(f"^{WELL_PATTERN}$").all()
-        rows = rows.with_columns(
-            number.cast(pl.String).alias("plate")
-            if has_positions
-            else pl.format("{} #{}", "well", number).alias("well")
-        )
+        if rows["well"].str.contains(f"^{WELL_PATTERN}$").all():
+            rows = rows.with_columns(plate=number.cast(pl.String))
+        else:
+            rows = rows.with_columns(well=pl.format("{} #{}", "well", number))
     metric, unit = _stated_metric(table)
     units = {match[5] for column in table.columns if (match := _WELL_HEADER.fullmatch(column))} - {None}
     if unit is None and len(units) == 1:
@@ -186,16 +181,10 @@ def _read_transposed(table: Table, well: str, times: dict[str, float]) -> SizeTa
     wells = read_design(table)[0].with_columns(
         plate=table.text(plate) if plate else None, well=table.text(well), __line=table.lines
     )
-    rows = pl.concat(
-        wells.with_columns(hours=hours, value=table.numbers(name)) for name, hours in times.items()
-    )
+    scans = (wells.with_columns(hours=hours, value=table.numbers(name)) for name, hours in times.items())
+    rows = pl.concat(scans).sort("__line", maintain_order=True)
     has_units = any(re.search("[dhms]", name_key(name)) for name in times)
-    return _validate_sizes(
-        table,
-        rows.sort("__line", maintain_order=True),
-        *_stated_metric(table),
-        "hours" if has_units else "time",
-    )
+    return _validate_sizes(table, rows, *_stated_metric(table), "hours" if has_units else "time")
 
 
 def _stated_metric(table: Table) -> tuple[str, str | None]:
@@ -299,8 +288,8 @@ def _disambiguate_wells(table: Table, rows: pl.DataFrame) -> tuple[pl.DataFrame,
     del candidates[_MOST_DISTINGUISHING:]
     for names in (list(names) for count in (1, 2) for names in combinations(candidates, count)):
         if rows.n_unique([*place, *names]) == len(rows):
-            column, others = ("well", names) if set(names) & set(DESIGN) else ("plate", names)
-            spelt = (pl.col(name).cast(pl.String).str.strip_suffix(".0") for name in (column, *others))
+            column = "well" if set(names) & set(DESIGN) else "plate"
+            spelt = (pl.col(name).cast(pl.String).str.strip_suffix(".0") for name in (column, *names))
             rows = rows.with_columns(pl.concat_str(spelt, separator=" / ", ignore_nulls=True).alias(column))
             return rows, [f"Wells of one name are told apart by {' and '.join(names)}."]
     well, hours = twice.select("well", "hours").row(0)

@@ -120,16 +120,14 @@ def _parse_fields(fields: dict[str, str], path: Path) -> ScanKey:
     numbers = [int(number) for number in re.findall(r"\d+", time)]
     try:
         if re.fullmatch(_DATE, time, re.I):
-            since = datetime(*numbers[:3]).replace(hour=numbers[3], minute=numbers[4]) - datetime(1970, 1, 1)  # type: ignore[arg-type]
+            year, month, day, hour, minute = numbers
+            since = datetime(year, month, day, hour, minute) - datetime(1970, 1, 1)
             return place._replace(hours=since.total_seconds() / 3600, is_date=True)
         if re.fullmatch(_ELAPSED, time, re.I):
             return place._replace(hours=24 * numbers[0] + numbers[1] + numbers[2] / 60)
         amounts = {**fields, **({"hours": time} if time else {})}
-        return place._replace(
-            hours=sum(
-                float(amounts.get(name, "0").replace(",", ".")) * per for name, per in _HOURS_PER.items()
-            )
-        )
+        parts = (float(amounts.get(name, "0").replace(",", ".")) * per for name, per in _HOURS_PER.items())
+        return place._replace(hours=sum(parts))
     except ValueError:
         raise UserError(
             f"The name {path.name} has a time that cannot be.",

@@ -13,18 +13,9 @@ from zoo.io.images import IMAGE_SUFFIXES
 BRIGHT_FIELD = {"bf", "brightfield", "bright", "field", "phase", "transmitted", "trans", "tl", "dic"}
 # Of several, the first is the hypoxia dye.
 FLUORESCENCE = (
-    "hypoxia",
-    "red",
-    "rfp",
-    "orange",
-    "fluorescence",
-    "fluor",
-    "fluo",
-    "fl",
-    "df",
-    "green",
-    "gfp",
-    "nir",
+    *("hypoxia", "red", "rfp", "orange"),
+    *("fluorescence", "fluor", "fluo", "fl", "df"),
+    *("green", "gfp", "nir"),
 )
 
 

@@ -62,19 +62,23 @@ def measure_fluorescence(
     dye = _find_named_channel(file, picture, chosen) if chosen != "auto" and len(window) > 1 else None
     if picture.is_colour and not dark:
         return hypoxia.measure_overlay_profile(window, spheroid, dye)
-    if dye is None and len(dark := [channel for channel in dark if window[channel].any()] or dark[:1]) > 1:
-        dark = [at for at in dark if any(word in picture.names[at].lower() for word in ("hypox", "red"))]
-        if len(dark) != 1:
-            raise UserError(
-                f"{file.path} has several fluorescence channels.",
-                setting="fluorescence",
-                remedy="Choose one with fluorescence=N, or none.",
-            )
-    return (
-        hypoxia.measure_profile(window[dark[0] if dye is None else dye], spheroid)
-        if dark or dye is not None
-        else {}
-    )
+    if dye is None:
+        dye = _choose_dye_channel(file, picture, [at for at in dark if window[at].any()] or dark[:1])
+    return {} if dye is None else hypoxia.measure_profile(window[dye], spheroid)
+
+
+def _choose_dye_channel(file: InputFile, picture: WellImage, candidates: list[int]) -> int | None:
+    """The only one of ``candidates``, or else the one that is named after the dye."""
+    if len(candidates) <= 1:
+        return next(iter(candidates), None)
+    named = [at for at in candidates if any(word in picture.names[at].lower() for word in ("hypox", "red"))]
+    if len(named) != 1:
+        raise UserError(
+            f"{file.path} has several fluorescence channels.",
+            setting="fluorescence",
+            remedy="Choose one with fluorescence=N, or none.",
+        )
+    return named[0]
 
 
 def _is_stained_section(picture: WellImage, settings: SpheroidSettings) -> bool:

@@ -1,4 +1,4 @@
-"""A drug's effect on each well, against its own forecast and against the controls."""
+"""A drug's effect on each well, tested against its own forecast and against the controls."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -26,13 +26,8 @@ _LEAST_ROOM = 0.01  # of the ceiling, so that a full well has finite odds
 _NUMBERS = ("hours", "at_treatment", "measured", "expected", "expected_lower", "expected_upper", "p_value")
 SCHEMA: dict[str, Any] = {
     **{"plate": pl.String, "well": pl.String, "treated": pl.Boolean, **DESIGN},
-    **{
-        "measure": pl.String,
-        "against": pl.String,
-        **dict.fromkeys(_NUMBERS, pl.Float64),
-        "reason": pl.String,
-        "vanished": pl.Boolean,
-    },
+    **{"measure": pl.String, "against": pl.String, **dict.fromkeys(_NUMBERS, pl.Float64)},
+    **{"reason": pl.String, "vanished": pl.Boolean},
 }
 
 
@@ -96,18 +91,13 @@ def effects_table(
     for group in group_wells([well for well in wells if well.facts["treated"] is not None], GROUP):
         if any(len(well.curve) for well in group):
             rows += _group_effects(group, outcomes, settings, notes)
-    measured = pl.col("measured")
+    references = {"effect": "expected", "lower": "expected_upper", "upper": "expected_lower"}
     percents = {
-        name: pl.when(pl.col(column) > 0).then(100 * (measured / pl.col(column) - 1))
-        for name, column in (
-            ("effect_percent", "expected"),
-            ("lower_percent", "expected_upper"),
-            ("upper_percent", "expected_lower"),
-        )
+        f"{name}_percent": pl.when(pl.col(column) > 0).then(100 * (pl.col("measured") / pl.col(column) - 1))
+        for name, column in references.items()
     }
-    table = (
-        pl.DataFrame(rows, SCHEMA).fill_nan(None).with_columns(**percents, affected=pl.col("p_value") < ALPHA)
-    )
+    table = pl.DataFrame(rows, SCHEMA).fill_nan(None)
+    table = table.with_columns(**percents, affected=pl.col("p_value") < ALPHA)
     last_columns = ["p_value", "affected", "vanished", "reason"]
     return table.select(pl.exclude(last_columns), *last_columns)
 
@@ -132,8 +122,8 @@ def _group_effects(
         if settings.controls is None:
             scores = size.scale(size.values) if size.at_treatment is None else size.scores
             require_alike_controls([well.facts for well in wells], scores)
-        for reading in (size, *others):
-            rows += _test_against_controls(wells, reading)
+        for readout in (size, *others):
+            rows += _test_against_controls(wells, readout)
     for well in wells:
         if isinstance(own := outcomes.get(well), Forecast):
             rows += _test_against_forecast(well, own, endpoint, settings.treated_at_hours)
@@ -166,7 +156,7 @@ def _last_common_scan(wells: list[Well]) -> float:
 
 
 def _size_at_treatment(well: Well, hours: float, usual_hours: float, tolerance: float) -> float:
-    """From earlier scans alone, carried on at their own rate. Most wells' last is at ``usual_hours``."""
+    """Extrapolated from earlier scans alone. Most wells' last one is at ``usual_hours``."""
     before = well.curve[well.curve[:, HOURS] <= hours][-3:]
     if not len(before) or usual_hours - before[-1, HOURS] > tolerance * (3 if len(before) > 1 else 1):
         return np.nan
@@ -180,74 +170,59 @@ def _sizes_at_treatment(
     scans = [well.curve[:, HOURS] for well in wells if len(well.curve)]
     first = min(hours[0] for hours in scans)
     if treated_at_hours is None or treated_at_hours < first:
-        is_on_time = [len(well.curve) and well.curve[0, HOURS] <= first + tolerance for well in wells]
-        return first, np.array(
-            [well.curve[0, SIZE] if has else np.nan for well, has in zip(wells, is_on_time, strict=True)]
+        starts = np.array(
+            [well.curve[0, [HOURS, SIZE]] if len(well.curve) else [np.nan] * 2 for well in wells]
         )
-    usual = float(
-        np.median([hours[hours <= treated_at_hours][-1] for hours in scans if hours[0] <= treated_at_hours])
-    )
-    return treated_at_hours, np.array(
-        [_size_at_treatment(well, treated_at_hours, usual, tolerance) for well in wells]
-    )
+        return first, np.where(starts[:, 0] <= first + tolerance, starts[:, 1], np.nan)
+    lasts = [hours[hours <= treated_at_hours][-1] for hours in scans if hours[0] <= treated_at_hours]
+    usual = float(np.median(lasts))
+    sizes = [_size_at_treatment(well, treated_at_hours, usual, tolerance) for well in wells]
+    return treated_at_hours, np.array(sizes)
 
 
 def _collect_readouts(wells: list[Well], endpoint: Endpoint, settings: SpheroidSettings) -> list[Readout]:
     hours, tolerance = endpoint.hours, endpoint.tolerance_hours
-    sizes, hypoxic = (
-        np.array([endpoint.value(well, column) for well in wells]) for column in (SIZE, HYPOXIC)
-    )
+    sizes, hypoxic = (np.array([endpoint.value(well, at) for well in wells]) for at in (SIZE, HYPOXIC))
     start, before = _sizes_at_treatment(wells, settings.treated_at_hours, tolerance)
     before = before * [well.gain_by_fusing(start, hours) for well in wells]
     # A single scan, a plateau, or a metric that starts from zero has no growth to speak of.
-    can_normalise = (
-        hours > start and not endpoint.is_on_plateau and np.sum(before > 0) > 9 * np.sum(before <= 0)
-    )
-    readings = [
-        Readout(
-            size_measure(wells[0]),
-            hours,
-            sizes,
-            np.where(before > 0, before, np.nan) if can_normalise else None,
-            ceiling=wells[0].ceiling,
-        )
-    ]
+    has_grown = hours > start and not endpoint.is_on_plateau and np.sum(before > 0) > 9 * np.sum(before <= 0)
+    baseline = np.where(before > 0, before, np.nan) if has_grown else None
+    readouts = [Readout(size_measure(wells[0]), hours, sizes, baseline, ceiling=wells[0].ceiling)]
     if np.isfinite(hypoxic).any():
-        readings.append(
-            Readout(HYPOXIC_MEASURE, hours, hypoxic, least_spread=HYPOXIC_SHARE / 2 * np.nanmedian(sizes))
-        )
+        least_spread = HYPOXIC_SHARE / 2 * np.nanmedian(sizes)
+        readouts.append(Readout(HYPOXIC_MEASURE, hours, hypoxic, least_spread=least_spread))
     if settings.response:
-        readings.append(Readout(settings.response, hours, np.array([well.response for well in wells])))
-    return readings
+        readouts.append(Readout(settings.response, hours, np.array([well.response for well in wells])))
+    return readouts
 
 
-def _test_against_controls(wells: list[Well], reading: Readout) -> list[dict[str, Any]]:
+def _test_against_controls(wells: list[Well], readout: Readout) -> list[dict[str, Any]]:
+    """Tests each well against Student's t prediction interval of the controls, itself left out."""
     from scipy.special import stdtr, stdtrit
 
-    values, before, scores = reading.values, reading.at_treatment, reading.scores
+    values, before, scores = readout.values, readout.at_treatment, readout.scores
     is_control = np.array([well.is_control for well in wells]) & np.isfinite(scores)
     if not is_control.any():
         return []
     rows = []
     for place, well in enumerate(wells):
-        row = _start_row(well, reading.measure, CONTROLS, reading.hours, values[place])
+        row = _start_row(well, readout.measure, CONTROLS, readout.hours, values[place])
         others = scores[is_control & (np.arange(len(wells)) != place)]
         if not np.isfinite(scores[place]) or not len(others):
-            when = "at the time of treatment" if np.isfinite(values[place]) else f"at {reading.hours:g} h"
-            rows.append(
-                row | {"reason": f"it has no value {when}" if len(others) else "it is the only control"}
-            )
+            when = "at the time of treatment" if np.isfinite(values[place]) else f"at {readout.hours:g} h"
+            reason = f"it has no value {when}" if len(others) else "it is the only control"
+            rows.append(row | {"reason": reason})
             continue
         count, mean = len(others), others.mean()
-        spread = max(others.std(ddof=1), reading.least_spread, 1e-12) if count > 1 else np.nan
+        spread = max(others.std(ddof=1), readout.least_spread, 1e-12) if count > 1 else np.nan
         error = spread * np.sqrt(1 + 1 / count)
-        limits = mean + np.array([0, -1, 1]) * [0, *[stdtrit(count - 1, 1 - ALPHA / 2) * error] * 2]
+        margin = stdtrit(count - 1, 1 - ALPHA / 2) * error
+        limits = mean + np.array([0, -margin, margin])
         if before is not None:
-            limits, row["at_treatment"] = (
-                reading.unscale(reading.scale(before)[place] + limits),
-                before[place],
-            )
-        limits = limits.clip(max=reading.ceiling)
+            limits = readout.unscale(readout.scale(before)[place] + limits)
+            row["at_treatment"] = before[place]
+        limits = limits.clip(max=readout.ceiling)
         row |= dict(zip(("expected", "expected_lower", "expected_upper"), limits, strict=True))
         rows.append(row | {"p_value": 2 * stdtr(count - 1, -abs(scores[place] - mean) / error)})
     return rows

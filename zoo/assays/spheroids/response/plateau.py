@@ -1,4 +1,4 @@
-"""When the controls stop growing. From then on treated wells catch up, and an effect reads too small."""
+"""The controls' growth plateau. From then on treated wells catch up, and an effect is underestimated."""
 
 import re
 
@@ -33,9 +33,8 @@ def find_plateau(wells: list[Well], start_hours: float, end_hours: float) -> flo
         return None
     course = np.median([np.interp(hours, *well.curve[:, [HOURS, SIZE]].T) for well in controls], axis=0)
     ceiling = controls[0].ceiling
-    top = (
-        course[hours >= hours[-1] - _WINDOW * np.ptp(hours)].max() if _has_stalled(hours, course) else ceiling
-    )
+    is_late = hours >= hours[-1] - _WINDOW * np.ptp(hours)
+    top = course[is_late].max() if _has_stalled(hours, course) else ceiling
     if not (is_level := course > PLATEAU_SHARE * top).any():
         return None
     last = max(int(is_level.argmax()) - 1, 0)

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 import polars as pl
 import tifffile
+from numpy.random import Generator
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.spheroids.simulator.appearance import WellAppearance, smooth_step
+from zoo.assays.spheroids.simulator.appearance import WellStyle, sigmoid
 from zoo.assays.spheroids.simulator.growth import GreenspanModel, draw_area_noise, inhibition
 from zoo.assays.spheroids.simulator.scenes import Placement, render_well
 from zoo.errors import UserError
@@ -47,10 +48,8 @@ class SpheroidSimulation(SimulatorSettings):
                 f"A plate has 1 to {MOST_WELLS} wells, and up to {MOST_SCANS} scans. "
                 "Change controls= or hours=."
             )
-        if (
-            not 32 <= min(self.frame_shape) <= max(self.frame_shape) <= 8192
-            or min(self.doses_um, default=1) <= 0
-        ):
+        is_drawable = 32 <= min(self.frame_shape) <= max(self.frame_shape) <= 8192
+        if not is_drawable or min(self.doses_um, default=1) <= 0:
             raise UserError("Give frame_shape= sides of 32 to 8192 pixels, and doses_um= above zero.")
 
     @property
@@ -59,7 +58,7 @@ class SpheroidSimulation(SimulatorSettings):
 
 
 def simulate_plate(settings: SpheroidSimulation) -> Tables:
-    """The plate map, and what is truly in each well at each scan."""
+    """The plate map, and the ground truth of each well at each scan."""
     rng = np.random.default_rng(settings.seed)
     hours = np.arange(0, settings.hours + 1e-6, settings.step_hours)
     doses = np.concatenate([np.zeros(settings.controls), np.repeat(settings.doses_um, settings.replicates)])
@@ -68,9 +67,8 @@ def simulate_plate(settings: SpheroidSimulation) -> Tables:
     culture = GreenspanModel.seed_wells(np.full(len(doses), settings.diameter_um / 2), rng)
     occupancy, is_reached = _halving_occupancy(settings, hours)
     noise = draw_area_noise(rng, (len(doses), len(hours)))
-    areas = noise * culture.areas(
-        hours, inhibition(doses / settings.ic50_um * occupancy), settings.treated_at_hours
-    )
+    inhibitions = inhibition(doses / settings.ic50_um * occupancy)
+    areas = noise * culture.areas(hours, inhibitions, settings.treated_at_hours)
     truth = {
         "well": np.repeat(wells, len(hours)),
         "hours": np.tile(hours, len(wells)),
@@ -79,17 +77,10 @@ def simulate_plate(settings: SpheroidSimulation) -> Tables:
         "untreated_area_um2": (noise * culture.areas(hours)).ravel().round(),
     }
     facts = {"wells": len(wells), "scans": len(hours), "pixel_size_um": settings.pixel_size_um}
-    facts |= {
-        "treated_at_hours": settings.treated_at_hours,
-        "ic50_uM": settings.ic50_um if is_reached else np.nan,
-    }
-    return {
-        "plate": pl.DataFrame(facts).fill_nan(None),
-        "plate_map": pl.DataFrame(
-            {"well": wells, "treatment": np.where(doses, "drug", "DMSO"), "dose_uM": doses}
-        ),
-        "truth": pl.DataFrame(truth),
-    }
+    facts["treated_at_hours"] = settings.treated_at_hours
+    facts["ic50_uM"] = settings.ic50_um if is_reached else np.nan
+    layout = pl.DataFrame({"well": wells, "treatment": np.where(doses, "drug", "DMSO"), "dose_uM": doses})
+    return {"plate": pl.DataFrame(facts).fill_nan(None), "plate_map": layout, "truth": pl.DataFrame(truth)}
 
 
 def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
@@ -98,14 +89,12 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
         (folder / kind).mkdir()
     rng, shape = np.random.default_rng([settings.seed, 1]), settings.frame_shape
     for scans in progress(tables["truth"].partition_by("well"), "Drawing", unit="wells"):
-        look = replace(WellAppearance.random(rng), inverted=False) if settings.varied else WellAppearance()
+        style = replace(WellStyle.random(rng), inverted=False) if settings.varied else WellStyle()
         seed, middle = int(rng.integers(2**62)), rng.normal(0.5, 0.05, 2) * shape
-        for well, hours, area, hypoxic in scans.select(
-            "well", "hours", "area_um2", "hypoxic_area_um2"
-        ).rows():
+        for well, hours, area, hypoxic in scans["well", "hours", "area_um2", "hypoxic_area_um2"].rows():
             y, x = (middle + rng.normal(0, 0.004, 2) * shape).tolist()
             body = Placement(y, x, float(np.sqrt(area / np.pi)) / settings.pixel_size_um)
-            picture, extent = render_well(look, [body], shape, seed)
+            picture, extent = render_well(style, [body], shape, seed)
             days, minutes = divmod(round(60 * hours), 24 * 60)
             name = f"{well}_1_{days:02}d{minutes // 60:02}h{minutes % 60:02}m"
             _write_images(
@@ -117,47 +106,43 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
 
 
 def _halving_occupancy(settings: SpheroidSimulation, hours: np.ndarray) -> tuple[float, bool]:
-    """That at which a typical well ends at half its untreated area, and whether any does."""
+    """The occupancy at which a typical well ends at half its untreated area, and whether any does."""
     occupancies = np.append(0, np.geomspace(1e-2, 1e3, 200))
-    typical = GreenspanModel.seed_wells(
-        np.full(len(occupancies), settings.diameter_um / 2), np.random.default_rng(0), 0
-    )
+    radii = np.full(len(occupancies), settings.diameter_um / 2)
+    typical = GreenspanModel.seed_wells(radii, np.random.default_rng(0), 0)
     final = typical.areas(hours, inhibition(occupancies), settings.treated_at_hours)[:, -1]
     if final[-1] > final[0] / 2:
         return 1.0, False
     return float(np.interp(-0.5, -final / final[0], occupancies)), True
 
 
-def _render_dye(extent: np.ndarray, hypoxic_share: float, rng: np.random.Generator) -> np.ndarray:
-    """The camera's background, the tissue's own glow, and the dye, from 0 to 1."""
+def _render_dye(extent: np.ndarray, hypoxic_share: float, rng: Generator) -> np.ndarray:
+    """The camera's background, autofluorescence, and the dye, from 0 to 1."""
     tissue = 0.05 * np.sqrt((1 - extent**2).clip(0))
     core = np.sqrt(hypoxic_share)
-    dye = 0.5 * smooth_step((core - extent) / (0.12 * core)) if core else 0
+    dye = 0.5 * sigmoid((core - extent) / (0.12 * core)) if core else 0
     return (0.03 + tissue + dye + 0.012 * rng.standard_normal(extent.shape, np.float32)).clip(0, 1)
 
 
 def _write_images(
     folder: Path, name: str, picture: np.ndarray, dye: np.ndarray, settings: SpheroidSimulation
 ) -> None:
-    def jpeg(prefix: str, *planes: np.ndarray) -> None:
+    def write_jpeg(prefix: str, *planes: np.ndarray) -> None:
         pixels = (255 * np.dstack(planes).clip(0, 1)).round().astype(np.uint8)
-        cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1].tofile(
-            folder / f"{prefix}_{name}.jpg"
-        )
+        encoded = cv2.imencode(".jpg", pixels, [cv2.IMWRITE_JPEG_QUALITY, 90])[1]
+        encoded.tofile(folder / f"{prefix}_{name}.jpg")
 
     if settings.fluorescence == "channel":
-        per_um = 1 / settings.pixel_size_um
+        path, resolution = folder / f"plate_{name}.tif", (1 / settings.pixel_size_um,) * 2
         pixels, stated = (4095 * np.stack([picture, dye])).astype(np.uint16), {"axes": "CYX", "unit": "um"}
-        tifffile.imwrite(
-            folder / f"plate_{name}.tif", pixels, imagej=True, resolution=(per_um, per_um), metadata=stated
-        )
+        tifffile.imwrite(path, pixels, imagej=True, resolution=resolution, metadata=stated)
     elif settings.fluorescence == "overlay":
-        jpeg("plate", picture, picture, picture + dye)
+        write_jpeg("plate", picture, picture, picture + dye)
     elif settings.fluorescence == "paired":
-        jpeg("plate_phase", picture)
-        jpeg("plate_red", dye)
+        write_jpeg("plate_phase", picture)
+        write_jpeg("plate_red", dye)
     else:
-        jpeg("plate", picture)
+        write_jpeg("plate", picture)
 
 
 SIMULATOR = Simulator("Simulated spheroids", SpheroidSimulation, simulate)

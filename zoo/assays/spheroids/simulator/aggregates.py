@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
-from zoo.assays.spheroids.simulator.appearance import ANGLES, draw_harmonics, mottle, smooth_step
+from zoo.assays.spheroids.simulator.appearance import ANGLES, draw_harmonics, mottle, sigmoid
 from zoo.assays.spheroids.simulator.scenes import Placement
 from zoo.assays.spheroids.simulator.textures import (
     blur_fast,
     cut_texture,
-    directional_gradient,
     draw_packed_cells,
+    emboss,
     scatter_cells,
 )
 from zoo.processing.random_fields import log_uniform
@@ -22,9 +23,7 @@ _SUBPIXEL_BITS = 3
 class Aggregate:
     """One spheroid's shape. ``is_loose`` gives it a ragged, translucent rim around a dark core."""
 
-    def __init__(
-        self, rng: np.random.Generator, body: Placement, shape: tuple[int, int], is_loose: bool
-    ) -> None:
+    def __init__(self, rng: Generator, body: Placement, shape: tuple[int, int], is_loose: bool) -> None:
         self.rng, self.radius, self.is_loose = rng, body.radius, is_loose
         self.cell_px = body.radius * log_uniform(rng, 0.02, 0.08 if is_loose else 0.16)
         self.inside = self._draw_outline(body, shape)
@@ -71,13 +70,13 @@ class Aggregate:
         if self.is_loose:
             rim = rng.uniform(0.12, 0.6)
             uneven = self.depth + rim * rng.uniform(0.05, 0.35) * mottle(rng, shape, self.radius)
-            core = smooth_step((uneven + 0.03 * patches - rim) / (rim * log_uniform(rng, 0.25, 1.2)))
+            core = sigmoid((uneven + 0.03 * patches - rim) / (rim * log_uniform(rng, 0.25, 1.2)))
             mantle = log_uniform(rng, 0.2, 1.3) * (rng.uniform(0.3, 1) + ball) / 1.5
             return mantle * (1 + rng.uniform(0.05, 0.25) * patches) + log_uniform(rng, 0.6, 4) * core
         strength = log_uniform(rng, 0.05, 0.8) if rng.random() < 0.3 else log_uniform(rng, 0.7, 6)
         density = strength * (rng.uniform(0, 0.5) + ball ** rng.uniform(0.5, 2))
         if rng.random() < 0.3:  # a necrotic core
-            core = smooth_step(
+            core = sigmoid(
                 (self.depth + 0.03 * patches - rng.uniform(0.2, 0.7)) / log_uniform(rng, 0.03, 0.3)
             )
             density += log_uniform(rng, 0.2, 2) * core
@@ -108,14 +107,12 @@ class Aggregate:
         if is_phase:  # by custom, the outline runs through the bright fringe
             self.cover = (2 * blur_fast(self.cover, 0.4 + 0.02 * self.radius)).clip(self.cover, 1) ** 1.5
         if rng.random() < 0.2:
-            relief = directional_gradient(
-                blur_fast(np.sqrt(self.depth_px * self.radius), 1), rng.uniform(0, 2 * np.pi)
-            )
+            relief = emboss(blur_fast(np.sqrt(self.depth_px * self.radius), 1), rng.uniform(0, 2 * np.pi))
             picture *= np.exp(rng.uniform(0.1, 0.4) * np.tanh(relief / 2))
         return picture
 
     def fluoresce(self, tissues: Sequence[np.ndarray]) -> np.ndarray:
-        """Its glow. Stain and light seldom reach the core."""
+        """Its fluorescence. Stain and light seldom reach the core."""
         rng, shape = self.rng, self.inside.shape
         depth = self.depth_px / self.radius
         core = log_uniform(rng, 0.01, 0.4)
@@ -124,7 +121,7 @@ class Aggregate:
             glow = core + np.exp(-depth / log_uniform(rng, 0.06, 0.6))
         elif kind < 0.7:
             uneven = depth + 0.05 * mottle(rng, shape, self.radius / 2)
-            glow = core + smooth_step((rng.uniform(0.15, 0.7) - uneven) / log_uniform(rng, 0.04, 0.3))
+            glow = core + sigmoid((rng.uniform(0.15, 0.7) - uneven) / log_uniform(rng, 0.04, 0.3))
         else:
             glow = rng.uniform(0.2, 1) + rng.uniform(0, 1) * np.sqrt(self.depth)
         cells = np.exp(-log_uniform(rng, 0.05, 0.6) * self._draw_texture(tissues).clip(-2, 3))
@@ -132,7 +129,7 @@ class Aggregate:
         return glow + log_uniform(rng, 0.01, 0.4) * blur_fast(glow, self.radius * rng.uniform(0.05, 0.3))
 
 
-def shed_cells(rng: np.random.Generator, inside: np.ndarray, radius: float) -> np.ndarray:
+def shed_cells(rng: Generator, inside: np.ndarray, radius: float) -> np.ndarray:
     """The optical density of dead cells around the spheroids of a mask: a cloud, or clumps that cling."""
     shape = inside.shape
     away = cv2.distanceTransform((inside == 0).view(np.uint8), cv2.DIST_L2, 3).clip(max=1e4) / radius
@@ -143,7 +140,7 @@ def shed_cells(rng: np.random.Generator, inside: np.ndarray, radius: float) -> n
         crowding = np.exp(-((away / reach).clip(max=6) ** rng.uniform(1, 3)))
     else:
         clumps = sides + rng.uniform(0.2, 0.7) * mottle(rng, shape, radius / 4) - rng.uniform(-1.1, 0.3)
-        crowding = smooth_step((clumps - away / log_uniform(rng, 0.15, 0.9)) / rng.uniform(0.15, 0.7))
+        crowding = sigmoid((clumps - away / log_uniform(rng, 0.15, 0.9)) / rng.uniform(0.15, 0.7))
     crowding = crowding * np.exp(rng.uniform(0, 0.5) * mottle(rng, shape, 5 * cell_px + 2))
     layers = log_uniform(rng, 0.5, 4)
     haze = rng.uniform(0, 0.25) * layers * crowding * (rng.random() < 0.7)
@@ -152,13 +149,13 @@ def shed_cells(rng: np.random.Generator, inside: np.ndarray, radius: float) -> n
     return blur_fast(cells, log_uniform(rng, 0.3, 1.3)) + haze
 
 
-def strew_cells(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+def strew_cells(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
     """The optical density of cells that never formed a spheroid, or fell apart."""
     side = max(shape)
     cell_px = side * log_uniform(rng, 0.004, 0.02)
     rows, columns = np.ogrid[: shape[0], : shape[1]]
     y, x = rng.normal(0.5, 0.1, 2) * shape
     heap = np.hypot(rows - y, columns - x).astype(np.float32) / (side * log_uniform(rng, 0.12, 0.7))
-    crowding = smooth_step((1 - heap + 0.15 * mottle(rng, shape, side / 5)) / rng.uniform(0.15, 0.9))
-    crowding *= smooth_step(rng.uniform(0.3, 1.5) * mottle(rng, shape, cell_px * rng.uniform(3, 8)) + 0.3)
+    crowding = sigmoid((1 - heap + 0.15 * mottle(rng, shape, side / 5)) / rng.uniform(0.15, 0.9))
+    crowding *= sigmoid(rng.uniform(0.3, 1.5) * mottle(rng, shape, cell_px * rng.uniform(3, 8)) + 0.3)
     return scatter_cells(rng, log_uniform(rng, 0.2, 1.8) * crowding + 0.005, cell_px)

@@ -1,14 +1,15 @@
-"""How a simulated microscope and its spheroids look. The defaults are an ordinary bright-field well."""
+"""How a simulated microscope and its spheroids style. The defaults are an ordinary bright-field well."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.random import Generator
 
 from zoo.processing.random_fields import log_uniform, smooth_noise
 
 
 @dataclass(frozen=True)
-class WellAppearance:
+class WellStyle:
     """Lengths are shares of the spheroid's radius; strengths are optical densities."""
 
     density: float = 1.3
@@ -47,12 +48,12 @@ class WellAppearance:
     scale_bar: bool = True
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "WellAppearance":
+    def random(cls, rng: Generator) -> "WellStyle":
         def spread(low: float, high: float, chance: float = 1.0) -> float:
             return log_uniform(rng, low, high) * (rng.random() < chance)
 
         is_clear, has_halo = rng.random() < 0.22, rng.random() < 0.38
-        look = cls(
+        style = cls(
             density=spread(0.03, 0.5) if is_clear else spread(0.45, 4),
             dome=spread(0.2, 2.5, 0.8),
             veil=rng.uniform(0, 0.4) * (rng.random() < 0.6),
@@ -87,12 +88,12 @@ class WellAppearance:
             scale_bar=rng.random() < 0.2,
         )
         if (kind := rng.random()) < 0.6:
-            return look
+            return style
         if kind < 0.8:
             # In a heap of dead cells as dark as itself, of which only grain and a fading edge tell.
             halo = rng.uniform(0.5, 1.4)
             return replace(
-                look,
+                style,
                 halo=halo,
                 density=halo * rng.uniform(0.3, 1.2),
                 dome=spread(0.2, 1, 0.6),
@@ -106,7 +107,7 @@ class WellAppearance:
             )
         # A smooth, round body with nothing around it: only a sharp outer edge tells it from a halo.
         return replace(
-            look,
+            style,
             density=spread(0.3, 2),
             dome=spread(0.2, 1.5, 0.4),
             core=spread(0.1, 1.5, 0.75),
@@ -121,17 +122,22 @@ class WellAppearance:
         )
 
 
-def mottle(rng: np.random.Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
-    """A small picture's grain may be finer than its pixels."""
+def mottle(rng: Generator, shape: tuple[int, ...], grain_px: float) -> np.ndarray:
+    """Smooth noise, with a grain of at least one pixel."""
     return smooth_noise(rng, shape, max(grain_px, 1))
 
 
-def smooth_step(values: np.ndarray) -> np.ndarray:
+def sigmoid(values: np.ndarray) -> np.ndarray:
     """A smooth step, from 0 at -1 to 1 at 1."""
     return 0.5 + 0.5 * np.tanh(2 * values)
 
 
-def polar_coordinates(shape: tuple[int, ...], y: float, x: float) -> tuple[np.ndarray, np.ndarray]:
+def to_unit_vector(heading: float) -> np.ndarray:
+    """In y and x."""
+    return np.array([np.sin(heading), np.cos(heading)])
+
+
+def to_polar(shape: tuple[int, ...], y: float, x: float) -> tuple[np.ndarray, np.ndarray]:
     """Each pixel's distance and angle from a point."""
     rows = np.arange(shape[0], dtype=np.float32)[:, None] - np.float32(y)
     columns = np.arange(shape[1], dtype=np.float32) - np.float32(x)
@@ -141,8 +147,8 @@ def polar_coordinates(shape: tuple[int, ...], y: float, x: float) -> tuple[np.nd
 ANGLES = np.linspace(-np.pi, np.pi, 721)
 
 
-def draw_harmonics(rng: np.random.Generator, lowest: int, highest: int, decay: float = 1.0) -> np.ndarray:
-    """A random wiggle over ``TURN`` with a spread of about 1."""
+def draw_harmonics(rng: Generator, lowest: int, highest: int, decay: float = 1.0) -> np.ndarray:
+    """A random Fourier series over ``ANGLES``, with a power-law spectrum and a spread of about 1."""
     orders = np.arange(lowest, highest + 1)
     spectrum = np.zeros(len(ANGLES) // 2 + 1, complex)
     weights = orders**-decay / np.linalg.norm(orders**-decay)
@@ -151,6 +157,6 @@ def draw_harmonics(rng: np.random.Generator, lowest: int, highest: int, decay: f
     return np.append(wiggle, wiggle[0])
 
 
-def sample_by_angle(profile: np.ndarray, angle: np.ndarray) -> np.ndarray:
+def look_up(profile: np.ndarray, angle: np.ndarray) -> np.ndarray:
     """A profile over ``TURN`` at each pixel's angle."""
     return profile.astype(np.float32).take(((angle + np.pi) * (360 / np.pi) + 0.5).astype(np.intp))

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from zoo.assays.spheroids.simulator.clutter import print_scale_bar
 from zoo.assays.spheroids.simulator.textures import blur_fast
@@ -10,7 +11,7 @@ from zoo.processing.random_fields import log_uniform
 _LETTERS = list("ABCDEFGH0123456789 dhum:_x")
 
 
-def simulate_camera(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
+def simulate_camera(rng: Generator, picture: np.ndarray) -> np.ndarray:
     """A picture from 0 to 1 with gamma and noise, and now and then sharpened, lettered or compressed."""
     picture = picture.clip(0, 1).astype(np.float32) ** log_uniform(rng, 0.7, 1.4)
     noise = rng.standard_normal(picture.shape, np.float32)
@@ -29,7 +30,7 @@ def simulate_camera(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray
     return grey / np.float32(255)
 
 
-def _print_text(rng: np.random.Generator, grey: np.ndarray) -> None:
+def _print_text(rng: Generator, grey: np.ndarray) -> None:
     height, width = grey.shape
     text = "".join(rng.choice(_LETTERS, rng.integers(2, 14)))
     place = int(width * rng.uniform(0, 0.6)), int(height * rng.choice([0.08, 0.14, 0.97]))

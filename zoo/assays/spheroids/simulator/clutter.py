@@ -2,14 +2,16 @@
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from zoo.assays.spheroids.simulator.appearance import (
-    WellAppearance,
+    WellStyle,
     draw_harmonics,
+    look_up,
     mottle,
-    polar_coordinates,
-    sample_by_angle,
-    smooth_step,
+    sigmoid,
+    to_polar,
+    to_unit_vector,
 )
 from zoo.processing.random_fields import log_uniform
 
@@ -18,95 +20,88 @@ Point = tuple[float, float]
 _SUBPIXEL_BITS = 3
 
 
-def draw_well(
-    look: WellAppearance, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
-) -> np.ndarray:
+def draw_well(style: WellStyle, rng: Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
     """Uneven light, the marks that the mould left on a round bottom, and the well's rim."""
     side = max(shape)
-    distance, _ = polar_coordinates(shape, *(centre + rng.normal(0, 0.08 * side, 2)))
-    density = look.shading * mottle(rng, shape, side * rng.uniform(0.25, 1.5))
-    density += look.vignette * (distance / (0.7 * side)).clip(max=1.5) ** rng.uniform(1.5, 4)
-    if look.tool_marks:
+    distance, _ = to_polar(shape, *(centre + rng.normal(0, 0.08 * side, 2)))
+    density = style.shading * mottle(rng, shape, side * rng.uniform(0.25, 1.5))
+    density += style.vignette * (distance / (0.7 * side)).clip(max=1.5) ** rng.uniform(1.5, 4)
+    if style.tool_marks:
         rings = rng.standard_normal(4 * side).astype(np.float32)
         marks = rings.take((distance / rng.uniform(1, 3)).astype(np.intp), mode="wrap")
-        density += look.tool_marks * (
-            marks * mottle(rng, shape, side / 8) + mottle(rng, shape, side / 30) / 2
-        )
-    if look.rim:
-        density += look.rim * _draw_rim(rng, shape, centre, radius)
+        marks = marks * mottle(rng, shape, side / 8) + mottle(rng, shape, side / 30) / 2
+        density += style.tool_marks * marks
+    if style.rim:
+        density += style.rim * _draw_rim(rng, shape, centre, radius)
     return density
 
 
-def _draw_rim(rng: np.random.Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
+def _draw_rim(rng: Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
     side = max(shape)
     nearest = radius + side * rng.uniform(0.01, 0.45)
     offset, heading = side * log_uniform(rng, 0.02, 2), rng.uniform(0, 2 * np.pi)
-    distance, angle = polar_coordinates(
-        shape, centre[0] + offset * np.sin(heading), centre[1] + offset * np.cos(heading)
-    )
+    distance, angle = to_polar(shape, *(centre + offset * to_unit_vector(heading)))
     beyond = (distance - nearest - offset) / side
     softness = log_uniform(rng, 0.004, 0.2)
-    shadow = smooth_step(beyond / softness)
+    shadow = sigmoid(beyond / softness)
     if rng.random() < 0.6:
-        shadow *= smooth_step((log_uniform(rng, 0.015, 0.3) - beyond) / log_uniform(rng, 0.004, 0.05))
+        shadow *= sigmoid((log_uniform(rng, 0.015, 0.3) - beyond) / log_uniform(rng, 0.004, 0.05))
     if rng.random() < 0.4:
         shadow += np.sin(beyond * rng.uniform(60, 200)) * np.exp(-(((beyond - 0.12) / 0.05) ** 2)) / 2
-    return shadow * (1 + rng.uniform(0, 0.6) * sample_by_angle(draw_harmonics(rng, 1, 4), angle)).clip(0)
+    return shadow * (1 + rng.uniform(0, 0.6) * look_up(draw_harmonics(rng, 1, 4), angle)).clip(0)
 
 
 def draw_surroundings(
-    look: WellAppearance, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
+    style: WellStyle, rng: Generator, shape: Shape, centre: Point, radius: float
 ) -> np.ndarray:
     """What clings to a spheroid without being part of it: dead cells, outgrowth, and a drop of gel."""
     density = np.zeros(shape, np.float32)
 
-    def blob(reach: float, wobble: float) -> tuple[np.ndarray, np.ndarray]:
-        distance, angle = polar_coordinates(shape, *(centre + rng.normal(0, 0.25 * (reach - 1) * radius, 2)))
+    def draw_blob(reach: float, wobble: float) -> tuple[np.ndarray, np.ndarray]:
+        distance, angle = to_polar(shape, *(centre + rng.normal(0, 0.25 * (reach - 1) * radius, 2)))
         return distance / (
-            radius * reach * np.exp(wobble * sample_by_angle(draw_harmonics(rng, 2, 14), angle))
+            radius * reach * np.exp(wobble * look_up(draw_harmonics(rng, 2, 14), angle))
         ), angle
 
-    if look.halo:
-        extent, _ = blob(look.halo_reach, log_uniform(rng, 0.01, 0.08))
+    if style.halo:
+        extent, _ = draw_blob(style.halo_reach, log_uniform(rng, 0.01, 0.08))
         grains = mottle(rng, shape, radius * rng.uniform(0.02, 0.07))
         ragged = extent + rng.uniform(0.01, 0.06) * grains
         depth = (1 - ragged**2).clip(0) ** rng.uniform(0.7, 1.6)
-        graininess = log_uniform(rng, 0.04, 0.2) * smooth_step((1 - ragged) / 0.1) * (1 - 0.6 * depth)
-        density += look.halo * depth + graininess * grains
-    if look.outgrowth:
-        extent, angle = blob(rng.uniform(1.2, 2), rng.uniform(0.1, 0.25))
-        strands = 0.06 * sample_by_angle(draw_harmonics(rng, 20, 90, 0), angle) + 0.1 * mottle(
+        graininess = log_uniform(rng, 0.04, 0.2) * sigmoid((1 - ragged) / 0.1) * (1 - 0.6 * depth)
+        density += style.halo * depth + graininess * grains
+    if style.outgrowth:
+        extent, angle = draw_blob(rng.uniform(1.2, 2), rng.uniform(0.1, 0.25))
+        strands = 0.06 * look_up(draw_harmonics(rng, 20, 90, 0), angle) + 0.1 * mottle(
             rng, shape, radius / 10
         )
         clumps = (1 + 0.5 * mottle(rng, shape, radius / 2) + 2 * strands).clip(0)
-        density += look.outgrowth * smooth_step((0.85 - extent + strands) / 0.3) * clumps
-    if look.gel:
-        extent, _ = blob(rng.uniform(1.15, 2.6), rng.uniform(0.05, 0.18))
+        density += style.outgrowth * sigmoid((0.85 - extent + strands) / 0.3) * clumps
+    if style.gel:
+        extent, _ = draw_blob(rng.uniform(1.15, 2.6), rng.uniform(0.05, 0.18))
         line = np.exp(-(((extent - 1) * radius / rng.uniform(0.4, 1.2)) ** 2).clip(max=30))
         fill = rng.uniform(-1, 0.3) + 0.3 * mottle(rng, shape, radius / rng.uniform(3, 15))
-        density += look.gel * (
-            line * (0.7 + mottle(rng, shape, radius)) + smooth_step((1 - extent) * radius) * fill
+        density += style.gel * (
+            line * (0.7 + mottle(rng, shape, radius)) + sigmoid((1 - extent) * radius) * fill
         )
     return density
 
 
-def draw_debris(
-    look: WellAppearance, rng: np.random.Generator, shape: Shape, centre: Point, radius: float
-) -> np.ndarray:
+def draw_debris(style: WellStyle, rng: Generator, shape: Shape, centre: Point, radius: float) -> np.ndarray:
     """Specks, single cells, scratches, fibres and air bubbles."""
     side = max(shape)
     dark, bright = np.zeros((2, *shape), np.uint8)
     largest = max(radius * log_uniform(rng, 0.04, 0.22), 0.008 * side)
-    anywhere = rng.random((look.debris, 2)) * shape
-    near = centre + rng.normal(0, 1.2 * radius, (look.debris, 2))
-    places = np.where(rng.random((look.debris, 1)) < rng.random(), near, anywhere)
+    anywhere = rng.random((style.debris, 2)) * shape
+    near = centre + rng.normal(0, 1.2 * radius, (style.debris, 2))
+    places = np.where(rng.random((style.debris, 1)) < rng.random(), near, anywhere)
     are_cells = rng.random() < 0.35
-    for place, size, shade in zip(places, rng.random(look.debris), rng.random(look.debris), strict=True):
+    for place, size, shade in zip(places, rng.random(style.debris), rng.random(style.debris), strict=True):
         speck = largest * (0.25 + 0.75 * size**2)
-        _draw_circle(dark, place, speck, 60 + 195 * shade, -1)
+        _draw_disc(dark, place, speck, 60 + 195 * shade)
         if are_cells:
-            _draw_circle(bright, place, 0.6 * speck, 80 + 175 * shade, -1)
-    for _ in range(look.scratches):
+            _draw_disc(bright, place, 0.6 * speck, 80 + 175 * shade)
+    for _ in range(style.scratches):
         heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, log_uniform(rng, 0.002, 0.3), 16))
         steps = np.column_stack([np.cos(heading), np.sin(heading)]) * side * log_uniform(rng, 0.01, 0.1)
         path = np.cumsum(steps, axis=0) - steps[:8].sum(axis=0) + rng.random(2) * shape[::-1]
@@ -114,24 +109,19 @@ def draw_debris(
         canvas, points = dark if rng.random() < 0.8 else bright, (path * 2**_SUBPIXEL_BITS).astype(np.int32)
         cv2.polylines(canvas, [points], False, rng.uniform(40, 255), thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
     density = (dark.astype(np.float32) - bright) * (log_uniform(rng, 0.25, 2) / 255)
-    for _ in range(look.bubbles):
+    for _ in range(style.bubbles):
         place, size = rng.random(2) * shape, side * log_uniform(rng, 0.02, 0.15)
         if np.hypot(*(place - centre)) > radius + size:
-            extent = polar_coordinates(shape, *place)[0] / size
-            density += (
-                rng.uniform(1, 3)
-                * smooth_step((1 - extent) * size)
-                * smooth_step((extent - rng.uniform(0.6, 0.9)) * 8)
-            )
-    if look.loose_cells:
+            extent = to_polar(shape, *place)[0] / size
+            disc = rng.uniform(1, 3) * sigmoid((1 - extent) * size)
+            density += disc * sigmoid((extent - rng.uniform(0.6, 0.9)) * 8)
+    if style.loose_cells:
         crowding = mottle(rng, shape, side / rng.uniform(4, 12)) - rng.uniform(0.6, 1.6)
-        density += rng.uniform(0.3, 1) * smooth_step(
-            crowding + mottle(rng, shape, side / rng.uniform(50, 110))
-        )
+        density += rng.uniform(0.3, 1) * sigmoid(crowding + mottle(rng, shape, side / rng.uniform(50, 110)))
     return density.clip(-0.5)
 
 
-def print_scale_bar(picture: np.ndarray, rng: np.random.Generator) -> None:
+def print_scale_bar(picture: np.ndarray, rng: Generator) -> None:
     """A bar with its text, and sometimes on a box, as instruments burn them in."""
     height, width = picture.shape
     stamp = np.zeros(picture.shape, np.uint8)
@@ -145,6 +135,6 @@ def print_scale_bar(picture: np.ndarray, rng: np.random.Generator) -> None:
     picture += (shade - picture) * (stamp / np.float32(255))
 
 
-def _draw_circle(canvas: np.ndarray, place: np.ndarray, radius: float, shade: float, thickness: int) -> None:
+def _draw_disc(canvas: np.ndarray, place: np.ndarray, radius: float, shade: float) -> None:
     y, x, size = (int(value * 2**_SUBPIXEL_BITS) for value in (*place, radius))
-    cv2.circle(canvas, (x, y), size, shade, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+    cv2.circle(canvas, (x, y), size, shade, cv2.FILLED, cv2.LINE_AA, _SUBPIXEL_BITS)

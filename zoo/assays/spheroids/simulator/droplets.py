@@ -1,25 +1,27 @@
-"""Simulated bright-field pictures of many organoids in a drop of gel, with their true labels."""
+"""Simulated bright-field pictures of many organoids in a drop of gel, with ground-truth instance masks."""
 
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from zoo.assays.spheroids.simulator import clutter
 from zoo.assays.spheroids.simulator.appearance import (
     ANGLES,
-    WellAppearance,
+    WellStyle,
     draw_harmonics,
+    look_up,
     mottle,
-    polar_coordinates,
-    sample_by_angle,
-    smooth_step,
+    sigmoid,
+    to_polar,
+    to_unit_vector,
 )
 from zoo.assays.spheroids.simulator.camera import simulate_camera
 from zoo.assays.spheroids.simulator.textures import (
     blur_fast,
-    directional_gradient,
     draw_packed_cells,
+    emboss,
     scatter_cells,
 )
 from zoo.processing.random_fields import log_uniform
@@ -45,7 +47,7 @@ class Culture:
     heading: float
 
     @classmethod
-    def random(cls, rng: np.random.Generator) -> "Culture":
+    def random(cls, rng: Generator) -> "Culture":
         radius = log_uniform(rng, 8, 26)
         return cls(
             radius_px=radius,
@@ -60,7 +62,7 @@ class Culture:
         )
 
 
-def draw_droplet(rng: np.random.Generator, side_px: int = 384) -> tuple[np.ndarray, np.ndarray]:
+def draw_droplet(rng: Generator, side_px: int = 384) -> tuple[np.ndarray, np.ndarray]:
     """A picture from 0 to 1 with dark organoids, and their labels.
 
     Where organoids overlap, the smaller is on top. Specks, single cells, bubbles and organoids that are far
@@ -90,7 +92,7 @@ def draw_droplet(rng: np.random.Generator, side_px: int = 384) -> tuple[np.ndarr
     return simulate_camera(rng, picture), labels
 
 
-def _place_organoids(rng: np.random.Generator, culture: Culture, side_px: int) -> list[list[float]]:
+def _place_organoids(rng: Generator, culture: Culture, side_px: int) -> list[list[float]]:
     """Rows of y, x and radius, the largest first. Some lie against another."""
     count = log_uniform(rng, 0.06, 1.1) * side_px**2 / (np.pi * culture.radius_px**2) / 1.3
     count = min(round(count) + 1, _MOST_ORGANOIDS) * (rng.random() > 0.02)
@@ -102,7 +104,7 @@ def _place_organoids(rng: np.random.Generator, culture: Culture, side_px: int) -
         if rng.random() < sociable:
             other, heading = rng.integers(index), rng.uniform(0, 2 * np.pi)
             apart = (radii[index] + radii[other]) * rng.uniform(0.7, 1.05)
-            places[index] = places[other] + apart * np.array([np.sin(heading), np.cos(heading)])
+            places[index] = places[other] + apart * to_unit_vector(heading)
         for _ in range(4):
             gaps = np.hypot(*(places[:index] - places[index]).T) / (radii[:index] + radii[index])
             if gaps.min() > least_gap:
@@ -112,46 +114,37 @@ def _place_organoids(rng: np.random.Generator, culture: Culture, side_px: int) -
 
 
 def _draw_depth(
-    rng: np.random.Generator,
-    culture: Culture,
-    shape: tuple[int, ...],
-    middle: tuple[float, float],
-    radius: float,
-    buds: int,
+    rng: Generator, culture: Culture, shape: tuple[int, ...], middle: clutter.Point, radius: float, buds: int
 ) -> np.ndarray:
-    """How far inside the outline each pixel lies; negative outside."""
+    """The signed distance to the outline, positive inside."""
     outline = np.exp(
         min(abs(rng.normal(0, 0.04 + 1.6 * culture.irregularity)), 0.35)
         * np.cos(2 * ANGLES + rng.uniform(0, 7))
         + culture.irregularity * log_uniform(rng, 0.4, 1.7) * draw_harmonics(rng, 3, 10, 1.6)
     )
-    distance, angle = polar_coordinates(shape, *middle)
+    distance, angle = to_polar(shape, *middle)
     body = radius * (0.78 if buds else 1)
-    depth = body - distance / sample_by_angle(outline, angle)
+    depth = body - distance / look_up(outline, angle)
     for heading in rng.uniform(0, 2 * np.pi, buds):
-        size, way = body * rng.uniform(0.25, 0.55), np.array([np.sin(heading), np.cos(heading)])
+        size, way = body * rng.uniform(0.25, 0.55), to_unit_vector(heading)
         for out in np.linspace(0.75, rng.uniform(0.8, 1.5), 3):
-            depth = np.maximum(depth, size - polar_coordinates(shape, *(middle + out * body * way))[0])
+            depth = np.maximum(depth, size - to_polar(shape, *(middle + out * body * way))[0])
     return depth
 
 
 def _draw_organoid(
-    rng: np.random.Generator,
-    culture: Culture,
-    shape: tuple[int, ...],
-    middle: tuple[float, float],
-    radius: float,
+    rng: Generator, culture: Culture, shape: tuple[int, ...], middle: clutter.Point, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Its optical density, and its mask."""
     kind = rng.choice(4, p=culture.kinds)
     buds = int(rng.integers(2, 8) if kind == BUDDING else rng.random() < 0.05)
     depth = _draw_depth(rng, culture, shape, middle, radius, buds)
-    cover, share = smooth_step(depth), (depth / radius).clip(0, 1)
+    cover, share = sigmoid(depth), (depth / radius).clip(0, 1)
     ball = np.sqrt(share * (2 - share))
-    width = min(
-        culture.wall_px * log_uniform(rng, 0.65, 1.5) * (radius / culture.radius_px) ** 0.4, radius / 3
-    )
-    patches, cells = mottle(rng, shape, radius * rng.uniform(0.3, 0.9)), _draw_grain(rng, culture, shape)
+    wall_px = culture.wall_px * log_uniform(rng, 0.65, 1.5) * (radius / culture.radius_px) ** 0.4
+    width = min(wall_px, radius / 3)
+    patches = mottle(rng, shape, radius * rng.uniform(0.3, 0.9))
+    cells = draw_packed_cells(rng, shape, culture.radius_px * log_uniform(rng, 0.07, 0.22))
     line = np.exp(-(((depth - 0.8 * width) / width).clip(-6, 6) ** 2)) * (
         1 + rng.uniform(0.05, 0.3) * patches
     )
@@ -164,31 +157,23 @@ def _draw_organoid(
         density = log_uniform(rng, 0.15, 0.8) * line + cover * (log_uniform(rng, 0.08, 2) * ball + grain)
     else:
         inner = depth - radius * rng.uniform(0.2, 0.5) * (1 + 0.15 * patches)
-        lumen, wall = smooth_step(inner / 1.5), log_uniform(rng, 0.05, 0.6)
+        lumen, wall = sigmoid(inner / 1.5), log_uniform(rng, 0.05, 0.6)
         contents = log_uniform(rng, 0.2, 1.8) * (1 + 0.2 * cells) if rng.random() < 0.2 + 0.15 * buds else 0
         density = log_uniform(rng, 0.3, 1.1) * line + rng.uniform(0, 0.5) * lumen * (1 - lumen) * 4
         density += (cover - lumen) * (wall + log_uniform(rng, 0.02, 0.18) * cells)
         density += lumen * (contents + wall * rng.uniform(-0.2, 0.6) + 0.04 * cells)
     if rng.random() < 0.25:  # shed cells in the lumen
-        clump = smooth_step(2 * (patches + 2 * share - rng.uniform(1.2, 2.2))) * smooth_step(
-            depth - 2 * width
-        )
+        clump = sigmoid(2 * (patches + 2 * share - rng.uniform(1.2, 2.2))) * sigmoid(depth - 2 * width)
         density += log_uniform(rng, 0.1, 0.8) * clump * (1 + 0.35 * cells)
     fringe = np.exp(-(((depth + width) / (1.5 * width)).clip(-6, 6) ** 2))
     density -= culture.glow * (
         0.4 * fringe + (culture.glow > 0.3) * 0.5 * cover * np.exp(-4 * share) * (1 - line)
     )
-    density += culture.relief * np.tanh(
-        directional_gradient(blur_fast(ball * radius, 0.8), culture.heading) / 1.5
-    )
+    density += culture.relief * np.tanh(emboss(blur_fast(ball * radius, 0.8), culture.heading) / 1.5)
     return (culture.contrast * density).astype(np.float32), depth > 0
 
 
-def _draw_grain(rng: np.random.Generator, culture: Culture, shape: tuple[int, ...]) -> np.ndarray:
-    return draw_packed_cells(rng, shape, culture.radius_px * log_uniform(rng, 0.07, 0.22))
-
-
-def _draw_debris(rng: np.random.Generator, culture: Culture, shape: tuple[int, int]) -> np.ndarray:
+def _draw_debris(rng: Generator, culture: Culture, shape: tuple[int, int]) -> np.ndarray:
     """Single cells and specks at three depths, the shadows of what lies deeper still, fibres and bubbles."""
     density = np.zeros(shape, np.float32)
     amount = log_uniform(rng, 0.003, 0.03)
@@ -196,13 +181,15 @@ def _draw_debris(rng: np.random.Generator, culture: Culture, shape: tuple[int, i
     for largest, defocus in ((0.25, 0.04), (0.42, 0.12), (0.7, 0.24)):
         cell_px = culture.radius_px * largest * rng.uniform(0.55, 1)
         cells = scatter_cells(rng, crowding * (0.4 + 2.4 * largest), cell_px)
-        cells += 2 * culture.relief * directional_gradient(cells, culture.heading)
+        cells += 2 * culture.relief * emboss(cells, culture.heading)
         density += blur_fast(cells, culture.radius_px * defocus * rng.uniform(0.8, 1.4))
-    look = WellAppearance(debris=0, scratches=int(rng.random() < 0.2), bubbles=int(rng.random() < 0.08))
-    return density + blur_fast(clutter.draw_debris(look, rng, shape, (-99, -99), 1), log_uniform(rng, 0.5, 2))
+    style = WellStyle(debris=0, scratches=int(rng.random() < 0.2), bubbles=int(rng.random() < 0.08))
+    return density + blur_fast(
+        clutter.draw_debris(style, rng, shape, (-99, -99), 1), log_uniform(rng, 0.5, 2)
+    )
 
 
-def _draw_light(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
+def _draw_light(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
     """Uneven light, the gel's grain, and the drop's edge, beyond which it darkens."""
     side = max(shape)
     shade = log_uniform(rng, 0.01, 0.2) * mottle(rng, shape, side * rng.uniform(0.3, 1.2))
@@ -210,12 +197,10 @@ def _draw_light(rng: np.random.Generator, shape: tuple[int, int]) -> np.ndarray:
     if rng.random() < 0.5:
         radius, heading = side * log_uniform(rng, 0.5, 2.5), rng.uniform(0, 2 * np.pi)
         offset = max(radius - side * rng.uniform(0.15, 0.7), 0)
-        distance, angle = polar_coordinates(
-            shape, side / 2 + offset * np.sin(heading), side / 2 + offset * np.cos(heading)
-        )
-        beyond = distance - radius * (1 + 0.006 * sample_by_angle(draw_harmonics(rng, 3, 30), angle))
+        distance, angle = to_polar(shape, *(side / 2 + offset * to_unit_vector(heading)))
+        beyond = distance - radius * (1 + 0.006 * look_up(draw_harmonics(rng, 3, 30), angle))
         beyond, width = blur_fast(beyond, 3), log_uniform(rng, 1, 8)
-        shade += log_uniform(rng, 0.15, 1.8) * smooth_step((beyond / side - 0.1) / rng.uniform(0.2, 0.6))
-        shade += rng.uniform(0, 0.5) * smooth_step(beyond / width)
+        shade += log_uniform(rng, 0.15, 1.8) * sigmoid((beyond / side - 0.1) / rng.uniform(0.2, 0.6))
+        shade += rng.uniform(0, 0.5) * sigmoid(beyond / width)
         shade += rng.uniform(-0.35, 0.25) * np.exp(-((beyond / width + 1).clip(-6, 6) ** 2))
     return cv2.exp(-shade.astype(np.float32))

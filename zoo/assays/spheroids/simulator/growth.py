@@ -1,9 +1,10 @@
-"""Simulated growth, after Greenspan (1972): a rim that divides, around a hypoxic middle that does not."""
+"""Simulated growth after Greenspan (1972): a proliferating rim, a quiescent zone and a necrotic core."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+from numpy.random import Generator
 
 RATE_PER_HOUR = 0.028  # of the dividing cells' volume
 HYPOXIC_FROM_UM = 210.0
@@ -22,12 +23,9 @@ class GreenspanModel:
     hypoxic_from_um: np.ndarray
 
     @classmethod
-    def seed_wells(
-        cls, radius_um: np.ndarray, rng: np.random.Generator, variation: float = 1.0
-    ) -> "GreenspanModel":
-        size, rate, oxygen = np.exp(
-            variation * rng.standard_normal((3, len(radius_um))) * [[0.04], [0.04], [0.01]]
-        )
+    def seed_wells(cls, radius_um: np.ndarray, rng: Generator, variation: float = 1.0) -> "GreenspanModel":
+        deviations = variation * rng.standard_normal((3, len(radius_um))) * [[0.04], [0.04], [0.01]]
+        size, rate, oxygen = np.exp(deviations)
         return cls(radius_um * size, RATE_PER_HOUR * rate, HYPOXIC_FROM_UM * oxygen)
 
     def areas(
@@ -55,8 +53,8 @@ def inhibition(occupancy: np.ndarray) -> np.ndarray:
     return MOST_INHIBITION * occupancy / (1 + occupancy)
 
 
-def draw_area_noise(rng: np.random.Generator, shape: tuple[int, ...], noise: float = 0.012) -> np.ndarray:
-    """A factor for each well and scan: a spheroid rolls, and its well drifts from the model."""
+def draw_area_noise(rng: Generator, shape: tuple[int, ...], noise: float = 0.012) -> np.ndarray:
+    """A factor for each well and scan: log-normal noise as a spheroid rolls, and a random walk."""
     return np.exp(noise * (rng.standard_normal(shape) + 0.4 * rng.standard_normal(shape).cumsum(axis=1)))
 
 

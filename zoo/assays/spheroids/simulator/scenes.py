@@ -1,22 +1,23 @@
-"""Simulated bright-field pictures of spheroids, with their true outlines."""
+"""Simulated bright-field pictures of spheroids, with ground-truth masks."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from zoo.assays.spheroids.simulator import clutter
 from zoo.assays.spheroids.simulator.appearance import (
     ANGLES,
-    WellAppearance,
+    WellStyle,
     draw_harmonics,
+    look_up,
     mottle,
-    polar_coordinates,
-    sample_by_angle,
-    smooth_step,
+    sigmoid,
+    to_polar,
 )
-from zoo.processing.random_fields import log_uniform
+from zoo.processing.random_fields import blur, log_uniform
 
 
 class Placement(NamedTuple):
@@ -34,33 +35,33 @@ class WellScene(NamedTuple):
 
 
 def render_well(
-    look: WellAppearance, bodies: Sequence[Placement], shape: tuple[int, int], seed: int
+    style: WellStyle, bodies: Sequence[Placement], shape: tuple[int, int], seed: int
 ) -> WellScene:
     """One seed gives the same well and the same outlines, whatever the bodies' sizes."""
     of_well, of_halo, of_litter, of_camera, *of_bodies = np.random.default_rng(seed).spawn(4 + len(bodies))
     y, x, radius = bodies[0] if bodies else Placement(shape[0] / 2, shape[1] / 2, 0.06 * max(shape))
-    light = np.exp(-clutter.draw_well(look, of_well, shape, (y, x), radius))
+    light = np.exp(-clutter.draw_well(style, of_well, shape, (y, x), radius))
     light /= light[:: shape[0] // 16 + 1, :: shape[1] // 16 + 1].max()
     around = (
-        clutter.draw_surroundings(look, of_halo, shape, (y, x), radius) if bodies else np.zeros_like(light)
+        clutter.draw_surroundings(style, of_halo, shape, (y, x), radius) if bodies else np.zeros_like(light)
     )
     picture = light * np.exp(-around)
     nearest = np.full(shape, np.inf, np.float32)
     for body, rng in zip(bodies, of_bodies, strict=True):
-        extent = _draw_radial_extent(look, body, shape, rng)
+        extent = _draw_radial_extent(style, body, shape, rng)
         # A spheroid pushes aside some of what lies around it.
         behind = light * np.exp(-rng.uniform(0.2, 1) * around)
-        inside = _render_tissue(look, body, extent, behind, rng)
-        outside = np.exp(-((extent - 1).clip(0, 2) / (2 * look.edge_width + 0.03)))
-        cover = smooth_step((1 - extent) / (look.softness + 0.7 / body.radius))
-        picture += cover * (inside - picture) + (1 - cover) * look.glow * outside * picture
+        inside = _render_tissue(style, body, extent, behind, rng)
+        outside = np.exp(-((extent - 1).clip(0, 2) / (2 * style.edge_width + 0.03)))
+        cover = sigmoid((1 - extent) / (style.softness + 0.7 / body.radius))
+        picture += cover * (inside - picture) + (1 - cover) * style.glow * outside * picture
         nearest = np.minimum(nearest, extent)
     hidden = 1 - of_litter.uniform(0.4, 1) * (nearest < 1).astype(np.float32)
-    picture *= np.exp(-hidden * clutter.draw_debris(look, of_litter, shape, (y, x), radius))
-    return WellScene(_expose_image(look, picture, nearest < 1, of_camera), nearest)
+    picture *= np.exp(-hidden * clutter.draw_debris(style, of_litter, shape, (y, x), radius))
+    return WellScene(_expose_image(style, picture, nearest < 1, of_camera), nearest)
 
 
-def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tuple[np.ndarray, np.ndarray]:
+def random_scene(rng: Generator, side_px: int, close_up: bool) -> tuple[np.ndarray, np.ndarray]:
     """A picture from a random microscope, and the share of each pixel that a spheroid covers."""
     shape = (side_px, side_px)
     if close_up:
@@ -79,60 +80,56 @@ def random_scene(rng: np.random.Generator, side_px: int, close_up: bool) -> tupl
         if all(np.hypot(other.y - y, other.x - x) > 1.15 * (other.radius + own) for y, x, own in bodies):
             bodies.append(other)
     bodies = bodies if rng.random() > 0.1 else []
-    picture, extent = render_well(
-        WellAppearance.random(rng), bodies, (side_px, side_px), int(rng.integers(2**62))
-    )
+    picture, extent = render_well(WellStyle.random(rng), bodies, (side_px, side_px), int(rng.integers(2**62)))
     picture, extent = (cv2.resize(plane, shape) for plane in (picture, extent.clip(max=9)))
     return picture, cv2.GaussianBlur((extent < 1).astype(np.float32), (3, 3), 0.5)
 
 
 def _draw_radial_extent(
-    look: WellAppearance, body: Placement, shape: tuple[int, int], rng: np.random.Generator
+    style: WellStyle, body: Placement, shape: tuple[int, int], rng: Generator
 ) -> np.ndarray:
     outline = np.exp(
-        look.elongation * np.cos(2 * (ANGLES - rng.uniform(0, np.pi)))
-        + look.lobes * draw_harmonics(rng, 3, 9, 1.3)
-        + look.bumps * 1.6 * np.abs(draw_harmonics(rng, 6, 24, 0.5))
+        style.elongation * np.cos(2 * (ANGLES - rng.uniform(0, np.pi)))
+        + style.lobes * draw_harmonics(rng, 3, 9, 1.3)
+        + style.bumps * 1.6 * np.abs(draw_harmonics(rng, 6, 24, 0.5))
     )
-    distance, angle = polar_coordinates(shape, body.y, body.x)
-    return distance / sample_by_angle(outline * body.radius / np.sqrt(np.mean(outline**2)), angle)
+    distance, angle = to_polar(shape, body.y, body.x)
+    return distance / look_up(outline * body.radius / np.sqrt(np.mean(outline**2)), angle)
 
 
 def _render_tissue(
-    look: WellAppearance, body: Placement, extent: np.ndarray, behind: np.ndarray, rng: np.random.Generator
+    style: WellStyle, body: Placement, extent: np.ndarray, behind: np.ndarray, rng: Generator
 ) -> np.ndarray:
     shape, radius = extent.shape, body.radius
     at_edge, core_size = rng.uniform(0.08, 0.5), rng.uniform(0.25, 0.85)
     has_walls, has_clear_side, mantle = rng.random() < 0.5, rng.random() < 0.25, rng.uniform(-0.2, 0.5)
     patches = mottle(rng, shape, radius * rng.uniform(0.2, 0.7))
-    thickness = at_edge + (1 - at_edge) * (1 - extent**2).clip(1e-4) ** (look.dome / 2)
+    thickness = at_edge + (1 - at_edge) * (1 - extent**2).clip(1e-4) ** (style.dome / 2)
     if has_clear_side:
-        thickness *= 1 - 0.8 * smooth_step(mottle(rng, shape, radius)) * extent.clip(max=1) ** 2
-    cells = mottle(rng, shape, radius * look.cell_size)
+        thickness *= 1 - 0.8 * sigmoid(mottle(rng, shape, radius)) * extent.clip(max=1) ** 2
+    cells = mottle(rng, shape, radius * style.cell_size)
     if has_walls:
         cells = 1.2 - 1.7 * np.abs(cells)
-    depth = (1 - extent).clip(0) / max(look.edge_width, 0.8 / radius)
+    depth = (1 - extent).clip(0) / max(style.edge_width, 0.8 / radius)
     density = (
-        look.density * thickness
-        + look.core * smooth_step((core_size - extent + look.patches / 2 * patches) / look.core_edge)
-        + look.edge_line * (np.exp(-(depth.clip(max=5) ** 2)) * (1 + 0.3 * patches))
-        - look.edge_line * mantle * np.exp(-((depth.clip(max=8) - 2.5) ** 2) / 2)
-        + look.cells * cells * min(1, radius * look.cell_size)
-        + look.patches * patches
+        style.density * thickness
+        + style.core * sigmoid((core_size - extent + style.patches / 2 * patches) / style.core_edge)
+        + style.edge_line * (np.exp(-(depth.clip(max=5) ** 2)) * (1 + 0.3 * patches))
+        - style.edge_line * mantle * np.exp(-((depth.clip(max=8) - 2.5) ** 2) / 2)
+        + style.cells * cells * min(1, radius * style.cell_size)
+        + style.patches * patches
     )
     transmitted = np.exp(-density)
-    return behind * transmitted + look.veil * (1 - transmitted).clip(0) * float(behind.mean())
+    return behind * transmitted + style.veil * (1 - transmitted).clip(0) * float(behind.mean())
 
 
-def _expose_image(
-    look: WellAppearance, picture: np.ndarray, inside: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    picture = cv2.GaussianBlur(picture.astype(np.float32), (0, 0), look.blur_px)
+def _expose_image(style: WellStyle, picture: np.ndarray, inside: np.ndarray, rng: Generator) -> np.ndarray:
+    picture = blur(picture.astype(np.float32), style.blur_px)
     # The background may be burnt out, but no one exposes so long that the spheroid is.
     brightest = np.quantile(picture[inside], 0.97) if inside.any() else 0.5
-    exposure = min(look.exposure, 0.95 / max(float(brightest), 0.5))
-    picture = exposure * (1 - picture if look.inverted else picture)
-    picture = (picture + look.noise * rng.standard_normal(picture.shape, np.float32)).clip(0, 1)
-    if look.scale_bar:
+    exposure = min(style.exposure, 0.95 / max(float(brightest), 0.5))
+    picture = exposure * (1 - picture if style.inverted else picture)
+    picture = (picture + style.noise * rng.standard_normal(picture.shape, np.float32)).clip(0, 1)
+    if style.scale_bar:
         clutter.print_scale_bar(picture, rng)
     return picture

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from zoo.assays.spheroids.simulator import clutter
 from zoo.assays.spheroids.simulator.aggregates import Aggregate, shed_cells, strew_cells
-from zoo.assays.spheroids.simulator.appearance import WellAppearance, mottle, polar_coordinates, smooth_step
+from zoo.assays.spheroids.simulator.appearance import WellStyle, mottle, sigmoid, to_polar, to_unit_vector
 from zoo.assays.spheroids.simulator.camera import simulate_camera
 from zoo.assays.spheroids.simulator.droplets import draw_droplet
 from zoo.assays.spheroids.simulator.scenes import Placement, random_scene
@@ -41,49 +42,45 @@ class WellViews:
         self.chances = sides / sides.sum()  # a large picture has more to show
         self.tissues = [tissue for tissue in map(_cut_tissue, self.sources) if tissue is not None]
 
-    def draw(self, rng: np.random.Generator) -> TrainingPair:
+    def draw(self, rng: Generator) -> TrainingPair:
         """A standardised view and its target, both float32 and ``CLOSE_UP_PX`` square."""
         close_up = rng.random() < CLOSE_UP_SHARE
         if rng.random() < self.simulated_share:
             picture, covered = self._simulate(rng, close_up)
         else:
-            picture, covered = _cut_window(
-                rng, self.sources[rng.choice(len(self.sources), p=self.chances)], close_up
-            )
+            source = self.sources[rng.choice(len(self.sources), p=self.chances)]
+            picture, covered = _cut_window(rng, source, close_up)
             if self.simulated_share and rng.random() < 0.5:
                 picture = _add_clutter(rng, picture, covered)
-        picture, covered = (
-            resize(plane.astype(np.float32), (CLOSE_UP_PX,) * 2) for plane in (picture, covered)
-        )
+        picture, covered = (resize(one.astype(np.float32), (CLOSE_UP_PX,) * 2) for one in (picture, covered))
         picture = simulate_camera(rng, _add_defocus(rng, picture, covered))
         if rng.random() < 0.04:
             _add_blank_border(rng, picture, covered)
         return standardise(picture), covered
 
-    def _simulate(self, rng: np.random.Generator, close_up: bool) -> TrainingPair:
+    def _simulate(self, rng: Generator, close_up: bool) -> TrainingPair:
         kind = rng.random()
         if kind < 0.27:
             return random_scene(rng, CLOSE_UP_PX, close_up)
         if kind < 0.31:
-            picture, labels = draw_droplet(
-                rng, int(rng.integers(96, 200) if close_up else rng.integers(200, 560))
-            )
+            side_px = rng.integers(96, 200) if close_up else rng.integers(200, 560)
+            picture, labels = draw_droplet(rng, int(side_px))
             return picture, labels > 0
         bodies = _place_bodies(rng, close_up)
         if kind < 0.39:
             return self._draw_fluorescence(rng, bodies)
         return self._draw_bright_field(rng, bodies)
 
-    def _draw_bright_field(self, rng: np.random.Generator, bodies: list[Placement]) -> TrainingPair:
+    def _draw_bright_field(self, rng: Generator, bodies: list[Placement]) -> TrainingPair:
         is_loose = rng.random() < 0.42
         y, x, radius = bodies[0] if bodies else Placement(_FINE_PX / 2, _FINE_PX / 2, _FINE_PX / 12)
-        look = replace(WellAppearance.random(rng), loose_cells=False)
-        look = replace(look, rim=0, vignette=look.vignette / 3) if rng.random() < 0.5 else look
-        lamp = np.exp(-clutter.draw_well(look, rng, _FINE, (y, x), radius) - _cast_shadow(rng, y, x, radius))
+        style = replace(WellStyle.random(rng), loose_cells=False)
+        style = replace(style, rim=0, vignette=style.vignette / 3) if rng.random() < 0.5 else style
+        lamp = np.exp(-clutter.draw_well(style, rng, _FINE, (y, x), radius) - _cast_shadow(rng, y, x, radius))
         lamp /= np.quantile(lamp[::8, ::8], 0.95)
         spheroids = [Aggregate(rng, body, _FINE, is_loose) for body in bodies]
         covered = _merge_covers(spheroids)
-        debris = blur_fast(clutter.draw_debris(look, rng, _FINE, (y, x), radius), log_uniform(rng, 0.4, 2.5))
+        debris = blur_fast(clutter.draw_debris(style, rng, _FINE, (y, x), radius), log_uniform(rng, 0.4, 2.5))
         if not bodies and rng.random() < 0.6:
             debris += strew_cells(rng, _FINE)
         elif bodies and rng.random() < (0.3 if is_loose else 0.6):
@@ -94,14 +91,12 @@ class WellViews:
         exposure = rng.uniform(0.35, 0.95) if rng.random() < 0.85 else rng.uniform(0.95, 1.15)
         return exposure * blur_fast(picture, log_uniform(rng, 0.3, 1.2)), _merge_covers(spheroids)
 
-    def _draw_fluorescence(self, rng: np.random.Generator, bodies: list[Placement]) -> TrainingPair:
+    def _draw_fluorescence(self, rng: Generator, bodies: list[Placement]) -> TrainingPair:
         glow, covered = np.zeros((2, *_FINE), np.float32)
         for body in bodies:
             spheroid = Aggregate(rng, body, _FINE, is_loose=rng.random() < 0.3)
-            glow, covered = (
-                np.maximum(glow, spheroid.fluoresce(self.tissues)),
-                np.maximum(covered, spheroid.cover),
-            )
+            glow = np.maximum(glow, spheroid.fluoresce(self.tissues))
+            covered = np.maximum(covered, spheroid.cover)
         glow /= max(float(np.quantile(glow[::2, ::2], 0.999)), 0.3)
         if rng.random() < 0.4:
             stray = shed_cells(rng, covered > 0.5, bodies[0].radius) if bodies else strew_cells(rng, _FINE)
@@ -115,7 +110,7 @@ def _merge_covers(spheroids: list[Aggregate]) -> np.ndarray:
     return np.max([np.zeros(_FINE, np.float32)] + [one.cover for one in spheroids], axis=0)
 
 
-def _place_bodies(rng: np.random.Generator, close_up: bool) -> list[Placement]:
+def _place_bodies(rng: Generator, close_up: bool) -> list[Placement]:
     """None, one or several. Some touch, fill the picture, or are cut by its border."""
     if rng.random() < 0.14:
         return []
@@ -128,25 +123,22 @@ def _place_bodies(rng: np.random.Generator, close_up: bool) -> list[Placement]:
     bodies = [Placement(*(_FINE_PX * np.append(middle, size)).tolist())]
     for _ in range(rng.choice([0, 1, 2, 7], p=[0.8, 0.13, 0.04, 0.03])):
         radius, heading = max(size * rng.uniform(0.5, 1.1), 0.028), rng.uniform(0, 2 * np.pi)
-        touching = middle + (size + radius) * rng.uniform(0.85, 1.05) * np.array(
-            [np.sin(heading), np.cos(heading)]
-        )
-        other = Placement(
-            *(_FINE_PX * np.append(touching if rng.random() < 0.3 else rng.random(2), radius)).tolist()
-        )
+        touching = middle + (size + radius) * rng.uniform(0.85, 1.05) * to_unit_vector(heading)
+        place = touching if rng.random() < 0.3 else rng.random(2)
+        other = Placement(*(_FINE_PX * np.append(place, radius)).tolist())
         if all(np.hypot(other.y - y, other.x - x) > 0.84 * (other.radius + own) for y, x, own in bodies):
             bodies.append(other)
     return bodies
 
 
-def _cast_shadow(rng: np.random.Generator, y: float, x: float, radius: float) -> np.ndarray | float:
+def _cast_shadow(rng: Generator, y: float, x: float, radius: float) -> np.ndarray | float:
     """The meniscus can leave the very middle of a well in the dark."""
     if rng.random() > 0.18:
         return 0.0
     reach = max(radius * rng.uniform(1, 3), 0.12 * _FINE_PX)
-    distance = polar_coordinates(_FINE, *rng.normal((y, x), 0.5 * reach))[0] / reach
+    distance = to_polar(_FINE, *rng.normal((y, x), 0.5 * reach))[0] / reach
     distance += 0.15 * mottle(rng, _FINE, reach)
-    return log_uniform(rng, 0.4, 2.2) * smooth_step((1 - distance) / rng.uniform(0.6, 1.5))
+    return log_uniform(rng, 0.4, 2.2) * sigmoid((1 - distance) / rng.uniform(0.6, 1.5))
 
 
 def _measure_radius(covered: np.ndarray) -> float:
@@ -155,7 +147,7 @@ def _measure_radius(covered: np.ndarray) -> float:
     return float(np.sqrt(areas.max() / np.pi)) if len(areas) else len(covered) / 10
 
 
-def _add_defocus(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
+def _add_defocus(rng: Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Or the softness of a small spheroid, enlarged."""
     if rng.random() > 0.19:
         return picture
@@ -164,20 +156,20 @@ def _add_defocus(rng: np.random.Generator, picture: np.ndarray, covered: np.ndar
     return soft + rng.uniform(-0.5, 1) * (rng.random() < 0.4) * (soft - blur_fast(soft, sigma))
 
 
-def _add_blank_border(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> None:
+def _add_blank_border(rng: Generator, picture: np.ndarray, covered: np.ndarray) -> None:
     top, left, bottom, right = rng.integers(1, CLOSE_UP_PX // 5, 4) * (rng.random(4) < 0.6)
     is_blank = np.ones(picture.shape, bool)
     is_blank[top : CLOSE_UP_PX - bottom, left : CLOSE_UP_PX - right] = False
     picture[is_blank], covered[is_blank] = rng.integers(2), 0
 
 
-def _add_clutter(rng: np.random.Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
+def _add_clutter(rng: Generator, picture: np.ndarray, covered: np.ndarray) -> np.ndarray:
     """Puts a real spheroid in another well, among dead cells."""
-    look, radius, middle = WellAppearance.random(rng), _measure_radius(covered), (_FINE_PX / 2, _FINE_PX / 2)
-    debris = clutter.draw_debris(look, rng, _FINE, middle, radius)
+    style, radius, middle = WellStyle.random(rng), _measure_radius(covered), (_FINE_PX / 2, _FINE_PX / 2)
+    debris = clutter.draw_debris(style, rng, _FINE, middle, radius)
     if rng.random() < 0.7:
         debris += shed_cells(rng, covered > 0.5, radius)
-    light = np.exp(-rng.uniform(0, 0.7) * clutter.draw_well(look, rng, _FINE, middle, radius))
+    light = np.exp(-rng.uniform(0, 0.7) * clutter.draw_well(style, rng, _FINE, middle, radius))
     return picture * light / light.max() * np.exp(-debris * (1 - 0.85 * covered))
 
 
@@ -200,8 +192,8 @@ def _cut_tissue(source: np.ndarray) -> np.ndarray | None:
     return detail / detail.std() if detail.std() > 0.05 else None
 
 
-def _cut_window(rng: np.random.Generator, source: np.ndarray, close_up: bool) -> TrainingPair:
-    """Turned, stretched, and lit differently."""
+def _cut_window(rng: Generator, source: np.ndarray, close_up: bool) -> TrainingPair:
+    """A crop with random affine and illumination augmentation."""
     inside = np.argwhere(source[::4, ::4, 1] > 0.5) * 4
     if close_up and len(inside):
         side = 2 * np.sqrt(16 * len(inside) / np.pi) * log_uniform(rng, 1.1, 3)
