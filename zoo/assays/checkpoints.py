@@ -1,15 +1,20 @@
 """The checkpoints that an assay's settings name."""
 
 import functools
-from typing import Any
+from typing import TYPE_CHECKING, Literal, overload
 
 from zoo.errors import UserError
 from zoo.pretrained.catalogue import folder_of, open_checkpoint
 from zoo.pretrained.checkpoint import SPEC
 from zoo.pretrained.loading import load
+from zoo.pretrained.predictor import Predictor
+
+if TYPE_CHECKING:
+    from zoo.pretrained.classifier import Classifier
+    from zoo.pretrained.forecaster import Forecaster
+    from zoo.pretrained.segmenter import Segmenter
 
 Kind = str | tuple[str, ...]
-SEGMENTER_KINDS = ("segmentation", "detection")
 
 
 def hashes(*names: str | None, kind: Kind | None = None) -> dict[str, str]:
@@ -25,14 +30,22 @@ def hashes(*names: str | None, kind: Kind | None = None) -> dict[str, str]:
     return {name: checkpoint.sha256 for name, checkpoint in checkpoints.items()}
 
 
-def load_once(name: str, kind: Kind | None = None, device: str = "cpu") -> Any:
+@overload
+def load_once(name: str, kind: Literal["classification"], device: str = ...) -> "Classifier": ...
+@overload
+def load_once(name: str, kind: Literal["forecasting"], device: str = ...) -> "Forecaster": ...
+@overload
+def load_once(name: str, kind: tuple[str, str], device: str = ...) -> "Segmenter": ...
+@overload
+def load_once(name: str, kind: None = None, device: str = ...) -> Predictor: ...
+def load_once(name: str, kind: Kind | None = None, device: str = "cpu") -> Predictor:
     """A worker keeps its models between files, and notices a folder that was retrained."""
     folder = folder_of(name)
     return _load(name, kind, device, (folder / SPEC).read_bytes() if folder else b"")
 
 
 @functools.lru_cache(maxsize=4)
-def _load(name: str, kind: Kind | None, device: str, spec: bytes) -> Any:
+def _load(name: str, kind: Kind | None, device: str, spec: bytes) -> Predictor:
     """``spec`` holds the hashes of the other files, and is far quicker to read than they are to check."""
     hashes(name, kind=kind)
     return load(name, device=device)

@@ -2,11 +2,12 @@
 
 import polars as pl
 
-from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
+from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.deformability.segmentation import CELL_CLASS, FrameSegmenter
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.loading import resolve_device
 from zoo.pretrained.runtime import available_threads, onnx_runtime
 from zoo.processing.encoders.base import TableEncoder, as_table
@@ -30,7 +31,7 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
             setting="segmenter",
             remedy="Train it with experiment=unet init=unet.channel.",
         )
-    frame_filter = load_once(settings.chosen_filter) if settings.chosen_filter else None
+    frame_filter = load_once(settings.chosen_filter, "classification") if settings.chosen_filter else None
     if frame_filter and not (
         isinstance(frame_filter.encoder, FrameEncoder) and CELL_CLASS in frame_filter.classes
     ):
@@ -48,7 +49,7 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
 
 def classify_cells(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:
     """``cells`` with the classifier's columns, which are null for those that are dropped."""
-    classifier = load_once(name)
+    classifier = load_once(name, "classification")
     if not isinstance(classifier.encoder, TableEncoder):
         raise UserError(
             f"classifier={name} reads neither features, tracks nor outlines.",

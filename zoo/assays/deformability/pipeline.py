@@ -122,7 +122,8 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
     tables = {"recordings": recordings}
     notes = describe_confounders(recordings)
     if batch.settings.classifier:
-        tables["shares"], cautions = class_shares(cells, load_once(batch.settings.classifier))
+        classifier = load_once(batch.settings.classifier, "classification")
+        tables["shares"], cautions = class_shares(cells, classifier)
         notes += cautions
     shown = ("file", "label", "frames", "cells", "kept_cells", "radius_um", "ar_r1", "deformability")
     return Summary(recordings.select(name for name in shown if name in recordings), tables, notes)

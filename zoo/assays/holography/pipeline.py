@@ -3,13 +3,14 @@
 import polars as pl
 
 from zoo.assays.base import GATED, Assay, Batch, Dataset, Findings, Summary, TableSchema
-from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
+from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.classifying import PREDICTED, blank_dropped, class_shares
 from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.measuring import analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError, listed
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.classifier import Classifier, withhold_verdicts
 from zoo.processing.phase.names import FEATURES
 

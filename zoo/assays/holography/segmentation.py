@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from zoo.assays.checkpoints import SEGMENTER_KINDS, load_once
+from zoo.assays.checkpoints import load_once
 from zoo.assays.holography.settings import HolographySettings
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.borders import Window
 from zoo.processing.instances.patches import is_convex, main_patch
 from zoo.processing.phase.cell_mask import FAINTEST_RAD, PEAK_IN_NOISE, robust_peak

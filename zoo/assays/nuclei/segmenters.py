@@ -1,14 +1,18 @@
 """What ``segmenter=`` names, as a function from a stack to the labels of each of its planes."""
 
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes, load_once
+from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.nuclei.counting import Segment
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.instances.intensity import Levels
+
+if TYPE_CHECKING:
+    from zoo.pretrained.segmenter import Segmenter
 
 SCORE_IN_STACKS = 0.55
 """A factor on the score threshold: deep nuclei are faint, and the 3D filters remove false positives."""
@@ -32,8 +36,8 @@ def checkpoints(settings: NucleiSettings) -> dict[str, str]:
     return {} if settings.segmenter == THRESHOLD else hashes(settings.segmenter, kind=SEGMENTER_KINDS)
 
 
-def _segment_planes(model: Any, settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:
+def _segment_planes(model: "Segmenter", settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:
     limits = model.thresholds
     if len(stack) > 1 and settings.preset != "paper" and "score" in limits and Levels.of(stack).is_clear:
-        model = model.with_thresholds(limits | {"score": SCORE_IN_STACKS * limits["score"]})
+        model = model.with_thresholds({"score": SCORE_IN_STACKS * limits["score"]})
     return model.predict_planes(stack, settings.diameter_px)

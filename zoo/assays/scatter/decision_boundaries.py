@@ -1,7 +1,7 @@
 """Decision boundaries among scatter events, in two and three dimensions."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -9,6 +9,7 @@ from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from zoo.assays.checkpoints import load_once
+from zoo.processing.encoders.features import FeatureEncoder
 from zoo.report.figures import COLOURS, GREY, legend_entry, panels, plot, thin_rows
 from zoo.report.page import Section
 from zoo.stats.embedding import squared_distances
@@ -25,9 +26,9 @@ Scorer = Callable[[pl.DataFrame], np.ndarray]
 def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Section]:
     """Of the classifier; or, where the cells have labels, of SVMs fitted to show how these lie."""
     if classifier is not None:
-        model = load_once(classifier)
+        model = load_once(classifier, "classification")
         cells = cells.with_columns(pl.col("prediction").alias(KIND)).drop_nulls(KIND)
-        kinds, medians = model.classes, cells.select(model.encoder.features).median()
+        kinds, medians = model.classes, cells.select(cast(FeatureEncoder, model.encoder).features).median()
 
         def score(grid: pl.DataFrame) -> np.ndarray:
             whole = grid.with_columns(

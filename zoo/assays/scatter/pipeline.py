@@ -1,6 +1,7 @@
 """``cytozoo analyze scatter``: from photodiode traces to events, and on to classified cells."""
 
 from pathlib import Path
+from typing import cast
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, run_record
 from zoo.io.tables.fcs import write_fcs
+from zoo.processing.encoders.features import FeatureEncoder
 
 
 def analyze(file: InputFile, settings: ScatterSettings, folder: Path) -> Findings:
@@ -28,7 +30,8 @@ def classify_events(batch: Batch[ScatterSettings]) -> Findings:
     if batch.settings.classifier is None:
         return Findings({})
     classifier, events = load_once(batch.settings.classifier, "classification"), batch.tables["events"]
-    features = events.select(pl.when("kept").then(name).alias(name) for name in classifier.encoder.features)
+    names = cast(FeatureEncoder, classifier.encoder).features
+    features = events.select(pl.when("kept").then(name).alias(name) for name in names)
     if events["kept"].any() and (empty := [column.name for column in features if not column.count()]):
         raise UserError(
             f"{classifier.spec.name} takes {empty[0]}, which these traces lack. Train it without."

@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
-from zoo.assays.checkpoints import SEGMENTER_KINDS, hashes
+from zoo.assays.checkpoints import hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.forecast.forecasting import forecast_wells
@@ -26,6 +26,7 @@ from zoo.io.images import IMAGE_SUFFIXES
 from zoo.io.tables.reading import TABLE_SUFFIXES
 from zoo.plates.dose_tables import add_relative_response, dose_table
 from zoo.plates.treatments import WELL
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:

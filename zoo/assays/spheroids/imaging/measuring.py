@@ -10,7 +10,7 @@ import polars as pl
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
-from zoo.assays.checkpoints import SEGMENTER_KINDS, load_once
+from zoo.assays.checkpoints import load_once
 from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
@@ -22,6 +22,7 @@ from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import write_labels
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.well_segmenter import WellSegmenter
 from zoo.processing.borders import content_window
 from zoo.processing.encoders.wells import WellEncoder
