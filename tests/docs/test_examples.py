@@ -128,6 +128,8 @@ def test_a_new_assay_is_one_file(run_page, cli):
     true = [100 * (tifffile.imread(path) > 450).mean() for path in sorted(Path("images").iterdir())]
     assert pl.read_csv("out/fields.csv")["covered_percent"].to_list() == pytest.approx(true)
     assert Path("out/labels/field_1.tif").exists()
+    nuclei = pl.read_csv("diameters/nuclei.csv")
+    assert nuclei["kept"].to_list() == (nuclei["diameter_px"] >= 12).to_list()
     assert "a brighter pixel" in cli("analyze", "confluence", "--help").out
     assert "has no SIMULATOR" in cli("simulate", "confluence", status=2).err
     assert "confluence" in cli("analyze", "confluense", "images", status=2).err

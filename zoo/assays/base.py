@@ -47,7 +47,22 @@ def paper_setting(default: Any, description: str, **options: Any) -> Any:
 
 @dataclass(frozen=True)
 class AssaySettings:
-    """Every assay's settings extend these. ``__post_init__`` may refuse a combination with UserError."""
+    """Every assay's settings extend these. ``__post_init__`` may refuse a combination with UserError.
+
+    Args:
+        samples: A sample sheet.
+        exclude: A table of exclusions.
+        gates: Each gate's rule, by its name.
+        device: Where the segmenter runs.
+        workers: The number of processes.
+        scheduler: The address of a Dask scheduler.
+        overwrite: Whether to analyse every input again.
+
+    Examples:
+        >>> @dataclass(frozen=True)
+        ... class Settings(AssaySettings):
+        ...     level: float = setting(100.0, "a brighter pixel belongs to a cell", gt=0)
+    """
 
     samples: str | None = summary_setting(
         None, "a table of each file's label, replicate, day and settings", is_path=True
@@ -82,37 +97,58 @@ T = TypeVar("T", bound=SimulatorSettings)
 
 @dataclass(frozen=True)
 class Findings:
-    """What one input gave."""
+    """What ``Assay.analyze`` finds in one input, or ``Assay.derive`` in a batch.
+
+    Args:
+        tables: With their columns even when empty. The runner adds ``file`` and the sample's columns.
+        previews: Small arrays of one input for the report, such as a thumbnail with contours.
+        notes: Sentences for the user. The runner says which files an input's are about.
+
+    Examples:
+        >>> findings = Findings({"fields": pl.DataFrame({"covered_percent": [41.5]})})
+    """
 
     tables: Tables
-    """With their columns even when empty. The runner adds ``file`` and the sample's columns."""
     previews: dict[str, np.ndarray] = field(default_factory=dict)
-    """Small arrays for the report, such as a thumbnail with outlines."""
     notes: list[str] = field(default_factory=list)
-    """Sentences for the user. The runner says which files each one is about."""
 
 
 @dataclass(frozen=True)
 class Batch(Generic[S]):
-    """The findings of every input that could be used."""
+    """The findings of every input that could be used.
+
+    Args:
+        settings: Those of the command.
+        samples: A row for each input: ``file``, then what is known of ``label``, ``replicate``, ``day``...
+        tables: The inputs' tables, concatenated, as the earlier stages have left them.
+        previews: Loads the previews of one ``file``.
+
+    Examples:
+        >>> cells = batch.tables["cells"].filter("kept")
+    """
 
     settings: S
     samples: pl.DataFrame
-    """A row for each input: ``file``, then whatever is known of ``label``, ``replicate``, ``day``..."""
     tables: Tables
-    """The inputs' tables, joined. The report also finds the summary's tables here."""
     previews: Callable[[str], Mapping[str, np.ndarray]]
-    """Loads the previews of one ``file``."""
 
 
 @dataclass(frozen=True)
 class Summary:
-    """What follows from all inputs together."""
+    """What follows from all inputs together.
+
+    Args:
+        overview: The few rows that the command line prints.
+        tables: More tables, or replacements. Those with a ``file`` column gain the sample's columns.
+        notes: Sentences for the user.
+        metrics: The content of ``metrics.json``.
+
+    Examples:
+        >>> summary = Summary(batch.tables["fields"].select(pl.mean("covered_percent")))
+    """
 
     overview: pl.DataFrame
-    """The few rows that the command line prints."""
     tables: Tables = field(default_factory=dict)
-    """More tables, or replacements. Those with a ``file`` column gain the sample's columns."""
     notes: list[str] = field(default_factory=list)
     metrics: dict[str, Any] | None = None
 
@@ -147,22 +183,35 @@ class TableSchema(Generic[S]):
 
 @dataclass(frozen=True)
 class Assay(Generic[S]):
+    """An analysis: ``analyze`` for each input, then once ``derive``, exclusions, gates and ``summarize``.
+
+    Args:
+        title: The report's heading.
+        settings: Its subclass of ``AssaySettings``.
+        suffixes: Of the files to pick from a folder: lower case, with the dot.
+        analyze: Runs in a worker, and raises UserError for a bad file. Side files such as ``labels/STEM.tif``
+            go below the empty folder that it is given; the runner moves them to the output folder.
+        summarize: Gets the tables after the exclusions and gates.
+        checkpoints: The name and SHA-256 of each checkpoint that the settings use. Called before any work.
+        gather: Makes one input, with ``parts``, of the files that belong together.
+        datasets: What ``data.path=OUTPUT`` trains on, for each datamodule's ``modality``.
+        reads_stacks: Whether a series whose planes or time points lie in several files is one input.
+        derive: Gives the tables that gain columns, for exclusions and gates too. It keeps each row in place.
+        schemas: The keys and parents of those tables that depend on each other, by name.
+
+    Examples:
+        >>> ASSAY = Assay("Confluence", Settings, {".tif", ".png"}, analyze, summarize)
+    """
+
     title: str
     settings: type[S]
     suffixes: Collection[str]
-    """Of the files to pick from a folder: lower case, with the dot."""
     analyze: Callable[[InputFile, S, Path], Findings]
-    """Runs in a worker, and raises UserError for a bad file. Side files such as ``labels/STEM.tif`` go
-    below the empty folder that it is given; the runner moves them to the output folder."""
     summarize: Callable[[Batch[S]], Summary]
     checkpoints: Callable[[S], dict[str, str]] = lambda settings: {}
-    """The name and SHA-256 of each checkpoint that these settings use. It is called before any work."""
     gather: Callable[[list[InputFile], S], list[InputFile]] = lambda files, settings: files
-    """Makes one input, with ``parts``, of the files that belong together."""
     datasets: Mapping[str, Dataset] = field(default_factory=dict)
-    """What ``data.path=OUTPUT`` trains on, for each datamodule's ``modality``."""
     reads_stacks: bool = False
-    """Whether a series whose planes or time points lie in several files is one input."""
     derive: Callable[[Batch[S]], Findings] = lambda batch: Findings({})
     schemas: Mapping[str, TableSchema[S]] = field(default_factory=dict)
 
@@ -174,10 +223,21 @@ class Assay(Generic[S]):
 
 @dataclass(frozen=True)
 class Simulator(Generic[T]):
+    """What ``cytozoo simulate`` runs for an assay.
+
+    Args:
+        title: The report's heading.
+        settings: Its subclass of ``SimulatorSettings``.
+        simulate: Writes raw files below an empty folder, and returns the ground truth. The first table is
+            printed.
+
+    Examples:
+        >>> SIMULATOR = Simulator("Simulated fields", SimulatorSettings, write_fields)
+    """
+
     title: str
     settings: type[T]
     simulate: Callable[[T, Path], Tables]
-    """Writes raw files below an empty folder, and returns the ground truth. The first table is printed."""
 
 
 def assay_names() -> list[str]:
@@ -188,7 +248,7 @@ def assay_names() -> list[str]:
 
 
 def find_assay(name: str) -> Assay[Any]:
-    assay = _part(name, f"zoo.assays.{name}.pipeline", "ASSAY")
+    assay = _import_part(name, f"zoo.assays.{name}.pipeline", "ASSAY")
     if name in assay_names():
         return assay
     # The hash of a user's code, with the private modules beside it, decides what is analysed again.
@@ -198,14 +258,14 @@ def find_assay(name: str) -> Assay[Any]:
 
 
 def find_simulator(name: str) -> Simulator[Any]:
-    return _part(name, f"zoo.assays.{name}.simulator", "SIMULATOR")
+    return _import_part(name, f"zoo.assays.{name}.simulator", "SIMULATOR")
 
 
 def find_sections(name: str) -> Callable[[Batch[Any], Summary], list[Any]]:
-    return _part(name, f"zoo.assays.{name}.report", "sections")
+    return _import_part(name, f"zoo.assays.{name}.report", "sections")
 
 
-def _part(assay: str, module: str, part: str) -> Any:
+def _import_part(assay: str, module: str, part: str) -> Any:
     if assay in assay_names():
         return getattr(import_module(module), part)
     if assay not in (own := _own_assays()):

@@ -27,7 +27,20 @@ def settings_class(assay: str) -> type[AssaySettings]:
 def analyze(
     assay: str, inputs: PathLike | Iterable[PathLike], output: PathLike | None = None, **settings: Any
 ) -> Result:
-    """Run an assay on files and folders. In the same ``output``, only new or changed inputs are redone."""
+    """Run an assay on files and folders. In the same ``output``, only new or changed inputs are redone.
+
+    Args:
+        assay: The name of one of cytozoo's assays, or of your own.
+        inputs: Files, folders, which are searched with their subfolders, or patterns such as ``*.tif``.
+        output: The output folder; by default a new one in ``outputs/``.
+        **settings: The assay's settings, and those of every batch, such as ``gates`` and ``samples``.
+
+    Returns:
+        The tables and notes, and in ``failed`` each input that could not be used.
+
+    Examples:
+        >>> counts = zoo.analyze("nuclei", ["stacks/"], output="out", z_step_um=2.0).tables["counts"]
+    """
     plan = plan_batch(assay, inputs, settings)
     method, chosen = plan.assay, plan.settings
     excluded = whole_files(plan.exclusions)

@@ -17,7 +17,19 @@ def settings_class(assay: str) -> type[SimulatorSettings]:
 
 
 def simulate(assay: str, output: PathLike | None = None, **settings: Any) -> Result:
-    """Write simulated files that ``analyze`` reads, and tables of what is truly in them."""
+    """Write simulated files that ``analyze`` reads, and their ground truth.
+
+    Args:
+        assay: The name of one of cytozoo's assays, or of your own.
+        output: The output folder; by default a new one in ``outputs/``.
+        **settings: The simulator's settings, such as ``seed``.
+
+    Returns:
+        The ground truth in ``tables``. The raw files are in ``folder``.
+
+    Examples:
+        >>> truth = zoo.simulate("nuclei", "simulated", stacks=2, seed=1).tables["truth"]
+    """
     simulator = find_simulator(assay)
     chosen = configure(simulator.settings, settings)
     with Run(f"simulate {assay}", output, asdict(chosen), overwrite=chosen.overwrite) as run:

@@ -89,7 +89,7 @@ def apply_exclusions(
     if not exclusions:
         return tables, []
     early, late = [], []
-    entries, used, unused = [], [], []
+    entries, used, unused = [], list[Exclusion](), list[Exclusion]()
     for exclusion in exclusions:
         masks = exclusion.match(inputs)
         if any(mask.any() for mask in masks.values()):
