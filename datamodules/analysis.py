@@ -30,7 +30,7 @@ class Analysis:
         return self.folder / f"{self.dataset.table}.csv"
 
     def table(self, notes: list[str], label: str | None) -> Table:
-        table = kept_rows(read_table(self.path), notes)
+        table = select_kept_rows(read_table(self.path), notes)
         if label == "label" and table.find(label) is None:
             raise UserError(
                 f"{self.folder} has no labels. Analyse files in LABEL/ folders, or add samples=SHEET."
@@ -41,7 +41,7 @@ class Analysis:
         return [name for name in self.dataset.features if table.find(name) and table.text(name).count()]
 
 
-def kept_rows(table: Table, notes: list[str]) -> Table:
+def select_kept_rows(table: Table, notes: list[str]) -> Table:
     """Without the rows that an assay's filters dropped."""
     is_kept = find_drop_reasons(table).is_null()
     if is_kept.all():

@@ -200,7 +200,7 @@ class ZooDataModule(LightningDataModule):
         if "label" not in info:
             return samples.with_info(info)
         unlabelled = pl.when(pl.col("label").is_null()).then(pl.lit("no label"))
-        labels = _spelt_as(self.classes or self.known_classes, info["label"])
+        labels = _match_spelling(self.classes or self.known_classes, info["label"])
         info = info.with_columns(labels, reason=pl.coalesce("reason", unlabelled))
         spellings = info["label"].drop_nulls().unique().sort()
         twins = spellings.filter(spellings.str.to_lowercase().is_duplicated())
@@ -209,13 +209,13 @@ class ZooDataModule(LightningDataModule):
                 f"{self.path}: the labels {listed(twins)} differ only in letter case. "
                 "Spell each class one way, or list the classes in data.classes if they are meant to differ."
             )
-        return self._of_chosen_classes(samples.with_info(info))
+        return self._select_classes(samples.with_info(info))
 
-    def _of_chosen_classes(self, samples: Samples) -> Samples:
+    def _select_classes(self, samples: Samples) -> Samples:
         if self.classes is None:
             return samples
         present = samples.info["label"].drop_nulls().unique().sort().to_list()
-        chosen = _plainly(pl.Series(self.classes)).to_list()
+        chosen = _normalise_labels(pl.Series(self.classes)).to_list()
         for name in chosen:
             if name not in present:
                 raise UserError(f"data.classes: {self.path} has no class '{name}'. {nearest(name, present)}")
@@ -232,15 +232,15 @@ class ZooDataModule(LightningDataModule):
         self.notes.append(f"{self.skipped.height} of {total} samples are left out: {why}. See skipped.csv.")
 
 
-def _spelt_as(classes: list[str], labels: pl.Series) -> pl.Series:
-    labels = _plainly(labels)
+def _match_spelling(classes: list[str], labels: pl.Series) -> pl.Series:
+    labels = _normalise_labels(labels)
     present = labels.drop_nulls().unique()
     # Twice, so that theirs is the commonest spelling.
-    names = pl.concat([_plainly(pl.Series(classes * 2, dtype=pl.String)), present])
+    names = pl.concat([_normalise_labels(pl.Series(classes * 2, dtype=pl.String)), present])
     return labels.replace(present, one_spelling(names).tail(len(present)))
 
 
-def _plainly(labels: pl.Series) -> pl.Series:
+def _normalise_labels(labels: pl.Series) -> pl.Series:
     """pandas saves the label 1 as 1.0, and a spreadsheet saves True as TRUE."""
     text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
     return one_spelling(text.str.replace("(?i)^true$", "True").str.replace("(?i)^false$", "False"))

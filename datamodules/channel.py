@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import polars as pl
 import torch
 
 from zoo.assays.deformability.simulator.appearance import Rng
@@ -30,7 +29,6 @@ from zoo.processing.instances.flow_targets import (
 from zoo.processing.random_fields import log_uniform
 from zoo.processing.samples import Samples
 
-SIMULATED_FRAMES = 200
 SHAPES = ((48, 48), (32, 48), (48, 80), (48, 80), (80, 112))
 """Those of the assay's windows, and larger ones."""
 MIRRORS: tuple[dict[int, int], ...] = ({}, {-2: FLOW_Y}, {-1: FLOW_X}, {-2: FLOW_Y, -1: FLOW_X})
@@ -41,18 +39,11 @@ View = tuple[np.ndarray, np.ndarray, np.ndarray]
 @dataclass(eq=False, kw_only=True)
 class ChannelData(PartlySimulatedData):
     tags_simulated = False
+    default_encoder = ChannelEncoder
 
-    def read(self) -> Samples:
-        self.encoder = self.encoder or ChannelEncoder()
-        if self.path is not None:
-            return super().read()
-        rng = np.random.default_rng([self.seed, SIMULATED_FRAMES])
-        scenes = [
-            random_scene(rng, (96, 320), int(rng.integers(1, 4)), rng.uniform(10, 26))
-            for _ in range(SIMULATED_FRAMES)
-        ]
-        info = pl.DataFrame({"sample": range(1, len(scenes) + 1)}).cast(pl.String)
-        return Samples([scene.frame for scene in scenes], info, [scene.labels for scene in scenes])
+    def simulate(self, rng: Rng) -> tuple[np.ndarray, np.ndarray]:
+        scene = random_scene(rng, (96, 320), int(rng.integers(1, 4)), rng.uniform(10, 26))
+        return scene.frame, scene.labels
 
     @property
     def input_shape(self) -> list[int]:
@@ -88,9 +79,11 @@ class Windows(DrawnBatches):
 
     def _crop(self, shape: tuple[int, int], rng: Rng) -> tuple[np.ndarray, ...]:
         if rng.random() < self.simulated_share:
-            difference, covered, labels = _simulated(shape, rng)
+            difference, covered, labels = _simulate_window(shape, rng)
         else:
-            difference, covered, labels = _cut(*self.sources[rng.integers(len(self.sources))], shape, rng)
+            difference, covered, labels = _cut_window(
+                *self.sources[rng.integers(len(self.sources))], shape, rng
+            )
         fields = fields_from_labels(labels, SIZE_UNIT_PX)
         fields[FOREGROUND] = covered
         # In a whole frame, something stronger may lie outside this window.
@@ -99,21 +92,20 @@ class Windows(DrawnBatches):
         return image[None], labels, fields, pixel_weights(labels, 1.5 * SIZE_UNIT_PX)
 
 
-def _simulated(shape: tuple[int, int], rng: Rng) -> View:
+def _simulate_window(shape: tuple[int, int], rng: Rng) -> View:
     largest = 0.42 * shape[0]
-    radius = (
-        min(largest, rng.normal(12.5, 2)) if rng.random() < 0.35 else log_uniform(rng, largest / 5, largest)
-    )
+    is_typical = rng.random() < 0.35
+    radius = min(largest, rng.normal(12.5, 2)) if is_typical else log_uniform(rng, largest / 5, largest)
     binning = BINNING if rng.random() < 0.3 and shape[0] < 64 else 1
     cells = rng.choice([0, 1, 2, 3, 4], p=[0.07, 0.43, 0.3, 0.12, 0.08])
     scene = random_scene(rng, (shape[0] * binning, shape[1] * binning), cells, radius * binning)
     # A lone frame has no measured background, and keeps its dirt and some or all of its walls.
     guesses = (scene.background, estimate_background(scene.background), np.median(scene.background))
     difference = scene.frame - guesses[rng.choice(3, p=[0.7, 0.22, 0.08])]
-    return _shrunk(difference, scene.covered, scene.labels, binning)
+    return _bin_window(difference, scene.covered, scene.labels, binning)
 
 
-def _cut(difference: np.ndarray, labels: np.ndarray, shape: tuple[int, int], rng: Rng) -> View:
+def _cut_window(difference: np.ndarray, labels: np.ndarray, shape: tuple[int, int], rng: Rng) -> View:
     """A window near a cell, mirrored and magnified at random."""
     inside = np.argwhere(labels)
     middle = inside[rng.integers(len(inside))] if len(inside) else rng.uniform(0, labels.shape)
@@ -122,15 +114,14 @@ def _cut(difference: np.ndarray, labels: np.ndarray, shape: tuple[int, int], rng
     matrix = np.column_stack([axes, middle[::-1] - axes @ (size * rng.uniform(0.3, 0.7, 2))])
 
     def warp(plane: np.ndarray, interpolation: int) -> np.ndarray:
-        return cv2.warpAffine(
-            plane.astype(np.float32), matrix, size, flags=interpolation | cv2.WARP_INVERSE_MAP
-        )
+        flags = interpolation | cv2.WARP_INVERSE_MAP
+        return cv2.warpAffine(plane.astype(np.float32), matrix, size, flags=flags)
 
     planes = warp(difference, cv2.INTER_LINEAR), warp(labels > 0, cv2.INTER_LINEAR)
-    return _shrunk(*planes, warp(labels, cv2.INTER_NEAREST), BINNING)
+    return _bin_window(*planes, warp(labels, cv2.INTER_NEAREST), BINNING)
 
 
-def _shrunk(difference: np.ndarray, covered: np.ndarray, labels: np.ndarray, binning: int) -> View:
+def _bin_window(difference: np.ndarray, covered: np.ndarray, labels: np.ndarray, binning: int) -> View:
     covered = bin_pixels(covered, binning)
     largest = labels.reshape(len(covered), binning, -1, binning).max(axis=(1, 3))
     return bin_pixels(difference, binning), covered, (largest * (covered > 0.5)).astype(np.int32)

@@ -64,11 +64,15 @@ class CurveData(TableDataModule):
 
     def tables(self) -> list[tuple[Table, Path]]:
         tables = super().tables()
-        return tables if self.path is None else [(self._untreated(table), place) for table, place in tables]
+        return (
+            tables
+            if self.path is None
+            else [(self._select_untreated(table), place) for table, place in tables]
+        )
 
     def read(self) -> Samples:
         if self.fine_tunes and isinstance(self.encoder, CurveEncoder):
-            self.encoder = self._adapted(self.encoder)
+            self.encoder = self._adapt_encoder(self.encoder)
         if self.label == "auto" and isinstance(self.encoder, CurveEncoder):
             self.label = self.encoder.line_column
         samples = super().read()
@@ -80,8 +84,8 @@ class CurveData(TableDataModule):
     def make_encoder(self, tables: list[Table]) -> CurveEncoder:
         first = tables[0]
         if self.label == "auto":
-            self.label = _filled(first, "cell_line", *([] if self.analysis else ["label"]))
-        value = first.require(self.value or _filled(first, *SIZE_COLUMNS) or "area_um2")
+            self.label = _find_filled(first, "cell_line", *([] if self.analysis else ["label"]))
+        value = first.require(self.value or _find_filled(first, *SIZE_COLUMNS) or "area_um2")
         lines = {line for table in tables if self.label for line in table.labels(self.label).drop_nulls()}
         keys = [name for name in self.key_columns if name not in ("well", "file")]
         step_hours, points = self._typical_schedule(first, keys)
@@ -102,17 +106,17 @@ class CurveData(TableDataModule):
             self.label,
             chosen,
             keys,
-            _filled(first, f"hypoxic_{value}"),
+            _find_filled(first, f"hypoxic_{value}"),
             steadies=self.log,
         )
 
-    def _adapted(self, parent: CurveEncoder) -> CurveEncoder:
+    def _adapt_encoder(self, parent: CurveEncoder) -> CurveEncoder:
         """For the lines of the new data. Lines that the parent knows also keep its schedule."""
         self.early_points, self.log = parent.early_points, parent.log
         tables = [table for table, _ in self.tables()]
         if self.label == "auto" and parent.line_column and tables[0].find(parent.line_column):
             self.label = parent.line_column
-        self.value = self.value or _filled(tables[0], parent.value)
+        self.value = self.value or _find_filled(tables[0], parent.value)
         fresh = self.make_encoder(tables)
         is_known = [parent.line_number(line) >= 0 for line in fresh.lines] or [len(parent.lines) < 2]
         if fresh.value != parent.value or not all(is_known):
@@ -124,12 +128,11 @@ class CurveData(TableDataModule):
             from_hours=parent.from_hours,
         )
 
-    def _untreated(self, table: Table) -> Table:
+    def _select_untreated(self, table: Table) -> Table:
         """A forecast stands in for a control, so it must not learn a drug's effect."""
         if table.find("treated"):
-            is_untreated = (
-                table.text("treated").str.to_lowercase().is_in(["false", "0", "no"]).fill_null(False)
-            )
+            answers = table.text("treated").str.to_lowercase()
+            is_untreated = answers.is_in(["false", "0", "no"]).fill_null(False)
         else:
             treatments = read_design(table)[0].select(Treatment._fields)
             if not treatments["treatment"].count() and not treatments["dose"].count():
@@ -160,6 +163,6 @@ class CurveData(TableDataModule):
         return step, round(span / step) + 1
 
 
-def _filled(table: Table, *names: str) -> str | None:
+def _find_filled(table: Table, *names: str) -> str | None:
     """The first of these columns that has any value."""
     return next((column for name in names if (column := table.find(name)) and table.text(name).count()), None)

@@ -40,9 +40,8 @@ class FeatureTableData(TableDataModule):
 
     def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
         table, survey = tables[0], self.survey
-        named = (
-            self._usual_features(table) if self.features is None else list(map(table.require, self.features))
-        )
+        given = self.features
+        named = self._usual_features(table) if given is None else list(map(table.require, given))
         if self.label is not None and table.find(self.label) in named:
             raise UserError(f"data.features holds the label, {self.label}. Take it out.")
         if tracks := self._track_encoder(survey, named):
@@ -67,7 +66,7 @@ class FeatureTableData(TableDataModule):
 
     def _usual_features(self, table: Table) -> list[str]:
         if self.path is None:
-            keys = self.survey.spelt([*self.key_columns, "cell_id", "view"])
+            keys = self.survey.find_names([*self.key_columns, "cell_id", "view"])
             return [name for name in table.columns if name not in keys]
         return [] if self.analysis is None else self.analysis.features(table)
 
@@ -88,7 +87,7 @@ class FeatureTableData(TableDataModule):
             return None
         roles = survey.roles_without([track])
         columns = survey.with_places
-        keys = [*survey.spelt([self.label or ""]), *roles.identifiers]
+        keys = [*survey.find_names([self.label or ""]), *roles.identifiers]
         keys = [name for name in keys if columns[name].n_unique() <= len(columns) / 2]
         if not has_tracks(columns, keys, track, named or roles.measurements):
             return None

@@ -42,10 +42,10 @@ class FeatureData(FeatureTableData):
         self.encoder = replace(
             self.encoder, pixel_size_um=optics.pixel_size_um, wavelength_nm=optics.wavelength_nm
         )
-        return attach_identifiers(labelled_maps(maps, self.encoder), self.path, self.group, self.notes)
+        return attach_identifiers(measure_maps(maps, self.encoder), self.path, self.group, self.notes)
 
     def simulate(self) -> pl.DataFrame:
-        return simulated_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
+        return simulate_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
 
     def encoder_class(self, features: list[str]) -> type[FeatureEncoder]:
         return PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
@@ -78,7 +78,7 @@ def _has_measurements(table: Table) -> bool:
     return bool(table.find("label")) and any(column.n_unique() > len(table) / 2 for column in numbers)
 
 
-def labelled_maps(files: list[InputFile], encoder: PhaseEncoder) -> Samples:
+def measure_maps(files: list[InputFile], encoder: PhaseEncoder) -> Samples:
     if not any("label" in folder_columns(file.relative) for file in files):
         raise UserError(
             f"No folder gives {files[0].path} a label. Put each phase map in LABEL/ or LABEL/RUN/."
@@ -121,7 +121,7 @@ def describe_unused_optics(files: list[InputFile], given: Optics) -> list[str]:
     ]
 
 
-def simulated_views(seed: int) -> pl.DataFrame:
+def simulate_views(seed: int) -> pl.DataFrame:
     """What ``analyze holography`` finds in a few simulated runs of each class."""
     from zoo.assays.holography.measuring import analyze
     from zoo.assays.holography.settings import THRESHOLD, HolographySettings

@@ -48,9 +48,8 @@ def _frame(rng: Rng, has_cell: bool) -> np.ndarray:
     while True:
         scene = random_scene(rng, SCENE_SHAPE, int(has_cell), log_uniform(rng, 4, 18))
         difference, inside = scene.frame - scene.background, scene.labels > 0
-        signal = (
-            np.square(difference[inside] / np.std(np.diff(difference[~inside])) * 2**0.5).sum() - inside.sum()
-        )
+        noise = np.std(np.diff(difference[~inside]))
+        signal = np.square(difference[inside] / noise * 2**0.5).sum() - inside.sum()
         if not has_cell or (inside.sum() > LEAST_CELL_PX and signal > LEAST_SIGNAL):
             frame = difference if rng.random() < 0.75 else scene.frame - 1
             return frame.astype(np.float16).repeat(BINNING, axis=0).repeat(BINNING, axis=1)

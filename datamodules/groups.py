@@ -1,4 +1,4 @@
-"""Which samples belong together, and so must stay on one side of a split."""
+"""Which samples belong together, and so must stay on one side of a split to prevent leakage."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ def assign_groups(
         groups = _infer_groups(info, identifiers, present, evidence, notes)
     else:
         groups = None if choice is None else _named_groups(info, choice, identifiers.columns)
-    notes += _confounding(identifiers, evidence.labels)
+    notes += _describe_confounding(identifiers, evidence.labels)
     if evidence.copies is not None and choice is not None:
         groups = _keep_copies_together(groups, info["sample"], evidence, notes)
     spent = {*levels, *found, VALUES, choice or "group"} - {"well", "label", "file"}
@@ -116,7 +116,7 @@ def _name_sets(labels: pl.Series, sets: np.ndarray) -> pl.Series:
     return pl.DataFrame({"label": labels, "set": sets}).select(pl.col("label").min().over("set")).to_series()
 
 
-def _confounding(identifiers: pl.DataFrame, labels: np.ndarray) -> list[str]:
+def _describe_confounding(identifiers: pl.DataFrame, labels: np.ndarray) -> list[str]:
     """A day matters whenever it holds one class; a patient, when a class has no other."""
     notes = []
     for column in identifiers if count_levels(labels) > 1 else []:

@@ -1,9 +1,9 @@
-"""Images with their objects outlined, for ``unet`` and ``mask_rcnn`` alike."""
+"""Images with ground-truth instance masks, for ``unet`` and ``mask_rcnn`` alike."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -17,13 +17,15 @@ from zoo.errors import UserError
 from zoo.io.annotations.pairs import OutlinedImage, find_outlined
 from zoo.io.images import read_image
 from zoo.processing.augmentation.crops import CropSampler, LabelledImage
-from zoo.processing.encoders.base import Encoder
+from zoo.processing.encoders.base import Encoder, number_samples
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.instances.flow_targets import N_FIELDS, typical_diameter
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import configure
 from zoo.stats.splits import Split
+
+SIMULATED_IMAGES = 200
 
 
 class Crops(NamedTuple):
@@ -117,8 +119,22 @@ class SegmentationData(ZooDataModule):
 class PartlySimulatedData(SegmentationData):
     """Its loader mixes in simulated views that are never seen twice. Without a path, it has no others."""
 
+    default_encoder: ClassVar[type[PlaneEncoder]]
+
     simulated_share: Annotated[float, Field(ge=0, le=1)] = 0.5
     """Of the training views. With them, a few outlines of one microscope do not undo all others."""
+
+    def simulate(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """An image to validate or test on, and its ground truth."""
+        raise NotImplementedError
+
+    def read(self) -> Samples:
+        self.encoder = self.encoder or self.default_encoder()
+        if self.path is not None:
+            return super().read()
+        rng = np.random.default_rng([self.seed, SIMULATED_IMAGES])
+        images, labels = zip(*(self.simulate(rng) for _ in range(SIMULATED_IMAGES)), strict=True)
+        return replace(number_samples(list(images)), targets=list(labels))
 
     def fit_encoder(self, chosen: Samples) -> Encoder:
         return self.required_encoder()
@@ -163,9 +179,8 @@ class CropBatches(DrawnBatches):
         while True:
             drawn = rng.choice(len(self.sources), self.data.batch_size, p=self.chances)
             crops = [self.data.sampler.draw_sample(self.sources[index], rng) for index in drawn]
-            yield Crops(
-                *(torch.from_numpy(np.stack([crop[part] for crop in crops])) for part in Crops._fields)
-            )
+            parts = (np.stack([crop[part] for crop in crops]) for part in Crops._fields)
+            yield Crops(*map(torch.from_numpy, parts))
 
 
 def _describe(item: OutlinedImage) -> dict[str, str]:

@@ -46,9 +46,8 @@ def attach_identifiers(samples: Samples, folder: str, group: str | None, notes: 
     names = files.unique(maintain_order=True).to_list()
     if (sheet := find_sample_sheet(folder, names)) is None:
         return samples
-    table = as_table(
-        files.to_frame("file").join(_read_rows(sheet, names, notes), "file", maintain_order="left")
-    )
+    rows = _read_rows(sheet, names, notes)
+    table = as_table(files.to_frame("file").join(rows, "file", maintain_order="left"))
     if group == "auto":
         roles = assign_roles(typed_columns(table), to_codes(samples.info["label"]), ["file"])
         columns = [

@@ -40,9 +40,8 @@ class TableSurvey:
             parts.append(typed_columns(table).rename(names, strict=False))
             spellings = {loose_key(name): name for name in table.columns} | known
         columns = pl.concat(parts, how="diagonal_relaxed")
-        return pl.DataFrame(
-            [own for own in columns if 2 * sum(own.name in part for part in parts) >= len(parts)]
-        )
+        usual = [own for own in columns if 2 * sum(own.name in part for part in parts) >= len(parts)]
+        return pl.DataFrame(usual)
 
     @cached_property
     def with_places(self) -> pl.DataFrame:
@@ -55,35 +54,35 @@ class TableSurvey:
 
     def roles_without(self, names: Sequence[str]) -> ColumnRoles:
         """As if the tables lacked these columns."""
-        columns = self.with_places.drop(pl.selectors.by_name(*names, *self.spelt([self.label or ""])))
-        keys = [*self.spelt(self.keys), *self._places.columns]
+        columns = self.with_places.drop(pl.selectors.by_name(*names, *self.find_names([self.label or ""])))
+        keys = [*self.find_names(self.keys), *self._places.columns]
         return assign_roles(columns, self.labels, keys)
 
     @cached_property
     def labels(self) -> np.ndarray:
         """Each row's class."""
         parts = [
-            table.labels(self.label).alias("label")
+            table.labels(self.label)
             if self.label and table.find(self.label)
-            else pl.repeat(folder_columns(place).get("label"), len(table), dtype=pl.String, eager=True).alias(
-                "label"
-            )
+            else pl.repeat(folder_columns(place).get("label"), len(table), dtype=pl.String, eager=True)
             for table, place in self.tables
         ]
-        return self.class_codes(one_spelling(pl.concat(parts)).to_frame("label"))
+        return self.class_codes(one_spelling(pl.concat(parts).alias("label")).to_frame("label"))
 
     @cached_property
     def identifiers(self) -> list[pl.Series]:
         """As text, and without those that the datamodule reads by name."""
         columns = self.with_places
-        names = [name for name in self.roles.identifiers if name not in self.spelt([*self.levels, "file"])]
+        names = [
+            name for name in self.roles.identifiers if name not in self.find_names([*self.levels, "file"])
+        ]
         return [
             columns[name].cast(pl.String).str.strip_suffix(".0")
             for name in names
-            if name != TABLE or self.spelt(["file"])  # else the tables are the recordings
+            if name != TABLE or self.find_names(["file"])  # else the tables are the recordings
         ]
 
-    def spelt(self, names: Sequence[str]) -> list[str]:
+    def find_names(self, names: Sequence[str]) -> list[str]:
         """The tables' own spellings of those of ``names`` that they have."""
         found = (table.find(name) for table, _ in self.tables for name in names if name)
         return [name for name in dict.fromkeys(found) if name is not None and name in self.columns]

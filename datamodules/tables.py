@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from zoo.datamodules.analysis import Analysis, kept_rows
+from zoo.datamodules.analysis import Analysis, select_kept_rows
 from zoo.datamodules.arrays import ArrayDataModule, folder_columns
 from zoo.datamodules.groups import IDENTIFIER
 from zoo.datamodules.sheets import attach_sample_sheet
@@ -52,7 +52,7 @@ class TableDataModule(ArrayDataModule):
             return [(self.analysis.table(self.notes, self.label), Path(self.analysis.dataset.table))]
         files = find_files([self.required_path()], TABLE_SUFFIXES)
         tables = attach_sample_sheet([(read_table(file.path), file.relative) for file in files], self.notes)
-        return [(kept_rows(table, self.notes), place) for table, place in tables]
+        return [(select_kept_rows(table, self.notes), place) for table, place in tables]
 
     @property
     def key_columns(self) -> list[str]:

@@ -31,7 +31,6 @@ class TrackData(TableDataModule):
         return simulate_tracks(self.simulated_cells, self.seed)
 
     def make_encoder(self, tables: list[Table]) -> TrackEncoder:
-        features = (
-            self.features or [name for name in SHAPE_FEATURES if tables[0].find(name)] or ["aspect_ratio"]
-        )
+        present = [name for name in SHAPE_FEATURES if tables[0].find(name)]
+        features = self.features or present or ["aspect_ratio"]
         return TrackEncoder(features, self.x_range_um, self.points, self.resample, self.key_columns)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import polars as pl
 import torch
 from torch import Tensor
 
@@ -16,20 +15,14 @@ from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.samples import Samples
 from zoo.processing.spheroid.close_ups import CLOSE_UP_PX
 
-SIMULATED_PICTURES = 200
-
 
 @dataclass(eq=False, kw_only=True)
 class WellData(PartlySimulatedData):
-    def read(self) -> Samples:
-        self.encoder = self.encoder or WellEncoder()
-        if self.path is not None:
-            return super().read()
-        rng = np.random.default_rng([self.seed, SIMULATED_PICTURES])
-        scenes = [random_scene(rng, 2 * CLOSE_UP_PX, close_up=False) for _ in range(SIMULATED_PICTURES)]
-        labels = [cv2.connectedComponents((covered > 0.5).view(np.uint8))[1] for _, covered in scenes]
-        info = pl.DataFrame({"sample": range(1, len(scenes) + 1)}).cast(pl.String)
-        return Samples([picture for picture, _ in scenes], info, labels)
+    default_encoder = WellEncoder
+
+    def simulate(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        picture, covered = random_scene(rng, 2 * CLOSE_UP_PX, close_up=False)
+        return picture, cv2.connectedComponents((covered > 0.5).view(np.uint8))[1]
 
     @property
     def input_shape(self) -> list[int]:

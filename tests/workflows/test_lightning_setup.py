@@ -7,13 +7,17 @@ from collections import Counter
 from pathlib import Path
 
 import lightning
+import numpy as np
 import polars as pl
 import pytest
 
 import zoo
 from tests import tiny
 from zoo.datamodules.features import FeatureData
+from zoo.stats.splits import Split
 from zoo.tasks.classification import Classification
+from zoo.workflows.training.config import configure_experiment
+from zoo.workflows.training.experiment import Experiment
 
 pytestmark = pytest.mark.usefixtures("cli")
 TEN_STEPS = {"data.path": "cells.csv", "trainer.max_epochs": 2, "data.batch_size": 24, "split.test": 0}
@@ -57,3 +61,16 @@ def test_a_launchers_variables_change_nothing():
     for name in ("checkpoint/weights.safetensors", "logs/metrics.csv"):
         assert len({Path(folder, name).read_bytes() for folder in ("alone", "job", "elastic")}) == 1
     assert pl.read_csv("job/logs/metrics.csv")["train_samples"].to_list() == [120, 120]
+
+
+def test_a_later_fit_changes_neither_the_data_nor_an_earlier_fits_baselines():
+    settings = {"data.path": tiny.saved(tiny.curve_table()), "trainer.max_epochs": 1}
+    experiment = Experiment(configure_experiment("growth_cnn", settings, None))
+    test = experiment.splitter.test([])
+    rest = np.setdiff1d(np.arange(len(experiment.data.samples)), test)
+    fitted, notes = experiment.fit(Split(rest)), list(experiment.data.notes)
+    before, _ = experiment.predictions(fitted, test)
+    experiment.fit(Split(np.union1d(rest, test)))
+    assert experiment.predictions(fitted, test)[0].equals(before)
+    assert experiment.data.notes == notes
+    assert not len(experiment.data.split.train)

@@ -78,7 +78,7 @@ def test_what_is_tried_does_not_depend_on_which_worker_is_slow(cli, monkeypatch)
             work(*jobs[last := max(job for job in left if after[job] <= left[0])])
             left.remove(last)
 
-    monkeypatch.setattr(trials, "_cross_validated", lambda search, settings, threads: settings["model.C"])
+    monkeypatch.setattr(trials, "_cross_validate", lambda search, settings, threads: settings["model.C"])
     for parallel_map in (in_order, latest_first):
         monkeypatch.setattr(trials, "parallel_map", parallel_map)
         cli(*SWEEP, "workers=2", "sweep.trials=10", "-o", parallel_map.__name__)

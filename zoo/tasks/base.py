@@ -29,7 +29,7 @@ class TrainingData(Protocol):
 
 
 class Task(LightningModule):
-    """A LightningModule: a network with its loss. A subclass gives ``loss`` and ``infer``.
+    """A LightningModule: a network with its loss. A subclass gives ``loss``.
 
     Args:
         network: The plain network.
@@ -38,15 +38,14 @@ class Task(LightningModule):
 
     Examples:
         >>> class LeastSquares(Task):
-        ...     def infer(self, inputs):
-        ...         return self.network(inputs)
-        ...
         ...     def loss(self, batch):
         ...         return nn.functional.mse_loss(self.infer(batch[0]), batch[1])
     """
 
     kind: ClassVar[str]
     """Chooses the predictor and the scores."""
+    stores_graph: ClassVar[bool] = True
+    """Whether its checkpoint holds an ONNX graph."""
 
     def __init__(self, network: nn.Module, input_shape: list[int], n_outputs: int) -> None:
         super().__init__()
@@ -60,13 +59,16 @@ class Task(LightningModule):
         """Each epoch's mean losses, and the samples behind them."""
         self._losses: dict[str, list[tuple[Tensor, int]]] = {"train": [], "val": []}
 
+    def forward(self, inputs: Tensor) -> Any:
+        return self.network(inputs)
+
     def loss(self, batch: Any) -> Tensor:
         """The mean over a batch, whose first item is its inputs."""
         raise NotImplementedError
 
     def infer(self, inputs: Tensor) -> Tensor:
         """From the encoder's output to the prediction. This is what an export holds."""
-        raise NotImplementedError
+        return self(inputs)
 
     def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
         """The one number for each sample that ``explain`` accounts for, from what ``infer`` gives."""
@@ -91,7 +93,7 @@ class Task(LightningModule):
             return self.infer(torch.tensor(inputs, device=self.device)).cpu().numpy()
 
     def training_step(self, batch: Any, index: int) -> Tensor:
-        return self._step(self._learn_all_but_last(batch) if self.batches_per_step > 1 else batch, "train")
+        return self._step(self._run_inner_steps(batch) if self.batches_per_step > 1 else batch, "train")
 
     def validation_step(self, batch: Any, index: int) -> None:
         self._step(batch, "val")
@@ -105,11 +107,8 @@ class Task(LightningModule):
         self.log("val_loss", self._validation["val_loss"], logger=False)
 
     def on_train_epoch_end(self) -> None:
-        row = {
-            "epoch": self.current_epoch + 1,
-            **self._mean_loss("train"),
-            **self.__dict__.pop("_validation", {}),
-        }
+        validation = self.__dict__.pop("_validation", {})
+        row = {"epoch": self.current_epoch + 1, **self._mean_loss("train"), **validation}
         self.log("train_loss", row["train_loss"], logger=False)
         self.history.append(row)
         self._record(row)
@@ -134,12 +133,11 @@ class Task(LightningModule):
     def set_extra_state(self, history: Tensor) -> None:
         self.history = json.loads(bytes(history.tolist()))
 
-    def _learn_all_but_last(self, batches: Iterable[Any]) -> Any:
+    def _run_inner_steps(self, batches: Iterable[Any]) -> Any:
         """Do for these batches what Lightning will do for the last."""
         (optimizer,) = self.trainer.optimizers
-        schedulers = [
-            entry.scheduler for entry in self.trainer.lr_scheduler_configs if entry.interval == "step"
-        ]
+        schedules = self.trainer.lr_scheduler_configs
+        schedulers = [entry.scheduler for entry in schedules if entry.interval == "step"]
         weights, stream = list(self.parameters()), iter(batches)
         for batch in islice(stream, self.batches_per_step - 1):
             for weight in weights:

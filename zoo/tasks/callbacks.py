@@ -23,10 +23,8 @@ class KeepBest(Callback):
 
     def on_validation_end(self, trainer: Trainer, task: Any) -> None:
         if (loss := float(trainer.callback_metrics[self.monitor])) < self.best["loss"]:
-            self.best = {
-                "loss": loss,
-                "weights": {name: value.clone() for name, value in task.weights().items()},
-            }
+            weights = {name: value.clone() for name, value in task.weights().items()}
+            self.best = {"loss": loss, "weights": weights}
 
     def on_train_end(self, trainer: Trainer, task: Any) -> None:
         if self.best["weights"] is not None:
@@ -46,9 +44,8 @@ class SeedEachEpoch(Callback):
         self.seed = seed
 
     def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
-        torch.default_generator.manual_seed(
-            seed := hash((self.seed, trainer.current_epoch, trainer.global_rank))
-        )
+        seed = hash((self.seed, trainer.current_epoch, trainer.global_rank))
+        torch.default_generator.manual_seed(seed)
         if task.device.type != "cpu":
             torch.manual_seed(seed)
 
@@ -97,9 +94,8 @@ class EpochBar(Callback):
 
     def on_train_epoch_end(self, trainer: Trainer, task: Any) -> None:
         if trainer.is_global_zero:
-            self.bar.set_postfix(
-                {name: float(loss) for name, loss in trainer.callback_metrics.items()}, False
-            )
+            losses = {name: float(loss) for name, loss in trainer.callback_metrics.items()}
+            self.bar.set_postfix(losses, False)
             self.bar.update()
 
     def on_train_end(self, trainer: Trainer, task: Any) -> None:

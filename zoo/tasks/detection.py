@@ -1,4 +1,4 @@
-"""Find each object with a box, then outline it."""
+"""Instance segmentation by detection: a box for each object, then its mask."""
 
 from functools import partial
 from typing import Any
@@ -20,6 +20,7 @@ class Detection(Task):
     """
 
     kind = "detection"
+    stores_graph = False
     network: Any
 
     def __init__(
@@ -33,9 +34,6 @@ class Detection(Task):
         super().__init__(network, input_shape, n_outputs)
         self.heads_epochs, self.deep_epochs = heads_epochs, deep_epochs
         self._frozen: list[nn.Parameter] = []
-
-    def forward(self, inputs: Tensor) -> list[dict[str, Tensor]]:
-        return self.network(inputs)
 
     def infer(self, inputs: Tensor) -> Tensor:
         """(N, 2, Y, X): the score of the best detection that covers each pixel, and its number."""

@@ -117,17 +117,18 @@ class Forecasting(Task):
         if self.regression is None:
             return
         data: TrainingData = self.trainer.datamodule  # type: ignore[attr-defined]
-        gains = np.zeros(0)
-        if len(data.split.validation) >= FEWEST_WELLS_FOR_PROOF:
-            inputs, sizes = data.encoded[data.split.validation], data.targets[data.split.validation]
-            errors = []
-            for say in (0, 1):
-                self.say.fill_(say)
-                errors.append(np.nanmean(np.abs(np.log(self.run(inputs) / sizes)), axis=1))
-            gains = errors[0] - errors[1]
-        is_proven = (
-            len(gains) and gains.mean() > PROOF_IN_STANDARD_ERRORS * gains.std(ddof=1) / len(gains) ** 0.5
-        )
+        wells = data.split.validation
+        self.say.fill_(0)
+        if len(wells) < FEWEST_WELLS_FOR_PROOF:
+            return
+        errors = []
+        for say in (0, 1):
+            self.say.fill_(say)
+            ratios = self.run(data.encoded[wells]) / data.targets[wells]
+            errors.append(np.nanmean(np.abs(np.log(ratios)), axis=1))
+        gains = errors[0] - errors[1]
+        standard_error = gains.std(ddof=1) / len(gains) ** 0.5
+        is_proven = gains.mean() > PROOF_IN_STANDARD_ERRORS * standard_error
         self.say.fill_(float(is_proven))
 
     def forward(self, inputs: Tensor) -> Tensor:
@@ -138,9 +139,6 @@ class Forecasting(Task):
 
     def _start(self, inputs: Tensor) -> Tensor:
         return self.regression(inputs) if self.regression else inputs[:, SIZES, -1:]
-
-    def infer(self, inputs: Tensor) -> Tensor:
-        return self(inputs)
 
     def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
         return outputs.log().mean(dim=1)

@@ -1,4 +1,4 @@
-"""Outline every object, by predicting the maps of ``zoo.processing.instances.flow_targets``."""
+"""Instance segmentation, by predicting the maps of ``zoo.processing.instances.flow_targets``."""
 
 from typing import Any
 
@@ -17,12 +17,6 @@ class Segmentation(Task):
 
     def on_fit_start(self) -> None:
         self.network.to(memory_format=torch.channels_last)
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self.network(inputs)
-
-    def infer(self, inputs: Tensor) -> Tensor:
-        return self(inputs)
 
     def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
         return outputs[:, FOREGROUND].sigmoid().mean(dim=(1, 2))

@@ -112,7 +112,9 @@ def predict_out_of_fold(experiment: Experiment, schemes: list[Scheme]) -> list[O
     outcomes = parallel_map(_predict_fold, jobs, workers, "Folds")
     order = experiment.data.samples.info.select("sample")
     return [
-        _joined([outcome for (own, _), outcome in zip(folds, outcomes, strict=True) if own is scheme], order)
+        _pool_folds(
+            [outcome for (own, _), outcome in zip(folds, outcomes, strict=True) if own is scheme], order
+        )
         for scheme in schemes
     ]
 
@@ -125,7 +127,7 @@ def _predict_fold(experiment: Experiment, scheme: Scheme, fold: int, threads: in
     return OutOfFold(predictions.with_columns(fold=pl.lit(fold)), fitted.history, fitted.notes + notes)
 
 
-def _joined(folds: list[OutOfFold], order: pl.DataFrame) -> OutOfFold:
+def _pool_folds(folds: list[OutOfFold], order: pl.DataFrame) -> OutOfFold:
     predictions = pl.concat([fold.predictions for fold in folds], how="diagonal_relaxed")
     history = pl.concat([fold.history for fold in folds], how="diagonal_relaxed")
     return OutOfFold(

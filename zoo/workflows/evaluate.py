@@ -49,7 +49,7 @@ def evaluate(
     settings = configure(EvaluateSettings, overrides)
     with Run("evaluate", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
-        samples = labelled_samples(run, predictor, settings)
+        samples = read_labelled_samples(run, predictor, settings)
         if "subset" in samples.info and "test" in samples.info["subset"]:
             samples = samples.take(samples.info["subset"].eq_missing("test").to_numpy())
             run.notes.append("The data have a test folder, and it alone is scored.")
@@ -57,7 +57,7 @@ def evaluate(
         is_scored, notes = choose_scored_samples(is_seen, predictor.spec.name)
         run.notes += notes
         _record_unscored(run, samples.info.filter(~is_scored))
-        scorer = scorer_for(predictor.spec.kind).configured(vars(settings))
+        scorer = scorer_for(predictor.spec.kind).with_settings(vars(settings))
         predictions = scorer.predictions(predictor, samples.take(is_scored), None)
         metrics = scorer.metrics(predictions) | {
             "trained_on": int(is_seen.sum()),
@@ -77,11 +77,11 @@ def _record_unscored(run: Run, info: pl.DataFrame) -> None:
         run.table("skipped", pl.concat([run.tables.get("skipped", rows.clear()), rows], how="diagonal"))
 
 
-def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:
+def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:
     """The user's data, read as the checkpoint's training data were."""
     from zoo.datamodules.base import ZooDataModule
     from zoo.pretrained.trust import resolve
-    from zoo.workflows.training.building import checked_settings
+    from zoo.workflows.training.building import check_settings
     from zoo.workflows.training.experiment import record_data
 
     spec = predictor.spec
@@ -91,7 +91,7 @@ def labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> 
     stored = {key: value for key, value in spec.datamodule.items() if key != "_target_"}
     seed = spec.training.get("seed", 0) + 1 if settings.seed is None else settings.seed
     # The groups of new data need not have the old ones' name.
-    given = checked_settings(datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data")
+    given = check_settings(datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data")
     inherited = {"seed": seed, "encoder": predictor.encoder, "known_classes": spec.classes}
     data: ZooDataModule = datamodule(**inherited | given)
     samples = data.samples

@@ -17,7 +17,7 @@ from zoo.report.attributions import deletion
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import load_for, read_inputs
-from zoo.workflows.evaluate import DataSettings, labelled_samples
+from zoo.workflows.evaluate import DataSettings, read_labelled_samples
 from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
 from zoo.workflows.explaining.pictures import plot_attributions
@@ -110,10 +110,10 @@ def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> 
     """Labels are read only where they are needed: to choose classes, or to find objects."""
     needs_labels = predictor.spec.is_segmenter or predictor.spec.datamodule.get("classes")
     if needs_labels or list(settings.data) != ["path"] or not predictor.encoder.suffixes:
-        return labelled_samples(run, predictor, settings)
+        return read_labelled_samples(run, predictor, settings)
     path, modality = os.fspath(settings.data["path"]), predictor.encoder.modality
     if modality and Analysis.at(path, modality):  # its datamodule leaves out the rows that are not kept
-        return labelled_samples(run, predictor, settings)
+        return read_labelled_samples(run, predictor, settings)
     files = gather_filesets(find_files([path], predictor.encoder.suffixes))
     samples = concatenate([samples for _, samples in read_inputs(run, predictor, files)])
     if not samples.usable.any():

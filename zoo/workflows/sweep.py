@@ -108,14 +108,8 @@ def _trial_arguments(config: Config, splits: Path) -> list[str]:
     """With absolute paths, since an agent may be started in any folder."""
     settings = flatten_settings(config)
     paths = {key: settings.get(key) for key in PATH_KEYS} | {"split.file": splits}
-    return [
-        "audit=false",
-        *(
-            f"{key}={spell(Path(path).absolute())}"
-            for key, path in paths.items()
-            if path and Path(path).exists()
-        ),
-    ]
+    found = {key: Path(path).absolute() for key, path in paths.items() if path and Path(path).exists()}
+    return ["audit=false", *(f"{key}={spell(path)}" for key, path in found.items())]
 
 
 def _refit(search: Search, trials: list[Trial], run: Run) -> Result:

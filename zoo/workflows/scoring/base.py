@@ -23,7 +23,7 @@ class Scorer(ABC, Generic[P]):
     """The score that audits and sweeps compare."""
     higher_is_better: ClassVar[bool] = True
 
-    def configured(self, settings: dict[str, Any]) -> Self:
+    def with_settings(self, settings: dict[str, Any]) -> Self:
         """With those of a command's settings that bear on the scores."""
         return self
 

@@ -34,7 +34,7 @@ class ClassificationScorer(Scorer[Classifier]):
     min_confidence: float = setting(0.0, "", ge=0, le=1)
     vote: Vote = setting("mean", "")
 
-    def configured(self, settings: dict[str, Any]) -> Self:
+    def with_settings(self, settings: dict[str, Any]) -> Self:
         names = [field.name for field in fields(self) if field.name in settings]
         return configure(type(self), {name: settings[name] for name in names})
 
@@ -75,9 +75,8 @@ class ClassificationScorer(Scorer[Classifier]):
         targets = {name: [name] for name in classes}
         if TREE in predictions:
             scores["hierarchy"] = tree_metrics(predictions, classes, predictions[VOTE][0])
-            targets = {
-                node.name: node.classes for node in Branch.of(scores["hierarchy"]["tree"]).nodes[1:]
-            } | targets
+            inner = Branch.of(scores["hierarchy"]["tree"]).nodes[1:]
+            targets = {node.name: node.classes for node in inner} | targets
         return scores | {
             "rare": {
                 "prevalence": self.prevalence,
@@ -86,7 +85,8 @@ class ClassificationScorer(Scorer[Classifier]):
                 "targets": self._targets(truth, probabilities, classes, targets, groups),
             },
             "undecided": [
-                _undecided(truth, probabilities, at) for at in sorted({*CONFIDENCES, self.min_confidence})
+                _score_rejection(truth, probabilities, at)
+                for at in sorted({*CONFIDENCES, self.min_confidence})
             ],
         }
 
@@ -110,13 +110,9 @@ class ClassificationScorer(Scorer[Classifier]):
 
     def summary(self, metrics: Metrics) -> pl.DataFrame:
         sizes = dict(zip(metrics["classes"], np.sum(metrics["confusion_matrix"], axis=1), strict=True))
+        intervals = metrics["recall_intervals"]
         recalls = [
-            (
-                f"recall of {name} (n = {sizes[name]})",
-                value,
-                *metrics["recall_intervals"][name],
-                1 / len(sizes),
-            )
+            (f"recall of {name} (n = {sizes[name]})", value, *intervals[name], 1 / len(sizes))
             for name, value in metrics["recall"].items()
         ]
         tables = [super().summary(metrics), score_table(recalls)]
@@ -134,11 +130,8 @@ class ClassificationScorer(Scorer[Classifier]):
             blocks.append(plots.roc_curves(predictions["label"], probabilities))
         if "group" in predictions and predictions["group"].count():
             accuracy = (pl.col("label") == pl.col("prediction")).mean()
-            blocks.append(
-                predictions.group_by("label", "group")
-                .agg(samples=pl.len(), recall=accuracy)
-                .sort("label", "group")
-            )
+            groups = predictions.group_by("label", "group").agg(samples=pl.len(), recall=accuracy)
+            blocks.append(groups.sort("label", "group"))
         found = [Section("Errors", blocks)]
         if voting := metrics.get("voting"):
             text = (
@@ -154,7 +147,7 @@ class ClassificationScorer(Scorer[Classifier]):
         return found
 
 
-def _undecided(truth: np.ndarray, probabilities: np.ndarray, min_confidence: float) -> dict[str, float]:
+def _score_rejection(truth: np.ndarray, probabilities: np.ndarray, min_confidence: float) -> dict[str, float]:
     is_decided = probabilities.max(axis=1) >= min_confidence
     is_right = (probabilities.argmax(axis=1) == truth)[is_decided]
     return {

@@ -33,15 +33,11 @@ class ForecastScorer(Scorer[Forecaster]):
         parts = []
         for place, curve in enumerate(test.inputs):
             grid = encoder.later_hours(curve)
-            hours, measured, *_ = curve[
-                ~encoder.is_early(curve) & (curve[:, 0] <= grid[-1] + encoder.step_hours / 2)
-            ].T
+            is_scored = ~encoder.is_early(curve) & (curve[:, 0] <= grid[-1] + encoder.step_hours / 2)
+            hours, measured, *_ = curve[is_scored].T
+            columns = {"_place": np.full(len(hours), place), "hours": hours, "measured": measured}
             at_scans = {name: np.interp(hours, grid, sizes[place]) for name, sizes in forecasts.items()}
-            parts.append(
-                pl.DataFrame(
-                    {"_place": np.full(len(hours), place), "hours": hours, "measured": measured} | at_scans
-                )
-            )
+            parts.append(pl.DataFrame(columns | at_scans))
         scans = pl.concat(parts)
         info = test.info[scans["_place"]].with_columns(_value=pl.lit(encoder.value))
         return (info if "label" in info else info.with_columns(label=pl.lit("all"))).hstack(scans)
@@ -54,11 +50,7 @@ class ForecastScorer(Scorer[Forecaster]):
         """Each line's errors, beside those of the simple forecasts."""
         return pl.DataFrame(
             {"line": line, "score": name, "value": scores[name], "lower": low, "upper": high}
-            | {
-                baseline.replace("_", " "): scores[baseline].get(name)
-                for baseline in BASELINES
-                if baseline in scores
-            }
+            | {other.replace("_", " "): scores[other].get(name) for other in BASELINES if other in scores}
             for line, scores in metrics["lines"].items()
             for name, (low, high) in scores["intervals"].items()
         )

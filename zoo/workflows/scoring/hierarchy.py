@@ -52,19 +52,11 @@ def tree_metrics(predictions: pl.DataFrame, classes: list[str], method: Vote | N
         sets = {
             name.removeprefix(SET): rows[name].to_numpy() for name in rows.columns if name.startswith(SET)
         }
-        used = _scores(
-            node, rows, rows.select(PROBABILITY + name for name in classes).to_numpy(), classes, method
-        )
-        nodes.append(
-            {
-                "node": node.question,
-                "feature_set": ", ".join(sorted(set(chosen.values()))),
-                "scores": used,
-                "by_feature_set": {
-                    name: _scores(node, rows, own, classes, method) for name, own in sets.items()
-                },
-            }
-        )
+        probabilities = rows.select(PROBABILITY + name for name in classes).to_numpy()
+        used = _scores(node, rows, probabilities, classes, method)
+        by_set = {name: _scores(node, rows, own, classes, method) for name, own in sets.items()}
+        names = ", ".join(sorted(set(chosen.values())))
+        nodes.append({"node": node.question, "feature_set": names, "scores": used, "by_feature_set": by_set})
         recall = used["cells" if method else "views"]["recall"] if used else {}
         for child in node.children:
             overall |= {name: overall[name] * recall.get(child.name, np.nan) for name in child.classes}

@@ -18,21 +18,22 @@ from zoo.workflows.scoring.base import Metrics, Scorer
 
 WORST_SHOWN = 6
 MOST_TUNING_IMAGES = 100
+BASELINE_COLUMNS = ("_baseline_count", "_baseline_ious", "_baseline_dice")
 
 
 class SegmentationScorer(Scorer[Segmenter]):
     objective = "ap50"
 
     def tune(self, predictor: Segmenter, validation: Samples) -> dict[str, Any]:
-        """One threshold after another. Each moves only for a gain beyond its standard error."""
+        """Coordinate ascent. Each moves only for a gain beyond its standard error."""
         chosen = predictor.thresholds
         if len(validation) < 2:
             return chosen
         images = validation.take(np.arange(0, len(validation), -(-len(validation) // MOST_TUNING_IMAGES)))
         for name, candidates in progress(predictor.candidates.items(), "Tuning"):
             trials = [chosen | {name: value} for value in dict.fromkeys([chosen[name], *candidates])]
-            merits = np.array([_merits(predictor, trials, *pair) for pair in _pairs(images)])
-            gains = merits - merits[:, :1]
+            scores = np.array([_score_thresholds(predictor, trials, *pair) for pair in _pairs(images)])
+            gains = scores - scores[:, :1]
             chosen = trials[np.argmax(gains.mean(axis=0) - gains.std(axis=0, ddof=1) / np.sqrt(len(gains)))]
         return chosen
 
@@ -54,24 +55,13 @@ class SegmentationScorer(Scorer[Segmenter]):
         for _, place, labels in worst:
             picture = plots.outlines_over_image(test.inputs[place], test.ground_truth[place], labels)
             rows[place] |= {"_picture": picture.content, "_caption": picture.caption}
-        types: dict[str, Any] = {
-            "_ious": pl.List(pl.Float64),
-            "_baseline_ious": pl.List(pl.Float64),
-            "_picture": pl.Binary,
-        }
+        ious = pl.List(pl.Float64)
+        types: dict[str, Any] = {"_ious": ious, "_baseline_ious": ious, "_picture": pl.Binary}
         return test.info.hstack(pl.DataFrame(rows, schema_overrides=types, infer_schema_length=None))
 
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
-        own, baseline = (
-            [
-                Matching(true, count, np.array(ious), dice)
-                for true, count, ious, dice in predictions.select(columns).rows()
-            ]
-            for columns in (
-                ["true_count", "count", "_ious", "dice"],
-                ["true_count", "_baseline_count", "_baseline_ious", "_baseline_dice"],
-            )
-        )
+        own = _read_matchings(predictions.select("true_count", "count", "_ious", "dice"))
+        baseline = _read_matchings(predictions.select("true_count", *BASELINE_COLUMNS))
         units = predictions["group" if "group" in predictions else "sample"].rank("dense").to_numpy()
         scores = instance_scores(own, units)
         return {
@@ -96,24 +86,28 @@ class SegmentationScorer(Scorer[Segmenter]):
         ]
 
 
+def _read_matchings(columns: pl.DataFrame) -> list[Matching]:
+    return [Matching(true, count, np.array(ious), dice) for true, count, ious, dice in columns.rows()]
+
+
 def _pairs(samples: Samples) -> list[tuple[np.ndarray, np.ndarray]]:
     return list(zip(samples.inputs, samples.ground_truth, strict=True))
 
 
-def _merits(
+def _score_thresholds(
     predictor: Segmenter, trials: list[dict[str, Any]], image: np.ndarray, truth: np.ndarray
 ) -> list[float]:
-    """How good the outlines, and the count, of one image are under each set of thresholds."""
-    predictor = predictor.with_runtime(_remembering(predictor.runtime))
-    merits = []
+    """One image's average precision, less half its count error, under each set of thresholds."""
+    predictor = predictor.with_runtime(_memoise_runtime(predictor.runtime))
+    scores = []
     for thresholds in trials:
         trial = predictor.with_spec(thresholds=thresholds)
         matching = Matching.of(truth, trial.predict(image))
-        merits.append(matching.average_precision() - min(matching.count_error, 1) / 2)
-    return merits
+        scores.append(matching.average_precision() - min(matching.count_error, 1) / 2)
+    return scores
 
 
-def _remembering(runtime: Runtime) -> Runtime:
+def _memoise_runtime(runtime: Runtime) -> Runtime:
     outputs: dict[Any, np.ndarray] = {}
 
     def run(inputs: np.ndarray) -> np.ndarray:

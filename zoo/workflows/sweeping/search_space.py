@@ -82,9 +82,6 @@ def _is_valid(entry: Any) -> bool:
     if "values" in entry:
         return isinstance(entry["values"], list) and bool(entry["values"])
     low, high = entry.get("min"), entry.get("max")
-    return (
-        isinstance(low, int | float)
-        and isinstance(high, int | float)
-        and low < high
-        and (low > 0 or not entry.get("log"))
-    )
+    if not (isinstance(low, int | float) and isinstance(high, int | float)):
+        return False
+    return low < high and (low > 0 or not entry.get("log"))

@@ -64,7 +64,7 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
     if not (store := search.folder / STUDY).exists():
         with atomic_write(store) as temporary:
             optuna.create_study(storage=_storage(temporary), study_name=NAME, direction=search.goal)
-    done = _finished(search)
+    done = _read_finished_trials(search)
     missing = [number for number in range(config["sweep"]["trials"]) if number not in done]
     workers, threads = workers_and_threads(config, config["sweep"]["trials"])
     lag = 2 * workers - 1
@@ -73,7 +73,7 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
     parallel_map(_run_trial, jobs, min(workers, len(jobs)), "Trials", after)
     return [
         Trial(**trial.user_attrs["trial"], score=trial.value, error=trial.user_attrs.get("error"))
-        for trial in _finished(search).values()
+        for trial in _read_finished_trials(search).values()
     ]
 
 
@@ -137,7 +137,7 @@ def _select_branch(settings: Config, key: str) -> Config:
 
 def _run_trial(search: Search, number: int, last_known: int, seed: int, threads: int) -> None:
     """It enters the store whole, once it has ended."""
-    known = [trial for earlier, trial in _finished(search).items() if earlier <= last_known]
+    known = [trial for earlier, trial in _read_finished_trials(search).items() if earlier <= last_known]
     sampler = optuna.samplers.TPESampler(n_startup_trials=RANDOM_TRIALS, seed=hash((seed, number)) % 2**32)
     study = optuna.create_study(sampler=sampler, direction=search.goal)
     study.add_trials(known)
@@ -145,7 +145,7 @@ def _run_trial(search: Search, number: int, last_known: int, seed: int, threads:
     settings = suggest(trial, search.space)
     trial.set_user_attr("trial", {"name": str(number), "settings": settings})
     try:
-        score = _cross_validated(search, settings, threads)
+        score = _cross_validate(search, settings, threads)
     except UserError as error:
         if is_disk_full(error):
             raise
@@ -153,11 +153,11 @@ def _run_trial(search: Search, number: int, last_known: int, seed: int, threads:
         ended = study.tell(trial, state=TrialState.FAIL)
     else:
         ended = study.tell(trial, score)
-    with _stored(search) as store:
+    with _open_study(search) as store:
         store.add_trial(ended)
 
 
-def _cross_validated(search: Search, settings: Config, threads: int) -> float:
+def _cross_validate(search: Search, settings: Config, threads: int) -> float:
     config = to_plain(compose(search.arguments_with(settings)))
     experiment = Experiment(config | {"workers": 1, "threads": threads})
     by_group = experiment.splitter.settings.by_group
@@ -166,16 +166,16 @@ def _cross_validated(search: Search, settings: Config, threads: int) -> float:
     return experiment.scorer.metrics(out_of_fold.predictions)[search.objective]
 
 
-def _finished(search: Search) -> dict[int, FrozenTrial]:
+def _read_finished_trials(search: Search) -> dict[int, FrozenTrial]:
     """By their numbers, in order."""
-    with _stored(search) as store:
+    with _open_study(search) as store:
         ended = [trial for trial in store.trials if trial.value is not None or "error" in trial.user_attrs]
     by_number = {int(trial.user_attrs["trial"]["name"]): trial for trial in ended}
     return dict(sorted(by_number.items()))
 
 
 @contextmanager
-def _stored(search: Search) -> Iterator[optuna.Study]:
+def _open_study(search: Search) -> Iterator[optuna.Study]:
     try:
         yield optuna.load_study(study_name=NAME, storage=_storage(search.folder / STUDY))
     except (DatabaseError, optuna.exceptions.StorageInternalError, KeyError, ValueError) as error:

@@ -14,7 +14,7 @@ from zoo.errors import UserError, nearest
 LENIENT = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 
 
-def target_of(config: dict[str, Any], where: str) -> Any:
+def import_target(config: dict[str, Any], where: str) -> Any:
     try:
         return get_object(config["_target_"])
     except (ImportError, KeyError, ValueError) as error:
@@ -22,11 +22,11 @@ def target_of(config: dict[str, Any], where: str) -> Any:
         raise UserError(f"{where}._target_={config.get('_target_')} cannot be imported: {cause}.") from None
 
 
-def build(config: dict[str, Any], where: str, **objects: Any) -> Any:
+def build_target(config: dict[str, Any], where: str, **objects: Any) -> Any:
     """Instantiate ``config``, the settings under the key ``where``. ``objects`` go to it as they are."""
-    target = target_of(config, where)
+    target = import_target(config, where)
     _require_known(target, objects)
-    settings = checked_settings(target, config, where)
+    settings = check_settings(target, config, where)
     # Text has been resolved once already, and a file's or a column's name may look like an interpolation.
     texts = {
         name: settings.pop(name) for name in list(settings) if name[0] != "_" and _is_text(settings[name])
@@ -38,12 +38,14 @@ def build(config: dict[str, Any], where: str, **objects: Any) -> Any:
         raise UserError(f"{where}: {' '.join(str(error).split())}") from error
 
 
-def checked_settings(target: Any, settings: dict[str, Any], where: str) -> dict[str, Any]:
+def check_settings(target: Any, settings: dict[str, Any], where: str) -> dict[str, Any]:
     """``settings`` with their names checked; and their values too, where ``target`` is our own."""
     _require_known(target, settings)
     parameters = inspect.signature(target).parameters if target.__module__.startswith("zoo.") else {}
     return {
-        name: _checked(value, parameters[name].annotation, f"{where}.{name}") if name in parameters else value
+        name: _check_value(value, parameters[name].annotation, f"{where}.{name}")
+        if name in parameters
+        else value
         for name, value in settings.items()
     }
 
@@ -60,7 +62,7 @@ def _require_known(target: Any, names: Iterable[str]) -> None:
                 raise UserError(f"{target.__name__} has no setting '{name}'. {nearest(name, parameters)}")
 
 
-def _checked(value: Any, annotation: Any, key: str) -> Any:
+def _check_value(value: Any, annotation: Any, key: str) -> Any:
     """``value`` in the type that our own class asks for. One name may stand for a list of one."""
     if annotation is inspect.Parameter.empty or isinstance(annotation, str) or isinstance(value, dict):
         return value

@@ -42,26 +42,20 @@ def as_experiment(arguments: Sequence[str], without: Sequence[str]) -> str:
     """An experiment file that gives what ``arguments`` give, less the dotted keys ``without``."""
     config = compose(arguments)
     chosen = config.hydra.runtime.choices
-    groups = {
-        name: chosen[name]
-        for name in chosen
-        if name not in ("experiment", "preset", "recipe") and "/" not in name
-    }
+    own = [name for name in chosen if name not in ("experiment", "preset", "recipe") and "/" not in name]
+    groups = {name: chosen[name] for name in own if chosen[name]}
     search_path = [argument for argument in arguments if argument.startswith("hydra.searchpath=")]
-    base = compose([*search_path, *(f"{name}={choice}" for name, choice in groups.items() if choice)])
+    base = compose([*search_path, *(f"{name}={choice}" for name, choice in groups.items())])
     values = _difference(OmegaConf.to_container(config), OmegaConf.to_container(base), ["hydra", *without])
-    defaults = [{f"override /{name}": choice} for name, choice in groups.items() if choice]
+    defaults = [{f"override /{name}": choice} for name, choice in groups.items()]
     return "# @package _global_\n" + OmegaConf.to_yaml({"defaults": defaults, **values})
 
 
 def hydra_arguments(
     experiment: str | None, overrides: HydraOverrides, config_dir: PathLike | None, *, multirun: bool = False
 ) -> list[str]:
-    arguments = as_arguments(overrides, multirun=multirun)
-    arguments = [
-        argument.removeprefix("+") if argument.startswith("+experiment=") else argument
-        for argument in arguments
-    ]
+    given = as_arguments(overrides, multirun=multirun)
+    arguments = [re.sub(r"^\+(?=experiment=)", "", argument) for argument in given]
     if experiment is not None:
         arguments.insert(0, f"experiment={spell(experiment)}")
     if config_dir is not None:

@@ -18,7 +18,7 @@ from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.models.tails import AsinhScaler
 from zoo.stats.splits import draw_folds
-from zoo.workflows.training.building import build
+from zoo.workflows.training.building import build_target
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.splitting import GROUPS_TO_TUNE, Splitter
 
@@ -36,12 +36,14 @@ def fit_estimator(
     settings = dict(config["model"])
     grid = {name: settings[name] for name in settings.pop("search", ()) if isinstance(settings[name], list)}
     settings |= {name: values[len(values) // 2] for name, values in grid.items()}
-    estimator = build({name: value for name, value in settings.items() if name not in OWN_SETTINGS}, "model")
+    estimator = build_target(
+        {name: value for name, value in settings.items() if name not in OWN_SETTINGS}, "model"
+    )
     # Trees need no scaling, and its rounding would move their thresholds in an export.
     scaling = [] if isinstance(estimator, BaseEnsemble | BaseDecisionTree) else [("scale", StandardScaler())]
     tails = [("tails", AsinhScaler())] if settings.get("asinh") else []
     pipeline = Pipeline([*tails, *scaling, ("model", estimator)])
-    train = _at_most(settings.get("most_samples"), data, config["seed"], notes)
+    train = _subsample(settings.get("most_samples"), data, config["seed"], notes)
     by_group = data.split.by_group
     inputs, labels, weights = data.encoded[train], data.labels[train], data.weights(train)
     weighting = {"model__sample_weight": weights} if has_fit_parameter(estimator, "sample_weight") else {}
@@ -59,7 +61,7 @@ def fit_estimator(
         raise UserError(f"model: {' '.join(str(error).split())}") from error
 
 
-def _at_most(most: object, data: ZooDataModule, seed: int, notes: list[str]) -> np.ndarray:
+def _subsample(most: object, data: ZooDataModule, seed: int, notes: list[str]) -> np.ndarray:
     """The training samples, thinned at random if there are too many. Each class keeps its share, or 100."""
     if most is not None and not (isinstance(most, int) and most > 0):
         raise UserError(f"model.most_samples={most}: give a whole number above 0, or null for all.")

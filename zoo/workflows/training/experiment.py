@@ -26,9 +26,9 @@ from zoo.settings import configure, setting
 from zoo.stats.splits import Split
 from zoo.workflows.running.run import Run
 from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
-from zoo.workflows.training.building import build, target_of
+from zoo.workflows.training.building import build_target, import_target
 from zoo.workflows.training.config import Config
-from zoo.workflows.training.hierarchy import settled
+from zoo.workflows.training.hierarchy import resolve_class_tree
 from zoo.workflows.training.networks import fit_network
 from zoo.workflows.training.splitting import SplitSettings, Splitter
 
@@ -77,9 +77,9 @@ class Experiment:
         if parent:
             given |= {"encoder": parent.encoder, "known_classes": parent.classes, "fine_tunes": True}
         if config.get("augmentation"):
-            given["augmentation"] = build(config["augmentation"], "augmentation")
-        self.data: ZooDataModule = build(self.config["data"], "data", **given)
-        if config["int8"] and not getattr(target_of(config["model"], "model"), "supports_int8", False):
+            given["augmentation"] = build_target(config["augmentation"], "augmentation")
+        self.data: ZooDataModule = build_target(self.config["data"], "data", **given)
+        if config["int8"] and not getattr(import_target(config["model"], "model"), "supports_int8", False):
             raise UserError("int8=true is for the unet alone. Leave it out.")
         try:
             classes = self.data.class_names
@@ -89,7 +89,7 @@ class Experiment:
         scorer, notes = scorer_for(self.data.kind), list(self.data.notes)
         scorer.check_classes(classes, self.data.path)
         self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"], notes)
-        self.scorer = scorer.configured(config)
+        self.scorer = scorer.with_settings(config)
         if self.data.is_simulated:
             notes.append("The data are simulated, and so are these scores. data.path takes your own.")
         self.notes = tuple(notes)
@@ -105,7 +105,7 @@ class Experiment:
 
     @property
     def is_network(self) -> bool:
-        target = target_of(self.config["model"], "model")
+        target = import_target(self.config["model"], "model")
         return isinstance(target, type) and issubclass(target, torch.nn.Module)
 
     @property
@@ -134,7 +134,7 @@ class Experiment:
         """Fit a model, and tune its thresholds. ``logger`` and ``progress`` are ``fit_network``'s."""
         data, notes = self.data.for_split(split), list(split.notes)
         if self.is_network:
-            config = settled(self.config, data, self.splitter, self.parent, notes)
+            config = resolve_class_tree(self.config, data, self.splitter, self.parent, notes)
             model = fit_network(config, data, self.parent, logger, progress)
             spec, runtime, history = self._spec(data, config["model"], model.kind), model.run, model.history
         else:
@@ -198,11 +198,11 @@ class Experiment:
 
 def _quantise(predictor: Predictor, data: ZooDataModule) -> bytes:
     from zoo.workflows.exporting.graphs import onnx_graph
-    from zoo.workflows.training.quantising import quantised
+    from zoo.workflows.training.quantising import quantise_graph
 
     batches = islice(data.train_dataloader(), CALIBRATION_BATCHES)
     graph = onnx_graph(predictor).content
-    return quantised(graph, (images.numpy() for images, *_ in batches))
+    return quantise_graph(graph, (images.numpy() for images, *_ in batches))
 
 
 def _inherit_architecture(config: Config, spec: Spec) -> Config:
@@ -214,8 +214,8 @@ def _inherit_architecture(config: Config, spec: Spec) -> Config:
         raise UserError(f"init={spec.name} is another kind of model: use experiment={name}.")
     inherited = {"model": without_download(spec.architecture)}
     own, parents = config["data"]["_target_"], spec.datamodule["_target_"]
-    if own.startswith("zoo.") and own != parents and target_of(config["data"], "data").follows_parent:
-        known = inspect.signature(target_of(spec.datamodule, "data")).parameters
+    if own.startswith("zoo.") and own != parents and import_target(config["data"], "data").follows_parent:
+        known = inspect.signature(import_target(spec.datamodule, "data")).parameters
         data = {key: value for key, value in config["data"].items() if key in known}
         inherited |= {"task": spec.task, "data": data | {"_target_": parents}}
     return config | inherited

@@ -1,4 +1,4 @@
-"""Settling a hierarchical model before it is trained: its tree, and each node's feature set."""
+"""Resolving a hierarchical classifier before it is trained: its class tree, and each node's feature set."""
 
 from collections import Counter
 from typing import Any, cast
@@ -22,7 +22,7 @@ VALIDATION_SHARE = 0.25
 TREES = ("auto", "derived", "flat")
 
 
-def settled(
+def resolve_class_tree(
     config: Config, data: ZooDataModule, splitter: Splitter, parent: Predictor | None, notes: list[str]
 ) -> Config:
     """``config`` with nothing left open. It looks at ``data``'s training and validation samples alone."""

@@ -28,7 +28,7 @@ from zoo.tasks.callbacks import (
     SeedEachEpoch,
     silence_lightning,
 )
-from zoo.workflows.training.building import build, target_of
+from zoo.workflows.training.building import build_target, import_target
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.launchers import hide_job_variables
 
@@ -53,13 +53,13 @@ def fit_network(
     task.adapt(data)
     if parent is not None:
         _inherit(task, parent, config, data.class_names)
-    task.make_optimizer = build(_fused(config), "optimizer")
-    task.make_scheduler = build(config["scheduler"], "scheduler") if config.get("scheduler") else None
+    task.make_optimizer = build_target(_fuse_optimizer(config), "optimizer")
+    task.make_scheduler = build_target(config["scheduler"], "scheduler") if config.get("scheduler") else None
     validates = len(data.split.validation) > 0
     callbacks = _callbacks(config, validates)
     if progress is not None:
         callbacks += [EpochBar(), SaveProgress(progress, config["save_every_s"])]
-    with _quiet(), hide_job_variables():
+    with _quiet_lightning(), hide_job_variables():
         settings = {"enable_checkpointing": progress is not None} | config["trainer"]
         trainer = _build_trainer(settings, validates, callbacks, logger)
         if _ignores_steps(trainer, config["trainer"]) and not _has_own_steps(task, data):
@@ -72,7 +72,9 @@ def fit_network(
 
 def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
     ends = {"input_shape": input_shape, "n_outputs": n_outputs}
-    return build(config["task"], "task", network=build(config["model"], "model", **ends), **ends)
+    return build_target(
+        config["task"], "task", network=build_target(config["model"], "model", **ends), **ends
+    )
 
 
 def _build_trainer(
@@ -89,7 +91,7 @@ def _build_trainer(
     if settings.get("devices") != 1:  # Lightning's own choice would run the whole command again
         settings.setdefault("strategy", "ddp_spawn")
     cluster = {} if "plugins" in settings else {"plugins": [LightningEnvironment()]}
-    return build(settings, "trainer", callbacks=callbacks, logger=logger or False, **cluster)
+    return build_target(settings, "trainer", callbacks=callbacks, logger=logger or False, **cluster)
 
 
 def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) -> None:
@@ -131,23 +133,25 @@ def _has_own_steps(task: Task, data: ZooDataModule) -> bool:
     )
 
 
-def _fused(config: Config) -> Config:
+def _fuse_optimizer(config: Config) -> Config:
     """One kernel for all parameters, where the optimiser has it: for a small network, most of a step."""
-    can_fuse = "fused" in inspect.signature(target_of(config["optimizer"], "optimizer")).parameters
+    can_fuse = "fused" in inspect.signature(import_target(config["optimizer"], "optimizer")).parameters
     clips = config["trainer"].get("gradient_clip_val")  # which mixed precision cannot do to a fused step
     return ({"fused": True} if can_fuse and not clips else {}) | config["optimizer"]
 
 
 def _callbacks(config: Config, validates: bool) -> list[Callback]:
     chosen = [
-        build(entry, f"callbacks.{name}") for name, entry in (config.get("callbacks") or {}).items() if entry
+        build_target(entry, f"callbacks.{name}")
+        for name, entry in (config.get("callbacks") or {}).items()
+        if entry
     ]
     usable = [entry for entry in chosen if validates or getattr(entry, "monitor", None) != "val_loss"]
     return [QuietWhenSpawned(), SeedEachEpoch(config["seed"]), *usable]
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
+def _quiet_lightning() -> Iterator[None]:
     """Without Lightning's advice, and with its exits as exceptions."""
     with warnings.catch_warnings():
         silence_lightning()

@@ -20,7 +20,7 @@ def as_arguments(overrides: HydraOverrides, *, multirun: bool = False) -> list[s
     """Python values, or text as typed on the command line, in Hydra's grammar."""
     if isinstance(overrides, Mapping):
         return [f"{key}={spell(value)}" for key, value in overrides.items()]
-    return [_repaired(argument, multirun) for argument in overrides or ()]
+    return [_repair_argument(argument, multirun) for argument in overrides or ()]
 
 
 def spell(value: object) -> str:
@@ -39,7 +39,7 @@ def _hydra_literal(value: object) -> str:
     return "null" if value is None else str(value)
 
 
-def _repaired(argument: str, multirun: bool) -> str:
+def _repair_argument(argument: str, multirun: bool) -> str:
     key, equals, value = argument.partition("=")
     if not equals or value in ("null", "None"):  # W&B's agent writes None
         return f"{key}=null" if equals else argument

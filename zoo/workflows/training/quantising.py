@@ -1,4 +1,4 @@
-"""A U-Net's graph in 8-bit integers, which a processor works through about twice as fast."""
+"""Static post-training quantisation of a U-Net's graph to int8, which runs about twice as fast on a CPU."""
 
 import logging
 import tempfile
@@ -19,7 +19,7 @@ class _Examples(CalibrationDataReader):
         return next(self.batches, None)
 
 
-def quantised(graph: bytes, examples: Iterable[np.ndarray]) -> bytes:
+def quantise_graph(graph: bytes, examples: Iterable[np.ndarray]) -> bytes:
     """``examples`` are batches of inputs. They set the range of each layer's values."""
     model = onnx.load_from_string(graph)
     *_, head = (node.name for node in model.graph.node if node.op_type == "Conv")

@@ -33,9 +33,8 @@ def choose_refit_samples(
 def count_fewest_groups(experiment: Experiment, positions: np.ndarray) -> int:
     """The number of groups, among the samples at ``positions``, in the class that has fewest."""
     splitter = experiment.splitter
-    return fewest_groups(
-        splitter.labels[positions], splitter.groups_of(positions, splitter.settings.by_group)
-    )
+    groups = splitter.groups_of(positions, splitter.settings.by_group)
+    return fewest_groups(splitter.labels[positions], groups)
 
 
 def _are_scarce(experiment: Experiment, positions: np.ndarray) -> bool:

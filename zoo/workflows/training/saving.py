@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from zipfile import ZIP_DEFLATED
 
 import numpy as np
 
@@ -19,8 +20,6 @@ def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> l
     model, spec, notes = predictor.module, predictor.spec, []
     folder.mkdir(parents=True)
     if spec.task is None:
-        from zipfile import ZIP_DEFLATED
-
         from skops.io import dump
 
         dump(model, folder / ESTIMATOR, compression=ZIP_DEFLATED)
@@ -30,7 +29,7 @@ def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> l
         # Copies, since safetensors refuses tensors that share memory.
         weights = {name: value.contiguous().clone() for name, value in model.weights().items()}
         (folder / WEIGHTS).write_bytes(save(weights))
-    if spec.kind != "detection":
+    if spec.task is None or model.stores_graph:
         try:
             (folder / GRAPH).write_bytes(onnx_graph(predictor).content)
         except UserError as error:

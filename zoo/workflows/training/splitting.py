@@ -132,9 +132,8 @@ class Splitter:
             f"{moved:,} held-out samples are of groups that another of the given subsets holds too, "
             f"so {remedy}. split.by_group=false keeps your split."
         )
-        return (
-            self.info.with_columns(rows["subset"].cast(pl.String)) if is_whole else self.info.drop("subset")
-        )
+        subsets = rows["subset"].cast(pl.String)
+        return self.info.with_columns(subsets) if is_whole else self.info.drop("subset")
 
     def _without_copies(self, test: np.ndarray, notes: list[str]) -> np.ndarray:
         """A test set that the data bring may hold copies of the training samples."""
@@ -146,9 +145,7 @@ class Splitter:
         return test[~is_copy]
 
     def _given_subset(self, name: str) -> np.ndarray:
-        return np.flatnonzero(
-            (self._given["subset"] == name).fill_null(False) if "subset" in self._given else []
-        )
+        return np.flatnonzero(self._given["subset"].eq_missing(name) if "subset" in self._given else [])
 
     def _require_two_of_each(self, available: np.ndarray) -> None:
         if len(available) < 2:

@@ -1,5 +1,6 @@
 """Loggers. CSV gets the curves; Weights & Biases also gets the config, the scores and the checkpoint."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,7 @@ from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 from zoo.errors import UserError
 from zoo.report.page import flatten_settings
 from zoo.workflows.running.run import Result, Run
-from zoo.workflows.training.building import build, target_of
+from zoo.workflows.training.building import build_target, import_target
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.launchers import claim_rank_zero
 
@@ -23,10 +24,10 @@ def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
         yield None
         return
     claim_rank_zero()
-    is_csv = target_of(config["logger"], "logger") is CSVLogger
+    is_csv = import_target(config["logger"], "logger") is CSVLogger
     # Absolute, since W&B's service keeps the working folder that it first started in.
     folder = (run.path("logs") if is_csv else run.folder).absolute()
-    logger = build({"save_dir": str(folder)} | config["logger"], "logger")
+    logger = build_target({"save_dir": str(folder)} | config["logger"], "logger")
     if not isinstance(logger, WandbLogger):
         yield logger
         return
@@ -34,10 +35,8 @@ def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
 
     try:
         # Flat keys, as an agent gives them. It has already set, and locked, those that it sweeps.
-        settings = logger.experiment.config
-        settings.update(
-            {key: value for key, value in flatten_settings(config).items() if key not in settings}
-        )
+        settings, given = logger.experiment.config, flatten_settings(config)
+        settings.update({key: value for key, value in given.items() if key not in settings})
     except wandb.Error as error:
         raise UserError(f"W&B: {error} Run `wandb login`, or add logger.offline=true.") from None
     try:
@@ -77,7 +76,5 @@ def log_result(logger: Logger | None, result: Result, name: str, checkpoint: Pat
         )
     logger.experiment.log(logged)
     if checkpoint is not None:
-        safe_name = "".join(
-            letter if (letter.isascii() and letter.isalnum()) or letter in "._" else "-" for letter in name
-        )
+        safe_name = re.sub(r"[^\w.]", "-", name, flags=re.ASCII)
         logger.experiment.log_artifact(str(checkpoint), safe_name, type="model")
