@@ -30,6 +30,9 @@ class ZooDataModule(LightningDataModule):
         classes: The classes to keep; by default all.
         batch_size: The samples in a batch, for each process.
         seed: Draws simulated data and batches.
+        encoder: A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it.
+        known_classes: That checkpoint's. Labels take their spelling.
+        fine_tunes: Whether that checkpoint is being fine-tuned.
 
     Examples:
         >>> from zoo.datamodules.features import FeatureData
@@ -50,9 +53,7 @@ class ZooDataModule(LightningDataModule):
     batch_size: PositiveInt = 64
     seed: int = 0
     encoder: Encoder | None = None
-    """A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it."""
     known_classes: list[str] = field(default_factory=list)
-    """That checkpoint's. Labels take their spelling."""
     fine_tunes: bool = False
     notes: list[str] = field(default_factory=list, init=False)
     """What the user should know of how the data were read."""
@@ -66,7 +67,11 @@ class ZooDataModule(LightningDataModule):
         return vars(self).copy()
 
     def read(self) -> Samples:
-        """Every raw sample, usable or not. Sets ``encoder`` unless it is set."""
+        """Read the data, and set ``encoder`` unless it is set.
+
+        Returns:
+            Every raw sample, usable or not.
+        """
         raise NotImplementedError
 
     @property
@@ -121,6 +126,11 @@ class ZooDataModule(LightningDataModule):
         return None
 
     def required_path(self) -> str:
+        """For a datamodule without a simulator: raise UserError if no data were given.
+
+        Returns:
+            ``path``.
+        """
         if self.path is None:
             raise UserError("This experiment has no simulator. Give it your data with data.path=PATH.")
         return self.path

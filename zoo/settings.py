@@ -18,6 +18,8 @@ def setting(default: Any, description: str, *, is_path: bool = False, section: s
     Args:
         default: Its default value.
         description: Its help, for ``--help`` and the app.
+        is_path: Whether it names a file or folder, for which the app offers a chooser.
+        section: The heading under which the app folds it away.
         **more: Pydantic's bounds: ``gt``, ``ge``, ``lt`` and ``le``.
 
     Returns:

@@ -31,12 +31,35 @@ GATED, EXCLUDED = "gate: ", "excluded: "
 
 
 def path_setting(default: str | None, description: str) -> Any:
-    """A setting that may name a file or folder. Inputs are redone when its content changes."""
+    """Declare a setting that may name a file or folder. Inputs are redone when its content changes.
+
+    Args:
+        default: Its default value.
+        description: Its help.
+
+    Returns:
+        A dataclass field.
+
+    Examples:
+        >>> reference: str | None = path_setting(None, "an image without cells")
+    """
     return setting(default, description, is_path=True, role="path")
 
 
 def summary_setting(default: Any, description: str, **options: Any) -> Any:
-    """A setting that no single input's result depends on, so changing it redoes none."""
+    """Declare a setting that no single input's result depends on, so changing it redoes none.
+
+    Args:
+        default: Its default value.
+        description: Its help.
+        **options: As for ``setting``.
+
+    Returns:
+        A dataclass field.
+
+    Examples:
+        >>> bins: int = summary_setting(20, "of the report's histogram", ge=2)
+    """
     return setting(default, description, role="summary", **options)
 
 
@@ -85,7 +108,17 @@ class AssaySettings:
 
 @dataclass(frozen=True)
 class SimulatorSettings:
-    """Every simulator's settings extend these."""
+    """Every simulator's settings extend these.
+
+    Args:
+        seed: The same seed gives the same files.
+        overwrite: Whether to replace earlier results.
+
+    Examples:
+        >>> @dataclass(frozen=True)
+        ... class Simulation(SimulatorSettings):
+        ...     fields: int = setting(4, "how many images", ge=1)
+    """
 
     seed: int = setting(0, "the same seed gives the same files", ge=0)
     overwrite: bool = setting(False, "replace earlier results in the output folder")
@@ -232,6 +265,9 @@ class Simulator(Generic[T]):
             printed.
 
     Examples:
+        >>> def write_fields(settings, folder):
+        ...     np.save(folder / "empty.npy", np.zeros((64, 64)))
+        ...     return {"truth": pl.DataFrame({"file": ["empty.npy"], "covered_percent": [0.0]})}
         >>> SIMULATOR = Simulator("Simulated fields", SimulatorSettings, write_fields)
     """
 
@@ -248,6 +284,17 @@ def assay_names() -> list[str]:
 
 
 def find_assay(name: str) -> Assay[Any]:
+    """Import an assay, whether cytozoo's or your own.
+
+    Args:
+        name: The assay's name.
+
+    Returns:
+        Its ``ASSAY``.
+
+    Examples:
+        >>> suffixes = find_assay("nuclei").suffixes
+    """
     assay = _import_part(name, f"zoo.assays.{name}.pipeline", "ASSAY")
     if name in assay_names():
         return assay
@@ -262,6 +309,17 @@ def find_simulator(name: str) -> Simulator[Any]:
 
 
 def find_sections(name: str) -> Callable[[Batch[Any], Summary], list[Any]]:
+    """Import an assay's report.
+
+    Args:
+        name: The assay's name.
+
+    Returns:
+        Its function ``sections(batch, summary)``.
+
+    Examples:
+        >>> sections = find_sections("nuclei")
+    """
     return _import_part(name, f"zoo.assays.{name}.report", "sections")
 
 

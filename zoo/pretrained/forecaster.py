@@ -35,7 +35,13 @@ class Forecast:
 
 
 class Forecaster(Predictor[CurveEncoder]):
-    """``predict`` gives a row for each well and later time: the forecast with its 90% prediction interval."""
+    """``predict`` gives a row for each well and later time: the forecast with its 90% prediction interval.
+
+    Examples:
+        >>> well = {"well": "B2", "cell_line": "WM983b", "hours": [48, 54, 60, 66, 72]}
+        >>> scans = pl.DataFrame(well | {"area_um2": [110_000, 115_000, 121_000, 127_000, 133_000]})
+        >>> forecast = zoo.load("growth_cnn.melanoma").predict(scans)
+    """
 
     def forecasts(self, curves: Inputs) -> list[Forecast]:
         """For usable raw curves."""

@@ -29,7 +29,7 @@ class TrainingData(Protocol):
 
 
 class Task(LightningModule):
-    """A LightningModule: a network with its loss. A subclass gives ``loss``.
+    """A LightningModule: a network with its loss. A subclass gives ``kind`` and ``loss``.
 
     Args:
         network: The plain network.
@@ -37,9 +37,14 @@ class Task(LightningModule):
         n_outputs: The number of classes, or of other outputs.
 
     Examples:
-        >>> class LeastSquares(Task):
+        >>> class CrossEntropy(Task):
+        ...     kind = "classification"
+        ...
+        ...     def infer(self, inputs):
+        ...         return self.network(inputs).softmax(dim=1)
+        ...
         ...     def loss(self, batch):
-        ...         return nn.functional.mse_loss(self.infer(batch[0]), batch[1])
+        ...         return nn.functional.cross_entropy(self.network(batch[0]), batch[1])
     """
 
     kind: ClassVar[str]
@@ -63,15 +68,37 @@ class Task(LightningModule):
         return self.network(inputs)
 
     def loss(self, batch: Any) -> Tensor:
-        """The mean over a batch, whose first item is its inputs."""
+        """Compute the loss.
+
+        Args:
+            batch: What the datamodule's loader gives. Its first item is the inputs.
+
+        Returns:
+            The mean over the batch.
+        """
         raise NotImplementedError
 
     def infer(self, inputs: Tensor) -> Tensor:
-        """From the encoder's output to the prediction. This is what an export holds."""
+        """Predict. This is what an export holds.
+
+        Args:
+            inputs: A batch of the encoder's outputs.
+
+        Returns:
+            The predictions, such as class probabilities. By default, the network's outputs.
+        """
         return self(inputs)
 
     def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
-        """The one number for each sample that ``explain`` accounts for, from what ``infer`` gives."""
+        """Choose what ``explain`` accounts for.
+
+        Args:
+            outputs: What ``infer`` gives.
+            classes: The class to explain, for each sample.
+
+        Returns:
+            One number for each sample.
+        """
         raise NotImplementedError
 
     def adapt(self, data: TrainingData) -> None:

@@ -16,14 +16,24 @@ CELL_PLACES = ("file", "day", "replicate", "run", "well", "field", "label", "cel
 
 @dataclass
 class FeatureEncoder(TableEncoder):
+    """Encodes a table with a row for each sample and a column for each feature.
+
+    Args:
+        features: The columns to read.
+        asinh_cofactor: If given, each value becomes asinh(value / cofactor), as usual in cytometry.
+        alphabetical: Hand the model its features by name, so that a file's column order changes no result.
+        order: Hand them over in this order instead, which does not depend on their names either.
+
+    Examples:
+        >>> inputs = FeatureEncoder(["size", "texture"], asinh_cofactor=5)(np.ones((3, 2)))
+    """
+
     modality = "features"
 
     features: list[str]
     asinh_cofactor: float | None = None
     alphabetical: bool = False
-    """Hand the model its features by name, so that the order of a file's columns cannot change a result."""
     order: list[str] | None = field(default=None, kw_only=True)
-    """Hand them over in this order instead, which does not depend on their names either."""
 
     @property
     def channels(self) -> list[str]:
