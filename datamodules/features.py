@@ -22,7 +22,7 @@ from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
 from zoo.processing.phase.names import FEATURES, IN_PIXELS
 from zoo.processing.samples import Samples, concatenate
 from zoo.progress import progress
-from zoo.stats.design.columns import typed_columns
+from zoo.stats.design.columns import read_typed_columns
 
 
 @dataclass(eq=False, kw_only=True)
@@ -33,7 +33,7 @@ class FeatureData(FeatureTableData):
     def read(self) -> Samples:
         if self.path is None or self.analysis or not (maps := find_maps(self.path)):
             return super().read()
-        optics = Optics(self.pixel_size_um, self.wavelength_nm).checked("data.")
+        optics = Optics(self.pixel_size_um, self.wavelength_nm).check("data.")
         self.notes += describe_unused_optics(maps, optics)
         self.encoder = self.encoder or self._map_encoder(stated_optics(maps[0].path).over(optics))
         if not isinstance(self.encoder, PhaseEncoder):
@@ -74,7 +74,7 @@ def find_maps(path: str) -> list[InputFile]:
 
 def _has_measurements(table: Table) -> bool:
     """A table of the maps' features names them too, but has labels, and other numbers for each map."""
-    numbers = [column for column in typed_columns(table) if column.dtype.is_numeric()]
+    numbers = [column for column in read_typed_columns(table) if column.dtype.is_numeric()]
     return bool(table.find("label")) and any(column.n_unique() > len(table) / 2 for column in numbers)
 
 

@@ -14,7 +14,7 @@ from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows, read_sample_she
 from zoo.processing.encoders.base import as_table
 from zoo.processing.samples import Samples
 from zoo.stats.design.codes import to_codes
-from zoo.stats.design.columns import assign_roles, typed_columns
+from zoo.stats.design.columns import assign_roles, read_typed_columns
 
 
 def attach_sample_sheet(tables: list[tuple[Table, Path]], notes: list[str]) -> list[tuple[Table, Path]]:
@@ -49,7 +49,7 @@ def attach_identifiers(samples: Samples, folder: str, group: str | None, notes: 
     rows = _read_rows(sheet, names, notes)
     table = as_table(files.to_frame("file").join(rows, "file", maintain_order="left"))
     if group == "auto":
-        roles = assign_roles(typed_columns(table), to_codes(samples.info["label"]), ["file"])
+        roles = assign_roles(read_typed_columns(table), to_codes(samples.info["label"]), ["file"])
         columns = [
             table.labels(name).alias(IDENTIFIER + name) for name in roles.identifiers if name != "file"
         ]

@@ -12,7 +12,7 @@ import polars as pl
 from zoo.datamodules.arrays import folder_columns
 from zoo.io.tables.layout import loose_key
 from zoo.io.tables.reading import Table, one_spelling
-from zoo.stats.design.columns import ColumnRoles, assign_roles, typed_columns
+from zoo.stats.design.columns import ColumnRoles, assign_roles, read_typed_columns
 from zoo.stats.design.names import SUBSET_FOLDER
 
 TABLE, FOLDER = "table", "table's folder"
@@ -37,7 +37,7 @@ class TableSurvey:
         for table, _ in self.tables:
             known = spellings.copy()
             names = {name: known.get(loose_key(name), name) for name in table.columns}
-            parts.append(typed_columns(table).rename(names, strict=False))
+            parts.append(read_typed_columns(table).rename(names, strict=False))
             spellings = {loose_key(name): name for name in table.columns} | known
         columns = pl.concat(parts, how="diagonal_relaxed")
         usual = [own for own in columns if 2 * sum(own.name in part for part in parts) >= len(parts)]

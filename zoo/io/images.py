@@ -16,19 +16,9 @@ from zoo.io.image_formats import masks
 from zoo.io.image_formats.ome_sets import open_set
 from zoo.io.image_formats.stack import Stack
 
-_FORMATS = {
-    ".tif": "tiff",
-    ".tiff": "tiff",
-    ".btf": "tiff",
-    ".lsm": "tiff",
-    ".png": "picture",
-    ".jpg": "picture",
-    ".jpeg": "picture",
-    ".bmp": "picture",
-    ".lif": "leica",
-    ".czi": "zeiss",
-    ".nd2": "nikon",
-}
+_FORMATS = dict.fromkeys((".tif", ".tiff", ".btf", ".lsm"), "tiff")
+_FORMATS |= dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "picture")
+_FORMATS |= {".lif": "leica", ".czi": "zeiss", ".nd2": "nikon"}
 IMAGE_SUFFIXES = tuple(_FORMATS)
 
 
@@ -148,15 +138,11 @@ def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) 
 
 
 def _list_stacks(path: Path, resources: ExitStack, axes: str | None, own_planes: bool) -> Iterator[Stack]:
-    kind = _format(path)
+    if (kind := _FORMATS[path.suffix.lower()]) in ("tiff", "picture"):
+        kind = "tiff" if is_tiff(path) else "picture"
     if kind == "tiff" and (files := open_set(path)):
         from zoo.io.image_formats import ome
 
         return ome.list_stacks(files, resources, axes, own_planes)
     options = {"axes": axes} if kind == "tiff" else {}
     return importlib.import_module(f"zoo.io.image_formats.{kind}").list_stacks(path, resources, **options)
-
-
-def _format(path: Path) -> str:
-    kind = _FORMATS[path.suffix.lower()]
-    return kind if kind not in ("tiff", "picture") else "tiff" if is_tiff(path) else "picture"

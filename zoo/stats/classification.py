@@ -41,10 +41,8 @@ def classification_scores(
             for at, prior in zip(np.flatnonzero(present), priors, strict=True)
         ]
         # Sorted draws take the classes' areas to rise and fall together, as they do exactly for two classes.
-        values["roc_auc"] = (
-            np.mean([area for area, _ in areas]),
-            np.sort([draws for _, draws in areas]).mean(0),
-        )
+        exact, draws = zip(*areas, strict=True)
+        values["roc_auc"] = np.mean(exact), np.sort(draws).mean(0)
     names = [classes[at] for at in np.flatnonzero(present)]
     baseline = {"balanced_accuracy": 1 / present.sum(), "accuracy": sizes.max() / sizes.sum(), "roc_auc": 0.5}
     return {
@@ -89,11 +87,8 @@ def draw_pick_rates(is_target: np.ndarray, is_picked: np.ndarray, groups: np.nda
 
 
 def _count(indices: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.ndarray:
-    return (
-        np.bincount(np.ravel_multi_index(indices, shape), minlength=np.prod(shape))
-        .reshape(shape)
-        .astype(float)
-    )
+    counts = np.bincount(np.ravel_multi_index(indices, shape), minlength=np.prod(shape))
+    return counts.reshape(shape).astype(float)
 
 
 def _pool_groups(groups: np.ndarray, truth: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
@@ -137,11 +132,8 @@ def _roc_area(
 ) -> tuple[np.ndarray, np.ndarray]:
     def area(counts: np.ndarray) -> np.ndarray:
         others, own = counts[..., 0, :], counts[..., 1, :]
-        return (
-            (own * (others.cumsum(axis=-1) - others / 2)).sum(axis=-1)
-            / own.sum(axis=-1)
-            / others.sum(axis=-1)
-        )
+        mann_whitney_u = (own * (others.cumsum(axis=-1) - others / 2)).sum(axis=-1)
+        return mann_whitney_u / own.sum(axis=-1) / others.sum(axis=-1)
 
     ranks = np.unique_inverse(probability).inverse_indices
     exact = area(_count((is_class.astype(int), ranks), (2, ranks.max() + 1)))

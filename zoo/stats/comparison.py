@@ -39,11 +39,8 @@ def default_test(units: pl.DataFrame, order: Sequence[str]) -> Test:
         return "mann_whitney"
     a, b = pairs["value"], pairs["value_right"]
     varies = min(a.n_unique(), b.n_unique()) > 1
-    return (
-        "wilcoxon"
-        if varies and stats.pearsonr(a, b, alternative="greater").pvalue < 0.025
-        else "mann_whitney"
-    )
+    are_correlated = varies and stats.pearsonr(a, b, alternative="greater").pvalue < 0.025
+    return "wilcoxon" if are_correlated else "mann_whitney"
 
 
 def run_tests(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from zoo.stats.design.codes import level_means
 from zoo.stats.embedding import standardise_features
 
 Vote = Literal["mean", "majority"]
@@ -44,12 +45,12 @@ def vote(
     A majority is counted at each node that ``routes`` describes, and the shares multiply along a path.
     """
     if method == "mean":
-        return _mean_by(probabilities, cells)
+        return level_means(probabilities, cells)
     shares = np.ones((cells.max(initial=-1) + 1, probabilities.shape[1]))
     for node in routes or [np.eye(probabilities.shape[1])]:
         own = at_node(probabilities, node)
         ballots = np.eye(len(node))[own.argmax(axis=1)] * (1 - _TIE_BREAK) + _TIE_BREAK * own
-        shares *= _mean_by(ballots, cells) @ node + (1 - node.sum(axis=0))
+        shares *= level_means(ballots, cells) @ node + (1 - node.sum(axis=0))
     return shares
 
 
@@ -57,7 +58,3 @@ def node_scores(truth: np.ndarray, probabilities: np.ndarray, children: Sequence
     is_right = probabilities.argmax(axis=1) == truth
     recall = {name: float(is_right[truth == at].mean()) for at, name in enumerate(children) if at in truth}
     return {"samples": len(truth), "accuracy": float(is_right.mean()), "recall": recall}
-
-
-def _mean_by(values: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return np.column_stack([np.bincount(codes, column) for column in values.T]) / np.bincount(codes)[:, None]

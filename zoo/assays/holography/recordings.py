@@ -39,7 +39,7 @@ def open_recording(file: InputFile | str, resources: ExitStack) -> tuple[Video, 
 
 
 def complete_optics(path: Path, settings: HolographySettings, stated: Optics) -> Optics:
-    optics = settings.optics.over(stated).over(WATER).checked(f"{path} states ")
+    optics = settings.optics.over(stated).over(WATER).check(f"{path} states ")
     if lacking := [name for name, value in vars(optics).items() if value is None]:
         raise UserError(
             f"{path} does not state what dry mass needs.",

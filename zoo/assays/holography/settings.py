@@ -44,7 +44,7 @@ class HolographySettings(AssaySettings):
     min_confidence: float = summary_setting(0.0, "leave a cell undecided below this probability", ge=0, le=1)
 
     def __post_init__(self) -> None:
-        self.optics.checked()
+        self.optics.check()
 
     @property
     def optics(self) -> Optics:

@@ -29,7 +29,7 @@ class Optics:
         """These values, and the other's where there are none."""
         return Optics(*(own or theirs for own, theirs in zip(astuple(self), astuple(other), strict=True)))
 
-    def checked(self, prefix: str = "") -> "Optics":
+    def check(self, prefix: str = "") -> "Optics":
         """A slip of the unit would scale every mass by thousands without another sign."""
         for name, (low, high) in {"wavelength_nm": _WAVELENGTHS_NM, "pixel_size_um": _PIXELS_UM}.items():
             if (value := getattr(self, name)) is not None and not low <= value <= high:

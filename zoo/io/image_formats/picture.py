@@ -78,10 +78,8 @@ def _read_colour(path: Path, image: Image.Image) -> np.ndarray:
         # Three times as quick as Pillow, and laid out as the planes that a stack gives.
         import cv2
 
-        blue_first = cv2.imdecode(
-            np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
-        )
-        if blue_first is None:
+        flags = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION
+        if (blue_first := cv2.imdecode(np.fromfile(path, np.uint8), flags)) is None:
             raise OSError("it is cut short or damaged")
         planes = np.empty((3, *blue_first.shape[:2]), np.uint8)
         cv2.split(blue_first, list(planes[::-1]))

@@ -15,24 +15,9 @@ from zoo.io.damage import report_damage
 
 COLOURS = ("red", "green", "blue")
 
-_MICROMETRES = {
-    "\N{LATIN SMALL LETTER A WITH RING ABOVE}": 1e-4,
-    "nm": 1e-3,
-    "nanometer": 1e-3,
-    "um": 1.0,
-    "\N{MICRO SIGN}m": 1.0,
-    "\N{GREEK SMALL LETTER MU}m": 1.0,
-    "\\u00b5m": 1.0,
-    "micron": 1.0,
-    "microns": 1.0,
-    "micrometer": 1.0,
-    "micrometers": 1.0,
-    "micrometre": 1.0,
-    "micrometres": 1.0,
-    "mm": 1e3,
-    "cm": 1e4,
-    "m": 1e6,
-}
+_MICRON_NAMES = ("um", "\N{MICRO SIGN}m", "\N{GREEK SMALL LETTER MU}m", "\\u00b5m", "micron", "microns")
+_MICROMETRES = {"å": 1e-4, "nm": 1e-3, "nanometer": 1e-3, "mm": 1e3, "cm": 1e4, "m": 1e6}
+_MICROMETRES |= dict.fromkeys((*_MICRON_NAMES, "micrometer", "micrometers", "micrometre", "micrometres"), 1.0)
 
 
 class MissingPlanesError(UserError):

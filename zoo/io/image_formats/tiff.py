@@ -156,9 +156,8 @@ def _has_lost_description(file: TiffFile) -> bool:
     file.filehandle.seek(page.offset)
     (count,) = struct.unpack(layout.tagnoformat, file.filehandle.read(layout.tagnosize))
     codes = np.frombuffer(file.filehandle.read(count * layout.tagsize), f"{file.byteorder}u2")
-    return (codes[:: layout.tagsize // 2] == DESCRIPTION_TAG).sum() > len(
-        page.tags.getall(DESCRIPTION_TAG) or ()
-    )
+    listed = (codes[:: layout.tagsize // 2] == DESCRIPTION_TAG).sum()
+    return listed > len(page.tags.getall(DESCRIPTION_TAG) or ())
 
 
 def _count_stated_planes(file: TiffFile) -> int:

@@ -108,9 +108,8 @@ class _Scene:
         pixels = np.zeros((sum(self._samples.values()), *shape), self._dtype)
         for tile in tiles:
             first = sum(samples for channel, samples in self._samples.items() if channel < tile.start["C"])
-            values = _decode(tile.block).reshape(-1, *(tile.size[axis] for axis in "YXS"))[
-                ..., : len(COLOURS)
-            ]
+            values = _decode(tile.block).reshape(-1, *(tile.size[axis] for axis in "YXS"))
+            values = values[..., : len(COLOURS)]
             start = np.array([first, *(tile.start[axis] - self._origin[axis] for axis in "ZYX")])
             size = [values.shape[-1], *(tile.size[axis] for axis in "ZYX")]
             pixels[tuple(map(slice, start, start + size))] = np.moveaxis(values, -1, 0)

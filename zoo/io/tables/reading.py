@@ -14,15 +14,7 @@ from zoo.io.damage import report_damage
 from zoo.io.files import PathLike, atomic_write, require_path
 from zoo.io.tables.delimited import read_delimited
 from zoo.io.tables.fcs import FCS_SUFFIXES, read_fcs
-from zoo.io.tables.layout import (
-    HEAD_ROWS,
-    UNIT,
-    footer_rows,
-    header_row,
-    is_units,
-    loose_key,
-    with_unit,
-)
+from zoo.io.tables.layout import HEAD_ROWS, UNIT, footer_rows, header_row, is_units, loose_key, with_unit
 from zoo.io.tables.layout import name_key as name_key
 from zoo.io.tables.numbers import DecimalMark, decimal_mark, is_ambiguous, is_filled, own_mark, parse_numbers
 

@@ -56,7 +56,7 @@ def _open_pages(path: Path, file: TiffFile) -> Video:
     stated = stated or count + has_lost_pages(file)
     file.pages.useframes, palette = True, palette_of(page)
 
-    def stored(at: int) -> np.ndarray:
+    def read_stored(at: int) -> np.ndarray:
         with lock:
             if at == len(file.pages) - 1:
                 check_page(path, file.pages[at].aspage())
@@ -67,7 +67,7 @@ def _open_pages(path: Path, file: TiffFile) -> Video:
             return file.filehandle.read_array(dtype, page.size).reshape(page.shape)
 
     def read(at: int) -> np.ndarray:
-        return stored(at) if palette is None else palette.take(stored(at), axis=0)
+        return read_stored(at) if palette is None else palette.take(read_stored(at), axis=0)
 
     return _build_video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page), stated)
 

@@ -75,11 +75,8 @@ def open_video(
         channel: Of a TIFF with several, from 1; the brightest by default.
     """
     path = require_path(file.path if isinstance(file, InputFile) else file)
-    parts = (
-        [part for part in file.parts if part.suffix.lower() in FRAME_SUFFIXES]
-        if isinstance(file, InputFile)
-        else []
-    )
+    given = file.parts if isinstance(file, InputFile) else ()
+    parts = [part for part in given if part.suffix.lower() in FRAME_SUFFIXES]
     if path.is_dir() and not parts:
         parts = [frame.path for frame in find_files([path], FRAME_SUFFIXES)]
     kind = "frames" if parts else _FORMATS.get(path.suffix.lower())

@@ -60,7 +60,7 @@ class PhaseEncoder(FeatureEncoder):
         from zoo.io.image_formats.optics import Optics, stated_optics
         from zoo.processing.phase.features import pg_per_rad
 
-        optics = stated_optics(path).over(Optics(self.pixel_size_um, self.wavelength_nm)).checked()
+        optics = stated_optics(path).over(Optics(self.pixel_size_um, self.wavelength_nm)).check()
         if optics.pixel_size_um is None or optics.wavelength_nm is None:
             raise UserError(
                 f"{path} does not state its optics. Give data.pixel_size_um and data.wavelength_nm; or to "

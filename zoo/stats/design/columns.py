@@ -33,7 +33,7 @@ class ColumnRoles:
     """The columns of numbers that are no measurements, each with what it is."""
 
 
-def typed_columns(table: Table) -> pl.DataFrame:
+def read_typed_columns(table: Table) -> pl.DataFrame:
     """Numbers as floats, and the rest as text. A wrong cell is left for the column's own reader to report."""
     columns = []
     for name in table.columns:
@@ -51,7 +51,7 @@ def assign_roles(
     """Sort a table's columns by what their values show, and by their names where values cannot tell.
 
     Args:
-        columns: from ``typed_columns``, in the rows' own order and without the label.
+        columns: from ``read_typed_columns``, in the rows' own order and without the label.
         labels: each row's class, as codes from 0.
         keys: columns that are known to be identifiers.
         outcome: a known measurement that is not among ``columns``.

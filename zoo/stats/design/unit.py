@@ -73,7 +73,7 @@ def _choose_factor(
     usable = [own for own in usable if own in sure or _is_confounder(own, sure, ranks)]
     if not usable:
         return None
-    rivals = _coarsest(usable)
+    rivals = _keep_coarsest(usable)
     chosen = _merge(rivals) or max(rivals, key=lambda own: _merit(own, rivals, ranks))
     return IndependentUnit(chosen.name, chosen.column, _explain(chosen, usable, rivals))
 
@@ -191,7 +191,7 @@ def _is_confounder(factor: _Factor, sure: list[_Factor], ranks: np.ndarray) -> b
     return _dependence(factor, inner, ranks)[0] < SIGNIFICANT
 
 
-def _coarsest(factors: list[_Factor]) -> list[_Factor]:
+def _keep_coarsest(factors: list[_Factor]) -> list[_Factor]:
     rivals: list[_Factor] = []
     for factor in factors:
         if not any(rival.holds(factor) for rival in rivals):
@@ -237,10 +237,8 @@ def _dependence(factor: _Factor, inner: np.ndarray, ranks: np.ndarray) -> tuple[
         return 1, 0
     rows = np.empty(count_levels(inner), np.int64)
     rows[inner] = np.arange(len(inner))
-    means, cells, classes, codes = (
-        level_means(ranks, inner),
-        *(own[rows] for own in (factor.cells, factor.classes, factor.codes)),
-    )
+    means = level_means(ranks, inner)
+    cells, classes, codes = factor.cells[rows], factor.classes[rows], factor.codes[rows]
     fitted = level_means(means, cells)[cells]
     effects = fitted - level_means(means, classes)[classes]
     freedom, residual_freedom = count_levels(cells) - count_levels(classes), len(rows) - count_levels(cells)

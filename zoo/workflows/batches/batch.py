@@ -13,19 +13,9 @@ from zoo.workflows.running.workers import POLL_SECONDS, WorkerPool
 
 J = TypeVar("J")
 R = TypeVar("R")
-ONE_THREAD = dict.fromkeys(
-    (
-        "OMP_NUM_THREADS",
-        "OPENBLAS_NUM_THREADS",
-        "MKL_NUM_THREADS",
-        "VECLIB_MAXIMUM_THREADS",
-        "NUMBA_NUM_THREADS",
-        "OPENCV_FOR_THREADS_NUM",
-        "POLARS_MAX_THREADS",
-        "TIFFFILE_NUM_THREADS",
-    ),
-    "1",
-)
+_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "NUMBA", "TIFFFILE")
+ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in _LIBRARIES}
+ONE_THREAD |= dict.fromkeys(("VECLIB_MAXIMUM_THREADS", "OPENCV_FOR_THREADS_NUM", "POLARS_MAX_THREADS"), "1")
 CONNECT_SECONDS = 10
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import polars as pl
 from zoo.io.tables.reading import Table
 from zoo.stats.design import names
 from zoo.stats.design.codes import count_levels, cross, nests_in, to_codes
-from zoo.stats.design.columns import assign_roles, richest_values, typed_columns
+from zoo.stats.design.columns import assign_roles, read_typed_columns, richest_values
 from zoo.stats.design.copies import find_copies
 from zoo.stats.design.unit import IndependentUnit, infer_unit
 from zoo.workflows.comparing.settings import CompareSettings
@@ -29,7 +29,7 @@ def settle_units(
     strata = to_codes(rows["within"][used])
     classes = cross(strata, to_codes(rows["group"][used]))
     parts = {design.by, design.within, design.value, design.day if settings.test == "mixed" else None}
-    columns = typed_columns(table)[used]
+    columns = read_typed_columns(table)[used]
     others = pl.DataFrame([column for column in columns if column.name not in parts])
     file = find_file_column(table, settings)
     known = [name for name in others.columns if name == file or names.stem(name) == "replicate"]

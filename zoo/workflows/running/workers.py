@@ -72,6 +72,8 @@ class WorkerPool(Generic[T]):
                 executor.shutdown(kill_workers=True)
 
     def _feed_worker(self, environment: Mapping[str, str] | None, delay_s: float) -> None:
+        executor: Any = None
+
         def call(function: Callable[..., Any], *arguments: Any) -> Any:
             from joblib.externals.loky import ProcessPoolExecutor
 
@@ -86,7 +88,6 @@ class WorkerPool(Generic[T]):
                     self._last_jobs[executor] = future = executor.submit(function, *arguments)
             return future.result()
 
-        executor: Any = None
         time.sleep(delay_s)
         with suppress(BaseException):  # it came too late, or could not start: the others do its share
             if delay_s and self._waiting:
@@ -99,11 +100,12 @@ class WorkerPool(Generic[T]):
 
 def await_results(futures: Sequence[Future[T]]) -> list[T]:
     """In order, up to the first that raises."""
+    results = []
     for future in futures:
         while not wait([future], POLL_SECONDS).done:
             pass
-        future.result()
-    return [future.result() for future in futures]
+        results.append(future.result())
+    return results
 
 
 def _import(module: str) -> None:

@@ -40,7 +40,7 @@ class HologramSettings(SimulatorSettings):
     noise: float = setting(1.0, "strength of speckle and camera noise", ge=0, le=5)
 
     def __post_init__(self) -> None:
-        Optics(self.pixel_size_um, self.wavelength_nm).checked()
+        Optics(self.pixel_size_um, self.wavelength_nm).check()
         for name in set(self.classes) - set(CELL_TYPES):
             raise UserError(f"classes: there is no cell type '{name}'. {nearest(name, CELL_TYPES)}")
 
