@@ -9,14 +9,13 @@ import polars as pl
 
 from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
-from zoo.io.files import PathLike, find_files
-from zoo.io.image_formats.filesets import gather_filesets
+from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
-from zoo.workflows.checkpoint_inputs import load_for, read_inputs
+from zoo.workflows.checkpoint_inputs import input_files, load_for, read_inputs
 from zoo.workflows.evaluate import DataSettings, read_labelled_samples
 from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
@@ -114,7 +113,7 @@ def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> 
     path, modality = os.fspath(settings.data["path"]), predictor.encoder.modality
     if modality and Analysis.at(path, modality):  # its datamodule leaves out the rows that are not kept
         return read_labelled_samples(run, predictor, settings)
-    files = gather_filesets(find_files([path], predictor.encoder.suffixes))
+    files = input_files(predictor, [path])
     samples = concatenate([samples for _, samples in read_inputs(run, predictor, files)])
     if not samples.usable.any():
         raise UserError(f"{settings.data['path']} has no usable sample: {samples.info['reason'][0]}.")
@@ -122,9 +121,9 @@ def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> 
 
 
 def _default_count(predictor: Predictor) -> int:
-    return (
-        200 if len(predictor.spec.input_shape) < 3 else 32 if predictor.spec.kind == "classification" else 4
-    )
+    if len(predictor.spec.input_shape) < 3:
+        return 200
+    return 32 if predictor.spec.kind == "classification" else 4
 
 
 def _describe_checks(metrics: dict) -> list[tuple[str, bool]]:

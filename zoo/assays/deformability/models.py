@@ -11,10 +11,12 @@ from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.loading import resolve_device
 from zoo.pretrained.runtime import available_threads, onnx_runtime
 from zoo.processing.encoders.base import TableEncoder, as_table
-from zoo.processing.encoders.channel import FrameEncoder, binning_for
+from zoo.processing.encoders.channel import FrameEncoder
 from zoo.processing.encoders.tracks import TrackEncoder
 
 MOST_THREADS = 8
+WORKING_PIXEL_UM = 0.6
+"""Frames are binned as far as keeps a pixel within this width."""
 
 
 def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
@@ -44,7 +46,8 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
         # Small windows gain little from two threads within the network, and much from two beside each other.
         segmenter = segmenter.with_runtime(onnx_runtime(segmenter.checkpoint.graph, threads=1))
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
-    return FrameSegmenter(segmenter, frame_filter, binning_for(pixel_size_um)), threads
+    binning = max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
+    return FrameSegmenter(segmenter, frame_filter, binning), threads
 
 
 def classify_cells(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:

@@ -13,7 +13,6 @@ from zoo.processing.samples import Inputs, Samples
 
 BINNING = 2
 """Of a frame whose pixel size is unknown."""
-WORKING_PIXEL_UM = 0.6
 FAINTEST = 0.03
 """Of the walls' depth. The network sees each window at full contrast, and outlines fainter shadows too."""
 FLATTENING = (
@@ -63,10 +62,6 @@ class FrameEncoder(GreyEncoder):
             "Divide by the median difference of neighbours along a row (at least 0.1% of the largest "
             "magnitude), and apply asinh(x / 4)."
         )
-
-
-def binning_for(pixel_size_um: float) -> int:
-    return max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
 
 
 def bin_pixels(frame: np.ndarray, factor: int) -> np.ndarray:
