@@ -70,7 +70,7 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
 
 
 @plot(9.6)
-def curves(
+def growth_curves(
     figure: Figure,
     sizes: pl.DataFrame,
     forecast: pl.DataFrame | None,

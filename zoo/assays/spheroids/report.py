@@ -56,9 +56,9 @@ def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> 
     sizes = tables["sizes"].with_columns(hypoxic_value=pl.coalesce("hypoxic_area_um2", "hypoxic_area_px"))
     blocks: list[Block] = []
     for scans in sizes.partition_by("metric", "unit")[:MOST_PLATES]:
-        blocks.append(plots.curves(scans, tables.get("forecast"), "", treated_at_hours))
+        blocks.append(plots.growth_curves(scans, tables.get("forecast"), "", treated_at_hours))
         if scans["hypoxic_value"].count():
-            blocks.append(plots.curves(scans, tables.get("forecast"), "hypoxic_", treated_at_hours))
+            blocks.append(plots.growth_curves(scans, tables.get("forecast"), "hypoxic_", treated_at_hours))
     if "forecast" in tables and (answers := tables["wells"].select("^(target|hypoxia)_.*hours$")).width:
         blocks += [
             "When each well is forecast to get there, with the earliest and latest times of its 90% band. "

@@ -19,7 +19,7 @@ class SpheroidSettings(AssaySettings):
     )
     hours: float | None = setting(None, "an image's time, as a column of the sample sheet")
     pixel_size_um: float | None = setting(None, "width of a pixel; the file's own by default", gt=0)
-    segmenter: str = path_setting("unet.spheroid", "the checkpoint that outlines the spheroids")
+    segmenter: str = path_setting("unet.spheroid", "the checkpoint that segments the spheroids")
     channel: int | None = setting(None, "the bright-field channel, from 1; found by default", ge=1)
     fluorescence: str | int = setting(
         "auto",

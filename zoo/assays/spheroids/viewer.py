@@ -36,7 +36,7 @@ def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
 
     def view(index: int) -> Chart:
         scans = wells[index].with_row_index("id")
-        place = {"file": str(file.path), **_well(scans)}
+        place = {"file": str(file.path), **_locate_well(scans)}
         axis = scans["metric"][0] + "".join(f" ({unit})" for unit in scans["unit"].head(1).drop_nulls())
         curve = scans["value"].alias(axis).to_frame()
         return Chart(f"Well {place['well']}", "sizes", scans, place, scans["hours"], curve, "o-")
@@ -64,11 +64,11 @@ def _view_image(file: InputFile, settings: SpheroidSettings) -> Field:
     others = others.with_columns(kept=False, reason=pl.lit("not the main spheroid"))
     objects = pl.concat([measures, others], how="diagonal_relaxed")
     # Another folder may be another plate, with a well of the same name.
-    place = {"file": str(file.path.parent), **_well(size)}
+    place = {"file": str(file.path.parent), **_locate_well(size)}
     return Field(f"Well {place['well']}", "sizes", objects, place, grey[None], labels[None])
 
 
-def _well(rows: pl.DataFrame) -> dict[str, str]:
+def _locate_well(rows: pl.DataFrame) -> dict[str, str]:
     return {name: rows[name][0] for name in ("plate", "well") if rows[name][0] is not None}
 
 

@@ -55,7 +55,7 @@ class Well:
 
 def collect_wells(sizes: pl.DataFrame, response: str | None) -> list[Well]:
     sizes = sizes.with_columns(_response=_read_response(sizes, response) if response else None)
-    sizes = sizes.with_columns(_ceiling=_ceiling().over("plate"))
+    sizes = sizes.with_columns(_ceiling=_find_ceiling().over("plate"))
     scans = pl.col("hours", "value", "hypoxic").filter("kept")
     hours, reason = pl.col("hours"), pl.col("reason")
     last_seen = hours.filter(pl.col("kept") | reason.is_in([CUT, BLURRED])).max().fill_null(-np.inf)
@@ -92,7 +92,7 @@ def step_hours(wells: list[Well]) -> float:
     return float(np.median(waits)) if len(waits) else 0.0
 
 
-def _ceiling() -> pl.Expr:
+def _find_ceiling() -> pl.Expr:
     """A percentage that passes 100 is one of a reference, such as the first day's size, and has none."""
     is_confluence = pl.col("metric").str.contains("(?i)[ck]onflu").any()
     is_percent = pl.col("unit").str.contains("(?i)^(%|pct|percent)$").any()

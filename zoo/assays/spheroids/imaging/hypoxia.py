@@ -20,7 +20,7 @@ _QUANTILES = 257
 _VIEW_PX = 128  # a window is thinned to between this and twice as much
 _LEAST_IN_NOISE = 8.0
 _LEAST_IN_RIMS = 2.5  # a sphere's autofluorescence is about twice as bright in its middle as near its edge
-_MOST_BALL_IN_RIMS, _BALL_TOLERANCE = 6.0, 0.15
+_MOST_SPHERE_IN_RIMS, _SPHERE_TOLERANCE = 6.0, 0.15
 _COLOUR_NOISE = 4
 _LIT_IN_NOISE = 16.0  # a rim that is brighter than this may hold dye
 _DARK_OF_LIT = 0.3
@@ -99,7 +99,7 @@ def _estimate_threshold(images: pl.DataFrame) -> float | None:
         tissue = max(float(np.median(rims[is_dark])), 0)
     least = max(_LEAST_IN_RIMS * tissue, tissue + _LEAST_IN_NOISE * noise)
     peaks = glow[:, -_QUANTILES // 50]
-    is_dyed = (peaks > least) & ~(_is_ball_shaped(glow) & (peaks < _MOST_BALL_IN_RIMS * tissue))
+    is_dyed = (peaks > least) & ~(_is_autofluorescence(glow) & (peaks < _MOST_SPHERE_IN_RIMS * tissue))
     if not is_dyed.any():
         return None if tissue > _LIT_IN_NOISE * noise else max(least, float(glow.max()))
     threshold = (tissue + float(np.median(peaks[is_dyed]))) / 2
@@ -109,12 +109,14 @@ def _estimate_threshold(images: pl.DataFrame) -> float | None:
     return max(threshold, (tissue + least) / 2)
 
 
-def _is_ball_shaped(glow: np.ndarray) -> np.ndarray:
+def _is_autofluorescence(glow: np.ndarray) -> np.ndarray:
     """Autofluorescence follows a sphere's thickness, whose quantiles rise as a square root."""
     inner = slice(_QUANTILES // 5, -_QUANTILES // 50)
     thickness = np.sqrt(np.linspace(0, 1, _QUANTILES))[inner]
     brightness = glow[:, inner] @ thickness / (thickness @ thickness)
-    return np.abs(glow[:, inner] - np.outer(brightness, thickness)).max(axis=1) < _BALL_TOLERANCE * brightness
+    return (
+        np.abs(glow[:, inner] - np.outer(brightness, thickness)).max(axis=1) < _SPHERE_TOLERANCE * brightness
+    )
 
 
 def _colour_excess(colours: np.ndarray, dye: int) -> np.ndarray:
