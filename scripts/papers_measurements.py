@@ -11,7 +11,7 @@ from deformability_ladder import cross_validate
 from rebuild_growth_cnn_melanoma import write_curves
 
 import zoo
-from zoo.assays.deformability.features import extract_track_features
+from zoo.assays.deformability.features import measure_tracks
 from zoo.assays.deformability.settings import PAPER_ZONES_UM
 from zoo.io.images import read_image, read_labels
 
@@ -44,7 +44,7 @@ def single_features(folder: Path) -> Figures:
     # The table of features has no rD1, so it is measured from the tracks, which hold the aspect ratio alone.
     tracks = pl.read_csv(data(TRACKS)).with_columns(area_um2=0.0, perimeter_um=0.0, deformability=0.0)
     labels = tracks.select("cell_id", "label").unique(maintain_order=True)
-    cells = extract_track_features(tracks, PAPER_ZONES_UM).join(labels, "cell_id", maintain_order="left")
+    cells = measure_tracks(tracks, PAPER_ZONES_UM).join(labels, "cell_id", maintain_order="left")
     cells.select("label", "rd1").write_csv(rd1 := folder / "rd1.csv")
     return {
         "rd1": accuracy(rd1, "rd1", "hl60d"),

@@ -6,9 +6,9 @@ from scipy.special import ellipe
 
 import zoo
 from zoo.assays.deformability.channel import find_walls
-from zoo.assays.deformability.features import extract_track_features
+from zoo.assays.deformability.features import measure_tracks
 from zoo.assays.deformability.simulator.tracks import simulate_tracks
-from zoo.assays.deformability.tracking import find_flow_direction, link_detections
+from zoo.assays.deformability.tracking import find_flow_direction, link_tracks
 from zoo.models.cnn_gru import Drawing
 from zoo.processing.contours import RADII, draw_masks, measure
 
@@ -40,7 +40,7 @@ def test_any_ellipse_is_measured_and_drawn_as_geometry_says():
 
 @pytest.mark.parametrize("label", PUBLISHED)
 def test_simulated_cells_match_the_real_statistics(label):
-    cells = extract_track_features(simulate_tracks(400, 0, [label]), [50, 50, 50])
+    cells = measure_tracks(simulate_tracks(400, 0, [label]), [50, 50, 50])
     for name, (mean, sd) in zip(FEATURES, PUBLISHED[label], strict=True):
         assert cells[name].mean() == pytest.approx(mean, abs=0.4 * sd)
         assert cells[name].std() == pytest.approx(sd, rel=0.35)
@@ -48,7 +48,7 @@ def test_simulated_cells_match_the_real_statistics(label):
 
 def test_features_of_the_papers_tracks_are_the_papers(real_data):
     tracks = pl.read_csv(real_data / "deformability/hl60_tracks.csv").filter(label="hl60")
-    cells = extract_track_features(
+    cells = measure_tracks(
         tracks.with_columns(area_um2=1.0, perimeter_um=1.0, deformability=0.0), [50, 50, 50]
     )
     for name, (mean, sd) in zip(FEATURES, PUBLISHED["hl60"], strict=True):
@@ -77,7 +77,7 @@ def test_any_flow_is_tracked_through_missed_frames(seed):
     frame, x, y, radius, truth = np.array(sorted(rows)).T.copy()
     frame = frame.astype(int)
     assert (find_flow_direction(frame, x, y, radius), find_flow_direction(frame, -x, y, radius)) == (1, -1)
-    ids = link_detections(frame, x, y, radius)
+    ids = link_tracks(frame, x, y, radius)
     assert len(set(zip(ids, truth, strict=True))) == len(set(ids)) == 30
 
 

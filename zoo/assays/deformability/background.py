@@ -63,14 +63,12 @@ class Background:
                 nearest = np.abs(samples - fine - floor).argsort(axis=0)[:2]  # or rounding would break ties
                 fine = np.take_along_axis(samples, nearest, 0).mean(axis=0)
         coarse = bin_pixels(fine, 2)
-        deviations = np.abs([bin_pixels(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
-        noise = max(SD_PER_MAD * np.median(deviations), floor)
+        errors = np.abs([bin_pixels(sample, 2) - coarse for sample in samples[:: 1 + len(samples) // 6]])
+        noise = max(SD_PER_MAD * np.median(errors), floor)
         # Vibration adds noise in proportion to the gradient, so most at the chip's walls.
         steepness = np.hypot(*np.gradient(coarse))
         is_wall = steepness > np.fmax(np.quantile(steepness, 0.95), 3 * noise)
-        vibration = (
-            SD_PER_MAD * np.median(deviations[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
-        )
+        vibration = SD_PER_MAD * np.median(errors[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
         noises = np.maximum(noise, vibration * steepness).astype(np.float32)
         min_contrast = float(max(2 * noise, FAINTEST_EDGE * light.depth))
         return cls(fine, coarse, noises, min_contrast, light.black, mirror)

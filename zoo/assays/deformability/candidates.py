@@ -13,8 +13,8 @@ FRINGE_SHARE = 0.04
 GAP_TILES = 2
 GAIN_PIXELS = 160
 MOST_GAIN = 8
-FRAME, TOP_LEFT, BOTTOM_RIGHT = 0, slice(1, 3), slice(3, 5)
-"""The columns of a box."""
+FRAME, START, STOP = 0, slice(1, 3), slice(3, 5)
+"""The columns of a box. START is its top and left, and STOP its bottom and right."""
 Readout = tuple[bool, bool, float]
 """Whether frames are mirrored in y and in x, and their black level."""
 

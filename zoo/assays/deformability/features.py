@@ -23,7 +23,7 @@ MOMENTS = tuple(
 SHAPE = ("area_um2", "aspect_ratio", "deformability")
 
 
-def extract_track_features(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl.DataFrame:
+def measure_tracks(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl.DataFrame:
     """A row for each cell. Without zones, what needs the channel is null.
 
     ``_r1``, ``_r2`` and ``_r3`` are the rows of ``tracks`` at the two peaks and the minimum between them.
@@ -81,7 +81,7 @@ def add_moments(cells: pl.DataFrame, radii_um: np.ndarray) -> pl.DataFrame:
     return cells.hstack(columns.fill_nan(None))
 
 
-def measure_hull_ratios(radii: np.ndarray) -> np.ndarray:
+def measure_hulls(radii: np.ndarray) -> np.ndarray:
     outlines = _to_polygons(radii)
     return np.array([cv2.contourArea(cv2.convexHull(one)) / cv2.contourArea(one) for one in outlines])
 

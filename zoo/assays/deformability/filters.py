@@ -92,10 +92,8 @@ def apply_quality_filters(
     faults[CONCAVE] = pl.col("hull_ratio") > settings.max_hull_ratio
     if has_channel:
         faults[OFF_AXIS] = pl.col("y_um").abs() > settings.max_offset_um
-    reason = pl.coalesce(
-        "_view_reason", *(pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())
-    )
-    cells = cells.with_columns(reason=reason)
+    reasons = (pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())
+    cells = cells.with_columns(reason=pl.coalesce("_view_reason", *reasons))
     peers = radius.filter(pl.col("reason").is_null())
     is_outlier = ((radius - peers.mean()).abs() > settings.outlier_sd * peers.std()).fill_null(False)
     cells = cells.with_columns(size_outlier=is_outlier & pl.col("reason").is_null())

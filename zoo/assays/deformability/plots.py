@@ -79,9 +79,7 @@ def plot_features(figure: Figure, cells: pl.DataFrame) -> str:
     for colour, name, rows in coloured_groups(cells, "condition"):
         shown = thin_rows(rows, 1 + MOST_POINTS * rows.height // cells.height)
         for axes, feature in zip(grid.flat, FEATURES, strict=True):
-            axes.plot(
-                shown["radius_um"], shown[feature], ".", markersize=size, alpha=0.45, color=colour, mew=0
-            )
+            axes.plot(shown["radius_um"], shown[feature], ".", ms=size, alpha=0.45, color=colour, mew=0)
             mean = rows.select(pl.mean("radius_um", feature)).to_numpy()[0]
             axes.plot(*mean, "D", color=colour, mec="k", zorder=3, label=name)
     for axes, title in zip(grid.flat, FEATURES.values(), strict=True):

@@ -14,9 +14,7 @@ PLANE, Y, X, TOP, LEFT, BOTTOM, RIGHT, TOUCHES, CONTRAST, IS_OPEN, EDGE_WIDTH = 
 _ALONG = np.cos(4 * np.pi * np.arange(RAYS) / RAYS, dtype=np.float32)
 
 
-def trace_contours(
-    labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def cast_rays(labels: np.ndarray, inside: np.ndarray, pictures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each label in these (N, Y, X) planes, a row of the columns above, and one of radii.
 
     ``inside`` is 0 on the outlines. Rays turn from the picture's right towards its bottom.
@@ -25,14 +23,12 @@ def trace_contours(
     radii = np.zeros((len(cells), RAYS), np.float32)
     profiles = np.zeros((len(cells), RAYS // 2, 2 * PROFILE_PX + 1), np.float32)
     _measure_regions(labels, cells, np.zeros(len(cells)))
-    _cast_rays(labels, inside, pictures, cells, radii, profiles)
+    _fill_radii(labels, inside, pictures, cells, radii, profiles)
     usual = profiles.mean(axis=1, keepdims=True)
     cells[:, CONTRAST] = np.ptp(usual[:, 0], axis=1)
     cells[:, EDGE_WIDTH] = cells[:, CONTRAST] / np.abs(np.diff(usual[:, 0])).max(axis=1).clip(min=1e-30)
     cells[:, IS_OPEN] = _find_open_outlines(profiles) & (cells[:, TOUCHES] == 0)
-    stretch = _estimate_elongation_bias(profiles - usual, np.gradient(usual[:, 0], axis=1)) * (
-        cells[:, TOUCHES] == 0
-    )
+    stretch = _estimate_bias(profiles - usual, np.gradient(usual[:, 0], axis=1)) * (cells[:, TOUCHES] == 0)
     return cells, radii * (1 + (stretch / radii.mean(axis=1))[:, None].astype(np.float32) * _ALONG)
 
 
@@ -43,7 +39,7 @@ def _find_open_outlines(profiles: np.ndarray) -> np.ndarray:
     return arcs.min(axis=1) < OPEN_CONTRAST * np.median(contrast, axis=1)
 
 
-def _estimate_elongation_bias(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
+def _estimate_bias(deviations: np.ndarray, slope: np.ndarray) -> np.ndarray:
     """How much further out the image's edge lies along the flow than the contour, in pixels.
 
     A network is biased towards the shapes that it was trained on. A true contour has the same intensity
@@ -59,7 +55,7 @@ def _estimate_elongation_bias(deviations: np.ndarray, slope: np.ndarray) -> np.n
 
 
 @compiled()
-def _cast_rays(
+def _fill_radii(
     labels: np.ndarray,
     inside: np.ndarray,
     pictures: np.ndarray,
@@ -79,16 +75,11 @@ def _cast_rays(
             outer = inner = -1.0
             while reach > 0 and inner <= 0:
                 reach -= STEP_PX
-                outer, inner = (
-                    inner,
-                    _interpolate_label(edges, own, at + 1, y + reach * down, x + reach * right),
-                )
+                outer, inner = inner, _sample_label(edges, own, at + 1, y + reach * down, x + reach * right)
             radii[at, ray] = max(reach + STEP_PX * inner / (inner - outer), 0.1) if inner > 0 else 0.1
             for step in range(0 if ray % 2 else profiles.shape[2]):
                 reach = radii[at, ray] + step - PROFILE_PX
-                profiles[at, ray // 2, step] = _interpolate_bilinear(
-                    picture, y + reach * down, x + reach * right
-                )
+                profiles[at, ray // 2, step] = _sample_image(picture, y + reach * down, x + reach * right)
 
 
 @compiled()
@@ -115,7 +106,7 @@ def _measure_regions(labels: np.ndarray, cells: np.ndarray, areas: np.ndarray) -
 
 
 @compiled(inline="always")
-def _interpolate_label(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
+def _sample_label(inside: np.ndarray, labels: np.ndarray, label: int, y: float, x: float) -> float:
     """``inside``, interpolated bilinearly. Other cells and whatever is beyond the plane count as outside."""
     top, left, total = int(np.floor(y)), int(np.floor(x)), 0.0
     for row in (top, top + 1):
@@ -128,7 +119,7 @@ def _interpolate_label(inside: np.ndarray, labels: np.ndarray, label: int, y: fl
 
 
 @compiled(inline="always")
-def _interpolate_bilinear(picture: np.ndarray, y: float, x: float) -> float:
+def _sample_image(picture: np.ndarray, y: float, x: float) -> float:
     y, x = min(max(y, 0), picture.shape[0] - 1.001), min(max(x, 0), picture.shape[1] - 1.001)
     top, left = int(y), int(x)
     upper = picture[top, left] + (x - left) * (picture[top, left + 1] - picture[top, left])

@@ -10,19 +10,19 @@ from zoo.assays.deformability.features import (
     PAPER_FEATURES,
     SHAPE,
     add_moments,
-    extract_track_features,
-    measure_hull_ratios,
+    measure_hulls,
+    measure_tracks,
 )
 from zoo.assays.deformability.filters import apply_quality_filters, flag_detections, summarize_tracks
 from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.segmentation import Detections
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.assays.deformability.tracking import find_flow_direction, link_detections
+from zoo.assays.deformability.tracking import find_flow_direction, link_tracks
 from zoo.errors import UserError
 from zoo.processing.contours import RADII, STORED_RAYS, measure, points
 
 ROWS_AT_ONCE = 20_000
-SUBPIXEL_BITS = 4
+SHIFT_BITS = 4
 
 
 @dataclass(frozen=True)
@@ -43,9 +43,8 @@ class Layout:
     def to_picture(self, place_um: np.ndarray) -> np.ndarray:
         x_um = place_um.real + (self.walls.start_um or 0)
         y_px = (place_um.imag + self.walls.axis_um + self.walls.tilt * x_um) / self.pixel_um
-        return (
-            x_um / self.pixel_um if self.direction > 0 else self.width_px - x_um / self.pixel_um
-        ) + 1j * y_px
+        x_px = x_um / self.pixel_um
+        return (x_px if self.direction > 0 else self.width_px - x_px) + 1j * y_px
 
 
 @dataclass(frozen=True)
@@ -68,15 +67,13 @@ def tabulate_scan(
     rays = detections.radii.shape[1]
     order = np.arange(rays) if layout.direction > 0 else (rays // 2 - np.arange(rays)) % rays
     radii_um = detections.radii[:, order] * np.float32(layout.pixel_um)
-    starts = range(0, max(1, len(radii_um)), ROWS_AT_ONCE)
+    parts = [slice(at, at + ROWS_AT_ONCE) for at in range(0, max(1, len(radii_um)), ROWS_AT_ONCE)]
     origins = layout.to_channel(detections.place)
-    shapes = pl.concat(
-        _measure_shapes(radii_um[at : at + ROWS_AT_ONCE], origins[at : at + ROWS_AT_ONCE]) for at in starts
-    )
+    shapes = pl.concat(_measure_shapes(radii_um[part], origins[part]) for part in parts)
     frame, cell_id = detections.frame, np.arange(len(radii_um)) + 1
     if not settings.events:
         x_um, y_um, area_um2 = (shapes[name].to_numpy(writable=True) for name in ("x_um", "y_um", "area_um2"))
-        cell_id = link_detections(frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
+        cell_id = link_tracks(frame, x_um, y_um, np.sqrt(area_um2 / np.pi))
     tracks = pl.DataFrame({"cell_id": cell_id, "frame": frame}).with_columns(
         time_s=pl.col("frame") / pl.lit(settings.frame_rate_hz, pl.Float64),
         **shapes.to_dict(),
@@ -88,9 +85,7 @@ def tabulate_scan(
     )
     tracks = flag_detections(tracks.sort("cell_id", maintain_order=True))
     zones_um = None if layout.walls.start_um is None else settings.zones_um
-    features = add_moments(
-        extract_track_features(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um
-    )
+    features = add_moments(measure_tracks(tracks.filter(pl.col("reason").is_null()), zones_um), radii_um)
     edges_um = sorted(layout.to_channel(np.array([0j, layout.width_px])).real.tolist())
     cells = summarize_tracks(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
     cells = cells.join(features, "cell_id", "left", maintain_order="left")
@@ -106,13 +101,10 @@ def outlines_px(tracks: pl.DataFrame, layout: Layout) -> np.ndarray:
     return layout.to_picture(middles[:, None] + points(tracks.select(RADII).to_numpy()))
 
 
-def to_fixed_point(outlines: np.ndarray) -> np.ndarray:
+def to_subpixels(outlines: np.ndarray) -> np.ndarray:
     """Vertices as OpenCV draws them with ``shift=SUBPIXEL_BITS``. It counts from a pixel's centre."""
-    return (
-        ((np.stack([outlines.real, outlines.imag], axis=-1) - 0.5) * 2**SUBPIXEL_BITS)
-        .round()
-        .astype(np.int32)
-    )
+    vertices = np.stack([outlines.real, outlines.imag], axis=-1) - 0.5
+    return np.rint(vertices * 2**SHIFT_BITS).astype(np.int32)
 
 
 def _find_layout(detections: Detections, found: Scan, settings: DeformabilitySettings) -> Layout:
@@ -167,6 +159,6 @@ def _measure_shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFram
             "perimeter_um": shape["perimeter"],
             "aspect_ratio": shape["aspect_ratio"],
             "deformability": shape["deformability"],
-            "hull_ratio": measure_hull_ratios(radii_um),
+            "hull_ratio": measure_hulls(radii_um),
         }
     )

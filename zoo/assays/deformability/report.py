@@ -8,7 +8,7 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.deformability import plots
-from zoo.assays.deformability.recording import SUBPIXEL_BITS, to_fixed_point
+from zoo.assays.deformability.recording import SHIFT_BITS, to_subpixels
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.report.figures import thin_rows
 from zoo.report.page import Block, Picture, Section
@@ -32,19 +32,15 @@ QUALITIES = {
 def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Section]:
     cells, tracks = (_add_condition(batch.tables[name].filter("kept")) for name in ("cells", "tracks"))
     in_channel = cells.drop_nulls("ar_r1")
-    found = (
-        _example_sections(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
-    )
+    found = _show_example(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
     if in_channel.height:
         passages = tracks.join(in_channel, ["file", "cell_id"], "semi", maintain_order="left")
         curves = plots.plot_population(passages, batch.settings.zones_um)
         means = in_channel.group_by("condition", maintain_order=True).agg(
             pl.len().alias("cells"), pl.mean(*plots.FEATURES, "radius_um")
         )
-        found += [
-            Section("All cells", [curves]),
-            Section("Features", [plots.plot_features(in_channel), means]),
-        ]
+        features = plots.plot_features(in_channel)
+        found += [Section("All cells", [curves]), Section("Features", [features, means])]
     if in_channel.height < cells.height:
         found.append(Section("Shapes", [plots.plot_deformability(cells.filter(pl.col("ar_r1").is_null()))]))
     if "shares" in batch.tables:
@@ -58,14 +54,14 @@ def _add_condition(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _example_sections(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:
+def _show_example(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:
     file = tracks["file"][0]
     previews = batch.previews(file)
     number = int(previews["cell_id"])
     is_it = (pl.col("file") == file) & (pl.col("cell_id") == number)
     canvas = _enlarge_to_colour(previews["snapshots"])
-    outlines = to_fixed_point(previews["outlines"] * len(canvas) / len(previews["snapshots"]))
-    cv2.polylines(canvas, list(outlines), True, OUTLINE, 2, cv2.LINE_AA, SUBPIXEL_BITS)
+    outlines = to_subpixels(previews["outlines"] * len(canvas) / len(previews["snapshots"]))
+    cv2.polylines(canvas, list(outlines), True, OUTLINE, 2, cv2.LINE_AA, SHIFT_BITS)
     blocks: list[Block] = [_encode_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
     cell, track = batch.tables["cells"].filter(is_it).row(0, named=True), tracks.filter(is_it)
     if cell["kept"] and cell["ar_r1"] is not None:

@@ -9,13 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from zoo.assays.deformability import rays
 from zoo.assays.deformability.background import Background
-from zoo.assays.deformability.candidates import (
-    BOTTOM_RIGHT,
-    FRAME,
-    TOP_LEFT,
-    crop_differences,
-    find_candidate_boxes,
-)
+from zoo.assays.deformability.candidates import FRAME, START, STOP, crop_differences, find_candidate_boxes
 from zoo.assays.deformability.fragments import segment_whole_cells
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.classifier import Classifier
@@ -78,7 +72,7 @@ class FrameSegmenter:
         if self.frame_filter is None:
             return gains, boxes
         whole = np.zeros((len(frames), 5), np.int32)
-        whole[:, FRAME], whole[:, BOTTOM_RIGHT] = range(len(frames)), background.fine.shape
+        whole[:, FRAME], whole[:, STOP] = range(len(frames)), background.fine.shape
         differences = crop_differences(frames, gains, 2 * self.binning, readout, coarse, whole, *coarse.shape)
         probabilities = self.frame_filter.runtime(scale_by_noise(differences)[:, None])
         return gains, whole[probabilities[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_PROBABILITY]
@@ -88,10 +82,8 @@ class FrameSegmenter:
         gains, boxes = self.find_boxes(frames, background)
         parts, too_tight = self._segment_boxes(frames, gains, background, boxes, MARGIN_PX)
         parts += self._segment_boxes(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
-        detections = _drop_duplicates(Detections.concatenate(parts)).restore(
-            background.mirror, frames.shape[1:]
-        )
-        return detections, len(np.unique(boxes[:, FRAME]))
+        found = _drop_duplicates(Detections.concatenate(parts)).restore(background.mirror, frames.shape[1:])
+        return found, len(np.unique(boxes[:, FRAME]))
 
     def _segment_boxes(
         self, frames: np.ndarray, gains: np.ndarray, background: Background, boxes: np.ndarray, margin_px: int
@@ -103,14 +95,14 @@ class FrameSegmenter:
             windows = crop_differences(
                 frames, gains, self.binning, background.readout, fine, origins[chosen], *side
             )
-            channels = sliding_window_view(fine, side)[tuple(origins[chosen, TOP_LEFT].T)]
+            channels = sliding_window_view(fine, side)[tuple(origins[chosen, START].T)]
             labels, inside = segment_whole_cells(self.segmenter, windows, channels)
-            cells, radii = rays.trace_contours(labels, inside, windows)
+            cells, radii = rays.cast_rays(labels, inside, windows)
             box = chosen[cells[:, rays.PLANE].astype(int)]
-            corner = origins[box, TOP_LEFT]
+            corner = origins[box, START]
             centre = corner + cells[:, [rays.Y, rays.X]] + 0.5
             (at_side, at_end), is_cut = _find_cut_cells(cells, corner, side, fine.shape)
-            is_own = ((centre >= boxes[box, TOP_LEFT]) & (centre <= boxes[box, BOTTOM_RIGHT])).all(axis=1)
+            is_own = ((centre >= boxes[box, START]) & (centre <= boxes[box, STOP])).all(axis=1)
             too_tight[box[is_cut & is_own]] = True
             found = Detections(
                 frame=boxes[box, FRAME],
@@ -128,7 +120,7 @@ class FrameSegmenter:
 
 def _place_windows(boxes: np.ndarray, margin_px: int, shape: Shape) -> tuple[np.ndarray, np.ndarray]:
     """The (frame, top, left) and the (height, width) of a window centred on each box, within the frame."""
-    start, stop = boxes[:, TOP_LEFT], boxes[:, BOTTOM_RIGHT]
+    start, stop = boxes[:, START], boxes[:, STOP]
     extents = (stop - start + 2 * margin_px).clip(LEAST_SIDE_PX)
     sides = np.minimum(-(-extents // SIDE_MULTIPLE) * SIDE_MULTIPLE, shape)
     corners = ((start + stop - sides) // 2).clip(0, shape - sides)
@@ -152,13 +144,11 @@ def _find_cut_cells(
     return at_border.T, is_cut.any(axis=1)
 
 
-def _drop_duplicates(detections: Detections) -> Detections:
+def _drop_duplicates(found: Detections) -> Detections:
     """Keeps the first of two detections within half a radius: windows overlap, so cells are found twice."""
-    detections = detections.take(np.lexsort([detections.place.real, detections.frame]))
-    reach, is_repeat = np.median(detections.radii, axis=1) / 2, np.zeros(len(detections.frame), bool)
+    found = found.take(np.lexsort([found.place.real, found.frame]))
+    reach, is_repeat = np.median(found.radii, axis=1) / 2, np.zeros(len(found.frame), bool)
     for lag in (1, 2, 3):
-        is_near = np.abs(detections.place[lag:] - detections.place[:-lag]) < np.minimum(
-            reach[lag:], reach[:-lag]
-        )
-        is_repeat[lag:] |= is_near & (detections.frame[lag:] == detections.frame[:-lag])
-    return detections.take(~is_repeat)
+        is_near = np.abs(found.place[lag:] - found.place[:-lag]) < np.minimum(reach[lag:], reach[:-lag])
+        is_repeat[lag:] |= is_near & (found.frame[lag:] == found.frame[:-lag])
+    return found.take(~is_repeat)

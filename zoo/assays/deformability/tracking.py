@@ -33,7 +33,7 @@ def find_flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, r
     frame, x_um, y_um, radius_um = (values[:TRIAL_DETECTIONS] for values in (frame, x_um, y_um, radius_um))
 
     def count_advances(way: int) -> int:
-        ids = link_detections(frame, way * x_um, y_um, radius_um)
+        ids = link_tracks(frame, way * x_um, y_um, radius_um)
         order = np.argsort(ids, kind="stable")
         is_next = (np.diff(ids[order]) == 0) & (np.diff(frame[order]) == 1)
         return int(np.count_nonzero(is_next & (way * np.diff(x_um[order]) > STILL_UM)))
@@ -42,9 +42,7 @@ def find_flow_direction(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, r
     return max((1, -1), key=count_advances)
 
 
-def link_detections(
-    frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray
-) -> np.ndarray:
+def link_tracks(frame: np.ndarray, x_um: np.ndarray, y_um: np.ndarray, radius_um: np.ndarray) -> np.ndarray:
     """Each detection's track, from 1. Detections are sorted by frame and x, which grows with time."""
     places, steps = _find_displacements(frame, x_um, y_um, radius_um)
     if not len(frame):

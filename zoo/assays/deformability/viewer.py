@@ -11,13 +11,7 @@ from zoo.assays.base import Tables
 from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.models import load_segmenter
 from zoo.assays.deformability.pipeline import calibrate_settings, with_camera_file
-from zoo.assays.deformability.recording import (
-    SUBPIXEL_BITS,
-    Recording,
-    outlines_px,
-    tabulate_scan,
-    to_fixed_point,
-)
+from zoo.assays.deformability.recording import SHIFT_BITS, Recording, outlines_px, tabulate_scan, to_subpixels
 from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
@@ -60,7 +54,7 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
                 raise UserError(f"{file.path} ends before frame {frame}.")
         labels = np.zeros(image.shape, np.int32)
         for number, outline in zip(detections["id"], outlines_px(detections, recording.layout), strict=True):
-            cv2.fillPoly(labels[0], [to_fixed_point(outline)], number, shift=SUBPIXEL_BITS)
+            cv2.fillPoly(labels[0], [to_subpixels(outline)], number, shift=SHIFT_BITS)
         cells = recording.cells.rename({"cell_id": "id"}).join(detections, "id", "semi").drop("first_frame")
         caption = f"Nearby, {recording.cells['kept'].sum():,} of {len(recording.cells):,} cells are kept."
         return Field(caption, "cells", cells, {}, image, labels)

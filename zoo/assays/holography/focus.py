@@ -30,16 +30,12 @@ def refocus(
     k = 2000 * np.pi * optics.medium_index / optics.wavelength_nm
     delay = (np.sqrt((k**2 - ky[:, None] ** 2 - kx**2).clip(0)) - k).astype(np.float32)
 
-    def transfer_function(distance_um: float) -> np.ndarray:
+    def transfer(distance_um: float) -> np.ndarray:
         angle = delay * np.float32(distance_um)
         return np.cos(angle) + 1j * np.sin(angle)
 
     def scan_focus(start_um: float, step_um: float, count: int) -> np.ndarray:
-        current, step, spreads = (
-            spectrum * transfer_function(start_um),
-            transfer_function(step_um),
-            np.empty(count),
-        )
+        current, step, spreads = spectrum * transfer(start_um), transfer(step_um), np.empty(count)
         for at in range(count):
             amplitude = np.abs(fft.ifft2(current)[:height, :width][region] + 1)
             spreads[at] = amplitude @ amplitude * len(amplitude) / amplitude.sum() ** 2 - 1
@@ -62,4 +58,4 @@ def refocus(
     before, least, after = fine[best - 1 : best + 2] ** 2
     vertex = np.clip((before - after) / (2 * (before + after - 2 * least) + 1e-12), -1, 1)
     distance_um = start_um + step_um * (best + vertex)
-    return fft.ifft2(spectrum * transfer_function(distance_um))[:height, :width] + 1, -float(distance_um)
+    return fft.ifft2(spectrum * transfer(distance_um))[:height, :width] + 1, -float(distance_um)

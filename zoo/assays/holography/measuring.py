@@ -43,10 +43,8 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
         tracker, previews = Tracker(), PreviewCollector(detector.pixel_um)
         if settings.save_phase:
-            size = 4 * video.count * math.prod(video.shape)
-            write_phase = resources.enter_context(
-                stack_writer(folder / f"phase/{file.stem}.tif", optics, size)
-            )
+            path, size = folder / f"phase/{file.stem}.tif", 4 * video.count * math.prod(video.shape)
+            write_phase = resources.enter_context(stack_writer(path, optics, size))
             (path := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
             write_labels = resources.enter_context(tifffile.TiffWriter(path)).write
         view_rows, frame_rows = list[tuple](), list[tuple]()
@@ -84,9 +82,8 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
         )
     notes = [*describe_overrides(settings, **vars(stated)), *video.notes]
     notes += _list_cautions(found, frames, retrieval, settings)
-    return Findings(
-        {"views": found, "cells": aggregate_views(found), "frames": frames}, previews.arrays(), notes
-    )
+    tables = {"views": found, "cells": aggregate_views(found), "frames": frames}
+    return Findings(tables, previews.arrays(), notes)
 
 
 def _describe_frame(field: PhaseImage, views: list[CellView], noise: float, pixel_um: float) -> tuple:

@@ -46,10 +46,8 @@ def sections(batch: Batch[HolographySettings], summary: Summary) -> list[Section
         found.append(_classes_section(batch, cells))
     if gallery := _choose_gallery_cells(batch, cells):
         first = next(iter(gallery.values()))[0]
-        found += [
-            Section("Gallery", [_plot_gallery(gallery)]),
-            Section("Fractal maps", [_plot_fractal_maps(*first)]),
-        ]
+        found.append(Section("Gallery", [_plot_gallery(gallery)]))
+        found.append(Section("Fractal maps", [_plot_fractal_maps(*first)]))
     if len(cells):
         points, unit = (cells, "cells") if len(cells) >= FEWEST_POINTS else (views, "views")
         points = points.with_columns(lump_names(points["_sample"], MOST_BOXES))
@@ -190,14 +188,8 @@ def _plot_embeddings(figure: Figure, cells: pl.DataFrame, unit: str) -> str:
         for at, name in enumerate(shown["_sample"].unique(maintain_order=True)):
             own = places[(shown["_sample"] == name).to_numpy()]
             marker = "os^"[at // len(COLOURS) % 3]
-            axes.scatter(
-                *own.T,
-                s=14,
-                alpha=0.75,
-                linewidths=0,
-                marker=marker,
-                label=legend_entry(shorten_name(name, 20)),
-            )
+            label = legend_entry(shorten_name(name, 20))
+            axes.scatter(*own.T, s=14, alpha=0.75, linewidths=0, marker=marker, label=label)
     left.set(title="PCA", xlabel=f"first component ({shares[0]:.0%})", ylabel=f"second ({shares[1]:.0%})")
     right.set(title="t-SNE", xticks=[], yticks=[])
     right.legend(loc="upper left", bbox_to_anchor=(1, 1.08), markerscale=1.5, labelspacing=0.1, fontsize=8)

@@ -73,9 +73,8 @@ class HologramRetrieval:
         phase[~known] = np.nan
         phase = fill_missing(flatten(phase) if self.flattens else phase - np.median(phase[known]))[0]
         height, width = self.sideband.shape
-        return PhaseImage(
-            self.sideband.upsample(phase)[:height, :width], self.window, missing, amplitude, phase
-        )
+        fine = self.sideband.upsample(phase)[:height, :width]
+        return PhaseImage(fine, self.window, missing, amplitude, phase)
 
     def _demodulate(self, frame: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         hologram, missing = fill_missing(mark_blanks(frame[self.window], is_hologram=True))

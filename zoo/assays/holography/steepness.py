@@ -34,9 +34,7 @@ def has_lost_turns(
     if _median_sector_minimum(amplitude, coarse) >= _DIM:
         return False
     is_steep = np.quantile(np.hypot(*np.gradient(phase)), 0.99) > _STEEP * TURN * resolved
-    return bool(
-        is_steep and (np.quantile(values, 0.03) < -_TRENCH_RAD or _estimate_lost_height(values) > _SUNK_RAD)
-    )
+    return bool(is_steep and (np.quantile(values, 0.03) < -_TRENCH_RAD or _lost_height(values) > _SUNK_RAD))
 
 
 def _median_sector_minimum(amplitude: np.ndarray, near: np.ndarray) -> float:
@@ -48,7 +46,7 @@ def _median_sector_minimum(amplitude: np.ndarray, near: np.ndarray) -> float:
     return float(np.median(darkest))
 
 
-def _estimate_lost_height(values: np.ndarray) -> float:
+def _lost_height(values: np.ndarray) -> float:
     """How much higher the peak phase would be of a sphere whose top is curved like this."""
     if not len(cell := values[values > EDGE_SHARE * robust_peak(values)]):
         return 0.0

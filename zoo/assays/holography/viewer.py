@@ -41,10 +41,8 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
         views = dict(enumerate(detector.detect(field, noise_rad(field.phase)), start=1))
         phase, labels = np.nan_to_num(field.pad_phase(video.shape)), paint_labels(video.shape, views)
-        rows = [
-            (key, *cell.centre_px * detector.pixel_um, *cell.features, cell.reason)
-            for key, cell in views.items()
-        ]
+        pixel_um = detector.pixel_um
+        rows = [(key, *cell.centre_px * pixel_um, *cell.features, cell.reason) for key, cell in views.items()]
         cells = pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(kept=pl.col("reason").is_null())
         place = {"file": str(file.path), "frame": frame} if video.count > 1 else {}
         caption = f"Phase, up to {field.phase.max():.1f} rad"

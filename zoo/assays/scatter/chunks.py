@@ -69,10 +69,8 @@ class Chunker:
             is_whole = all(signal @ signal < LARGEST for signal in signals)
         if not is_whole:
             is_known = (np.abs(held) < LARGEST).all(axis=0)
-            signals, missing = (
-                [_forward_fill(signal, is_known) for signal in signals],
-                np.flatnonzero(~is_known),
-            )
+            signals = [_forward_fill(signal, is_known) for signal in signals]
+            missing = np.flatnonzero(~is_known)
         spikes = [place for signal in signals for place in _remove_spikes(signal)]
         missing = np.union1d(missing, spikes).astype(int)
         self.missing += len(missing) if step is None else int((missing < step).sum())

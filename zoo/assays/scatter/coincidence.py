@@ -18,8 +18,8 @@ from zoo.assays.scatter.waveform import (
     end_time,
     fill_baseline_terms,
     fit_cells,
+    fit_linear,
     inner,
-    solve_least_squares,
     standard_error,
     subtract_cell,
 )
@@ -182,7 +182,7 @@ def _fit_heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.
         subtract_cell(cells[index], mask, jacobian, rows[index])
         for at in range(len(signal)):
             rows[index, at] = jacobian[HEIGHT, at]
-    return solve_least_squares(rows, signal, 1e-9)[0]
+    return fit_linear(rows, signal, 1e-9)[0]
 
 
 @inner

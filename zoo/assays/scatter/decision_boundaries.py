@@ -47,12 +47,8 @@ def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Sectio
         text = "A sketch, by least-squares SVMs fitted to these labels. `cytozoo crossval` gives scores."
     if cells.is_empty():
         return []
-    return [
-        Section(
-            "Decision boundary",
-            [text, _plot_boundary_2d(cells, kinds, score_2d), _plot_boundary_3d(cells, kinds, score_3d)],
-        )
-    ]
+    plots = _plot_boundary_2d(cells, kinds, score_2d), _plot_boundary_3d(cells, kinds, score_3d)
+    return [Section("Decision boundary", [text, *plots])]
 
 
 def list_kinds(cells: pl.DataFrame) -> list[str]:

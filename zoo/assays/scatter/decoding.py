@@ -10,13 +10,7 @@ from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.chunks import Chunk, Chunker
 from zoo.assays.scatter.coincidence import ACROSS_ERROR, OVERLAPS, resolve_bursts
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import (
-    LARGEST_X_ERROR,
-    FittedChunk,
-    make_preview,
-    tabulate_events,
-    tabulate_opposite_events,
-)
+from zoo.assays.scatter.events import LARGEST_X_ERROR, FittedChunk, find_opposites, list_events, make_preview
 from zoo.assays.scatter.paper import measure_peaks
 
 CHUNK = 1 << 20
@@ -71,12 +65,10 @@ class Decoder:
             # An uncertain cell under another may be only a flaw in that one's shape.
             cells = cells[(cells[:, OVERLAPS] == 0) | (cells[:, ACROSS_ERROR] <= LARGEST_X_ERROR)]
         fitted = FittedChunk(chunk, self.rate_hz, forward, self.sign, self._box, noise, cells)
-        events = tabulate_events(fitted, peaks, bursts, self.device)
+        events = list_events(fitted, peaks, bursts, self.device)
         if not self.preview:
             self.preview = make_preview(fitted, mask)
-        opposite = tabulate_opposite_events(
-            fitted, dips, troughs[troughs[:, 0] < cut], len(settings.slits_near_um)
-        )
+        opposite = find_opposites(fitted, dips, troughs[troughs[:, 0] < cut], len(settings.slits_near_um))
         return pl.concat([events, opposite])
 
     def _find_bursts(self, flat: np.ndarray, noise: Noise, start: int) -> tuple[np.ndarray, np.ndarray]:

@@ -75,9 +75,7 @@ class FittedChunk:
         return np.sort(np.concatenate([self.chunk.find_saturated(*pair) for pair in enumerate(signs)]))
 
 
-def tabulate_events(
-    fitted: FittedChunk, peaks: np.ndarray, bursts: np.ndarray, device: Device
-) -> pl.DataFrame:
+def list_events(fitted: FittedChunk, peaks: np.ndarray, bursts: np.ndarray, device: Device) -> pl.DataFrame:
     parts = _tabulate_cells(fitted, device), _tabulate_unexplained(fitted, peaks, bursts, device.mask)
     columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return pl.DataFrame(
@@ -109,9 +107,7 @@ def drop_if_flow_is_wrong(events: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def tabulate_opposite_events(
-    fitted: FittedChunk, dips: np.ndarray, troughs: np.ndarray, slits: int
-) -> pl.DataFrame:
+def find_opposites(fitted: FittedChunk, dips: np.ndarray, troughs: np.ndarray, slits: int) -> pl.DataFrame:
     """A row for each cell that moves the signal against the file's polarity.
 
     Args:

@@ -73,9 +73,7 @@ def fill_baseline_terms(signal: np.ndarray, rows: np.ndarray) -> None:
 
 
 @inner
-def solve_least_squares(
-    rows: np.ndarray, target: np.ndarray, damping: float
-) -> tuple[np.ndarray, np.ndarray]:
+def fit_linear(rows: np.ndarray, target: np.ndarray, damping: float) -> tuple[np.ndarray, np.ndarray]:
     """Damped least-squares weights of ``rows`` for ``target``, and the normal matrix's Cholesky factor."""
     count = len(rows)
     factor, weights = np.zeros((count, count)), np.zeros(count)
@@ -156,7 +154,7 @@ def fit_cells(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> tuple[
             break
         if cost < lowest:
             lowest, best = cost, values.copy()
-            step, factor = solve_least_squares(rows, residual, damping)
+            step, factor = fit_linear(rows, residual, damping)
         else:
             damping *= 10
             for at in range(len(step)):

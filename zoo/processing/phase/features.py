@@ -31,9 +31,8 @@ def measure(
     mean, sd = values.mean(), values.std()
     scores = (values - mean) / (sd or 1)
     squares = scores * scores
-    q1, median, q3 = np.interp(
-        np.array([0.25, 0.5, 0.75]) * (len(values) - 1), np.arange(len(values)), np.sort(values)
-    )
+    ranks = np.array([0.25, 0.5, 0.75]) * (len(values) - 1)
+    q1, median, q3 = np.interp(ranks, np.arange(len(values)), np.sort(values))
     mode = lowest + (shares.argmax() + 0.5) * span / LEVELS
     return np.array(
         [

@@ -49,10 +49,8 @@ def fractal_features(maps: FractalMaps) -> tuple[float, ...]:
     corners = find_vertices(maps.holes)
     count, gaps = fit_box_statistics(maps.holes)
     support_count, support_gaps = fit_box_statistics(maps.support)
-    corner_gaps, support_corner_gaps = (
-        fit_box_statistics(corners)[1],
-        fit_box_statistics(find_vertices(maps.support))[1],
-    )
+    corner_gaps = fit_box_statistics(corners)[1]
+    support_corner_gaps = fit_box_statistics(find_vertices(maps.support))[1]
     area = np.count_nonzero(maps.support)
     return (
         *(-count.slope, gaps.slope, np.count_nonzero(maps.holes) / area, gaps.r_squared),

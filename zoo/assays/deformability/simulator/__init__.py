@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.deformability.simulator.appearance import CellAppearance
-from zoo.assays.deformability.simulator.filming import Microscope, Passage, render_frames, schedule_passages
+from zoo.assays.deformability.simulator.appearance import Appearance
+from zoo.assays.deformability.simulator.filming import Microscope, Passage, film_cells, schedule_passages
 from zoo.assays.deformability.simulator.mechanics import CELL_TYPES
 from zoo.assays.deformability.simulator.writing import write_video
 from zoo.errors import UserError, nearest
@@ -49,12 +49,8 @@ class ChannelSimulation(SimulatorSettings):
             if name not in CELL_TYPES:
                 raise UserError(f"classes: there is no '{name}'. {nearest(name, CELL_TYPES)}")
         field_um = np.multiply(self.shape, self.pixel_size_um)
-        if (
-            len(field_um) != 2
-            or (field_um < LEAST_FIELD_UM).any()
-            or field_um.max() > MOST_FIELD_UM
-            or self.shape[1] % 2
-        ):
+        fits = len(field_um) == 2 and (field_um >= LEAST_FIELD_UM).all() and field_um.max() <= MOST_FIELD_UM
+        if not fits or self.shape[1] % 2:
             raise UserError(
                 f"frame_shape={self.frame_shape}: give [height,width] with an even width, of at least "
                 f"{LEAST_FIELD_UM[0]} x {LEAST_FIELD_UM[1]} um and at most {MOST_FIELD_UM} um."
@@ -76,7 +72,7 @@ def simulate(settings: ChannelSimulation, folder: Path) -> Tables:
         passages = schedule_passages(
             CELL_TYPES[label], microscope, settings.frames, settings.cells_per_frame, settings.most_cells, rng
         )
-        frames = render_frames(passages, microscope, settings.frames, rng)
+        frames = film_cells(passages, microscope, settings.frames, rng)
         frames = frames if settings.flow == "right" else (frame[:, ::-1] for frame in frames)
         stem = folder / "recordings" / label / f"run{run}"
         path = write_video(stem, frames, settings.format, settings.frames, settings.frame_rate_hz)
@@ -102,7 +98,7 @@ def simulate(settings: ChannelSimulation, folder: Path) -> Tables:
 
 def _draw_microscope(settings: ChannelSimulation, rng: np.random.Generator) -> Microscope:
     height, width = settings.shape
-    appearance = CellAppearance.random(rng, CELL_RADIUS_UM / settings.pixel_size_um)
+    appearance = Appearance.random(rng, CELL_RADIUS_UM / settings.pixel_size_um)
     noise = max(abs(appearance.body), abs(appearance.rim)) * log_uniform(rng, 0.03, 0.25)
     return Microscope(
         (height, width),

@@ -12,12 +12,12 @@ Rng = np.random.Generator
 _TURN = np.linspace(0, 2 * np.pi, 1025)
 
 
-def blur_image(image: np.ndarray, sigma_px: float) -> np.ndarray:
+def blur(image: np.ndarray, sigma_px: float) -> np.ndarray:
     return cv2.GaussianBlur(image, (0, 0), sigma_px) if sigma_px > 0.25 else image
 
 
 @dataclass(frozen=True)
-class CellAppearance:
+class Appearance:
     """A cell's brightness, as shares of the background's. Darker is negative."""
 
     body: float
@@ -38,7 +38,7 @@ class CellAppearance:
     phase: float
 
     @classmethod
-    def random(cls, rng: Rng, radius_px: float) -> "CellAppearance":
+    def random(cls, rng: Rng, radius_px: float) -> "Appearance":
         def draw_or_zero(chance: float, value: float) -> float:
             return value * (rng.random() < chance)
 
@@ -66,9 +66,9 @@ class CellAppearance:
             phase=rng.uniform(0.7, 3.5),
         )
 
-    def perturb(self, rng: Rng, spread: float = 0.1) -> "CellAppearance":
+    def perturb(self, rng: Rng, spread: float = 0.1) -> "Appearance":
         """With log-normal jitter on each parameter: the same microscope on another cell, or another day."""
-        return CellAppearance(*(value * rng.lognormal(0, spread) for value in vars(self).values()))
+        return Appearance(*(value * rng.lognormal(0, spread) for value in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -89,17 +89,12 @@ class Sprite:
         return tuple(map(slice, start, stop)), tuple(map(slice, own, own + stop - start))
 
 
-def draw_cell(outline: np.ndarray, appearance: CellAppearance, grain: np.ndarray) -> Sprite:
+def draw_cell(outline: np.ndarray, style: Appearance, grain: np.ndarray) -> Sprite:
     """``outline`` holds x + iy, counter-clockwise. The square ``grain`` is stretched over it."""
-    margin = (
-        appearance.halo_offset_px
-        + 2 * appearance.halo_px
-        + 2 * appearance.blur_px
-        + np.sqrt(abs(appearance.defocus)) / 2
-    )
+    margin = style.halo_offset_px + 2 * style.halo_px + 2 * style.blur_px + np.sqrt(abs(style.defocus)) / 2
     left, top = int(outline.real.min() - margin - 1), int(outline.imag.min() - margin - 1)
     width, height = int(outline.real.max() + margin + 2) - left, int(outline.imag.max() + margin + 2) - top
-    if appearance.defocus:
+    if style.defocus:
         width, height = cv2.getOptimalDFTSize(width), cv2.getOptimalDFTSize(height)
     # Where the cell is about round, its outline is a radius for each angle.
     centre, spread = outline.mean(), (outline.real.std() * 2**0.5, outline.imag.std() * 2**0.5)
@@ -117,24 +112,18 @@ def draw_cell(outline: np.ndarray, appearance: CellAppearance, grain: np.ndarray
     covered = (0.5 - distance).clip(0, 1)
     thickness = np.sqrt((1 - level**2).clip(0)) * covered
     texture = cv2.remap(grain, (0.5 + 0.4 * u) * len(grain), (0.5 + 0.4 * v) * len(grain), cv2.INTER_LINEAR)
-    light = covered * (
-        appearance.body * (1 - appearance.dome + appearance.dome * thickness) + appearance.texture * texture
-    )
-    rim = np.exp(-0.5 * ((distance + appearance.rim_inset_px) / appearance.rim_px) ** 2)
-    if appearance.defocus:
-        delay = (
-            appearance.phase * (0.75 * thickness + 0.25 * covered) * (1 + 0.5 * appearance.texture * texture)
-        )
-        fringes = _propagate_fresnel(delay, appearance.defocus) - 1
-        strength = (abs(appearance.rim) + abs(appearance.body)) / max(np.abs(fringes).max(), 1e-3)
-        light = 0.8 * light + 0.3 * appearance.rim * rim + strength * fringes
+    light = covered * (style.body * (1 - style.dome + style.dome * thickness) + style.texture * texture)
+    rim = np.exp(-0.5 * ((distance + style.rim_inset_px) / style.rim_px) ** 2)
+    if style.defocus:
+        delay = style.phase * (0.75 * thickness + 0.25 * covered) * (1 + 0.5 * style.texture * texture)
+        fringes = _propagate_fresnel(delay, style.defocus) - 1
+        strength = (abs(style.rim) + abs(style.body)) / max(np.abs(fringes).max(), 1e-3)
+        light = 0.8 * light + 0.3 * style.rim * rim + strength * fringes
     else:
-        halo = np.exp(-0.5 * ((distance - appearance.halo_offset_px) / appearance.halo_px) ** 2)
-        light = light + appearance.rim * rim + appearance.halo * halo * (1 - covered)
-    light = light + rim * (appearance.shading.real * right + appearance.shading.imag * down) / slope
-    return Sprite(
-        (top, left), (1 + blur_image(light.astype(np.float32), appearance.blur_px)).clip(0.03), distance
-    )
+        halo = np.exp(-0.5 * ((distance - style.halo_offset_px) / style.halo_px) ** 2)
+        light = light + style.rim * rim + style.halo * halo * (1 - covered)
+    light = light + rim * (style.shading.real * right + style.shading.imag * down) / slope
+    return Sprite((top, left), (1 + blur(light.astype(np.float32), style.blur_px)).clip(0.03), distance)
 
 
 def _propagate_fresnel(delay: np.ndarray, distance: float) -> np.ndarray:
@@ -153,9 +142,7 @@ def draw_walls(outside_px: np.ndarray, rng: Rng, unit_px: float) -> np.ndarray:
     line = -rng.uniform(0.25, 0.7) * np.exp(-0.5 * ((outside_px - width / 2) / (width / 2)) ** 2)
     glow = rng.uniform(0, 0.25) * np.exp(-0.5 * ((outside_px - rng.choice([-1, 2]) * width) / width) ** 2)
     solid = rng.choice([0, rng.uniform(-0.5, 0.15)]) * (outside_px / unit_px + 0.5).clip(0, 1)
-    return blur_image(
-        (1 + line + glow + solid).astype(np.float32).clip(0.05), unit_px * rng.uniform(0.5, 1.5)
-    )
+    return blur((1 + line + glow + solid).astype(np.float32).clip(0.05), unit_px * rng.uniform(0.5, 1.5))
 
 
 def draw_dirt(shape: tuple[int, int], count: int, rng: Rng, unit_px: float) -> np.ndarray:
@@ -164,4 +151,4 @@ def draw_dirt(shape: tuple[int, int], count: int, rng: Rng, unit_px: float) -> n
         centre = (int(rng.integers(shape[1])), int(rng.integers(shape[0])))
         axes = [round(unit_px * log_uniform(rng, 0.7, 5)) for _ in range(2)]
         cv2.ellipse(dirt, centre, axes, rng.uniform(0, 180), 0, 360, rng.uniform(-0.6, 0.15), -1)
-    return 1 + blur_image(dirt, unit_px * rng.uniform(0.8, 2.5))
+    return 1 + blur(dirt, unit_px * rng.uniform(0.8, 2.5))

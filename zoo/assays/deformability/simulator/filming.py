@@ -6,13 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoo.assays.deformability.simulator.appearance import (
-    CellAppearance,
-    Rng,
-    draw_cell,
-    draw_dirt,
-    draw_walls,
-)
+from zoo.assays.deformability.simulator.appearance import Appearance, Rng, draw_cell, draw_dirt, draw_walls
 from zoo.assays.deformability.simulator.mechanics import Cell, CellType, draw_run, flow_speed
 from zoo.assays.deformability.simulator.scenes import ANGLES, random_grain
 from zoo.processing.random_fields import log_uniform, smooth_noise
@@ -33,7 +27,7 @@ class Microscope:
     pixel_um: float
     start_um: float
     axis_um: float
-    appearance: CellAppearance
+    appearance: Appearance
     noise: float
     flicker: float
     dirt: int
@@ -90,7 +84,7 @@ def schedule_passages(
     return sorted(passages, key=lambda passage: passage.first_frame)
 
 
-def render_frames(
+def film_cells(
     passages: list[Passage], microscope: Microscope, frames: int, rng: Rng
 ) -> Iterator[np.ndarray]:
     """12-bit frames, with the flow from left to right."""

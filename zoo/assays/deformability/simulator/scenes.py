@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 
 from zoo.assays.deformability.simulator.appearance import (
-    CellAppearance,
+    Appearance,
     Rng,
-    blur_image,
+    blur,
     draw_cell,
     draw_dirt,
     draw_walls,
@@ -31,17 +31,16 @@ class Scene:
 
 def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float) -> Scene:
     """Up to ``cells`` cells of about this radius. Most of them touch the one before."""
-    appearance, kind = CellAppearance.random(rng, radius_px), rng.random()
+    appearance, kind = Appearance.random(rng, radius_px), rng.random()
     light: np.ndarray = np.ones(shape, np.float32)
     nearest = np.full(shape, 99, np.float32)
     labels, last = np.zeros(shape, np.int32), None
     for _ in range(cells):
         is_alike = rng.random() < 0.7
         size = np.clip(radius_px * rng.lognormal(0, 0.1 if is_alike else 0.4), 2.5, 0.42 * shape[0])
-        outline = _place_outline(
-            _random_outline(rng, kind if is_alike else rng.random()) * size, last, shape, rng
-        )
-        own_appearance = appearance.perturb(rng) if is_alike else CellAppearance.random(rng, size)
+        outline = _random_outline(rng, kind if is_alike else rng.random()) * size
+        outline = _place_cell(outline, last, shape, rng)
+        own_appearance = appearance.perturb(rng) if is_alike else Appearance.random(rng, size)
         sprite = draw_cell(outline, own_appearance, random_grain(rng))
         there, here = sprite.windows(shape)
         distance = sprite.distance[here]
@@ -62,24 +61,20 @@ def random_scene(rng: Rng, shape: tuple[int, int], cells: int, radius_px: float)
     background = chip if rng.random() < 0.75 else _shift_randomly(chip, rng)
     frame += contrast * log_uniform(rng, 0.004, 0.2) * _random_noise(rng, shape)
     if rng.random() < 0.3:
-        frame += (
-            contrast
-            * log_uniform(rng, 0.02, 0.25)
-            * smooth_noise(rng, shape, rng.uniform(0.4, 1.5) * shape[0])
-        )
+        strength = contrast * log_uniform(rng, 0.02, 0.25)
+        frame += strength * smooth_noise(rng, shape, rng.uniform(0.4, 1.5) * shape[0])
     return Scene(frame, background, (0.5 - nearest).clip(0, 1), labels)
 
 
 def random_grain(rng: Rng) -> np.ndarray:
     """Granules, and perhaps a nucleus."""
     shape = (48, 48)
-    grain = smooth_noise(rng, shape, log_uniform(rng, 1.2, 5)) + rng.uniform(0, 0.7) * smooth_noise(
-        rng, shape, 12
-    )
+    granules = smooth_noise(rng, shape, log_uniform(rng, 1.2, 5))
+    grain = granules + rng.uniform(0, 0.7) * smooth_noise(rng, shape, 12)
     if rng.random() < 0.4:
         centre, axes = rng.integers(19, 29, 2).tolist(), rng.integers(5, 13, 2).tolist()
         nucleus = cv2.ellipse(np.zeros(shape, np.float32), centre, axes, 0, 0, 360, rng.normal(-1, 2), -1)
-        grain += blur_image(nucleus, rng.uniform(0.5, 2.5))
+        grain += blur(nucleus, rng.uniform(0.5, 2.5))
     return grain
 
 
@@ -114,9 +109,7 @@ def _random_squeezed_outline(rng: Rng) -> np.ndarray:
     return (x - x.mean() + 1j * y * np.sign(np.sin(ANGLES))) * rng.choice([-1, 1])
 
 
-def _place_outline(
-    outline: np.ndarray, last: np.ndarray | None, shape: tuple[int, int], rng: Rng
-) -> np.ndarray:
+def _place_cell(outline: np.ndarray, last: np.ndarray | None, shape: tuple[int, int], rng: Rng) -> np.ndarray:
     if last is None or rng.random() < 0.3:
         return outline + rng.uniform(0.05, 0.95) * shape[1] + 1j * rng.normal(0.5, 0.13) * shape[0]
     way = rng.choice([-1, 1]) * np.exp(1j * rng.normal(0, 0.8))
@@ -152,7 +145,7 @@ def _shift_randomly(chip: np.ndarray, rng: Rng) -> np.ndarray:
 def _random_noise(rng: Rng, shape: tuple[int, int]) -> np.ndarray:
     noise = rng.standard_normal(shape, np.float32)
     if rng.random() < 0.2:
-        noise = 1.5 * blur_image(noise, rng.uniform(0.5, 0.9))
+        noise = 1.5 * blur(noise, rng.uniform(0.5, 0.9))
     if rng.random() < 0.2:  # the sensor's rows and columns
         noise += 0.4 * rng.standard_normal((shape[0], 1) if rng.random() < 0.5 else shape[1], np.float32)
     return noise

@@ -19,14 +19,14 @@ def simulate_tracks(n_cells: int, seed: int, classes: Sequence[str] = ("hl60", "
     per_run = max(2, n_cells // (len(classes) * RUNS_PER_CLASS))
     runs = [label for label in classes for _ in range(RUNS_PER_CLASS)]
     return pl.concat(
-        _measure_tracks(draw_run(CELL_TYPES[label], per_run, rng), rng).with_columns(
+        _observe_cells(draw_run(CELL_TYPES[label], per_run, rng), rng).with_columns(
             pl.col("cell_id") + number * per_run, label=pl.lit(label), run=pl.lit(f"run{number}")
         )
         for number, label in enumerate(runs)
     )
 
 
-def _measure_tracks(cells: list[Cell], rng: np.random.Generator) -> pl.DataFrame:
+def _observe_cells(cells: list[Cell], rng: np.random.Generator) -> pl.DataFrame:
     paths = [cell.path(rng.uniform(-42, -36), 182) for cell in cells]
     outlines = []
     for cell, x_um in zip(cells, paths, strict=True):
@@ -39,9 +39,8 @@ def _measure_tracks(cells: list[Cell], rng: np.random.Generator) -> pl.DataFrame
         "frame": np.concatenate([np.arange(len(path)) for path in paths]),
         "x_um": np.concatenate(paths),
     }
-    return pl.DataFrame(
-        columns | _compute_shapes(radii_um) | dict(zip(RADII, radii_um.round(3).T, strict=True))
-    )
+    stored = dict(zip(RADII, radii_um.round(3).T, strict=True))
+    return pl.DataFrame(columns | _compute_shapes(radii_um) | stored)
 
 
 def _compute_shapes(radii_um: np.ndarray) -> dict[str, np.ndarray]:

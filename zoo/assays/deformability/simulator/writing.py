@@ -24,9 +24,7 @@ def write_video(
     if suffix == ".raw":
         with path.open("wb") as file:
             for frame in frames:
-                file.write(
-                    (_pack_12_bits(frame) if kind == "raw12" else (frame << 4).astype("<u2")).tobytes()
-                )
+                file.write((_pack_bits(frame) if kind == "raw12" else (frame << 4).astype("<u2")).tobytes())
     elif kind == "tiff":
         pages, shape = (frame << 4 for frame in frames), (count, *first.shape)
         tifffile.imwrite(path, pages, shape=shape, dtype="u2", photometric="minisblack", extratags=rate)
@@ -39,7 +37,7 @@ def write_video(
     return path
 
 
-def _pack_12_bits(frame: np.ndarray) -> np.ndarray:
+def _pack_bits(frame: np.ndarray) -> np.ndarray:
     first, second = frame.reshape(-1, 2).T
     return np.column_stack([first & 255, first >> 8 | (second & 15) << 4, second >> 4]).astype(np.uint8)
 

@@ -11,14 +11,7 @@ from typing import IO, Any, Literal
 
 import numpy as np
 
-from zoo.assays.scatter.readers.trace import (
-    MOST_CHANNELS,
-    PIECE,
-    Channel,
-    Trace,
-    combine_channels,
-    stated_rate,
-)
+from zoo.assays.scatter.readers.trace import MOST_CHANNELS, PIECE, Channel, Trace, join_channels, stated_rate
 
 _TDMS_LEAD_BYTES, _TDMS_BIG_ENDIAN = 28, 1 << 6
 
@@ -55,7 +48,7 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
     found = [(group, channel) for group in file.groups() for channel in group.channels()]
     found = [(group, channel) for group, channel in found if len(channel) and channel.dtype.kind in "iuf"]
     if not found:
-        return combine_channels(path, [], None)
+        return join_channels(path, [], None)
     several = len({group.name for group, _ in found}) > 1
     channels = [
         Channel(f"{group.name}/{data.name}" if several else data.name, len(data), partial(_slice, data))
@@ -64,7 +57,7 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
     group, longest = max(found, key=lambda pair: len(pair[1]))
     rate_hz = stated_rate(longest.properties | group.properties | file.properties)
     is_short = file.file_status.incomplete_final_segment or not _ends_with_a_segment(path)
-    return combine_channels(path, channels, rate_hz, [cut_short(len(longest))] if is_short else [])
+    return join_channels(path, channels, rate_hz, [cut_short(len(longest))] if is_short else [])
 
 
 def _ends_with_a_segment(path: Path) -> bool:
@@ -94,12 +87,12 @@ def open_hdf5(path: Path, opened: ExitStack) -> Trace:
             properties.setdefault(name.rpartition("/")[2], data[()])
         elif data.size:
             channels += _list_channels(name, data.shape, data.dtype, lambda data=data: data)  # type: ignore[misc]
-    return combine_channels(path, channels, stated_rate(properties | dict(file.attrs)))
+    return join_channels(path, channels, stated_rate(properties | dict(file.attrs)))
 
 
 def open_npy(path: Path, opened: ExitStack) -> Trace:
     array = _NpyStream(opened.enter_context(path.open("rb")))
-    return combine_channels(path, _list_channels("", array.shape, array.dtype, lambda: array), None)
+    return join_channels(path, _list_channels("", array.shape, array.dtype, lambda: array), None)
 
 
 def open_npz(path: Path, opened: ExitStack) -> Trace:
@@ -116,7 +109,7 @@ def open_npz(path: Path, opened: ExitStack) -> Trace:
         else:
             # A stream for each channel, since going back in a compressed one means starting again.
             channels += _list_channels(name, array.shape, array.dtype, partial(open_member, member))
-    return combine_channels(path, channels, stated_rate(properties))
+    return join_channels(path, channels, stated_rate(properties))
 
 
 class _NpyStream:

@@ -38,7 +38,7 @@ class Channel:
     """The samples from a start to a stop."""
 
 
-def combine_channels(
+def join_channels(
     path: Path, channels: Sequence[Channel], rate_hz: float | None, notes: Sequence[str] = ()
 ) -> Trace:
     """A trace of the long channels. Short ones hold settings, or were not recorded."""

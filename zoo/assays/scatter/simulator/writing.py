@@ -11,14 +11,8 @@ Chunks = Iterable[np.ndarray]
 
 
 def write_trace(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, samples: int) -> None:
-    writers = {
-        ".wav": _write_wav,
-        ".csv": _write_csv,
-        ".npy": _write_npy,
-        ".tdms": _write_tdms,
-        ".h5": _write_hdf5,
-    }
-    writers[path.suffix](path, chunks, names, rate_hz, samples)
+    writers = {"wav": _write_wav, "csv": _write_csv, "npy": _write_npy, "tdms": _write_tdms, "h5": _write_h5}
+    writers[path.suffix[1:]](path, chunks, names, rate_hz, samples)
 
 
 def _write_wav(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, samples: int) -> None:
@@ -58,7 +52,7 @@ def _write_tdms(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, 
             file.write_segment([ChannelObject("detectors", *column, properties) for column in columns])
 
 
-def _write_hdf5(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, samples: int) -> None:
+def _write_h5(path: Path, chunks: Chunks, names: Sequence[str], rate_hz: int, samples: int) -> None:
     import h5py
 
     with h5py.File(path, "w") as file:
