@@ -105,6 +105,10 @@ class AssaySettings:
     def names(cls, role: Role) -> list[str]:
         return [entry.name for entry in fields(cls) if entry.metadata.get("role") == role]
 
+    def per_input(self) -> dict[str, Any]:
+        """The settings that an input's findings depend on."""
+        return {name: value for name, value in vars(self).items() if name not in self.names("summary")}
+
 
 @dataclass(frozen=True)
 class SimulatorSettings:

@@ -121,6 +121,5 @@ class PreviewCacheKey(Generic[S]):
 
     @classmethod
     def ignoring(cls, file: InputFile, settings: S, *quick: str) -> "PreviewCacheKey[S]":
-        skipped = {*quick, *settings.names("summary")}
-        values = {name: value for name, value in vars(settings).items() if name not in skipped}
+        values = {name: value for name, value in settings.per_input().items() if name not in quick}
         return cls(file, settings, repr((file, file.path.stat().st_mtime_ns, values)))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -40,14 +40,10 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     if not given:
         raise UserError("Give the files or folders to analyse.")
     files = method.gather(gather_filesets(find_files(given, method.suffixes), method.reads_stacks), chosen)
-    samples = describe_samples(files, chosen.samples, _per_input_names(chosen))
+    samples = describe_samples(files, chosen.samples, list(chosen.per_input()))
     own_settings = _own_settings(chosen, settings, samples.table)
     exclusions = read_exclusions(chosen.exclude, [str(file.path) for file in files])
     return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions)
-
-
-def _per_input_names(settings: AssaySettings) -> list[str]:
-    return [field.name for field in fields(settings) if field.name not in settings.names("summary")]
 
 
 def _own_settings(chosen: AssaySettings, overrides: Overrides, samples: pl.DataFrame) -> list[AssaySettings]:
@@ -67,7 +63,7 @@ def _own_settings(chosen: AssaySettings, overrides: Overrides, samples: pl.DataF
         paths: dict[str, Any] = {name: str(path.absolute()) for name, path in places.items() if path.exists()}
         return replace(settings, **paths)
 
-    names = [name for name in _per_input_names(chosen) if name in samples.columns] if chosen.samples else []
+    names = [name for name in chosen.per_input() if name in samples.columns] if chosen.samples else []
     own_settings = []
     for row in samples.iter_rows(named=True):
         try:

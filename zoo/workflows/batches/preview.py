@@ -28,10 +28,7 @@ class Previews:
 
     def fingerprint(self) -> str:
         """Changes with any setting that bears on an input's outlines."""
-        summary = self.plan.settings.names("summary")
-        return repr(
-            [[item for item in vars(own).items() if item[0] not in summary] for own in self.plan.own_settings]
-        )
+        return repr([list(own.per_input().items()) for own in self.plan.own_settings])
 
     def view(self, file: str, index: int, edits: Sequence[Edit] = ()) -> Field | Chart:
         view = self.of(file).view(index)
