@@ -1,4 +1,4 @@
-"""The data and the recipes of unet.nuclei and unet.histology. It needs no more than torch and OpenCV."""
+"""The data and the recipes of the nuclei segmenters."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -1,9 +1,10 @@
-"""Trains a segmenter from scratch on a GPU, for the scripts that rebuild the shipped ones.
+"""Trains a segmenter for a given time, for the scripts that rebuild the shipped ones.
 
 A GPU takes in crops faster than any processor draws them. So every core feeds a pool of recent crops on
 the GPU, from which the batches are sampled (data echoing, Choi et al. 2019).
 """
 
+import os
 import random
 import threading
 import time
@@ -14,7 +15,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 from zoo.processing.instances.flow_targets import FLOW, FLOW_X, FLOW_Y
@@ -96,12 +97,13 @@ def turn(part: torch.Tensor, view: Orientation, name: str) -> torch.Tensor:
     return part.transpose(-1, -2).contiguous() if view.swap else part
 
 
-def pretrain(
-    task: Task, draw: Draw, weights: Path, seconds: float, workers: int, batch: int = 128, lr: float = 0.004
-) -> None:
-    """Trains ``task`` for ``seconds`` while ``workers`` processes draw samples, and saves its ``weights``."""
+def pretrain(task: Task, draw: Draw, weights: Path, seconds: float, init: Path | None = None) -> None:
+    """Trains ``task`` for ``seconds``, from scratch or from the checkpoint ``init``, and saves its ``weights``."""
     is_gpu = torch.cuda.is_available()
     device = torch.device("cuda" if is_gpu else "cpu")
+    batch, lr, workers = (128, 0.004, (os.cpu_count() or 2) - 2) if is_gpu else (16, 0.0015, 0)
+    if init:
+        task.load_weights(load_file(init / "weights.safetensors"))
     torch.backends.cudnn.benchmark = True
     pool = Pool(draw, workers, device)
     task.to(device, memory_format=torch.channels_last).train()

@@ -1,8 +1,9 @@
-"""Rebuilds unet.nuclei or unet.histology from the public data in $CYTOZOO_DATA/nuclei.
+"""Rebuilds unet.nuclei, or trains a model for stained sections, from the public data in $CYTOZOO_DATA/nuclei.
 
-    python scripts/rebuild_unet_nuclei.py OUTPUT [--model histology] [--without bsst265] [--minutes 7]
+    python scripts/rebuild_unet_nuclei.py OUTPUT [--model histology] [--without bsst265] [--init FOLDER]
 
-The default time suits a GPU that is fed by ten cores. OUTPUT/model/checkpoint is what checkpoints/ holds.
+The shipped weights are those of version 0.1.0, given as --init, after the default --minutes on one core. From
+scratch it takes hours, or a GPU. OUTPUT/model/checkpoint is what checkpoints/ holds.
 OUTPUT/weights.safetensors is used if it is there.
 """
 
@@ -69,7 +70,8 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     parser.add_argument("--model", choices=RECIPES, default="nuclei")
     parser.add_argument("--without", choices=RECIPES["nuclei"].shares, help="a source to leave out")
-    parser.add_argument("--minutes", type=float, default=7)
+    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
     options = parser.parse_args()
     data, output = Path(os.environ["CYTOZOO_DATA"], "nuclei"), options.output
     if not (output / "data").exists():
@@ -78,7 +80,7 @@ def main() -> None:
         shape = [1, 128, 128]
         task = Segmentation(UNet(shape, N_FIELDS, WIDTHS), shape, N_FIELDS)
         draw = make_draw(RECIPES[options.model], output / "data", options.without)
-        pretrain(task, draw, weights, 60 * options.minutes, workers=(os.cpu_count() or 2) - 2)
+        pretrain(task, draw, weights, 60 * options.minutes, options.init)
     ship(options.model, data, output)
 
 

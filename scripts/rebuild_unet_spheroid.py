@@ -1,75 +1,88 @@
-"""Rebuilds unet.spheroid from the simulator and $CYTOZOO_DATA/spheroids: 30 minutes on one core.
+"""Rebuilds unet.spheroid from the simulator and the public data in $CYTOZOO_DATA/spheroids.
 
-    python scripts/rebuild_unet_spheroid.py OUTPUT
+    python scripts/label_spheroids.py spheroids.npz
+    python scripts/rebuild_unet_spheroid.py spheroids.npz OUTPUT [--init FOLDER]
 
-Up to OUTPUT/simulated it sees no real picture. OUTPUT/final goes on with the outlined organoids,
-and its checkpoint is what checkpoints/unet.spheroid holds. The same command resumes an interrupted run.
+The shipped weights are those of version 0.1.0, given as --init, after the default --minutes on one core. From
+scratch it takes hours, or a GPU. OUTPUT/model/checkpoint is what checkpoints/ holds.
+OUTPUT/weights.safetensors is used if it is there.
 """
 
-import json
+import argparse
 import os
 import shutil
-import sys
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-import zoo
-from zoo.pretrained.card import model_card
-from zoo.pretrained.checkpoint import CARD as CARD_FILE
-from zoo.pretrained.checkpoint import Checkpoint
+import numpy as np
+from pretraining import pretrain
+from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
-QUICKLY = {"trainer.precision": "bf16-mixed", "optimizer.bfloat16": True, "data.batch_size": 16}
-FROM_SCRATCH = {"data.steps_per_epoch": 100, "trainer.max_epochs": 60}
-SECOND_ROUND = {"trainer.max_epochs": 36, "optimizer.lr": 0.004, "seed": 1}
-THIRD_ROUND = {"trainer.max_epochs": 5, "optimizer.lr": 0.001, "seed": 2}
-FINE_TUNING = QUICKLY | {"trainer.max_epochs": 4, "optimizer.lr": 0.001, "data.simulated_share": 0.65}
-CARD = {
-    "card.description": "Outlines spheroids and organoids in bright-field and phase-contrast pictures of a "
-    "well, at any size and with no seed point.",
-    "card.source": "brain organoids (Schröter et al. 2024), among 160,000 simulated wells",
+from zoo.assays.spheroids.simulator.training_views import WellViews
+from zoo.io.images import write_labels
+from zoo.models.unet import UNet
+from zoo.tasks.silhouettes import Silhouettes
+
+WIDTHS = [16, 32, 48, 64, 64]
+SIMULATED_SHARE = 0.8
+SETTINGS = {
+    "tag": "spheroid",
+    "model.widths": WIDTHS,
+    "split.test": 0,
+    "card.description": "Outlines spheroids in bright-field, phase-contrast and fluorescence pictures of a "
+    "well, at any size and with no seed point. The scores are those on glioblastoma spheroids under a Leica "
+    "microscope (Lacalle et al. 2021), a source that it never learnt from.",
+    "card.source": "brain organoids (Schröter et al. 2024), and sarcoma and melanoma spheroids that are "
+    "model-labelled by SAM 2.1, among simulated wells",
     "card.licence": "MIT",
 }
 
 
-def by_organoid(organoids: Path, folder: Path) -> Path:
-    """Ten of the pictures show one organoid, and must stay on one side of a split."""
-    for file in organoids.glob("*/*.png"):
-        place = folder / file.parent.name / ("org03" if file.stem.startswith("org03") else file.stem)
-        place.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, place / file.name)
+def train(pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Path | None) -> None:
+    views = WellViews([(picture, mask) for picture, mask in pairs.values()], SIMULATED_SHARE)
+
+    def draw(rng: np.random.Generator) -> dict[str, np.ndarray]:
+        view, covered = views.draw(rng)
+        return {"views": view[None], "covered": covered[None]}
+
+    shape = [1, 128, 128]
+    task = Silhouettes(UNet(shape, 1, WIDTHS), shape, 1)
+    pretrain(task, draw, weights, 60 * minutes, init)
+
+
+def write_sources(pairs: dict[str, np.ndarray], data: Path, folder: Path) -> Path:
+    """The brain organoids stay as they are published, so that ``evaluate`` knows that they were learnt."""
+    shutil.copytree(data / "masks/brain_organoids", folder, dirs_exist_ok=True)
+    for name, (picture, mask) in pairs.items():
+        if not name.startswith("brain."):
+            write_labels(folder / "images" / f"{name}.tif", picture)
+            write_labels(folder / "masks" / f"{name}.tif", mask)
     return folder
 
 
-def main(output: Path) -> None:
-    organoids = Path(os.environ["CYTOZOO_DATA"], "spheroids/masks/brain_organoids")
-    tuning = FINE_TUNING | {
-        "init": output / "simulated",
-        "data.path": by_organoid(organoids, output / "data"),
-    }
-    stages: dict[str, dict[str, Any]] = {
-        "first": QUICKLY | FROM_SCRATCH | {"optimizer.lr": 0.006},
-        "second": QUICKLY | FROM_SCRATCH | SECOND_ROUND | {"init": output / "first"},
-        "simulated": QUICKLY | FROM_SCRATCH | THIRD_ROUND | {"init": output / "second"},
-        "final": tuning | CARD | {"split.test": 0},
-        "crossval": tuning | {"split.folds": 3, "audit": False, "workers": 1},
-    }
-    for name, settings in stages.items():
-        if not (output / name / "run.json").exists():
-            run = zoo.crossval if name == "crossval" else zoo.train
-            print(run("unet_spheroid", settings | {"tag": "spheroid", "threads": 1}, output / name).summary)
-    add_scores(output / "final/checkpoint", json.loads((output / "crossval/metrics.json").read_bytes()))
+def ship(sources: Path, data: Path, output: Path) -> None:
+    settings = SETTINGS | {"data.path": sources}
+    checkpoint = make_checkpoint("unet_spheroid", settings, output / "weights.safetensors", output / "model")
+    nikon = score_on(checkpoint, data / "masks/glioblastoma_nikon")
+    notes = [
+        describe_unseen("glioblastoma spheroids under a Nikon microscope", nikon, "dice")
+        + " Those pictures were in view while the simulator was written."
+    ]
+    scores = score_on(checkpoint, data / "masks/glioblastoma_leica")
+    update_spec(checkpoint, scores=scores, training={"notes": notes})
 
 
-def add_scores(folder: Path, metrics: dict[str, Any]) -> None:
-    """The shipped network learns from every mask, so its scores are those of the cross-validation."""
-    spec = Checkpoint.open(folder).spec
-    notes = ["The scores are cross-validated, with each organoid on one side."]
-    scores = {name: metrics[name] for name in ("samples", *metrics["intervals"], "intervals", "baseline")}
-    spec = replace(spec, scores=scores, training=spec.training | {"notes": notes, "init": None})
-    spec.write(folder)
-    (folder / CARD_FILE).write_text(model_card(spec), "utf-8")
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("pictures", type=Path, help="what label_spheroids.py wrote")
+    parser.add_argument("output", type=Path)
+    parser.add_argument("--minutes", type=float, default=12)
+    parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
+    options = parser.parse_args()
+    data, pairs = Path(os.environ["CYTOZOO_DATA"], "spheroids"), dict(np.load(options.pictures))
+    if not (weights := options.output / "weights.safetensors").exists():
+        train(pairs, weights, options.minutes, options.init)
+    ship(write_sources(pairs, data, options.output / "data"), data, options.output)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()
