@@ -98,7 +98,7 @@ def turn(part: torch.Tensor, view: Orientation, name: str) -> torch.Tensor:
 
 
 def pretrain(task: Task, draw: Draw, weights: Path, seconds: float, init: Path | None = None) -> None:
-    """Trains ``task`` for ``seconds``, from scratch or from the checkpoint ``init``, and saves its ``weights``."""
+    """Trains ``task``, from scratch or from the checkpoint ``init``, and saves its ``weights``."""
     is_gpu = torch.cuda.is_available()
     device = torch.device("cuda" if is_gpu else "cpu")
     batch, lr, workers = (128, 0.004, (os.cpu_count() or 2) - 2) if is_gpu else (16, 0.0015, 0)

@@ -54,6 +54,7 @@ def ship(model: str, data: Path, output: Path) -> None:
                 )
     crops = {f"data.crops.{name}": value for name, value in asdict(RECIPES[model].sampler).items()}
     common = {"tag": model, "int8": True, "model.widths": WIDTHS, "data.path": tuning, "split.test": 0}
+    common |= {"split.by_group": False}  # each source has images in train/ and in val/
     weights = output / "weights.safetensors"
     checkpoint = make_checkpoint("unet", common | crops | SETTINGS[model], weights, output / "model")
     update_spec(checkpoint, thresholds=THRESHOLDS | {"either_polarity": not is_histology})
