@@ -128,3 +128,15 @@ def pretrain(task: Task, draw: Draw, weights: Path, seconds: float, init: Path |
     print(f"{weights.stem}: {len(losses)} steps of {batch}, from {pool.drawn} samples", flush=True)
     weights.parent.mkdir(parents=True, exist_ok=True)
     save_file({name: value.cpu().contiguous() for name, value in task.weights().items()}, weights)
+
+
+def blend_weights(weights: Path, init: Path, share: float) -> None:
+    """Moves ``weights`` back towards the checkpoint ``init`` by ``share`` (weight-space ensembling)."""
+    new, old = load_file(weights), load_file(init / "weights.safetensors")
+    save_file(
+        {
+            name: new[name].lerp(old[name], share) if new[name].is_floating_point() else new[name]
+            for name in new
+        },
+        weights,
+    )

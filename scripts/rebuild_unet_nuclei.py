@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from nuclei_training import RECIPES, WIDTHS, gather, make_draw
-from pretraining import pretrain
+from pretraining import blend_weights, pretrain
 from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
 from zoo.models.unet import UNet
@@ -40,6 +40,7 @@ SETTINGS = {
 }
 # No mask of the Bowl has under 21 px, so smaller slivers can only be wrong.
 THRESHOLDS = {"area_px": 11, "border_area_px": 20}
+INIT_SHARE = 0.1  # it wins back half of what a short fine-tuning costs on the validation images
 UNSEEN = {"coelho_u2os": "U2OS cells (Coelho et al. 2009)", "ctc_gold": "the Cell Tracking Challenge"}
 
 
@@ -82,6 +83,8 @@ def main() -> None:
         task = Segmentation(UNet(shape, N_FIELDS, WIDTHS), shape, N_FIELDS)
         draw = make_draw(RECIPES[options.model], output / "data", options.without)
         pretrain(task, draw, weights, 60 * options.minutes, options.init)
+        if options.init:
+            blend_weights(weights, options.init, INIT_SHARE)
     ship(options.model, data, output)
 
 

@@ -23,12 +23,13 @@ NOT_RUN = {"README", "CONTRIBUTING", "install", "app", "batch", "scale", "segmen
 """The pages that may have commands in a block of another kind: installs, servers, clusters, long training."""
 
 
+def in_this_process(work, jobs, workers):
+    return ((name, attempt(work, job)) for name, job in jobs.items())
+
+
 @pytest.fixture
 def run_page(cli, monkeypatch):
     """Gives the columns of each table that each command wrote."""
-
-    def in_this_process(work, jobs, workers):
-        return ((name, attempt(work, job)) for name, job in jobs.items())
 
     def run(page):
         with monkeypatch.context() as patch:  # starting a worker would take longer than its work
