@@ -1,10 +1,9 @@
 """Measures the spheroid assay.
 
-    python scripts/benchmarks/spheroids.py PART... [--trained FOLDER]
+    python scripts/benchmarks/spheroids.py PART...
 
 The parts `speed` and `simulated` need no data. `forecasts`, `recipes`, `real` and `outlines` read
-$CYTOZOO_DATA. `outlines` needs --trained, the output of scripts/rebuild_unet_spheroid.py, since the shipped
-network has learnt from the masks.
+$CYTOZOO_DATA.
 """
 
 import argparse
@@ -14,7 +13,6 @@ import sys
 from functools import partial
 from pathlib import Path
 
-import cv2
 import numpy as np
 import polars as pl
 
@@ -24,7 +22,6 @@ from scripts.benchmarks.peers import otsu_areas
 from zoo.assays.spheroids.response.effects import select_size_effects
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 from zoo.assays.spheroids.simulator.growth import simulate_curves
-from zoo.io.images import read_labels
 
 sys.path.append(str(Path(__file__).parents[1]))
 from rebuild_growth_cnn_melanoma import write_curves
@@ -37,7 +34,7 @@ def data(name: str) -> Path:
     return Path(os.environ["CYTOZOO_DATA"], "spheroids", name)
 
 
-def speed(folder: Path, _: Path) -> None:
+def speed(folder: Path) -> None:
     """A plate of colour JPEGs with a red overlay, from the command's start to its report."""
     drawn = zoo.simulate(
         "spheroids", folder / "drawn", controls=1, replicates=0, hours=12 * (SPEED_SCANS - 1),
@@ -57,30 +54,13 @@ def speed(folder: Path, _: Path) -> None:
     print(f"a scikit-image script, times two cores: {2 * 3600 * len(scans) / theirs:,.0f} an hour")
 
 
-def outlines(folder: Path, trained: Path) -> None:
-    masks = data("masks/brain_organoids")
-    alone = zoo.evaluate(trained / "simulated", {"data.path": masks}, folder / "alone").metrics
-    print(f"Dice, from simulated images alone: {alone['dice']:.3f} {np.round(alone['intervals']['dice'], 3)}")
-    print(f"Otsu: {np.mean([_otsu_dice(image, masks) for image in (masks / 'images').iterdir()]):.3f}")
-    settings = {"pattern": "{well}", "preset": "paper", "segmenter": str(trained / "simulated")}
-    zoo.analyze("spheroids", masks / "images", folder / "paper", **settings)
-    scores = [_dice(read_labels(path) > 0, masks, path.stem) for path in (folder / "paper/labels").iterdir()]
-    print(f"preset=paper, placed by that network: {np.mean(scores):.3f}")
-    folds = pl.read_csv(trained / "crossval/predictions.csv")
-    print(f"cross-validated, each organoid on one side: {folds['dice'].mean():.3f}")
+def outlines(folder: Path) -> None:
+    for name in ("glioblastoma_nikon", "glioblastoma_leica"):
+        scores = zoo.evaluate("unet.spheroid", {"data.path": data(f"masks/{name}")}, folder / name).metrics
+        print(f"{name}: Dice {scores['dice']:.3f} {np.round(scores['intervals']['dice'], 3)}")
 
 
-def _dice(found: np.ndarray, masks: Path, stem: str) -> float:
-    truth = read_labels(masks / "masks" / f"{stem}.png") > 0
-    return float(2 * (found & truth).sum() / (found.sum() + truth.sum()))
-
-
-def _otsu_dice(image: Path, masks: Path) -> float:
-    found = cv2.threshold(cv2.imread(str(image), 0), 0, 1, cv2.THRESH_BINARY_INV | cv2.THRESH_OTSU)[1]
-    return _dice(found > 0, masks, image.stem)
-
-
-def forecasts(folder: Path, _: Path) -> None:
+def forecasts(folder: Path) -> None:
     settings = {"data.path": write_curves(folder / "melanoma.csv"), "data.from_hours": 48}
     cases = {f"seed {seed}": settings | {"seed": seed} for seed in range(3)}
     cases["the whole file"] = {"data.path": data("melanoma_growth.csv")}
@@ -95,7 +75,7 @@ def forecasts(folder: Path, _: Path) -> None:
             )
 
 
-def recipes(folder: Path, _: Path) -> None:
+def recipes(folder: Path) -> None:
     """On the paper's split, of seven wells to three."""
     settings = {"data.path": write_curves(folder / "melanoma.csv"), "data.from_hours": 48, "split.test": 0.3}
     for preset in ("default", "paper"):
@@ -103,7 +83,7 @@ def recipes(folder: Path, _: Path) -> None:
         print(preset, {line: round(own["mape_percent"], 2) for line, own in lines.items()})
 
 
-def real(folder: Path, _: Path) -> None:
+def real(folder: Path) -> None:
     """Untreated wells, each tested as if it had been treated."""
     curves = pl.read_csv(write_curves(folder / "melanoma.csv")).filter(pl.col("hours") >= 48)
     wells = curves["well"].unique(maintain_order=True).shuffle(0)
@@ -142,7 +122,7 @@ def _false_calls(name: str, results: list) -> None:
     )
 
 
-def simulated(folder: Path, _: Path) -> None:
+def simulated(folder: Path) -> None:
     for dye in ("overlay", "paired", "channel"):
         plate = zoo.simulate(
             "spheroids",
@@ -213,7 +193,6 @@ def _tables(sizes: pl.DataFrame, folder: Path) -> dict[str, pl.DataFrame]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="+")
-    parser.add_argument("--trained", type=Path)
     arguments = parser.parse_args()
     for part, scratch in chosen(speed, outlines, forecasts, recipes, real, simulated, names=arguments.parts):
-        part(scratch, arguments.trained)
+        part(scratch)

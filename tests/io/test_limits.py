@@ -1,6 +1,7 @@
 """Small files that claim to be huge are refused by a process with little memory and time."""
 
 import json
+import re
 import struct
 import subprocess
 import sys
@@ -95,7 +96,9 @@ def far_corner(path):
 
 def many_events(path):
     FORMATS["events.fcs"][0](path)
-    path.write_bytes(path.read_bytes().replace(b"$TOT|40|$CYT|cytozoo|", b"$TOT|4000000000|$C|c|"))
+    # The instrument's name gives way, so that no offset moves.
+    content = re.sub(rb"\$CYT(.)cytozoo", rb"$\1c", path.read_bytes(), count=1)
+    path.write_bytes(re.sub(rb"\$TOT(.)40", rb"$TOT\g<1>40000000000", content, count=1))
 
 
 CASES = {
