@@ -14,7 +14,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from pretraining import pretrain
+from pretraining import blend_weights, pretrain
 from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
 from zoo.assays.spheroids.simulator.training_views import WellViews
@@ -24,6 +24,7 @@ from zoo.tasks.silhouettes import Silhouettes
 
 WIDTHS = [16, 32, 48, 64, 64]
 SIMULATED_SHARE = 0.8
+INIT_SHARE = 0.6  # a short fine-tuning alone segments sharp cores, and clutter in empty wells
 SETTINGS = {
     "tag": "spheroid",
     "model.widths": WIDTHS,
@@ -47,6 +48,8 @@ def train(pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Pat
     shape = [1, 128, 128]
     task = Silhouettes(UNet(shape, 1, WIDTHS), shape, 1)
     pretrain(task, draw, weights, 60 * minutes, init)
+    if init:
+        blend_weights(weights, init, INIT_SHARE)
 
 
 def write_sources(pairs: dict[str, np.ndarray], data: Path, folder: Path) -> Path:

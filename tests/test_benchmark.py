@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from scripts import benchmark
 from scripts.benchmarks.cases import CASES
 from scripts.benchmarks.harness import measure
@@ -7,6 +9,8 @@ from scripts.benchmarks.inputs import MAKERS
 from zoo.assays.base import assay_names, find_assay
 from zoo.cli.commands import COMMANDS
 from zoo.settings import configure
+
+pytestmark = pytest.mark.slow
 
 HOLDS_MEMORY = "import time; held = b'1' * 200_000_000; time.sleep(2)"
 

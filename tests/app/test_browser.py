@@ -11,6 +11,8 @@ from zoo.assays.base import assay_names
 from zoo.assays.viewing import find_viewer
 from zoo.io.images import read_labels
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)> {{7*7}}"
 KEPT = re.compile(r"^[\d,]+ kept$")
 

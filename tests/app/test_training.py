@@ -5,6 +5,8 @@ from zoo.app.screens.models import Training
 from zoo.pretrained.catalogue import open_checkpoint
 from zoo.workflows.training.config import configure_experiment
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("name", zoo.list_models())
 def test_each_card_leads_to_an_experiment_of_its_model(name):

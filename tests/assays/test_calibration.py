@@ -16,6 +16,8 @@ from tests.holograms import mass_pg, sphere
 from tests.spheroids import well
 from zoo.io.video.frames import FRAME_RATE_TAG
 
+pytestmark = pytest.mark.slow
+
 
 def write_phase_map(name="in.tif", peak_rad=4.0):
     tags = {"resolution": (5e4, 5e4), "resolutionunit": "CENTIMETER", "metadata": {"wavelength_nm": 532}}

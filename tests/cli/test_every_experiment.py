@@ -18,6 +18,8 @@ from zoo.pretrained.runtime import onnx_runtime
 from zoo.workflows.exporting.graphs import probe
 from zoo.workflows.training.config import configure_experiment
 
+pytestmark = pytest.mark.slow
+
 QUICK = {
     "ChannelData": ["data.steps_per_epoch=2", "data.batch_size=2"],
     "SegmentationData": ["data.steps_per_epoch=2", "data.batch_size=2", "data.crops.crop_px=64"],

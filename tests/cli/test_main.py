@@ -11,6 +11,8 @@ import zoo
 from tests import tiny
 from zoo.cli.commands import COMMANDS
 
+pytestmark = pytest.mark.slow
+
 LOGISTIC = ("experiment=logistic", "workers=1")
 
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
+
+pytestmark = pytest.mark.slow
 
 MODULE = """
 from dataclasses import dataclass

@@ -33,6 +33,7 @@ def same_partition(first, second):
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
+@pytest.mark.slow
 def test_the_unit_is_found_however_it_is_written_down(layout):
     table = laid_out(layout)
     data = read(table)
@@ -46,6 +47,7 @@ def count_units(table, **settings):
 
 
 @pytest.mark.parametrize("shuffled", [False, True])
+@pytest.mark.slow
 def test_litters_numbered_with_decimals_are_units_without_any_file(shuffled):
     table = nested_cells(units=4, files=1).drop("picture", "place")
     table = table.with_columns(number=23.1 + pl.col("number") // 4 + pl.col("number") % 4 / 10)
@@ -55,6 +57,7 @@ def test_litters_numbered_with_decimals_are_units_without_any_file(shuffled):
 
 
 @pytest.mark.parametrize("layout", ["text", "integers", "restarting, no files"])
+@pytest.mark.slow
 def test_a_unit_written_only_on_its_first_row_holds_for_its_block(layout):
     table = laid_out(layout)
     sparse = table.with_columns(pl.when(pl.struct("label", "who").is_first_distinct()).then("who"))
@@ -148,6 +151,7 @@ def test_a_class_of_one_patient_costs_the_others_nothing():
 
 
 @pytest.mark.parametrize("with_sheet", [True, False])
+@pytest.mark.slow
 def test_a_folder_of_tables_takes_its_unit_from_a_sheet_or_from_subfolders(with_sheet, tmp_path):
     table = laid_out("text").with_columns(file=pl.format("{}/{}.csv", "who", "picture"))
     if with_sheet:
@@ -230,6 +234,7 @@ MEASURED = [
 
 
 @pytest.mark.parametrize("program", BOOKKEEPING)
+@pytest.mark.slow
 def test_positions_and_bookkeeping_are_features_only_when_named(program):
     table, rng = laid_out("text"), np.random.default_rng(0)
     names = [*BOOKKEEPING[program], *MEASURED]
@@ -272,6 +277,7 @@ def test_a_measurement_by_which_the_table_is_sorted_stays(column):
 
 @pytest.mark.parametrize("decimals", [None, 4, 2])
 @pytest.mark.parametrize("has_runs", [True, False])
+@pytest.mark.slow
 def test_copies_stay_on_one_side_also_when_rounded_and_reordered(decimals, has_runs):
     original = nested_cells(cells=12).select("label", *FEATURES).with_row_index("twin")
     copy = original.with_columns(pl.col(FEATURES).round(decimals)) if decimals else original
@@ -304,6 +310,7 @@ def test_a_test_folder_is_not_scored_on_copies_of_training_rows(tmp_path):
     assert len(Splitter(read("split"), SplitSettings(), 0, []).test([])) == 40
 
 
+@pytest.mark.slow
 def test_a_cells_frames_are_one_sample_in_training_and_in_prediction():
     table = tiny.track_table()
     result = zoo.train("logistic", {"data.path": tiny.saved(table)})
@@ -317,6 +324,7 @@ def test_cells_numbered_afresh_in_each_frame_are_no_tracks():
     assert len(read(table).samples) == 240
 
 
+@pytest.mark.slow
 def test_real_tables_keep_their_measurements(real_data):
     tracks = read(str(real_data / "deformability/hl60_tracks.csv"))
     assert len(tracks.samples) == 1501

@@ -16,6 +16,8 @@ from tests.docs.inputs import provide
 from tests.docs.pages import PAGES, blocks, prose
 from zoo.assays.base import Batch
 
+pytestmark = pytest.mark.slow
+
 ENTRY = re.compile(r"^::: (\S+)\n(?:    options: \{members: \[(.*)\]\})?", re.MULTILINE)
 MEMBERS = {name: re.findall(r"\w+", members) for name, members in ENTRY.findall(prose("api"))}
 TRAINED = "trained/checkpoint"

@@ -16,6 +16,8 @@ from tests.docs.pages import PAGES, blocks, fits, names, prose, rows, sections
 from zoo.assays.base import assay_names
 from zoo.workflows.batches.batch import attempt
 
+pytestmark = pytest.mark.slow
+
 RUN = ("bash", "python")
 SAMPLE_COLUMNS = {"file", "label", "run"}
 WITH_OWN_TABLES = ("compare", "explain", "sweep")

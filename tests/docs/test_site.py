@@ -4,7 +4,11 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.docs.pages import PAGES, ROOT, prose, sections
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_site_builds_and_loads_nothing_from_the_network(tmp_path):

@@ -11,7 +11,7 @@ import pytest
 import zoo
 from tests.faults.helpers import contents, results, write
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy")]
 
 
 @contextmanager

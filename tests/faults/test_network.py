@@ -16,6 +16,8 @@ from tests.faults import network
 from tests.faults.helpers import visits, write
 from zoo.cli.commands import COMMANDS
 
+pytestmark = pytest.mark.slow
+
 ONE_AFTER_ANOTHER = """
 import json, sys
 from zoo.cli.main import main

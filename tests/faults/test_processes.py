@@ -13,7 +13,7 @@ import pytest
 import zoo
 from tests.faults.helpers import contents, cytozoo, results, visits, wait_until, write
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy")]
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or limits")
 ANALYZE = ("analyze", "own", "in", "-o", "out", "workers=1")
 INPUTS = {"in/a.txt": "1", "in/b.txt": "stall 2", "in/c.txt": "3"}

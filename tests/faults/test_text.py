@@ -16,6 +16,8 @@ from zoo.io.tables.reading import read_table
 from zoo.workflows.running.command_line import command_line
 from zoo.workflows.running.results import Results
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["=1+1", "@x", "-2+3", "<script>", r"$x^{\q$", "${a}"]
 
 

@@ -8,10 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+import pytest
 import tifffile
 
 import zoo
 from tests.faults.helpers import write
+
+pytestmark = pytest.mark.slow
 
 
 def run_python(code):

@@ -13,7 +13,7 @@ from tests.outlines import write_outlined
 from tests.released.stored import V1
 from zoo.io.files import are_simulated, find_files
 
-pytestmark = pytest.mark.usefixtures("toy")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy")]
 SEGMENTER = V1 / "checkpoints" / "unet"
 STACKS = {"nuclei": 2, "planes": 1, "frame_shape": (32, 32), "overwrite": True}
 

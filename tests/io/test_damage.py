@@ -8,7 +8,7 @@ import pytest
 from tests.io.formats import FORMATS, TABLE, frames, rows, stacks
 from zoo.errors import UserError
 
-pytestmark = pytest.mark.filterwarnings("ignore:Metadata segment not found")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Metadata segment not found")]
 
 TRIALS = 10
 WITH_CHECKSUMS = (".png", ".npz", ".xlsx", ".zip")

@@ -7,6 +7,8 @@ import tifffile
 import zoo
 from tests.channel import PIXEL_UM, Ellipse, film
 
+pytestmark = pytest.mark.slow
+
 Y, X = np.indices((160, 160))
 NOISE = np.random.default_rng(0).normal(0, 15, Y.shape)
 

@@ -1,8 +1,12 @@
 from pathlib import Path
 
+import pytest
+
 import zoo
 from tests import tiny
 from zoo.io.files import find_files
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_search_passes_over_results_and_litter_but_not_over_data(cli):

@@ -187,6 +187,7 @@ def test_real_files(formats, tmp_path, name, series, times, shape, x_um, z_um):
         [stack.read(stack.time_points - 1) for stack in stacks]
 
 
+@pytest.mark.slow
 def test_no_format_library_is_imported_before_it_is_needed():
     code = "import sys, zoo.io.images; print({'tifffile', 'PIL', 'nd2', 'cv2'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
@@ -264,6 +265,7 @@ def test_a_classifier_takes_unnamed_pages_for_its_channels(tmp_path, order):
         model.predict(stack)
 
 
+@pytest.mark.slow
 def test_unnamed_pages_that_look_like_channels_are_not_counted_as_planes(tmp_path):
     tifffile.imwrite(path := tmp_path / "a.tif", np.array([field(3), 3000 - field(3)]))
     with pytest.raises(UserError, match="axes=CYX"):

@@ -18,6 +18,8 @@ from zoo.io import limits
 from zoo.io.files import MOST_NESTED_FOLDERS
 from zoo.io.images import open_stacks
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 CAPPED = """
 import json, resource, sys

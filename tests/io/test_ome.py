@@ -13,6 +13,8 @@ from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks, read_image
 
+pytestmark = pytest.mark.slow
+
 NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 SPLITS = {
     "position": lambda p, t, c, z: f"p{p}",

@@ -13,7 +13,7 @@ from zoo.errors import UserError
 from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import open_stacks
 
-pytestmark = pytest.mark.filterwarnings("ignore:Metadata segment not found")
+pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:Metadata segment not found")]
 
 
 def acquired(path):

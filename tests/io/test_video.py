@@ -12,6 +12,8 @@ from zoo.errors import UserError
 from zoo.io.files import find_files
 from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames, open_video
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def frames():

@@ -3,6 +3,8 @@ import pytest
 
 from zoo.plates.dose_response import HillCurve, growth_rate_inhibition, interpolate_crossing
 
+pytestmark = pytest.mark.slow
+
 DOSES = np.repeat(np.geomspace(0.01, 100, 8), 3)
 
 

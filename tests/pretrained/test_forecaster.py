@@ -7,6 +7,8 @@ from tests import tiny
 from tests.released.stored import V1
 from zoo.assays.spheroids.simulator.growth import simulate_curves
 
+pytestmark = pytest.mark.slow
+
 RELEASED = V1 / "checkpoints" / "growth_cnn_without_intervals"
 QUICK = {"trainer.max_epochs": 3, "split.test": 0}
 

@@ -10,6 +10,8 @@ import pytest
 import zoo
 from tests import tiny
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def copied(tmp_path):

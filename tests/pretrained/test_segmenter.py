@@ -16,6 +16,8 @@ from zoo.errors import UserError
 from zoo.processing.instances.orientation import TTA_ORIENTATIONS
 from zoo.stats.instance_metrics import Matching
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def model():

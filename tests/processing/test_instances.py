@@ -12,6 +12,8 @@ from zoo.processing.instances.orientation import TTA_ORIENTATIONS, Orientation
 from zoo.processing.instances.tiling import label_in_tiles
 from zoo.stats.instance_metrics import Matching
 
+pytestmark = pytest.mark.slow
+
 
 def perfect_fields(labels, diameter_px):
     fields = fields_from_labels(labels, diameter_px)

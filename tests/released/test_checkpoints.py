@@ -36,7 +36,7 @@ IMAGES = {
     "unet_spheroid": "raw/spheroids",
     "mask_rcnn": "data/outlined",
 }
-pytestmark = pytest.mark.usefixtures("lab")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lab")]
 
 
 @pytest.mark.parametrize("folder", sorted((V1 / "checkpoints").iterdir()), ids=lambda folder: folder.name)

@@ -20,7 +20,7 @@ ANALYSES = {
     "spheroids": ("raw/spheroids/images", "sizes"),
     "nuclei": ("raw/nuclei/stacks", "nuclei"),
 }
-pytestmark = pytest.mark.usefixtures("lab")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("lab")]
 
 
 def visible_files(folder):

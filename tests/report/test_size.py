@@ -13,6 +13,8 @@ from zoo.assays.viewing import find_viewer
 from zoo.report.figures import lump_names
 from zoo.report.page import Section, write_report
 
+pytestmark = pytest.mark.slow
+
 LABELS = 300
 # A small simulation, and the table that is repeated up to this many rows.
 STUDIES = {

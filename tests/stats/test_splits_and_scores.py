@@ -7,6 +7,8 @@ from zoo.stats.forecasting import forecast_errors
 from zoo.stats.shares import corrected_shares
 from zoo.stats.splits import balancing_weights, draw_folds, fewest_groups, hold_out
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("seed", range(20))
 def test_no_group_straddles_a_split_and_training_has_every_class(seed):

@@ -24,6 +24,7 @@ def analyze(inputs="in", **settings):
     return zoo.analyze("toy", inputs, "out", **{"workers": 1} | settings)
 
 
+@pytest.mark.slow
 def test_bad_files_fail_alone_even_when_they_kill_their_worker():
     write({"in/a.txt": "1 2", "in/b.txt": "crash", "in/c.txt": "refuse", "in/d.txt": "x", "in/e.txt": ""})
     result = analyze(workers=2)
@@ -55,6 +56,7 @@ def test_no_usable_input_is_an_error_that_leaves_nothing():
     assert not Path("out").exists()
 
 
+@pytest.mark.slow
 def test_only_what_changed_is_redone():
     write({"in/a.txt": "1", "offset": "10"})
 
@@ -130,6 +132,7 @@ def test_the_results_of_an_input_that_is_away_wait_in_kept():
     assert len(visits("in/b.txt")) == 1
 
 
+@pytest.mark.slow
 def test_a_namesake_from_another_folder_does_not_destroy_labels():
     write({"monday/a.txt": "1", "tuesday/a.txt": "2"})
     analyze("monday")
@@ -151,6 +154,7 @@ def test_a_table_that_the_user_wrote_in_is_kept():
 
 
 @pytest.mark.parametrize("part", ["inputs/*/record.json", "inputs/*/*.arrows", "inputs/*/*.npz", "*.json"])
+@pytest.mark.slow
 def test_damaged_findings_are_made_again(part):
     write({"in/a.txt": "1 2"})
     first = analyze()
@@ -216,6 +220,7 @@ def test_a_sample_sheet_reaches_every_table_and_relabelling_redoes_nothing():
         analyze(samples="plan/sheet.csv")
 
 
+@pytest.mark.slow
 def test_a_cluster_that_loses_a_worker_gives_the_local_tables(tmp_path):
     write({f"in/{number}.txt": f"{number} 0.5" for number in range(8)})
     write({"in/3.txt": "stall 3", "in/9.txt": "refuse", "offset": "10", "elsewhere/.keep": ""})

@@ -9,6 +9,8 @@ from scipy import stats
 import zoo
 from zoo.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def compare(tmp_path):

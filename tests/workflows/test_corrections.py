@@ -12,6 +12,8 @@ from zoo.processing.instances.label_editing import LabelEditor
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"segmenter": "threshold"}
 SIDE = 80
 LEFT, RIGHT = (22, 40), (48, 40)

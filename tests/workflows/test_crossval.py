@@ -10,7 +10,7 @@ import zoo
 from tests import tiny
 from zoo.workflows.training.parallel import parallel_map
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 
 
 def crossval(table, experiment="logistic", **settings):

@@ -11,6 +11,8 @@ from tests.outlines import write_outlined
 from tests.released.stored import V1
 from tests.workflows import toy_assay
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.skipif(os.name == "nt", reason="needs a script that can be run")
 def test_no_process_imports_torch_on_a_machine_with_a_gpu(tmp_path, monkeypatch):

@@ -6,6 +6,8 @@ import zoo
 from tests import tiny
 from zoo.workflows.explaining import methods
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):

@@ -15,6 +15,8 @@ from tests.outlines import ellipses, stained
 from zoo.models.qpm_net import QpmNet
 from zoo.stats.instance_metrics import Matching
 
+pytestmark = pytest.mark.slow
+
 
 def follow_description(name, cli):
     """Exports a package, and gives what runs it on a (C, Y, X) image by its description alone."""

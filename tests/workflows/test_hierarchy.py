@@ -12,6 +12,8 @@ import torch
 import zoo
 from tests.holograms import mass_pg, sphere
 
+pytestmark = pytest.mark.slow
+
 # The area tells a from the rest, and the fractal dimension b from c. With both, noise is learnt too.
 MEANS = {"a": (6, 0), "b": (0, -0.6), "c": (0, 0.6), "d": (-3, 0)}
 NOISE = ("extent", "solidity", "circularity", "fill_ratio", "vertex_density")

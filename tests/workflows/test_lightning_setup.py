@@ -19,7 +19,7 @@ from zoo.tasks.classification import Classification
 from zoo.workflows.training.config import configure_experiment
 from zoo.workflows.training.experiment import Experiment
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 TEN_STEPS = {"data.path": "cells.csv", "trainer.max_epochs": 2, "data.batch_size": 24, "split.test": 0}
 SLURM = {"SLURM_NTASKS": "4", "SLURM_JOB_NAME": "train", "SLURM_JOB_ID": "7", "SLURM_NODELIST": "localhost"}
 SLURM |= {"SLURM_PROCID": "2", "SLURM_LOCALID": "2", "SLURM_NODEID": "0"}

@@ -14,7 +14,7 @@ import zoo
 from tests import tiny
 from tests.outlines import ellipses, stained
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 SEEDS = range(2)
 IMAGE_TRAINING = {"trainer.max_epochs": 1, "data.batch_size": 4}
 

@@ -8,7 +8,7 @@ import zoo
 from tests import tiny
 from tests.designs import LAYOUTS, laid_out
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 
 
 def compare_many(layout, experiments, **design):

@@ -9,6 +9,8 @@ from zoo.io.annotations.pairs import find_outlined
 from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = {"segmenter": "threshold"}
 SHAPE = (4, 30, 60)
 

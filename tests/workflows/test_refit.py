@@ -12,7 +12,7 @@ from tests import tiny
 from tests.faults.helpers import results
 from zoo.workflows import train
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 NETWORK = {"data.path": "cells.csv", "trainer.max_epochs": 3}
 
 

@@ -17,6 +17,8 @@ from zoo.stats.splits import Split
 from zoo.tasks.detection import Detection
 from zoo.workflows.scoring.segmentation import SCORER
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):

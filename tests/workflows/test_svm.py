@@ -4,6 +4,8 @@ import pytest
 
 import zoo
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cytometer(tmp_path):

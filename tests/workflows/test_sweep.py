@@ -22,6 +22,8 @@ from zoo.workflows.sweeping import trials
 from zoo.workflows.sweeping.search_space import search_space, wandb_parameters
 from zoo.workflows.training.config import configure_experiment
 
+pytestmark = pytest.mark.slow
+
 SWEEP = ("sweep", "experiment=logistic", "data.path=my cells, 1.csv", "workers=1")
 
 

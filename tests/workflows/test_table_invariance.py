@@ -9,7 +9,7 @@ import pytest
 import zoo
 from tests.designs import FEATURES, laid_out
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 TABLE = laid_out("text", files=2, effect=1.0)
 OTHER_NAMES = {"f0": "zeta", "f1": "Mu", "f2": "alpha", "who": "a_source", "picture": "scan"}
 

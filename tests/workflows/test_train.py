@@ -15,7 +15,7 @@ from tests.faults.helpers import results
 from tests.workflows.test_lightning_setup import SLURM, TORCHRUN
 from zoo.workflows import train
 
-pytestmark = pytest.mark.usefixtures("cli")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("cli")]
 
 
 class CopyFolder(lightning.Callback):

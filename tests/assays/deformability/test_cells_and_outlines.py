@@ -12,6 +12,8 @@ from zoo.assays.deformability.tracking import find_flow_direction, link_tracks
 from zoo.models.cnn_gru import Drawing
 from zoo.processing.contours import RADII, draw_masks, measure
 
+pytestmark = pytest.mark.slow
+
 PUBLISHED = {  # mean and sd of the peaks in R1 and R3, and of the slopes in R2 and R3
     "hl60": [(1.363, 0.163), (1.265, 0.137), (-5.64e-3, 2.25e-3), (5.45e-3, 3.28e-3)],
     "hl60d": [(1.482, 0.172), (1.347, 0.138), (-7.35e-3, 2.65e-3), (7.26e-3, 2.98e-3)],

@@ -11,6 +11,8 @@ from tests.channel import CAMERA, START_UM, Ellipse, film, save_raw
 from zoo.errors import UserError
 from zoo.io.images import read_labels
 
+pytestmark = pytest.mark.slow
+
 CELLS = [Ellipse(0, 6.0, 1.3), Ellipse(7, 7.2, 1.6, y_um=-1.5), Ellipse(22, 5.4, 1.15, y_um=2)]
 
 

@@ -9,6 +9,8 @@ import zoo
 from tests.channel import PIXEL_UM, Ellipse, film
 from zoo.io.video.reading import open_video
 
+pytestmark = pytest.mark.slow
+
 CHANGES = {
     "left_right": lambda frames, rng: frames[:, :, ::-1],
     "up_down": lambda frames, rng: frames[:, ::-1],

@@ -10,6 +10,8 @@ import zoo
 from tests.channel import PIXEL_UM, Ellipse, film
 from tests.io.test_video_timing import write_movie
 
+pytestmark = pytest.mark.slow
+
 Y_UM, X_UM = (np.indices((120, 640)) + 0.5) * PIXEL_UM - np.array([15.6, 0])[:, None, None]
 
 

@@ -25,6 +25,7 @@ def about(*cells, rel=0.03, **optics):
 @pytest.mark.parametrize("blank", [0, np.nan])
 @pytest.mark.parametrize("shape", ["disc", "rotated", "tile missing"])
 @pytest.mark.parametrize("record", [lambda phase: add_noise(phase + 2), hologram], ids=["map", "hologram"])
+@pytest.mark.slow
 def test_blank_corners_are_no_background_and_a_cell_that_they_cut_is_dropped(weigh, record, shape, blank):
     cells = [sphere((220, 220), place, 20, 3) for place in ((80, 130), (140, 90))]
     y, x = np.indices((220, 220)) - 110
@@ -44,6 +45,7 @@ def test_each_frame_of_a_registered_series_has_its_own_border(weigh, record):
     assert weigh(frames) == about(*[sphere()] * 3)
 
 
+@pytest.mark.slow
 def test_a_real_field_keeps_its_cells_inside_a_border(weigh, real_data):
     field = tifffile.imread(real_data / "holography/a2780_fields/images/A2780_006.tif")
     optics = {"pixel_size_um": 0.6267, "wavelength_nm": 650}
@@ -52,6 +54,7 @@ def test_a_real_field_keeps_its_cells_inside_a_border(weigh, real_data):
 
 
 @pytest.mark.parametrize("seed", range(16))
+@pytest.mark.slow
 def test_a_wrapped_cell_is_dropped_only_if_it_is_steep_and_else_has_its_mass(measure, seed):
     rng = np.random.default_rng(seed)
     cell = sphere((72, 72), tuple(rng.uniform(35, 37, 2)), rng.uniform(12, 20), peak_rad=4 + seed)
@@ -66,6 +69,7 @@ def test_a_wrapped_cell_is_dropped_only_if_it_is_steep_and_else_has_its_mass(mea
 
 @pytest.mark.parametrize("sd_rad", [0.02, 0.1, 0.25])
 @pytest.mark.parametrize("slope", [0, 0.12, 0.6])
+@pytest.mark.slow
 def test_noise_or_a_tilt_added_after_wrapping_does_not_hide_it(weigh, sd_rad, slope):
     cell, (y, x) = sphere(peak_rad=5), np.indices(sphere().shape)
     assert weigh(add_noise(wrap(cell + slope * x) + 0.01 * y, sd_rad)) == about(cell)
@@ -96,6 +100,7 @@ def pack_cells(radius_px):
 
 @pytest.mark.parametrize("radius_px", [13, 15])
 @pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.slow
 def test_the_gaps_of_a_crowded_field_give_its_background(weigh, radius_px, sign):
     cells, background = pack_cells(radius_px)
     masses = weigh(add_noise(sign * cells + background), pixel_size_um=0.6)
@@ -119,6 +124,7 @@ def test_a_wide_thin_lamella_is_weighed_with_its_cell(weigh, sheet_rad):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_no_part_of_a_giant_cell_among_small_ones_is_kept_as_a_cell(weigh, seed):
     shape = (420, 420)
     small = [sphere(shape, (y, 30 + 35 * (y % 2)), 13, 2.5) for y in range(30, 400, 45)]
@@ -135,6 +141,7 @@ def test_a_cameras_pixel_size_gives_no_cell(measure):
 
 
 @pytest.mark.parametrize(("length_px", "bend"), [(110, 0), (150, 0), (130, 0.003)])
+@pytest.mark.slow
 def test_a_long_flat_cell_is_one_cell_and_a_row_of_round_ones_is_not(weigh, length_px, bend):
     shape = (340, 200)
     y, x = np.indices(shape) - np.reshape([170, 120], (2, 1, 1))

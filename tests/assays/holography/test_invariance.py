@@ -9,6 +9,8 @@ import tifffile
 import zoo
 from tests.holograms import OPTICS, hologram, mass_pg, sphere
 
+pytestmark = pytest.mark.slow
+
 SHAPE = (140, 230)
 
 

@@ -41,6 +41,7 @@ def masses(path, *optics, **settings):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.slow
 def test_mass_and_focus_hold_for_any_carrier_defocus_and_curvature(seed):
     rng = np.random.default_rng(seed)
     phase = sphere((200, 215), radius_px=rng.uniform(24, 36), peak_rad=rng.uniform(1.5, 5.5))
@@ -99,6 +100,7 @@ def write_qpformat(frames):
 
 
 @pytest.mark.parametrize("write", [saved, write_movie, write_folder, write_qpformat])
+@pytest.mark.slow
 def test_each_kind_of_series_gives_each_cell_once(write):
     found = analyzed(write(flowing()), {} if write is write_qpformat else OPTICS)
     cells, views = found.tables["cells"], found.tables["views"].filter("kept")
@@ -110,6 +112,7 @@ def test_each_kind_of_series_gives_each_cell_once(write):
     assert np.unique(tifffile.imread(labels)).tolist() == [0, 1, 2]
 
 
+@pytest.mark.slow
 def test_a_blank_frame_is_listed_and_bridged_and_an_empty_start_leaves_the_sign_open():
     frames = np.concatenate([[hologram(np.zeros((448, 176)))] * 4, flowing()])
     frames[8] = 10
@@ -175,6 +178,7 @@ def test_a_cell_too_steep_for_its_fringes_is_dropped():
 
 
 @pytest.mark.parametrize("seed", range(12))
+@pytest.mark.slow
 def test_no_steep_cell_is_kept_with_a_turn_lost(seed):
     rng = np.random.default_rng(seed)
     phase = sphere((120, 120), radius_px=rng.uniform(18, 30), peak_rad=8 + seed)
@@ -197,6 +201,7 @@ def test_a_small_cell_among_large_ones_is_measured():
 
 
 @pytest.mark.parametrize(("usual_px", "rare_px"), [(45, 14), (16, 56)])
+@pytest.mark.slow
 def test_a_rare_cell_of_another_size_is_found_whole_late_in_a_series(usual_px, rare_px):
     usual, rare = sphere(radius_px=usual_px), sphere(radius_px=rare_px)
     frames = [np.hstack([usual, usual, rare * (frame > 3)]) for frame in range(6)]
@@ -253,6 +258,7 @@ def test_hl60_has_its_published_size_and_mass(real_data):
     assert found == pytest.approx([220, 149, 4.85], rel=0.02)
 
 
+@pytest.mark.slow
 def test_a_turning_cell_keeps_its_mass(real_data):
     found = analyzed(
         real_data / "holography/hl60_rotating.tif", {"pixel_size_um": 0.139, "wavelength_nm": 647}
@@ -271,6 +277,7 @@ def test_a_turning_cell_keeps_its_mass(real_data):
         ("qpformat_series_raw-oah.h5", 1, 1),
     ],
 )
+@pytest.mark.slow
 def test_real_holograms_give_positive_cells_on_a_flat_background(real_data, name, fewest, most):
     found = masses(real_data / "holography/holograms" / name, pixel_size_um=0.12)
     assert fewest <= len(found) <= most

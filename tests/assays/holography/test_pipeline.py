@@ -12,6 +12,8 @@ import zoo
 from tests.holograms import OPTICS, hologram, sphere
 from zoo.processing.phase.names import FEATURES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def analysis(tmp_path_factory):

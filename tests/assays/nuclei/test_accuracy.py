@@ -11,6 +11,8 @@ import zoo
 from zoo.errors import UserError
 from zoo.io.images import read_labels
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("z_step_um", [4.25, 12.75])
 def test_simulated_clumps_are_counted_the_same_at_any_turn(tmp_path, z_step_um):

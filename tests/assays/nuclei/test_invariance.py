@@ -12,6 +12,8 @@ from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
 from zoo.errors import UserError
 from zoo.stats.instance_metrics import Matching
 
+pytestmark = pytest.mark.slow
+
 CHANGES = {
     "offset": lambda image, rng: image + int(rng.integers(1, 20_000)),
     "gain": lambda image, rng: image * np.float32(rng.uniform(0.001, 30)),

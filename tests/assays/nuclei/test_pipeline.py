@@ -79,6 +79,7 @@ def test_without_calibration_nothing_is_in_micrometres(analyze, tmp_path):
 
 
 @pytest.mark.parametrize(("channel", "count"), [(1, 1), ("2", 2), ("gfp", 1), ("DAP", 2)])
+@pytest.mark.slow
 def test_the_channel_goes_by_number_or_name(analyze, stack, channel, count):
     assert analyze(stack, channel=channel).tables["counts"]["count"].to_list() == [count]
 
@@ -95,6 +96,7 @@ def test_a_stain_exported_in_blue_needs_no_channel(analyze, tmp_path):
     assert analyze(path).tables["counts"].select("count", "channel_name").rows() == [(1, "blue")]
 
 
+@pytest.mark.slow
 def test_time_is_not_z_and_an_empty_frame_has_its_row(analyze, tmp_path):
     path = save(tmp_path / "a.tif", [discs((30, 40)), discs((30, 40), (70, 70)), discs()], "TYX")
     result = analyze(path)
@@ -151,6 +153,7 @@ def test_labels_corrected_in_place_are_measured_again(analyze, stack):
     np.testing.assert_array_equal(read_labels(path), labels)
 
 
+@pytest.mark.slow
 def test_a_correction_stays_with_its_image_when_part_of_a_study_is_analysed(analyze, tmp_path):
     (study := tmp_path / "study").mkdir()
     save(study / "control" / "a.tif", discs((30, 40), (70, 70)), "YX")
@@ -214,6 +217,7 @@ def test_a_users_counts_give_bias_and_limits_of_agreement(with_truth):
         ("file,cells\na.tif,3\n", "columns file and count"),
     ],
 )
+@pytest.mark.slow
 def test_a_truth_table_that_cannot_be_matched_is_refused(with_truth, text, message):
     with pytest.raises(UserError, match=message):
         with_truth(text)

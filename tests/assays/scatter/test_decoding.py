@@ -36,6 +36,7 @@ def scored(rig, **settings):
         ),
     ],
 )
+@pytest.mark.slow
 def test_lone_cells_are_found_and_measured(rig, settings):
     scores = scored(rig, **settings)
     assert scores["lone_found"] >= 99.5
@@ -93,6 +94,7 @@ def test_near_a_wall_only_the_exact_profile_gives_the_true_height():
 
 
 @pytest.mark.parametrize("kind", ["white", "filtered", "pink", "coarse", "silent", "half silent"])
+@pytest.mark.slow
 def test_noise_alone_gives_no_event(kind):
     rig = Rig(seconds=12)
     noise = np.random.default_rng(1).standard_normal(1_200_000)
@@ -109,6 +111,7 @@ def test_noise_alone_gives_no_event(kind):
 
 
 @pytest.mark.parametrize("on_the_end", [0, 0.1, 0.2, 0.3])
+@pytest.mark.slow
 def test_cells_on_the_seams_between_chunks_count_once(on_the_end):
     rig = Rig(seconds=(CHUNK + 10_000) / 1e5)
     cells = rig.place(CHUNK / 1e5 - on_the_end - 0.0005 + 0.0037 * np.arange(-80, 25))
@@ -117,6 +120,7 @@ def test_cells_on_the_seams_between_chunks_count_once(on_the_end):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_events_do_not_depend_on_gain_offset_sign_or_where_the_trace_begins(seed):
     rig, rng = Rig(seconds=6, seed=seed), np.random.default_rng(seed)
     trace = rig.trace(rig.cells())

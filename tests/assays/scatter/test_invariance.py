@@ -7,6 +7,8 @@ import pytest
 import zoo
 from scripts.benchmarks.scatter_rig import Rig, events_of
 
+pytestmark = pytest.mark.slow
+
 RIG = Rig(seconds=0.4, events_per_s=50)
 FORWARD = RIG.trace(RIG.cells()).astype(float)
 SIDE = FORWARD / 2 + np.random.default_rng(0).normal(0, 0.02, len(FORWARD))

@@ -12,6 +12,8 @@ from polars.testing import assert_frame_equal
 import zoo
 from scripts.benchmarks.scatter_rig import Rig, score
 
+pytestmark = pytest.mark.slow
+
 RIG = Rig(seconds=0.5)
 CELLS = RIG.place([0.1, 0.2, 0.3], x_um=[20, 50, 70])
 TRACE = RIG.trace(CELLS)

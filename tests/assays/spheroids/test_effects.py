@@ -5,6 +5,8 @@ import pytest
 import zoo
 from zoo.errors import UserError
 
+pytestmark = pytest.mark.slow
+
 hours, area, well = pl.col("hours"), pl.col("area_um2"), pl.col("well")
 TIMES = np.arange(0, 97, 12)
 

@@ -40,6 +40,7 @@ def dye(radius, seed=0):
     return (glow + np.random.default_rng(seed).normal(0, 3, glow.shape)).clip(0).astype(np.uint8)
 
 
+@pytest.mark.slow
 def test_sizes_are_unmoved_by_clutter_scale_turning_and_bit_depth():
     model, rng = zoo.load("unet.spheroid"), np.random.default_rng(0)
     errors = []
@@ -81,6 +82,7 @@ def test_empty_wells_stay_empty():
     assert not any(model.predict(well([], seed, clutter=seed % 3 == 0)).any() for seed in range(30))
 
 
+@pytest.mark.slow
 def test_odd_wells_are_flagged_and_a_bad_name_fails_alone(analyze):
     result = analyze(
         {
@@ -120,6 +122,7 @@ def test_odd_wells_are_flagged_and_a_bad_name_fails_alone(analyze):
     ],
     ids=["overlay", "channel", "paired"],
 )
+@pytest.mark.slow
 def test_hypoxia_is_measured_with_one_threshold_and_is_zero_without_dye(analyze, files):
     images = {}
     for day, radius in enumerate((0, 20, 40)):
@@ -132,6 +135,7 @@ def test_hypoxia_is_measured_with_one_threshold_and_is_zero_without_dye(analyze,
     assert not sizes["area_um2"].count()
 
 
+@pytest.mark.slow
 def test_a_dye_that_lights_the_rims_never_reads_as_no_hypoxia(analyze):
     def plate(radii):
         return {
@@ -155,6 +159,7 @@ def test_autofluorescence_that_follows_the_thickness_is_no_hypoxia(analyze):
     assert sizes["hypoxic_area_px"][0] == 0
 
 
+@pytest.mark.slow
 def test_background_alone_is_zero_and_a_colour_camera_is_no_fluorescence(analyze):
     grey = well([DISC], 1)
     name = "p_A1_1_00d00h00m.png"
@@ -169,6 +174,7 @@ def test_background_alone_is_zero_and_a_colour_camera_is_no_fluorescence(analyze
         )
 
 
+@pytest.mark.slow
 def test_the_papers_threshold_counts_what_is_darker_than_its_region(analyze):
     picture = well([DISC])
     region = picture[75:225, 125:275]
@@ -217,6 +223,7 @@ def test_a_name_that_can_be_read_in_two_ways_is_not_guessed(name):
         identify_scan(Path(name), None, None, None)
 
 
+@pytest.mark.slow
 def test_a_simulated_plate_goes_from_images_to_ic50_and_trains_a_forecaster(cli):
     cli(
         "simulate",
@@ -255,6 +262,7 @@ def test_a_simulated_plate_goes_from_images_to_ic50_and_trains_a_forecaster(cli)
     assert pl.read_csv("out/forecast.csv")["hypoxic_upper_um2"].count() == 5 * 11
 
 
+@pytest.mark.slow
 def test_fine_tuning_under_the_plain_experiment_stays_a_spheroid_network(tmp_path):
     for kind in ("images", "masks"):
         (tmp_path / "own" / kind).mkdir(parents=True)
@@ -275,6 +283,7 @@ def test_fine_tuning_under_the_plain_experiment_stays_a_spheroid_network(tmp_pat
     assert type(zoo.load(result.checkpoint)) is type(zoo.load("unet.spheroid"))
 
 
+@pytest.mark.slow
 def test_real_spheroids_in_droplets(real_data, tmp_path):
     for number in (1, 11, 13, 15, 17):
         shutil.copy(real_data / f"spheroids/unlabelled/image_{number}.tiff", tmp_path)

@@ -11,6 +11,8 @@ from tests.spheroids import well
 from zoo.assays.spheroids import report
 from zoo.assays.spheroids.simulator import SpheroidSimulation, simulate_plate
 
+pytestmark = pytest.mark.slow
+
 ANSWERS = ("wells", "forecast", "effects", "treatments", "dose_response")
 RENAMED = {"well": "Well ID", "hours": "Time (h)", "area_um2": "Area (µm²)", "operator": "aardvark"}
 RENAMED |= {"treatment": "Compound", "dose_uM": "Concentration (µM)"}

@@ -13,6 +13,8 @@ from zoo.assays.spheroids.simulator.training_views import WellViews
 from zoo.io.images import read_labels
 from zoo.processing.spheroid.necks import split_at_necks
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def measure(tmp_path):

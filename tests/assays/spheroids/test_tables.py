@@ -41,6 +41,7 @@ def test_treatments_without_a_plain_control_ask_for_one(analyze, names, asked):
         analyze(named_wells(names))
 
 
+@pytest.mark.slow
 def test_the_controls_that_were_taken_are_named(tmp_path):
     named_wells(["Veh.", "Veh.", "DrugA"]).write_csv(tmp_path / "plate.csv")
     notes = zoo.analyze("spheroids", tmp_path / "plate.csv", tmp_path / "out").notes
@@ -58,6 +59,7 @@ def test_a_spike_is_dropped_and_a_step_is_flagged(analyze):
     ]
 
 
+@pytest.mark.slow
 def test_a_drug_that_takes_hold_is_no_jump_and_a_missed_scan_before_it_is_bridged(analyze):
     table = plate(step_hours=24).filter((hours != 48) | (pl.col("dose_uM") != 3))
     tables = analyze(table, treated_at_hours=48)
@@ -65,6 +67,7 @@ def test_a_drug_that_takes_hold_is_no_jump_and_a_missed_scan_before_it_is_bridge
     assert tables["dose_response"]["ic50"][0] == pytest.approx(3, rel=0.2)
 
 
+@pytest.mark.slow
 def test_a_fifth_less_growth_is_found_and_untreated_wells_are_left_alone(analyze):
     progress = ((hours - 48) / 120).clip(0) * (pl.col("dose_uM") > 0)
     slowed = plate(controls=60, replicates=5).select(
@@ -79,6 +82,7 @@ def test_a_fifth_less_growth_is_found_and_untreated_wells_are_left_alone(analyze
     assert tables["treatments"]["effect_percent"].to_list() == pytest.approx([-20, -20], abs=2)
 
 
+@pytest.mark.slow
 def test_a_forecast_sees_nothing_of_its_own_well_after_the_treatment(analyze):
     table = plate()
     changed = table.with_columns(
@@ -93,6 +97,7 @@ def test_a_forecast_sees_nothing_of_its_own_well_after_the_treatment(analyze):
 
 
 @pytest.mark.parametrize("ic50", [0.5, 8])
+@pytest.mark.slow
 def test_ic50_is_found_in_any_order_and_mix_of_units(analyze, ic50):
     table = plate(ic50_um=ic50, seed=3)
     dose = pl.col("dose_uM")
@@ -109,6 +114,7 @@ def test_ic50_is_found_in_any_order_and_mix_of_units(analyze, ic50):
     )
 
 
+@pytest.mark.slow
 def test_a_response_can_differ_from_size(analyze):
     table = plate(ic50_um=3000).with_columns(viability=100 / (1 + pl.col("dose_uM") / 2))
     size, _, viability = analyze(table, treated_at_hours=48, response="Viability")["dose_response"].iter_rows(
@@ -119,6 +125,7 @@ def test_a_response_can_differ_from_size(analyze):
     assert viability["ic50"] == pytest.approx(2, rel=0.05)
 
 
+@pytest.mark.slow
 def test_nothing_of_an_excluded_well_counts(analyze, tmp_path):
     table = plate().with_columns(viability=100 / (1 + pl.col("dose_uM") / 2))
     spoilt = table.with_columns(pl.col("viability") * pl.when(well="A1").then(9).otherwise(1))
@@ -138,6 +145,7 @@ def test_an_exclusion_may_name_what_only_the_plate_map_says(analyze, tmp_path):
     assert sizes.filter(~pl.col("kept")).select("well", "hours").rows() == [("W2", 12), ("W3", 12)]
 
 
+@pytest.mark.slow
 def test_spheroids_that_fuse_have_not_grown_by_it(analyze):
     table = plate().select("well", "hours", "dose_uM", "area_um2", multiple=False)
     is_early = (pl.col("well") == "A1") & (hours == 0)
@@ -149,6 +157,7 @@ def test_spheroids_that_fuse_have_not_grown_by_it(analyze):
     assert fused == pytest.approx(whole)
 
 
+@pytest.mark.slow
 def test_confluence_keeps_its_name_and_never_becomes_an_area(analyze):
     table = plate().select("well", "hours", "dose_uM", **{"Confluence (%)": area / 1e4})
     tables = analyze(table, treated_at_hours=48, pixel_size_um=2)
@@ -159,6 +168,7 @@ def test_confluence_keeps_its_name_and_never_becomes_an_area(analyze):
         analyze(table, forecaster="growth_cnn.melanoma")
 
 
+@pytest.mark.slow
 def test_a_checkpoint_refuses_what_it_does_not_know_and_flags_strays(analyze, checkpoint):
     well = pl.col("well")
     table = simulate_curves(6, 1).with_columns(
@@ -178,6 +188,7 @@ def test_a_checkpoint_refuses_what_it_does_not_know_and_flags_strays(analyze, ch
 
 
 @pytest.mark.parametrize("controls", [0, 4])
+@pytest.mark.slow
 def test_a_checkpoint_is_refused_on_a_plate_that_grows_otherwise(analyze, checkpoint, controls):
     names = pl.when(pl.col("well").str.slice(1).cast(int) <= controls).then(pl.lit("DMSO"))
     table = simulate_curves(8, 1).with_columns(treatment=names.otherwise(pl.lit("inert")))
@@ -202,6 +213,7 @@ def test_scans_from_before_those_that_were_learnt_are_passed_over(analyze):
     assert analyze(table, forecaster="growth_cnn.melanoma", cell_line="WM793b")["forecast"]["hours"][0] == 132
 
 
+@pytest.mark.slow
 def test_the_time_to_a_size_and_to_hypoxia_is_told_from_the_first_day(analyze, checkpoint):
     curves = simulate_curves(20, 2, (110, 130))
     wells = analyze(curves.filter(hours <= 24), forecaster=checkpoint, target_area_um2=3e5)["wells"]
@@ -213,6 +225,7 @@ def test_the_time_to_a_size_and_to_hypoxia_is_told_from_the_first_day(analyze, c
         assert (wells[f"{name}_earliest_hours"] < wells[f"{name}_latest_hours"]).all()
 
 
+@pytest.mark.slow
 def test_a_treated_well_is_not_forecast_from_sizes_under_the_drug(analyze, checkpoint):
     wells = analyze(plate(step_hours=6, treated_at_hours=12), forecaster=checkpoint, treated_at_hours=12)[
         "wells"
@@ -221,6 +234,7 @@ def test_a_treated_well_is_not_forecast_from_sizes_under_the_drug(analyze, check
     assert "after the treatment" in wells["reason"][-1]
 
 
+@pytest.mark.slow
 def test_real_dose_series(real_data, tmp_path):
     sarcoma = zoo.analyze(
         "spheroids", real_data / "spheroids/sarcoma_doses.csv", tmp_path / "a", response="viability_pct"
@@ -233,6 +247,7 @@ def test_real_dose_series(real_data, tmp_path):
     assert 10 < gemcitabine.tables["dose_response"]["ic50"][0] < 30
 
 
+@pytest.mark.slow
 def test_real_melanoma_wells_are_forecast_by_line(real_data, analyze):
     curves = pl.read_csv(real_data / "spheroids/melanoma_growth.csv").filter(pl.col("cells_seeded") > 1250)
     named, unnamed = (
