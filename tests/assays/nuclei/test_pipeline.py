@@ -221,3 +221,13 @@ def test_a_users_counts_give_bias_and_limits_of_agreement(with_truth):
 def test_a_truth_table_that_cannot_be_matched_is_refused(with_truth, text, message):
     with pytest.raises(UserError, match=message):
         with_truth(text)
+
+
+def test_a_series_excluded_by_name_keeps_no_nuclei(analyze, tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.ome.tif") as file:
+        file.write(discs((30, 40)), metadata={"Name": "good"})
+        file.write(discs((30, 40), (70, 70)), metadata={"Name": "bubble"})
+    (tmp_path / "exclude.csv").write_text("series_name,reason\nbubble,air\n")
+    tables = analyze(path, exclude=tmp_path / "exclude.csv").tables
+    assert tables["counts"].select("series_name", "count").rows() == [("good", 1)]
+    assert tables["nuclei"].select("series", "kept").rows() == [(1, True), (2, False), (2, False)]
