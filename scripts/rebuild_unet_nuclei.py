@@ -14,7 +14,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from nuclei_training import RECIPES, WIDTHS, gather, make_draw
-from pretraining import blend_weights, pretrain
+from pretraining import pretrain
 from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
 from zoo.models.unet import UNet
@@ -82,9 +82,7 @@ def main() -> None:
         shape = [1, 128, 128]
         task = Segmentation(UNet(shape, N_FIELDS, WIDTHS), shape, N_FIELDS)
         draw = make_draw(RECIPES[options.model], output / "data", options.without)
-        pretrain(task, draw, weights, 60 * options.minutes, options.init)
-        if options.init:
-            blend_weights(weights, options.init, INIT_SHARE)
+        pretrain(task, draw, weights, 60 * options.minutes, options.init, INIT_SHARE)
     ship(options.model, data, output)
 
 

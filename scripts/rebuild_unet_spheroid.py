@@ -14,7 +14,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
-from pretraining import blend_weights, pretrain
+from pretraining import pretrain
 from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
 from zoo.assays.spheroids.simulator.training_views import WellViews
@@ -47,9 +47,7 @@ def train(pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Pat
 
     shape = [1, 128, 128]
     task = Silhouettes(UNet(shape, 1, WIDTHS), shape, 1)
-    pretrain(task, draw, weights, 60 * minutes, init)
-    if init:
-        blend_weights(weights, init, INIT_SHARE)
+    pretrain(task, draw, weights, 60 * minutes, init, INIT_SHARE)
 
 
 def write_sources(pairs: dict[str, np.ndarray], data: Path, folder: Path) -> Path:
