@@ -205,7 +205,7 @@ class TableSchema(Generic[S]):
 
     Args:
         keys: The columns that identify a row. A parent needs them, and its children have them too.
-        parent: A table with ``kept``. The rows of a dropped parent row are dropped with its ``reason``.
+        parent: The rows of a parent row that is dropped or excluded are dropped with it.
         measure: Gives the table with the columns that depend on which rows are kept, such as a median
             over a cell's views. It is called only for the gates, after the exclusions.
 

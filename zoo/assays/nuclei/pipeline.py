@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import EXCLUDED, Assay, Batch, Findings, Summary
+from zoo.assays.base import Assay, Batch, Findings, Summary, TableSchema
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.nuclei.segmenters import checkpoints
 from zoo.assays.nuclei.series import SeriesAnalysis
@@ -37,14 +37,10 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:
-    # An exclusion by a column of the counts alone, such as series_name, takes the image's nuclei too.
-    images = batch.tables["counts"].select(pl.struct(IMAGE)).to_series().implode()
-    is_orphan = pl.col("kept") & ~pl.struct(IMAGE).is_in(images)
-    settings, nuclei = batch.settings, batch.tables["nuclei"]
-    nuclei = nuclei.with_columns(
-        kept=pl.col("kept") & ~is_orphan,
-        reason=pl.when(is_orphan).then(pl.lit(f"{EXCLUDED}with its image")).otherwise("reason"),
-    ).with_columns(pl.col("counts_as") * pl.col("kept"))
+    settings, nuclei = (
+        batch.settings,
+        batch.tables["nuclei"].with_columns(pl.col("counts_as") * pl.col("kept")),
+    )
     totals = nuclei.group_by(IMAGE).agg(
         count=pl.sum("counts_as"), dropped=(~pl.col("kept")).sum().cast(pl.Int64)
     )
@@ -65,4 +61,13 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
     return Summary(overview, tables | {"agreement": agreement}, notes, agreement_metrics(agreement))
 
 
-ASSAY = Assay("Nuclei", NucleiSettings, IMAGE_SUFFIXES, analyze, summarize, checkpoints, reads_stacks=True)
+ASSAY = Assay(
+    "Nuclei",
+    NucleiSettings,
+    IMAGE_SUFFIXES,
+    analyze,
+    summarize,
+    checkpoints,
+    reads_stacks=True,
+    schemas={"counts": TableSchema(keys=IMAGE), "nuclei": TableSchema(parent="counts")},
+)

@@ -5,7 +5,7 @@ from typing import cast
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary
+from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.classifying import blank_dropped, class_shares
 from zoo.assays.scatter.events import FEATURES, MEASURES, SCHEMA, TOO_FAST, TOO_FAST_SHARE, WRONG_FLOW
@@ -113,4 +113,5 @@ ASSAY = Assay(
     gather=skip_tables,
     datasets={"features": Dataset("events", FEATURES)},
     derive=classify_events,
+    schemas={"recordings": TableSchema(keys=("file",)), "events": TableSchema(parent="recordings")},
 )

@@ -9,7 +9,7 @@ from math import inf, isfinite, log10
 import polars as pl
 import polars.selectors as cs
 
-from zoo.assays.base import GATED, Batch, S, Tables, TableSchema
+from zoo.assays.base import EXCLUDED, GATED, Batch, S, Tables, TableSchema
 from zoo.errors import UserError, listed, nearest
 from zoo.settings import format_value
 
@@ -139,13 +139,19 @@ def apply_gates(
     parents = {name: [schema.parent] for name, schema in schemas.items() if schema.parent}
     for name in TopologicalSorter(parents).static_order():
         if (parent := schemas[name].parent) and name in tables:
-            tables[name] = _drop_with_parent(tables[name], tables[parent], schemas[parent].keys)
+            tables[name] = _drop_with_parent(tables[name], tables[parent], schemas[parent].keys, parent)
     return tables, notes
 
 
-def _drop_with_parent(table: pl.DataFrame, parent: pl.DataFrame, keys: Sequence[str]) -> pl.DataFrame:
+def _drop_with_parent(
+    table: pl.DataFrame, parent: pl.DataFrame, keys: Sequence[str], name: str
+) -> pl.DataFrame:
     """A table without ``kept`` gains it, and there the parent's reason comes before a row's own."""
-    dropped = parent.filter(~pl.col("kept")).select(*keys, "reason")
+    if "kept" in parent:
+        dropped = parent.filter(~pl.col("kept")).select(*keys, "reason")
+    else:  # its excluded rows have left it
+        dropped = table.select(keys).unique().join(parent, keys, "anti")
+        dropped = dropped.with_columns(reason=pl.lit(f"{EXCLUDED}with its row of {name}.csv"))
     inherited = table.select(keys).join(dropped, keys, "left", maintain_order="left")["reason"]
     if "kept" in table:
         return drop_rows(table, pl.lit(inherited.is_not_null()), inherited)
