@@ -1,10 +1,10 @@
 """Each command's usage, and the workflow that it calls."""
 
 import json
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import takewhile
 from types import ModuleType
 from typing import Any
 
@@ -12,26 +12,20 @@ import zoo
 from zoo.cli.printing import print_result, settings_text, table_text
 from zoo.errors import UserError
 
-Option = tuple[tuple[str, ...], dict[str, Any]]
-OUTPUT: Option = (
-    ("-o", "--output"),
-    {"metavar": "DIR", "help": "the output folder; by default a new one in outputs/"},
-)
-JSON: Option = (("--json",), {"action": "store_true", "help": "print JSON"})
-MULTIRUN: Option = (
-    ("-m", "--multirun"),
-    {"action": "store_true", "help": "run once for each of key=a,b and compare"},
-)
-SERVING: tuple[Option, ...] = (
-    (("--port",), {"type": int, "default": 0, "help": "the port on 127.0.0.1; a free one by default"}),
-    (("--no-browser",), {"action": "store_true", "help": "only print the address"}),
-)
-HYDRA: tuple[Option, ...] = (
-    OUTPUT,
-    (("-c", "--cfg"), {"choices": ["job", "hydra", "all"], "help": "print the config instead of running"}),
-    (("--resolve",), {"action": "store_true", "help": "with --cfg, fill in interpolations"}),
-    (("-cd", "--config-dir"), {"metavar": "DIR", "help": "a folder with your own configs and modules"}),
-)
+Options = dict[str, dict[str, Any]]
+"""Each option's flags, with its keywords for argparse."""
+OUTPUT = {"-o --output": {"metavar": "DIR", "help": "the output folder; by default a new one in outputs/"}}
+JSON = {"--json": {"action": "store_true", "help": "print JSON"}}
+MULTIRUN = {"-m --multirun": {"action": "store_true", "help": "run once for each of key=a,b and compare"}}
+SERVING: Options = {
+    "--port": {"type": int, "default": 0, "help": "the port on 127.0.0.1; a free one by default"},
+    "--no-browser": {"action": "store_true", "help": "only print the address"},
+}
+HYDRA: Options = OUTPUT | {
+    "-c --cfg": {"choices": ["job", "hydra", "all"], "help": "print the config instead of running"},
+    "--resolve": {"action": "store_true", "help": "with --cfg, fill in interpolations"},
+    "-cd --config-dir": {"metavar": "DIR", "help": "a folder with your own configs and modules"},
+}
 
 
 @dataclass(frozen=True)
@@ -56,9 +50,15 @@ class Command:
     usage: str
     run: Callable[[Call], int]
     settings_help: Callable[[Call], str] = lambda call: ""
-    options: tuple[Option, ...] = (OUTPUT,)
-    fewest_inputs: int = 0
-    most_inputs: int = 0
+    options: Options = field(default_factory=OUTPUT.copy)
+
+    def check_inputs(self, call: Call) -> None:
+        """The usage begins with a word for each input. One that ends in dots may repeat."""
+        names = list(takewhile(lambda word: word.rstrip(".").isalpha(), self.usage.split()))
+        has_stray = len(call.inputs) > len(names) and not "".join(names).endswith("...")
+        if has_stray or len(call.inputs) < len(names):
+            stray = f"'{call.inputs[-1]}' is not understood. " if has_stray else ""
+            raise UserError(f"{stray}Usage: cytozoo {call.name} {self.usage}")
 
 
 def _workflow(module: str) -> ModuleType:
@@ -75,9 +75,8 @@ def _list(call: Call) -> int:
     rows = []
     for entry in entries:
         score = next(iter(entry["scores"].get("intervals", [])), None)
-        rows.append(
-            (entry["name"], f"{score} {entry['scores'][score]:.3g}" if score else "", entry["description"])
-        )
+        shown = f"{score} {entry['scores'][score]:.3g}" if score else ""
+        rows.append((entry["name"], shown, entry["description"]))
     print(table_text(["checkpoint", "held-out score", "what it does"], rows))
     print(f"\nExperiments to train: {', '.join(list_experiments())}")
     return 0
@@ -111,27 +110,22 @@ def _experiment(call: Call) -> int:
 def _experiment_help(call: Call) -> str:
     from zoo.pretrained.catalogue import CONF
 
-    groups = [folder for folder in sorted(CONF.iterdir()) if any(folder.glob("*.yaml"))]
-    rows = [
-        (f"  {folder.name}=", ", ".join(sorted(path.stem for path in folder.glob("*.yaml"))))
-        for folder in groups
-    ]
-    return (
-        f"\n{table_text(['config groups:', ''], rows)}\n\n`experiment=NAME --cfg job` prints every setting."
-    )
+    groups = {folder.name: sorted(path.stem for path in folder.glob("*.yaml")) for folder in CONF.iterdir()}
+    rows = sorted((f"  {group}=", ", ".join(names)) for group, names in groups.items() if names)
+    table = table_text(["config groups:", ""], rows)
+    return f"\n{table}\n\n`experiment=NAME --cfg job` prints every setting."
 
 
 def _with_checkpoint(call: Call) -> int:
-    checkpoint, *files = call.inputs
+    from zoo.pretrained.catalogue import is_checkpoint
+
+    checkpoint, *files = sorted(call.inputs, key=lambda word: not is_checkpoint(word))
     inputs = [files] if files else []
     return print_result(getattr(zoo, call.name)(checkpoint, *inputs, call.settings, call.output))
 
 
-def _predict(call: Call) -> int:
-    from zoo.pretrained.catalogue import is_checkpoint
-
-    inputs = sorted(call.inputs, key=lambda word: not is_checkpoint(word))
-    return _with_checkpoint(replace(call, inputs=inputs))
+def _with_input(call: Call) -> int:
+    return print_result(getattr(zoo, call.name)(call.inputs[0], call.output, **call.settings))
 
 
 def _analyze(call: Call) -> int:
@@ -157,18 +151,17 @@ def _assay_help(call: Call) -> str:
     return f"\nASSAY is one of: {names}. `cytozoo {call.name} ASSAY --help` lists its settings."
 
 
-def _help_from(module: str, name: str) -> Callable[[Call], str]:
-    return lambda call: settings_text(getattr(_workflow(module), name))
+def _settings_help(call: Call) -> str:
+    return settings_text(getattr(_workflow(call.name), f"{call.name.title()}Settings"))
 
 
-def _experiment_command(purpose: str, *options: Option) -> Command:
-    usage = f"experiment=NAME [key=value ...] [-o DIR]{' [-m]' if options else ''}"
-    return Command(purpose, usage, _experiment, _experiment_help, (*HYDRA, *options))
+def _experiment_command(purpose: str, more: Options) -> Command:
+    usage = f"experiment=NAME [key=value ...] [-o DIR]{' [-m]' if more else ''}"
+    return Command(purpose, usage, _experiment, _experiment_help, HYDRA | more)
 
 
-def _checkpoint_command(purpose: str, usage: str, module: str) -> Command:
-    settings_help = _help_from(module, f"{module.title()}Settings")
-    return Command(purpose, f"CHECKPOINT {usage} [-o DIR]", _with_checkpoint, settings_help, (OUTPUT,), 1, 1)
+def _checkpoint_command(purpose: str, usage: str) -> Command:
+    return Command(purpose, f"CHECKPOINT {usage} [-o DIR]", _with_checkpoint, _settings_help)
 
 
 COMMANDS = {
@@ -178,50 +171,31 @@ COMMANDS = {
         lambda call: print_result(_workflow("demo").demo(call.settings, call.output)),
     ),
     "app": Command("use the assays in a web browser", "[--port PORT] [--no-browser]", _app, options=SERVING),
-    "list": Command("list the shipped checkpoints", "[--json]", _list, options=(JSON,)),
-    "info": Command(
-        "print a model card", "CHECKPOINT [--json]", _info, options=(JSON,), fewest_inputs=1, most_inputs=1
-    ),
+    "list": Command("list the shipped checkpoints", "[--json]", _list, options=JSON),
+    "info": Command("print a model card", "CHECKPOINT [--json]", _info, options=JSON),
     "train": _experiment_command("train a model, and score it on held-out data", MULTIRUN),
     "crossval": _experiment_command("cross-validate a model, with a shortcut audit", MULTIRUN),
-    "sweep": _experiment_command("search for a model's best settings"),
-    "evaluate": _checkpoint_command("score a checkpoint on labelled data", "data.path=PATH", "evaluate"),
-    "predict": Command(
-        "apply a checkpoint to files",
-        "CHECKPOINT INPUT... [-o DIR]",
-        _predict,
-        _help_from("predict", "PredictSettings"),
-        fewest_inputs=2,
-        most_inputs=sys.maxsize,
-    ),
-    "explain": _checkpoint_command(
-        "show what a checkpoint's predictions rest on", "data.path=PATH", "explain"
-    ),
-    "export": _checkpoint_command(
-        "write a checkpoint for other programs", "format=onnx|torch|bioimageio", "export"
-    ),
+    "sweep": _experiment_command("search for a model's best settings", {}),
+    "evaluate": _checkpoint_command("score a checkpoint on labelled data", "data.path=PATH"),
+    "predict": _checkpoint_command("apply a checkpoint to files", "INPUT..."),
+    "explain": _checkpoint_command("show what a checkpoint's predictions rest on", "data.path=PATH"),
+    "export": _checkpoint_command("write a checkpoint for other programs", "format=onnx|torch|bioimageio"),
     "simulate": Command(
         "write an assay's raw files, with their ground truth",
         "ASSAY [key=value ...] [-o DIR]",
-        lambda call: print_result(zoo.simulate(call.inputs[0], call.output, **call.settings)),
+        _with_input,
         _assay_help,
-        fewest_inputs=1,
-        most_inputs=1,
     ),
     "analyze": Command(
         "take an instrument's files to tables and a report",
         "ASSAY INPUT... [key=value ...] [-o DIR]",
         _analyze,
         _assay_help,
-        fewest_inputs=2,
-        most_inputs=sys.maxsize,
     ),
     "compare": Command(
         "test whether groups in a table differ",
         "TABLE value=COLUMN by=COLUMN [key=value ...] [-o DIR]",
-        lambda call: print_result(zoo.compare(call.inputs[0], call.output, **call.settings)),
-        _help_from("compare", "CompareSettings"),
-        fewest_inputs=1,
-        most_inputs=1,
+        _with_input,
+        _settings_help,
     ),
 }

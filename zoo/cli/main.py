@@ -18,6 +18,13 @@ from zoo.garbage_collection import tune_collector
 from zoo.io.files import natural_order
 
 EXIT_NO_RESULT, EXIT_INTERRUPTED = 2, 130
+OVERVIEW = """usage: cytozoo COMMAND [INPUT ...] [key=value ...] [-o DIR]
+
+A model zoo for cell phenotyping, and the assays built on it.
+
+{}
+
+`cytozoo COMMAND --help` lists a command's settings. `cytozoo demo` is a good start."""
 
 
 def _print_failure(failure: Failure) -> None:
@@ -77,7 +84,8 @@ def _run(arguments: list[str]) -> int:
         sys.path.append(here)
     name, *rest = arguments or ["--help"]
     if name in ("-h", "--help", "--version"):
-        print(f"cytozoo {__version__}" if name == "--version" else _overview())
+        purposes = "\n".join(f"  {verb:<10}{command.purpose}" for verb, command in COMMANDS.items())
+        print(f"cytozoo {__version__}" if name == "--version" else OVERVIEW.format(purposes))
         return 0 if arguments else EXIT_NO_RESULT
     if name not in COMMANDS:
         raise UserError(f"There is no command '{name}'. {nearest(name, COMMANDS)}")
@@ -91,22 +99,8 @@ def _run(arguments: list[str]) -> int:
     if options["help"]:
         print(parser.format_help() + command.settings_help(call))
         return 0
-    if not command.fewest_inputs <= len(call.inputs) <= command.most_inputs:
-        stray = f"'{call.inputs[-1]}' is not understood. " if len(call.inputs) > command.most_inputs else ""
-        raise UserError(f"{stray}Usage: cytozoo {name} {command.usage}")
+    command.check_inputs(call)
     return command.run(call)
-
-
-def _overview() -> str:
-    lines = [f"  {name:<10}{command.purpose}" for name, command in COMMANDS.items()]
-    return "\n".join(
-        [
-            "usage: cytozoo COMMAND [INPUT ...] [key=value ...] [-o DIR]",
-            "\nA model zoo for cell phenotyping, and the assays built on it.\n",
-            *lines,
-            "\n`cytozoo COMMAND --help` lists a command's settings. `cytozoo demo` is a good start.",
-        ]
-    )
 
 
 class _Parser(argparse.ArgumentParser):
@@ -118,8 +112,8 @@ def _parser(name: str, command: Command) -> argparse.ArgumentParser:
     parser = _Parser(f"cytozoo {name}", f"cytozoo {name} {command.usage}", command.purpose, add_help=False)
     parser.add_argument("words", nargs="*", help=argparse.SUPPRESS)
     parser.add_argument("-h", "--help", action="store_true", help="show this help")
-    for flags, keywords in command.options:
-        parser.add_argument(*flags, **keywords)
+    for flags, keywords in command.options.items():
+        parser.add_argument(*flags.split(), **keywords)
     return parser
 
 
