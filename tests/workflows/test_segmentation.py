@@ -15,7 +15,7 @@ from zoo.models.mask_rcnn import MaskRcnn
 from zoo.processing.samples import Samples
 from zoo.stats.splits import Split
 from zoo.tasks.detection import Detection
-from zoo.workflows.scoring.segmentation import SCORER
+from zoo.workflows.scoring.segmentation import SegmentationScorer
 
 pytestmark = pytest.mark.slow
 
@@ -53,7 +53,7 @@ def test_tuning_drops_debris_that_the_labels_leave_out():
         truths.append(truth)
     model = zoo.load("unet.nuclei")
     model.candidates = {"area": (0.01, 0.3, 5.0)}
-    tuned = SCORER.tune(model, Samples(images, pl.DataFrame({"sample": list("abc")}), truths))
+    tuned = SegmentationScorer().tune(model, Samples(images, pl.DataFrame({"sample": list("abc")}), truths))
     assert tuned["area"] == 0.3
 
 

@@ -56,6 +56,11 @@ class Samples:
         assert self.targets is not None
         return self.targets
 
+    @property
+    def pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Each input with its ground truth."""
+        return list(zip(self.inputs, self.ground_truth, strict=True))
+
     def codes(self, column: str) -> np.ndarray | None:
         """A text column as integers from 0, in sorted order."""
         if column not in self.info:

@@ -26,8 +26,8 @@ def learning_curves(figure: Figure, history: pl.DataFrame) -> str:
 
 
 @plot(4.6, 4.0)
-def confusion_matrix(figure: Figure, counts: np.ndarray, classes: list[str]) -> str:
-    axes = figure.subplots()
+def confusion_matrix(figure: Figure, scores: dict[str, Any]) -> str:
+    axes, counts, classes = figure.subplots(), np.array(scores["confusion_matrix"]), scores["classes"]
     shares = counts / counts.sum(axis=1, keepdims=True).clip(min=1)
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=1)
     for (row, column), count in np.ndenumerate(counts if len(classes) <= 15 else np.empty((0, 0))):

@@ -21,11 +21,8 @@ class TrainingData(Protocol):
     """What a task may ask of its datamodule."""
 
     split: Split
-
-    @property
-    def encoded(self) -> np.ndarray: ...
-    @property
-    def targets(self) -> np.ndarray: ...
+    encoded: np.ndarray
+    targets: np.ndarray
 
 
 class Task(LightningModule):

@@ -37,11 +37,15 @@ class KeepBest(Callback):
         self.best = state_dict
 
 
-class SeedEachEpoch(Callback):
-    """Ties dropout's draws to the epoch, so that a resumed run ends as an unbroken one does."""
+class PrepareProcess(Callback):
+    """Quiets a spawned process. Ties dropout's draws to the epoch, so that resuming changes no result."""
 
     def __init__(self, seed: int) -> None:
         self.seed = seed
+
+    def setup(self, trainer: Trainer, task: Any, stage: str) -> None:
+        if trainer.world_size > 1:
+            silence_lightning()
 
     def on_train_epoch_start(self, trainer: Trainer, task: Any) -> None:
         seed = hash((self.seed, trainer.current_epoch, trainer.global_rank))
@@ -71,12 +75,6 @@ class SaveProgress(Checkpoint):
             if trainer.is_global_zero:
                 partial.replace(self.path)
             self.saved_at = time.monotonic()
-
-
-class QuietWhenSpawned(Callback):
-    def setup(self, trainer: Trainer, task: Any, stage: str) -> None:
-        if trainer.world_size > 1:
-            silence_lightning()
 
 
 def silence_lightning() -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
@@ -37,6 +38,11 @@ class Classification(Task):
     def alternative_logits(self, inputs: Tensor) -> Tensor:
         """A network may hold alternatives to its logits, on a third axis. They learn alongside."""
         return getattr(self.network, "alternatives", self.network)(self.standardise(inputs))
+
+    def run_alternatives(self, inputs: np.ndarray) -> np.ndarray:
+        """(alternatives, samples, classes): the probabilities by each."""
+        with torch.inference_mode():
+            return self.alternative_logits(torch.tensor(inputs)).permute(2, 0, 1).double().exp().numpy()
 
     def infer(self, inputs: Tensor) -> Tensor:
         if not self.average_views:

@@ -22,14 +22,6 @@ from zoo.workflows.training.tracking import log_history, log_result, tracking
 
 
 @dataclass(frozen=True)
-class Scheme:
-    """One way to fold the samples."""
-
-    folds: np.ndarray
-    by_group: bool
-
-
-@dataclass(frozen=True)
 class OutOfFold:
     predictions: pl.DataFrame
     history: pl.DataFrame
@@ -70,22 +62,25 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
         by_group = splitter.settings.by_group
         ways = [by_group, not by_group] if config["audit"] and splitter.groups is not None else [by_group]
         notes = list[str]()
-        schemes = [Scheme(splitter.folds(way, notes), way) for way in ways]
+        folds = {way: splitter.folds(way, notes) for way in ways}
         with tracking(config, run) as logger:
-            main, *other = predict_out_of_fold(experiment, schemes)
-            run.table("splits", splitter.table(folds=schemes[0].folds))
+            main, *other = predict_out_of_fold(experiment, folds)
+            run.table("splits", splitter.table(folds=folds[by_group]))
             metrics = scorer.metrics(main.predictions)
-            by_fold = [scorer.metrics(rows) for rows in main.predictions.sort("fold").partition_by("fold")]
+            by_fold = map(scorer.metrics, main.predictions.sort("fold").partition_by("fold"))
+            names = ("samples", *metrics["intervals"])
             metrics |= {
-                "folds": [
-                    {name: fold.get(name) for name in ("samples", *metrics["intervals"])} for fold in by_fold
-                ],
+                "folds": [{name: fold.get(name) for name in names} for fold in by_fold],
                 "grouped": by_group and splitter.groups is not None,
                 "simulated": experiment.data.is_simulated,
                 "split": split_id(run.tables["splits"]),
             }
-            sections = scorer.report(run, _with_group(main.predictions), metrics)
-            sections.append(_fold_section(metrics, main.history))
+            group = [] if "group" in main.predictions else pl.lit(None, pl.String).alias("group")
+            sections = scorer.report(run, main.predictions.with_columns(group), metrics)
+            curves = [learning_curves(main.history)] if main.history.height else []
+            sections.append(
+                Section("Folds", [pl.DataFrame(metrics["folds"]).with_row_index("fold"), *curves])
+            )
             experiment.record(run, notes + main.notes)
             if other:
                 pair = [metrics, scorer.metrics(other[0].predictions)]
@@ -104,26 +99,23 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
         return result
 
 
-def predict_out_of_fold(experiment: Experiment, schemes: list[Scheme]) -> list[OutOfFold]:
-    """For each scheme, every sample's prediction in the samples' order, and the mean losses by epoch."""
-    folds = [(scheme, fold) for scheme in schemes for fold in np.unique(scheme.folds) if fold != NO_FOLD]
-    workers, threads = workers_and_threads(experiment.config, len(folds))
-    jobs = [(experiment, scheme, int(fold), threads) for scheme, fold in folds]
-    outcomes = parallel_map(_predict_fold, jobs, workers, "Folds")
+def predict_out_of_fold(experiment: Experiment, folds: dict[bool, np.ndarray]) -> list[OutOfFold]:
+    """Predictions in the samples' order, and mean losses by epoch, for ``folds`` drawn by group or not."""
+    parts = [(way, int(fold)) for way in folds for fold in np.unique(folds[way]) if fold != NO_FOLD]
+    workers, threads = workers_and_threads(experiment.config, len(parts))
+    jobs = [(experiment, folds[way], way, fold, threads) for way, fold in parts]
+    outcomes = dict(zip(parts, parallel_map(_predict_fold, jobs, workers, "Folds"), strict=True))
     order = experiment.data.samples.info.select("sample")
-    return [
-        _pool_folds(
-            [outcome for (own, _), outcome in zip(folds, outcomes, strict=True) if own is scheme], order
-        )
-        for scheme in schemes
-    ]
+    return [_pool_folds([outcomes[part] for part in parts if part[0] == way], order) for way in folds]
 
 
-def _predict_fold(experiment: Experiment, scheme: Scheme, fold: int, threads: int) -> OutOfFold:
-    rest = np.flatnonzero((scheme.folds != fold) & (scheme.folds != NO_FOLD))
+def _predict_fold(
+    experiment: Experiment, folds: np.ndarray, by_group: bool, fold: int, threads: int
+) -> OutOfFold:
+    rest = np.flatnonzero((folds != fold) & (folds != NO_FOLD))
     with torch_threads(threads):
-        fitted = experiment.fit(experiment.draw_split(rest, scheme.by_group))
-        predictions, notes = experiment.predictions(fitted, np.flatnonzero(scheme.folds == fold))
+        fitted = experiment.fit(experiment.draw_split(rest, by_group))
+        predictions, notes = experiment.predictions(fitted, np.flatnonzero(folds == fold))
     return OutOfFold(predictions.with_columns(fold=pl.lit(fold)), fitted.history, fitted.notes + notes)
 
 
@@ -135,12 +127,3 @@ def _pool_folds(folds: list[OutOfFold], order: pl.DataFrame) -> OutOfFold:
         history.group_by("epoch").mean().sort("epoch") if history.height else history,
         [note for fold in folds for note in fold.notes],
     )
-
-
-def _with_group(predictions: pl.DataFrame) -> pl.DataFrame:
-    return predictions if "group" in predictions else predictions.with_columns(group=pl.lit(None, pl.String))
-
-
-def _fold_section(metrics: Config, history: pl.DataFrame) -> Section:
-    curves = [learning_curves(history)] if history.height else []
-    return Section("Folds", [pl.DataFrame(metrics["folds"]).with_row_index("fold"), *curves])

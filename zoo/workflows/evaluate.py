@@ -56,8 +56,10 @@ def evaluate(
         is_seen = predictor.trained_on(samples)
         is_scored, notes = choose_scored_samples(is_seen, predictor.spec.name)
         run.notes += notes
-        _record_unscored(run, samples.info.filter(~is_scored))
-        scorer = scorer_for(predictor.spec.kind).with_settings(vars(settings))
+        if (unscored := samples.info.filter(~is_scored)).height:
+            rows = unscored.select(pl.col("^(file|sample)$"), reason=pl.lit("the model was trained on it"))
+            run.table("skipped", pl.concat([run.tables.get("skipped", rows.clear()), rows], how="diagonal"))
+        scorer = scorer_for(predictor.spec.kind, vars(settings))
         predictions = scorer.predictions(predictor, samples.take(is_scored), None)
         metrics = scorer.metrics(predictions) | {
             "trained_on": int(is_seen.sum()),
@@ -69,12 +71,6 @@ def evaluate(
             title, summary = "Training scores", summary.with_columns(pl.col("score") + " on training data")
         sections = scorer.report(run, predictions, metrics)
         return run.finish(f"{title} of {predictor.spec.name}", summary, sections, metrics)
-
-
-def _record_unscored(run: Run, info: pl.DataFrame) -> None:
-    if info.height:
-        rows = info.select(pl.col("^(file|sample)$"), reason=pl.lit("the model was trained on it"))
-        run.table("skipped", pl.concat([run.tables.get("skipped", rows.clear()), rows], how="diagonal"))
 
 
 def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:

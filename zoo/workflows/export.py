@@ -6,26 +6,19 @@ import json
 import logging
 import warnings
 from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
+import numpy as np
 import polars as pl
 import torch
 
-from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.runtime import Runtime
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
-from zoo.workflows.exporting.graphs import (
-    Export,
-    Inference,
-    onnx_graph,
-    probe,
-    verify,
-    with_free_axes,
-)
+from zoo.workflows.exporting.graphs import Export, Inference, export_verified, onnx_graph, refuse_format
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
 from zoo.workflows.running.run import Result, Run
 
@@ -59,55 +52,42 @@ def export(
     with Run("export", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         path = run.path(FILES[settings.format])
-        free_axes, agreement, facts = _write_export(path, predictor, settings)
+        made = _convert(predictor, settings)
+        free_axes, facts = list(made.free_axes.values()), made.facts
+        path.write_bytes(made.content)
         run.path("README.md").write_text(write_instructions(facts), "utf-8")
-        summary = pl.DataFrame([{"file": path.name, "free_axes": ", ".join(free_axes.values())} | agreement])
+        summary = pl.DataFrame([{"file": path.name, "free_axes": ", ".join(free_axes)} | made.agreement])
         table = pl.DataFrame({"key": list(facts), "value": list(map(str, facts.values()))})
         sections = [
             Section("Export", ["It was reloaded, run on new inputs, and compared with the model.", summary]),
             Section("Its metadata", [table]),
         ]
-        metrics = {"free_axes": list(free_axes.values())} | agreement
+        metrics = {"free_axes": free_axes} | made.agreement
         return run.finish(f"Export of {predictor.spec.name}", summary, sections, metrics)
 
 
-def _write_export(
-    path: Path, predictor: Predictor, settings: ExportSettings
-) -> tuple[dict[int, str], dict[str, Any], dict[str, Any]]:
-    """Its free axes, its agreement with the model, and its metadata."""
+def _convert(predictor: Predictor, settings: ExportSettings) -> Export:
     if settings.format == "bioimageio":
-        from zoo.workflows.exporting.bioimageio import write_package
+        from zoo.workflows.exporting.bioimageio import package_model
 
-        graph, facts = write_package(path, predictor, settings.authors, settings.licence)
-        return graph.free_axes, graph.agreement, facts
-    made = onnx_graph(predictor) if settings.format == "onnx" else _program(predictor)
-    path.write_bytes(made.content)
-    return made.free_axes, {"largest_difference": made.difference}, describe_export(predictor)
+        return package_model(predictor, settings.authors, settings.licence)
+    return onnx_graph(predictor) if settings.format == "onnx" else _program(predictor)
 
 
 def _program(predictor: Predictor) -> Export:
     if predictor.spec.task is None:
-        raise UserError(
-            f"{predictor.spec.name} is a scikit-learn model, which torch cannot run. Use format=onnx."
-        )
+        raise refuse_format(f"{predictor.spec.name} is a scikit-learn model, which torch cannot run.")
     if predictor.spec.kind == "detection":
-        raise UserError(
-            "torch.export cannot follow a detector, whose shapes depend on what it finds. Use format=onnx."
-        )
+        raise refuse_format("torch.export cannot follow a detector, whose shapes depend on what it finds.")
 
-    def attempt(free_axes: dict[int, str]) -> Export:
-        example = torch.from_numpy(probe(predictor, 2 if 0 in free_axes else 1))
-        shapes = (dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),)
-        program = torch.export.export(Inference(predictor.module).eval(), (example,), dynamic_shapes=shapes)
-        torch.export.save(
-            program,
-            content := io.BytesIO(),
-            extra_files={"cytozoo.json": json.dumps(describe_export(predictor))},
-        )
+    def convert(example: np.ndarray, free_axes: dict[int, str]) -> tuple[bytes, Runtime]:
+        module, shapes = Inference(predictor.module), dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC)
+        program = torch.export.export(module.eval(), (torch.from_numpy(example),), dynamic_shapes=(shapes,))
+        metadata = {"cytozoo.json": json.dumps(describe_export(predictor))}
+        torch.export.save(program, content := io.BytesIO(), extra_files=metadata)
         reloaded = torch.export.load(io.BytesIO(content.getvalue())).module()
-        difference = verify(lambda x: reloaded(torch.from_numpy(x)).detach().numpy(), predictor, free_axes)
-        return Export(content.getvalue(), free_axes, difference)
+        return content.getvalue(), lambda inputs: reloaded(torch.from_numpy(inputs)).detach().numpy()
 
     logging.getLogger("torch").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(action="ignore"), contextlib.redirect_stderr(io.StringIO()):
-        return with_free_axes(attempt, predictor, "torch")
+        return export_verified(convert, predictor, "torch")

@@ -117,19 +117,8 @@ def _refit(search: Search, trials: list[Trial], run: Run) -> Result:
     if not scored:
         raise UserError(f"Every trial failed. The first said: {trials[0].error}")
     best = (max if search.higher_is_better else min)(scored, key=lambda trial: trial.score or 0)
-    table = pl.DataFrame(
-        [
-            {"trial": trial.name, search.objective: trial.score}
-            | {
-                key: spell(value) if isinstance(value, list) else value
-                for key, value in trial.settings.items()
-            }
-            | {"error": trial.error}
-            for trial in trials
-        ],
-        infer_schema_length=None,
-        strict=False,
-    )
+    rows = [trial.to_row(search.objective) for trial in trials]
+    table = pl.DataFrame(rows, infer_schema_length=None, strict=False)
     run.table("trials", table)
     arguments = search.arguments_with(best.settings)
     (folder := run.path("conf") / "experiment").mkdir(parents=True)

@@ -1,7 +1,6 @@
 """``cytozoo train``."""
 
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
 
@@ -19,7 +18,6 @@ from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, Fitted, open_run
 from zoo.workflows.training.overrides import HydraOverrides
 from zoo.workflows.training.parallel import torch_threads
-from zoo.workflows.training.refitting import choose_refit_samples, count_fewest_groups
 from zoo.workflows.training.saving import save_checkpoint
 from zoo.workflows.training.splitting import split_id
 from zoo.workflows.training.tracking import log_result, tracking
@@ -78,13 +76,17 @@ def train_and_score(
     fitted = _fit(experiment, run, split, logger, progress)
     notes += fitted.notes
     summary, sections, scores = _score(experiment, run, fitted, test, notes)
-    everything = choose_refit_samples(experiment, split.seen, experiment.config["refit"])
+    everything = experiment.choose_refit_samples(split.seen)
     if everything is not None:
         fitted = _fit(experiment, run, experiment.draw_split(everything, by_group), None, refit_progress)
         notes += [REFIT_NOTE.format(len(split.seen), len(everything)), *fitted.notes]
     experiment.record(run, notes)
     refitted = {"refitted": everything is not None}
-    _save(experiment, run, fitted, scores, refitted, notes)
+    facts = refitted | {
+        "fewest_groups": splitter.count_groups(fitted.split.seen, by_group),
+        "notes": list(dict.fromkeys([*experiment.notes, *notes])),
+    }
+    run.notes += save_checkpoint(run.path("checkpoint"), experiment, fitted, scores, facts)
     return summary, sections, scores | refitted | {"simulated": experiment.data.is_simulated, "split": name}
 
 
@@ -137,19 +139,3 @@ def _is_whole(progress: Path) -> bool:
     with suppress(BadZipFile, NotImplementedError, ValueError, OSError), ZipFile(progress) as archive:
         return archive.testzip() is None
     return False
-
-
-def _save(
-    experiment: Experiment, run: Run, fitted: Fitted, scores: Config, facts: Config, notes: list[str]
-) -> None:
-    fingerprints = experiment.data.samples.take(fitted.split.seen).fingerprints()
-    predictor = fitted.predictor
-    training = predictor.spec.training | facts
-    training |= {
-        "fewest_groups": count_fewest_groups(experiment, fitted.split.seen),
-        "notes": list(dict.fromkeys([*experiment.notes, *notes])),
-    }
-    fitted = replace(fitted, predictor=predictor.with_spec(scores=scores, training=training))
-    if experiment.parent is not None:
-        fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])
-    run.notes += save_checkpoint(run.path("checkpoint"), fitted, fingerprints)

@@ -17,53 +17,53 @@ from pydantic import ValidationError
 from zoo.errors import UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.runtime import onnx_runtime
 from zoo.pretrained.segmenter import Segmenter
-from zoo.workflows.exporting.end_to_end import EndToEndGraph, export_end_to_end
-from zoo.workflows.exporting.graphs import OPSET
+from zoo.workflows.exporting.graphs import OPSET, Export, refuse_format, trace_module
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
+from zoo.workflows.exporting.pipelines import choose_pipeline
 
 SMALLEST_SIDE_PX = 16
 INPUT, OUTPUT = bio.TensorId("input"), bio.TensorId("output")
 SIDES = (bio.AxisId("y"), bio.AxisId("x"))
 
 
-def write_package(
-    path: Path, predictor: Predictor, authors: list[str], licence: str | None
-) -> tuple[EndToEndGraph, dict[str, Any]]:
-    """Write the package, and give its graph and its metadata.
+def package_model(predictor: Predictor, authors: list[str], licence: str | None) -> Export:
+    """A zip file, whose graph goes from raw pixels to the result of ``predict`` and is checked against that.
 
     Args:
-        path: of the zip file.
         predictor: a model of images.
         authors: who made it.
         licence: its SPDX name.
     """
-    if len(predictor.spec.input_shape) != 3:
-        raise UserError(
-            f"bioimage.io takes models of images, and {predictor.spec.name} is none. Use format=onnx."
-        )
-    graph = export_end_to_end(predictor)
-    facts = _describe_use(predictor, graph)
+    spec = predictor.spec
+    if len(spec.input_shape) != 3:
+        raise refuse_format(f"bioimage.io takes models of images, and {spec.name} is none.")
+    pipeline, axes = choose_pipeline(predictor), predictor.encoder.free_axes if spec.is_segmenter else {}
+    graph = trace_module(pipeline, pipeline.draw_test_input(0), axes, axes).SerializeToString()
+    images = pipeline.draw_test_input(1)
+    output = onnx_runtime(graph)(images)
+    agreement, agrees = pipeline.compare(images, output)
+    if not agrees:
+        raise refuse_format(f"The package of {spec.name} disagrees with predict ({agreement}).")
+    facts = _describe_use(predictor) | {"input_shape": list(images.shape[1:])}
     logger.disable("bioimageio")
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "README.md").write_text(
-            f"{model_card(predictor.spec)}\n{write_instructions(facts)}", "utf-8"
-        )
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        Path(scratch, "README.md").write_text(f"{model_card(spec)}\n{write_instructions(facts)}", "utf-8")
+        Path(scratch, "model.onnx").write_bytes(graph)
         try:
-            description = _describe(Path(folder), predictor, graph, facts, authors, licence)
+            description = _describe(Path(scratch), predictor, images, output, facts, authors, licence)
         except ValidationError as error:
-            problem = error.errors()[0]
-            raise UserError(
-                f"bioimage.io refuses the model's {problem['loc']}: {problem['msg'][:200]}."
-            ) from None
-        save_bioimageio_package(description, output_path=path)
-    if isinstance(reloaded := load_description(path), InvalidDescr):
-        raise UserError(f"The bioimage.io package is not valid: {reloaded.get_reason()}")
-    return graph, facts
+            where, problem = error.errors()[0]["loc"], error.errors()[0]["msg"][:200]
+            raise UserError(f"bioimage.io refuses the model's {where}: {problem}.") from None
+        save_bioimageio_package(description, output_path=(package := Path(scratch, "model.zip")))
+        if isinstance(reloaded := load_description(package), InvalidDescr):
+            raise UserError(f"The bioimage.io package is not valid: {reloaded.get_reason()}")
+        return Export(package.read_bytes(), axes, agreement, facts)
 
 
-def _describe_use(predictor: Predictor, graph: EndToEndGraph) -> dict[str, Any]:
-    facts = describe_export(predictor) | {"input_shape": list(graph.test_input.shape[1:])}
+def _describe_use(predictor: Predictor) -> dict[str, Any]:
+    facts = describe_export(predictor)
     del facts["preprocessing"], facts["thresholds"]
     if predictor.spec.kind == "classification":
         return facts | {
@@ -81,22 +81,26 @@ def _describe_use(predictor: Predictor, graph: EndToEndGraph) -> dict[str, Any]:
 def _describe(
     folder: Path,
     predictor: Predictor,
-    graph: EndToEndGraph,
+    images: np.ndarray,
+    output: np.ndarray,
     facts: dict[str, Any],
     authors: list[str],
     licence: Any,
 ) -> bio.ModelDescr:
     spec = predictor.spec
-    test_input, test_output = _save_test_tensors(folder, graph)
-    (folder / "model.onnx").write_bytes(graph.content)
+    tensors = {}
+    if output.any():  # bioimage.io refuses a blank one
+        for name, values in ((INPUT, images), (OUTPUT, output)):
+            np.save(folder / f"{name}.npy", values)
+            tensors[name] = bio.FileDescr(source=folder / f"{name}.npy")
     any_size = bio.ParameterizedSize(min=SMALLEST_SIDE_PX, step=1)
     space_in = [
-        bio.SpaceInputAxis(id=axis, size=any_size if graph.free_axes else size)
-        for axis, size in zip(SIDES, graph.test_input.shape[2:], strict=True)
+        bio.SpaceInputAxis(id=axis, size=any_size if spec.is_segmenter else size)
+        for axis, size in zip(SIDES, images.shape[2:], strict=True)
     ]
     space_out = [
         bio.SpaceOutputAxis(id=axis, size=bio.SizeReference(tensor_id=INPUT, axis_id=axis))
-        for axis in (SIDES if graph.free_axes else ())
+        for axis in (SIDES if spec.is_segmenter else ())
     ]
     return bio.ModelDescr(
         name=re.sub(r"[^A-Za-z0-9_]", " ", f"cytozoo {spec.name}")[:64],
@@ -109,7 +113,7 @@ def _describe(
                 id=INPUT,
                 description="Raw intensities. All preprocessing lies inside the graph.",
                 axes=[bio.BatchAxis(size=1), _channels(predictor.encoder.channels), *space_in],
-                test_tensor=test_input,
+                test_tensor=tensors.get(INPUT),
             )
         ],
         outputs=[
@@ -117,8 +121,8 @@ def _describe(
                 id=OUTPUT,
                 description=facts["output"],
                 axes=[bio.BatchAxis(size=1), _channels(spec.classes or ["labels"]), *space_out],
-                data=bio.IntervalOrRatioDataDescr.model_validate({"type": graph.test_output.dtype.name}),
-                test_tensor=test_output,
+                data=bio.IntervalOrRatioDataDescr.model_validate({"type": output.dtype.name}),
+                test_tensor=tensors.get(OUTPUT),
             )
         ],
         weights=bio.WeightsDescr(
@@ -126,14 +130,6 @@ def _describe(
         ),
         config=bio.Config.model_validate({"cytozoo": facts}),
     )
-
-
-def _save_test_tensors(folder: Path, graph: EndToEndGraph) -> list[bio.FileDescr | None]:
-    if not graph.test_output.any():  # bioimage.io refuses a blank one
-        return [None, None]
-    np.save(folder / "input.npy", graph.test_input)
-    np.save(folder / "output.npy", graph.test_output)
-    return [bio.FileDescr(source=folder / name) for name in ("input.npy", "output.npy")]
 
 
 def _channels(names: list[str]) -> bio.ChannelAxis:

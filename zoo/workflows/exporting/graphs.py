@@ -25,14 +25,17 @@ if TYPE_CHECKING:
 
 OPSET = 18
 TOLERANCE = 1e-4
+Converter = Callable[[np.ndarray, dict[int, str]], tuple[bytes, Runtime]]
+"""From an example and its free axes to a file's content, and what runs that."""
 
 
 @dataclass(frozen=True)
 class Export:
     content: bytes
     free_axes: dict[int, str]
-    difference: float
-    """From the model, on other inputs and shapes than it was traced with."""
+    agreement: dict[str, Any]
+    """With the model, on other inputs and shapes than it was traced with."""
+    facts: dict[str, Any]
 
 
 class Inference(torch.nn.Module):
@@ -48,24 +51,26 @@ class Inference(torch.nn.Module):
 
 def onnx_graph(predictor: Predictor) -> Export:
     """The graph, with its metadata."""
-    model = predictor.module
+    model, facts = predictor.module, describe_export(predictor)
 
-    def attempt(free_axes: dict[int, str]) -> Export:
-        example = probe(predictor, 2 if 0 in free_axes else 1)
+    def convert(example: np.ndarray, free_axes: dict[int, str]) -> tuple[bytes, Runtime]:
         graph = _trace(model, example, free_axes) if predictor.spec.task else _convert(model, example)
-        facts = describe_export(predictor)
         onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
         graph.doc_string = graph.graph.input[0].doc_string = summarise_input(facts)
         content = graph.SerializeToString()
-        return Export(content, free_axes, verify(onnx_runtime(content), predictor, free_axes))
+        return content, onnx_runtime(content)
 
-    return with_free_axes(attempt, predictor, "ONNX")
+    return export_verified(convert, predictor, "ONNX")
 
 
-def with_free_axes(
-    attempt: Callable[[dict[int, str]], Export], predictor: Predictor, format_name: str
-) -> Export:
+def export_verified(convert: Converter, predictor: Predictor, format_name: str) -> Export:
     """Export with a free length or image size if the model allows it, and else with a fixed one."""
+
+    def attempt(free_axes: dict[int, str]) -> Export:
+        content, runtime = convert(probe(predictor, 2 if 0 in free_axes else 1), free_axes)
+        agreement = {"largest_difference": verify(runtime, predictor, free_axes)}
+        return Export(content, free_axes, agreement, describe_export(predictor))
+
     batch = {} if predictor.spec.kind == "detection" else {0: "batch"}  # a detector takes images one by one
     if predictor.encoder.free_axes:
         with suppress(Exception):  # exporters raise anything
@@ -75,6 +80,10 @@ def with_free_axes(
     except Exception as error:
         reason = str(error).strip().split("\n")[0]
         raise UserError(f"{predictor.spec.name} cannot be exported to {format_name}: {reason}") from error
+
+
+def refuse_format(problem: str, remedy: str = "Use format=onnx.") -> UserError:
+    return UserError(problem, setting="format", remedy=remedy)
 
 
 def verify(exported: Runtime, predictor: Predictor, free_axes: dict[int, str]) -> float:

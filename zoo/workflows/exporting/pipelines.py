@@ -16,7 +16,7 @@ from torch.nn import functional
 from zoo.pretrained.channel_segmenter import DIAMETER_PX, SMALL_PX, WALL_DEPTH
 from zoo.pretrained.predictor import E, Predictor
 from zoo.pretrained.segmenter import LARGEST_SPECK, SMALLEST_DIAMETER_PX, Segmenter
-from zoo.processing.encoders.channel import BINNING, FAINTEST
+from zoo.processing.encoders.channel import BINNING, FAINTEST, ChannelEncoder
 from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.instances.decoding import logit
@@ -24,7 +24,7 @@ from zoo.processing.instances.diameter import COARSE_HANDICAP, DOUBTFUL, MEASURA
 from zoo.processing.instances.flow_targets import FLOW_X, FLOW_Y, FOREGROUND, SIZE, SIZE_UNIT_PX
 from zoo.processing.instances.inference import BEST_RANGE, LEAST_LIT_PX, SIDE_MULTIPLE, SMALLEST_FAIR
 from zoo.workflows.exporting.flow_following import decode_fields, enlarge_labels, measure_diameter
-from zoo.workflows.exporting.graphs import TOLERANCE, probe
+from zoo.workflows.exporting.graphs import TOLERANCE, probe, refuse_format
 from zoo.workflows.exporting.preprocessing import (
     crop_blank_border,
     may_be_inverted,
@@ -53,10 +53,6 @@ class Pipeline(nn.Module, Generic[E]):
     def __init__(self, predictor: Predictor[E]) -> None:
         super().__init__()
         self.predictor, self.task, self.encoder = predictor, predictor.module, predictor.encoder
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return {}
 
     def draw_test_input(self, seed: int) -> np.ndarray:
         raise NotImplementedError
@@ -92,10 +88,6 @@ class SegmenterPipeline(Pipeline[PlaneEncoder]):
     def __init__(self, predictor: Segmenter) -> None:
         super().__init__(predictor)
         self.thresholds = predictor.thresholds
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return self.encoder.free_axes
 
     def draw_test_input(self, seed: int) -> np.ndarray:
         """Noisy discs of the size that the model knows. Each seed gives another shape of image."""
@@ -219,6 +211,22 @@ class ChannelPipeline(SegmenterPipeline):
         found = enlarge_labels(labels, (fields[FOREGROUND] / 2).tanh(), measure_shape(labels) * binning)
         height, width = measure_shape(difference).long().unbind()
         return found.index_select(0, count_up(height)).index_select(1, count_up(width))
+
+
+def choose_pipeline(predictor: Predictor) -> Pipeline:
+    """By the encoder's exact class: a pipeline restates what that does, and a subclass may do otherwise."""
+    pipelines: dict[tuple[str, type], type[Pipeline]] = {
+        ("classification", ImageEncoder): CellPipeline,
+        ("segmentation", PlaneEncoder): FieldPipeline,
+        ("segmentation", ChannelEncoder): ChannelPipeline,
+    }
+    if (pipeline := pipelines.get((predictor.spec.kind, type(predictor.encoder)))) is None:
+        raise refuse_format(
+            f"A bioimage.io package cannot hold all that {predictor.spec.name} does from a raw image to its "
+            "result, so it would disagree with predict.",
+            "Use format=onnx, which gives the network alone.",
+        )
+    return pipeline(predictor)
 
 
 def _drop_chip_flaws(labels: Tensor, difference: Tensor, background: Tensor) -> Tensor:

@@ -1,31 +1,35 @@
 """What ``train``, ``crossval``, ``evaluate`` and ``sweep`` ask of a kind of model."""
 
+import inspect
 from abc import ABC, abstractmethod
-from importlib import import_module
-from typing import Any, ClassVar, Generic, Self
+from pkgutil import resolve_name
+from typing import Any, ClassVar, Generic
 
 import numpy as np
 import polars as pl
 from typing_extensions import TypeVar
 
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.report.page import Section
+from zoo.settings import configure
 from zoo.workflows.running.run import Run
 
 Metrics = dict[str, Any]
 P = TypeVar("P", bound=Predictor, default=Predictor)
 FEW_SAMPLES = 20
+SCORERS = {
+    "classification": "classification:ClassificationScorer",
+    "forecasting": "forecasting:ForecastScorer",
+    **dict.fromkeys(SEGMENTER_KINDS, "segmentation:SegmentationScorer"),
+}
 
 
 class Scorer(ABC, Generic[P]):
     objective: ClassVar[str]
     """The score that audits and sweeps compare."""
     higher_is_better: ClassVar[bool] = True
-
-    def with_settings(self, settings: dict[str, Any]) -> Self:
-        """With those of a command's settings that bear on the scores."""
-        return self
 
     def check_classes(self, classes: list[str], path: str | None) -> None:
         """Refuse data whose classes leave nothing to learn."""
@@ -93,6 +97,8 @@ def score_table(rows: list[tuple[Any, ...]]) -> pl.DataFrame:
     return pl.DataFrame(rows, schema, orient="row")
 
 
-def scorer_for(kind: str) -> Scorer:
-    module = "segmentation" if kind == "detection" else kind
-    return import_module(f"zoo.workflows.scoring.{module}").SCORER
+def scorer_for(kind: str, settings: dict[str, Any]) -> Scorer:
+    """With those of a command's ``settings`` that bear on the scores."""
+    scorer = resolve_name(f"zoo.workflows.scoring.{SCORERS[kind]}")
+    own = {name: settings[name] for name in inspect.signature(scorer).parameters if name in settings}
+    return configure(scorer, own) if own else scorer()

@@ -1,7 +1,7 @@
 """Scores and report for classifiers."""
 
-from dataclasses import dataclass, fields
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,7 @@ from zoo.processing.samples import Samples
 from zoo.report import scores as plots
 from zoo.report.page import Block, Section
 from zoo.report.rare import rare_section
-from zoo.settings import configure, setting
+from zoo.settings import setting
 from zoo.stats.classification import classification_scores
 from zoo.stats.enrichment import rare_scores
 from zoo.stats.hierarchy import Vote
@@ -34,10 +34,6 @@ class ClassificationScorer(Scorer[Classifier]):
     min_confidence: float = setting(0.0, "", ge=0, le=1)
     vote: Vote = setting("mean", "")
 
-    def with_settings(self, settings: dict[str, Any]) -> Self:
-        names = [field.name for field in fields(self) if field.name in settings]
-        return configure(type(self), {name: settings[name] for name in names})
-
     def check_classes(self, classes: list[str], path: str | None) -> None:
         if len(classes) < 2:
             raise UserError(f"A classifier needs two classes, but {path} has {classes}.")
@@ -53,12 +49,11 @@ class ClassificationScorer(Scorer[Classifier]):
             )
         table = predictor.table(test).with_columns(pl.lit(predictor.voting).alias(VOTE))
         if (cells := cell_codes(table)) is not None:
-            table = table.with_columns(
-                pl.Series(VOTED, predictor.pool_views(probabilities_of(table), cells)[cells])
-            )
-        return table.with_columns(
-            tree_columns(predictor, test) if tree_of(predictor.spec.architecture) else []
-        )
+            voted = predictor.pool_views(probabilities_of(table), cells)[cells]
+            table = table.with_columns(pl.Series(VOTED, voted))
+        if tree_of(predictor.spec.architecture):
+            return table.with_columns(tree_columns(predictor, test))
+        return table
 
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
         names = predictions.select(pl.selectors.starts_with(PROBABILITY)).columns
@@ -77,36 +72,24 @@ class ClassificationScorer(Scorer[Classifier]):
             scores["hierarchy"] = tree_metrics(predictions, classes, predictions[VOTE][0])
             inner = Branch.of(scores["hierarchy"]["tree"]).nodes[1:]
             targets = {node.name: node.classes for node in inner} | targets
+        rare, is_decided = {}, probabilities.max(axis=1) >= self.min_confidence
+        for name, members in targets.items():
+            is_member = np.isin(classes, members)
+            if 0 < (is_target := is_member[truth]).mean() < 1:
+                is_picked = is_member[probabilities.argmax(axis=1)] & is_decided
+                rare[name] = rare_scores(
+                    is_target, probabilities @ is_member, is_picked, self.prevalence, groups
+                )
+        limits = sorted({*CONFIDENCES, self.min_confidence})
         return scores | {
             "rare": {
                 "prevalence": self.prevalence,
                 "min_confidence": self.min_confidence,
                 "of": "samples" if cells is None else "cells",
-                "targets": self._targets(truth, probabilities, classes, targets, groups),
+                "targets": rare,
             },
-            "undecided": [
-                _score_rejection(truth, probabilities, at)
-                for at in sorted({*CONFIDENCES, self.min_confidence})
-            ],
+            "undecided": [_score_rejection(truth, probabilities, limit) for limit in limits],
         }
-
-    def _targets(
-        self,
-        truth: np.ndarray,
-        probabilities: np.ndarray,
-        classes: list[str],
-        targets: dict[str, list[str]],
-        groups: np.ndarray | None,
-    ) -> Metrics:
-        scores, is_decided = {}, probabilities.max(axis=1) >= self.min_confidence
-        for name, members in targets.items():
-            is_member = np.isin(classes, members)
-            if 0 < (is_target := is_member[truth]).mean() < 1:
-                is_picked = is_member[probabilities.argmax(axis=1)] & is_decided
-                scores[name] = rare_scores(
-                    is_target, probabilities @ is_member, is_picked, self.prevalence, groups
-                )
-        return scores
 
     def summary(self, metrics: Metrics) -> pl.DataFrame:
         sizes = dict(zip(metrics["classes"], np.sum(metrics["confusion_matrix"], axis=1), strict=True))
@@ -122,9 +105,7 @@ class ClassificationScorer(Scorer[Classifier]):
         return pl.concat(tables)
 
     def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
-        blocks: list[Block] = [
-            plots.confusion_matrix(np.array(metrics["confusion_matrix"]), metrics["classes"])
-        ]
+        blocks: list[Block] = [plots.confusion_matrix(metrics)]
         if "roc_auc" in metrics:
             probabilities = {name: predictions[PROBABILITY + name].to_numpy() for name in metrics["recall"]}
             blocks.append(plots.roc_curves(predictions["label"], probabilities))
@@ -138,8 +119,7 @@ class ClassificationScorer(Scorer[Classifier]):
                 "The samples above are single views. When each cell's views vote, balanced accuracy goes "
                 f"from {metrics['balanced_accuracy']:.3f} to {voting['balanced_accuracy']:.3f}."
             )
-            cells = plots.confusion_matrix(np.array(voting["confusion_matrix"]), metrics["classes"])
-            found.append(Section("Voting", [text, cells]))
+            found.append(Section("Voting", [text, plots.confusion_matrix(voting)]))
         if "hierarchy" in metrics:
             found.append(tree_section(predictions, metrics["hierarchy"]))
         if metrics["rare"]["targets"]:
@@ -155,6 +135,3 @@ def _score_rejection(truth: np.ndarray, probabilities: np.ndarray, min_confidenc
         "share_undecided": float(1 - is_decided.mean()),
         "accuracy_of_the_rest": float(is_right.mean()) if len(is_right) else np.nan,
     }
-
-
-SCORER = ClassificationScorer()

@@ -61,11 +61,8 @@ class ForecastScorer(Scorer[Forecaster]):
             "R² over time flatters any forecast. Compare the percentage error with the baselines. "
             "Coverage is the share of later scans inside their 90% interval."
         )
-        pictures = [
-            plots.forecast_against_measured(predictions, value),
-            plots.forecast_curves(predictions, value),
-        ]
-        return [Section("Forecasts", [caution, *pictures])]
+        scatter = plots.forecast_against_measured(predictions, value)
+        return [Section("Forecasts", [caution, scatter, plots.forecast_curves(predictions, value)])]
 
 
 def _baselines(encoder: CurveEncoder, test: Samples, train: Samples | None) -> dict[str, np.ndarray]:
@@ -108,6 +105,3 @@ def _scores(predictions: pl.DataFrame) -> Metrics:
         "baseline": next(iter(baselines.values())),
         **baselines,
     }
-
-
-SCORER = ForecastScorer()

@@ -21,12 +21,10 @@ MOST_NODES_DRAWN = 8
 
 def tree_columns(classifier: Classifier, test: Samples) -> list[pl.Series]:
     """What the report needs of each sample. In a cross-validation, each fold brings its own tree."""
-    from zoo.workflows.training.hierarchy import predict_alternatives
-
     architecture, encoded = classifier.spec.architecture, classifier.encoder(test.inputs)
     sets = feature_masks(encoded.shape[1], architecture["fractal_inputs"])
     settled = json.dumps({key: architecture[key] for key in ("tree", "feature_set", "fractal_inputs")})
-    each = zip(sets, predict_alternatives(classifier.module, encoded), strict=True)
+    each = zip(sets, classifier.module.run_alternatives(encoded), strict=True)
     return [
         pl.Series(TREE, [settled] * len(test)),
         pl.Series(FEATURES, encoded),
@@ -49,9 +47,7 @@ def tree_metrics(predictions: pl.DataFrame, classes: list[str], method: Vote | N
     for node in root.nodes:
         chosen = {text: own[_sides(node)] for text, own in choices.items() if _sides(node) in own}
         rows = predictions.filter(pl.col(TREE).is_in(list(chosen)), pl.col("label").is_in(node.classes))
-        sets = {
-            name.removeprefix(SET): rows[name].to_numpy() for name in rows.columns if name.startswith(SET)
-        }
+        sets = {own.name.removeprefix(SET): own.to_numpy() for own in rows if own.name.startswith(SET)}
         probabilities = rows.select(PROBABILITY + name for name in classes).to_numpy()
         used = _scores(node, rows, probabilities, classes, method)
         by_set = {name: _scores(node, rows, own, classes, method) for name, own in sets.items()}

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from zoo.pretrained.runtime import Runtime
 from zoo.pretrained.segmenter import Segmenter
 from zoo.processing.instances.threshold import threshold_nuclei
 from zoo.processing.samples import Samples
@@ -32,7 +31,7 @@ class SegmentationScorer(Scorer[Segmenter]):
         images = validation.take(np.arange(0, len(validation), -(-len(validation) // MOST_TUNING_IMAGES)))
         for name, candidates in progress(predictor.candidates.items(), "Tuning"):
             trials = [chosen | {name: value} for value in dict.fromkeys([chosen[name], *candidates])]
-            scores = np.array([_score_thresholds(predictor, trials, *pair) for pair in _pairs(images)])
+            scores = np.array([_score_thresholds(predictor, trials, *pair) for pair in images.pairs])
             gains = scores - scores[:, :1]
             chosen = trials[np.argmax(gains.mean(axis=0) - gains.std(axis=0, ddof=1) / np.sqrt(len(gains)))]
         return chosen
@@ -41,7 +40,7 @@ class SegmentationScorer(Scorer[Segmenter]):
         """A row for each image."""
         rows: list[dict[str, Any]] = []
         worst: list[tuple[float, int, np.ndarray]] = []
-        for place, (image, truth) in enumerate(progress(_pairs(test), "Scoring", unit="images")):
+        for place, (image, truth) in enumerate(progress(test.pairs, "Scoring", unit="images")):
             labels = predictor.predict(image)
             own = Matching.of(truth, labels)
             baseline = Matching.of(truth, threshold_nuclei(np.nan_to_num(predictor.encoder.bright(image))))
@@ -90,32 +89,17 @@ def _read_matchings(columns: pl.DataFrame) -> list[Matching]:
     return [Matching(true, count, np.array(ious), dice) for true, count, ious, dice in columns.rows()]
 
 
-def _pairs(samples: Samples) -> list[tuple[np.ndarray, np.ndarray]]:
-    return list(zip(samples.inputs, samples.ground_truth, strict=True))
-
-
 def _score_thresholds(
     predictor: Segmenter, trials: list[dict[str, Any]], image: np.ndarray, truth: np.ndarray
 ) -> list[float]:
     """One image's average precision, less half its count error, under each set of thresholds."""
-    predictor = predictor.with_runtime(_memoise_runtime(predictor.runtime))
-    scores = []
-    for thresholds in trials:
-        trial = predictor.with_spec(thresholds=thresholds)
-        matching = Matching.of(truth, trial.predict(image))
-        scores.append(matching.average_precision() - min(matching.count_error, 1) / 2)
-    return scores
+    runtime, outputs = predictor.runtime, dict[Any, np.ndarray]()
 
-
-def _memoise_runtime(runtime: Runtime) -> Runtime:
-    outputs: dict[Any, np.ndarray] = {}
-
-    def run(inputs: np.ndarray) -> np.ndarray:
+    def run_once(inputs: np.ndarray) -> np.ndarray:
         if (key := (inputs.shape, inputs.tobytes())) not in outputs:
             outputs[key] = runtime(inputs)
         return outputs[key].copy()
 
-    return run
-
-
-SCORER = SegmentationScorer()
+    predictor = predictor.with_runtime(run_once)
+    matchings = (Matching.of(truth, predictor.with_spec(thresholds=own).predict(image)) for own in trials)
+    return [matching.average_precision() - min(matching.count_error, 1) / 2 for matching in matchings]

@@ -17,7 +17,7 @@ from sqlalchemy.exc import DatabaseError
 from zoo.errors import UserError
 from zoo.io.files import PathLike, atomic_write, read_json, run_record, to_json_types
 from zoo.report.page import flatten_settings
-from zoo.workflows.crossval import Scheme, predict_out_of_fold
+from zoo.workflows.crossval import predict_out_of_fold
 from zoo.workflows.running.full_disk import is_disk_full
 from zoo.workflows.sweeping.search_space import Space, suggest, wandb_parameters
 from zoo.workflows.training.config import Config, compose, to_plain
@@ -36,6 +36,10 @@ class Trial:
     settings: Config
     score: float | None
     error: str | None = None
+
+    def to_row(self, objective: str) -> Config:
+        lists = {key: spell(value) for key, value in self.settings.items() if isinstance(value, list)}
+        return {"trial": self.name, objective: self.score, **self.settings, **lists, "error": self.error}
 
 
 @dataclass(frozen=True)
@@ -79,11 +83,8 @@ def optuna_trials(search: Search, config: Config) -> list[Trial]:
 
 def wandb_sweep(search: Search, config: Config, config_dir: PathLike | None) -> str:
     """The sweep.yaml for ``wandb sweep``. Each trial is one cross-validation, and one W&B run."""
-    arguments = [
-        argument
-        for argument in search.arguments
-        if not argument.startswith(("logger=", "overwrite=", "hydra.searchpath="))
-    ]
+    replaced = ("logger=", "overwrite=", "hydra.searchpath=")
+    arguments = [argument for argument in search.arguments if not argument.startswith(replaced)]
     arguments += ["logger=wandb", f"sweep.trials_folder={spell(search.folder / 'trials')}"]
     if config_dir is not None:  # which also lets a trial import the user's modules
         arguments += ["--config-dir", str(Path(config_dir).absolute())]
@@ -162,7 +163,7 @@ def _cross_validate(search: Search, settings: Config, threads: int) -> float:
     experiment = Experiment(config | {"workers": 1, "threads": threads})
     by_group = experiment.splitter.settings.by_group
     folds = experiment.splitter.folds(by_group, notes=[])
-    (out_of_fold,) = predict_out_of_fold(experiment, [Scheme(folds, by_group)])
+    (out_of_fold,) = predict_out_of_fold(experiment, {by_group: folds})
     return experiment.scorer.metrics(out_of_fold.predictions)[search.objective]
 
 

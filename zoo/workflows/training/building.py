@@ -41,13 +41,9 @@ def build_target(config: dict[str, Any], where: str, **objects: Any) -> Any:
 def check_settings(target: Any, settings: dict[str, Any], where: str) -> dict[str, Any]:
     """``settings`` with their names checked; and their values too, where ``target`` is our own."""
     _require_known(target, settings)
-    parameters = inspect.signature(target).parameters if target.__module__.startswith("zoo.") else {}
-    return {
-        name: _check_value(value, parameters[name].annotation, f"{where}.{name}")
-        if name in parameters
-        else value
-        for name, value in settings.items()
-    }
+    own = inspect.signature(target).parameters if target.__module__.startswith("zoo.") else {}
+    typed = {name: own[name].annotation for name in settings if name in own}
+    return settings | {name: _check_value(settings[name], typed[name], f"{where}.{name}") for name in typed}
 
 
 def _is_text(value: Any) -> bool:
@@ -71,4 +67,4 @@ def _check_value(value: Any, annotation: Any, key: str) -> Any:
     try:
         return TypeAdapter(annotation, config=LENIENT).validate_python(value)
     except ValidationError as error:
-        raise UserError(f"{key}={value}: {error.errors()[0]['msg'].lower()}.") from None
+        raise UserError(f"{key}={value}: {error.errors()[0]['msg'].lower()}.", setting=key) from None

@@ -36,29 +36,32 @@ def fit_estimator(
     settings = dict(config["model"])
     grid = {name: settings[name] for name in settings.pop("search", ()) if isinstance(settings[name], list)}
     settings |= {name: values[len(values) // 2] for name, values in grid.items()}
-    estimator = build_target(
-        {name: value for name, value in settings.items() if name not in OWN_SETTINGS}, "model"
-    )
+    given = {name: value for name, value in settings.items() if name not in OWN_SETTINGS}
+    estimator = build_target(given, "model")
     # Trees need no scaling, and its rounding would move their thresholds in an export.
     scaling = [] if isinstance(estimator, BaseEnsemble | BaseDecisionTree) else [("scale", StandardScaler())]
     tails = [("tails", AsinhScaler())] if settings.get("asinh") else []
     pipeline = Pipeline([*tails, *scaling, ("model", estimator)])
     train = _subsample(settings.get("most_samples"), data, config["seed"], notes)
     by_group = data.split.by_group
-    inputs, labels, weights = data.encoded[train], data.labels[train], data.weights(train)
-    weighting = {"model__sample_weight": weights} if has_fit_parameter(estimator, "sample_weight") else {}
+    inputs, labels = data.encoded[train], data.labels[train]
+    weighting = _pass_weights(pipeline, data.weights(train))
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if grid and splitter.can_tune(train, by_group, notes):
                 groups = splitter.groups_of(train, by_group)
                 folds = draw_folds(labels, groups, GROUPS_TO_TUNE, config["seed"])
-                settings |= _search(pipeline, grid, inputs, labels, weighting, folds)
+                settings |= _search(pipeline, grid, inputs, labels, folds)
                 estimator.set_params(**{name: settings[name] for name in grid})
             if not hasattr(estimator, "predict_proba"):
                 pipeline.set_params(model=_with_probabilities(estimator, labels))
             return pipeline.fit(inputs, labels, **weighting), settings
     except ValueError as error:
         raise UserError(f"model: {' '.join(str(error).split())}") from error
+
+
+def _pass_weights(pipeline: Pipeline, weights: np.ndarray) -> Config:
+    return {"model__sample_weight": weights} if has_fit_parameter(pipeline[-1], "sample_weight") else {}
 
 
 def _subsample(most: object, data: ZooDataModule, seed: int, notes: list[str]) -> np.ndarray:
@@ -74,19 +77,13 @@ def _subsample(most: object, data: ZooDataModule, seed: int, notes: list[str]) -
 
 
 def _search(
-    pipeline: Pipeline,
-    grid: Config,
-    inputs: np.ndarray,
-    labels: np.ndarray,
-    weighting: Config,
-    folds: np.ndarray,
+    pipeline: Pipeline, grid: Config, inputs: np.ndarray, labels: np.ndarray, folds: np.ndarray
 ) -> Config:
     """The best settings on folds of the training data. A kernel's cost grows too fast to search on all."""
     per_cell = MOST_SAMPLES_TO_SEARCH // (GROUPS_TO_TUNE * (labels.max() + 1)) + 1
     turn = draw_folds(labels * GROUPS_TO_TUNE + folds, None, len(labels), seed=0)
     used = turn < (per_cell if len(labels) > MOST_SAMPLES_TO_SEARCH else len(labels))
-    if weighting:
-        weighting = {"model__sample_weight": compute_sample_weight("balanced", labels[used])}
+    weighting = _pass_weights(pipeline, compute_sample_weight("balanced", labels[used]))
     candidates = {f"model__{name}": values for name, values in grid.items()}
     search = GridSearchCV(
         pipeline, candidates, scoring=_mean_recall, cv=PredefinedSplit(folds[used]), refit=False

@@ -70,26 +70,27 @@ class Experiment:
     """Fitting changes neither it nor its data, so folds can share it."""
 
     def __init__(self, config: Config) -> None:
-        self._init, self._trust = config.get("init"), config.get("trust")
+        self.config = config
         parent = self.parent
-        self.config = _inherit_architecture(config, parent.spec) if parent else config
         given = {"seed": config["seed"], "encoder": None}
         if parent:
+            self.config = _inherit_architecture(config, parent.spec)
             given |= {"encoder": parent.encoder, "known_classes": parent.classes, "fine_tunes": True}
         if config.get("augmentation"):
             given["augmentation"] = build_target(config["augmentation"], "augmentation")
         self.data: ZooDataModule = build_target(self.config["data"], "data", **given)
         if config["int8"] and not getattr(import_target(config["model"], "model"), "supports_int8", False):
-            raise UserError("int8=true is for the unet alone. Leave it out.")
+            raise UserError("int8=true is for the unet alone.", setting="int8", remedy="Leave it out.")
         try:
             classes = self.data.class_names
         except UserError as error:
-            hint = f" With init=, the data must be of the kind that `cytozoo info {self._init}` describes."
-            raise UserError(f"{error}{hint if parent else ''}") from None
-        scorer, notes = scorer_for(self.data.kind), list(self.data.notes)
-        scorer.check_classes(classes, self.data.path)
+            if not parent:
+                raise
+            hint = f"With init=, the data must be of the kind that `cytozoo info {config['init']}` describes."
+            raise UserError(str(error), setting="init", remedy=hint) from None
+        self.scorer, notes = scorer_for(self.data.kind, config), list(self.data.notes)
+        self.scorer.check_classes(classes, self.data.path)
         self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"], notes)
-        self.scorer = scorer.with_settings(config)
         if self.data.is_simulated:
             notes.append("The data are simulated, and so are these scores. data.path takes your own.")
         self.notes = tuple(notes)
@@ -101,7 +102,8 @@ class Experiment:
     @cached_property
     def parent(self) -> Predictor | None:
         """The checkpoint being fine-tuned."""
-        return load(self._init, device="cpu", trust=self._trust) if self._init else None
+        init = self.config.get("init")
+        return load(init, device="cpu", trust=self.config.get("trust")) if init else None
 
     @property
     def is_network(self) -> bool:
@@ -129,6 +131,16 @@ class Experiment:
         if self.is_network:
             return self.splitter.draw(available, by_group)
         return Split(available, by_group=by_group)
+
+    def choose_refit_samples(self, scored_with: np.ndarray) -> np.ndarray | None:
+        """The positions that the checkpoint learns from, or None to save the model of ``scored_with``."""
+        info, refit = self.data.samples.info, self.config["refit"]
+        usable = np.arange(info.height)
+        if "subset" in info:  # the user's own test set is never learnt from
+            usable = np.flatnonzero(info["subset"].ne_missing("test"))
+        if refit == "auto":  # a simulator is never short of samples
+            refit = self.data.path is not None and self.splitter.are_scarce(scored_with)
+        return usable if refit and len(np.setdiff1d(usable, scored_with)) else None
 
     def fit(self, split: Split, logger: Logger | None = None, progress: Path | None = None) -> Fitted:
         """Fit a model, and tune its thresholds. ``logger`` and ``progress`` are ``fit_network``'s."""

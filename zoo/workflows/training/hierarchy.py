@@ -1,10 +1,9 @@
 """Resolving a hierarchical classifier before it is trained: its class tree, and each node's feature set."""
 
 from collections import Counter
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import torch
 
 from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError, listed, nearest
@@ -12,8 +11,6 @@ from zoo.models.tree import FEATURE_SETS, Branch, feature_masks, tree_of
 from zoo.pretrained.predictor import Predictor
 from zoo.stats.hierarchy import at_node, derive_tree
 from zoo.stats.splits import Split, hold_out
-from zoo.tasks.base import Task
-from zoo.tasks.classification import Classification
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.networks import fit_network
 from zoo.workflows.training.splitting import Splitter
@@ -93,18 +90,11 @@ def _validation_losses(
     if not len(validation):
         is_held_out = hold_out(data.labels[train], groups, VALIDATION_SHARE, config["seed"])
     judged = np.union1d(validation, train[is_held_out])
-    trial = fit_network(config, data.for_split(Split(train[~is_held_out], validation)), parent)
-    probabilities, labels = predict_alternatives(trial, data.encoded[judged]), data.labels[judged]
+    trial: Any = fit_network(config, data.for_split(Split(train[~is_held_out], validation)), parent)
+    probabilities, labels = trial.run_alternatives(data.encoded[judged]), data.labels[judged]
     losses = []
     for node in nodes:
         routes = node.routes(data.class_names)
         truth = routes[:, labels].T * data.weights(judged)[:, None]
         losses.append([-(truth * np.log(at_node(own, routes).clip(1e-3))).sum() for own in probabilities])
     return np.array(losses)
-
-
-def predict_alternatives(task: Task, encoded: np.ndarray) -> np.ndarray:
-    """(feature sets, samples, classes): the probabilities if every node took that set."""
-    with torch.inference_mode():
-        logits = cast(Classification, task).alternative_logits(torch.tensor(encoded))
-    return logits.permute(2, 0, 1).double().exp().numpy()

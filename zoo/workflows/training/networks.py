@@ -20,19 +20,12 @@ from zoo.errors import UserError
 from zoo.models.tree import tree_of
 from zoo.pretrained.predictor import Predictor
 from zoo.tasks.base import Task
-from zoo.tasks.callbacks import (
-    EpochBar,
-    KeepBest,
-    QuietWhenSpawned,
-    SaveProgress,
-    SeedEachEpoch,
-    silence_lightning,
-)
+from zoo.tasks.callbacks import EpochBar, KeepBest, PrepareProcess, SaveProgress, silence_lightning
 from zoo.workflows.training.building import build_target, import_target
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.launchers import hide_job_variables
 
-EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, QuietWhenSpawned, SaveProgress, SeedEachEpoch)
+EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, PrepareProcess, SaveProgress)
 EPOCH_LEVEL_SETTINGS = {
     *("_target_", "max_epochs", "accelerator", "devices", "precision", "num_sanity_val_steps"),
     *("enable_progress_bar", "enable_model_summary", "use_distributed_sampler"),
@@ -66,15 +59,15 @@ def fit_network(
             task.batches_per_step = data.mergeable_batches
         trainer.fit(task, datamodule=data, ckpt_path=progress if progress and progress.exists() else None)
     if not all(value.isfinite().all() for value in task.weights().values()):
-        raise UserError("Training diverged: the weights are no longer numbers. Lower optimizer.lr.")
+        problem = "Training diverged: the weights are no longer numbers."
+        raise UserError(problem, setting="optimizer.lr", remedy="Lower optimizer.lr.")
     return task.cpu().eval()
 
 
 def build_task(config: Config, input_shape: list[int], n_outputs: int) -> Task:
     ends = {"input_shape": input_shape, "n_outputs": n_outputs}
-    return build_target(
-        config["task"], "task", network=build_target(config["model"], "model", **ends), **ends
-    )
+    network = build_target(config["model"], "model", **ends)
+    return build_target(config["task"], "task", network=network, **ends)
 
 
 def _build_trainer(
@@ -141,13 +134,10 @@ def _fuse_optimizer(config: Config) -> Config:
 
 
 def _callbacks(config: Config, validates: bool) -> list[Callback]:
-    chosen = [
-        build_target(entry, f"callbacks.{name}")
-        for name, entry in (config.get("callbacks") or {}).items()
-        if entry
-    ]
+    entries = config.get("callbacks") or {}
+    chosen = [build_target(entry, f"callbacks.{name}") for name, entry in entries.items() if entry]
     usable = [entry for entry in chosen if validates or getattr(entry, "monitor", None) != "val_loss"]
-    return [QuietWhenSpawned(), SeedEachEpoch(config["seed"]), *usable]
+    return [PrepareProcess(config["seed"]), *usable]
 
 
 @contextmanager

@@ -11,11 +11,14 @@ from zoo.io.files import sha256, to_json_types
 from zoo.pretrained.card import model_card
 from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS
 from zoo.workflows.exporting.graphs import onnx_graph
-from zoo.workflows.training.experiment import Fitted
+from zoo.workflows.training.config import Config
+from zoo.workflows.training.experiment import Experiment, Fitted
 
 
-def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> list[str]:
-    """Write the model under its predictor's spec, and return what the user should know."""
+def save_checkpoint(
+    folder: Path, experiment: Experiment, fitted: Fitted, scores: Config, facts: Config
+) -> list[str]:
+    """Write the model with its ``scores`` and more ``facts`` of training. Gives what the user should know."""
     predictor = fitted.predictor
     model, spec, notes = predictor.module, predictor.spec, []
     folder.mkdir(parents=True)
@@ -36,9 +39,12 @@ def save_checkpoint(folder: Path, fitted: Fitted, fingerprints: np.ndarray) -> l
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
     if fitted.int8_graph:
         (folder / INT8_GRAPH).write_bytes(fitted.int8_graph)
+    fingerprints = experiment.data.samples.take(fitted.split.seen).fingerprints()
+    if experiment.parent is not None:
+        fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])
     np.save(folder / FINGERPRINTS, np.unique(fingerprints))
     files = {path.name: sha256(path) for path in sorted(folder.iterdir())}
-    spec = replace(spec, files=files, scores=to_json_types(spec.scores))
+    spec = replace(spec, files=files, scores=to_json_types(scores), training=spec.training | facts)
     spec.write(folder)
     (folder / CARD).write_text(model_card(spec), "utf-8")
     return notes

@@ -17,6 +17,7 @@ from zoo.stats.design.codes import cross, join
 from zoo.stats.splits import Split, draw_folds, fewest_groups, hold_out
 
 GROUPS_TO_TUNE = 3
+AMPLE_GROUPS, AMPLE_SAMPLES = 10, 200
 NO_FOLD = -1
 
 
@@ -41,9 +42,7 @@ class Splitter:
         self._in_order = data.in_order
         bound = [codes for codes in (shared_cells(self.info), data.copies) if codes is not None]
         self._inseparable = data.renumber(reduce(join, bound)) if bound else None
-        self._given = (
-            self._part_given_groups(notes) if settings.file is None else self._read(settings.file, notes)
-        )
+        self._given = self._read(settings.file, notes) if settings.file else self._part_given_groups(notes)
 
     def test(self, notes: list[str]) -> np.ndarray:
         if len(given := self._given_subset("test")) or (self.settings.file and "subset" in self._given):
@@ -60,8 +59,17 @@ class Splitter:
             validation = self._hold_out(available, share, by_group)
         return Split(np.setdiff1d(available, validation), validation, by_group, tuple(notes))
 
+    def count_groups(self, positions: np.ndarray, by_group: bool) -> int:
+        """Among the samples at ``positions``, in the class that has fewest."""
+        return fewest_groups(self.labels[positions], self.groups_of(positions, by_group))
+
+    def are_scarce(self, positions: np.ndarray) -> bool:
+        """Whether some class is still on the steep part of its learning curve."""
+        has_few_groups = self.count_groups(positions, self.settings.by_group) < AMPLE_GROUPS
+        return has_few_groups or fewest_groups(self.labels[positions], None) < AMPLE_SAMPLES
+
     def can_tune(self, available: np.ndarray, by_group: bool, notes: list[str]) -> bool:
-        if fewest_groups(self.labels[available], self.groups_of(available, by_group)) >= GROUPS_TO_TUNE:
+        if self.count_groups(available, by_group) >= GROUPS_TO_TUNE:
             return True
         notes.append(
             f"A class has under {GROUPS_TO_TUNE} groups to train on, too few to tune or stop early on. "
@@ -146,9 +154,7 @@ class Splitter:
         """Whether each sample is a file, and its group no more than the folder that it lies in."""
         if "file" not in self.info or not self.info["file"].is_unique().all():
             return False
-        return all(
-            Path(file).parent.name == group for file, group in self.info.select("file", "group").rows()
-        )
+        return [Path(file).parent.name for file in self.info["file"]] == self.info["group"].to_list()
 
     def _without_copies(self, test: np.ndarray, notes: list[str]) -> np.ndarray:
         """A test set that the data bring may hold copies of the training samples."""
