@@ -1,10 +1,10 @@
 """Datamodules whose encoded samples fit in one array."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 import polars as pl
@@ -13,7 +13,9 @@ from pydantic import Field
 
 from zoo.datamodules.base import ZooDataModule
 from zoo.datamodules.groups import VALUES
+from zoo.errors import UserError
 from zoo.pretrained.predictor import summarise_inputs
+from zoo.progress import progress
 from zoo.stats.design.codes import count_levels
 from zoo.stats.design.columns import richest_values
 from zoo.stats.design.copies import find_copies
@@ -82,10 +84,11 @@ class ArrayDataModule(ZooDataModule):
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return inputs
 
-    def train_dataloader(self) -> "Batches | WholeEpoch":
+    def train_dataloader(self) -> "Batches | set[Batches]":
         batches = Batches(self, self.split.train, training=True)
         task = self.trainer.lightning_module if self.trainer else None
-        return WholeEpoch(batches) if getattr(task, "batches_per_step", 1) > 1 else batches
+        # The whole epoch as one item. Lightning would take a list for several loaders.
+        return {batches} if getattr(task, "batches_per_step", 1) > 1 else batches
 
     def val_dataloader(self) -> "Batches":
         return Batches(self, self.split.validation, training=False)
@@ -116,15 +119,17 @@ class Batches:
             yield tuple(map(torch.from_numpy, (inputs, self.data.targets[positions], self.weights[chosen])))
 
 
-class WholeEpoch:
-    def __init__(self, batches: Batches) -> None:
-        self.batches = batches
-
-    def __len__(self) -> int:
-        return 1
-
-    def __iter__(self) -> Iterator[Batches]:
-        yield self.batches
+def read_each(items: Sequence[Any], read: Callable, rows: list[dict], missing: Any = None) -> list[Any]:
+    """One that cannot be read gives ``missing``, and its row gets the reason. If none can, that is raised."""
+    contents = [missing] * len(items)
+    for position, item in enumerate(progress(items, "Reading", unit="images")):
+        try:
+            contents[position] = read(item)
+        except UserError as error:
+            rows[position]["reason"] = str(error)
+    if all("reason" in row for row in rows):
+        raise UserError(rows[0]["reason"])
+    return contents
 
 
 def folder_columns(relative: Path) -> dict[str, str]:

@@ -16,7 +16,7 @@ from zoo.io.files import are_simulated
 from zoo.io.tables.reading import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
-from zoo.stats.design.codes import to_codes
+from zoo.stats.design.codes import name_sets, to_codes
 from zoo.stats.splits import Split
 
 
@@ -183,15 +183,12 @@ class ZooDataModule(LightningDataModule):
 
     @cached_property
     def groups(self) -> np.ndarray | None:
-        codes = self.samples.codes("group")
-        return codes if codes is None else self.renumber(codes)
+        info = self.samples.info
+        return self.renumber(to_codes(info["group"])) if "group" in info else None
 
     def renumber(self, codes: np.ndarray) -> np.ndarray:
         """The same sets of samples, numbered by their content instead of their names."""
-        if self.order is None:
-            return codes
-        rows = pl.DataFrame({"order": self.order, "code": codes})
-        return to_codes(rows.select(pl.col("order").min().over("code")).to_series())
+        return codes if self.order is None else to_codes(name_sets(pl.Series(self.order), codes))
 
     @property
     def epoch_and_share(self) -> tuple[int, int, int]:

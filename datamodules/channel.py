@@ -9,7 +9,7 @@ import torch
 
 from zoo.assays.deformability.simulator.appearance import Rng
 from zoo.assays.deformability.simulator.scenes import random_scene
-from zoo.datamodules.segmentation import Crops, DrawnBatches, PartlySimulatedData
+from zoo.datamodules.segmentation import BatchSource, Crops, PartlySimulatedData
 from zoo.processing.encoders.channel import (
     BINNING,
     ChannelEncoder,
@@ -49,47 +49,43 @@ class ChannelData(PartlySimulatedData):
     def input_shape(self) -> list[int]:
         return [1, 64, 64]
 
-    def loader(self, chosen: Samples, is_training: bool) -> "Windows":
-        return Windows(self, chosen, is_training)
+    def batch_source(self, chosen: Samples, is_training: bool) -> BatchSource:
+        """Batches of one of ``SHAPES`` each."""
+        sources = [(subtract_background(frame), labels) for frame, labels in chosen.pairs]
+        shapes = SHAPES * (2 if is_training and self.steps_per_epoch > 40 else 1)
+
+        def draw_window(shape: tuple[int, int], rng: Rng) -> View:
+            if rng.random() < self.share_for(is_training):
+                return _simulate_window(shape, rng)
+            return _cut_window(*sources[rng.integers(len(sources))], shape, rng)
+
+        def draw_batch(shape: tuple[int, int], rng: Rng) -> Crops:
+            crops = [_add_targets(*draw_window(shape, rng), rng) for _ in range(self.batch_size)]
+            return Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)))
+
+        def draw(rng: Rng) -> Iterator[Crops]:
+            while True:
+                yield from _mirror_batches([draw_batch(shape, rng) for shape in shapes], rng)
+
+        return draw
 
 
-class Windows(DrawnBatches):
-    """Batches of one of ``SHAPES`` each."""
+def _mirror_batches(batches: list[Crops], rng: Rng) -> Iterator[Crops]:
+    """Drawing a batch costs more than learning from it, so each is shown in its four mirrorings."""
+    for at in rng.permutation(len(MIRRORS) * len(batches)):
+        axes = MIRRORS[at // len(batches)]
+        mirrored = Crops(*(part.flip(list(axes)) for part in batches[at % len(batches)]))
+        mirrored.fields[:, list(axes.values())] *= -1
+        yield mirrored
 
-    def __init__(self, data: ChannelData, chosen: Samples, is_training: bool) -> None:
-        super().__init__(data, is_training)
-        self.simulated_share = data.share_for(is_training)
-        self.sources = list(zip(map(subtract_background, chosen.inputs), chosen.ground_truth, strict=True))
 
-    def batches(self, rng: Rng) -> Iterator[Crops]:
-        while True:
-            yield from self._round(rng)
-
-    def _round(self, rng: Rng) -> Iterator[Crops]:
-        """Drawing a batch costs more than learning from it, so each is shown in its four mirrorings."""
-        batches = []
-        for shape in SHAPES * (1 + (len(self) > 40)):
-            crops = [self._crop(shape, rng) for _ in range(self.data.batch_size)]
-            batches.append(Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True))))
-        for at in rng.permutation(len(MIRRORS) * len(batches)):
-            axes = MIRRORS[at // len(batches)]
-            mirrored = Crops(*(part.flip(list(axes)) for part in batches[at % len(batches)]))
-            mirrored.fields[:, list(axes.values())] *= -1
-            yield mirrored
-
-    def _crop(self, shape: tuple[int, int], rng: Rng) -> tuple[np.ndarray, ...]:
-        if rng.random() < self.simulated_share:
-            difference, covered, labels = _simulate_window(shape, rng)
-        else:
-            difference, covered, labels = _cut_window(
-                *self.sources[rng.integers(len(self.sources))], shape, rng
-            )
-        fields = fields_from_labels(labels, SIZE_UNIT_PX)
-        fields[FOREGROUND] = covered
-        # In a whole frame, something stronger may lie outside this window.
-        gain = log_uniform(rng, 0.1, 1) if rng.random() < 0.25 else 1
-        image = np.arcsinh(gain * np.sinh(2 * scale_contrast(difference)), dtype=np.float32) / 2
-        return image[None], labels, fields, pixel_weights(labels, 1.5 * SIZE_UNIT_PX)
+def _add_targets(difference: np.ndarray, covered: np.ndarray, labels: np.ndarray, rng: Rng) -> tuple:
+    fields = fields_from_labels(labels, SIZE_UNIT_PX)
+    fields[FOREGROUND] = covered
+    # In a whole frame, something stronger may lie outside this window.
+    gain = log_uniform(rng, 0.1, 1) if rng.random() < 0.25 else 1
+    image = np.arcsinh(gain * np.sinh(2 * scale_contrast(difference)), dtype=np.float32) / 2
+    return image[None], labels, fields, pixel_weights(labels, 1.5 * SIZE_UNIT_PX)
 
 
 def _simulate_window(shape: tuple[int, int], rng: Rng) -> View:

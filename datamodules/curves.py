@@ -63,12 +63,9 @@ class CurveData(TableDataModule):
         return simulate_curves(SIMULATED_WELLS, self.seed)
 
     def tables(self) -> list[tuple[Table, Path]]:
-        tables = super().tables()
-        return (
-            tables
-            if self.path is None
-            else [(self._select_untreated(table), place) for table, place in tables]
-        )
+        if self.path is None:
+            return super().tables()
+        return [(self._select_untreated(table), place) for table, place in super().tables()]
 
     def read(self) -> Samples:
         if self.fine_tunes and isinstance(self.encoder, CurveEncoder):
@@ -121,12 +118,8 @@ class CurveData(TableDataModule):
         is_known = [parent.line_number(line) >= 0 for line in fresh.lines] or [len(parent.lines) < 2]
         if fresh.value != parent.value or not all(is_known):
             return fresh
-        return replace(
-            fresh,
-            step_hours=parent.step_hours,
-            later_points=parent.later_points,
-            from_hours=parent.from_hours,
-        )
+        schedule = {name: getattr(parent, name) for name in ("step_hours", "later_points", "from_hours")}
+        return replace(fresh, **schedule)
 
     def _select_untreated(self, table: Table) -> Table:
         """A forecast stands in for a control, so it must not learn a drug's effect."""

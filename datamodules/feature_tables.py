@@ -14,7 +14,9 @@ from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError, listed
 from zoo.io.tables.reading import Table, name_key
 from zoo.processing.encoders.features import FeatureEncoder
+from zoo.processing.encoders.phase import PhaseEncoder
 from zoo.processing.encoders.track_summaries import STATISTICS, TrackSummaryEncoder
+from zoo.processing.phase.names import FEATURES
 from zoo.stats.design.columns import ColumnRoles, richest_values
 from zoo.stats.design.copies import hash_rows
 from zoo.stats.design.headings import fill_headings
@@ -35,9 +37,6 @@ class FeatureTableData(TableDataModule):
         measured = self.features or getattr(self.encoder, "features", [])
         return [(fill_headings(own, self.label, measured, self.notes), at) for own, at in super().tables()]
 
-    def encoder_class(self, features: list[str]) -> type[FeatureEncoder]:
-        return FeatureEncoder
-
     def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
         table, survey = tables[0], self.survey
         given = self.features
@@ -47,7 +46,7 @@ class FeatureTableData(TableDataModule):
         if tracks := self._track_encoder(survey, named):
             return tracks
         features = named or self._measurements(survey.roles)
-        kind = self.encoder_class(features)
+        kind = PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
         order = None if named else _by_content(survey.columns, features)
         return kind(features, self.asinh_cofactor, alphabetical=self.features is None, order=order)
 

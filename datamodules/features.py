@@ -17,7 +17,6 @@ from zoo.errors import UserError, listed, nearest
 from zoo.io.files import InputFile, find_files
 from zoo.io.image_formats.optics import Optics, stated_optics
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table
-from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.encoders.phase import MAP_SUFFIXES, PhaseEncoder
 from zoo.processing.phase.names import FEATURES, IN_PIXELS
 from zoo.processing.samples import Samples, concatenate
@@ -46,9 +45,6 @@ class FeatureData(FeatureTableData):
 
     def simulate(self) -> pl.DataFrame:
         return simulate_views(self.seed).select("label", "run", "cell_id", "view", *FEATURES)
-
-    def encoder_class(self, features: list[str]) -> type[FeatureEncoder]:
-        return PhaseEncoder if set(features) <= set(FEATURES) else FeatureEncoder
 
     def _map_encoder(self, optics: Optics) -> PhaseEncoder:
         names = FEATURES

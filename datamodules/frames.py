@@ -10,6 +10,7 @@ from zoo.assays.deformability.simulator.appearance import Rng
 from zoo.assays.deformability.simulator.scenes import random_scene
 from zoo.datamodules.arrays import ArrayDataModule
 from zoo.datamodules.images import read_labelled
+from zoo.io.images import read_image
 from zoo.processing.encoders.channel import BINNING, FrameEncoder
 from zoo.processing.random_fields import log_uniform
 from zoo.processing.samples import Samples
@@ -29,10 +30,8 @@ class FrameData(ArrayDataModule):
     def read(self) -> Samples:
         self.encoder = self.encoder or FrameEncoder()
         if self.path is not None:
-            pictures, rows = read_labelled(self.path)
-            greys = [None if picture is None else picture.mean(axis=0, dtype="f4") for picture in pictures]
-            info = pl.DataFrame(rows, infer_schema_length=None)
-            return Samples(greys, info)  # type: ignore[arg-type]  # None, where the row has a reason
+            greys, rows = read_labelled(self.path, lambda path: read_image(path).mean(axis=0, dtype="f4"))
+            return Samples(greys, pl.DataFrame(rows, infer_schema_length=None))
         rng = np.random.default_rng([self.seed, self.simulated_frames])
         has_cell = np.arange(self.simulated_frames) % 2 == 0
         frames = [_frame(rng, bool(wanted)) for wanted in has_cell]

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.errors import UserError, listed, nearest
 from zoo.pretrained.classifier import shared_cells
 from zoo.stats.design import names
-from zoo.stats.design.codes import count_levels, join, levels_within, nests_in, to_codes
+from zoo.stats.design.codes import count_levels, join, levels_within, name_sets, nests_in, to_codes
 from zoo.stats.design.unit import infer_unit
 from zoo.stats.splits import fewest_groups
 
@@ -83,7 +83,7 @@ def _infer_groups(
         f"{f'by {finer.name}' if finer else 'at random'}, so its recall may only reflect that {unit.name}."
     )
     cells = shared_cells(info)
-    own = info["sample"] if cells is None else _name_sets(info["sample"], cells)
+    own = info["sample"] if cells is None else name_sets(info["sample"], cells)
     parts = finer.labels.fill_null("") if finer else own.filter(is_lone)
     return groups.clone().scatter(np.flatnonzero(is_lone), groups.filter(is_lone) + " / " + parts)
 
@@ -101,19 +101,14 @@ def _keep_copies_together(
     if nests_in(copies, codes):
         return groups
     for sets, needed in ((join(codes, copies), min(had, ENOUGH_GROUPS)), (copies, 2)):
-        if fewest_groups(labels, to_codes(joined := _name_sets(groups, sets))) >= needed:
+        if fewest_groups(labels, to_codes(joined := name_sets(groups, sets))) >= needed:
             notes.append(f"{found} in other groups. Each takes the group of its original.")
             return joined
     notes.append(
         f"But {found} in other groups, so those are no replicates. Each sample is grouped with its copies "
         "instead, and the scores may only reflect the run."
     )
-    return _name_sets(samples, copies)
-
-
-def _name_sets(labels: pl.Series, sets: np.ndarray) -> pl.Series:
-    """Each row takes the first of the labels in its set."""
-    return pl.DataFrame({"label": labels, "set": sets}).select(pl.col("label").min().over("set")).to_series()
+    return name_sets(samples, copies)
 
 
 def _describe_confounding(identifiers: pl.DataFrame, labels: np.ndarray) -> list[str]:

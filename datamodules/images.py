@@ -11,17 +11,16 @@ import polars as pl
 from pydantic import PositiveInt
 
 from zoo.datamodules.analysis import Analysis
-from zoo.datamodules.arrays import ArrayDataModule, folder_columns
+from zoo.datamodules.arrays import ArrayDataModule, folder_columns, read_each
 from zoo.datamodules.outlines import CavityData
 from zoo.datamodules.sheets import attach_identifiers
 from zoo.errors import UserError
 from zoo.io.files import find_files
 from zoo.io.image_formats.filesets import gather_filesets
-from zoo.io.images import IMAGE_SUFFIXES, read_image
+from zoo.io.images import IMAGE_SUFFIXES
 from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.encoders.outlines import CavityEncoder
 from zoo.processing.samples import Samples
-from zoo.progress import progress
 from zoo.stats.splits import Split
 
 LARGEST_DEFAULT_SIDE_PX = 64
@@ -90,10 +89,8 @@ class ImageData(ArrayDataModule):
         return ImageEncoder(channels, [field, field], [size, size], low_bits=True)
 
 
-def read_labelled(
-    path: str, read: Callable[[Path], np.ndarray] = read_image
-) -> tuple[list[Any], list[dict[str, Any]]]:
-    """Each (C, Y, X) picture and its row of ``info``. One that cannot be read is None, and has a reason."""
+def read_labelled(path: str, read: Callable[[Path], np.ndarray]) -> tuple[list[Any], list[dict[str, Any]]]:
+    """Each picture and its row of ``info``. One that cannot be read is None, and has a reason."""
     files = gather_filesets(find_files([path], IMAGE_SUFFIXES))
     rows: list[dict[str, Any]] = [
         {"sample": file.relative.as_posix(), "file": str(file.path), **folder_columns(file.relative)}
@@ -101,12 +98,4 @@ def read_labelled(
     ]
     if not any("label" in row for row in rows):
         raise UserError(f"{path} has no folders to give labels. Put each picture in LABEL/ or LABEL/RUN/.")
-    images: list[Any] = [None] * len(files)
-    for position, file in enumerate(progress(files, "Reading", unit="images")):
-        try:
-            images[position] = read(file.path)
-        except UserError as error:
-            rows[position]["reason"] = str(error)
-    if all(image is None for image in images):
-        raise UserError(rows[0]["reason"])
-    return images, rows
+    return read_each([file.path for file in files], read, rows), rows

@@ -1,6 +1,6 @@
 """Images with ground-truth instance masks, for ``unet`` and ``mask_rcnn`` alike."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -11,7 +11,7 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from zoo.datamodules.arrays import SUBSETS
+from zoo.datamodules.arrays import SUBSETS, read_each
 from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.io.annotations.pairs import OutlinedImage, find_outlined
@@ -21,11 +21,12 @@ from zoo.processing.encoders.base import Encoder, number_samples
 from zoo.processing.encoders.planes import PlaneEncoder
 from zoo.processing.instances.flow_targets import N_FIELDS, typical_diameter
 from zoo.processing.samples import Samples
-from zoo.progress import progress
 from zoo.settings import configure
 from zoo.stats.splits import Split
 
 SIMULATED_IMAGES = 200
+BatchSource = Callable[[np.random.Generator], Iterator[Any]]
+"""Gives random batches without end."""
 
 
 class Crops(NamedTuple):
@@ -41,6 +42,7 @@ class Crops(NamedTuple):
 class SegmentationData(ZooDataModule):
     kind = "segmentation"
     follows_parent = True
+    n_outputs = N_FIELDS
 
     annotations: str | None = None
     """A VIA or COCO file. By default, those found in ``path``."""
@@ -61,26 +63,18 @@ class SegmentationData(ZooDataModule):
             encoder, channel=self.channel or encoder.channel, budget_px=self.budget_px or encoder.budget_px
         )
         found, notes = find_outlined(self.required_path(), self.annotations)
+
+        def read_pair(item: OutlinedImage) -> tuple[np.ndarray, np.ndarray]:
+            image = encoder.grey(read_image(item.path), item.path)
+            return image, item.labels(image.shape)
+
         rows = [_describe(item) for item in found]
-        images: list[Any] = [None] * len(found)
-        labels: list[Any] = [None] * len(found)
-        for position, item in enumerate(progress(found, "Reading", unit="images")):
-            try:
-                images[position] = encoder.grey(read_image(item.path), item.path)
-                labels[position] = item.labels(images[position].shape)
-            except UserError as error:
-                rows[position]["reason"] = str(error)
-        if all(outlines is None for outlines in labels):
-            raise UserError(rows[0]["reason"])
-        return Samples(images, pl.DataFrame(rows, infer_schema_length=None), labels, notes)
+        images, labels = zip(*read_each(found, read_pair, rows, missing=(None, None)), strict=True)
+        return Samples(list(images), pl.DataFrame(rows, infer_schema_length=None), list(labels), notes)
 
     @property
     def input_shape(self) -> list[int]:
         return [1, self.sampler.crop_px, self.sampler.crop_px]
-
-    @property
-    def n_outputs(self) -> int:
-        return N_FIELDS
 
     def for_split(self, split: Split) -> Self:
         other = super().for_split(split)
@@ -91,7 +85,7 @@ class SegmentationData(ZooDataModule):
         """The encoder, with the size and polarity of the objects in the training images."""
         contrasts = [
             np.sign(np.nanmean(image[labels > 0]) - np.nanmean(image[labels == 0]))
-            for image, labels in zip(chosen.inputs, chosen.ground_truth, strict=True)
+            for image, labels in chosen.pairs
             if labels.any() and not labels.all()
         ]
         if not contrasts:
@@ -105,19 +99,32 @@ class SegmentationData(ZooDataModule):
             dark_objects=bool(sum(contrasts) < 0),
         )
 
-    def loader(self, chosen: Samples, is_training: bool) -> "DrawnBatches":
-        return CropBatches(self, chosen, is_training)
+    def batch_source(self, chosen: Samples, is_training: bool) -> BatchSource:
+        """Crops. Images with more objects are drawn a little more often."""
+        assert isinstance(self.encoder, PlaneEncoder)
+        bright, shrink = self.encoder.bright, self.sampler.diameter_px is not None
+        sources = [LabelledImage.of(bright(image), labels, shrink=shrink) for image, labels in chosen.pairs]
+        weights = np.array([(len(source.anchors) + 2) ** 0.3 for source in sources])
+
+        def draw(rng: np.random.Generator) -> Iterator[Crops]:
+            while True:
+                drawn = rng.choice(len(sources), self.batch_size, p=weights / weights.sum())
+                crops = [self.sampler.draw_sample(sources[index], rng) for index in drawn]
+                parts = (np.stack([crop[part] for crop in crops]) for part in Crops._fields)
+                yield Crops(*map(torch.from_numpy, parts))
+
+        return draw
 
     def train_dataloader(self) -> "DrawnBatches":
-        return self.loader(self.samples.take(self.split.train), is_training=True)
+        return DrawnBatches(self, self.split.train, is_training=True)
 
     def val_dataloader(self) -> "DrawnBatches":
-        return self.loader(self.samples.take(self.split.validation), is_training=False)
+        return DrawnBatches(self, self.split.validation, is_training=False)
 
 
 @dataclass(eq=False, kw_only=True)
 class PartlySimulatedData(SegmentationData):
-    """Its loader mixes in simulated views that are never seen twice. Without a path, it has no others."""
+    """It mixes in simulated views that are never seen twice. Without a path, it has no others."""
 
     default_encoder: ClassVar[type[PlaneEncoder]]
 
@@ -146,12 +153,9 @@ class PartlySimulatedData(SegmentationData):
 class DrawnBatches:
     """Random batches: new ones in each epoch of training, and always the same few to validate."""
 
-    def __init__(self, data: SegmentationData, is_training: bool) -> None:
+    def __init__(self, data: SegmentationData, positions: np.ndarray, is_training: bool) -> None:
         self.data, self.is_training = data, is_training
-
-    def batches(self, rng: np.random.Generator) -> Iterator[Any]:
-        """Without end."""
-        raise NotImplementedError
+        self.batches = data.batch_source(data.samples.take(positions), is_training)
 
     def __len__(self) -> int:
         return self.data.steps_per_epoch if self.is_training else max(1, self.data.steps_per_epoch // 25)
@@ -160,27 +164,6 @@ class DrawnBatches:
         epoch, rank, _ = self.data.epoch_and_share
         rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.is_training])
         return islice(self.batches(rng), len(self))
-
-
-class CropBatches(DrawnBatches):
-    """Images with more objects are drawn a little more often."""
-
-    def __init__(self, data: SegmentationData, chosen: Samples, is_training: bool) -> None:
-        super().__init__(data, is_training)
-        assert isinstance(data.encoder, PlaneEncoder)
-        self.sources = [
-            LabelledImage.of(data.encoder.bright(image), labels, shrink=data.sampler.diameter_px is not None)
-            for image, labels in zip(chosen.inputs, chosen.ground_truth, strict=True)
-        ]
-        weights = np.array([(len(source.anchors) + 2) ** 0.3 for source in self.sources])
-        self.chances = weights / weights.sum()
-
-    def batches(self, rng: np.random.Generator) -> Iterator[Crops]:
-        while True:
-            drawn = rng.choice(len(self.sources), self.data.batch_size, p=self.chances)
-            crops = [self.data.sampler.draw_sample(self.sources[index], rng) for index in drawn]
-            parts = (np.stack([crop[part] for crop in crops]) for part in Crops._fields)
-            yield Crops(*map(torch.from_numpy, parts))
 
 
 def _describe(item: OutlinedImage) -> dict[str, str]:

@@ -25,8 +25,7 @@ def attach_sample_sheet(tables: list[tuple[Table, Path]], notes: list[str]) -> l
     tables = [(table, place) for table, place in tables if table is not sheet]
     rows = _read_rows(sheet, [str(table.path) for table, _ in tables], notes)
     return [
-        (_with_constants(table, row), place)
-        for (table, place), row in zip(tables, rows.iter_rows(named=True), strict=True)
+        (_with_constants(table, row), at) for (table, at), row in zip(tables, rows.to_dicts(), strict=True)
     ]
 
 
@@ -80,9 +79,5 @@ def _read_rows(sheet: Table, files: list[str], notes: list[str]) -> pl.DataFrame
 
 
 def _with_constants(table: Table, row: dict[str, str | None]) -> Table:
-    columns = [
-        pl.lit(text, pl.String).alias(table.find(name) or name)
-        for name, text in row.items()
-        if name != "file"
-    ]
+    columns = [pl.lit(row[name], pl.String).alias(table.find(name) or name) for name in row if name != "file"]
     return replace(table, cells=table.cells.with_columns(columns))

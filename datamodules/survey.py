@@ -72,15 +72,11 @@ class TableSurvey:
     @cached_property
     def identifiers(self) -> list[pl.Series]:
         """As text, and without those that the datamodule reads by name."""
-        columns = self.with_places
-        names = [
-            name for name in self.roles.identifiers if name not in self.find_names([*self.levels, "file"])
-        ]
-        return [
-            columns[name].cast(pl.String).str.strip_suffix(".0")
-            for name in names
-            if name != TABLE or self.find_names(["file"])  # else the tables are the recordings
-        ]
+        by_name = self.find_names([*self.levels, "file"])
+        if not self.find_names(["file"]):  # the tables are the recordings
+            by_name.append(TABLE)
+        names = [name for name in self.roles.identifiers if name not in by_name]
+        return [self.with_places[name].cast(pl.String).str.strip_suffix(".0") for name in names]
 
     def find_names(self, names: Sequence[str]) -> list[str]:
         """The tables' own spellings of those of ``names`` that they have."""

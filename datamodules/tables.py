@@ -66,11 +66,9 @@ class TableDataModule(ArrayDataModule):
             self.encoder = self.make_encoder([table for table, _ in tables])
         parts = [self._samples(table, place, several=len(tables) > 1) for table, place in tables]
         starts = np.cumsum([0, *(len(table) for table, _ in tables)])
-        rows = np.concatenate(
-            [start + part.info["row"].to_numpy() - 1 for start, part in zip(starts, parts, strict=False)]
-        )
+        rows = [start + part.info["row"].to_numpy() - 1 for start, part in zip(starts, parts, strict=False)]
         samples = concatenate(parts)
-        return samples.with_info(samples.info.with_columns(self.surveyed_columns(rows)))
+        return samples.with_info(samples.info.with_columns(self.surveyed_columns(np.concatenate(rows))))
 
     def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
         """What ``info`` takes from the survey. ``rows`` are the samples' first, counted over all tables."""

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import torch
-from torch import Tensor
 
 from zoo.assays.spheroids.simulator.scenes import random_scene
 from zoo.assays.spheroids.simulator.training_views import WellViews
-from zoo.datamodules.segmentation import DrawnBatches, PartlySimulatedData
+from zoo.datamodules.segmentation import BatchSource, PartlySimulatedData
 from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.samples import Samples
 from zoo.processing.spheroid.close_ups import CLOSE_UP_PX
@@ -19,6 +18,7 @@ from zoo.processing.spheroid.close_ups import CLOSE_UP_PX
 @dataclass(eq=False, kw_only=True)
 class WellData(PartlySimulatedData):
     default_encoder = WellEncoder
+    n_outputs = 1
 
     def simulate(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         picture, covered = random_scene(rng, 2 * CLOSE_UP_PX, close_up=False)
@@ -28,24 +28,13 @@ class WellData(PartlySimulatedData):
     def input_shape(self) -> list[int]:
         return [1, CLOSE_UP_PX, CLOSE_UP_PX]
 
-    @property
-    def n_outputs(self) -> int:
-        return 1
+    def batch_source(self, chosen: Samples, is_training: bool) -> BatchSource:
+        """Whole wells and close-ups, as ``find_silhouettes`` shows them to the network."""
+        views = WellViews(chosen.pairs, self.share_for(is_training))
 
-    def loader(self, chosen: Samples, is_training: bool) -> "Views":
-        return Views(self, chosen, is_training)
+        def draw(rng: np.random.Generator) -> Iterator[tuple[torch.Tensor, ...]]:
+            while True:
+                pairs = [views.draw(rng) for _ in range(self.batch_size)]
+                yield tuple(torch.from_numpy(np.stack(part)[:, None]) for part in zip(*pairs, strict=True))
 
-
-class Views(DrawnBatches):
-    """Batches of whole wells and close-ups, as ``find_silhouettes`` shows them to the network."""
-
-    def __init__(self, data: WellData, chosen: Samples, is_training: bool) -> None:
-        super().__init__(data, is_training)
-        self.views = WellViews(
-            zip(chosen.inputs, chosen.ground_truth, strict=True), data.share_for(is_training)
-        )
-
-    def batches(self, rng: np.random.Generator) -> Iterator[tuple[Tensor, ...]]:
-        while True:
-            views = [self.views.draw(rng) for _ in range(self.data.batch_size)]
-            yield tuple(torch.from_numpy(np.stack(part)[:, None]) for part in zip(*views, strict=True))
+        return draw

@@ -61,12 +61,6 @@ class Samples:
         """Each input with its ground truth."""
         return list(zip(self.inputs, self.ground_truth, strict=True))
 
-    def codes(self, column: str) -> np.ndarray | None:
-        """A text column as integers from 0, in sorted order."""
-        if column not in self.info:
-            return None
-        return self.info[column].rank("dense").to_numpy().astype(np.int64) - 1
-
     def fingerprints(self) -> np.ndarray:
         """A hash of each input, by which a checkpoint recognises its training data without holding it."""
         digests = (

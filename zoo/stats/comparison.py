@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import combinations
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 from scipy import stats
@@ -13,7 +13,6 @@ from zoo.stats import group_tests
 from zoo.stats.group_tests import Correction, Outcome
 from zoo.stats.mixed_model import mixed_model
 
-Test = Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed"]
 PAIRED = {"paired_t": group_tests.paired_t, "wilcoxon": group_tests.wilcoxon}
 UNPAIRED = {"mann_whitney": group_tests.mann_whitney, "welch": group_tests.welch}
 FEWEST_PAIRS = 6
@@ -27,7 +26,7 @@ COLUMNS = {
 }
 
 
-def default_test(units: pl.DataFrame, order: Sequence[str]) -> Test:
+def default_test(units: pl.DataFrame, order: Sequence[str]) -> str:
     """A rank test. It is paired if the values show that units of one name are one, not numbered alike."""
     if len(order) > 2:
         return "kruskal_wallis"
@@ -44,7 +43,7 @@ def default_test(units: pl.DataFrame, order: Sequence[str]) -> Test:
 
 
 def run_tests(
-    units: pl.DataFrame, order: Sequence[str], test: Test, control: str | None, correction: Correction
+    units: pl.DataFrame, order: Sequence[str], test: str, control: str | None, correction: Correction
 ) -> pl.DataFrame:
     """Test the groups of each ``within`` apart. ``units`` has within, group, unit, day and value."""
     rows = []
@@ -70,7 +69,7 @@ def run_tests(
     return pl.concat(families).sort("index").drop("index").fill_nan(None)
 
 
-def _tests(groups: dict[str, pl.DataFrame], test: Test, control: str | None) -> Iterator[dict[str, Any]]:
+def _tests(groups: dict[str, pl.DataFrame], test: str, control: str | None) -> Iterator[dict[str, Any]]:
     values = {name: units["value"].to_numpy() for name, units in groups.items()}
     if test == "kruskal_wallis" and len(groups) > 1:
         dunn = group_tests.dunn(values)

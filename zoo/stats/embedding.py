@@ -16,9 +16,8 @@ def standardise_features(features: np.ndarray) -> np.ndarray:
 
 def pca(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The first two components, and the share of the variance in each."""
-    values = np.pad(
-        standardise_features(features.astype(np.float64)), ((0, 0), (0, 1))
-    )  # one feature gives two too
+    # With a column of zeros, one feature gives two components too.
+    values = np.pad(standardise_features(features.astype(np.float64)), ((0, 0), (0, 1)))
     variances, axes = np.linalg.eigh(values.T @ values)
     return values @ axes[:, :-3:-1], variances[:-3:-1] / (variances.sum() or 1)
 

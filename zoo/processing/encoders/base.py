@@ -13,6 +13,8 @@ from zoo.errors import UserError
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table, read_table
 from zoo.processing.samples import Inputs, Samples
 
+IMAGE_AXES = {2: "height", 3: "width"}
+
 
 @dataclass
 class Encoder(ABC):
@@ -42,6 +44,8 @@ class Encoder(ABC):
     """The files that ``read`` opens."""
     modality: ClassVar[str] = ""
     """Chooses the table of an analysis folder."""
+    free_axes: ClassVar[dict[int, str]] = {}
+    """The axes after the channels on which an export takes any size."""
 
     @abstractmethod
     def read(self, path: Path) -> Samples:
@@ -77,11 +81,6 @@ class Encoder(ABC):
     @property
     def channel_families(self) -> dict[str, list[int]]:
         """The places of the channels of each family that a model may treat apart."""
-        return {}
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        """The axes after the channels on which an export takes any size."""
         return {}
 
     def predictor_kind(self, kind: str) -> str:

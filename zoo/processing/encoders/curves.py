@@ -108,16 +108,9 @@ class CurveEncoder(TableEncoder):
 
     def on_grid(self, curves: list[np.ndarray]) -> list[np.ndarray]:
         """A row for each curve of its early sizes, first hour, later sizes and later hypoxic areas."""
-        rows = [
-            (
-                self.early_sizes(curve),
-                curve[0, HOURS],
-                self.later_sizes(curve),
-                hypoxic_at(self.later_hours(curve), curve, self.step_hours / 2),
-            )
-            for curve in curves
-        ]
-        return [np.array(part) for part in zip(*rows, strict=True)]
+        hypoxic = [hypoxic_at(self.later_hours(curve), curve, self.step_hours / 2) for curve in curves]
+        early, later = list(map(self.early_sizes, curves)), list(map(self.later_sizes, curves))
+        return list(map(np.array, (early, [curve[0, HOURS] for curve in curves], later, hypoxic)))
 
     def line_number(self, line: str | None) -> int:
         """-1 for a line that the model does not know. Letter case, spaces and hyphens do not count."""
@@ -156,9 +149,8 @@ class CurveEncoder(TableEncoder):
     def _encode(self, curve: np.ndarray) -> np.ndarray:
         sizes = self.early_sizes(curve)
         rows = [np.log(sizes), np.log(sizes / sizes[-1]), self.early_hours(curve)] if self.log else [sizes]
-        flags = [
-            np.full_like(sizes, curve[0, LINE] == line) for line in range(len(self.channels) - len(rows))
-        ]
+        lines = range(len(self.channels) - len(rows))
+        flags = [np.full_like(sizes, curve[0, LINE] == line) for line in lines]
         return np.stack(rows + flags)
 
 

@@ -57,17 +57,15 @@ class FeatureEncoder(TableEncoder):
             info = info.with_columns(table.text("cell_id"))
         if table.find("cell_id") and table.find("view"):
             places = pl.DataFrame([table.text(name) for name in CELL_PLACES if table.find(name)])
-            cell = pl.when(pl.col("cell_id").is_not_null()).then(
-                pl.concat_str(pl.all(), separator="/", ignore_nulls=True)
-            )
+            name = pl.concat_str(pl.all(), separator="/", ignore_nulls=True)
+            cell = pl.when(pl.col("cell_id").is_not_null()).then(name)
             info = info.with_columns(table.text("view"), cell=places.select(cell).to_series())
         info = info.with_columns(reason=pl.coalesce(find_drop_reasons(table), "reason"))
         return Samples(values.cast(pl.Float32).to_numpy(order="c"), info)
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
-        values = np.asarray(inputs, np.float32).take(
-            [self.features.index(name) for name in self.channels], axis=1
-        )
+        places = [self.features.index(name) for name in self.channels]
+        values = np.asarray(inputs, np.float32).take(places, axis=1)
         return values if self.asinh_cofactor is None else np.arcsinh(values / np.float32(self.asinh_cofactor))
 
     def steps(self) -> str:

@@ -9,7 +9,7 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
-from zoo.processing.encoders.base import Encoder, number_samples
+from zoo.processing.encoders.base import IMAGE_AXES, Encoder, number_samples
 from zoo.processing.samples import Inputs, Samples
 
 LARGEST_OVERHANG = 1.5
@@ -28,14 +28,11 @@ class ImageEncoder(Encoder):
     low_bits: bool = False
     """Whether 12-bit values are moved to the low end of 16 bits. Cameras put them at either."""
     suffixes = tuple(IMAGE_SUFFIXES)
+    free_axes = IMAGE_AXES
 
     @property
     def channels(self) -> list[str]:
         return [f"channel_{number + 1}" for number in range(self.n_channels)]
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return {2: "height", 3: "width"}
 
     def read(self, path: Path) -> Samples:
         image = read_cell(path)

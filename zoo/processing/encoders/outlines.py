@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.processing.contours import draw_masks
+from zoo.processing.encoders.base import IMAGE_AXES
 from zoo.processing.encoders.tracks import TrackEncoder
 from zoo.processing.samples import Inputs
 
@@ -37,14 +38,11 @@ class CavityEncoder(OutlineEncoder):
     """The mask of a cell at rest."""
 
     size_px: int = 48
+    free_axes = IMAGE_AXES
 
     @property
     def channels(self) -> list[str]:
         return ["mask"]
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return {2: "height", 3: "width"}
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
         radii = np.stack([_pick_cavity_outline(np.asarray(track)) for track in inputs])

@@ -32,9 +32,8 @@ class PhaseEncoder(FeatureEncoder):
         from zoo.processing.phase.features import SMALLEST_AREA_PX, measure
         from zoo.processing.phase.maps import segment_crop
 
-        names, scales = (
-            (IN_PIXELS, ()) if set(self.features) <= set(IN_PIXELS) else (FEATURES, self._read_scales(path))
-        )
+        is_in_pixels = set(self.features) <= set(IN_PIXELS)
+        names, scales = (IN_PIXELS, ()) if is_in_pixels else (FEATURES, self._read_scales(path))
         rows, reasons = [], []
         with open_video(path) as video:
             for (phase,) in video.chunks(1):

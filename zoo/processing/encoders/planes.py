@@ -9,7 +9,7 @@ import polars as pl
 
 from zoo.errors import UserError
 from zoo.io.images import IMAGE_SUFFIXES, read_image
-from zoo.processing.encoders.base import Encoder, number_samples
+from zoo.processing.encoders.base import IMAGE_AXES, Encoder, number_samples
 from zoo.processing.instances.intensity import Levels, compress, invert
 from zoo.processing.samples import Inputs, Samples
 
@@ -21,14 +21,11 @@ class GreyEncoder(Encoder):
     """Reads pictures of any size, each as one plane."""
 
     suffixes = tuple(IMAGE_SUFFIXES)
+    free_axes = IMAGE_AXES
 
     @property
     def channels(self) -> list[str]:
         return ["grey"]
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return {2: "height", 3: "width"}
 
     def read(self, path: Path) -> Samples:
         return Samples([self.grey(read_image(path), path)], pl.DataFrame({"sample": [path.name]}))

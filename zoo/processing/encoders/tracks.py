@@ -20,6 +20,7 @@ class TrackEncoder(TableEncoder):
     """A raw track has a row for each frame, in order: ``x_um``, then the features."""
 
     modality = "tracks"
+    free_axes: ClassVar[dict[int, str]] = {2: "length"}
     adds_slopes: ClassVar[bool] = True
 
     features: list[str]
@@ -32,14 +33,8 @@ class TrackEncoder(TableEncoder):
 
     @property
     def channels(self) -> list[str]:
-        return [
-            *self.features,
-            *(f"{name}_slope" for name in self.features if self.resample and self.adds_slopes),
-        ]
-
-    @property
-    def free_axes(self) -> dict[int, str]:
-        return {2: "length"}
+        has_slopes = self.resample and self.adds_slopes
+        return [*self.features, *(f"{name}_slope" for name in self.features if has_slopes)]
 
     @property
     def x_um(self) -> np.ndarray:
@@ -91,9 +86,8 @@ class TrackEncoder(TableEncoder):
         rows = rows[np.isfinite(rows).all(axis=1)]
         rows = rows[np.argsort(rows[:, 0], kind="stable")]
         steps_um = np.diff(rows[:, 1])
-        starts_again = len(steps_um) and steps_um.min() < -0.5 * np.ptp(self.x_range_um) < 0 < np.median(
-            steps_um
-        )
+        half_um = np.ptp(self.x_range_um) / 2
+        starts_again = len(steps_um) and steps_um.min() < -half_um < 0 < np.median(steps_um)
         if starts_again or (np.diff(rows[:, 0]) == 0).any():
             raise UserError(
                 f"{table.path}: cell {name} holds several tracks. Give each cell its own cell_id."

@@ -19,6 +19,11 @@ def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return to_codes(pl.Series(first * count_levels(second) + second))
 
 
+def name_sets(names: pl.Series, sets: np.ndarray) -> pl.Series:
+    """Each row takes the smallest of the ``names`` in its set."""
+    return pl.DataFrame({"name": names, "set": sets}).select(pl.col("name").min().over("set")).to_series()
+
+
 def nests_in(inner: np.ndarray, outer: np.ndarray) -> bool:
     """Whether each level of ``inner`` lies within one level of ``outer``."""
     parent = np.empty(count_levels(inner), outer.dtype)

@@ -93,9 +93,8 @@ def _rounded_pairs(values: np.ndarray, columns: list[int], steps: np.ndarray) ->
 def _match_chance(column: np.ndarray, steps: np.ndarray) -> np.ndarray:
     """For each value, the chance that an unrelated row has it too."""
     ordered = np.sort(column)
-    near = np.searchsorted(ordered, column + steps / 2, "right") - np.searchsorted(
-        ordered, column - steps / 2
-    )
+    first = np.searchsorted(ordered, column - steps / 2)
+    near = np.searchsorted(ordered, column + steps / 2, "right") - first
     gaps = np.diff(ordered)
     resolution = np.maximum(steps, gaps[gaps > 0].min())
     spread = 2 * np.ptp(np.quantile(ordered, [0.25, 0.75])) or np.ptp(ordered)

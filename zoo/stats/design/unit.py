@@ -15,6 +15,7 @@ from zoo.stats.design.codes import (
     join,
     level_means,
     levels_within,
+    name_sets,
     nests_in,
     rank_columns,
     to_codes,
@@ -207,9 +208,8 @@ def _merge(rivals: list[_Factor]) -> _Factor | None:
     first, codes = nested[0], nested[0].codes
     for other in nested[1:]:
         codes = join(codes, other.codes)
-    rows = pl.DataFrame({"level": first.column, "code": codes})
-    column = rows.select(pl.col("level").min().over("code")).to_series()
-    merged = _Factor(column.alias(" and ".join(own.name for own in nested)), first.classes, first.strata)
+    column = name_sets(first.column, codes).alias(" and ".join(own.name for own in nested))
+    merged = _Factor(column, first.classes, first.strata)
     return merged if merged.has_replicates else None
 
 

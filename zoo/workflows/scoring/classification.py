@@ -15,6 +15,7 @@ from zoo.report.page import Block, Section
 from zoo.report.rare import rare_section
 from zoo.settings import setting
 from zoo.stats.classification import classification_scores
+from zoo.stats.design.codes import to_codes
 from zoo.stats.enrichment import rare_scores
 from zoo.stats.hierarchy import Vote
 from zoo.workflows.scoring.base import Metrics, Scorer, score_table
@@ -60,7 +61,7 @@ class ClassificationScorer(Scorer[Classifier]):
         classes = [name.removeprefix(PROBABILITY) for name in names]
         truth = predictions["label"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
         probabilities, cells = probabilities_of(predictions), shared_cells(predictions)
-        groups = Samples([], predictions).codes("group")
+        groups = to_codes(predictions["group"]) if "group" in predictions else None
         scores = classification_scores(truth, probabilities, classes, cells if groups is None else groups)
         if cells is not None:
             firsts = np.unique(cells, return_index=True)[1]
