@@ -91,11 +91,11 @@ def test_a_forecast_is_traced_to_its_early_points(trained, tmp_path):
 
 
 def test_a_wrong_explanation_fails_both_checks(trained, tmp_path, monkeypatch):
-    def upside_down(target, right=methods.METHODS["shap"]):
+    def upside_down(target, right=methods.METHODS["shap"][1]):
         found = right(target)
         return methods.Attributions(np.negative(found.values), found.start)
 
-    monkeypatch.setitem(methods.METHODS, "shap", upside_down)
+    monkeypatch.setitem(methods.METHODS, "shap", ("SHAP", upside_down))
     assert sum("Distrust" in note for note in trained("random_forest", tmp_path).notes) == 2
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from nicegui import ui
 
 from zoo.app.session import Session
-from zoo.app.widgets import action, box, heading, icon_action, popup, text_field
+from zoo.app.widgets import action, box, grid_column, heading, icon_action, popup, text_field
 from zoo.io.files import natural_order
 
 MOST_ENTRIES = 5000
@@ -35,6 +35,9 @@ async def choose_paths(
         more.text = f"The first {MOST_ENTRIES:,} of {len(entries):,}." * (len(entries) > MOST_ENTRIES)
         name_button()
 
+    def go_to_address() -> None:
+        go((address.value or "").strip().strip('"'))  # Windows copies a path in quotes
+
     def on_click(row: dict[str, Any]) -> None:
         if row["folder"]:
             go(session.folder / row["name"])
@@ -44,17 +47,15 @@ async def choose_paths(
         name_button()
 
     def name_button() -> None:
-        confirm.text = (
-            f"Choose {len(listing.selected):,} selected" if listing.selected else "Choose this folder"
-        )
+        count = len(listing.selected)
+        confirm.text = f"Choose {count:,} selected" if count else "Choose this folder"
 
     def finish() -> None:
         if address.value != str(session.folder):
-            go(_entered_path(address))
+            go_to_address()
         if not address.error:
-            dialog.submit(
-                [str(session.folder / row["name"]) for row in listing.selected] or [str(session.folder)]
-            )
+            paths = [str(session.folder / row["name"]) for row in listing.selected]
+            dialog.submit(paths or [str(session.folder)])
 
     dialog, content = popup("wide")
     with content:
@@ -63,8 +64,8 @@ async def choose_paths(
             icon_action("arrow_upward", "Up", lambda: go(session.folder.parent))
             icon_action("home", "Home", lambda: go(Path.home()))
             address = text_field("Path").classes("grow").props("hide-bottom-space")
-            address.on("keydown.enter", lambda: go(_entered_path(address)))
-        columns = [{"name": "name", "label": "Name", "field": "name", "align": "left"}]
+            address.on("keydown.enter", go_to_address)
+        columns = [grid_column("name", "Name")]
         listing = ui.table(
             rows=[], columns=columns, row_key="name", selection="multiple" if several else "single"
         )
@@ -79,10 +80,6 @@ async def choose_paths(
             confirm = action("Choose this folder", finish, main=True)
     go(session.folder)
     return await dialog or []
-
-
-def _entered_path(address: ui.input) -> str:
-    return (address.value or "").strip().strip('"')  # Windows copies a path in quotes
 
 
 def _entries(folder: Path, suffixes: Collection[str] | None) -> list[dict[str, Any]]:

@@ -43,14 +43,10 @@ def outline_paths(labels: np.ndarray) -> dict[int, str]:
         smooth = cv2.resize(mask, None, fx=_SUBPIXELS, fy=_SUBPIXELS) > 100
         contours, _ = cv2.findContours(smooth.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
         corners = (cv2.approxPolyDP(contour, 0.9, True)[:, 0] for contour in contours)
-        paths[number] = "".join(
-            svg_path((points + 0.5) / _SUBPIXELS + (left - 1, top - 1)) for points in corners
-        )
+        polygons = ((points + 0.5) / _SUBPIXELS + (left - 1, top - 1) for points in corners)
+        vertices = (" ".join(f"{x:.1f},{y:.1f}" for x, y in polygon.tolist()) for polygon in polygons)
+        paths[number] = "".join(f"M{text}Z" for text in vertices)
     return paths
-
-
-def svg_path(points: np.ndarray) -> str:
-    return "M" + " ".join(f"{x:.1f},{y:.1f}" for x, y in points.tolist()) + "Z"
 
 
 @plot(7.6, 5.2)
@@ -62,9 +58,8 @@ def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> st
         axes.plot(chart.x, line, chart.style, linewidth=0.9, markersize=4 if len(line) < 500 else 1.5)
         axes.set_ylabel(line.name)
         for start, stop, kept, is_marked in spans:
-            axes.axvspan(
-                start, stop, color=KEPT if kept else DROPPED, alpha=0.25 if is_marked else 0.16, lw=0
-            )
+            colour = KEPT if kept else DROPPED
+            axes.axvspan(start, stop, color=colour, alpha=0.25 if is_marked else 0.16, lw=0)
         if "start" not in chart.objects and "kept" in chart.objects:
             is_dropped = ~chart.objects["kept"]
             axes.plot(chart.x.filter(is_dropped), line.filter(is_dropped), "o", color=DROPPED, markersize=5)
@@ -108,35 +103,24 @@ def dot_plot(
     kept = shown.filter("kept")
     style: dict[str, Any] = {"alpha": 0.7, "linewidths": 0, "rasterized": len(shown) > 5000}
     axes.scatter(shown[x].filter(~shown["kept"]), shown[y].filter(~shown["kept"]), size, GREY, **style)
-    groups = {"": kept}
+    entries: list[tuple[Artist, str]] = []
     if "label" in kept and 1 < table["label"].n_unique() <= len(COLOURS):
-        groups = {
-            str(name): kept.filter(pl.col("label").eq_missing(name))
-            for name in table["label"].unique().sort()
-        }
-    key = {
-        name: axes.scatter(rows[x], rows[y], size, colour, **style)
-        for (name, rows), colour in zip(groups.items(), COLOURS, strict=False)
-    }
-    key.pop("", None)
+        for name, colour in zip(table["label"].unique().sort(), COLOURS, strict=False):
+            rows = kept.filter(pl.col("label").eq_missing(name))
+            entries.append((axes.scatter(rows[x], rows[y], size, colour, **style), str(name)))
+    else:
+        axes.scatter(kept[x], kept[y], size, COLOURS[0], **style)
     if len(shown):
-        axes.set(
-            xscale="log" if dots.logarithmic[0] else "linear",
-            yscale="log" if dots.logarithmic[1] else "linear",
-        )
+        xscale, yscale = ("log" if log else "linear" for log in dots.logarithmic)
+        axes.set(xscale=xscale, yscale=yscale)
     axes.set(xlabel=x, ylabel=y, xlim=axes.get_xlim(), ylim=axes.get_ylim())
     lowest, highest = np.transpose([axes.get_xlim(), axes.get_ylim()])
-    entries: list[tuple[Artist, str]] = [(marks, name) for name, marks in key.items()]
     for dashes, (name, corners) in zip(cycle(("-", "--", ":", "-.")), gates):
         corners = corners.clip(lowest, highest) if np.isinf(corners).any() else corners
         entries.append((axes.fill(*corners.T, fill=False, color="black", linestyle=dashes)[0], name))
     if entries:
-        axes.legend(
-            *zip(*entries, strict=True),
-            loc="upper left",
-            bbox_to_anchor=(1, 1),
-            markerscale=(30 / size) ** 0.5,
-        )
+        marks, names = zip(*entries, strict=True)
+        axes.legend(marks, names, loc="upper left", bbox_to_anchor=(1, 1), markerscale=(30 / size) ** 0.5)
     caption = f"{table['kept'].sum():,} of {total:,} rows are kept."
     caption += f" {total - len(table):,} have no place on these axes." if len(table) < total else ""
     return caption + (f" A random {MOST_DOTS:,} are drawn." if len(shown) < len(table) else "")

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
 
@@ -44,15 +44,17 @@ class Form:
                 text = self._metadata[name]["description"]
                 ui.label(text[:1].upper() + text[1:]).classes("help")
 
-    def show_all(self, but: Collection[str] = ()) -> None:
+    def list_others(self, *names: str) -> list[str]:
+        return [name for name in self._metadata if name not in names]
+
+    def show_sections(self, *names: str) -> None:
         sections = defaultdict(list)
-        for name, metadata in self._metadata.items():
-            if name not in but:
-                section = "Batch" if name in AssaySettings.__annotations__ else metadata.get("section", "")
-                sections[section].append(name)
+        for name in names:
+            is_shared = name in AssaySettings.__annotations__
+            sections["Batch" if is_shared else self._metadata[name].get("section", "")].append(name)
         self.show(*sections.pop("", []))
-        for title, names in reversed(sections.items()):
-            self.show_folded(title.capitalize(), *names)
+        for title, folded in reversed(sections.items()):
+            self.show_folded(title.capitalize(), *folded)
 
     def show_folded(self, title: str, *names: str) -> None:
         with ui.expansion(title, value=any(name in self._values for name in names)).props("dense"):
@@ -127,11 +129,8 @@ class Form:
 
 
 def _alternatives(kind: Any) -> list[Any]:
-    return (
-        [part for part in get_args(kind) if part is not NoneType]
-        if get_origin(kind) in (Union, UnionType)
-        else [kind]
-    )
+    parts = get_args(kind) if get_origin(kind) in (Union, UnionType) else [kind]
+    return [part for part in parts if part is not NoneType]
 
 
 def _finite_options(kinds: list[Any]) -> list[str] | None:

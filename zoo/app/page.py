@@ -56,12 +56,9 @@ class Page:
             self._status = ui.label().classes("status grow")
             action("Command", self._show_commands, "terminal").props(remove="outline").props("flat")
             self._save = action("Save settings", self._download, "save").props(remove="outline").props("flat")
-            self._upload = ui.upload(
-                auto_upload=True, on_upload=self._load, max_file_size=MOST_SETTINGS_BYTES
-            )
-            self._upload.classes("hidden").on_rejected(
-                lambda: complain("That is too large for a settings file.")
-            )
+            self._upload = ui.upload(auto_upload=True, max_file_size=MOST_SETTINGS_BYTES).classes("hidden")
+            self._upload.on_upload(self._load)
+            self._upload.on_rejected(lambda: complain("That is too large for a settings file."))
             load = ui.button("Load settings", icon="file_open").props("flat no-caps no-wrap")
             load.on("click", js_handler=f"() => getElement({self._upload.id}).$refs.qRef.pickFiles()")
         self._screen = box("screen")
@@ -112,9 +109,8 @@ class Page:
         ui.download.content(choices.as_json(), f"{choices.assay}_settings.json", "application/json")
 
     async def _load(self, event: events.UploadEventArguments) -> None:
-        if saved := await compute_or_complain(
-            partial(Choices.read, event.file.name, await event.file.read())
-        ):
+        content = await event.file.read()
+        if saved := await compute_or_complain(partial(Choices.read, event.file.name, content)):
             self._session.load(saved)
             ui.notify(f"Loaded {event.file.name}.")
             self.show()

@@ -137,12 +137,10 @@ class Project:
         return self.job is not None and (self._ran != self._analysis() or self.job.state != "done")
 
     def previews(self) -> Previews:
-        key = repr((self.choices.inputs, self.choices.settings))
+        choices = self.choices
+        key = repr((choices.inputs, choices.settings))
         if self._previews is None or self._previews[0] != key:
-            self._previews = (
-                key,
-                Previews(self.choices.assay, self.choices.inputs, dict(self.choices.settings)),
-            )
+            self._previews = key, Previews(choices.assay, choices.inputs, dict(choices.settings))
         return self._previews[1]
 
     def look_again(self) -> None:
@@ -180,7 +178,10 @@ class Project:
         choices, previews = self.choices, self.previews()
         settings = dict(choices.settings)
         if choices.exclusions:
-            settings["exclude"] = self._save_table("exclusions", choices.exclusions + self._own_exclusions())
+            rows = list(choices.exclusions)
+            if "exclude" in settings:
+                rows += read_table(settings["exclude"]).cells.rename(str.lower).to_dicts()
+            settings["exclude"] = self._save_table("exclusions", rows)
         folder = self._content_path("corrected", [choices.edits, previews.fingerprint()])
         if previews.write_corrected(choices.edits, folder):
             if "corrected" in settings:
@@ -212,9 +213,8 @@ class Project:
         settings = {**self.choices.comparison, "overwrite": "true"}
         rows = self.tables()[table]
         members = set(rows[member].cast(pl.String)) if (member := member_column(rows)) else set()
-        if groups := [
-            {"file": name, **cells} for name, cells in self.choices.groups.items() if name in members
-        ]:
+        groups = [{"file": name, **cells} for name, cells in self.choices.groups.items() if name in members]
+        if groups:
             settings |= {"samples": self._save_table("groups", groups), "file": str(member)}
         source, folder = self.output / f"{table}.csv", self.output / "comparison"
         self.compared = []
@@ -228,11 +228,6 @@ class Project:
             move_aside(path, self.output / KEPT / "app" / path.name)
         write_json(path, choices)
         self._saved_choices = choices
-
-    def _own_exclusions(self) -> list[dict[str, str]]:
-        if "exclude" not in self.choices.settings:
-            return []
-        return read_table(self.choices.settings["exclude"]).cells.rename(str.lower).to_dicts()
 
     def _analysis(self) -> str:
         return replace(self.choices, groups={}, comparison={}).as_json()

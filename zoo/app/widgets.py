@@ -134,14 +134,9 @@ def command_box(words: Sequence[str]) -> None:
 
 
 def save_buttons(name: str, picture: Callable[[], Picture]) -> None:
-    action(
-        "SVG", lambda: ui.download.content(picture().svg or b"", f"{name}.svg", "image/svg+xml"), "download"
-    )
-    action("PNG", lambda: ui.download.content(picture().content, f"{name}.png", "image/png"), "download")
-
-
-def image(picture: Picture) -> None:
-    ui.element("img").classes("figure").props.update(src=picture.uri, alt=picture.caption)
+    download = ui.download.content
+    action("SVG", lambda: download(picture().svg or b"", f"{name}.svg", "image/svg+xml"), "download")
+    action("PNG", lambda: download(picture().content, f"{name}.png", "image/png"), "download")
 
 
 def facts(row: dict[str, Any]) -> None:
@@ -150,6 +145,10 @@ def facts(row: dict[str, Any]) -> None:
             if text := cell_text(value):
                 ui.label(name)
                 ui.label(text)
+
+
+def grid_column(name: str, label: str, **more: Any) -> dict[str, Any]:
+    return {"name": name, "label": label, "field": name, "align": "left"} | more
 
 
 def data_table(
@@ -171,13 +170,7 @@ def data_table(
 
     fields = [f"c{place}" for place in range(table.width)]
     columns = [
-        {
-            "name": name,
-            "label": name,
-            "field": field,
-            "sortable": True,
-            "align": "right" if kind.is_numeric() else "left",
-        }
+        grid_column(name, name, field=field, sortable=True, align="right" if kind.is_numeric() else "left")
         | ({"classes": "path"} if name == "file" else {})
         for field, (name, kind) in zip(fields, table.schema.items(), strict=True)
     ]

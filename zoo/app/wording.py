@@ -47,7 +47,8 @@ def label_settings(text: str, names: Collection[str]) -> str:
     def label(word: str) -> str:
         bare = word.rstrip(",.:;")
         name, equals, value = bare.partition("=")
-        if name not in names or (name.isalpha() and not equals):  # "channel" is an ordinary word too
+        # "channel" is an ordinary word too, and a dotted key has no field in a form.
+        if name not in names or "." in name or (name.isalpha() and not equals):
             return word
         return f"“{label_and_unit(name)[0]}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
 

@@ -32,13 +32,8 @@ async def succeeds(work: Callable[[], object]) -> bool:
 
 
 def complain(problem: Failure | str) -> None:
-    ui.notify(
-        to_ui_message(problem),
-        type="negative",
-        multi_line=True,
-        timeout=12_000,
-        actions=[{"label": "Dismiss", "color": "white"}],
-    )
+    dismiss = {"label": "Dismiss", "color": "white"}
+    ui.notify(to_ui_message(problem), type="negative", multi_line=True, timeout=12_000, actions=[dismiss])
 
 
 class Latest(Generic[T]):

@@ -15,9 +15,8 @@ GRACE_SECONDS = 5
 class Interruption:
     """The first signal raises KeyboardInterrupt, so that a run can tidy up. It loses nothing if it cannot."""
 
-    def __init__(self) -> None:
-        self.status = 0
-        """What a shell expects after the signal, once one has come."""
+    status = 0
+    """What a shell expects after the signal, once one has come."""
 
     def listen(self) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -6,20 +6,20 @@ from typing import Any
 from zoo.errors import listed
 from zoo.pretrained.checkpoint import Spec
 
+SIMULATED = "**Trained on simulated data: its scores say nothing of real cells.**"
+
 
 def model_card(spec: Spec) -> str:
     training = spec.training
+    channels = (f"{name} ({unit})" if unit else name for name, unit in spec.units.items())
+    tuned = (f"{name} = {value}" for name, value in spec.thresholds.items() if not isinstance(value, dict))
     facts = {
         "Task": spec.kind,
         "Architecture": _format_call(spec.architecture),
         "Input": training.get("input"),
-        "Channels": listed(
-            (f"{name} ({unit})" if unit else name for name, unit in spec.units.items()), most=200
-        ),
+        "Channels": listed(channels, most=200),
         "Classes": ", ".join(spec.classes),
-        "Tuned thresholds": ", ".join(
-            f"{name} = {value}" for name, value in spec.thresholds.items() if not isinstance(value, dict)
-        ),
+        "Tuned thresholds": ", ".join(tuned),
         "Training data": f"{training.get('samples')} samples of {training.get('source')}",
         "Licence of the data": training.get("licence") or "not stated",
         "Fine-tuned from": training.get("init"),
@@ -28,9 +28,7 @@ def model_card(spec: Spec) -> str:
     parts = [
         f"# {escape_markdown(spec.name)}",
         escape_markdown(spec.description),
-        "**Trained on simulated data: its scores say nothing of real cells.**"
-        if training.get("simulated")
-        else "",
+        SIMULATED if training.get("simulated") else "",
         "\n".join(
             f"- **{name}:** {fact if name == 'Architecture' else escape_markdown(fact)}"
             for name, fact in facts.items()

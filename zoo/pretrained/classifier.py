@@ -44,9 +44,8 @@ class Classifier(Predictor[E]):
         views = views.with_columns(_code=pl.struct(by).rank("dense").cast(pl.Int64) - 1)
         probabilities = self.pool_views(probabilities_of(views), views["_code"].to_numpy())
         cells = views.group_by("_code").agg(pl.first(*by), pl.mean("out_of_range") > 0.5).sort("_code")
-        named = self._tabulate_probabilities(probabilities).insert_column(
-            1, pl.Series("confidence", probabilities.max(axis=1))
-        )
+        named = self._tabulate_probabilities(probabilities)
+        named.insert_column(1, pl.Series("confidence", probabilities.max(axis=1)))
         return cells.select(by).hstack(named).with_columns(cells["out_of_range"])
 
     def pool_views(self, probabilities: np.ndarray, cells: np.ndarray) -> np.ndarray:

@@ -49,10 +49,8 @@ class Forecaster(Predictor[CurveEncoder]):
         for curve, sizes, is_outside in zip(curves, *self.outputs(curves), strict=True):
             hours, early = encoder.later_hours(curve), encoder.early_sizes(curve)
             if calibration := self.calibrations.get(int(curve[0, LINE])):
-                bands, refusal = (
-                    calibration.bands(sizes, early, curve[0, 0]),
-                    calibration.check_domain(early, curve[0, 0]),
-                )
+                bands = calibration.bands(sizes, early, curve[0, 0])
+                refusal = calibration.check_domain(early, curve[0, 0])
             else:
                 unknown = np.full_like(sizes, np.nan)
                 bands = PredictionBand(np.log(sizes.clip(1e-9)), unknown, unknown), None
@@ -73,10 +71,9 @@ class Forecaster(Predictor[CurveEncoder]):
             own = [curve for curve in curves if curve[0, LINE] == line]
             wells = GrowthCurves(*self.encoder.on_grid(own))
             fitted, leverage = self.outputs(own)[0], wells.fit_regression().leverage
-            calibrations[str(line)] = IntervalCalibration.fit(
-                wells, fitted, leverage, self.encoder.step_hours
-            )
-        return {"calibration": {line: to_json_types(asdict(own)) for line, own in calibrations.items()}}
+            calibration = IntervalCalibration.fit(wells, fitted, leverage, self.encoder.step_hours)
+            calibrations[str(line)] = to_json_types(asdict(calibration))
+        return {"calibration": calibrations}
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         parts = [

@@ -91,9 +91,6 @@ def flatten_settings(settings: dict[str, Any], prefix: str = "") -> dict[str, An
     """Nested settings under the dotted keys that the command line takes."""
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        flat |= (
-            flatten_settings(value, f"{prefix}{key}.")
-            if isinstance(value, dict)
-            else {f"{prefix}{key}": value}
-        )
+        name = f"{prefix}{key}"
+        flat |= flatten_settings(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat

@@ -21,8 +21,11 @@ class TrainingData(Protocol):
     """What a task may ask of its datamodule."""
 
     split: Split
-    encoded: np.ndarray
-    targets: np.ndarray
+
+    @property
+    def encoded(self) -> np.ndarray: ...
+    @property
+    def targets(self) -> np.ndarray: ...
 
 
 class Task(LightningModule):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
-from zoo.io.tables.reading import Table, read_table
+from zoo.io.tables.reading import read_table
+from zoo.processing.encoders.base import as_table
 from zoo.settings import configure
 from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units
@@ -44,7 +44,11 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         >>> tests = zoo.compare("out/counts.csv", value="count", by="label").tables["tests"]
     """
     chosen = configure(CompareSettings, settings)
-    source, notes = add_file_columns(_read_table(table, chosen.value), chosen)
+    if isinstance(table, pl.DataFrame):
+        source = as_table(table, "The table")
+    else:
+        source = read_table(table, fits=lambda sheet: sheet.find(chosen.value or ""))
+    source, notes = add_file_columns(source, chosen)
     design = choose_design(source, chosen)
     source = fill_headings(source, design.by, [design.value], notes)
     design, rows, why = settle_units(source, design, read_rows(source, design, chosen), chosen)
@@ -53,12 +57,8 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
     order = order_groups(rows, design, chosen)
     if not 2 <= len(order) <= MOST_GROUPS:
         found = f"{source.path} has {len(order)} in '{design.by}'"
-        raise UserError(
-            " ".join(
-                [f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}.", *_note_exclusions(excluded)]
-            ),
-            setting="by",
-        )
+        problem = f"Give by= a column with 2 to {MOST_GROUPS} groups: {found}."
+        raise UserError(" ".join([problem, *_note_exclusions(excluded)]), setting="by")
 
     # SciPy and Matplotlib take seconds to import, which a mistaken call should not wait for.
     from zoo.report import comparison as report
@@ -86,12 +86,6 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         summary = run.tables["tests"].select(pl.selectors.by_name(*PRINTED, "effect_size", require_all=False))
         sections = report.sections(plot, run.tables, captions, chosen.correction)
         return run.finish(f"{design.value} by {design.by}", summary, sections)
-
-
-def _read_table(table: PathLike | pl.DataFrame, value: str | None) -> Table:
-    if not isinstance(table, pl.DataFrame):
-        return read_table(table, fits=lambda sheet: sheet.find(value or ""))
-    return Table(Path("The table"), table.cast(pl.String), pl.int_range(1, table.height + 1, eager=True))
 
 
 def _describe_groups(units: pl.DataFrame, order: list[str]) -> pl.DataFrame:

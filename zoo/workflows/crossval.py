@@ -75,8 +75,8 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
                 "simulated": experiment.data.is_simulated,
                 "split": split_id(run.tables["splits"]),
             }
-            group = [] if "group" in main.predictions else pl.lit(None, pl.String).alias("group")
-            sections = scorer.report(run, main.predictions.with_columns(group), metrics)
+            group = pl.col("group") if "group" in main.predictions else pl.lit(None, pl.String)
+            sections = scorer.report(run, main.predictions.with_columns(group=group), metrics)
             curves = [learning_curves(main.history)] if main.history.height else []
             sections.append(
                 Section("Folds", [pl.DataFrame(metrics["folds"]).with_row_index("fold"), *curves])

@@ -17,6 +17,8 @@ from zoo.workflows.running.run import Result, Run
 from zoo.workflows.simulate import simulate
 from zoo.workflows.train import train
 
+ZOO = "`cytozoo info CHECKPOINT` describes one, and `cytozoo predict` applies it."
+
 
 @dataclass(frozen=True)
 class DemoSettings:
@@ -47,7 +49,9 @@ def demo(overrides: Overrides | None = None, output: PathLike | None = None) -> 
             Section(title, [Link("Its whole report", report), result.summary])
             for (title, result, _), report in zip(steps, summary["report"], strict=True)
         ]
-        return run.finish("cytozoo demo", summary, [*sections, _shipped_models()])
+        models = [{"checkpoint": own["name"], "what it does": own["description"]} for own in catalogue()]
+        sections.append(Section("The zoo", [ZOO, pl.DataFrame(models)]))
+        return run.finish("cytozoo demo", summary, sections)
 
 
 def _sample(assay: str, folder: Path, settings: DemoSettings) -> Result:
@@ -55,15 +59,6 @@ def _sample(assay: str, folder: Path, settings: DemoSettings) -> Result:
     raw = simulate(assay, folder / "samples" / assay, **sample.simulation, seed=settings.seed, overwrite=True)
     given = {name: value.format(folder=raw.folder) for name, value in sample.settings.items()}
     return analyze(assay, raw.folder / sample.inputs, folder / assay, overwrite=True, **given)
-
-
-def _shipped_models() -> Section:
-    models = pl.DataFrame(
-        {"checkpoint": entry["name"], "what it does": entry["description"]} for entry in catalogue()
-    )
-    return Section(
-        "The zoo", ["`cytozoo info CHECKPOINT` describes one, and `cytozoo predict` applies it.", models]
-    )
 
 
 def _accuracy(result: Result) -> str:

@@ -18,20 +18,14 @@ from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import input_files, load_for, read_inputs
 from zoo.workflows.evaluate import DataSettings, read_labelled_samples
 from zoo.workflows.explaining.deletion import deletion_curves
-from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, attribute, default_method
+from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, METHODS, attribute, default_method
 from zoo.workflows.explaining.pictures import plot_attributions
 from zoo.workflows.explaining.target import choose_target
 from zoo.workflows.running.run import Result, Run
 
 ORDINARY_SAMPLES = 1000
 UNLIKELY = 0.1
-TITLES = {
-    "shap": "SHAP",
-    "integrated_gradients": "Integrated gradients",
-    "gradient_shap": "GradientShap",
-    "occlusion": "Occlusion",
-    "grad_cam": "Grad-CAM",
-}
+DISTRUST = "Distrust this explanation:"
 Method = Literal["shap", "integrated_gradients", "gradient_shap", "occlusion", "grad_cam"]
 
 
@@ -79,12 +73,11 @@ def explain(
             "random_deletion_area": float(np.trapezoid(curves["at_random"], curves["deleted_share"])),
         }
         checks = _describe_checks(metrics)
-        run.notes += [text for text, passed in checks if not passed]
+        run.notes += [text for text, passed in checks.items() if not passed]
         if settings.target is not None and outcomes.max() < UNLIKELY:
             run.notes.append(
                 f"The model takes none of these samples for {settings.target}, "
-                "so there is little to explain. "
-                "Give it samples of that class, or leave target out."
+                "so there is little to explain. Give it samples of that class, or leave target out."
             )
 
         table = predictor.encoder.tabulate_attributions(found.values)
@@ -97,10 +90,11 @@ def explain(
         names = pl.col("^(file|sample)$")
         run.table("explained", explained.info.select(names, target=classes, outcome=outcomes))
         np.save(run.path("attributions.npy"), found.values.astype(np.float32))
-        basis = f"{TITLES[method]}, with n = {len(explained)}. {target.description}"
+        title, _ = METHODS[method]
+        basis = f"{title}, with n = {len(explained)}. {target.description}"
         sections = [
             Section("Attributions", [basis, *pictures]),
-            Section("Checks", [*dict(checks), deletion(curves)]),
+            Section("Checks", [*checks, deletion(curves)]),
         ]
         return run.finish(f"Explanation of {predictor.spec.name}", table.head(10), sections, metrics)
 
@@ -126,19 +120,14 @@ def _default_count(predictor: Predictor) -> int:
     return 32 if predictor.spec.kind == "classification" else 4
 
 
-def _describe_checks(metrics: dict) -> list[tuple[str, bool]]:
+def _describe_checks(metrics: dict) -> dict[str, bool]:
     """Each check in words, and whether it passed."""
     own, random = metrics["deletion_area"], metrics["random_deletion_area"]
-    verdict = (
-        "Deleting by attribution beats"
-        if own < random
-        else "Distrust this explanation: deleting by it does not beat"
-    )
-    checks = [
-        (f"{verdict} a random order (area {own:.3g} against {random:.3g}; lower is better).", own < random)
-    ]
+    verdict = "Deleting by attribution beats" if own < random else f"{DISTRUST} deleting by it does not beat"
+    areas = f"area {own:.3g} against {random:.3g}; lower is better"
+    checks = {f"{verdict} a random order ({areas}).": own < random}
     if (error := metrics["additivity_error"]) is not None:
         adds_up = error <= ADDITIVITY_TOLERANCE
-        verdict = "The attributions add up" if adds_up else "Distrust this explanation: it does not add up"
-        checks.append((f"{verdict} to the outcome's lead over the baseline (off by {error:.1%}).", adds_up))
+        verdict = "The attributions add up" if adds_up else f"{DISTRUST} it does not add up"
+        checks[f"{verdict} to the outcome's lead over the baseline (off by {error:.1%})."] = adds_up
     return checks

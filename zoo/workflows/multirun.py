@@ -70,14 +70,9 @@ def multirun(
 
 def _first_choices(arguments: list[str], groups: list[str]) -> list[str]:
     """Hydra checks the overrides with the swept groups left out, where data.path would not exist."""
-    swept = [
-        entry for entry in OverridesParser.create().parse_overrides(arguments) if entry.is_discrete_sweep()
-    ]
-    return [
-        f"{entry.key_or_group}={next(entry.sweep_string_iterator())}"
-        for entry in swept
-        if entry.key_or_group in groups
-    ]
+    entries = OverridesParser.create().parse_overrides(arguments)
+    swept = [entry for entry in entries if entry.is_discrete_sweep() and entry.key_or_group in groups]
+    return [f"{entry.key_or_group}={next(entry.sweep_string_iterator())}" for entry in swept]
 
 
 def _run_job(command: str, search_path: list[str], config: DictConfig) -> dict[str, Any] | Failure:

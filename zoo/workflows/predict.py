@@ -80,10 +80,8 @@ def _label_images(
     folder = run.path("labels")
     for file, samples in files:
         labels = predictor.predict(samples.inputs[0])
-        write_labels(folder / f"{file.stem}.tif", labels)
-        yield pl.DataFrame(
-            {"file": str(file.path), "labels": f"labels/{file.stem}.tif", "count": int(labels.max())}
-        )
+        write_labels(folder / (name := f"{file.stem}.tif"), labels)
+        yield pl.DataFrame({"file": str(file.path), "labels": f"labels/{name}", "count": int(labels.max())})
 
 
 def _list_cautions(predictions: pl.DataFrame) -> Iterator[str]:
@@ -99,13 +97,12 @@ def _list_cautions(predictions: pl.DataFrame) -> Iterator[str]:
 def _report_shares(
     predictor: Classifier, predictions: pl.DataFrame, run: Run
 ) -> tuple[pl.DataFrame, Section]:
+    verdicts, is_voted = predictions["prediction"], False
     if "cell_prediction" in predictions:
-        cells = predictions.filter(pl.Series(cell_codes(predictions)).is_first_distinct())
-        shares = predictor.shares(
-            cells["cell_prediction"], len(predictions) > 2 * len(cells), predictions["out_of_range"]
-        )
-    else:
-        shares = predictor.shares(predictions["prediction"], out_of_range=predictions["out_of_range"])
+        is_first = pl.Series(cell_codes(predictions)).is_first_distinct()
+        verdicts = predictions["cell_prediction"].filter(is_first)
+        is_voted = len(predictions) > 2 * len(verdicts)
+    shares = predictor.shares(verdicts, is_voted, predictions["out_of_range"])
     text = "The model has no scores, so its errors cannot be allowed for."
     if "corrected_share" in shares:
         text = "The corrected share, with its 95% interval, undoes the model's errors on its test data."

@@ -14,7 +14,7 @@ from zoo.report.scores import trial_scores
 from zoo.settings import configure, setting
 from zoo.workflows.running.command_line import command_line
 from zoo.workflows.running.output_folder import OutputFolder
-from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.run import OVERWRITE, Result, Run
 from zoo.workflows.sweeping.search_space import search_space
 from zoo.workflows.sweeping.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
 from zoo.workflows.train import train_and_score
@@ -86,10 +86,8 @@ def _hold_out(experiment: Experiment, run: Run, notes: list[str]) -> Path:
         run.set_aside(splits.name, STUDY, f"{STUDY}-journal")
     elif stamp.read_bytes() != identity.encode():
         if not run.overwrite:
-            raise UserError(
-                f"{run.folder} holds a sweep with other settings or data. Choose another -o, "
-                "or add overwrite=true."
-            )
+            problem = f"{run.folder} holds a sweep with other settings or data."
+            raise UserError(problem, setting="overwrite", remedy=OVERWRITE)
         for record in list(run.folder.glob(f"trials/*/{RUN_RECORD}")):
             OutputFolder(record.parent).remove_results()
     if run.overwrite:

@@ -17,9 +17,9 @@ from zoo.app.widgets import (
     choice,
     data_table,
     fill_later,
+    grid_column,
     heading,
     hint,
-    image,
     message,
     save_buttons,
     short_names,
@@ -34,20 +34,9 @@ from zoo.workflows.comparing.settings import CompareSettings
 from zoo.workflows.running.results import Results, number_columns
 
 SHEET_COLUMNS = {"label": "Group", "replicate": "Replicate"}
-EMPTY = pl.Series()
 FIRST = ("value", "by", "unit")
-MORE = (
-    "aggregate",
-    "test",
-    "correction",
-    "alpha",
-    "control",
-    "groups",
-    "within",
-    "where",
-    "day",
-    "only_kept",
-)
+OWN = ("pattern", "samples", "file", "overwrite")
+"""The settings that the page fills in itself, or has no use for."""
 TEST_COLUMNS = ("within", "test", "group_a", "group_b", "n_a", "n_b", "p_value", "p_adjusted", "effect_size")
 
 
@@ -76,11 +65,8 @@ def _screen(session: Session, go: Go, tables: Tables) -> None:
     name, defaults = find_viewer(project.choices.assay).compared
     if at.compared is None and name in tables:
         at.compared = name
-        usable = {
-            key: column
-            for key, column in defaults.items()
-            if tables[name].get_column(column, default=EMPTY).count()
-        }
+        filled = [column.name for column in tables[name] if column.count()]
+        usable = {key: column for key, column in defaults.items() if column in filled}
         project.choices.comparison = usable | project.choices.comparison
     if at.compared not in tables:
         at.compared = min(tables, key=lambda name: ("file" not in tables[name], len(tables[name])))
@@ -94,7 +80,7 @@ def _screen(session: Session, go: Go, tables: Tables) -> None:
         form = Form(session, CompareSettings, project.choices.comparison, options=options)
         form.show(*FIRST)
         action("Compare", compare, "bar_chart", main=True)
-        form.show_folded("More", *MORE)
+        form.show_folded("More", *form.list_others(*FIRST, *OWN))
     with groups:
         heading(f"1. Put {member_column(table) or 'file'}s into groups")
         _groups(project, table, form.selects["by"])
@@ -118,11 +104,9 @@ def _groups(project: Project, table: pl.DataFrame, by: ui.select) -> None:
             ui.notify("Tick some rows first.")
             return
         groups = project.choices.groups = known | project.choices.groups
-        for row in grid.selected:
-            groups[row["file"]] = groups[row["file"]] | {
-                name: text for name, field in fields.items() if (text := field.value.strip())
-            }
-        if fields["label"].value.strip():
+        entered = {name: text for name, field in fields.items() if (text := field.value.strip())}
+        groups |= {row["file"]: groups[row["file"]] | entered for row in grid.selected}
+        if "label" in entered:
             by.value = "label"
         fill()
 
@@ -137,10 +121,7 @@ def _groups(project: Project, table: pl.DataFrame, by: ui.select) -> None:
         project.choices.groups = known | project.choices.groups
     names = short_names(known)
     search = text_field("Show only names with").props("clearable")
-    columns = [
-        {"name": name, "label": label, "field": name, "align": "left"}
-        for name, label in ({"name": member.capitalize()} | SHEET_COLUMNS).items()
-    ]
+    columns = [grid_column(*pair) for pair in ({"name": member.capitalize()} | SHEET_COLUMNS).items()]
     grid = ui.table(rows=[], columns=columns, row_key="file", selection="multiple")
     grid.classes("fill").props("dense flat bordered virtual-scroll hide-bottom")
     search.on_value_change(lambda event: grid.set_filter(event.value or ""))
@@ -165,7 +146,7 @@ def _comparison(results: Results, tables: Tables, plot: Picture) -> None:
     with box("line"):
         heading(f"{settings['value']} by {settings['by'] or 'group'}").classes("grow")
         save_buttons("comparison", lambda: plot)
-    image(plot)
+    ui.element("img").classes("figure").props.update(src=plot.uri, alt=plot.caption)
     tests = tables["tests"].select(pl.selectors.by_name(*TEST_COLUMNS, require_all=False))
     for table in (tests, tables["groups"]):
         data_table(table, {}).props("hide-bottom" if len(table) < 20 else "")

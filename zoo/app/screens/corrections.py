@@ -51,11 +51,8 @@ def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> No
     if choices.exclusions:
         heading("Excluded")
     for entry in choices.exclusions:
-        parts = [
-            Path(text).name if name == "file" else f"{name} {text}"
-            for name, text in entry.items()
-            if name != "reason"
-        ]
+        place = {name: text for name, text in entry.items() if name != "reason"}
+        parts = [Path(text).name if name == "file" else f"{name} {text}" for name, text in place.items()]
         with box("line"):
             hint(f"{', '.join(parts)}: {entry['reason']}").classes("grow")
             icon_action("close", "Include again", partial(restore, entry))

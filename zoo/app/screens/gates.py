@@ -66,9 +66,8 @@ class GateScreen:
             message("No table of these results has numbers to plot.", "note")
             return
         if not self._plot:
-            self._plot.update(
-                zip(("table", "x", "y"), find_viewer(self._project.choices.assay).plotted, strict=True)
-            )
+            plotted = find_viewer(self._project.choices.assay).plotted
+            self._plot.update(zip(("table", "x", "y"), plotted, strict=True))
         if self._plot["table"] not in self._tables:
             gateable = [name for name, table in self._tables.items() if gateable_columns(table)]
             self._plot["table"] = min(gateable or self._tables, key=lambda name: len(tables[name]))
@@ -159,15 +158,11 @@ class GateScreen:
 
     async def _on_draw(self, event: events.GenericEventArguments) -> None:
         drawing, axes = self._plotted.drawing, self._plotted.axes
-        corners = _round_corners(
-            axes.values(np.array(event.args["points"]) / (drawing.width, drawing.height))
-        )
-        shapes: tuple[Range | Polygon, ...] = (
-            Polygon(axes.columns, tuple(map(tuple, corners)), axes.logarithmic),
-        )
-        if self._plot["tool"] == "box":
-            shapes = tuple(map(Range, axes.columns, corners.min(axis=0), corners.max(axis=0)))
-        await self._save(Gate("", None, shapes).rule)
+        shares = np.array(event.args["points"]) / (drawing.width, drawing.height)
+        corners = _round_corners(axes.values(shares))
+        ranges = tuple(map(Range, axes.columns, corners.min(axis=0), corners.max(axis=0)))
+        polygon = Polygon(axes.columns, tuple(map(tuple, corners)), axes.logarithmic)
+        await self._save(Gate("", None, ranges if self._plot["tool"] == "box" else (polygon,)).rule)
 
     async def _save(self, rule: str) -> None:
         rule = f"{self._plot['table']}: {rule}"

@@ -105,12 +105,8 @@ def _training_form(session: Session, go: Go) -> None:
         go("Models")
 
     heading("Train on your own data")
-    form = Form(
-        session,
-        Training,
-        session.training,
-        options={"start_from": list_models(), "experiment": list_experiments()},
-    )
+    options = {"start_from": list_models(), "experiment": list_experiments()}
+    form = Form(session, Training, session.training, options=options)
     form.show("data", "start_from", "experiment", "epochs", "held_out_percent")
     is_free = not session.training_job or session.training_job.state != "running"
     with box("line"):

@@ -102,9 +102,8 @@ class PreviewScreen:
         ui.timer(0, self._latest.refresh, once=True)
 
     def _form(self, settings: type) -> None:
-        Form(self._session, settings, self._project.choices.settings, self._on_change).show_all(
-            but=["overwrite", "gates"]
-        )
+        form = Form(self._session, settings, self._project.choices.settings, self._on_change)
+        form.show_sections(*form.list_others("overwrite", "gates"))
 
     def _stage(self) -> None:
         with box("line"):
@@ -133,9 +132,8 @@ class PreviewScreen:
     def _with_exclusions(self, file: str, view: Field | Chart) -> Field | Chart:
         for entry, place in product(self._project.choices.exclusions, _places(file, view)):
             if entry == place | {"reason": entry["reason"]} and "kept" in view.objects:
-                view = replace(
-                    view, objects=drop_rows(view.objects, pl.lit(True), EXCLUDED + entry["reason"])
-                )
+                objects = drop_rows(view.objects, pl.lit(True), EXCLUDED + entry["reason"])
+                view = replace(view, objects=objects)
         return view
 
     def _show(self, shown: Shown | Failure) -> None:
@@ -175,9 +173,8 @@ class PreviewScreen:
         hint(view.caption).set_visibility(bool(view.caption))
         if "kept" not in view.objects:
             return
-        for reason, count in (
-            view.objects.filter(~pl.col("kept")).group_by("reason").len().sort("reason").rows()
-        ):
+        dropped = view.objects.filter(~pl.col("kept"))
+        for reason, count in dropped.group_by("reason").len().sort("reason").rows():
             ui.label(f"{count:,} dropped: {reason}").classes("key dropped")
         if "drawn" in view.objects and (count := view.objects["drawn"].sum()):
             ui.label(f"{count:,} drawn by you").classes("key drawn")

@@ -46,15 +46,12 @@ def _sheets(project: Project, tables: Tables) -> None:
                 order = at.orders.setdefault(name, {})
                 data_table(tables[name], order, partial(_show_row, project)).classes("fill")
 
-    def download() -> None:
-        ui.download.file(project.output / names[at.sheet])
-
     at, names = project.position, {REPORT: "report.html"} | {name: f"{name}.csv" for name in tables}
     at.sheet = at.sheet if at.sheet in names else REPORT
     with box("line"):
         toggle(names | {REPORT: "Report"}, at.sheet, open_sheet)
         advice = hint("").classes("grow")
-        action("Download", download, "download")
+        action("Download", lambda: ui.download.file(project.output / names[at.sheet]), "download")
     sheet = box("fill stack")
     open_sheet(at.sheet)
 

@@ -42,11 +42,12 @@ def default_method(target: AttributionTarget) -> str:
 def attribute(target: AttributionTarget, method: str, seed: int) -> Attributions:
     if method != "shap" and target.predictor.spec.task is None:
         raise UserError(f"method={method} is for networks. Use method=shap.")
+    _, explain = METHODS[method]
     callers = np.random.get_state()  # noqa: NPY002
     np.random.seed(seed)  # noqa: NPY002, as both libraries draw from the global generator
     try:
         with warnings.catch_warnings(action="ignore"):
-            return METHODS[method](target)
+            return explain(target)
     finally:
         np.random.set_state(callers)  # noqa: NPY002
 
@@ -66,9 +67,8 @@ def _shap(target: AttributionTarget) -> Attributions:
         settings = {"nsamples": 4 * inputs.shape[1] + 256, "l1_reg": False, "silent": True}
     chunks = progress(np.array_split(inputs, min(len(inputs), 20)), "Explaining")
     values = np.concatenate([explainer.shap_values(chunk, **settings) for chunk in chunks])
-    return Attributions(
-        values[np.arange(len(inputs)), :, target.classes], explainer.expected_value[target.classes]
-    )
+    own = values[np.arange(len(inputs)), :, target.classes]
+    return Attributions(own, explainer.expected_value[target.classes])
 
 
 def _integrated_gradients(target: AttributionTarget) -> Attributions:
@@ -86,9 +86,7 @@ def _integrated_gradients(target: AttributionTarget) -> Attributions:
 def _gradient_shap(target: AttributionTarget) -> Attributions:
     from captum.attr import GradientShap
 
-    draws = 64
-    chunk = max(1, _batch_size(target) // draws)
-    return Attributions(_captum(GradientShap, target, None, chunk, n_samples=draws))
+    return Attributions(_captum(GradientShap, target, None, n_samples=64))
 
 
 def _occlusion(target: AttributionTarget) -> Attributions:
@@ -111,40 +109,24 @@ def _grad_cam(target: AttributionTarget) -> Attributions:
     def logit(inputs: Any, targets: Any) -> Any:  # a confident probability has no gradient left
         return task.outcome(task(inputs), targets)
 
-    method = LayerGradCam(
-        logit if task.kind == "classification" else target.outcome_of_tensors,
-        _last_spatial_convolution(target),
-    )
-    for inputs, targets in zip(target.inputs, target.classes, strict=True):
-        coarse = method.attribute(
-            torch.tensor(inputs[None]), None, torch.tensor([targets]), relu_attributions=True
-        )
-        maps.append(
-            torch.nn.functional.interpolate(coarse, inputs.shape[1:], mode="bilinear").detach().numpy()
-        )
+    layers = [layer for layer in task.modules() if isinstance(layer, torch.nn.Conv2d)]
+    if not (spatial := [layer for layer in layers if layer.kernel_size != (1, 1)]):
+        raise UserError("method=grad_cam needs a convolution, and this network has none. Leave method out.")
+    method = LayerGradCam(logit if task.kind == "classification" else target.outcome_of_tensors, spatial[-1])
+    for image, own in zip(torch.tensor(target.inputs), torch.tensor(target.classes), strict=True):
+        coarse = method.attribute(image[None], None, own[None], relu_attributions=True)
+        maps.append(torch.nn.functional.interpolate(coarse.detach(), image.shape[1:], mode="bilinear"))
     return Attributions(np.concatenate(maps).repeat(target.inputs.shape[1], axis=1))
 
 
-def _last_spatial_convolution(target: AttributionTarget) -> Any:
-    import torch
-
-    layers = [layer for layer in target.predictor.module.modules() if isinstance(layer, torch.nn.Conv2d)]
-    if not (spatial := [layer for layer in layers if layer.kernel_size != (1, 1)]):
-        raise UserError("method=grad_cam needs a convolution, and this network has none. Leave method out.")
-    return spatial[-1]
-
-
 def _captum(
-    method: Any,
-    target: AttributionTarget,
-    baselines: np.ndarray | None,
-    chunk: int | None = None,
-    **settings: Any,
+    method: Any, target: AttributionTarget, baselines: np.ndarray | None, **settings: Any
 ) -> np.ndarray:
     """Run a method on a few samples at a time. Without ``baselines`` it draws from the background."""
     import torch
 
-    explainer, chunk, parts = method(target.outcome_of_tensors), chunk or _batch_size(target), []
+    explainer, parts = method(target.outcome_of_tensors), []
+    chunk = max(1, _batch_size(target) // settings.get("n_samples", 1))
     for start in progress(range(0, len(target.inputs), chunk), "Explaining"):
         some = slice(start, start + chunk)
         values = explainer.attribute(
@@ -161,10 +143,10 @@ def _batch_size(target: AttributionTarget) -> int:
     return int(np.clip(VALUES_PER_BATCH // target.inputs[0].size, 1, 1024))
 
 
-METHODS: dict[str, Callable[[AttributionTarget], Attributions]] = {
-    "shap": _shap,
-    "integrated_gradients": _integrated_gradients,
-    "gradient_shap": _gradient_shap,
-    "occlusion": _occlusion,
-    "grad_cam": _grad_cam,
+METHODS: dict[str, tuple[str, Callable[[AttributionTarget], Attributions]]] = {
+    "shap": ("SHAP", _shap),
+    "integrated_gradients": ("Integrated gradients", _integrated_gradients),
+    "gradient_shap": ("GradientShap", _gradient_shap),
+    "occlusion": ("Occlusion", _occlusion),
+    "grad_cam": ("Grad-CAM", _grad_cam),
 }

@@ -62,8 +62,9 @@ def choose_target(
 ) -> AttributionTarget:
     """``others``, in random order, show what is ordinary."""
     if explained.targets is not None:
-        pairs = zip(explained.inputs, explained.targets, strict=True)
-        inputs = np.stack([_crop_median_object(cast("Segmenter", predictor), *pair) for pair in pairs])
+        inputs = np.stack(
+            [_crop_median_object(cast("Segmenter", predictor), *pair) for pair in explained.pairs]
+        )
         baselines = background = np.zeros_like(inputs)
     elif (inputs := predictor.encoder(explained.inputs)).ndim == 4:
         baselines = background = np.zeros_like(inputs) + border_level(inputs)

@@ -5,13 +5,14 @@ import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from itertools import filterfalse
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from filelock import FileLock, Timeout
 
 from zoo.errors import UserError
-from zoo.io.files import KEPT, RUN_RECORD, STATE, PathLike, run_record
+from zoo.io.files import KEPT, RUN_RECORD, STATE, run_record
 from zoo.workflows.running.recorded import (
     RecordedFiles,
     file_names,
@@ -29,9 +30,8 @@ class OutputFolder:
 
     def __init__(self, path: Path) -> None:
         self.path, self.state = path, path / STATE
-        self.staging, self._committed, self._replaced = (
-            self.state / name for name in ("staging", "committed", "replaced")
-        )
+        self.staging = self.state / "staging"
+        self._committed, self._replaced = self.state / "committed", self.state / "replaced"
         self.recovered: dict[str, Any] = {}
         """The record of results that an interrupted run had committed, and left for this one to move."""
 
@@ -63,9 +63,7 @@ class OutputFolder:
     def list_displaced(self, command: str, new: Collection[str]) -> list[str]:
         """What will move to ``kept`` when ``command`` puts the ``new`` files in place."""
         earlier = self.earlier
-        leaving = [
-            name for name in self._list_leaving(earlier, command, new) if not earlier.is_disposable(name)
-        ]
+        leaving = filterfalse(earlier.is_disposable, self._list_leaving(earlier, command, new))
         return [name for name in leaving if name != RUN_RECORD or not earlier.record]
 
     def copy_to_kept(self) -> None:
@@ -155,10 +153,3 @@ class OutputFolder:
                 self.state.rmdir()
                 if is_new:
                     self.path.rmdir()
-
-
-def output_folder(command: str, output: PathLike | None) -> Path:
-    """The folder asked for, or a new one under outputs/."""
-    if output is not None:
-        return Path(output).expanduser()
-    return Path("outputs", f"{command.replace(' ', '_')}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")

@@ -31,16 +31,13 @@ class Results:
 
     @cached_property
     def tables(self) -> Tables:
-        paths = (path for path in sorted(self.folder.glob("*.csv")) if path.name in self.record["files"])
-        return {path.stem: _infer_types(read_written(path)) for path in paths if not path.is_symlink()}
+        paths = sorted(self.folder.glob("*.csv"))
+        paths = [path for path in paths if path.name in self.record["files"] and not path.is_symlink()]
+        return {path.stem: pl.DataFrame(list(map(_infer_type, read_written(path)))) for path in paths}
 
 
 def number_columns(table: pl.DataFrame) -> list[str]:
     return [column.name for column in table.select(pl.selectors.numeric()) if column.count()]
-
-
-def _infer_types(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.with_columns(map(_infer_type, cells))
 
 
 def _infer_type(text: pl.Series) -> pl.Series:

@@ -25,11 +25,12 @@ from zoo.io.files import (
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Section, write_report
 from zoo.workflows.running.full_disk import report_full_disk
-from zoo.workflows.running.output_folder import OutputFolder, output_folder
+from zoo.workflows.running.output_folder import OutputFolder
 from zoo.workflows.running.recorded import file_names, move_aside, top_level
 
 FORMAT_VERSION = 1
 REPORT = "report.html"
+OVERWRITE = "Choose another -o, or add overwrite=true."
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,8 @@ class Run:
     ) -> None:
         """``resumes`` lets a command replace its own earlier results without ``overwrite``."""
         self.command, self.settings, self.overwrite, self.resumes = command, settings, overwrite, resumes
-        self.folder = output_folder(command, output)
+        dated = Path("outputs", f"{command.replace(' ', '_')}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
+        self.folder = dated if output is None else Path(output).expanduser()
         self._output = OutputFolder(self.folder)
         self.state = self._output.state
         """Whatever lets an interrupted run go on."""
@@ -137,11 +139,7 @@ class Run:
         for name in names:
             is_ours = name in self.earlier.get("files", ())
             if (self.folder / name).exists() and not (self.overwrite or is_ours):
-                raise UserError(
-                    f"{self.folder / name} exists.",
-                    setting="overwrite",
-                    remedy="Choose another -o, or add overwrite=true.",
-                )
+                raise UserError(f"{self.folder / name} exists.", setting="overwrite", remedy=OVERWRITE)
 
     def path(self, name: str) -> Path:
         """Where to write the file or folder that ``finish`` will move to ``name``."""
@@ -220,8 +218,4 @@ class Run:
         was_interrupted = self._output.recovered.get("settings") == to_json_types(self.settings)
         may_replace = self.overwrite or (self.earlier and (self.resumes or was_interrupted))
         if (self.folder / RUN_RECORD).exists() and not may_replace:
-            raise UserError(
-                f"{self.folder} already holds results.",
-                setting="overwrite",
-                remedy="Choose another -o, or add overwrite=true.",
-            )
+            raise UserError(f"{self.folder} already holds results.", setting="overwrite", remedy=OVERWRITE)

@@ -58,11 +58,8 @@ class Scorer(ABC, Generic[P]):
         """The report's part below the table of scores."""
 
     def summary(self, metrics: Metrics) -> pl.DataFrame:
-        rows = [
-            (name, metrics[name], *limits, metrics["baseline"].get(name))
-            for name, limits in metrics["intervals"].items()
-        ]
-        return score_table(rows)
+        intervals, baseline = metrics["intervals"], metrics["baseline"]
+        return score_table([(key, metrics[key], *intervals[key], baseline.get(key)) for key in intervals])
 
     def report(self, run: Run, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
         """Write predictions.csv, and give the report's sections."""

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -24,7 +25,7 @@ def tree_columns(classifier: Classifier, test: Samples) -> list[pl.Series]:
     architecture, encoded = classifier.spec.architecture, classifier.encoder(test.inputs)
     sets = feature_masks(encoded.shape[1], architecture["fractal_inputs"])
     settled = json.dumps({key: architecture[key] for key in ("tree", "feature_set", "fractal_inputs")})
-    each = zip(sets, classifier.module.run_alternatives(encoded), strict=True)
+    each = zip(sets, cast(Any, classifier.module).run_alternatives(encoded), strict=True)
     return [
         pl.Series(TREE, [settled] * len(test)),
         pl.Series(FEATURES, encoded),

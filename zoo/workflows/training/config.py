@@ -112,9 +112,7 @@ def _explain(error: Exception, hydra: Any, arguments: Sequence[str]) -> str:
         return f"There is no {group} '{name}'. {nearest(name, error.options)}"
     if unknown := re.match(r"Could not override '([^']+)'\.\nTo append", message):
         groups = hydra.list_all_config_groups()
-        choices = [
-            argument for argument in arguments if argument.partition("=")[0] in [*groups, "hydra.searchpath"]
-        ]
+        choices = [word for word in arguments if word.partition("=")[0] in [*groups, "hydra.searchpath"]]
         first = [choice if choice.endswith(("'", "]")) else choice.split(",")[0] for choice in choices]
         config = OmegaConf.to_container(hydra.compose_config(PRIMARY, first, RunMode.RUN, from_shell=False))
         keys = [

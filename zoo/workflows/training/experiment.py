@@ -87,7 +87,7 @@ class Experiment:
             if not parent:
                 raise
             hint = f"With init=, the data must be of the kind that `cytozoo info {config['init']}` describes."
-            raise UserError(str(error), setting="init", remedy=hint) from None
+            raise UserError(str(error), remedy=hint) from None
         self.scorer, notes = scorer_for(self.data.kind, config), list(self.data.notes)
         self.scorer.check_classes(classes, self.data.path)
         self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"], notes)

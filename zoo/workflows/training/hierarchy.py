@@ -43,7 +43,7 @@ def resolve_class_tree(
     fixed = with_sets([sets[-1]] * len(nodes))
     if len(sets) == 1 or not (len(split.validation) or splitter.can_tune(split.train, split.by_group, notes)):
         return fixed
-    losses = _validation_losses(fixed, data, splitter.groups_of(split.train, split.by_group), parent, nodes)
+    losses = _validation_losses(fixed, data, splitter, parent)
     return with_sets([sets[best] for best in losses.argmin(axis=1)])
 
 
@@ -60,7 +60,8 @@ def _tree(given: Any, data: ZooDataModule, has_fractal: bool) -> Any:
     if wrong := [name for name in data.class_names if uses[name] != 1]:
         raise UserError(
             f"model.tree must hold each class once, but not so {listed(wrong)}. "
-            "data.classes=[a,b] leaves classes out."
+            "data.classes=[a,b] leaves classes out.",
+            setting="model.tree",
         )
     return given
 
@@ -70,7 +71,8 @@ def _given_sets(given: Any, sets: list[str], nodes: int) -> list[str]:
     if len(chosen) != nodes or any(name not in FEATURE_SETS for name in chosen):
         raise UserError(
             f"model.feature_set={given}: give auto, one of {', '.join(FEATURE_SETS)}, "
-            f"or a list of these for the {nodes} nodes."
+            f"or a list of these for the {nodes} nodes.",
+            setting="model.feature_set",
         )
     if lacking := [name for name in chosen if name not in sets]:
         raise UserError(f"model.feature_set={lacking[0]}: the data have {sets[0]} features only.")
@@ -78,22 +80,19 @@ def _given_sets(given: Any, sets: list[str], nodes: int) -> list[str]:
 
 
 def _validation_losses(
-    config: Config,
-    data: ZooDataModule,
-    groups: np.ndarray | None,
-    parent: Predictor | None,
-    nodes: list[Branch],
+    config: Config, data: ZooDataModule, splitter: Splitter, parent: Predictor | None
 ) -> np.ndarray:
     """(nodes, feature sets), from a trial run. The loss ranks sets more steadily than the accuracy does."""
     train, validation = data.split.train, data.split.validation
     is_held_out = np.zeros(len(train), bool)
     if not len(validation):
+        groups = splitter.groups_of(train, data.split.by_group)
         is_held_out = hold_out(data.labels[train], groups, VALIDATION_SHARE, config["seed"])
     judged = np.union1d(validation, train[is_held_out])
     trial: Any = fit_network(config, data.for_split(Split(train[~is_held_out], validation)), parent)
     probabilities, labels = trial.run_alternatives(data.encoded[judged]), data.labels[judged]
     losses = []
-    for node in nodes:
+    for node in Branch.of(config["model"]["tree"]).nodes:
         routes = node.routes(data.class_names)
         truth = routes[:, labels].T * data.weights(judged)[:, None]
         losses.append([-(truth * np.log(at_node(own, routes).clip(1e-3))).sum() for own in probabilities])

@@ -90,7 +90,8 @@ class Splitter:
         most = np.bincount(labels).max() if groups is None else fewest_groups(labels, groups)
         if most < 2:
             raise UserError(
-                "Beside the test set, a class has one group only. Add groups, or use a finer data.group."
+                "Beside the test set, a class has one group only. Add groups, or use a finer data.group.",
+                setting="data.group",
             )
         if most < self.settings.folds:
             notes.append(
@@ -175,7 +176,8 @@ class Splitter:
         if lone := [name for name, size in zip(self._classes, sizes, strict=False) if size < 2]:
             raise UserError(
                 f"The class {listed(lone)} has only one member, which cannot be both learnt and tested. "
-                "Add members, or choose the other classes with data.classes=[a,b]."
+                "Add members, or choose the other classes with data.classes=[a,b].",
+                setting="data.classes",
             )
 
     def _usable_groups(
@@ -215,7 +217,8 @@ class Splitter:
         if given.height != self.info.height:
             raise UserError(
                 f"{path} was made for other data: it lacks {self.info.height - given.height} of these "
-                "samples. Leave out split.file to draw new splits."
+                "samples. Leave out split.file to draw new splits.",
+                setting="split.file",
             )
         if self.groups is not None and self.settings.by_group:
             sides = given.select(pl.col("^(subset|fold)$"), group=self.groups).n_unique()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
@@ -59,16 +60,11 @@ def log_result(logger: Logger | None, result: Result, name: str, checkpoint: Pat
         return
     import wandb
 
-    metrics = result.metrics
-    logged: dict[str, Any] = {
-        key: value for key, value in flatten_settings(metrics).items() if isinstance(value, int | float)
-    }
+    metrics, flat = result.metrics, flatten_settings(result.metrics)
+    logged: dict[str, Any] = {key: value for key, value in flat.items() if isinstance(value, int | float)}
     if "confusion_matrix" in metrics:
-        cells = [
-            [actual, predicted, count]
-            for actual, row in zip(metrics["classes"], metrics["confusion_matrix"], strict=True)
-            for predicted, count in zip(metrics["classes"], row, strict=True)
-        ]
+        classes, counts = metrics["classes"], chain.from_iterable(metrics["confusion_matrix"])
+        cells = [[*pair, count] for pair, count in zip(product(classes, classes), counts, strict=True)]
         columns = ["Actual", "Predicted", "nPredictions"]
         table = wandb.Table(columns=list[Any](columns), data=cells)
         logged["confusion_matrix"] = wandb.plot_table(
