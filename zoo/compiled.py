@@ -1,6 +1,7 @@
 """Loops that numba compiles once, and that later runs load from its cache."""
 
 import inspect
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import numba
 from numba.extending import register_jitable
 
 F = TypeVar("F", bound=Callable[..., Any])
+_BLAS = "scipy.linalg.cython_blas"
 _source_files: dict[int, str] = {}
 """Of each loop, by its ``id``."""
 
@@ -43,3 +45,17 @@ def inner_loop(**options: Any) -> Callable[[F], F]:
         return register_jitable(nopython=True, **options)(function)
 
     return decorate
+
+
+def start_numba() -> None:
+    """Its first call imports scipy.linalg only to see whether there is a BLAS, which no loop of ours uses."""
+    if sys.modules.setdefault(_BLAS, None) is None:  # type: ignore[arg-type]
+        try:
+            _do_nothing()
+        finally:
+            sys.modules.pop(_BLAS, None)
+
+
+@compiled()
+def _do_nothing() -> None:
+    pass

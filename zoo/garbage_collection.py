@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 def tune_collector() -> None:
     """For a process of our own. It saves a tenth of a short run, and a fifth of a worker's start."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(50_000, 20)
     atexit.register(gc.freeze)
 
 

@@ -90,7 +90,7 @@ def crowded(folder: Path, settings: Settings) -> None:
 def paper(folder: Path, settings: Settings) -> None:
     """The frame filter and Mask R-CNN."""
     from zoo.assays.deformability.models import load_segmenter
-    from zoo.assays.deformability.scanning import measure_background, split_into_blocks, to_compiled_dtype
+    from zoo.assays.deformability.scanning import measure_background, to_compiled_dtype
     from zoo.assays.deformability.settings import DeformabilitySettings
 
     settings = settings | {"preset": "paper"}
@@ -100,8 +100,7 @@ def paper(folder: Path, settings: Settings) -> None:
         simulated = _simulated(folder, seed, frames=1500, cells_per_frame=0.22)
         truth = pl.read_csv(simulated / "true_tracks.csv")
         with open_video(simulated / truth["file"][0], SHAPE) as video:
-            (block,) = split_into_blocks(video)
-            background = measure_background(video, block, segmenter.binning, are_events=False)
+            background = measure_background(video, segmenter.binning, are_events=False)
             passed = segmenter.find_boxes(to_compiled_dtype(video.read(0, video.count)), background)[1][:, 0]
         seen = truth.group_by("frame").agg(pl.any("whole"))
         frames = pl.DataFrame({"frame": range(video.count)}).join(seen, "frame", "left")

@@ -17,8 +17,8 @@ import soundfile
 import zoo
 from scripts.benchmarks.harness import chosen
 from scripts.benchmarks.scatter_rig import Rig, score
+from zoo.assays.scatter.decoding import decode, decode_file
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.recording import decode, decode_file
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.assays.scatter.simulator import ScatterSimulation, recordings
 

@@ -12,8 +12,8 @@ import polars as pl
 from scipy import ndimage, signal, sparse
 from scipy.sparse.linalg import spsolve
 
+from zoo.assays.scatter.decoding import decode
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.recording import decode
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.settings import configure
 

@@ -36,7 +36,7 @@ def mark_treated(
                 "No treatment is named, so every well is taken as treated. controls= names the others."
             )
         return rows.with_columns(treated=has_reference)
-    verdicts = _classify_by_name(treatments) if chosen is None else _classify_by_choice(treatments, chosen)
+    verdicts = [_is_treated(kind, treatments, chosen) for kind in treatments]
     kinds = kinds.with_columns(treated=pl.Series(verdicts, dtype=pl.Boolean))
     rows = rows.drop("treated", strict=False)
     rows = rows.join(kinds, fields, "left", nulls_equal=True, maintain_order="left")
@@ -98,25 +98,17 @@ def _unmark_cell_free_wells(rows: pl.DataFrame, notes: list[str]) -> pl.DataFram
     return rows.with_columns(treated=treated).drop("_is_blank")
 
 
-def _classify_by_name(treatments: list[Treatment]) -> list[bool | None]:
-    return [
-        None
-        if kind[:2] == (None, None) or is_blank(kind.treatment)
-        else not kind.is_untreated or _is_level(kind, treatments)
-        for kind in treatments
-    ]
+def _is_treated(kind: Treatment, treatments: list[Treatment], chosen: list[str] | None) -> bool | None:
+    if any(_is_named(kind, name) for name in chosen or ()):
+        return False
+    if is_blank(kind.treatment) or (chosen is None and kind[:2] == (None, None)):
+        return None
+    return chosen is not None or not kind.is_untreated or _is_level(kind, treatments)
 
 
 def _is_level(kind: Treatment, treatments: list[Treatment]) -> bool:
     has_levels = any((other.treatment or "").lower() in _LEVELS for other in treatments)
     return has_levels and kind.dose != 0 and (kind.treatment or "").lower() in {*_LEVELS, "medium"}
-
-
-def _classify_by_choice(treatments: list[Treatment], chosen: list[str]) -> list[bool | None]:
-    return [
-        False if any(_is_named(kind, name) for name in chosen) else None if is_blank(kind.treatment) else True
-        for kind in treatments
-    ]
 
 
 def _is_named(kind: Treatment, name: str) -> bool:

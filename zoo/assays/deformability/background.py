@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from zoo.assays.deformability.candidates import Readout
-from zoo.assays.deformability.illumination import Illumination
+from zoo.assays.deformability.illumination import remove_flicker
 from zoo.compiled import compiled
 from zoo.processing.encoders.channel import bin_pixels, estimate_background
 from zoo.processing.instances.orientation import Orientation
@@ -44,11 +44,10 @@ class Background:
         cls, samples: np.ndarray, known: np.ndarray | None, are_enough: bool, mirror: Orientation
     ) -> "Background":
         """``samples`` are mirrored, binned frames. Too few of them may all have a cell in one place."""
-        light = Illumination.measure(samples)
-        samples = light.remove_flicker(samples)
-        floor = max(LEAST_NOISE * light.depth, 1e-4 * np.ptp(samples[0]))
+        samples, black, depth = remove_flicker(samples)
+        floor = max(LEAST_NOISE * depth, 1e-4 * np.ptp(samples[0]))
         if known is not None:
-            fine = known - np.float32(light.black)
+            fine = known - np.float32(black)
         elif are_enough:
             noise = SD_PER_MAD * np.median(np.abs(np.diff(samples[:, ::3, ::7], axis=0))) / 2**0.5
             sorted_values = np.ascontiguousarray(samples.reshape(len(samples), -1).T)
@@ -70,8 +69,8 @@ class Background:
         is_wall = steepness > np.fmax(np.quantile(steepness, 0.95), 3 * noise)
         vibration = SD_PER_MAD * np.median(errors[:, is_wall] / steepness[is_wall]) if is_wall.any() else 0
         noises = np.maximum(noise, vibration * steepness).astype(np.float32)
-        min_contrast = float(max(2 * noise, FAINTEST_EDGE * light.depth))
-        return cls(fine, coarse, noises, min_contrast, light.black, mirror)
+        min_contrast = float(max(2 * noise, FAINTEST_EDGE * depth))
+        return cls(fine, coarse, noises, min_contrast, black, mirror)
 
 
 def _remove_resting_cells(background: np.ndarray, ends: np.ndarray, tolerance: float) -> None:

@@ -21,6 +21,7 @@ MOMENTS = tuple(
     for name in (*(f"{name}_um4" for name in CENTRAL), *(f"hu{order}" for order in range(1, 8)))
 )
 SHAPE = ("area_um2", "aspect_ratio", "deformability")
+FEATURES = (*SHAPE, *PAPER_FEATURES)
 
 
 def measure_tracks(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl.DataFrame:
@@ -66,7 +67,7 @@ def measure_tracks(tracks: pl.DataFrame, zones_um: Sequence[float] | None) -> pl
     )
     peak, later_peak, least = pl.col("ar_r1"), pl.col("ar_r3"), pl.col("ar_cavity")
     cells = cells.with_columns(ar_r1_minus_r3=peak - later_peak, rd1=peak - least, rd2=later_peak - least)
-    return cells.select("cell_id", *SHAPE, *PAPER_FEATURES, "ar_cavity", *extremes)
+    return cells.select("cell_id", *FEATURES, "ar_cavity", *extremes)
 
 
 def add_moments(cells: pl.DataFrame, radii_um: np.ndarray) -> pl.DataFrame:

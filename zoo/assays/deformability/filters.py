@@ -5,19 +5,7 @@ import polars as pl
 
 from zoo.assays.deformability.settings import DeformabilitySettings
 
-BORDER = "touches the border"
-OVERLAP = "overlaps another cell"
-PARTIAL = "outlined in part"
-OPEN = "lacks part of its edge"
-DEBRIS = "too small"
-SHORT = "does not cross the channel"
-FLEETING = "seen in too few frames"
-NOWHERE = "begins in the middle"
-STATIONARY = "does not move along the rows"
-HIDDEN = "not seen clearly"
-CONCAVE = "not convex"
-OFF_AXIS = "off the axis"
-OUTLIER = "size outlier"
+STATIONARY, OUTLIER = "does not move along the rows", "size outlier"
 
 FEWEST_FRAMES = 3
 ENTRY_SHARE = 0.15  # of the picture
@@ -31,10 +19,13 @@ def flag_detections(tracks: pl.DataFrame) -> pl.DataFrame:
     area, touches = pl.col("area_um2"), pl.col("touches_other")
     usual = pl.coalesce(area.filter(~touches).median().over("cell_id"), area.median().over("cell_id"))
     change = area / usual - 1
-    overlaps = (change > MERGED_AREA) | (touches & (change.abs() > CLIPPED_AREA))
-    reason = pl.when("_at_border").then(pl.lit(BORDER)).when(overlaps).then(pl.lit(OVERLAP))
-    reason = reason.when(change < -MERGED_AREA).then(pl.lit(PARTIAL)).when("_is_open").then(pl.lit(OPEN))
-    return tracks.with_columns(reason=reason).drop("_at_border", "_is_open")
+    faults = {
+        "touches the border": pl.col("_at_border"),
+        "overlaps another cell": (change > MERGED_AREA) | (touches & (change.abs() > CLIPPED_AREA)),
+        "outlined in part": change < -MERGED_AREA,
+        "lacks part of its edge": pl.col("_is_open"),
+    }
+    return tracks.with_columns(reason=_first_reason(faults)).drop("_at_border", "_is_open")
 
 
 def summarize_tracks(
@@ -79,26 +70,27 @@ def apply_quality_filters(
 ) -> pl.DataFrame:
     """``cells`` with ``size_outlier`` (by z-score within the recording), ``kept`` and ``reason``."""
     radius, step = pl.col("radius_um"), pl.col("_step").fill_null(0)
-    faults = {DEBRIS: radius < settings.min_radius_um}
+    faults = {"too small": radius < settings.min_radius_um}
     if has_channel:
-        faults[SHORT] = pl.col("_ends") > step
+        faults["does not cross the channel"] = pl.col("_ends") > step
         is_incomplete = pl.any_horizontal(pl.col("ar_r1", "ar_cavity", "ar_r3").is_null())
-        faults[HIDDEN] = is_incomplete | (pl.col("_blind") > LONGEST_BLIND_STRETCH * step)
+        faults["not seen clearly"] = is_incomplete | (pl.col("_blind") > LONGEST_BLIND_STRETCH * step)
     elif not settings.events:
-        faults[FLEETING] = pl.col("_clear_frames") < FEWEST_FRAMES
+        faults["seen in too few frames"] = pl.col("_clear_frames") < FEWEST_FRAMES
         # What is left of a resting cell in the background, or a flow whose aspect ratio would be inverted.
         faults[STATIONARY] = pl.col("_travel") < pl.max_horizontal(radius / 4, "_drift")
-        faults[NOWHERE] = (pl.col("first_frame") > 0) & (pl.col("_entry") > 0)
-    faults[CONCAVE] = pl.col("hull_ratio") > settings.max_hull_ratio
+        faults["begins in the middle"] = (pl.col("first_frame") > 0) & (pl.col("_entry") > 0)
+    faults["not convex"] = pl.col("hull_ratio") > settings.max_hull_ratio
     if has_channel:
-        faults[OFF_AXIS] = pl.col("y_um").abs() > settings.max_offset_um
-    reasons = (pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())
-    cells = cells.with_columns(reason=pl.coalesce("_view_reason", *reasons))
+        faults["off the axis"] = pl.col("y_um").abs() > settings.max_offset_um
+    cells = cells.with_columns(reason=pl.coalesce("_view_reason", _first_reason(faults)))
     peers = radius.filter(pl.col("reason").is_null())
     is_outlier = ((radius - peers.mean()).abs() > settings.outlier_sd * peers.std()).fill_null(False)
     cells = cells.with_columns(size_outlier=is_outlier & pl.col("reason").is_null())
     if settings.preset == "paper":
-        cells = cells.with_columns(
-            reason=pl.coalesce("reason", pl.when("size_outlier").then(pl.lit(OUTLIER)))
-        )
+        cells = cells.with_columns(reason=pl.when("size_outlier").then(pl.lit(OUTLIER)).otherwise("reason"))
     return cells.select(pl.exclude("^_.*$", "reason"), pl.col("reason").is_null().alias("kept"), "reason")
+
+
+def _first_reason(faults: dict[str, pl.Expr]) -> pl.Expr:
+    return pl.coalesce(pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())

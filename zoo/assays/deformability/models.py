@@ -3,9 +3,11 @@
 import polars as pl
 
 from zoo.assays.checkpoints import hashes, load_once
+from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.segmentation import CELL_CLASS, FrameSegmenter
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError
+from zoo.io.video.reading import Video
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.loading import resolve_device
@@ -15,6 +17,7 @@ from zoo.processing.encoders.channel import FrameEncoder
 from zoo.processing.encoders.tracks import TrackEncoder
 
 MOST_THREADS = 8
+LEAST_SIDE_PX = 8
 WORKING_PIXEL_UM = 0.6
 """Frames are binned as far as keeps a pixel within this width."""
 
@@ -48,6 +51,16 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
     binning = max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
     return FrameSegmenter(segmenter, frame_filter, binning), threads
+
+
+def segment_recording(video: Video, settings: DeformabilitySettings) -> Scan:
+    """``settings`` are calibrated."""
+    assert settings.pixel_size_um is not None
+    segmenter, threads = load_segmenter(settings, settings.pixel_size_um)
+    if min(video.shape) < LEAST_SIDE_PX * segmenter.binning:
+        message = f"{video.path} has frames too small to hold a cell."
+        raise UserError(message, setting="pixel_size_um", remedy="Check pixel_size_um.")
+    return scan_video(video, segmenter, settings.events, threads)
 
 
 def classify_cells(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:

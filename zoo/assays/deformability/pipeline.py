@@ -6,44 +6,36 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
-from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares
 from zoo.assays.deformability.conditions import describe_confounders, summarize_recordings
-from zoo.assays.deformability.cropping import open_cropped
 from zoo.assays.deformability.features import MOMENTS, PAPER_FEATURES, SHAPE
 from zoo.assays.deformability.filters import STATIONARY
-from zoo.assays.deformability.models import checkpoints, classify_cells, load_segmenter
+from zoo.assays.deformability.models import checkpoints, classify_cells, segment_recording
+from zoo.assays.deformability.opening import camera_file, open_recording
 from zoo.assays.deformability.previews import make_previews
 from zoo.assays.deformability.recording import Recording, tabulate_scan
-from zoo.assays.deformability.scanning import Scan, scan_video
+from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.errors import UserError
-from zoo.io.documents import read_user_json
+from zoo.compiled import start_numba
 from zoo.io.files import InputFile
-from zoo.io.video.reading import VIDEO_SUFFIXES, Video, gather_frames
+from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames
 from zoo.processing.contours import RADII
-from zoo.settings import configure
-
-CAMERA = ("pixel_size_um", "frame_rate_hz", "frame_shape", "bits")
-LEAST_SIDE_PX = 8
 
 
 def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[InputFile]:
     """A folder's frames are one recording. NAME.json goes with NAME.raw, or with the folder NAME."""
     return [
-        replace(file, parts=(*file.parts, notes)) if (notes := _camera_file(file)).is_file() else file
+        replace(file, parts=(*file.parts, notes)) if (notes := camera_file(file)).is_file() else file
         for file in gather_frames(files)
     ]
 
 
 def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
-    notes = _describe_overrides(settings, with_camera_file(file, DeformabilitySettings()))
-    settings = with_camera_file(file, settings)
-    with open_cropped(file, settings) as video:
-        notes += _describe_overrides(settings, video)
-        settings = calibrate_settings(video, settings)
-        found, recording = track_cells(video, settings)
+    start_numba()
+    with open_recording(file, settings) as (video, settings):
+        found = segment_recording(video, settings)
+        recording = tabulate_scan(found, settings, video.numbers)
         pictures = make_previews(video, found, recording)
     tracks, cells = recording.tracks, recording.cells
     if settings.classifier:
@@ -58,7 +50,7 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         ),
         "recordings": _describe_recording(found, recording, settings),
     }
-    notes += video.notes
+    notes = video.notes
     if tracks.is_empty():
         notes.append("No cell was found.")
     elif recording.layout.walls.start_um is None and not settings.events:
@@ -75,47 +67,6 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     return Findings(tables, pictures, notes)
 
 
-def with_camera_file(file: InputFile, settings: DeformabilitySettings) -> DeformabilitySettings:
-    """What the settings leave open may stand in a JSON file beside the recording."""
-    if not (path := _camera_file(file)).is_file():
-        return settings
-    stated = read_user_json(path)
-    try:
-        given = configure(DeformabilitySettings, {name: stated[name] for name in CAMERA if name in stated})
-    except (TypeError, UserError) as error:
-        raise UserError(f"{path} cannot be used ({error}). Correct or remove it.") from None
-    return replace(settings, **{name: getattr(settings, name) or getattr(given, name) for name in CAMERA})
-
-
-def calibrate_settings(video: Video, settings: DeformabilitySettings) -> DeformabilitySettings:
-    if not (pixel_size_um := settings.pixel_size_um or video.pixel_size_um):
-        raise UserError(
-            f"{video.path} does not state its pixels' size.",
-            setting="pixel_size_um",
-            remedy="Give it, such as pixel_size_um=0.26.",
-        )
-    return replace(
-        settings,
-        pixel_size_um=pixel_size_um,
-        frame_rate_hz=settings.frame_rate_hz or video.frame_rate_hz,
-        events=settings.events or video.are_events,
-    )
-
-
-def track_cells(video: Video, settings: DeformabilitySettings) -> tuple[Scan, Recording]:
-    """``settings`` are calibrated."""
-    assert settings.pixel_size_um is not None
-    finder, threads = load_segmenter(settings, settings.pixel_size_um)
-    if min(video.shape) < LEAST_SIDE_PX * finder.binning:
-        raise UserError(
-            f"{video.path} has frames too small to hold a cell.",
-            setting="pixel_size_um",
-            remedy="Check pixel_size_um.",
-        )
-    found = scan_video(video, finder, settings.events, threads)
-    return found, tabulate_scan(found, settings, video.numbers)
-
-
 def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
     cells = batch.tables["cells"]
     recordings = summarize_recordings(batch.tables["recordings"], cells)
@@ -127,16 +78,6 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
         notes += cautions
     shown = ("file", "label", "frames", "cells", "kept_cells", "radius_um", "ar_r1", "deformability")
     return Summary(recordings.select(name for name in shown if name in recordings), tables, notes)
-
-
-def _describe_overrides(given: DeformabilitySettings, stated: DeformabilitySettings | Video) -> list[str]:
-    return describe_overrides(given, pixel_size_um=stated.pixel_size_um, frame_rate_hz=stated.frame_rate_hz)
-
-
-def _camera_file(file: InputFile) -> Path:
-    path = file.path.absolute()
-    usual = path.with_name(f"{path.name if path.is_dir() else path.stem}.json")
-    return usual if usual.exists() else usual.with_suffix(".JSON")
 
 
 def _describe_recording(found: Scan, recording: Recording, settings: DeformabilitySettings) -> pl.DataFrame:

@@ -6,13 +6,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.deformability.channel import Walls, find_walls
-from zoo.assays.deformability.features import (
-    PAPER_FEATURES,
-    SHAPE,
-    add_moments,
-    measure_hulls,
-    measure_tracks,
-)
+from zoo.assays.deformability.features import FEATURES, add_moments, measure_hulls, measure_tracks
 from zoo.assays.deformability.filters import apply_quality_filters, flag_detections, summarize_tracks
 from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.segmentation import Detections
@@ -89,7 +83,7 @@ def tabulate_scan(
     edges_um = sorted(layout.to_channel(np.array([0j, layout.width_px])).real.tolist())
     cells = summarize_tracks(tracks, sum(zones_um) if zones_um else None, tuple(edges_um))
     cells = cells.join(features, "cell_id", "left", maintain_order="left")
-    cells = cells.select("cell_id", *SHAPE, *PAPER_FEATURES, pl.exclude("cell_id", *SHAPE, *PAPER_FEATURES))
+    cells = cells.select("cell_id", *FEATURES, pl.exclude("cell_id", *FEATURES))
     stored = radii_um[tracks["_row"].to_numpy(), :: rays // STORED_RAYS].round(3)
     tracks = tracks.drop("_row").hstack(pl.DataFrame(stored, RADII, orient="row"))
     return Recording(layout, tracks, apply_quality_filters(cells, settings, has_channel=zones_um is not None))

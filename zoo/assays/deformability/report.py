@@ -59,8 +59,10 @@ def _show_example(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> 
     previews = batch.previews(file)
     number = int(previews["cell_id"])
     is_it = (pl.col("file") == file) & (pl.col("cell_id") == number)
-    canvas = _enlarge_to_colour(previews["snapshots"])
-    outlines = to_subpixels(previews["outlines"] * len(canvas) / len(previews["snapshots"]))
+    grey = previews["snapshots"]
+    zoom = max(1, round(2 * PICTURE_WIDTH_PX / grey.shape[1]))  # so that an outline is finer than the pixels
+    grey = cv2.resize(grey, None, fx=zoom, fy=zoom, interpolation=cv2.INTER_CUBIC)
+    canvas, outlines = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR), to_subpixels(previews["outlines"] * zoom)
     cv2.polylines(canvas, list(outlines), True, OUTLINE, 2, cv2.LINE_AA, SHIFT_BITS)
     blocks: list[Block] = [_encode_picture(canvas, f"Cell {number} of {file}, with its outlines.")]
     cell, track = batch.tables["cells"].filter(is_it).row(0, named=True), tracks.filter(is_it)
@@ -97,13 +99,6 @@ def _draw_first_frame(previews: Mapping[str, np.ndarray], zones_um: list[float] 
         for x, _ in corners:
             cv2.line(canvas, (x, 0), (x, len(canvas)), BORDER, 1)
     return canvas
-
-
-def _enlarge_to_colour(grey: np.ndarray) -> np.ndarray:
-    """So that an outline is finer than what it outlines."""
-    factor = max(1, round(2 * PICTURE_WIDTH_PX / grey.shape[1]))
-    enlarged = cv2.resize(grey, None, fx=factor, fy=factor, interpolation=cv2.INTER_CUBIC)
-    return cv2.cvtColor(enlarged, cv2.COLOR_GRAY2BGR)
 
 
 def _encode_picture(canvas: np.ndarray, caption: str) -> Picture:

@@ -1,9 +1,10 @@
 """Segmenting a whole recording, in blocks of frames that each have their own background and thread."""
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 
 import numpy as np
@@ -22,13 +23,6 @@ ORIENTING_FRAMES = 4
 
 
 @dataclass(frozen=True)
-class FrameBlock:
-    start: int
-    stop: int
-    read: Callable[[int, int], np.ndarray]
-
-
-@dataclass(frozen=True)
 class Scan:
     detections: Detections
     frames: int
@@ -42,17 +36,16 @@ class Scan:
 def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, threads: int) -> Scan:
     geometry = video.shape, segmenter.binning
 
-    def scan_block(block: FrameBlock) -> Scan:
-        background = measure_background(video, block, segmenter.binning, are_events)
-        step = max(1, CHUNK_PIXELS // (video.shape[0] * video.shape[1]))
-        parts, segmented = [], 0
-        for start in range(block.start, block.stop, step):
-            frames = to_compiled_dtype(block.read(start, min(start + step, block.stop)))
+    def scan_block(first: int, block: Video) -> Scan:
+        background = measure_background(block, segmenter.binning, are_events)
+        parts, segmented, step = [], 0, max(1, CHUNK_PIXELS // math.prod(video.shape))
+        for start in range(0, block.count, step):
+            frames = to_compiled_dtype(block.read(start, start + step))
             detections, count = segmenter.detect(frames, background)
-            parts.append(detections._replace(frame=detections.frame + start))
+            parts.append(detections._replace(frame=detections.frame + first + start))
             segmented += count
-        first = background if block.start == 0 else None
-        return Scan(Detections.concatenate(parts), block.stop - block.start, segmented, first, *geometry)
+        kept = background if first == 0 else None
+        return Scan(Detections.concatenate(parts), block.count, segmented, kept, *geometry)
 
     done: list[Scan] = []
     pending: deque[Future[Scan]] = deque()
@@ -64,7 +57,7 @@ def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, thread
                 bar.update(done[-1].frames)
 
         for block in split_into_blocks(video):
-            pending.append(pool.submit(scan_block, block))
+            pending.append(pool.submit(scan_block, *block))
             collect(leaving=threads if video.is_seekable else min(threads, 2))  # bounds the memory
         collect(leaving=0)
     return Scan(
@@ -76,12 +69,12 @@ def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, thread
     )
 
 
-def split_into_blocks(video: Video) -> Iterator[FrameBlock]:
-    """No block is short, unless the recording is."""
-    size = int(np.clip(BLOCK_PIXELS // (video.shape[0] * video.shape[1]), *BLOCK_FRAMES))
+def split_into_blocks(video: Video) -> Iterator[tuple[int, Video]]:
+    """Each with the place of its first frame. No block is short, unless the recording is."""
+    size = int(np.clip(BLOCK_PIXELS // math.prod(video.shape), *BLOCK_FRAMES))
     if video.is_seekable:
         edges = np.linspace(0, video.count, -(-video.count // size) + 1).astype(int).tolist()
-        yield from (FrameBlock(start, stop, video.read) for start, stop in pairwise(edges))
+        yield from ((start, video.excerpt(start, stop)) for start, stop in pairwise(edges))
         return
     start, chunks = 0, video.chunks(size // 2)
     frames = next(chunks, None)
@@ -89,20 +82,19 @@ def split_into_blocks(video: Video) -> Iterator[FrameBlock]:
         following = next(chunks, None)
         if following is not None and len(following) < size // 4:
             frames, following = np.concatenate([frames, following]), None
-        yield _hold_in_memory(start, frames)
+        yield start, _hold_in_memory(video, frames)
         start, frames = start + len(frames), following
 
 
-def measure_background(video: Video, block: FrameBlock, binning: int, are_events: bool) -> Background:
-    count = block.stop - block.start
+def measure_background(block: Video, binning: int, are_events: bool) -> Background:
     # At random, since even steps could fall in time with the cells.
-    chosen = np.sort(np.random.default_rng(0).permutation(count)[:BACKGROUND_FRAMES]) + block.start
+    chosen = np.sort(np.random.default_rng(0).permutation(block.count)[:BACKGROUND_FRAMES])
     frames = (block.read(at, at + 1)[0] for at in chosen.tolist())
     first = list(islice(frames, ORIENTING_FRAMES))
     mirror = find_mirror(np.stack(first))
     samples = np.stack([bin_pixels(mirror.apply(frame), binning) for frame in chain(first, frames)])
-    are_enough = count >= (FEWEST_EVENTS if are_events else FEWEST_FRAMES)
-    stored = None if are_enough else video.background
+    are_enough = block.count >= (FEWEST_EVENTS if are_events else FEWEST_FRAMES)
+    stored = None if are_enough else block.background
     known = None if stored is None else bin_pixels(mirror.apply(stored), binning)
     return Background.estimate(samples, known, are_enough, mirror)
 
@@ -116,5 +108,5 @@ def to_compiled_dtype(frames: np.ndarray) -> np.ndarray:
     return frames
 
 
-def _hold_in_memory(first: int, frames: np.ndarray) -> FrameBlock:
-    return FrameBlock(first, first + len(frames), lambda start, stop: frames[start - first : stop - first])
+def _hold_in_memory(video: Video, frames: np.ndarray) -> Video:
+    return replace(video, count=len(frames), fetch=lambda start, stop: frames[start:stop])

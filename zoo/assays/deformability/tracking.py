@@ -123,21 +123,11 @@ def _assign_greedily(tracks: np.ndarray, detections: np.ndarray, ids: np.ndarray
         for new in range(len(detections)):
             costs[old, new] = _match_cost(tracks[old], detections[new])
     while len(tracks):
-        old, new = _find_cheapest(costs)
+        old, new = divmod(costs.argmin(), len(detections))
         if costs[old, new] == np.inf:
             break
         costs[old, :], costs[:, new], ids[new] = np.inf, np.inf, tracks[old, ID]
         _update_track(tracks[old], detections[new])
-
-
-@inner_loop()
-def _find_cheapest(costs: np.ndarray) -> tuple[int, int]:
-    """Numba's argmin would import SciPy."""
-    best = (0, 0)
-    for place in np.ndindex(costs.shape):
-        if costs[place] < costs[best]:
-            best = place
-    return best
 
 
 @inner_loop()

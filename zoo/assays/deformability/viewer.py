@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.deformability.cropping import open_cropped
-from zoo.assays.deformability.models import load_segmenter
-from zoo.assays.deformability.pipeline import calibrate_settings, with_camera_file
+from zoo.assays.deformability.models import segment_recording
+from zoo.assays.deformability.opening import open_recording
 from zoo.assays.deformability.recording import SHIFT_BITS, Recording, outlines_px, tabulate_scan, to_subpixels
-from zoo.assays.deformability.scanning import Scan, scan_video
+from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
@@ -28,11 +27,9 @@ _AFTER_SCANNING = (
 
 
 def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
-    given = with_camera_file(file, given)
-    with open_cropped(file, given) as video:
-        settings = calibrate_settings(video, given)
-    if not video.count:
-        raise UserError(f"{file.path} holds no frame.")
+    with open_recording(file, given) as (video, settings):
+        if not video.count:
+            raise UserError(f"{file.path} holds no frame.")
     slow = PreviewCacheKey.ignoring(file, settings, *_AFTER_SCANNING)
 
     @lru_cache(maxsize=2)
@@ -49,7 +46,7 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
 
     def view(frame: int) -> Field:
         recording, detections = tabulate_block(frame // BLOCK_FRAMES), detections_in(frame)
-        with open_cropped(file, settings) as opened:
+        with open_recording(file, settings) as (opened, _):
             if not len(image := np.array(opened.read(frame, frame + 1))):
                 raise UserError(f"{file.path} ends before frame {frame}.")
         labels = np.zeros(image.shape, np.int32)
@@ -83,18 +80,10 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
 @lru_cache(maxsize=4)
 def _scan_block(slow: PreviewCacheKey[DeformabilitySettings], block: int) -> tuple[int, Scan]:
     """The block's first frame, and its detections."""
-    settings = slow.settings
-    assert settings.pixel_size_um is not None
-    segmenter, threads = load_segmenter(settings, settings.pixel_size_um)
-    with open_cropped(slow.file, settings) as video:
+    with open_recording(slow.file, slow.settings) as (video, settings):
         start = max(0, block * BLOCK_FRAMES - MARGIN_FRAMES)
         stop = min(video.count, (block + 1) * BLOCK_FRAMES + MARGIN_FRAMES)
-        part = replace(
-            video,
-            count=stop - start,
-            fetch=lambda first, last: video.fetch(min(start + first, stop), min(start + last, stop)),
-        )
-        return start, scan_video(part, segmenter, settings.events, threads)
+        return start, segment_recording(video.excerpt(start, stop), settings)
 
 
 VIEWER = Viewer(

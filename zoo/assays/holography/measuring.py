@@ -10,10 +10,9 @@ import tifffile
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
-from zoo.assays.holography.cells import aggregate_views
 from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
 from zoo.assays.holography.previews import PreviewCollector
-from zoo.assays.holography.recordings import complete_optics, iterate_frames, open_recording
+from zoo.assays.holography.recordings import complete_optics, open_recording
 from zoo.assays.holography.retrieval import PhaseImage, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import choose_retrieval
@@ -22,7 +21,6 @@ from zoo.assays.holography.views import CellDetector, CellView, paint_labels
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.image_formats.optics import stack_writer
-from zoo.processing.phase.background import noise_rad
 from zoo.processing.phase.cell_mask import robust_peak
 from zoo.processing.phase.names import FEATURES
 from zoo.progress import progress
@@ -37,27 +35,25 @@ _OUTCOME = (pl.col("reason").is_null().alias("kept"), "reason")
 
 def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Findings:
     with ExitStack() as resources:
-        video, stated = open_recording(file, resources)
+        video, stated = resources.enter_context(open_recording(file))
         optics = complete_optics(file.path, settings, stated)
-        retrieval = choose_retrieval(video, settings, resources)
+        retrieval = choose_retrieval(video, settings)
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
-        tracker, previews = Tracker(), PreviewCollector(detector.pixel_um)
+        tracker, previews = Tracker(settings.follow), PreviewCollector(detector.pixel_um)
         if settings.save_phase:
             path, size = folder / f"phase/{file.stem}.tif", 4 * video.count * math.prod(video.shape)
             write_phase = resources.enter_context(stack_writer(path, optics, size))
             (path := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
             write_labels = resources.enter_context(tifffile.TiffWriter(path)).write
         view_rows, frame_rows = list[tuple](), list[tuple]()
-        for frame, pixels in enumerate(progress(iterate_frames(video), "Frames", video.count, "frames")):
+        for frame, pixels in enumerate(progress(video.frames(), "Frames", video.count, "frames")):
             field, views = retrieval(pixels), []
             if field is None:
                 field = PhaseImage(np.full(video.shape, np.nan, np.float32))
                 frame_rows.append((frame, None, None, None, "blank"))
             else:
-                views = detector.detect(field, noise := noise_rad(field.phase))
-                frame_rows.append((frame, *_describe_frame(field, views, noise, detector.pixel_um)))
-            if not settings.follow:
-                tracker.reset()
+                views = detector.detect(field)
+                frame_rows.append((frame, *_describe_frame(field, views, detector.pixel_um)))
             seen = dict(zip(tracker.assign_ids(frame, views), views, strict=True))
             for cell_id, view in seen.items():
                 place = view.centre_px * detector.pixel_um
@@ -86,14 +82,29 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     return Findings(tables, previews.arrays(), notes)
 
 
-def _describe_frame(field: PhaseImage, views: list[CellView], noise: float, pixel_um: float) -> tuple:
+def aggregate_views(views: pl.DataFrame, *by: str) -> pl.DataFrame:
+    """A row for each cell, with the median of each feature over its kept views."""
+    kept = pl.col("kept")
+    mass = pl.col("dry_mass_pg").filter(kept)
+    return views.group_by(*by, "cell_id", maintain_order=True).agg(
+        pl.col("kept").sum().cast(pl.Int64).alias("views"),
+        pl.min("frame").alias("first_frame"),
+        pl.max("frame").alias("last_frame"),
+        pl.col(FEATURES).filter(kept).median(),
+        dry_mass_cv_percent=100 * mass.std() / mass.mean(),
+        kept=kept.any(),
+        reason=pl.when(~kept.any()).then(pl.col("reason").mode().sort().first()),
+    )
+
+
+def _describe_frame(field: PhaseImage, views: list[CellView], pixel_um: float) -> tuple:
     """The rest of its row. Without a clear background, the number of objects is unknown."""
     missing = 0 if field.missing is None else int(field.missing.sum())
     is_measured = any(view.reason is None for view in views)
-    least_rad = 0 if is_measured else least_trusted_peak(field.phase, noise, pixel_um)
+    least_rad = 0 if is_measured else least_trusted_peak(field.phase, field.noise, pixel_um)
     if not least_rad or robust_peak(field.phase.ravel()) >= least_rad:
-        return len(views), noise, missing, None
-    return None, noise, missing, NO_BACKGROUND
+        return len(views), field.noise, missing, None
+    return None, field.noise, missing, NO_BACKGROUND
 
 
 def _list_cautions(

@@ -5,8 +5,7 @@ import polars as pl
 from zoo.assays.base import GATED, Assay, Batch, Dataset, Findings, Summary, TableSchema
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.classifying import PREDICTED, blank_dropped, class_shares
-from zoo.assays.holography.cells import aggregate_views
-from zoo.assays.holography.measuring import analyze
+from zoo.assays.holography.measuring import aggregate_views, analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError, listed
@@ -35,7 +34,7 @@ def measure_cells(batch: Batch[HolographySettings]) -> pl.DataFrame:
 
 def _aggregate_cells(batch: Batch[HolographySettings]) -> pl.DataFrame:
     """Each cell's medians and vote over its kept views."""
-    cells = aggregate_views(views := batch.tables["views"], ["file"])
+    cells = aggregate_views(views := batch.tables["views"], "file")
     if not batch.settings.classifier:
         return cells
     votes = _load_classifier(batch.settings.classifier).vote(views.filter("kept"), CELL)

@@ -5,6 +5,7 @@ import numpy as np
 
 from zoo.assays.holography.views import CellView
 from zoo.processing.instances.intensity import resize
+from zoo.processing.phase.features import crop_to_cell
 
 MOST_CELLS = 8
 FIELD_SIDE_PX = 420
@@ -26,7 +27,7 @@ class PreviewCollector:
         whole = {cell_id: view for cell_id, view in seen.items() if view.reason is None}
         for cell_id, view in whole.items():
             if len(self._cells) < MOST_CELLS and cell_name(cell_id) not in self._cells:
-                self._cells[cell_name(cell_id)] = view.picture
+                self._cells[cell_name(cell_id)] = crop_to_cell(view.phase, view.cell)[0]
         if len(whole) <= self._most:
             return
         self._most = len(whole)

@@ -1,11 +1,8 @@
 """An input's frames, with the optics that its file or the settings state."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack
-from itertools import chain
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-
-import numpy as np
 
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError
@@ -28,14 +25,17 @@ def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFi
     return [*(file for file in files if not is_frame(file)), *frames]
 
 
-def open_recording(file: InputFile | str, resources: ExitStack) -> tuple[Video, Optics]:
+@contextmanager
+def open_recording(file: InputFile | str) -> Iterator[tuple[Video, Optics]]:
     path = require_path(file.path if isinstance(file, InputFile) else file)
     if path.suffix.lower() in HDF5_SUFFIXES:
         from zoo.assays.holography.qpformat import open_qpformat
 
-        return open_qpformat(path, resources)
-    first = file.parts[0] if isinstance(file, InputFile) and file.parts else path
-    return resources.enter_context(open_video(file)), stated_optics(first)
+        with ExitStack() as resources:
+            yield open_qpformat(path, resources)
+        return
+    with open_video(file) as video:
+        yield video, stated_optics(file.parts[0] if isinstance(file, InputFile) and file.parts else path)
 
 
 def complete_optics(path: Path, settings: HolographySettings, stated: Optics) -> Optics:
@@ -48,7 +48,3 @@ def complete_optics(path: Path, settings: HolographySettings, stated: Optics) ->
             "wavelength_nm=532.",
         )
     return optics
-
-
-def iterate_frames(video: Video) -> Iterator[np.ndarray]:
-    return chain.from_iterable(video.chunks(1))

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from zoo.assays.holography.sideband import Sideband
 from zoo.processing.borders import Window
-from zoo.processing.phase.background import flatten
+from zoo.processing.phase.background import flatten, noise_rad
 from zoo.processing.phase.blanks import fill_missing, find_field_window, find_masked_cell, mark_blanks
 from zoo.processing.phase.maps import unwrap_map, unwrap_masked
 from zoo.processing.phase.unwrapping import unwrap
@@ -30,6 +31,10 @@ class PhaseImage:
     """This and the amplitude are a hologram's complex field on the sideband's grid, for refocusing."""
     given: np.ndarray | None = None
     """The mask that a masked crop brings with it."""
+
+    @cached_property
+    def noise(self) -> float:
+        return noise_rad(self.phase)
 
     def pad_phase(self, shape: tuple[int, int]) -> np.ndarray:
         """The phase in a frame of ``shape``, with NaN for the blank border."""

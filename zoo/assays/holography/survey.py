@@ -1,12 +1,12 @@
 """Choosing the phase retrieval from a recording's first frames: hologram or map, carrier, and sign."""
 
-from contextlib import ExitStack
 from itertools import islice
+from pathlib import Path
 
 import cv2
 import numpy as np
 
-from zoo.assays.holography.recordings import iterate_frames, open_recording
+from zoo.assays.holography.recordings import open_recording
 from zoo.assays.holography.retrieval import HologramRetrieval, PhaseMapRetrieval, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import SMALLEST_SIDE_PX, Sideband, find_carrier
@@ -28,17 +28,16 @@ _MOST_CLIPPED = 0.02
 _SMOOTH = 0.7  # the mean cosine of a phase's second differences
 
 
-def choose_retrieval(video: Video, settings: HolographySettings, resources: ExitStack) -> Retrieval:
-    reference = open_recording(settings.reference, resources)[0] if settings.reference else None
+def choose_retrieval(video: Video, settings: HolographySettings) -> Retrieval:
     if min(video.shape) < SMALLEST_SIDE_PX:
         raise UserError(f"{video.path} is under {SMALLEST_SIDE_PX} pixels wide or high. Crop less tightly.")
-    empty, empty_path = _read_reference(video, reference), (reference or video).path
-    first = list(islice(iterate_frames(video), _FRAMES_FOR_FRINGES))
+    empty, empty_path = _read_reference(video, settings.reference)
+    first = list(islice(video.frames(), _FRAMES_FOR_FRINGES))
     if not any(np.isfinite(frame).any() for frame in first):
         raise UserError(f"{video.path} holds no numbers, only NaN. Export it again.")
     scale_rad = settings.phase_scale_rad
     fringed = ((found, frame) for frame in first if (found := _find_frame_carrier(frame, scale_rad)))
-    carrier, shown = next(fringed, (None, max(first, key=_value_range)))
+    carrier, shown = next(fringed, (None, max(first, key=lambda frame: np.ptp(fill_missing(frame)[0]))))
     empty_carrier = _find_frame_carrier(empty[0], scale_rad) if empty else None
     retrieval: Retrieval
     if carrier and scale_rad:
@@ -68,18 +67,19 @@ def choose_retrieval(video: Video, settings: HolographySettings, resources: Exit
     return retrieval
 
 
-def _read_reference(video: Video, reference: Video | None) -> list[np.ndarray]:
-    empty = [] if video.background is None else [video.background]
-    if reference is not None:
-        empty = list(islice(iterate_frames(reference), REFERENCE_FRAMES))
+def _read_reference(video: Video, name: str | None) -> tuple[list[np.ndarray], Path]:
+    empty, path = [] if video.background is None else [video.background], video.path
+    if name:
+        with open_recording(name) as (reference, _):
+            empty, path = list(islice(reference.frames(), REFERENCE_FRAMES)), reference.path
     if empty and empty[0].shape != video.shape:
         sizes = [f"{width} x {height} px" for height, width in (empty[0].shape, video.shape)]
         raise UserError(
-            f"The reference {(reference or video).path} is {sizes[0]}, but {video.path} is {sizes[1]}.",
+            f"The reference {path} is {sizes[0]}, but {video.path} is {sizes[1]}.",
             setting="reference",
             remedy="Give one of the same size, or leave reference= out to have the background fitted.",
         )
-    return empty
+    return empty, path
 
 
 def _find_frame_carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[float, float] | None:
@@ -95,10 +95,6 @@ def _find_frame_carrier(frame: np.ndarray, scale_rad: float | None) -> tuple[flo
     is_normalised = frame.min() >= 0 and frame.max() <= 1
     spans_radians = frame.dtype.kind == "f" and not is_normalised and np.ptp(frame) < _THICKEST_RAD
     return find_carrier(frame, is_likely_map=spans_radians or scale_rad is not None)
-
-
-def _value_range(frame: np.ndarray) -> float:
-    return float(np.ptp(fill_missing(frame)[0]))
 
 
 def _are_alike(carrier: tuple[float, float], other: tuple[float, float] | None) -> bool:
@@ -146,7 +142,7 @@ def _is_honeycomb(phase: np.ndarray) -> bool:
 def _find_sign(video: Video, retrieval: Retrieval) -> int:
     """Cells delay the light, so the right sign gives the phase a positive skewness."""
     up = down = 0.0
-    for field in filter(None, map(retrieval, islice(iterate_frames(video), _FRAMES_FOR_SIGN))):
+    for field in filter(None, map(retrieval, islice(video.frames(), _FRAMES_FOR_SIGN))):
         phase = (field.phase if field.given is not None else flatten(field.phase))[::2, ::2].clip(-3, 3)
         if retrieval.sideband is None and _is_honeycomb(phase):
             return 1

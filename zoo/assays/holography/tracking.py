@@ -24,18 +24,15 @@ class _Track:
 
 
 class Tracker:
-    def __init__(self) -> None:
-        self.cells = 0
+    def __init__(self, follows: bool) -> None:
+        self.cells, self._memory = 0, LONGEST_GAP + 1 if follows else 0
         self._tracks: list[_Track] = []
         self._flow: np.ndarray | None = None
         """The median displacement from one frame to the next."""
 
-    def reset(self) -> None:
-        self._tracks = []
-
     def assign_ids(self, frame: int, views: list[CellView]) -> list[int]:
         """Each view's cell, numbered from 1."""
-        self._tracks = [track for track in self._tracks if frame - track.frame <= LONGEST_GAP + 1]
+        self._tracks = [track for track in self._tracks if frame - track.frame <= self._memory]
         seen = [
             _Track(0, frame, view.centre_px, view.diameter_px, None if view.reason else view.mass_pg)
             for view in views

@@ -1,7 +1,6 @@
 """A recording's frames for the app, as phase. Each frame is analysed on its own, when it is shown."""
 
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
@@ -16,7 +15,6 @@ from zoo.assays.holography.views import CellDetector, paint_labels
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.processing.phase.background import noise_rad
 from zoo.processing.phase.names import FEATURES
 
 _AFTER_RETRIEVAL = (
@@ -28,18 +26,17 @@ _COLUMNS = {"id": pl.Int64, **dict.fromkeys(("x_um", "y_um", *FEATURES), pl.Floa
 
 
 def preview(file: InputFile, settings: HolographySettings) -> Preview:
-    with ExitStack() as resources:
-        video, stated = open_recording(file, resources)
-    optics = complete_optics(file.path, settings, stated)
+    with open_recording(file) as (video, stated):
+        optics = complete_optics(file.path, settings, stated)
     retrieval = _load_retrieval(PreviewCacheKey.ignoring(file, settings, *_AFTER_RETRIEVAL))
 
     def view(frame: int) -> Field:
-        with ExitStack() as resources:
-            pixels = open_recording(file, resources)[0].read(frame, frame + 1)
+        with open_recording(file) as (opened, _):
+            pixels = opened.read(frame, frame + 1)
         if not len(pixels) or (field := retrieval(pixels[0])) is None:
             raise UserError(f"Frame {frame} of {file.path} is blank.")
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
-        views = dict(enumerate(detector.detect(field, noise_rad(field.phase)), start=1))
+        views = dict(enumerate(detector.detect(field), start=1))
         phase, labels = np.nan_to_num(field.pad_phase(video.shape)), paint_labels(video.shape, views)
         pixel_um = detector.pixel_um
         rows = [(key, *cell.centre_px * pixel_um, *cell.features, cell.reason) for key, cell in views.items()]
@@ -49,8 +46,11 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
         return Field(caption, "views", cells, place, phase[None], labels[None].astype(np.int32))
 
     def first() -> int:
-        frames = range(min(video.count, _FRAMES_TO_FIND_A_CELL))
-        return next((frame for frame in frames if _has_cell(view, frame)), 0)
+        for frame in range(min(video.count, _FRAMES_TO_FIND_A_CELL)):
+            with suppress(UserError):
+                if view(frame).objects["kept"].any():
+                    return frame
+        return 0
 
     def find(row: Row, tables: Tables) -> Spot:
         if "cell_id" not in row:
@@ -63,16 +63,10 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
     return Preview("frame", video.count, view, find, first, counts_from=0)
 
 
-def _has_cell(view: Callable[[int], Field], frame: int) -> bool:
-    with suppress(UserError):
-        return view(frame).objects["kept"].any()
-    return False
-
-
 @lru_cache(maxsize=2)
 def _load_retrieval(slow: PreviewCacheKey[HolographySettings]) -> Retrieval:
-    with ExitStack() as resources:
-        return choose_retrieval(open_recording(slow.file, resources)[0], slow.settings, resources)
+    with open_recording(slow.file) as (video, _):
+        return choose_retrieval(video, slow.settings)
 
 
 VIEWER = Viewer(

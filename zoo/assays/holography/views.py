@@ -18,7 +18,7 @@ from zoo.assays.holography.steepness import has_lost_turns
 from zoo.io.image_formats.optics import Optics
 from zoo.processing.borders import Window
 from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, robust_peak, threshold_cell
-from zoo.processing.phase.features import SMALLEST_AREA_PX, crop_to_cell, measure, pg_per_rad
+from zoo.processing.phase.features import SMALLEST_AREA_PX, measure, pg_per_rad
 from zoo.processing.phase.maps import has_unwrapping_error
 from zoo.processing.phase.names import FEATURES
 from zoo.processing.phase.unwrapping import TURN, unwrap
@@ -37,8 +37,8 @@ class CellView:
     cell: np.ndarray
     """This mask and the phase cover the window."""
     features: np.ndarray
-    defocus_um: float | None
     reason: str | None
+    defocus_um: float | None = None
 
     @property
     def centre_px(self) -> np.ndarray:
@@ -55,10 +55,6 @@ class CellView:
     def mass_pg(self) -> float:
         return self.features[FEATURES.index("dry_mass_pg")]
 
-    @property
-    def picture(self) -> np.ndarray:
-        return crop_to_cell(self.phase, self.cell)[0]
-
 
 class CellDetector:
     """Serves one recording."""
@@ -73,7 +69,7 @@ class CellDetector:
         self.mass_per_rad = pg_per_rad(self.pixel_um, optics.wavelength_nm, settings.refraction_um3_pg)
         self._segmenter = PhaseSegmenter(settings, self.pixel_um, is_series)
 
-    def detect(self, field: PhaseImage, noise: float) -> list[CellView]:
+    def detect(self, field: PhaseImage) -> list[CellView]:
         if self.settings.segmenter is None:
             return []
         if field.given is not None:
@@ -81,13 +77,13 @@ class CellDetector:
                 return []
             whole = (slice(0, field.phase.shape[0]), slice(0, field.phase.shape[1]))
             fault = TOO_STEEP if has_unwrapping_error(field.phase, field.given, 0) else None
-            return [self._measure_view(field, whole, field.phase, field.given, None, fault)]
-        views = list(self._refine_cells(field, self._segmenter.segment(field.phase, noise), noise))
+            return [self._measure_view(field, whole, field.phase, field.given, fault)]
+        views = list(self._refine_cells(field, self._segmenter.segment(field.phase, field.noise)))
         self._segmenter.diameters.extend(view.diameter_px for view in views if view.reason is None)
         return views
 
-    def _refine_cells(self, field: PhaseImage, labels: np.ndarray, noise: float) -> Iterator[CellView]:
-        step = self.sideband.step if self.sideband else 1
+    def _refine_cells(self, field: PhaseImage, labels: np.ndarray) -> Iterator[CellView]:
+        step, noise = self.sideband.step if self.sideband else 1, field.noise
         extents = extend_labels(field.phase, labels, noise)
         least_rad = least_trusted_peak(field.phase, noise, self.pixel_um)
         boxes = zip(find_objects(labels), find_objects(extents), strict=True)
@@ -98,21 +94,15 @@ class CellDetector:
                 continue  # speckle, which the network cannot tell from cells once it is scaled up
             margin = int(_MARGIN * 2 * np.sqrt(area / np.pi)) + 2 * step
             window = _pad_box(box, margin, outer, step, labels.shape)
-            view = self._refine_cell(field, window, labels[window], extents[window], label, noise)
+            view = self._refine_cell(field, window, labels[window], extents[window], label)
             is_doubtful = view.reason is None and robust_peak(view.phase[view.cell]) < least_rad
             yield replace(view, reason=NO_BACKGROUND) if is_doubtful else view
 
     def _refine_cell(
-        self,
-        field: PhaseImage,
-        window: Window,
-        labels: np.ndarray,
-        extents: np.ndarray,
-        label: int,
-        noise: float,
+        self, field: PhaseImage, window: Window, labels: np.ndarray, extents: np.ndarray, label: int
     ) -> CellView:
         """``labels`` and ``extents`` cover the window."""
-        seed = labels == label
+        seed, noise = labels == label, field.noise
         to_own, to_others = _distance_to(seed), _distance_to((labels > 0) & ~seed)
         reach = reach_px(area := int(np.count_nonzero(seed)))
         territory = (to_own <= reach) & (to_own < to_others)
@@ -121,7 +111,12 @@ class CellDetector:
         around = phase[is_clear & (extents == 0) & (np.abs(phase) < 3 * noise + 0.2)]
         if self.settings.flatten and len(around) > area / 4:
             phase = phase - np.median(around)
-        fault = TOO_STEEP if self._is_too_steep(phase, amplitude, to_own <= 2 * reach, noise) else None
+        near, sideband = to_own <= 2 * reach, self.sideband
+        if sideband is None or amplitude is None:
+            is_steep = has_unwrapping_error(phase, near, noise)
+        else:
+            is_steep = has_lost_turns(phase, amplitude, near, sideband.step, sideband.resolved)
+        fault = TOO_STEEP if is_steep else None
         if defocus_um == np.inf:  # its mass would be too low
             defocus_um, fault = None, "beyond the focus range"
         # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
@@ -129,16 +124,10 @@ class CellDetector:
             territory &= seed | (phase > _HALO_MARGIN * robust_peak(rim))
         cell = threshold_cell(phase, seed, territory, noise)
         if np.count_nonzero(cell) < SMALLEST_AREA_PX:
-            return self._measure_view(field, window, phase, seed, defocus_um, "too faint")
-        cell = include_lamella(phase, cell, extents == label, noise)
-        return self._measure_view(field, window, phase, cell, defocus_um, fault)
-
-    def _is_too_steep(
-        self, phase: np.ndarray, amplitude: np.ndarray | None, near: np.ndarray, noise: float
-    ) -> bool:
-        if self.sideband is None or amplitude is None:
-            return has_unwrapping_error(phase, near, noise)
-        return has_lost_turns(phase, amplitude, near, self.sideband.step, self.sideband.resolved)
+            cell, fault = seed, "too faint"
+        else:
+            cell = include_lamella(phase, cell, extents == label, noise)
+        return replace(self._measure_view(field, window, phase, cell, fault), defocus_um=defocus_um)
 
     def _refocus_window(
         self, field: PhaseImage, window: Window, region: np.ndarray
@@ -147,7 +136,8 @@ class CellDetector:
         if self.sideband is None or field.amplitude is None or field.coarse_phase is None:
             return field.phase[window], None, None
         step = self.sideband.step
-        coarse, region = _to_coarse_grid(window, step), region[::step, ::step]
+        coarse = tuple(slice(side.start // step, -(-side.stop // step)) for side in window)
+        region = region[::step, ::step]
         amplitude, before = field.amplitude[coarse], field.coarse_phase[coarse]
         if not (self.settings.focus_range_um and region.any()):
             return field.phase[window], amplitude, None
@@ -163,13 +153,7 @@ class CellDetector:
         return self.sideband.upsample(phase)[:height, :width], amplitude, defocus_um
 
     def _measure_view(
-        self,
-        field: PhaseImage,
-        window: Window,
-        phase: np.ndarray,
-        cell: np.ndarray,
-        defocus_um: float | None,
-        fault: str | None = None,
+        self, field: PhaseImage, window: Window, phase: np.ndarray, cell: np.ndarray, fault: str | None
     ) -> CellView:
         left, top, width, height = cv2.boundingRect(cell.view(np.uint8))
         top, left = top + window[0].start, left + window[1].start
@@ -187,7 +171,7 @@ class CellDetector:
             slice(outer.start + own.start, outer.start + own.stop)
             for outer, own in zip(field.window, window, strict=True)
         )
-        return CellView((rows, columns), phase, cell, features, defocus_um, reason)
+        return CellView((rows, columns), phase, cell, features, reason)
 
 
 def paint_labels(shape: tuple[int, int], views: dict[int, CellView]) -> np.ndarray:
@@ -214,10 +198,6 @@ def _pad_box(box: Window, margin: int, outer: Window, step: int, shape: tuple[in
         for side, far, limit in zip(box, outer, shape, strict=True)
     )
     return rows, columns
-
-
-def _to_coarse_grid(window: Window, step: int) -> tuple[slice, ...]:
-    return tuple(slice(side.start // step, -(-side.stop // step)) for side in window)
 
 
 def _distance_to(mask: np.ndarray) -> np.ndarray:

@@ -34,8 +34,9 @@ def choose_channels(path: Path, trace: Trace, settings: ScatterSettings) -> list
     seconds = [at for at in free if _LARGE_ANGLE.search(names[at])]
     if forward is None:
         forward = _find_forward(path, names, free, seconds)
-    if choice is None:
-        second = _find_large_angle(path, names, forward, seconds)
+    others = [1 - forward] if len(names) == 2 else [at for at in seconds if at != forward]
+    if choice is None and others:
+        second = _require_one(path, names, others, "large_angle_channel")
     return [forward] if second is None else [forward, second]
 
 
@@ -51,11 +52,6 @@ def _find_forward(path: Path, names: list[str], free: list[int], seconds: list[i
     if not named and len(candidates) == len(names) == 2 and are_numbered:
         return min(candidates, key=lambda at: natural_order(names[at]))  # wherever its column stands
     return _require_one(path, names, candidates, "forward_channel")
-
-
-def _find_large_angle(path: Path, names: list[str], forward: int, seconds: list[int]) -> int | None:
-    others = [1 - forward] if len(names) == 2 else [at for at in seconds if at != forward]
-    return _require_one(path, names, others, "large_angle_channel") if others else None
 
 
 def _require_one(path: Path, names: list[str], candidates: list[int], setting: str) -> int:

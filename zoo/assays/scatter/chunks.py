@@ -28,10 +28,6 @@ class Chunk:
     def __len__(self) -> int:
         return len(self.signals[0])
 
-    def find_saturated(self, channel: int, sign: int) -> np.ndarray:
-        """The samples at which a channel is clipped in this direction."""
-        return _find_saturated(self.unpooled[channel], sign) // self.pool
-
 
 class Chunker:
     """Downsamples by the mean of each ``pool`` samples. Positions and lengths count the downsampled ones."""
@@ -112,8 +108,8 @@ def _downsample(signal: np.ndarray, pool: int) -> np.ndarray:
     return whole if pool == 1 else whole.reshape(-1, pool) @ np.full(pool, 1 / pool, np.float32)
 
 
-def _find_saturated(signal: np.ndarray, sign: int) -> np.ndarray:
-    """Noise thins out towards its extreme, but at an amplifier's or a converter's limit samples pile up."""
+def find_saturated(signal: np.ndarray, sign: int) -> np.ndarray:
+    """The clipped samples. Noise thins out towards its extreme, but at a circuit's limit samples pile up."""
     extreme = signal.max() if sign > 0 else signal.min()
     places = np.flatnonzero(signal == extreme)
     if len(places) < FEWEST_AT_A_RAIL:

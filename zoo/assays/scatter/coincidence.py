@@ -54,11 +54,11 @@ def resolve_bursts(
     found, count = np.zeros((len(bursts) * MOST_CELLS, COLUMNS)), 0
     for burst in range(len(bursts)):
         start, stop = bursts[burst, 0], bursts[burst, 1]
-        signal = _divide_by_noise(forward[start:stop], noise)
+        signal = forward[start:stop] / noise
         cells, is_good, factor = _fit_burst(signal, mask, finest_um, box)
         second = np.zeros(len(cells))
         if len(large_angle):
-            second = _fit_heights(_divide_by_noise(large_angle[start:stop], noise), cells, mask)
+            second = _fit_heights(large_angle[start:stop] / noise, cells, mask)
         for index in range(len(cells)):
             if is_good[index]:
                 row = found[count]
@@ -183,11 +183,3 @@ def _fit_heights(signal: np.ndarray, cells: np.ndarray, mask: np.ndarray) -> np.
         for at in range(len(signal)):
             rows[index, at] = jacobian[HEIGHT, at]
     return fit_linear(rows, signal, 1e-9)[0]
-
-
-@inner
-def _divide_by_noise(signal: np.ndarray, noise: float) -> np.ndarray:
-    scaled = np.empty(len(signal))
-    for at in range(len(signal)):
-        scaled[at] = signal[at] / noise
-    return scaled

@@ -1,22 +1,67 @@
-"""From a stream of samples to events, a chunk at a time."""
+"""From a file's stream of samples to events, a chunk at a time."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from zoo.assays.base import Findings
 from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise
 from zoo.assays.scatter.bursts import find_peaks, gather_bursts
+from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
 from zoo.assays.scatter.chunks import Chunk, Chunker
 from zoo.assays.scatter.coincidence import ACROSS_ERROR, OVERLAPS, resolve_bursts
 from zoo.assays.scatter.device import Device
-from zoo.assays.scatter.events import LARGEST_X_ERROR, FittedChunk, find_opposites, list_events, make_preview
+from zoo.assays.scatter.events import (
+    LARGEST_X_ERROR,
+    SCHEMA,
+    FittedChunk,
+    find_opposites,
+    judge_events,
+    list_cells,
+    list_unexplained,
+    make_preview,
+)
 from zoo.assays.scatter.paper import measure_peaks
+from zoo.assays.scatter.readers.reading import open_trace
+from zoo.assays.scatter.settings import ScatterSettings
 
 CHUNK = 1 << 20
 MOST_SAMPLES_IN_A_SLIT = 20
 SLOWEST_SHARE = 1 / 40
 """Of the top speed. A slower cell scrapes along a wall."""
+
+
+def decode_file(path: Path, settings: ScatterSettings) -> Findings:
+    device = Device(settings)
+    with open_trace(path) as trace:
+        chosen = choose_channels(path, trace, settings)
+        rate_hz, rate_notes = choose_sample_rate(path, trace, device)
+        found = decode(trace.read(chosen), rate_hz, device)
+    names = [trace.names[at] or str(at + 1) for at in chosen]
+    recording = found.tables["recordings"].with_columns(
+        forward_channel=pl.lit(names[0]), large_angle_channel=pl.lit(next(iter(names[1:]), None), pl.String)
+    )
+    notes = [*trace.notes, *rate_notes, *found.notes]
+    return Findings(found.tables | {"recordings": recording}, found.previews, notes)
+
+
+def decode(pieces: Iterable[Sequence[np.ndarray]], rate_hz: float, device: Device) -> Findings:
+    """Each piece holds samples of forward scatter, and may hold as many of large-angle scatter."""
+    decoder = Decoder(device, rate_hz)
+    chunks = decoder.chunks(pieces)
+    events = pl.concat([SCHEMA.to_frame(), *map(decoder.events, chunks)], how="diagonal")
+    recording = {
+        "samples": chunks.samples,
+        "sample_rate_hz": float(rate_hz),
+        "duration_s": chunks.samples / rate_hz,
+        "polarity": "positive" if decoder.sign > 0 else "negative",
+        "noise": float(np.median(decoder.noises or [np.nan]) * np.sqrt(decoder.pool)),
+    }
+    notes = [f"Samples that have no value: {chunks.missing:,}. Events that touch them are not kept."]
+    tables = {"events": judge_events(events, device), "recordings": pl.DataFrame(recording)}
+    return Findings(tables, decoder.preview, notes if chunks.missing else [])
 
 
 class Decoder:
@@ -65,11 +110,11 @@ class Decoder:
             # An uncertain cell under another may be only a flaw in that one's shape.
             cells = cells[(cells[:, OVERLAPS] == 0) | (cells[:, ACROSS_ERROR] <= LARGEST_X_ERROR)]
         fitted = FittedChunk(chunk, self.rate_hz, forward, self.sign, self._box, noise, cells)
-        events = list_events(fitted, peaks, bursts, self.device)
         if not self.preview:
             self.preview = make_preview(fitted, mask)
         opposite = find_opposites(fitted, dips, troughs[troughs[:, 0] < cut], len(settings.slits_near_um))
-        return pl.concat([events, opposite])
+        unexplained = list_unexplained(fitted, peaks, bursts, mask)
+        return pl.concat([list_cells(fitted, self.device), unexplained, opposite], how="diagonal")
 
     def _find_bursts(self, flat: np.ndarray, noise: Noise, start: int) -> tuple[np.ndarray, np.ndarray]:
         """The peaks that no earlier chunk has decided, and their bursts."""

@@ -38,9 +38,6 @@ class Device:
         """How long the fastest cell takes over the shortest slit or gap."""
         return 1e-6 * self.finest_um / self.top_speed_m_s
 
-    def length_um(self, x_um: np.ndarray) -> np.ndarray:
-        return self.mask[0, -1] + self.mask[1, -1] * x_um / self.settings.channel_width_um
-
     def mid_height_speed(self, x_um: np.ndarray) -> np.ndarray:
         """The paper's vmax(x), in m/s."""
         across = np.linspace(0, self.settings.channel_width_um, _GRID)

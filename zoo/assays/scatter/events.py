@@ -8,7 +8,7 @@ import polars as pl
 
 from zoo.assays.scatter.baseline import Noise
 from zoo.assays.scatter.bursts import SURE_SD
-from zoo.assays.scatter.chunks import Chunk
+from zoo.assays.scatter.chunks import Chunk, find_saturated
 from zoo.assays.scatter.coincidence import ACROSS_ERROR, LARGE_ANGLE, OVERLAPS, PACE_ERROR
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, SHARPEST, START
@@ -71,47 +71,37 @@ class FittedChunk:
     @cached_property
     def _clipped(self) -> np.ndarray:
         is_inverted = self.cells[:, LARGE_ANGLE].sum() < 0
-        signs = [self.sign, -self.sign if is_inverted else self.sign][: len(self.chunk.signals)]
-        return np.sort(np.concatenate([self.chunk.find_saturated(*pair) for pair in enumerate(signs)]))
+        signs = [self.sign, -self.sign if is_inverted else self.sign]
+        places = list(map(find_saturated, self.chunk.unpooled, signs))
+        return np.sort(np.concatenate(places)) // self.chunk.pool
 
 
-def list_events(fitted: FittedChunk, peaks: np.ndarray, bursts: np.ndarray, device: Device) -> pl.DataFrame:
-    parts = _tabulate_cells(fitted, device), _tabulate_unexplained(fitted, peaks, bursts, device.mask)
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    return pl.DataFrame(
-        columns | {"kept": columns["reason"] == "", "reason": columns["reason"].tolist()}, SCHEMA
-    )
-
-
-def flag_doublets(events: pl.DataFrame, device: Device) -> pl.DataFrame:
-    """Doublet discrimination: two cells abreast fit as one, with edges too wide for channel and optics."""
+def judge_events(events: pl.DataFrame, device: Device) -> pl.DataFrame:
+    """A recording's events in order of time, with the verdicts that take all of them."""
+    reason, second = pl.col("reason"), pl.col("large_angle_scatter")
+    events = events.fill_nan(None).sort("time_s").with_columns(reason.replace("", None))
+    # Doublet discrimination: two cells abreast fit as one, with edges too wide for channel and optics.
     fitting_um = 0.8 * device.settings.channel_height_um
     usual_um = np.median(np.append(events["edge_um"].drop_nulls(), [fitting_um / 2] * 2))  # even among few
-    is_doublet = pl.col("kept") & (pl.col("edge_um") > max(fitting_um, 1.7 * usual_um)).fill_null(False)
-    return events.with_columns(
+    is_doublet = reason.is_null() & (pl.col("edge_um") > max(fitting_um, 1.7 * usual_um)).fill_null(False)
+    events = events.with_columns(
         overlapped=pl.col("overlapped") | is_doublet,
-        kept=pl.col("kept") & ~is_doublet,
-        reason=pl.when(is_doublet).then(pl.lit(OVERLAPPING)).otherwise("reason"),
+        reason=pl.when(is_doublet).then(pl.lit(OVERLAPPING)).otherwise(reason),
+        # The second detector's amplifier may invert on its own.
+        large_angle_scatter=pl.when(second.median() < 0).then(-second).otherwise(second),
     )
-
-
-def drop_if_flow_is_wrong(events: pl.DataFrame) -> pl.DataFrame:
-    """Where many cells outrun the stated flow, the y of the others is wrong too."""
+    # Where many cells outrun the stated flow, the y of the others is wrong too.
     too_fast = (events["reason"] == TOO_FAST).sum()
-    if too_fast < FEWEST_TOO_FAST or too_fast <= TOO_FAST_SHARE * events.height:
-        return events
-    return events.with_columns(
-        y_um=pl.lit(None, pl.Float64),
-        kept=False,
-        reason=pl.when("kept").then(pl.lit(WRONG_FLOW)).otherwise("reason"),
-    )
+    if too_fast >= FEWEST_TOO_FAST and too_fast > TOO_FAST_SHARE * events.height:
+        events = events.with_columns(reason.fill_null(WRONG_FLOW), y_um=pl.lit(None, pl.Float64))
+    return events.with_columns(kept=reason.is_null())
 
 
 def find_opposites(fitted: FittedChunk, dips: np.ndarray, troughs: np.ndarray, slits: int) -> pl.DataFrame:
     """A row for each cell that moves the signal against the file's polarity.
 
     Args:
-        stretch: Where they lie.
+        fitted: Where they lie.
         dips: The peaks of the inverted signal.
         troughs: Their bursts.
         slits: A cell has a dip for each.
@@ -125,8 +115,7 @@ def find_opposites(fitted: FittedChunk, dips: np.ndarray, troughs: np.ndarray, s
             times.append(fitted.seconds(np.array([start, end])))
     starts, ends = np.reshape(times, (-1, 2)).T
     rows = pl.DataFrame({"time_s": starts, "duration_s": ends - starts})
-    rows = rows.with_columns(overlapped=False, kept=False, reason=pl.lit(OPPOSITE))
-    return pl.concat([SCHEMA.to_frame(), rows], how="diagonal")
+    return rows.with_columns(overlapped=False, reason=pl.lit(OPPOSITE))
 
 
 def make_preview(fitted: FittedChunk, mask: np.ndarray) -> dict[str, np.ndarray]:
@@ -150,7 +139,7 @@ def make_preview(fitted: FittedChunk, mask: np.ndarray) -> dict[str, np.ndarray]
     }
 
 
-def _tabulate_cells(fitted: FittedChunk, device: Device) -> dict[str, np.ndarray]:
+def list_cells(fitted: FittedChunk, device: Device) -> pl.DataFrame:
     cells, width = fitted.cells, device.settings.channel_width_um
     starts, stops = fitted.edges(device.mask)[:, [0, -1]].T
     x, x_error = width * cells[:, ACROSS], width * cells[:, ACROSS_ERROR]
@@ -164,7 +153,7 @@ def _tabulate_cells(fitted: FittedChunk, device: Device) -> dict[str, np.ndarray
         (is_fast, TOO_FAST),
     ]
     has_second = len(fitted.chunk.signals) > 1
-    return {
+    columns = {
         "time_s": fitted.seconds(starts),
         "forward_scatter": cells[:, HEIGHT],
         "large_angle_scatter": np.where(has_second, cells[:, LARGE_ANGLE], np.nan),
@@ -175,8 +164,8 @@ def _tabulate_cells(fitted: FittedChunk, device: Device) -> dict[str, np.ndarray
         "edge_um": np.where(x_error > 0, 2 * cells[:, BLUR] / cells[:, PACE], np.nan),
         "x_error_um": np.where(x_error > 0, x_error, np.nan),
         "overlapped": cells[:, OVERLAPS] > 0,
-        "reason": _select_reason(faults, ""),
     }
+    return pl.DataFrame(columns).with_columns(_select_reason(faults, ""))
 
 
 def _speed_limits(cells: np.ndarray, device: Device) -> np.ndarray:
@@ -190,9 +179,9 @@ def _speed_limits(cells: np.ndarray, device: Device) -> np.ndarray:
     return device.mid_height_speed(across * device.settings.channel_width_um) * (1 + allowance)
 
 
-def _tabulate_unexplained(
+def list_unexplained(
     fitted: FittedChunk, peaks: np.ndarray, bursts: np.ndarray, mask: np.ndarray
-) -> dict[str, np.ndarray]:
+) -> pl.DataFrame:
     """A row for each run of peaks, within a burst, that lie under no fitted cell."""
     peaks = peaks[peaks[:, 2] > SURE_SD]
     middles, blurs = peaks[:, :2].mean(axis=1), fitted.cells[:, BLUR]
@@ -220,13 +209,10 @@ def _tabulate_unexplained(
         (rises < slits, INCOMPLETE),
     ]
     reasons = _select_reason(faults, IRREGULAR)
-    return dict.fromkeys(SCHEMA.names()[:-3], np.full(len(starts), np.nan)) | {
-        "time_s": fitted.seconds(starts),
-        "forward_scatter": heights,
-        "duration_s": (stops - starts) / fitted.rate_hz,
-        "overlapped": reasons == OVERLAPPING,
-        "reason": reasons,
-    }
+    times = {"time_s": fitted.seconds(starts), "duration_s": (stops - starts) / fitted.rate_hz}
+    return pl.DataFrame(times).with_columns(
+        reasons, forward_scatter=heights, overlapped=reasons == OVERLAPPING
+    )
 
 
 def _count_rises(signal: np.ndarray) -> int:
@@ -242,5 +228,6 @@ def _is_stacked(signal: np.ndarray) -> bool:
     return len(signal) > 20 and bool(np.mean((level > 0.25) & (level < 0.65)) > 0.3)
 
 
-def _select_reason(faults: list[tuple[np.ndarray, str]], otherwise: str) -> np.ndarray:
-    return np.select([applies for applies, _ in faults], [reason for _, reason in faults], otherwise)
+def _select_reason(faults: list[tuple[np.ndarray, str]], otherwise: str) -> pl.Series:
+    reasons = np.select([applies for applies, _ in faults], [reason for _, reason in faults], otherwise)
+    return pl.Series("reason", reasons.tolist(), pl.String)

@@ -8,9 +8,9 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.classifying import blank_dropped, class_shares
+from zoo.assays.scatter.decoding import decode_file
 from zoo.assays.scatter.events import FEATURES, MEASURES, SCHEMA, TOO_FAST, TOO_FAST_SHARE, WRONG_FLOW
 from zoo.assays.scatter.readers.reading import TRACE_SUFFIXES
-from zoo.assays.scatter.recording import decode_file
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, run_record

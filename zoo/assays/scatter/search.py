@@ -28,10 +28,7 @@ def guess_cells(signal: np.ndarray, mask: np.ndarray, finest_um: float, box: int
                 if least_pace <= (fall - rise) / (mask[0, -1] + mask[1, -1] / 2) < most_pace:
                     _try_pair(steps, mask, rise, fall, scale, guesses, scores)
         scale, least_pace = 2 * scale, 0.9 * most_pace
-    found = 0
-    while found < GUESSES and scores[found] > 0:
-        found += 1
-    return guesses[:found]
+    return guesses[: np.count_nonzero(scores)]
 
 
 @inner

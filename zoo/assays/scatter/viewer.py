@@ -10,9 +10,9 @@ import polars as pl
 
 from zoo.assays.base import Tables
 from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
+from zoo.assays.scatter.decoding import decode
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.readers.reading import open_trace
-from zoo.assays.scatter.recording import decode
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.assays.viewing import Chart, Preview, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError

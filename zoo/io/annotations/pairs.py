@@ -12,7 +12,6 @@ from zoo.errors import UserError, listed
 from zoo.io.annotations.via_coco import (
     ANNOTATION_SUFFIXES,
     Region,
-    check_image_size,
     draw_regions,
     is_outline,
     read_annotations,
@@ -37,7 +36,6 @@ class OutlinedImage:
             raise UserError("no mask or outlines")
         if isinstance(self.outlines, list):
             try:
-                check_image_size(self.outlines, shape)
                 return draw_regions(self.outlines, shape)
             except (ValueError, KeyError, TypeError, IndexError) as error:
                 raise UserError(f"{self.path} has a faulty outline ({error!r}). Draw it again.") from error

@@ -45,16 +45,12 @@ def is_outline(region: Region) -> bool:
     return region.get("name") in _OUTLINES
 
 
-def check_image_size(regions: list[Region], shape: tuple[int, ...]) -> None:
-    """COCO states the size of the image that was outlined. On a resized one, the outlines would miss."""
-    for region in regions:
+def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
+    """A label image. Where outlines overlap, the smaller object lies on top."""
+    for region in regions:  # COCO states the image's size. On a resized one, the outlines would miss
         stated = tuple(int(side or 0) for side in region.get("image_size", shape))
         if all(stated) and stated != shape:
             raise ValueError(f"outlines drawn on {list(stated)} px for an image of {list(shape)} px")
-
-
-def draw_regions(regions: list[Region], shape: tuple[int, ...]) -> np.ndarray:
-    """A label image. Where outlines overlap, the smaller object lies on top."""
     objects = [_rasterise_region(region, shape) for region in regions if is_outline(region)]
     labels = np.zeros(shape, np.int32)
     for number, pixels in enumerate(sorted(objects, key=lambda pixels: -len(pixels[0])), start=1):

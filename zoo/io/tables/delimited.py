@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -33,11 +34,8 @@ def read_delimited(path: Path) -> tuple[pl.DataFrame, str]:
     limits.COLUMNS.check(path, max(head[0].count(mark) for mark in SEPARATORS) + 1)
     separator = detect_separator(head)
     limits.COLUMNS.check(path, width := max(_count_fields(head, separator)))
-    schema = {str(position): pl.String for position in range(width)}
-    # A first line of full width keeps a short title from setting the number of columns.
-    content = f"{separator.join(schema)}\n".encode() + content
     try:
-        grid = pl.read_csv(content, separator=separator, schema=schema)
+        grid = parse_fields(content, separator, width, pl.String)
     except pl.exceptions.PolarsError as error:
         raise UserError(
             f"{path} has a row with too many fields, or a quote that is not closed. Save it again as CSV."
@@ -45,6 +43,13 @@ def read_delimited(path: Path) -> tuple[pl.DataFrame, str]:
     if _ends_mid_row(content, separator, grid):
         raise UserError(f"{path} ends in the middle of line {len(grid)}. Copy it again, or delete that line.")
     return grid, separator
+
+
+def parse_fields(content: bytes, separator: str, width: int, kind: Any, **options: Any) -> pl.DataFrame:
+    """Columns 0, 1... A first line of full width keeps a short title from setting their number."""
+    schema = dict.fromkeys(map(str, range(width)), kind)
+    content = f"{separator.join(schema)}\n".encode() + content
+    return pl.read_csv(content, separator=separator, schema=schema, **options)
 
 
 def detect_separator(lines: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ UNIT = (
     r"|sec|seconds|min|minutes|h|hrs?|hours|d|days|a\.?u\.?"
 )
 _UNIT_CELL = re.compile(rf"-|[(\[](?![\d.,]+\)).*[)\]]|{UNIT}")
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?[\d.,'\s]*\d([eE][-+]?\d+)?")
+_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?\s*(\d[\d.,'\s]*|[.,]\d+)([eE][-+]?\d+)?(?<!,)")
 
 
 def name_key(name: str) -> str:
@@ -46,9 +46,9 @@ def header_row(rows: Sequence[Row]) -> int:
 def is_units(row: Row, below: Row) -> bool:
     """Each cell is a unit or a dash, and stands above a number."""
     pairs = [(cell, value) for cell, value in zip(row, below, strict=True) if cell]
-    values = [value for cell, value in pairs if value is not None and (cell != "-" or _is_number(value))]
+    values = [value for cell, value in pairs if value is not None and (cell != "-" or is_number(value))]
     are_units = all(_UNIT_CELL.fullmatch(cell) for cell, _ in pairs)
-    return are_units and bool(values) and all(map(_is_number, values))
+    return are_units and bool(values) and all(map(is_number, values))
 
 
 def with_unit(name: str, unit: str | None) -> str:
@@ -66,7 +66,7 @@ def footer_rows(rows: Sequence[Row], lines: Sequence[int]) -> int:
             bool(re.fullmatch(f"{SUMMARY}:?", first, re.I)) and sum(first in row for row in rows) == 1
         )
         if others:
-            return is_summary and all(map(_is_number, others))
+            return is_summary and all(map(is_number, others))
         is_apart = lines[position] > lines[position - 1] + 1 and " " in first
         is_alone = len(_filled_columns(rows[0])) > 1 and rows[position][0] is not None
         return is_alone and (is_summary or is_apart or first.startswith(("#", "*", "`")))
@@ -77,7 +77,7 @@ def footer_rows(rows: Sequence[Row], lines: Sequence[int]) -> int:
 def _is_data(rows: Sequence[Row], position: int) -> bool:
     """It holds a number, or a value that its column has elsewhere too."""
     return any(
-        _is_number(cell) or sum(row[column] == cell for row in rows) > 1
+        is_number(cell) or sum(row[column] == cell for row in rows) > 1
         for column, cell in enumerate(rows[position])
         if cell is not None
     )
@@ -106,5 +106,5 @@ def _is_caption(row: Row) -> bool:
     return any(cell.endswith(":") or cell.startswith("#") for cell in row if cell)
 
 
-def _is_number(cell: str | None) -> bool:
+def is_number(cell: str | None) -> bool:
     return cell is not None and _NUMBER.fullmatch(cell) is not None

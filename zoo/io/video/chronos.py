@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from zoo.compiled import compiled
 from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.video.frame_shape_inference import infer_frame_shapes
@@ -78,10 +79,24 @@ def _detect_packing(sample: np.ndarray) -> tuple[int, Unpack]:
     return single if are_bytes else best
 
 
+@compiled()
 def _unpack_12(low_half_first: bool, is_reversed: bool, data: np.ndarray) -> np.ndarray:
-    from zoo.io.video.packing import unpack_12
+    """The outer bytes are the first pixel's low and the second's high one. They share the middle byte.
 
-    return unpack_12(data, low_half_first, is_reversed)
+    Args:
+        low_half_first: The middle byte's low half is the first pixel's.
+        is_reversed: The outer bytes are swapped, as by Chronos firmware up to 0.3.0.
+        data: The bytes.
+    """
+    pixels = np.empty(len(data) // 3 * 2, np.uint16)
+    first_shift, second_shift = (0, 4) if low_half_first else (4, 0)
+    for pair in range(len(data) // 3):
+        low, middle, high = data[3 * pair], data[3 * pair + 1], data[3 * pair + 2]
+        if is_reversed:
+            low, high = high, low
+        pixels[2 * pair] = low | (middle >> first_shift & 15) << 8
+        pixels[2 * pair + 1] = high << 4 | middle >> second_shift & 15
+    return pixels
 
 
 def _resolve_shape(

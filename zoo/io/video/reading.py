@@ -58,6 +58,17 @@ class Video:
             yield frames
             start += len(frames)
 
+    def frames(self) -> Iterator[np.ndarray]:
+        return (chunk[0] for chunk in self.chunks(1))
+
+    def excerpt(self, start: int, stop: int) -> "Video":
+        """The frames from ``start`` to ``stop``, counted from 0."""
+        return replace(
+            self,
+            count=stop - start,
+            fetch=lambda first, last: self.fetch(min(start + first, stop), min(start + last, stop)),
+        )
+
 
 @contextmanager
 def open_video(

@@ -5,12 +5,13 @@ import io
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 import polars as pl
@@ -82,24 +83,8 @@ class SavedFindings:
         }
 
     def previews(self) -> Mapping[str, np.ndarray]:
-        return _Previews(self.folder / "previews.npz", self._record["previews"])
-
-
-class _Previews(Mapping[str, np.ndarray]):
-    """Unpacked one by one, as a report shows few of a long recording's."""
-
-    def __init__(self, path: Path, names: list[str]) -> None:
-        self._arrays = np.load(io.BytesIO(path.read_bytes()))
-        self._keys = dict(zip(names, self._arrays, strict=True))
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self._arrays[self._keys[name]]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._keys)
-
-    def __len__(self) -> int:
-        return len(self._keys)
+        """Unpacked one by one, as a report shows few of a long recording's."""
+        return np.load(io.BytesIO((self.folder / "previews.npz").read_bytes()))
 
 
 def analyze_to_cache(job: AnalysisJob) -> Path:
@@ -118,12 +103,14 @@ def analyze_to_cache(job: AnalysisJob) -> Path:
     for name, table in findings.tables.items():
         # For a small table, Parquet takes twenty times as long.
         table.write_ipc_stream(folder / f"{name}.arrows", compression="lz4")
-    np.savez_compressed(folder / "previews.npz", *findings.previews.values(), allow_pickle=False)
+    with ZipFile(folder / "previews.npz", "w", ZIP_DEFLATED) as archive:  # savez reserves names such as file
+        for name, preview in findings.previews.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, preview, allow_pickle=False)
     record = {
         "source": str(job.source.path),
         "stem": job.source.stem,
         "tables": list(findings.tables),
-        "previews": list(findings.previews),
         "notes": findings.notes,
         "stamps": {path.name: vars(Stamp.of(path)) for path in folder.iterdir() if path != files},
         "side_files": {path.relative_to(files).as_posix(): vars(Stamp.of(path)) for path in _files(files)},

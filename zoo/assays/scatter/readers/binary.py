@@ -3,9 +3,9 @@
 import logging
 import re
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from functools import cache, partial
+from itertools import repeat
 from pathlib import Path
 from typing import IO, Any, Literal
 
@@ -51,7 +51,7 @@ def open_tdms(path: Path, opened: ExitStack) -> Trace:
         return join_channels(path, [], None)
     several = len({group.name for group, _ in found}) > 1
     channels = [
-        Channel(f"{group.name}/{data.name}" if several else data.name, len(data), partial(_slice, data))
+        Channel(f"{group.name}/{data.name}" if several else data.name, len(data), data)
         for group, data in found
     ]
     group, longest = max(found, key=lambda pair: len(pair[1]))
@@ -86,13 +86,13 @@ def open_hdf5(path: Path, opened: ExitStack) -> Trace:
         if data.size == 1:
             properties.setdefault(name.rpartition("/")[2], data[()])
         elif data.size:
-            channels += _list_channels(name, data.shape, data.dtype, lambda data=data: data)  # type: ignore[misc]
+            channels += _list_channels(name, repeat(data))
     return join_channels(path, channels, stated_rate(properties | dict(file.attrs)))
 
 
 def open_npy(path: Path, opened: ExitStack) -> Trace:
     array = _NpyStream(opened.enter_context(path.open("rb")))
-    return join_channels(path, _list_channels("", array.shape, array.dtype, lambda: array), None)
+    return join_channels(path, _list_channels("", repeat(array)), None)
 
 
 def open_npz(path: Path, opened: ExitStack) -> Trace:
@@ -108,7 +108,7 @@ def open_npz(path: Path, opened: ExitStack) -> Trace:
             properties[name] = array.values(0, 1)
         else:
             # A stream for each channel, since going back in a compressed one means starting again.
-            channels += _list_channels(name, array.shape, array.dtype, partial(open_member, member))
+            channels += _list_channels(name, map(open_member, repeat(member)))
     return join_channels(path, channels, stated_rate(properties))
 
 
@@ -138,30 +138,14 @@ class _NpyStream:
         return self.values(outer * width + inner.start, outer * width + inner.stop)
 
 
-def _list_channels(
-    name: str, shape: tuple[int, ...], dtype: np.dtype, source: Callable[[], Any]
-) -> list[Channel]:
-    """An array's fields, or its rows or columns: time runs along the longer axis."""
-
-    def channel(name: str, pick: Callable[[Any, slice], np.ndarray]) -> Channel:
-        array = cache(source)
-        return Channel(name, max(shape), lambda start, stop: pick(array(), slice(start, stop)))
-
-    def line(index: int, array: Any, part: slice) -> np.ndarray:
-        return array[part, index] if shape[0] >= shape[1] else array[index, part]
-
-    def field(key: str, array: Any, part: slice) -> np.ndarray:
-        return array[part][key]
-
+def _list_channels(name: str, copies: Iterator[Any]) -> list[Channel]:
+    """An array's fields, rows or columns, each of which reads from one of its ``copies``."""
+    shape, dtype = (array := next(copies)).shape, array.dtype
     if len(shape) == 1 and dtype.names:
-        return [channel(key, partial(field, key)) for key in dtype.names if dtype[key].kind in "iuf"]
+        return [Channel(key, shape[0], next(copies), key) for key in dtype.names if dtype[key].kind in "iuf"]
     if len(shape) == 1 and dtype.kind in "iuf":
-        return [channel(name, lambda array, part: array[part])]
+        return [Channel(name, shape[0], array)]
     if len(shape) == 2 and dtype.kind in "iuf" and min(shape) <= MOST_CHANNELS:
         names = [name] if min(shape) == 1 else [name and f"{name}[{at + 1}]" for at in range(min(shape))]
-        return [channel(own, partial(line, index)) for index, own in enumerate(names)]
+        return [Channel(own, max(shape), next(copies), at) for at, own in enumerate(names)]
     return []
-
-
-def _slice(data: Any, start: int, stop: int) -> np.ndarray:
-    return data[start:stop]

@@ -9,6 +9,7 @@ import numpy as np
 
 from zoo.assays.scatter.readers.trace import Trace
 from zoo.errors import UserError
+from zoo.io.damage import report_damage
 
 _TIME = re.compile(r"(.*/)?(t|time|times|timestamps?|zeit|temps|seconds?|secs?)([^a-z].*)?", re.IGNORECASE)
 # A micro sign in an older code page is read as the replacement character.
@@ -55,15 +56,17 @@ def split_off_clocks(path: Path, trace: Trace) -> Trace:
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
         start = 0
-        for piece in trace.read([signals[index] for index in chosen] + ([] if clock is None else [clock])):
-            if clock is not None and not ramps[clock].fits(piece[-1], start):
-                raise _uneven_times_error(path, trace.names[clock])
-            start += len(piece[0])
-            yield piece[: len(chosen)]
+        with report_damage(path):
+            for piece in trace.read([signals[at] for at in chosen] + ([] if clock is None else [clock])):
+                if clock is not None and not ramps[clock].fits(piece[-1], start):
+                    raise _uneven_times_error(path, trace.names[clock])
+                start += len(piece[0])
+                yield piece[: len(chosen)]
 
     rate_hz = trace.rate_hz
     if rate_hz is None and clock is not None:
-        rate_hz = float(f"{1 / (ramps[clock].step * _parse_unit_s(trace.names[clock])):.7g}")
+        unit_s = _SECONDS.get(found[1].lower(), 1e-6) if (found := _PREFIX.search(trace.names[clock])) else 1
+        rate_hz = float(f"{1 / (ramps[clock].step * unit_s):.7g}")
     return Trace([trace.names[at] for at in signals], read, rate_hz, trace.notes)
 
 
@@ -71,10 +74,6 @@ def _choose_clock(names: list[str], ramps: dict[int, _Ramp]) -> int | None:
     """The first ramp that is named as a time; or else the first that is no sample counter."""
     named = [at for at in ramps if _TIME.fullmatch(names[at])]
     return next(iter(named or [at for at, ramp in ramps.items() if ramp.step != 1]), None)
-
-
-def _parse_unit_s(name: str) -> float:
-    return _SECONDS.get(found[1].lower(), 1e-6) if (found := _PREFIX.search(name)) else 1.0
 
 
 def _uneven_times_error(path: Path, name: str) -> UserError:

@@ -1,11 +1,8 @@
 """Opening a trace of any format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from zoo.assays.scatter.readers.binary import open_hdf5, open_npy, open_npz, open_tdms, open_wav
 from zoo.assays.scatter.readers.clock import split_off_clocks
@@ -31,15 +28,10 @@ def open_trace(path: Path) -> Iterator[Trace]:
     """A file with any other suffix is taken for a table."""
     if path.suffix.lower() in FCS_SUFFIXES:
         raise UserError(f"{path} holds events, not a trace. Give it to predict, or to train as data.path.")
-
-    def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
-        with report_damage(path):
-            yield from trace.read(chosen)
-
     with ExitStack() as opened:
         with report_damage(path):
             trace = split_off_clocks(path, _OPENERS.get(path.suffix.lower(), _open_table)(path, opened))
-        yield replace(trace, read=read)
+        yield trace
 
 
 def _open_table(path: Path, opened: ExitStack) -> Trace:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,13 +14,13 @@ import polars as pl
 from zoo.assays.scatter.readers.trace import Trace, stated_rate
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.tables.delimited import detect_separator
+from zoo.io.tables.delimited import detect_separator, parse_fields
+from zoo.io.tables.layout import is_number
 from zoo.io.tables.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
 from zoo.io.text import detect_encoding
 
 HEAD_CHARACTERS = 1 << 16
 PIECE_CHARACTERS = 1 << 20
-_NUMBER = re.compile(r"[-+\N{MINUS SIGN}]?(\d[\d.,']*|[.,]\d+)([eE][-+]?\d+)?(?<!,)")
 _UNIT = re.compile(r"[(\[].*[)\]]|[mnuµμ]?[sVA]|seconds?|volts?|-|", re.IGNORECASE)
 _STATEMENT = re.compile(
     r"([A-Za-z][\w ()]*?)[\s\"]*[:=,;\t][\s\"]*(\d[\d.]*(?:[eE][-+]?\d+)?)\s*(k?)(?:Hz|S/s)?\W*$"
@@ -51,18 +52,17 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
     rate_hz = stated_rate({found[1]: found[2] + ("e3" if found[3] else "") for found in statements})
 
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
+        columns = [layout.columns[index] for index in chosen]
         with path.open(encoding=encoding, errors="replace") as file:
             for _ in range(layout.lines_above):
                 file.readline()
             size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
             while text := file.read(size) + file.readline(HEAD_CHARACTERS):
                 size = PIECE_CHARACTERS
-                table = _parse_samples(
-                    path, text, layout, sorted({layout.columns[index] for index in chosen})
-                )
+                table = _parse_samples(path, text, layout, sorted({*columns}))
                 table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
                 if len(table):
-                    yield [table[str(layout.columns[index])].to_numpy() for index in chosen]
+                    yield [table[str(column)].to_numpy() for column in columns]
 
     return Trace(_read_names(above, layout), read, rate_hz)
 
@@ -82,11 +82,11 @@ def _detect_layout(lines: list[str]) -> _TextFormat | None:
     rows = [_split_fields(line, separator) for line in data]
     width = max(map(len, rows))
     cells = pl.DataFrame([row + [""] * (width - len(row)) for row in rows], orient="row")
-    columns = [at for at in range(width) if sum(map(_is_number, cells[:, at])) > len(rows) / 2]
+    columns = [at for at in range(width) if sum(map(is_number, cells[:, at])) > len(rows) / 2]
     for number, line in enumerate(lines):
         fields = _split_fields(line, separator) + [""] * width
-        is_plain = all(_is_number(fields[at]) or fields[at].lower() in ("", *MISSING) for at in columns)
-        if is_plain and any(_is_number(fields[at]) for at in columns):
+        is_plain = all(is_number(fields[at]) or fields[at].lower() in ("", *MISSING) for at in columns)
+        if is_plain and any(is_number(fields[at]) for at in columns):
             while number and _is_damaged(_split_fields(lines[number - 1], separator), width, columns):
                 number -= 1
             return _TextFormat(separator, decimal_mark(cells, separator) or ".", number, width, columns)
@@ -95,7 +95,7 @@ def _detect_layout(lines: list[str]) -> _TextFormat | None:
 
 def _is_damaged(fields: list[str], width: int, columns: list[int]) -> bool:
     """Whether it is a row of samples with a bad cell. A header's numbers are whole, or follow a name."""
-    numbers = [at for at in columns if len(fields) == width and _is_number(fields[at])]
+    numbers = [at for at in columns if len(fields) == width and is_number(fields[at])]
     has_fraction = not all(fields[at].isdecimal() for at in numbers)
     return has_fraction and (columns[0] in numbers or len(numbers) > 1)
 
@@ -104,7 +104,7 @@ def _choose_separator(data: list[str], first: str) -> str:
     """A table's, or else spaces. A lone column with decimal commas needs none."""
     if (mark := detect_separator(data)) != "," and mark in data[0]:
         return mark
-    if len(fields := data[0].split()) > 1 and all(map(_is_number, fields)):
+    if len(fields := data[0].split()) > 1 and all(map(is_number, fields)):
         return " "
     return ";" if _is_one_column(data, first) else ","
 
@@ -120,16 +120,12 @@ def _is_one_column(data: list[str], first: str) -> bool:
     return not re.match(r"\D+,", first) and len(wholes) <= 10 < len(parts)
 
 
-def _is_number(field: str) -> bool:
-    return _NUMBER.fullmatch(field) is not None
-
-
 def _read_names(above: list[str], layout: _TextFormat) -> list[str]:
     """From the last line above the numbers, or the last two where the second holds units."""
     rows = [
         _split_fields(line.lstrip("#% "), layout.separator) for line in above if not _STATEMENT.search(line)
     ]
-    rows = [row for row in rows if not any(_is_number(field) and not field.isdecimal() for field in row)]
+    rows = [row for row in rows if not any(is_number(field) and not field.isdecimal() for field in row)]
     rows = [row for row in rows[-2:] if len(row) > layout.columns[-1]]
     if len(rows) == 2 and not all(_UNIT.fullmatch(rows[1][at]) for at in layout.columns):
         del rows[0]
@@ -139,24 +135,12 @@ def _read_names(above: list[str], layout: _TextFormat) -> list[str]:
 def _parse_samples(path: Path, text: str, layout: _TextFormat, columns: list[int]) -> pl.DataFrame:
     if layout.separator == " ":
         text = re.sub(r"(?m)^ +| +(?= )", "", text)
-    names = [str(at) for at in range(layout.width)]
-    # A first line of full width keeps a short or empty one from setting the number of columns.
-    source = f"{layout.separator.join(names)}\n{text}".encode()
-
-    def parsed(kind: type[pl.DataType]) -> pl.DataFrame:
-        return pl.read_csv(
-            source,
-            separator=layout.separator,
-            schema=dict.fromkeys(names, kind),
-            columns=columns,
-            decimal_comma=layout.mark == ",",
-            truncate_ragged_lines=True,
-        )
-
+    options = {"columns": columns, "decimal_comma": layout.mark == ",", "truncate_ragged_lines": True}
+    parse = partial(parse_fields, text.encode(), layout.separator, layout.width, **options)
     try:
-        return parsed(pl.Float64)
+        return parse(pl.Float64)
     except pl.exceptions.PolarsError:  # a rarer spelling, or text
-        cells = parsed(pl.String).select(pl.all().str.strip_chars().replace("", None))
+        cells = parse(pl.String).select(pl.all().str.strip_chars().replace("", None))
     values = []
     for column in cells:
         is_missing = column.str.to_lowercase().is_in(MISSING).fill_null(False)

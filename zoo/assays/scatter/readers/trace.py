@@ -34,8 +34,14 @@ class Channel:
 
     name: str
     samples: int
-    piece: Callable[[int, int], np.ndarray]
-    """The samples from a start to a stop."""
+    array: Any
+    line: str | int | None = None
+    """A field of the array, or its row or column: time runs along the longer axis."""
+
+    def read(self, part: slice) -> np.ndarray:
+        if not isinstance(self.line, int):
+            return self.array[part][self.line] if self.line else self.array[part]
+        return self.array[(part, self.line) if self.array.shape[0] == self.samples else (self.line, part)]
 
 
 def join_channels(
@@ -49,7 +55,7 @@ def join_channels(
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
         samples = min(channels[index].samples for index in chosen)
         for start in range(0, samples, PIECE):
-            yield [channels[index].piece(start, min(samples, start + PIECE)) for index in chosen]
+            yield [channels[index].read(slice(start, min(samples, start + PIECE))) for index in chosen]
 
     notes = list(notes)
     if not notes and (shortest := min((channel.samples for channel in channels), default=0)) < longest:

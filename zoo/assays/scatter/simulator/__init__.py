@@ -9,16 +9,14 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
-from zoo.assays.scatter.simulator.writing import write_trace
+from zoo.assays.scatter.simulator.writing import CHANNELS, CHUNK, WRITERS
 from zoo.errors import UserError
 from zoo.settings import setting
 
 WIDTH_UM, HEIGHT_UM, GAP_UM = 100.0, 45.0, 50.0
 PEAK = 0.1
 """Of a typical white cell, in volts or as a share of full scale."""
-CHANNELS = ("forward_scatter", "large_angle_scatter")
 MOST_SAMPLES = 1e9
-_CHUNK = 1 << 18
 _EXPOSURES = (np.arange(4) - 1.5) / 4
 
 
@@ -100,8 +98,8 @@ def record_trace(
     tones_hz = np.array([*rng.uniform(0.03, 1.5, 3), settings.mains_hz, 3 * settings.mains_hz])
     loudness = np.array([*[settings.drift / 3] * 3, settings.hum, settings.hum / 4])
     phases = rng.uniform(0, 2 * np.pi, len(tones_hz))
-    for start in range(0, samples, _CHUNK):
-        count = min(_CHUNK, samples - start)
+    for start in range(0, samples, CHUNK):
+        count = min(CHUNK, samples - start)
         light = np.zeros((count, 2), np.float32)
         is_near = pl.col("time_s").is_between(start / rate - 1, (start + count) / rate + 1)
         for cell in cells.filter(is_near).rows(named=True):
@@ -130,7 +128,7 @@ def simulate(settings: ScatterSimulation, folder: Path) -> Tables:
     for place, cells, chunks in recordings(settings):
         (path := folder / place).parent.mkdir(parents=True, exist_ok=True)
         samples = round(settings.duration_s * settings.sample_rate_hz)
-        write_trace(path, chunks, CHANNELS, settings.sample_rate_hz, samples)
+        WRITERS[settings.format](path, chunks, settings.sample_rate_hz, samples)
         file = place.as_posix()
         truth.append(cells.select(pl.lit(file).alias("file"), pl.all()))
         counts.append({"file": file, "cells": len(cells)})

@@ -34,6 +34,7 @@ _FIELDS = {
     "minutes": _NUMBER,
 }
 _HOURS_PER = {"days": 24, "hours": 1, "minutes": 1 / 60}
+_EXAMPLE = "Write it as in {well}_day{days}."
 
 
 class ScanKey(NamedTuple):
@@ -54,15 +55,9 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
             parts = re.split(r"(\{\w*\}|\*)", pattern)
             compiled = re.compile("(?:.*/)?" + "".join(map(_translate_field, parts)), re.I)
     except re.error as error:
-        raise UserError(
-            f"pattern={pattern}: {error}.", setting="pattern", remedy="Write it as in {well}_day{days}."
-        ) from None
+        raise UserError(f"pattern={pattern}: {error}.", setting="pattern", remedy=_EXAMPLE) from None
     if not set(compiled.groupindex) & set(_FIELDS):
-        raise UserError(
-            f"pattern={pattern} has no {{well}}.",
-            setting="pattern",
-            remedy="Write it as in {well}_day{days}.",
-        )
+        raise UserError(f"pattern={pattern} has no {{well}}.", setting="pattern", remedy=_EXAMPLE)
     return compiled
 
 
