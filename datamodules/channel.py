@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 import torch
 
-from zoo.assays.deformability.simulator.appearance import Rng
 from zoo.assays.deformability.simulator.scenes import random_scene
 from zoo.datamodules.segmentation import BatchSource, Crops, PartlySimulatedData
 from zoo.processing.encoders.channel import (
@@ -26,7 +25,7 @@ from zoo.processing.instances.flow_targets import (
     fields_from_labels,
     pixel_weights,
 )
-from zoo.processing.random_fields import log_uniform
+from zoo.processing.random_fields import Rng, log_uniform
 from zoo.processing.samples import Samples
 
 SHAPES = ((48, 48), (32, 48), (48, 80), (48, 80), (80, 112))

@@ -6,13 +6,12 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveInt
 
-from zoo.assays.deformability.simulator.appearance import Rng
 from zoo.assays.deformability.simulator.scenes import random_scene
 from zoo.datamodules.arrays import ArrayDataModule
 from zoo.datamodules.images import read_labelled
 from zoo.io.images import read_image
 from zoo.processing.encoders.channel import BINNING, FrameEncoder
-from zoo.processing.random_fields import log_uniform
+from zoo.processing.random_fields import Rng, log_uniform
 from zoo.processing.samples import Samples
 
 SCENE_SHAPE = (56, 112)

@@ -16,7 +16,7 @@ def points(radii: np.ndarray) -> np.ndarray:
 
 
 def measure(radii: np.ndarray) -> dict[str, np.ndarray]:
-    """Of (N, rays) outlines, in their unit. ``centre`` is the centroid, as x + iy from the rays' origin."""
+    """Of (N, rays) outlines, in micrometres. ``centre`` is the centroid, as x + iy from the rays' origin."""
     rays = radii.shape[1]
     way, radii = directions(rays), radii.astype(np.float64)
     squares, step = radii**2, 2 * np.pi / rays
@@ -30,8 +30,8 @@ def measure(radii: np.ndarray) -> dict[str, np.ndarray]:
     perimeter = np.abs(corners - np.roll(corners, 1, axis=1)).sum(axis=1) / np.sinc(1 / rays)
     return {
         "centre": centre,
-        "area": area,
-        "perimeter": perimeter,
+        "area_um2": area,
+        "perimeter_um": perimeter,
         "aspect_ratio": np.sqrt(along / across),
         "deformability": (1 - 2 * np.sqrt(np.pi * area) / perimeter).clip(min=0),
     }

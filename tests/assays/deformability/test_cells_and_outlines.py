@@ -30,9 +30,9 @@ def ellipses(along, across, rays):
 def test_any_ellipse_is_measured_and_drawn_as_geometry_says():
     along, across = np.random.default_rng(0).uniform(4, 9, (2, 50))
     shape, area = measure(ellipses(along, across, 64)), np.pi * along * across
-    assert shape["area"] == pytest.approx(area, rel=1e-3)
+    assert shape["area_um2"] == pytest.approx(area, rel=1e-3)
     assert shape["aspect_ratio"] == pytest.approx(along / across, rel=1e-3)
-    assert shape["perimeter"] == pytest.approx(4 * along * ellipe(1 - (across / along) ** 2), rel=2e-3)
+    assert shape["perimeter_um"] == pytest.approx(4 * along * ellipe(1 - (across / along) ** 2), rel=2e-3)
     radii = ellipses(along, across, 32)
     drawn = draw_masks(radii, 50, 25.0)
     assert drawn.sum(axis=(1, 2)) / 4 == pytest.approx(area, rel=0.015)

@@ -1,4 +1,4 @@
-"""Background estimation: each pixel's temporal mode, and its noise from the median absolute deviation."""
+"""Background estimation: flicker correction, each pixel's temporal mode, and its noise from the MAD."""
 
 from dataclasses import dataclass
 
@@ -6,7 +6,6 @@ import cv2
 import numpy as np
 
 from zoo.assays.deformability.candidates import Readout
-from zoo.assays.deformability.illumination import remove_flicker
 from zoo.compiled import compiled
 from zoo.processing.encoders.channel import bin_pixels, estimate_background
 from zoo.processing.instances.orientation import Orientation
@@ -19,6 +18,7 @@ FEWEST_FRAMES, FEWEST_EVENTS = 5, 16
 """For a background. Events are caught at one place, so it takes more of them."""
 STEADY_SAMPLES = 3
 LEAST_CELL_PX = 30
+MOST_DEPTHS = 20
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class Background:
         cls, samples: np.ndarray, known: np.ndarray | None, are_enough: bool, mirror: Orientation
     ) -> "Background":
         """``samples`` are mirrored, binned frames. Too few of them may all have a cell in one place."""
-        samples, black, depth = remove_flicker(samples)
+        samples, black, depth = _remove_flicker(samples)
         floor = max(LEAST_NOISE * depth, 1e-4 * np.ptp(samples[0]))
         if known is not None:
             fine = known - np.float32(black)
@@ -71,6 +71,34 @@ class Background:
         noises = np.maximum(noise, vibration * steepness).astype(np.float32)
         min_contrast = float(max(2 * noise, FAINTEST_EDGE * depth))
         return cls(fine, coarse, noises, min_contrast, black, mirror)
+
+
+def _remove_flicker(samples: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """(N, Y, X) frames above black and at the usual brightness, less any stray one; black; and their depth.
+
+    Black is the grey level that flicker leaves as it is. The depth reaches from the usual grey to the darkest
+    wall, or is the cells' contrast if that is more. Both follow an offset or a gain of the frames, so that
+    neither changes a result.
+    """
+    pixels = samples[:, ::3, ::7].reshape(len(samples), -1)
+    levels = np.median(pixels, axis=1)
+    level, centred = float(np.median(levels)), pixels - levels[:, None]
+    scene, flicker = np.median(centred, axis=0), levels - level
+    changes = centred - scene
+    swings = np.maximum(np.abs(changes).max(axis=1), 4 * np.abs(flicker))
+    depth = max(-float(scene.min()), float(np.quantile(swings, 0.9, method="lower")), 1e-30)
+    # Light that doubles the way from black to grey also doubles the scene's contrast.
+    contrasts = changes @ (scene / depth) / depth / max(float(np.square(scene / depth).sum()), 1e-12)
+    is_telling = np.abs(flicker) > 1.01 * np.median(np.abs(flicker))
+    slopes = (contrasts - np.median(contrasts))[is_telling] * depth / flicker[is_telling]
+    black = level - depth / float(np.clip(np.median(slopes), 1 / MOST_DEPTHS, 1) if len(slopes) else 0.5)
+    usual = np.median(levels := levels - np.float32(black))
+    if not (is_lit := (levels > usual / 2) & (levels < 2 * usual)).any():
+        return samples - np.float32(black), black, depth
+    lit = samples[is_lit]
+    lit -= np.float32(black)
+    lit *= (usual / levels[is_lit])[:, None, None]
+    return lit, black, depth
 
 
 def _remove_resting_cells(background: np.ndarray, ends: np.ndarray, tolerance: float) -> None:

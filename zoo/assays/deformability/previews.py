@@ -32,14 +32,13 @@ def make_previews(video: Video, found: Scan, recording: Recording) -> dict[str, 
     outlines = outlines_px(track, layout)
     numbers = track["frame"].to_numpy()
     places = numbers if video.numbers is None else np.argmax(video.numbers == numbers[:, None], axis=1)
-    shown, canvas = _choose_snapshots(outlines), None
-    for at in shown:
-        frame = video.read(int(places[at]), int(places[at]) + 1)[0].astype(np.float32)
-        canvas = frame.copy() if canvas is None else canvas
+    shown = _choose_snapshots(outlines)
+    frames = [video.read(at, at + 1)[0].astype(np.float32) for at in places[shown].tolist()]
+    canvas = frames[0].copy()
+    for at, frame in zip(shown, frames, strict=True):
         margin = 0.07 * np.ptp(outlines[at].real)
         span = slice(max(0, int(outlines[at].real.min() - margin)), int(outlines[at].real.max() + margin) + 1)
         canvas[:, span] = frame[:, span] * np.median(canvas) / max(np.median(frame), 1e-9)
-    assert canvas is not None
     return pictures | {
         "snapshots": to_thumbnail(canvas),
         "outlines": outlines[shown] * scale,

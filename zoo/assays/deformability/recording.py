@@ -144,15 +144,5 @@ def _find_walls_in_picture(found: Scan, direction: int, pixel_um: float, zones_u
 
 def _measure_shapes(radii_um: np.ndarray, origins_um: np.ndarray) -> pl.DataFrame:
     shape = measure(radii_um)
-    middle = origins_um + shape["centre"]
-    return pl.DataFrame(
-        {
-            "x_um": middle.real,
-            "y_um": middle.imag,
-            "area_um2": shape["area"],
-            "perimeter_um": shape["perimeter"],
-            "aspect_ratio": shape["aspect_ratio"],
-            "deformability": shape["deformability"],
-            "hull_ratio": measure_hulls(radii_um),
-        }
-    )
+    middle, hulls = origins_um + shape.pop("centre"), measure_hulls(radii_um)
+    return pl.DataFrame({"x_um": middle.real, "y_um": middle.imag, **shape, "hull_ratio": hulls})

@@ -30,7 +30,9 @@ QUALITIES = {
 
 
 def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Section]:
-    cells, tracks = (_add_condition(batch.tables[name].filter("kept")) for name in ("cells", "tracks"))
+    label = pl.col("label").fill_null("no label") if "label" in batch.tables["cells"] else pl.lit("all")
+    cells, tracks = (batch.tables[name].filter("kept") for name in ("cells", "tracks"))
+    cells, tracks = cells.with_columns(condition=label), tracks.with_columns(condition=label)
     in_channel = cells.drop_nulls("ar_r1")
     found = _show_example(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
     if in_channel.height:
@@ -46,12 +48,6 @@ def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Sect
     if "shares" in batch.tables:
         found.append(Section("Classes", [batch.tables["shares"]]))
     return [*found, _recordings_section(batch)]
-
-
-def _add_condition(table: pl.DataFrame) -> pl.DataFrame:
-    return table.with_columns(
-        condition=pl.col("label").fill_null("no label") if "label" in table else pl.lit("all")
-    )
 
 
 def _show_example(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:

@@ -1,7 +1,6 @@
 """Segmenting a whole recording, in blocks of frames that each have their own background and thread."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -48,18 +47,13 @@ def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, thread
         return Scan(Detections.concatenate(parts), block.count, segmented, kept, *geometry)
 
     done: list[Scan] = []
-    pending: deque[Future[Scan]] = deque()
+    pending: list[Future[Scan]] = []
+    ahead = threads if video.is_seekable else min(threads, 2)  # bounds the memory
     with ThreadPoolExecutor(threads) as pool, progress(None, "Reading", video.count, "frames") as bar:
-
-        def collect(leaving: int) -> None:
-            while len(pending) > leaving:
-                done.append(pending.popleft().result())
-                bar.update(done[-1].frames)
-
-        for block in split_into_blocks(video):
-            pending.append(pool.submit(scan_block, *block))
-            collect(leaving=threads if video.is_seekable else min(threads, 2))  # bounds the memory
-        collect(leaving=0)
+        futures = (pool.submit(scan_block, *block) for block in split_into_blocks(video))
+        while pending := [*pending, *islice(futures, ahead + 1 - len(pending))]:
+            done.append(pending.pop(0).result())
+            bar.update(done[-1].frames)
     return Scan(
         Detections.concatenate([part.detections for part in done]),
         sum(part.frames for part in done),

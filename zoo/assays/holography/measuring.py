@@ -10,14 +10,13 @@ import tifffile
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
-from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
 from zoo.assays.holography.previews import PreviewCollector
 from zoo.assays.holography.recordings import complete_optics, open_recording
 from zoo.assays.holography.retrieval import PhaseImage, Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import choose_retrieval
 from zoo.assays.holography.tracking import Tracker
-from zoo.assays.holography.views import CellDetector, CellView, paint_labels
+from zoo.assays.holography.views import NO_BACKGROUND, CellDetector, CellView, paint_labels
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.image_formats.optics import stack_writer
@@ -79,7 +78,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     notes = [*describe_overrides(settings, **vars(stated)), *video.notes]
     notes += _list_cautions(found, frames, retrieval, settings)
     tables = {"views": found, "cells": aggregate_views(found), "frames": frames}
-    return Findings(tables, previews.arrays(), notes)
+    return Findings(tables, previews.arrays, notes)
 
 
 def aggregate_views(views: pl.DataFrame, *by: str) -> pl.DataFrame:
@@ -101,7 +100,7 @@ def _describe_frame(field: PhaseImage, views: list[CellView], pixel_um: float) -
     """The rest of its row. Without a clear background, the number of objects is unknown."""
     missing = 0 if field.missing is None else int(field.missing.sum())
     is_measured = any(view.reason is None for view in views)
-    least_rad = 0 if is_measured else least_trusted_peak(field.phase, field.noise, pixel_um)
+    least_rad = 0 if is_measured else field.least_trusted_peak(pixel_um)
     if not least_rad or robust_peak(field.phase.ravel()) >= least_rad:
         return len(views), field.noise, missing, None
     return None, field.noise, missing, NO_BACKGROUND

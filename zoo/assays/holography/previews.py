@@ -11,23 +11,18 @@ MOST_CELLS = 8
 FIELD_SIDE_PX = 420
 
 
-def cell_name(cell_id: int) -> str:
-    return f"cell {cell_id}"
-
-
 class PreviewCollector:
-    """The frame with most whole cells, and the first whole view of the first few cells."""
+    """The frame with most whole cells, and the first whole view of the first few cells, by their ids."""
 
     def __init__(self, pixel_um: float) -> None:
         self._pixel_um, self._most = pixel_um, -1
-        self._cells: dict[str, np.ndarray] = {}
-        self._field: dict[str, np.ndarray] = {}
+        self.arrays = {"pixel_um": np.array(pixel_um)}
 
     def add(self, frame: int, phase: np.ndarray, seen: dict[int, CellView]) -> None:
         whole = {cell_id: view for cell_id, view in seen.items() if view.reason is None}
         for cell_id, view in whole.items():
-            if len(self._cells) < MOST_CELLS and cell_name(cell_id) not in self._cells:
-                self._cells[cell_name(cell_id)] = crop_to_cell(view.phase, view.cell)[0]
+            if sum(map(str.isdecimal, self.arrays)) < MOST_CELLS and str(cell_id) not in self.arrays:
+                self.arrays[str(cell_id)] = crop_to_cell(view.phase, view.cell)[0]
         if len(whole) <= self._most:
             return
         self._most = len(whole)
@@ -41,12 +36,9 @@ class PreviewCollector:
             points = (contours[0][:, 0] + [view.window[1].start, view.window[0].start]) * self._pixel_um
             closed = np.vstack([points, points[:1], [[np.nan, np.nan]]])
             lines.append(np.column_stack([closed, np.full(len(closed), view.reason is None)]))
-        self._field = {
+        self.arrays |= {
             "field": small.astype(np.float16),
             "field_um": np.array(phase.shape) * self._pixel_um,
             "outlines_um": np.vstack(lines).astype(np.float32),
             "frame": np.array(frame),
         }
-
-    def arrays(self) -> dict[str, np.ndarray]:
-        return {"pixel_um": np.array(self._pixel_um), **self._field, **self._cells}

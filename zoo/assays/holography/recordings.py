@@ -4,10 +4,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
+
 from zoo.assays.holography.settings import HolographySettings
 from zoo.errors import UserError
+from zoo.io import limits
+from zoo.io.damage import report_damage
 from zoo.io.files import InputFile, require_path
 from zoo.io.image_formats.optics import Optics, stated_optics
+from zoo.io.image_formats.stack import micrometres
 from zoo.io.video.reading import Video, gather_frames, open_video
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
@@ -29,10 +34,8 @@ def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFi
 def open_recording(file: InputFile | str) -> Iterator[tuple[Video, Optics]]:
     path = require_path(file.path if isinstance(file, InputFile) else file)
     if path.suffix.lower() in HDF5_SUFFIXES:
-        from zoo.assays.holography.qpformat import open_qpformat
-
         with ExitStack() as resources:
-            yield open_qpformat(path, resources)
+            yield _open_qpformat(path, resources)
         return
     with open_video(file) as video:
         yield video, stated_optics(file.parts[0] if isinstance(file, InputFile) and file.parts else path)
@@ -48,3 +51,33 @@ def complete_optics(path: Path, settings: HolographySettings, stated: Optics) ->
             "wavelength_nm=532.",
         )
     return optics
+
+
+def _open_qpformat(path: Path, resources: ExitStack) -> tuple[Video, Optics]:
+    """qpformat's HDF5: holograms named 0, 1, ..., perhaps a ``reference``, and the optics in metres."""
+    import h5py
+
+    with report_damage(path):
+        file = resources.enter_context(h5py.File(path))
+        names = sorted(filter(str.isdecimal, file), key=int)
+        modality = file.attrs.get("imaging_modality", "")
+        if not names or "holography" not in str(modality):
+            raise UserError(f"{path} is not qpformat's off-axis holography. Save its holograms as TIFF.")
+        first = file[names[0]]
+        stated = {**file.attrs, **first.attrs}
+        wavelength_um = micrometres(stated.get("wavelength"), "m")
+        optics = Optics(
+            micrometres(stated.get("pixel size"), "m"),
+            wavelength_um and round(1000 * wavelength_um, 6),
+            float(stated.get("medium index", 0)) or None,
+        )
+        height, width = first.shape
+        limits.PIXELS.check(path, height * width)
+        if any(file[name].shape != first.shape for name in {*names, "reference"} & set(file)):
+            raise UserError(f"{path} holds pictures of several sizes. Save each size as a file of its own.")
+        reference = file["reference"][()] if "reference" in file else None
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        return np.array([file[name][()] for name in names[start:stop]])
+
+    return Video(path, (height, width), len(names), fetch, is_seekable=True, background=reference), optics

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
 from zoo.assays.base import Batch, Summary
-from zoo.assays.holography.previews import MOST_CELLS, cell_name
+from zoo.assays.holography.previews import MOST_CELLS
 from zoo.assays.holography.settings import HolographySettings
 from zoo.pretrained.classifier import UNDECIDED
 from zoo.processing.phase.fractal import STEEP_SHARE, fractal_maps
@@ -91,7 +91,7 @@ def _choose_gallery_cells(batch: Batch[HolographySettings], cells: pl.DataFrame)
         for (file,), own in islice(rows.group_by("file", maintain_order=True), MOST_CELLS):
             if len(shown) < MOST_CELLS:
                 previews = batch.previews(file)
-                names = [key for key in map(cell_name, own["cell_id"]) if key in previews]
+                names = [key for key in map(str, own["cell_id"]) if key in previews]
                 shown += [(previews[key], float(previews["pixel_um"])) for key in names]
         if shown:
             gallery[name] = shown[:MOST_CELLS]

@@ -1,9 +1,9 @@
 """Phase retrieval: from a hologram or a phase map to unwrapped, background-corrected, positive phase."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
+import cv2
 import numpy as np
 
 from zoo.assays.holography.sideband import Sideband
@@ -15,6 +15,9 @@ from zoo.processing.phase.unwrapping import unwrap
 
 WHOLE = (slice(0, None), slice(0, None))
 _DARK_SHARE = 0.2
+_SMOOTHING_UM = 3.0  # more than a speckle, and less than a cell
+_ROUGHEST_RAD = 0.08
+_PEAK_IN_ROUGHNESS = 12.0
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,16 @@ class PhaseImage:
     def noise(self) -> float:
         return noise_rad(self.phase)
 
+    def least_trusted_peak(self, pixel_um: float) -> float:
+        """The phase that a cell must reach for the background's unevenness not to matter; 0 if that is even.
+
+        In a confluent field, the fitted background may be a layer of cells of unknown phase.
+        """
+        if self.noise < _ROUGHEST_RAD:
+            return 0.0
+        roughness = noise_rad(cv2.blur(self.phase, (2 * round(_SMOOTHING_UM / pixel_um / 2) + 1,) * 2))
+        return 0.0 if roughness < _ROUGHEST_RAD else _PEAK_IN_ROUGHNESS * roughness
+
     def pad_phase(self, shape: tuple[int, int]) -> np.ndarray:
         """The phase in a frame of ``shape``, with NaN for the blank border."""
         if self.phase.shape == shape:
@@ -47,11 +60,7 @@ class PhaseImage:
 
 class HologramRetrieval:
     def __init__(
-        self,
-        sideband: Sideband,
-        reference: Iterable[np.ndarray],
-        flattens: bool = True,
-        window: Window = WHOLE,
+        self, sideband: Sideband, reference: list[np.ndarray], flattens: bool = True, window: Window = WHOLE
     ) -> None:
         self.sideband, self.flattens, self.window, self.sign = sideband, flattens, window, 1
         self._brightest = 0.0

@@ -7,7 +7,6 @@ import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
-from zoo.assays.holography.confluence import NO_BACKGROUND, least_trusted_peak
 from zoo.assays.holography.focus import refocus
 from zoo.assays.holography.lamellae import extend_labels, include_lamella
 from zoo.assays.holography.retrieval import PhaseImage
@@ -23,7 +22,7 @@ from zoo.processing.phase.maps import has_unwrapping_error
 from zoo.processing.phase.names import FEATURES
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
-ON_BORDER, TOO_STEEP = "on the border", "too steep"
+NO_BACKGROUND, TOO_STEEP = "no clear background", "too steep"
 _MARGIN = 0.45
 _LEAST_OBJECT_RAD = 0.15
 _HALO_MARGIN = 1.5
@@ -85,7 +84,7 @@ class CellDetector:
     def _refine_cells(self, field: PhaseImage, labels: np.ndarray) -> Iterator[CellView]:
         step, noise = self.sideband.step if self.sideband else 1, field.noise
         extents = extend_labels(field.phase, labels, noise)
-        least_rad = least_trusted_peak(field.phase, noise, self.pixel_um)
+        least_rad = field.least_trusted_peak(self.pixel_um)
         boxes = zip(find_objects(labels), find_objects(extents), strict=True)
         for label, (box, outer) in enumerate(boxes, start=1):
             if box is None or (area := np.count_nonzero(own := labels[box] == label)) < SMALLEST_AREA_PX:
@@ -161,7 +160,7 @@ class CellDetector:
         area_um2 = np.count_nonzero(cell) * self.pixel_um**2
         faults = {
             "missing pixels": field.missing is not None and _lacks_pixels(field.missing[window], cell),
-            ON_BORDER: room < 1,
+            "on the border": room < 1,
             "too small": area_um2 < self.settings.min_area_um2,
             "too large": area_um2 > self.settings.max_area_um2,
         }

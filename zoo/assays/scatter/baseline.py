@@ -37,7 +37,7 @@ class Baseline:
         self.block = max(box, round(BLOCK_S * rate_hz))
         self._block_s = self.block / rate_hz
         self._hop = max(50, round(HOP_S / self._block_s))
-        means = self.means(opening)
+        means = block_means(opening, self.block)
         self._build_basis(tones_hz := find_mains_tones(means, self._block_s))
         quiet, residual = self.find_quiet_blocks(means)
         self._build_basis(add_other_tones(tones_hz, residual * quiet, self._block_s))
@@ -54,9 +54,6 @@ class Baseline:
         self._mirrored[rows, columns] = self._mirrored[columns, rows] = np.arange(len(rows))
         # Keeps a window with little data, as at a file's end, from swinging. The offset is free.
         self._ridge = np.diag([1e-9, *[1e-4] * (basis.shape[1] - 1)])
-
-    def means(self, signal: np.ndarray) -> np.ndarray:
-        return _block_means(signal, self.block)
 
     def find_quiet_blocks(self, means: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which blocks hold no cell, and each block's residual from a first fit of the baseline."""
@@ -148,7 +145,7 @@ def _trimmed_rms(values: np.ndarray) -> float:
 
 
 @compiled(fastmath=True)
-def _block_means(signal: np.ndarray, block: int) -> np.ndarray:
+def block_means(signal: np.ndarray, block: int) -> np.ndarray:
     means = np.empty(-(-len(signal) // block))
     for index in range(len(means)):
         part, total = signal[index * block : (index + 1) * block], 0.0

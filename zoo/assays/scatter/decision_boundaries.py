@@ -30,24 +30,22 @@ def boundary_section(cells: pl.DataFrame, classifier: str | None) -> list[Sectio
         cells = cells.with_columns(pl.col("prediction").alias(KIND)).drop_nulls(KIND)
         kinds, medians = model.classes, cells.select(cast(FeatureEncoder, model.encoder).features).median()
 
-        def score(grid: pl.DataFrame) -> np.ndarray:
+        def score_model(grid: pl.DataFrame) -> np.ndarray:
             whole = grid.with_columns(
                 pl.lit(rest[0]).alias(rest.name) for rest in medians if rest.name not in grid
             )
             return model.outputs(whole.select(medians.columns).to_numpy())[0]
 
-        score_2d: Scorer = score
-        score_3d = score_2d
+        scorers: list[Scorer] = [score_model] * 2
         text = f"The decision boundary of {classifier}. A feature that is not shown is held at its median."
     else:
-        kinds = list_kinds(cells)
-        if len(kinds) < 2:
+        if len(kinds := list_kinds(cells)) < 2:
             return []
-        score_2d, score_3d = (_fit_ls_svm(cells, kinds, names) for names in (AXES[:2], AXES))
+        scorers = [_fit_ls_svm(cells, kinds, names) for names in (AXES[:2], AXES)]
         text = "A sketch, by least-squares SVMs fitted to these labels. `cytozoo crossval` gives scores."
     if cells.is_empty():
         return []
-    plots = _plot_boundary_2d(cells, kinds, score_2d), _plot_boundary_3d(cells, kinds, score_3d)
+    plots = _plot_boundary_2d(cells, kinds, scorers[0]), _plot_boundary_3d(cells, kinds, scorers[1])
     return [Section("Decision boundary", [text, *plots])]
 
 

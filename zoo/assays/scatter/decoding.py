@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Findings
-from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise
+from zoo.assays.scatter.baseline import HOP_S, Baseline, Noise, block_means
 from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
 from zoo.assays.scatter.chunks import Chunk, Chunker
@@ -50,7 +50,7 @@ def decode_file(path: Path, settings: ScatterSettings) -> Findings:
 def decode(pieces: Iterable[Sequence[np.ndarray]], rate_hz: float, device: Device) -> Findings:
     """Each piece holds samples of forward scatter, and may hold as many of large-angle scatter."""
     decoder = Decoder(device, rate_hz)
-    chunks = decoder.chunks(pieces)
+    chunks = Chunker(pieces, max(CHUNK // decoder.pool, 8 * decoder.margin), 3 * decoder.margin, decoder.pool)
     events = pl.concat([SCHEMA.to_frame(), *map(decoder.events, chunks)], how="diagonal")
     recording = {
         "samples": chunks.samples,
@@ -77,7 +77,7 @@ class Decoder:
         self._box = max(2, round(0.8 * slit))
         self._longest_gap = slit * device.settings.slit_gap_um / device.finest_um / SLOWEST_SHARE
         self._longest_burst = 3 * slit * device.mask[0, -1] / device.finest_um / SLOWEST_SHARE
-        self._margin = int(max(HOP_S * self.rate_hz, self._longest_burst))
+        self.margin = int(max(HOP_S * self.rate_hz, self._longest_burst))
         self._baseline: Baseline | None = None
         self._polarity_votes = 0.0
         self._done = 0
@@ -87,9 +87,6 @@ class Decoder:
     def sign(self) -> int:
         polarity = self.device.settings.polarity
         return -1 if polarity == "negative" or (polarity == "auto" and self._polarity_votes < 0) else 1
-
-    def chunks(self, pieces: Iterable[Sequence[np.ndarray]]) -> Chunker:
-        return Chunker(pieces, max(CHUNK // self.pool, 8 * self._margin), 3 * self._margin, self.pool)
 
     def events(self, chunk: Chunk) -> pl.DataFrame:
         """The chunk's events, without those that an overlapping chunk gives."""
@@ -126,7 +123,7 @@ class Decoder:
 
     def _subtract_baseline(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray, Noise]:
         baseline = self._baseline = self._baseline or Baseline(self.rate_hz, self._box, chunk.signals[0])
-        means = np.array([baseline.means(signal) for signal in chunk.signals])
+        means = np.array([block_means(signal, baseline.block) for signal in chunk.signals])
         quiet, rest = baseline.find_quiet_blocks(means[0])
         # Where the signal is busy it lies on the cells' side. Square roots keep a bubble from dominating.
         self._polarity_votes += float(np.sign(rest[1:]) @ (np.sqrt(np.abs(np.diff(rest))) * ~quiet[1:]))
@@ -137,6 +134,6 @@ class Decoder:
 
     def _find_cut(self, bursts: np.ndarray, samples: int) -> int:
         """The middle of the longest pause in the part that the next chunk sees as well as this one."""
-        first, last = samples - 2 * self._margin, samples - self._margin
+        first, last = samples - 2 * self.margin, samples - self.margin
         ends = np.concatenate([[first], bursts.ravel().clip(first, last), [last]]).reshape(-1, 2)
         return int(ends[np.argmax(np.diff(ends))].mean())

@@ -1,7 +1,5 @@
 """The pixels that ImageJ measures for an ROI. Points are (x, y), and a pixel's centre is at a half."""
 
-import math
-
 import numpy as np
 from roifile import ROI_OPTIONS, ROI_TYPE, ImagejRoi
 
@@ -78,11 +76,8 @@ def _trace_path(path: np.ndarray) -> list[np.ndarray]:
         elif operation == _LINE:
             parts[-1].append(points)
         elif operation != _CLOSE:
-            parts[-1].append(_trace_bezier(np.vstack([parts[-1][-1][-1], points])))
+            from scipy.interpolate import BPoly
+
+            curve = BPoly(np.vstack([parts[-1][-1][-1], points])[:, None], [0, 1])
+            parts[-1].append(curve(np.linspace(0, 1, _CURVE_STEPS)))
     return [np.concatenate(part) for part in parts]
-
-
-def _trace_bezier(controls: np.ndarray) -> np.ndarray:
-    t, degree = np.linspace(0, 1, _CURVE_STEPS)[:, None], len(controls) - 1
-    weights = np.hstack([math.comb(degree, k) * t**k * (1 - t) ** (degree - k) for k in range(degree + 1)])
-    return weights @ controls

@@ -138,11 +138,9 @@ def _find_description(file: BinaryIO) -> tuple[int, int]:
 
 def _read_reference(block: Element) -> FileReference:
     uuid = next((child for child in block if child.tag.endswith("UUID")), None)
-    return (
-        FileReference()
-        if uuid is None
-        else FileReference((uuid.text or "").strip(), uuid.get("FileName", ""))
-    )
+    if uuid is None:
+        return FileReference()
+    return FileReference((uuid.text or "").strip(), uuid.get("FileName", ""))
 
 
 def _drop_repeats(by_time: np.ndarray) -> None:

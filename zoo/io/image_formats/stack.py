@@ -101,8 +101,10 @@ class Stack:
         """(C, S, Z, Y, X)"""
         index = {**self.position, **({"T": time} if "T" in self.sizes else {})}
         sizes = {axis: size for axis, size in self.sizes.items() if axis not in index}
+        sizes |= {axis: 1 for axis in "CSZYX" if axis not in sizes}
         with report_damage(self.path):
-            return _arrange(self.fetch(index), sizes)
+            pixels = self.fetch(index).reshape(list(sizes.values()))
+            return pixels.transpose([list(sizes).index(axis) for axis in "CSZYX"])
 
     def _channels(self, array: np.ndarray) -> np.ndarray:
         if array.dtype.kind == "c":
@@ -139,9 +141,3 @@ def micrometres(length: float | str | None, unit: str) -> float | None:
         return None
     value = abs(float(length)) * scale
     return float(f"{value:.9g}") if 0 < value < math.inf else None  # 0.38, not 0.37999999999999995
-
-
-def _arrange(array: np.ndarray, sizes: Mapping[str, int]) -> np.ndarray:
-    complete = {**sizes, **{axis: 1 for axis in "CSZYX" if axis not in sizes}}
-    order = list(complete)
-    return array.reshape(list(complete.values())).transpose([order.index(a) for a in "CSZYX"])

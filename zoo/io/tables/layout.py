@@ -88,22 +88,15 @@ def _above_remarks(rows: Sequence[Row], start: int) -> int:
     others = rows[start + 1 :] or rows[:start]
     uses = Counter(column for row in others for column in _filled_columns(row))
     usual = {column for column, count in uses.items() if count > len(others) / 2}
-    while (
-        start
-        and len(usual) > 1
-        and usual <= _filled_columns(rows[start - 1])
-        and not _is_caption(rows[start - 1])
-    ):
+    while start and len(usual) > 1 and usual <= _filled_columns(above := rows[start - 1]):
+        if any(cell.endswith(":") or cell.startswith("#") for cell in above if cell):  # a caption
+            break
         start -= 1
     return start
 
 
 def _filled_columns(row: Row) -> set[int]:
     return {position for position, cell in enumerate(row) if cell is not None}
-
-
-def _is_caption(row: Row) -> bool:
-    return any(cell.endswith(":") or cell.startswith("#") for cell in row if cell)
 
 
 def is_number(cell: str | None) -> bool:

@@ -8,27 +8,22 @@ from typing import Any
 from zipfile import ZipFile, is_zipfile
 
 import polars as pl
-from python_calamine import (
-    CalamineSheet,
-    CalamineWorkbook,
-    MergedCellsNotSupported,
-    SheetTypeEnum,
-    SheetVisibleEnum,
-)
+import python_calamine as calamine
 
 from zoo.io import limits
 from zoo.io.damage import check_zip
 
 _USED_RANGE = re.compile(rb'<(?:\w+:)?dimension ref="(?:[A-Z]+\d+:)?([A-Z]+)(\d+)"')
+_SHOWN = calamine.SheetTypeEnum.WorkSheet, calamine.SheetVisibleEnum.Visible
 
 
 def read_sheets(path: Path) -> Iterator[tuple[str, pl.DataFrame]]:
     if is_zipfile(path):
         _check_size(path)
     # As a file object, since a suffix need not tell the format.
-    with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+    with path.open("rb") as file, calamine.CalamineWorkbook.from_filelike(file) as workbook:
         for sheet in workbook.sheets_metadata:
-            if sheet.typ == SheetTypeEnum.WorkSheet and sheet.visible == SheetVisibleEnum.Visible:
+            if (sheet.typ, sheet.visible) == _SHOWN:
                 yield sheet.name, _grid(*_load(workbook, sheet.name))
 
 
@@ -43,16 +38,16 @@ def _check_size(path: Path) -> None:
                     limits.SHEET_CELLS.check(path, columns * int(used[2]))
 
 
-def _load(workbook: CalamineWorkbook, name: str) -> tuple[CalamineSheet, list[Any]]:
+def _load(workbook: calamine.CalamineWorkbook, name: str) -> tuple[calamine.CalamineSheet, list[Any]]:
     """A sheet, and the corners of its merged cells."""
     try:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
-    except MergedCellsNotSupported:  # OpenDocument
+    except calamine.MergedCellsNotSupported:  # OpenDocument
         return workbook.get_sheet_by_name(name, load_merged_cells=False), []
     return sheet, sheet.merged_cell_ranges or []
 
 
-def _grid(sheet: CalamineSheet, merged: list[Any]) -> pl.DataFrame:
+def _grid(sheet: calamine.CalamineSheet, merged: list[Any]) -> pl.DataFrame:
     rows = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in merged:
         for row in rows[top : bottom + 1]:

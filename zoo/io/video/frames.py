@@ -16,10 +16,10 @@ from zoo.io.damage import report_damage
 from zoo.io.image_formats.tiff import check_page, has_lost_pages, palette_of
 from zoo.io.images import is_tiff, read_image
 from zoo.io.video.hyperstack import is_hyperstack, open_channel
-from zoo.io.video.reading import Video, frame_numbers, truncation_note
-from zoo.io.video.timing import frame_period, number_frames
+from zoo.io.video.reading import Video, frame_numbers, frame_period, number_frames, truncation_note
 
 FRAME_RATE_TAG = 51044
+Reader = Callable[[int], np.ndarray]
 
 
 def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path], channel: int | None) -> Video:
@@ -27,9 +27,9 @@ def open_recording(path: Path, resources: ExitStack, parts: Sequence[Path], chan
         file = resources.enter_context(TiffFile(path))
         if not is_hyperstack(file):
             return _open_pages(path, file)
-        count, plane, note = open_channel(path, file, resources, channel)
+        count, plane, notes = open_channel(path, file, resources, channel)
         video = _build_video(path, count, plane, lambda at: f"frame {at}", _frame_rate(file.pages.first))
-        video.notes.extend([note] if note else [])
+        video.notes.extend(notes)
         return video
     parts = parts or [path]
     read, rate = _frame_reader(parts[0])
@@ -66,19 +66,12 @@ def _open_pages(path: Path, file: TiffFile) -> Video:
             dtype = np.dtype(page.dtype).newbyteorder(file.byteorder)
             return file.filehandle.read_array(dtype, page.size).reshape(page.shape)
 
-    def read(at: int) -> np.ndarray:
-        return read_stored(at) if palette is None else palette.take(read_stored(at), axis=0)
-
+    read = read_stored if palette is None else lambda at: palette.take(read_stored(at), axis=0)
     return _build_video(path, count, read, lambda at: f"page {at + 1}", _frame_rate(page), stated)
 
 
 def _build_video(
-    path: Path,
-    count: int,
-    read: Callable[[int], np.ndarray],
-    name: Callable[[int], str],
-    rate: float | None,
-    stated: int = 0,
+    path: Path, count: int, read: Reader, name: Callable[[int], str], rate: float | None, stated: int = 0
 ) -> Video:
     first, stated = _to_grey(read(0)), max(stated, count)
     try:

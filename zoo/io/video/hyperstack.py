@@ -38,7 +38,7 @@ def is_hyperstack(file: TiffFile) -> bool:
 
 def open_channel(
     path: Path, file: TiffFile, resources: ExitStack, channel: int | None
-) -> tuple[int, Callable[[int], np.ndarray], str]:
+) -> tuple[int, Callable[[int], np.ndarray], list[str]]:
     """The number of frames, a function that reads one, and a note of the channel that was chosen.
 
     Args:
@@ -59,17 +59,17 @@ def open_channel(
         index = {axis: 0 for axis in stack.sizes if axis not in "YXS"} | dict.fromkeys(axes, frame)
         return np.squeeze(stack.fetch(index | ({"C": channel - 1} if "C" in index else {})))
 
-    channels, note = range(1, stack.sizes.get("C", 1) + 1), ""
+    channels, notes = range(1, stack.sizes.get("C", 1) + 1), []
     if channel is None:
         channel = _find_brightest(path, [read(0, number) for number in channels])
-        note = f"Of its {len(channels)} channels the brightest is read, which is number {channel}."
+        notes = [f"Of its {len(channels)} channels the brightest is read, which is number {channel}."]
     elif channel not in channels:
         raise UserError(
             f"image_channel={channel}: {path} has {len(channels)} channels.",
             setting="image_channel",
             remedy="Choose one of them.",
         )
-    return stack.sizes[axes[0]] if axes else 1, lambda frame: read(frame, channel), note
+    return stack.sizes[axes[0]] if axes else 1, lambda frame: read(frame, channel), notes
 
 
 def _find_brightest(path: Path, pictures: list[np.ndarray]) -> int:

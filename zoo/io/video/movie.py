@@ -12,8 +12,7 @@ import numpy as np
 
 from zoo.errors import UserError
 from zoo.io import limits
-from zoo.io.video.reading import Video, truncation_note
-from zoo.io.video.timing import frame_period, number_frames
+from zoo.io.video.reading import Video, frame_period, number_frames, truncation_note
 
 
 def open_recording(path: Path, resources: ExitStack) -> Video:

@@ -20,6 +20,7 @@ _FORMATS = {".raw": "chronos", ".bin": "chronos", ".rtdc": "rtdc"}
 _FORMATS |= dict.fromkeys((".avi", ".mp4", ".mov", ".mkv"), "movie")
 _FORMATS |= dict.fromkeys(FRAME_SUFFIXES, "frames")
 VIDEO_SUFFIXES = tuple(_FORMATS)
+MOST_MISSING = 10**7
 _DIGITS = re.compile(r"[0-9]+")
 
 
@@ -133,6 +134,33 @@ def gather_frames(files: Sequence[InputFile]) -> list[InputFile]:
             recording = replace(recording, path=folder, relative=place)
         inputs.append(recording)
     return inputs
+
+
+def frame_period(stamps: np.ndarray) -> float:
+    """The usual step between sorted timestamps where no frame is dropped; 0 for a lone frame."""
+    if not len(steps := np.diff(stamps)):
+        return 0.0
+    return float(steps[steps <= 1.5 * np.quantile(steps, 0.25, method="lower")].mean())
+
+
+def number_frames(video: Video, stamps: np.ndarray, period: float) -> Video:
+    """``video`` with each frame's number in the camera's count, if any were dropped.
+
+    Args:
+        video: The frames that are there.
+        stamps: Their sorted timestamps, in whole ticks of any clock.
+        period: The ticks from one frame to the next.
+    """
+    steps = np.diff(stamps)
+    if period <= 0 or not len(steps):
+        return video
+    # Neither a stamp that was rounded, nor a late one that the next makes up for, is a gap.
+    excess = steps - period - (period - np.append(steps[1:], period)).clip(min=0)
+    missing = np.where(steps - period > 0.99, np.rint(excess / period), 0).clip(min=0)
+    if not 0 < missing.sum() < MOST_MISSING:
+        return video
+    video.notes.append(f"{int(missing.sum())} frames are missing. The others keep their times.")
+    return replace(video, numbers=np.cumsum([0, *(missing + 1)]).astype(np.int64))
 
 
 def frame_numbers(paths: Sequence[Path]) -> np.ndarray:

@@ -95,7 +95,10 @@ def _crofton_perimeter(cell: np.ndarray) -> float:
 
 
 def _measure_glcm(levels: np.ndarray) -> tuple[float, ...]:
-    counts = _count_cooccurrences(levels)
+    """Of the grey-level co-occurrence matrix (GLCM) within the cell, at distance 1, over four directions."""
+    codes = levels.astype(np.int16) + 1  # 0 is outside
+    pairs = [(here * (LEVELS + 1) + there).ravel() for here, there in _pair_neighbours(codes)]
+    counts = np.bincount(np.concatenate(pairs), minlength=(LEVELS + 1) ** 2).reshape(LEVELS + 1, -1)[1:, 1:]
     shares = (counts + counts.T) / max(1, 2 * counts.sum())
     level = np.arange(LEVELS)
     gaps = (level[:, None] - level) ** 2
@@ -104,14 +107,6 @@ def _measure_glcm(levels: np.ndarray) -> tuple[float, ...]:
     contrast = (shares * gaps).sum()
     correlation = 1 - contrast / (2 * variance) if variance > 1e-12 else 1.0
     return contrast, correlation, math.sqrt((shares**2).sum()), (shares / (1 + gaps)).sum()
-
-
-def _count_cooccurrences(levels: np.ndarray) -> np.ndarray:
-    """The grey-level co-occurrence matrix (GLCM) within the cell, at distance 1, over four directions."""
-    codes = levels.astype(np.int16) + 1  # 0 is outside
-    pairs = [(here * (LEVELS + 1) + there).ravel() for here, there in _pair_neighbours(codes)]
-    counts = np.bincount(np.concatenate(pairs), minlength=(LEVELS + 1) ** 2)
-    return counts.reshape(LEVELS + 1, -1)[1:, 1:]
 
 
 def _pair_neighbours(plane: np.ndarray) -> tuple[tuple[np.ndarray, np.ndarray], ...]:

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.processing.random_fields import log_uniform
+from zoo.processing.random_fields import Rng, log_uniform
 
-Rng = np.random.Generator
 _TURN = np.linspace(0, 2 * np.pi, 1025)
 
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from zoo.assays.deformability.simulator.appearance import Appearance, Rng, draw_cell, draw_dirt, draw_walls
+from zoo.assays.deformability.simulator.appearance import Appearance, draw_cell, draw_dirt, draw_walls
 from zoo.assays.deformability.simulator.mechanics import Cell, CellType, draw_run, flow_speed
 from zoo.assays.deformability.simulator.scenes import ANGLES, random_grain
-from zoo.processing.random_fields import log_uniform, smooth_noise
+from zoo.processing.random_fields import Rng, log_uniform, smooth_noise
 
 ZONE_UM, NARROW_UM, CAVITY_UM, CORNER_UM = 50.0, 25.0, 50.0, 4.0
 BEYOND_UM = 12.0

@@ -5,15 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from zoo.assays.deformability.simulator.appearance import (
-    Appearance,
-    Rng,
-    blur,
-    draw_cell,
-    draw_dirt,
-    draw_walls,
-)
-from zoo.processing.random_fields import log_uniform, smooth_noise
+from zoo.assays.deformability.simulator.appearance import Appearance, blur, draw_cell, draw_dirt, draw_walls
+from zoo.processing.random_fields import Rng, log_uniform, smooth_noise
 
 ANGLES = np.linspace(0, 2 * np.pi, 96, endpoint=False)
 MOST_OVERLAP = 0.3

@@ -54,9 +54,6 @@ class RollingCell:
     roll_rad: float
     defocus_um: float
 
-    def y_um(self, frame: int) -> float:
-        return self.start_um + self.step_um * frame
-
 
 class SimulatedRun:
     """One run, with batch effects on its optics and on its cells' size and density."""
@@ -93,15 +90,16 @@ class SimulatedRun:
         for frame in range(self.frames):
             wave, truth = np.ones(self.shape, np.complex64), []
             for number, cell in enumerate(self.cells, start=1):
-                if -WINDOW_UM / 2 < (y_um := cell.y_um(frame)) < FIELD_UM[0] + WINDOW_UM / 2:
+                y_um = cell.start_um + cell.step_um * frame
+                if -WINDOW_UM / 2 < y_um < FIELD_UM[0] + WINDOW_UM / 2:
                     phantom = cell.phantom.roll(cell.roll_rad * frame).flex(self.settings.strain, self.rng)
                     self._add_cell(wave, phantom, cell.x_um, y_um, cell.defocus_um)
                     place = {"cell_id": number, "frame": frame, "x_um": cell.x_um, "y_um": y_um}
                     sizes = {"area_um2": phantom.area_um2, "dry_mass_pg": phantom.dry_mass_pg}
                     truth += [place | sizes | {"defocus_um": cell.defocus_um}] * bool(0 < y_um < FIELD_UM[0])
-            yield self.record_hologram(wave), truth
+            yield self._record_hologram(wave), truth
 
-    def record_hologram(self, wave: np.ndarray | float) -> np.ndarray:
+    def _record_hologram(self, wave: np.ndarray) -> np.ndarray:
         drift = np.complex64(np.exp(1j * self.rng.normal(0, 0.3)))
         grey = 50 * np.abs(wave * self._illumination * drift + self._reference_wave) ** 2
         noise = np.sqrt(1 + 0.05 * grey) * self.rng.standard_normal(self.shape, np.float32)

@@ -231,11 +231,8 @@ def _read_extra_column(table: Table, name: str) -> pl.Series:
 
 
 def _validate_sizes(table: Table, rows: pl.DataFrame, metric: str, unit: str | None, time: str) -> SizeTable:
-    kinds = {"plate": pl.String, "hypoxic": pl.Float64}
-    rows = with_design_columns(rows).with_columns(
-        (pl.col(name) if name in rows else pl.lit(None)).cast(kind).alias(name)
-        for name, kind in kinds.items()
-    )
+    absent = dict.fromkeys(name for name in ("plate", "hypoxic") if name not in rows)
+    rows = with_design_columns(rows).with_columns(**absent).cast({"plate": pl.String, "hypoxic": pl.Float64})
     rows = rows.with_columns(pl.col("well").first().over(well_key(pl.col("well"))))  # a1 is A01
     has_place = pl.col("well").is_not_null() & pl.col("hours").is_not_null()
     if len(lost := rows.filter(~has_place, pl.col("value").is_not_null())):
