@@ -123,7 +123,7 @@ def _assign_greedily(tracks: np.ndarray, detections: np.ndarray, ids: np.ndarray
         for new in range(len(detections)):
             costs[old, new] = _match_cost(tracks[old], detections[new])
     while len(tracks):
-        old, new = divmod(costs.argmin(), len(detections))
+        old, new = divmod(int(costs.argmin()), len(detections))
         if costs[old, new] == np.inf:
             break
         costs[old, :], costs[:, new], ids[new] = np.inf, np.inf, tracks[old, ID]

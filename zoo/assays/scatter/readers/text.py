@@ -135,12 +135,12 @@ def _read_names(above: list[str], layout: _TextFormat) -> list[str]:
 def _parse_samples(path: Path, text: str, layout: _TextFormat, columns: list[int]) -> pl.DataFrame:
     if layout.separator == " ":
         text = re.sub(r"(?m)^ +| +(?= )", "", text)
-    options = {"columns": columns, "decimal_comma": layout.mark == ",", "truncate_ragged_lines": True}
-    parse = partial(parse_fields, text.encode(), layout.separator, layout.width, **options)
+    parse = partial(parse_fields, text.encode(), layout.separator, layout.width, columns=columns)
+    options = {"decimal_comma": layout.mark == ",", "truncate_ragged_lines": True}
     try:
-        return parse(pl.Float64)
+        return parse(pl.Float64, **options)
     except pl.exceptions.PolarsError:  # a rarer spelling, or text
-        cells = parse(pl.String).select(pl.all().str.strip_chars().replace("", None))
+        cells = parse(pl.String, **options).select(pl.all().str.strip_chars().replace("", None))
     values = []
     for column in cells:
         is_missing = column.str.to_lowercase().is_in(MISSING).fill_null(False)
