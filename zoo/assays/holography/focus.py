@@ -44,9 +44,8 @@ def refocus(
 
     reach = int(np.ceil(range_um / _COARSE_STEP_UM))
     coarse = scan_focus(-reach * _COARSE_STEP_UM, _COARSE_STEP_UM, 2 * reach + 1)
-    best = int(
-        np.argmin(coarse * (1 + _HANDICAP_PER_UM * _COARSE_STEP_UM * abs(np.arange(-reach, reach + 1))))
-    )
+    handicap = 1 + _HANDICAP_PER_UM * _COARSE_STEP_UM * abs(np.arange(-reach, reach + 1))
+    best = int(np.argmin(coarse * handicap))
     if best in (0, 2 * reach):
         return wave, np.inf if coarse[best] < _WORTHWHILE_NEAR * coarse[reach] else None
     start_um, step_um = (best - reach - 1) * _COARSE_STEP_UM, _COARSE_STEP_UM / _FINER

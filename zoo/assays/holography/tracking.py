@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from zoo.assays.holography.views import CellView
+from zoo.processing.phase.names import FEATURES
 
 LONGEST_GAP = 2
 _FIRST_STEP_DIAMETERS = 4.0
+_MASS = FEATURES.index("dry_mass_pg")
 _MASS_SPREAD = 0.05
 _MOST_MASS_CHANGE = 0.25
 _UNMATCHED, _IMPOSSIBLE = 4.0, 1e6
@@ -34,7 +36,7 @@ class Tracker:
         """Each view's cell, numbered from 1."""
         self._tracks = [track for track in self._tracks if frame - track.frame <= self._memory]
         seen = [
-            _Track(0, frame, view.centre_px, view.diameter_px, None if view.reason else view.mass_pg)
+            _Track(0, frame, view.centre_px, view.diameter_px, None if view.reason else view.features[_MASS])
             for view in views
         ]
         steps = []

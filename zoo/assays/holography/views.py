@@ -19,7 +19,6 @@ from zoo.processing.borders import Window
 from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, robust_peak, threshold_cell
 from zoo.processing.phase.features import SMALLEST_AREA_PX, measure, pg_per_rad
 from zoo.processing.phase.maps import has_unwrapping_error
-from zoo.processing.phase.names import FEATURES
 from zoo.processing.phase.unwrapping import TURN, unwrap
 
 NO_BACKGROUND, TOO_STEEP = "no clear background", "too steep"
@@ -49,10 +48,6 @@ class CellView:
     @property
     def diameter_px(self) -> float:
         return 2 * np.sqrt(np.count_nonzero(self.cell) / np.pi)
-
-    @property
-    def mass_pg(self) -> float:
-        return self.features[FEATURES.index("dry_mass_pg")]
 
 
 class CellDetector:

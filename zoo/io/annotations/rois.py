@@ -50,9 +50,7 @@ def roi_writer(path: Path, hyperstack: bool = False) -> Iterator[Callable[[Roi],
 def read_rois(path: Path, shape: tuple[int, int]) -> list[Roi]:
     """The ROIs of a .zip or .roi file, cut to an image of `shape`."""
     with report_damage(path, "Fiji's ROIs"):
-        return [
-            _rasterise_roi(path, ImagejRoi.frombytes(content), shape) for content in _read_roi_files(path)
-        ]
+        return [_rasterise_roi(path, roi, shape) for roi in map(ImagejRoi.frombytes, _read_roi_files(path))]
 
 
 def _read_roi_files(path: Path) -> list[bytes]:

@@ -54,11 +54,8 @@ def parse_fields(content: bytes, separator: str, width: int, kind: Any, **option
 
 def detect_separator(lines: Sequence[str]) -> str:
     """The one that splits most lines into the same number of fields. In a tie, the comma comes last."""
-
-    def count_regular_lines(separator: str) -> int:
-        return max(Counter(n for n in _count_fields(lines, separator) if n > 1).values(), default=0)
-
-    return max(SEPARATORS, key=count_regular_lines)
+    widths = {mark: Counter(n for n in _count_fields(lines, mark) if n > 1) for mark in SEPARATORS}
+    return max(widths, key=lambda mark: max(widths[mark].values(), default=0))
 
 
 def _count_fields(lines: Sequence[str], separator: str) -> list[int]:

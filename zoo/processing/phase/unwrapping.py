@@ -18,24 +18,19 @@ def unwrap(wrapped: np.ndarray, amplitude: np.ndarray | None = None) -> np.ndarr
     cost, heads = np.full(phase.size, _BUCKETS, np.int8), np.full(_BUCKETS, -1, np.int32)
     targets, following = np.empty((2, 2 * phase.size + 1), np.int32)
     targets[0], following[0], heads[0] = quality.argmax(), -1, 0
-    _grow_spanning_tree(phase, quality, wrapped.shape[1], cost, heads, targets, following)
+    _grow_spanning_tree(phase, quality, wrapped.shape[1], cost, (heads, targets, following))
     return phase.reshape(wrapped.shape)
 
 
 @compiled()
 def _grow_spanning_tree(
-    phase: np.ndarray,
-    quality: np.ndarray,
-    width: int,
-    cost: np.ndarray,
-    heads: np.ndarray,
-    targets: np.ndarray,
-    following: np.ndarray,
+    phase: np.ndarray, quality: np.ndarray, width: int, cost: np.ndarray, queue: tuple[np.ndarray, ...]
 ) -> None:
     """Prim's algorithm, in place. ``cost`` is that of the cheapest edge so far to each pixel; -1 once taken.
 
     Edges to ``targets`` wait in a bucket queue, with a linked list for each cost, which spares a heap.
     """
+    heads, targets, following = queue
     steps, bucket = 1, 0
     while bucket < _BUCKETS:
         step = heads[bucket]

@@ -76,10 +76,8 @@ def open_hdf5(path: Path, opened: ExitStack) -> Trace:
     import hdf5plugin  # noqa: F401
 
     file = opened.enter_context(h5py.File(path, "r"))
-    datasets: dict[str, Any] = {}
-    file.visititems(
-        lambda name, item: datasets.update({name: item} if isinstance(item, h5py.Dataset) else {})
-    )
+    file.visit((names := list[str]()).append)
+    datasets = {name: file[name] for name in names if isinstance(file[name], h5py.Dataset)}
     channels, properties = [], dict[str, Any]()
     for name, data in sorted(datasets.items(), key=lambda pair: -(pair[1].size or 0)):
         properties |= dict(data.attrs) | dict(data.parent.attrs) | properties
@@ -123,9 +121,8 @@ class _NpyStream:
 
     def values(self, start: int, stop: int) -> np.ndarray:
         self._stream.seek(self._offset + start * self.dtype.itemsize)
-        return np.frombuffer(
-            self._stream.read((stop - start) * self.dtype.itemsize), self.dtype, stop - start
-        )
+        count = stop - start
+        return np.frombuffer(self._stream.read(count * self.dtype.itemsize), self.dtype, count)
 
     def __getitem__(self, key: Any) -> np.ndarray:
         """A slice; with two axes, a slice of one row or column."""
