@@ -27,7 +27,7 @@ def open_recording(path: Path, resources: ExitStack) -> Video:
 class _Movie:
     def __init__(self, path: Path, resources: ExitStack) -> None:
         self.notes: list[str] = []
-        self._path, self._resources = path, resources
+        self._path, self._resources, self._position = path, resources, 0
         with ExitStack() as opened:
             self._read_timestamps(*_open_stream(path, opened))
         self._rewind()
