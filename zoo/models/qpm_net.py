@@ -89,9 +89,8 @@ class Hierarchy(nn.Module):
             self.register_buffer(name, torch.tensor(values, dtype=torch.float32), persistent=False)
 
         def draw_weights(inputs: int, rows: int, columns: int) -> nn.Parameter:
-            return nn.Parameter(
-                (2 * torch.rand(len(self.nodes), len(masks), rows, columns) - 1) / inputs**0.5
-            )
+            uniform = 2 * torch.rand(len(self.nodes), len(masks), rows, columns) - 1
+            return nn.Parameter(uniform / inputs**0.5)
 
         features = seen.shape[1]
         self.hidden_weight = draw_weights(features, features, hidden)

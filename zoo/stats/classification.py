@@ -111,9 +111,8 @@ def _pick_groups(class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarra
         members = np.flatnonzero(kinds == kind)
         # Drawing one fewer than there are undoes the bootstrap's narrowness on few groups (Rao and Wu).
         drawn = max(1, len(members) - 1)
-        picks[:, members] = (
-            rng.multinomial(drawn, np.ones(len(members)) / len(members), DRAWS) * len(members) / drawn
-        )
+        counts = rng.multinomial(drawn, np.ones(len(members)) / len(members), DRAWS)
+        picks[:, members] = counts * len(members) / drawn
     return picks
 
 

@@ -20,10 +20,8 @@ def derive_tree(features: np.ndarray, labels: np.ndarray, classes: Sequence[str]
     values = standardise_features(features.astype(np.float64))
     members = [values[labels == label] for label in range(len(classes))]
     means = np.array([own.mean(axis=0) if len(own) else np.zeros(values.shape[1]) for own in members])
-    within = np.mean(
-        [(own - mean).T @ (own - mean) / max(1, len(own)) for own, mean in zip(members, means, strict=True)],
-        axis=0,
-    )
+    residuals = [own - mean for own, mean in zip(members, means, strict=True)]
+    within = np.mean([own.T @ own / max(1, len(own)) for own in residuals], axis=0)
     whitening = np.linalg.cholesky(np.linalg.inv(within + _SHRINKAGE * np.eye(len(within))))
     branches: list[Any] = list(classes)
     for first, second, _, _ in linkage(means @ whitening, "average").astype(int):

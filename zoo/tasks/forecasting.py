@@ -29,9 +29,8 @@ class Regression(nn.Module):
         self.register_buffer("basis", torch.tensor(shape_basis(points), dtype=torch.float32))
         self.register_buffer("centres", torch.zeros(self.lines, 1))
         self.register_buffer("knots", torch.zeros(self.lines, max(knots, 1)), persistent=knots > 0)
-        self.linear = nn.Linear(
-            points + 4 + self.knots.shape[1], self.lines * n_outputs, bias=False
-        ).requires_grad_(False)
+        terms = points + 4 + self.knots.shape[1]
+        self.linear = nn.Linear(terms, self.lines * n_outputs, bias=False).requires_grad_(False)
         nn.init.zeros_(self.linear.weight)
 
     def fit(self, inputs: np.ndarray, later: np.ndarray) -> None:

@@ -46,8 +46,6 @@ def _plot_overlays(target: AttributionTarget, values: np.ndarray, names: list[st
             f"{name}: probability of {target.predictor.classes[at]} is {chance:.2f}"
             for name, at, chance in zip(names, target.classes, target.outcome(target.inputs), strict=True)
         ]
-    overlays = [
-        plots.overlay(target.inputs[at, 0], values[at].sum(axis=0), names[at])
-        for at in range(min(len(values), MOST_OVERLAYS))
-    ]
+    shown = range(min(len(values), MOST_OVERLAYS))
+    overlays = [plots.overlay(target.inputs[at, 0], values[at].sum(axis=0), names[at]) for at in shown]
     return ["Each picture's first channel. Red speaks for the outcome, and blue against it.", *overlays]

@@ -162,9 +162,8 @@ class FieldPipeline(SegmenterPipeline):
 
     def _search_scales(self, plane: Tensor) -> Tensor:
         """As ``find_diameter`` does, but on the whole image, and with every branch computed."""
-        half, whole, coarse = (
-            self._estimate_size(plane, torch.tensor(scale)) for scale in (1 / 2, 1.0, 1 / 8)
-        )
+        scales = map(torch.tensor, (1 / 2, 1.0, 1 / 8))
+        half, whole, coarse = (self._estimate_size(plane, scale) for scale in scales)
         best = torch.where(whole[0] > half[0], whole, half)
         best = torch.where(coarse[0] > best[0] + COARSE_HANDICAP, coarse, best)
         best = torch.where(half[0] < SURE, best, half)

@@ -97,7 +97,7 @@ def tree_section(predictions: pl.DataFrame, metrics: Metrics) -> Section:
 
 
 def _node_table(nodes: list[Metrics]) -> pl.DataFrame:
-    rows = [
+    return pl.DataFrame(
         {
             "node": node["node"],
             "feature set": name,
@@ -110,5 +110,4 @@ def _node_table(nodes: list[Metrics]) -> pl.DataFrame:
         for node in nodes
         for name, levels in node["by_feature_set"].items()
         for level, scores in levels.items()
-    ]
-    return pl.DataFrame(rows)
+    )

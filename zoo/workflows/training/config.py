@@ -115,9 +115,8 @@ def _explain(error: Exception, hydra: Any, arguments: Sequence[str]) -> str:
         choices = [word for word in arguments if word.partition("=")[0] in [*groups, "hydra.searchpath"]]
         first = [choice if choice.endswith(("'", "]")) else choice.split(",")[0] for choice in choices]
         config = OmegaConf.to_container(hydra.compose_config(PRIMARY, first, RunMode.RUN, from_shell=False))
-        keys = [
-            key for key in {*_dotted_keys(config), *groups} if not key.startswith(("hydra", "sweep.space"))
-        ]
+        known = {*_dotted_keys(config), *groups}
+        keys = [key for key in known if not key.startswith(("hydra", "sweep.space"))]
         key = unknown[1]
         return f"There is no setting '{key}'. {nearest(key, sorted(keys))} To add one, write +{key}=VALUE."
     if ambiguous := re.match(r"Ambiguous value for argument '(.+)'", message):
