@@ -134,15 +134,15 @@ def test_many_organoids_or_loose_cells_have_no_size(measure):
             cv2.circle(picture, place, radius, 60, 1)
         pictures.append(photograph(picture, rng))
     sizes = measure(pictures)
-    assert sizes["reason"][:3].to_list() == ["many objects"] * 3
-    assert set(sizes["reason"][3:]) <= {"many objects", "no spheroid"}
+    assert sizes["reason"][:3].to_list() == ["many objects: use objects=all"] * 3
+    assert set(sizes["reason"][3:]) <= {"many objects: use objects=all", "no spheroid"}
     assert not sizes["value"].count()
 
 
 def test_real_droplets_of_organoids_have_no_size(real_data, tmp_path):
     droplets = real_data / "spheroids/organoids/unlabelled"
     sizes = zoo.analyze("spheroids", droplets, tmp_path, pattern="{well}", workers=1).tables["sizes"]
-    assert sizes["reason"].to_list() == ["many objects"] * 7
+    assert sizes["reason"].to_list() == ["many objects: use objects=all"] * 7
 
 
 def test_training_views_follow_their_seed_and_their_targets_lie_on_the_spheroid():

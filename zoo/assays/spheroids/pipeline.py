@@ -4,13 +4,14 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
+from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, Tables, TableSchema
 from zoo.assays.checkpoints import hashes
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.forecast.forecasting import forecast_wells
 from zoo.assays.spheroids.forecast.time_to_target import forecast_table, resolve_target
 from zoo.assays.spheroids.imaging.measuring import measure_image
+from zoo.assays.spheroids.imaging.organoids import measure_organoids
 from zoo.assays.spheroids.plate import assemble_plates, measure_hypoxia, sizes_table, sort_scans
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.pairing import gather_inputs, is_image
@@ -18,6 +19,7 @@ from zoo.assays.spheroids.response.effects import effects_table
 from zoo.assays.spheroids.response.treatments import treatments_table
 from zoo.assays.spheroids.response.vanishing import describe_losses
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
+from zoo.assays.spheroids.totals import TOTALS, add_last_totals, flag_lost_fields, pool_fields, total_fields
 from zoo.assays.spheroids.well_summary import list_cautions, wells_table
 from zoo.assays.spheroids.wells import collect_wells
 from zoo.errors import listed
@@ -30,16 +32,23 @@ from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
-    return measure_image(file, settings, folder) if is_image(file.path) else import_table(file, settings)
+    if not is_image(file.path):
+        return import_table(file, settings)
+    return (measure_organoids if settings.objects == "all" else measure_image)(file, settings, folder)
+
+
+def measure_sizes(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
+    return total_fields(batch.tables) if "objects" in batch.tables else measure_hypoxia(batch, notes)
 
 
 def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     settings, notes = batch.settings, list[str]()
-    sizes = flag_scans(sort_scans(measure_hypoxia(batch, notes)))
-    tables = {"sizes": sizes_table(sizes)}
+    sizes, tables = _tabulate_scans(batch, notes)
     wells = collect_wells(sizes, settings.response)
     outcomes = forecast_wells(wells, settings)
     tables["wells"] = wells_table(sizes, wells, outcomes, resolve_target(settings, wells))
+    if "objects" in batch.tables:
+        tables["wells"] = add_last_totals(tables["wells"], sizes)
     if outcomes:
         tables["forecast"] = forecast_table(outcomes)
     if len(effects := effects_table(wells, outcomes, settings, notes)):
@@ -74,6 +83,17 @@ def checkpoints(settings: SpheroidSettings) -> dict[str, str]:
     return hashes(settings.segmenter, kind=SEGMENTER_KINDS) | hashes(forecaster, kind="forecasting")
 
 
+def _tabulate_scans(batch: Batch[SpheroidSettings], notes: list[str]) -> tuple[pl.DataFrame, Tables]:
+    """A row for each well and time, with its private columns; and the tables of scans and fields."""
+    rows = sort_scans(measure_sizes(batch, notes))
+    if "objects" not in batch.tables:
+        return (sizes := flag_scans(rows)), {"sizes": sizes_table(sizes)}
+    pooled = pool_fields(rows, batch.tables["objects"], batch.settings.readout)
+    sizes = flag_lost_fields(flag_scans(sort_scans(pooled)))
+    fields = rows.select("file", *WELL, "hours", "field", TOTALS, "kept", "reason")
+    return sizes, {"sizes": sizes_table(sizes).drop("spheroids"), "fields": fields}
+
+
 def _overview(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
     if "dose_response" in tables:
         shown = tables["dose_response"].select(
@@ -83,7 +103,7 @@ def _overview(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
         shown = tables["treatments"].drop("hours", "p_value")
     else:
         last, planned = ["scans", "last_hours", "last_value", "unit"], "^(target|hypoxia)_hours$"
-        shown = tables["wells"].select(*WELL, *last, planned, "flags")
+        shown = tables["wells"].select(*WELL, *last, TOTALS, planned, "flags")
     return shown.select(column for column in shown if column.count())
 
 
@@ -97,5 +117,8 @@ ASSAY = Assay(
     gather_inputs,
     datasets={"curves": Dataset("sizes")},
     derive=assemble_plates,
-    schemas={"sizes": TableSchema(measure=lambda batch: measure_hypoxia(batch, notes=[]))},
+    schemas={
+        "sizes": TableSchema(keys=("file",), measure=lambda batch: measure_sizes(batch, notes=[])),
+        "objects": TableSchema(parent="sizes"),
+    },
 )

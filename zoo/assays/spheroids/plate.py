@@ -9,13 +9,13 @@ from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.imaging.hypoxia import add_hypoxic_areas
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
+from zoo.assays.spheroids.totals import SCAN, locate_objects
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
 from zoo.plates.controls import describe_controls, mark_treated
 from zoo.plates.layout import add_layout, read_sheet_design, unify_dose_units
-from zoo.plates.treatments import DESIGN, WELL, well_key
+from zoo.plates.treatments import DESIGN, well_key
 
-_SCAN = [*WELL, "hours"]
 _FEWEST_FOR_A_PLATE = 4
 
 
@@ -29,16 +29,27 @@ def assemble_plates(batch: Batch[SpheroidSettings]) -> Findings:
         )
     sizes, notes = batch.tables["sizes"].with_row_index("_order"), list[str]()
     are_images = "_source" in sizes
-    if "sample_plate" in sizes:
-        sizes = sizes.with_columns(plate=pl.coalesce("sample_plate", "plate"))
+    if (
+        "objects" in batch.samples
+        and batch.samples["objects"].fill_null(batch.settings.objects).n_unique() > 1
+    ):
+        raise UserError(
+            f"{batch.settings.samples} mixes spheroids and organoids.",
+            setting=("samples", "objects"),
+            remedy="Analyse each kind on its own.",
+        )
+    for name in ("plate", "field"):
+        if f"sample_{name}" in sizes:
+            sizes = sizes.with_columns(pl.coalesce(f"sample_{name}", name).alias(name))
     sizes = sizes.drop(f"sample_{name}" for name in batch.samples.columns if f"sample_{name}" in sizes)
     sizes = sizes.with_columns(pl.col("well").first().over(well_key(pl.col("well"))))
-    sizes = _assign_plates(sizes, are_images, notes)
+    keys = [*SCAN, "field"] if "objects" in batch.tables else SCAN
+    sizes = _assign_plates(sizes, keys, are_images, notes)
     plates = sizes.partition_by("plate", maintain_order=True)
     if are_images:
         unset = pl.lit(None, pl.Float64)
         plates = [_convert_dates_to_hours(plate).with_columns(hypoxia_threshold=unset) for plate in plates]
-    sizes = pl.concat(map(_check_plate, plates), how="diagonal_relaxed")
+    sizes = pl.concat((_check_plate(plate, keys) for plate in plates), how="diagonal_relaxed")
     if are_images and (sizes["unit"] == PIXELS).any():
         notes.append("The images state no pixel size, so areas are in pixels. Give pixel_size_um=.")
     if are_images:  # they have no design of their own, so these columns are the sheet's
@@ -51,7 +62,10 @@ def assemble_plates(batch: Batch[SpheroidSettings]) -> Findings:
     sizes = _add_areas(unify_dose_units(sizes))
     if settings.exclude:  # which may name a flag
         sizes = sizes.with_columns(flag_scans(sizes)["flags"])
-    return Findings({"sizes": sizes.sort("_order").drop("_order")}, notes=notes)
+    tables = {"sizes": sizes.sort("_order").drop("_order")}
+    if "objects" in batch.tables:
+        tables["objects"] = locate_objects(batch.tables["objects"], sizes)
+    return Findings(tables, notes=notes)
 
 
 def measure_hypoxia(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
@@ -83,15 +97,15 @@ def _add_areas(sizes: pl.DataFrame) -> pl.DataFrame:
 
 
 def sizes_table(sizes: pl.DataFrame) -> pl.DataFrame:
-    first = ["file", *_SCAN, "value", "unit", "metric", "area_um2", "hypoxic_area_um2"]
+    first = ["file", *SCAN, "value", "unit", "metric", "area_um2", "hypoxic_area_um2"]
     first += ["area_px", "hypoxic_area_px", "flags", "kept", "reason", "treated", *DESIGN]
     others = [name for name in sizes.columns if name not in (*first, "hypoxic") and name[0] != "_"]
     return sizes.select(*first, *others)
 
 
-def _assign_plates(sizes: pl.DataFrame, are_images: bool, notes: list[str]) -> pl.DataFrame:
+def _assign_plates(sizes: pl.DataFrame, keys: list[str], are_images: bool, notes: list[str]) -> pl.DataFrame:
     """Tables, or folders of images, are plates of their own where they repeat wells and times."""
-    clashes = sizes.select(_SCAN).is_duplicated()
+    clashes = sizes.select(keys).is_duplicated()
     files = sizes["file"].unique().to_list()
     if are_images:
         sources = {file: Path(file).parent for file in files}
@@ -117,15 +131,16 @@ def _convert_dates_to_hours(plate: pl.DataFrame) -> pl.DataFrame:
     return plate.with_columns(hours=pl.when("_is_date").then(hours - hours.min()).otherwise(hours).round(4))
 
 
-def _check_plate(plate: pl.DataFrame) -> pl.DataFrame:
-    if len(twice := plate.filter(pl.struct(_SCAN).is_duplicated())):
+def _check_plate(plate: pl.DataFrame, keys: list[str]) -> pl.DataFrame:
+    if len(twice := plate.filter(pl.struct(keys).is_duplicated())):
+        fields = "if fields of one well, as in pattern='{well}_{field}_{hours}h'; " * ("field" in keys)
         well, hours = twice.select("well", "hours").row(0)
         raise UserError(
             f"{' and '.join(twice.filter(well=well, hours=hours)['file'][:2])} are both well {well} at "
             f"{hours:g} h.",
             setting=("pattern", "fluorescence"),
             remedy="Remove one. If they are of two plates, say so, as in pattern='{plate}_{well}_*_{time}'; "
-            "if one is fluorescence, give the word that marks its name, as in fluorescence=ch2.",
+            f"{fields}if one is fluorescence, give the word that marks its name, as in fluorescence=ch2.",
         )
     if plate["unit"].n_unique() > 1:
         raise UserError(

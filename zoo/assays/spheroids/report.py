@@ -8,7 +8,8 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.spheroids import plots
-from zoo.assays.spheroids.imaging.previews import THUMBNAIL_PX
+from zoo.assays.spheroids.imaging.previews import FIELD_PX, THUMBNAIL_PX
+from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.assays.spheroids.response.effects import select_size_effects
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.plates.dose_tables import SERIES, select_controls
@@ -16,7 +17,7 @@ from zoo.plates.treatments import WELL
 from zoo.report.page import Block, Picture, Section
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
-SCANS_PER_STRIP = 5
+SCANS_PER_STRIP, MOST_FIELDS = 5, 96
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
 
 
@@ -29,7 +30,9 @@ def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
         found.append(_doses(tables))
     if summary.metrics is not None:
         found.append(_agreement(tables["agreement"], summary.metrics))
-    if "x_px" in tables["sizes"]:
+    if "objects" in tables:
+        found.append(_organoids(batch))
+    elif "x_px" in tables["sizes"]:
         found.append(_outlines(batch))
     return [*found, Section("Wells", [_drop_empty_columns(tables["wells"])])]
 
@@ -114,6 +117,33 @@ def _outlines(batch: Batch[SpheroidSettings]) -> Section:
     text = "Each well over time, at one scale, with up to two flagged scans. labels/ has every outline."
     strips = [_draw_strip(batch, scans) for scans in wells[:MOST_STRIPS]]
     return Section("Outlines", [text + _describe_limit(MOST_STRIPS, len(wells), "wells"), *strips])
+
+
+def _organoids(batch: Batch[SpheroidSettings]) -> Section:
+    sizes, objects = batch.tables["sizes"], batch.tables["objects"]
+    unit = SQUARE_MICROMETRES if sizes["total_area_um2"].count() else PIXELS
+    blocks: list[Block] = [
+        f"{objects['kept'].sum():,} of {len(objects):,} outlines count. Those that the border cuts take no "
+        "part in the median area."
+    ]
+    for readout in ("count", "total_area", "median_area"):
+        if readout != batch.settings.readout and sizes["hours"].n_unique() > 1:
+            is_count, name = readout == "count", readout.replace("_", " ")
+            value = pl.col(readout if is_count else f"{readout}_{unit}")
+            scans = sizes.with_columns(
+                value=value if readout == "median_area" else value / pl.col("fields"),
+                metric=pl.lit(name),
+                unit=pl.lit(None if is_count else unit),
+            )
+            blocks.append(plots.growth_curves(scans, None, "", batch.settings.treated_at_hours))
+    shown = sizes.unique(WELL, keep="last", maintain_order=True)
+    text = "One field of each well's last scan. labels/ has every outline."
+    blocks.append(text + _describe_limit(MOST_FIELDS, len(shown), "wells"))
+    for scan in shown.head(MOST_FIELDS).iter_rows(named=True):
+        facts = [scan["plate"], scan["well"], plots.treatment_name(scan), scan["flags"]]
+        jpeg = batch.previews(scan["file"])["jpeg"].tobytes()
+        blocks.append(Picture(jpeg, ", ".join(filter(None, facts)), "jpeg", FIELD_PX))
+    return Section("Organoids", blocks)
 
 
 def _draw_strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:

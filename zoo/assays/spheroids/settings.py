@@ -8,7 +8,8 @@ from zoo.assays.spheroids.readers.names import compile_pattern
 from zoo.errors import UserError
 from zoo.settings import setting
 
-CONTROLS = "controls"
+CONTROLS, AUTO = "controls", "auto"
+SEGMENTERS = {"largest": "unet.spheroid", "all": "unet.organoid"}
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,15 @@ class SpheroidSettings(AssaySettings):
     )
     hours: float | None = setting(None, "an image's time, as a column of the sample sheet")
     pixel_size_um: float | None = setting(None, "width of a pixel; the file's own by default", gt=0)
-    segmenter: str = path_setting("unet.spheroid", "the checkpoint that segments the spheroids")
+    objects: Literal["largest", "all"] = setting(
+        "largest", "measure each well's one spheroid, or all of its organoids"
+    )
+    readout: Literal["total_area", "count", "median_area"] = summary_setting(
+        "total_area", "with objects=all, what the growth and dose curves follow"
+    )
+    segmenter: str = path_setting(
+        AUTO, "a checkpoint; auto is unet.spheroid, or unet.organoid for objects=all"
+    )
     channel: int | None = setting(None, "the bright-field channel, from 1; found by default", ge=1)
     fluorescence: str | int = setting(
         "auto",
@@ -65,6 +74,19 @@ class SpheroidSettings(AssaySettings):
     region_px: int | None = paper_setting(None, "the region's side; 1.25 diameters by default", ge=2)
 
     def __post_init__(self) -> None:
+        if self.segmenter == AUTO:
+            object.__setattr__(self, "segmenter", SEGMENTERS[self.objects])
+        if self.objects == "all" and (self.preset == "paper" or self.hypoxia_threshold):
+            raise UserError(
+                "preset=paper and hypoxia_threshold= are for one spheroid in a well, not for objects=all.",
+                setting=("objects", "preset", "hypoxia_threshold"),
+            )
+        if self.objects != "all" and self.readout != "total_area":
+            raise UserError(
+                f"readout={self.readout} is for many organoids in a well.",
+                setting=("readout", "objects"),
+                remedy="Add objects=all.",
+            )
         if self.pattern is not None:
             compile_pattern(self.pattern)
         if self.preset != "paper" and (self.point_px or self.region_px):

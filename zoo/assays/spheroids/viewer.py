@@ -7,18 +7,17 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.spheroids.imaging.measuring import measure_image
+from zoo.assays.spheroids.imaging.measuring import measure_image, read_scan
+from zoo.assays.spheroids.imaging.organoids import measure_organoids
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
 from zoo.assays.spheroids.readers.pairing import is_image
-from zoo.assays.spheroids.readers.pictures import WellImage
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import read_labels
 from zoo.plates.treatments import well_key
-from zoo.processing.encoders.wells import WellEncoder
 
 MEASURED = 1
 """The label of the spheroid whose size counts."""
@@ -27,8 +26,9 @@ _AREA = pl.when(pl.col("unit") == SQUARE_MICROMETRES).then("value").alias("area_
 
 def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
     if is_image(file.path):
+        usual = None if settings.objects == "all" else MEASURED
         return Preview(
-            "image", 1, lambda _: _view_image(file, settings), lambda row, tables: Spot(0, MEASURED)
+            "image", 1, lambda _: _view_image(file, settings), lambda row, _: Spot(0, row.get("id", usual))
         )
     if (sizes := import_table(file, settings).tables.get("sizes")) is None:
         raise UserError(f"{file.path} is a plate map. Give it under Plate map, and not as an input.")
@@ -55,17 +55,24 @@ def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
 
 
 def _view_image(file: InputFile, settings: SpheroidSettings) -> Field:
+    measure = measure_organoids if settings.objects == "all" else measure_image
     with tempfile.TemporaryDirectory() as folder:
-        size = measure_image(file, settings, Path(folder)).tables["sizes"]
+        tables = measure(file, settings, Path(folder)).tables
         labels = read_labels(next(Path(folder, "labels").rglob("*.tif")))
-    grey = WellEncoder(channel=settings.channel).grey(WellImage.read(file.path).channels, file.path)
+    size, (*_, grey) = tables["sizes"], read_scan(file, settings)
+    # Another folder may be another plate, with a well of the same name.
+    place = {"file": str(file.path.parent), **_locate_well(size)}
+    shown = (
+        ("objects", tables["objects"]) if "objects" in tables else ("sizes", _list_spheroids(size, labels))
+    )
+    return Field(f"Well {place['well']}", *shown, place, grey[None], labels[None])
+
+
+def _list_spheroids(size: pl.DataFrame, labels: np.ndarray) -> pl.DataFrame:
     measures = size.select("value", _AREA, "area_px", "x_px", "y_px", "kept", "reason", id=MEASURED)
     others = pl.DataFrame({"id": np.unique(labels[labels > MEASURED])})
     others = others.with_columns(kept=False, reason=pl.lit("not the main spheroid"))
-    objects = pl.concat([measures, others], how="diagonal_relaxed")
-    # Another folder may be another plate, with a well of the same name.
-    place = {"file": str(file.path.parent), **_locate_well(size)}
-    return Field(f"Well {place['well']}", "sizes", objects, place, grey[None], labels[None])
+    return pl.concat([measures, others], how="diagonal_relaxed")
 
 
 def _locate_well(rows: pl.DataFrame) -> dict[str, str]:

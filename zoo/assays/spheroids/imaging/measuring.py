@@ -16,7 +16,7 @@ from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
 from zoo.assays.spheroids.imaging.previews import draw_thumbnail
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
-from zoo.assays.spheroids.readers.names import identify_scan
+from zoo.assays.spheroids.readers.names import ScanKey, identify_scan
 from zoo.assays.spheroids.readers.pictures import WellImage, find_fluorescence_channels, measure_fluorescence
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError
@@ -59,14 +59,25 @@ COLUMNS: dict[str, Any] = {
 }
 
 
-def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
+def read_scan(file: InputFile, settings: SpheroidSettings) -> tuple[ScanKey, WellImage, np.ndarray]:
+    """An image's well and time, its channels, and the grey plane to segment."""
     place = identify_scan(file.path, settings.pattern, settings.well, settings.hours)
     if file.parts == (file.path,):
         raise UserError(
             f"{file.path} is a fluorescence image, and its bright-field picture is missing. Add it."
         )
     picture = WellImage.read(file.path)
-    grey = WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
+    return place, picture, WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
+
+
+def build_row(place: ScanKey, pixel_um: float | None, measures: dict[str, Any]) -> pl.DataFrame:
+    row = {**place._asdict(), "_is_date": place.is_date, "metric": "area", **measures}
+    row["unit"] = SQUARE_MICROMETRES if pixel_um else PIXELS
+    return pl.DataFrame({name: [row.get(name)] for name in COLUMNS}, COLUMNS)
+
+
+def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
+    place, picture, grey = read_scan(file, settings)
     found, is_crowded = _segment_image(grey, settings)
     is_crowded &= not settings.point_px  # which chooses one of them
     measured = found = [] if is_crowded else found
@@ -79,13 +90,7 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
 
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
-    row: dict[str, Any] = {
-        **place._asdict(),
-        "_is_date": place.is_date,
-        "metric": "area",
-        "unit": SQUARE_MICROMETRES if pixel_um else PIXELS,
-        "spheroids": None if is_crowded else max(len(found), len(measured)),
-    }
+    row: dict[str, Any] = {"spheroids": None if is_crowded else max(len(found), len(measured))}
     if measured:
         area, (x, y) = measured[0].area, centroid(measured[0])
         row |= {"area_px": area, "value": area * (pixel_um or 1) ** 2, "x_px": x, "y_px": y}
@@ -96,12 +101,12 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
     faults = {
         CROWDED: is_crowded,
         CUT: row.get("touches_border"),
-        BLURRED: _is_out_of_focus(found, grey) and (found or not measured),
+        BLURRED: is_out_of_focus(found, grey) and (found or not measured),
         NO_SPHEROID: not measured,
     }
     reason = next((name for name, applies in faults.items() if applies), None)
     row |= {"kept": reason is None, "reason": reason}
-    sizes = pl.DataFrame({name: [row.get(name)] for name in COLUMNS}, COLUMNS)
+    sizes = build_row(place, pixel_um, row)
     notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
     return Findings({"sizes": sizes}, draw_thumbnail(grey, measured), notes)
 
@@ -114,7 +119,7 @@ def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> WellSegmenta
     return WellSegmentation(found, len(found) > MOST_SPHEROIDS)
 
 
-def _is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
+def is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
     """With none found, a blurred shadow is no empty well, which would count as a dissolved spheroid."""
     subject = (grey[found[0].window], found[0].inside) if found else find_shadow(grey[content_window(grey)])
     if subject is None:

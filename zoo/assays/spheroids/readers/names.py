@@ -12,7 +12,7 @@ _NUMBER = r"\d+(?:[.,]\d+)?"
 _ELAPSED = r"\d+d\d+h\d+m"
 _DATE = r"\d{4}y\d+m\d+d_\d+h\d+m"
 _INCUCYTE = re.compile(
-    rf"(?:.*[_\s/])?(?P<well>[A-Z]{{1,2}}\d{{1,2}})(?:_\d+)?_(?P<time>{_DATE}|{_ELAPSED})(?:[\W_][^/]*)?",
+    rf"(?:.*[_\s/])?(?P<well>[A-Z]{{1,2}}\d{{1,2}})(?:_(?P<field>\d+))?_(?P<time>{_DATE}|{_ELAPSED})(?:[\W_][^/]*)?",
     re.I,
 )
 # Any other name is understood if it has one well and one time with its unit, as in B2_24h or Day 3/B02.
@@ -25,9 +25,11 @@ _TIME = re.compile(
     ),
     re.I,
 )
+_SITE = re.compile(_APART.format(r"(?:s|site|f|fld|field|fov|pos)[ _-]?(?P<field>\d+)"), re.I)
 _FIELDS = {
     "well": r"[^/]+?",
     "plate": r"[^/]+?",
+    "field": r"[^/]*",
     "time": f"{_DATE}|{_ELAPSED}",
     "hours": _NUMBER,
     "days": _NUMBER,
@@ -43,6 +45,8 @@ class ScanKey(NamedTuple):
     hours: float | None = None
     is_date: bool = False
     """Then ``hours`` count from 1970, until the plate's first scan is known."""
+    field: str | None = None
+    """Which of a well's several images it is."""
 
 
 @cache
@@ -91,7 +95,10 @@ def _guess_fields(path: Path) -> dict[str, str]:
         list(expression.finditer(path.stem)) or list(expression.finditer(path.parent.name))
         for expression in (_WELL, _TIME)
     )
-    return _extract_fields(wells[0]) | _extract_fields(times[0]) if len(wells) == len(times) == 1 else {}
+    if not len(wells) == len(times) == 1:
+        return {}
+    site = _SITE.search(path.stem.replace(wells[0][0], "", 1))  # F1 is a well
+    return _extract_fields(wells[0]) | _extract_fields(times[0]) | (site.groupdict() if site else {})
 
 
 def _translate_field(part: str) -> str:
@@ -99,8 +106,8 @@ def _translate_field(part: str) -> str:
         return "[^/]*"
     if not re.fullmatch(r"\{\w*\}", part):
         return re.escape(part)
-    name = {"day": "days", "hour": "hours"}.get(part[1:-1], part[1:-1])
-    if name in ("", "site", "image", "prefix", "channel"):
+    name = {"day": "days", "hour": "hours", "site": "field"}.get(part[1:-1], part[1:-1])
+    if name in ("", "image", "prefix", "channel"):
         return "[^/]*"
     if name not in _FIELDS:
         raise UserError(
@@ -111,7 +118,8 @@ def _translate_field(part: str) -> str:
 
 
 def _parse_fields(fields: dict[str, str], path: Path) -> ScanKey:
-    place, time = ScanKey(fields.get("plate"), fields.get("well")), fields.get("time", "")
+    place = ScanKey(fields.get("plate"), fields.get("well"), field=fields.get("field"))
+    time = fields.get("time", "")
     numbers = [int(number) for number in re.findall(r"\d+", time)]
     try:
         if re.fullmatch(_DATE, time, re.I):

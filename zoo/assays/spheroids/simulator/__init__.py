@@ -13,6 +13,7 @@ from numpy.random import Generator
 from zoo.assays.base import Simulator, SimulatorSettings, Tables
 from zoo.assays.spheroids.simulator.appearance import WellStyle, sigmoid
 from zoo.assays.spheroids.simulator.growth import GreenspanModel, draw_area_noise, inhibition
+from zoo.assays.spheroids.simulator.organoids import DIAMETER_SHARE, film_field, list_organoids
 from zoo.assays.spheroids.simulator.scenes import Placement, render_well
 from zoo.errors import UserError
 from zoo.io.images import write_labels
@@ -41,6 +42,8 @@ class SpheroidSimulation(SimulatorSettings):
         "overlay", "the hypoxia dye: red in a JPEG, a second file, a TIFF's second channel, or not imaged"
     )
     varied: bool = setting(False, "give each well another microscope and another kind of spheroid")
+    organoids: int = setting(0, "so many in a field, on average, in place of one spheroid", ge=0, le=2000)
+    fields: int = setting(1, "images of each well of organoids at each scan", ge=1, le=25)
 
     def __post_init__(self) -> None:
         if not 0 < self.wells <= MOST_WELLS or self.hours / self.step_hours > MOST_SCANS:
@@ -88,6 +91,8 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
     for kind in ("images", "masks"):
         (folder / kind).mkdir()
     rng, shape = np.random.default_rng([settings.seed, 1]), settings.frame_shape
+    if settings.organoids:
+        return tables | _film_organoids(tables["truth"], settings, folder, rng)
     for scans in progress(tables["truth"].partition_by("well"), "Drawing", unit="wells"):
         style = replace(WellStyle.random(rng), inverted=False) if settings.varied else WellStyle()
         seed, middle = int(rng.integers(2**62)), rng.normal(0.5, 0.05, 2) * shape
@@ -95,14 +100,40 @@ def simulate(settings: SpheroidSimulation, folder: Path) -> Tables:
             y, x = (middle + rng.normal(0, 0.004, 2) * shape).tolist()
             body = Placement(y, x, float(np.sqrt(area / np.pi)) / settings.pixel_size_um)
             picture, extent = render_well(style, [body], shape, seed)
-            days, minutes = divmod(round(60 * hours), 24 * 60)
-            name = f"{well}_1_{days:02}d{minutes // 60:02}h{minutes % 60:02}m"
+            name = _name_scan(well, 1, hours)
             _write_images(
                 folder / "images", name, picture, _render_dye(extent, hypoxic / area, rng), settings
             )
             prefix = "plate_phase" if settings.fluorescence == "paired" else "plate"
             write_labels(folder / "masks" / f"{prefix}_{name}.tif", (extent < 1).view(np.uint8))
     return tables
+
+
+def _film_organoids(
+    curves: pl.DataFrame, settings: SpheroidSimulation, folder: Path, rng: Generator
+) -> Tables:
+    """Each organoid grows in proportion to its well's curve. The truth is what the masks show."""
+    organoids, plain = [], replace(settings, fluorescence="none")
+    for scans in progress(curves.partition_by("well"), "Drawing", unit="wells"):
+        radii = DIAMETER_SHARE * np.sqrt(scans["area_um2"].to_numpy() / np.pi) / settings.pixel_size_um
+        for field in range(1, settings.fields + 1):
+            film = film_field(rng, radii, settings.organoids, settings.frame_shape, settings.varied)
+            for (well, hours), (picture, labels) in zip(scans["well", "hours"].rows(), film, strict=True):
+                name = _name_scan(well, field, hours)
+                _write_images(folder / "images", name, picture, 0 * picture, plain)
+                write_labels(folder / "masks" / f"plate_{name}.tif", labels)
+                place = pl.DataFrame({"well": [well], "hours": [hours], "field": [field]})
+                organoids.append(place.join(list_organoids(labels, settings.pixel_size_um), how="cross"))
+    objects, scan = pl.concat(organoids), ["well", "hours"]
+    totals = objects.group_by(scan).agg(pl.sum("area_um2") / settings.fields, count=pl.len())
+    truth = curves.select(scan).join(totals, scan, "left", maintain_order="left").fill_null(0)
+    return {"truth": truth, "organoids": objects}
+
+
+def _name_scan(well: str, field: int, hours: float) -> str:
+    """As IncuCyte does."""
+    days, minutes = divmod(round(60 * hours), 24 * 60)
+    return f"{well}_{field}_{days:02}d{minutes // 60:02}h{minutes % 60:02}m"
 
 
 def _halving_occupancy(settings: SpheroidSimulation, hours: np.ndarray) -> tuple[float, bool]:

@@ -73,18 +73,18 @@ def draw_droplet(rng: Generator, side_px: int = 384) -> tuple[np.ndarray, np.nda
         side_px: The picture's height and width.
     """
     shape, culture = (side_px, side_px), Culture.random(rng)
-    density, labels = _draw_debris(rng, culture, shape), np.zeros(shape, np.int32)
+    density, labels = draw_debris(rng, culture, shape), np.zeros(shape, np.int32)
     for number, (y, x, radius) in enumerate(_place_organoids(rng, culture, side_px), 1):
         defocus = 0.4 + abs(rng.normal(0, culture.defocus_px)) * (0.3 if rng.random() < 0.35 else 1)
         reach = int(2 * radius + 2.5 * defocus + 3)
         window = np.s_[max(int(y) - reach, 0) : int(y) + reach, max(int(x) - reach, 0) : int(x) + reach]
         middle = (y - window[0].start, x - window[1].start)
-        own, inside = _draw_organoid(rng, culture, density[window].shape, middle, radius)
+        own, inside = draw_organoid(rng, culture, density[window].shape, middle, radius)
         density[window] += blur_fast(own, defocus)
         sharp_enough = min(0.045 * culture.radius_px + 0.1 * radius, 0.24 * culture.radius_px) + 0.3
         if defocus < sharp_enough and radius > max(0.33 * culture.radius_px, 3.5):
             labels[window][inside] = number
-    picture = _draw_light(rng, shape) * np.exp(-density.clip(-0.8))
+    picture = draw_light(rng, shape) * np.exp(-density.clip(-0.8))
     picture = (picture + rng.uniform(0, 0.2)) / np.quantile(picture[::8, ::8], 0.98)
     picture = blur_fast(picture, log_uniform(rng, 0.3, 0.9)) * rng.uniform(0.45, 0.95)
     areas = np.bincount(labels.ravel())
@@ -132,7 +132,7 @@ def _draw_depth(
     return depth
 
 
-def _draw_organoid(
+def draw_organoid(
     rng: Generator, culture: Culture, shape: tuple[int, ...], middle: clutter.Point, radius: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Its optical density, and its mask."""
@@ -173,7 +173,7 @@ def _draw_organoid(
     return (culture.contrast * density).astype(np.float32), depth > 0
 
 
-def _draw_debris(rng: Generator, culture: Culture, shape: tuple[int, int]) -> np.ndarray:
+def draw_debris(rng: Generator, culture: Culture, shape: tuple[int, int]) -> np.ndarray:
     """Single cells and specks at three depths, the shadows of what lies deeper still, fibres and bubbles."""
     density = np.zeros(shape, np.float32)
     amount = log_uniform(rng, 0.003, 0.03)
@@ -189,7 +189,7 @@ def _draw_debris(rng: Generator, culture: Culture, shape: tuple[int, int]) -> np
     )
 
 
-def _draw_light(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
+def draw_light(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
     """Uneven light, the gel's grain, and the drop's edge, beyond which it darkens."""
     side = max(shape)
     shade = log_uniform(rng, 0.01, 0.2) * mottle(rng, shape, side * rng.uniform(0.3, 1.2))

@@ -1,0 +1,71 @@
+"""Segments and measures every organoid in one image, for objects.csv."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from zoo.assays.base import Findings
+from zoo.assays.calibration import describe_overrides
+from zoo.assays.checkpoints import load_once
+from zoo.assays.spheroids.flags import BLURRED
+from zoo.assays.spheroids.imaging.measuring import build_row, is_out_of_focus, read_scan
+from zoo.assays.spheroids.imaging.previews import draw_field
+from zoo.assays.spheroids.settings import SpheroidSettings
+from zoo.io.files import InputFile
+from zoo.io.images import write_labels
+from zoo.pretrained.checkpoint import SEGMENTER_KINDS
+from zoo.processing.borders import content_window
+from zoo.processing.encoders.wells import is_fluorescence
+from zoo.processing.instances.intensity import invert
+from zoo.processing.spheroid.silhouettes import extract_silhouettes
+
+_JUDGED_FOR_FOCUS = 20
+_PROPERTIES = ("label", "centroid", "area", "bbox", "eccentricity", "perimeter_crofton", "intensity_mean")
+
+
+def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
+    """The image's row of sizes has no totals yet: they follow the gates."""
+    place, picture, grey = read_scan(file, settings)
+    model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
+    is_negative = model.encoder.dark_objects and is_fluorescence(grey[None])
+    labels = model.predict(invert(grey) if is_negative else grey)
+    write_labels(folder / "labels" / f"{file.stem}.tif", labels)
+
+    pixel_um = settings.pixel_size_um or picture.pixel_size_um
+    objects = _measure_objects(labels, grey, pixel_um)
+    # Organoids lie at many depths, so a picture is out of focus only if none is sharp.
+    subjects = [[one] for one in extract_silhouettes(labels, _JUDGED_FOR_FOCUS)] or [[]]
+    is_blurred = all(is_out_of_focus(found, grey) for found in subjects)
+    sizes = build_row(place, pixel_um, {"kept": not is_blurred, "reason": BLURRED if is_blurred else None})
+    sizes = sizes.with_columns(field=pl.lit(place.field, pl.String))
+    notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
+    return Findings({"sizes": sizes, "objects": objects}, draw_field(grey, labels), notes)
+
+
+def _measure_objects(labels: np.ndarray, grey: np.ndarray, pixel_um: float | None) -> pl.DataFrame:
+    from skimage.measure import regionprops_table
+
+    rows, columns = content_window(grey)
+    area, scale = pl.col("area"), pl.lit(pixel_um, pl.Float64)
+    diameter = (4 / np.pi * area).sqrt()
+    top, left, bottom, right = (pl.col(f"bbox-{side}") for side in range(4))
+    margin = pl.min_horizontal(
+        top - rows.start, left - columns.start, rows.stop - bottom, columns.stop - right
+    )
+    regions = pl.DataFrame(regionprops_table(labels, grey, _PROPERTIES)).cast(pl.Float64)
+    return regions.select(
+        id=pl.col("label").cast(pl.Int64),
+        x_px="centroid-1",
+        y_px="centroid-0",
+        area_um2=area * scale**2,
+        area_px=area,
+        diameter_um=diameter * scale,
+        diameter_px=diameter,
+        eccentricity="eccentricity",
+        circularity=(4 * np.pi * area / pl.col("perimeter_crofton") ** 2).clip(0, 1),
+        mean_intensity="intensity_mean",
+        touches_border=margin <= 0,
+        kept=area > 0,
+        reason=pl.repeat(None, pl.len(), dtype=pl.String),
+    )
