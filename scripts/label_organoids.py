@@ -126,10 +126,11 @@ def main(output: Path) -> None:
     teacher = Sam2Model.from_pretrained(TEACHER, use_kernels=False), Sam2Processor.from_pretrained(TEACHER)
     for file in sorted(Path(os.environ["CYTOZOO_DATA"], "spheroids/organoids/unlabelled").iterdir()):
         picture = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
-        for folder, plane in ("images", picture), ("masks", label_droplet(picture, teacher)):
+        # The lowest bit is noise, and a sixth of the file.
+        for folder, plane in ("images", picture & 0xFE), ("masks", label_droplet(picture, teacher)):
             (output / folder).mkdir(parents=True, exist_ok=True)
             cv2.imwrite(
-                str(output / folder / f"{file.stem}.png"), plane[INNER], [cv2.IMWRITE_PNG_COMPRESSION, 9]
+                str(output / folder / f"{file.stem}.png"), plane[INNER]
             )
 
 

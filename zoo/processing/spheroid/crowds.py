@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 MOST_SPHEROIDS = 4
-_FEWEST_WITHOUT_SPHEROID = 15
+_FEWEST_WITHOUT_SPHEROID, _FEWEST_BESIDE_A_SPECK = 15, 3
 _COMPARABLE, _LEAST_SHARE = 0.08, 0.75  # of the spheroid's area: each rival, and all together
 _LEAST_CONTRAST = 0.25  # of the spheroid's
 _LEAST_ROUNDNESS = 0.5  # area over that of the enclosing circle
@@ -26,8 +26,19 @@ def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> boo
     if not (own := np.count_nonzero(spheroid)):
         counts = [np.count_nonzero(areas > least_area) for areas in (patches, lumens)]
         return bool(counts[0] >= _FEWEST_WITHOUT_SPHEROID or counts[1] > MOST_SPHEROIDS)
-    rivals = [areas[areas > max(2 * least_area, _COMPARABLE * own)] for areas in (patches, lumens)]
-    return any(len(areas) >= MOST_SPHEROIDS and areas.sum() > _LEAST_SHARE * own for areas in rivals)
+    patches, lumens = (areas[areas > 2 * least_area] for areas in (patches, lumens))
+    # Bubbles have lumens too, but a spheroid among them is solid, and larger.
+    if len(lumens) >= MOST_SPHEROIDS and (lumens.sum() > own / 2 or _is_clear(grey, spheroid)):
+        return True
+    rivals = patches[patches > _COMPARABLE * own]
+    is_dwarfed = len(rivals) >= _FEWEST_BESIDE_A_SPECK and rivals.max() > 2 * own
+    return bool(is_dwarfed or (len(rivals) >= MOST_SPHEROIDS and rivals.sum() > _LEAST_SHARE * own))
+
+
+def _is_clear(grey: np.ndarray, spheroid: np.ndarray) -> bool:
+    """Whether most of it is nearer to the background than to its own darkest parts, as a cyst is."""
+    darkest, typical = np.quantile(grey[spheroid], [0.03, 0.5])
+    return bool(abs(np.median(grey) - typical) < (typical - darkest) / 2)
 
 
 def _measure_lumens(grey: np.ndarray, spheroid: np.ndarray) -> np.ndarray:
