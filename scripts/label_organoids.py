@@ -129,9 +129,7 @@ def main(output: Path) -> None:
         # The lowest bit is noise, and a sixth of the file.
         for folder, plane in ("images", picture & 0xFE), ("masks", label_droplet(picture, teacher)):
             (output / folder).mkdir(parents=True, exist_ok=True)
-            cv2.imwrite(
-                str(output / folder / f"{file.stem}.png"), plane[INNER]
-            )
+            cv2.imwrite(str(output / folder / f"{file.stem}.png"), plane[INNER])
 
 
 if __name__ == "__main__":

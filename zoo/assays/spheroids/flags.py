@@ -10,8 +10,8 @@ from zoo.stats.dispersion import ROUNDED_SD_PER_MAD
 NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
 BLURRED, CROWDED = "out of focus", "many objects: use objects=all"
-LEAVES_BAND = "leaves its forecast band"
-_OF_PICTURES = [NO_SPHEROID, CUT, BLURRED, CROWDED]
+LEAVES_BAND, FAINT = "leaves its forecast band", "too faint to outline"
+_OF_PICTURES = [NO_SPHEROID, CUT, BLURRED, CROWDED, FAINT]
 LEFT_OUT = ~pl.col("kept") & ~pl.col("reason").is_in([*_OF_PICTURES, MISSED, JUMP])
 """By the user's own gate or exclusion. Nothing of such a scan counts."""
 _LEAST_JUMP = 0.2

@@ -31,7 +31,7 @@ def is_crowded(view: np.ndarray, spheroid: np.ndarray, least_area: float) -> boo
     if len(lumens) >= MOST_SPHEROIDS and (lumens.sum() > own / 2 or _is_clear(grey, spheroid)):
         return True
     rivals = patches[patches > _COMPARABLE * own]
-    is_dwarfed = len(rivals) >= _FEWEST_BESIDE_A_SPECK and rivals.max() > 2 * own
+    is_dwarfed = rivals.max(initial=0) > (2 if len(rivals) >= _FEWEST_BESIDE_A_SPECK else 8) * own
     return bool(is_dwarfed or (len(rivals) >= MOST_SPHEROIDS and rivals.sum() > _LEAST_SHARE * own))
 
 

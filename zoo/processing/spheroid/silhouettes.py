@@ -16,6 +16,7 @@ from zoo.processing.spheroid.close_ups import CLOSE_UP_PX, standardise
 from zoo.processing.spheroid.crowds import MOST_SPHEROIDS, is_crowded
 from zoo.processing.spheroid.elongation import ROUND_ENOUGH, Ellipse, GreyLevels, find_elongated_body
 from zoo.processing.spheroid.necks import split_at_necks
+from zoo.processing.spheroid.pale_bodies import LEAST_RIM, find_loose_body
 from zoo.processing.spheroid.sections import extend_to_rim
 
 OVERVIEW_PX = 176
@@ -67,10 +68,11 @@ def segment_well(plane: np.ndarray, network: Network) -> WellSegmentation:
         found = [one for one in lit if one.area < _SMALLEST_WELL_SHARE * plane.size]
     if is_dark_field and len(found) == 1:  # several would grow into one another
         found = [Silhouette(window, extend_to_rim(plane[window], inside)) for window, inside in found]
+    if not is_dark_field and len(found) == 1:
+        found = [_extend_dark_core(plane, overview, found[0], network)]
     bodies = [Silhouette(window, body) for window, inside in found for body in split_at_necks(inside)]
     bodies.sort(key=lambda one: -one.area)
-    largest = paint_labels(bodies[:1], plane.shape, np.uint8)
-    largest = cv2.resize(largest, overview.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+    largest = _shrink_mask(bodies, plane.shape, overview.shape)
     is_many = len(bodies) > MOST_SPHEROIDS or is_crowded(overview, largest, least_share * overview.size)
     spheroids = [_restore_orientation(body, orientation, plane.shape) for body in bodies]
     return WellSegmentation(spheroids, bool(is_many))
@@ -170,6 +172,28 @@ def _segment_candidate(
     if body and (found is None or _is_part_of(found, body)):
         return _segment_elongated(plane, body, network, least_logit) or found
     return found
+
+
+def _extend_dark_core(
+    plane: np.ndarray, overview: np.ndarray, found: Silhouette, network: Network
+) -> Silhouette:
+    """If ``found`` is only the core of a loose spheroid, segments again with the core as pale as the rim."""
+    if (loose := find_loose_body(overview, _shrink_mask([found], plane.shape, overview.shape))) is None:
+        return found
+    (body, rim_grey), zoom = loose, np.divide(plane.shape, overview.shape)
+    paled = plane.astype(np.float32)
+    core = cv2.dilate(found.inside.view(np.uint8), np.ones((3, 3), np.uint8), iterations=2 + int(zoom[0])) > 0
+    np.maximum(paled[found.window], rim_grey, out=paled[found.window], where=core)
+    whole = _refine_in_close_up(paled, _bounding_box(body) * zoom, network, _FIRST_LOGIT)
+    if whole is None or whole.area < LEAST_RIM * found.area:
+        return found
+    return whole if _AGREEING_AREAS[0] < whole.area / zoom.prod() / body.sum() < _AGREEING_AREAS[1] else found
+
+
+def _shrink_mask(bodies: list[Silhouette], shape: tuple[int, ...], small: tuple[int, ...]) -> np.ndarray:
+    """Of the first body, if there is one."""
+    mask = paint_labels(bodies[:1], shape, np.uint8)
+    return cv2.resize(mask, small[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
 
 
 def _is_part_of(found: Silhouette, body: Ellipse) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
-from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, NO_SPHEROID
+from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, FAINT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
 from zoo.assays.spheroids.imaging.previews import draw_thumbnail
@@ -28,6 +28,7 @@ from zoo.processing.borders import content_window
 from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.spheroid.crowds import MOST_SPHEROIDS
 from zoo.processing.spheroid.focus import find_shadow, measure_edge_blur, measure_edge_offset
+from zoo.processing.spheroid.pale_bodies import shows_round_body
 from zoo.processing.spheroid.silhouettes import (
     Silhouette,
     WellSegmentation,
@@ -102,6 +103,7 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
         CROWDED: is_crowded,
         CUT: row.get("touches_border"),
         BLURRED: is_out_of_focus(found, grey) and (found or not measured),
+        FAINT: not (measured or is_crowded) and shows_round_body(grey[content_window(grey)]),
         NO_SPHEROID: not measured,
     }
     reason = next((name for name, applies in faults.items() if applies), None)
