@@ -21,6 +21,7 @@ import polars as pl
 import zoo.assays
 from zoo.errors import UserError, nearest
 from zoo.io.files import InputFile, sha256
+from zoo.io.name_patterns import NO_PATTERN
 from zoo.settings import setting
 
 Tables = dict[str, pl.DataFrame]
@@ -235,6 +236,8 @@ class Assay(Generic[S]):
         reads_stacks: Whether a series whose planes or time points lie in several files is one input.
         derive: Gives the tables that gain columns, for exclusions and gates too. It keeps each row in place.
         schemas: The keys and parents of those tables that depend on each other, by name.
+        name_pattern: How files are joined into fields: by a ``pattern=``, or with None by the instruments'
+            own names. ``analyze`` then passes its input, and not the path, to ``open_stacks``.
 
     Examples:
         >>> ASSAY = Assay("Confluence", Settings, {".tif", ".png"}, analyze, summarize)
@@ -251,6 +254,7 @@ class Assay(Generic[S]):
     reads_stacks: bool = False
     derive: Callable[[Batch[S]], Findings] = lambda batch: Findings({})
     schemas: Mapping[str, TableSchema[S]] = field(default_factory=dict)
+    name_pattern: Callable[[S], str | None] = lambda settings: NO_PATTERN
 
     def __post_init__(self) -> None:
         for name, schema in self.schemas.items():

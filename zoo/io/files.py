@@ -13,9 +13,13 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from zoo.errors import UserError
+from zoo.io.image_formats import zarr_groups
+
+if TYPE_CHECKING:
+    from zoo.io.instruments.fields import FieldFiles
 
 PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
@@ -32,6 +36,14 @@ NOT_DATA = re.compile(
 """How the names begin of what systems, file servers, Office and publishers leave among the data."""
 
 
+class Position(NamedTuple):
+    """Where an image was taken, as far as its name says."""
+
+    plate: str | None = None
+    well: str | None = None
+    field: int | None = None
+
+
 @dataclass(frozen=True)
 class InputFile:
     path: Path
@@ -44,19 +56,26 @@ class InputFile:
     """The files of an input that has several, such as a recording's frames. ``path`` may be their folder."""
     linked: tuple[Path, ...] = ()
     """Other files that reading ``path`` opens, such as those of an OME-TIFF set."""
+    field: "FieldFiles | None" = None
+    """How ``path`` and ``linked`` make up one field of an instrument. ``open_stacks`` reads it whole."""
+    position: Position = Position()  # noqa: RUF009, as it is immutable
+    own_folders: int = 0
+    """How many of the folders just above ``path`` belong to its name, and so label no sample."""
 
 
 def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[InputFile]:
     """The files given, and those with one of ``suffixes`` in the folders given, in natural order."""
-    found: dict[Path, tuple[Path, Path]] = {}
+    found: dict[str, tuple[Path, Path]] = {}
     for given in map(require_path, inputs):
-        root = given if given.is_dir() else given.parent
-        names = sorted(_search(given, suffixes), key=natural_order) if given.is_dir() else [given.name]
+        root, names = given, sorted(_search(given, suffixes), key=natural_order) if given.is_dir() else [""]
+        if names == [""]:  # a file, or an image that is a folder
+            given = given if given.name not in ("", "..") else given.resolve()
+            root, names = given.parent, [given.name]
         if not names:
             raise UserError(f"{given} holds no {', '.join(sorted(suffixes))} files.")
+        above = os.path.join(root.absolute(), "")  # noqa: PTH118, as Path takes long over a plate's files
         for name in names:
-            path = _with_legible_name(root / name)
-            found.setdefault(path.absolute(), (path, Path(name)))
+            found.setdefault(os.path.normcase(above + name), (_with_legible_name(root / name), Path(name)))
     return name_inputs(list(found.values()))
 
 
@@ -177,6 +196,9 @@ def _search(root: Path, suffixes: Collection[str]) -> Iterator[str]:
             )
         seen.add(folder.resolve())
         prefix = f"{below}{os.sep}" if below.parts else ""
+        if zarr_groups.SUFFIX in endings and (images := zarr_groups.list_images(folder)) is not None:
+            yield from (str(below / image) if image or below.parts else "" for image in images)
+            continue
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             if NOT_DATA.match(entry.name) or entry.name in results:
                 continue
@@ -219,7 +241,7 @@ def _results_among_data(folder: Path) -> set[str]:
 
 
 def _distinct_stems(pairs: list[tuple[Path, Path]]) -> list[str]:
-    stems = [relative.with_suffix("").as_posix() for _, relative in pairs]
+    stems = [relative.as_posix().removesuffix(relative.suffix) for _, relative in pairs]
     uses = Counter(map(fold_name, stems))
     return [
         stem if uses[fold_name(stem)] == 1 else f"{stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"

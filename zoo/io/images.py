@@ -4,6 +4,7 @@ import dataclasses
 import importlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -11,28 +12,37 @@ import numpy as np
 from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.damage import report_damage
-from zoo.io.files import atomic_write, require_path
-from zoo.io.image_formats import masks
+from zoo.io.files import InputFile, atomic_write, require_path
+from zoo.io.image_formats import masks, zarr_groups
 from zoo.io.image_formats.ome_sets import open_set
 from zoo.io.image_formats.stack import Stack
+from zoo.io.instruments.fields import join_files
 
 _FORMATS = dict.fromkeys((".tif", ".tiff", ".btf", ".lsm"), "tiff")
 _FORMATS |= dict.fromkeys((".png", ".jpg", ".jpeg", ".bmp"), "picture")
-_FORMATS |= {".lif": "leica", ".czi": "zeiss", ".nd2": "nikon"}
+_FORMATS |= {".lif": "leica", ".czi": "zeiss", ".nd2": "nikon", zarr_groups.SUFFIX: "ome_zarr"}
 IMAGE_SUFFIXES = tuple(_FORMATS)
 
 
 @contextmanager
-def open_stacks(path: str | Path, axes: str | None = None, own_planes: bool = False) -> Iterator[list[Stack]]:
+def open_stacks(
+    path: str | Path | InputFile, axes: str | None = None, own_planes: bool = False
+) -> Iterator[list[Stack]]:
     """Every series of a file, with each stage position as a series of its own.
 
     Args:
-        path: an image file. One of an OME-TIFF set gives the series that begin in it, whole.
+        path: an image file, or an OME-Zarr image. One of an OME-TIFF set gives the series that begin in
+            it, whole. An input that is an instrument's field gives one stack of all its files.
         axes: such as "TYX". It replaces what a TIFF says, or fails to say, about its axes.
         own_planes: of a series that spans files, only the planes and time points in this one.
     """
+    if isinstance(path, InputFile):
+        if path.field:
+            yield [join_files(path.path, path.field, partial(open_stacks, axes=axes, own_planes=True))]
+            return
+        path = path.path
     path = require_path(path)
-    if path.suffix.lower() not in _FORMATS:
+    if not is_image(path):
         raise UserError(f"{path} is not an image. These are read: {', '.join(IMAGE_SUFFIXES)}.")
     with ExitStack() as resources:
         with report_damage(path):
@@ -100,6 +110,11 @@ def read_labels(path: str | Path) -> np.ndarray:
     return masks.zero_background(labels.astype(np.int32, copy=False))
 
 
+def is_image(path: Path) -> bool:
+    """The images of an OME-Zarr plate are folders without a suffix."""
+    return path.suffix.lower() in _FORMATS or path.is_dir()
+
+
 def is_tiff(path: Path) -> bool:
     """By its content: pictures are often renamed, and not converted."""
     with path.open("rb") as file:
@@ -138,7 +153,7 @@ def write_labels(path: str | Path, labels: np.ndarray, axes: str | None = None) 
 
 
 def _list_stacks(path: Path, resources: ExitStack, axes: str | None, own_planes: bool) -> Iterator[Stack]:
-    if (kind := _FORMATS[path.suffix.lower()]) in ("tiff", "picture"):
+    if (kind := "ome_zarr" if path.is_dir() else _FORMATS[path.suffix.lower()]) in ("tiff", "picture"):
         kind = "tiff" if is_tiff(path) else "picture"
     if kind == "tiff" and (files := open_set(path)):
         from zoo.io.image_formats import ome

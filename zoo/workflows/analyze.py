@@ -65,8 +65,11 @@ def analyze(
         batch, summary = _process_batch(_join_findings(finished, plan), plan)
         for name, table in batch.tables.items():
             run.table(name, table)
+        if passed_over := plan.imported.passed_over:
+            files, reasons = list(map(str, passed_over)), list(passed_over.values())
+            run.table("passed_over", pl.DataFrame({"file": files, "reason": reasons}))
         sections = find_sections(assay)(batch, summary)
-        run.notes += [*plan.samples.notes, *_input_notes(finished), *summary.notes]
+        run.notes += [*plan.imported.notes, *plan.samples.notes, *_input_notes(finished), *summary.notes]
         if are_simulated(finished):
             run.is_simulated = True
             run.notes.append("The inputs are simulated, and so are these results.")

@@ -18,7 +18,7 @@ IMAGE = ["file", "series", "time"]
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
     parts: list[Findings] = []
-    with open_stacks(file.path, settings.axes) as stacks:
+    with open_stacks(file, settings.axes) as stacks:
         for number in range(1, len(stacks) + 1):
             parts += SeriesAnalysis(file, stacks, number, settings, folder).time_points()
     measured = next((part.tables for part in parts if "nuclei" in part.tables), None)
@@ -69,5 +69,6 @@ ASSAY = Assay(
     summarize,
     checkpoints,
     reads_stacks=True,
+    name_pattern=lambda settings: settings.pattern,
     schemas={"counts": TableSchema(keys=IMAGE), "nuclei": TableSchema(parent="counts")},
 )

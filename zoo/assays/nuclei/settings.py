@@ -38,6 +38,9 @@ class CountingSettings(AssaySettings):
     )
     segmenter: str = path_setting("unet.nuclei", "a checkpoint, or threshold for the Fiji recipe")
     channel: str | int | None = setting(None, "the nuclear stain, by name or by number from 1")
+    pattern: str | None = summary_setting(
+        None, "how files are named, as in {well}_s{field}_{channel}; instruments' own names by default"
+    )
     axes: str | None = setting(None, "a TIFF's axes, such as ZCYX, where it states none or wrong ones")
     pixel_size_um: float | None = setting(None, "width of a pixel; the file's own by default", gt=0)
     z_step_um: float | None = setting(None, "distance between planes; the file's own by default", gt=0)

@@ -25,14 +25,14 @@ _LIMITS = (
 
 
 def preview(file: InputFile, settings: NucleiSettings) -> Preview:
-    with open_stacks(file.path, settings.axes) as stacks:
+    with open_stacks(file, settings.axes) as stacks:
         places = [(series, time) for series, stack in enumerate(stacks) for time in range(stack.time_points)]
     quick = _LIMITS if settings.segmenter == THRESHOLD else (*_LIMITS, "min_area_px")
     slow = PreviewCacheKey.ignoring(file, settings, *quick)
 
     def count_image(index: int) -> tuple[SeriesAnalysis, Count]:
         series, time = places[index]
-        with open_stacks(file.path, settings.axes) as stacks:
+        with open_stacks(file, settings.axes) as stacks:
             analysis = SeriesAnalysis(file, stacks, series + 1, settings, Path())
             return analysis, analysis.count(time, partial(_segment, slow, index))
 

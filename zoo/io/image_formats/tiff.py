@@ -1,6 +1,7 @@
 """Plain TIFF, ImageJ hyperstacks and Zeiss LSM."""
 
 import functools
+import html
 import json
 import logging
 import math
@@ -226,6 +227,10 @@ def _describe(file: TiffFile, series: TiffPageSeries) -> tuple[tuple[str, ...], 
         return names, Calibration(*(micrometres(lsm.get(f"VoxelSize{axis}"), "m") for axis in "XYZ"))
     imagej = file.imagej_metadata or {}
     page = series.keyframe
+    if page.is_metaseries:
+        return _describe_metamorph(page)
+    if "<BTIImageMetaData" in page.description:
+        return (), _calibrate_cytation(page)
     unit = str(imagej.get("unit", "cm" if page.resolutionunit == RESUNIT.CENTIMETER else ""))
     units = (unit, str(imagej.get("yunit", unit)))
     x_um, y_um = (
@@ -239,6 +244,23 @@ def _describe(file: TiffFile, series: TiffPageSeries) -> tuple[tuple[str, ...], 
     has_unit_step = imagej.get("slices", 1) > 1 and micrometres(1, z_unit) == 1
     z_um = micrometres(imagej.get("spacing", 1 if has_unit_step else None), z_unit)
     return _imagej_channel_names(imagej), Calibration(x_um, y_um, z_um)
+
+
+def _describe_metamorph(page: TiffPage) -> tuple[tuple[str, ...], Calibration]:
+    """As an ImageXpress writes it."""
+    stated = dict(re.findall(r'<prop id="([^"]*)"[^>]*? value="([^"]*)"', page.description)).get
+    is_calibrated = stated("spatial-calibration-state") != "off"
+    is_current = int(stated("pixel-size-x") or page.imagewidth) == page.imagewidth
+    unit = stated("spatial-calibration-units", "") if is_calibrated and is_current else ""
+    steps = (micrometres(stated(f"spatial-calibration-{axis}"), unit) for axis in "xy")
+    return (html.unescape(stated("_IllumSetting_", "")),), Calibration(*steps)
+
+
+def _calibrate_cytation(page: TiffPage) -> Calibration:
+    stated = dict(re.findall(r"<(\w+Microns)>([\d.]+)<", page.description))
+    extents = {"ImageWidth": page.imagewidth, "ImageHeight": page.imagelength, "ZStackStepSize": 1}
+    steps = (float(stated.get(f"{name}Microns", 0)) / count for name, count in extents.items())
+    return Calibration(*(micrometres(step, "um") for step in steps))
 
 
 def _imagej_channel_names(imagej: Mapping[str, object]) -> tuple[str, ...]:

@@ -27,12 +27,7 @@ _LOW_BYTES_FIRST = b"\x01\x01"
 
 def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
     file = resources.enter_context(CziFile(str(path)))
-    metadata = ElementTree.fromstring(file.metadata() or "<none/>")
-    channels = metadata.findall(".//Information/Image/Dimensions/Channels/Channel")
-    names = [channel.findtext("Fluor") or channel.get("Name", "") for channel in channels]
-    calibration = Calibration(
-        *(micrometres(metadata.findtext(f".//Scaling/Items/Distance[@Id='{a}']/Value"), "m") for a in "XYZ")
-    )
+    names, calibration = describe_image(ElementTree.fromstring(file.metadata() or "<none/>"))
     axes = [_RENAME.get(axis, axis) for axis in file.axes]
     # The other subblocks are a pyramid's reduced copies.
     tiles = [
@@ -49,6 +44,14 @@ def list_stacks(path: Path, resources: ExitStack) -> Iterator[Stack]:
         yield Stack(
             path, scene.sizes, scene.fetch, "", scene.name_channels(names), calibration, scene.is_colour
         )
+
+
+def describe_image(metadata: ElementTree.Element) -> tuple[list[str], Calibration]:
+    """The channels' names and the calibration."""
+    channels = metadata.findall(".//Information/Image/Dimensions/Channels/Channel")
+    steps = (metadata.findtext(f".//Scaling/Items/Distance[@Id='{axis}']/Value") for axis in "XYZ")
+    names = [channel.findtext("Fluor") or channel.get("Name", "") for channel in channels]
+    return names, Calibration(*(micrometres(step, "m") for step in steps))
 
 
 class _Tile:

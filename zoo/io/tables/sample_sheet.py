@@ -46,13 +46,13 @@ def labels_from_folders(files: Sequence[InputFile]) -> pl.DataFrame:
     paths = [_absolute_path(file.path).parts for file in files]
     roots = [path[: -len(file.relative.parts)] for path, file in zip(paths, files, strict=True)]
     shared = shared_parts(roots)
-    folders = [path[shared:-1] for path in paths]
+    folders = [path[shared : -1 - file.own_folders] for path, file in zip(paths, files, strict=True)]
     columns: dict[str, list[str | None]] = {"file": [str(file.path) for file in files]}
     if any(folders):
         columns["label"] = [names[0] if names else None for names in folders]
     if any(names[1:] for names in folders):
         # Among runs, a file that lies beside them is a run of its own.
-        columns["run"] = ["/".join(path[shared + 1 : -1]) or path[-1] for path in paths]
+        columns["run"] = ["/".join(names[1:]) or path[-1] for names, path in zip(folders, paths, strict=True)]
     return pl.DataFrame(columns)
 
 

@@ -130,17 +130,17 @@ def settings_key(settings: AssaySettings, checkpoints: dict[str, str], digest: C
 
 def input_key(source: InputFile, settings: str) -> str:
     """A recording is too large to read on every run, so its size, date and two ends stand for it."""
+    inside = source.parts or (_files(source.path) if source.path.is_dir() else ())
     parts = [
-        (part.name, (status := part.stat()).st_size, status.st_mtime_ns)
-        for part in (*source.parts, *source.linked)
+        (part.name, (status := part.stat()).st_size, status.st_mtime_ns) for part in (*inside, *source.linked)
     ]
-    with (source.parts[0] if source.path.is_dir() else source.path).open("rb") as file:
+    with (inside[0] if inside and source.path.is_dir() else source.path).open("rb") as file:
         status = os.fstat(file.fileno())
         ends = hashlib.sha256(file.read(SAMPLED_BYTES))
         file.seek(max(0, status.st_size - SAMPLED_BYTES))
         ends.update(file.read())
     stamp = [source.path, source.stem, status.st_size, status.st_mtime_ns, ends.hexdigest()]
-    return _digest([*stamp, *parts, settings])
+    return _digest([*stamp, *parts, source.field, settings])
 
 
 def content_digest(path: Path) -> str:

@@ -11,8 +11,8 @@ import polars as pl
 
 from zoo.assays.base import Assay, AssaySettings, find_assay
 from zoo.errors import UserError
-from zoo.io.files import InputFile, PathLike, find_files
-from zoo.io.image_formats.filesets import gather_filesets
+from zoo.io.files import InputFile, PathLike, Position, find_files
+from zoo.io.instruments.importing import Import, import_fields
 from zoo.io.tables.sample_sheet import SampleTable, describe_samples
 from zoo.settings import Overrides, configure
 from zoo.workflows.batches.exclusions import Exclusion, read_exclusions
@@ -30,6 +30,7 @@ class Plan:
     samples: SampleTable
     gates: list[Gate]
     exclusions: list[Exclusion]
+    imported: Import
 
 
 def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Overrides) -> Plan:
@@ -39,11 +40,28 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
-    files = method.gather(gather_filesets(find_files(given, method.suffixes), method.reads_stacks), chosen)
+    imported = import_fields(
+        find_files(given, method.suffixes), method.name_pattern(chosen), method.reads_stacks
+    )
+    files = method.gather(imported.files, chosen)
     samples = describe_samples(files, chosen.samples, list(chosen.per_input()))
     own_settings = _own_settings(chosen, settings, samples.table)
+    if method.reads_stacks:  # else the planes and time points of one field would each have its position
+        samples = replace(samples, table=_add_positions(samples.table, files))
     exclusions = read_exclusions(chosen.exclude, [str(file.path) for file in files])
-    return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions)
+    return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions, imported)
+
+
+def _add_positions(samples: pl.DataFrame, files: list[InputFile]) -> pl.DataFrame:
+    """``plate``, ``well`` and ``field``, as far as any name has them. A sample sheet's cells win."""
+    for name, values in zip(
+        Position._fields, zip(*(file.position for file in files), strict=True), strict=True
+    ):
+        if (named := pl.Series(name, values)).count():
+            samples = samples.with_columns(
+                pl.coalesce(name, named.cast(pl.String)) if name in samples else named
+            )
+    return samples
 
 
 def _own_settings(chosen: AssaySettings, overrides: Overrides, samples: pl.DataFrame) -> list[AssaySettings]:

@@ -1,0 +1,1 @@
+"""Instruments' folders: files assembled into plates, wells and fields by their names and headers."""
