@@ -57,3 +57,8 @@ def spell_well(row: str, column: str) -> str:
     if row.isdecimal():
         row = ROWS[int(row) - 1] if 1 <= int(row) <= len(ROWS) else f"R{row}C"
     return f"{row.upper()}{int(column)}"
+
+
+def read_well(text: str) -> str:
+    match = re.fullmatch(r"([A-Za-z]+)[ _-]?(\d+)", text)
+    return spell_well(*match.groups()) if match else text

@@ -3,19 +3,20 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from operator import attrgetter
 from pathlib import Path
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 
 from zoo.errors import UserError, listed
 from zoo.io.damage import report_damage
 from zoo.io.files import InputFile, Position, natural_order
+from zoo.io.image_formats.stack import Calibration
 from zoo.io.instruments.fields import FieldFiles
 from zoo.io.instruments.headers import Header, Source
-from zoo.io.instruments.schemes import Scheme
-from zoo.io.name_patterns import spell_well
+from zoo.io.instruments.schemes import Member, Scheme
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -23,33 +24,11 @@ _USUAL_SHARE = 0.25
 """A last channel or plane that fewer of the fields have is an extra, which the others do not lack."""
 
 
-class Member(NamedTuple):
-    """A file, and its place in an acquisition."""
-
-    file: InputFile
-    path: str
-    """Absolute."""
-    field: tuple[str | None, ...]
-    """The series, well, field and tile."""
-    channel: str
-    stain: str
-    plane: int
-    time: int
-    derived: str
-    """Empty for the camera's own data."""
-
-
 def group_by(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
     return groups
-
-
-@cache
-def read_well(text: str) -> str:
-    match = re.fullmatch(r"([A-Za-z]+)[ _-]?(\d+)", text)
-    return spell_well(*match.groups()) if match else text
 
 
 @dataclass
@@ -61,61 +40,75 @@ class Acquisition:
     plate: str
     step: str
     members: list[Member]
-    strays: list[Member]
-    """For each field of which there are only derived files, one of those."""
-    notes: list[str] = field(default_factory=list)
 
     @cached_property
     def fields(self) -> list[list[Member]]:
-        return list(group_by(self.members, lambda member: member.field).values())
+        return list(group_by(self.members, attrgetter("place")).values())
 
-    def assemble(self, channels: "Axis[str]") -> list[InputFile]:
+    def assemble(self, channels: "Axis[str]", whole_series: bool, notes: list[str]) -> list[InputFile]:
         """An input for each field, which goes by its first file. ``channels`` are those of the whole run."""
         if len(self.fields) > 1 or not self.members[0].channel:
             known = channels.values if self.members[0].channel else [""]
             channels = Axis([{member.channel for member in own} for own in self.fields], known)
-        stains = {member.channel: member.stain for member in self.members}
+        stains = dict.fromkeys(channels.values, "") | {one.channel: one.stain for one in self.members}
         inputs = []
-        for series in group_by(self.fields, lambda own: own[0].field[0]).values():
-            grid = _Grid(series)
-            header = self._read_header(series, grid)
+        for series in group_by(self.fields, lambda own: own[0].place.series).values():
+            grid = _Grid([own for own in series if not own[0].is_stray])
+            header = self._read_header(series, grid, notes)
             channels.put_first(header.order)
-            names = {label: stains[label] or header.names.get(_find_number(label), "") for label in stains}
+            names = {
+                label: stain or header.names.get(_find_number(label), "") for label, stain in stains.items()
+            }
             for own in series:
                 labels = channels.expect({member.channel for member in own})
                 times = grid.arrange(own, labels)
-                labels = labels if any(labels) else ()
-                files = FieldFiles(
-                    times, labels, tuple(names.get(label, "") for label in labels), header.calibration
+                labels = tuple(filter(None, labels))
+                files = FieldFiles(times, labels, tuple(map(names.__getitem__, labels)), header.calibration)
+                own.sort(key=lambda member: (member.time, channels.rank[member.channel], member.plane))
+                inputs += (
+                    [self._make_input(own, files)] if whole_series else self._split_input(own, files, grid)
                 )
-                own.sort(key=lambda member: (member.time, member.plane, channels.rank[member.channel]))
-                inputs.append(self._make_input(own, files))
             if grid.flat:
-                self.notes.append(
-                    f"{listed(sorted(grid.flat))} was taken at one plane, which stands for all planes."
-                )
-        lacking = FieldFiles(("it lacks all its channels or planes",), (), (), Header().calibration)
-        return inputs + [self._make_input([stray], lacking) for stray in self.strays]
+                notes.append(f"Taken at one plane, which stands for all: {listed(sorted(grid.flat))}.")
+        return inputs
 
     def _make_input(self, own: Sequence[Member], files: FieldFiles) -> InputFile:
         first = own[0]
-        _, well, site, tile = first.field[:4]
-        number = site or tile or ""
-        position = Position(None, well, int(number) if number.isdecimal() else None)
-        depth = first.path.count("/") - len(self.folder.parts)
-        linked = tuple(member.file.path for member in own[1:])
-        return replace(first.file, linked=linked, field=files, position=position, own_folders=depth)
+        number = first.place.field or first.place.tile or ""
+        is_plain = files == FieldFiles((((first.path,),),), (), (), Calibration())
+        return replace(
+            first.file,
+            linked=tuple(member.file.path for member in own[1:]),
+            field=None if is_plain else files,
+            position=Position(None, first.place.well, int(number) if number.isdecimal() else None),
+            own_folders=first.path.count("/", len(first.origin[1])),
+        )
 
-    def _read_header(self, series: list[list[Member]], grid: "_Grid") -> Header:
-        fullest = max(series, key=len)
+    def _split_input(self, own: Sequence[Member], files: FieldFiles, grid: "_Grid") -> Iterator[InputFile]:
+        """An input for each plane of each time point, and one that fails for each incomplete time point."""
+        by_time, by_path = group_by(own, attrgetter("time")), {member.path: member for member in own}
+        files = replace(files, is_of_time_lapse=len(files.times) > 1)
+        for time, channels in zip(grid.times, files.times, strict=False):
+            if not isinstance(channels, str):
+                for paths in zip(*channels, strict=True):
+                    # A channel without a stack is in every plane, and cannot name one.
+                    members = sorted(
+                        map(by_path.__getitem__, paths), key=lambda one: one.channel in grid.flat
+                    )
+                    yield self._make_input(members, replace(files, times=(tuple(zip(paths)),)))
+            elif time in by_time:
+                yield self._make_input(by_time[time], replace(files, times=(channels,)))
+
+    def _read_header(self, series: list[list[Member]], grid: "_Grid", notes: list[str]) -> Header:
+        fullest = max(series, key=lambda own: (not own[0].is_stray, len(own)))
         stacks = group_by(fullest, lambda member: (member.channel, member.time)).values()
         planes = sorted(max(stacks, key=len), key=lambda member: member.plane)
-        source = Source(self.folder, planes[0].field[0] or "", [Path(member.path) for member in planes])
+        source = Source(self.folder, planes[0].place.series or "", [Path(member.path) for member in planes])
         try:
             with report_damage(self.folder, f"a folder with {self.scheme.instrument}'s header"):
                 header = self.scheme.read_header(source)
         except UserError as error:
-            self.notes.append(f"{error.message} Its pixel size and channel names were not used.")
+            notes.append(f"{error.message} Its pixel size and channel names were not used.")
             return Header()
         if grid.plane_step > 1:  # the header's step may be that of planes that were left out
             return replace(header, calibration=replace(header.calibration, z_um=None))
@@ -157,7 +150,7 @@ class _Grid:
         held = [{member.plane for member in own} for own in fields]
         numbers = sorted(set[int]().union(*held))
         self._planes = Axis(held, numbers)
-        self._times = sorted({member.time for own in fields for member in own})
+        self.times = sorted({member.time for own in fields for member in own})
         self.plane_step = min((high - low for low, high in pairwise(numbers)), default=1)
         self._gaps = [low for low, high in pairwise(numbers) if high - low != self.plane_step]
         taken = group_by({(one.channel, one.plane) for own in fields for one in own}, lambda pair: pair[0])
@@ -172,6 +165,8 @@ class _Grid:
         self, own: Sequence[Member], labels: Sequence[str]
     ) -> tuple[tuple[tuple[str, ...], ...] | str, ...]:
         """``FieldFiles.times`` of one field."""
+        if own[0].is_stray:
+            return ("it lacks every channel",) * len(self.times)
         planes = self._planes.expect(
             {one.plane for one in own} & self._planes.rank.keys() or self._planes.values
         )
@@ -183,7 +178,7 @@ class _Grid:
             ) != member.path:
                 faults[member.time] = f"{rival} and {member.path} claim the same place in it"
         if gaps := [plane + self.plane_step for plane in self._gaps if plane < planes[-1]]:
-            faults = dict.fromkeys(self._times, f"it lacks plane {listed(gaps)}")
+            faults = dict.fromkeys(self.times, f"it lacks plane {listed(gaps)}")
 
         def arrange_time(time: int) -> tuple[tuple[str, ...], ...] | str:
             channels = tuple(
@@ -194,7 +189,7 @@ class _Grid:
                 return channels
             return faults.get(time) or f"it lacks {listed(_name_lacking(channels, labels, planes))}"
 
-        return tuple(map(arrange_time, self._times))
+        return tuple(map(arrange_time, self.times))
 
 
 def _name_lacking(

@@ -2,30 +2,29 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
 from pathlib import Path
 
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile
 from zoo.io.image_formats.filesets import gather_filesets
-from zoo.io.images import is_image
-from zoo.io.instruments.acquisitions import Acquisition, Member, group_by, list_channels, read_well
+from zoo.io.instruments.acquisitions import Acquisition, group_by, list_channels
 from zoo.io.instruments.positions import FieldSet, describe_fields, find_wells, find_zarr_plates, name_plates
 from zoo.io.instruments.schemes import (
     DERIVED,
-    USER_SCHEME,
-    ParsedName,
+    NO_PLANE,
+    PICTURE_SUFFIXES,
+    RANKS,
+    Member,
     Scheme,
     parse_by_pattern,
     parse_instrument_name,
 )
-from zoo.io.name_patterns import NO_PATTERN, spell_well
+from zoo.io.name_patterns import NO_PATTERN
 
-_RANKS = {kind: rank for rank, kind in enumerate(["", *DERIVED])}
-_TIFF = (".tif", ".tiff")
-_PICTURES = (*_TIFF, ".png", ".jpg", ".jpeg", ".bmp")
-_NO_PLANE = -1
+_COUNTERS = re.compile(r"(?:_[tsz]\d+|_RAW)+$")
 
 
 @dataclass
@@ -45,148 +44,129 @@ def import_fields(
         files: Inputs of any kind. Those whose names mean nothing stay as they are.
         pattern: How the files are named: None for the instruments' own names, and "none" to leave them.
         whole_series: Whether an input has all its planes and time points, or is one plane with its channels.
+            Such inputs share their positions, so plates are not told apart, nor wells guessed.
     """
     if pattern == NO_PATTERN:
         return Import(gather_filesets(files, whole_series))
     result = Import([])
-    sets = []
-    acquisitions = _find_acquisitions(files, pattern, whole_series, result)
-    channels = {
-        scheme: list_channels(own) for scheme, own in group_by(acquisitions, lambda one: one.scheme).items()
-    }
-    for acquisition in acquisitions:
-        plate = acquisition.plate or _name_export(acquisition.folder)
-        detail = acquisition.step and f"step {acquisition.step}"
-        sets.append(
-            FieldSet(
-                acquisition.scheme.instrument,
-                acquisition.folder,
-                plate,
-                detail,
-                acquisition.assemble(channels[acquisition.scheme]),
-            )
-        )
-        result.notes += acquisition.notes
-    others = gather_filesets(result.files, whole_series)
-    sets += find_zarr_plates([file for file in others if not file.path.suffix])
-    sets += find_wells([file for file in others if file.path.suffix and is_image(file.path)])
+    acquisitions = list(_find_acquisitions(files, pattern, result))
+    _pass_over_companions(acquisitions, result)
+    sets = list(_assemble_fields(acquisitions, whole_series, result.notes))
+    zarr_plates, others = find_zarr_plates(gather_filesets(result.files, whole_series))
+    sets += [*zarr_plates, FieldSet("", Path(), "", "", others)]
+    if whole_series:
+        sets = name_plates(sets if pattern else find_wells(sets))
 
-    placed = {id(file.path): file for file in name_plates(sets)}
-    for instrument, own in group_by(sets, lambda one: one.instrument).items():
-        found = describe_fields([placed[id(file.path)] for one in own for file in one.fields])
-        result.notes.insert(0, f"{instrument}: {found}")
-    order = {id(file.path): at for at, file in enumerate(files)}
-    inputs = {id(file.path): file for file in others} | placed
-    result.files = (
-        sorted(inputs.values(), key=lambda file: order.get(id(file.path), len(order))) if sets else others
-    )
+    result.files = [file for one in sets for file in one.fields]
+    if len(result.files) > len(others) or len(sets) > 1:
+        # An input keeps the very path of its first file, and a path is slow to hash.
+        order = {id(file.path): at for at, file in enumerate(files)}
+        result.files.sort(key=lambda file: order.get(id(file.path), len(order)))
+    found = group_by((one for one in sets if one.instrument), attrgetter("instrument"))
+    result.notes[:0] = [f"{instrument}: {describe_fields(own)}" for instrument, own in found.items()]
     if result.passed_over:
-        kinds = ", ".join(
-            f"{count:,} as {kind}" for kind, count in Counter(result.passed_over.values()).items()
-        )
-        if not result.files:
-            raise UserError(
-                f"No file is left to analyse: {listed(result.passed_over, 2)} passed over, {kinds}.",
-                setting="pattern",
-                remedy="Correct pattern=." if pattern else "Give the images themselves.",
-            )
-        result.notes.append(f"Files passed over: {kinds}. passed_over.csv lists them.")
+        result.notes.append(_describe_passed_over(result, pattern))
     return result
 
 
 def _find_acquisitions(
-    files: Sequence[InputFile], pattern: str | None, whole_series: bool, result: Import
-) -> list[Acquisition]:
+    files: Sequence[InputFile], pattern: str | None, result: Import
+) -> Iterator[Acquisition]:
     """Leaves in ``result`` the files that belong to none."""
     here = Path.cwd().as_posix().rstrip("/")
-    groups: dict[tuple[Scheme, str, str], list[tuple[str, Member]]] = defaultdict(list)
+    groups: dict[tuple[Scheme, str, str], list[Member]] = defaultdict(list)
     for file in files:
         path = file.path.as_posix() if file.path.is_absolute() else f"{here}/{file.path.as_posix()}"
-        if pattern:
-            name = parse_by_pattern(pattern, path)
-        else:
-            name = parse_instrument_name(path) if path.lower().endswith(_PICTURES) else None
-        if name:
-            member = _place_file(file, path, name, whole_series)
-            groups[name.scheme, name.folder, name.parts.get("plate", "")].append(
-                (name.parts.get("step", ""), member)
-            )
+        if member := parse_by_pattern(pattern, file, path) if pattern else parse_instrument_name(file, path):
+            groups[member.origin].append(member)
         elif pattern:
-            result.passed_over[file.path] = "a name that does not fit pattern="
+            result.passed_over[file.path] = "a name that does not fit the pattern"
         else:
             result.files.append(file)
-    acquisitions = []
-    for (scheme, folder, plate), pairs in groups.items():
-        if not any(re.search(scheme.proof, member.path) for _, member in pairs):
-            result.files += [member.file for _, member in pairs]
+    for (scheme, folder, plate), members in groups.items():
+        if not any(re.search(scheme.proof, member.path) for member in members):
+            result.files += [member.file for member in members]
             continue
-        used = _choose_originals([member for _, member in pairs], result)
-        kept = (pair for pair in pairs if id(pair[1]) in used)
-        # Pictures whose names have no channel are no channel of the others.
-        steps = group_by(kept, lambda pair: (pair[0], bool(pair[1].channel)))
-        own = [
-            Acquisition(scheme, Path(folder), plate, step, [pair[1] for pair in own], [])
-            for (step, _), own in steps.items()
-        ]
-        if own:
-            known = {member.field[:4] for one in own for member in one.members}
-            strays = {m.field[:4]: m for _, m in reversed(pairs) if m.field[1] and m.field[:4] not in known}
-            own[0].strays = list(strays.values())
-            for stray in strays.values():
-                result.passed_over.pop(stray.file.path)
-        acquisitions += own
-    _pass_over_calibration_images(acquisitions, result)
-    return acquisitions
+        # A series whose names have no channel does not lack those of its neighbours.
+        passes = group_by(_choose_originals(members, result), lambda one: (one.step, bool(one.channel)))
+        for (step, _), own in passes.items():
+            yield Acquisition(scheme, Path(folder), plate, step, own)
 
 
-def _place_file(file: InputFile, path: str, name: ParsedName, whole_series: bool) -> Member:
-    get = name.parts.get
-    well = get("well")
-    if well:
-        well = read_well(well)
-    elif "row" in name.parts and "column" in name.parts:
-        well = spell_well(name.parts["row"], name.parts["column"])
-    site = get("field")
-    place = (get("series"), well, str(int(site)) if site and site.isdecimal() else site, get("tile"))
-    plane, time, stain = int(get("plane", _NO_PLANE)), int(get("time", 0)), get("stain", "")
-    derived = max(name.parts.keys() & DERIVED.keys(), key=_RANKS.__getitem__, default="")
-    if not derived and name.scheme is not USER_SCHEME and not path.lower().endswith(_TIFF):
-        derived = "copy"
-    if whole_series:
-        return Member(file, path, place, get("channel", stain), stain, plane, time, derived)
-    return Member(
-        file, path, (*place, str(plane), str(time)), get("channel", stain), stain, min(plane, 0), 0, derived
-    )
+def _choose_originals(members: list[Member], result: Import) -> Iterator[Member]:
+    """Those of each series that are nearest to the camera's data. The rest go to ``result``.
 
-
-def _choose_originals(members: list[Member], result: Import) -> set[int]:
-    """The ids of those in each series that are nearest to the camera's data. The rest go to ``result``."""
-    used = set()
-    for series in group_by(members, lambda member: member.field[0]).values():
-        has_planes = any(member.plane != _NO_PLANE for member in series)
+    Of a field that has none of them, one derived file stays, so that the field fails and does not vanish.
+    """
+    for series in group_by(members, lambda member: member.place.series).values():
+        has_planes = any(member.plane != NO_PLANE for member in series)
+        has_channels = any(member.channel for member in series)
         kinds = [
-            one.derived or ("projection" if has_planes and one.plane == _NO_PLANE else "") for one in series
+            one.derived
+            or "overlay" * (has_channels and not one.channel)
+            or "projection" * (has_planes and one.plane == NO_PLANE)
+            for one in series
         ]
-        best = min(kinds, key=_RANKS.__getitem__)
+        best = min({*kinds, "overlay"}, key=RANKS.__getitem__)
+        originals = [member for member, kind in zip(series, kinds, strict=True) if kind == best]
+        if best == "overlay" and not series[0].place.well:  # they are all that was kept
+            result.files += [member.file for member in originals]
+        else:
+            yield from originals
+        held = {member.place for member in originals}
         for member, kind in zip(series, kinds, strict=True):
-            if kind != best or kind == "thumbnail":
-                result.passed_over[member.file.path] = DERIVED[kind]
-            elif kind == "overlay" and not member.field[1]:
-                result.files.append(member.file)
+            if kind == best:
+                continue
+            if originals and member.place.well and member.place not in held:
+                held.add(member.place)
+                yield originals[0]._replace(
+                    file=member.file, path=member.path, place=member.place, is_stray=True
+                )
             else:
-                used.add(id(member))
-    return used
+                result.passed_over[member.file.path] = DERIVED[kind]
 
 
-def _pass_over_calibration_images(acquisitions: Sequence[Acquisition], result: Import) -> None:
-    patterns = {one.folder: one.scheme.calibration_images for one in acquisitions}
-    for file in result.files if patterns else ():
-        if re.fullmatch(patterns.get(file.path.absolute().parent, "(?!)"), file.path.stem):
-            result.passed_over[file.path] = "a camera's calibration"
-    result.files = [file for file in result.files if file.path not in result.passed_over]
+def _pass_over_companions(acquisitions: Sequence[Acquisition], result: Import) -> None:
+    """Pictures that an instrument leaves beside a series, under names outside its scheme."""
+    by_folder = group_by(acquisitions, attrgetter("folder"))
+    coloured = {
+        (one.folder, own[0].place.series) for one in acquisitions for own in one.fields if own[0].channel
+    }
+    for file in result.files if acquisitions else ():
+        folder, stem = file.path.absolute().parent, file.path.stem
+        if any(re.fullmatch(one.scheme.calibration_images, stem) for one in by_folder.get(folder, ())):
+            result.passed_over[file.path] = "a calibration image"
+        elif (folder, _COUNTERS.sub("", stem)) in coloured and file.path.suffix.lower() in PICTURE_SUFFIXES:
+            result.passed_over[file.path] = DERIVED["overlay"]
+    if result.passed_over:
+        result.files = [file for file in result.files if file.path not in result.passed_over]
 
 
-def _name_export(folder: Path) -> str:
+def _assemble_fields(
+    acquisitions: Sequence[Acquisition], whole_series: bool, notes: list[str]
+) -> Iterator[FieldSet]:
+    for scheme, alike in group_by(acquisitions, attrgetter("scheme")).items():
+        channels = list_channels(alike)
+        for one in alike:
+            fields = one.assemble(channels, whole_series, notes)
+            plate = one.plate or _name_harmony_plate(one.folder)
+            yield FieldSet(scheme.instrument, one.folder, plate, one.step and f"step {one.step}", fields)
+
+
+def _name_harmony_plate(folder: Path) -> str:
     """Harmony exports a plate as PLATE__DATE-Measurement 1/Images."""
-    plate, separator, _ = (folder.parent if folder.name.lower() == "images" else folder).name.partition("__")
-    return plate if separator else ""
+    named = re.match(
+        r"(.+)__\d{4}-\d\d-\d\d", (folder.parent if folder.name.lower() == "images" else folder).name
+    )
+    return named[1] if named else ""
+
+
+def _describe_passed_over(result: Import, pattern: str | None) -> str:
+    kinds = ", ".join(f"{count:,} as {kind}" for kind, count in Counter(result.passed_over.values()).items())
+    if not result.files:
+        raise UserError(
+            f"Every file was passed over ({kinds}): {listed(result.passed_over, 2)}.",
+            setting="pattern",
+            remedy="Correct pattern=." if pattern else "Give the images themselves.",
+        )
+    return f"Files passed over: {kinds}. passed_over.csv lists them."

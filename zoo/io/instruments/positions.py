@@ -2,16 +2,18 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import compress, repeat
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
 from zoo.io.files import InputFile, Position
 from zoo.io.image_formats import zarr_groups
-from zoo.io.instruments.acquisitions import group_by, read_well
-from zoo.io.name_patterns import WELL_IN_NAME, spell_well
+from zoo.io.instruments.acquisitions import group_by
+from zoo.io.name_patterns import WELL_IN_NAME, read_well, spell_well
 
 _SURE_WELL = re.compile(r"well|[A-P]0\d", re.I)
 
@@ -28,38 +30,51 @@ class FieldSet(NamedTuple):
     fields: list[InputFile]
 
 
-def find_wells(files: Sequence[InputFile]) -> list[FieldSet]:
-    """Names with one well in them. P3 may be a passage and C1 a channel, so they must look like a plate."""
-    found = {}
-    for file in files:
-        stem, folder = file.path.stem.removesuffix(".ome"), file.path.absolute().parent
-        if len(matches := list(WELL_IN_NAME.finditer(stem))) == 1:
-            found[file] = (matches[0], folder, 0)
-        elif not matches and (match := WELL_IN_NAME.fullmatch(folder.name)):
-            found[file] = (match, folder.parent, 1)
-    matches = [match for match, _, _ in found.values()]
+def find_wells(sets: Sequence[FieldSet]) -> list[FieldSet]:
+    """The sets, split by what precedes a well in the names of those that had none."""
+    unplaced = [file for one in sets for file in one.fields if not file.position.well]
+    found = {id(file): match for file in unplaced if (match := _search_well(file.path))}
+    if 2 * len(found) < len(unplaced) or not _look_like_wells(list(found.values())):
+        return list(sets)
+    result = []
+    for one in sets:
+        placed = defaultdict(list)
+        for file in one.fields:
+            if match := found.get(id(file)):
+                depth = max(file.own_folders, match.string == file.path.parent.name)
+                position = file.position._replace(well=read_well(match["well"]))
+                key = file.path.absolute().parents[depth], match.string[: match.start()].rstrip(" _-")
+                placed[key].append(replace(file, position=position, own_folders=depth))
+        result.append(one._replace(fields=[file for file in one.fields if id(file) not in found]))
+        instrument = one.instrument or "Wells in the names"
+        result += [FieldSet(instrument, folder, "", before, own) for (folder, before), own in placed.items()]
+    return [one for one in result if one.fields]
+
+
+def _search_well(path: Path) -> re.Match[str] | None:
+    """The name's only well, or else a folder that is named as one."""
+    matches = list(WELL_IN_NAME.finditer(path.stem))
+    return matches[0] if len(matches) == 1 else None if matches else WELL_IN_NAME.fullmatch(path.parent.name)
+
+
+def _look_like_wells(matches: Sequence[re.Match[str]]) -> bool:
+    """P3 may be a passage, E12 an embryo's age, and C1 a channel that Fiji split off."""
     wells = {read_well(match["well"]) for match in matches}
     is_grid = len({well[0] for well in wells}) > 1 and len({well[1:] for well in wells}) > 1
-    is_sure = any(
-        _SURE_WELL.match(match[0]) or (match[0] == match.string and len(wells) > 1) for match in matches
-    )
-    if 2 * len(found) < len(files) or not (is_grid or is_sure):
-        return []
-    sets: dict[tuple[Path, str], list[InputFile]] = {}
-    for file, (match, folder, depth) in found.items():
-        placed = replace(file, position=Position(well=read_well(match["well"])), own_folders=depth)
-        sets.setdefault((folder, match.string[: match.start()].rstrip(" _-")), []).append(placed)
-    return [FieldSet("Wells in the names", folder, "", before, own) for (folder, before), own in sets.items()]
+    are_bare = len(wells) > 1 and all(match[0] == match.string for match in matches)
+    return is_grid or are_bare or any(_SURE_WELL.match(match[0]) for match in matches)
 
 
-def find_zarr_plates(images: Sequence[InputFile]) -> list[FieldSet]:
-    """An OME-Zarr plate holds its images as PLATE/ROW/COLUMN/FIELD."""
+def find_zarr_plates(files: Sequence[InputFile]) -> tuple[list[FieldSet], list[InputFile]]:
+    """The OME-Zarr plates, which hold their images as PLATE/ROW/COLUMN/FIELD, and the other files."""
     sets = []
+    images = (file for file in files if not file.path.suffix)
     for folder, own in group_by(images, lambda file: file.path.absolute().parent.parent.parent).items():
         if isinstance(plate := zarr_groups.read_attributes(folder).get("plate"), dict):
             name = plate.get("name") or folder.name.removesuffix(zarr_groups.SUFFIX).removesuffix(".ome")
             sets.append(FieldSet("OME-Zarr", folder, str(name), "", list(map(_place_zarr_image, own))))
-    return sets
+    placed = {id(file.path) for one in sets for file in one.fields}
+    return sets, [file for file in files if id(file.path) not in placed]
 
 
 def _place_zarr_image(file: InputFile) -> InputFile:
@@ -69,24 +84,23 @@ def _place_zarr_image(file: InputFile) -> InputFile:
     return replace(file, position=position, own_folders=2)
 
 
-def name_plates(sets: Sequence[FieldSet]) -> list[InputFile]:
-    """The fields with their plates. Sets of one name, or none, are one plate unless they repeat a field."""
-    fields = []
-    for plate, alike in group_by(sets, lambda one: one.plate).items():
-        uses = Counter(
-            place for one in alike for place in {file.position for file in one.fields} if place.well
-        )
-        names = _tell_apart(alike) if max(uses.values(), default=0) > 1 else [plate] * len(alike)
-        for name, one in zip(names, alike, strict=True):
-            fields += [
-                replace(file, position=file.position._replace(plate=name)) if name else file
-                for file in one.fields
-            ]
-    return fields
+def name_plates(sets: Sequence[FieldSet]) -> list[FieldSet]:
+    """Gives each well its plate. Sets of one name, or of none, are one plate unless they repeat a field."""
+    named = []
+    for plate, alike in group_by(sets, attrgetter("plate")).items():
+        places = [{file.position for file in one.fields if file.position.well} for one in alike]
+        is_repeated = sum(map(len, places)) > len(set[Position]().union(*places))
+        names = _tell_apart(list(compress(alike, places))) if is_repeated else repeat(plate)
+        for one, has_wells in zip(alike, places, strict=True):
+            name = next(names) if has_wells else plate
+            fields = (replace(file, position=file.position._replace(plate=name)) for file in one.fields)
+            named.append(one._replace(fields=list(fields)) if name else one)
+    return named
 
 
-def describe_fields(fields: Sequence[InputFile]) -> str:
-    """Such as "96 wells, 4 fields, 3 channels (w1, w2, w3)"."""
+def describe_fields(found: Sequence[FieldSet]) -> str:
+    """How many wells, fields and channels there are, and which channel has which number."""
+    fields = [file for one in found for file in one.fields]
     positions = [file.position for file in fields]
     wells = Counter((place.plate, place.well) for place in positions)
     sets = [file.field for file in fields if file.field]
@@ -119,8 +133,8 @@ def _count(counts: Iterable[int], noun: str, least: int = 1) -> str:
     return f"{span}{seen[-1]:,} {noun}{'s' * (seen[-1] > 1)}"
 
 
-def _tell_apart(sets: Sequence[FieldSet]) -> list[str]:
+def _tell_apart(sets: Sequence[FieldSet]) -> Iterator[str]:
     shared = len(os.path.commonprefix([one.folder.parts for one in sets]))  # noqa: RUF071
     has_details = len({one.detail for one in sets}) > 1
     names = ([*one.folder.parts[shared:], one.plate, one.detail * has_details] for one in sets)
-    return ["/".join(filter(None, parts)) for parts in names]
+    return ("/".join(filter(None, parts)) for parts in names)

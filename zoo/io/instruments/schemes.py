@@ -11,10 +11,12 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
+from zoo.io.files import InputFile
 from zoo.io.instruments import headers
-from zoo.io.name_patterns import translate_pattern
+from zoo.io.name_patterns import read_well, spell_well, translate_pattern
 
 DERIVED = {
     "copy": "a copy for display",
@@ -24,6 +26,11 @@ DERIVED = {
     "thumbnail": "a thumbnail",
 }
 """The less like the camera's own data, the later."""
+RANKS = {kind: rank for rank, kind in enumerate(["", *DERIVED])}
+NO_PLANE = -1
+_TIFF = (".tif", ".tiff")
+PICTURE_SUFFIXES = (*_TIFF, ".png", ".jpg", ".jpeg", ".bmp")
+_LEAST_WAVELENGTH_NM = 100
 
 _ROW = "(?:A[A-F]|[A-Z])"
 _WELL = rf"(?P<well>{_ROW}\d\d)"
@@ -134,20 +141,42 @@ SCHEMES = (
         "Zeiss",
         r"(?P<series>.+)_(?=[bhstzm\d]*c\d|[^_]+_ORG$)(?:[bh]0*[01])?(?:s(?P<field>\d+))?(?:t(?P<time>\d+))?"
         r"(?:z(?P<plane>\d+))?(?:(?P<channel>c\d+)|(?P<overlay>c\d+(?:[-+]\d+)+))?(?:x\d+-\d+y\d+-\d+)?"
-        r"(?:m(?P<tile>\d+))?(?:_ORG|(?P<copy>)(?<!_))",
+        r"(?:m(?P<tile>\d+))?(?:_ORG|(?P<copy>))",
         proof=r"(?:_ORG|\dc\d[^_/]*|_c\d+(?:[-+]\d+)+)\.\w+$",
         read_header=headers.read_zeiss,
     ),
 )
 _NAMES = [(scheme, re.compile(scheme.name).fullmatch) for scheme in SCHEMES]
-USER_SCHEME = Scheme("pattern=", "")
+_USER_SCHEME = Scheme("By the pattern", "")
 
 
-class ParsedName(NamedTuple):
-    scheme: Scheme
-    folder: str
-    """The acquisition's, above the subfolders that belong to the naming. It ends with a slash."""
-    parts: dict[str, str]
+class Place(NamedTuple):
+    """What the files of one field share."""
+
+    series: str | None
+    well: str | None
+    field: str | None
+    tile: str | None
+
+
+class Member(NamedTuple):
+    """A file, and where its name puts it."""
+
+    file: InputFile
+    path: str
+    """Absolute, with forward slashes."""
+    origin: tuple[Scheme, str, str]
+    """With the folder above those that belong to the naming, and the plate."""
+    step: str
+    place: Place
+    channel: str
+    stain: str
+    plane: int
+    time: int
+    derived: str
+    """A key of ``DERIVED``. Empty for the camera's own data."""
+    is_stray: bool = False
+    """It only stands for a field of which nothing else is left."""
 
 
 @cache
@@ -155,36 +184,54 @@ def compile_pattern(pattern: str) -> re.Pattern[str]:
     return translate_pattern(pattern, _FIELDS, "{well}_s{field}_{channel}", _ALIASES)
 
 
-def parse_instrument_name(path: str) -> ParsedName | None:
-    """``path`` is absolute, with forward slashes."""
+def parse_instrument_name(file: InputFile, path: str) -> Member | None:
     folder, _, name = path.rpartition("/")
-    stem = name.rpartition(".")[0]
-    for scheme, fullmatch in _NAMES:
-        if match := fullmatch(stem):
-            above, parts = _parse_folders(scheme, folder)
-            return ParsedName(scheme, above, parts | _list_groups(match))
+    stem, _, suffix = name.rpartition(".")
+    if (suffix := f".{suffix.lower()}") in PICTURE_SUFFIXES:
+        for scheme, fullmatch in _NAMES:
+            if match := fullmatch(stem):
+                above, parts = _parse_folders(scheme, folder)
+                parts = parts | _list_groups(match) | ({} if suffix in _TIFF else {"copy": ""})
+                return _place_file(file, path, scheme, above, parts)
     return None
 
 
-def parse_by_pattern(pattern: str, path: str) -> ParsedName | None:
-    expression, bare = compile_pattern(pattern), path.rpartition(".")[0].removesuffix(".ome")
+def parse_by_pattern(pattern: str, file: InputFile, path: str) -> Member | None:
+    expression, bare = compile_pattern(pattern), path.removesuffix(file.path.suffix).removesuffix(".ome")
     if not (match := expression.fullmatch(bare) or expression.fullmatch(path)):
         return None
     parts = {name: text for name, text in _list_groups(match).items() if name in _FIELDS and text}
     folder = path[: path.rfind("/", 0, min(map(match.start, parts), default=len(path))) + 1]
-    if not parts.keys() & {"well", "row"} and not parts.get("field", "").isdecimal():
-        # Nothing else tells the fields apart, so all but the channel, plane and time has to.
-        varying = [match.span(name) for name in ("channel", "plane", "time") if name in parts]
-        cuts = [len(folder), *(at for span in sorted(varying) for at in span), len(bare)]
-        spans = zip(cuts[::2], cuts[1::2], strict=True)
-        parts["series"] = parts.get("field") or "/".join(bare[start:end] for start, end in spans)
-    if "channel" in parts:
-        if derived := _NO_CHANNEL.fullmatch(channel := parts.pop("channel")):
-            parts |= _list_groups(derived)
-        else:
-            is_count = channel.isdecimal() and int(channel) < 100  # and no wavelength
-            parts |= {"channel": channel.casefold(), "stain": "" if is_count else channel}
-    return ParsedName(USER_SCHEME, folder, parts)
+    varying = sorted(match.span(name) for name in ("channel", "plane", "time") if name in parts)
+    if not varying:  # there is nothing to join
+        parts["series"] = path
+    elif not parts.keys() & {"well", "row"} and not parts.get("field", "").isdecimal():
+        # Such pictures need not be of one depth. Without a {field}, all else in the name sets them apart.
+        cuts = [len(folder), *chain(*varying), len(bare)]
+        rest = "/".join(bare[start:end] for start, end in zip(cuts[::2], cuts[1::2], strict=True))
+        parts["series"] = parts.get("field") or rest
+    if derived := _NO_CHANNEL.fullmatch(channel := parts.pop("channel", "")):
+        parts |= _list_groups(derived)
+    else:
+        is_count = channel.isdecimal() and int(channel) < _LEAST_WAVELENGTH_NM
+        parts |= {"channel": channel.casefold(), "stain": "" if is_count else channel}
+    return _place_file(file, path, _USER_SCHEME, folder, parts)
+
+
+def _place_file(file: InputFile, path: str, scheme: Scheme, folder: str, parts: dict[str, str]) -> Member:
+    get = parts.get
+    well = _read_place(get("well"), get("row"), get("column"))
+    site, stain = get("field"), get("stain", "")
+    place = Place(get("series"), well, str(int(site)) if site and site.isdecimal() else site, get("tile"))
+    derived = max(kinds, key=RANKS.__getitem__) if (kinds := parts.keys() & DERIVED.keys()) else ""
+    numbers = int(get("plane", NO_PLANE)), int(get("time", 0))
+    origin = scheme, folder, get("plate", "")
+    return Member(file, path, origin, get("step", ""), place, get("channel", stain), stain, *numbers, derived)
+
+
+@cache
+def _read_place(well: str | None, row: str | None, column: str | None) -> str | None:
+    return spell_well(row, column) if row and column else well and read_well(well)
 
 
 @lru_cache(maxsize=64)
