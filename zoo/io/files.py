@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from zoo.errors import UserError
+from zoo.garbage_collection import pause_collector
 from zoo.io.image_formats import zarr_groups
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ KEPT = "kept"
 SIDE_FILES = "side_files.json"
 MOST_NESTED_FOLDERS = 50
 SAMPLED_INPUTS = 20
+_NUMBERS = re.compile(r"(\d+)")
 NOT_DATA = re.compile(
     r"\.|~\$|__macosx|@eadir|\$recycle\.bin|system volume information|lost\+found"
     r"|readme|licen[cs]es?(?![a-z])",
@@ -63,6 +65,7 @@ class InputFile:
     """How many of the folders just above ``path`` belong to its name, and so label no sample."""
 
 
+@pause_collector()
 def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[InputFile]:
     """The files given, and those with one of ``suffixes`` in the folders given, in natural order."""
     found: dict[str, tuple[Path, Path]] = {}
@@ -93,8 +96,9 @@ def require_path(path: PathLike) -> Path:
 
 def natural_order(name: object) -> list[Any]:
     """A sort key that puts frame_2 before frame_10."""
-    parts = re.split(r"(\d+)", str(name))
-    return [[int(part) if odd % 2 else part.lower() for odd, part in enumerate(parts)], str(name)]
+    parts: list[Any] = _NUMBERS.split(str(name).lower())
+    parts[1::2] = map(int, parts[1::2])
+    return [parts, str(name)]
 
 
 def fold_name(name: str) -> str:

@@ -8,6 +8,7 @@ from operator import attrgetter
 from pathlib import Path
 
 from zoo.errors import UserError, listed
+from zoo.garbage_collection import pause_collector
 from zoo.io.files import InputFile
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.instruments.acquisitions import Acquisition, group_by, list_channels
@@ -35,6 +36,7 @@ class Import:
     notes: list[str] = field(default_factory=list)
 
 
+@pause_collector()
 def import_fields(
     files: Sequence[InputFile], pattern: str | None = None, whole_series: bool = True
 ) -> Import:

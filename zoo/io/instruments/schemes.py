@@ -56,6 +56,8 @@ class Scheme:
     instrument: str
     name: str
     """Matches a file's name without its suffix."""
+    mark: str = ""
+    """Text that every such name holds. It spares most others the slower test."""
     folders: str = ""
     """Matches the instrument's own subfolders, at the end of a folder's path."""
     proof: str = ""
@@ -69,12 +71,14 @@ SCHEMES = (
         "Harmony",
         r"r(?P<row>\d\d)c(?P<column>\d\d)f(?P<field>\d+)p(?P<plane>\d+)(?:rc\d+)?"
         r"-(?P<channel>ch\d+)(?:(?:sk|t)(?P<time>\d+))?(?:fk\d+fl\d+)?",
+        mark="-ch",
         folders=r"(?:(?<=/)r\d\dc\d\d/)?",
         read_header=headers.read_harmony,
     ),
     Scheme(
         "Yokogawa",
         rf"{_PLATE}{_WELL}_T(?P<time>\d{{4}})F(?P<field>\d{{3}})L\d\dA\d\dZ(?P<plane>\d+)(?P<channel>C\d\d)",
+        mark="_T",
         calibration_images=r"(?:DC_.*CAM\d+|SC_.*CH\d+|BP_.*CAM\d+)",
         read_header=headers.read_yokogawa,
     ),
@@ -82,13 +86,17 @@ SCHEMES = (
         "EVOS",
         r"(?P<plate>.+)_(?:Plate|Slide)_(?:R|(?P<copy>D)|(?P<processed>T[RD])|(?P<overlay>T?M))"
         rf"_p(?P<time>\d+)(?:_z(?P<plane>\d+))?_(?P<tile>\d+)_{_WELL}f(?P<field>\d+)(?P<channel>d\d)?",
+        mark="_p",
     ),
-    Scheme("Cellomics", rf"{_PLATE}{_WELL}f(?P<field>\d{{2,3}})(?:(?P<channel>d\d)|(?P<overlay>o\d))"),
+    Scheme(
+        "Cellomics", rf"{_PLATE}{_WELL}f(?P<field>\d{{2,3}})(?:(?P<channel>d\d)|(?P<overlay>o\d))", mark="f"
+    ),
     Scheme(
         "InCell",
         rf"{_PLATE}(?P<row>{_ROW})(?: - )?(?P<column>\d\d?)\((?=fld |wv )(?:fld (?P<field>\d+) ?)?"
         r"(?:wv (?P<stain>.+?))?(?: wix (?P<channel>\d+))?(?: ?z (?P<plane>\d+))?"
         r"(?: ?time (?P<time>\d+)(?: - \d+ ?ms)?)?\)(?P<thumbnail>_thumb)?",
+        mark="(",
         folders="(?:(?<=/)(?P<thumbnail>thumbs)/)?",
         read_header=headers.read_incell,
     ),
@@ -96,10 +104,12 @@ SCHEMES = (
         "Cytation",
         rf"{_PLATE}(?P<well>{_ROW}\d\d?)_(?P<step>-?\d\d?)_(?P<channel>\d\d?)_(?P<field>\d+)"
         r"(?:Z(?P<plane>\d+))?_(?P<stain>(?P<processed>\w+\[)?[^\W\d].*)_(?P<time>\d{3,})",
+        mark="_0",
     ),
     Scheme(
         "ImageXpress",
         rf"{_PLATE}t(?P<time>\d+)_{_WELL}_s(?P<field>\d+)_(?P<channel>w\d+)_z(?P<plane>\d+)",
+        mark="_z",
         folders=r"(?:(?<=/)timepoint\d+/)?",
         read_header=headers.read_imagexpress,
     ),
@@ -189,7 +199,7 @@ def parse_instrument_name(file: InputFile, path: str) -> Member | None:
     stem, _, suffix = name.rpartition(".")
     if (suffix := f".{suffix.lower()}") in PICTURE_SUFFIXES:
         for scheme, fullmatch in _NAMES:
-            if match := fullmatch(stem):
+            if scheme.mark in stem and (match := fullmatch(stem)):
                 above, parts = _parse_folders(scheme, folder)
                 parts = parts | _list_groups(match) | ({} if suffix in _TIFF else {"copy": ""})
                 return _place_file(file, path, scheme, above, parts)
