@@ -44,6 +44,7 @@ nav:
       - holography.md
       - spheroids.md
       - nuclei.md
+      - importing.md
       - batch.md
       - compare.md
   - The zoo:

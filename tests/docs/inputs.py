@@ -57,6 +57,13 @@ def images(folder):
         tifffile.imwrite(folder / f"field_{seed}.tif", stained(ellipses(seed, (64, 64), tries=6)))
 
 
+def plate(folder):
+    folder.mkdir()
+    for seed, name in enumerate(f"Exp_A0{well}_s{field}" for well in (1, 2) for field in (1, 2)):
+        for channel in (1, 2):
+            tifffile.imwrite(folder / f"{name}_w{channel}.tif", stained(ellipses(seed, (64, 64), tries=6)))
+
+
 def raw_video(path):
     film = zoo.simulate("deformability", "film", classes=["hl60"], runs=1, frames=40, cells_per_frame=2)
     (film.folder / film.tables["truth"]["file"][0]).rename(path)
@@ -106,6 +113,7 @@ WRITERS = {
     "images": images,
     "mine": lambda path: write_outlined(path, count=3),
     "more": lambda path: write_outlined(path, count=2),
+    "plate": plate,
     "stacks": stacks,
     "vid.raw": raw_video,
     "cell.tif": lambda path: tifffile.imwrite(path, holograms.hologram(holograms.sphere())),

@@ -19,7 +19,7 @@ from zoo.workflows.batches.batch import attempt
 pytestmark = pytest.mark.slow
 
 RUN = ("bash", "python")
-SAMPLE_COLUMNS = {"file", "label", "run"}
+SAMPLE_COLUMNS = {"file", "label", "run", "plate", "well", "field"}
 WITH_OWN_TABLES = ("compare", "explain", "sweep")
 NOT_RUN = {"README", "CONTRIBUTING", "install", "app", "batch", "scale", "segmentation"}
 """The pages that may have commands in a block of another kind: installs, servers, clusters, long training."""

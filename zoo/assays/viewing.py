@@ -122,4 +122,5 @@ class PreviewCacheKey(Generic[S]):
     @classmethod
     def ignoring(cls, file: InputFile, settings: S, *quick: str) -> "PreviewCacheKey[S]":
         values = {name: value for name, value in settings.per_input().items() if name not in quick}
-        return cls(file, settings, repr((file, file.path.stat().st_mtime_ns, values)))
+        dates = [path.stat().st_mtime_ns for path in (file.path, *file.linked)]
+        return cls(file, settings, repr((file, dates, values)))

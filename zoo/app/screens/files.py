@@ -78,7 +78,10 @@ def _inputs(session: Session, go: Go) -> None:
                 icon_action("close", "Remove", partial(remove, path))
     if choices.inputs:
         project.look_again()
-        fill_later(lambda: len(project.previews().files), lambda count: hint(f"Inputs found: {count:,}."))
+        fill_later(
+            lambda: project.previews().plan,
+            lambda plan: hint(" ".join([f"Inputs found: {len(plan.files):,}.", *plan.imported.notes[:1]])),
+        )
     else:
         fill_later(
             lambda: listed(sorted(find_assay(choices.assay).suffixes), most=30),

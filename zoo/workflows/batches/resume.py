@@ -165,7 +165,7 @@ class ResultCache:
             return len(jobs) > 1
         outcomes = [entry["outcome"] for entry in self._run.earlier.get("inputs", [])]
         has_crashed = self._scratch.exists() or CRASH.reason in outcomes
-        paths = {path for job in jobs for path in (job.source.path, *job.source.parts)}
+        paths = {path for job in jobs for path in (job.source.path, *job.source.parts, *job.source.linked)}
         return has_crashed or sum(path.stat().st_size for path in paths if path.is_file()) > QUICK_BYTES
 
     def _run_jobs(
