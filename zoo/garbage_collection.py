@@ -14,7 +14,7 @@ def tune_collector() -> None:
 
 @contextmanager
 def pause_collector(freeze: bool = False) -> Iterator[None]:
-    """Around imports, and long lists of files. ``freeze`` also exempts all that exists by then from later collections."""
+    """While many lasting objects are made. ``freeze`` exempts all that exists then from later collections."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
