@@ -87,7 +87,6 @@ class Acquisition:
     def _split_input(self, own: Sequence[Member], files: FieldFiles, grid: "_Grid") -> Iterator[InputFile]:
         """An input for each plane of each time point, and one that fails for each incomplete time point."""
         by_time, by_path = group_by(own, attrgetter("time")), {member.path: member for member in own}
-        files = replace(files, is_of_time_lapse=len(files.times) > 1)
         for time, channels in zip(grid.times, files.times, strict=False):
             if not isinstance(channels, str):
                 for paths in zip(*channels, strict=True):

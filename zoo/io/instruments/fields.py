@@ -23,8 +23,6 @@ class FieldFiles:
     names: tuple[str, ...]
     """Their stains, where the names or the instrument's header state them."""
     calibration: Calibration
-    is_of_time_lapse: bool = False
-    """Other inputs hold its other time points."""
 
 
 def join_files(path: Path, field: FieldFiles, open_file: Opener) -> Stack:
