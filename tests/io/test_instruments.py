@@ -404,3 +404,10 @@ def test_ome_zarr_images_and_plates(version):
     zarr.open_array("in/p.zarr/B/03/1/0")[1] = discs(3)
     assert count().tables["counts"]["count"].to_list() == [5, 1, 3]
     assert json.loads(Path("out/run.json").read_bytes())["inputs"][0]["file"].endswith("alone.ome.zarr")
+
+
+def test_an_ome_zarr_without_its_hidden_files_is_refused():
+    write_zarr_image("in/a.zarr", 2, [discs(1), discs(2)])
+    Path("in/a.zarr/.zattrs").unlink()
+    with pytest.raises(UserError, match="hidden files"):
+        read(*plan().files)

@@ -26,4 +26,6 @@ def list_images(group: Path) -> list[str] | None:
             return [f"{well}/{image}" for well in wells for image in list_images(group / well) or ["0"]]
         if "well" in attributes:
             return [str(image["path"]) for image in attributes["well"]["images"]]
-    return [""] if "multiscales" in attributes else None
+    # One that has lost its hidden files is listed too, so that it fails and does not vanish.
+    is_damaged = group.suffix == SUFFIX and not attributes and not any(map(read_attributes, group.iterdir()))
+    return [""] if "multiscales" in attributes or is_damaged else None

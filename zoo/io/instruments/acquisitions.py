@@ -51,7 +51,7 @@ class Acquisition:
             known = channels.values if self.members[0].channel else [""]
             channels = Axis([{member.channel for member in own} for own in self.fields], known)
         stains = dict.fromkeys(channels.values, "") | {one.channel: one.stain for one in self.members}
-        inputs = []
+        inputs: list[InputFile] = []
         for series in group_by(self.fields, lambda own: own[0].place.series).values():
             grid = _Grid([own for own in series if not own[0].is_stray])
             header = self._read_header(series, grid, notes)
@@ -100,8 +100,8 @@ class Acquisition:
 
     def _read_header(self, series: list[list[Member]], grid: "_Grid", notes: list[str]) -> Header:
         fullest = max(series, key=lambda own: (not own[0].is_stray, len(own)))
-        stacks = group_by(fullest, lambda member: (member.channel, member.time)).values()
-        planes = sorted(max(stacks, key=len), key=lambda member: member.plane)
+        deepest = max(group_by(fullest, attrgetter("channel", "time")).values(), key=len)
+        planes = sorted(deepest, key=attrgetter("plane"))
         source = Source(self.folder, planes[0].place.series or "", [Path(member.path) for member in planes])
         try:
             with report_damage(self.folder, f"a folder with {self.scheme.instrument}'s header"):
@@ -166,15 +166,13 @@ class _Grid:
         """``FieldFiles.times`` of one field."""
         if own[0].is_stray:
             return ("it lacks every channel",) * len(self.times)
-        planes = self._planes.expect(
-            {one.plane for one in own} & self._planes.rank.keys() or self._planes.values
-        )
+        held = {member.plane for member in own} & self._planes.rank.keys()
+        planes = self._planes.expect(held or self._planes.values)
         paths: dict[tuple[int, str, int], str] = {}
         faults = {}
         for member in own:
-            if (
-                rival := paths.setdefault((member.time, member.channel, member.plane), member.path)
-            ) != member.path:
+            rival = paths.setdefault((member.time, member.channel, member.plane), member.path)
+            if rival != member.path:
                 faults[member.time] = f"{rival} and {member.path} claim the same place in it"
         if gaps := [plane + self.plane_step for plane in self._gaps if plane < planes[-1]]:
             faults = dict.fromkeys(self.times, f"it lacks plane {listed(gaps)}")

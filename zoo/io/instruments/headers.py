@@ -37,19 +37,20 @@ class Header:
 def read_harmony(source: Source) -> Header:
     """Index.xml describes a channel in each Image, or once in an Entry."""
     indexes = [*source.folder.glob("Index*.xml"), *source.folder.parent.glob("Index*.xml")]
-    names, sizes, heights = {}, list[float | None](), {}
+    names, heights = {}, dict[tuple[int, int], float]()
+    x_um = y_um = None
     for record in _read_records(indexes[:1], ("Image", "Entry")):
         values = {child.tag.rpartition("}")[2]: child for child in record}
         channel = int(record.get("ChannelID") or record.findtext("{*}ChannelID") or 0)
         if name := record.findtext("{*}ChannelName"):
             names[channel] = name
-        if "ImageResolutionX" in values and not sizes:
+        if "ImageResolutionX" in values and not x_um:
             lengths = (values.get(f"ImageResolution{axis}", values["ImageResolutionX"]) for axis in "XY")
-            sizes = [micrometres(length.text, length.get("Unit", "m")) for length in lengths]
+            x_um, y_um = (micrometres(length.text, length.get("Unit", "m")) for length in lengths)
         if values.keys() >= {"PlaneID", "PositionZ"}:
             plane = int(values["PlaneID"].text or 0)
             heights.setdefault((channel, plane), float(values["PositionZ"].text or 0))
-    return Header(Calibration(*(sizes or [None, None]), z_um=_find_step(heights, "m")), names)
+    return Header(Calibration(x_um, y_um, _find_step(heights, "m")), names)
 
 
 def read_yokogawa(source: Source) -> Header:
@@ -62,12 +63,12 @@ def read_yokogawa(source: Source) -> Header:
         if image.keys() >= {"Ch", "ZIndex", "Z"}:
             heights.setdefault((int(image["Ch"]), int(image["ZIndex"])), float(image["Z"]))
     camera = next(iter(read_attributes("MeasurementDetail.mrf", "MeasurementChannel")), {})
-    sizes = (micrometres(camera.get(f"{way}PixelDimension"), "um") for way in ("Horizontal", "Vertical"))
+    x_um, y_um = (micrometres(camera.get(f"{way}PixelDimension"), "um") for way in ("Horizontal", "Vertical"))
     names = {
         int(channel["Ch"]): channel.get("Fluorophore") or channel.get("Target", "")
         for channel in read_attributes("*.mes", "Channel")
     }
-    return Header(Calibration(*sizes, z_um=_find_step(heights, "um")), names)
+    return Header(Calibration(x_um, y_um, _find_step(heights, "um")), names)
 
 
 def read_imagexpress(source: Source) -> Header:
