@@ -1,7 +1,7 @@
 """Instance segmentation and measurement of the nuclei of one time point."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -25,6 +25,9 @@ class Count:
     """Each pixel's `id`, dropped nuclei included."""
     sections: pl.DataFrame
     """With the `id`, `reason` and `counts_as` of their nuclei."""
+    channels: np.ndarray
+    """(C, Z, Y, X), with the planes of the labels."""
+    stain_channel: int
     depth_planes: float | None = None
 
 
@@ -35,15 +38,18 @@ def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: Nu
     content = (slice(None), *content_window(grey))
     stitching = stitch_sections(labels[content], grey[content], settings)
     sections = sections.with_columns(nucleus=stitching.nucleus, reason=stitching.reason, counts_as=1)
-    return _filter_and_number(grey, labels, sections, settings, stitching.depth_planes)
+    return _filter_and_number(
+        Count(grey, labels, sections, channels, stain, stitching.depth_planes), settings
+    )
 
 
 def count_as_published(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
     grey = paper.project_substacks(paper.convert_to_8_bit(channels[stain]), settings)
     labels = segment(grey)
-    sections = _measure_channels(labels, paper.project_substacks(channels, settings))
+    channels = paper.project_substacks(channels, settings)
+    sections = _measure_channels(labels, channels)
     sections = sections.with_columns(*paper.apply_rules(labels, grey, settings), nucleus="section")
-    return _filter_and_number(grey, labels, sections, settings)
+    return _filter_and_number(Count(grey, labels, sections, channels, stain), settings)
 
 
 def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settings: NucleiSettings) -> Count:
@@ -56,7 +62,7 @@ def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settin
         )
         counts_as = pl.lit(paper.apply_rules(labels, grey, settings)["counts_as"])
     outcome = {"id": pl.col("label"), "reason": pl.lit(None, pl.String), "counts_as": counts_as}
-    return Count(grey, labels, _measure_channels(labels, channels).with_columns(**outcome))
+    return Count(grey, labels, _measure_channels(labels, channels).with_columns(**outcome), channels, stain)
 
 
 def measure_nuclei(
@@ -104,22 +110,17 @@ def measure_nuclei(
     )
 
 
-def _filter_and_number(
-    stain: np.ndarray,
-    labels: np.ndarray,
-    sections: pl.DataFrame,
-    settings: NucleiSettings,
-    depth_planes: float | None = None,
-) -> Count:
+def _filter_and_number(count: Count, settings: NucleiSettings) -> Count:
     """Apply the user's own limits, and number the kept nuclei from 1 with the dropped after them."""
+    sections = count.sections
     too_small = pl.max("area").over("nucleus") < (settings.min_area_px or 0)
-    on_border = _touches_border(stain).any().over("nucleus") & settings.exclude_border
+    on_border = _touches_border(count.stain).any().over("nucleus") & settings.exclude_border
     reason = pl.when(too_small).then(pl.lit(paper.SMALL)).when(on_border).then(pl.lit("on the border"))
     order = pl.min("section").over("nucleus") + pl.col("reason").is_not_null() * len(sections)
     sections = sections.with_columns(reason=pl.coalesce("reason", reason))
     sections = sections.with_columns(id=order.rank("dense"))
-    relabel_sections(labels, sections, pl.col("id"))
-    return Count(stain, labels, sections, depth_planes)
+    relabel_sections(count.labels, sections, pl.col("id"))
+    return replace(count, sections=sections)
 
 
 def _measure_channels(labels: np.ndarray, channels: np.ndarray) -> pl.DataFrame:

@@ -26,6 +26,7 @@ from zoo.assays.nuclei.counting import (
 from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
 from zoo.assays.nuclei.segmenters import load_segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.assays.nuclei.signals import add_signals
 from zoo.errors import UserError
 from zoo.io.annotations.rois import roi_writer
 from zoo.io.files import InputFile
@@ -102,7 +103,8 @@ class SeriesAnalysis:
         return self._count(*self._read(time), time, segment)
 
     def nuclei(self, count: Count) -> pl.DataFrame:
-        return measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
+        nuclei = measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
+        return add_signals(nuclei, count, self._calibration, self._planes_per_label, self._settings)
 
     def _read(self, time: int) -> tuple[np.ndarray, int]:
         channels = self._stack.read(time)
@@ -140,6 +142,8 @@ class SeriesAnalysis:
                 series_name=pl.lit(self._stack.name or None, pl.String),
                 channel=pl.lit(stain + 1),
                 channel_name=pl.lit(stain_name or None, pl.String),
+                width_px=pl.lit(self.shape[3]),
+                height_px=pl.lit(self.shape[2]),
                 planes=pl.lit(self._stack.planes),
                 depth_planes=pl.lit(count.depth_planes, pl.Float64),
                 pixel_size_um=pl.lit(self._calibration.x_um, pl.Float64),

@@ -61,6 +61,9 @@ class CountingSettings(AssaySettings):
         None, "drop a nucleus whose largest section is smaller; threshold uses 20 by default", ge=0
     )
     exclude_border: bool = setting(False, "drop nuclei that touch the image's edge")
+    ring_width_px: float | None = setting(
+        None, "width of the ring of cytoplasm; a fifth of each nucleus's diameter by default", ge=2
+    )
     corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
     truth: str | None = summary_setting(
         None, "a table of your own counts, with the columns file and count", is_path=True
