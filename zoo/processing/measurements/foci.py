@@ -14,13 +14,13 @@ from zoo.processing.measurements.regions import Regions
 
 SCALES_PX = (1.0, 2.0, 4.0)
 LARGEST_SCALE = 0.11  # of a nucleus's diameter
-NOISE_LIMIT = 4.2  # in standard deviations
-TEXTURE_LIMIT = 13.0  # in root mean squares of the holes' depth
-FAINTEST, SURE = 0.25, 1.0
+NOISE_LIMIT = 4.4  # in standard deviations
+TEXTURE_LIMIT = 15.0  # in root mean squares of the holes' depth
+FAINTEST, SURE = 0.45, 1.0
 """A peak's height over the nucleoplasm, as a share of that: never a focus, and never mere texture."""
 _RESPONSE_TO_HEIGHT = 4.0  # for a Gaussian spot at its own scale
 _DOME = 10.0  # a nucleus is itself a blob, whose response falls with the square of its radius
-_AXIAL_ELONGATION = 2.0
+_AXIAL_ELONGATION = 1.5
 _SAMPLED_PIXELS = 2**13
 
 
@@ -70,6 +70,7 @@ def measure_foci(
         peaks = _find_peaks(scale, nuclei, stack.shape)
         if coarser:  # or else noise would break a large focus into several
             peaks = peaks[scale.response[peaks] >= 0.8 * coarser.response[peaks]]
+        is_taken |= is_lit  # a cluster of small foci is no large one
         found = nuclei.select(peaks)
         found = found.select(~_is_hot_pixel(stack, found.index, nucleoplasm[found.owner]))
         for index, owner in zip(found.index.tolist(), found.owner.tolist(), strict=True):
@@ -100,14 +101,14 @@ def _filter_scale(
 ) -> _Scale:
     smooth, gain = _smooth(stack, sigma, z_step_px)
     mean, spread = _measure_curvature(smooth, nuclei.index, sigma)
-    holes = np.sqrt(nuclei.mean(np.fmax(-mean - spread, 0) ** 2))
+    dome = _DOME * (2 * sigma / diameters_px) ** 2 * level
+    holes = np.sqrt(nuclei.mean(np.fmax(dome[nuclei.owner] / 2 - mean - spread, 0) ** 2))
     # Compression and denoising correlate the noise, so it is also measured at this scale, all over.
     sample = np.linspace(0, stack.size - 1, _SAMPLED_PIXELS).astype(int)
     anywhere = np.abs(_measure_curvature(smooth, sample[~np.isin(sample, nuclei.index)], sigma)[0])
     anywhere = anywhere[np.isfinite(anywhere)]
     noise = np.maximum(gain * noise, 1.48 * np.median(anywhere) if len(anywhere) else 0)
-    texture = np.clip(TEXTURE_LIMIT * holes, FAINTEST * level, SURE * level)
-    texture += _DOME * (2 * sigma / diameters_px) ** 2 * level
+    texture = np.maximum(np.minimum(TEXTURE_LIMIT * holes, SURE * level), FAINTEST * level + dome)
     rounding = 1e-5 * sigma**2 * nuclei.mean(np.nan_to_num(np.abs(smooth.take(nuclei.index))))
     response, limit = mean - spread, np.maximum(NOISE_LIMIT * noise + rounding, texture)
     # The tip of a nucleus curves as a focus does, but lies on a slope, far from any summit.
