@@ -49,9 +49,7 @@ def photograph(rng, photons, offset=100, read_noise=2.0):
     )
 
 
-def measure(labels, image, **options):
-    """The signals of one channel, in 2D or 3D."""
-    labels, image = (array.reshape(-1, *array.shape[-2:]) for array in (labels, image))
+def list_objects(labels):
     rows = [
         (
             n,
@@ -63,5 +61,10 @@ def measure(labels, image, **options):
         )
         for n, (z, y, x) in enumerate(ndimage.find_objects(labels), 1)
     ]
-    objects = pl.DataFrame(rows, ["id", "diameter_px", "top", "left", "bottom", "right"], orient="row")
-    return measure_signals(labels, image[None], objects, **options)
+    return pl.DataFrame(rows, ["id", "diameter_px", "top", "left", "bottom", "right"], orient="row")
+
+
+def measure(labels, image, **options):
+    """The signals of one channel, in 2D or 3D."""
+    labels, image = (array.reshape(-1, *array.shape[-2:]) for array in (labels, image))
+    return measure_signals(labels, image[None], list_objects(labels), **options)

@@ -1,9 +1,12 @@
 """The pixels of numbered regions, and statistics over each region."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+
+_WINDOW_VOXELS, _LEAST_WINDOW_PX = 2**24, 256
 
 
 @dataclass(frozen=True)
@@ -33,3 +36,24 @@ class Regions:
         medians = np.full(self.count, np.nan)
         medians[found["owner"].to_numpy()] = found["value"].to_numpy()
         return medians
+
+
+def split_into_windows(
+    objects: pl.DataFrame, planes: int, margin: int
+) -> Iterator[tuple[pl.DataFrame, tuple[slice, slice]]]:
+    """Groups of objects, with their `row` numbers, each with a window that holds them and a margin."""
+    side = max(int(np.sqrt(_WINDOW_VOXELS / planes)), _LEAST_WINDOW_PX, 2 * margin)
+    for _, own in objects.with_row_index("row").group_by(pl.col("top", "left") // side):
+        top, left, bottom, right = own.select(pl.min("top", "left"), pl.max("bottom", "right")).row(0)
+        yield own, np.s_[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin]
+
+
+def renumber_labels(labels: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, Regions]:
+    """Labels with the sorted `ids` numbered from 1 and all others after them, and the pixels of the `ids`."""
+    local = labels.astype(np.int32, order="C")
+    index = np.flatnonzero(local > 0)
+    found = local.take(index)
+    owner = np.searchsorted(ids, found).clip(max=len(ids) - 1)
+    is_own = ids[owner] == found
+    local.put(index, np.where(is_own, owner, len(ids)) + 1)
+    return local, Regions(index, owner, len(ids)).select(is_own)

@@ -1,13 +1,11 @@
 """What each nucleus and its ring hold of each channel, over the local background."""
 
-from collections.abc import Iterator
-
 import numpy as np
 import polars as pl
 
 from zoo.processing.measurements.background import estimate_background
 from zoo.processing.measurements.foci import estimate_noise, measure_foci
-from zoo.processing.measurements.regions import Regions
+from zoo.processing.measurements.regions import Regions, renumber_labels, split_into_windows
 from zoo.processing.measurements.rings import find_rings
 
 SIGNALS = (
@@ -16,7 +14,6 @@ SIGNALS = (
 )
 LEAST_RING_SHARE = 0.02
 """Of the nucleus's intensity. Blur alone puts that much into the ring."""
-_WINDOW_VOXELS, _LEAST_WINDOW_PX = 2**24, 256
 _MARGIN_DIAMETERS = 6
 
 
@@ -44,8 +41,8 @@ def measure_signals(
     objects = objects.sort("id")
     diameter_px = float(np.median(objects["diameter_px"].to_numpy())) if len(objects) else 0.0
     values = np.full((len(SIGNALS), len(channels), len(objects)), np.nan)
-    for own, window in _split_into_windows(objects, len(labels), diameter_px):
-        local, nuclei = _renumber(labels[:, *window], own["id"].to_numpy())
+    for own, window in split_into_windows(objects, len(labels), round(_MARGIN_DIAMETERS * diameter_px)):
+        local, nuclei = renumber_labels(labels[:, *window], own["id"].to_numpy())
         diameters_px = own["diameter_px"].to_numpy()
         rings, is_outer = find_rings(local, diameters_px, ring_width_px)
         is_nucleus = local > 0
@@ -96,25 +93,3 @@ def _measure_channel(
         np.where(has_signal, net / ring_net, np.nan),
         *measure_foci(stack, nuclei, background, diameters_px, z_step_px),
     )
-
-
-def _split_into_windows(
-    objects: pl.DataFrame, planes: int, diameter_px: float
-) -> Iterator[tuple[pl.DataFrame, tuple[slice, slice]]]:
-    """Groups of objects, each with a window that holds them and their surroundings."""
-    margin = round(_MARGIN_DIAMETERS * diameter_px) + _MARGIN_DIAMETERS
-    side = max(int(np.sqrt(_WINDOW_VOXELS / planes)), _LEAST_WINDOW_PX, 2 * margin)
-    for _, own in objects.with_row_index("row").group_by(pl.col("top", "left") // side):
-        top, left, bottom, right = own.select(pl.min("top", "left"), pl.max("bottom", "right")).row(0)
-        yield own, np.s_[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin]
-
-
-def _renumber(labels: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, Regions]:
-    """Labels with the sorted `ids` numbered from 1 and all others after them, and the pixels of the `ids`."""
-    local = labels.astype(np.int32, order="C")
-    index = np.flatnonzero(local > 0)
-    found = local.take(index)
-    owner = np.searchsorted(ids, found).clip(max=len(ids) - 1)
-    is_own = ids[owner] == found
-    local.put(index, np.where(is_own, owner, len(ids)) + 1)
-    return local, Regions(index, owner, len(ids)).select(is_own)
