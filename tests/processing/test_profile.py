@@ -66,7 +66,9 @@ def test_every_feature_that_cellprofiler_has_agrees(seed, shape, dtype):
         # cp_measure gives an empty shell a zero, and drops all directions of a texture that lacks one.
         is_known = np.isfinite(ours[name].to_numpy() + theirs[name])
         assert is_known.mean() > 0.5, name
-        np.testing.assert_allclose(ours[name].filter(is_known), theirs[name][is_known], 1e-6, 1e-6, err_msg=name)
+        np.testing.assert_allclose(
+            ours[name].filter(is_known), theirs[name][is_known], 1e-6, 1e-6, err_msg=name
+        )
 
 
 def test_windows_change_nothing(monkeypatch):

@@ -23,10 +23,10 @@ from zoo.assays.nuclei.counting import (
     count_in_3d,
     measure_nuclei,
 )
+from zoo.assays.nuclei.measuring import add_measurements
 from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
 from zoo.assays.nuclei.segmenters import load_segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
-from zoo.assays.nuclei.signals import add_signals
 from zoo.errors import UserError
 from zoo.io.annotations.rois import roi_writer
 from zoo.io.files import InputFile
@@ -104,7 +104,9 @@ class SeriesAnalysis:
 
     def nuclei(self, count: Count) -> pl.DataFrame:
         nuclei = measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
-        return add_signals(nuclei, count, self._calibration, self._planes_per_label, self._settings)
+        x_um, z_um = self._calibration.x_um, self._calibration.z_um
+        z_step_px = self._planes_per_label * z_um / x_um if x_um and z_um else None
+        return add_measurements(nuclei, count, z_step_px, self._settings)
 
     def _read(self, time: int) -> tuple[np.ndarray, int]:
         channels = self._stack.read(time)

@@ -64,6 +64,18 @@ class CountingSettings(AssaySettings):
     ring_width_px: float | None = setting(
         None, "width of the ring of cytoplasm; a fifth of each nucleus's diameter by default", ge=2
     )
+    profile: bool = setting(
+        False, "also measure shape, texture, radial distribution, correlation and neighbours"
+    )
+    bit_depth: int | None = setting(
+        None,
+        "bits that the camera fills, for the profile's texture; the file's 8 or 16 by default",
+        ge=1,
+        le=32,
+    )
+    correct_illumination: bool = summary_setting(
+        True, "correct a plate's intensities for the shading of its fields"
+    )
     corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
     truth: str | None = summary_setting(
         None, "a table of your own counts, with the columns file and count", is_path=True

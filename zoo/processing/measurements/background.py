@@ -8,7 +8,7 @@ import numpy as np
 _TILES = 8  # along each side
 _TILE_QUANTILE = 0.2
 # In diameters of a nucleus:
-_BLOCK, _SMOOTHING, _WIDEST_CELL = 0.5, 1.5, 6
+_BLOCK, _SMOOTHING, _WIDEST_CELL = 0.4, 1.5, 6
 _LEAST_BLOCK_PX = 4
 
 
@@ -46,25 +46,26 @@ def estimate_background(stack: np.ndarray, is_nucleus: np.ndarray, diameter_px: 
             cv2.resize(plane, size, interpolation=cv2.INTER_AREA),
             cv2.resize(mask.view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_LINEAR) > 0,
             diameter_px / block,
+            _estimate_noise(plane, block) / block,
         )
         for plane, mask in zip(stack, is_nucleus, strict=True)
     ]
     return Background(np.stack(planes), stack.shape)
 
 
-def _estimate_plane(blocks: np.ndarray, is_nucleus: np.ndarray, diameter: float) -> np.ndarray:
+def _estimate_plane(blocks: np.ndarray, is_nucleus: np.ndarray, diameter: float, noise: float) -> np.ndarray:
     is_usable = np.isfinite(blocks) & ~is_nucleus
     if not is_usable.any():
         return np.full_like(blocks, np.nan)
     surface = _fit_lower_surface(np.where(is_usable, blocks, np.inf))
     excess = np.where(is_usable, blocks - surface, np.inf).astype(np.float32)
     cell = _square(_WIDEST_CELL * diameter)
-    is_crowded = cv2.blur(cv2.dilate(is_nucleus.astype(np.float32), _square(2 * diameter)), cell.shape) > 0.5
+    is_crowded = cv2.blur(cv2.dilate(is_nucleus.astype(np.float32), _square(diameter)), cell.shape) > 0.5
     floor = np.where(is_crowded, 0, cv2.morphologyEx(excess, cv2.MORPH_OPEN, cell))
     with np.errstate(invalid="ignore"):
         height = np.where(is_usable, excess - floor, np.inf)
         # The floor runs along the noise's minima. The mean of the blocks near it has no such bias.
-        is_clear = height <= max(5 * _estimate_noise(excess, height), height.min())
+        is_clear = height <= max(6 * noise, height.min())
     total, weight = (
         cv2.GaussianBlur(image, (0, 0), max(1.0, _SMOOTHING * diameter))
         for image in (np.where(is_clear, excess, 0), is_clear.astype(np.float32))
@@ -73,7 +74,7 @@ def _estimate_plane(blocks: np.ndarray, is_nucleus: np.ndarray, diameter: float)
 
 
 def _fit_lower_surface(blocks: np.ndarray) -> np.ndarray:
-    """Quantile regression on the darkest block of each tile, by reweighted least squares."""
+    """A quadratic through the darkest block of each tile, by iteratively reweighted least squares."""
     rows, columns = (-(-side // _TILES) for side in blocks.shape)
     padded = np.full((_TILES * rows, _TILES * columns), np.inf)
     padded[: blocks.shape[0], : blocks.shape[1]] = blocks
@@ -84,19 +85,24 @@ def _fit_lower_surface(blocks: np.ndarray) -> np.ndarray:
     y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in blocks.shape), indexing="ij")
     terms = np.stack([np.ones_like(x), x, y, x * x, x * y, y * y][: 6 if len(shown) >= 24 else 1])
     design, lowest = terms[:, row, column], padded[row, column].min()
-    values, weights = padded[row, column] - lowest, np.ones(len(shown))
-    for _ in range(20):
-        fit = np.linalg.lstsq((design * weights) @ design.T, design @ (weights * values))[0]
-        errors = values - fit @ design
-        weights = np.abs(_TILE_QUANTILE - (errors < 0)) / np.maximum(np.abs(errors), 1e-4 * values.max() or 1)
+    values = padded[row, column] - lowest
+    # First a plane by quantile regression. Then only the blocks close to it bend it, or it would arch up
+    # into a colony whose gaps all lie at the frame's edge.
+    errors = values
+    for count, power in [(3, 1)] * 8 + [(6, 2)] * 12:
+        least = max(np.sort(np.abs(errors))[len(errors) // 4], 1e-4 * values.max()) or 1
+        weights = np.abs(_TILE_QUANTILE - (errors < 0)) / np.maximum(np.abs(errors) / least, 1) ** power
+        weighted = design[:count] * weights
+        fit = np.linalg.lstsq(weighted @ design[:count].T, weighted @ values)[0]
+        errors = values - fit @ design[:count]
     return lowest + np.tensordot(fit, terms, 1)
 
 
-def _estimate_noise(excess: np.ndarray, height: np.ndarray) -> float:
-    """A block's standard deviation, from the steps between the darker blocks and their neighbours."""
-    steps = np.abs(np.diff(excess)[height[:, 1:] <= np.quantile(height, 0.1, method="lower")])
+def _estimate_noise(plane: np.ndarray, stride: int) -> float:
+    """A pixel's standard deviation, from the median step between neighbours."""
+    steps = np.abs(plane[::stride, 1::stride] - plane[::stride, :-1:stride])
     steps = steps[np.isfinite(steps)]
-    return 0.75 * float(np.median(steps)) if len(steps) else 0.0
+    return 1.05 * float(np.median(steps)) if len(steps) else 0.0
 
 
 def _square(side: float) -> np.ndarray:

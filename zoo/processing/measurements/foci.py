@@ -111,13 +111,18 @@ def _filter_scale(
     texture = np.maximum(np.minimum(TEXTURE_LIMIT * holes, SURE * level), FAINTEST * level + dome)
     rounding = 1e-5 * sigma**2 * nuclei.mean(np.nan_to_num(np.abs(smooth.take(nuclei.index))))
     response, limit = mean - spread, np.maximum(NOISE_LIMIT * noise + rounding, texture)
-    # The tip of a nucleus curves as a focus does, but lies on a slope, far from any summit.
     (high,) = np.nonzero(response > limit[nuclei.owner])
-    index, width = nuclei.index[high], stack.shape[2]
-    slope = np.hypot(*(smooth.take(index + step) - smooth.take(index - step) for step in (1, width))) / 2
-    return _Scale(
-        sigma, response, high[sigma**2 * slope < (sigma + 0.5) * response[high]], np.isfinite(limit)
-    )
+    is_summit = _is_summit(smooth, nuclei.index[high], response[high], sigma)
+    return _Scale(sigma, response, high[is_summit], np.isfinite(limit))
+
+
+def _is_summit(smooth: np.ndarray, index: np.ndarray, response: np.ndarray, sigma: float) -> np.ndarray:
+    """The tip of a nucleus curves as a focus does, and so does the flank of a spot outside it."""
+    steps = np.array([[1], [smooth.shape[2]], [-1], [-smooth.shape[2]]])
+    beside = smooth.take(index + steps)
+    slope = np.hypot(*(beside[:2] - beside[2:])) / 2
+    is_highest = (np.subtract(*_measure_curvature(smooth, index + steps, sigma)) <= response).all(axis=0)
+    return is_highest & (sigma**2 * slope < (sigma + 0.5) * response)
 
 
 def _smooth(stack: np.ndarray, sigma: float, z_step_px: float) -> tuple[np.ndarray, float]:

@@ -1,37 +1,33 @@
-"""Adds to the table of nuclei what each holds of every channel."""
+"""Adds to the table of nuclei what each holds of every channel, and on request its profile."""
 
 import numpy as np
 import polars as pl
 
 from zoo.assays.nuclei.counting import Count
 from zoo.assays.nuclei.settings import NucleiSettings
-from zoo.io.image_formats.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
 from zoo.processing.measurements.signals import measure_signals
 
 
-def add_signals(
-    nuclei: pl.DataFrame,
-    count: Count,
-    calibration: Calibration,
-    planes_per_label: int,
-    settings: NucleiSettings,
+def add_measurements(
+    nuclei: pl.DataFrame, count: Count, z_step_px: float | None, settings: NucleiSettings
 ) -> pl.DataFrame:
-    """The new columns follow the mean intensities."""
+    """`z_step_px` is the distance between the labels' planes in pixel widths, if it is known."""
     boxes = count.sections.group_by(pl.col("id").cast(pl.Int64)).agg(
         pl.min("top", "left"), pl.max("bottom", "right")
     )
     objects = nuclei.select("id", "planes", diameter_px=2 * (pl.col("area_px") / np.pi).sqrt())
-    if calibration.z_um and calibration.x_um:
-        z_step_px = planes_per_label * calibration.z_um / calibration.x_um
-    else:  # as if nuclei were round
-        z_step_px = objects.select((pl.col("diameter_px") / pl.col("planes")).median()).item() or 1.0
+    images = count.labels, count.channels, objects.join(boxes, "id")
+    step_if_round = objects.select((pl.col("diameter_px") / pl.col("planes")).median()).item()
     is_blank = _find_blank(count.channels[count.stain_channel])
-    signals = measure_signals(
-        count.labels, count.channels, objects.join(boxes, "id"), z_step_px, settings.ring_width_px, is_blank
-    )
+    signals = measure_signals(*images, z_step_px or step_if_round, settings.ring_width_px, is_blank)
     last = nuclei.columns[nuclei.columns.index("touches_border") :]
-    return nuclei.join(signals, "id", maintain_order="left").select(pl.exclude(last), *last)
+    nuclei = nuclei.join(signals, "id", maintain_order="left").select(pl.exclude(last), *last)
+    if not settings.profile:
+        return nuclei
+    from zoo.processing.measurements.profile import measure_profile
+
+    return nuclei.join(measure_profile(*images, z_step_px, settings.bit_depth), "id", maintain_order="left")
 
 
 def _find_blank(stain: np.ndarray) -> np.ndarray | None:
