@@ -46,7 +46,7 @@ def measure_foci(
 
     Args:
         stack: (Z, Y, X) float32.
-        nuclei: Their pixels.
+        nuclei: Their pixels, in the stack's order.
         background: That of each nucleus.
         diameters_px: Of each nucleus. The typical one limits a focus's size.
         z_step_px: The distance between planes.
@@ -103,9 +103,10 @@ def _filter_scale(
     mean, spread = _measure_curvature(smooth, nuclei.index, sigma)
     dome = _DOME * (2 * sigma / diameters_px) ** 2 * level
     holes = np.sqrt(nuclei.mean(np.fmax(dome[nuclei.owner] / 2 - mean - spread, 0) ** 2))
-    # Compression and denoising correlate the noise, so it is also measured at this scale, all over.
+    # Compression and denoising correlate the noise, so it is also measured at this scale, between the nuclei.
     sample = np.linspace(0, stack.size - 1, _SAMPLED_PIXELS).astype(int)
-    anywhere = np.abs(_measure_curvature(smooth, sample[~np.isin(sample, nuclei.index)], sigma)[0])
+    sample = sample[np.searchsorted(nuclei.index, sample) == np.searchsorted(nuclei.index, sample, "right")]
+    anywhere = np.abs(_measure_curvature(smooth, sample, sigma)[0])
     anywhere = anywhere[np.isfinite(anywhere)]
     noise = np.maximum(gain * noise, 1.48 * np.median(anywhere) if len(anywhere) else 0)
     texture = np.maximum(np.minimum(TEXTURE_LIMIT * holes, SURE * level), FAINTEST * level + dome)

@@ -85,4 +85,4 @@ def _name(category: str, features: Features, *suffixes: str) -> Features:
 def _tabulate(features: Features) -> pl.DataFrame:
     values = np.array(list(features.values()), np.float64)
     values[np.isinf(values)] = np.nan
-    return pl.DataFrame(dict(zip(features, values, strict=True)), nan_to_null=True)
+    return pl.DataFrame(values, list(features), orient="col", nan_to_null=True)
