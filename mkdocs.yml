@@ -45,6 +45,7 @@ nav:
       - spheroids.md
       - nuclei.md
       - importing.md
+      - measurements.md
       - batch.md
       - compare.md
   - The zoo:

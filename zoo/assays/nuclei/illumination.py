@@ -18,7 +18,10 @@ _LEAST_SIGNAL = 0.05  # of the background, whose own errors would otherwise pass
 
 def correct_illumination(counts: pl.DataFrame, nuclei: pl.DataFrame) -> Findings:
     """Only the images that have a `well` in `counts` are known to belong together."""
-    images = counts.drop_nulls("well").select(*_IMAGE, *_SAME_OPTICS)
+    if "well" not in counts:
+        return Findings({})
+    plates = pl.col("plate") if "plate" in counts else None
+    images = counts.drop_nulls("well").with_columns(plate=plates).select(*_IMAGE, *_SAME_OPTICS)
     channels = [match[1] for name in nuclei.columns if (match := re.fullmatch(r"net_intensity_c(\d+)", name))]
     cells = nuclei.select(
         *_IMAGE,

@@ -6,6 +6,7 @@ import polars as pl
 
 from zoo.assays.base import Assay, Batch, Findings, Summary, TableSchema
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
+from zoo.assays.nuclei.illumination import correct_illumination
 from zoo.assays.nuclei.segmenters import checkpoints
 from zoo.assays.nuclei.series import SeriesAnalysis
 from zoo.assays.nuclei.settings import NucleiSettings
@@ -34,6 +35,12 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
         {name: preview for part in parts for name, preview in part.previews.items()},
         list(dict.fromkeys(note for part in parts for note in part.notes)),
     )
+
+
+def derive(batch: Batch[NucleiSettings]) -> Findings:
+    if not batch.settings.correct_illumination:
+        return Findings({})
+    return correct_illumination(batch.tables["counts"], batch.tables["nuclei"])
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:
@@ -70,5 +77,6 @@ ASSAY = Assay(
     checkpoints,
     reads_stacks=True,
     name_pattern=lambda settings: settings.pattern,
+    derive=derive,
     schemas={"counts": TableSchema(keys=IMAGE), "nuclei": TableSchema(parent="counts")},
 )

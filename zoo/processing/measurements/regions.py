@@ -42,7 +42,7 @@ def split_into_windows(
     objects: pl.DataFrame, planes: int, margin: int
 ) -> Iterator[tuple[pl.DataFrame, tuple[slice, slice]]]:
     """Groups of objects, with their `row` numbers, each with a window that holds them and a margin."""
-    side = max(int(np.sqrt(_WINDOW_VOXELS / planes)), _LEAST_WINDOW_PX, 2 * margin)
+    side = max(int(np.sqrt(_WINDOW_VOXELS / planes)), _LEAST_WINDOW_PX, 4 * margin)
     for _, own in objects.with_row_index("row").group_by(pl.col("top", "left") // side):
         top, left, bottom, right = own.select(pl.min("top", "left"), pl.max("bottom", "right")).row(0)
         yield own, np.s_[max(0, top - margin) : bottom + margin, max(0, left - margin) : right + margin]

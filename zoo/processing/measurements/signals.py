@@ -14,7 +14,7 @@ SIGNALS = (
 )
 LEAST_RING_SHARE = 0.02
 """Of the nucleus's intensity. Blur alone puts that much into the ring."""
-_MARGIN_DIAMETERS = 6
+_MARGIN_DIAMETERS = 4
 
 
 def measure_signals(
