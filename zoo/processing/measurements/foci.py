@@ -41,7 +41,7 @@ def measure_foci(
     background: np.ndarray,
     diameters_px: np.ndarray,
     z_step_px: float,
-) -> tuple[np.ndarray, np.ndarray]:
+) -> np.ndarray:
     """Count each nucleus's foci, and sum their light above its nucleoplasm.
 
     Args:
@@ -52,7 +52,7 @@ def measure_foci(
         z_step_px: The distance between planes.
 
     Returns:
-        The number of foci and their integrated intensity, for each nucleus.
+        (2, nuclei): the number of foci, and their integrated intensity.
     """
     nuclei = nuclei.select(_is_interior(nuclei.index, stack.shape))
     values = stack.take(nuclei.index)

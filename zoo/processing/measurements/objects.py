@@ -84,7 +84,7 @@ class Objects:
             yield self.padded[tuple(map(slice, first + PAD - 1, last + PAD + 2))] == label
 
     @cached_property
-    def boxes(self) -> tuple[np.ndarray, np.ndarray]:
+    def boxes(self) -> tuple[np.ndarray, ...]:
         """Each object's first and last position."""
         return tuple(end.reduceat(self.positions, self.starts, axis=1).T for end in (np.minimum, np.maximum))
 

@@ -75,7 +75,7 @@ def _measure_perimeter(objects: Objects) -> np.ndarray:
     return np.bincount(objects.owner[is_outline], _LENGTHS[*neighbours], objects.count)
 
 
-def _measure_hull(mask: np.ndarray) -> tuple[float, float, float, int]:
+def _measure_hull(mask: np.ndarray) -> tuple[float, ...]:
     """The convex area, the least and the greatest Feret diameter, and the Euler number."""
     contours, nesting = cv2.findContours(mask.view(np.uint8), cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
     euler = len(contours) - 2 * np.count_nonzero(nesting[0, :, 3] >= 0)
@@ -84,7 +84,7 @@ def _measure_hull(mask: np.ndarray) -> tuple[float, float, float, int]:
     chords = corners - corners[:, None]
     edges = (corners - corners[np.arange(-1, len(corners) - 1)])[:, None]
     narrowest = np.abs((chords * np.abs(edges) / edges).imag).max(axis=1).min() if len(hull) > 2 else 0
-    return _count_convex_pixels(hull, len(mask)), narrowest, np.abs(chords).max(), euler
+    return _count_convex_pixels(hull, len(mask)), narrowest, np.abs(chords).max(), float(euler)
 
 
 def _count_convex_pixels(hull: np.ndarray, rows: int) -> float:

@@ -6,7 +6,7 @@ from zoo.processing.measurements.objects import PAD, Features, Objects
 
 DISTANCE_PX, GREY_LEVELS = PAD, 256
 # In CellProfiler's order, which numbers the columns.
-_DIRECTIONS = {
+_DIRECTIONS: dict[int, list[tuple[int, ...]]] = {
     2: [(0, 1), (1, 1), (1, 0), (1, -1)],
     3: [
         *[(1, 0, 0), (1, 1, 0), (0, 1, 0), (1, -1, 0), (0, 0, 1), (1, 0, 1), (0, 1, 1)],
