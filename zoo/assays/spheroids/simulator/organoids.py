@@ -29,12 +29,13 @@ def film_field(
     culture = Culture(12, np.array([0.6, 0.25, 0.15, 0]), 1, 1.5, 0.02, 1, 0.1, 0, 0)
     culture = replace(Culture.random(rng) if varied else culture, radius_px=float(radii_px[0]))
     sizes = np.sort(rng.lognormal(0, 0.2, rng.poisson(count)))[::-1]
-    places = _place_apart(rng, sizes * radii_px.max(), shape)
+    places = _place_apart(rng, sizes * radii_px.max(), shape).tolist()
     seeds = rng.integers(2**62, size=len(sizes))
     light, debris = draw_light(rng, shape), draw_debris(rng, culture, shape)
     for typical in radii_px:
         density, labels = debris.copy(), np.zeros(shape, np.uint16)
-        for number, ((y, x), radius, seed) in enumerate(zip(places, sizes * typical, seeds, strict=True), 1):
+        organoids = zip(places, (sizes * typical).tolist(), seeds, strict=True)
+        for number, ((y, x), radius, seed) in enumerate(organoids, 1):
             reach = int(2 * radius) + 5
             top, left = max(int(y) - reach, 0), max(int(x) - reach, 0)
             window = np.s_[top : int(y) + reach, left : int(x) + reach]
