@@ -3,7 +3,7 @@
     python scripts/label_spheroids.py spheroids.npz
 
 The brain organoids have their authors' masks. The others are model-labelled: SAM 2.1 outlines what a rough
-box holds. It needs transformers, and downloads that model.
+box holds. It downloads that model.
 """
 
 import os
@@ -12,11 +12,11 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import torch
 from scipy import ndimage
-from transformers import Sam2Model, Sam2Processor
 
-TEACHER = "facebook/sam2.1-hiera-tiny"
+import zoo
+from zoo.pretrained.prompt_segmenter import PromptSegmenter
+
 LONGEST_SIDE_PX = 512
 EMPTY = "image_19"
 # The first is kept to test blurred copies of it. The others hold a fibre or a precipitate.
@@ -47,25 +47,18 @@ def find_rough_box(picture: np.ndarray) -> np.ndarray:
     return np.array([left, top, left + width, top + height])
 
 
-def outline_mosaic(
-    pictures: list[np.ndarray], model: Sam2Model, processor: Sam2Processor
-) -> list[np.ndarray]:
+def outline_mosaic(pictures: list[np.ndarray], teacher: PromptSegmenter) -> list[np.ndarray]:
     """Masks for small pictures. They lie side by side, so that the encoder runs once."""
     side, across = max(max(picture.shape) for picture in pictures), int(np.ceil(np.sqrt(len(pictures))))
-    mosaic = np.zeros((across * side, across * side, 3), np.uint8)
+    mosaic = np.zeros((across * side, across * side), np.uint8)
     boxes, windows = [], []
     for index, picture in enumerate(pictures):
         top, left = side * (index // across), side * (index % across)
         windows.append(np.s_[top : top + picture.shape[0], left : left + picture.shape[1]])
-        mosaic[windows[-1]] = picture[..., None]
-        boxes.append((find_rough_box(picture) + [left, top] * 2).tolist())
-    with torch.inference_mode():
-        inputs = processor(images=mosaic, input_boxes=[boxes], return_tensors="pt")
-        logits = model(**inputs, multimask_output=False).pred_masks[0, :, 0].numpy()
-    return [
-        keep_body(cv2.resize(own, mosaic.shape[:2])[window] > 0, 15)
-        for own, window in zip(logits, windows, strict=True)
-    ]
+        mosaic[windows[-1]] = picture
+        boxes.append(find_rough_box(picture) + [left, top] * 2)
+    labels = teacher.predict(mosaic, boxes=boxes)
+    return [keep_body(labels[window] == number, 15) for number, window in enumerate(windows, 1)]
 
 
 def main(output: Path) -> None:
@@ -76,12 +69,12 @@ def main(output: Path) -> None:
     empty = read_grey(data / "unlabelled" / f"{EMPTY}.tiff")
     pairs[f"sarcoma.{EMPTY}"] = empty, np.zeros(empty.shape, bool)
 
-    teacher = Sam2Model.from_pretrained(TEACHER, use_kernels=False), Sam2Processor.from_pretrained(TEACHER)
+    teacher = zoo.load("sam2.tiny")
     sarcoma = [file for file in sorted(data.glob("unlabelled/*")) if file.stem not in (EMPTY, *LEFT_OUT)]
     mosaics = [("sarcoma", sarcoma[start::3]) for start in range(3)]
     for source, files in (*mosaics, ("fluorescent", sorted(data.glob("fluorescent/*")))):
         pictures = [read_grey(file) for file in files]
-        for file, picture, mask in zip(files, pictures, outline_mosaic(pictures, *teacher), strict=True):
+        for file, picture, mask in zip(files, pictures, outline_mosaic(pictures, teacher), strict=True):
             pairs[f"{source}.{file.stem}"] = picture, mask
     np.savez_compressed(output, allow_pickle=False, **{name: np.stack(pair) for name, pair in pairs.items()})
 

@@ -12,7 +12,7 @@ import torch
 
 import zoo
 from tests import tiny
-from zoo.pretrained.catalogue import list_experiments
+from zoo.pretrained.catalogue import list_experiments, list_shipped
 from zoo.pretrained.checkpoint import GRAPH, INT8_GRAPH
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.workflows.exporting.graphs import probe
@@ -81,7 +81,7 @@ def test_experiment_goes_through_every_verb(experiment, cli, metrics):
         assert json.loads(Path(folder, "run.json").read_bytes())["version"] == zoo.__version__
 
 
-@pytest.mark.parametrize("name", zoo.list_models())
+@pytest.mark.parametrize("name", list_shipped())
 def test_shipped_checkpoint_is_whole_and_its_graph_matches_its_weights(name):
     model = zoo.load(name)
     assert model.spec.name == name

@@ -10,7 +10,7 @@ import zoo
 from tests.docs.pages import ROOT, names, prose, rows, sections
 from zoo.assays.base import AssaySettings, SimulatorSettings, assay_names, find_assay, find_simulator
 from zoo.cli.commands import COMMANDS
-from zoo.pretrained.catalogue import CONF, catalogue, list_experiments
+from zoo.pretrained.catalogue import CONF, catalogue, list_experiments, list_shipped
 from zoo.pretrained.checkpoint import Spec
 from zoo.settings import describe
 from zoo.workflows.comparing.settings import CompareSettings
@@ -88,7 +88,8 @@ def test_every_command_experiment_and_group_is_listed():
 
 
 def test_checkpoints_and_their_format_are_listed():
-    assert _first_names("checkpoints", "checkpoint") == set(zoo.list_models())
+    assert _first_names("checkpoints", "checkpoint") == set(list_shipped())
+    assert _first_names("checkpoints", "model") == set(zoo.list_models()) - set(list_shipped())
     assert _first_names("checkpoints", "key") == {field.name for field in fields(Spec)}
     assert _first_names("checkpoints", "file") >= {path.name for path in ROOT.glob("checkpoints/*/*")}
     for row in rows(prose("checkpoints"), "checkpoint"):
@@ -104,7 +105,7 @@ def test_the_readme_gives_the_checkpoints_own_scores():
     score_names = {"AP": "ap50", "Dice": "dice", "error": "mape_percent"}
     stated = {names(row[0])[0]: row[2] for row in rows(prose("README"), "checkpoint")}
     for entry in catalogue():
-        if not entry["training"]["simulated"]:
+        if not entry["training"]["simulated"] and entry["name"] in list_shipped():
             name, figure = re.match(r"(\D+) ([\d.]+)", stated[entry["name"]]).groups()
             score = entry["scores"][score_names.get(name, name.replace(" ", "_"))]
             assert figure == f"{score:.{len(figure.partition('.')[2])}f}", entry["name"]

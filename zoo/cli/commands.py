@@ -84,9 +84,9 @@ def _list(call: Call) -> int:
 
 def _info(call: Call) -> int:
     from zoo.pretrained.card import model_card
-    from zoo.pretrained.catalogue import open_checkpoint
+    from zoo.pretrained.catalogue import describe_model
 
-    spec = open_checkpoint(call.inputs[0]).spec
+    spec = describe_model(call.inputs[0])
     print(json.dumps(vars(spec), indent=2) if call.options["json"] else model_card(spec))
     return 0
 

@@ -11,6 +11,8 @@ SIMULATED = "**Trained on simulated data: its scores say nothing of real cells.*
 
 def model_card(spec: Spec) -> str:
     training = spec.training
+    if "published" in training:
+        return _write_foundation_card(spec)
     channels = (f"{name} ({unit})" if unit else name for name, unit in spec.units.items())
     tuned = (f"{name} = {value}" for name, value in spec.thresholds.items() if not isinstance(value, dict))
     facts = {
@@ -41,6 +43,13 @@ def model_card(spec: Spec) -> str:
         "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _write_foundation_card(spec: Spec) -> str:
+    """Others trained it, so it has neither our data's facts nor held-out scores."""
+    facts = {"Input": "input", "Training data": "source", "Licence": "licence", "Weights": "published"}
+    lines = "".join(f"- **{name}:** {spec.training[key]}\n" for name, key in facts.items())
+    return f"# {spec.name}\n\n{spec.description}\n\n{lines}"
 
 
 def escape_markdown(words: str) -> str:

@@ -3,16 +3,21 @@
 import shutil
 from collections.abc import Sequence
 from importlib import import_module
+from typing import TYPE_CHECKING, Literal, overload
 
-from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import open_checkpoint
 from zoo.pretrained.checkpoint import KINDS, damage_error
+from zoo.pretrained.foundation import fetch_weights, is_foundation_model
 from zoo.pretrained.predictor import Predictor, load_module, runtime_of
-from zoo.pretrained.runtime import onnx_runtime
+from zoo.pretrained.runtime import device_error, onnx_runtime
 from zoo.pretrained.trust import build
 from zoo.processing.encoders.base import Encoder
 
+if TYPE_CHECKING:
+    from zoo.pretrained.prompt_segmenter import PromptSegmenter
+
+Trust = str | Sequence[str] | None
 PREDICTORS = {
     "classification": ("classifier", "Classifier"),
     "forecasting": ("forecaster", "Forecaster"),
@@ -24,20 +29,39 @@ PREDICTORS = {
 """By ``Encoder.predictor_kind``. Each is imported only when a checkpoint needs it."""
 
 
-def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] | None = None) -> Predictor:
+@overload
+def load(source: Literal["sam2.tiny"], *, device: str = ...) -> "PromptSegmenter": ...  # type: ignore[overload-overlap]
+@overload
+def load(source: PathLike, *, device: str = ..., trust: Trust = ...) -> Predictor: ...
+def load(source: PathLike, *, device: str = "auto", trust: Trust = None) -> "Predictor | PromptSegmenter":
     """Open a checkpoint by its name or folder.
 
     Args:
-        source: A shipped checkpoint's name, a checkpoint's folder, or the output folder of ``train``.
+        source: A name from ``list_models``, a checkpoint's folder, or the output folder of ``train``.
+            "sam2.tiny" is downloaded the first time.
         device: "cpu" runs on ONNX Runtime, and any other on torch. "auto" takes an NVIDIA GPU if present.
         trust: The modules outside cytozoo whose classes the checkpoint may build.
 
     Returns:
-        A ``Classifier``, ``Segmenter`` or ``Forecaster``.
+        A ``Classifier``, ``Segmenter``, ``Forecaster`` or ``PromptSegmenter``.
 
     Examples:
         >>> model = zoo.load("unet.nuclei", device="cpu")
     """
+    if is_foundation_model(source):
+        return load_foundation_model(source, device)
+    return load_checkpoint(source, device=device, trust=trust)
+
+
+def load_foundation_model(source: PathLike, device: str) -> "PromptSegmenter":
+    weights = fetch_weights(source)  # which may fail, so before the slow import
+    from zoo.pretrained.prompt_segmenter import PromptSegmenter
+
+    return PromptSegmenter(weights, resolve_device(device))
+
+
+def load_checkpoint(source: PathLike, *, device: str = "auto", trust: Trust = None) -> Predictor:
+    """As ``load``, for whatever cannot give a prompt. It refuses a foundation model."""
     checkpoint = open_checkpoint(source)
     spec = checkpoint.spec
     if spec.kind not in KINDS:
@@ -55,7 +79,7 @@ def load(source: PathLike, *, device: str = "auto", trust: str | Sequence[str] |
         try:  # on a copy of its own, so that ``module`` stays on the CPU and is the user's to change
             runtime = load_module(checkpoint, trusted).to(device).run
         except (RuntimeError, AssertionError) as error:
-            raise UserError(f"device={device} cannot be used: {str(error).splitlines()[0]}") from None
+            raise device_error(device, error) from None
     return predictor_class(spec.kind, encoder)(spec, encoder, runtime, module, checkpoint, trusted)
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from zoo.errors import UserError
+
 Runtime = Callable[[np.ndarray], Any]
 
 
@@ -21,6 +23,10 @@ def onnx_runtime(graph: Path | bytes, threads: int | None = None) -> Runtime:
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     name = session.get_inputs()[0].name
     return lambda inputs: session.run(None, {name: inputs})[0]
+
+
+def device_error(device: str, error: Exception) -> UserError:
+    return UserError(f"device={device} cannot be used: {str(error).splitlines()[0]}")
 
 
 def available_threads() -> int:

@@ -10,7 +10,7 @@ from zoo.datamodules.analysis import Analysis
 from zoo.errors import Failure, UserError
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.io.image_formats.filesets import gather_filesets
-from zoo.pretrained.loading import load
+from zoo.pretrained.loading import load_checkpoint
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.progress import progress
@@ -28,7 +28,7 @@ class CheckpointSettings:
 
 
 def load_for(run: Run, checkpoint: PathLike, settings: CheckpointSettings) -> Predictor:
-    predictor = load(checkpoint, device=settings.device, trust=settings.trust)
+    predictor = load_checkpoint(checkpoint, device=settings.device, trust=settings.trust)
     assert predictor.checkpoint is not None
     run.checkpoints[predictor.spec.name] = predictor.checkpoint.sha256
     if predictor.spec.training.get("simulated"):

@@ -15,7 +15,13 @@ from zoo.app.worker import complain
 from zoo.assays.base import find_assay, path_setting
 from zoo.errors import Failure, UserError
 from zoo.pretrained.card import model_card
-from zoo.pretrained.catalogue import catalogue, list_experiments, list_models, open_checkpoint
+from zoo.pretrained.catalogue import (
+    catalogue,
+    describe_model,
+    list_experiments,
+    list_shipped,
+    open_checkpoint,
+)
 from zoo.settings import configure, setting
 
 OWN = "Your model"
@@ -64,7 +70,7 @@ class Training:
 def show(session: Session, go: Go) -> None:
     def open_card(name: str) -> None:
         session.card = name
-        if name != OWN:
+        if name in list_shipped():
             session.training["start_from"] = name
             session.training.pop("experiment", None)
         go("Models")
@@ -86,7 +92,7 @@ def show(session: Session, go: Go) -> None:
             if job and session.card == OWN:
                 _own_model(session, go, job)
             else:
-                card = model_card(open_checkpoint(session.card).spec)
+                card = model_card(describe_model(session.card))
                 ui.markdown(card, extras=["tables", "code-friendly"]).classes("model-card")
         with box("side stack"):
             _training_form(session, go)
@@ -105,7 +111,7 @@ def _training_form(session: Session, go: Go) -> None:
         go("Models")
 
     heading("Train on your own data")
-    options = {"start_from": list_models(), "experiment": list_experiments()}
+    options = {"start_from": list_shipped(), "experiment": list_experiments()}
     form = Form(session, Training, session.training, options=options)
     form.show("data", "start_from", "experiment", "epochs", "held_out_percent")
     is_free = not session.training_job or session.training_job.state != "running"

@@ -1,11 +1,14 @@
 """Loading and applying an analysis's checkpoints: segmenter, frame filter and classifier."""
 
+from functools import partial
+
 import polars as pl
 
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.deformability.scanning import Scan, scan_video
 from zoo.assays.deformability.segmentation import CELL_CLASS, FrameSegmenter
 from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.assays.refining import hash_refiner, refine_outlines
 from zoo.errors import UserError
 from zoo.io.video.reading import Video
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
@@ -24,7 +27,7 @@ WORKING_PIXEL_UM = 0.6
 
 def checkpoints(settings: DeformabilitySettings) -> dict[str, str]:
     classifiers = hashes(settings.chosen_filter, settings.classifier, kind="classification")
-    return hashes(settings.chosen_segmenter, kind=SEGMENTER_KINDS) | classifiers
+    return hashes(settings.chosen_segmenter, kind=SEGMENTER_KINDS) | classifiers | hash_refiner(settings)
 
 
 def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tuple[FrameSegmenter, int]:
@@ -50,7 +53,9 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
         segmenter = segmenter.with_runtime(onnx_runtime(segmenter.checkpoint.graph, threads=1))
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
     binning = max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
-    return FrameSegmenter(segmenter, frame_filter, binning), threads
+    refine = partial(refine_outlines, settings=settings)
+    # torch has threads of its own.
+    return FrameSegmenter(segmenter, frame_filter, binning, refine), 1 if settings.refine else threads
 
 
 def segment_recording(video: Video, settings: DeformabilitySettings) -> Scan:

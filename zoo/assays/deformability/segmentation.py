@@ -1,6 +1,6 @@
 """Instance segmentation of frames: a network on a window about each candidate box, then its contours."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -64,6 +64,7 @@ class FrameSegmenter:
     segmenter: ChannelSegmenter
     frame_filter: Classifier | None
     binning: int
+    refine: Callable[..., np.ndarray]
 
     def find_boxes(self, frames: np.ndarray, background: Background) -> tuple[np.ndarray, np.ndarray]:
         """Each frame's gain, and the boxes worth segmenting: frame, top, left, bottom, right."""
@@ -97,6 +98,7 @@ class FrameSegmenter:
             )
             channels = sliding_window_view(fine, side)[tuple(origins[chosen, START].T)]
             labels, inside = segment_whole_cells(self.segmenter, windows, channels)
+            labels = self.refine(labels, windows, level_set=inside)
             cells, radii = rays.cast_rays(labels, inside, windows)
             box = chosen[cells[:, rays.PLANE].astype(int)]
             corner = origins[box, START]

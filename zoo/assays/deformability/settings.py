@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, path_setting
+from zoo.assays.refining import refine_setting
 from zoo.errors import UserError
 from zoo.settings import setting
 
@@ -40,6 +41,7 @@ class DeformabilitySettings(AssaySettings):
     max_offset_um: float = setting(5.0, "drop a cell that travels further from the axis", gt=0)
     outlier_sd: float = setting(3.0, "flag a radius this far from its recording's mean", gt=0)
     segmenter: str | None = path_setting(None, "a checkpoint; unet.channel, or the paper's mask_rcnn.channel")
+    refine: str | None = refine_setting()
     frame_filter: str | None = path_setting(
         None, "a checkpoint that picks the frames with cells, as in the paper"
     )

@@ -8,6 +8,7 @@ from zoo.assays.classifying import PREDICTED, blank_dropped, class_shares
 from zoo.assays.holography.measuring import aggregate_views, analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
+from zoo.assays.refining import hash_refiner
 from zoo.errors import UserError, listed
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.classifier import Classifier, withhold_verdicts
@@ -77,7 +78,8 @@ def _load_classifier(name: str) -> Classifier:
 def checkpoints(settings: HolographySettings) -> dict[str, str]:
     if settings.classifier:
         _load_classifier(settings.classifier)
-    return hashes(settings.network, kind=SEGMENTER_KINDS) | hashes(settings.classifier)
+    segmenters = hashes(settings.network, kind=SEGMENTER_KINDS) | hash_refiner(settings)
+    return segmenters | hashes(settings.classifier)
 
 
 ASSAY = Assay(

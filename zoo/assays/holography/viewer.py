@@ -18,7 +18,7 @@ from zoo.io.files import InputFile
 from zoo.processing.phase.names import FEATURES
 
 _AFTER_RETRIEVAL = (
-    *("segmenter", "preset", "focus_range_um"),
+    *("segmenter", "refine", "preset", "focus_range_um"),
     *("min_area_um2", "max_area_um2", "refraction_um3_pg"),
 )
 _FRAMES_TO_FIND_A_CELL = 12

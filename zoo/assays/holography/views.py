@@ -14,6 +14,7 @@ from zoo.assays.holography.segmentation import PhaseSegmenter, reach_px
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.sideband import Sideband
 from zoo.assays.holography.steepness import has_lost_turns
+from zoo.assays.refining import refine_outlines
 from zoo.io.image_formats.optics import Optics
 from zoo.processing.borders import Window
 from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, robust_peak, threshold_cell
@@ -121,6 +122,9 @@ class CellDetector:
             cell, fault = seed, "too faint"
         else:
             cell = include_lamella(phase, cell, extents == label, noise)
+            if self.settings.refine:  # in focus, and clear of its neighbours
+                room = cell | territory & np.isin(extents, (0, label))
+                cell = room & (refine_outlines(cell.view(np.uint8), phase, self.settings) > 0)
         return replace(self._measure_view(field, window, phase, cell, fault), defocus_um=defocus_um)
 
     def _refocus_window(

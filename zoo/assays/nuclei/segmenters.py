@@ -8,6 +8,7 @@ import numpy as np
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.nuclei.counting import Segment
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
+from zoo.assays.refining import hash_refiner, refine_outlines
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.instances.intensity import Levels
 
@@ -19,6 +20,11 @@ SCORE_IN_STACKS = 0.55
 
 
 def load_segmenter(settings: NucleiSettings) -> Segment:
+    segment = _choose_segmenter(settings)
+    return lambda stack: refine_outlines(segment(stack), stack, settings)
+
+
+def _choose_segmenter(settings: NucleiSettings) -> Segment:
     if settings.segmenter != THRESHOLD:
         return partial(
             _segment_planes, load_once(settings.segmenter, SEGMENTER_KINDS, settings.device), settings
@@ -33,7 +39,8 @@ def load_segmenter(settings: NucleiSettings) -> Segment:
 
 
 def checkpoints(settings: NucleiSettings) -> dict[str, str]:
-    return {} if settings.segmenter == THRESHOLD else hashes(settings.segmenter, kind=SEGMENTER_KINDS)
+    network = None if settings.segmenter == THRESHOLD else settings.segmenter
+    return hashes(network, kind=SEGMENTER_KINDS) | hash_refiner(settings)
 
 
 def _segment_planes(model: "Segmenter", settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
+from zoo.assays.refining import refine_setting
 from zoo.errors import UserError
 from zoo.settings import setting
 
@@ -37,6 +38,7 @@ class CountingSettings(AssaySettings):
         "default", "default counts each nucleus once, in 3D; paper is Deetect as published"
     )
     segmenter: str = path_setting("unet.nuclei", "a checkpoint, or threshold for the Fiji recipe")
+    refine: str | None = refine_setting()
     channel: str | int | None = setting(None, "the nuclear stain, by name or by number from 1")
     pattern: str | None = summary_setting(
         None, "how files are named, as in {well}_s{field}_{channel}; instruments' own names by default"

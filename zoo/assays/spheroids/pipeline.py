@@ -6,6 +6,7 @@ import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, Tables, TableSchema
 from zoo.assays.checkpoints import hashes
+from zoo.assays.refining import hash_refiner
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.spheroids.flags import flag_scans
 from zoo.assays.spheroids.forecast.forecasting import forecast_wells
@@ -80,7 +81,8 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
 
 def checkpoints(settings: SpheroidSettings) -> dict[str, str]:
     forecaster = None if settings.forecaster == CONTROLS else settings.forecaster
-    return hashes(settings.segmenter, kind=SEGMENTER_KINDS) | hashes(forecaster, kind="forecasting")
+    segmenters = hashes(settings.segmenter, kind=SEGMENTER_KINDS) | hash_refiner(settings)
+    return segmenters | hashes(forecaster, kind="forecasting")
 
 
 def _tabulate_scans(batch: Batch[SpheroidSettings], notes: list[str]) -> tuple[pl.DataFrame, Tables]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
+from zoo.assays.refining import refine_setting
 from zoo.assays.spheroids.readers.names import compile_pattern
 from zoo.errors import UserError
 from zoo.settings import setting
@@ -29,6 +30,7 @@ class SpheroidSettings(AssaySettings):
     segmenter: str = path_setting(
         AUTO, "a checkpoint; auto is unet.spheroid, or unet.organoid for objects=all"
     )
+    refine: str | None = refine_setting()
     channel: int | None = setting(None, "the bright-field channel, from 1; found by default", ge=1)
     fluorescence: str | int = setting(
         "auto",

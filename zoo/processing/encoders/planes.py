@@ -32,7 +32,7 @@ class GreyEncoder(Encoder):
 
     def from_memory(self, data: Any) -> Samples:
         images = [np.asarray(image) for image in (data if isinstance(data, list) else [data])]
-        return number_samples([self.grey(_channels_first(image), "The image") for image in images])
+        return number_samples([self.grey(channels_first(image), "The image") for image in images])
 
     def grey(self, image: np.ndarray, name: str | Path) -> np.ndarray:
         """The (Y, X) plane of a (C, Y, X) image."""
@@ -82,7 +82,7 @@ class PlaneEncoder(GreyEncoder):
         )
 
 
-def _channels_first(image: np.ndarray) -> np.ndarray:
+def channels_first(image: np.ndarray) -> np.ndarray:
     if image.size and image.dtype.kind in "buif":
         if image.ndim == 2:
             return image[None]
@@ -92,5 +92,6 @@ def _channels_first(image: np.ndarray) -> np.ndarray:
             return image
     raise UserError(
         f"Expected an image of numbers, (height, width) or with up to 4 channels, but got {image.dtype} of "
-        f"shape {image.shape}. For a stack, use predict_planes."
+        f"shape {image.shape}.",
+        remedy="For a stack, use predict_planes.",
     )

@@ -18,7 +18,7 @@ from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import Spec
-from zoo.pretrained.loading import load, predictor_class
+from zoo.pretrained.loading import load_checkpoint, predictor_class
 from zoo.pretrained.predictor import Predictor, without_download
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.processing.units import unit_of
@@ -103,7 +103,7 @@ class Experiment:
     def parent(self) -> Predictor | None:
         """The checkpoint being fine-tuned."""
         init = self.config.get("init")
-        return load(init, device="cpu", trust=self.config.get("trust")) if init else None
+        return load_checkpoint(init, device="cpu", trust=self.config.get("trust")) if init else None
 
     @property
     def is_network(self) -> bool:

@@ -11,6 +11,7 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
+from zoo.assays.refining import refine_outlines
 from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, FAINT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
@@ -88,6 +89,10 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
         region = threshold_in_region(planes, found, settings.point_px, settings.region_px)
         measured = [region] if region else []
     labels = paint_labels(measured, grey.shape, np.min_scalar_type(len(measured)).type)
+    if settings.refine:
+        labels = refine_outlines(labels, grey, settings)
+        measured = [Silhouette(one.window, labels[one.window] == at) for at, one in enumerate(measured, 1)]
+        found = found if settings.preset == "paper" else measured
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
 
     pixel_um = settings.pixel_size_um or picture.pixel_size_um

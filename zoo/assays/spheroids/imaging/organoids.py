@@ -8,6 +8,7 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
+from zoo.assays.refining import refine_outlines
 from zoo.assays.spheroids.flags import BLURRED
 from zoo.assays.spheroids.imaging.measuring import build_row, is_out_of_focus, read_scan
 from zoo.assays.spheroids.imaging.previews import draw_field
@@ -29,7 +30,7 @@ def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path)
     place, picture, grey = read_scan(file, settings)
     model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
     is_negative = model.encoder.dark_objects and is_fluorescence(grey[None])
-    labels = model.predict(invert(grey) if is_negative else grey)
+    labels = refine_outlines(model.predict(invert(grey) if is_negative else grey), grey, settings)
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
 
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
