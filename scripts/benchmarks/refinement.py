@@ -21,8 +21,8 @@ IMAGES, OBJECTS = 3, 12
 NIKON, LEICA = "spheroids/masks/glioblastoma_nikon", "spheroids/masks/glioblastoma_leica"
 BOXED = (NIKON, "spheroids/organoids/intestinal", "nuclei/dsb2018_histology")
 ANALYSED = {
-    NIKON: ("spheroids", {"pattern": "manual_{hours}", "well": "A1"}),
-    LEICA: ("spheroids", {"pattern": "manual_{hours}", "well": "A1"}),
+    NIKON: ("spheroids", {"hours": 0, "well": "A1"}),
+    LEICA: ("spheroids", {"hours": 0, "well": "A1"}),
     "nuclei/dsb2018/test": ("nuclei", {}),
     "holography/a2780_fields": ("holography", {"pixel_size_um": 0.6267, "wavelength_nm": 650}),
 }

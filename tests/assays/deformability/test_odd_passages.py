@@ -77,6 +77,13 @@ def test_the_real_squeezed_cell_is_one_outline(real_data, tmp_path):
     assert tables["cells"].filter("kept")["cell_id"].to_list() == squeezed["cell_id"].unique().to_list()
 
 
+def test_real_touching_cells_enter_the_constriction_in_their_order(real_data, tmp_path):
+    clip = real_data / "deformability/constriction_clips/390-410.avi"
+    tracks = zoo.analyze("deformability", clip, tmp_path, pixel_size_um=0.29).tables["tracks"]
+    queues = tracks.filter(pl.col("frame") >= 6).sort("x_um").group_by("frame").agg("cell_id")
+    assert queues["cell_id"].to_list() == [[1, 2]] * 9
+
+
 @pytest.mark.parametrize(
     "places_um",
     [[None] * 8 + [10, 25, 40, 55] + [70] * 30, [70] * 30 + [85, 100, 115, 130, 145] + [None] * 7],

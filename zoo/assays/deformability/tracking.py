@@ -122,12 +122,32 @@ def _assign_greedily(tracks: np.ndarray, detections: np.ndarray, ids: np.ndarray
     for old in range(len(tracks)):
         for new in range(len(detections)):
             costs[old, new] = _match_cost(tracks[old], detections[new])
+    matches = np.full(len(tracks), -1)
     while len(tracks):
         old, new = divmod(int(costs.argmin()), len(detections))
         if costs[old, new] == np.inf:
             break
-        costs[old, :], costs[:, new], ids[new] = np.inf, np.inf, tracks[old, ID]
-        _update_track(tracks[old], detections[new])
+        costs[old, :], costs[:, new], matches[old] = np.inf, np.inf, new
+    _keep_order(tracks, detections, matches)
+    for old, new in enumerate(matches):
+        if new >= 0:
+            ids[new] = tracks[old, ID]
+            _update_track(tracks[old], detections[new])
+
+
+@inner_loop()
+def _keep_order(tracks: np.ndarray, detections: np.ndarray, matches: np.ndarray) -> None:
+    """Two cells in single file have not passed each other, unless the speeds of both foretold it."""
+    for one, other in np.ndindex(len(tracks), len(tracks)):
+        if min(matches[one], matches[other]) < 0:
+            continue
+        behind, ahead = tracks[one], tracks[other]
+        first, second = detections[matches[one]], detections[matches[other]]
+        has_passed = behind[FRAME] == ahead[FRAME] and behind[X] < ahead[X] and first[X] > second[X]
+        offset = max(abs(behind[Y] - ahead[Y]), abs(first[Y] - second[Y]))
+        is_foreseen = _is_on_course(behind, first) and _is_on_course(ahead, second)
+        if has_passed and offset < min(first[SIZE], second[SIZE]) and not is_foreseen:
+            matches[one], matches[other] = matches[other], matches[one]
 
 
 @inner_loop()
@@ -135,17 +155,28 @@ def _match_cost(track: np.ndarray, new: np.ndarray) -> float:
     """The inverse likelihood under Student's t with three degrees of freedom; infinite outside the gate."""
     gap, speed, size = new[FRAME] - track[FRAME], new[STEP], max(new[SIZE], track[SIZE])
     step, drift = new[X] - track[X], new[Y] - track[Y]
-    innovation = (new[TIME] - track[TIME] - gap * track[RATE]) * speed
-    is_on_course = abs(innovation) < size + GATE_X * gap * speed
     is_erratic = gap <= 2 and -size / 2 < step < gap * SPURT * max(track[STEP], speed, size)
     is_other = abs(drift) > size + GATE_Y * abs(step) or size > GATE_SIZE * min(new[SIZE], track[SIZE])
-    if is_other or not (is_on_course or is_erratic):
+    if is_other or not (_is_on_course(track, new) or is_erratic):
         return np.inf
     x_sd, y_sd = X_SD_UM + gap * speed * (TRAVEL_SD + NEW_TRAVEL_SD / track[AGE]), Y_SD_UM + Y_DRIFT_UM * gap
     cost = x_sd * gap
-    for score in (innovation / x_sd, drift / y_sd, np.log(new[SIZE] / track[SIZE]) / LOG_SIZE_SD):
+    innovation, growth = _find_innovation(track, new), np.log(new[SIZE] / track[SIZE])
+    for score in (innovation / x_sd, drift / y_sd, growth / LOG_SIZE_SD):
         cost *= (1 + score**2 / 3) ** 2
     return cost
+
+
+@inner_loop()
+def _find_innovation(track: np.ndarray, new: np.ndarray) -> float:
+    """How far ahead of its predicted place the cell is, in micrometres."""
+    return (new[TIME] - track[TIME] - (new[FRAME] - track[FRAME]) * track[RATE]) * new[STEP]
+
+
+@inner_loop()
+def _is_on_course(track: np.ndarray, new: np.ndarray) -> bool:
+    travel = (new[FRAME] - track[FRAME]) * new[STEP]
+    return abs(_find_innovation(track, new)) < max(new[SIZE], track[SIZE]) + GATE_X * travel
 
 
 @inner_loop()
