@@ -151,5 +151,26 @@ def test_an_assay_has_its_outlines_redrawn_and_records_it(cli, folder, assay, im
     assert not np.array_equal(before, after)
     assert all(dice(after == number, before == number) > 0.9 for number in range(1, after.max() + 1))
     assert json.loads(Path("out/run.json").read_bytes())["checkpoints"][NAME].startswith("48c14467")
-    with pytest.raises(zoo.UserError, match="device=cuda:99"):
-        zoo.load(folder, device="cuda:99")
+
+
+@pytest.mark.slow
+def test_a_folder_redraws_flowing_cells_to_within_a_binned_pixel(folder, tmp_path):
+    frames = film([Ellipse(0, peak=1, step_um=60)], 16, walls=False)
+    tifffile.imwrite(path := tmp_path / "film.tif", frames, photometric="minisblack")
+    before, after = (
+        zoo.analyze("deformability", path, tmp_path / "out", pixel_size_um=PIXEL_UM, refine=refine).tables[
+            "tracks"
+        ]
+        for refine in (None, folder)
+    )
+    assert after["frame"].to_list() == before["frame"].to_list() == [1, 2, 3]
+    assert (after["area_um2"] != before["area_um2"]).all()
+    assert np.sqrt(after["area_um2"] / np.pi).to_list() == pytest.approx([6.5] * 3, abs=2 * PIXEL_UM)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("folder")
+def test_the_device_reaches_it(cli):
+    tifffile.imwrite("a.tif", IMAGE)
+    with pytest.raises(zoo.UserError, match="device=cuda:99 cannot be used"):
+        zoo.analyze("nuclei", "a.tif", "out", segmenter="threshold", refine=NAME, device="cuda:99")
