@@ -24,7 +24,6 @@ ANALYSED = {
     NIKON: ("spheroids", {"hours": 0, "well": "A1"}),
     LEICA: ("spheroids", {"hours": 0, "well": "A1"}),
     "nuclei/dsb2018/test": ("nuclei", {}),
-    "holography/a2780_fields": ("holography", {"pixel_size_um": 0.6267, "wavelength_nm": 650}),
 }
 
 
