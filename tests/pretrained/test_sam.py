@@ -137,9 +137,14 @@ def test_a_folder_must_hold_whole_safetensors(folder, tmp_path):
     [
         ("nuclei", np.stack([photograph(MIDDLING | disc(240, 60, 20))] * 2), {"axes": "ZYX"}),
         ("spheroids", photograph(LARGE, 3000, 1000), {"well": "A1", "hours": 0}),
+        (
+            "spheroids",
+            photograph(MIDDLING),
+            {"well": "A1", "hours": 0, "objects": "all", "segmenter": "unet.phase"},
+        ),
         ("holography", photograph(MIDDLING, 0, 1.5), {"pixel_size_um": 0.4, "wavelength_nm": 532}),
     ],
-    ids=["nuclei", "spheroids", "holography"],
+    ids=["nuclei", "spheroids", "organoids", "holography"],
 )
 def test_an_assay_has_its_outlines_redrawn_and_records_it(cli, folder, assay, image, settings):
     tifffile.imwrite("a.tif", image.astype(np.float32))
