@@ -11,31 +11,29 @@ import tifffile
 from scipy.spatial.transform import Rotation
 from scipy.special import ndtr
 
-from zoo.assays.base import Simulator, SimulatorSettings, Tables
+from zoo.assays.base import Simulator, Tables
+from zoo.assays.nuclei.simulator.plates import (
+    CAMERA_OFFSET,
+    COUNTS_PER_PHOTON,
+    PlateSimulation,
+    simulate_plate,
+)
 from zoo.errors import UserError
 from zoo.io.images import write_labels
 from zoo.settings import setting
 
-_CAMERA_OFFSET = 100
-_COUNTS_PER_PHOTON = 12
 _PLACING_TRIES = 1000
 
 
 @dataclass(frozen=True)
-class NucleiSimulation(SimulatorSettings):
+class NucleiSimulation(PlateSimulation):
     """The defaults resemble blood cells on an oxygenator's membrane, seen with a 40x objective."""
 
     stacks: int = setting(4, "how many files to write", ge=1)
-    nuclei: int = setting(500, "nuclei in each stack; some may lie between the planes", ge=0)
     planes: int = setting(10, "planes in each stack", ge=1)
-    frame_shape: tuple[int, int] = setting((1024, 1024), "height and width in pixels")
-    pixel_size_um: float = setting(0.38, "width of a pixel", gt=0)
     z_step_um: float = setting(6.0, "distance between planes", gt=0)
-    diameter_um: float = setting(8.5, "diameter of a typical nucleus", gt=0)
     clump_size: float = setting(40.0, "mean number of touching nuclei in a clump", ge=1)
-    elongation: float = setting(1.35, "typical ratio of a nucleus's longest axis to its shortest", ge=1)
     axial_blur_um: float = setting(0.8, "standard deviation of the blur along z", gt=0)
-    photons: float = setting(60.0, "photons in a pixel of a typical nucleus", gt=0)
     masks: bool = setting(False, "also write each stack's true labels to masks/")
 
 
@@ -57,6 +55,8 @@ def simulate_stack(settings: NucleiSimulation, rng: np.random.Generator) -> tupl
 
 def simulate(settings: NucleiSimulation, folder: Path) -> Tables:
     """Writes stacks/NAME.tif. The truth's `count` is the nuclei that at least one plane cuts."""
+    if settings.plate:
+        return simulate_plate(settings, folder)
     (folder / "stacks").mkdir(parents=True)
     rows = []
     for number in range(1, settings.stacks + 1):
@@ -169,7 +169,7 @@ def _simulate_acquisition(
     for plane, fading in enumerate(np.linspace(1, 0.6, len(light))):
         blurred = cv2.GaussianBlur(light[plane], (0, 0), 0.3 / settings.pixel_size_um)
         photons = rng.poisson(settings.photons * fading * (blurred + background))
-        counts = _CAMERA_OFFSET + _COUNTS_PER_PHOTON * photons + 4 * rng.standard_normal(size, np.float32)
+        counts = CAMERA_OFFSET + COUNTS_PER_PHOTON * photons + 4 * rng.standard_normal(size, np.float32)
         stack[plane] = counts.clip(0, 4095)
     return stack
 
@@ -179,4 +179,4 @@ def _smooth_noise(shape: tuple[int, ...], bumps: int, rng: np.random.Generator) 
     return cv2.resize(coarse, (int(shape[1]), int(shape[0])), interpolation=cv2.INTER_CUBIC)
 
 
-SIMULATOR = Simulator("Simulated stacks of clumped nuclei", NucleiSimulation, simulate)
+SIMULATOR = Simulator("Simulated nuclei", NucleiSimulation, simulate)
