@@ -73,12 +73,16 @@ def _rasterise_roi(path: Path, roi: ImagejRoi, shape: tuple[int, int]) -> Roi:
     return Roi(roi.name, *fill_roi(roi, shape), plane - 1 if plane else None, time)
 
 
-def _trace_roi(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
+def trace_edges(mask: np.ndarray, box: Box) -> list[np.ndarray]:
+    """For each part of the mask of a `box`, the x and y of its corners along the pixels' edges."""
     # OpenCV traces pixel centres. At twice the size, those round to the original pixels' corners.
-    doubled = roi.mask.astype(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
+    doubled = mask.astype(np.uint8).repeat(2, axis=0).repeat(2, axis=1)
     contours, _ = cv2.findContours(doubled, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    for part, contour in enumerate(contours):
-        corners = (contour[:, 0] + 1) // 2 + (roi.box[1].start, roi.box[0].start)
+    return [(contour[:, 0] + 1) // 2 + (box[1].start, box[0].start) for contour in contours]
+
+
+def _trace_roi(roi: Roi, hyperstack: bool) -> Iterator[ImagejRoi]:
+    for part, corners in enumerate(trace_edges(roi.mask, roi.box)):
         traced = ImagejRoi.frompoints(corners, name=f"{roi.name}-part{part + 1}" if part else roi.name)
         traced.roitype = ROI_TYPE.POLYGON
         traced.stroke_color = bytes((255, *roi.colour))
