@@ -23,6 +23,7 @@ from zoo.errors import UserError, nearest
 from zoo.io.files import InputFile, sha256
 from zoo.io.name_patterns import NO_PATTERN
 from zoo.settings import setting
+from zoo.stats.populations import Population
 
 Tables = dict[str, pl.DataFrame]
 Role = Literal["path", "summary"]
@@ -77,6 +78,8 @@ class AssaySettings:
         samples: A sample sheet.
         exclude: A table of exclusions.
         gates: Each gate's rule, by its name.
+        populations: Each population's rule, by its name.
+        parquet: Whether to write each table as Parquet too.
         device: Where the segmenter runs.
         workers: The number of processes.
         scheduler: The address of a Dask scheduler.
@@ -95,6 +98,10 @@ class AssaySettings:
         None, "a table of files, images or wells to leave out, with a reason", is_path=True
     )
     gates: dict[str, str] = summary_setting({}, "gates.NAME='COLUMN in LOW..HIGH' drops the rows outside")
+    populations: dict[str, str] = summary_setting(
+        {}, "populations.NAME='COLUMN in LOW..HIGH' drops nothing, and gives percent_NAME"
+    )
+    parquet: bool = summary_setting(False, "write each table as Parquet too")
     device: str = summary_setting(
         "cpu", "for segmenting: cpu, cuda, mps, or auto for an NVIDIA GPU if there is one"
     )
@@ -160,6 +167,9 @@ class Batch(Generic[S]):
         samples: A row for each input: ``file``, then what is known of ``label``, ``replicate``, ``day``...
         tables: The inputs' tables, concatenated, as the earlier stages have left them.
         previews: Loads the previews of one ``file``.
+        inputs: Each ``file`` with its own settings, for a report that looks at it again.
+        failed: As ``samples``, for the inputs that could not be used.
+        populations: For ``conclude`` and the report, once the tables have their columns.
 
     Examples:
         >>> cells = batch.tables["cells"].filter("kept")
@@ -169,6 +179,9 @@ class Batch(Generic[S]):
     samples: pl.DataFrame
     tables: Tables
     previews: Callable[[str], Mapping[str, np.ndarray]]
+    inputs: Mapping[str, tuple[InputFile, S]] = field(default_factory=dict)
+    failed: pl.DataFrame = field(default_factory=pl.DataFrame)
+    populations: Sequence[Population] = ()
 
 
 @dataclass(frozen=True)
@@ -205,7 +218,8 @@ class TableSchema(Generic[S]):
     """How a table relates to the others.
 
     Args:
-        keys: The columns that identify a row. A parent needs them, and its children have them too.
+        keys: The columns that identify a row. A parent needs them, and its children have them too. A table
+            that has keys but no ``kept`` gains each population's percentage.
         parent: The rows of a parent row that is dropped or excluded are dropped with it.
         measure: Gives the table with the columns that depend on which rows are kept, such as a median
             over a cell's views. It is called only for the gates, after the exclusions.
@@ -238,6 +252,7 @@ class Assay(Generic[S]):
         schemas: The keys and parents of those tables that depend on each other, by name.
         name_pattern: How files are joined into fields: by a ``pattern=``, or with None by the instruments'
             own names. ``analyze`` then passes its input, and not the path, to ``open_stacks``.
+        conclude: Gives the final summary, once the populations are known. A plate's wells belong here.
 
     Examples:
         >>> ASSAY = Assay("Confluence", Settings, {".tif", ".png"}, analyze, summarize)
@@ -255,6 +270,7 @@ class Assay(Generic[S]):
     derive: Callable[[Batch[S]], Findings] = lambda batch: Findings({})
     schemas: Mapping[str, TableSchema[S]] = field(default_factory=dict)
     name_pattern: Callable[[S], str | None] = lambda settings: NO_PATTERN
+    conclude: Callable[[Batch[S], Summary], Summary] = lambda batch, summary: summary
 
     def __post_init__(self) -> None:
         for name, schema in self.schemas.items():

@@ -65,6 +65,11 @@ def is_positive_control(name: str | None) -> bool:
     return bool(_POSITIVE.search(_fold_spelling(name)))
 
 
+def is_negative_role(role: str | None) -> bool:
+    """Whether a well's role, as opposed to its treatment, says negative control: "neg", "negcon"."""
+    return is_control(role) or bool(re.fullmatch(r"neg(?:ati(?:ve?|vo|f)|con)?|-ve|nc", _fold_spelling(role)))
+
+
 def is_blank(name: str | None) -> bool:
     """Whether ``name`` is that of wells without cells: "medium blank", but not "empty vector"."""
     text = _fold_spelling(name)

@@ -1,7 +1,7 @@
-"""Which wells are the negative (untreated) controls. Where that is in doubt, the run stops and asks."""
+"""Which wells are the negative (untreated) and positive controls. In doubt, the run stops and asks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -9,17 +9,30 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError, listed, nearest
-from zoo.plates.control_names import is_blank, is_positive_control, may_be_blank, may_be_control
+from zoo.io.tables.reading import name_key
+from zoo.plates.control_names import (
+    is_blank,
+    is_control,
+    is_negative_role,
+    is_positive_control,
+    may_be_blank,
+    may_be_control,
+)
 from zoo.plates.treatments import WELL, Treatment, parse_treatment, well_key
 
 _LEVELS = {"low", "high"}  # beside these, "medium" is a dose
+_ROLE_COLUMNS = ("role", "control", "control_type", "well_type", "type")
 _LEAST_DIFFERENCE, _DIFFERENCE_P = 0.1, 0.01
 _CELL_FREE_SHARE = 1 / 3  # of the other wells' first value, which a well of medium alone never reaches
 _ASSUMED_SPREAD = 0.12  # of log growth, where no replicates show it
 
 
 def mark_treated(
-    rows: pl.DataFrame, controls: list[str] | str | None, has_reference: bool, notes: list[str]
+    rows: pl.DataFrame,
+    controls: list[str] | str | None,
+    has_reference: bool,
+    notes: list[str],
+    needs_controls: bool = True,
 ) -> pl.DataFrame:
     """Adds ``treated``, which is null for a blank and for a well of which nothing is known.
 
@@ -30,6 +43,11 @@ def mark_treated(
     kinds = rows.select(fields).unique(maintain_order=True)
     treatments = [Treatment(*row) for row in kinds.rows()]
     chosen = [controls] if isinstance(controls, str) else controls
+    if chosen is None and (is_negative := _match_role(rows, is_negative_role)).any():
+        is_described = pl.any_horizontal(pl.col("treatment", "dose").is_not_null())
+        has_cells = ~(_match_role(rows, is_blank) | _match_names(rows["treatment"], is_blank))
+        is_known = (is_described & has_cells) | is_negative | _match_role(rows, is_positive_control)
+        return rows.with_columns(treated=pl.when(is_known).then(~is_negative))
     if chosen is None and all(kind[:2] == (None, None) for kind in treatments):
         if has_reference:
             notes.append(
@@ -44,18 +62,49 @@ def mark_treated(
         is_chosen = pl.col("_key").is_in(_resolve_control_wells(rows, treatments, chosen))
         return rows.with_columns(treated=pl.when(is_chosen).then(False).otherwise("treated"))
     rows = _unmark_cell_free_wells(rows, notes)
-    if not has_reference:
+    if needs_controls and not has_reference:
         for plate in rows.partition_by("plate", maintain_order=True):
             _require_controls(plate)
     return rows
 
 
-def require_alike_controls(wells: Sequence[Mapping[str, Any]], log_growth: np.ndarray) -> None:
-    """Stops if controls of two names, such as two vehicles, differ (pooled t tests, Bonferroni-corrected)."""
+def mark_positive_controls(rows: pl.DataFrame, controls: list[str] | str | None) -> pl.DataFrame:
+    """Adds ``positive_control`` to the rows of ``mark_treated``: by ``controls``, or by role or name."""
+    if controls is None:
+        is_positive = _match_role(rows, is_positive_control)
+        is_positive = (
+            is_positive if is_positive.any() else _match_names(rows["treatment"], is_positive_control)
+        )
+        return rows.with_columns(positive_control=is_positive & pl.col("treated").fill_null(True))
+    chosen = [controls] if isinstance(controls, str) else controls
+    treatments = [Treatment(*row) for row in rows.select(Treatment._fields).rows()]
+    named = {kind for kind in set(treatments) if any(_is_named(kind, name) for name in chosen)}
+    wells = _resolve_control_wells(rows, list(dict.fromkeys(treatments)), chosen, "positive_controls")
+    is_positive = rows["_key"].is_in(wells) | pl.Series([kind in named for kind in treatments])
+    return rows.with_columns(positive_control=is_positive, treated=pl.col("treated") | is_positive)
+
+
+def find_untreated_rows(rows: pl.DataFrame) -> pl.Series:
+    """The negative controls' rows in any table: by ``treated``, or else by a treatment's or label's name."""
+    if "treated" in rows:
+        return ~rows["treated"].fill_null(True)
+    column = next((name for name in ("treatment", "label") if name in rows), None)
+    return _match_names(rows[column], is_control) if column else pl.repeat(False, len(rows), eager=True)
+
+
+def require_alike_controls(
+    wells: Sequence[Mapping[str, Any]],
+    scores: np.ndarray,
+    describe: Callable[[float], str] = lambda difference: f"grew {np.expm1(difference):+.0%}",
+) -> None:
+    """Stops if controls of two names, such as two vehicles, differ (pooled t tests, Bonferroni-corrected).
+
+    ``scores`` are log growth, or another measure on which 1 is a large effect, with words to ``describe`` it.
+    """
     from scipy.special import stdtrit
 
     kinds = defaultdict(list)
-    for well, own in zip(wells, log_growth, strict=True):
+    for well, own in zip(wells, scores, strict=True):
         if well["treated"] is False and np.isfinite(own):
             kinds[Treatment(*map(well.get, Treatment._fields)).text].append(own)
     if len(kinds) < 2:
@@ -71,11 +120,22 @@ def require_alike_controls(wells: Sequence[Mapping[str, Any]], log_growth: np.nd
         margin = limit * np.sqrt(1 / len(kinds[first]) + 1 / len(kinds[second]))
         if abs(difference) > max(margin, _LEAST_DIFFERENCE):
             raise UserError(
-                f"Both '{first}' and '{second}' read as untreated, but the second grew "
-                f"{np.expm1(difference):+.0%} against the first.",
+                f"Both '{first}' and '{second}' read as untreated, but the second "
+                f"{describe(difference)} against the first.",
                 setting="controls",
                 remedy=f"Name the wells or treatments to compare with, as in controls='{first}'.",
             )
+
+
+def _match_role(rows: pl.DataFrame, test: Callable[[str], bool]) -> pl.Series:
+    """By a plate map's column such as ``role``."""
+    found = [_match_names(column, test) for column in rows if name_key(column.name) in _ROLE_COLUMNS]
+    return next((own for own in found if own.any()), pl.repeat(False, len(rows), eager=True))
+
+
+def _match_names(names: pl.Series, test: Callable[[str], bool]) -> pl.Series:
+    names = names.cast(pl.String)
+    return names.is_in(list(filter(test, names.drop_nulls().unique()))).fill_null(False)
 
 
 def _unmark_cell_free_wells(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
@@ -120,13 +180,15 @@ def _is_named(kind: Treatment, name: str) -> bool:
     return is_same_drug and given.dose == kind.dose and given.dose_unit in (None, kind.dose_unit)
 
 
-def _resolve_control_wells(rows: pl.DataFrame, treatments: list[Treatment], chosen: list[str]) -> list[str]:
+def _resolve_control_wells(
+    rows: pl.DataFrame, treatments: list[Treatment], chosen: list[str], setting: str = "controls"
+) -> list[str]:
     keys = pl.select(well_key(pl.lit(pl.Series(chosen, dtype=pl.String)))).to_series().to_list()
     for name, key in zip(chosen, keys, strict=True):
         if key not in rows["_key"] and not any(_is_named(kind, name) for kind in treatments):
             names = filter(None, (kind.treatment for kind in treatments))
             hint = nearest(name, [*names, *rows["well"].unique(maintain_order=True)])
-            raise UserError(f"controls={name} is neither a well nor a treatment. {hint}", setting="controls")
+            raise UserError(f"{setting}={name} is neither a well nor a treatment. {hint}", setting=setting)
     return keys
 
 

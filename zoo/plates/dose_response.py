@@ -1,6 +1,7 @@
-"""Dose-response analysis: the Hill (log-logistic) curve with its top fixed at 1, and the absolute IC50."""
+"""Dose-response analysis: the Hill (log-logistic) curve, its EC50, and the absolute IC50."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +12,7 @@ _MIDPOINTS = 240
 _BEYOND_DOSES = 30.0  # how far outside the doses a midpoint is sought
 _HIGHEST_PLATEAU = 5.0
 _LEAST_MISFIT, _MISFIT_P = 0.15, 0.01
+_TREND_P = 0.01
 
 
 @dataclass(frozen=True)
@@ -31,10 +33,12 @@ class HillCurve:
     midpoint: np.ndarray
     slope: np.ndarray
     plateau: np.ndarray
+    top: np.ndarray
+    """The response without a drug."""
 
     @classmethod
     def fit(cls, doses: np.ndarray, responses: np.ndarray, controls: np.ndarray, floor: float) -> "HillCurve":
-        """Least squares by grid search, with a parametric bootstrap. The plateau is at least ``floor``."""
+        """Least squares by grid search, with a parametric bootstrap: from 1 down to ``floor`` at most."""
         levels, means, counts, _ = _group_by_dose(doses, responses)
         best = cls(levels, *_search_grid(levels, means[None], counts, floor))
         freedom = max(len(doses) - 3 + max(len(controls) - 1, 0), 1)
@@ -47,8 +51,54 @@ class HillCurve:
         replicates = np.vstack([means, best(levels) + spread * noise])
         return cls(levels, *_search_grid(levels, replicates, counts, floor))
 
+    @classmethod
+    def fit_four_parameters(cls, doses: np.ndarray, responses: np.ndarray, floor: float) -> "HillCurve":
+        """As ``fit``, with the top fitted too. The controls are among ``responses``, at a dose of 0."""
+        levels, means, counts, within = _group_by_dose(doses, responses)
+        search = partial(_search_grid, levels, counts=counts, floor=floor, has_free_top=True)
+        coarse = search(means[None])[0]
+        # Finer around the estimate, or a clean plate's interval would lie within one step.
+        near = coarse * np.geomspace(1 / 1.5, 1.5, _MIDPOINTS // 4)
+        search = partial(search, midpoints=np.union1d(_spread_midpoints(levels)[::2], near))
+        best = cls(levels[levels > 0], *search(means[None]))
+        # Wells scatter most where the curve is steep, and least among the controls.
+        errors = (responses - best(doses))[doses > 0]
+        freedom = max(len(errors) - 3 - int(levels[0] > 0), 1)
+        variances = np.maximum(errors @ errors / freedom, within / (counts - 1).clip(1))
+        rng = np.random.default_rng(0)
+        spread = np.sqrt(variances / counts * freedom / rng.chisquare(freedom, (_BOOTSTRAP_DRAWS, 1)))
+        return cls(best.doses, *search(np.vstack([means, rng.normal(best(levels), spread)])))
+
     def __call__(self, doses: np.ndarray) -> np.ndarray:
-        return evaluate_hill(doses, self.midpoint[0], self.slope[0], self.plateau[0])
+        return evaluate_hill(doses, self.midpoint[0], self.slope[0], self.plateau[0], self.top[0])
+
+    def has_trend(self, doses: np.ndarray, responses: np.ndarray) -> bool:
+        """Whether four parameters fit better than a constant (F test)."""
+        from scipy.special import fdtrc
+
+        left, freedom = ((responses - self(doses)) ** 2).sum(), len(doses) - 4
+        explained = max(len(doses) * responses.var() - left, 0)
+        return freedom > 0 and bool(fdtrc(3, freedom, explained / 3 / max(left / freedom, 1e-12)) < _TREND_P)
+
+    def half_effect(self) -> Crossing:
+        """The relative EC50, with its 95% percentile confidence interval.
+
+        Where that runs beyond the doses, two of them must lie on that side to show the curve levelling off.
+        """
+        (lowest, second), (next_highest, highest) = self.doses[:2], self.doses[-2:]
+        midpoint, (lower, upper) = (
+            float(self.midpoint[0]),
+            np.quantile(self.midpoint, [0.025, 0.975]).tolist(),
+        )
+        if midpoint > (next_highest if upper > highest else highest):
+            return Crossing(None, f"is not reached: the response has not levelled off by {highest:.3g}")
+        if midpoint < lowest:
+            return Crossing(None, f"lies below the lowest dose, {lowest:.3g}")
+        if midpoint < second and lower < lowest:
+            return Crossing(None, f"lies below {second:.3g}")
+        return Crossing(
+            midpoint, None, lower if lower >= lowest else None, upper if upper <= highest else None
+        )
 
     @property
     def has_midpoint(self) -> bool:
@@ -88,8 +138,8 @@ class HillCurve:
         return Crossing(float(doses[0]), None, *limits)
 
 
-def evaluate_hill(doses: np.ndarray, ec50: float, slope: float, plateau: float) -> np.ndarray:
-    return 1 - (1 - plateau) / (1 + (ec50 / doses) ** slope)
+def evaluate_hill(doses: np.ndarray, ec50: float, slope: float, plateau: float, top: float = 1) -> np.ndarray:
+    return plateau + (top - plateau) / (1 + (doses / ec50) ** slope)
 
 
 def interpolate_crossing(doses: np.ndarray, responses: np.ndarray, level: float = 0.5) -> Crossing:
@@ -123,12 +173,32 @@ def _group_by_dose(doses: np.ndarray, responses: np.ndarray) -> tuple[np.ndarray
     return levels, means, counts, np.bincount(level_of, (responses - means[level_of]) ** 2)
 
 
-def _search_grid(levels: np.ndarray, means: np.ndarray, counts: np.ndarray, floor: float) -> list[np.ndarray]:
-    """The midpoint, slope and plateau for each row of ``means``."""
-    midpoints = np.geomspace(levels[0] / _BEYOND_DOSES, levels[-1] * _BEYOND_DOSES, _MIDPOINTS)
+def _spread_midpoints(levels: np.ndarray) -> np.ndarray:
+    return np.geomspace(levels[levels > 0][0] / _BEYOND_DOSES, levels[-1] * _BEYOND_DOSES, _MIDPOINTS)
+
+
+def _search_grid(
+    levels: np.ndarray,
+    means: np.ndarray,
+    counts: np.ndarray,
+    floor: float,
+    has_free_top: bool = False,
+    midpoints: np.ndarray | None = None,
+) -> list[np.ndarray]:
+    """The midpoint, slope, plateau and top for each row of ``means``. A regression gives the last two."""
+    midpoints = _spread_midpoints(levels) if midpoints is None else midpoints
     midpoint, slope = (grid.ravel() for grid in np.meshgrid(midpoints, _SLOPES))
-    shapes = 1 / (1 + (midpoint / levels[:, None]) ** slope)
-    products, squares = ((1 - means) * counts) @ shapes, counts @ shapes**2
-    drop = (products / squares).clip(1 - _HIGHEST_PLATEAU, 1 - floor)
+    odds = (levels[:, None] / midpoint) ** slope
+    shapes = odds / (1 + odds)
+    # The regression's line passes through the centroid, or else through a response of 1 at no effect.
+    centre = means @ counts[:, None] / counts.sum() if has_free_top else np.ones((1, 1))
+    usual = counts @ shapes / counts.sum() * has_free_top
+    shapes = shapes - usual
+    products, squares = ((centre - means) * counts) @ shapes, counts @ shapes**2
+    drop = (products / squares).clip(
+        (centre - _HIGHEST_PLATEAU) / (1 - usual), (centre - floor) / (1 - usual)
+    )
     best = (drop * (drop * squares - 2 * products)).argmin(axis=1)
-    return [midpoint[best], slope[best], 1 - drop[np.arange(len(means)), best]]
+    drop = drop[np.arange(len(means)), best]
+    top = centre[:, 0] + drop * usual[best]
+    return [midpoint[best], slope[best], top - drop, top]

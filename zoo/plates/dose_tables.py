@@ -65,7 +65,7 @@ def dose_table(
             continue
         if dosed["dose"].n_unique() >= FEWEST_DOSES:
             row, statements = _fit_series(dosed, select_controls(dosed, known))
-            statements += describe_losses(dosed, _spell_unit(row["dose_unit"]))
+            statements += describe_losses(dosed, spell_unit(row["dose_unit"]))
             rows.append(row | {"statement": " ".join(statements)})
     return pl.DataFrame(rows, _SCHEMA)
 
@@ -79,7 +79,7 @@ def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> tuple[dict[str, 
     series = dosed.drop_nulls("relative")
     row = series.select(*SERIES, "against", "hours").row(0, named=True)
     row |= {"doses": series["dose"].n_unique(), "wells": len(series)}
-    unit, statements = _spell_unit(row["dose_unit"]), []
+    unit, statements = spell_unit(row["dose_unit"]), []
     # Informative censoring: if the strongest responders are missing, the rest cannot show a drug to be weak.
     top_dose = dosed.filter(pl.col("dose") == pl.max("dose"))
     is_censored = top_dose["measured"].null_count() >= len(top_dose) / 2
@@ -90,7 +90,7 @@ def _fit_series(dosed: pl.DataFrame, controls: pl.DataFrame) -> tuple[dict[str, 
             row |= {f"{prefix}{parameter}": value for parameter, value in shape.items()}
             row |= {name: crossing.dose, f"{name}_lower": crossing.lower, f"{name}_upper": crossing.upper}
             is_open = is_censored and crossing.dose is None and np.nanmean(wells[column].to_numpy()) > 0.5
-            words = _CENSORED if is_open else _describe_crossing(crossing, unit, bool(shape))
+            words = _CENSORED if is_open else describe_crossing(crossing, unit, bool(shape))
             statements.append(f"{name.upper()} {words}.")
         elif name == "ic50":
             statements.append(f"IC50 is undetermined, as under {FEWEST_DOSES} doses have a value.")
@@ -112,11 +112,11 @@ def _fit_curve(
     return curve.crossing(), shape if curve.has_midpoint else dict.fromkeys(shape)
 
 
-def _spell_unit(unit: str | None) -> str:
+def spell_unit(unit: str | None) -> str:
     return f" {unit}" if unit else ""
 
 
-def _describe_crossing(crossing: Crossing, unit: str, is_fitted: bool) -> str:
+def describe_crossing(crossing: Crossing, unit: str, is_fitted: bool) -> str:
     if crossing.dose is None:
         return f"{crossing.statement}{unit}"
     if not is_fitted:

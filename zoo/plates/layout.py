@@ -46,7 +46,8 @@ def read_sheet_design(samples: pl.DataFrame, path: str | None) -> pl.DataFrame:
 
 def _apply_plate_map(rows: pl.DataFrame, path: str, notes: list[str]) -> pl.DataFrame:
     wells = read_plate_map(path).rename({"well": "_key"})
-    if "plate" in wells and not rows["plate"].count():
+    is_one_plate = "plate" in wells and wells["plate"].n_unique() == rows["plate"].n_unique() == 1
+    if is_one_plate or ("plate" in wells and not rows["plate"].count()):
         if wells["_key"].is_duplicated().any():
             raise UserError(
                 f"{path} describes several plates, but the inputs name none. Keep one plate's rows."
@@ -55,9 +56,14 @@ def _apply_plate_map(rows: pl.DataFrame, path: str, notes: list[str]) -> pl.Data
     keys = [name for name in ("plate", "_key") if name in wells]
     absent = rows.join(wells, keys, "anti")["well"].unique(maintain_order=True)
     if len(rows.join(wells, keys, "semi")) == 0:
+        what, named, found = "wells", wells["_key"], absent
+        if "plate" in wells and not set(wells["plate"]) & set(rows["plate"]):
+            what, named, found = (
+                "plates",
+                *(own["plate"].unique(maintain_order=True) for own in (wells, rows)),
+            )
         raise UserError(
-            f"{path} names none of the wells. It has {listed(wells['_key'], 3)}; "
-            f"they are {listed(absent, 3)}."
+            f"{path} names none of the {what}. It has {listed(named, 3)}; they are {listed(found, 3)}."
         )
     if len(absent):
         notes.append(f"{path} says nothing of {listed(absent)}.")

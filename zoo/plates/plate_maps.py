@@ -25,9 +25,7 @@ ROWS = [*"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AA", "AB", "AC", "AD", "AE", "AF"]
 
 def read_plate_map(path: PathLike) -> pl.DataFrame:
     """A row for each well that holds something: ``well``, ``DESIGN``, and the map's other columns as text."""
-    path = require_path(path)
-    is_xml = path.suffix.lower() in XML_SUFFIXES
-    wells = _read_incucyte_xml(path) if is_xml else _read_map_table(read_table(path, fits=_names_wells_once))
+    wells = _read_any_map(path := require_path(path))
     places = [name for name in ("plate", "well") if name in wells]
     wells = wells.with_columns(well_key(pl.col("well"))).drop_nulls("well").unique(maintain_order=True)
     wells = wells.filter(pl.any_horizontal(pl.exclude(places).is_not_null()))
@@ -38,8 +36,18 @@ def read_plate_map(path: PathLike) -> pl.DataFrame:
     return wells
 
 
+def read_spellings(path: PathLike) -> pl.Series:
+    """The wells' names as the map has them, such as B02."""
+    return _read_any_map(require_path(path))["well"].drop_nulls()
+
+
 def is_plate_map(table: Table) -> bool:
     return _is_grid(table) or (_read_wells(table) is not None and bool(read_design(table)[1]))
+
+
+def _read_any_map(path: Path) -> pl.DataFrame:
+    is_xml = path.suffix.lower() in XML_SUFFIXES
+    return _read_incucyte_xml(path) if is_xml else _read_map_table(read_table(path, fits=_names_wells_once))
 
 
 def _names_wells_once(table: Table) -> bool:

@@ -1,17 +1,23 @@
 """One look for every plot, and the step from a plot to a report's picture."""
 
 import io
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec
 
 import matplotlib as mpl
+import numpy as np
 import polars as pl
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator, LogFormatter
 from PIL import Image
 
+from zoo.errors import UserError
+from zoo.plates.treatments import MOLAR, parse_treatment
 from zoo.report.page import Picture
 
 P = ParamSpec("P")
@@ -32,6 +38,7 @@ STYLE = {
 }
 SCREEN_DPI, DPI = 100, 150
 MOST_TICKS = 6
+MOST_SHADED = 20
 
 
 def plot(
@@ -91,10 +98,39 @@ def lump_names(names: pl.Series, most: int = len(COLOURS)) -> pl.Series:
 
 
 def coloured_groups(table: pl.DataFrame, column: str) -> Iterator[tuple[str, str, pl.DataFrame]]:
-    """Each group's colour, entry in a legend, and rows. No two share a colour."""
-    groups = table.with_columns(lump_names(table[column])).group_by(column, maintain_order=True)
-    for colour, ((name,), rows) in zip(COLOURS, groups, strict=False):
-        yield colour, legend_entry(name), rows
+    """Each group's colour, entry in a legend, and rows. A drug's doses are shades of one colour."""
+    colours = _colour_series(table[column].unique(maintain_order=True).to_list())
+    if len(colours) > MOST_SHADED or table[column].n_unique() > len(colours):
+        table = table.with_columns(lump_names(table[column]))
+        colours = dict(zip(table[column].unique(maintain_order=True), COLOURS, strict=False))
+    for (name,), rows in table.group_by(column, maintain_order=True):
+        yield colours[name], legend_entry(name), rows
+
+
+def shade_doses(doses: Iterable[float], colour: str) -> dict[float, str]:
+    """From a light shade for the lowest dose to a dark one for the highest."""
+    levels = sorted(set(doses))
+    ramp = LinearSegmentedColormap.from_list("", ["white", colour, "black"])
+    places = np.linspace(0.17, 0.75, len(levels))
+    return {
+        dose: to_hex(ramp(at)) if len(levels) > 1 else colour for dose, at in zip(levels, places, strict=True)
+    }
+
+
+def _colour_series(names: list[str]) -> dict[str, str]:
+    """As far as the colours go. Names such as "taxol 3 nM" and "taxol 1 uM" share one."""
+    series: dict[object, dict[str, float]] = defaultdict(dict)
+    for name in names:
+        drug, amount = object(), 0.0
+        with suppress(UserError):  # a label need not be a treatment
+            if (kind := parse_treatment(name)).dose_unit and kind.dose:
+                drug, amount = kind.treatment, kind.dose * MOLAR.get(kind.dose_unit, 1)
+        series[drug][name] = amount
+    return {
+        name: shade_doses(doses.values(), colour)[dose]
+        for colour, doses in zip(COLOURS, series.values(), strict=False)
+        for name, dose in doses.items()
+    }
 
 
 def legend_entry(name: str) -> str:

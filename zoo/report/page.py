@@ -94,3 +94,11 @@ def flatten_settings(settings: dict[str, Any], prefix: str = "") -> dict[str, An
         name = f"{prefix}{key}"
         flat |= flatten_settings(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat
+
+
+def drop_empty_columns(table: pl.DataFrame) -> pl.DataFrame:
+    return table.select(column for column in table if column.count())
+
+
+def describe_limit(most: int, count: int, things: str) -> str:
+    return f" The first {most} of {count} {things} are drawn." if count > most else ""

@@ -16,6 +16,7 @@ from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
 from zoo.workflows.batches.gates import apply_gates
 from zoo.workflows.batches.planning import Plan, plan_batch
+from zoo.workflows.batches.populations import add_populations
 from zoo.workflows.batches.resume import ResultCache
 from zoo.workflows.running.run import Result, Run
 
@@ -62,13 +63,19 @@ def analyze(
         if not (finished := cache.finished):
             raise _explain_failures({name: run.failures[name] for name in run.outcomes})
 
-        batch, summary = _process_batch(_join_findings(finished, plan), plan)
+        batch, summary = _process_batch(_join_findings(finished, run.failures, plan), plan)
         for name, table in batch.tables.items():
             run.table(name, table)
         if passed_over := plan.imported.passed_over:
             files, reasons = list(map(str, passed_over)), list(passed_over.values())
             run.table("passed_over", pl.DataFrame({"file": files, "reason": reasons}))
+        for name, table in run.tables.items() if chosen.parquet else ():
+            table.fill_nan(None).write_parquet(run.path(f"{name}.parquet"))
         sections = find_sections(assay)(batch, summary)
+        if batch.populations:
+            from zoo.report.populations import add_population_section
+
+            sections = add_population_section(sections, batch.populations, batch.tables)
         run.notes += [*plan.imported.notes, *plan.samples.notes, *_input_notes(finished), *summary.notes]
         if are_simulated(finished):
             run.is_simulated = True
@@ -77,7 +84,9 @@ def analyze(
         return run.finish(method.title, summary.overview, sections, summary.metrics, cache.publish)
 
 
-def _join_findings(finished: Mapping[str, SavedFindings], plan: Plan) -> Batch[AssaySettings]:
+def _join_findings(
+    finished: Mapping[str, SavedFindings], failures: Iterable[str], plan: Plan
+) -> Batch[AssaySettings]:
     def stack(by_file: Tables) -> pl.DataFrame:
         rows = np.repeat(np.arange(len(by_file)), [table.height for table in by_file.values()])
         table = pl.concat(by_file.values(), how="diagonal_relaxed")
@@ -89,20 +98,29 @@ def _join_findings(finished: Mapping[str, SavedFindings], plan: Plan) -> Batch[A
         for name, table in saved.tables().items():
             parts[name][file] = table
     tables = {name: stack(by_file) for name, by_file in parts.items()}
-    return Batch(plan.settings, samples, tables, lambda file: finished[file].previews())
+    inputs = {str(file.path): (file, own) for file, own in zip(plan.files, plan.own_settings, strict=True)}
+    failed = plan.samples.table.filter(pl.col("file").is_in(list(failures)))
+    return Batch(plan.settings, samples, tables, lambda file: finished[file].previews(), inputs, failed)
 
 
 def _process_batch(inputs: Batch[AssaySettings], plan: Plan) -> tuple[Batch[AssaySettings], Summary]:
-    """Derive, exclude, gate and summarise. Gives the final tables, and a summary with all stages' notes."""
+    """Runs every stage before the report. Gives the final tables, and a summary with all stages' notes."""
     assay = plan.assay
     derived = assay.derive(inputs)
     _check_same_rows(inputs.tables, derived.tables)
     tables, exclusion_notes = apply_exclusions(inputs.tables, derived.tables, plan.exclusions)
     tables, gate_notes = apply_gates(replace(inputs, tables=tables), plan.gates, assay.schemas)
     summary = assay.summarize(replace(inputs, tables=tables))
-    tables = tables | {name: _add_samples(table, inputs.samples) for name, table in summary.tables.items()}
+    batch = replace(inputs, tables=tables | summary.tables)
+    batch, summary = add_populations(batch, replace(summary, tables={}), plan.populations, assay.schemas)
+    summary = assay.conclude(batch, summary)
+    made = batch.tables | summary.tables
+    tables = {
+        name: table if table is tables.get(name) else _add_samples(table, inputs.samples)
+        for name, table in made.items()
+    }
     notes = [*exclusion_notes, *gate_notes, *derived.notes, *summary.notes]
-    return replace(inputs, tables=tables), replace(summary, notes=notes)
+    return replace(batch, tables=tables), replace(summary, notes=notes)
 
 
 def _check_same_rows(inputs: Tables, derived: Tables) -> None:

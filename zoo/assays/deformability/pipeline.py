@@ -111,6 +111,7 @@ ASSAY = Assay(
         "outlines": Dataset("outlines"),
     },
     schemas={
+        "recordings": TableSchema(keys=("file",)),
         "cells": TableSchema(keys=("file", "cell_id")),
         "tracks": TableSchema(parent="cells"),
         "outlines": TableSchema(parent="cells"),

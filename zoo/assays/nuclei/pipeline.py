@@ -1,5 +1,6 @@
 """``cytozoo analyze nuclei``: from microscope files to counts."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import polars as pl
@@ -7,14 +8,15 @@ import polars as pl
 from zoo.assays.base import Assay, Batch, Findings, Summary, TableSchema
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.nuclei.illumination import correct_illumination
+from zoo.assays.nuclei.plate import IMAGE, lay_out_plates
+from zoo.assays.nuclei.profiles import tabulate_profiles
 from zoo.assays.nuclei.segmenters import checkpoints
 from zoo.assays.nuclei.series import SeriesAnalysis
 from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.assays.nuclei.wells import summarize_wells
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks
-
-IMAGE = ["file", "series", "time"]
 
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
@@ -38,9 +40,11 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
 
 
 def derive(batch: Batch[NucleiSettings]) -> Findings:
-    if not batch.settings.correct_illumination:
-        return Findings({})
-    return correct_illumination(batch.tables["counts"], batch.tables["nuclei"])
+    plates = lay_out_plates(batch)
+    if not (plates.tables and batch.settings.correct_illumination):
+        return plates
+    corrected = correct_illumination(plates.tables["counts"], plates.tables["nuclei"])
+    return Findings(plates.tables | corrected.tables, notes=[*plates.notes, *corrected.notes])
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:
@@ -68,6 +72,14 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
     return Summary(overview, tables | {"agreement": agreement}, notes, agreement_metrics(agreement))
 
 
+def conclude(batch: Batch[NucleiSettings], summary: Summary) -> Summary:
+    if batch.settings.profile:
+        populations = [own.name for own in batch.populations if own.table == "nuclei"]
+        profiles = tabulate_profiles(batch.tables["nuclei"], populations)
+        summary = replace(summary, tables=summary.tables | {"profiles": profiles})
+    return summarize_wells(batch, summary)
+
+
 ASSAY = Assay(
     "Nuclei",
     NucleiSettings,
@@ -79,4 +91,5 @@ ASSAY = Assay(
     name_pattern=lambda settings: settings.pattern,
     derive=derive,
     schemas={"counts": TableSchema(keys=IMAGE), "nuclei": TableSchema(parent="counts")},
+    conclude=conclude,
 )

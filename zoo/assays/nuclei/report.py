@@ -8,11 +8,14 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from zoo.assays.base import Batch, Summary
+from zoo.assays.nuclei.gallery import draw_galleries
 from zoo.assays.nuclei.paper import counts_by_step
+from zoo.assays.nuclei.plate_report import plate_sections
 from zoo.assays.nuclei.series import preview_name
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.report.figures import COLOURS, GREY, lump_names, panels, plot, shorten_name, thin_rows
 from zoo.report.page import Block, Picture, Section
+from zoo.report.populations import POPULATIONS
 
 MOST_OVERLAYS = 6
 MOST_WORST = 4
@@ -25,7 +28,11 @@ _PAPER_KEY = "Green is kept, red a double count, blue invisible, yellow small, a
 
 def sections(batch: Batch[NucleiSettings], summary: Summary) -> list[Section]:
     found = [_counts(batch), _sizes(batch.tables["nuclei"])]
-    if summary.metrics is not None:
+    if batch.populations:
+        found.insert(0, Section(POPULATIONS, list(draw_galleries(batch))))
+    if "wells" in batch.tables:
+        found = [*plate_sections(batch), *found]
+    if summary.metrics and "agreement" in batch.tables:
         found.append(_agreement(batch, summary.metrics))
     return [*found, _outlines(batch)]
 

@@ -3,7 +3,7 @@
 import dataclasses
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 import imagecodecs
@@ -28,6 +28,7 @@ from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
 from zoo.assays.nuclei.segmenters import load_segmenter
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
+from zoo.io.annotations.geojson import geojson_writer
 from zoo.io.annotations.rois import roi_writer
 from zoo.io.files import InputFile
 from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
@@ -74,7 +75,12 @@ class SeriesAnalysis:
         rois = self._folder / "rois" / f"{self.stem}.zip"
         labels = self._folder / "labels" / f"{self.stem}.tif"
         is_measured = False
-        with roi_writer(rois, hyperstack) as add_roi, label_writer(labels, self.shape) as add_labels:
+        outlines = self._folder / "outlines" / f"{self.stem}.geojson"
+        with (
+            roi_writer(rois, hyperstack) as add_roi,
+            label_writer(labels, self.shape) as add_labels,
+            geojson_writer(outlines) if self._settings.geojson else nullcontext() as add_outline,
+        ):
             for time in range(stack.time_points):
                 try:
                     channels, stain = self._read(time)
@@ -89,15 +95,24 @@ class SeriesAnalysis:
                     continue
                 is_measured = True
                 suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
+                tables = self._build_tables(count, time, stain, stack.names(len(channels))[stain])
+                rows = (
+                    tables["nuclei"].rows_by_key("id", named=True, include_key=True, unique=True)
+                    if add_outline
+                    else {}
+                )
                 for roi in overlays.section_rois(count, count.sections, suffix):
                     plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
-                    add_roi(dataclasses.replace(roi, plane=plane, time=time if suffix else None))
-                tables = self._build_tables(count, time, stain, stack.names(len(channels))[stain])
+                    add_roi(roi := dataclasses.replace(roi, plane=plane, time=time if suffix else None))
+                    if add_outline:
+                        kind, number, _ = roi.name.split("-", 2)
+                        add_outline(roi, kind, rows[int(number)])
                 yield Findings(tables, self._draw_overlays(count, time, suffix), self._list_notes(channels))
                 add_labels(erase_dropped(count))
         if not is_measured:  # empty labels would read as an image without nuclei
             rois.unlink()
             labels.unlink()
+            outlines.unlink(missing_ok=True)
 
     def count(self, time: int, segment: Segment) -> Count:
         return self._count(*self._read(time), time, segment)

@@ -78,9 +78,22 @@ class CountingSettings(AssaySettings):
     correct_illumination: bool = summary_setting(
         True, "correct a plate's intensities for the shading of its fields"
     )
+    geojson: bool = setting(False, "write the outlines as GeoJSON too, for QuPath")
     corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
     truth: str | None = summary_setting(
         None, "a table of your own counts, with the columns file and count", is_path=True
+    )
+    plate_map: str | None = summary_setting(
+        None, "what is in each well: a grid or a table", is_path=True, section="plate"
+    )
+    controls: list[str] | str | None = summary_setting(
+        None, "the untreated wells or treatments; by default dose 0, DMSO and the like", section="plate"
+    )
+    positive_controls: list[str] | str | None = summary_setting(
+        None, "the wells or treatments of the full effect; by default by role or name", section="plate"
+    )
+    readout: str | None = summary_setting(
+        None, "the column of wells.csv for EC50 and Z', such as count or percent_NAME", section="plate"
     )
 
 

@@ -20,7 +20,8 @@ from zoo.io.images import open_stacks
 _LIMITS = (
     *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),
     *("depth_planes", "min_depth_percent", "min_volume_percent", "min_brightness_percent"),
-    *("pixel_size_um", "z_step_um", "exclude_border", "ring_width_px", "profile", "bit_depth", "corrected"),
+    *("pixel_size_um", "z_step_um", "exclude_border", "ring_width_px", "profile", "bit_depth"),
+    *("geojson", "corrected"),
 )
 
 

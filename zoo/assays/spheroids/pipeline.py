@@ -122,5 +122,6 @@ ASSAY = Assay(
     schemas={
         "sizes": TableSchema(keys=("file",), measure=lambda batch: measure_sizes(batch, notes=[])),
         "objects": TableSchema(parent="sizes"),
+        "wells": TableSchema(WELL),
     },
 )

@@ -12,9 +12,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from zoo.plates.dose_response import evaluate_hill
-from zoo.plates.plate_maps import ROWS
-from zoo.plates.treatments import GROUP, WELL, WELL_PATTERN
-from zoo.report.figures import COLOURS, GREY, panels, plot
+from zoo.plates.treatments import GROUP, WELL
+from zoo.report.figures import COLOURS, GREY, panels, plot, shade_doses
 
 MOST_PANELS, PANELS_PER_ROW = 16, 4
 _UNITS = {"um2": "µm²", "px": "pixels"}
@@ -32,43 +31,6 @@ def treatment_name(facts: dict[str, Any]) -> str:
     return " ".join(filter(None, [facts["treatment"], dose, dose and facts["dose_unit"]]))
 
 
-@plot(4.8, 3.2)
-def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = False) -> str:
-    """Of the column ``shade``."""
-    letters, numbers = wells["well"].str.extract_groups(f"^{WELL_PATTERN}$").struct.unnest()
-    places = letters.str.to_uppercase().replace_strict(ROWS, range(len(ROWS)), default=None)
-    axes = panels(figure, left=0.35, bottom=0.05, right=0.4, top=0.6)
-    caption = "A ring marks an untreated well, and a cross a flagged one. Grey has no value."
-    if places.has_nulls():
-        rows, columns = np.divmod(np.arange(len(wells)), math.ceil(math.sqrt(1.5 * len(wells))))
-        axes.set(xticks=[], yticks=[])
-        caption += " The names are no positions, so the wells stand in order of treatment and dose."
-    else:
-        rows, columns = places.to_numpy(), numbers.cast(pl.Int64).to_numpy()
-        axes.set_yticks(span := range(rows.min(), rows.max() + 1), [ROWS[row] for row in span])
-        axes.set_xticks(range(columns.min(), columns.max() + 1, 1 + np.ptp(columns) // 14))
-        axes.tick_params(length=0, labeltop=True, labelbottom=False)
-    grid = np.full((np.ptp(rows) + 1, np.ptp(columns) + 1), np.nan)
-    grid[rows - rows.min(), columns - columns.min()] = shades = wells["shade"].cast(pl.Float64).to_numpy()
-    reach = np.nanmax(np.abs(np.append(shades, 10)).clip(max=100))
-    colours: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach, "vmax": reach} if is_effect else {}
-    edges = [np.arange(side.min(), side.max() + 2) - 0.5 for side in (columns, rows)]
-    mesh = axes.pcolormesh(edges[0], edges[1], grid, edgecolors="white", linewidth=1, **colours)
-    is_large = np.nanmax(np.append(shades, 0)) > 1e4
-    figure.colorbar(mesh, shrink=0.8, format=EngFormatter(sep="") if is_large else None)
-    size = min(40, 3000 / grid.size)
-    is_control = (~wells["treated"]).fill_null(False).to_numpy() & bool(wells["treated"].any())
-    rings = columns[is_control], rows[is_control]
-    axes.scatter(*rings, size, facecolors="white", edgecolors="black", linewidths=0.6)
-    is_flagged = wells["flags"].is_not_null().to_numpy()
-    axes.scatter(columns[is_flagged], rows[is_flagged], size, COLOURS[1], marker="x")
-    axes.invert_yaxis()
-    axes.spines[:].set_visible(False)
-    axes.set(aspect="equal", facecolor="#e3e6ea")
-    axes.set_title(textwrap.fill(": ".join(filter(None, [wells["plate"][0], title])), 55), pad=16)
-    return caption
-
-
 @plot(9.6)
 def growth_curves(
     figure: Figure,
@@ -82,8 +44,10 @@ def growth_curves(
     is_named = pl.col("treated").fill_null(True)
     treatment = [pl.when(is_named).then(name).alias(name) for name in ("treatment", "dose", "dose_unit")]
     sizes = sizes.with_columns(treatment).sort(*kinds, "treated", "treatment", "dose", maintain_order=True)
+    series = sizes.partition_by("treatment")
+    shades = {own["treatment"][0]: shade_doses(own["dose"].drop_nulls(), COLOURS[1]) for own in series}
     groups = sizes.partition_by(*kinds, "treated", "treatment", "dose")
-    caption = "A line for each well, and a cross for a scan that is not kept."
+    caption = "A line for each well, darker for a higher dose, and a cross for a scan that is not kept."
     if len(groups) > MOST_PANELS:
         groups = sizes.partition_by(*kinds, "treatment")[:MOST_PANELS]
         caption += f" A drug's doses share a panel, and at most {MOST_PANELS} are drawn."
@@ -94,7 +58,7 @@ def growth_curves(
     grid = panels(figure, down, across, **margins, sharex=True, sharey=True, squeeze=False).ravel()
     value = f"{prefix}value"
     for axes, scans in zip(grid, groups, strict=False):
-        _draw_wells(axes, scans, value)
+        _draw_wells(axes, scans, value, shades[scans["treatment"][0]])
         if forecast is not None:
             _draw_bands(
                 axes, forecast.join(scans, WELL, "semi", nulls_equal=True, maintain_order="left"), prefix
@@ -116,10 +80,11 @@ def growth_curves(
     return caption if forecast is None else f"{caption} Grey is each well's 90% forecast band without a drug."
 
 
-def _draw_wells(axes: Axes, scans: pl.DataFrame, value: str) -> None:
-    wells = _group_by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated")
-    lines = [np.transpose(line) for *line, _ in wells]
-    colours = [{True: COLOURS[1], False: COLOURS[0], None: GREY}[treated[0]] for *_, treated in wells]
+def _draw_wells(axes: Axes, scans: pl.DataFrame, value: str, shades: dict[float, str]) -> None:
+    wells = _group_by_well(scans.filter("kept").drop_nulls(value), "hours", value, "treated", "dose")
+    lines = [np.transpose(line) for *line, _, _ in wells]
+    plain = {True: COLOURS[1], False: COLOURS[0], None: GREY}
+    colours = [shades.get(dose[0], plain[treated[0]]) for *_, treated, dose in wells]
     axes.add_collection(LineCollection(lines, colors=colours, linewidths=0.9, zorder=3))
     for marker, chosen in ((".", pl.len().over(WELL) == 1), ("x", ~pl.col("kept"))):
         points = scans.filter(chosen).select("hours", value).to_numpy().T

@@ -14,7 +14,8 @@ from zoo.assays.spheroids.response.effects import select_size_effects
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.plates.dose_tables import SERIES, select_controls
 from zoo.plates.treatments import WELL
-from zoo.report.page import Block, Picture, Section
+from zoo.report.page import Block, Picture, Section, describe_limit, drop_empty_columns
+from zoo.report.plates import heat_map
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
 SCANS_PER_STRIP, MOST_FIELDS = 5, 96
@@ -34,7 +35,7 @@ def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
         found.append(_organoids(batch))
     elif "x_px" in tables["sizes"]:
         found.append(_outlines(batch))
-    return [*found, Section("Wells", [_drop_empty_columns(tables["wells"])])]
+    return [*found, Section("Wells", [drop_empty_columns(tables["wells"])])]
 
 
 def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
@@ -42,16 +43,16 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     plates = wells.sort("plate", "treated", "treatment", "dose", maintain_order=True).partition_by("plate")
     blocks: list[Block] = [
         f"{len(wells):,} wells and {len(sizes):,} scans, of which {sizes['kept'].sum():,} are kept."
-        + _describe_limit(MOST_PLATES, len(plates), "plates")
+        + describe_limit(MOST_PLATES, len(plates), "plates")
     ]
     for plate in plates[:MOST_PLATES]:
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
-        blocks.append(plots.heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
+        blocks.append(heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
         if "treatments" in tables:
             effects = select_size_effects(tables["effects"], response)
             effects = effects.unique(WELL, keep="first", maintain_order=True)
             shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)
-            blocks.append(plots.heat_map(shaded, "effect (%)", is_effect=True))
+            blocks.append(heat_map(shaded, "effect (%)", is_effect=True))
     return Section("Plate", blocks)
 
 
@@ -66,7 +67,7 @@ def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> 
         blocks += [
             "When each well is forecast to get there, with the earliest and latest times of its 90% band. "
             "An empty cell means not within the forecast.",
-            _drop_empty_columns(tables["wells"].select(WELL)).hstack(answers),
+            drop_empty_columns(tables["wells"].select(WELL)).hstack(answers),
         ]
     return Section("Growth", blocks)
 
@@ -82,7 +83,7 @@ def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     caution = (
         "Size is not viability: a dying spheroid may swell. response= reads the effect on another column."
     )
-    return Section("Drug effect", [text, _drop_empty_columns(tables["treatments"]), caution])
+    return Section("Drug effect", [text, drop_empty_columns(tables["treatments"]), caution])
 
 
 def _doses(tables: dict[str, pl.DataFrame]) -> Section:
@@ -91,8 +92,8 @@ def _doses(tables: dict[str, pl.DataFrame]) -> Section:
     blocks: list[Block] = [
         "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so "
         "depends less on how long the wells were watched. Intervals are 95%."
-        + _describe_limit(MOST_DOSE_CURVES, len(curves), "curves"),
-        _drop_empty_columns(curves.select(columns)),
+        + describe_limit(MOST_DOSE_CURVES, len(curves), "curves"),
+        drop_empty_columns(curves.select(columns)),
     ]
     dosed = effects.filter("treated", pl.col("dose") > 0)
     for curve in curves.head(MOST_DOSE_CURVES).iter_slices(1):
@@ -116,7 +117,7 @@ def _outlines(batch: Batch[SpheroidSettings]) -> Section:
     wells = batch.tables["sizes"].partition_by(WELL)
     text = "Each well over time, at one scale, with up to two flagged scans. labels/ has every outline."
     strips = [_draw_strip(batch, scans) for scans in wells[:MOST_STRIPS]]
-    return Section("Outlines", [text + _describe_limit(MOST_STRIPS, len(wells), "wells"), *strips])
+    return Section("Outlines", [text + describe_limit(MOST_STRIPS, len(wells), "wells"), *strips])
 
 
 def _organoids(batch: Batch[SpheroidSettings]) -> Section:
@@ -138,7 +139,7 @@ def _organoids(batch: Batch[SpheroidSettings]) -> Section:
             blocks.append(plots.growth_curves(scans, None, "", batch.settings.treated_at_hours))
     shown = sizes.unique(WELL, keep="last", maintain_order=True)
     text = "One field of each well's last scan. labels/ has every outline."
-    blocks.append(text + _describe_limit(MOST_FIELDS, len(shown), "wells"))
+    blocks.append(text + describe_limit(MOST_FIELDS, len(shown), "wells"))
     for scan in shown.head(MOST_FIELDS).iter_rows(named=True):
         facts = [scan["plate"], scan["well"], plots.treatment_name(scan), scan["flags"]]
         jpeg = batch.previews(scan["file"])["jpeg"].tobytes()
@@ -170,11 +171,3 @@ def _draw_strip(batch: Batch[SpheroidSettings], scans: pl.DataFrame) -> Picture:
     caption = ", ".join(filter(None, [facts["plate"], facts["well"], plots.treatment_name(facts), *flags]))
     jpeg = cv2.imencode(".jpg", strip, [cv2.IMWRITE_JPEG_QUALITY, 70])[1]
     return Picture(jpeg.tobytes(), caption, "jpeg", strip.shape[1])
-
-
-def _drop_empty_columns(table: pl.DataFrame) -> pl.DataFrame:
-    return table.select(column for column in table if column.count())
-
-
-def _describe_limit(most: int, count: int, things: str) -> str:
-    return f" The first {most} of {count} {things} are drawn." if count > most else ""

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from graphlib import TopologicalSorter
 from math import inf, isfinite, log10
+from typing import Protocol
 
 import polars as pl
 import polars.selectors as cs
@@ -12,12 +13,20 @@ import polars.selectors as cs
 from zoo.assays.base import EXCLUDED, GATED, Batch, S, Tables, TableSchema
 from zoo.errors import UserError, listed, nearest
 from zoo.settings import format_value
+from zoo.stats.populations import Region
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
 _CORNER = re.compile(rf"\( ?({_NUMBER}) ?, ?({_NUMBER}) ?\)")
 _POLYGON = re.compile(rf"(log )?(\w+) ?, ?(log )?(\w+) in ((?:{_CORNER.pattern} ?){{3,}})")
 _EXAMPLES = "'area_um2 in 20..80', with 'and' between ranges, or 'x_um, y_um in (0,0) (9,0) (0,9)'"
+
+
+class Shape(Protocol):
+    @property
+    def columns(self) -> tuple[str, ...]: ...
+
+    def holds(self) -> pl.Expr: ...
 
 
 @dataclass(frozen=True)
@@ -31,23 +40,17 @@ class Range:
         return (self.column,)
 
     def holds(self) -> pl.Expr:
-        return _values(self.column).is_between(self.low, self.high)
+        return as_numbers(self.column).is_between(self.low, self.high)
 
     def __str__(self) -> str:
         return f"{self.column} in {_format_limit(self.low)}..{_format_limit(self.high)}"
 
 
-@dataclass(frozen=True)
-class Polygon:
-    columns: tuple[str, str]
-    corners: tuple[tuple[float, float], ...]
-    logarithmic: tuple[bool, bool] = (False, False)
-    """The edges are straight on the axes that the polygon was drawn on."""
-
+class Polygon(Region):
     def holds(self) -> pl.Expr:
         """A point is inside if a ray from it crosses an odd number of edges."""
         x, y = (
-            _values(column).log10().fill_nan(None) if log else _values(column)
+            as_numbers(column).log10().fill_nan(None) if log else as_numbers(column)
             for column, log in zip(self.columns, self.logarithmic, strict=True)
         )
         corners = [
@@ -73,13 +76,14 @@ class Gate:
     name: str
     table: str | None
     """May be left out where only one table has the columns."""
-    shapes: tuple[Range | Polygon, ...]
+    shapes: tuple[Shape, ...]
+    setting: str = "gates"
 
     @classmethod
     def parse(cls, name: str, rule: str) -> "Gate":
-        table, _, body = " ".join(rule.split()).rpartition(":")
+        table, parts = split_rule(rule)
         try:
-            return cls(name, table.strip() or None, tuple(map(_parse_shape, body.strip().split(" and "))))
+            return cls(name, table, tuple(map(parse_shape, parts)))
         except ValueError as error:
             raise UserError(f"gates.{name}={rule}: {error}.") from None
 
@@ -106,6 +110,12 @@ def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
     return [Gate.parse(name, rule) for name, rule in rules.items()]
 
 
+def split_rule(rule: str) -> tuple[str | None, list[str]]:
+    """The table that it names, and the parts that "and" joins."""
+    table, _, body = " ".join(rule.split()).rpartition(":")
+    return table.strip() or None, body.strip().split(" and ")
+
+
 def gateable_columns(table: pl.DataFrame) -> list[str]:
     return table.select(cs.numeric() - cs.starts_with("_")).columns if "kept" in table else []
 
@@ -126,13 +136,7 @@ def apply_gates(
     if gates:
         tables |= {name: schema.measure(batch) for name, schema in schemas.items() if schema.measure}
     for gate in gates:
-        table = tables[name := _find_table(gate, tables)]
-        if empty := [column for column in gate.columns if table.height and not table[column].count()]:
-            raise UserError(
-                f"gates.{gate.name}: the column {empty[0]} is empty, so no row would be left. Gate on "
-                "another, or give the calibration that it needs, such as pixel_size_um.",
-                setting="pixel_size_um",
-            )
+        table = tables[name := find_table(gate, tables)]
         tables[name] = gate.apply(table)
         before, after = int(table["kept"].sum()), int(tables[name]["kept"].sum())
         notes.append(f"The gate '{gate.name}' dropped {before - after:,} of {before:,} rows of {name}.csv.")
@@ -159,7 +163,19 @@ def _drop_with_parent(
     return table.select(pl.exclude("reason"), kept=reason.is_null(), reason=reason)
 
 
-def _find_table(gate: Gate, tables: Tables) -> str:
+def find_table(gate: Gate, tables: Tables) -> str:
+    """The one table that has the gate's columns. They must hold values."""
+    table = tables[name := _find_fitting_table(gate, tables)]
+    if empty := [column for column in gate.columns if table.height and not table[column].count()]:
+        raise UserError(
+            f"{gate.setting}.{gate.name}: the column {empty[0]} is empty, so no row would be inside. Choose "
+            "another, or give the calibration that it needs, such as pixel_size_um.",
+            setting="pixel_size_um",
+        )
+    return name
+
+
+def _find_fitting_table(gate: Gate, tables: Tables) -> str:
     fitting = [name for name, table in tables.items() if gate.fits(name, table)]
     if len(fitting) == 1:
         return fitting[0]
@@ -178,10 +194,10 @@ def _find_table(gate: Gate, tables: Tables) -> str:
             if unknown
             else "its columns are in different tables."
         )
-    raise UserError(f"gates.{gate.name}: {problem}")
+    raise UserError(f"{gate.setting}.{gate.name}: {problem}")
 
 
-def _parse_shape(text: str) -> Range | Polygon:
+def parse_shape(text: str) -> Range | Polygon:
     if (match := _RANGE.fullmatch(text)) and (match[2] or match[3]):
         low, high = float(match[2] or -inf), float(match[3] or inf)
         if low > high:
@@ -195,7 +211,7 @@ def _parse_shape(text: str) -> Range | Polygon:
     return Polygon((match[2], match[4]), corners, (bool(match[1]), bool(match[3])))
 
 
-def _values(column: str) -> pl.Expr:
+def as_numbers(column: str) -> pl.Expr:
     return pl.col(column).cast(pl.Float64).fill_nan(None)
 
 

@@ -17,6 +17,7 @@ from zoo.io.tables.sample_sheet import SampleTable, describe_samples
 from zoo.settings import Overrides, configure
 from zoo.workflows.batches.exclusions import Exclusion, read_exclusions
 from zoo.workflows.batches.gates import Gate, parse_gates
+from zoo.workflows.batches.populations import Definition, parse_populations
 
 
 @dataclass(frozen=True)
@@ -31,12 +32,13 @@ class Plan:
     gates: list[Gate]
     exclusions: list[Exclusion]
     imported: Import
+    populations: list[Definition]
 
 
 def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Overrides) -> Plan:
     method = find_assay(assay)
     chosen = configure(method.settings, settings)
-    gates = parse_gates(chosen.gates)
+    gates, populations = parse_gates(chosen.gates), parse_populations(chosen.populations)
     given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
@@ -49,7 +51,7 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     if method.reads_stacks:  # else the planes and time points of one field would each have its position
         samples = replace(samples, table=_add_positions(samples.table, files))
     exclusions = read_exclusions(chosen.exclude, [str(file.path) for file in files])
-    return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions, imported)
+    return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions, imported, populations)
 
 
 def _add_positions(samples: pl.DataFrame, files: list[InputFile]) -> pl.DataFrame:
