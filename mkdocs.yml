@@ -46,6 +46,7 @@ nav:
       - nuclei.md
       - importing.md
       - measurements.md
+      - plates.md
       - batch.md
       - compare.md
   - The zoo:

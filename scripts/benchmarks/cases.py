@@ -104,6 +104,8 @@ _CHIPSTREAM = Peer(
 _VIDEO = {"frame_shape": list(FRAME_SHAPE), "pixel_size_um": PIXEL_UM}
 _ONE_NETWORK = {"model.tree": "flat", "trainer.max_epochs": 15}
 _PLATE = {"pixel_size_um": 2.824}
+_SCREEN = {"channel": 1, "plate_map": "384_wells.csv", "readout": "percent_nuclear"}
+_SCREEN |= {"populations.nuclear": "nuclear_ratio_c2 in 1.2.."}
 _SCIPY, _SKIMAGE = "a SciPy script", "a scikit-image script"
 
 CASES = [
@@ -156,6 +158,7 @@ CASES = [
         peer=_script(_SKIMAGE, "watershed_counts", "1_stack"),
     ),
     Case("analyze nuclei 10_stacks", "large", "10 such stacks"),
+    Case("analyze nuclei 384_wells", "usual", "384 wells of 3 x 1024 x 1024 px", _SCREEN),
     Case("analyze spheroids 1_well", "small", "8 images", _PLATE),
     Case(
         "analyze spheroids 12_wells",

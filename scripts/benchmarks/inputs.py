@@ -7,6 +7,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from zoo.io.video.reading import open_video
 SEED = 7321
 FRAME_SHAPE, PIXEL_UM, FRAME_RATE_HZ = (140, 880), 0.26, 11103.0
 SCANS = 8
+SCREEN_ROWS, SCREEN_DOSES_UM = "ABCDEFGHIJKLMNOP", (0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30)
 SCATTER = {"mixed": True, "runs": 1, "events_per_s": 47, "mains_hz": 60, "hum": 0.5, "pump_drift_percent": 3}
 
 
@@ -114,6 +116,22 @@ def _plate(folder: Path, wells: int) -> None:
             os.link(scan, folder / scan.name.replace("A1", f"{'ABCDEFGH'[well // 24]}{well % 24 + 1}"))
 
 
+def _screen(folder: Path) -> None:
+    """384 wells of three channels. Each row is two copies of one simulated series with its controls."""
+    made = _simulated(folder, "nuclei", plate=True, replicates=1, doses_um=SCREEN_DOSES_UM)
+    folder.mkdir()
+    for row, column, channel in product(SCREEN_ROWS, range(24), (1, 2, 3)):
+        source = made / "images" / f"Sim_A{column % 12 + 1:02}_s1_w{channel}.tif"
+        os.link(source, folder / f"Sim_{row}{column + 1:02}_s1_w{channel}.tif")
+
+
+def _screen_map(path: Path) -> None:
+    """A drug for each row."""
+    series = ["DMSO", *(f"{{}} {dose} uM" for dose in SCREEN_DOSES_UM), "positive control"]
+    rows = [[row, *(name.format(f"drug {row}") for name in series * 2)] for row in SCREEN_ROWS]
+    pl.DataFrame(rows, ["row", *map(str, range(1, 25))], orient="row").write_csv(path)
+
+
 def _copies(folder: Path, of: str, count: int) -> None:
     folder.mkdir()
     source = next(given.iterdir()) if (given := provide(of)).is_dir() else given
@@ -139,6 +157,8 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "10_stacks": partial(_copies, of="1_stack", count=10),
     "1_field": _field,
     "100_fields": partial(_copies, of="1_field", count=100),
+    "384_wells": _screen,
+    "384_wells.csv": _screen_map,
     "1_well": _well,
     **{f"{wells}_wells": partial(_plate, wells=wells) for wells in (12, 120)},
 }

@@ -22,7 +22,14 @@ SIMULATIONS = {
         "diameter_um": 180,
         "frame_shape": "[128,128]",
     },
-    "nuclei": {"stacks": 2, "nuclei": 10, "planes": 4, "frame_shape": "[96,96]"},
+    "nuclei": {
+        "stacks": 2,
+        "nuclei": 10,
+        "planes": 4,
+        "frame_shape": "[96,96]",
+        "replicates": 2,
+        "doses_um": "[0.1,1,10]",
+    },
 }
 TRAINING = {"trainer.max_epochs": 1, "workers": 1, "split.folds": 2}
 EXPERIMENTS = {

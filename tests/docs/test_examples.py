@@ -79,12 +79,17 @@ def _description(command, table):
         return prose(verb)
     if verb == "analyze" and table == "excluded.csv":
         return sections(prose("batch"))["Exclusions"]
+    if verb == "analyze" and table in ("populations.csv", "thresholds.csv"):
+        return sections(prose("batch"))["Populations"]
     shared = sections(sections(prose("outputs"))["Tables"], "###")
     if verb != "analyze":
         return shared[f"`{table}`"] + sections(prose("segmentation"))["Scores"]
     results = sections(prose(assay))["Results"]
     assert f"`{table}`" in results
     parts = sections(results, "###")
+    if assay == "nuclei":
+        on_plates = sections(sections(prose("plates"))["Results"], "###")
+        parts |= on_plates | {"": parts[""] + on_plates[""] + "`percent_NAME`"}
     own = parts.get(f"`{table}`", shared["`shares.csv`"])
     return own + "".join(text for heading, text in parts.items() if ".csv" not in heading)
 
@@ -123,6 +128,8 @@ def test_page_runs(page, run_page):
     written = run_page(page)
     if page == "sweep":  # a column for each setting that was searched
         written = {table: {name for name in columns if "." not in name} for table, columns in written.items()}
+    own = set(re.findall(r"populations\.(\w+)=", PAGES[page].read_text("utf-8")))  # named by the user
+    written = {table: columns - own for table, columns in written.items()}
     _check_described(written)
 
 
