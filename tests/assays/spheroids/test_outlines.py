@@ -87,6 +87,24 @@ def test_a_blurred_spheroid_with_a_dark_wall_is_never_too_small_or_gone(measure)
     assert (sizes.filter("kept")["area_px"] / (np.pi * 30**2)).is_between(0.9, 1.1).all()
 
 
+def test_a_loose_spheroid_is_measured_beyond_its_dark_core(measure):
+    rng, extent = np.random.default_rng(0), distance_from(200, 150) / 100
+    cells = cv2.GaussianBlur(rng.normal(0, 55, extent.shape), (0, 0), 1.3)
+    loose = 190 - (extent < 1) * (35 + cells)
+    sizes = measure([photograph(np.where(extent < core, 40, loose), rng) for core in (0.4, 0.65)])
+    assert sizes["area_px"].to_list() == pytest.approx([np.pi * 100**2] * 2, rel=0.08)
+
+
+def test_a_transparent_spheroid_is_not_taken_for_an_empty_well(measure):
+    rng, distance = np.random.default_rng(0), distance_from(200, 150)
+    rims = [
+        190.0 - shade * (abs(distance - radius) < 1.5) for radius, shade in ((30, 30), (70, 12), (70, 30))
+    ]
+    sizes = measure([photograph(picture, rng) for picture in rims] + [well([])])
+    assert set(sizes["reason"][:3]) <= {None, "too faint to outline"}
+    assert sizes["reason"][3] == "no spheroid"
+
+
 def test_a_fluorescent_section_is_measured_whole_in_any_colour(measure):
     rng, depth = np.random.default_rng(0), 90 - distance_from(200, 150)
     glow = (depth > 0) * (12 + 170 * np.exp(-depth.clip(0) / 20)) * rng.gamma(4, 0.25, depth.shape)

@@ -9,7 +9,7 @@ from zoo.processing.instances.intensity import resize
 
 _VIEW_PX = 176
 _SHARES = (0.008, 0.45)  # of the picture: less is debris, and more is the well
-_LEAST_SLOPE_IN_NOISE = 3.2
+_SLOPES_IN_NOISE = (3.2, 6.0)  # at the first, noise may fray a strong edge
 _LEAST_ROUNDNESS, _LEAST_SOLIDITY = 0.65, 0.93
 _LEAST_GRAIN = 2.5  # of the surroundings'
 LEAST_RIM = 1.2  # the whole body's area over its core's
@@ -26,20 +26,21 @@ def _find_round_bodies(view: np.ndarray) -> list[np.ndarray]:
     """A mask for each round region that an edge encloses, or that grain fills."""
     detail = cv2.GaussianBlur(view, (0, 0), 1.2) - cv2.blur(view, (9, 9))
     slope = cv2.blur(np.abs(detail), (3, 3))
-    is_steep = (slope > _LEAST_SLOPE_IN_NOISE * np.quantile(slope[::2, ::2], 0.25)).view(np.uint8)
     disc = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-    outlines = cv2.findContours(
-        cv2.morphologyEx(is_steep, cv2.MORPH_CLOSE, disc), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE
-    )[0]
+    slope, noise = cv2.morphologyEx(slope, cv2.MORPH_CLOSE, disc), np.quantile(slope[::2, ::2], 0.25)
+    edges = [(slope > times * noise).view(np.uint8) for times in _SLOPES_IN_NOISE]
+    outlines = [
+        one for edge in edges for one in cv2.findContours(edge, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    ]
     bodies = []
     for outline in outlines:
-        area = -cv2.contourArea(outline, oriented=True)  # a hole's is below 0
+        area = cv2.contourArea(outline)
         if (
             _SHARES[0] < area / view.size < _SHARES[1]
             and area > _LEAST_ROUNDNESS * math.pi * cv2.minEnclosingCircle(outline)[1] ** 2
             and area > _LEAST_SOLIDITY * cv2.contourArea(cv2.convexHull(outline))
         ):
-            filled = cv2.drawContours(np.zeros_like(is_steep), [outline], 0, (1,), cv2.FILLED)
+            filled = cv2.drawContours(np.zeros(view.shape, np.uint8), [outline], 0, (1,), cv2.FILLED)
             bodies.append(cv2.erode(filled, disc, iterations=2).view(bool))  # an edge is seen from afar
     return bodies
 
