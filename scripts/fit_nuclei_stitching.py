@@ -17,7 +17,7 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression
 
 from zoo.assays.nuclei.sections import measure_sections
-from zoo.assays.nuclei.segmenters import load_segmenter
+from zoo.assays.nuclei.segmenters import segment_stack
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.simulator import NucleiSimulation, simulate_stack
 from zoo.assays.nuclei.stitching import Cluster, MergeFeatures, stitch_sections
@@ -112,8 +112,8 @@ def fit(segmented: list[tuple[Example, np.ndarray]]) -> LogisticRegression:
 
 
 def main(checkpoint: str = "unet.nuclei") -> None:
-    segment = load_segmenter(NucleiSettings(segmenter=checkpoint))
-    model = fit([(example, segment(example.stack)) for example in examples()])
+    settings = NucleiSettings(segmenter=checkpoint)
+    model = fit([(example, segment_stack(example.stack, settings)[0]) for example in examples()])
     print("WEIGHTS =", MergeFeatures(*model.coef_[0].round(1).tolist()))
     print("INTERCEPT =", model.intercept_[0].round(1))
 

@@ -37,6 +37,8 @@ class Field(View):
     """(Z, Y, X), as a segmenter should learn from them."""
     labels: np.ndarray
     """(Z, Y, X): each pixel's ``id``."""
+    segmenter: str | None = None
+    """What drew them, if the settings leave that to the image."""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,7 @@ class ChannelSegmenter(Segmenter):
 
     defaults: ClassVar[dict[str, Any]] = asdict(THRESHOLDS)
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {"score": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)}
+    default_limits: ClassVar[dict[str, float]] = {}  # its frames get no quality flags
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
         labels = np.zeros(stack.shape, np.int32)

@@ -7,6 +7,7 @@ import numpy as np
 from zoo.pretrained.segmenter import Segmenter
 from zoo.processing.instances.inference import Zoom, network_input, resize_labels
 from zoo.processing.instances.intensity import Levels
+from zoo.processing.quality.flags import IMAGE_LIMITS
 
 
 class Detector(Segmenter):
@@ -15,6 +16,7 @@ class Detector(Segmenter):
     tile_px = 320  # every detection costs a mask of the tile's size
     defaults: ClassVar[dict[str, Any]] = {"score": 0.5}
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {"score": (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)}
+    default_limits: ClassVar[dict[str, float]] = IMAGE_LIMITS  # it gives no probability for a pixel
 
     def _diameter(self, stack: np.ndarray, levels: Levels) -> float:
         return self.encoder.object_px

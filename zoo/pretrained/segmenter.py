@@ -1,6 +1,7 @@
 """Instance segmentation of images of any size."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict
 from functools import cached_property
 from typing import Any, ClassVar
@@ -23,11 +24,15 @@ from zoo.processing.instances.inference import (
 from zoo.processing.instances.intensity import Levels, invert, may_be_inverted, remove_hot_pixels
 from zoo.processing.instances.orientation import Orientation
 from zoo.processing.instances.tiling import label_in_tiles
+from zoo.processing.quality.flags import IMAGE_LIMITS, STAIN_SYMPTOMS, Quality
+from zoo.processing.quality.symptoms import is_empty_field, measure_symptoms
+from zoo.processing.quality.uncertainty import WatchedNetwork
 
 SMALLEST_DIAMETER_PX = 3
 NARROWEST_IMAGE_PX = 8  # in a thinner strip, an object cannot be told from noise
 MARGIN_IN_DIAMETERS = 2.5
 LARGEST_SPECK = 0.38  # of the typical area, so that limits in pixels spare an image of tiny objects
+_USUAL_QUANTILE, _HEADROOM = 0.9, 1.15
 
 
 class Segmenter(Predictor[PlaneEncoder]):
@@ -55,6 +60,12 @@ class Segmenter(Predictor[PlaneEncoder]):
         "foreground": (0.3, 0.4, 0.5, 0.6, 0.7),
     }
     """What tuning chooses from."""
+    default_limits: ClassVar[dict[str, float]] = IMAGE_LIMITS | {
+        "hollowness": 0.25,
+        "instability": 0.09,
+        "ambiguity": 0.2,
+    }
+    """Beyond which a symptom is flagged. Training raises those that its validation images pass."""
 
     @cached_property
     def budget_px(self) -> int:
@@ -64,6 +75,12 @@ class Segmenter(Predictor[PlaneEncoder]):
     @property
     def thresholds(self) -> dict[str, Any]:
         return self.defaults | self.spec.thresholds
+
+    @property
+    def limits(self) -> dict[str, float]:
+        limits = self.default_limits | self.spec.thresholds.get("limits", {})
+        ignored = STAIN_SYMPTOMS if self.encoder.dark_objects else ()
+        return {name: limit for name, limit in limits.items() if name not in ignored}
 
     def predict(self, data: Any, diameter_px: float | None = None) -> Any:
         """Segment raw images. Normalisation, rescaling and tiling are the checkpoint's job.
@@ -118,12 +135,52 @@ class Segmenter(Predictor[PlaneEncoder]):
 
         def segment(tile: np.ndarray) -> np.ndarray:
             normalised = remove_hot_pixels(levels.normalise(tile))
-            return drop_specks(self._segment(normalised, zoom, diameter), normalised)
+            found = drop_specks(self._segment(normalised, zoom, diameter), normalised)
+            self._note_found(np.count_nonzero(found))
+            return found
 
         tile_px = round(self.tile_px / max(zoom.scale, 1 / 3))
-        for plane, out in zip(stack, upright.apply(labels[:, rows, columns]), strict=True):
+        turned = upright.apply(labels[:, rows, columns])
+        for plane, out in zip(stack, turned, strict=True):
             label_in_tiles(plane, segment, out, tile_px, round(MARGIN_IN_DIAMETERS * diameter))
+        if is_empty_field(stack, turned, levels):
+            labels[:] = 0
         return labels
+
+    def assess(self, stack: np.ndarray, diameter_px: float | None = None) -> tuple[np.ndarray, Quality]:
+        """Segment a stack as ``predict_planes`` does, and judge whether the labels can be trusted.
+
+        Args:
+            stack: Raw intensities, (Z, Y, X).
+            diameter_px: The objects' typical diameter; by default it is estimated from the stack.
+
+        Returns:
+            The labels, and their quality: a ``flag`` or None, and the ``symptoms`` that decided it.
+
+        Examples:
+            >>> labels, quality = zoo.load("unet.nuclei").assess(np.zeros((1, 64, 64)))
+        """
+        network, limits = WatchedNetwork(self.runtime), self.limits
+        labels = self.with_runtime(network).predict_planes(stack, diameter_px)
+        symptoms = measure_symptoms(stack, labels) if limits else {}
+        if "ambiguity" in limits and labels.any():
+            symptoms |= network.measure_uncertainty(limits["ambiguity"])
+        return labels, Quality.judge(symptoms, limits)
+
+    def calibrate_limits(self, planes: Iterable[np.ndarray]) -> dict[str, float]:
+        """The limits that must rise, so that images like these grey validation ``planes`` are not flagged."""
+        found = [self.assess(plane[None])[1].symptoms for plane in planes] if self.limits else []
+        raised = {}
+        for name in self.limits:
+            values = [own.get(name, 0.0) for own in found if math.isfinite(own.get(name, 0.0))]
+            usual = float(np.quantile(values or [0.0], _USUAL_QUANTILE))
+            if _HEADROOM * usual > self.default_limits[name]:
+                raised[name] = round(_HEADROOM * usual, 3)
+        return raised
+
+    def _note_found(self, area_px: int) -> None:
+        if isinstance(self.runtime, WatchedNetwork):
+            self.runtime.note_found(area_px)
 
     def _is_inverted(self, stack: np.ndarray) -> bool:
         if not self.thresholds.get("either_polarity") or not may_be_inverted(stack):

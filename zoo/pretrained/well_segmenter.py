@@ -6,6 +6,10 @@ import numpy as np
 
 from zoo.pretrained.segmenter import NARROWEST_IMAGE_PX, Segmenter
 from zoo.processing.borders import content_window
+from zoo.processing.quality.flags import BLURRED, UNFAMILIAR, UNJUDGED, Quality
+from zoo.processing.quality.symptoms import measure_saturation
+from zoo.processing.quality.uncertainty import WatchedNetwork
+from zoo.processing.spheroid.focus import is_out_of_focus
 from zoo.processing.spheroid.silhouettes import Silhouette, WellSegmentation, paint_labels, segment_well
 
 
@@ -14,9 +18,38 @@ class WellSegmenter(Segmenter):
 
     defaults: ClassVar[dict[str, Any]] = {}
     candidates: ClassVar[dict[str, tuple[Any, ...]]] = {}
+    default_limits: ClassVar[dict[str, float]] = {
+        "saturation": 0.5,
+        "burnt_out": 0.5,
+        "instability": 0.18,
+        "ambiguity": 0.11,
+    }
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
         return np.stack([paint_labels(self.survey(plane).spheroids, plane.shape) for plane in stack])
+
+    def assess(self, stack: np.ndarray, diameter_px: float | None = None) -> tuple[np.ndarray, Quality]:
+        labels, qualities = np.zeros(stack.shape, np.int32), []
+        for plane, out in zip(stack, labels, strict=True):
+            (spheroids, is_crowded), quality = self.assess_well(plane)
+            out[:] = paint_labels(spheroids, plane.shape)
+            flag = (
+                UNFAMILIAR if is_crowded else BLURRED if is_out_of_focus(spheroids, plane) else quality.flag
+            )
+            qualities.append(quality._replace(flag=flag))
+        return labels, next((quality for quality in qualities if quality.flag), qualities[0])
+
+    def assess_well(self, plane: np.ndarray) -> tuple[WellSegmentation, Quality]:
+        """What ``survey`` finds, and the quality of the largest spheroid's outline, its focus aside."""
+        network = WatchedNetwork(self.runtime)
+        well = self.with_runtime(network).survey(plane)
+        if not well.spheroids:
+            return well, UNJUDGED
+        window, inside = well.spheroids[0]
+        symptoms = network.measure_uncertainty(self.limits["ambiguity"])
+        symptoms["saturation"] = measure_saturation(plane[window], inside)
+        symptoms["burnt_out"] = measure_saturation(plane[window], ~inside)
+        return well, Quality.judge(symptoms, self.limits)
 
     def survey(self, plane: np.ndarray) -> WellSegmentation:
         """What a grey picture holds, inside any blank border."""
@@ -37,7 +70,7 @@ class WellSegmenter(Segmenter):
             is_known = np.isfinite(plane)
             if not is_known.all():
                 plane[~is_known] = np.median(plane[is_known]) if is_known.any() else 0
-        return segment_well(plane, self.runtime) if plane.min() < plane.max() else nothing
+        return segment_well(plane, self.runtime, self._note_found) if plane.min() < plane.max() else nothing
 
 
 def _shift(span: slice, by: int) -> slice:

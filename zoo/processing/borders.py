@@ -58,7 +58,7 @@ def _find_border_levels(plane: np.ndarray) -> tuple[float, float] | None:
     inside = (share > 0.5).view(np.uint8)
     hull = cv2.convexHull(cv2.findNonZero(inside))
     corners, slack = cv2.approxPolyDP(hull, 2, True), cv2.arcLength(hull, True)
-    polygon = cv2.fillConvexPoly(np.zeros_like(inside), corners, 1)
+    polygon = cv2.fillConvexPoly(np.zeros(inside.shape, np.uint8), corners, 1)
     misfit, outside = np.count_nonzero(polygon != inside), np.count_nonzero(polygon == 0)
     is_polygon = len(corners) <= 8 and misfit < min(slack, outside / 2)
     is_abrupt = np.count_nonzero(abs(share - 0.5) < 0.2) < slack

@@ -1,20 +1,27 @@
 """``cytozoo predict``. Nothing here may import torch or matplotlib: they take longer than the job."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import islice
+from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
 from zoo.io.files import InputFile, PathLike
 from zoo.pretrained.classifier import Classifier, cell_codes, withhold_verdicts
 from zoo.pretrained.predictor import Predictor
+from zoo.processing.quality.flags import describe_flags
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
+from zoo.report.quality import MOST_THUMBNAILS, report_flagged
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, input_files, load_for, read_inputs
 from zoo.workflows.running.run import Result, Run
+
+if TYPE_CHECKING:
+    from zoo.pretrained.segmenter import Segmenter
 
 FILES_PER_BATCH = 128
 
@@ -49,7 +56,12 @@ def predict(
         predictor = load_for(run, checkpoint, settings)
         files = input_files(predictor, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
         read, is_segmenter = read_inputs(run, predictor, files), predictor.spec.is_segmenter
-        tables = list(_label_images(predictor, read, run) if is_segmenter else _tabulate(predictor, read))
+        thumbnails: dict[str, bytes] = {}
+        tables = list(
+            _label_images(cast("Segmenter", predictor), read, run, thumbnails)
+            if is_segmenter
+            else _tabulate(predictor, read)
+        )
         predictions = pl.concat(tables, how="diagonal_relaxed").select("file", pl.exclude("file", "row"))
         sections = []
         if isinstance(predictor, Classifier):
@@ -58,6 +70,8 @@ def predict(
             predictions = withhold_verdicts(predictions, settings.min_confidence)
         elif is_segmenter:
             summary = predictions.select("file", "count")
+            run.notes += describe_flags(predictions["flags"])
+            sections += report_flagged(predictions, lambda row: thumbnails[row["file"]])
         else:
             last = predictions.unique(["file", "sample"], keep="last", maintain_order=True)
             summary = last.select("sample", "hours", "prediction")
@@ -73,15 +87,21 @@ def _tabulate(predictor: Predictor, files: Iterator[tuple[InputFile, Samples]]) 
 
 
 def _label_images(
-    predictor: Predictor, files: Iterator[tuple[InputFile, Samples]], run: Run
+    predictor: "Segmenter", files: Iterator[tuple[InputFile, Samples]], run: Run, thumbnails: dict[str, bytes]
 ) -> Iterator[pl.DataFrame]:
+    """Adds the ``thumbnails`` of as many flagged images as the report may show."""
     from zoo.io.images import write_labels
+    from zoo.processing.quality.thumbnails import draw_thumbnail
 
-    folder = run.path("labels")
+    folder, tally = run.path("labels"), Counter[str | None]()
     for file, samples in files:
-        labels = predictor.predict(samples.inputs[0])
-        write_labels(folder / (name := f"{file.stem}.tif"), labels)
-        yield pl.DataFrame({"file": str(file.path), "labels": f"labels/{name}", "count": int(labels.max())})
+        labels, (_, flag) = predictor.assess(stack := samples.inputs[0][None])
+        write_labels(folder / (name := f"{file.stem}.tif"), labels[0])
+        tally[flag] += 1
+        if flag and tally[flag] <= MOST_THUMBNAILS:
+            thumbnails[str(file.path)] = draw_thumbnail(stack, labels).tobytes()
+        row = {"file": str(file.path), "labels": f"labels/{name}", "count": int(labels.max()), "flags": flag}
+        yield pl.DataFrame(row, schema_overrides={"flags": pl.String})
 
 
 def _list_cautions(predictions: pl.DataFrame) -> Iterator[str]:

@@ -181,3 +181,12 @@ def test_simulated_organoids_lie_where_their_labels_do():
         outlines = cv2.morphologyEx(labels.astype(np.float32), cv2.MORPH_GRADIENT, np.ones((3, 3))) > 0
         ratios.append(edges[outlines].mean() / edges[outlines[::-1, ::-1]].mean())
     assert np.median(ratios) > 1.5
+
+
+def test_a_doubtful_outline_is_flagged_and_leads_the_report(measure, tmp_path):
+    rng, glow = np.random.default_rng(0), np.exp(-((distance_from(200, 150) / 60) ** 8))
+    sizes = measure([well([(200, 150, 60)]), photograph(10 + 900 * glow, rng)])
+    assert sizes.select("flags", "kept").rows() == [(None, True), ("saturated", True)]
+    first = (tmp_path / "out/report.html").read_text("utf-8").split("<h2>")[1]
+    assert first.startswith("Flagged images")
+    assert first.count("<img") == 1

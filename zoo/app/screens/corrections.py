@@ -64,7 +64,7 @@ async def _save_training(session: Session) -> None:
         session.training = {"data": str(folder)}
         if len({name.parent for name in saved}) < FEWEST_INPUTS_TO_SCORE:
             session.training["held_out_percent"] = "0"
-        if is_checkpoint(segmenter := getattr(project.previews().plan.settings, "segmenter", None) or ""):
+        if is_checkpoint(segmenter := project.previews().find_segmenter(project.choices.edits) or ""):
             session.training["start_from"] = segmenter
             session.card = segmenter if segmenter in list_models() else session.card
         return len(saved)

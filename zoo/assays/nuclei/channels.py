@@ -1,11 +1,14 @@
-"""Selection of the channel that holds the nuclear stain."""
+"""The channels to measure, and the selection of the one that holds the nuclear stain."""
 
 import re
+from typing import NamedTuple
 
 import numpy as np
 
+from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.image_formats.stack import COLOURS, Stack
+from zoo.processing.histology import STAINS, is_stained_section, separate_stains
 
 _NUCLEAR_STAIN = re.compile(
     r"dapi|hoechst|draq|sytox|to-?pro|propidium|histone|h2b|h33342|h3342|nuclei|nucleus|nuclear|\bdna\b", re.I
@@ -17,6 +20,27 @@ _OTHER_SIGNAL = re.compile(
     re.I,
 )
 _MOST_CHANNELS = 5
+
+
+class Staining(NamedTuple):
+    channels: np.ndarray
+    """(C, Z, Y, X)"""
+    stain: int
+    stain_name: str
+    is_section: bool = False
+    rgb: np.ndarray | None = None
+    """The colour picture of a section, if the ``channels`` are the stains that were separated from it."""
+
+
+def read_staining(stack: Stack, time: int, settings: NucleiSettings) -> Staining:
+    channels = stack.read(time)
+    is_colour = stack.colour and len(channels) == len(COLOURS)
+    # The paper's limits are grey values of fluorescence.
+    is_section = is_colour and settings.preset != "paper" and is_stained_section(channels)
+    if is_section and settings.channel is None:
+        return Staining(separate_stains(channels), 0, STAINS[0], is_section, channels)
+    stain = choose_stain_channel(stack, channels, settings.channel)
+    return Staining(channels, stain, stack.names(len(channels))[stain], is_section)
 
 
 def choose_stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int | None) -> int:

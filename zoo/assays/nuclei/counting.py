@@ -12,6 +12,7 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.stitching import stitch_sections
 from zoo.io.image_formats.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
+from zoo.processing.quality.flags import UNJUDGED, Quality
 
 Segment = Callable[[np.ndarray], np.ndarray]
 """From a (Z, Y, X) stack to 2D instance labels, numbered anew in each plane."""
@@ -29,6 +30,10 @@ class Count:
     """(C, Z, Y, X), with the planes of the labels."""
     stain_channel: int
     depth_planes: float | None = None
+    segmenter: str | None = None
+    quality: Quality = UNJUDGED
+    rgb: np.ndarray | None = None
+    """The colour picture of a stained section, (3, Z, Y, X)."""
 
 
 def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:

@@ -32,19 +32,26 @@ def section_rois(count: Count, sections: pl.DataFrame, suffix: str = "") -> Iter
 def plane_overlay(count: Count, plane: int) -> np.ndarray:
     """One plane with all its outlines, as RGB."""
     stain = count.stain[plane, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX]
-    return _draw_overlay(count, stain, count.sections.filter(plane=plane))
+    if count.rgb is None:
+        return _draw_overlay(
+            count, _scale_for_display(stain, count.stain), count.sections.filter(plane=plane)
+        )
+    rgb = np.nan_to_num(np.moveaxis(count.rgb[:, plane, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX], 0, -1))
+    shown = (rgb * np.float32(255 / rgb.max())).astype(np.uint8, order="C")
+    return _draw_overlay(count, shown, count.sections.filter(plane=plane))
 
 
 def projection_overlay(count: Count) -> np.ndarray:
     """The maximum intensity projection, with the outline of each nucleus's largest section."""
     stain = count.stain[:, :LONGEST_SIDE_PX, :LONGEST_SIDE_PX].max(axis=0)
     plane_of_largest = pl.col("plane").get(pl.col("area").arg_max()).over("id")
-    return _draw_overlay(count, stain, count.sections.filter(pl.col("plane") == plane_of_largest))
+    largest = count.sections.filter(pl.col("plane") == plane_of_largest)
+    return _draw_overlay(count, _scale_for_display(stain, count.stain), largest)
 
 
-def _draw_overlay(count: Count, stain: np.ndarray, sections: pl.DataFrame) -> np.ndarray:
-    zoom = max(1, _SHORTEST_SIDE_PX // max(stain.shape))
-    picture = cv2.cvtColor(_enlarge_image(_scale_for_display(stain, count.stain), zoom), cv2.COLOR_GRAY2RGB)
+def _draw_overlay(count: Count, rgb: np.ndarray, sections: pl.DataFrame) -> np.ndarray:
+    zoom = max(1, _SHORTEST_SIDE_PX // max(rgb.shape))
+    picture = _enlarge_image(rgb, zoom)
     for roi in section_rois(count, sections.filter(pl.max_horizontal("top", "left") < LONGEST_SIDE_PX)):
         corner = (roi.box[1].start * zoom, roi.box[0].start * zoom)
         mask = _enlarge_image(roi.mask.astype(np.uint8), zoom)
@@ -54,14 +61,14 @@ def _draw_overlay(count: Count, stain: np.ndarray, sections: pl.DataFrame) -> np
 
 
 def _scale_for_display(plane: np.ndarray, stack: np.ndarray) -> np.ndarray:
-    """8 bits on the whole stack's scale, so that an empty plane looks empty, with gamma for dim nuclei."""
+    """RGB on the whole stack's scale, so that an empty plane looks empty, with gamma for dim nuclei."""
     step = max(1, round((stack.size / 2**18) ** 0.5))
     low, high = np.percentile(np.nan_to_num(stack[:, ::step, ::step]), [1, 99.95])
     grey = np.subtract(plane, low, dtype=np.float32)
     grey *= 255 / (high - low or 1)
     # Unlike clip, these two also turn a missing value black.
     np.fmin(np.fmax(grey, 0, out=grey), 255, out=grey)
-    return cv2.LUT(grey.astype(np.uint8), _GAMMA)
+    return cv2.cvtColor(cv2.LUT(grey.astype(np.uint8), _GAMMA), cv2.COLOR_GRAY2RGB)
 
 
 def _enlarge_image(image: np.ndarray, zoom: int) -> np.ndarray:

@@ -17,6 +17,7 @@ from zoo.assays.nuclei.wells import summarize_wells
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks
+from zoo.processing.quality.flags import describe_flags
 
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
@@ -62,14 +63,16 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
             f"{settings.corrected} holds no file named after an input. Corrected files keep the names "
             "and subfolders that they had in labels/ or rois/."
         )
-    overview = counts.select(*IMAGE, "count")
+    overview, cautions = counts.select(*IMAGE, "count"), describe_flags(counts["flags"])
     if settings.truth is None:
-        return Summary(overview, tables)
+        return Summary(overview, tables, cautions)
     agreement, notes = compare_with_truth(counts.drop_nulls("count"), settings.truth)
     overview = overview.join(
         agreement.select(*overview.columns, "truth"), overview.columns, "left", maintain_order="left"
     )
-    return Summary(overview, tables | {"agreement": agreement}, notes, agreement_metrics(agreement))
+    return Summary(
+        overview, tables | {"agreement": agreement}, cautions + notes, agreement_metrics(agreement)
+    )
 
 
 def conclude(batch: Batch[NucleiSettings], summary: Summary) -> Summary:

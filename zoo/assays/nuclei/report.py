@@ -11,11 +11,12 @@ from zoo.assays.base import Batch, Summary
 from zoo.assays.nuclei.gallery import draw_galleries
 from zoo.assays.nuclei.paper import counts_by_step
 from zoo.assays.nuclei.plate_report import plate_sections
-from zoo.assays.nuclei.series import preview_name
+from zoo.assays.nuclei.series import preview_name, thumbnail_name
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.report.figures import COLOURS, GREY, lump_names, panels, plot, shorten_name, thin_rows
 from zoo.report.page import Block, Picture, Section
 from zoo.report.populations import POPULATIONS
+from zoo.report.quality import report_flagged
 
 MOST_OVERLAYS = 6
 MOST_WORST = 4
@@ -34,7 +35,14 @@ def sections(batch: Batch[NucleiSettings], summary: Summary) -> list[Section]:
         found = [*plate_sections(batch), *found]
     if summary.metrics and "agreement" in batch.tables:
         found.append(_agreement(batch, summary.metrics))
-    return [*found, _outlines(batch)]
+    return [*_flagged(batch), *found, _outlines(batch)]
+
+
+def _flagged(batch: Batch[NucleiSettings]) -> list[Section]:
+    return report_flagged(
+        batch.tables["counts"].select("file", "series", "time", "count", "flags", "reason"),
+        lambda row: batch.previews(row["file"])[thumbnail_name(row["series"], row["time"])].tobytes(),
+    )
 
 
 def _counts(batch: Batch[NucleiSettings]) -> Section:

@@ -1,50 +1,60 @@
-"""What ``segmenter=`` names, as a function from a stack to the labels of each of its planes."""
-
-from functools import partial
-from typing import TYPE_CHECKING
+"""The choice of a segmenter for an image, and the labels and the quality that it gives."""
 
 import numpy as np
 
 from zoo.assays.checkpoints import hashes, load_once
-from zoo.assays.nuclei.counting import Segment
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
 from zoo.assays.refining import hash_refiner, refine_outlines
+from zoo.pretrained.catalogue import is_checkpoint
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
-from zoo.processing.instances.intensity import Levels
+from zoo.processing.instances.intensity import Levels, invert
+from zoo.processing.quality.flags import IMAGE_LIMITS, Quality
+from zoo.processing.quality.symptoms import measure_symptoms
 
-if TYPE_CHECKING:
-    from zoo.pretrained.segmenter import Segmenter
-
+FOR_FLUORESCENCE, FOR_SECTIONS = "unet.nuclei", "unet.histology"
 SCORE_IN_STACKS = 0.55
 """A factor on the score threshold: deep nuclei are faint, and the 3D filters remove false positives."""
 
 
-def load_segmenter(settings: NucleiSettings) -> Segment:
-    segment = _choose_segmenter(settings)
-    return lambda stack: refine_outlines(segment(stack), stack, settings)
+def choose_segmenter(settings: NucleiSettings, is_section: bool) -> str:
+    return settings.segmenter or (FOR_SECTIONS if is_section else FOR_FLUORESCENCE)
 
 
-def _choose_segmenter(settings: NucleiSettings) -> Segment:
-    if settings.segmenter != THRESHOLD:
-        return partial(
-            _segment_planes, load_once(settings.segmenter, SEGMENTER_KINDS, settings.device), settings
-        )
+def checkpoints(settings: NucleiSettings) -> dict[str, str]:
+    """All that an image may get."""
+    names = (
+        [settings.segmenter]
+        if settings.segmenter
+        else filter(is_checkpoint, (FOR_FLUORESCENCE, FOR_SECTIONS))
+    )
+    return hashes(*(name for name in names if name != THRESHOLD), kind=SEGMENTER_KINDS) | hash_refiner(settings)
+
+
+def segment_stack(
+    stack: np.ndarray, settings: NucleiSettings, is_section: bool = False
+) -> tuple[np.ndarray, Quality]:
+    """The labels of each plane of a (Z, Y, X) stack. In a stained section, the nuclei are dark."""
+    labels, quality = _run_segmenter(stack, settings, is_section)
+    return refine_outlines(labels, stack, settings), quality
+
+
+def _run_segmenter(stack: np.ndarray, settings: NucleiSettings, is_section: bool) -> tuple[np.ndarray, Quality]:
+    if (name := choose_segmenter(settings, is_section)) == THRESHOLD:
+        labels = _threshold_stack(invert(stack) if is_section else stack, settings)
+        return labels, Quality.judge(measure_symptoms(stack, labels), IMAGE_LIMITS)
+    model = load_once(name, SEGMENTER_KINDS, settings.device)
+    limits = model.thresholds
+    if len(stack) > 1 and settings.preset != "paper" and "score" in limits and Levels.of(stack).is_clear:
+        model = model.with_thresholds({"score": SCORE_IN_STACKS * limits["score"]})
+    is_negative = is_section and not model.encoder.dark_objects
+    return model.assess(invert(stack) if is_negative else stack, settings.diameter_px)
+
+
+def _threshold_stack(stack: np.ndarray, settings: NucleiSettings) -> np.ndarray:
     from zoo.processing.instances.threshold import MIN_AREA_PX, threshold_nuclei
 
     min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
     if settings.preset == "paper":
-        return lambda projections: np.stack([threshold_nuclei(image, min_area_px) for image in projections])
+        return np.stack([threshold_nuclei(projection, min_area_px) for projection in stack])
     # A threshold would split pure noise, too.
-    return lambda stack: threshold_nuclei(stack, min_area_px) * Levels.of(stack).is_clear
-
-
-def checkpoints(settings: NucleiSettings) -> dict[str, str]:
-    network = None if settings.segmenter == THRESHOLD else settings.segmenter
-    return hashes(network, kind=SEGMENTER_KINDS) | hash_refiner(settings)
-
-
-def _segment_planes(model: "Segmenter", settings: NucleiSettings, stack: np.ndarray) -> np.ndarray:
-    limits = model.thresholds
-    if len(stack) > 1 and settings.preset != "paper" and "score" in limits and Levels.of(stack).is_clear:
-        model = model.with_thresholds({"score": SCORE_IN_STACKS * limits["score"]})
-    return model.predict_planes(stack, settings.diameter_px)
+    return threshold_nuclei(stack, min_area_px) * Levels.of(stack).is_clear

@@ -13,19 +13,17 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.nuclei import overlays, paper
-from zoo.assays.nuclei.channels import choose_stain_channel
+from zoo.assays.nuclei.channels import Staining, read_staining
 from zoo.assays.nuclei.corrections import Correction, find_correction
 from zoo.assays.nuclei.counting import (
     Count,
-    Segment,
     count_as_published,
     count_corrected,
     count_in_3d,
     measure_nuclei,
 )
 from zoo.assays.nuclei.measuring import add_measurements
-from zoo.assays.nuclei.plausibility import MOST_STRAY_LIGHT, measure_stray_light
-from zoo.assays.nuclei.segmenters import load_segmenter
+from zoo.assays.nuclei.segmenters import choose_segmenter, segment_stack
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.annotations.geojson import geojson_writer
@@ -33,11 +31,16 @@ from zoo.io.annotations.rois import roi_writer
 from zoo.io.files import InputFile
 from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
 from zoo.io.images import write_labels
+from zoo.processing.quality.flags import Quality
+from zoo.processing.quality.thumbnails import draw_thumbnail
+
+SegmentStack = Callable[[np.ndarray, NucleiSettings, bool], tuple[np.ndarray, Quality]]
 
 _PREVIEW_SIDE_PX = 1024
 _BAND_ROWS = 256
 _STATIC_DEPTH = 0.85  # of the pages: in a z-stack, a nucleus fades towards its top and bottom
 _LEAST_STATIC_PAGES = 4
+_MOST_STRAY_LIGHT = 1 / 3  # nuclear stains have had up to 0.14
 _NOT_NUCLEAR = (
     "much of its light lies outside any nucleus, unlike a nuclear stain's; channel= counts it even so"
 )
@@ -46,6 +49,11 @@ _NOT_NUCLEAR = (
 def preview_name(series: int, time: int, view: str) -> str:
     """The key of a JPEG among a file's previews."""
     return f"{series} {time} {view}"
+
+
+def thumbnail_name(series: int, time: int) -> str:
+    """Likewise. Only a flagged image has a thumbnail."""
+    return f"thumbnail {series} {time}"
 
 
 class SeriesAnalysis:
@@ -83,19 +91,19 @@ class SeriesAnalysis:
         ):
             for time in range(stack.time_points):
                 try:
-                    channels, stain = self._read(time)
+                    staining = read_staining(stack, time, self._settings)
                 except MissingPlanesError as error:
-                    reason: str | None = error.reason
+                    missing: Findings | None = self._report_missing(time, error.reason)
                 else:
-                    count = self._count(channels, stain, time)
-                    reason = self._check_plausibility(count)
-                if reason:
-                    yield self._report_missing(time, reason)
+                    count = self._count(staining, time)
+                    missing = self._check_plausibility(count, staining, time)
+                if missing:
+                    yield missing
                     add_labels(np.zeros(self.shape[1:], np.uint8))
                     continue
                 is_measured = True
                 suffix = f"-t{time + 1}" if stack.time_points > 1 else ""
-                tables = self._build_tables(count, time, stain, stack.names(len(channels))[stain])
+                tables = self._build_tables(count, time, staining.stain, staining.stain_name)
                 rows = (
                     tables["nuclei"].rows_by_key("id", named=True, include_key=True, unique=True)
                     if add_outline
@@ -107,15 +115,17 @@ class SeriesAnalysis:
                     if add_outline:
                         kind, number, _ = roi.name.split("-", 2)
                         add_outline(roi, kind, rows[int(number)])
-                yield Findings(tables, self._draw_overlays(count, time, suffix), self._list_notes(channels))
+                previews = self._draw_overlays(count, time, suffix) | self._draw_thumbnail(count, time)
+                notes = self._list_notes(staining.channels) + _describe_section(staining, count)
+                yield Findings(tables, previews, notes)
                 add_labels(erase_dropped(count))
         if not is_measured:  # empty labels would read as an image without nuclei
             rois.unlink()
             labels.unlink()
             outlines.unlink(missing_ok=True)
 
-    def count(self, time: int, segment: Segment) -> Count:
-        return self._count(*self._read(time), time, segment)
+    def count(self, time: int, segment: SegmentStack) -> Count:
+        return self._count(read_staining(self._stack, time, self._settings), time, segment)
 
     def nuclei(self, count: Count) -> pl.DataFrame:
         nuclei = measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
@@ -123,18 +133,25 @@ class SeriesAnalysis:
         z_step_px = self._planes_per_label * z_um / x_um if x_um and z_um else None
         return add_measurements(nuclei, count, z_step_px, self._settings)
 
-    def _read(self, time: int) -> tuple[np.ndarray, int]:
-        channels = self._stack.read(time)
-        return channels, choose_stain_channel(self._stack, channels, self._settings.channel)
-
-    def _count(self, channels: np.ndarray, stain: int, time: int, segment: Segment | None = None) -> Count:
+    def _count(self, staining: Staining, time: int, segment: SegmentStack = segment_stack) -> Count:
+        (channels, stain, _, is_section, rgb), settings = staining, self._settings
         if self._correction:
-            return count_corrected(channels, stain, self._correction.labels(time), self._settings)
-        method = count_as_published if self._is_paper else count_in_3d
-        return method(channels, stain, segment or load_segmenter(self._settings), self._settings)
+            count = count_corrected(channels, stain, self._correction.labels(time), settings)
+            return dataclasses.replace(count, rgb=rgb)
+        qualities = []
 
-    def _check_plausibility(self, count: Count) -> str | None:
-        """Why ``count`` cannot be given, unless the user has said what the image is."""
+        def outline(grey: np.ndarray) -> np.ndarray:
+            # Haematoxylin and DAB absorb red, and eosin hardly does.
+            labels, quality = segment(grey if rgb is None else rgb[0], settings, is_section)
+            qualities.append(quality)
+            return labels
+
+        count = (count_as_published if self._is_paper else count_in_3d)(channels, stain, outline, settings)
+        segmenter = choose_segmenter(settings, is_section)
+        return dataclasses.replace(count, segmenter=segmenter, quality=qualities[0], rgb=rgb)
+
+    def _check_plausibility(self, count: Count, staining: Staining, time: int) -> Findings | None:
+        """A row that says why ``count`` cannot be given, unless the user has said what the image is."""
         stack, settings = self._stack, self._settings
         is_static = (count.depth_planes or 0) >= _STATIC_DEPTH * stack.planes >= _LEAST_STATIC_PAGES
         if stack.is_z_assumed and is_static and not settings.depth_planes:
@@ -143,10 +160,12 @@ class SeriesAnalysis:
                 setting="axes",
                 remedy="Give axes=TYX if they are time points, or axes=ZYX if they are planes.",
             )
-        is_chosen = settings.channel is not None or settings.segmenter != NucleiSettings.segmenter
-        if is_chosen or self._correction:
+        is_chosen = settings.channel is not None or settings.segmenter or staining.is_section
+        is_nuclear = count.quality.symptoms.get("stray_light", 0) <= _MOST_STRAY_LIGHT
+        if is_chosen or is_nuclear or count.sections.is_empty():
             return None
-        return None if measure_stray_light(count.stain, count.labels) <= MOST_STRAY_LIGHT else _NOT_NUCLEAR
+        missing = self._report_missing(time, _NOT_NUCLEAR, count.quality.flag)
+        return dataclasses.replace(missing, previews=self._draw_thumbnail(count, time))
 
     def _build_tables(self, count: Count, time: int, stain: int, stain_name: str) -> dict[str, pl.DataFrame]:
         nuclei = self.nuclei(count)
@@ -165,7 +184,9 @@ class SeriesAnalysis:
                 depth_planes=pl.lit(count.depth_planes, pl.Float64),
                 pixel_size_um=pl.lit(self._calibration.x_um, pl.Float64),
                 z_step_um=pl.lit(self._calibration.z_um, pl.Float64),
+                segmenter=pl.lit(count.segmenter, pl.String),
                 corrected=pl.lit(self._correction is not None),
+                flags=pl.lit(count.quality.flag, pl.String),
                 reason=pl.lit(None, pl.String),
             ),
             "nuclei": nuclei,
@@ -177,12 +198,13 @@ class SeriesAnalysis:
             name: table.with_columns(**place).select(*place, *table.columns) for name, table in tables.items()
         }
 
-    def _report_missing(self, time: int, reason: str) -> Findings:
+    def _report_missing(self, time: int, reason: str, flag: str | None = None) -> Findings:
         """A row without a count."""
         row = pl.select(
             series=pl.lit(self._number, pl.Int64),
             time=pl.lit(time + 1, pl.Int64),
             series_name=pl.lit(self._stack.name or None, pl.String),
+            flags=pl.lit(flag, pl.String),
             reason=pl.lit(reason),
         )
         return Findings({"counts": row}, notes=[f"An image has no count, since {reason}."])
@@ -207,6 +229,13 @@ class SeriesAnalysis:
         return {
             preview_name(self._number, time + 1, view): _encode_preview(rgb) for view, rgb in views.items()
         }
+
+    def _draw_thumbnail(self, count: Count, time: int) -> dict[str, np.ndarray]:
+        name, grey = (
+            thumbnail_name(self._number, time + 1),
+            count.stain if count.rgb is None else count.rgb[0],
+        )
+        return {name: draw_thumbnail(grey, count.labels)} if count.quality.flag else {}
 
     def _save_overlay(self, picture: np.ndarray, stem: str) -> np.ndarray:
         path = self._folder / f"{stem}.png"
@@ -239,6 +268,15 @@ class SeriesAnalysis:
         overrides = describe_overrides(settings, pixel_size_um=stated.x_um, z_step_um=z_um)
         overrides += describe_overrides(settings, pixel_size_um=stated.y_um)
         return overrides + [note for note, applies in notes.items() if applies]
+
+
+def _describe_section(staining: Staining, count: Count) -> list[str]:
+    if not staining.is_section:
+        return []
+    note = "This is a stained section" + (f", so {count.segmenter} outlined it." if count.segmenter else ".")
+    if staining.rgb is not None:
+        note += " Its channels 1, 2 and 3 are the optical densities of haematoxylin, eosin and DAB."
+    return [note]
 
 
 def _encode_preview(picture: np.ndarray) -> np.ndarray:

@@ -37,7 +37,9 @@ class CountingSettings(AssaySettings):
     preset: Literal["default", "paper"] = setting(
         "default", "default counts each nucleus once, in 3D; paper is Deetect as published"
     )
-    segmenter: str = path_setting("unet.nuclei", "a checkpoint, or threshold for the Fiji recipe")
+    segmenter: str | None = path_setting(
+        None, "a checkpoint, or threshold; by default unet.nuclei, or unet.histology for a stained section"
+    )
     refine: str | None = refine_setting()
     channel: str | int | None = setting(None, "the nuclear stain, by name or by number from 1")
     pattern: str | None = summary_setting(

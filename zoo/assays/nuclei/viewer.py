@@ -9,13 +9,14 @@ import numpy as np
 
 from zoo.assays.base import Tables
 from zoo.assays.nuclei.counting import Count
-from zoo.assays.nuclei.segmenters import load_segmenter
+from zoo.assays.nuclei.segmenters import segment_stack
 from zoo.assays.nuclei.series import SeriesAnalysis, erase_dropped, label_writer
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer
 from zoo.io.files import InputFile
 from zoo.io.image_formats.stack import MissingPlanesError
 from zoo.io.images import open_stacks
+from zoo.processing.quality.flags import Quality
 
 _LIMITS = (
     *(rule.name for rule in fields(PaperRules) if rule.name not in ("projection", "substack_planes")),
@@ -41,8 +42,13 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
         analysis, count = count_image(index)
         series, time = (number + 1 for number in places[index])
         place = {"file": str(file.path), "series": series, "time": time} if len(places) > 1 else {}
-        caption = f"series {series}, time {time}" if place else ""
-        return Field(caption, "nuclei", analysis.nuclei(count), place, count.stain, count.labels)
+        facts = [
+            place and f"series {series}, time {time}",
+            count.rgb is not None and "a stained section, in its red channel",
+            count.quality.flag and f"flagged: {count.quality.flag}",
+        ]
+        caption, images = "; ".join(filter(None, facts)), count.stain if count.rgb is None else count.rgb[0]
+        return Field(caption, "nuclei", analysis.nuclei(count), place, images, count.labels, count.segmenter)
 
     def find(row: Row, tables: Tables) -> Spot:
         place = ((row.get("series") or 1) - 1, (row.get("time") or 1) - 1)
@@ -62,14 +68,21 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
     return Preview("image", len(places), view, find, write_corrected=write_corrected)
 
 
-def _segment(slow: PreviewCacheKey[NucleiSettings], index: int, stack: np.ndarray) -> np.ndarray:
-    if not (labels := _label_cache(slow, index)):
-        labels.append(load_segmenter(slow.settings)(stack))
-    return labels[0].copy()  # counting renumbers them in place
+def _segment(
+    slow: PreviewCacheKey[NucleiSettings],
+    index: int,
+    stack: np.ndarray,
+    settings: NucleiSettings,
+    is_section: bool,
+) -> tuple[np.ndarray, Quality]:
+    if not (cached := _label_cache(slow, index)):
+        cached.append(segment_stack(stack, settings, is_section))
+    labels, quality = cached[0]
+    return labels.copy(), quality  # counting renumbers them in place
 
 
 @lru_cache(maxsize=4)
-def _label_cache(slow: PreviewCacheKey[NucleiSettings], index: int) -> list[np.ndarray]:
+def _label_cache(slow: PreviewCacheKey[NucleiSettings], index: int) -> list[tuple[np.ndarray, Quality]]:
     return []
 
 

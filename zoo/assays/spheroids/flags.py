@@ -5,11 +5,12 @@ import polars as pl
 
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
 from zoo.plates.treatments import WELL
+from zoo.processing.quality.flags import BLURRED
 from zoo.stats.dispersion import ROUNDED_SD_PER_MAD
 
 NO_SPHEROID, MISSED = "no spheroid", "missed scan"
 CUT, SEVERAL, JUMP = "cut by the border", "several spheroids", "sudden jump"
-BLURRED, CROWDED = "out of focus", "many objects: use objects=all"
+CROWDED = "many objects: use objects=all"
 LEAVES_BAND, FAINT = "leaves its forecast band", "too faint to outline"
 _OF_PICTURES = [NO_SPHEROID, CUT, BLURRED, CROWDED, FAINT]
 LEFT_OUT = ~pl.col("kept") & ~pl.col("reason").is_in([*_OF_PICTURES, MISSED, JUMP])
@@ -52,6 +53,7 @@ def flag_scans(sizes: pl.DataFrame) -> pl.DataFrame:
 
     flags = [
         pl.when(pl.col("reason").is_in(_OF_PICTURES)).then("reason"),
+        pl.col("^_doubt$"),  # only pictures have it
         pl.when(pl.col("spheroids") > 1).then(pl.lit(SEVERAL)),
         pl.when(is_among(jumps)).then(pl.lit(JUMP)),
     ]

@@ -30,6 +30,7 @@ from zoo.io.tables.reading import TABLE_SUFFIXES
 from zoo.plates.dose_tables import add_relative_response, dose_table
 from zoo.plates.treatments import WELL
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
+from zoo.processing.quality.flags import describe_flags
 
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
@@ -45,6 +46,7 @@ def measure_sizes(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFr
 def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     settings, notes = batch.settings, list[str]()
     sizes, tables = _tabulate_scans(batch, notes)
+    notes += describe_flags(sizes.get_column("_doubt", default=pl.Series()))
     wells = collect_wells(sizes, settings.response)
     outcomes = forecast_wells(wells, settings)
     tables["wells"] = wells_table(sizes, wells, outcomes, resolve_target(settings, wells))

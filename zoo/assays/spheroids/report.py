@@ -16,6 +16,7 @@ from zoo.plates.dose_tables import SERIES, select_controls
 from zoo.plates.treatments import WELL
 from zoo.report.page import Block, Picture, Section, describe_limit, drop_empty_columns
 from zoo.report.plates import heat_map
+from zoo.report.quality import report_flagged
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
 SCANS_PER_STRIP, MOST_FIELDS = 5, 96

@@ -5,10 +5,15 @@ import math
 import cv2
 import numpy as np
 
+from zoo.processing.borders import content_window
 from zoo.processing.instances.intensity import resize
+from zoo.processing.quality.blur import estimate_blur
+from zoo.processing.spheroid.silhouettes import Silhouette
 
+_MOST_BLUR = 0.075  # of the radius; with more, the area can be a tenth off
+_SLIGHT_BLUR, _MOST_OFFSET = 0.025, 0.07  # likewise: less blur counts if the outline is off the edge
+_LENS_BLUR_PX = 1.5  # so much is in a sharp picture
 _RADIUS_PX = 48  # to which the object is downsampled
-_FINE_PX, _COARSE_PX = 1.0, 3.0
 _BAND_PX = 31
 _STEEPEST = 0.99
 _EDGE_REACH = 0.4  # of the radius
@@ -17,6 +22,19 @@ _SHADOW_DEPTHS = (0.25, 0.5, 0.75)  # from the background to the darkest pixel
 _SMALLEST_SHADOW = 0.003  # of the picture's area
 _ROUND_SHADOW = 0.6  # area over that of the enclosing circle
 _FAINTEST_SHADOW_IN_NOISE = 15
+
+
+def is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
+    """With none found, a blurred shadow is no empty well, which would count as a dissolved spheroid."""
+    subject = (grey[found[0].window], found[0].inside) if found else find_shadow(grey[content_window(grey)])
+    if subject is None:
+        return False
+    radius_px = math.sqrt(np.count_nonzero(subject[1]) / math.pi)
+    blur_px = measure_edge_blur(*subject)
+    if blur_px > max(_MOST_BLUR * radius_px, _LENS_BLUR_PX):
+        return True
+    is_soft = bool(found) and blur_px > _SLIGHT_BLUR * radius_px
+    return is_soft and abs(measure_edge_offset(*subject)) > _MOST_OFFSET
 
 
 def find_shadow(plane: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -53,23 +71,10 @@ def _is_whole_disc(outline: np.ndarray, shape: tuple[int, ...]) -> bool:
 
 
 def measure_edge_blur(image: np.ndarray, inside: np.ndarray) -> float:
-    """The sigma in pixels of the Gaussian blur on the edges near a mask's outline.
-
-    It follows from the ratio of gradient magnitudes after two Gaussian re-blurs (Zhuo and Sim 2011).
-
-    Args:
-        image: A grey plane.
-        inside: The object's mask, of the same shape.
-    """
+    """The sigma in pixels of the Gaussian blur on the steepest edges near the outline of a mask."""
     view, mask, scale = _downsample_object(image, inside)
     near = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, np.ones((_BAND_PX, _BAND_PX), np.uint8)) > 0
-    if not near.any():
-        return 0.0
-    fine, coarse = (_measure_gradient(view, near, sigma) for sigma in (_FINE_PX, _COARSE_PX))
-    if fine <= coarse:
-        return math.inf
-    variance = ((coarse * _COARSE_PX) ** 2 - (fine * _FINE_PX) ** 2) / (fine**2 - coarse**2)
-    return math.sqrt(max(variance, 0)) / scale
+    return estimate_blur(view, near, _find_steepest) / scale
 
 
 def measure_edge_offset(image: np.ndarray, inside: np.ndarray) -> float:
@@ -95,8 +100,6 @@ def _downsample_object(image: np.ndarray, inside: np.ndarray) -> tuple[np.ndarra
     return view, cv2.resize(inside.view(np.uint8), shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), scale
 
 
-def _measure_gradient(view: np.ndarray, near: np.ndarray, sigma_px: float) -> float:
-    smooth = cv2.GaussianBlur(view, (0, 0), sigma_px)
-    slopes = np.hypot(cv2.Sobel(smooth, -1, 1, 0)[near], cv2.Sobel(smooth, -1, 0, 1)[near])
+def _find_steepest(slopes: np.ndarray) -> float:
     rank = int(_STEEPEST * len(slopes))
     return float(np.partition(slopes, rank)[rank])

@@ -1,6 +1,7 @@
 """Coarse-to-fine segmentation: spheroids are detected in a downsampled overview, then segmented in crops."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import cv2
@@ -54,17 +55,17 @@ class WellSegmentation(NamedTuple):
     """Whether the picture shows many objects, so that no one of them stands for the well."""
 
 
-def segment_well(plane: np.ndarray, network: Network) -> WellSegmentation:
-    """Instance segmentation of the spheroids in a grey image."""
+def segment_well(plane: np.ndarray, network: Network, note_found: Callable[[int], None]) -> WellSegmentation:
+    """Instance segmentation of the spheroids in a grey image. ``note_found`` is told each one's area."""
     # A canonical orientation makes the masks equivariant to flips and quarter turns.
     orientation = Orientation.upright(plane)
     plane = _orient_plane(plane, orientation)
     overview = _resize_view(plane, OVERVIEW_PX / math.sqrt(plane.size))
     least_share = math.pi / 4 * SMALLEST_DIAMETER_SHARE**2
-    found = _find_silhouettes(plane, overview, network, least_share * plane.size)
+    found = _find_silhouettes(plane, overview, network, least_share * plane.size, note_found)
     is_dark_field = is_fluorescence(overview[None])
     if is_dark_field and not found:  # a smooth, bright spheroid passes for an empty well, which is larger
-        lit = _find_silhouettes(plane, overview, _invert_input(network), least_share * plane.size)
+        lit = _find_silhouettes(plane, overview, _invert_input(network), least_share * plane.size, note_found)
         found = [one for one in lit if one.area < _SMALLEST_WELL_SHARE * plane.size]
     if is_dark_field and len(found) == 1:  # several would grow into one another
         found = [Silhouette(window, extend_to_rim(plane[window], inside)) for window, inside in found]
@@ -100,7 +101,11 @@ def _restore_orientation(
 
 
 def _find_silhouettes(
-    plane: np.ndarray, overview: np.ndarray, network: Network, least_area: float
+    plane: np.ndarray,
+    overview: np.ndarray,
+    network: Network,
+    least_area: float,
+    note_found: Callable[[int], None],
 ) -> list[Silhouette]:
     is_likely = _predict_logits(overview, network) > _CANDIDATE_LOGIT
     patches = cv2.connectedComponents(is_likely.view(np.uint8))[1]
@@ -114,6 +119,7 @@ def _find_silhouettes(
         is_large = silhouette is not None and silhouette.area >= least_area
         if silhouette and is_large and not any(_do_overlap(silhouette, old) for old in found):
             found.append(silhouette)
+            note_found(silhouette.area)
             least_area = max(least_area, DEBRIS_SHARE * silhouette.area)
     return [one for one in found if one.area >= least_area]
 

@@ -84,6 +84,17 @@ class Previews:
                     saved.add(name)
         return saved
 
+    def find_segmenter(self, edits: Sequence[Edit]) -> str | None:
+        """What outlined the first corrected image."""
+        fields = (
+            self._field(file, index, edits)
+            for file, views in self._group_edits(edits).items()
+            for index in views
+        )
+        return next((field.segmenter for field in fields), None) or getattr(
+            self.plan.settings, "segmenter", None
+        )
+
     def _open(self, file: str) -> Preview:
         if file not in self.files:
             raise UserError(f"{file} is not among the chosen files. Add it under Files.")

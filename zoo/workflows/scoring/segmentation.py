@@ -24,7 +24,7 @@ class SegmentationScorer(Scorer[Segmenter]):
     objective = "ap50"
 
     def tune(self, predictor: Segmenter, validation: Samples) -> dict[str, Any]:
-        """Coordinate ascent. Each moves only for a gain beyond its standard error."""
+        """Coordinate ascent. Each moves only for a gain beyond its standard error. Then the flags' limits."""
         chosen = predictor.thresholds
         if len(validation) < 2:
             return chosen
@@ -34,7 +34,8 @@ class SegmentationScorer(Scorer[Segmenter]):
             scores = np.array([_score_thresholds(predictor, trials, *pair) for pair in images.pairs])
             gains = scores - scores[:, :1]
             chosen = trials[np.argmax(gains.mean(axis=0) - gains.std(axis=0, ddof=1) / np.sqrt(len(gains)))]
-        return chosen
+        limits = predictor.with_thresholds(chosen).calibrate_limits(images.inputs)
+        return chosen | ({"limits": limits} if limits or "limits" in chosen else {})
 
     def predictions(self, predictor: Segmenter, test: Samples, train: Samples | None) -> pl.DataFrame:
         """A row for each image."""

@@ -1,6 +1,5 @@
 """Segments and measures one image of one well, for a row of sizes.csv."""
 
-import math
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.refining import refine_outlines
-from zoo.assays.spheroids.flags import BLURRED, CROWDED, CUT, FAINT, NO_SPHEROID
+from zoo.assays.spheroids.flags import CROWDED, CUT, FAINT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
 from zoo.assays.spheroids.imaging.previews import draw_thumbnail
@@ -27,8 +26,9 @@ from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.well_segmenter import WellSegmenter
 from zoo.processing.borders import content_window
 from zoo.processing.encoders.wells import WellEncoder
+from zoo.processing.quality.flags import BLURRED, Quality
 from zoo.processing.spheroid.crowds import MOST_SPHEROIDS
-from zoo.processing.spheroid.focus import find_shadow, measure_edge_blur, measure_edge_offset
+from zoo.processing.spheroid.focus import is_out_of_focus
 from zoo.processing.spheroid.pale_bodies import shows_round_body
 from zoo.processing.spheroid.silhouettes import (
     Silhouette,
@@ -37,9 +37,6 @@ from zoo.processing.spheroid.silhouettes import (
     paint_labels,
 )
 
-_MOST_BLUR = 0.075  # of the radius; with more, the area can be a tenth off
-_SLIGHT_BLUR, _MOST_OFFSET = 0.025, 0.07  # likewise: less blur counts if the outline is off the edge
-_LENS_BLUR_PX = 1.5  # so much is in a sharp picture
 COLUMNS: dict[str, Any] = {
     "plate": pl.String,
     "well": pl.String,
@@ -55,6 +52,7 @@ COLUMNS: dict[str, Any] = {
     "touches_border": pl.Boolean,
     "_fused": pl.Float64,
     "_is_date": pl.Boolean,
+    "_doubt": pl.String,
     "kept": pl.Boolean,
     "reason": pl.String,
     **hypoxia.PROFILE,
@@ -80,7 +78,7 @@ def build_row(place: ScanKey, pixel_um: float | None, measures: dict[str, Any]) 
 
 def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
     place, picture, grey = read_scan(file, settings)
-    found, is_crowded = _segment_image(grey, settings)
+    (found, is_crowded), quality = _segment_image(grey, settings)
     is_crowded &= not settings.point_px  # which chooses one of them
     measured = found = [] if is_crowded else found
     if settings.preset == "paper":
@@ -112,31 +110,19 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
         NO_SPHEROID: not measured,
     }
     reason = next((name for name, applies in faults.items() if applies), None)
-    row |= {"kept": reason is None, "reason": reason}
+    row |= {"kept": reason is None, "reason": reason, "_doubt": None if reason else quality.flag}
     sizes = build_row(place, pixel_um, row)
     notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
     return Findings({"sizes": sizes}, draw_thumbnail(grey, measured), notes)
 
 
-def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> WellSegmentation:
+def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> tuple[WellSegmentation, Quality]:
     model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
     if isinstance(model, WellSegmenter):
-        return model.survey(grey)
-    found = extract_silhouettes(model.predict(grey))
-    return WellSegmentation(found, len(found) > MOST_SPHEROIDS)
-
-
-def is_out_of_focus(found: list[Silhouette], grey: np.ndarray) -> bool:
-    """With none found, a blurred shadow is no empty well, which would count as a dissolved spheroid."""
-    subject = (grey[found[0].window], found[0].inside) if found else find_shadow(grey[content_window(grey)])
-    if subject is None:
-        return False
-    radius_px = math.sqrt(np.count_nonzero(subject[1]) / math.pi)
-    blur_px = measure_edge_blur(*subject)
-    if blur_px > max(_MOST_BLUR * radius_px, _LENS_BLUR_PX):
-        return True
-    is_soft = bool(found) and blur_px > _SLIGHT_BLUR * radius_px
-    return is_soft and abs(measure_edge_offset(*subject)) > _MOST_OFFSET
+        return model.assess_well(grey)
+    (labels,), quality = model.assess(grey[None])
+    found = extract_silhouettes(labels)
+    return WellSegmentation(found, len(found) > MOST_SPHEROIDS), quality
 
 
 def _touches_border(spheroid: Silhouette, grey: np.ndarray) -> bool:

@@ -9,8 +9,7 @@ from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.refining import refine_outlines
-from zoo.assays.spheroids.flags import BLURRED
-from zoo.assays.spheroids.imaging.measuring import build_row, is_out_of_focus, read_scan
+from zoo.assays.spheroids.imaging.measuring import build_row, read_scan
 from zoo.assays.spheroids.imaging.previews import draw_field
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.io.files import InputFile
@@ -19,6 +18,8 @@ from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.borders import content_window
 from zoo.processing.encoders.wells import is_fluorescence
 from zoo.processing.instances.intensity import invert
+from zoo.processing.quality.flags import BLURRED
+from zoo.processing.spheroid.focus import is_out_of_focus
 from zoo.processing.spheroid.silhouettes import extract_silhouettes
 
 _JUDGED_FOR_FOCUS = 20
@@ -30,7 +31,8 @@ def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path)
     place, picture, grey = read_scan(file, settings)
     model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
     is_negative = model.encoder.dark_objects and is_fluorescence(grey[None])
-    labels = refine_outlines(model.predict(invert(grey) if is_negative else grey), grey, settings)
+    (labels,), quality = model.assess((invert(grey) if is_negative else grey)[None])
+    labels = refine_outlines(labels, grey, settings)
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
 
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
@@ -38,7 +40,8 @@ def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path)
     # Organoids lie at many depths, so a picture is out of focus only if none is sharp.
     subjects = [[one] for one in extract_silhouettes(labels, _JUDGED_FOR_FOCUS)] or [[]]
     is_blurred = all(is_out_of_focus(found, grey) for found in subjects)
-    sizes = build_row(place, pixel_um, {"kept": not is_blurred, "reason": BLURRED if is_blurred else None})
+    outcome = {"kept": False, "reason": BLURRED} if is_blurred else {"kept": True, "_doubt": quality.flag}
+    sizes = build_row(place, pixel_um, outcome)
     sizes = sizes.with_columns(field=pl.lit(place.field, pl.String))
     notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
     return Findings({"sizes": sizes, "objects": objects}, draw_field(grey, labels), notes)

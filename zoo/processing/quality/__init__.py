@@ -1,0 +1,1 @@
+"""Quality control: whether to trust what a segmenter found in an image."""

@@ -1,0 +1,25 @@
+"""The small picture of a flagged image."""
+
+import cv2
+import numpy as np
+
+from zoo.processing.instances.inference import resize_labels
+from zoo.processing.instances.intensity import resize
+
+THUMBNAIL_PX = 240
+_OUTLINE_COLOUR = (0, 214, 255)  # blue, green, red
+
+
+def draw_thumbnail(stack: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """A JPEG of the plane of a (Z, Y, X) stack that has the most labelled pixels, with its outlines."""
+    busiest = int(np.argmax([np.count_nonzero(plane) for plane in labels]))
+    longest = max(stack.shape[1:])
+    shape = tuple(max(1, round(side * THUMBNAIL_PX / longest)) for side in stack.shape[1:])
+    thinned = np.s_[busiest, :: -(-longest // (4 * THUMBNAIL_PX)), :: -(-longest // (4 * THUMBNAIL_PX))]
+    view = resize(np.nan_to_num(stack[thinned].astype(np.float32), posinf=0, neginf=0), shape)
+    low, high = np.percentile(view, [0.5, 99.8])
+    grey = ((view - low) * (255 / (high - low or 1))).clip(0, 255).astype(np.uint8)
+    picture = cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)
+    numbers = resize_labels(labels[thinned], shape).astype(np.float32)
+    picture[cv2.morphologyEx(numbers, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)) > 0] = _OUTLINE_COLOUR
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
