@@ -47,6 +47,7 @@ nav:
       - importing.md
       - measurements.md
       - plates.md
+      - quality.md
       - batch.md
       - compare.md
   - The zoo:

@@ -9,6 +9,7 @@ from zoo.processing.quality.flags import BLURRED, NO_STAIN, NOISY, SATURATED, UN
 from zoo.report.page import Block, Picture, Section
 
 MOST_THUMBNAILS = 12
+_WIDTH_PX = 200
 _MEANINGS = {
     SATURATED: "Overexposure has moved the objects' edges, and cut off their intensities.",
     NOISY: "The objects hardly stand out from the noise, so some are missed.",
@@ -19,15 +20,12 @@ _MEANINGS = {
 }
 
 
-def report_flagged(
-    images: pl.DataFrame, find_thumbnail: Callable[[dict[str, Any]], bytes], width_px: int | None = None
-) -> list[Section]:
+def report_flagged(images: pl.DataFrame, find_thumbnail: Callable[[dict[str, Any]], bytes]) -> list[Section]:
     """A section if any image has a quality flag, or else none.
 
     Args:
         images: A row for each image, with ``file``, ``flags`` and whatever else is to be shown.
         find_thumbnail: From such a row to a JPEG. It is asked for the first few of each flag.
-        width_px: At which to show them; by default their own.
     """
     flag = pl.col("flags").str.extract(f"({'|'.join(_MEANINGS)})")
     if not len(flagged := images.filter(flag.is_not_null())):
@@ -38,7 +36,7 @@ def report_flagged(
     blocks: list[Block] = [
         f"{len(flagged):,} of {len(images):,} images have a quality flag. Check their outlines.",
         tally.with_columns(meaning=pl.col("flag").replace_strict(_MEANINGS)),
-        *(Picture(find_thumbnail(row), f"{row['file']}: {row['flags']}", "jpeg", width_px) for row in shown),
+        *(Picture(find_thumbnail(row), f"{row['file']}: {row['flags']}", "jpeg", _WIDTH_PX) for row in shown),
         flagged.select(column for column in flagged if column.count()),
     ]
     return [Section("Flagged images", blocks)]

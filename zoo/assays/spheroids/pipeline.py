@@ -30,7 +30,7 @@ from zoo.io.tables.reading import TABLE_SUFFIXES
 from zoo.plates.dose_tables import add_relative_response, dose_table
 from zoo.plates.treatments import WELL
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
-from zoo.processing.quality.flags import describe_flags
+from zoo.processing.quality.flags import BLURRED, describe_flags
 
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
@@ -94,7 +94,8 @@ def _tabulate_scans(batch: Batch[SpheroidSettings], notes: list[str]) -> tuple[p
         return (sizes := flag_scans(rows)), {"sizes": sizes_table(sizes)}
     pooled = pool_fields(rows, batch.tables["objects"], batch.settings.readout)
     sizes = flag_lost_fields(flag_scans(sort_scans(pooled)))
-    fields = rows.select("file", *WELL, "hours", "field", TOTALS, "kept", "reason")
+    flags = pl.when(reason=BLURRED).then("reason").otherwise("_doubt").alias("flags")
+    fields = rows.select("file", *WELL, "hours", "field", TOTALS, flags, "kept", "reason")
     return sizes, {"sizes": sizes_table(sizes).drop("spheroids"), "fields": fields}
 
 

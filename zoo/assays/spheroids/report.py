@@ -36,7 +36,12 @@ def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
         found.append(_organoids(batch))
     elif "x_px" in tables["sizes"]:
         found.append(_outlines(batch))
-    return [*found, Section("Wells", [drop_empty_columns(tables["wells"])])]
+    return [*_flagged(batch), *found, Section("Wells", [drop_empty_columns(tables["wells"])])]
+
+
+def _flagged(batch: Batch[SpheroidSettings]) -> list[Section]:
+    images = batch.tables.get("fields", batch.tables["sizes"]).select("file", *WELL, "hours", "flags", "kept")
+    return report_flagged(images, lambda row: batch.previews(row["file"])["jpeg"].tobytes())
 
 
 def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:

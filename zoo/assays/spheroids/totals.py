@@ -32,6 +32,7 @@ def pool_fields(fields: pl.DataFrame, objects: pl.DataFrame, readout: str) -> pl
     """A row for each scan. A sum's ``value`` is for one field, so that a lost field is no loss of growth."""
     scans = (
         fields.with_columns(fields=pl.col("kept").sum().over(SCAN).cast(pl.Int64))
+        .with_columns(pl.col("_doubt").filter("kept").drop_nulls().first().over(SCAN))
         .sort("kept", descending=True, maintain_order=True)
         .unique(SCAN, keep="first", maintain_order=True)
         .drop(TOTALS, "field")

@@ -71,6 +71,7 @@ def segment_well(plane: np.ndarray, network: Network, note_found: Callable[[int]
         found = [Silhouette(window, extend_to_rim(plane[window], inside)) for window, inside in found]
     if not is_dark_field and len(found) == 1:
         found = [_extend_dark_core(plane, overview, found[0], network)]
+        note_found(found[0].area)
     bodies = [Silhouette(window, body) for window, inside in found for body in split_at_necks(inside)]
     bodies.sort(key=lambda one: -one.area)
     largest = _shrink_mask(bodies, plane.shape, overview.shape)
