@@ -18,6 +18,7 @@ from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.viewer import preview
 from zoo.errors import UserError
 from zoo.io.files import InputFile
+from zoo.io.images import read_image
 from zoo.processing.histology import is_stained_section
 
 LABELS = ellipses(0, (160, 176), tries=25)
@@ -30,11 +31,13 @@ def blur(image, sigma_px):
 def spoil_nuclei():
     """An image for each flag, and one for none."""
     rng, inside = np.random.default_rng(0), LABELS > 0
-    core = cv2.distanceTransform(inside.view(np.uint8), cv2.DIST_L2, 3) > 4.5
+    fibres = np.float32(inside & (LABELS < 5))
+    for ends in rng.integers(0, 160, (30, 2, 2)).tolist():
+        cv2.line(fibres, *ends, 0.9, 3)
     lights = {
         "fine": blur(inside, 0.8),
         "out of focus": blur(inside, 4.5),
-        "no nuclear stain": blur(inside - 0.6 * core, 0.8),
+        "no nuclear stain": blur(fibres, 0.8),
         "noisy": inside + rng.normal(0, 1.2, inside.shape),
     }
     images = {name: rng.normal(5000 + 1000 * light, 10) for name, light in lights.items()}
@@ -68,6 +71,14 @@ def test_spoilt_images_are_flagged_alike_by_both_commands_and_lead_the_report(tm
         first = re.split("<h2>", (result.folder / "report.html").read_text("utf-8"))[1]
         assert first.startswith("Flagged images")
         assert (first.count("<img"), "fine.tif" in first) == (4, False)
+
+
+@pytest.mark.slow
+def test_a_real_cytoplasmic_stain_is_flagged_and_large_nucleoli_are_not(real_data):
+    model = zoo.load("unet.nuclei")
+    cytoplasm = read_image(real_data / "plates/bbbc013/images/BBBC013_B01_s1_w1.tif")
+    assert model.assess(cytoplasm)[1].flag == "no nuclear stain"
+    assert model.assess(read_image(real_data / "nuclei/ctc_gold/images/N2DH-GOWT1_t01.png"))[1].flag is None
 
 
 @pytest.mark.slow
