@@ -9,6 +9,7 @@ from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 
 from zoo.assays.base import Batch
+from zoo.assays.nuclei.channels import read_staining
 from zoo.assays.nuclei.plate import IMAGE
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.io.images import open_stacks
@@ -55,7 +56,7 @@ def _cut_tiles(batch: Batch[NucleiSettings], cells: pl.DataFrame, channel: int) 
     for (file, series, time), own in cells.with_row_index().group_by(IMAGE):
         source, settings = batch.inputs[file]
         with open_stacks(source, settings.axes) as stacks:
-            stack = stacks[series - 1].read(time - 1)[channel - 1]
+            stack = read_staining(stacks[series - 1], time - 1, settings).channels[channel - 1]
         for index, z, y, x in own.select("index", pl.col("z_plane", "y_px", "x_px").round().cast(int)).rows():
             top, left = max(y - reach, 0), max(x - reach, 0)
             patch = stack[z, top : y + reach + 1, left : x + reach + 1]

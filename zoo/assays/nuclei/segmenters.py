@@ -27,7 +27,9 @@ def checkpoints(settings: NucleiSettings) -> dict[str, str]:
         if settings.segmenter
         else filter(is_checkpoint, (FOR_FLUORESCENCE, FOR_SECTIONS))
     )
-    return hashes(*(name for name in names if name != THRESHOLD), kind=SEGMENTER_KINDS) | hash_refiner(settings)
+    return hashes(*(name for name in names if name != THRESHOLD), kind=SEGMENTER_KINDS) | hash_refiner(
+        settings
+    )
 
 
 def segment_stack(
@@ -38,7 +40,9 @@ def segment_stack(
     return refine_outlines(labels, stack, settings), quality
 
 
-def _run_segmenter(stack: np.ndarray, settings: NucleiSettings, is_section: bool) -> tuple[np.ndarray, Quality]:
+def _run_segmenter(
+    stack: np.ndarray, settings: NucleiSettings, is_section: bool
+) -> tuple[np.ndarray, Quality]:
     if (name := choose_segmenter(settings, is_section)) == THRESHOLD:
         labels = _threshold_stack(invert(stack) if is_section else stack, settings)
         return labels, Quality.judge(measure_symptoms(stack, labels), IMAGE_LIMITS)
