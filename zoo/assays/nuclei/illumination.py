@@ -9,26 +9,23 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Findings
+from zoo.assays.nuclei.plate import IMAGE
 from zoo.processing.measurements.illumination import LEAST_FIELDS, estimate_illumination
 
-_IMAGE = ["file", "series", "time"]
 _SAME_OPTICS = ["plate", "width_px", "height_px", "pixel_size_um", "channel", "channel_name"]
 _LEAST_SIGNAL = 0.05  # of the background, whose own errors would otherwise pass for shading
 
 
 def correct_illumination(counts: pl.DataFrame, nuclei: pl.DataFrame) -> Findings:
     """Only the images that have a `well` in `counts` are known to belong together."""
-    if "well" not in counts:
-        return Findings({})
-    plates = pl.col("plate") if "plate" in counts else None
-    images = counts.drop_nulls("well").with_columns(plate=plates).select(*_IMAGE, *_SAME_OPTICS)
+    images = counts.drop_nulls("well").select(*IMAGE, *_SAME_OPTICS)
     channels = [match[1] for name in nuclei.columns if (match := re.fullmatch(r"net_intensity_c(\d+)", name))]
     cells = nuclei.select(
-        *_IMAGE,
+        *IMAGE,
         *("x_px", "y_px", "^(net_intensity|background)_c.*$"),
         is_whole=pl.col("kept") & ~pl.col("touches_border"),
     )
-    cells = cells.with_row_index("row").join(images, _IMAGE, maintain_order="left")
+    cells = cells.with_row_index("row").join(images, IMAGE, maintain_order="left")
     gains, notes = np.full((len(channels), len(nuclei)), np.nan), []
     for (plate, *_), own in cells.group_by(_SAME_OPTICS, maintain_order=True):
         found = {channel: _estimate_channel(own, channel) for channel in channels}
@@ -68,5 +65,6 @@ def _describe(plate: str | None, gains: dict[str, np.ndarray | None]) -> str:
         if gain is not None and np.ptp(gain)
     ]
     if not corrected:
-        return f"Illumination is not corrected{where}: the fields have no shading in common."
-    return f"Intensities{where} are corrected for uneven illumination in channel {', '.join(corrected)}."
+        return f"Illumination is not corrected{where}: no shading common to its fields could be made out."
+    note = f"Intensities{where} are corrected for uneven illumination in channel {', '.join(corrected)}."
+    return note if len(corrected) == len(gains) else f"{note} In the rest, no shading could be made out."
