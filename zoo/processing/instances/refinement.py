@@ -5,9 +5,8 @@ So an outline does not depend on the image's size or on other objects, and the t
 
 from collections.abc import Callable
 
-import cv2
 import numpy as np
-from scipy.ndimage import find_objects
+from scipy.ndimage import binary_dilation, find_objects
 
 from zoo.processing.borders import Window, content_window
 from zoo.processing.instances.patches import main_patch
@@ -49,7 +48,7 @@ def refine_labels(
         own |= main_patch(mask & is_free, own) & is_free
         refined[window][own] = number
         if level_set is not None:
-            near = is_free & (cv2.dilate((own | (labels[window] == number)).view(np.uint8), None) > 0)
+            near = is_free & binary_dilation(own | (labels[window] == number), np.ones((3, 3)))
             level_set[window][near] = (np.where(own, 1, -1) * np.abs(logits) / np.abs(logits).max())[near]
     return refined
 
@@ -68,4 +67,4 @@ def surround(box: Window, shape: tuple[int, ...]) -> tuple[Window, Window]:
 def _is_plausible(mask: np.ndarray, own: np.ndarray, is_edge: np.ndarray) -> bool:
     """An object that the image's edge cuts must stay cut, and a whole one whole, as assays drop the first."""
     is_alike = np.count_nonzero(mask & own) >= LEAST_IOU * np.count_nonzero(mask | own)
-    return is_alike and mask[is_edge].any() == own[is_edge].any()
+    return bool(is_alike and mask[is_edge].any() == own[is_edge].any())
