@@ -299,3 +299,15 @@ def test_a_smooth_bright_spheroid_is_no_empty_well():
     picture = np.random.default_rng(0).normal(cv2.GaussianBlur(20 + 150 * inside, (0, 0), 1.5), 2)
     found = zoo.load("unet.spheroid").predict(picture.astype(np.uint8))
     assert found.sum() == pytest.approx(inside.sum(), rel=0.05)
+
+
+@pytest.mark.slow
+def test_an_instrument_s_channels_are_joined(analyze, tmp_path):
+    channels = {"ch1": well([DISC], clutter=False), "ch2": dye(30)}
+    name = "{}/Images/r02c03f01p01-{}sk1fk1fl1.tif".format
+    images = {name(scan, label): image for scan in ("Day 2", "again") for label, image in channels.items()}
+    result = analyze(images, fluorescence="ch2")
+    (row,) = result.tables["sizes"].rows(named=True)
+    assert (row["well"], row["hours"]) == ("B3", 48)
+    assert row["hypoxic_area_px"] == pytest.approx(np.pi * 30**2, rel=0.15)
+    assert list(map(Path, result.failed)) == [tmp_path / "in" / name("again", "ch1")]

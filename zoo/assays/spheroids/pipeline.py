@@ -15,7 +15,7 @@ from zoo.assays.spheroids.imaging.measuring import measure_image
 from zoo.assays.spheroids.imaging.organoids import measure_organoids
 from zoo.assays.spheroids.plate import assemble_plates, measure_hypoxia, sizes_table, sort_scans
 from zoo.assays.spheroids.readers.exports import import_table
-from zoo.assays.spheroids.readers.pairing import gather_inputs, is_image
+from zoo.assays.spheroids.readers.pairing import gather_inputs
 from zoo.assays.spheroids.response.effects import effects_table
 from zoo.assays.spheroids.response.treatments import treatments_table
 from zoo.assays.spheroids.response.vanishing import describe_losses
@@ -25,7 +25,8 @@ from zoo.assays.spheroids.well_summary import list_cautions, wells_table
 from zoo.assays.spheroids.wells import collect_wells
 from zoo.errors import listed
 from zoo.io.files import InputFile
-from zoo.io.images import IMAGE_SUFFIXES
+from zoo.io.images import IMAGE_SUFFIXES, is_image
+from zoo.io.name_patterns import NO_PATTERN
 from zoo.io.tables.reading import TABLE_SUFFIXES
 from zoo.plates.dose_tables import add_relative_response, dose_table
 from zoo.plates.treatments import WELL
@@ -122,6 +123,7 @@ ASSAY = Assay(
     gather_inputs,
     datasets={"curves": Dataset("sizes")},
     derive=assemble_plates,
+    name_pattern=lambda settings: NO_PATTERN if settings.pattern else None,
     schemas={
         "sizes": TableSchema(keys=("file",), measure=lambda batch: measure_sizes(batch, notes=[])),
         "objects": TableSchema(parent="sizes"),

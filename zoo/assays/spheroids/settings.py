@@ -7,6 +7,7 @@ from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_
 from zoo.assays.refining import refine_setting
 from zoo.assays.spheroids.readers.names import compile_pattern
 from zoo.errors import UserError
+from zoo.io.name_patterns import NO_PATTERN
 from zoo.settings import setting
 
 CONTROLS, AUTO = "controls", "auto"
@@ -89,7 +90,7 @@ class SpheroidSettings(AssaySettings):
                 setting=("readout", "objects"),
                 remedy="Add objects=all.",
             )
-        if self.pattern is not None:
+        if self.pattern is not None and self.pattern != NO_PATTERN:
             compile_pattern(self.pattern)
         if self.preset != "paper" and (self.point_px or self.region_px):
             raise UserError(

@@ -11,12 +11,11 @@ from zoo.assays.spheroids.imaging.measuring import measure_image, read_scan
 from zoo.assays.spheroids.imaging.organoids import measure_organoids
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
-from zoo.assays.spheroids.readers.pairing import is_image
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.images import read_labels
+from zoo.io.images import is_image, read_labels
 from zoo.plates.treatments import well_key
 
 MEASURED = 1

@@ -61,12 +61,12 @@ COLUMNS: dict[str, Any] = {
 
 def read_scan(file: InputFile, settings: SpheroidSettings) -> tuple[ScanKey, WellImage, np.ndarray]:
     """An image's well and time, its channels, and the grey plane to segment."""
-    place = identify_scan(file.path, settings.pattern, settings.well, settings.hours)
+    place = identify_scan(file.path, settings.pattern, settings.well, settings.hours, file.position)
     if file.parts == (file.path,):
         raise UserError(
             f"{file.path} is a fluorescence image, and its bright-field picture is missing. Add it."
         )
-    picture = WellImage.read(file.path)
+    picture = WellImage.read(file)
     return place, picture, WellEncoder(channel=settings.channel).grey(picture.channels, file.path)
 
 

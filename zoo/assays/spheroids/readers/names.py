@@ -6,7 +6,9 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from zoo.errors import UserError, nearest
+from zoo.errors import UserError
+from zoo.io.files import Position
+from zoo.io.name_patterns import APART, NO_PATTERN, WELL_IN_NAME, read_well, translate_pattern
 
 _NUMBER = r"\d+(?:[.,]\d+)?"
 _ELAPSED = r"\d+d\d+h\d+m"
@@ -16,16 +18,14 @@ _INCUCYTE = re.compile(
     re.I,
 )
 # Any other name is understood if it has one well and one time with its unit, as in B2_24h or Day 3/B02.
-_APART = r"(?<![^\W_])(?<!\d[.,])(?:{})(?![^\W_]|[.,]\d)"
-_WELL = re.compile(_APART.format(r"(?i:well[ _-]?)?(?P<well>[A-P](?:0?[1-9]|1\d|2[0-4]))"))
 _TIME = re.compile(
-    _APART.format(
+    APART.format(
         rf"day[ _-]?(?P<days>{_NUMBER})|(?P<days_>{_NUMBER}) ?days?"
         rf"|t?(?P<hours>{_NUMBER}) ?(?:h|hrs?|hours?)|t?(?P<minutes>{_NUMBER}) ?min"
     ),
     re.I,
 )
-_SITE = re.compile(_APART.format(r"(?:s|site|f|fld|field|fov|pos)[ _-]?(?P<field>\d+)"), re.I)
+_SITE = re.compile(APART.format(r"(?:s|site|f|fld|field|fov|pos)[ _-]?(?P<field>\d+)"), re.I)
 _FIELDS = {
     "well": r"[^/]+?",
     "plate": r"[^/]+?",
@@ -36,7 +36,7 @@ _FIELDS = {
     "minutes": _NUMBER,
 }
 _HOURS_PER = {"days": 24, "hours": 1, "minutes": 1 / 60}
-_EXAMPLE = "Write it as in {well}_day{days}."
+_ALIASES = {"day": "days", "hour": "hours", "site": "field", "image": "*", "prefix": "*", "channel": "*"}
 
 
 class ScanKey(NamedTuple):
@@ -51,29 +51,34 @@ class ScanKey(NamedTuple):
 
 @cache
 def compile_pattern(pattern: str) -> re.Pattern[str]:
-    """Fields in braces with * for anything, or a regular expression with such named groups."""
-    try:
-        if "(?P<" in pattern:
-            compiled = re.compile(f".*?(?:{pattern}).*", re.I)
-        else:
-            parts = re.split(r"(\{\w*\}|\*)", pattern)
-            compiled = re.compile("(?:.*/)?" + "".join(map(_translate_field, parts)), re.I)
-    except re.error as error:
-        raise UserError(f"pattern={pattern}: {error}.", setting="pattern", remedy=_EXAMPLE) from None
-    if not set(compiled.groupindex) & set(_FIELDS):
-        raise UserError(f"pattern={pattern} has no {{well}}.", setting="pattern", remedy=_EXAMPLE)
-    return compiled
+    return translate_pattern(pattern, _FIELDS, "{well}_day{days}", _ALIASES)
 
 
-def identify_scan(path: Path, pattern: str | None, well: str | None, hours: float | None) -> ScanKey:
-    """What is given wins over the name. A pattern without a time is for a single scan."""
+def identify_scan(
+    path: Path, pattern: str | None, well: str | None, hours: float | None, position: Position | None = None
+) -> ScanKey:
+    """What is given wins over the name. A pattern without a time is for a single scan.
+
+    ``position`` is where an instrument's name puts the image, which says nothing of hours.
+    """
+    pattern = None if pattern == NO_PATTERN else pattern
     expression = _INCUCYTE if pattern is None else compile_pattern(pattern)
     match = expression.fullmatch(path.with_suffix("").as_posix()) or expression.fullmatch(path.as_posix())
     fields = _extract_fields(match) if match else {} if pattern else _guess_fields(path)
     named = _parse_fields(fields, path) if fields else ScanKey()
+    if position and position.well and read_well(named.well or "") != position.well:
+        field = None if position.field is None else str(position.field)
+        named = ScanKey(None, position.well, _find_nearest_hours(path), field=field)
     place = named._replace(well=well or named.well)
     if hours is not None:
         place = place._replace(hours=hours, is_date=False)
+    if position and position.well and place.hours is None:
+        raise UserError(
+            f"{path} does not say when it was taken.",
+            setting=("hours", "samples"),
+            remedy="Give hours=0 for a single scan, put each scan in a folder such as 48h or Day 3, or add "
+            "samples=SHEET with the columns file and hours.",
+        )
     if lacks := [name for name, part in (("well", place.well), ("time", place.hours)) if part is None]:
         how = f"pattern={pattern} does not fit it" if pattern else "IncuCyte's are like plate_B2_1_00d06h00m"
         raise UserError(
@@ -93,7 +98,7 @@ def _guess_fields(path: Path) -> dict[str, str]:
     """Each from the file's name, or else its folder's. Empty unless there is just one of either."""
     wells, times = (
         list(expression.finditer(path.stem)) or list(expression.finditer(path.parent.name))
-        for expression in (_WELL, _TIME)
+        for expression in (WELL_IN_NAME, _TIME)
     )
     if not len(wells) == len(times) == 1:
         return {}
@@ -101,20 +106,11 @@ def _guess_fields(path: Path) -> dict[str, str]:
     return _extract_fields(wells[0]) | _extract_fields(times[0]) | (site.groupdict() if site else {})
 
 
-def _translate_field(part: str) -> str:
-    if part == "*":
-        return "[^/]*"
-    if not re.fullmatch(r"\{\w*\}", part):
-        return re.escape(part)
-    name = {"day": "days", "hour": "hours", "site": "field"}.get(part[1:-1], part[1:-1])
-    if name in ("", "image", "prefix", "channel"):
-        return "[^/]*"
-    if name not in _FIELDS:
-        raise UserError(
-            f"pattern= has no field {part}. {nearest(name, _FIELDS)} Write * for what does not matter.",
-            setting="pattern",
-        )
-    return f"(?P<{name}>{_FIELDS[name]})"
+def _find_nearest_hours(path: Path) -> float | None:
+    """From the file's name, or the nearest folder that has a time in its own."""
+    names = (path.stem, *reversed(path.parent.parts))
+    times = next(filter(None, (list(_TIME.finditer(name)) for name in names)), [])
+    return _parse_fields(_extract_fields(times[0]), path).hours if len(times) == 1 else None
 
 
 def _parse_fields(fields: dict[str, str], path: Path) -> ScanKey:

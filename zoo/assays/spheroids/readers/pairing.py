@@ -8,7 +8,7 @@ from pathlib import Path
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.images import IMAGE_SUFFIXES
+from zoo.io.images import is_image
 
 BRIGHT_FIELD = {"bf", "brightfield", "bright", "field", "phase", "transmitted", "trans", "tl", "dic"}
 # Of several, the first is the hypoxia dye.
@@ -17,10 +17,6 @@ FLUORESCENCE = (
     *("fluorescence", "fluor", "fluo", "fl", "df"),
     *("green", "gfp", "nir"),
 )
-
-
-def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
 
 
 def gather_inputs(files: list[InputFile], settings: SpheroidSettings) -> list[InputFile]:

@@ -26,7 +26,7 @@ class WellImage:
     pixel_size_um: float | None
 
     @classmethod
-    def read(cls, path: Path) -> "WellImage":
+    def read(cls, path: Path | InputFile) -> "WellImage":
         with open_stacks(path, own_planes=True) as stacks:
             channels, stack = only_picture(stacks), stacks[0]
             return cls(channels, stack.names(len(channels)), stack.colour, stack.calibration.x_um)
@@ -88,8 +88,9 @@ def _is_stained_section(picture: WellImage, settings: SpheroidSettings) -> bool:
 
 def _find_named_channel(file: InputFile, picture: WellImage, chosen: str) -> int:
     names = [name.lower() for name in (COLOURS if picture.is_colour else picture.names)]
+    labels = [label.lower() for label in file.field.labels] if file.field else []
     numbers = [str(number + 1) for number in range(len(picture.channels))]
-    for options in (names, numbers):
+    for options in (names, numbers, labels):
         if chosen in options:
             return options.index(chosen)
     raise UserError(
