@@ -84,9 +84,14 @@ def mark_positive_controls(rows: pl.DataFrame, controls: list[str] | str | None)
     return rows.with_columns(positive_control=is_positive, treated=pl.col("treated") | is_positive)
 
 
+def is_marked(rows: pl.DataFrame) -> bool:
+    """Whether ``mark_treated`` gave them their column. One of that name from a sample sheet is text."""
+    return rows.schema.get("treated") == pl.Boolean
+
+
 def find_untreated_rows(rows: pl.DataFrame) -> pl.Series:
     """The negative controls' rows in any table: by ``treated``, or else by a treatment's or label's name."""
-    if "treated" in rows:
+    if is_marked(rows):
         return ~rows["treated"].fill_null(True)
     column = next((name for name in ("treatment", "label") if name in rows), None)
     return _match_names(rows[column], is_control) if column else pl.repeat(False, len(rows), eager=True)

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
+from zoo.plates.controls import is_marked
 from zoo.plates.treatments import Treatment
 from zoo.report.figures import COLOURS, GREY, coloured_groups, panels, plot, thin_rows
 from zoo.report.page import Block, Section
@@ -42,7 +43,7 @@ def _describe_population(population: Population, table: pl.DataFrame) -> Iterato
 
 def _name_groups(rows: pl.DataFrame) -> pl.DataFrame:
     """Adds ``_group``: the treatment with its dose, or else the label."""
-    if "treated" not in rows:
+    if not is_marked(rows):
         return rows.with_columns(
             _group=pl.col("label").fill_null("no label") if "label" in rows else pl.lit("")
         )

@@ -149,6 +149,22 @@ def test_controls_are_named_and_wells_excluded_by_treatment():
         analyze_squares(plate_map="map.csv")
 
 
+def test_wells_of_which_nothing_is_known_are_no_controls():
+    for well in ("A01", "A02"):
+        write_field(f"in/{well}.tif", 3)
+    Path("samples.csv").write_text("file,treated,dose\nA01,no,none\nA02,yes,high\n")
+    assert analyze_squares(samples="samples.csv").tables["wells"]["treated"].to_list() == ["no", "yes"]
+    with pytest.raises(UserError, match="there are none"):
+        zoo.analyze(
+            "nuclei",
+            "in",
+            "out",
+            segmenter="threshold",
+            readout="big",
+            populations={"big": "area_px in controls.."},
+        )
+
+
 def test_pycytominer_takes_the_profiles_as_they_are():
     import pandas as pd
     from pycytominer import aggregate, normalize

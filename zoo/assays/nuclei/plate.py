@@ -58,8 +58,19 @@ def _add_layout(counts: pl.DataFrame, batch: Batch[NucleiSettings], notes: list[
     rows = unify_dose_units(add_layout(rows, sheet, settings.plate_map, None, notes))
     # Only a readout compares wells, and so has to be sure of its controls.
     rows = mark_treated(rows, settings.controls, False, notes, needs_controls=bool(settings.readout))
+    if (
+        settings.controls is None
+        and rows.select(pl.col("treatment", "dose").is_null(), ~pl.col("treated").fill_null(True))
+        .to_numpy()
+        .all()
+    ):
+        rows = rows.with_columns(treated=pl.lit(None, pl.Boolean))  # nothing is known of any well
     rows = mark_positive_controls(rows, settings.positive_controls)
     notes += describe_controls(rows)
+    if settings.plate_map:
+        mapped = read_spellings(settings.plate_map).unique(maintain_order=True)
+        if len(lacking := mapped.filter(~mapped.is_in(rows["well"].implode()))):
+            notes.append(f"No image was counted for these wells of the plate map: {listed(lacking)}.")
     known = [own.name for own in rows if own.count() and own.name not in (*counts.columns, "hours", "value")]
     rows = rows.select(*IMAGE, *(name for name in known if not name.startswith("_")))
     return counts.join(rows, IMAGE, "left", maintain_order="left")

@@ -64,7 +64,9 @@ def add_values(wells: pl.DataFrame, measure: str) -> pl.DataFrame:
     count = pl.col("count")
     is_sparse = (count < _FEWEST_NUCLEI) & (count < _LEAST_SHARE * count.median().over("plate", "time"))
     roles = [
-        pl.lit(None, pl.Boolean).alias(name) for name in ("treated", "positive_control") if name not in wells
+        pl.lit(None, pl.Boolean).alias(name)
+        for name in ("treated", "positive_control")
+        if wells.schema.get(name) != pl.Boolean
     ]
     value = pl.when(~is_sparse | measure.startswith("count")).then(pl.col(measure).cast(pl.Float64))
     return with_design_columns(wells).with_columns(*roles, value=value)

@@ -22,7 +22,7 @@ def geojson_writer(path: Path) -> Iterator[Callable[[Roi, str, Mapping[str, Any]
     with atomic_write(path) as temporary, temporary.open("w", encoding="utf-8") as file:
 
         def add(roi: Roi, kind: str, row: Mapping[str, Any]) -> None:
-            file.write(next(separators) + json.dumps(_build_feature(roi, kind, row), separators=",:"))
+            file.write(next(separators) + json.dumps(_build_feature(roi, kind, row), separators=(",", ":")))
 
         file.write('{"type":"FeatureCollection","features":[\n')
         yield add

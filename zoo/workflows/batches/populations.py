@@ -10,7 +10,7 @@ import polars as pl
 
 from zoo.assays.base import Batch, S, Summary, Tables, TableSchema
 from zoo.errors import UserError, listed
-from zoo.plates.controls import find_untreated_rows
+from zoo.plates.controls import find_untreated_rows, is_marked
 from zoo.plates.treatments import GROUP
 from zoo.stats.populations import Population
 from zoo.workflows.batches.gates import Gate, Polygon, Range, as_numbers, find_table, parse_shape, split_rule
@@ -147,7 +147,7 @@ def _classify_rows(table: pl.DataFrame, definition: Definition) -> tuple[pl.Data
             setting=("plate_map", "controls"),
             remedy="Name them in a plate map, or with a label such as control; or give a number.",
         )
-    alike = [key for key in (*(GROUP if "treated" in table else ()), *_TIMES) if key in table]
+    alike = [key for key in (*(GROUP if is_marked(table) else ()), *_TIMES) if key in table]
     marked = table.with_columns(
         _is_control=pl.col("kept") & is_untreated & pl.col(definition.parent or "kept"),
         _group=pl.struct(alike) if alike else pl.lit(0),
