@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from zoo.plates.controls import is_marked
 from zoo.plates.treatments import Treatment
-from zoo.report.figures import COLOURS, GREY, coloured_groups, panels, plot, thin_rows
+from zoo.report.figures import COLOURS, GREY, MOST_SHADED, coloured_groups, panels, plot, thin_rows
 from zoo.report.page import Block, Section
 from zoo.stats.populations import Population, Region
 
@@ -48,6 +48,8 @@ def _name_groups(rows: pl.DataFrame) -> pl.DataFrame:
             _group=pl.col("label").fill_null("no label") if "label" in rows else pl.lit("")
         )
     fields = [name for name in ("treated", *Treatment._fields) if name in rows]
+    if rows.n_unique(fields) > MOST_SHADED:  # a screen: each drug's doses are pooled
+        fields = fields[:2]
     kinds = rows.select(fields).unique().sort(fields, nulls_last=True)
     names = [
         "untreated"
