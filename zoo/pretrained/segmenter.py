@@ -136,7 +136,7 @@ class Segmenter(Predictor[PlaneEncoder]):
         def segment(tile: np.ndarray) -> np.ndarray:
             normalised = remove_hot_pixels(levels.normalise(tile))
             found = drop_specks(self._segment(normalised, zoom, diameter), normalised)
-            self._note_found(np.count_nonzero(found))
+            self._note_found(int(np.count_nonzero(found)))
             return found
 
         tile_px = round(self.tile_px / max(zoom.scale, 1 / 3))

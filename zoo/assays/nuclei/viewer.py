@@ -43,8 +43,8 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
         series, time = (number + 1 for number in places[index])
         place = {"file": str(file.path), "series": series, "time": time} if len(places) > 1 else {}
         facts = [
-            place and f"series {series}, time {time}",
-            count.rgb is not None and "a stained section, in its red channel",
+            f"series {series}, time {time}" if place else "",
+            "" if count.rgb is None else "a stained section, in its red channel",
             count.quality.flag and f"flagged: {count.quality.flag}",
         ]
         caption, images = "; ".join(filter(None, facts)), count.stain if count.rgb is None else count.rgb[0]

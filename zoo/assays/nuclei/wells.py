@@ -43,6 +43,7 @@ def _tabulate_wells(batch: Batch[NucleiSettings]) -> pl.DataFrame:
         "count": pl.when(count.count() > 0).then(count.sum()),
         "fields": count.count().cast(pl.Int64),
         "missing_fields": count.null_count().cast(pl.Int64),
+        "flagged_fields": pl.col("flags").count().cast(pl.Int64),
         "count_per_field": count.mean(),
     }
     described = _list_descriptions(batch, fields, [*SCAN, *totals, "file", "field", "reason"])

@@ -20,7 +20,7 @@ FLAGS = {
 """By symptom. A fault of the image comes before the network's doubt, which it would explain."""
 DOUBT = 0.6
 """From this share of its limit of ambiguity, a network is in some doubt."""
-_HARMLESS_WITHOUT_DOUBT = ("burnt_out", "hollowness")  # a white background, or large nucleoli
+_HARMLESS_WITHOUT_DOUBT = ("burnt_out", "noise", "hollowness")  # as a clear cyst or large nucleoli give
 STAIN_SYMPTOMS = ("stray_light", "hollowness")
 """They mean nothing in transmitted light."""
 IMAGE_LIMITS = {"saturation": 0.72, "noise": 0.3, "blur": 0.145, "stray_light": 0.2}
@@ -34,7 +34,7 @@ class Quality(NamedTuple):
     @classmethod
     def judge(cls, symptoms: dict[str, float], limits: Mapping[str, float]) -> "Quality":
         """The flag is that of the first symptom to pass its limit."""
-        is_doubted = symptoms.get("ambiguity", 0) > DOUBT * limits.get("ambiguity", math.inf)
+        is_doubted = symptoms.get("ambiguity", math.inf) > DOUBT * limits.get("ambiguity", 0)
         heeded = (name for name in FLAGS if is_doubted or name not in _HARMLESS_WITHOUT_DOUBT)
         passed = (name for name in heeded if symptoms.get(name, 0) > limits.get(name, math.inf))
         return cls(symptoms, next((FLAGS[name] for name in passed), None))

@@ -48,7 +48,7 @@ def measure_symptoms(stack: np.ndarray, labels: np.ndarray) -> dict[str, float]:
 
 def measure_saturation(plane: np.ndarray, inside: np.ndarray) -> float:
     """The share of the pixels ``inside`` a mask that lie at the image's highest value."""
-    return float(np.count_nonzero(plane[inside] == plane.max()) / max(np.count_nonzero(inside), 1))
+    return float(np.mean(plane[inside] == plane.max())) if inside.any() else 0.0
 
 
 def is_empty_field(stack: np.ndarray, labels: np.ndarray, levels: Levels) -> bool:
