@@ -6,18 +6,17 @@ A circular Hough transform proposes organoids, and SAM 2.1 outlines them. As in 
 the shadows of organoids far out of focus are background. It needs transformers, and downloads that model.
 """
 
-import itertools
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import torch
 from scipy import ndimage
-from transformers import Sam2Model, Sam2Processor
 
-TEACHER = "facebook/sam2.1-hiera-tiny"
+import zoo
+
 RADII_PX = np.geomspace(6, 70, 30)
 ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
 RAYS = np.stack([np.sin(ANGLES), np.cos(ANGLES)])
@@ -87,43 +86,22 @@ def propose_edges(picture: np.ndarray) -> list[np.ndarray]:
     return edges
 
 
-def outline_boxes(tile: np.ndarray, boxes: list[list[float]], teacher: tuple) -> list[np.ndarray]:
-    model, processor = teacher
-    with torch.inference_mode():
-        inputs = processor(images=np.dstack([tile] * 3), input_boxes=[boxes], return_tensors="pt")
-        embedding = model.get_image_embeddings(inputs["pixel_values"])
-        logits = [
-            model(image_embeddings=embedding, input_boxes=box, multimask_output=False).pred_masks
-            for box in inputs["input_boxes"].split(1, dim=1)
-        ]
-    return [
-        cv2.resize(own[0, 0, 0].numpy(), tile.shape[::-1], interpolation=cv2.INTER_CUBIC) > 0
-        for own in logits
-    ]
-
-
-def label_droplet(picture: np.ndarray, teacher: tuple) -> np.ndarray:
-    """Of two that overlap, the smaller is on top. The teacher sees a quarter of the picture at a time."""
-    edges, middle = propose_edges(picture), np.array(picture.shape[::-1]) // 2
-    margin, patches = int(1.2 * RADII_PX[-1]), []
-    for quarter in itertools.product((0, 1), repeat=2):
-        left, top = corner = (middle - margin) * quarter
-        window = np.s_[top : top + middle[1] + margin, left : left + middle[0] + margin]
-        own = [edge - corner for edge in edges if tuple(edge.mean(axis=0) > middle) == quarter]
-        boxes = [[*edge.min(axis=0).tolist(), *edge.max(axis=0).tolist()] for edge in own]
-        for edge, mask in zip(own, outline_boxes(picture[window], boxes, teacher), strict=True):
-            traced = cv2.fillPoly(np.zeros(mask.shape, np.uint8), [np.int32(16 * edge)], 1, shift=4) > 0
-            # Where organoids overlap, the teacher takes a part or both, and the traced edge is better.
-            agrees = (mask & traced).sum() > MIN_AGREEMENT * (mask | traced).sum()
-            patches.append((window, mask if agrees else traced))
+def label_droplet(picture: np.ndarray, teacher: Any) -> np.ndarray:
+    """Of two organoids that overlap, the smaller is on top."""
     labels = np.zeros(picture.shape, np.uint16)
-    for label, (window, mask) in enumerate(sorted(patches, key=lambda patch: -patch[1].sum()), start=1):
-        labels[window][mask] = label
+    edges = sorted(propose_edges(picture), key=lambda edge: -np.ptp(edge, axis=0).prod())
+    for label, edge in enumerate(edges, start=1):
+        traced = cv2.fillPoly(np.zeros_like(picture), [np.int32(16 * edge)], 1, shift=4)
+        left, top, width, height = cv2.boundingRect(traced)
+        mask = teacher.predict(picture, boxes=[(left, top, left + width, top + height)]) > 0
+        # Where organoids overlap, the teacher takes a part or both, and the traced edge is better.
+        agrees = (mask & traced).sum() > MIN_AGREEMENT * (mask | traced).sum()
+        labels[mask if agrees else traced > 0] = label
     return labels
 
 
 def main(output: Path) -> None:
-    teacher = Sam2Model.from_pretrained(TEACHER, use_kernels=False), Sam2Processor.from_pretrained(TEACHER)
+    teacher = zoo.load("sam2.tiny")
     for file in sorted(Path(os.environ["CYTOZOO_DATA"], "spheroids/organoids/unlabelled").iterdir()):
         picture = cv2.imread(str(file), cv2.IMREAD_GRAYSCALE)
         # The lowest bit is noise, and a sixth of the file.
