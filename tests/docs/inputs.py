@@ -26,7 +26,7 @@ SIMULATIONS = {
         "stacks": 2,
         "nuclei": 10,
         "planes": 4,
-        "frame_shape": "[96,96]",
+        "frame_shape": "[128,128]",
         "replicates": 2,
         "doses_um": "[0.1,1,10]",
     },
