@@ -60,7 +60,9 @@ def describe(settings_class: type[Any]) -> list[tuple[str, Any, str]]:
     defaults, rows = settings_class(), []
     for field in dataclasses.fields(settings_class):
         text, section = field.metadata["description"], field.metadata.get("section")
-        rows.append((field.name, getattr(defaults, field.name), f"{section}: {text}" if section else text))
+        # As declared: an instance may have resolved a default that depends on other settings.
+        default = getattr(defaults, field.name) if field.default is dataclasses.MISSING else field.default
+        rows.append((field.name, default, f"{section}: {text}" if section else text))
     return rows
 
 
