@@ -22,8 +22,8 @@ import zoo.assays
 from zoo.errors import UserError, nearest
 from zoo.io.files import InputFile, sha256
 from zoo.io.name_patterns import NO_PATTERN
+from zoo.processing.populations import Population
 from zoo.settings import setting
-from zoo.stats.populations import Population
 
 Tables = dict[str, pl.DataFrame]
 Role = Literal["path", "summary"]

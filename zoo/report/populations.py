@@ -8,9 +8,9 @@ from matplotlib.figure import Figure
 
 from zoo.plates.controls import is_marked
 from zoo.plates.treatments import Treatment
+from zoo.processing.populations import Population, Region
 from zoo.report.figures import COLOURS, GREY, MOST_SHADED, coloured_groups, panels, plot, thin_rows
 from zoo.report.page import Block, Section
-from zoo.stats.populations import Population, Region
 
 POPULATIONS = "Populations"
 MOST_POINTS, MOST_THRESHOLDS, BINS = 5000, 12, 50
@@ -83,7 +83,9 @@ def _histogram(
     axes = panels(figure, left=0.25 + 0.065 * longest, right=0.55)
     for place, (colour, _, own) in enumerate(groups):
         counts = np.histogram(own[column].to_numpy().clip(edges[0], edges[-1]), edges)[0]
-        axes.stairs(0.92 * counts / counts.max() - place, edges, baseline=-place, color=colour, fill=True)
+        axes.stairs(
+            0.92 * np.sqrt(counts / counts.max()) - place, edges, baseline=-place, color=colour, fill=True
+        )
         share = f"{own['_inside'].to_numpy().mean():.0%}"
         axes.text(1.01, -place, share, transform=axes.get_yaxis_transform(), va="bottom", fontsize=8)
     for threshold in thresholds[:MOST_THRESHOLDS]:
@@ -93,7 +95,7 @@ def _histogram(
     axes.spines["left"].set_visible(False)
     axes.set(xlabel=column, xscale="log" if is_log else "linear", ylim=(1 - len(groups), 1))
     return (
-        f"Histograms, each scaled to its peak, and at the right the share that is {population}. A dashed "
+        f"Histograms on a square-root scale, and at the right the share that is {population}. A dashed "
         "line is a threshold. The outermost bins hold what lies beyond them."
     )
 

@@ -13,9 +13,9 @@ from zoo.assays.nuclei.channels import read_staining
 from zoo.assays.nuclei.plate import IMAGE
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.io.images import open_stacks
+from zoo.processing.populations import Population
 from zoo.report.figures import COLOURS, panels, plot
 from zoo.report.page import Picture
-from zoo.stats.populations import Population
 
 CELLS_PER_SIDE, MOST_GALLERIES = 10, 6
 _TILE_DIAMETERS = 2.6

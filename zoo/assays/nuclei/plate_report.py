@@ -37,7 +37,7 @@ def _plates(wells: pl.DataFrame, measures: list[str]) -> Section:
     plates = _split_last_scans(wells)
     text = f"{sum(map(len, plates)):,} wells" + ", at the last time point" * (wells["time"].n_unique() > 1)
     blocks: list[Block] = [f"{text}.{describe_limit(MOST_PLATES, len(plates), 'plates')}"]
-    flags = pl.when(pl.col("missing_fields") > 0).then(pl.lit("missing fields"))
+    flags = pl.when(pl.col("missing_fields") + pl.col("flagged_fields") > 0).then(True)
     for plate in plates[:MOST_PLATES]:
         if len(plate) > 1:
             blocks += [

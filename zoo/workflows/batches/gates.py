@@ -12,8 +12,8 @@ import polars.selectors as cs
 
 from zoo.assays.base import EXCLUDED, GATED, Batch, S, Tables, TableSchema
 from zoo.errors import UserError, listed, nearest
+from zoo.processing.populations import Region
 from zoo.settings import format_value
-from zoo.stats.populations import Region
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
 _RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")

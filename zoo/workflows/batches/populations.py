@@ -12,7 +12,7 @@ from zoo.assays.base import Batch, S, Summary, Tables, TableSchema
 from zoo.errors import UserError, listed
 from zoo.plates.controls import find_untreated_rows, is_marked
 from zoo.plates.treatments import GROUP
-from zoo.stats.populations import Population
+from zoo.processing.populations import Population
 from zoo.workflows.batches.gates import Gate, Polygon, Range, as_numbers, find_table, parse_shape, split_rule
 
 SETTING = "populations"
