@@ -245,7 +245,9 @@ def test_a_simulated_plate_goes_from_images_to_ic50_and_trains_a_forecaster(cli)
     assert "IC50 is" in cli("analyze", "spheroids", "plate", "-o", "out", "workers=1", *given).out
     assert 2 < pl.read_csv("out/dose_response.csv")["ic50"][0] < 4.5
     assert pl.read_csv("out/agreement.csv")["error_percent"].abs().median() < 3
-    assert Path("out/report.html").read_text("utf-8").count("data:image/jpeg") == 11
+    flagged, _, strips = Path("out/report.html").read_text("utf-8").partition("<h2>Outlines")
+    assert strips.count("data:image/jpeg") == 11
+    assert flagged.count("data:image/jpeg") <= 0.05 * len(pl.read_csv("out/sizes.csv"))
 
     cli(
         "train",
