@@ -55,6 +55,11 @@ class CurveData(TableDataModule):
         return self.targets.shape[1]
 
     @property
+    def label_column(self) -> str | None:
+        is_chosen = self.label == "auto" and self.encoder is not None
+        return self.required_encoder().line_column if is_chosen else self.label
+
+    @property
     def key_columns(self) -> list[str]:
         # An analysis has told its wells apart already, and its folders may be days.
         return ["plate"] if self.analysis else super().key_columns
@@ -70,8 +75,6 @@ class CurveData(TableDataModule):
     def read(self) -> Samples:
         if self.fine_tunes and isinstance(self.encoder, CurveEncoder):
             self.encoder = self._adapt_encoder(self.encoder)
-        if self.label == "auto" and isinstance(self.encoder, CurveEncoder):
-            self.label = self.encoder.line_column
         samples = super().read()
         is_early = self.required_encoder().is_early
         is_over = pl.Series([len(curve) > 0 and bool(is_early(curve).all()) for curve in samples.inputs])
@@ -81,7 +84,8 @@ class CurveData(TableDataModule):
     def make_encoder(self, tables: list[Table]) -> CurveEncoder:
         first = tables[0]
         if self.label == "auto":
-            self.label = _find_filled(first, "cell_line", *([] if self.analysis else ["label"]))
+            label = _find_filled(first, "cell_line", *([] if self.analysis else ["label"]))
+            return replace(self, label=label).make_encoder(tables)
         value = first.require(self.value or _find_filled(first, *SIZE_COLUMNS) or "area_um2")
         lines = {line for table in tables if self.label for line in table.labels(self.label).drop_nulls()}
         keys = [name for name in self.key_columns if name not in ("well", "file")]
@@ -109,12 +113,12 @@ class CurveData(TableDataModule):
 
     def _adapt_encoder(self, parent: CurveEncoder) -> CurveEncoder:
         """For the lines of the new data. Lines that the parent knows also keep its schedule."""
-        self.early_points, self.log = parent.early_points, parent.log
         tables = [table for table, _ in self.tables()]
-        if self.label == "auto" and parent.line_column and tables[0].find(parent.line_column):
-            self.label = parent.line_column
-        self.value = self.value or _find_filled(tables[0], parent.value)
-        fresh = self.make_encoder(tables)
+        keeps_label = self.label == "auto" and parent.line_column and tables[0].find(parent.line_column)
+        label = parent.line_column if keeps_label else self.label
+        value = self.value or _find_filled(tables[0], parent.value)
+        adapted = replace(self, label=label, value=value, early_points=parent.early_points, log=parent.log)
+        fresh = adapted.make_encoder(tables)
         is_known = [parent.line_number(line) >= 0 for line in fresh.lines] or [len(parent.lines) < 2]
         if fresh.value != parent.value or not all(is_known):
             return fresh

@@ -35,9 +35,13 @@ class TableDataModule(ArrayDataModule):
     def simulate(self) -> pl.DataFrame | None:
         return None
 
+    @property
+    def label_column(self) -> str | None:
+        return self.label
+
     @cached_property
     def survey(self) -> TableSurvey:
-        return TableSurvey(self.tables(), self.label, self.levels, self.key_columns, self.class_codes)
+        return TableSurvey(self.tables(), self.label_column, self.levels, self.key_columns, self.class_codes)
 
     @cached_property
     def analysis(self) -> Analysis | None:
@@ -49,7 +53,7 @@ class TableDataModule(ArrayDataModule):
         if self.path is None and (simulated := self.simulate()) is not None:
             return [(as_table(simulated, "simulated"), Path("simulated"))]
         if self.analysis is not None:
-            return [(self.analysis.table(self.notes, self.label), Path(self.analysis.dataset.table))]
+            return [(self.analysis.table(self.notes, self.label_column), Path(self.analysis.dataset.table))]
         files = find_files([self.required_path()], TABLE_SUFFIXES)
         tables = attach_sample_sheet([(read_table(file.path), file.relative) for file in files], self.notes)
         return [(select_kept_rows(table, self.notes), place) for table, place in tables]
@@ -57,7 +61,7 @@ class TableDataModule(ArrayDataModule):
     @property
     def key_columns(self) -> list[str]:
         """The columns that say where a sample is from, and so are never features."""
-        names = ["file", *self.levels, self.label, None if self.group == "auto" else self.group]
+        names = ["file", *self.levels, self.label_column, None if self.group == "auto" else self.group]
         return list({name_key(name): name for name in names if name}.values())
 
     def read(self) -> Samples:
@@ -97,13 +101,11 @@ class TableDataModule(ArrayDataModule):
         sources = {level: level for level in self.levels if table.find(level)}
         if table.find("file"):
             sources["recording"] = "file"
-        if self.label is not None and ("label" not in given or table.find(self.label)):
-            if not table.find(self.label):
-                raise UserError(
-                    f"{table.path} has no column '{self.label}'. {nearest(self.label, table.columns)} "
-                    "Name the column of labels with data.label=COLUMN."
-                )
-            sources["label"] = self.label
+        if (label := self.label_column) is not None and ("label" not in given or table.find(label)):
+            if not table.find(label):
+                problem = f"{table.path} has no column '{label}'. {nearest(label, table.columns)}"
+                raise UserError(f"{problem} Name the column of labels with data.label=COLUMN.")
+            sources["label"] = label
         if self.group is not None and self.group != "auto" and self.group not in given:
             sources[self.group] = self.group
         return sources
