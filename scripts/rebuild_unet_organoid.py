@@ -24,9 +24,9 @@ from zoo.processing.augmentation.crops import CropSampler, LabelledImage
 from zoo.processing.instances.flow_targets import N_FIELDS
 from zoo.tasks.segmentation import Segmentation
 
-SAMPLER = CropSampler(diameter_px=25, crowd=0, haze=0.05, degrade=0.1, artefacts=0.05, empty=0.02)
+SAMPLER = CropSampler(diameter_px=25, any_size=0.18, crowd=0, haze=0.05, degrade=0.1, artefacts=0.05)
 REAL_SAMPLER = replace(SAMPLER, degrade=0.4)
-REAL_SHARE = 0.25
+REAL_SHARE = 0.2
 CROPS_PER_DROPLET = 12
 TUNING_DROPLETS = {"train": 16, "val": 16}
 SETTINGS = {
@@ -35,7 +35,7 @@ SETTINGS = {
     "model.widths": WIDTHS,
     "split.test": 0,
     "split.by_group": False,
-    "card.description": "Outlines each of many organoids in a bright-field picture of a drop of gel. The "
+    "card.description": "Outlines each of many organoids in a bright-field or phase-contrast picture. The "
     "scores are those on tiles of intestinal organoids (Kassis et al. 2019), outlined by others.",
     "card.source": "simulated droplets, and seven of OrgaQuant's (Kassis et al. 2019), model-labelled by "
     "SAM 2.1, starting from unet.nuclei",
