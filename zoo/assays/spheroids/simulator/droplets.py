@@ -1,4 +1,4 @@
-"""Simulated bright-field pictures of many organoids in a drop of gel, with ground-truth instance masks."""
+"""Simulated transmitted-light pictures of many organoids in gel, with ground-truth instance masks."""
 
 from dataclasses import dataclass
 
@@ -27,6 +27,7 @@ from zoo.assays.spheroids.simulator.textures import (
 from zoo.processing.random_fields import log_uniform
 
 CYSTIC, THICK_WALLED, DENSE, BUDDING = range(4)
+PHASE_CONTRAST_SHARE = 0.3
 _MOST_ORGANOIDS = 110
 
 
@@ -63,7 +64,7 @@ class Culture:
 
 
 def draw_droplet(rng: Generator, side_px: int = 384) -> tuple[np.ndarray, np.ndarray]:
-    """A picture from 0 to 1 with dark organoids, and their labels.
+    """A picture from 0 to 1 of organoids, and their labels.
 
     Where organoids overlap, the smaller is on top. Specks, single cells, bubbles and organoids that are far
     out of focus have no label.
@@ -84,8 +85,15 @@ def draw_droplet(rng: Generator, side_px: int = 384) -> tuple[np.ndarray, np.nda
         sharp_enough = min(0.045 * culture.radius_px + 0.1 * radius, 0.24 * culture.radius_px) + 0.3
         if defocus < sharp_enough and radius > max(0.33 * culture.radius_px, 3.5):
             labels[window][inside] = number
-    picture = draw_light(rng, shape) * np.exp(-density.clip(-0.8))
-    picture = (picture + rng.uniform(0, 0.2)) / np.quantile(picture[::8, ::8], 0.98)
+    if rng.random() < PHASE_CONTRAST_SHARE:
+        density = _show_in_phase_contrast(rng, culture, density)
+    picture = draw_light(rng, shape) * np.exp(-density.clip(-1.2))
+    for draw_obstacle, chance in ((_draw_well_wall, 0.25), (_draw_large_bubble, 0.2)):
+        if rng.random() < chance:
+            shade, hidden = draw_obstacle(rng, shape)
+            picture = np.exp(-shade) * (picture + hidden * (np.median(picture[::8, ::8]) - picture))
+            labels[hidden > 0.5] = 0
+    picture = (picture + rng.uniform(0, 0.2)) / np.quantile(picture[::8, ::8], 0.995)
     picture = blur_fast(picture, log_uniform(rng, 0.3, 0.9)) * rng.uniform(0.45, 0.95)
     areas = np.bincount(labels.ravel())
     labels[areas[labels] < 20] = 0
@@ -204,3 +212,34 @@ def draw_light(rng: Generator, shape: tuple[int, int]) -> np.ndarray:
         shade += rng.uniform(0, 0.5) * sigmoid(beyond / width)
         shade += rng.uniform(-0.35, 0.25) * np.exp(-((beyond / width + 1).clip(-6, 6) ** 2))
     return cv2.exp(-shade.astype(np.float32))
+
+
+def _show_in_phase_contrast(rng: Generator, culture: Culture, density: np.ndarray) -> np.ndarray:
+    """What was dark shines, mostly at its edges, and may be lit from one side."""
+    surroundings = blur_fast(density, culture.radius_px * log_uniform(rng, 0.15, 1))
+    grain = emboss(blur_fast(density, 0.8), culture.heading) * rng.uniform(0, 1.5)
+    return -log_uniform(rng, 0.7, 2) * (density - rng.uniform(0.2, 0.9) * surroundings + grain)
+
+
+def _draw_well_wall(rng: Generator, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The shade of a well's bright and dark rings, and a mask of what lies beyond them."""
+    side = max(shape)
+    distance, angle = to_polar(shape, *(side * rng.normal(0.5, 0.1, 2)))
+    beyond = distance / side - rng.uniform(0.42, 0.65)
+    glint = rng.uniform(0, 1.1) * np.exp(0.4 * look_up(draw_harmonics(rng, 1, 25), angle))
+    shade = rng.uniform(0.2, 2) * sigmoid((beyond - 0.015) * log_uniform(rng, 80, 400))
+    shade *= 1 - rng.uniform(0, 1) * sigmoid((beyond - rng.uniform(0.05, 0.15)) * 150)
+    shade -= glint * np.exp(-((beyond / log_uniform(rng, 0.005, 0.02)).clip(-6, 6) ** 2))
+    return shade, sigmoid(beyond * side)
+
+
+def _draw_large_bubble(rng: Generator, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The shade of a bubble, a black ring around a streaked centre, and a mask of what it hides."""
+    radius = max(shape) * log_uniform(rng, 0.08, 0.33)
+    reach = to_polar(shape, *rng.uniform(0, shape))[0] / radius
+    hidden = sigmoid((1 - reach) * log_uniform(rng, 20, 120))
+    centre = sigmoid((rng.uniform(0.45, 0.8) - reach) * log_uniform(rng, 12, 80))
+    streaks = rng.uniform(0.05, 0.5) * mottle(rng, shape, radius * log_uniform(rng, 0.1, 0.8))
+    halo = rng.uniform(0, 0.8) * sigmoid((1.2 - reach) * 8)
+    ring = rng.uniform(2, 5) * hidden
+    return (halo + ring) * (1 - centre) + centre * (rng.uniform(-0.4, 1.3) + streaks), hidden
