@@ -17,6 +17,8 @@ VALIDATE_EVERY = 8
 MICRONUCLEUS = 0.08  # of the typical area
 # Emb07 to Emb11 are kept for testing counts in 3D.
 EMBRYOS = {"train": ("Emb01", "Emb02", "Emb03", "Emb04", "Emb05"), "val": ("Emb06",)}
+# The Bowl's sections come in two stains. That with a violet background can be left out like a source.
+VIOLET, VIOLET_GREEN = "violet", 200
 PLANE_STEP = {"train": 2, "val": 6}
 Example = tuple[str, str, np.ndarray, np.ndarray]
 """Subset, name, image and labels."""
@@ -66,9 +68,11 @@ def read_pictures(source: Path) -> Iterator[Example]:
         image, labels = read_pair(file)
         if source.name == "aitslab":
             labels = drop_micronuclei(labels)
+        is_violet = image.ndim == 3 and np.quantile(image[..., 1], 0.9) < VIOLET_GREEN
+        name = f"{VIOLET}_{file.stem}" if is_violet else file.stem
         if image.ndim == 3:
             image = image[..., 2]  # red, which haematoxylin absorbs and eosin does not
-        yield "train" if number % VALIDATE_EVERY else "val", file.stem, image, labels
+        yield "train" if number % VALIDATE_EVERY else "val", name, image, labels
 
 
 def read_pair(file: Path) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +94,8 @@ def make_draw(recipe: Recipe, folder: Path, without: str | None = None) -> Draw:
     for source, share in recipe.shares.items():
         if source == without:
             continue
-        pairs = map(read_pair, sorted((folder / "train" / source / "images").iterdir()))
+        files = sorted((folder / "train" / source / "images").iterdir())
+        pairs = [read_pair(file) for file in files if not file.name.startswith(f"{without}_")]
         is_dark = source == "dsb2018_histology"
         own = [LabelledImage.of(~image if is_dark else image, labels, True) for image, labels in pairs]
         weights = np.array([(len(image.anchors) + 2) ** 0.3 for image in own])

@@ -1,8 +1,10 @@
-"""Rebuilds unet.nuclei, or trains a model for stained sections, from the public data in $CYTOZOO_DATA/nuclei.
+"""Rebuilds unet.nuclei or unet.histology from the public data in $CYTOZOO_DATA/nuclei.
 
-    python scripts/rebuild_unet_nuclei.py OUTPUT [--model histology] [--without bsst265] [--init FOLDER]
+    python scripts/rebuild_unet_nuclei.py OUTPUT --init OLD --minutes 55
+    python scripts/rebuild_unet_nuclei.py TRIAL --init OLD --minutes 8 --model histology --without violet
+    python scripts/rebuild_unet_nuclei.py OUTPUT --init checkpoints/unet.nuclei --model histology --trial TRIAL
 
-The shipped weights are those of version 0.1.0, given as --init, after the default --minutes on one core. From
+OLD is unet.nuclei of version 0.1.0, which saw no stained section. The minutes are those of one core. From
 scratch it takes hours, or a GPU. OUTPUT/model/checkpoint is what checkpoints/ holds.
 OUTPUT/weights.safetensors is used if it is there.
 """
@@ -13,11 +15,12 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
-from nuclei_training import RECIPES, WIDTHS, gather, make_draw
+from nuclei_training import RECIPES, VIOLET, WIDTHS, gather, make_draw
 from pretraining import pretrain
 from shipping import describe_unseen, make_checkpoint, score_on, update_spec
 
 from zoo.models.unet import UNet
+from zoo.pretrained.checkpoint import Checkpoint
 from zoo.processing.instances.flow_targets import N_FIELDS
 from zoo.tasks.segmentation import Segmentation
 
@@ -40,39 +43,54 @@ SETTINGS = {
 }
 # No mask of the Bowl has under 21 px, so smaller slivers can only be wrong.
 THRESHOLDS = {"area_px": 11, "border_area_px": 20}
-INIT_SHARE = 0.1  # it wins back half of what a short fine-tuning costs on the validation images
 UNSEEN = {"coelho_u2os": "U2OS cells (Coelho et al. 2009)", "ctc_gold": "the Cell Tracking Challenge"}
 
 
-def ship(model: str, data: Path, output: Path) -> None:
+def copy_violet(output: Path) -> Path:
+    for file in output.glob(f"data/*/*/*/{VIOLET}_*"):
+        (folder := output / VIOLET / file.parent.name).mkdir(parents=True, exist_ok=True)
+        shutil.copy(file, folder)
+    return output / VIOLET
+
+
+def describe_trial(trial: Path) -> str:
+    scores = Checkpoint.open(trial / "model/checkpoint").spec.scores
+    return "The recipe was also run briefly without the violet one of its two stains. " + describe_unseen(
+        "those sections", scores, "ap50"
+    )
+
+
+def ship(model: str, data: Path, output: Path, without: str | None, trial: Path | None) -> None:
     is_histology = model == "histology"
     tuning = output / "tuning"
     for source in RECIPES[model].shares:
         if is_histology == (source == "dsb2018_histology"):
             for subset in ("train", "val"):
-                shutil.copytree(
-                    output / "data" / subset / source, tuning / subset / source, dirs_exist_ok=True
-                )
+                place, left_out = Path(subset, source), shutil.ignore_patterns(f"{without}_*")
+                shutil.copytree(output / "data" / place, tuning / place, ignore=left_out, dirs_exist_ok=True)
     crops = {f"data.crops.{name}": value for name, value in asdict(RECIPES[model].sampler).items()}
     common = {"tag": model, "int8": True, "model.widths": WIDTHS, "data.path": tuning, "split.test": 0}
     common |= {"split.by_group": False}  # each source has images in train/ and in val/
     weights = output / "weights.safetensors"
     checkpoint = make_checkpoint("unet", common | crops | SETTINGS[model], weights, output / "model")
     update_spec(checkpoint, thresholds=THRESHOLDS | {"either_polarity": not is_histology})
-    unseen = (
-        {} if is_histology else {name: score_on(checkpoint, data / place) for place, name in UNSEEN.items()}
-    )
-    notes = [describe_unseen(name, scores, "ap50_pooled") for name, scores in unseen.items()]
-    scores = score_on(checkpoint, tuning / "val" if is_histology else data / "dsb2018/test")
-    update_spec(checkpoint, scores=scores, training={"notes": notes})
+    if is_histology:
+        notes = [describe_trial(trial)] if trial else []
+        test = copy_violet(output) if without == VIOLET else tuning / "val/dsb2018_histology"
+    else:
+        unseen = {name: score_on(checkpoint, data / place) for place, name in UNSEEN.items()}
+        notes = [describe_unseen(name, scores, "ap50_pooled") for name, scores in unseen.items()]
+        test = data / "dsb2018/test"
+    update_spec(checkpoint, scores=score_on(checkpoint, test), training={"notes": notes})
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("output", type=Path)
     parser.add_argument("--model", choices=RECIPES, default="nuclei")
-    parser.add_argument("--without", choices=RECIPES["nuclei"].shares, help="a source to leave out")
-    parser.add_argument("--minutes", type=float, default=30)
+    parser.add_argument("--without", choices=[*RECIPES["nuclei"].shares, VIOLET], help="is left out")
+    parser.add_argument("--trial", type=Path, help="the output of a run without the violet stain")
+    parser.add_argument("--minutes", type=float, default=25)
     parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
     options = parser.parse_args()
     data, output = Path(os.environ["CYTOZOO_DATA"], "nuclei"), options.output
@@ -82,8 +100,8 @@ def main() -> None:
         shape = [1, 128, 128]
         task = Segmentation(UNet(shape, N_FIELDS, WIDTHS), shape, N_FIELDS)
         draw = make_draw(RECIPES[options.model], output / "data", options.without)
-        pretrain(task, draw, weights, 60 * options.minutes, options.init, INIT_SHARE)
-    ship(options.model, data, output)
+        pretrain(task, draw, weights, 60 * options.minutes, options.init)
+    ship(options.model, data, output, options.without, options.trial)
 
 
 if __name__ == "__main__":

@@ -58,7 +58,7 @@ def train(labelled: Path, weights: Path, minutes: float, init: Path | None) -> N
 
     shape = [1, 128, 128]
     task = Segmentation(UNet(shape, N_FIELDS, WIDTHS), shape, N_FIELDS)
-    pretrain(task, draw, weights, 60 * minutes, init, 0)
+    pretrain(task, draw, weights, 60 * minutes, init)
 
 
 def write_droplets(folder: Path, count: int, rng: np.random.Generator) -> None:
@@ -88,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("labelled", type=Path, help="what label_organoids.py wrote")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--minutes", type=float, default=35)
+    parser.add_argument("--minutes", type=float, default=38)
     parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
     options = parser.parse_args()
     if not (weights := options.output / "weights.safetensors").exists():

@@ -3,7 +3,7 @@
     python scripts/label_spheroids.py spheroids.npz
     python scripts/rebuild_unet_spheroid.py spheroids.npz OUTPUT [--init FOLDER]
 
-The shipped weights are those of version 0.1.0, given as --init, after the default --minutes on one core. From
+The shipped weights are those of version 0.1.0, given as --init, after about --minutes on one core. From
 scratch it takes hours, or a GPU. OUTPUT/model/checkpoint is what checkpoints/ holds.
 OUTPUT/weights.safetensors is used if it is there.
 """
@@ -24,7 +24,6 @@ from zoo.tasks.silhouettes import Silhouettes
 
 WIDTHS = [16, 32, 48, 64, 64]
 SIMULATED_SHARE = 0.8
-INIT_SHARE = 0.6  # a short fine-tuning alone segments sharp cores, and clutter in empty wells
 SETTINGS = {
     "tag": "spheroid",
     "model.widths": WIDTHS,
@@ -47,7 +46,7 @@ def train(pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Pat
 
     shape = [1, 128, 128]
     task = Silhouettes(UNet(shape, 1, WIDTHS), shape, 1)
-    pretrain(task, draw, weights, 60 * minutes, init, INIT_SHARE)
+    pretrain(task, draw, weights, 60 * minutes, init)
 
 
 def write_sources(pairs: dict[str, np.ndarray], data: Path, folder: Path) -> Path:
@@ -65,8 +64,8 @@ def ship(sources: Path, data: Path, output: Path) -> None:
     checkpoint = make_checkpoint("unet_spheroid", settings, output / "weights.safetensors", output / "model")
     nikon = score_on(checkpoint, data / "masks/glioblastoma_nikon")
     notes = [
-        describe_unseen("glioblastoma spheroids under a Nikon microscope", nikon, "dice")
-        + " Those pictures were in view while the simulator was written."
+        describe_unseen("glioblastoma spheroids under a Nikon microscope", nikon, "dice"),
+        "Both microscopes' pictures were in view while the simulator was written.",
     ]
     scores = score_on(checkpoint, data / "masks/glioblastoma_leica")
     update_spec(checkpoint, scores=scores, training={"notes": notes})
@@ -76,7 +75,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pictures", type=Path, help="what label_spheroids.py wrote")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--minutes", type=float, default=12)
+    parser.add_argument("--minutes", type=float, default=45)
     parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
     options = parser.parse_args()
     data, pairs = Path(os.environ["CYTOZOO_DATA"], "spheroids"), dict(np.load(options.pictures))

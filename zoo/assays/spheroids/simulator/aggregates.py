@@ -6,7 +6,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from zoo.assays.spheroids.simulator.appearance import ANGLES, draw_harmonics, mottle, sigmoid
+from zoo.assays.spheroids.simulator.appearance import (
+    ANGLES,
+    draw_harmonics,
+    mottle,
+    sigmoid,
+    to_polar,
+    to_unit_vector,
+)
 from zoo.assays.spheroids.simulator.scenes import Placement
 from zoo.assays.spheroids.simulator.textures import (
     blur_fast,
@@ -70,8 +77,8 @@ class Aggregate:
         if self.is_loose:
             rim = rng.uniform(0.12, 0.6)
             uneven = self.depth + rim * rng.uniform(0.05, 0.35) * mottle(rng, shape, self.radius)
-            core = sigmoid((uneven + 0.03 * patches - rim) / (rim * log_uniform(rng, 0.25, 1.2)))
-            mantle = log_uniform(rng, 0.2, 1.3) * (rng.uniform(0.3, 1) + ball) / 1.5
+            core = sigmoid((uneven + 0.03 * patches - rim) / (rim * log_uniform(rng, 0.06, 1.2)))
+            mantle = log_uniform(rng, 0.15, 1.3) * (rng.uniform(0.3, 1) + ball) / 1.5
             return mantle * (1 + rng.uniform(0.05, 0.25) * patches) + log_uniform(rng, 0.6, 4) * core
         strength = log_uniform(rng, 0.05, 0.8) if rng.random() < 0.3 else log_uniform(rng, 0.7, 6)
         density = strength * (rng.uniform(0, 0.5) + ball ** rng.uniform(0.5, 2))
@@ -147,6 +154,21 @@ def shed_cells(rng: Generator, inside: np.ndarray, radius: float) -> np.ndarray:
     haze += rng.uniform(0.03, 0.25) * crowding.clip(max=1) * draw_packed_cells(rng, shape, cell_px)
     cells = scatter_cells(rng, layers * crowding + log_uniform(rng, 0.001, 0.04), cell_px)
     return blur_fast(cells, log_uniform(rng, 0.3, 1.3)) + haze
+
+
+def attach_lumps(rng: Generator, body: Placement, shape: tuple[int, int]) -> np.ndarray:
+    """The optical density of ragged, mottled lumps of dead matter that lie against a spheroid."""
+    density, radius = np.zeros(shape, np.float32), body.radius
+    ragged = 0.2 * mottle(rng, shape, 0.6 * radius) + rng.uniform(0.03, 0.1) * mottle(rng, shape, radius / 9)
+    for heading in rng.uniform(0, 2 * np.pi) + rng.normal(0, 1.2, rng.integers(1, 5)):
+        size = radius * rng.uniform(0.35, 0.9)
+        middle = np.array([body.y, body.x]) + (radius + size * rng.uniform(0.1, 0.9)) * to_unit_vector(
+            heading
+        )
+        depth = 1 - to_polar(shape, *middle)[0] / size + ragged
+        thickness = sigmoid(depth * size / 1.5) * (0.5 + np.sqrt(depth.clip(0, 1)))
+        density = np.maximum(density, log_uniform(rng, 0.6, 2) * thickness)
+    return density * np.exp(rng.uniform(0.12, 0.35) * mottle(rng, shape, radius * rng.uniform(0.08, 0.25)))
 
 
 def strew_cells(rng: Generator, shape: tuple[int, int]) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from zoo.assays.spheroids.simulator import clutter
-from zoo.assays.spheroids.simulator.aggregates import Aggregate, shed_cells, strew_cells
+from zoo.assays.spheroids.simulator.aggregates import Aggregate, attach_lumps, shed_cells, strew_cells
 from zoo.assays.spheroids.simulator.appearance import WellStyle, mottle, sigmoid, to_polar, to_unit_vector
 from zoo.assays.spheroids.simulator.camera import simulate_camera
 from zoo.assays.spheroids.simulator.droplets import draw_droplet
@@ -85,6 +85,8 @@ class WellViews:
             debris += strew_cells(rng, _FINE)
         elif bodies and rng.random() < (0.3 if is_loose else 0.6):
             debris += (0.35 if is_loose else 1) * shed_cells(rng, covered > 0.5, radius)
+        if bodies and not is_loose and rng.random() < 0.3:
+            debris += attach_lumps(rng, bodies[0], _FINE)
         picture = lamp * np.exp(-debris)
         for spheroid in spheroids:
             picture = spheroid.transmit(picture, lamp, self.tissues)
