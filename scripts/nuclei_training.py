@@ -18,7 +18,7 @@ MICRONUCLEUS = 0.08  # of the typical area
 # Emb07 to Emb11 are kept for testing counts in 3D.
 EMBRYOS = {"train": ("Emb01", "Emb02", "Emb03", "Emb04", "Emb05"), "val": ("Emb06",)}
 # The Bowl's sections come in two stains. That with a violet background can be left out like a source.
-VIOLET, VIOLET_GREEN = "violet", 200
+VIOLET, VIOLET_GREEN = "violet", 185
 PLANE_STEP = {"train": 2, "val": 6}
 Example = tuple[str, str, np.ndarray, np.ndarray]
 """Subset, name, image and labels."""

@@ -2,9 +2,9 @@
 
     python scripts/rebuild_unet_nuclei.py OUTPUT --init OLD --minutes 55
     python scripts/rebuild_unet_nuclei.py TRIAL --init OLD --minutes 8 --model histology --without violet
-    python scripts/rebuild_unet_nuclei.py OUTPUT --init checkpoints/unet.nuclei --model histology --trial TRIAL
+    python scripts/rebuild_unet_nuclei.py OUTPUT --init NEW --minutes 16 --model histology --trial TRIAL
 
-OLD is unet.nuclei of version 0.1.0, which saw no stained section. The minutes are those of one core. From
+NEW is unet.nuclei, and OLD that of version 0.1.0, which saw no stained section. Minutes are one core's. From
 scratch it takes hours, or a GPU. OUTPUT/model/checkpoint is what checkpoints/ holds.
 OUTPUT/weights.safetensors is used if it is there.
 """
