@@ -97,13 +97,18 @@ def turn(part: torch.Tensor, view: Orientation, name: str) -> torch.Tensor:
     return part.transpose(-1, -2).contiguous() if view.swap else part
 
 
-def pretrain(task: Task, draw: Draw, weights: Path, seconds: float, init: Path | None) -> None:
-    """Trains ``task``, from scratch or from the checkpoint ``init``, and saves its ``weights``."""
+def pretrain(
+    task: Task, draw: Draw, weights: Path, seconds: float, init: Path | None, init_share: float = 0
+) -> None:
+    """Trains ``task``, from scratch or from the checkpoint ``init``, and saves its ``weights``.
+
+    They are then moved back towards ``init`` by ``init_share`` (weight-space ensembling).
+    """
     is_gpu = torch.cuda.is_available()
     device = torch.device("cuda" if is_gpu else "cpu")
     batch, lr, workers = (128, 0.004, (os.cpu_count() or 2) - 2) if is_gpu else (16, 0.0015, 0)
-    if init:
-        task.load_weights(load_file(init / "weights.safetensors"))
+    if initial := load_file(init / "weights.safetensors") if init else {}:
+        task.load_weights(initial)
     torch.backends.cudnn.benchmark = True
     pool = Pool(draw, workers, device)
     task.to(device, memory_format=torch.channels_last).train()
@@ -127,4 +132,8 @@ def pretrain(task: Task, draw: Draw, weights: Path, seconds: float, init: Path |
         pool.close()
     print(f"{weights.stem}: {len(losses)} steps of {batch}, from {pool.drawn} samples", flush=True)
     weights.parent.mkdir(parents=True, exist_ok=True)
-    save_file({name: value.cpu().contiguous() for name, value in task.weights().items()}, weights)
+    final = {name: value.cpu().contiguous() for name, value in task.weights().items()}
+    for name, value in initial.items():
+        if value.is_floating_point():
+            final[name].lerp_(value, init_share)
+    save_file(final, weights)

@@ -1,6 +1,6 @@
 """Rebuilds unet.nuclei or unet.histology from the public data in $CYTOZOO_DATA/nuclei.
 
-    python scripts/rebuild_unet_nuclei.py OUTPUT --init OLD --minutes 55
+    python scripts/rebuild_unet_nuclei.py OUTPUT --init OLD
     python scripts/rebuild_unet_nuclei.py TRIAL --init OLD --minutes 8 --model histology --without violet
     python scripts/rebuild_unet_nuclei.py OUTPUT --init NEW --minutes 16 --model histology --trial TRIAL
 
@@ -43,6 +43,8 @@ SETTINGS = {
 }
 # No mask of the Bowl has under 21 px, so smaller slivers can only be wrong.
 THRESHOLDS = {"area_px": 11, "border_area_px": 20}
+# For nuclei, blending wins back half of what a short fine-tuning costs on the validation images.
+INIT_SHARES = {"nuclei": 0.1, "histology": 0}
 UNSEEN = {"coelho_u2os": "U2OS cells (Coelho et al. 2009)", "ctc_gold": "the Cell Tracking Challenge"}
 
 
@@ -90,7 +92,7 @@ def main() -> None:
     parser.add_argument("--model", choices=RECIPES, default="nuclei")
     parser.add_argument("--without", choices=[*RECIPES["nuclei"].shares, VIOLET], help="is left out")
     parser.add_argument("--trial", type=Path, help="the output of a run without the violet stain")
-    parser.add_argument("--minutes", type=float, default=25)
+    parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
     options = parser.parse_args()
     data, output = Path(os.environ["CYTOZOO_DATA"], "nuclei"), options.output
@@ -100,7 +102,7 @@ def main() -> None:
         shape = [1, 128, 128]
         task = Segmentation(UNet(shape, N_FIELDS, WIDTHS), shape, N_FIELDS)
         draw = make_draw(RECIPES[options.model], output / "data", options.without)
-        pretrain(task, draw, weights, 60 * options.minutes, options.init)
+        pretrain(task, draw, weights, 60 * options.minutes, options.init, INIT_SHARES[options.model])
     ship(options.model, data, output, options.without, options.trial)
 
 

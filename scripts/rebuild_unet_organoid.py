@@ -37,7 +37,7 @@ SETTINGS = {
     "split.by_group": False,
     "card.description": "Outlines each of many organoids in a bright-field or phase-contrast picture. The "
     "scores are those on tiles of intestinal organoids (Kassis et al. 2019), outlined by others.",
-    "card.source": "simulated droplets, and seven of OrgaQuant's (Kassis et al. 2019), model-labelled by "
+    "card.source": "simulated droplets, and six of OrgaQuant's (Kassis et al. 2019), model-labelled by "
     "SAM 2.1, starting from unet.nuclei",
     "card.licence": "MIT; for the starting weights, see unet.nuclei",
 }
@@ -80,7 +80,11 @@ def ship(labelled: Path, data: Path, output: Path) -> None:
     checkpoint = make_checkpoint("unet", settings, output / "weights.safetensors", output / "model")
     update_spec(checkpoint, preprocessing={"dark_objects": True})
     pancreatic = score_on(checkpoint, data / "pancreatic")
-    notes = [describe_unseen("pancreatic organoids (Matthews et al. 2022)", pancreatic, "dice")]
+    notes = [
+        describe_unseen("pancreatic organoids (Matthews et al. 2022)", pancreatic, "dice"),
+        "Those pictures, and a third of the intestinal tiles, were in view while the simulator was written. "
+        "The tiles come from the same lab as the droplets that it learnt from, and may be cut from them.",
+    ]
     update_spec(checkpoint, scores=score_on(checkpoint, data / "intestinal"), training={"notes": notes})
 
 

@@ -1,9 +1,10 @@
 """Rebuilds unet.spheroid from the simulator and the public data in $CYTOZOO_DATA/spheroids.
 
     python scripts/label_spheroids.py spheroids.npz
-    python scripts/rebuild_unet_spheroid.py spheroids.npz OUTPUT [--init FOLDER]
+    python scripts/rebuild_unet_spheroid.py spheroids.npz FIRST --init OLD --minutes 35
+    python scripts/rebuild_unet_spheroid.py spheroids.npz OUTPUT --init FIRST/model/checkpoint --blend 0.5
 
-The shipped weights are those of version 0.1.0, given as --init, after about --minutes on one core. From
+OLD is unet.spheroid of version 0.1.0, and the minutes are those of one core. From
 scratch it takes hours, or a GPU. OUTPUT/model/checkpoint is what checkpoints/ holds.
 OUTPUT/weights.safetensors is used if it is there.
 """
@@ -37,7 +38,9 @@ SETTINGS = {
 }
 
 
-def train(pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Path | None) -> None:
+def train(
+    pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Path | None, blend: float
+) -> None:
     views = WellViews([(picture, mask) for picture, mask in pairs.values()], SIMULATED_SHARE)
 
     def draw(rng: np.random.Generator) -> dict[str, np.ndarray]:
@@ -46,7 +49,7 @@ def train(pairs: dict[str, np.ndarray], weights: Path, minutes: float, init: Pat
 
     shape = [1, 128, 128]
     task = Silhouettes(UNet(shape, 1, WIDTHS), shape, 1)
-    pretrain(task, draw, weights, 60 * minutes, init)
+    pretrain(task, draw, weights, 60 * minutes, init, blend)
 
 
 def write_sources(pairs: dict[str, np.ndarray], data: Path, folder: Path) -> Path:
@@ -75,12 +78,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("pictures", type=Path, help="what label_spheroids.py wrote")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--minutes", type=float, default=45)
+    parser.add_argument("--minutes", type=float, default=15)
+    parser.add_argument("--blend", type=float, default=0, help="the share of --init in the final weights")
     parser.add_argument("--init", type=Path, help="a checkpoint's folder to start from")
     options = parser.parse_args()
     data, pairs = Path(os.environ["CYTOZOO_DATA"], "spheroids"), dict(np.load(options.pictures))
     if not (weights := options.output / "weights.safetensors").exists():
-        train(pairs, weights, options.minutes, options.init)
+        train(pairs, weights, options.minutes, options.init, options.blend)
     ship(write_sources(pairs, data, options.output / "data"), data, options.output)
 
 

@@ -55,9 +55,15 @@ def speed(folder: Path) -> None:
 
 
 def outlines(folder: Path) -> None:
-    for name in ("glioblastoma_nikon", "glioblastoma_leica"):
-        scores = zoo.evaluate("unet.spheroid", {"data.path": data(f"masks/{name}")}, folder / name).metrics
-        print(f"{name}: Dice {scores['dice']:.3f} {np.round(scores['intervals']['dice'], 3)}")
+    for model, name in (
+        ("unet.spheroid", "masks/glioblastoma_nikon"),
+        ("unet.spheroid", "masks/glioblastoma_leica"),
+        ("unet.organoid", "organoids/intestinal"),
+        ("unet.organoid", "organoids/pancreatic"),
+    ):
+        scores = zoo.evaluate(model, {"data.path": data(name)}, folder / name).metrics
+        for score in ("dice", "ap50_pooled"):
+            print(f"{name}: {score} {scores[score]:.3f} {np.round(scores['intervals'][score], 3)}")
 
 
 def forecasts(folder: Path) -> None:

@@ -133,7 +133,6 @@ def test_sections_are_told_from_colour_exports_of_fluorescence():
 
 
 @pytest.mark.slow
-@pytest.mark.skipif("unet.histology" not in zoo.list_models(), reason="needs unet.histology")
 def test_each_image_gets_its_model_and_a_section_its_stains(tmp_path):
     (folder := tmp_path / "in").mkdir()
     Image.fromarray(stain_section(dab_in=[1, 2, 3])).save(section := folder / "a.png")

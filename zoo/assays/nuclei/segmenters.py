@@ -5,7 +5,6 @@ import numpy as np
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings
 from zoo.assays.refining import hash_refiner, refine_outlines
-from zoo.pretrained.catalogue import is_checkpoint
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.instances.intensity import Levels, invert
 from zoo.processing.quality.flags import IMAGE_LIMITS, Quality
@@ -22,14 +21,8 @@ def choose_segmenter(settings: NucleiSettings, is_section: bool) -> str:
 
 def checkpoints(settings: NucleiSettings) -> dict[str, str]:
     """All that an image may get."""
-    names = (
-        [settings.segmenter]
-        if settings.segmenter
-        else filter(is_checkpoint, (FOR_FLUORESCENCE, FOR_SECTIONS))
-    )
-    return hashes(*(name for name in names if name != THRESHOLD), kind=SEGMENTER_KINDS) | hash_refiner(
-        settings
-    )
+    names = {choose_segmenter(settings, is_section) for is_section in (False, True)} - {THRESHOLD}
+    return hashes(*sorted(names), kind=SEGMENTER_KINDS) | hash_refiner(settings)
 
 
 def segment_stack(

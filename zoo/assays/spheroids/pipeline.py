@@ -84,7 +84,7 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
 
 def checkpoints(settings: SpheroidSettings) -> dict[str, str]:
     forecaster = None if settings.forecaster == CONTROLS else settings.forecaster
-    segmenters = hashes(settings.segmenter, kind=SEGMENTER_KINDS) | hash_refiner(settings)
+    segmenters = hashes(settings.chosen_segmenter, kind=SEGMENTER_KINDS) | hash_refiner(settings)
     return segmenters | hashes(forecaster, kind="forecasting")
 
 

@@ -76,9 +76,11 @@ class SpheroidSettings(AssaySettings):
     )
     region_px: int | None = paper_setting(None, "the region's side; 1.25 diameters by default", ge=2)
 
+    @property
+    def chosen_segmenter(self) -> str:
+        return SEGMENTERS[self.objects] if self.segmenter == AUTO else self.segmenter
+
     def __post_init__(self) -> None:
-        if self.segmenter == AUTO:
-            object.__setattr__(self, "segmenter", SEGMENTERS[self.objects])
         if self.objects == "all" and (self.preset == "paper" or self.hypoxia_threshold):
             raise UserError(
                 "preset=paper and hypoxia_threshold= are for one spheroid in a well, not for objects=all.",

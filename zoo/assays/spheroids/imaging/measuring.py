@@ -117,7 +117,7 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
 
 
 def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> tuple[WellSegmentation, Quality]:
-    model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
+    model = load_once(settings.chosen_segmenter, SEGMENTER_KINDS, settings.device)
     if isinstance(model, WellSegmenter):
         return model.assess_well(grey)
     (labels,), quality = model.assess(grey[None])

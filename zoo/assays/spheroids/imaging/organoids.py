@@ -29,7 +29,7 @@ _PROPERTIES = ("label", "centroid", "area", "bbox", "eccentricity", "perimeter_c
 def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
     """The image's row of sizes has no totals yet: they follow the gates."""
     place, picture, grey = read_scan(file, settings)
-    model = load_once(settings.segmenter, SEGMENTER_KINDS, settings.device)
+    model = load_once(settings.chosen_segmenter, SEGMENTER_KINDS, settings.device)
     is_negative = model.encoder.dark_objects and is_fluorescence(grey[None])
     (labels,), quality = model.assess((invert(grey) if is_negative else grey)[None])
     labels = refine_outlines(labels, grey, settings)
