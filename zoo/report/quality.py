@@ -14,7 +14,8 @@ _MEANINGS = {
     SATURATED: "Overexposure has moved the objects' edges, and cut off their intensities.",
     NOISY: "The objects hardly stand out from the noise, so some are missed.",
     BLURRED: "The edges are blurred, so the outlines lie off them.",
-    NO_STAIN: "Light lies outside the objects, or their middles are dark. Check the channel.",
+    NO_STAIN: "What shows is unlike nuclei: none were found, light lies outside them, or they are hollow. "
+    "Check the channel.",
     UNSTABLE: "The outlines change when the image is flipped. Fine-tuning on such images may help.",
     UNFAMILIAR: "The network is unsure what is an object. Fine-tuning on such images may help.",
 }

@@ -42,10 +42,11 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
 
 def derive(batch: Batch[NucleiSettings]) -> Findings:
     plates = lay_out_plates(batch)
-    if not (plates.tables and batch.settings.correct_illumination):
-        return plates
-    corrected = correct_illumination(plates.tables["counts"], plates.tables["nuclei"])
-    return Findings(plates.tables | corrected.tables, notes=[*plates.notes, *corrected.notes])
+    tables, notes = {**batch.tables, **plates.tables}, plates.notes
+    if plates.tables and batch.settings.correct_illumination:
+        corrected = correct_illumination(tables["counts"], tables["nuclei"])
+        tables, notes = tables | corrected.tables, [*notes, *corrected.notes]
+    return Findings(tables, notes=notes)
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:

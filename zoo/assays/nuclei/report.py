@@ -23,7 +23,7 @@ MOST_WORST = 4
 MOST_LABELS = 48
 MOST_LINES = 200
 _OVERLAY_WIDTH_PX = 480
-_KEY = "Green is counted and yellow is dropped."
+_KEY = "Green is kept and yellow is dropped, before any gates and exclusions; the counts are after them."
 _PAPER_KEY = "Green is kept, red a double count, blue invisible, yellow small, and grey a block of several."
 
 
@@ -143,9 +143,11 @@ def _area_plot(figure: Figure, nuclei: pl.DataFrame) -> str:
     column, unit = ("area_px", "pixels") if nuclei["area_um2"].has_nulls() else ("area_um2", "µm²")
     areas = nuclei[column].to_numpy()
     # A few giants would squeeze the rest into one bar.
-    axes.stairs(*np.histogram(areas.clip(max=5 * np.median(areas)), 40), fill=True)
+    is_giant = areas > 5 * np.median(areas)
+    axes.stairs(*np.histogram(areas[~is_giant], 40), fill=True)
     axes.set(xlabel=f"area of the largest section ({unit})", ylabel="nuclei")
-    return "A second peak at twice the usual area points to merged nuclei; a peak near zero, to debris."
+    text = "A second peak at twice the usual area points to merged nuclei; a peak near zero, to debris."
+    return text + f" Not shown: {is_giant.sum():,} over five times the median." * bool(is_giant.any())
 
 
 @plot()
