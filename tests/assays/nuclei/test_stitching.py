@@ -37,6 +37,15 @@ def test_a_plane_that_the_segmenter_missed_is_bridged():
     assert outcomes(inside) == [None]
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_ragged_outlines_do_not_slice_the_nuclei_of_a_fine_stack(seed):
+    """Nuclei of 40 planes and 8 pixels, whose sections' areas err by 15%."""
+    z, y, x = np.ogrid[:48, :12, :12]
+    errors = np.random.default_rng(seed).lognormal(0, 0.15, (20, 48, 1, 1))
+    nuclei = [(y - 5.7) ** 2 + (x - 5.4) ** 2 < 16 * (1 - ((z - 24) / 20) ** 2) * error for error in errors]
+    assert outcomes(np.concatenate(nuclei, axis=2)).count(None) == 20
+
+
 def test_a_speck_in_a_fine_stack_is_dropped():
     inside = balls((30, 40, 40))
     inside[60, 5:8, 5:8] = True

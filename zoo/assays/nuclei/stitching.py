@@ -28,6 +28,8 @@ _DEEPEST_WAIST = 0.5
 _LEAST_OF_A_TYPE, _LEAST_SHARE_OF_A_TYPE = 5, 0.15
 _BRIDGING_DEPTH_PLANES = 3
 """In nuclei this deep, one plane in which the segmenter missed a section is bridged."""
+_DEPTH_MISMATCH = 1.4
+"""Nuclei that come out this much deeper than was estimated show that the estimate was made on slices."""
 
 
 class Overlap(NamedTuple):
@@ -143,9 +145,15 @@ def stitch_sections(
     if depth >= _BRIDGING_DEPTH_PLANES:
         pairs = pl.concat([pairs, _list_overlaps(labels, sections, step=2)])
 
+    clusters = _merge_greedily(sections, pairs, replace(typical, depth_planes=depth), rule)
+    # In a fine stack, ragged outlines pass for waists, and cut short the nuclei that gave the estimate.
+    may_be_short = not settings.depth_planes and depth >= _BRIDGING_DEPTH_PLANES
+    while may_be_short and (found := _measure_depth(clusters)) > _DEPTH_MISMATCH * depth:
+        depth = found
+        clusters = _merge_greedily(sections, pairs, replace(typical, depth_planes=depth), rule)
+
     nucleus = np.empty(len(sections), np.int64)
-    typical = replace(typical, depth_planes=depth)
-    for number, cluster in enumerate(_merge_greedily(sections, pairs, typical, rule)):
+    for number, cluster in enumerate(clusters):
         nucleus[cluster.sections] = number
     sections = sections.with_columns(nucleus=nucleus)
     return Stitching(sections["nucleus"], _reasons_to_drop(sections, depth, settings), depth)
@@ -259,13 +267,17 @@ def _measure_stack(sections: pl.DataFrame, pairs: pl.DataFrame) -> StackStatisti
 
 
 def _estimate_depth(sections: pl.DataFrame, pairs: pl.DataFrame, typical: StackStatistics) -> float:
-    """A typical nucleus's thickness in planes: its integrated intensity over that of its brightest plane."""
+    """From the merges that can be made without knowing it."""
 
     def is_plainly_one(features: MergeFeatures, first: Cluster, second: Cluster) -> bool:
         is_aligned = _lateral_offset_radii(first, second) < 0.5 and first.planes.isdisjoint(second.planes)
         return is_aligned and features.waist <= 0.25 * features.axial_distance
 
-    clusters = _merge_greedily(sections, pairs, typical, is_plainly_one)
+    return _measure_depth(_merge_greedily(sections, pairs, typical, is_plainly_one))
+
+
+def _measure_depth(clusters: list[Cluster]) -> float:
+    """A typical nucleus's thickness in planes: its integrated intensity over that of its brightest plane."""
     depths = [cluster.integrated_intensity / cluster.peak_intensity for cluster in clusters]
     return _interquartile_mean(depths, [cluster.peak_area for cluster in clusters])
 
