@@ -108,7 +108,7 @@ def test_a_field_that_lacks_a_channel_fails_alone(instrument, channel):
             path.unlink()
     whole, lacking = plan().files
     assert read(whole).shape[1] == 2
-    with pytest.raises(UserError, match="lacks channel"):
+    with pytest.raises(UserError, match=r"lacks channel.*Restore the missing files"):
         read(lacking)
 
 
@@ -147,7 +147,7 @@ def test_one_field_s_extra_channel_fails_no_other():
 
 @pytest.mark.parametrize(
     ("second", "pixels", "message"),
-    [("P_A01_w1" + GUID.format(t=1, z=1), 1, "the same place"), ("P_A01_w2", np.ones((3, 3)), "in shape")],
+    [("P_A01_w1" + GUID.format(t=1, z=1), 1, "same place.*once"), ("P_A01_w2", np.ones((3, 3)), "in shape")],
 )
 def test_files_that_do_not_fit_together_are_refused(second, pixels, message):
     save("P_A01_w1.tif")
@@ -177,6 +177,36 @@ def test_derived_pictures_are_passed_over_and_listed(kept, others):
     (field,) = imported.files
     assert [field.path, *field.linked] == [paths[name] for name in kept]
     assert set(imported.passed_over) == {paths[name] for name in others}
+
+
+@pytest.mark.parametrize("planes", [(1,), (1, 2), (1, 2, 3)])
+@pytest.mark.parametrize("projected", [1, 2])
+def test_a_channel_that_is_only_a_projection_stands_for_all_planes(planes, projected):
+    for plane in planes:
+        save(f"ZStep_{plane}/P_A01_w{3 - projected}.tif", plane)
+    save(f"P_A01_w{projected}.tif", 9)
+    spare = save(f"P_A01_w{3 - projected}.tif", 8)
+    imported = plan().imported
+    (channels,) = read(*imported.files).tolist()
+    assert (channels[projected - 1], channels[2 - projected]) == ([9] * len(planes), list(planes))
+    assert list(imported.passed_over) == [spare]
+    assert f"Saved only as a projection, which stands for all planes: w{projected}." in imported.notes
+
+
+def test_a_projection_does_not_stand_for_planes_that_one_field_lost():
+    for name in ["ZStep_1/P_A01_w1", "ZStep_2/P_A01_w1", "P_A01_w1", "P_A01_w2", "P_A02_w1", "P_A02_w2"]:
+        save(f"{name}.tif")
+    whole, lacking = sorted(plan().files, key=lambda file: file.position.well)
+    assert read(whole).shape == (1, 2, 2)
+    with pytest.raises(UserError, match="lacks channel w1"):
+        read(lacking)
+
+
+def test_the_choice_of_channels_tells_equal_names_apart_and_offers_no_axes():
+    for channel, stain in enumerate(["GFP", "GFP", "RFP"], 1):
+        save(f"A1_01_{channel}_1_{stain}_001.tif")
+    with pytest.raises(UserError, match=r"one of: 1 \(1 GFP\), 2 \(2 GFP\), 3 \(RFP\)\.$"):
+        count()
 
 
 def test_a_field_with_only_a_thumbnail_fails():
@@ -328,10 +358,10 @@ def test_headers_in_the_images(instrument, description):
 def test_real_folders(real_data):
     beads = plan_batch("nuclei", real_data / "plates/imagexpress", {})
     names, calibration = describe(*beads.files)
-    assert names == ("FITC_05",) * 3
+    assert names == tuple(f"w{number} FITC_05" for number in (1, 2, 3, 4))
     assert (calibration.x_um, calibration.z_um) == (1.3668, pytest.approx(5, abs=0.05))
-    assert read(*beads.files).shape == (1, 3, 4)
-    assert len(beads.imported.passed_over) == 15
+    assert read(*beads.files).shape == (1, 4, 4)
+    assert len(beads.imported.passed_over) == 14
     blank = plan_batch("nuclei", real_data / "plates/yokogawa", {})
     assert blank.imported.notes[0].startswith("Yokogawa: 3 wells, 4 fields, 2 channels, 4 planes.")
     assert describe(blank.files[0]) == (("405", "488"), Calibration(0.325, 0.325, 3))

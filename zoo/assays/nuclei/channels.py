@@ -82,7 +82,7 @@ def _has_unlike_planes(planes: np.ndarray) -> bool:
 
 def _axes_hint(stack: Stack) -> str:
     """Planes are easily saved as channels, and channels as planes."""
-    if stack.path.suffix.lower() not in (".tif", ".tiff"):
+    if stack.is_joined or stack.path.suffix.lower() not in (".tif", ".tiff"):
         return ""
     first_axis, *others = (axis for axis, size in stack.sizes.items() if size > 1 or axis in "YX")
     if others != ["Y", "X"]:

@@ -57,6 +57,8 @@ class Stack:
     position: Mapping[str, int] = field(default_factory=dict)
     is_z_assumed: bool = False
     """The file does not say what its pages are."""
+    is_joined: bool = False
+    """It is read from several files, whose names say what each holds."""
 
     def __post_init__(self) -> None:
         for limit, axes in (

@@ -16,7 +16,7 @@ from zoo.io.files import InputFile, Position, natural_order
 from zoo.io.image_formats.stack import Calibration
 from zoo.io.instruments.fields import FieldFiles
 from zoo.io.instruments.headers import Header, Source
-from zoo.io.instruments.schemes import Member, Scheme
+from zoo.io.instruments.schemes import NO_PLANE, Member, Scheme
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
@@ -68,8 +68,7 @@ class Acquisition:
                 inputs += (
                     [self._make_input(own, files)] if whole_series else self._split_input(own, files, grid)
                 )
-            if grid.flat:
-                notes.append(f"Taken at one plane, which stands for all: {listed(sorted(grid.flat))}.")
+            notes += grid.describe_flat_channels()
         return inputs
 
     def _make_input(self, own: Sequence[Member], files: FieldFiles) -> InputFile:
@@ -147,6 +146,8 @@ class _Grid:
 
     def __init__(self, fields: Sequence[Sequence[Member]]) -> None:
         held = [{member.plane for member in own} for own in fields]
+        if any(own - {NO_PLANE} for own in held):  # a projection is no plane of the stack
+            held = [own - {NO_PLANE} for own in held]
         numbers = sorted(set[int]().union(*held))
         self._planes = Axis(held, numbers)
         self.times = sorted({member.time for own in fields for member in own})
@@ -155,10 +156,18 @@ class _Grid:
         taken = group_by({(one.channel, one.plane) for own in fields for one in own}, lambda pair: pair[0])
         # Of two planes of one field, one may as well have been lost.
         is_telling = len(numbers) > 2 or len(fields) > 1 < len(numbers)
-        self.flat = {label: own[0][1] for label, own in taken.items() if len(own) == 1 and is_telling}
-        """The one plane of each channel that was taken without a stack."""
+        single = {label: own[0][1] for label, own in taken.items() if len(own) == 1}
+        self.flat = {label: plane for label, plane in single.items() if is_telling or plane not in numbers}
+        """The one plane of each channel that was saved without a stack. A projection's is ``NO_PLANE``."""
         if len(self.flat) == len(taken):  # each channel has a focus of its own
             self._planes, self._gaps = Axis([], numbers[:1]), []
+
+    def describe_flat_channels(self) -> Iterator[str]:
+        kinds = group_by(sorted(self.flat), lambda label: self.flat[label] == NO_PLANE)
+        if False in kinds:
+            yield f"Taken at one plane, which stands for all: {listed(kinds[False])}."
+        if True in kinds:
+            yield f"Saved only as a projection, which stands for all planes: {listed(kinds[True])}."
 
     def arrange(
         self, own: Sequence[Member], labels: Sequence[str]

@@ -29,10 +29,12 @@ def join_files(path: Path, field: FieldFiles, open_file: Opener) -> Stack:
     """The stack of the field that begins in ``path``. Its files are open only while they are read."""
     whole = next((channels for channels in field.times if not isinstance(channels, str)), None)
     if whole is None:
+        is_lacking = str(field.times[0]).startswith("it lacks")
+        repair = "Restore the missing files" if is_lacking else "Give each of its files once"
         raise UserError(
             f"{path} is of a field that cannot be measured: {field.times[0]}.",
             setting="pattern",
-            remedy="Give each of its files once. If it was acquired so, analyse it apart from the others; "
+            remedy=f"{repair}. If it was acquired so, analyse it apart from the others; "
             "if the names were misread, give pattern=.",
         )
     heads = [_describe_file(planes[0], open_file) for planes in whole]
@@ -75,6 +77,10 @@ def join_files(path: Path, field: FieldFiles, open_file: Opener) -> Stack:
     if field.labels and first.sizes.get("C", 1) == 1:
         choices = zip(field.names, (head.names(1)[0] for head in heads), field.labels, strict=True)
         names = tuple(name or own or ("" if label.isdecimal() else label) for name, own, label in choices)
+        names = tuple(
+            f"{label} {name}" if name and names.count(name) > 1 else name
+            for label, name in zip(field.labels, names, strict=True)
+        )
     steps = zip(astuple(field.calibration), astuple(first.calibration), strict=True)
     calibration = Calibration(*(stated or own for stated, own in steps))
     return replace(
@@ -87,6 +93,7 @@ def join_files(path: Path, field: FieldFiles, open_file: Opener) -> Stack:
         calibration=calibration,
         colour=is_colour,
         position={},
+        is_joined=max(in_files.values()) > 1,
     )
 
 

@@ -101,12 +101,12 @@ def _choose_originals(members: list[Member], result: Import) -> Iterator[Member]
     Of a field that has none of them, one derived file stays, so that the field fails and does not vanish.
     """
     for series in group_by(members, lambda member: member.place.series).values():
-        has_planes = any(member.plane != NO_PLANE for member in series)
+        stacked = {member.channel for member in series if member.plane != NO_PLANE}
         has_channels = any(member.channel for member in series)
         kinds = [
             one.derived
             or "overlay" * (has_channels and not one.channel)
-            or "projection" * (has_planes and one.plane == NO_PLANE)
+            or "projection" * (one.channel in stacked and one.plane == NO_PLANE)
             for one in series
         ]
         best = min({*kinds, "overlay"}, key=RANKS.__getitem__)
