@@ -36,6 +36,25 @@ def test_the_ec50_is_found_and_its_interval_holds_it(shape):
     assert fits[0]["plateau"] == pytest.approx(shape.get("end", 90), abs=4)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("dosed", [80 / 2 ** np.arange(9), [0.625, 1.25, 5]])
+def test_tight_controls_do_not_narrow_the_interval_of_single_wells(dosed):
+    rng, doses, held = np.random.default_rng(0), np.r_[np.zeros(9), dosed], 0
+    for _ in range(30):
+        odds = (doses * rng.lognormal(0, 0.1, len(doses)) / 2) ** 2.5
+        percents = rng.binomial(200, 0.01 + 0.98 * odds / (1 + odds)) / 2
+        found = ec50_table(plate(dose=doses, value=percents, treated=doses > 0), "x", 100).row(0, named=True)
+        held += bool(found["ec50"]) and (found["ec50_lower"] or 0) <= 2 <= (found["ec50_upper"] or np.inf)
+    assert held >= 27
+
+
+def test_a_share_is_no_surer_than_its_cells_allow():
+    doses = np.r_[0, 0, 80 / 2 ** np.arange(9)]
+    wells = plate(dose=doses, value=100 * doses**2 / (doses**2 + 4), treated=doses > 0)
+    few, many = (ec50_table(wells.with_columns(count=count), "x", 100) for count in (50, 50_000))
+    assert few["ec50_lower"][0] < 1.7 < 1.9 < many["ec50_lower"][0]
+
+
 @pytest.mark.parametrize(
     ("shape", "words"),
     [

@@ -13,6 +13,7 @@ _BEYOND_DOSES = 30.0  # how far outside the doses a midpoint is sought
 _HIGHEST_PLATEAU = 5.0
 _LEAST_MISFIT, _MISFIT_P = 0.15, 0.01
 _TREND_P = 0.01
+_LEAST_BINOMIAL = 0.02  # of p (1 - p), as wells on a plateau scatter too
 
 
 @dataclass(frozen=True)
@@ -52,8 +53,13 @@ class HillCurve:
         return cls(levels, *_search_grid(levels, replicates, counts, floor))
 
     @classmethod
-    def fit_four_parameters(cls, doses: np.ndarray, responses: np.ndarray, floor: float) -> "HillCurve":
-        """As ``fit``, with the top fitted too. The controls are among ``responses``, at a dose of 0."""
+    def fit_four_parameters(
+        cls, doses: np.ndarray, responses: np.ndarray, floor: float, least_variances: np.ndarray
+    ) -> "HillCurve":
+        """As ``fit``, with the top fitted too. The controls are among ``responses``, at a dose of 0.
+
+        ``least_variances`` is what each response is known to vary by, however close it lies to the curve.
+        """
         levels, means, counts, within = _group_by_dose(doses, responses)
         search = partial(_search_grid, levels, counts=counts, floor=floor, has_free_top=True)
         coarse = search(means[None])[0]
@@ -61,10 +67,18 @@ class HillCurve:
         near = coarse * np.geomspace(1 / 1.5, 1.5, _MIDPOINTS // 4)
         search = partial(search, midpoints=np.union1d(_spread_midpoints(levels)[::2], near))
         best = cls(levels[levels > 0], *search(means[None]))
-        # Wells scatter most where the curve is steep, and least among the controls.
         errors = (responses - best(doses))[doses > 0]
-        freedom = max(len(errors) - 3 - int(levels[0] > 0), 1)
-        variances = np.maximum(errors @ errors / freedom, within / (counts - 1).clip(1))
+        freedom = max(len(errors) - 4, 1)
+        # Wells scatter most where the curve is steep, as a binomial share does. The fit passes through
+        # those wells and hides that, so the residuals are put down to the flattest, and scaled up from there.
+        shares = evaluate_hill(levels, best.midpoint[0], best.slope[0], 0)
+        binomial = np.maximum(shares * (1 - shares), _LEAST_BINOMIAL)
+        flattest = np.sort(np.repeat(binomial, counts * (levels > 0)))[:freedom]
+        # So is the controls' scatter, for a dose that has no replicates to show its own.
+        own = within / (counts - 1).clip(1)
+        own = np.where(counts > 1, own, own[0] * binomial / binomial[0] * (levels[0] == 0))
+        variances = np.maximum(errors @ errors * np.maximum(binomial / flattest.sum(), 1 / freedom), own)
+        variances = np.maximum(variances, _group_by_dose(doses, least_variances)[1])
         rng = np.random.default_rng(0)
         spread = np.sqrt(variances / counts * freedom / rng.chisquare(freedom, (_BOOTSTRAP_DRAWS, 1)))
         return cls(best.doses, *search(np.vstack([means, rng.normal(best(levels), spread)])))

@@ -75,7 +75,11 @@ def _fit_series(wells: pl.DataFrame, unit: str, ceiling: float) -> tuple[Crossin
     start, span = means[0], max(means - means[0], key=abs) or 1.0
     limit = ceiling if span > 0 else 0 if values.min() >= 0 else -np.inf
     responses = 1 - (values - start) / span
-    curve = HillCurve.fit_four_parameters(doses, responses, 1 - (limit - start) / span)
+    # A share of so many cells varies by its binomial error at least.
+    least = np.zeros(len(values))
+    if ceiling < np.inf and "count" in wells:
+        least = values * (ceiling - values) / wells["count"].fill_null(1).clip(1).to_numpy()
+    curve = HillCurve.fit_four_parameters(doses, responses, 1 - (limit - start) / span, least / span**2)
     if not curve.has_trend(doses, responses):
         return Crossing(None, f"is not reached: no trend stands out up to {doses.max():.3g}{unit}"), {}
     crossing, shape = curve.half_effect(), {}
