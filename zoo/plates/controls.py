@@ -84,6 +84,19 @@ def mark_positive_controls(rows: pl.DataFrame, controls: list[str] | str | None)
     return rows.with_columns(positive_control=is_positive, treated=pl.col("treated") | is_positive)
 
 
+def select_present(rows: pl.DataFrame, names: list[str] | str | None) -> list[str] | None:
+    """Those of a setting's ``names`` that are a well or a treatment of ``rows``, from ``add_layout``."""
+    if names is None:
+        return None
+    kinds = [Treatment(*row) for row in rows.select(Treatment._fields).unique().rows()]
+    return [
+        name
+        for name in ([names] if isinstance(names, str) else names)
+        if pl.select(well_key(pl.lit(name))).item() in rows["_key"]
+        or any(_is_named(kind, name) for kind in kinds)
+    ]
+
+
 def is_marked(rows: pl.DataFrame) -> bool:
     """Whether ``mark_treated`` gave them their column. One of that name from a sample sheet is text."""
     return rows.schema.get("treated") == pl.Boolean

@@ -35,6 +35,8 @@ def heat_map(figure: Figure, wells: pl.DataFrame, title: str, is_effect: bool = 
     grid[rows - rows.min(), columns - columns.min()] = shades = wells["shade"].cast(pl.Float64).to_numpy()
     reach = np.nanmax(np.abs(np.append(shades, 10)).clip(max=100))
     colours: dict[str, Any] = {"cmap": "RdBu", "vmin": -reach, "vmax": reach} if is_effect else {}
+    if not is_effect and not np.nan_to_num(shades).any():
+        colours = {"vmin": 0, "vmax": 1}  # or the scale would run below zero
     edges = [np.arange(side.min(), side.max() + 2) - 0.5 for side in (columns, rows)]
     mesh = axes.pcolormesh(edges[0], edges[1], grid, edgecolors="white", linewidth=1, **colours)
     is_large = np.nanmax(np.append(shades, 0)) > 1e4

@@ -34,10 +34,20 @@ def report_flagged(images: pl.DataFrame, find_thumbnail: Callable[[dict[str, Any
     tally = flagged.group_by(flag=flag, maintain_order=True).len("images")
     turn = pl.int_range(pl.len()).over(flag)
     shown = flagged.sort(turn, maintain_order=True).head(MOST_THUMBNAILS).iter_rows(named=True)
+    # Where a file holds several images, its name does not tell them apart.
+    places = [
+        name
+        for name in ("series", "time")
+        if name in images and images.n_unique(["file", name]) > images["file"].n_unique()
+    ]
+
+    def caption(row: dict[str, Any]) -> str:
+        return ", ".join([row["file"], *(f"{name} {row[name]}" for name in places)]) + f": {row['flags']}"
+
     blocks: list[Block] = [
         f"{len(flagged):,} of {len(images):,} images have a quality flag. Check their outlines.",
         tally.with_columns(meaning=pl.col("flag").replace_strict(_MEANINGS)),
-        *(Picture(find_thumbnail(row), f"{row['file']}: {row['flags']}", "jpeg", _WIDTH_PX) for row in shown),
+        *(Picture(find_thumbnail(row), caption(row), "jpeg", _WIDTH_PX) for row in shown),
         flagged.select(column for column in flagged if column.count()),
     ]
     return [Section("Flagged images", blocks)]

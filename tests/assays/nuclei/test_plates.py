@@ -1,6 +1,7 @@
 """From a plate's folder to an answer for each well."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -113,6 +114,45 @@ def test_failed_and_empty_fields_are_not_zeros():
     ]
     assert result.metrics["readout"] == "count_per_field"
     assert "z_prime" not in result.metrics
+    assert result.tables["wells"]["treated"].to_list() == [False, True, True, True]
+    assert "Some fields have no count in A3. Compare count_per_field, not count." in result.notes
+    assert any("No field has a count in A4." in note for note in result.notes)
+
+
+def test_every_table_follows_the_map_even_for_wells_that_failed():
+    for well in range(1, 8):
+        write_field(f"in/A0{well}.tif", 3 if well < 4 else 1)
+    for well in ("A03", "A06"):
+        Path(f"in/{well}.tif").write_text("damaged")
+    roles = ["negative"] * 3 + ["positive"] * 4
+    lines = [f"A0{well},{'DMSO' if well < 4 else 'x'},{role}" for well, role in enumerate(roles, 1)]
+    Path("map.csv").write_text("\n".join(["well,drug,role", *lines]))
+    Path("exclude.csv").write_text("well,reason\nA07,bubble\n")
+    settings = {"plate_map": "map.csv", "exclude": "exclude.csv", "positive_controls": ["x", "A7"]}
+    tables = analyze_squares(**settings, readout="big", profile=True).tables
+    assert tables["wells"].select("role", "treated", "positive_control").rows() == [
+        (role, role == "positive", role == "positive") for role in roles[:6]
+    ]
+    assert tables["populations"]["well"].to_list()[:4] == ["A01", "A02", "A04", "A05"]
+    assert set(tables["profiles"].select("Metadata_role", "Metadata_positive_control").rows()) == {
+        ("negative", False),
+        ("positive", True),
+    }
+    page = Path("out/report.html").read_text("utf-8")
+    headers = " ".join(re.findall(r"<th[^>]*>(\w+)</th>", page))
+    assert "well percent_big count" in headers
+    assert "treatment z_prime" in headers
+
+
+def test_a_cropped_overlay_says_so():
+    image = np.zeros((20, 1200), np.uint8)
+    image[4:12, 600:608] = 200
+    write_field("in/narrow.tif", 2)
+    tifffile.imwrite("in/wide.tif", image)
+    analyze_squares()
+    captions = re.findall("<figcaption>(.*?)<", Path("out/report.html").read_text("utf-8"))
+    (cropped,) = [caption for caption in captions if "cropped to 1024" in caption]
+    assert "wide.tif" in cropped
 
 
 def test_plates_and_time_points_stay_apart():

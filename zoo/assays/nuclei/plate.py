@@ -32,7 +32,7 @@ def lay_out_plates(batch: Batch[NucleiSettings]) -> Findings:
         notes.append(f"No well is known for {listed(lost, 3)}, so wells.csv lacks them.")
     if asked:
         counts = _add_layout(counts, batch, notes)
-    shared = [*WELL, *(name for name in LAYOUT[:-1] if asked and name in counts)]
+    shared = [*WELL, *(name for name in (*LAYOUT, "role") if asked and name in counts)]
     first = nuclei.columns[: nuclei.columns.index("id")]
     nuclei = nuclei.with_columns(
         nuclei.select(IMAGE).join(counts, IMAGE, "left", maintain_order="left")[shared]

@@ -7,6 +7,7 @@ import polars as pl
 from zoo.assays.base import Batch
 from zoo.assays.nuclei.readout import add_values, find_readout
 from zoo.assays.nuclei.settings import NucleiSettings
+from zoo.assays.nuclei.wells import SCAN
 from zoo.plates.assay_quality import estimate_edge_effect, subtract_treatments
 from zoo.plates.readouts import ALIKE, split_series
 from zoo.report.page import Block, Section, describe_limit, drop_empty_columns
@@ -27,7 +28,8 @@ def plate_sections(batch: Batch[NucleiSettings]) -> list[Section]:
         found.append(_doses(add_values(wells, chosen[0]), batch.tables["dose_response"]))
     if "z_prime" in batch.tables:
         text = f"Z' of {chosen[0]} is 1 - 3 (sum of the SDs) / (distance of the means). Over 0.5 is good."
-        found.append(Section("Controls", [text, _drop_constant_places(batch.tables["z_prime"])]))
+        controls = _lead_with(batch.tables["z_prime"], "plate", "time", "treatment", "z_prime")
+        found.append(Section("Controls", [text, controls]))
     if edges := [block for measure in measures[:2] for block in _edges(add_values(wells, measure), measure)]:
         found.append(Section("Edge effects", edges))
     return found
@@ -46,7 +48,7 @@ def _plates(wells: pl.DataFrame, measures: list[str]) -> Section:
     medians = [
         name for name in wells.columns if name.startswith(("median_", "mean_")) and name not in measures
     ]
-    return Section("Plate", [*blocks, _drop_constant_places(wells.drop(medians))])
+    return Section("Plate", [*blocks, _lead_with(wells.drop(medians), *SCAN, *measures)])
 
 
 def _doses(wells: pl.DataFrame, curves: pl.DataFrame) -> Section:
@@ -84,6 +86,11 @@ def _describe_edge(plate: pl.DataFrame) -> str:
 
 def _split_last_scans(wells: pl.DataFrame) -> list[pl.DataFrame]:
     return wells.filter(pl.col("time") == pl.max("time").over("plate")).partition_by("plate")
+
+
+def _lead_with(table: pl.DataFrame, *names: str) -> pl.DataFrame:
+    """The answer comes first, as a wide table's end is scrolled out of sight."""
+    return _drop_constant_places(table.select(*dict.fromkeys([*names, *table.columns])))
 
 
 def _drop_constant_places(table: pl.DataFrame) -> pl.DataFrame:

@@ -10,8 +10,9 @@ from matplotlib.figure import Figure
 from zoo.assays.base import Batch, Summary
 from zoo.assays.nuclei.gallery import draw_galleries
 from zoo.assays.nuclei.paper import counts_by_step
+from zoo.assays.nuclei.plate import IMAGE
 from zoo.assays.nuclei.plate_report import plate_sections
-from zoo.assays.nuclei.series import preview_name, thumbnail_name
+from zoo.assays.nuclei.series import PREVIEW_SIDE_PX, preview_name, thumbnail_name
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.report.figures import COLOURS, GREY, lump_names, panels, plot, shorten_name, thin_rows
 from zoo.report.page import Block, Picture, Section
@@ -23,6 +24,7 @@ MOST_WORST = 4
 MOST_LABELS = 48
 MOST_LINES = 200
 _OVERLAY_WIDTH_PX = 480
+_CROPPED = f" (cropped to {PREVIEW_SIDE_PX} pixels here; the count is of the whole image)"
 _KEY = "Green is kept and yellow is dropped, before any gates and exclusions; the counts are after them."
 _PAPER_KEY = "Green is kept, red a double count, blue invisible, yellow small, and grey a block of several."
 
@@ -93,13 +95,16 @@ def _outlines(batch: Batch[NucleiSettings]) -> Section:
 
 def _overlays(batch: Batch[NucleiSettings], images: pl.DataFrame) -> list[Picture]:
     pictures = []
-    for file, series, time, count in images.select("file", "series", "time", "count").iter_rows():
+    sides = batch.tables["counts"].select(*IMAGE, side=pl.max_horizontal("width_px", "height_px"))
+    images = images.select(*IMAGE, "count").join(sides, IMAGE, "left", maintain_order="left")
+    for file, series, time, count, side in images.iter_rows():
         prefix = preview_name(series, time, "")
         several = len(batch.tables["counts"].filter(file=file)) > 1
         name = f"{file}, series {series}, time {time}" if several else file
         for key in (previews := batch.previews(file)):
             if key.startswith(prefix):
                 caption = f"{name}: {count:,} nuclei. {key.removeprefix(prefix).capitalize()}"
+                caption += _CROPPED * (side > PREVIEW_SIDE_PX)
                 pictures.append(Picture(previews[key].tobytes(), caption, "jpeg", _OVERLAY_WIDTH_PX))
     return pictures
 

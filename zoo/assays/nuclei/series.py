@@ -36,7 +36,7 @@ from zoo.processing.quality.thumbnails import draw_thumbnail
 
 SegmentStack = Callable[[np.ndarray, NucleiSettings, bool], tuple[np.ndarray, Quality]]
 
-_PREVIEW_SIDE_PX = 1024
+PREVIEW_SIDE_PX = 1024
 _BAND_ROWS = 256
 _STATIC_DEPTH = 0.85  # of the pages: in a z-stack, a nucleus fades towards its top and bottom
 _LEAST_STATIC_PAGES = 4
@@ -281,8 +281,8 @@ def _describe_section(staining: Staining, count: Count) -> list[str]:
 
 def _encode_preview(picture: np.ndarray) -> np.ndarray:
     """A JPEG of the middle. Shrinking a large picture would blur its outlines away."""
-    top, left = (max(0, side - _PREVIEW_SIDE_PX) // 2 for side in picture.shape[:2])
-    middle = picture[top : top + _PREVIEW_SIDE_PX, left : left + _PREVIEW_SIDE_PX]
+    top, left = (max(0, side - PREVIEW_SIDE_PX) // 2 for side in picture.shape[:2])
+    middle = picture[top : top + PREVIEW_SIDE_PX, left : left + PREVIEW_SIDE_PX]
     return np.frombuffer(imagecodecs.jpeg8_encode(middle.copy(), level=65, subsampling="444"), np.uint8)
 
 

@@ -1,5 +1,6 @@
 """wells.csv: a row for each well and time point, which is one replicate of whatever follows."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -12,9 +13,11 @@ from zoo.assays.nuclei.readout import read_out
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import listed
 from zoo.io.files import natural_order
+from zoo.io.tables.sample_sheet import with_samples
+from zoo.plates.controls import mark_positive_controls, mark_treated, select_present
 from zoo.plates.layout import add_layout, read_sheet_design, unify_dose_units
 from zoo.plates.plate_maps import read_plate_map
-from zoo.plates.treatments import DESIGN, WELL
+from zoo.plates.treatments import WELL
 
 SCAN = [*WELL, "time"]
 _FAILED = "its images could not be used"
@@ -25,15 +28,30 @@ def summarize_wells(batch: Batch[NucleiSettings], summary: Summary) -> Summary:
     if "well" not in counts or not counts["well"].count():
         return summary
     wells = _tabulate_wells(batch)
-    if len(short := wells.filter(pl.col("missing_fields") > 0)["well"].unique(maintain_order=True)):
-        note = f"Some fields have no count in {listed(short)}. Compare count_per_field, not count."
-        summary = replace(summary, notes=[*summary.notes, note])
+    summary = replace(summary, notes=[*summary.notes, *_describe_gaps(wells)])
     if batch.settings.truth is None:
         places = [name for name in SCAN if name == "well" or wells[name].n_unique() > 1]
         shown = cs.by_name("treatment", "dose", "dose_unit", "count", require_all=False)
         summary = replace(summary, overview=wells.select(*places, shown, cs.starts_with("percent_")))
-    summary = replace(summary, tables=summary.tables | {"wells": wells})
+    summary = replace(summary, tables=summary.tables | _respell_populations(batch) | {"wells": wells})
     return read_out(wells, batch.settings, summary) if batch.settings.readout else summary
+
+
+def _describe_gaps(wells: pl.DataFrame) -> Iterator[str]:
+    wells, is_counted = wells.filter(pl.col("missing_fields") > 0), pl.col("fields") > 0
+    if len(short := wells.filter(is_counted)["well"].unique(maintain_order=True)):
+        yield f"Some fields have no count in {listed(short)}. Compare count_per_field, not count."
+    if len(lost := wells.filter(~is_counted)["well"].unique(maintain_order=True)):
+        yield f"No field has a count in {listed(lost)}. wells.csv gives the reason."
+
+
+def _respell_populations(batch: Batch[NucleiSettings]) -> dict[str, pl.DataFrame]:
+    """populations.csv would take its wells from the samples, and so miss the plate map's spelling."""
+    if "populations" not in batch.tables or "well" not in batch.samples:
+        return {}
+    table = batch.tables["populations"]
+    samples = batch.samples.with_columns(name_wells(batch.samples, batch.settings.plate_map)["well"])
+    return {"populations": with_samples(table, samples.drop(set(table.columns) - {"file"}, strict=False))}
 
 
 def _tabulate_wells(batch: Batch[NucleiSettings]) -> pl.DataFrame:
@@ -85,13 +103,20 @@ def _add_failed_fields(batch: Batch[NucleiSettings]) -> pl.DataFrame:
     counts, settings = batch.tables["counts"].drop_nulls("well"), batch.settings
     if "well" not in batch.failed:
         return counts
-    failed = batch.failed.select(cs.by_name("file", *WELL, require_all=False)).drop_nulls("well")
-    rows = name_wells(pl.concat([counts.select("file", *WELL), failed], how="diagonal"), settings.plate_map)
+    failed = batch.failed.select(cs.by_name("file", *WELL, "role", require_all=False)).drop_nulls("well")
+    if failed.is_empty():
+        return counts
+    counted = counts.select(cs.by_name(*WELL, *failed.columns, require_all=False), value="count")
+    rows = name_wells(pl.concat([counted, failed], how="diagonal"), settings.plate_map)
     if settings.plate_map:  # for the wells of which no image is left
         sheet = read_sheet_design(batch.failed, settings.samples)
         rows = unify_dose_units(add_layout(rows.with_columns(hours=0), sheet, settings.plate_map, None, []))
-    rows = rows[len(counts) :].select(
-        cs.by_name(*WELL, *DESIGN, require_all=False) & cs.by_name(counts.columns, require_all=False)
-    )
+        # The settings have been checked, but may name wells that have been excluded since.
+        rows = mark_treated(rows, select_present(rows, settings.controls), False, [], needs_controls=False)
+        rows = mark_positive_controls(rows, select_present(rows, settings.positive_controls))
+    known = [own.name for own in rows if own.dtype == counts.schema.get(own.name)]
+    rows = rows[len(counts) :].select(known)
     rows = rows.join(counts.select("plate", "time").unique(), "plate", "left", nulls_equal=True)
-    return pl.concat([counts, rows.with_columns(reason=pl.lit(_FAILED))], how="diagonal")
+    fields = pl.concat([counts, rows.with_columns(reason=pl.lit(_FAILED))], how="diagonal")
+    # A well that has a count keeps the part that it was given with it.
+    return fields.with_columns((cs.by_name(LAYOUT, require_all=False) & cs.boolean()).first().over(WELL))

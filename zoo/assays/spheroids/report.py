@@ -52,6 +52,8 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
         + describe_limit(MOST_PLATES, len(plates), "plates")
     ]
     for plate in plates[:MOST_PLATES]:
+        if not plate["last_value"].count():
+            continue
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
         blocks.append(heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
         if "treatments" in tables:
@@ -66,6 +68,9 @@ def _curves(tables: dict[str, pl.DataFrame], treated_at_hours: float | None) -> 
     sizes = tables["sizes"].with_columns(hypoxic_value=pl.coalesce("hypoxic_area_um2", "hypoxic_area_px"))
     blocks: list[Block] = []
     for scans in sizes.partition_by("metric", "unit")[:MOST_PLATES]:
+        if not scans["kept"].any():
+            blocks.append(f"No scan of {plots.axis_label(scans)} is kept. sizes.csv gives the reasons.")
+            continue
         blocks.append(plots.growth_curves(scans, tables.get("forecast"), "", treated_at_hours))
         if scans["hypoxic_value"].count():
             blocks.append(plots.growth_curves(scans, tables.get("forecast"), "hypoxic_", treated_at_hours))
