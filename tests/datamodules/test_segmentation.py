@@ -149,4 +149,5 @@ def test_real_annotation_files():
     )
     for name in ("via2_polygons_rects.json", "coco_2017_sample.json"):
         for regions in read_annotations(folder / name).values():
-            assert draw_regions(regions, (640, 640)).max() == sum(map(is_outline, regions))
+            shape = next((tuple(one["image_size"]) for one in regions if "image_size" in one), (640, 640))
+            assert draw_regions(regions, shape).max() == sum(map(is_outline, regions))
