@@ -90,6 +90,8 @@ ASSAY = Assay(
     summarize,
     checkpoints,
     gather=gather,
+    reads_stacks=True,
+    name_pattern=lambda settings: settings.pattern,
     datasets={"features": Dataset("views", FEATURES)},
     derive=classify_views,
     schemas={"cells": TableSchema(CELL, measure=measure_cells), "views": TableSchema(VIEW, parent="cells")},

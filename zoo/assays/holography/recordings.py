@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -11,12 +12,15 @@ from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.damage import report_damage
 from zoo.io.files import InputFile, require_path
+from zoo.io.image_formats import zarr_groups
 from zoo.io.image_formats.optics import Optics, stated_optics
 from zoo.io.image_formats.stack import micrometres
+from zoo.io.images import open_stacks
 from zoo.io.video.reading import Video, gather_frames, open_video
 
 HDF5_SUFFIXES = (".h5", ".hdf5")
-SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", ".avi", ".mp4", ".mov", ".mkv", *HDF5_SUFFIXES)
+_PICTURE_SUFFIXES = (".tif", ".tiff", ".png", ".bmp", ".jpg", ".jpeg", zarr_groups.SUFFIX)
+SUFFIXES = (*_PICTURE_SUFFIXES, ".avi", ".mp4", ".mov", ".mkv", *HDF5_SUFFIXES)
 WATER = Optics(medium_index=1.333)
 
 
@@ -24,6 +28,8 @@ def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFi
     """Numbered pictures are as often separate cells or fields as frames, so it takes a sign to join them."""
 
     def is_frame(file: InputFile) -> bool:
+        if _is_field(file):
+            return False
         return "frame" in file.path.stem.lower() if settings.series is None else settings.series
 
     frames = gather_frames([file for file in files if is_frame(file)])
@@ -36,6 +42,10 @@ def open_recording(file: InputFile | str) -> Iterator[tuple[Video, Optics]]:
     if path.suffix.lower() in HDF5_SUFFIXES:
         with ExitStack() as resources:
             yield _open_qpformat(path, resources)
+        return
+    if isinstance(file, InputFile) and _is_field(file):
+        with ExitStack() as resources:
+            yield _open_field(file, resources)
         return
     with open_video(file) as video:
         yield video, stated_optics(file.parts[0] if isinstance(file, InputFile) and file.parts else path)
@@ -51,6 +61,35 @@ def complete_optics(path: Path, settings: HolographySettings, stated: Optics) ->
             "wavelength_nm=532.",
         )
     return optics
+
+
+def _is_field(file: InputFile) -> bool:
+    """Whether it is an instrument's field, an OME-TIFF set or an OME-Zarr image."""
+    return bool(file.field or file.linked) or (file.path.is_dir() and not file.parts)
+
+
+def _open_field(file: InputFile, resources: ExitStack) -> tuple[Video, Optics]:
+    """Its time points, or else its planes, are the frames."""
+    stack, *others = resources.enter_context(open_stacks(file))
+    if others or stack.sizes.get("C", 1) > 1 or min(stack.time_points, stack.planes) > 1:
+        raise UserError(
+            f"{file.path} is of a field with several channels, or several planes at each time.",
+            setting="pattern",
+            remedy="Save the holograms, or the phase, alone; or name their files, as in "
+            "pattern=*_{well}_s{field}_w1.",
+        )
+    count, read_time = stack.time_points * stack.planes, lru_cache(1)(stack.read)
+
+    def read_frame(number: int) -> np.ndarray:
+        time, plane = divmod(number, stack.planes)
+        colours = read_time(time)[:, plane]
+        return colours.mean(axis=0).astype(colours.dtype)
+
+    def fetch(start: int, stop: int) -> np.ndarray:
+        return np.array([read_frame(number) for number in range(count)[start:stop]])
+
+    optics = Optics(stack.calibration.x_um).over(stated_optics(file.path))
+    return Video(file.path, read_frame(0).shape, count, fetch, is_seekable=True), optics
 
 
 def _open_qpformat(path: Path, resources: ExitStack) -> tuple[Video, Optics]:

@@ -26,6 +26,9 @@ class HolographySettings(AssaySettings):
     series: bool | None = setting(
         None, "a folder's numbered pictures are one recording; by default, if their names hold 'frame'"
     )
+    pattern: str | None = summary_setting(
+        None, "how files are named, as in {well}_s{field}_t{time}; instruments' own names by default"
+    )
     follow: bool = setting(True, "track cells from frame to frame; false for a stack of unrelated pictures")
     flatten: bool = setting(True, "remove the background's tilt and curvature")
     invert: bool = setting(False, "take the other sign of the phase than the one found")
