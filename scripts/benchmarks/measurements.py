@@ -15,8 +15,15 @@ import polars as pl
 from cp_measure import bulk
 from scipy import ndimage
 
+from scripts.benchmarks.fluorescence import (
+    draw_nuclei,
+    draw_spots,
+    draw_texture,
+    list_objects,
+    measure,
+    photograph,
+)
 from scripts.benchmarks.harness import chosen, median_seconds
-from tests.fluorescence import draw_nuclei, draw_spots, draw_texture, list_objects, measure, photograph
 from zoo.processing.measurements.profile import measure_profile
 
 SEED = 100

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from scipy import ndimage
 from skimage.segmentation import relabel_sequential, watershed
 
-from tests.fluorescence import draw_texture, list_objects
+from scripts.benchmarks.fluorescence import draw_texture, list_objects
 from zoo.processing.measurements import regions
 from zoo.processing.measurements.profile import measure_profile
 

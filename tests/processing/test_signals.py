@@ -5,7 +5,7 @@ import pytest
 from polars.testing import assert_frame_equal
 from scipy import ndimage
 
-from tests.fluorescence import draw_nuclei, draw_spots, draw_texture, measure, photograph
+from scripts.benchmarks.fluorescence import draw_nuclei, draw_spots, draw_texture, measure, photograph
 from zoo.processing.measurements import regions
 from zoo.processing.measurements.illumination import estimate_illumination
 

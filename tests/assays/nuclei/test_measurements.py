@@ -10,7 +10,7 @@ import tifffile
 from polars.testing import assert_frame_equal
 
 import zoo
-from tests.fluorescence import draw_nuclei, draw_spots, photograph
+from scripts.benchmarks.fluorescence import draw_nuclei, draw_spots, photograph
 
 pytestmark = pytest.mark.slow
 AMOUNTS = "^(ring_)?(net|integrated)_intensity_c.$"
