@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from zoo.plates.plate_maps import ROWS
+from zoo.io.name_patterns import ROWS
 from zoo.plates.readouts import ALIKE
 from zoo.plates.treatments import DESIGN, WELL_PATTERN
 

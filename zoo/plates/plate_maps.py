@@ -12,6 +12,7 @@ from zoo.errors import UserError, listed
 from zoo.io.damage import report_damage
 from zoo.io.documents import read_xml
 from zoo.io.files import PathLike, require_path
+from zoo.io.name_patterns import ROWS
 from zoo.io.tables.numbers import without_blanks
 from zoo.io.tables.reading import Table, name_key, read_table
 from zoo.plates.treatment_columns import read_design
@@ -20,7 +21,6 @@ from zoo.plates.treatments import DESIGN, Treatment, combine_treatments, dose_un
 XML_SUFFIXES = (".platemap", ".xml")
 WELL_COLUMNS = ("well", "well_id", "well_name", "wells", "well_position")
 PLATE_COLUMNS = ("plate", "experiment")
-ROWS = [*"ABCDEFGHIJKLMNOPQRSTUVWXYZ", "AA", "AB", "AC", "AD", "AE", "AF"]
 
 
 def read_plate_map(path: PathLike) -> pl.DataFrame:

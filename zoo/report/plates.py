@@ -9,9 +9,9 @@ import polars as pl
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from zoo.io.name_patterns import ROWS
 from zoo.plates.assay_quality import add_positions, subtract_treatments
 from zoo.plates.dose_response import evaluate_hill
-from zoo.plates.plate_maps import ROWS
 from zoo.plates.treatments import GROUP
 from zoo.report.figures import COLOURS, GREY, panels, plot, shade_doses
 

@@ -39,16 +39,14 @@ def gather(files: list[InputFile], settings: HolographySettings) -> list[InputFi
 @contextmanager
 def open_recording(file: InputFile | str) -> Iterator[tuple[Video, Optics]]:
     path = require_path(file.path if isinstance(file, InputFile) else file)
-    if path.suffix.lower() in HDF5_SUFFIXES:
-        with ExitStack() as resources:
+    with ExitStack() as resources:
+        if path.suffix.lower() in HDF5_SUFFIXES:
             yield _open_qpformat(path, resources)
-        return
-    if isinstance(file, InputFile) and _is_field(file):
-        with ExitStack() as resources:
+        elif isinstance(file, InputFile) and _is_field(file):
             yield _open_field(file, resources)
-        return
-    with open_video(file) as video:
-        yield video, stated_optics(file.parts[0] if isinstance(file, InputFile) and file.parts else path)
+        else:
+            first = file.parts[0] if isinstance(file, InputFile) and file.parts else path
+            yield resources.enter_context(open_video(file)), stated_optics(first)
 
 
 def complete_optics(path: Path, settings: HolographySettings, stated: Optics) -> Optics:

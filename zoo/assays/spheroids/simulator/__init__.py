@@ -17,7 +17,7 @@ from zoo.assays.spheroids.simulator.organoids import DIAMETER_SHARE, film_field,
 from zoo.assays.spheroids.simulator.scenes import Placement, render_well
 from zoo.errors import UserError
 from zoo.io.images import write_labels
-from zoo.plates.plate_maps import ROWS
+from zoo.io.name_patterns import ROWS
 from zoo.progress import progress
 from zoo.settings import setting
 
