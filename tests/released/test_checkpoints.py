@@ -12,6 +12,7 @@ from polars.testing import assert_frame_equal
 import zoo
 from tests.released.stored import V1
 from zoo.pretrained.checkpoint import GRAPH
+from zoo.pretrained.predictor import runtime_of
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.workflows.exporting.graphs import probe
 
@@ -55,6 +56,15 @@ def test_it_predicts_what_it_did(name):
     then, now = (pl.read_csv(f"{folder}/predictions.csv") for folder in (f"predictions/{name}", "out"))
     predicted = then.select(pl.col("^(prediction|probability_.*|lower|upper|hypoxic_prediction)$"))
     assert_frame_equal(now.select(predicted.columns), predicted, rel_tol=1e-3, abs_tol=1e-3)
+
+
+@pytest.mark.parametrize("name", [name for name in DATA if name != "growth_cnn"])
+def test_a_classifier_embeds_by_its_graph_as_by_its_weights(name):
+    model = zoo.load(f"checkpoints/{name}", device="cpu")
+    inputs, itself = probe(model, 3), model.with_runtime(runtime_of(model.spec, model.module))
+    embeddings = model.run_embedded(inputs)[1]
+    assert embeddings.any(axis=1).tolist() == [True] * 3
+    assert np.allclose(embeddings, itself.run_embedded(inputs)[1], rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", IMAGES)

@@ -1,6 +1,6 @@
 """A checkpoint, ready for raw data."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Final, Generic, Self, cast
@@ -115,13 +115,16 @@ class Predictor(Generic[E]):
 
     def outputs(self, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         """The model's outputs for raw inputs, and which of these lie outside the training range."""
-        step = max(1, VALUES_PER_BATCH // int(np.prod(self.spec.input_shape)))
         outputs, outside = np.empty((len(inputs), self.spec.n_outputs)), np.empty(len(inputs), bool)
-        for start in range(0, len(inputs), step):
-            batch = slice(start, start + step)
-            encoded = self.encoder(inputs[batch])
+        for batch, encoded in self.encode_batches(inputs):
             outputs[batch], outside[batch] = self.runtime(encoded), self._is_outside(encoded)
         return outputs, outside
+
+    def encode_batches(self, inputs: Inputs) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each batch's place among the raw ``inputs``, and the batch as the model takes it."""
+        step = max(1, VALUES_PER_BATCH // int(np.prod(self.spec.input_shape)))
+        for start in range(0, len(inputs), step):
+            yield slice(start, start + step), self.encoder(inputs[start : start + step])
 
     def trained_on(self, samples: Samples) -> np.ndarray:
         """Which of ``samples`` the model has learnt from."""

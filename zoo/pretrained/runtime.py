@@ -10,19 +10,35 @@ import numpy as np
 from zoo.errors import UserError
 
 Runtime = Callable[[np.ndarray], Any]
+EMBEDDING = "embedding"
+"""The second output of a classifier's stored graph."""
+
+
+class OnnxRuntime:
+    """Calling it gives the graph's first output."""
+
+    def __init__(self, graph: Path | bytes, threads: int | None = None) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads or available_threads()
+        options.log_severity_level = 3
+        # Spinning threads would take the cores from the array work between two calls.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        self.graph = graph
+        self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        self._input_name = self._session.get_inputs()[0].name
+        self.output_names = [output.name for output in self._session.get_outputs()]
+
+    def __call__(self, inputs: np.ndarray) -> Any:
+        return self.run_all(inputs)[0]
+
+    def run_all(self, inputs: np.ndarray) -> list[Any]:
+        return self._session.run(None, {self._input_name: inputs})
 
 
 def onnx_runtime(graph: Path | bytes, threads: int | None = None) -> Runtime:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads or available_threads()
-    options.log_severity_level = 3
-    # Spinning threads would take the cores from the array work between two calls.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
-    session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
-    name = session.get_inputs()[0].name
-    return lambda inputs: session.run(None, {name: inputs})[0]
+    return OnnxRuntime(graph, threads)
 
 
 def device_error(device: str, error: Exception) -> UserError:

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from itertools import islice
 from typing import Any, ClassVar, Protocol
 
@@ -118,6 +119,28 @@ class Task(LightningModule):
         """``infer`` on arrays."""
         with torch.inference_mode():
             return self.infer(torch.tensor(inputs, device=self.device)).cpu().numpy()
+
+    def infer_embedded(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
+        """``infer``, and what the last linear layer took; failing one, a table's standardised features."""
+        seen: dict[nn.Module, list[Tensor]] = {}
+
+        def keep(layer: nn.Module, taken: tuple[Tensor, ...], given: Tensor) -> None:
+            if (values := given if isinstance(layer, Standardise) else taken[0]).ndim == 2:
+                seen.setdefault(layer, []).append(values)
+
+        with ExitStack() as hooks:
+            for layer in self.modules():
+                if isinstance(layer, Standardise) or getattr(layer, "out_features", None) == self.n_outputs:
+                    hooks.enter_context(layer.register_forward_hook(keep))
+            outputs = self.infer(inputs)
+        # A layer runs once for each view of an image.
+        return outputs, torch.stack(seen.popitem()[1]).mean(dim=0) if seen else None
+
+    def run_embedded(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """``infer_embedded`` on arrays."""
+        with torch.inference_mode():
+            outputs, embeddings = self.infer_embedded(torch.tensor(inputs, device=self.device))
+        return outputs.cpu().numpy(), None if embeddings is None else embeddings.cpu().numpy()
 
     def training_step(self, batch: Any, index: int) -> Tensor:
         return self._step(self._run_inner_steps(batch) if self.batches_per_step > 1 else batch, "train")

@@ -15,7 +15,7 @@ from scipy.ndimage import gaussian_filter
 
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor, runtime_of
-from zoo.pretrained.runtime import Runtime, onnx_runtime
+from zoo.pretrained.runtime import EMBEDDING, Runtime, onnx_runtime
 from zoo.workflows.exporting.instructions import describe_export, summarise_input
 
 if TYPE_CHECKING:
@@ -49,12 +49,19 @@ class Inference(torch.nn.Module):
         return self.task.infer(inputs)
 
 
-def onnx_graph(predictor: Predictor) -> Export:
-    """The graph, with its metadata."""
+class Embedding(Inference):
+    """A classifier as its checkpoint stores it."""
+
+    def forward(self, inputs: torch.Tensor) -> Any:
+        return self.task.infer_embedded(inputs)
+
+
+def onnx_graph(predictor: Predictor, embeds: bool = False) -> Export:
+    """The graph, with its metadata. If it ``embeds``, a network's embedding is its second output."""
     model, facts = predictor.module, describe_export(predictor)
 
     def convert(example: np.ndarray, free_axes: dict[int, str]) -> tuple[bytes, Runtime]:
-        graph = _trace(model, example, free_axes) if predictor.spec.task else _convert(model, example)
+        graph = _trace(model, example, free_axes, embeds) if predictor.spec.task else _convert(model, example)
         onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
         graph.doc_string = graph.graph.input[0].doc_string = summarise_input(facts)
         content = graph.SerializeToString()
@@ -121,9 +128,13 @@ def probe(
 
 
 def trace_module(
-    module: torch.nn.Module, example: np.ndarray, input_axes: dict[int, str], output_axes: dict[int, str]
+    module: torch.nn.Module,
+    example: np.ndarray,
+    input_axes: dict[int, str],
+    output_axes: dict[int, str],
 ) -> onnx.ModelProto:
     """The graph of ``module`` on ``example``, with the given axes of its input and output left free."""
+    outputs = {"output": output_axes} | ({EMBEDDING: {0: "batch"}} if isinstance(module, Embedding) else {})
     torch.onnx.register_custom_op_symbolic("aten::asinh", _asinh, OPSET)
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
@@ -131,17 +142,18 @@ def trace_module(
             (torch.from_numpy(example),),
             content := io.BytesIO(),  # type: ignore[arg-type]
             input_names=["input"],
-            output_names=["output"],
-            dynamic_axes={"input": input_axes, "output": output_axes},
+            output_names=list(outputs),
+            dynamic_axes={"input": input_axes, **outputs},
             opset_version=OPSET,
             dynamo=False,  # the newer exporter fails on recurrent layers
         )
     return onnx.load_from_string(content.getvalue())
 
 
-def _trace(task: "Task", example: np.ndarray, free_axes: dict[int, str]) -> onnx.ModelProto:
+def _trace(task: "Task", example: np.ndarray, free_axes: dict[int, str], embeds: bool) -> onnx.ModelProto:
     keeps_axes = task.run(example).ndim == example.ndim
-    return trace_module(Inference(task), example, free_axes, free_axes if keeps_axes else {0: "batch"})
+    module = Embedding(task) if embeds and task.run_embedded(example)[1] is not None else Inference(task)
+    return trace_module(module, example, free_axes, free_axes if keeps_axes else {0: "batch"})
 
 
 def _asinh(graph: Any, x: Any) -> Any:

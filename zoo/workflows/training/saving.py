@@ -34,7 +34,7 @@ def save_checkpoint(
         (folder / WEIGHTS).write_bytes(save(weights))
     if spec.task is None or model.stores_graph:
         try:
-            (folder / GRAPH).write_bytes(onnx_graph(predictor).content)
+            (folder / GRAPH).write_bytes(onnx_graph(predictor, spec.kind == "classification").content)
         except UserError as error:
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
     if fitted.int8_graph:
