@@ -1,11 +1,12 @@
 """Raw samples, as they pass from a reader to training, scoring and prediction."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
+
+from zoo.io.lazy import LazyArrays, fingerprint
 
 Inputs = np.ndarray | Sequence[np.ndarray]
 """One raw array for each sample: a list of them, or the rows of a matrix."""
@@ -63,11 +64,9 @@ class Samples:
 
     def fingerprints(self) -> np.ndarray:
         """A hash of each input, by which a checkpoint recognises its training data without holding it."""
-        digests = (
-            hashlib.blake2b(np.ascontiguousarray(raw, np.float32).tobytes(), digest_size=8).digest()
-            for raw in self.inputs
-        )
-        return np.frombuffer(b"".join(digests), "<u8")
+        if isinstance(self.inputs, LazyArrays) and self.inputs.fingerprints is not None:
+            return self.inputs.fingerprints
+        return np.fromiter(map(fingerprint, self.inputs), "<u8")
 
     def order_by_content(self) -> np.ndarray:
         """The samples' positions, in an order that depends on neither their names nor their own order."""
@@ -75,6 +74,8 @@ class Samples:
 
 
 def concatenate(parts: Sequence[Samples]) -> Samples:
+    if len(parts) == 1:  # which may be too large to read at once
+        return parts[0]
     if all(isinstance(part.inputs, np.ndarray) for part in parts):
         inputs: Inputs = np.concatenate([part.inputs for part in parts])
     else:
@@ -84,4 +85,6 @@ def concatenate(parts: Sequence[Samples]) -> Samples:
 
 
 def _take(items: Inputs, positions: np.ndarray) -> Inputs:
-    return items[positions] if isinstance(items, np.ndarray) else [items[position] for position in positions]
+    if isinstance(items, np.ndarray | LazyArrays):
+        return items[positions]
+    return [items[position] for position in positions]

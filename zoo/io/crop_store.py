@@ -1,0 +1,140 @@
+"""The cells that ``crops=true`` cuts out: a file in crops/ for each input, and crops.parquet as their index.
+
+A file is a run of arrays in NumPy's format: a cell's image, its mask, the next cell's image, and so on.
+"""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from zoo.errors import UserError
+from zoo.io.damage import report_damage
+from zoo.io.files import PathLike, run_record
+from zoo.io.lazy import LazyArrays, fingerprint
+
+CROPS, INDEX = "crops", "crops.parquet"
+COLUMNS: dict[str, Any] = {
+    "crop": pl.String,
+    "crop_file": pl.String,
+    "crop_offset": pl.Int64,
+    "crop_side_px": pl.Int32,
+    "crop_cell_px": pl.Int32,
+    "crop_channels": pl.List(pl.String),
+    "crop_pixel_um": pl.Float64,
+    "crop_fingerprint": pl.UInt64,
+}
+"""The index's own. ``crop`` is a unique name, and ``crop_cell_px`` the longer side of the cell's box."""
+_AGAIN = "Repeat the analysis with crops=true and overwrite=true."
+
+
+class Crop(NamedTuple):
+    image: np.ndarray
+    """(C, Y, X), square, with the cell in the middle, in the input's own values."""
+    mask: np.ndarray
+    """(Y, X): the cell's own pixels."""
+
+
+class CropWriter:
+    """Writes one input's crops below the ``folder`` that ``Assay.analyze`` is given.
+
+    Args:
+        folder: That folder.
+        stem: The input's.
+        keys: The columns that, with ``file``, name a cell in its table.
+    """
+
+    def __init__(self, folder: Path, stem: str, keys: Sequence[str]) -> None:
+        self._folder, self._stem, self._keys = folder, stem, keys
+        self._rows: list[tuple[Any, ...]] = []
+
+    def add(self, keys: Sequence[int], crop: Crop, channels: Sequence[str], pixel_um: float | None) -> None:
+        """``channels`` has a name for each, which is empty if the input gives none."""
+        name = f"{CROPS}/{self._stem}.crops"
+        if not self._rows:
+            (self._folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with (self._folder / name).open("ab") as file:
+            offset = file.tell()
+            for array in crop:  # np.save would not say that the disk is full
+                np.lib.format.write_array_header_1_0(file, _describe(array))
+                file.write(array.tobytes())
+        extent = max(int(np.ptp(places)) + 1 for places in np.nonzero(crop.mask))
+        facts = len(crop.mask), extent, list(channels), pixel_um, fingerprint(crop.image)
+        self._rows.append((*keys, "/".join(map(str, [self._stem, *keys])), name, offset, *facts))
+
+    @property
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """For the input's ``Findings``."""
+        return {CROPS: pl.DataFrame(self._rows, dict.fromkeys(self._keys, pl.Int64) | COLUMNS, orient="row")}
+
+
+@dataclass(frozen=True)
+class CropStore:
+    """An analysis's crops. None is read until it is asked for.
+
+    Args:
+        folder: The output folder.
+        index: A row for each crop: ``file``, the ``keys``, what the analysis knows of the cell apart from its
+            measurements, ``kept`` and ``reason``, and the columns that begin with ``crop``.
+        assay: Which one cut them.
+        keys: The columns that, with ``file``, name a cell.
+    """
+
+    folder: Path
+    index: pl.DataFrame
+    assay: str
+    keys: Sequence[str]
+
+    @classmethod
+    def at(cls, path: PathLike) -> "CropStore | None":
+        """The store of an output folder, or of its crops.parquet. None if there is none."""
+        folder = Path(path).expanduser()
+        folder = folder.parent if folder.name in (INDEX, CROPS) else folder
+        if INDEX not in run_record(folder).get("files", ()):
+            return None
+        with report_damage(folder / INDEX, "an index of crops"), (folder / INDEX).open("rb") as file:
+            facts = json.loads(pl.read_parquet_metadata(file)["cytozoo"])
+            return cls(folder.absolute(), pl.read_parquet(file), facts["assay"], facts["keys"])
+
+    def write_index(self, path: Path) -> None:
+        facts = json.dumps({"assay": self.assay, "keys": list(self.keys)})
+        self.index.write_parquet(path, metadata={"cytozoo": facts})
+
+    def __len__(self) -> int:
+        return self.index.height
+
+    def filter(self, *conditions: Any) -> "CropStore":
+        """The crops whose rows meet the conditions, such as ``"kept"``."""
+        return replace(self, index=self.index.filter(*conditions))
+
+    def read(self, row: int) -> Crop:
+        """The crop of that row of the index."""
+        image, mask = self._read_arrays(row, 2)
+        return Crop(image, mask)
+
+    def read_image(self, row: int) -> np.ndarray:
+        return self._read_arrays(row, 1)[0]
+
+    @property
+    def images(self) -> LazyArrays:
+        return LazyArrays(self.read_image, np.arange(len(self)), self.index["crop_fingerprint"].to_numpy())
+
+    def _read_arrays(self, row: int, count: int) -> list[np.ndarray]:
+        path = self.folder / self.index["crop_file"][row]
+        try:
+            with path.open("rb") as file:
+                file.seek(self.index["crop_offset"][row])
+                arrays = [np.lib.format.read_array(file, allow_pickle=False) for _ in range(count)]
+        except (OSError, ValueError, SyntaxError, MemoryError):
+            arrays = []
+        if not arrays or fingerprint(arrays[0]) != self.index["crop_fingerprint"][row]:
+            raise UserError(f"{path} is missing, damaged, or of another analysis.", remedy=_AGAIN)
+        return arrays
+
+
+def _describe(array: np.ndarray) -> dict[str, Any]:
+    return {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
