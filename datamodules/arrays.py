@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 
 import numpy as np
 import polars as pl
-import torch
 from pydantic import Field
 
 from zoo.datamodules.base import ZooDataModule
@@ -20,6 +19,9 @@ from zoo.stats.design.codes import count_levels
 from zoo.stats.design.columns import richest_values
 from zoo.stats.design.copies import find_copies
 from zoo.stats.splits import Split, balancing_weights
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 SUBSETS = {
     "train": "train",
@@ -107,7 +109,9 @@ class Batches:
         steps = -(-per_process // self.data.batch_size)
         return max(1, steps if self.data.batch_size == 1 else min(steps, per_process // 2))
 
-    def __iter__(self) -> Iterator[tuple[torch.Tensor, ...]]:
+    def __iter__(self) -> Iterator[tuple["Tensor", ...]]:
+        import torch
+
         epoch, rank, processes = self.data.epoch_and_share
         rng = np.random.default_rng([self.data.seed, epoch])
         order = rng.permutation(len(self.positions)) if self.training else np.arange(len(self.positions))

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
-from lightning import LightningDataModule
 from pydantic import PositiveInt
 
 from zoo.datamodules.groups import LEVELS, Evidence, assign_groups
+from zoo.datamodules.lightning_base import DeferredDataModule, join_lightning
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import are_simulated
 from zoo.io.tables.reading import one_spelling
@@ -21,7 +21,7 @@ from zoo.stats.splits import Split
 
 
 @dataclass(eq=False, kw_only=True)
-class ZooDataModule(LightningDataModule):
+class ZooDataModule(DeferredDataModule):
     """A LightningDataModule. A subclass gives ``read``, ``input_shape`` and its loaders.
 
     Args:
@@ -33,6 +33,7 @@ class ZooDataModule(LightningDataModule):
         encoder: A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it.
         known_classes: That checkpoint's. Labels take their spelling.
         fine_tunes: Whether that checkpoint is being fine-tuned.
+        reads_only: Whether it serves no Trainer, and so need not import Lightning.
 
     Examples:
         >>> from zoo.datamodules.features import FeatureData
@@ -55,16 +56,24 @@ class ZooDataModule(LightningDataModule):
     encoder: Encoder | None = None
     known_classes: list[str] = field(default_factory=list)
     fine_tunes: bool = False
+    reads_only: bool = False
     notes: list[str] = field(default_factory=list, init=False)
     """What the user should know of how the data were read."""
 
     def __post_init__(self) -> None:
+        if not self.reads_only:
+            join_lightning()
         super().__init__()
         self.split = Split(np.empty(0, np.int64))
 
     def __getstate__(self) -> dict[str, Any]:
         """A snapshot: one thread may pickle it for a worker while another fills a cached property."""
         return vars(self).copy()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if not state["reads_only"]:
+            join_lightning()
+        vars(self).update(state)
 
     def read(self) -> Samples:
         """Read the data, and set ``encoder`` unless it is set.

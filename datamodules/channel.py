@@ -5,10 +5,9 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-import torch
 
 from zoo.assays.deformability.simulator.scenes import random_scene
-from zoo.datamodules.segmentation import BatchSource, Crops, PartlySimulatedData
+from zoo.datamodules.segmentation import BatchSource, Crops, PartlySimulatedData, stack_tensors
 from zoo.processing.encoders.channel import (
     BINNING,
     ChannelEncoder,
@@ -60,7 +59,7 @@ class ChannelData(PartlySimulatedData):
 
         def draw_batch(shape: tuple[int, int], rng: Rng) -> Crops:
             crops = [_add_targets(*draw_window(shape, rng), rng) for _ in range(self.batch_size)]
-            return Crops(*(torch.from_numpy(np.stack(part)) for part in zip(*crops, strict=True)))
+            return Crops(*stack_tensors(crops))
 
         def draw(rng: Rng) -> Iterator[Crops]:
             while True:

@@ -72,6 +72,7 @@ class ImageData(ArrayDataModule):
             path=self.path,
             group=self.group,
             seed=self.seed,
+            reads_only=True,
             encoder=self.encoder,
             size_px=self.size_px or CavityEncoder.size_px,
             simulated_cells=self.simulated_cells,

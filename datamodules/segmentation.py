@@ -1,15 +1,13 @@
 """Images with ground-truth instance masks, for ``unet`` and ``mask_rcnn`` alike."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Annotated, Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-import torch
 from pydantic import Field, PositiveInt
-from torch import Tensor
 
 from zoo.datamodules.arrays import SUBSETS, read_each
 from zoo.datamodules.base import ZooDataModule
@@ -24,6 +22,9 @@ from zoo.processing.samples import Samples
 from zoo.settings import configure
 from zoo.stats.splits import Split
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 SIMULATED_IMAGES = 200
 BatchSource = Callable[[np.random.Generator], Iterator[Any]]
 """Gives random batches without end."""
@@ -32,10 +33,17 @@ BatchSource = Callable[[np.random.Generator], Iterator[Any]]
 class Crops(NamedTuple):
     """A batch."""
 
-    image: Tensor
-    labels: Tensor
-    fields: Tensor
-    weights: Tensor
+    image: "Tensor"
+    labels: "Tensor"
+    fields: "Tensor"
+    weights: "Tensor"
+
+
+def stack_tensors(samples: Iterable[Sequence[np.ndarray]]) -> list["Tensor"]:
+    """A tensor for each of the samples' parts."""
+    import torch
+
+    return [torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True)]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -110,8 +118,7 @@ class SegmentationData(ZooDataModule):
             while True:
                 drawn = rng.choice(len(sources), self.batch_size, p=weights / weights.sum())
                 crops = [self.sampler.draw_sample(sources[index], rng) for index in drawn]
-                parts = (np.stack([crop[part] for crop in crops]) for part in Crops._fields)
-                yield Crops(*map(torch.from_numpy, parts))
+                yield Crops(*stack_tensors([crop[part] for part in Crops._fields] for crop in crops))
 
         return draw
 

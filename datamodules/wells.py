@@ -2,17 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
-import torch
 
 from zoo.assays.spheroids.simulator.scenes import random_scene
 from zoo.assays.spheroids.simulator.training_views import WellViews
-from zoo.datamodules.segmentation import BatchSource, PartlySimulatedData
+from zoo.datamodules.segmentation import BatchSource, PartlySimulatedData, stack_tensors
 from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.samples import Samples
 from zoo.processing.spheroid.close_ups import CLOSE_UP_PX
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(eq=False, kw_only=True)
@@ -32,9 +35,9 @@ class WellData(PartlySimulatedData):
         """Whole wells and close-ups, as ``find_silhouettes`` shows them to the network."""
         views = WellViews(chosen.pairs, self.share_for(is_training))
 
-        def draw(rng: np.random.Generator) -> Iterator[tuple[torch.Tensor, ...]]:
+        def draw(rng: np.random.Generator) -> Iterator[tuple["Tensor", ...]]:
             while True:
                 pairs = [views.draw(rng) for _ in range(self.batch_size)]
-                yield tuple(torch.from_numpy(np.stack(part)[:, None]) for part in zip(*pairs, strict=True))
+                yield tuple(part[:, None] for part in stack_tensors(pairs))
 
         return draw

@@ -88,7 +88,12 @@ def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings
     seed = spec.training.get("seed", 0) + 1 if settings.seed is None else settings.seed
     # The groups of new data need not have the old ones' name.
     given = check_settings(datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data")
-    inherited = {"seed": seed, "encoder": predictor.encoder, "known_classes": spec.classes}
+    inherited = {
+        "seed": seed,
+        "encoder": predictor.encoder,
+        "known_classes": spec.classes,
+        "reads_only": True,
+    }
     data: ZooDataModule = datamodule(**inherited | given)
     samples = data.samples
     if data.is_simulated:

@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import polars as pl
-from lightning.pytorch.loggers import Logger
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike
@@ -21,6 +21,9 @@ from zoo.workflows.training.parallel import torch_threads
 from zoo.workflows.training.saving import save_checkpoint
 from zoo.workflows.training.splitting import split_id
 from zoo.workflows.training.tracking import log_result, tracking
+
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
 
 REFIT_NOTE = (
     "The scores are those of a model that learnt from {} samples. The checkpoint was then trained again, "
@@ -64,7 +67,7 @@ def run_train(config: Config, output: PathLike | None) -> Result:
 
 
 def train_and_score(
-    experiment: Experiment, run: Run, logger: Logger | None
+    experiment: Experiment, run: Run, logger: "Logger | None"
 ) -> tuple[pl.DataFrame, list[Section], Config]:
     """Write the checkpoint and its tables into ``run``; give the summary, the report and the metrics."""
     splitter, notes = experiment.splitter, list[str]()
@@ -90,7 +93,7 @@ def train_and_score(
     return summary, sections, scores | refitted | {"simulated": experiment.data.is_simulated, "split": name}
 
 
-def _fit(experiment: Experiment, run: Run, split: Split, logger: Logger | None, progress: Path) -> Fitted:
+def _fit(experiment: Experiment, run: Run, split: Split, logger: "Logger | None", progress: Path) -> Fitted:
     try:
         with torch_threads(experiment.config["threads"]):
             return experiment.fit(split, logger, progress)

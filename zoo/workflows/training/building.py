@@ -1,6 +1,7 @@
 """Building what a config's ``_target_`` names, with mistakes put in a user's terms."""
 
 import inspect
+import sys
 from collections.abc import Iterable
 from functools import partial
 from typing import Any
@@ -20,6 +21,12 @@ def import_target(config: dict[str, Any], where: str) -> Any:
     except (ImportError, KeyError, ValueError) as error:
         cause = error.__cause__ or error
         raise UserError(f"{where}._target_={config.get('_target_')} cannot be imported: {cause}.") from None
+
+
+def is_network(config: dict[str, Any]) -> bool:
+    """Whether an experiment's model is a torch module. One that is has imported torch."""
+    model, torch = import_target(config["model"], "model"), sys.modules.get("torch")
+    return torch is not None and isinstance(model, type) and issubclass(model, torch.nn.Module)
 
 
 def build_target(config: dict[str, Any], where: str, **objects: Any) -> Any:

@@ -7,12 +7,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 import polars as pl
-import torch
-from lightning.pytorch.loggers import Logger
 
 from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
@@ -26,11 +24,12 @@ from zoo.settings import configure, setting
 from zoo.stats.splits import Split
 from zoo.workflows.running.run import Run
 from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
-from zoo.workflows.training.building import build_target, import_target
+from zoo.workflows.training.building import build_target, import_target, is_network
 from zoo.workflows.training.config import Config
-from zoo.workflows.training.hierarchy import resolve_class_tree
-from zoo.workflows.training.networks import fit_network
 from zoo.workflows.training.splitting import SplitSettings, Splitter
+
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
 
 CALIBRATION_BATCHES = 16
 NO_EFFECT_ON_WEIGHTS = {
@@ -72,7 +71,7 @@ class Experiment:
     def __init__(self, config: Config) -> None:
         self.config = config
         parent = self.parent
-        given = {"seed": config["seed"], "encoder": None}
+        given = {"seed": config["seed"], "encoder": None, "reads_only": not self.is_network}
         if parent:
             self.config = _inherit_architecture(config, parent.spec)
             given |= {"encoder": parent.encoder, "known_classes": parent.classes, "fine_tunes": True}
@@ -107,8 +106,7 @@ class Experiment:
 
     @property
     def is_network(self) -> bool:
-        target = import_target(self.config["model"], "model")
-        return isinstance(target, type) and issubclass(target, torch.nn.Module)
+        return is_network(self.config)
 
     @property
     def name(self) -> str:
@@ -142,10 +140,13 @@ class Experiment:
             refit = self.data.path is not None and self.splitter.are_scarce(scored_with)
         return usable if refit and len(np.setdiff1d(usable, scored_with)) else None
 
-    def fit(self, split: Split, logger: Logger | None = None, progress: Path | None = None) -> Fitted:
+    def fit(self, split: Split, logger: "Logger | None" = None, progress: Path | None = None) -> Fitted:
         """Fit a model, and tune its thresholds. ``logger`` and ``progress`` are ``fit_network``'s."""
         data, notes = self.data.for_split(split), list(split.notes)
         if self.is_network:
+            from zoo.workflows.training.hierarchy import resolve_class_tree
+            from zoo.workflows.training.networks import fit_network
+
             config = resolve_class_tree(self.config, data, self.splitter, self.parent, notes)
             model = fit_network(config, data, self.parent, logger, progress)
             spec, runtime, history = self._spec(data, config["model"], model.kind), model.run, model.history

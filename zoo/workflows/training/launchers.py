@@ -5,8 +5,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from lightning.pytorch.utilities import rank_zero_only
-
 JOB_VARIABLE = re.compile(
     r"(SLURM|TORCHELASTIC|JSM_NAMESPACE)_.*|((LOCAL|NODE|GROUP)_)?RANK|WORLD_SIZE|MASTER_(ADDR|PORT)"
 )
@@ -14,6 +12,8 @@ JOB_VARIABLE = re.compile(
 
 def claim_rank_zero() -> None:
     """Lightning reads the rank once, at import, and its loggers write nothing on any other."""
+    from lightning.pytorch.utilities import rank_zero_only
+
     rank_zero_only.rank = 0  # type: ignore[attr-defined]
 
 

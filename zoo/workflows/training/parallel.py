@@ -1,16 +1,18 @@
 """Sharing folds and trials among processes, without ever waiting for one to start."""
 
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import closing, contextmanager
 from typing import Any, TypeVar
 
-import torch
 from joblib import cpu_count
 
 from zoo.errors import UserError
+from zoo.pretrained.loading import resolve_device
 from zoo.progress import progress
 from zoo.workflows.running.workers import WorkerPool, await_results
+from zoo.workflows.training.building import is_network
 
 T = TypeVar("T")
 HEAD_START_S = 1.0
@@ -19,14 +21,20 @@ HEAD_START_S = 1.0
 def workers_and_threads(config: dict[str, Any], jobs: int) -> tuple[int, int]:
     """A worker for each core, unless the trainer needs the machine to itself; and torch's threads in each."""
     trainer = config["trainer"]
-    has_gpu = torch.cuda.is_available() or trainer.get("accelerator") in ("mps", "gpu")
-    is_alone = has_gpu or trainer.get("devices", 1) != 1
+    is_alone = is_network(config) and (
+        resolve_device("auto") != "cpu"
+        or trainer.get("accelerator") in ("mps", "gpu")
+        or trainer.get("devices", 1) != 1
+    )
     workers = max(1, min(jobs, config["workers"] or (1 if is_alone else cpu_count())))
     return workers, config["threads"] or max(1, cpu_count() // workers)
 
 
 @contextmanager
 def torch_threads(threads: int | None) -> Iterator[None]:
+    if (torch := sys.modules.get("torch")) is None:  # the model is scikit-learn's
+        yield
+        return
     before = torch.get_num_threads()
     torch.set_num_threads(threads or before)
     try:

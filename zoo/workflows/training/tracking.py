@@ -5,25 +5,34 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, product
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
-from lightning.pytorch.loggers import CSVLogger, Logger, WandbLogger
 
 from zoo.errors import UserError
 from zoo.report.page import flatten_settings
 from zoo.workflows.running.run import Result, Run
-from zoo.workflows.training.building import build_target, import_target
+from zoo.workflows.training.building import build_target, import_target, is_network
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.launchers import claim_rank_zero
 
+if TYPE_CHECKING:
+    from lightning.pytorch.loggers import Logger
+
+CSV_LOGGER = "lightning.pytorch.loggers.CSVLogger"
+
 
 @contextmanager
-def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
+def tracking(config: Config, run: Run) -> Iterator["Logger | None"]:
     """One logger for the whole command, so that a W&B trial is one run however many folds it has."""
-    if not config.get("logger"):
+    # A scikit-learn model has no curves to write.
+    if not config.get("logger") or (
+        config["logger"].get("_target_") == CSV_LOGGER and not is_network(config)
+    ):
         yield None
         return
+    from lightning.pytorch.loggers import CSVLogger, WandbLogger
+
     claim_rank_zero()
     is_csv = import_target(config["logger"], "logger") is CSVLogger
     # Absolute, since W&B's service keeps the working folder that it first started in.
@@ -48,14 +57,18 @@ def tracking(config: Config, run: Run) -> Iterator[Logger | None]:
     wandb.finish()
 
 
-def log_history(logger: Logger | None, history: pl.DataFrame) -> None:
+def log_history(logger: "Logger | None", history: pl.DataFrame) -> None:
     if logger is not None and history.height:
         for row in history.iter_rows(named=True):
             logger.log_metrics(row, step=row["epoch"])
         logger.save()
 
 
-def log_result(logger: Logger | None, result: Result, name: str, checkpoint: Path | None = None) -> None:
+def log_result(logger: "Logger | None", result: Result, name: str, checkpoint: Path | None = None) -> None:
+    if logger is None:
+        return
+    from lightning.pytorch.loggers import WandbLogger
+
     if not isinstance(logger, WandbLogger):
         return
     import wandb
