@@ -13,6 +13,7 @@ defaults:
   - preset: default
   - experiment: null
   - optional recipe: ${preset}/${experiment}
+  - optional estimator: ${task}/${model} # scikit-learn has another class for each task
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

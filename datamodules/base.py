@@ -11,6 +11,7 @@ from pydantic import PositiveInt
 
 from zoo.datamodules.groups import LEVELS, Evidence, assign_groups
 from zoo.datamodules.lightning_base import DeferredDataModule, join_lightning
+from zoo.datamodules.numeric_labels import group_by_label, parse_labels
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import are_simulated
 from zoo.io.tables.reading import one_spelling
@@ -33,6 +34,7 @@ class ZooDataModule(DeferredDataModule):
         encoder: A checkpoint's, when one is evaluated or fine-tuned. Otherwise ``read`` makes it.
         known_classes: That checkpoint's. Labels take their spelling.
         fine_tunes: Whether that checkpoint is being fine-tuned.
+        numeric_labels: Whether the labels are numbers to estimate, as with ``task=regression``.
         reads_only: Whether it serves no Trainer, and so need not import Lightning.
 
     Examples:
@@ -56,6 +58,7 @@ class ZooDataModule(DeferredDataModule):
     encoder: Encoder | None = None
     known_classes: list[str] = field(default_factory=list)
     fine_tunes: bool = False
+    numeric_labels: bool = False
     reads_only: bool = False
     notes: list[str] = field(default_factory=list, init=False)
     """What the user should know of how the data were read."""
@@ -89,7 +92,7 @@ class ZooDataModule(DeferredDataModule):
 
     @property
     def n_outputs(self) -> int:
-        return len(self.class_names)
+        return 1 if self.numeric_labels else len(self.class_names)
 
     @property
     def is_simulated(self) -> bool:
@@ -157,7 +160,9 @@ class ZooDataModule(DeferredDataModule):
 
     @cached_property
     def targets(self) -> np.ndarray:
-        return self.labels
+        return (
+            self.samples.info["label"].to_numpy().astype(np.float32) if self.numeric_labels else self.labels
+        )
 
     @cached_property
     def samples(self) -> Samples:
@@ -169,11 +174,16 @@ class ZooDataModule(DeferredDataModule):
         evidence = Evidence(self.class_codes(samples.info), self.values, self.copies)
         info, notes = assign_groups(samples.info, self.group, self.levels, evidence)
         self.notes += [*everything.notes, *notes]
+        if self.numeric_labels and self.group == "auto":
+            info = group_by_label(info, self.notes)
         return samples.with_info(info)
 
     def class_codes(self, info: pl.DataFrame) -> np.ndarray:
         """Each row's class; all 0 where there are none."""
-        return to_codes(info["label"]) if "label" in info else np.zeros(len(info), np.int64)
+        return to_codes(info["label"]) if self._has_classes(info) else np.zeros(len(info), np.int64)
+
+    def _has_classes(self, info: pl.DataFrame) -> bool:
+        return "label" in info and not self.numeric_labels
 
     @cached_property
     def skipped(self) -> pl.DataFrame:
@@ -183,7 +193,8 @@ class ZooDataModule(DeferredDataModule):
 
     @cached_property
     def class_names(self) -> list[str]:
-        return self.samples.info["label"].unique().sort().to_list() if "label" in self.samples.info else []
+        info = self.samples.info
+        return info["label"].unique().sort().to_list() if self._has_classes(info) else []
 
     @cached_property
     def labels(self) -> np.ndarray:
@@ -216,6 +227,13 @@ class ZooDataModule(DeferredDataModule):
         if "label" not in info:
             return samples.with_info(info)
         unlabelled = pl.when(pl.col("label").is_null()).then(pl.lit("no label"))
+        if self.numeric_labels:
+            if self.classes is not None:
+                raise UserError(
+                    "task=regression has no classes.", setting="data.classes", remedy="Leave it out."
+                )
+            info = info.with_columns(parse_labels(info["label"], self.path))
+            return samples.with_info(info.with_columns(reason=pl.coalesce("reason", unlabelled)))
         labels = _match_spelling(self.classes or self.known_classes, info["label"])
         info = info.with_columns(labels, reason=pl.coalesce("reason", unlabelled))
         spellings = info["label"].drop_nulls().unique().sort()

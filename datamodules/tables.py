@@ -18,6 +18,7 @@ from zoo.io.files import find_files
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table, name_key, read_table
 from zoo.processing.encoders.base import TableEncoder, as_table
 from zoo.processing.samples import Samples, concatenate
+from zoo.stats.design.codes import to_codes
 
 
 @dataclass(eq=False, kw_only=True)
@@ -41,7 +42,9 @@ class TableDataModule(ArrayDataModule):
 
     @cached_property
     def survey(self) -> TableSurvey:
-        return TableSurvey(self.tables(), self.label_column, self.levels, self.key_columns, self.class_codes)
+        return TableSurvey(
+            self.tables(), self.label_column, self.levels, self.key_columns, self._survey_codes
+        )
 
     @cached_property
     def analysis(self) -> Analysis | None:
@@ -80,13 +83,21 @@ class TableDataModule(ArrayDataModule):
             return []
         return [column[rows].alias(IDENTIFIER + column.name) for column in self.survey.identifiers]
 
+    def _survey_codes(self, info: pl.DataFrame) -> np.ndarray:
+        """Numbers that repeat count as classes here, so that a dose's logarithm is taken for no feature."""
+        repeats = self.numeric_labels and info["label"].n_unique() <= len(info) / 3
+        return to_codes(info["label"]) if repeats else self.class_codes(info)
+
     def _samples(self, table: Table, place: Path, several: bool) -> Samples:
         assert isinstance(self.encoder, TableEncoder)
         samples = self.encoder.from_table(table)
         given = folder_columns(place) | ({"recording": place.as_posix()} if several else {})
         rows = samples.info["row"] - 1
+        readers = {"recording": table.text}
+        if self.numeric_labels and self.label and table.find(self.label) and table.is_numeric(self.label):
+            readers["label"] = table.numbers
         columns = {
-            name: (table.text if name == "recording" else table.labels)(column)[rows]
+            name: readers.get(name, table.labels)(column)[rows]
             for name, column in self._sources(table, given).items()
         }
         info = samples.info.with_columns(

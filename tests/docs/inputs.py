@@ -114,6 +114,9 @@ def oxygenator_counts(path):
 
 WRITERS = {
     "cells.csv": lambda path: tiny.saved(tiny.feature_table(), path),
+    "doses.csv": lambda path: tiny.saved(
+        tiny.feature_table().with_columns(dose_um=pl.col("size") ** 2), path
+    ),
     "tracks.csv": lambda path: tiny.saved(tiny.track_table(), path),
     "cells": lambda path: tiny.write_images(path, count=16),
     "cells.npz": archive,

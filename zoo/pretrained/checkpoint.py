@@ -12,7 +12,7 @@ from zoo.io.files import sha256, write_json
 
 FORMAT_VERSION = 1
 SEGMENTER_KINDS = ("segmentation", "detection")
-KINDS = ("classification", "forecasting", *SEGMENTER_KINDS)
+KINDS = ("classification", "regression", "forecasting", *SEGMENTER_KINDS)
 SPEC = "model.json"
 CARD = "README.md"
 WEIGHTS = "weights.safetensors"

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 Trust = str | Sequence[str] | None
 PREDICTORS = {
     "classification": ("classifier", "Classifier"),
+    "regression": ("regressor", "Regressor"),
     "forecasting": ("forecaster", "Forecaster"),
     "segmentation": ("segmenter", "Segmenter"),
     "detection": ("detector", "Detector"),
@@ -43,7 +44,7 @@ def load(source: PathLike, *, device: str = "auto", trust: Trust = None) -> "Pre
         trust: The modules outside cytozoo whose classes the checkpoint may build.
 
     Returns:
-        A ``Classifier``, ``Segmenter``, ``Forecaster`` or ``PromptSegmenter``.
+        A ``Classifier``, ``Regressor``, ``Segmenter``, ``Forecaster`` or ``PromptSegmenter``.
 
     Examples:
         >>> model = zoo.load("unet.nuclei", device="cpu")

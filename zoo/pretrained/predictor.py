@@ -170,7 +170,12 @@ def load_module(checkpoint: Checkpoint, trust: Sequence[str]) -> "Task | Pipelin
 
 def runtime_of(spec: Spec, module: "Task | Pipeline") -> Runtime:
     """What runs a fitted model itself, rather than its ONNX graph."""
-    return module.run if spec.task else cast("Pipeline", module).predict_proba
+    if spec.task:
+        return module.run
+    pipeline = cast("Pipeline", module)
+    if spec.kind == "regression":
+        return lambda inputs: pipeline.predict(inputs)[:, None]
+    return pipeline.predict_proba
 
 
 def summarise_inputs(encoded: np.ndarray) -> np.ndarray:

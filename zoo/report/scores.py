@@ -70,6 +70,18 @@ def audit_bars(figure: Figure, audit: dict[str, Any], baseline: float | None) ->
     return "With 95% intervals. The dashed line is the trivial baseline."
 
 
+@plot(8.0, 3.6)
+def predicted_against_true(figure: Figure, predictions: pl.DataFrame) -> str:
+    (left, right), shown = figure.subplots(1, 2), thin_rows(predictions, MOST_POINTS)
+    left.scatter(shown["label"], shown["prediction"], 8, alpha=0.4, linewidths=0)
+    left.plot(*[[shown["label"].min(), shown["label"].max()]] * 2, "--", color=GREY)
+    left.set(xlabel="label", ylabel="prediction")
+    right.scatter(shown["prediction"], shown["label"] - shown["prediction"], 8, alpha=0.4, linewidths=0)
+    right.axhline(0, color=GREY, linestyle="--")
+    right.set(xlabel="prediction", ylabel="residual")
+    return "Held-out samples: predictions against labels, and the residuals."
+
+
 @plot(4.4, 4.0)
 def forecast_against_measured(figure: Figure, predictions: pl.DataFrame, value: str) -> str:
     axes = figure.subplots()

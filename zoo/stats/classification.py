@@ -21,7 +21,7 @@ def classification_scores(
     confusion = by_group.sum(axis=0)
     sizes = confusion.sum(axis=1)
     present = sizes > 0
-    picks = _pick_groups(by_group.sum(axis=2), rng)
+    picks = pick_groups(by_group.sum(axis=2), rng)
     hits = by_group.diagonal(axis1=1, axis2=2)
     outcomes = np.stack([hits, by_group.sum(axis=2) - hits], axis=-1)[:, present]
     resampled = np.tensordot(picks, outcomes, 1)
@@ -83,7 +83,7 @@ def draw_pick_rates(is_target: np.ndarray, is_picked: np.ndarray, groups: np.nda
     rng = np.random.default_rng(0)
     groups = np.zeros(len(is_target), np.int64) if groups is None else groups % MOST_GROUPS
     outcomes = _count((groups, is_target.astype(int), (~is_picked).astype(int)), (groups.max() + 1, 2, 2))
-    return _draw_rates(np.tensordot(_pick_groups(outcomes.sum(axis=2), rng), outcomes, 1), 1, rng).T
+    return _draw_rates(np.tensordot(pick_groups(outcomes.sum(axis=2), rng), outcomes, 1), 1, rng).T
 
 
 def _count(indices: tuple[np.ndarray, ...], shape: tuple[int, ...]) -> np.ndarray:
@@ -103,7 +103,7 @@ def _pool_groups(groups: np.ndarray, truth: np.ndarray, probabilities: np.ndarra
     return np.random.default_rng(0).permutation(len(order))[order.argsort()][groups] % MOST_GROUPS
 
 
-def _pick_groups(class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def pick_groups(class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """How often each draw takes each group. Groups stand in only for those of the same classes."""
     picks = np.zeros((DRAWS, len(class_sizes)))
     kinds = np.unique(class_sizes > 0, axis=0, return_inverse=True)[1]

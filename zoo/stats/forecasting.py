@@ -3,6 +3,7 @@
 import numpy as np
 
 from zoo.stats.classification import bootstrap_counts, interval
+from zoo.stats.regression import error_terms, errors_from_sums
 
 RIDGE_PENALTIES = np.logspace(-4, 1, 11)
 
@@ -11,9 +12,11 @@ def forecast_errors(
     measured: np.ndarray, forecast: np.ndarray, wells: np.ndarray
 ) -> dict[str, tuple[float, list[float]]]:
     """Each error with its 95% confidence interval, by a bootstrap of whole wells."""
-    error = forecast - measured
-    terms = [np.ones_like(error), np.abs(error) / measured, np.abs(error), error**2, measured, measured**2]
-    values, draws = map(_errors, _sums(terms, wells))
+    terms = [np.abs(forecast - measured) / measured, *error_terms(measured, forecast)]
+    values, draws = (
+        {"mape_percent": 100 * sums[0] / sums[1], **errors_from_sums(sums[1:])}
+        for sums in _sums(terms, wells)
+    )
     return {name: (float(value), interval(value, draws[name])) for name, value in values.items()}
 
 
@@ -48,14 +51,3 @@ def _sums(terms: list[np.ndarray], wells: np.ndarray) -> tuple[np.ndarray, np.nd
     wells = np.unique_inverse(wells).inverse_indices
     by_well = np.stack([np.bincount(wells, term) for term in terms])
     return by_well.sum(axis=1), by_well @ bootstrap_counts(wells.max() + 1).T
-
-
-def _errors(sums: np.ndarray) -> dict[str, np.ndarray]:
-    count, relative, absolute, squared, total, total_of_squares = sums
-    with np.errstate(divide="ignore", invalid="ignore"):
-        return {
-            "mape_percent": 100 * relative / count,
-            "mae": absolute / count,
-            "rmse": np.sqrt(squared / count),
-            "r2": 1 - squared / (total_of_squares - total**2 / count),
-        }

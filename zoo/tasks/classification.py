@@ -46,10 +46,13 @@ class Classification(Task):
 
     def infer(self, inputs: Tensor) -> Tensor:
         if not self.average_views:
-            return self(inputs).softmax(dim=1)
+            return self.activate(self(inputs))
         turned = inputs.flip(2, 3)
         views = (turned.transpose(2, 3), inputs.transpose(2, 3), turned, inputs)
-        return torch.stack([self(view).softmax(dim=1) for view in views]).mean(dim=0)
+        return torch.stack([self.activate(self(view)) for view in views]).mean(dim=0)
+
+    def activate(self, logits: Tensor) -> Tensor:
+        return logits.softmax(dim=1)
 
     def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
         return outputs.gather(1, classes[:, None])[:, 0]

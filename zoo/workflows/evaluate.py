@@ -94,6 +94,8 @@ def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings
         "known_classes": spec.classes,
         "reads_only": True,
     }
+    if spec.kind == "regression":
+        inherited["numeric_labels"] = True
     data: ZooDataModule = datamodule(**inherited | given)
     samples = data.samples
     if data.is_simulated:

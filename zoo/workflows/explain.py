@@ -117,7 +117,7 @@ def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> 
 def _default_count(predictor: Predictor) -> int:
     if len(predictor.spec.input_shape) < 3:
         return 200
-    return 32 if predictor.spec.kind == "classification" else 4
+    return 4 if predictor.spec.is_segmenter else 32
 
 
 def _describe_checks(metrics: dict) -> dict[str, bool]:

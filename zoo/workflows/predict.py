@@ -72,6 +72,10 @@ def predict(
             summary = predictions.select("file", "count")
             run.notes += describe_flags(predictions["flags"])
             sections += report_flagged(predictions, lambda row: thumbnails[row["file"]])
+        elif predictor.spec.kind == "regression":
+            summary = predictions.group_by("file", maintain_order=True).agg(
+                samples=pl.count("prediction"), median=pl.median("prediction")
+            )
         else:
             last = predictions.unique(["file", "sample"], keep="last", maintain_order=True)
             summary = last.select("sample", "hours", "prediction")

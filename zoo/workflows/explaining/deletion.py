@@ -14,9 +14,9 @@ def deletion_curves(target: AttributionTarget, values: np.ndarray, seed: int) ->
     They go in the order of their attributions, and at random. A true explanation's curve falls sooner.
     """
     inputs, base = target.inputs, target.outcome(target.baselines)
-    # A forecast has no class to support: what counts is what took it away from the average, up or down.
-    is_forecast = target.predictor.spec.kind == "forecasting"
-    side = np.sign(target.outcome(inputs) - base) if is_forecast else np.ones(len(inputs))
+    # A number has no class to support: what counts is what took it away from the average, up or down.
+    is_number = target.predictor.spec.kind in ("regression", "forecasting")
+    side = np.sign(target.outcome(inputs) - base) if is_number else np.ones(len(inputs))
     by_place = values if inputs.ndim == 2 else values.sum(axis=1, keepdims=True)
     support = by_place.reshape(len(inputs), -1) * side[:, None]
     places = support.shape[1]

@@ -56,19 +56,19 @@ def _shap(target: AttributionTarget) -> Attributions:
     if target.inputs.ndim != 2:
         raise UserError("method=shap is for tables of features. Use method=gradient_shap.")
     import shap
-    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
 
     predictor, inputs = target.predictor, target.inputs
     estimator = cast(Any, predictor.module)[-1] if predictor.spec.task is None else None
-    if isinstance(estimator, RandomForestClassifier | ExtraTreesClassifier):
+    if isinstance(estimator, RandomForestClassifier | ExtraTreesClassifier | RandomForestRegressor):
         explainer, settings = shap.TreeExplainer(estimator), {}
     else:
         explainer = shap.KernelExplainer(lambda rows: predictor.runtime(rows.astype("f4")), target.background)
         settings = {"nsamples": 4 * inputs.shape[1] + 256, "l1_reg": False, "silent": True}
     chunks = progress(np.array_split(inputs, min(len(inputs), 20)), "Explaining")
     values = np.concatenate([explainer.shap_values(chunk, **settings) for chunk in chunks])
-    own = values[np.arange(len(inputs)), :, target.classes]
-    return Attributions(own, explainer.expected_value[target.classes])
+    own = np.atleast_3d(values)[np.arange(len(inputs)), :, target.classes]
+    return Attributions(own, np.atleast_1d(explainer.expected_value)[target.classes])
 
 
 def _integrated_gradients(target: AttributionTarget) -> Attributions:

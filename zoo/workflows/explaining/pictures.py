@@ -19,7 +19,7 @@ def plot_attributions(
     bars = (table["feature"].to_list(), table["importance"].to_numpy())
     if values.ndim == 2:
         return [plots.bars(*bars), *_plot_beeswarms(target, values)]
-    encoder, classes = target.predictor.encoder, target.predictor.classes
+    encoder, classes = target.predictor.encoder, target.predictor.classes or ["the prediction"]
     if (axis := encoder.sequence_axis(values.shape[2])).name not in table:
         return [plots.bars(*bars)]
     places, importance = axis.to_numpy(), np.abs(values).mean(axis=0)
@@ -31,7 +31,8 @@ def plot_attributions(
 
 
 def _plot_beeswarms(target: AttributionTarget, values: np.ndarray) -> list[Block]:
-    features, names, classes = target.predictor.encoder.channels, target.predictor.classes, target.classes
+    features, classes = target.predictor.encoder.channels, target.classes
+    names = target.predictor.classes or ["the prediction"]
     if len(names) == 2 and len(set(classes)) == 2:  # what speaks for one class speaks against the other
         values, classes = np.where(classes[:, None] == 1, values, -values), np.ones_like(classes)
     return [

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 BACKGROUND_SAMPLES = 24
 OUTCOMES = {
     "classification": "the probability of the class",
+    "regression": "the predicted number",
     "forecasting": "the mean logarithm of the forecast sizes",
     "segmentation": "the share of the picture that is taken for objects",
     "detection": "the share of the picture that is taken for objects, weighted by their scores",

@@ -65,7 +65,7 @@ def package_model(predictor: Predictor, authors: list[str], licence: str | None)
 def _describe_use(predictor: Predictor) -> dict[str, Any]:
     facts = describe_export(predictor)
     del facts["preprocessing"], facts["thresholds"]
-    if predictor.spec.kind == "classification":
+    if not predictor.spec.is_segmenter:
         return facts | {
             "steps": "Give one cell's raw intensities, centred. The graph scales and resizes them."
         }
@@ -120,7 +120,11 @@ def _describe(
             bio.OutputTensorDescr(
                 id=OUTPUT,
                 description=facts["output"],
-                axes=[bio.BatchAxis(size=1), _channels(spec.classes or ["labels"]), *space_out],
+                axes=[
+                    bio.BatchAxis(size=1),
+                    _channels(spec.classes or ["labels" if spec.is_segmenter else "value"]),
+                    *space_out,
+                ],
                 data=bio.IntervalOrRatioDataDescr.model_validate({"type": output.dtype.name}),
                 test_tensor=tensors.get(OUTPUT),
             )

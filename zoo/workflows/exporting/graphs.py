@@ -164,33 +164,6 @@ def _asinh(graph: Any, x: Any) -> Any:
 
 
 def _convert(pipeline: "Pipeline", example: np.ndarray) -> onnx.ModelProto:
-    from skl2onnx import convert_sklearn
-    from skl2onnx.common.data_types import FloatTensorType
+    from zoo.workflows.exporting.estimator_graphs import convert_pipeline
 
-    from zoo.models.tails import AsinhScaler
-
-    with warnings.catch_warnings(action="ignore"):
-        graph = convert_sklearn(
-            pipeline,
-            "cytozoo",
-            [("input", FloatTensorType([None, example.shape[1]]))],
-            final_types=[("label", None), ("output", None)],
-            options={id(pipeline[-1]): {"zipmap": False}},
-            target_opset={"": OPSET, "ai.onnx.ml": 3},
-            custom_conversion_functions={AsinhScaler: _convert_tails},
-            custom_shape_calculators={AsinhScaler: _keep_shape},
-        )
-    del graph.graph.output[0]  # probabilities alone, as from a network
-    return graph
-
-
-def _convert_tails(scope: Any, operator: Any, container: Any) -> None:
-    cofactors, ratios = map(scope.get_unique_variable_name, ("cofactors", "ratios"))
-    values = operator.raw_operator.cofactors_
-    container.add_initializer(cofactors, onnx.TensorProto.FLOAT, values.shape, values)
-    container.add_node("Div", [*operator.input_full_names, cofactors], ratios, op_version=14)
-    container.add_node("Asinh", ratios, operator.output_full_names, op_version=9)
-
-
-def _keep_shape(operator: Any) -> None:
-    operator.outputs[0].type = operator.inputs[0].type
+    return convert_pipeline(pipeline, example.shape[1], OPSET)

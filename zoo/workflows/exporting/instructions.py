@@ -8,6 +8,7 @@ from zoo.pretrained.predictor import Predictor
 
 OUTPUTS = {
     "classification": "The probability of each class, in the order that `classes` lists.",
+    "regression": "The predicted number, in the unit of the training labels.",
     "forecasting": "The forecast sizes.",
     "segmentation": "The network's maps, not objects. The first is the logit of the foreground.",
     "detection": "Maps of the objects' scores and numbers.",

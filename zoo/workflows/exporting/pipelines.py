@@ -216,6 +216,7 @@ def choose_pipeline(predictor: Predictor) -> Pipeline:
     """By the encoder's exact class: a pipeline restates what that does, and a subclass may do otherwise."""
     pipelines: dict[tuple[str, type], type[Pipeline]] = {
         ("classification", ImageEncoder): CellPipeline,
+        ("regression", ImageEncoder): CellPipeline,
         ("segmentation", PlaneEncoder): FieldPipeline,
         ("segmentation", ChannelEncoder): ChannelPipeline,
     }

@@ -21,6 +21,7 @@ P = TypeVar("P", bound=Predictor, default=Predictor)
 FEW_SAMPLES = 20
 SCORERS = {
     "classification": "classification:ClassificationScorer",
+    "regression": "regression:RegressionScorer",
     "forecasting": "forecasting:ForecastScorer",
     **dict.fromkeys(SEGMENTER_KINDS, "segmentation:SegmentationScorer"),
 }

@@ -42,7 +42,11 @@ def as_experiment(arguments: Sequence[str], without: Sequence[str]) -> str:
     """An experiment file that gives what ``arguments`` give, less the dotted keys ``without``."""
     config = compose(arguments)
     chosen = config.hydra.runtime.choices
-    own = [name for name in chosen if name not in ("experiment", "preset", "recipe") and "/" not in name]
+    own = [
+        name
+        for name in chosen
+        if name not in ("experiment", "preset", "recipe", "estimator") and "/" not in name
+    ]
     groups = {name: chosen[name] for name in own if chosen[name]}
     search_path = [argument for argument in arguments if argument.startswith("hydra.searchpath=")]
     base = compose([*search_path, *(f"{name}={choice}" for name, choice in groups.items())])

@@ -1,15 +1,17 @@
-"""Fitting any scikit-learn classifier."""
+"""Fitting any scikit-learn classifier or regressor."""
 
 import warnings
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_regressor
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaseEnsemble
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, scale
 from sklearn.tree import BaseDecisionTree
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
@@ -38,6 +40,9 @@ def fit_estimator(
     settings |= {name: values[len(values) // 2] for name, values in grid.items()}
     given = {name: value for name, value in settings.items() if name not in OWN_SETTINGS}
     estimator = build_target(given, "model")
+    if is_regressor(estimator) != data.numeric_labels:
+        task = "regression" if is_regressor(estimator) else "classification"
+        raise UserError(f"{settings['_target_']} is for task={task}.", setting="task", remedy="Add that.")
     # Trees need no scaling, and its rounding would move their thresholds in an export.
     scaling = [] if isinstance(estimator, BaseEnsemble | BaseDecisionTree) else [("scale", StandardScaler())]
     tails = [("tails", AsinhScaler())] if settings.get("asinh") else []
@@ -45,17 +50,19 @@ def fit_estimator(
     train = _subsample(settings.get("most_samples"), data, config["seed"], notes)
     by_group = data.split.by_group
     inputs, labels = data.encoded[train], data.labels[train]
-    weighting = _pass_weights(pipeline, data.weights(train))
+    weighting, targets = _pass_weights(pipeline, data.weights(train)), data.targets[train]
     try:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             if grid and splitter.can_tune(train, by_group, notes):
                 groups = splitter.groups_of(train, by_group)
                 folds = draw_folds(labels, groups, GROUPS_TO_TUNE, config["seed"])
-                settings |= _search(pipeline, grid, inputs, labels, folds)
+                settings |= _search(pipeline, grid, inputs, targets, labels, folds)
                 estimator.set_params(**{name: settings[name] for name in grid})
-            if not hasattr(estimator, "predict_proba"):
+            if data.numeric_labels and scaling:  # so that the same settings suit labels of any unit
+                pipeline.set_params(model=TransformedTargetRegressor(estimator, transformer=StandardScaler()))
+            elif not data.numeric_labels and not hasattr(estimator, "predict_proba"):
                 pipeline.set_params(model=_with_probabilities(estimator, labels))
-            return pipeline.fit(inputs, labels, **weighting), settings
+            return pipeline.fit(inputs, targets, **weighting), settings
     except ValueError as error:
         raise UserError(f"model: {' '.join(str(error).split())}") from error
 
@@ -77,7 +84,12 @@ def _subsample(most: object, data: ZooDataModule, seed: int, notes: list[str]) -
 
 
 def _search(
-    pipeline: Pipeline, grid: Config, inputs: np.ndarray, labels: np.ndarray, folds: np.ndarray
+    pipeline: Pipeline,
+    grid: Config,
+    inputs: np.ndarray,
+    targets: np.ndarray,
+    labels: np.ndarray,
+    folds: np.ndarray,
 ) -> Config:
     """The best settings on folds of the training data. A kernel's cost grows too fast to search on all."""
     per_cell = MOST_SAMPLES_TO_SEARCH // (GROUPS_TO_TUNE * (labels.max() + 1)) + 1
@@ -85,10 +97,11 @@ def _search(
     used = turn < (per_cell if len(labels) > MOST_SAMPLES_TO_SEARCH else len(labels))
     weighting = _pass_weights(pipeline, compute_sample_weight("balanced", labels[used]))
     candidates = {f"model__{name}": values for name, values in grid.items()}
-    search = GridSearchCV(
-        pipeline, candidates, scoring=_mean_recall, cv=PredefinedSplit(folds[used]), refit=False
-    )
-    best = search.fit(inputs[used], labels[used], **weighting).best_params_
+    scoring: Any = _mean_recall
+    if is_regressor(pipeline):
+        targets, scoring = scale(targets.astype(float)), "neg_mean_squared_error"
+    search = GridSearchCV(pipeline, candidates, scoring=scoring, cv=PredefinedSplit(folds[used]), refit=False)
+    best = search.fit(inputs[used], targets[used], **weighting).best_params_
     return {name: best[f"model__{name}"] for name in grid}
 
 

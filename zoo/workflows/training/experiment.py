@@ -17,7 +17,7 @@ from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import Spec
 from zoo.pretrained.loading import load_checkpoint, predictor_class
-from zoo.pretrained.predictor import Predictor, without_download
+from zoo.pretrained.predictor import Predictor, runtime_of, without_download
 from zoo.pretrained.runtime import onnx_runtime
 from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
@@ -75,9 +75,17 @@ class Experiment:
         if parent:
             self.config = _inherit_architecture(config, parent.spec)
             given |= {"encoder": parent.encoder, "known_classes": parent.classes, "fine_tunes": True}
+        if is_regression := self._is_regression():
+            given["numeric_labels"] = True
         if config.get("augmentation"):
             given["augmentation"] = build_target(config["augmentation"], "augmentation")
         self.data: ZooDataModule = build_target(self.config["data"], "data", **given)
+        if is_regression and self.data.kind != "classification":
+            problem = (
+                f"task=regression is for models of tables, tracks and cells' images, not {config['name']}."
+            )
+            raise UserError(problem, setting="task", remedy="Leave it out.")
+        self.kind = "regression" if is_regression else self.data.kind
         if config["int8"] and not getattr(import_target(config["model"], "model"), "supports_int8", False):
             raise UserError("int8=true is for the unet alone.", setting="int8", remedy="Leave it out.")
         try:
@@ -87,7 +95,7 @@ class Experiment:
                 raise
             hint = f"With init=, the data must be of the kind that `cytozoo info {config['init']}` describes."
             raise UserError(str(error), remedy=hint) from None
-        self.scorer, notes = scorer_for(self.data.kind, config), list(self.data.notes)
+        self.scorer, notes = scorer_for(self.kind, config), list(self.data.notes)
         self.scorer.check_classes(classes, self.data.path)
         self.splitter = Splitter(self.data, configure(SplitSettings, config["split"]), config["seed"], notes)
         if self.data.is_simulated:
@@ -120,7 +128,7 @@ class Experiment:
         settings = {key: value for key, value in self.config.items() if key not in NO_EFFECT_ON_WEIGHTS}
         settings["data"] = settings["data"] | {"path": None}
         settings["split"] = settings["split"] | {"file": None}
-        samples = self.data.samples.fingerprints().tobytes() + self.data.labels.tobytes()
+        samples = self.data.samples.fingerprints().tobytes() + self.data.targets.tobytes()
         text = json.dumps([settings, more], sort_keys=True)
         return hashlib.sha256(text.encode() + samples).hexdigest()[:16]
 
@@ -154,8 +162,8 @@ class Experiment:
             from zoo.workflows.training.estimators import fit_estimator
 
             pipeline, architecture = fit_estimator(self.config, data, self.splitter, notes)
-            spec, runtime, history = self._spec(data, architecture, data.kind), pipeline.predict_proba, []
-            model = pipeline
+            spec, model, history = self._spec(data, architecture, self.kind), pipeline, []
+            runtime = runtime_of(spec, pipeline)
         encoder = data.required_encoder()
         predictor = predictor_class(spec.kind, encoder)(spec, encoder, runtime, model)
         if int8_graph := _quantise(predictor, data) if self.config["int8"] else None:
@@ -179,6 +187,12 @@ class Experiment:
         record_data(run, self.data, [*self.notes, *notes])
         if self.parent is not None and self.parent.checkpoint is not None:
             run.checkpoints[self.parent.spec.name] = self.parent.checkpoint.sha256
+
+    def _is_regression(self) -> bool:
+        """A scikit-learn model has no task to ask, whose import would bring torch."""
+        task = self.config["task"]
+        kind = getattr(import_target(task, "task"), "kind", None) if self.is_network else None
+        return kind == "regression" or task.get("_target_") == "zoo.tasks.regression.Regression"
 
     def _spec(self, data: ZooDataModule, architecture: Config, kind: str) -> Spec:
         encoder, card = data.required_encoder(), self.config["card"]
@@ -226,6 +240,8 @@ def _inherit_architecture(config: Config, spec: Spec) -> Config:
         name = spec.name.split(".")[0]
         raise UserError(f"init={spec.name} is another kind of model: use experiment={name}.")
     inherited = {"model": without_download(spec.architecture)}
+    if spec.kind == "regression":
+        inherited["task"] = spec.task
     own, parents = config["data"]["_target_"], spec.datamodule["_target_"]
     if own.startswith("zoo.") and own != parents and import_target(config["data"], "data").follows_parent:
         known = inspect.signature(import_target(spec.datamodule, "data")).parameters

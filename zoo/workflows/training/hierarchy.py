@@ -24,7 +24,9 @@ def resolve_class_tree(
 ) -> Config:
     """``config`` with nothing left open. It looks at ``data``'s training and validation samples alone."""
     model, split = config["model"], data.split
-    if "tree" not in model or (parent and parent.classes == data.class_names):
+    if data.numeric_labels and "tree" in model:
+        model = model | {"tree": "flat", "feature_set": "auto"}
+    elif "tree" not in model or (parent and parent.classes == data.class_names):
         return config
     if parent and tree_of(model):  # of other classes
         model = model | {"tree": "derived", "feature_set": "auto"}

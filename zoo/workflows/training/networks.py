@@ -90,7 +90,12 @@ def _build_trainer(
 def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) -> None:
     """Take the parent's weights and scales. In the last layer, only classes new to it start afresh."""
     inherited = parent.module.weights()
-    if tree_of(parent.spec.architecture) and classes != parent.classes:
+    if task.kind == "regression" != parent.spec.kind:  # a classifier lends all but its last layer
+        fitting = {
+            name for name, own in task.weights().items() if own.shape == inherited.get(name, own).shape
+        }
+        inherited = task.weights() | {name: inherited[name] for name in fitting & inherited.keys()}
+    elif tree_of(parent.spec.architecture) and classes != parent.classes:
         cast(Any, task.network).layers.inherit(parent.module.network.layers)
         inherited |= {name: value for name, value in task.weights().items() if name.startswith("network.")}
     elif task.kind == "classification" and classes != parent.classes:
