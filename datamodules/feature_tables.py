@@ -1,6 +1,6 @@
 """Feature tables: a row for each cell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -30,6 +30,17 @@ class FeatureTableData(TableDataModule):
     features: list[str] | None = None
     """By default, every column of numbers that is not bookkeeping."""
     asinh_cofactor: PositiveFloat | None = None
+    normalise_by: str | None = None
+    """The column of plates or days, each of which is then normalised to its own ``controls``."""
+    controls: list[str] | None = None
+    control_column: str | None = None
+    """Where ``controls`` are named; by default among the labels."""
+
+    @property
+    def key_columns(self) -> list[str]:
+        known = super().key_columns
+        more = [name for name in (self.normalise_by, self.control_column) if name]
+        return [*known, *(name for name in more if name_key(name) not in map(name_key, known))]
 
     def tables(self) -> list[tuple[Table, Path]]:
         if self.path is None or self.analysis is not None:
@@ -38,6 +49,18 @@ class FeatureTableData(TableDataModule):
         return [(fill_headings(own, self.label, measured, self.notes), at) for own, at in super().tables()]
 
     def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
+        if bool(self.normalise_by) != bool(self.controls):
+            raise UserError(
+                "To normalise plates or days to their controls, both must be named.",
+                setting="data.controls" if self.normalise_by else "data.normalise_by",
+                remedy="Give data.normalise_by=COLUMN and data.controls=NAME.",
+            )
+        encoder, column = self._choose_encoder(tables), self.control_column or self.label or "label"
+        if not self.controls:
+            return encoder
+        return replace(encoder, normalise_by=self.normalise_by, controls=self.controls, control_column=column)
+
+    def _choose_encoder(self, tables: list[Table]) -> FeatureEncoder:
         table, survey = tables[0], self.survey
         given = self.features
         named = self._usual_features(table) if given is None else list(map(table.require, given))

@@ -32,6 +32,10 @@ class FeatureData(FeatureTableData):
     def read(self) -> Samples:
         if self.path is None or self.analysis or not (maps := find_maps(self.path)):
             return super().read()
+        if self.normalise_by:
+            raise UserError(
+                f"data.normalise_by is for tables, but {self.path} holds phase maps. Analyse them first."
+            )
         optics = Optics(self.pixel_size_um, self.wavelength_nm).check("data.")
         self.notes += describe_unused_optics(maps, optics)
         self.encoder = self.encoder or self._map_encoder(stated_optics(maps[0].path).over(optics))

@@ -74,7 +74,7 @@ class TableDataModule(ArrayDataModule):
         parts = [self._samples(table, place, several=len(tables) > 1) for table, place in tables]
         starts = np.cumsum([0, *(len(table) for table, _ in tables)])
         rows = [start + part.info["row"].to_numpy() - 1 for start, part in zip(starts, parts, strict=False)]
-        samples = concatenate(parts)
+        samples = self.encoder.apply_context(concatenate(parts))
         return samples.with_info(samples.info.with_columns(self.surveyed_columns(np.concatenate(rows))))
 
     def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:

@@ -88,3 +88,17 @@ WRITERS = {
     "WellData": lambda: write_outlined(Path("outlined")),
 }
 """For each datamodule, what writes its data into the current folder."""
+
+
+def screen_table(seed=0, plates=4, effect=3.0, well_sd=0.0, cells=10):
+    """Each plate has its own gain and offset, which dwarf the drug's effect."""
+    rng = np.random.default_rng(seed)
+    parts = []
+    for plate in range(plates):
+        gain, offset = rng.uniform(0.3, 3), rng.normal(0, 30, 2)
+        for well, label in enumerate(["DMSO", "drug"] * 2):
+            values = rng.normal(size=(cells, 2)) + rng.normal(0, well_sd, 2) + effect * (label == "drug")
+            keys = {"plate": f"P{seed}{plate}", "well": f"B0{well + 1}", "label": label}
+            part = pl.DataFrame(gain * values + offset, ["size", "texture"])
+            parts.append(part.with_columns(**{name: pl.lit(value) for name, value in keys.items()}))
+    return pl.concat(parts)

@@ -5,6 +5,9 @@ group: auto # the column of runs, wells or fields; null for none
 features: null # by default, every column of measurements
 classes: null # by default, all
 asinh_cofactor: null # takes asinh(value / cofactor), as is usual for cytometer channels
+normalise_by: null # the column of plates or days: each is scaled to the median and MAD of its own controls
+controls: null # their name, such as DMSO
+control_column: null # where that name stands; by default among the labels
 pixel_size_um: null # for phase maps that do not state these two; without them, features stay in pixels
 wavelength_nm: null
 balance: 1.0 # 0 weighs samples alike; 1 weighs classes alike, and groups within a class

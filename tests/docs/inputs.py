@@ -117,6 +117,7 @@ WRITERS = {
     "doses.csv": lambda path: tiny.saved(
         tiny.feature_table().with_columns(dose_um=pl.col("size") ** 2), path
     ),
+    "screen.csv": lambda path: tiny.saved(tiny.screen_table(), path),
     "tracks.csv": lambda path: tiny.saved(tiny.track_table(), path),
     "cells": lambda path: tiny.write_images(path, count=16),
     "cells.npz": archive,

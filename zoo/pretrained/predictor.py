@@ -106,6 +106,7 @@ class Predictor(Generic[E]):
 
     def table(self, samples: Samples) -> pl.DataFrame:
         """``samples.info`` with the predictions, which are null for a sample that cannot be used."""
+        samples = self.encoder.apply_context(samples)
         usable = np.flatnonzero(samples.usable)
         info = samples.info.with_row_index("_place")
         columns = self._columns(samples.take(usable))

@@ -14,7 +14,8 @@ class Regressor(Predictor[E]):
     those were too few.
 
     Examples:
-        >>> trained = zoo.train("logistic", {"task": "regression", "data.path": "doses.csv", "data.label": "dose_um"})
+        >>> settings = {"task": "regression", "data.path": "doses.csv", "data.label": "dose_um"}
+        >>> trained = zoo.train("logistic", settings)
         >>> doses = zoo.load(trained.checkpoint).predict("doses.csv")["prediction"]
     """
 

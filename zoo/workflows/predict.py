@@ -86,7 +86,8 @@ def predict(
 
 
 def _tabulate(predictor: Predictor, files: Iterator[tuple[InputFile, Samples]]) -> Iterator[pl.DataFrame]:
-    while batch := [samples for _, samples in islice(files, FILES_PER_BATCH)]:
+    step = None if predictor.encoder.needs_context else FILES_PER_BATCH
+    while batch := [samples for _, samples in islice(files, step)]:
         yield predictor.table(concatenate(batch))
 
 

@@ -83,6 +83,15 @@ class Encoder(ABC):
         """The places of the channels of each family that a model may treat apart."""
         return {}
 
+    @property
+    def needs_context(self) -> bool:
+        """Whether a sample's input depends on other samples, so that all must be read before any is used."""
+        return False
+
+    def apply_context(self, samples: Samples) -> Samples:
+        """All that were read, made ready for ``__call__``. To do so again changes nothing."""
+        return samples
+
     def predictor_kind(self, kind: str) -> str:
         """Which predictor runs a model of this ``kind`` on these inputs."""
         return kind

@@ -32,6 +32,10 @@ class PhaseEncoder(FeatureEncoder):
         from zoo.processing.phase.features import SMALLEST_AREA_PX, measure
         from zoo.processing.phase.maps import segment_crop
 
+        if self.needs_context:
+            raise UserError(
+                f"{path} is a phase map, but the model normalises a table's rows to their controls."
+            )
         is_in_pixels = set(self.features) <= set(IN_PIXELS)
         names, scales = (IN_PIXELS, ()) if is_in_pixels else (FEATURES, self._read_scales(path))
         rows, reasons = [], []

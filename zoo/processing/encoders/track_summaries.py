@@ -21,9 +21,9 @@ class TrackSummaryEncoder(FeatureEncoder):
     statistics: dict[str, list[str]] = field(default_factory=dict)
     """For each feature, its column and one of ``STATISTICS``."""
 
-    def from_table(self, table: Table) -> Samples:
+    def read_features(self, table: Table) -> Samples:
         if all(map(table.find, self.features)) and not table.find(self.track):  # summarised already
-            return super().from_table(table)
+            return super().read_features(table)
         names = [*filter(table.find, self.keys), self.track]
         keys = [table.text(name).alias(f"key {place}") for place, name in enumerate(names)]
         columns = dict.fromkeys(column for column, _ in self.statistics.values())
@@ -41,7 +41,9 @@ class TrackSummaryEncoder(FeatureEncoder):
             .agg(pl.first("row").cast(pl.Int64), **summaries)
         )
         text = cells.select(pl.col(f"feature {name}").cast(pl.String).alias(name) for name in self.features)
-        samples = super().from_table(replace(table, cells=text, lines=table.lines.gather(cells["row"] - 1)))
+        samples = super().read_features(
+            replace(table, cells=text, lines=table.lines.gather(cells["row"] - 1))
+        )
         name = pl.concat_str(*(key.name for key in keys), "untracked", separator="/", ignore_nulls=True)
         untracked = pl.when(pl.col("untracked").is_not_null()).then(pl.lit(f"no {self.track}"))
         info = cells.with_columns(samples.info["reason"]).select(
