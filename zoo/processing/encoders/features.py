@@ -105,7 +105,8 @@ class FeatureEncoder(TableEncoder):
         if self.normalise_by:
             scaling += (
                 ", and then as robust z-scores: less the median, and over 1.4826 times the MAD, of the "
-                f"rows of the same {self.normalise_by} whose {self.control_column} is {' or '.join(self.controls)}"
+                f"rows of the same {self.normalise_by} whose {self.control_column} is "
+                f"{' or '.join(self.controls)}"
             )
         return f"One row for each cell, with the features in the order that `channels` lists{scaling}."
 
