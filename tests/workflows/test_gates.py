@@ -10,6 +10,7 @@ from matplotlib.path import Path as Outline
 
 import zoo
 from zoo.errors import UserError
+from zoo.processing.scales import LINEAR, LOG
 from zoo.workflows.batches.gates import Gate, Polygon
 
 
@@ -67,7 +68,11 @@ def test_polygons_agree_with_matplotlib_and_survive_spelling(seed):
     corners = np.transpose([np.cos(angles), np.sin(angles)]) * random.uniform(0.3, 1, (7, 1))
     points = random.uniform(-1, 1, (500, 2))
     values, spelt = (np.where(log, 10**shown, shown) for shown in (points, corners))
-    gate = Gate("g", "t", (Polygon(("a", "b"), tuple(map(tuple, spelt)), log),))
+    gate = Gate(
+        "g",
+        "t",
+        (Polygon(("a", "b"), tuple(map(tuple, spelt)), tuple(LOG if own else LINEAR for own in log)),),
+    )
     table = pl.DataFrame(values, ["a", "b"]).with_columns(kept=True, reason=pl.lit(None, pl.String))
     assert Gate.parse("g", gate.rule) == gate
     assert (gate.apply(table)["kept"].to_numpy() == Outline(corners).contains_points(points)).all()

@@ -13,6 +13,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from zoo.assays.viewing import Chart, Field
+from zoo.processing.scales import LINEAR, LOG, Scale
 from zoo.report.figures import COLOURS, GREY, plot
 from zoo.report.page import Picture
 
@@ -81,6 +82,10 @@ class DotAxes:
     columns: tuple[str, str]
     logarithmic: tuple[bool, bool]
     drawn: Axes | None = None
+
+    @property
+    def scales(self) -> tuple[Scale, Scale]:
+        return LOG if self.logarithmic[0] else LINEAR, LOG if self.logarithmic[1] else LINEAR
 
     def values(self, shares: np.ndarray) -> np.ndarray:
         """``shares`` are of the picture's width and height, from its top left."""

@@ -23,6 +23,7 @@ from zoo.errors import UserError, nearest
 from zoo.io.files import InputFile, sha256
 from zoo.io.name_patterns import NO_PATTERN
 from zoo.processing.populations import Population
+from zoo.processing.scales import Axis
 from zoo.settings import setting
 
 Tables = dict[str, pl.DataFrame]
@@ -170,6 +171,8 @@ class Batch(Generic[S]):
         inputs: Each ``file`` with its own settings, for a report that looks at it again.
         failed: As ``samples``, for the inputs that could not be used.
         populations: For ``conclude`` and the report, once the tables have their columns.
+        gates: Likewise, in the order in which they dropped rows. They have no columns.
+        axes: What ``Assay.describe_axes`` gave.
 
     Examples:
         >>> cells = batch.tables["cells"].filter("kept")
@@ -182,6 +185,8 @@ class Batch(Generic[S]):
     inputs: Mapping[str, tuple[InputFile, S]] = field(default_factory=dict)
     failed: pl.DataFrame = field(default_factory=pl.DataFrame)
     populations: Sequence[Population] = ()
+    gates: Sequence[Population] = ()
+    axes: Mapping[str, Axis] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -253,6 +258,8 @@ class Assay(Generic[S]):
         name_pattern: How files are joined into fields: by a ``pattern=``, or with None by the instruments'
             own names. ``analyze`` then passes its input, and not the path, to ``open_stacks``.
         conclude: Gives the final summary, once the populations are known. A plate's wells belong here.
+        describe_axes: The label, scale and other names of those columns that have any, for gates and plots.
+        export: Writes files from the final tables, each to the place that it gets for a name in the output.
 
     Examples:
         >>> ASSAY = Assay("Confluence", Settings, {".tif", ".png"}, analyze, summarize)
@@ -271,6 +278,8 @@ class Assay(Generic[S]):
     schemas: Mapping[str, TableSchema[S]] = field(default_factory=dict)
     name_pattern: Callable[[S], str | None] = lambda settings: NO_PATTERN
     conclude: Callable[[Batch[S], Summary], Summary] = lambda batch, summary: summary
+    describe_axes: Callable[[Tables], Mapping[str, Axis]] = lambda tables: {}
+    export: Callable[[Batch[S], Callable[[str], Path]], None] = lambda batch, place: None
 
     def __post_init__(self) -> None:
         for name, schema in self.schemas.items():

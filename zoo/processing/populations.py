@@ -1,9 +1,12 @@
 """A population: the rows of a table that meet a rule. Unlike a gate, it drops nothing."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
+
+from zoo.processing.scales import LINEAR, Axis, Scale
 
 
 @dataclass(frozen=True)
@@ -12,8 +15,21 @@ class Region:
 
     columns: tuple[str, str]
     corners: tuple[tuple[float, float], ...]
-    logarithmic: tuple[bool, bool] = (False, False)
-    """The edges are straight on the axes that the polygon was drawn on."""
+    scales: tuple[Scale, Scale] = (LINEAR, LINEAR)
+    """The edges are straight on the axes that the polygon was drawn on. Corners are in the data's units."""
+
+    def contains(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Which points are inside: a ray from such a point crosses an odd number of edges."""
+        across, up = np.transpose(self.corners)
+        near = np.flatnonzero((x >= across.min()) & (x <= across.max()) & (y >= up.min()) & (y <= up.max()))
+        corners = np.column_stack([self.scales[0].forward(across), self.scales[1].forward(up)])
+        inside, is_odd = np.zeros(len(x), bool), np.zeros(len(near), bool)
+        x, y = self.scales[0].forward(x[near]), self.scales[1].forward(y[near])
+        for (x0, y0), (x1, y1) in zip(corners, np.roll(corners, -1, axis=0), strict=True):
+            is_left = ((x1 - x0) * (y - y0) - (x - x0) * (y1 - y0)) * np.sign(y1 - y0) > 0
+            is_odd ^= ((y < y0) != (y < y1)) & is_left
+        inside[near] = is_odd
+        return inside
 
 
 @dataclass(frozen=True)
@@ -27,6 +43,10 @@ class Population:
     thresholds: Mapping[str, Sequence[float]]
     """By column. Those from the controls are many, as each plate has its own."""
     regions: Sequence[Region]
+    axes: Mapping[str, Axis] = field(default_factory=dict)
+    """Of those of its columns whose scale the rule or the assay knows."""
+    limits: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """Of its ranges of numbers, by column. Two make a rectangle."""
 
     @property
     def is_classified(self) -> pl.Expr:
@@ -45,3 +65,21 @@ class Population:
     def percent(self) -> pl.Expr:
         """An aggregate. Without any row to classify, it is missing."""
         return (100 * self.members.mean()).alias(self.percent_column)
+
+    def count_members(self, groups: pl.DataFrame, rows: pl.DataFrame, *more: pl.Expr) -> pl.DataFrame:
+        """Its count and percentage in each of ``groups``, and ``more`` aggregates of the rows inside."""
+        counts = rows.group_by(groups.columns).agg(
+            count=self.members.sum(), classified=self.members.len(), percent=self.percent
+        )
+        counts = groups.join(counts, groups.columns, "left", nulls_equal=True, maintain_order="left").select(
+            *groups.columns,
+            population=pl.lit(self.name),
+            parent=pl.lit(self.parent, pl.String),
+            count=pl.when(pl.col("classified") > 0).then("count"),
+            classified=pl.col("classified").fill_null(0),
+            percent="percent",
+        )
+        if not more:
+            return counts
+        inside = rows.lazy().filter(self.is_classified, self.name).group_by(groups.columns).agg(more)
+        return counts.join(inside.collect(), groups.columns, "left", nulls_equal=True, maintain_order="left")

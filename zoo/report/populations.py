@@ -4,24 +4,30 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from zoo.plates.controls import is_marked
 from zoo.plates.treatments import Treatment
 from zoo.processing.populations import Population, Region
+from zoo.processing.scales import LINEAR, LOG, Axis, Scale
 from zoo.report.figures import COLOURS, GREY, MOST_SHADED, coloured_groups, panels, plot, thin_rows
 from zoo.report.page import Block, Section
+from zoo.report.scales import set_scale
 
 POPULATIONS = "Populations"
 MOST_POINTS, MOST_THRESHOLDS, BINS = 5000, 12, 50
+MOST_BINNED, DENSITY_BINS = 200_000, 128
 _LOG_RANGE = 10
+_KINDS = ("label", "treated", *Treatment._fields)
 
 
 def add_population_section(
     sections: Sequence[Section], populations: Sequence[Population], tables: Mapping[str, pl.DataFrame]
 ) -> list[Section]:
     """It goes last, unless the assay has a section of its title: that gives its place, and follows in it."""
-    blocks = [block for own in populations for block in _describe_population(own, tables[own.table])]
+    blocks = [block for own in populations for block in describe_population(own, tables[own.table])]
     if all(section.title != POPULATIONS for section in sections):
         return [*sections, Section(POPULATIONS, blocks)]
     return [
@@ -29,16 +35,31 @@ def add_population_section(
     ]
 
 
-def _describe_population(population: Population, table: pl.DataFrame) -> Iterator[Block]:
-    rows = table.filter(population.is_classified)
+def describe_population(population: Population, table: pl.DataFrame) -> Iterator[Block]:
+    """Its rule and share, then its plots. A rectangle on known axes is drawn as such."""
+    drawn = [*population.thresholds, *(column for region in population.regions for column in region.columns)]
+    columns = pl.selectors.by_name(population.name, *drawn, *_KINDS, require_all=False)
+    rows = table.lazy().filter(population.is_classified).select(columns).collect()
     members = rows[population.name].sum()
     share = (
         f"{members:,} of {len(rows):,} ({members / len(rows):.1%})" if len(rows) else "nothing to classify"
     )
     yield f"{population.name} is {population.rule}: {share}."
-    if len(rows):
-        yield from (_histogram(rows, population.name, *entry) for entry in population.thresholds.items())
-        yield from (_region_plot(rows, population.name, region) for region in population.regions)
+    if not len(rows):
+        return
+    rows = thin_rows(rows, MOST_BINNED)
+    if len(population.limits) == len(population.thresholds) == 2 and {*population.limits} <= {
+        *population.axes
+    }:
+        (x, (left, right)), (y, (low, high)) = population.limits.items()
+        corners = ((left, low), (right, low), (right, high), (left, high))
+        yield _region_plot(
+            rows, population, Region((x, y), corners, (population.axes[x].scale, population.axes[y].scale))
+        )
+    else:
+        for column, thresholds in population.thresholds.items():
+            yield _histogram(rows, population.name, column, thresholds, population.axes.get(column))
+    yield from (_region_plot(rows, population, region) for region in population.regions)
 
 
 def _name_groups(rows: pl.DataFrame) -> pl.DataFrame:
@@ -64,19 +85,24 @@ def _name_groups(rows: pl.DataFrame) -> pl.DataFrame:
 
 @plot()
 def _histogram(
-    figure: Figure, rows: pl.DataFrame, population: str, column: str, thresholds: Sequence[float]
+    figure: Figure,
+    rows: pl.DataFrame,
+    population: str,
+    column: str,
+    thresholds: Sequence[float],
+    axis: Axis | None,
 ) -> str:
-    kinds = pl.selectors.by_name(column, "label", "treated", *Treatment._fields, require_all=False)
+    kinds = pl.selectors.by_name(column, *_KINDS, require_all=False)
     rows = _name_groups(rows.select(kinds, _inside=population))
     values = rows[column].to_numpy()
     low, high = np.quantile(values, [0.002, 0.998], method="nearest")
     low, high = min([low, *thresholds]), max([high, *thresholds])
     is_whole = rows[column].dtype.is_integer() and high - low <= BINS
-    is_log = not is_whole and low > 0 and high > _LOG_RANGE * low
+    scale = axis.scale if axis else LOG if not is_whole and low > 0 and high > _LOG_RANGE * low else LINEAR
     if is_whole or low == high:
-        edges = np.arange(np.floor(low) - 0.5, np.ceil(high) + 1)
+        edges, scale = np.arange(np.floor(low) - 0.5, np.ceil(high) + 1), LINEAR
     else:
-        edges = (np.geomspace if is_log else np.linspace)(low, high, BINS + 1)
+        edges = _space_edges(scale, np.append(values.clip(low, high), [low, high]), BINS)
     groups = list(coloured_groups(rows, "_group"))
     longest = max(len(name) for _, name, _ in groups)
     figure.set_size_inches(4.4 + 0.06 * longest, max(2.6, 0.9 + 0.26 * len(groups)))
@@ -93,20 +119,54 @@ def _histogram(
     axes.set_yticks(0.25 - np.arange(len(groups)), [name for _, name, _ in groups], fontsize=8)
     axes.tick_params("y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set(xlabel=column, xscale="log" if is_log else "linear", ylim=(1 - len(groups), 1))
+    set_scale(axes, "x", scale)
+    axes.set(xlabel=axis.label if axis else column, ylim=(1 - len(groups), 1))
     return (
         f"Histograms on a square-root scale, and at the right the share that is {population}. A dashed "
         "line is a threshold. The outermost bins hold what lies beyond them."
     )
 
 
+def _space_edges(scale: Scale, values: np.ndarray, bins: int) -> np.ndarray:
+    """Even on the scale, over those of the values that have a place on it."""
+    places = scale.forward(values)
+    return scale.inverse(np.histogram_bin_edges(places[np.isfinite(places)], bins))
+
+
+def draw_density(axes: Axes, x: np.ndarray, y: np.ndarray, region: Region) -> None:
+    """A pseudocolour plot that holds the region's corners. Outliers lie in the outermost bins."""
+    bins = int(np.clip(np.sqrt(len(x)), DENSITY_BINS // 2, DENSITY_BINS))
+    edges, places = [], []
+    for values, scale, side in zip((x, y), region.scales, (0, 1), strict=True):
+        ends = np.quantile(
+            values[values > 0] if scale == LOG and values.max() > 0 else values, [0.001, 0.999]
+        )
+        wanted = np.array([*ends, *(corner[side] for corner in region.corners if np.isfinite(corner[side]))])
+        edges.append(own := _space_edges(scale, wanted, bins))
+        places.append(np.searchsorted(own[1:-1], values))
+    counts = np.bincount(places[1] * bins + places[0], minlength=bins**2).reshape(bins, bins)
+    set_scale(axes, "x", region.scales[0])
+    set_scale(axes, "y", region.scales[1])
+    axes.pcolormesh(
+        *edges, np.ma.masked_equal(counts, 0), cmap="turbo", norm=LogNorm(0.7, max(4, counts.max()))
+    )
+
+
 @plot()
-def _region_plot(figure: Figure, rows: pl.DataFrame, name: str, region: Region) -> str:
-    axes, shown = panels(figure), thin_rows(rows, MOST_POINTS)
-    for is_inside, colour in ((False, GREY), (True, COLOURS[0])):
-        own = shown.filter(pl.col(name) == is_inside)
-        axes.plot(*(own[column] for column in region.columns), ".", color=colour, markersize=3, mew=0)
-    axes.fill(*np.transpose(region.corners), fill=False, color="black", linestyle="--")
-    xscale, yscale = ("log" if log else "linear" for log in region.logarithmic)
-    axes.set(xlabel=region.columns[0], ylabel=region.columns[1], xscale=xscale, yscale=yscale)
-    return f"Blue is {name}. {len(shown):,} of {len(rows):,} rows are drawn."
+def _region_plot(figure: Figure, rows: pl.DataFrame, population: Population, region: Region) -> str:
+    axes, name, corners = panels(figure), population.name, np.array(region.corners)
+    if len(rows) > MOST_POINTS or np.isinf(corners).any():
+        draw_density(axes, rows[region.columns[0]].to_numpy(), rows[region.columns[1]].to_numpy(), region)
+        corners = corners.clip(*np.transpose([axes.get_xlim(), axes.get_ylim()]))
+        caption = f"The outline is {name}. Warmer colours are denser."
+    else:
+        set_scale(axes, "x", region.scales[0])
+        set_scale(axes, "y", region.scales[1])
+        for is_inside, colour in ((False, GREY), (True, COLOURS[0])):
+            own = rows.filter(pl.col(name) == is_inside)
+            axes.plot(*(own[column] for column in region.columns), ".", color=colour, markersize=3, mew=0)
+        caption = f"Blue is {name}."
+    axes.fill(*corners.T, fill=False, color="black", linestyle="--", clip_on=False)
+    xlabel, ylabel = (population.axes.get(column, Axis(column)).label for column in region.columns)
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    return caption

@@ -14,7 +14,7 @@ from zoo.io.files import PathLike, are_simulated
 from zoo.io.tables.sample_sheet import with_samples
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
-from zoo.workflows.batches.gates import apply_gates
+from zoo.workflows.batches.gates import apply_gates, find_table
 from zoo.workflows.batches.planning import Plan, plan_batch
 from zoo.workflows.batches.populations import add_populations
 from zoo.workflows.batches.resume import ResultCache
@@ -66,6 +66,7 @@ def analyze(
         batch, summary = _process_batch(_join_findings(finished, run.failures, plan), plan)
         for name, table in batch.tables.items():
             run.table(name, table)
+        method.export(batch, run.path)
         if passed_over := plan.imported.passed_over:
             files, reasons = list(map(str, passed_over)), list(passed_over.values())
             run.table("passed_over", pl.DataFrame({"file": files, "reason": reasons}))
@@ -109,7 +110,10 @@ def _process_batch(inputs: Batch[AssaySettings], plan: Plan) -> tuple[Batch[Assa
     derived = assay.derive(inputs)
     _check_same_rows(inputs.tables, derived.tables)
     tables, exclusion_notes = apply_exclusions(inputs.tables, derived.tables, plan.exclusions)
-    tables, gate_notes = apply_gates(replace(inputs, tables=tables), plan.gates, assay.schemas)
+    inputs = replace(inputs, axes=assay.describe_axes(tables))
+    gates = [gate.resolve(inputs.axes) for gate in plan.gates]
+    tables, gate_notes = apply_gates(replace(inputs, tables=tables), gates, assay.schemas)
+    inputs = replace(inputs, gates=[gate.describe(find_table(gate, tables), inputs.axes) for gate in gates])
     summary = assay.summarize(replace(inputs, tables=tables))
     batch = replace(inputs, tables=tables | summary.tables)
     batch, summary = add_populations(batch, replace(summary, tables={}), plan.populations, assay.schemas)

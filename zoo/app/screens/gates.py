@@ -161,7 +161,7 @@ class GateScreen:
         shares = np.array(event.args["points"]) / (drawing.width, drawing.height)
         corners = _round_corners(axes.values(shares))
         ranges = tuple(map(Range, axes.columns, corners.min(axis=0), corners.max(axis=0)))
-        polygon = Polygon(axes.columns, tuple(map(tuple, corners)), axes.logarithmic)
+        polygon = Polygon(axes.columns, tuple(map(tuple, corners)), axes.scales)
         await self._save(Gate("", None, ranges if self._plot["tool"] == "box" else (polygon,)).rule)
 
     async def _save(self, rule: str) -> None:
@@ -198,9 +198,9 @@ def _undo_gates(table: pl.DataFrame) -> pl.DataFrame:
 def _corners(gate: Gate, axes: "DotAxes") -> np.ndarray | None:
     """A gate's outline, if it can be drawn on these axes."""
     limits = dict.fromkeys(axes.columns, (-inf, inf))
-    scales = axes.columns, axes.logarithmic
+    scales = axes.columns, axes.scales
     for shape in gate.shapes:
-        if isinstance(shape, Polygon) and (shape.columns, shape.logarithmic) == scales:
+        if isinstance(shape, Polygon) and (shape.columns, shape.scales) == scales:
             return np.array(shape.corners)
         if isinstance(shape, Range) and shape.column in limits:
             limits[shape.column] = shape.low, shape.high

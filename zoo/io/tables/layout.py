@@ -28,6 +28,11 @@ def loose_key(name: str) -> str:
     return name_key(re.sub(r"[()\[\]]", " ", unicodedata.normalize("NFKC", name).replace("^", "")))
 
 
+def letters_key(name: str) -> str:
+    """The same with letters and digits alone: FSC-A is fsc_a, and 'CD 4' is cd4."""
+    return re.sub(r"[\W_]", "", name_key(name))
+
+
 def header_row(rows: Sequence[Row]) -> int:
     """The first row that fills most of the table's width; titles and notes above it are narrower."""
     counts = [len(row) - row.count(None) for row in rows]

@@ -1,24 +1,31 @@
 """Gates: ``gates.NAME=RULE`` keeps the rows inside a range or a polygon, and names itself in the others."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from graphlib import TopologicalSorter
-from math import inf, isfinite, log10
-from typing import Protocol
+from math import inf, isfinite
+from typing import Protocol, Self
 
 import polars as pl
 import polars.selectors as cs
 
 from zoo.assays.base import EXCLUDED, GATED, Batch, S, Tables, TableSchema
 from zoo.errors import UserError, listed, nearest
-from zoo.processing.populations import Region
+from zoo.io.tables.layout import letters_key
+from zoo.processing.populations import Population, Region
+from zoo.processing.scales import LINEAR, LOG, PATTERN, Axis, Scale
 from zoo.settings import format_value
 
 _NUMBER = r"[-+]?(?:\d+(?:\.\d+)?|\.\d+)(?:[eE][-+]?\d+)?"
-_RANGE = re.compile(rf"(\w+) in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
+_PLAIN_NAME = r'(?:(?! in | and )[^,"])+'
+AXIS = rf'(?:({PATTERN}) )?("[^"]+"|{_PLAIN_NAME})'
+"""A column's name, which may follow a scale. One that holds a comma, "in" or "and" stands in quotes."""
+_RANGE = re.compile(rf"{AXIS} in ({_NUMBER})? ?\.\. ?({_NUMBER})?")
 _CORNER = re.compile(rf"\( ?({_NUMBER}) ?, ?({_NUMBER}) ?\)")
-_POLYGON = re.compile(rf"(log )?(\w+) ?, ?(log )?(\w+) in ((?:{_CORNER.pattern} ?){{3,}})")
+_POLYGON = re.compile(rf"{AXIS}, ?{AXIS} in ((?:{_CORNER.pattern} ?){{3,}})")
+_TABLE = re.compile(r"(?:(\w+) ?:(?!:))? ?(.*)")
+_AND_OUTSIDE_QUOTES = re.compile(r' and (?=(?:[^"]*"[^"]*")*[^"]*$)')
 _EXAMPLES = "'area_um2 in 20..80', with 'and' between ranges, or 'x_um, y_um in (0,0) (9,0) (0,9)'"
 
 
@@ -26,47 +33,59 @@ class Shape(Protocol):
     @property
     def columns(self) -> tuple[str, ...]: ...
 
+    @property
+    def scales(self) -> tuple[Scale | None, ...]: ...
+
     def holds(self) -> pl.Expr: ...
+
+    def rename(self, find_column: Callable[[str], str]) -> Self: ...
 
 
 @dataclass(frozen=True)
-class Range:
+class OnOneAxis:
     column: str
-    low: float = -inf
-    high: float = inf
+    scale: Scale | None = field(default=None, kw_only=True)
+    """Only for plots: limits are in the data's units."""
 
     @property
     def columns(self) -> tuple[str, ...]:
         return (self.column,)
 
+    @property
+    def scales(self) -> tuple[Scale | None, ...]:
+        return (self.scale,)
+
+    def rename(self, find_column: Callable[[str], str]) -> Self:
+        return replace(self, column=find_column(self.column))
+
+
+@dataclass(frozen=True)
+class Range(OnOneAxis):
+    low: float = -inf
+    high: float = inf
+
     def holds(self) -> pl.Expr:
         return as_numbers(self.column).is_between(self.low, self.high)
 
     def __str__(self) -> str:
-        return f"{self.column} in {_format_limit(self.low)}..{_format_limit(self.high)}"
+        limits = f"{_format_limit(self.low)}..{_format_limit(self.high)}"
+        return f"{format_axis(self.column, self.scale)} in {limits}"
 
 
 class Polygon(Region):
     def holds(self) -> pl.Expr:
-        """A point is inside if a ray from it crosses an odd number of edges."""
-        x, y = (
-            as_numbers(column).log10().fill_nan(None) if log else as_numbers(column)
-            for column, log in zip(self.columns, self.logarithmic, strict=True)
+        return pl.map_batches(
+            list(map(as_numbers, self.columns)),
+            lambda pair: pl.Series(self.contains(pair[0].to_numpy(), pair[1].to_numpy())),
+            pl.Boolean,
         )
-        corners = [
-            [log10(value) if log else value for value, log in zip(corner, self.logarithmic, strict=True)]
-            for corner in self.corners
-        ]
-        crossings = [
-            ((y < y0) != (y < y1)) & (x < x0 + (y - y0) * ((x1 - x0) / (y1 - y0)))
-            for (x0, y0), (x1, y1) in zip(corners, [*corners[1:], corners[0]], strict=True)
-            if y0 != y1
-        ]
-        return pl.sum_horizontal(0, *crossings) % 2 == 1
+
+    def rename(self, find_column: Callable[[str], str]) -> Self:
+        return replace(self, columns=(find_column(self.columns[0]), find_column(self.columns[1])))
 
     def __str__(self) -> str:
-        axes = ("log " * log + column for column, log in zip(self.columns, self.logarithmic, strict=True))
-        return f"{', '.join(axes)} in " + " ".join(
+        scales = (None if scale == LINEAR else scale for scale in self.scales)
+        return f"{', '.join(map(format_axis, self.columns, scales))} in " + " ".join(
             f"({_format_limit(x)},{_format_limit(y)})" for x, y in self.corners
         )
 
@@ -78,18 +97,21 @@ class Gate:
     """May be left out where only one table has the columns."""
     shapes: tuple[Shape, ...]
     setting: str = "gates"
+    parent: str | None = None
+    """The gate or population that its rule begins with."""
 
     @classmethod
-    def parse(cls, name: str, rule: str) -> "Gate":
-        table, parts = split_rule(rule)
+    def parse(cls, name: str, rule: str, parents: Collection[str] = ()) -> "Gate":
+        table, parent, parts = split_rule(rule, parents)
         try:
-            return cls(name, table, tuple(map(parse_shape, parts)))
+            return cls(name, table, tuple(map(parse_shape, parts)), parent=parent)
         except ValueError as error:
             raise UserError(f"gates.{name}={rule}: {error}.") from None
 
     @property
     def rule(self) -> str:
-        return (f"{self.table}: " if self.table else "") + " and ".join(map(str, self.shapes))
+        parts = filter(None, [self.parent, *map(str, self.shapes)])
+        return (f"{self.table}: " if self.table else "") + " and ".join(parts)
 
     @property
     def columns(self) -> list[str]:
@@ -105,15 +127,63 @@ class Gate:
     def apply(self, table: pl.DataFrame) -> pl.DataFrame:
         return drop_rows(table, ~self.holds(), GATED + self.name)
 
+    def resolve(self, axes: Mapping[str, Axis]) -> "Gate":
+        """The same on the columns that its names stand for: their aliases, in any case and punctuation."""
+
+        def find_column(name: str) -> str:
+            for key in (str, letters_key):
+                own = [column for column in axes if key(column) == key(name)]
+                own = own or [column for column, axis in axes.items() if key(name) in map(key, axis.aliases)]
+                if len(own) > 1:
+                    raise UserError(f"{self.setting}.{self.name}: '{name}' fits {listed(own)}. Name one.")
+                if own:
+                    return own[0]
+            return name
+
+        return replace(self, shapes=tuple(shape.rename(find_column) for shape in self.shapes))
+
+    def describe(self, table: str, axes: Mapping[str, Axis]) -> Population:
+        """What counts and plots need of it. A scale in the rule wins over the assay's."""
+        own = {column: axes[column] for column in self.columns if column in axes}
+        thresholds: dict[str, list[float]] = {}
+        ranges = [shape for shape in self.shapes if isinstance(shape, Range)]
+        for part in ranges:
+            thresholds.setdefault(part.column, []).extend(filter(isfinite, (part.low, part.high)))
+        for shape in self.shapes:
+            for column, scale in zip(shape.columns, shape.scales, strict=True):
+                if scale and isinstance(shape, OnOneAxis):
+                    own[column] = replace(own.get(column, Axis(column)), scale=scale)
+        regions = [shape for shape in self.shapes if isinstance(shape, Polygon)]
+        limits = {part.column: (part.low, part.high) for part in ranges}
+        rule = replace(self, table=None).rule
+        return Population(self.name, rule, table, self.parent, thresholds, regions, own, limits)
+
 
 def parse_gates(rules: Mapping[str, str]) -> list[Gate]:
-    return [Gate.parse(name, rule) for name, rule in rules.items()]
+    """In the order in which they drop rows: as given, but each right after the parent that it names."""
+    gates = [Gate.parse(name, rule, rules) for name, rule in rules.items()]
+    children: dict[str, Gate] = {}
+    for gate in gates:
+        if gate.parent and (first := children.setdefault(gate.parent, gate)) is not gate:
+            raise UserError(
+                f"gates.{first.name} and gates.{gate.name} are both parts of {gate.parent}. Gates drop what "
+                "is outside, so only their overlap would be left. Give them as populations instead."
+            )
+    ordered = []
+    for gate in (gate for gate in gates if not gate.parent):
+        ordered.append(gate)
+        while ordered[-1].name in children:
+            ordered.append(children[ordered[-1].name])
+    if looped := [gate.name for gate in gates if gate not in ordered]:
+        raise UserError(f"gates.{looped[0]} is a part of itself.", setting="gates")
+    return ordered
 
 
-def split_rule(rule: str) -> tuple[str | None, list[str]]:
-    """The table that it names, and the parts that "and" joins."""
-    table, _, body = " ".join(rule.split()).rpartition(":")
-    return table.strip() or None, body.strip().split(" and ")
+def split_rule(rule: str, parents: Collection[str]) -> tuple[str | None, str | None, list[str]]:
+    """The table that it names, the one of ``parents`` that it begins with, and the parts that "and" joins."""
+    table, body = _TABLE.findall(" ".join(rule.split()))[0]
+    parts = _AND_OUTSIDE_QUOTES.split(body)
+    return table or None, parts.pop(0) if len(parts) > 1 and parts[0] in parents else None, parts
 
 
 def gateable_columns(table: pl.DataFrame) -> list[str]:
@@ -198,17 +268,29 @@ def _find_fitting_table(gate: Gate, tables: Tables) -> str:
 
 
 def parse_shape(text: str) -> Range | Polygon:
-    if (match := _RANGE.fullmatch(text)) and (match[2] or match[3]):
-        low, high = float(match[2] or -inf), float(match[3] or inf)
+    if (match := _RANGE.fullmatch(text)) and (match[3] or match[4]):
+        low, high = float(match[3] or -inf), float(match[4] or inf)
         if low > high:
             raise ValueError("give the lower limit first")
-        return Range(match[1], low, high)
+        column, scale = parse_axis(match[1], match[2])
+        return Range(column, low, high, scale=scale)
     if not (match := _POLYGON.fullmatch(text)):
         raise ValueError(f"write a gate as {_EXAMPLES}")
+    (x, across), (y, up) = parse_axis(match[1], match[2]), parse_axis(match[3], match[4])
     corners = tuple((float(x), float(y)) for x, y in _CORNER.findall(match[5]))
-    if any(match[1] and x <= 0 or match[3] and y <= 0 for x, y in corners):  # noqa: RUF021
+    if any((across == LOG and x <= 0) or (up == LOG and y <= 0) for x, y in corners):
         raise ValueError("a corner on a log axis must be above zero")
-    return Polygon((match[2], match[4]), corners, (bool(match[1]), bool(match[3])))
+    return Polygon((x, y), corners, (across or LINEAR, up or LINEAR))
+
+
+def parse_axis(scale: str | None, name: str) -> tuple[str, Scale | None]:
+    """From the two groups of ``AXIS``."""
+    return name.strip().strip('"'), Scale.parse(scale) if scale else None
+
+
+def format_axis(column: str, scale: Scale | None) -> str:
+    is_plain = re.fullmatch(_PLAIN_NAME, column) and not re.match(rf"{PATTERN} |\w+ ?:", column)
+    return (f"{scale} " if scale else "") + (column if is_plain else f'"{column}"')
 
 
 def as_numbers(column: str) -> pl.Expr:

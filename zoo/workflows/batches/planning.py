@@ -38,7 +38,7 @@ class Plan:
 def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Overrides) -> Plan:
     method = find_assay(assay)
     chosen = configure(method.settings, settings)
-    gates, populations = parse_gates(chosen.gates), parse_populations(chosen.populations)
+    gates, populations = parse_gates(chosen.gates), parse_populations(chosen.populations, chosen.gates)
     given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")

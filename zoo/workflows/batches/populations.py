@@ -1,10 +1,9 @@
 """``populations.NAME=RULE``: a gate's rule as a true or false column, and as a percentage in summaries."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
-from math import isfinite
 
 import polars as pl
 
@@ -13,26 +12,32 @@ from zoo.errors import UserError, listed
 from zoo.plates.controls import find_untreated_rows, is_marked
 from zoo.plates.treatments import GROUP
 from zoo.processing.populations import Population
-from zoo.workflows.batches.gates import Gate, Polygon, Range, as_numbers, find_table, parse_shape, split_rule
+from zoo.processing.scales import Axis
+from zoo.workflows.batches.gates import (
+    AXIS,
+    Gate,
+    OnOneAxis,
+    as_numbers,
+    find_table,
+    format_axis,
+    parse_axis,
+    parse_shape,
+    split_rule,
+)
 
 SETTING = "populations"
 PERCENTILE = 99.0
 _CONTROLS = r"controls(?:\( ?(\d{1,2}(?:\.\d+)?) ?\))?"
-_BEYOND_CONTROLS = re.compile(rf"(\w+) in (?:{_CONTROLS} ?\.\.|(\.\.) ?{_CONTROLS})")
+_BEYOND_CONTROLS = re.compile(rf"{AXIS} in (?:{_CONTROLS} ?\.\.|(\.\.) ?{_CONTROLS})")
 _TIMES = ("time", "hours")
 
 
 @dataclass(frozen=True)
-class ControlRange:
+class ControlRange(OnOneAxis):
     """Beyond a percentile of the negative controls. Its table needs ``_is_control`` and ``_group``."""
 
-    column: str
     percentile: float
     is_above: bool
-
-    @property
-    def columns(self) -> tuple[str, ...]:
-        return (self.column,)
 
     @property
     def controls(self) -> pl.Expr:
@@ -48,14 +53,17 @@ class ControlRange:
         return values > threshold if self.is_above else values < threshold
 
     def __str__(self) -> str:
-        limit = f"controls({self.percentile:g})"
-        return f"{self.column} in {limit}.." if self.is_above else f"{self.column} in ..{limit}"
+        axis, limit = format_axis(self.column, self.scale), f"controls({self.percentile:g})"
+        return f"{axis} in {limit}.." if self.is_above else f"{axis} in ..{limit}"
 
 
 @dataclass(frozen=True)
 class Definition:
     gate: Gate
-    parent: str | None
+
+    @property
+    def parent(self) -> str | None:
+        return self.gate.parent
 
     @property
     def control_ranges(self) -> list[ControlRange]:
@@ -70,9 +78,9 @@ class Definition:
         return pl.when(self.parent).then(verdict).otherwise(self.parent) if self.parent else verdict
 
 
-def parse_populations(rules: Mapping[str, str]) -> list[Definition]:
-    """Each parent comes before its children."""
-    found = {name: _parse_definition(name, rule, rules) for name, rule in rules.items()}
+def parse_populations(rules: Mapping[str, str], gates: Collection[str] = ()) -> list[Definition]:
+    """Each parent comes before its children. A rule may begin with a gate, as all of those apply anyway."""
+    found = {name: _parse_definition(name, rule, rules, gates) for name, rule in rules.items()}
     parents = {name: [own.parent] if own.parent else [] for name, own in found.items()}
     try:
         return [found[name] for name in TopologicalSorter(parents).static_order()]
@@ -93,19 +101,19 @@ def add_populations(
     totals = {name: own.keys for name, own in schemas.items() if own.keys and name in tables}
     totals = {name: keys for name, keys in totals.items() if "kept" not in tables[name]}
     for definition in definitions:
-        gate = definition.gate
+        definition = Definition(gate := definition.gate.resolve(batch.axes))
         if definition.parent:
             gate = replace(gate, table=populations[definition.parent].table)
         name = find_table(gate, tables)
         tables[name], thresholds = _classify_rows(tables[name], definition)
-        populations[gate.name] = population = _describe_population(definition, name, thresholds)
+        populations[gate.name] = population = _describe_population(definition, name, thresholds, batch.axes)
         tables |= {
             total: _add_percent(tables[total], keys, population, tables) for total, keys in totals.items()
         }
         keys = next((keys for keys in totals.values() if keys[-1] in overview), ["file"])
         if keys[-1] in overview:
             overview = _add_percent(overview, [key for key in keys if key in overview], population, tables)
-        more["populations"].append(_count_by_file(batch.samples, tables[name], population))
+        more["populations"].append(population.count_members(batch.samples.select("file"), tables[name]))
         more["thresholds"] += thresholds
         notes += _describe_gaps(tables[name], population) + list(map(_describe_threshold, thresholds))
     tables |= {name: pl.concat(parts, how="diagonal_relaxed") for name, parts in more.items() if parts}
@@ -113,24 +121,26 @@ def add_populations(
     return batch, replace(summary, overview=overview, notes=notes)
 
 
-def _parse_definition(name: str, rule: str, rules: Mapping[str, str]) -> Definition:
-    table, parts = split_rule(rule)
-    parent = parts.pop(0) if len(parts) > 1 and parts[0] in rules else None
+def _parse_definition(
+    name: str, rule: str, populations: Collection[str], gates: Collection[str]
+) -> Definition:
+    table, parent, parts = split_rule(rule, [*populations, *gates])
     try:
         if not re.fullmatch(r"\w+", name):
             raise ValueError("name it with letters, digits and _ alone")
         shapes = tuple(_parse_control_range(part) or parse_shape(part) for part in parts)
     except ValueError as error:
         raise UserError(f"populations.{name}={rule}: {error}.") from None
-    return Definition(Gate(name, table, shapes, SETTING), parent)
+    return Definition(Gate(name, table, shapes, SETTING, parent if parent in populations else None))
 
 
 def _parse_control_range(text: str) -> ControlRange | None:
     if not (match := _BEYOND_CONTROLS.fullmatch(text)):
         return None
-    column, above, is_below, below = match.groups()
+    column, scale = parse_axis(match[1], match[2])
+    above, is_below, below = match.groups()[2:]
     usual = 100 - PERCENTILE if is_below else PERCENTILE
-    return ControlRange(column, float(above or below or usual), not is_below)
+    return ControlRange(column, float(above or below or usual), not is_below, scale=scale)
 
 
 def _classify_rows(table: pl.DataFrame, definition: Definition) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
@@ -167,16 +177,14 @@ def _classify_rows(table: pl.DataFrame, definition: Definition) -> tuple[pl.Data
     return table.with_columns(marked.select(definition.holds().alias(name))), thresholds
 
 
-def _describe_population(definition: Definition, table: str, found: Sequence[pl.DataFrame]) -> Population:
-    gate, thresholds = definition.gate, dict[str, list[float]]()
-    for shape in gate.shapes:
-        if isinstance(shape, Range):
-            thresholds.setdefault(shape.column, []).extend(filter(isfinite, (shape.low, shape.high)))
+def _describe_population(
+    definition: Definition, table: str, found: Sequence[pl.DataFrame], axes: Mapping[str, Axis]
+) -> Population:
+    population = definition.gate.describe(table, axes)
+    thresholds = dict(population.thresholds)
     for shape, own in zip(definition.control_ranges, found, strict=True):
-        thresholds.setdefault(shape.column, []).extend(own["threshold"].drop_nulls())
-    rule = " and ".join(filter(None, [definition.parent, *map(str, gate.shapes)]))
-    regions = [shape for shape in gate.shapes if isinstance(shape, Polygon)]
-    return Population(gate.name, rule, table, definition.parent, thresholds, regions)
+        thresholds[shape.column] = [*thresholds.get(shape.column, ()), *own["threshold"].drop_nulls()]
+    return replace(population, thresholds=thresholds)
 
 
 def _add_percent(
@@ -187,22 +195,6 @@ def _add_percent(
         return totals
     percents = rows.group_by(keys).agg(population.percent)
     return totals.join(percents, keys, "left", nulls_equal=True, maintain_order="left")
-
-
-def _count_by_file(samples: pl.DataFrame, rows: pl.DataFrame, population: Population) -> pl.DataFrame:
-    members = population.members
-    counts = rows.group_by("file").agg(
-        count=members.sum(), classified=members.len(), percent=population.percent
-    )
-    counts = samples.select("file").join(counts, "file", "left", maintain_order="left")
-    return counts.select(
-        "file",
-        population=pl.lit(population.name),
-        parent=pl.lit(population.parent, pl.String),
-        count=pl.when(pl.col("classified") > 0).then("count"),
-        classified=pl.col("classified").fill_null(0),
-        percent="percent",
-    )
 
 
 def _describe_gaps(rows: pl.DataFrame, population: Population) -> list[str]:
