@@ -7,10 +7,8 @@ import pytest
 import tifffile
 
 import zoo
-from zoo.app.project import Choices, Project
+from zoo.io.annotations.edits import Edit, write_edits
 from zoo.processing.instances.label_editing import LabelEditor
-from zoo.workflows.batches.corrections import Edit
-from zoo.workflows.batches.preview import Previews
 
 pytestmark = pytest.mark.slow
 
@@ -58,7 +56,7 @@ def stroke(action, planes, plane, x, y, radius=0):
 
 
 def test_strokes_reach_the_counts(planes):
-    every, previews = [0, 2, 1] if planes > 1 else [0], Previews("nuclei", ["a.tif"], SETTINGS)
+    every = [0, 2, 1] if planes > 1 else [0]
     deleted = [stroke("delete", planes, 0, *LEFT)]
     cases = {
         "deleted": (deleted, 1),
@@ -68,8 +66,8 @@ def test_strokes_reach_the_counts(planes):
         "added": ([stroke("add", planes, z, 35, 15, 8) for z in every], 3),
     }
     for name, (edits, expected) in cases.items():
-        previews.write_corrected(edits, Path(name))
-        nuclei = zoo.analyze("nuclei", "a.tif", "out", corrected=name, **SETTINGS).tables["nuclei"]
+        write_edits(Path(name), edits)
+        nuclei = zoo.analyze("nuclei", "a.tif", "out", edits=name, **SETTINGS).tables["nuclei"]
         assert nuclei["planes"].to_list() == [planes] * expected, name
         assert nuclei["area_px"].min() > 180, name
 
@@ -124,23 +122,3 @@ def test_a_missed_nucleus_is_no_part_of_one_whose_tip_it_covers():
     editor.labels[1][disc(40, 38, 3)] = 1
     draw(editor, 1, 40, 44, 10)
     assert count(editor) == 2
-
-
-@pytest.mark.parametrize("planes", [1], indirect=True)
-def test_the_app_replaces_only_what_it_saved(planes):
-    project = Project(Choices("nuclei", ["a.tif"], "out", SETTINGS, edits=[stroke("delete", 1, 0, *LEFT)]))
-    (name,) = project.save_training(Path("training"))
-    assert project.save_training(Path("training")) == {name}
-    Path("training/masks", name).write_text("refined elsewhere")
-    project.choices.edits.clear()
-    with pytest.raises(zoo.UserError, match="changed outside the app"):
-        project.save_training(Path("training"))
-    assert Path("training/masks", name).read_text() == "refined elsewhere"
-
-    Path("out/app").mkdir(parents=True)
-    Path("out/app/settings.json").write_text("yesterday's gates")
-    for area in ("10", "20"):
-        project.choices.settings = SETTINGS | {"min_area_px": area}
-        project.start()
-        project.job.cancel()
-    assert [path.read_text() for path in Path("out/kept/app").iterdir()] == ["yesterday's gates"]

@@ -5,9 +5,10 @@ import pytest
 import tifffile
 
 import zoo
+from zoo.io.annotations.edits import Edit, write_edits
 from zoo.io.annotations.pairs import find_outlined
-from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
+from zoo.workflows.batches.training_folder import save_training
 
 pytestmark = pytest.mark.slow
 
@@ -51,15 +52,15 @@ def test_corrections_reach_the_tables_and_a_training_folder():
         square("add", 3, 25, 5, 8),  # continues the nucleus below it
         square("add", 3, 45, 15, 5),
     ]
-    assert previews.write_corrected(edits, Path("corrected"))
-    nuclei = zoo.analyze("nuclei", "a.tif", "out", corrected="corrected", **SETTINGS).tables["nuclei"]
+    write_edits(Path("edits.json"), edits)
+    nuclei = zoo.analyze("nuclei", "a.tif", "out", edits="edits.json", **SETTINGS).tables["nuclei"]
     assert nuclei.sort("time", "x_px").select("time", "area_px", "planes").rows() == [
         (1, 64, 3),
         (1, 100, 3),
         (2, 144, 4),
         (2, 25, 1),
     ]
-    assert len(previews.write_training(edits, Path("training"))) == 3
+    assert len(save_training(previews, edits, Path("training"), "out")) == 3
     images, notes = find_outlined("training")
     assert not notes
     assert [np.count_nonzero(image.labels(SHAPE[1:])) for image in images] == [100, 144, 64 + 25]

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import shutil
-import tempfile
 from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import ClassVar
@@ -15,13 +13,14 @@ from zoo.app.jobs import Job, command_words, new_folder
 from zoo.assays.base import Tables, assay_names, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError, listed
-from zoo.io.files import KEPT, RUN_RECORD, read_json, sha256, to_json_types, write_json
+from zoo.io.annotations.edits import Edit, write_edits
+from zoo.io.files import KEPT, RUN_RECORD, read_json, to_json_types, write_json
 from zoo.io.tables.reading import read_table, write_table
 from zoo.io.text import decode_text
 from zoo.plates.treatments import POSITION_KEYS
-from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.preview import Previews
-from zoo.workflows.running.recorded import file_names, move_aside
+from zoo.workflows.batches.training_folder import save_training
+from zoo.workflows.running.recorded import move_aside
 from zoo.workflows.running.results import Results
 from zoo.workflows.simulate import simulate
 
@@ -182,29 +181,14 @@ class Project:
             if "exclude" in settings:
                 rows += read_table(settings["exclude"]).cells.rename(str.lower).to_dicts()
             settings["exclude"] = self._save_table("exclusions", rows)
-        folder = self._content_path("corrected", [choices.edits, previews.fingerprint()])
-        if previews.write_corrected(choices.edits, folder):
-            if "corrected" in settings:
-                raise UserError("There are corrections both here and in the setting corrected. Keep one.")
-            settings["corrected"] = str(folder)
+        if edits := previews.counted_edits(choices.edits):
+            write_edits(path := self._content_path("edits", edits).with_suffix(".json"), edits)
+            settings["edits"] = str(path)
         return command_words("analyze", [choices.assay, *choices.inputs], settings, self.output)
 
     def save_training(self, folder: Path) -> set[Path]:
-        """Saving to the same folder again also takes back what has been undone since."""
-        earlier = self._training_files if folder == self.training_folder else {}
-        if not earlier and folder.exists() and any(folder.iterdir()):
-            raise UserError(f"{folder} is not empty. Choose a new folder.")
-        with tempfile.TemporaryDirectory() as scratch:
-            saved = self.previews().write_training(self.choices.edits, made := Path(scratch))
-            digests = {name: sha256(made / name) for name in file_names(made, made.iterdir())}
-            present = [name for name in earlier | digests if (folder / name).exists()]
-            if changed := [name for name in present if sha256(folder / name) != earlier.get(name)]:
-                raise UserError(f"{folder / changed[0]} was changed outside the app. Choose a new folder.")
-            for entry in made.iterdir():  # the temporary folder itself is for its owner alone
-                shutil.copytree(entry, folder / entry.name, dirs_exist_ok=True)
-        for name in set(present) - digests.keys():
-            (folder / name).unlink()
-        self.training_folder, self._training_files = folder, digests
+        saved = save_training(self.previews(), self.choices.edits, folder, str(self.output))
+        self.training_folder = folder
         return saved
 
     def compare(self, table: str) -> None:

@@ -3,19 +3,21 @@
 zoo/assays/NAME/viewer.py     VIEWER = Viewer(...)
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from importlib import import_module
-from pathlib import Path
-from typing import Any, Generic
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 
 from zoo.assays.base import S, Tables
+from zoo.assays.editing import UNCORRECTED, Corrected
 from zoo.io.files import InputFile
 
 Row = Mapping[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,21 @@ class View:
 
 
 @dataclass(frozen=True)
+class Channels:
+    pixels: np.ndarray
+    """(C, Z, Y, X), with the planes of the labels."""
+    given_names: Sequence[str]
+    """Empty where the file gives none."""
+    outlined: int | None = 0
+    is_colour: bool = False
+    """They are a photograph's red, green and blue."""
+
+    @property
+    def names(self) -> list[str]:
+        return [name or f"Channel {number}" for number, name in enumerate(self.given_names, start=1)]
+
+
+@dataclass(frozen=True)
 class Field(View):
     """An image or a stack. Its objects have an ``id``."""
 
@@ -39,6 +56,21 @@ class Field(View):
     """(Z, Y, X): each pixel's ``id``."""
     segmenter: str | None = None
     """What drew them, if the settings leave that to the image."""
+    channels: Channels | None = None
+    """What to show, if that is more than ``images``."""
+    pixel_um: float | None = None
+    planes: int | None = None
+    depth: int = 1
+    """Where the labels are of projections: the stack's planes, and how many of them make one."""
+    corrected: Corrected = UNCORRECTED
+    caution: str = ""
+    """Why its outlines are not to be trusted, or are missing."""
+    remedies: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """The settings that would answer the caution, by a button's text."""
+
+    @property
+    def shown(self) -> Channels:
+        return self.channels or Channels(self.images[None], ("",))
 
 
 @dataclass(frozen=True)
@@ -77,8 +109,6 @@ class Preview:
     """Finds a view worth beginning with."""
     counts_from: int = 1
     """The number that the tables give the first view."""
-    write_corrected: Callable[[Mapping[int, np.ndarray], Path], None] | None = None
-    """Saves some views' labels in a folder as ``corrected=`` reads them, if the assay has that setting."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +125,9 @@ class Sample:
 @dataclass(frozen=True)
 class Viewer(Generic[S]):
     open: Callable[[InputFile, S], Preview]
-    """It is called again whenever a setting changes, so it should remember its slow steps."""
+    """It is called again whenever a setting or one of the file's ``edits`` changes,
+    so it should remember its slow steps.
+    """
     sample: Sample
     plotted: tuple[str, str, str]
     """The table and two columns to plot at first."""
@@ -126,3 +158,14 @@ class PreviewCacheKey(Generic[S]):
         values = {name: value for name, value in settings.per_input().items() if name not in quick}
         dates = [path.stat().st_mtime_ns for path in (file.path, *file.linked)]
         return cls(file, settings, repr((file, dates, values)))
+
+    def remember(self, step: str, index: int, work: Callable[[], T]) -> T:
+        """What ``work`` gave for this view, if it ran lately."""
+        if not (kept := _find_slot(self, step, index)):
+            kept.append(work())
+        return kept[0]
+
+
+@lru_cache(maxsize=6)
+def _find_slot(key: PreviewCacheKey[Any], step: str, index: int) -> list[Any]:
+    return []

@@ -1,5 +1,6 @@
 """Finding a user's files, and writing ours so that none is ever seen half written."""
 
+import dataclasses
 import hashlib
 import json
 import math
@@ -20,6 +21,7 @@ from zoo.garbage_collection import pause_collector
 from zoo.io.image_formats import zarr_groups
 
 if TYPE_CHECKING:
+    from zoo.io.annotations.edits import Edit
     from zoo.io.instruments.fields import FieldFiles
 
 PathLike = str | os.PathLike[str]
@@ -63,6 +65,8 @@ class InputFile:
     position: Position = Position()  # noqa: RUF009, as it is immutable
     own_folders: int = 0
     """How many of the folders just above ``path`` belong to its name, and so label no sample."""
+    edits: "tuple[Edit, ...]" = dataclasses.field(default=(), repr=False, hash=False)
+    """The user's corrections to its outlines."""
 
 
 @pause_collector()

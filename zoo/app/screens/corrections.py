@@ -10,7 +10,6 @@ from zoo.app.project import Project
 from zoo.app.session import Session
 from zoo.app.widgets import action, ask, box, heading, hint, icon_action
 from zoo.app.worker import compute_or_complain
-from zoo.pretrained.catalogue import is_checkpoint, list_models
 
 FEWEST_INPUTS_TO_SCORE = 5
 Refresh = Callable[[], Awaitable[None]]
@@ -64,9 +63,6 @@ async def _save_training(session: Session) -> None:
         session.training = {"data": str(folder)}
         if len({name.parent for name in saved}) < FEWEST_INPUTS_TO_SCORE:
             session.training["held_out_percent"] = "0"
-        if is_checkpoint(segmenter := project.previews().find_segmenter(project.choices.edits) or ""):
-            session.training["start_from"] = segmenter
-            session.card = segmenter if segmenter in list_models() else session.card
         return len(saved)
 
     project = session.project

@@ -32,7 +32,8 @@ from zoo.assays.base import EXCLUDED, find_assay
 from zoo.assays.viewing import Chart, Field, Preview
 from zoo.errors import Failure
 from zoo.plates.treatments import POSITION_KEYS
-from zoo.workflows.batches.corrections import Edit, object_at
+from zoo.processing.instances.corrections import object_at
+from zoo.workflows.batches.corrections import Edit
 from zoo.workflows.batches.gates import drop_rows
 
 TOOLS: dict[str, tuple[Tool, str]] = {
@@ -165,7 +166,7 @@ class PreviewScreen:
                 self._objects(self._shown.view)
             if file := self._at.file:
                 self._exclusions(file)
-            can_count = not is_field or bool(self._shown and self._shown.preview.write_corrected)
+            can_count = True
             corrections_panel(self._session, self._on_change, can_count)
 
     def _objects(self, view: Field | Chart) -> None:

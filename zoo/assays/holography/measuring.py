@@ -10,6 +10,7 @@ import tifffile
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
+from zoo.assays.editing import edits_of
 from zoo.assays.holography.previews import PreviewCollector
 from zoo.assays.holography.recordings import complete_optics, open_recording
 from zoo.assays.holography.retrieval import PhaseImage, Retrieval
@@ -44,14 +45,16 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             write_phase = resources.enter_context(stack_writer(path, optics, size))
             (path := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
             write_labels = resources.enter_context(tifffile.TiffWriter(path)).write
-        view_rows, frame_rows = list[tuple](), list[tuple]()
+        view_rows, frame_rows, corrections = list[tuple](), list[tuple](), set[str]()
         for frame, pixels in enumerate(progress(video.frames(), "Frames", video.count, "frames")):
             field, views = retrieval(pixels), []
             if field is None:
                 field = PhaseImage(np.full(video.shape, np.nan, np.float32))
                 frame_rows.append((frame, None, None, None, "blank"))
             else:
-                views = detector.detect(field)
+                views, edits = detector.detect(field), edits_of(file, frame)
+                views, corrected = detector.correct(field, views, edits, video.shape)
+                corrections.update(corrected.notes)
                 frame_rows.append((frame, *_describe_frame(field, views, detector.pixel_um)))
             seen = dict(zip(tracker.assign_ids(frame, views), views, strict=True))
             for cell_id, view in seen.items():
@@ -75,7 +78,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             remedy="Include some bare substrate, or give reference=; for a map that is already flat, "
             "flatten=false.",
         )
-    notes = [*describe_overrides(settings, **vars(stated)), *video.notes]
+    notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *sorted(corrections)]
     notes += _list_cautions(found, frames, retrieval, settings)
     tables = {"views": found, "cells": aggregate_views(found), "frames": frames}
     return Findings(tables, previews.arrays, notes)

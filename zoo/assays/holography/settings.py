@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.assays.editing import edits_setting
 from zoo.assays.refining import refine_setting
 from zoo.io.image_formats.optics import Optics
 from zoo.settings import setting
@@ -37,6 +38,7 @@ class HolographySettings(AssaySettings):
         "unet.phase", "a checkpoint; threshold for cells that never touch; null for the phase alone"
     )
     refine: str | None = refine_setting()
+    edits: str | None = edits_setting()
     min_area_um2: float = setting(10.0, "drop smaller objects as debris", ge=0)
     max_area_um2: float = setting(10_000.0, "drop larger objects, which no single cell is", gt=0)
     save_phase: bool = setting(True, "write phase/ and labels/; the first takes 4 bytes a pixel")

@@ -7,12 +7,23 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
+from zoo.assays.editing import edits_of
 from zoo.assays.holography.recordings import complete_optics, open_recording
 from zoo.assays.holography.retrieval import Retrieval
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.holography.survey import choose_retrieval
 from zoo.assays.holography.views import CellDetector, paint_labels
-from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
+from zoo.assays.viewing import (
+    Channels,
+    Field,
+    Preview,
+    PreviewCacheKey,
+    Row,
+    Sample,
+    Spot,
+    Viewer,
+    find_closest,
+)
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.processing.phase.names import FEATURES
@@ -36,14 +47,32 @@ def preview(file: InputFile, settings: HolographySettings) -> Preview:
         if not len(pixels) or (field := retrieval(pixels[0])) is None:
             raise UserError(f"Frame {frame} of {file.path} is blank.")
         detector = CellDetector(settings, optics, retrieval.sideband, is_series=video.count > 1)
-        views = dict(enumerate(detector.detect(field), start=1))
+        found = PreviewCacheKey.ignoring(file, settings).remember(
+            "views", frame, lambda: detector.detect(field)
+        )
+        found, corrected = detector.correct(field, found, edits_of(file, frame), video.shape)
+        views = dict(enumerate(found, start=1))
         phase, labels = np.nan_to_num(field.pad_phase(video.shape)), paint_labels(video.shape, views)
         pixel_um = detector.pixel_um
         rows = [(key, *cell.centre_px * pixel_um, *cell.features, cell.reason) for key, cell in views.items()]
         cells = pl.DataFrame(rows, _COLUMNS, orient="row").with_columns(kept=pl.col("reason").is_null())
         place = {"file": str(file.path), "frame": frame} if video.count > 1 else {}
         caption = f"Phase, up to {field.phase.max():.1f} rad"
-        return Field(caption, "views", cells, place, phase[None], labels[None].astype(np.int32))
+        pictures, channels = (
+            (phase[None], labels[None].astype(np.int32)),
+            Channels(phase[None, None], ("Phase (rad)",)),
+        )
+        return Field(
+            caption,
+            "views",
+            cells,
+            place,
+            *pictures,
+            settings.network,
+            channels,
+            pixel_um,
+            corrected=corrected,
+        )
 
     def first() -> int:
         for frame in range(min(video.count, _FRAMES_TO_FIND_A_CELL)):

@@ -1,12 +1,14 @@
 """The views of one frame: each cell segmented, refocused, thresholded again in focus, and measured."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 from scipy.ndimage import find_objects
 
+from zoo.assays.editing import UNCORRECTED, Corrected, correct_labels
 from zoo.assays.holography.focus import refocus
 from zoo.assays.holography.lamellae import extend_labels, include_lamella
 from zoo.assays.holography.retrieval import PhaseImage
@@ -21,6 +23,9 @@ from zoo.processing.phase.cell_mask import PEAK_IN_NOISE, robust_peak, threshold
 from zoo.processing.phase.features import SMALLEST_AREA_PX, measure, pg_per_rad
 from zoo.processing.phase.maps import has_unwrapping_error
 from zoo.processing.phase.unwrapping import TURN, unwrap
+
+if TYPE_CHECKING:
+    from zoo.io.annotations.edits import Edit
 
 NO_BACKGROUND, TOO_STEEP = "no clear background", "too steep"
 _MARGIN = 0.45
@@ -77,6 +82,25 @@ class CellDetector:
         self._segmenter.diameters.extend(view.diameter_px for view in views if view.reason is None)
         return views
 
+    def correct(
+        self, field: PhaseImage, views: list[CellView], edits: "Sequence[Edit]", shape: tuple[int, int]
+    ) -> tuple[list[CellView], Corrected]:
+        """A frame's views after the user's edits, which count them from 1. ``shape`` is the frame's."""
+        if not edits:
+            return views, UNCORRECTED
+        before = paint_labels(shape, dict(enumerate(views, start=1)))
+        (after,), corrected = correct_labels(before[None], edits, channel=0)
+        changed = np.union1d(before[before != after], after[before != after])
+        labels, step = after[field.window], self.sideband.step if self.sideband else 1
+        left = {}
+        for label, box in enumerate(find_objects(labels), start=1):
+            if box and label not in changed:
+                left[label] = views[label - 1]
+            elif box and (area := np.count_nonzero(labels[box] == label)) >= SMALLEST_AREA_PX:
+                window = _pad_box(box, _margin_px(area, step), box, step, labels.shape)
+                left[label] = self._refine_cell(field, window, labels[window], labels[window], label, True)
+        return list(left.values()), corrected.renumbered({old: new for new, old in enumerate(left, start=1)})
+
     def _refine_cells(self, field: PhaseImage, labels: np.ndarray) -> Iterator[CellView]:
         step, noise = self.sideband.step if self.sideband else 1, field.noise
         extents = extend_labels(field.phase, labels, noise)
@@ -87,16 +111,21 @@ class CellDetector:
                 continue
             if robust_peak(field.phase[box][own]) < max(_LEAST_OBJECT_RAD, PEAK_IN_NOISE * noise):
                 continue  # speckle, which the network cannot tell from cells once it is scaled up
-            margin = int(_MARGIN * 2 * np.sqrt(area / np.pi)) + 2 * step
-            window = _pad_box(box, margin, outer, step, labels.shape)
+            window = _pad_box(box, _margin_px(area, step), outer, step, labels.shape)
             view = self._refine_cell(field, window, labels[window], extents[window], label)
             is_doubtful = view.reason is None and robust_peak(view.phase[view.cell]) < least_rad
             yield replace(view, reason=NO_BACKGROUND) if is_doubtful else view
 
     def _refine_cell(
-        self, field: PhaseImage, window: Window, labels: np.ndarray, extents: np.ndarray, label: int
+        self,
+        field: PhaseImage,
+        window: Window,
+        labels: np.ndarray,
+        extents: np.ndarray,
+        label: int,
+        is_drawn: bool = False,
     ) -> CellView:
-        """``labels`` and ``extents`` cover the window."""
+        """``labels`` and ``extents`` cover the window. An outline that the user drew stays as it is."""
         seed, noise = labels == label, field.noise
         to_own, to_others = _distance_to(seed), _distance_to((labels > 0) & ~seed)
         reach = reach_px(area := int(np.count_nonzero(seed)))
@@ -117,10 +146,10 @@ class CellDetector:
         # In a halo, such as dried plasma leaves, the phase falls too slowly to mark an edge.
         if len(rim := phase[is_clear & (to_own < reach + 2)]):
             territory &= seed | (phase > _HALO_MARGIN * robust_peak(rim))
-        cell = threshold_cell(phase, seed, territory, noise)
+        cell = seed if is_drawn else threshold_cell(phase, seed, territory, noise)
         if np.count_nonzero(cell) < SMALLEST_AREA_PX:
             cell, fault = seed, "too faint"
-        else:
+        elif not is_drawn:
             cell = include_lamella(phase, cell, extents == label, noise)
             if self.settings.refine:  # in focus, and clear of its neighbours
                 room = cell | territory & np.isin(extents, (0, label))
@@ -184,6 +213,10 @@ def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
     """Stray ones are filled in well. A patch of them, even beside the outline, may hide part of the cell."""
     patches = cv2.erode(missing.astype(np.uint8), np.ones((3, 3), np.uint8)) > 0
     return bool(missing[cell].mean() > _MOST_MISSING or patches[_distance_to(cell) < 8].any())
+
+
+def _margin_px(area_px: float, step: int) -> int:
+    return int(_MARGIN * 2 * np.sqrt(area_px / np.pi)) + 2 * step
 
 
 def _pad_box(box: Window, margin: int, outer: Window, step: int, shape: tuple[int, ...]) -> Window:

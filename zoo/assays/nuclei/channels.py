@@ -57,9 +57,9 @@ def choose_stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int |
         problem = "does not say which channel shows the nuclei"
     elif stack.colour and len(channels) == 1:
         # Grey saved as colour is the same in all three.
-        matches, problem = [0] * len(_match_channels(COLOURS, str(wanted))), f"has no channel {wanted}"
+        matches, problem = [0] * len(_match_first(COLOURS, str(wanted))), f"has no channel {wanted}"
     else:
-        matches = _match_channels(names, str(wanted))
+        matches = _match_first(names, str(wanted))
         problem = f"has {'more than one' if matches else 'no'} channel {wanted}"
     if len(matches) != 1:
         choices = ", ".join(f"{n} ({name})" if name else str(n) for n, name in enumerate(names, start=1))
@@ -69,6 +69,11 @@ def choose_stain_channel(stack: Stack, channels: np.ndarray, wanted: str | int |
             remedy=f"Set channel= to one of: {choices}.{_axes_hint(stack)}",
         )
     return matches[0]
+
+
+def names_other_signal(name: str) -> bool:
+    """Whether a channel's name is that of something else than a nuclear stain."""
+    return bool(_OTHER_SIGNAL.search(name) and not _NUCLEAR_STAIN.search(name))
 
 
 def _has_unlike_planes(planes: np.ndarray) -> bool:
@@ -92,6 +97,12 @@ def _axes_hint(stack: Stack) -> str:
     return " If its pages are channels, give axes=CYX."
 
 
+def _match_first(names: tuple[str, ...], wanted: str) -> list[int]:
+    """Several channels with commas between them are tried in turn, for files that differ."""
+    alternatives = filter(str.strip, [wanted, *wanted.split(",")])
+    return next(filter(None, (_match_channels(names, each) for each in alternatives)), [])
+
+
 def _match_channels(names: tuple[str, ...], wanted: str) -> list[int]:
     """Matches by number, else by whole name, else by part of a name."""
     wanted, folded = wanted.strip().casefold(), [name.casefold() for name in names]
@@ -105,8 +116,7 @@ def _match_channels(names: tuple[str, ...], wanted: str) -> list[int]:
 
 def _find_stain_channels(stack: Stack, channels: np.ndarray) -> list[int]:
     if len(channels) == 1:
-        (name,) = stack.names(1)
-        return [] if _OTHER_SIGNAL.search(name) and not _NUCLEAR_STAIN.search(name) else [0]
+        return [] if names_other_signal(stack.names(1)[0]) else [0]
     if stack.colour:
         # One stain exported in a colour, such as blue or cyan.
         lit = [index for index, channel in enumerate(channels) if channel.min() < channel.max()]

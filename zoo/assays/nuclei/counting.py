@@ -1,11 +1,13 @@
 """Instance segmentation and measurement of the nuclei of one time point."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
+from zoo.assays.editing import UNCORRECTED, Corrected, correct_labels
 from zoo.assays.nuclei import paper
 from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, relabel_sections
 from zoo.assays.nuclei.settings import NucleiSettings
@@ -13,6 +15,9 @@ from zoo.assays.nuclei.stitching import stitch_sections
 from zoo.io.image_formats.stack import Calibration
 from zoo.processing.borders import content_window, fill_dark_border
 from zoo.processing.quality.flags import UNJUDGED, Quality
+
+if TYPE_CHECKING:
+    from zoo.io.annotations.edits import Edit
 
 Segment = Callable[[np.ndarray], np.ndarray]
 """From a (Z, Y, X) stack to 2D instance labels, numbered anew in each plane."""
@@ -34,6 +39,7 @@ class Count:
     quality: Quality = UNJUDGED
     rgb: np.ndarray | None = None
     """The colour picture of a stained section, (3, Z, Y, X)."""
+    corrected: Corrected = UNCORRECTED
 
 
 def count_in_3d(channels: np.ndarray, stain: int, segment: Segment, settings: NucleiSettings) -> Count:
@@ -68,6 +74,23 @@ def count_corrected(channels: np.ndarray, stain: int, labels: np.ndarray, settin
         counts_as = pl.lit(paper.apply_rules(labels, grey, settings)["counts_as"])
     outcome = {"id": pl.col("label"), "reason": pl.lit(None, pl.String), "counts_as": counts_as}
     return Count(grey, labels, _measure_channels(labels, channels).with_columns(**outcome), channels, stain)
+
+
+def apply_edits(count: Count, edits: "Sequence[Edit]", planes_per_label: int) -> Count:
+    """What the user drew counts as one nucleus, whatever the limits say. The others keep their verdicts."""
+    labels, corrected = correct_labels(count.labels, edits, count.stain_channel, planes_per_label)
+    if not corrected.applied:
+        return replace(count, corrected=corrected)
+    verdicts = count.sections.select("reason", "counts_as", label=pl.col("id").cast(pl.Int32))
+    verdicts = verdicts.unique("label").filter(~pl.col("label").is_in(corrected.drawn))
+    sections = _measure_channels(labels, count.channels).join(
+        verdicts, "label", "left", maintain_order="left"
+    )
+    order = pl.col("label") + pl.col("reason").is_not_null() * pl.max("label")
+    sections = sections.with_columns(pl.col("counts_as").fill_null(1), id=order.rank("dense"))
+    relabel_sections(labels, sections, pl.col("id"))
+    corrected = corrected.renumbered(dict(sections.select("label", "id").rows()))
+    return replace(count, labels=labels, sections=sections, corrected=corrected)
 
 
 def measure_nuclei(

@@ -50,7 +50,8 @@ def _run_segmenter(
 def _threshold_stack(stack: np.ndarray, settings: NucleiSettings) -> np.ndarray:
     from zoo.processing.instances.threshold import MIN_AREA_PX, threshold_nuclei
 
-    min_area_px = MIN_AREA_PX if settings.min_area_px is None else settings.min_area_px
+    # Only specks of noise go here. What fails a higher limit is dropped later, with its reason.
+    min_area_px = MIN_AREA_PX if settings.min_area_px is None else min(settings.min_area_px, MIN_AREA_PX)
     if settings.preset == "paper":
         return np.stack([threshold_nuclei(projection, min_area_px) for projection in stack])
     # A threshold would split pure noise, too.

@@ -12,11 +12,13 @@ import polars as pl
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
+from zoo.assays.editing import edits_of
 from zoo.assays.nuclei import overlays, paper
 from zoo.assays.nuclei.channels import Staining, read_staining
 from zoo.assays.nuclei.corrections import Correction, find_correction
 from zoo.assays.nuclei.counting import (
     Count,
+    apply_edits,
     count_as_published,
     count_corrected,
     count_in_3d,
@@ -61,21 +63,22 @@ class SeriesAnalysis:
         self, file: InputFile, stacks: Sequence[Stack], number: int, settings: NucleiSettings, folder: Path
     ) -> None:
         self._stack = stack = stacks[number - 1]
-        self._number = number
+        self._file, self._number = file, number
+        self._images_before = sum(earlier.time_points for earlier in stacks[: number - 1])
         self.stem = file.stem if len(stacks) == 1 else f"{file.stem}.series{number}"
         self._settings, self._folder = settings, folder
         self._is_paper = settings.preset == "paper"
-        self._planes_per_label = paper.substack_size(stack.planes, settings) if self._is_paper else 1
-        label_planes = -(-stack.planes // self._planes_per_label)
+        self.planes_per_label = paper.substack_size(stack.planes, settings) if self._is_paper else 1
+        label_planes = -(-stack.planes // self.planes_per_label)
         self.shape = (stack.time_points, label_planes, stack.sizes.get("Y", 1), stack.sizes.get("X", 1))
-        self._calibration = Calibration(
+        self.calibration = Calibration(
             settings.pixel_size_um or stack.calibration.x_um,
             settings.pixel_size_um or stack.calibration.y_um or stack.calibration.x_um,
             (settings.z_step_um or stack.calibration.z_um) if stack.planes > 1 else None,
         )
         above = file.path.resolve().parts[1 : -len(Path(file.stem).parts)]
         corrected = find_correction(settings.corrected, self.stem, above) if settings.corrected else None
-        self._correction = corrected and Correction(corrected, self.shape, self._planes_per_label)
+        self._correction = corrected and Correction(corrected, self.shape, self.planes_per_label)
 
     def time_points(self) -> Iterator[Findings]:
         stack = self._stack
@@ -95,8 +98,8 @@ class SeriesAnalysis:
                 except MissingPlanesError as error:
                     missing: Findings | None = self._report_missing(time, error.reason)
                 else:
-                    count = self._count(staining, time)
-                    missing = self._check_plausibility(count, staining, time)
+                    count = self.correct(self.count(staining, time), time)
+                    missing = self._report_doubt(count, staining, time)
                 if missing:
                     yield missing
                     add_labels(np.zeros(self.shape[1:], np.uint8))
@@ -110,30 +113,30 @@ class SeriesAnalysis:
                     else {}
                 )
                 for roi in overlays.section_rois(count, count.sections, suffix):
-                    plane = (roi.plane or 0) * self._planes_per_label if stack.planes > 1 else None
+                    plane = (roi.plane or 0) * self.planes_per_label if stack.planes > 1 else None
                     add_roi(roi := dataclasses.replace(roi, plane=plane, time=time if suffix else None))
                     if add_outline:
                         kind, number, _ = roi.name.split("-", 2)
                         add_outline(roi, kind, rows[int(number)])
                 previews = self._draw_overlays(count, time, suffix) | self._draw_thumbnail(count, time)
                 notes = self._list_notes(staining.channels) + _describe_section(staining, count)
-                yield Findings(tables, previews, notes)
+                yield Findings(tables, previews, notes + count.corrected.notes)
                 add_labels(erase_dropped(count))
         if not is_measured:  # empty labels would read as an image without nuclei
             rois.unlink()
             labels.unlink()
             outlines.unlink(missing_ok=True)
 
-    def count(self, time: int, segment: SegmentStack) -> Count:
-        return self._count(read_staining(self._stack, time, self._settings), time, segment)
+    def correct(self, count: Count, time: int) -> Count:
+        return apply_edits(count, edits_of(self._file, self._images_before + time), self.planes_per_label)
 
     def nuclei(self, count: Count) -> pl.DataFrame:
-        nuclei = measure_nuclei(count, self._calibration, self._stack.planes, self._planes_per_label)
-        x_um, z_um = self._calibration.x_um, self._calibration.z_um
-        z_step_px = self._planes_per_label * z_um / x_um if x_um and z_um else None
+        nuclei = measure_nuclei(count, self.calibration, self._stack.planes, self.planes_per_label)
+        x_um, z_um = self.calibration.x_um, self.calibration.z_um
+        z_step_px = self.planes_per_label * z_um / x_um if x_um and z_um else None
         return add_measurements(nuclei, count, z_step_px, self._settings)
 
-    def _count(self, staining: Staining, time: int, segment: SegmentStack = segment_stack) -> Count:
+    def count(self, staining: Staining, time: int, segment: SegmentStack = segment_stack) -> Count:
         (channels, stain, _, is_section, rgb), settings = staining, self._settings
         if self._correction:
             count = count_corrected(channels, stain, self._correction.labels(time), settings)
@@ -150,8 +153,8 @@ class SeriesAnalysis:
         segmenter = choose_segmenter(settings, is_section)
         return dataclasses.replace(count, segmenter=segmenter, quality=qualities[0], rgb=rgb)
 
-    def _check_plausibility(self, count: Count, staining: Staining, time: int) -> Findings | None:
-        """A row that says why ``count`` cannot be given, unless the user has said what the image is."""
+    def is_plausible(self, count: Count, staining: Staining) -> bool:
+        """Whether ``count`` can be given. It can, once the user has said what the image is."""
         stack, settings = self._stack, self._settings
         is_static = (count.depth_planes or 0) >= _STATIC_DEPTH * stack.planes >= _LEAST_STATIC_PAGES
         if stack.is_z_assumed and is_static and not settings.depth_planes:
@@ -161,8 +164,10 @@ class SeriesAnalysis:
                 remedy="Give axes=TYX if they are time points, or axes=ZYX if they are planes.",
             )
         is_chosen = settings.channel is not None or settings.segmenter or staining.is_section
-        is_nuclear = count.quality.symptoms.get("stray_light", 0) <= _MOST_STRAY_LIGHT
-        if is_chosen or is_nuclear or count.sections.is_empty():
+        return bool(is_chosen) or looks_nuclear(count)
+
+    def _report_doubt(self, count: Count, staining: Staining, time: int) -> Findings | None:
+        if self.is_plausible(count, staining):
             return None
         missing = self._report_missing(time, _NOT_NUCLEAR, count.quality.flag)
         return dataclasses.replace(missing, previews=self._draw_thumbnail(count, time))
@@ -182,10 +187,10 @@ class SeriesAnalysis:
                 height_px=pl.lit(self.shape[2]),
                 planes=pl.lit(self._stack.planes),
                 depth_planes=pl.lit(count.depth_planes, pl.Float64),
-                pixel_size_um=pl.lit(self._calibration.x_um, pl.Float64),
-                z_step_um=pl.lit(self._calibration.z_um, pl.Float64),
+                pixel_size_um=pl.lit(self.calibration.x_um, pl.Float64),
+                z_step_um=pl.lit(self.calibration.z_um, pl.Float64),
                 segmenter=pl.lit(count.segmenter, pl.String),
-                corrected=pl.lit(self._correction is not None),
+                corrected=pl.lit(bool(self._correction or count.corrected.applied)),
                 flags=pl.lit(count.quality.flag, pl.String),
                 reason=pl.lit(None, pl.String),
             ),
@@ -244,7 +249,7 @@ class SeriesAnalysis:
         return picture
 
     def _list_notes(self, channels: np.ndarray) -> list[str]:
-        calibration, settings = self._calibration, self._settings
+        calibration, settings = self.calibration, self._settings
         notes = {
             self._stack.note: bool(self._stack.note),
             "The pixel size is unknown, so sizes are in pixels. pixel_size_um= adds micrometres.": (
@@ -268,6 +273,10 @@ class SeriesAnalysis:
         overrides = describe_overrides(settings, pixel_size_um=stated.x_um, z_step_um=z_um)
         overrides += describe_overrides(settings, pixel_size_um=stated.y_um)
         return overrides + [note for note, applies in notes.items() if applies]
+
+
+def looks_nuclear(count: Count) -> bool:
+    return count.quality.symptoms.get("stray_light", 0) <= _MOST_STRAY_LIGHT or count.sections.is_empty()
 
 
 def _describe_section(staining: Staining, count: Count) -> list[str]:

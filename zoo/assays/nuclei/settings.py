@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
+from zoo.assays.editing import edits_setting
 from zoo.assays.refining import refine_setting
 from zoo.errors import UserError
 from zoo.settings import setting
@@ -41,7 +42,11 @@ class CountingSettings(AssaySettings):
         None, "a checkpoint, or threshold; by default unet.nuclei, or unet.histology for a stained section"
     )
     refine: str | None = refine_setting()
-    channel: str | int | None = setting(None, "the nuclear stain, by name or by number from 1")
+    edits: str | None = edits_setting()
+    channel: str | int | None = setting(
+        None,
+        "the nuclear stain, by name or by number from 1; with DAPI,1 a file without DAPI takes 1",
+    )
     pattern: str | None = summary_setting(
         None, "how files are named, as in {well}_s{field}_{channel}; instruments' own names by default"
     )

@@ -1,20 +1,22 @@
 """A file's stacks for the app. The network runs once, so a changed limit only stitches and counts again."""
 
-from collections.abc import Mapping
 from dataclasses import fields
-from functools import lru_cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+import polars as pl
 
 from zoo.assays.base import Tables
+from zoo.assays.nuclei.channels import Staining, names_other_signal, read_staining
 from zoo.assays.nuclei.counting import Count
 from zoo.assays.nuclei.segmenters import segment_stack
-from zoo.assays.nuclei.series import SeriesAnalysis, erase_dropped, label_writer
+from zoo.assays.nuclei.series import SeriesAnalysis, looks_nuclear
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
-from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer
+from zoo.assays.viewing import Channels, Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer
+from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.image_formats.stack import MissingPlanesError
+from zoo.io.image_formats.stack import COLOURS, Stack
 from zoo.io.images import open_stacks
 from zoo.processing.quality.flags import Quality
 
@@ -32,58 +34,95 @@ def preview(file: InputFile, settings: NucleiSettings) -> Preview:
     quick = _LIMITS if settings.segmenter == THRESHOLD else (*_LIMITS, "min_area_px")
     slow = PreviewCacheKey.ignoring(file, settings, *quick)
 
-    def count_image(index: int) -> tuple[SeriesAnalysis, Count]:
-        series, time = places[index]
-        with open_stacks(file, settings.axes) as stacks:
-            analysis = SeriesAnalysis(file, stacks, series + 1, settings, Path())
-            return analysis, analysis.count(time, partial(_segment, slow, index))
-
     def view(index: int) -> Field:
-        analysis, count = count_image(index)
-        series, time = (number + 1 for number in places[index])
-        place = {"file": str(file.path), "series": series, "time": time} if len(places) > 1 else {}
+        def segment(*arguments: Any) -> tuple[np.ndarray, Quality]:
+            labels, quality = slow.remember("labels", index, lambda: segment_stack(*arguments))
+            return labels.copy(), quality  # counting renumbers them in place
+
+        def count_unedited() -> tuple[Staining, Count]:
+            return (staining := read_staining(stack, time, settings)), analysis.count(staining, time, segment)
+
+        series, time = places[index]
+        place = {"file": str(file.path), "series": series + 1, "time": time + 1} if len(places) > 1 else {}
+        with open_stacks(file, settings.axes) as stacks:
+            stack, analysis = stacks[series], SeriesAnalysis(file, stacks, series + 1, settings, Path())
+            try:
+                staining, count = PreviewCacheKey.ignoring(file, settings).remember(
+                    "count", index, count_unedited
+                )
+            except UserError as error:
+                if error.setting != ("channel", "axes"):
+                    raise
+                return _offer_channels(stack, time, place, settings, error)
+        count = analysis.correct(count, time)
+        if count.rgb is None:
+            images, names = count.stain, stack.names(len(count.channels))
+            channels = Channels(count.channels, names, staining.stain, names == COLOURS)
+        else:
+            images, channels = count.rgb[0], Channels(count.rgb, COLOURS, is_colour=True)
         facts = [
-            f"series {series}, time {time}" if place else "",
-            "" if count.rgb is None else "a stained section, in its red channel",
+            f"series {series + 1}, time {time + 1}" if place else "",
+            "" if count.rgb is None else "a stained section",
             count.quality.flag and f"flagged: {count.quality.flag}",
         ]
-        caption, images = "; ".join(filter(None, facts)), count.stain if count.rgb is None else count.rgb[0]
-        return Field(caption, "nuclei", analysis.nuclei(count), place, images, count.labels, count.segmenter)
+        caution, remedies = "", {}
+        if not analysis.is_plausible(count, staining):
+            caution = "This is no nuclear stain: much of its light lies outside the nuclei. It gets no count."
+            remedies = _list_channels(channels, settings)
+        elif not staining.is_section and (
+            names_other_signal(staining.stain_name) or not looks_nuclear(count)
+        ):
+            caution = f"{channels.names[staining.stain]} seems to be no nuclear stain. It is counted even so."
+        return Field(
+            "; ".join(filter(None, facts)),
+            "nuclei",
+            analysis.nuclei(count),
+            place,
+            images,
+            count.labels,
+            count.segmenter,
+            channels,
+            analysis.calibration.x_um,
+            stack.planes,
+            analysis.planes_per_label,
+            count.corrected,
+            caution,
+            remedies,
+        )
 
     def find(row: Row, tables: Tables) -> Spot:
         place = ((row.get("series") or 1) - 1, (row.get("time") or 1) - 1)
         return Spot(places.index(place), row.get("id"))
 
-    def write_corrected(labels: Mapping[int, np.ndarray], folder: Path) -> None:
-        for series, edited in {places[index][0]: index for index in labels}.items():
-            analysis = count_image(edited)[0]
-            with label_writer(folder / f"{analysis.stem}.tif", analysis.shape) as add:
-                for time in range(analysis.shape[0]):
-                    index = places.index((series, time))
-                    try:
-                        add(labels[index] if index in labels else erase_dropped(count_image(index)[1]))
-                    except MissingPlanesError:
-                        add(np.zeros(analysis.shape[1:], np.uint8))
-
-    return Preview("image", len(places), view, find, write_corrected=write_corrected)
+    return Preview("image" if places[-1][0] else "time point", len(places), view, find)
 
 
-def _segment(
-    slow: PreviewCacheKey[NucleiSettings],
-    index: int,
-    stack: np.ndarray,
-    settings: NucleiSettings,
-    is_section: bool,
-) -> tuple[np.ndarray, Quality]:
-    if not (cached := _label_cache(slow, index)):
-        cached.append(segment_stack(stack, settings, is_section))
-    labels, quality = cached[0]
-    return labels.copy(), quality  # counting renumbers them in place
+def _offer_channels(stack: Stack, time: int, place: Row, settings: NucleiSettings, error: UserError) -> Field:
+    """The picture alone, so that the user can see which channel to choose."""
+    pixels = stack.read(time)
+    channels = Channels(pixels, names := stack.names(len(pixels)), None, names == COLOURS)
+    return Field(
+        "",
+        "nuclei",
+        pl.DataFrame(schema={"id": pl.Int64}),
+        place,
+        pixels[0],
+        np.zeros(pixels.shape[1:], np.uint8),
+        channels=channels,
+        pixel_um=settings.pixel_size_um or stack.calibration.x_um,
+        caution=error.message.replace(str(stack.path), "This file"),
+        remedies=_list_channels(channels, settings),
+    )
 
 
-@lru_cache(maxsize=4)
-def _label_cache(slow: PreviewCacheKey[NucleiSettings], index: int) -> list[tuple[np.ndarray, Quality]]:
-    return []
+def _list_channels(channels: Channels, settings: NucleiSettings) -> dict[str, dict[str, str]]:
+    """Each comes after the channel that is set, which so stays that of the files that have it."""
+    earlier = "" if settings.channel is None else f"{settings.channel},"
+    given = list(channels.given_names)
+    return {
+        f"Count {shown}": {"channel": earlier + (name if name and given.count(name) == 1 else str(number))}
+        for number, (shown, name) in enumerate(zip(channels.names, given, strict=True), start=1)
+    }
 
 
 VIEWER = Viewer(

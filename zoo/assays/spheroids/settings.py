@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
+from zoo.assays.editing import edits_setting
 from zoo.assays.refining import refine_setting
 from zoo.assays.spheroids.readers.names import compile_pattern
 from zoo.errors import UserError
@@ -32,6 +33,7 @@ class SpheroidSettings(AssaySettings):
         AUTO, "a checkpoint; auto is unet.spheroid, or unet.organoid for objects=all"
     )
     refine: str | None = refine_setting()
+    edits: str | None = edits_setting()
     channel: int | None = setting(None, "the bright-field channel, from 1; found by default", ge=1)
     fluorescence: str | int = setting(
         "auto",

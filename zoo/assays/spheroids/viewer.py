@@ -1,21 +1,37 @@
 """For the app: a picture with its spheroid's outline, or a table's growth curves, a well at a time."""
 
-import tempfile
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.spheroids.imaging.measuring import measure_image, read_scan
-from zoo.assays.spheroids.imaging.organoids import measure_organoids
+from zoo.assays.editing import correct_labels
+from zoo.assays.spheroids.imaging.measuring import (
+    correct_well,
+    find_channel,
+    measure_well,
+    outline_well,
+    read_scan,
+)
+from zoo.assays.spheroids.imaging.organoids import measure_field, outline_organoids
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
 from zoo.assays.spheroids.settings import SpheroidSettings
-from zoo.assays.viewing import Chart, Field, Preview, Row, Sample, Spot, Viewer, find_closest
+from zoo.assays.viewing import (
+    Channels,
+    Chart,
+    Field,
+    Preview,
+    PreviewCacheKey,
+    Row,
+    Sample,
+    Spot,
+    Viewer,
+    find_closest,
+)
 from zoo.errors import UserError
 from zoo.io.files import InputFile
-from zoo.io.images import is_image, read_labels
+from zoo.io.image_formats.stack import COLOURS
+from zoo.io.images import is_image
 from zoo.plates.treatments import well_key
 
 MEASURED = 1
@@ -54,17 +70,32 @@ def preview(file: InputFile, settings: SpheroidSettings) -> Preview:
 
 
 def _view_image(file: InputFile, settings: SpheroidSettings) -> Field:
-    measure = measure_organoids if settings.objects == "all" else measure_image
-    with tempfile.TemporaryDirectory() as folder:
-        tables = measure(file, settings, Path(folder)).tables
-        labels = read_labels(next(Path(folder, "labels").rglob("*.tif")))
-    size, (*_, grey) = tables["sizes"], read_scan(file, settings)
+    _, picture, grey = scan = read_scan(file, settings)
+    slow, channel = PreviewCacheKey.ignoring(file, settings, "pixel_size_um"), find_channel(picture, settings)
+    if settings.objects == "all":
+        labels, quality = slow.remember("labels", 0, lambda: outline_organoids(grey, settings))
+        (labels,), corrected = correct_labels(labels[None], file.edits, channel)
+        tables = measure_field(scan, labels, quality, settings).tables
+        shown = "objects", tables["objects"]
+    else:
+        outlines = slow.remember("labels", 0, lambda: outline_well(picture, grey, settings))
+        outlines = correct_well(outlines, file, channel)
+        labels, corrected = outlines.labels, outlines.corrected
+        tables = measure_well(file, scan, outlines, settings).tables
+        shown = "sizes", _list_spheroids(tables["sizes"], labels)
     # Another folder may be another plate, with a well of the same name.
-    place = {"file": str(file.path.parent), **_locate_well(size)}
-    shown = (
-        ("objects", tables["objects"]) if "objects" in tables else ("sizes", _list_spheroids(size, labels))
+    place = {"file": str(file.path.parent), **_locate_well(tables["sizes"])}
+    return Field(
+        f"Well {place['well']}",
+        *shown,
+        place,
+        grey[None],
+        labels[None],
+        settings.chosen_segmenter,
+        Channels(picture.channels[:, None], picture.names, channel, picture.names == COLOURS),
+        settings.pixel_size_um or picture.pixel_size_um,
+        corrected=corrected,
     )
-    return Field(f"Well {place['well']}", *shown, place, grey[None], labels[None])
 
 
 def _list_spheroids(size: pl.DataFrame, labels: np.ndarray) -> pl.DataFrame:

@@ -1,7 +1,11 @@
-"""Deleting and drawing objects in a stack of labels, so that the count changes by what was done."""
+"""Editing the objects in a stack of labels, so that the count changes by what was done."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from scipy.ndimage import distance_transform_edt, find_objects, label
 
 Box = tuple[slice, ...]
 
@@ -13,6 +17,8 @@ REDRAWN_OVERLAP, CONTINUED_OVERLAP = 0.2, 0.6
 """Of the smaller of an outline and a section."""
 COMPARABLE_AREA = 0.25
 """Of an outline. A smaller section is the tip of some other object."""
+SMALLEST_PART = 0.03
+"""Of a section. A smaller piece that a line cuts off is no object of its own."""
 
 
 class LabelEditor:
@@ -25,34 +31,87 @@ class LabelEditor:
         self.labels, self._first_new, self._next = labels, first_free, first_free
         self._deleted = np.zeros(labels.shape, bool)
 
+    @cached_property
+    def _boxes(self) -> dict[int, Box]:
+        """Each object stays within its box, so that an edit costs no more in a large image."""
+        boxes = {number: box[1:] for number, box in enumerate(find_objects(self.labels), 1) if box}
+        return defaultdict(lambda: np.s_[0:0, 0:0], boxes)
+
+    def area(self, number: int, plane: int | slice = slice(None)) -> int:
+        """An object's pixels in one ``plane``, or in all."""
+        return int(np.count_nonzero(self._around(number)[plane] == number))
+
     def delete(self, number: int) -> None:
         """Erase the object ``number`` from every plane. 0 is no object."""
         if number:
-            pixels = np.nonzero(self.labels == number)
-            self.labels[pixels], self._deleted[pixels] = 0, True
+            self._deleted[:, *self._boxes[number]] |= (inside := self._around(number) == number)
+            self._around(number)[inside] = 0
 
-    def draw(self, plane: int, box: Box, mask: np.ndarray, redraws: bool = False) -> int:
+    def paint(self, number: int, plane: int, box: Box, mask: np.ndarray) -> None:
+        """Give an object the pixels of ``mask``, which fills ``box`` of a ``plane``."""
+        self.labels[plane][box][mask], self._next = number, max(self._next, number + 1)
+        self._widen(number, box)
+
+    def merge(self, numbers: Sequence[int]) -> int:
+        """Make the objects one, in every plane, and return its number."""
+        first, *others = numbers
+        for other in others:
+            self._around(other)[self._around(other) == other] = first
+            self._widen(first, self._boxes[other])
+        return first
+
+    def split(self, number: int, plane: int, box: Box, cut: np.ndarray) -> list[int]:
+        """Part an object along the line ``cut``, which fills ``box`` of a ``plane``. Returns the parts.
+
+        In every plane, each pixel goes to the nearest part. A line that does not cross it gives none.
+        """
+        self._widen(number, box)
+        around, window = self._around(number), self._boxes[number]
+        section = around[plane] == number
+        own = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(box, window, strict=True))
+        rest = section.copy()
+        rest[own] &= ~cut
+        pieces = label(rest)[0]
+        areas = np.bincount(pieces.ravel())[1:]
+        parts = np.flatnonzero(areas >= SMALLEST_PART * section.sum()) + 1
+        if len(parts) < 2 or label(section)[1] == len(areas):
+            return []
+        nearest = pieces[*distance_transform_edt(~np.isin(pieces, parts), return_indices=True)[1]]
+        numbers = [number, *range(self._next, self._next + len(parts) - 1)]
+        for part, new in zip(parts[1:], numbers[1:], strict=True):
+            around[(around == number) & (nearest == part)] = new
+            self._boxes[new], self._next = window, new + 1
+        return numbers
+
+    def draw(self, plane: int, box: Box, mask: np.ndarray, redraws: bool = False, redrawn: int = 0) -> int:
         """Paint ``mask``, which fills ``box`` of a ``plane``, and return the number of its object.
 
-        It takes the place of the sections of which it leaves only slivers, and if it ``redraws``, of the
-        one that it overlaps most. Otherwise it continues an object of the next plane, or starts one.
+        It takes the place of the sections of which it leaves only slivers; and of that of the object
+        ``redrawn``, or if it ``redraws``, of the one that it overlaps most. Otherwise it continues an object
+        of the next plane, or starts one.
         """
         window, inside = _add_margin(box, mask, self.labels.shape[1:])
         here = self.labels[plane][window]
         vacated = np.count_nonzero(self._deleted[plane][window][inside] & (here[inside] == 0))
-        redrawn = _find_best_match(here, inside, REDRAWN_OVERLAP, at_least=int(vacated)) if redraws else 0
+        if redraws:
+            redrawn = _find_best_match(here, inside, REDRAWN_OVERLAP, at_least=int(vacated))
         if redrawn:
-            self.labels[plane][self.labels[plane] == redrawn] = 0
+            self._around(redrawn)[plane][self._around(redrawn)[plane] == redrawn] = 0
         replaced = self._cut_out(plane, window, inside)
         is_replacement = 2 * vacated > inside.sum()
         joined = [redrawn, *replaced] if redrawn else replaced
-        number, *others = (
+        number = self.merge(
             joined or self._find_continuations(plane, window, inside, is_replacement) or [self._next]
         )
-        for other in others:
-            self.labels[self.labels == other] = number
-        here[inside], self._next = number, max(self._next, number + 1)
+        self.paint(number, plane, box, mask)
         return number
+
+    def _around(self, number: int) -> np.ndarray:
+        return self.labels[:, *self._boxes[number]]
+
+    def _widen(self, number: int, box: Box) -> None:
+        sides = zip(self._boxes.get(number, box), box, strict=True)
+        self._boxes[number] = tuple(slice(min(a.start, b.start), max(a.stop, b.stop)) for a, b in sides)
 
     def _cut_out(self, plane: int, window: Box, inside: np.ndarray) -> list[int]:
         """Clear an outline's place, with the slivers around it. Returns the objects that it stands for."""
@@ -70,7 +129,7 @@ class LabelEditor:
         return replaced
 
     def _largest_section(self, number: int) -> int:
-        return max(int(np.count_nonzero(plane == number)) for plane in self.labels)
+        return max(self.area(number, plane) for plane in range(len(self.labels)))
 
     def _find_continuations(
         self, plane: int, window: Box, inside: np.ndarray, is_replacement: bool

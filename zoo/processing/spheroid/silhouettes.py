@@ -125,11 +125,13 @@ def _find_silhouettes(
     return [one for one in found if one.area >= least_area]
 
 
-def extract_silhouettes(labels: np.ndarray, most: int | None = None) -> list[Silhouette]:
+def extract_silhouettes(
+    labels: np.ndarray, most: int | None = None, debris_share: float = DEBRIS_SHARE
+) -> list[Silhouette]:
     """Another segmenter's ``most`` largest objects, without the debris."""
     areas = np.bincount(labels.ravel())[1:]
     found = []
-    for number in np.argsort(-areas)[: np.count_nonzero(areas > DEBRIS_SHARE * areas.max(initial=0))][:most]:
+    for number in np.argsort(-areas)[: np.count_nonzero(areas > debris_share * areas.max(initial=0))][:most]:
         inside = labels == number + 1
         rows, columns = (
             slice(max(start - (stop - start) // 2, 0), min(stop + (stop - start) // 2, side))

@@ -140,7 +140,7 @@ def input_key(source: InputFile, settings: str) -> str:
         file.seek(max(0, status.st_size - SAMPLED_BYTES))
         ends.update(file.read())
     stamp = [source.path, source.stem, status.st_size, status.st_mtime_ns, ends.hexdigest()]
-    return _digest([*stamp, *parts, source.field, settings])
+    return _digest([*stamp, *parts, source.field, settings, *map(repr, source.edits)])
 
 
 def content_digest(path: Path) -> str:

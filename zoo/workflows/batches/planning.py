@@ -1,6 +1,7 @@
 """What a batch is to do, checked before any work: its inputs, the settings of each, gates and exclusions."""
 
 import os
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -10,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from zoo.assays.base import Assay, AssaySettings, find_assay
-from zoo.errors import UserError
+from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, PathLike, Position, find_files
 from zoo.io.instruments.importing import Import, import_fields
 from zoo.io.tables.sample_sheet import SampleTable, describe_samples
@@ -50,8 +51,25 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     own_settings = _own_settings(chosen, settings, samples.table)
     if method.reads_stacks:  # else the planes and time points of one field would each have its position
         samples = replace(samples, table=_add_positions(samples.table, files))
+    if path := getattr(chosen, "edits", None):
+        files, notes = _attach_edits(files, path)
+        samples = replace(samples, notes=[*samples.notes, *notes])
     exclusions = read_exclusions(chosen.exclude, [str(file.path) for file in files])
     return Plan(method, chosen, given, files, own_settings, samples, gates, exclusions, imported, populations)
+
+
+def _attach_edits(files: list[InputFile], path: str) -> tuple[list[InputFile], list[str]]:
+    from zoo.io.annotations.edits import read_edits
+
+    by_file = defaultdict(list)
+    for edit in read_edits(path):
+        by_file[Path(edit.file).resolve()].append(edit)
+    names = {Path(edit.file).name for edits in by_file.values() for edit in edits}  # resolving takes long
+    files = [
+        replace(file, edits=tuple(by_file.pop(file.path.resolve(), ()))) if file.path.name in names else file
+        for file in files
+    ]
+    return files, [f"{path} also corrects files that are no inputs: {listed(by_file, 3)}."] * bool(by_file)
 
 
 def _add_positions(samples: pl.DataFrame, files: list[InputFile]) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Segments and measures one image of one well, for a row of sizes.csv."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -10,6 +10,7 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
+from zoo.assays.editing import UNCORRECTED, Corrected, correct_labels, edits_of
 from zoo.assays.refining import refine_outlines
 from zoo.assays.spheroids.flags import CROWDED, CUT, FAINT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
@@ -25,8 +26,8 @@ from zoo.io.images import write_labels
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.well_segmenter import WellSegmenter
 from zoo.processing.borders import content_window
-from zoo.processing.encoders.wells import WellEncoder
-from zoo.processing.quality.flags import BLURRED, Quality
+from zoo.processing.encoders.wells import WellEncoder, bright_field_channels
+from zoo.processing.quality.flags import BLURRED, UNJUDGED, Quality
 from zoo.processing.spheroid.crowds import MOST_SPHEROIDS
 from zoo.processing.spheroid.focus import is_out_of_focus
 from zoo.processing.spheroid.pale_bodies import shows_round_body
@@ -59,7 +60,20 @@ COLUMNS: dict[str, Any] = {
 }
 
 
-def read_scan(file: InputFile, settings: SpheroidSettings) -> tuple[ScanKey, WellImage, np.ndarray]:
+Scan = tuple[ScanKey, WellImage, np.ndarray]
+
+
+class WellOutlines(NamedTuple):
+    labels: np.ndarray
+    found: list[Silhouette]
+    measured: list[Silhouette]
+    """They differ from those found only under the paper's method."""
+    is_crowded: bool
+    quality: Quality
+    corrected: Corrected = UNCORRECTED
+
+
+def read_scan(file: InputFile, settings: SpheroidSettings) -> Scan:
     """An image's well and time, its channels, and the grey plane to segment."""
     place = identify_scan(file.path, settings.pattern, settings.well, settings.hours, file.position)
     if file.parts == (file.path,):
@@ -77,7 +91,20 @@ def build_row(place: ScanKey, pixel_um: float | None, measures: dict[str, Any]) 
 
 
 def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
-    place, picture, grey = read_scan(file, settings)
+    _, picture, grey = scan = read_scan(file, settings)
+    outlines = correct_well(outline_well(picture, grey, settings), file, find_channel(picture, settings))
+    write_labels(folder / "labels" / f"{file.stem}.tif", outlines.labels)
+    return measure_well(file, scan, outlines, settings)
+
+
+def find_channel(picture: WellImage, settings: SpheroidSettings) -> int:
+    """The one that is outlined, from 0; of several bright-field colours, the first."""
+    if settings.channel or len(picture.channels) == 1:
+        return (settings.channel or 1) - 1
+    return int(bright_field_channels(picture.channels)[0])
+
+
+def outline_well(picture: WellImage, grey: np.ndarray, settings: SpheroidSettings) -> WellOutlines:
     (found, is_crowded), quality = _segment_image(grey, settings)
     is_crowded &= not settings.point_px  # which chooses one of them
     measured = found = [] if is_crowded else found
@@ -91,8 +118,22 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
         labels = refine_outlines(labels, grey, settings)
         measured = [Silhouette(one.window, labels[one.window] == at) for at, one in enumerate(measured, 1)]
         found = found if settings.preset == "paper" else measured
-    write_labels(folder / "labels" / f"{file.stem}.tif", labels)
+    return WellOutlines(labels, found, measured, is_crowded, quality)
 
+
+def correct_well(outlines: WellOutlines, file: InputFile, channel: int) -> WellOutlines:
+    """The largest of what the user has left is the well's spheroid."""
+    (edited,), corrected = correct_labels(outlines.labels[None], edits_of(file), channel)
+    if not corrected.applied:
+        return outlines._replace(corrected=corrected)
+    found = extract_silhouettes(edited, debris_share=0)
+    numbers = {int(edited[one.window][one.inside][0]): number for number, one in enumerate(found, 1)}
+    labels = paint_labels(found, edited.shape, np.min_scalar_type(len(found)).type)
+    return WellOutlines(labels, found, found, False, UNJUDGED, corrected.renumbered(numbers))
+
+
+def measure_well(file: InputFile, scan: Scan, outlines: WellOutlines, settings: SpheroidSettings) -> Findings:
+    (place, picture, grey), (_, found, measured, is_crowded, quality, corrected) = scan, outlines
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
     row: dict[str, Any] = {"spheroids": None if is_crowded else max(len(found), len(measured))}
     if measured:
@@ -113,7 +154,7 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
     row |= {"kept": reason is None, "reason": reason, "_doubt": None if reason else quality.flag}
     sizes = build_row(place, pixel_um, row)
     notes = describe_overrides(settings, pixel_size_um=picture.pixel_size_um)
-    return Findings({"sizes": sizes}, draw_thumbnail(grey, measured), notes)
+    return Findings({"sizes": sizes}, draw_thumbnail(grey, measured), notes + corrected.notes)
 
 
 def _segment_image(grey: np.ndarray, settings: SpheroidSettings) -> tuple[WellSegmentation, Quality]:

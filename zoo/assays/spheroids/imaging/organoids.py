@@ -1,5 +1,6 @@
 """Segments and measures every organoid in one image, for objects.csv."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +9,9 @@ import polars as pl
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
+from zoo.assays.editing import correct_labels, edits_of
 from zoo.assays.refining import refine_outlines
-from zoo.assays.spheroids.imaging.measuring import build_row, read_scan
+from zoo.assays.spheroids.imaging.measuring import Scan, build_row, find_channel, read_scan
 from zoo.assays.spheroids.imaging.previews import draw_field
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.io.files import InputFile
@@ -18,7 +20,7 @@ from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.borders import content_window
 from zoo.processing.encoders.wells import is_fluorescence
 from zoo.processing.instances.intensity import invert
-from zoo.processing.quality.flags import BLURRED
+from zoo.processing.quality.flags import BLURRED, Quality
 from zoo.processing.spheroid.focus import is_out_of_focus
 from zoo.processing.spheroid.silhouettes import extract_silhouettes
 
@@ -27,14 +29,24 @@ _PROPERTIES = ("label", "centroid", "area", "bbox", "eccentricity", "perimeter_c
 
 
 def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
-    """The image's row of sizes has no totals yet: they follow the gates."""
-    place, picture, grey = read_scan(file, settings)
+    _, picture, grey = scan = read_scan(file, settings)
+    labels, quality = outline_organoids(grey, settings)
+    (labels,), corrected = correct_labels(labels[None], edits_of(file), find_channel(picture, settings))
+    write_labels(folder / "labels" / f"{file.stem}.tif", labels)
+    findings = measure_field(scan, labels, quality, settings)
+    return replace(findings, notes=findings.notes + corrected.notes)
+
+
+def outline_organoids(grey: np.ndarray, settings: SpheroidSettings) -> tuple[np.ndarray, Quality]:
     model = load_once(settings.chosen_segmenter, SEGMENTER_KINDS, settings.device)
     is_negative = model.encoder.dark_objects and is_fluorescence(grey[None])
     (labels,), quality = model.assess((invert(grey) if is_negative else grey)[None])
-    labels = refine_outlines(labels, grey, settings)
-    write_labels(folder / "labels" / f"{file.stem}.tif", labels)
+    return refine_outlines(labels, grey, settings), quality
 
+
+def measure_field(scan: Scan, labels: np.ndarray, quality: Quality, settings: SpheroidSettings) -> Findings:
+    """The image's row of sizes has no totals yet: they follow the gates."""
+    place, picture, grey = scan
     pixel_um = settings.pixel_size_um or picture.pixel_size_um
     objects = _measure_objects(labels, grey, pixel_um)
     # Organoids lie at many depths, so a picture is out of focus only if none is sharp.
