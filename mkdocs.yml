@@ -38,6 +38,7 @@ nav:
       - Overview: index.md
       - install.md
       - app.md
+      - app_outlines.md
   - Assays:
       - deformability.md
       - scatter.md
