@@ -104,7 +104,13 @@ def predict_out_of_fold(experiment: Experiment, folds: dict[bool, np.ndarray]) -
     parts = [(way, int(fold)) for way in folds for fold in np.unique(folds[way]) if fold != NO_FOLD]
     workers, threads = workers_and_threads(experiment.config, len(parts))
     jobs = [(experiment, folds[way], way, fold, threads) for way, fold in parts]
-    outcomes = dict(zip(parts, parallel_map(_predict_fold, jobs, workers, "Folds"), strict=True))
+    outcomes = dict(
+        zip(
+            parts,
+            parallel_map(_predict_fold, jobs, workers, "Folds", in_threads=not experiment.is_network),
+            strict=True,
+        )
+    )
     order = experiment.data.samples.info.select("sample")
     return [_pool_folds([outcomes[part] for part in parts if part[0] == way], order) for way in folds]
 

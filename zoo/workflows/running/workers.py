@@ -44,6 +44,15 @@ class WorkerPool(Generic[T]):
         """With ``delay_s``, it starts if jobs are left by then, and takes none until its imports are done."""
         threading.Thread(target=self._feed_worker, args=[environment, delay_s], daemon=True).start()
 
+    def add_thread(self) -> None:
+        """A worker within this process."""
+
+        def work() -> None:
+            with suppress(BaseException):  # the job's future has the error
+                self.take_jobs(self._function)
+
+        threading.Thread(target=work, daemon=True).start()
+
     def take_jobs(self, call: Callable[..., T]) -> None:
         """``call(*job)`` in this thread, until no job is left or one raises."""
         while True:

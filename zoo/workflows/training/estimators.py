@@ -1,7 +1,6 @@
 """Fitting any scikit-learn classifier or regressor."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, is_regressor
@@ -9,11 +8,9 @@ from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import BaseEnsemble
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import GridSearchCV, PredefinedSplit
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler, scale
+from sklearn.preprocessing import StandardScaler
 from sklearn.tree import BaseDecisionTree
-from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import has_fit_parameter
 
 from zoo.datamodules.base import ZooDataModule
@@ -22,9 +19,9 @@ from zoo.models.tails import AsinhScaler
 from zoo.stats.splits import draw_folds
 from zoo.workflows.training.building import build_target
 from zoo.workflows.training.config import Config
+from zoo.workflows.training.grid_search import search_grid
 from zoo.workflows.training.splitting import GROUPS_TO_TUNE, Splitter
 
-MOST_SAMPLES_TO_SEARCH = 1500
 OWN_SETTINGS = ("asinh", "most_samples")
 """Of ``model``, but not handed to the estimator."""
 
@@ -56,7 +53,7 @@ def fit_estimator(
             if grid and splitter.can_tune(train, by_group, notes):
                 groups = splitter.groups_of(train, by_group)
                 folds = draw_folds(labels, groups, GROUPS_TO_TUNE, config["seed"])
-                settings |= _search(pipeline, grid, inputs, targets, labels, folds)
+                settings |= search_grid(pipeline, grid, inputs, targets, folds)
                 estimator.set_params(**{name: settings[name] for name in grid})
             if data.numeric_labels and scaling:  # so that the same settings suit labels of any unit
                 pipeline.set_params(model=TransformedTargetRegressor(estimator, transformer=StandardScaler()))
@@ -81,33 +78,6 @@ def _subsample(most: object, data: ZooDataModule, seed: int, notes: list[str]) -
     quotas = np.maximum(np.bincount(labels) * most // len(labels), 100)
     notes.append(f"The model learns from about {most} samples drawn at random: see model.most_samples.")
     return data.split.train[draw_folds(labels, None, len(labels), seed) < quotas[labels]]
-
-
-def _search(
-    pipeline: Pipeline,
-    grid: Config,
-    inputs: np.ndarray,
-    targets: np.ndarray,
-    labels: np.ndarray,
-    folds: np.ndarray,
-) -> Config:
-    """The best settings on folds of the training data. A kernel's cost grows too fast to search on all."""
-    per_cell = MOST_SAMPLES_TO_SEARCH // (GROUPS_TO_TUNE * (labels.max() + 1)) + 1
-    turn = draw_folds(labels * GROUPS_TO_TUNE + folds, None, len(labels), seed=0)
-    used = turn < (per_cell if len(labels) > MOST_SAMPLES_TO_SEARCH else len(labels))
-    weighting = _pass_weights(pipeline, compute_sample_weight("balanced", labels[used]))
-    candidates = {f"model__{name}": values for name, values in grid.items()}
-    scoring: Any = _mean_recall
-    if is_regressor(pipeline):
-        targets, scoring = scale(targets.astype(float)), "neg_mean_squared_error"
-    search = GridSearchCV(pipeline, candidates, scoring=scoring, cv=PredefinedSplit(folds[used]), refit=False)
-    best = search.fit(inputs[used], targets[used], **weighting).best_params_
-    return {name: best[f"model__{name}"] for name in grid}
-
-
-def _mean_recall(pipeline: Pipeline, inputs: np.ndarray, labels: np.ndarray) -> float:
-    is_right = pipeline.predict(inputs) == labels
-    return float(np.mean([is_right[labels == label].mean() for label in np.unique(labels)]))
 
 
 def _with_probabilities(estimator: BaseEstimator, labels: np.ndarray) -> CalibratedClassifierCV:

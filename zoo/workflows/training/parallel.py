@@ -1,12 +1,14 @@
 """Sharing folds and trials among processes, without ever waiting for one to start."""
 
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from typing import Any, TypeVar
 
 from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from zoo.errors import UserError
 from zoo.pretrained.loading import resolve_device
@@ -49,11 +51,13 @@ def parallel_map(
     workers: int,
     what: str,
     after: Sequence[int] | None = None,
+    in_threads: bool = False,
 ) -> list[T]:
     """``work(*job)`` for each job, in order. ``after`` is how many of the first jobs each must wait for.
 
     A new process takes seconds to import Lightning. So this one starts on the jobs at once, and the
-    others join in when they are ready, if any job is left by then.
+    others join in when they are ready, if any job is left by then. scikit-learn's models free the
+    interpreter while they are fitted, so they can run ``in_threads``, which start at once.
     """
 
     def note_end(future: Future[T]) -> None:
@@ -62,11 +66,21 @@ def parallel_map(
         else:
             bar.update()
 
-    with progress(None, what, len(jobs)) as bar, closing(WorkerPool(work, jobs, after)) as pool:
+    with (
+        progress(None, what, len(jobs)) as bar,
+        closing(WorkerPool(work, jobs, after)) as pool,
+        ExitStack() as stack,
+    ):
         for future in pool.futures:
             future.add_done_callback(note_end)
+        if in_threads and workers > 1:
+            stack.enter_context(threadpool_limits(1))
+            stack.enter_context(warnings.catch_warnings(action="ignore"))  # threads undo each other's filters
         for _ in range(workers - 1):
-            pool.add_worker(delay_s=HEAD_START_S)
+            if in_threads:
+                pool.add_thread()
+            else:
+                pool.add_worker(delay_s=HEAD_START_S)
         try:
             pool.take_jobs(work)
             return await_results(pool.futures)
