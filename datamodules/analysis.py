@@ -1,11 +1,12 @@
 """The output folder of ``cytozoo analyze``, as training data."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from zoo.assays.base import Dataset, find_assay
 from zoo.errors import UserError
-from zoo.io.files import run_record
+from zoo.io.files import PathLike, run_record
 from zoo.io.tables.reading import Table, read_table
 from zoo.processing.encoders.base import find_drop_reasons
 
@@ -18,8 +19,7 @@ class Analysis:
     @classmethod
     def at(cls, path: str, modality: str) -> "Analysis | None":
         folder = Path(path).expanduser()
-        verb, _, assay = run_record(folder).get("command", "").partition(" ")
-        if verb != "analyze":
+        if (assay := name_analysis(folder)) is None:
             return None
         if (dataset := find_assay(assay).datasets.get(modality)) is None:
             raise UserError(f"{path} is a {assay} analysis, which holds no {modality} for this model.")
@@ -38,7 +38,23 @@ class Analysis:
         return table
 
     def features(self, table: Table) -> list[str]:
-        return [name for name in self.dataset.features if table.find(name) and table.text(name).count()]
+        names = [
+            name for wanted in self.dataset.features for name in table.columns if re.fullmatch(wanted, name)
+        ]
+        return [name for name in dict.fromkeys(names) if table.text(name).count()]
+
+
+def name_analysis(path: PathLike) -> str | None:
+    """The assay, if ``path`` is the output folder of one."""
+    verb, _, assay = run_record(Path(path).expanduser()).get("command", "").partition(" ")
+    return assay if verb == "analyze" else None
+
+
+def lack_of_crops(path: PathLike) -> UserError:
+    return UserError(
+        f"{path} is an analysis without crops, which this model reads.",
+        remedy="Repeat the analysis with crops=true, which every assay of images takes.",
+    )
 
 
 def select_kept_rows(table: Table, notes: list[str]) -> Table:

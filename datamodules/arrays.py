@@ -1,10 +1,10 @@
 """Datamodules whose encoded samples fit in one array."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Self
 
 import numpy as np
 import polars as pl
@@ -12,9 +12,7 @@ from pydantic import Field
 
 from zoo.datamodules.base import ZooDataModule
 from zoo.datamodules.groups import VALUES
-from zoo.errors import UserError
 from zoo.pretrained.predictor import summarise_inputs
-from zoo.progress import progress
 from zoo.stats.design.codes import count_levels
 from zoo.stats.design.columns import richest_values
 from zoo.stats.design.copies import find_copies
@@ -76,7 +74,7 @@ class ArrayDataModule(ZooDataModule):
         return super().for_split(split)
 
     def input_range(self) -> list[list[float]]:
-        summary = summarise_inputs(self.encoded[self.split.train])
+        summary = summarise_inputs(self.encode_some(self.split.train))
         return [summary.min(0).tolist(), summary.max(0).tolist()]
 
     def weights(self, positions: np.ndarray) -> np.ndarray:
@@ -121,19 +119,6 @@ class Batches:
             if self.training:
                 inputs = self.data.augment(inputs, rng)
             yield tuple(map(torch.from_numpy, (inputs, self.data.targets[positions], self.weights[chosen])))
-
-
-def read_each(items: Sequence[Any], read: Callable, rows: list[dict], missing: Any = None) -> list[Any]:
-    """One that cannot be read gives ``missing``, and its row gets the reason. If none can, that is raised."""
-    contents = [missing] * len(items)
-    for position, item in enumerate(progress(items, "Reading", unit="images")):
-        try:
-            contents[position] = read(item)
-        except UserError as error:
-            rows[position]["reason"] = str(error)
-    if all("reason" in row for row in rows):
-        raise UserError(rows[0]["reason"])
-    return contents
 
 
 def folder_columns(relative: Path) -> dict[str, str]:

@@ -158,6 +158,10 @@ class ZooDataModule(DeferredDataModule):
         inputs = self.samples.inputs
         return self.required_encoder()(inputs)
 
+    def encode_some(self, positions: np.ndarray) -> np.ndarray:
+        """For statistics: the samples at ``positions``, or an even part of them if all would not fit."""
+        return self.encoded[positions]
+
     @cached_property
     def targets(self) -> np.ndarray:
         return (

@@ -1,6 +1,7 @@
 """Frames of a flow channel, in cell/ and empty/; or simulated ones."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -29,8 +30,8 @@ class FrameData(ArrayDataModule):
     def read(self) -> Samples:
         self.encoder = self.encoder or FrameEncoder()
         if self.path is not None:
-            greys, rows = read_labelled(self.path, lambda path: read_image(path).mean(axis=0, dtype="f4"))
-            return Samples(greys, pl.DataFrame(rows, infer_schema_length=None))
+            greys, info = read_labelled(self.path, _read_grey)
+            return Samples(greys.arrays, info.with_columns(reason=greys.reasons))
         rng = np.random.default_rng([self.seed, self.simulated_frames])
         has_cell = np.arange(self.simulated_frames) % 2 == 0
         frames = [_frame(rng, bool(wanted)) for wanted in has_cell]
@@ -39,6 +40,10 @@ class FrameData(ArrayDataModule):
     def augment(self, inputs: np.ndarray, rng: Rng) -> np.ndarray:
         mirrored = inputs[:, :, :: rng.choice([-1, 1]), :: rng.choice([-1, 1])]
         return mirrored * rng.choice(np.array([-1, 1], np.float32), (len(inputs), 1, 1, 1))
+
+
+def _read_grey(path: Path) -> np.ndarray:
+    return read_image(path).mean(axis=0, dtype="f4")
 
 
 def _frame(rng: Rng, has_cell: bool) -> np.ndarray:

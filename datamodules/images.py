@@ -1,8 +1,9 @@
-"""Labelled pictures of single cells, in LABEL/file or LABEL/RUN/file; or a deformability analysis's masks."""
+"""Labelled pictures of single cells: LABEL/[RUN/]file, an analysis's crops, or its masks of flowing cells."""
 
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,24 +11,35 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveInt
 
-from zoo.datamodules.analysis import Analysis
-from zoo.datamodules.arrays import ArrayDataModule, folder_columns, read_each
+from zoo.assays.base import find_assay
+from zoo.datamodules.analysis import lack_of_crops, name_analysis
+from zoo.datamodules.arrays import ArrayDataModule, folder_columns
+from zoo.datamodules.crops import label_crops, read_crops, survey_crops
+from zoo.datamodules.on_demand import EncodedOnDemand, Reading, read_each
 from zoo.datamodules.outlines import CavityData
 from zoo.datamodules.sheets import attach_identifiers
 from zoo.errors import UserError
+from zoo.io.crop_store import CropStore
 from zoo.io.files import find_files
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES
+from zoo.io.lazy import HELD_BYTES, spread_evenly
 from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.encoders.outlines import CavityEncoder
 from zoo.processing.samples import Samples
 from zoo.stats.splits import Split
 
 LARGEST_DEFAULT_SIDE_PX = 64
+SAMPLED_BYTES = 100_000_000
+ROWS_AT_ONCE = 10_000
 
 
 @dataclass(eq=False, kw_only=True)
 class ImageData(ArrayDataModule):
+    label: str | list[str] = "label"
+    """For crops: a column of their index or of ``label_table``, or populations."""
+    label_table: str | None = None
+    """For crops: a table of cells' ids and labels."""
     size_px: PositiveInt | None = None
     """The longer side that the network sees; by default the pictures' own, up to 64."""
     augmentation: Any = None
@@ -35,21 +47,29 @@ class ImageData(ArrayDataModule):
     simulated_cells: PositiveInt = 600
 
     def read(self) -> Samples:
-        if self.path is None or Analysis.at(self.path, CavityData.modality):
+        if self.path is None:
             return self._cavity_masks()
-        images, rows = read_labelled(self.path, read_cell)
-        if isinstance(self.encoder, CavityEncoder):
-            raise UserError(
-                f"This model reads the output folder of `analyze deformability`, not {self.path}."
+        if not isinstance(self.encoder, CavityEncoder) and (store := CropStore.at(self.path)) is not None:
+            return self._read_store(store)
+        if (assay := name_analysis(self.path)) is None:
+            return self._read_folders(self.path)
+        wants_crops = self.label_table or isinstance(self.encoder, ImageEncoder)
+        if wants_crops or CavityData.modality not in find_assay(assay).datasets:
+            raise lack_of_crops(self.path)
+        return self._cavity_masks()
+
+    @cached_property
+    def encoded(self) -> Any:
+        """An array; or for more than ``HELD_BYTES``, what encodes the samples that it is asked for."""
+        encoded = EncodedOnDemand(self.samples.inputs, self.required_encoder())
+        return encoded.load() if encoded.nbytes <= HELD_BYTES else encoded
+
+    def encode_some(self, positions: np.ndarray) -> np.ndarray:
+        if isinstance(self.encoded, EncodedOnDemand):
+            positions = spread_evenly(
+                positions, max(2, len(self.encoded) * SAMPLED_BYTES // self.encoded.nbytes)
             )
-        if self.encoder is None:
-            self.encoder = self._make_encoder([image.shape for image in images if image is not None])
-        assert isinstance(self.encoder, ImageEncoder)
-        for row, image in zip(rows, images, strict=True):
-            if image is not None and (fault := self.encoder.fault(image)):
-                row["reason"] = fault
-        samples = Samples(images, pl.DataFrame(rows, infer_schema_length=None))
-        return attach_identifiers(samples, self.path, self.group, self.notes)
+        return self.encoded[positions]
 
     def for_split(self, split: Split) -> Self:
         order = self.samples.take(split.train).order_by_content()  # so that file names decide no batch
@@ -70,6 +90,7 @@ class ImageData(ArrayDataModule):
             raise UserError("This model reads pictures. Give a folder of them as data.path=PATH.")
         cavities = CavityData(
             path=self.path,
+            label=str(self.label),
             group=self.group,
             seed=self.seed,
             reads_only=True,
@@ -81,22 +102,62 @@ class ImageData(ArrayDataModule):
         self.encoder, self.notes = cavities.encoder, self.notes + cavities.notes
         return samples
 
-    def _make_encoder(self, shapes: list[tuple[int, ...]]) -> ImageEncoder:
-        channels = Counter(shape[0] for shape in shapes).most_common(1)[0][0]
-        sides = np.array([max(shape[1:]) for shape in shapes])
-        # Square, so that a picture can be turned; one stray overview must not set the size.
-        field = int(sides[sides <= 2 * np.quantile(sides, 0.9)].max())
+    def _read_store(self, store: CropStore) -> Samples:
+        if self.encoder is None:  # from all cells, of which few may be labelled
+            side, source = survey_crops(store)
+            self.encoder = self._make_encoder(len(source["channel_names"]), side, **source)
+        assert isinstance(self.encoder, ImageEncoder)
+        store, labels = label_crops(store, self.label, self.label_table, self.notes)
+        return read_crops(store, labels, self.encoder, self.group, spent=np.atleast_1d(self.label).tolist())
+
+    def _read_folders(self, path: str) -> Samples:
+        if isinstance(self.encoder, CavityEncoder):
+            raise UserError(f"This model reads the output folder of `analyze deformability`, not {path}.")
+        if self.label_table:
+            raise UserError(f"data.label_table is for an analysis's crops, and {path} is no analysis.")
+        images, info = read_labelled(path, read_cell)
+        if self.encoder is None:
+            self.encoder = self._make_encoder(
+                *_survey_shapes(list(filter(None, images.shapes))), low_bits=True
+            )
+        assert isinstance(self.encoder, ImageEncoder)
+        info = info.with_columns(reason=images.find_faults(self.encoder.fault))
+        return attach_identifiers(Samples(images.arrays, info), path, self.group, self.notes)
+
+    def _make_encoder(self, channels: int, field: int, **more: Any) -> ImageEncoder:
+        """Square, so that a picture can be turned."""
         size = self.size_px or min(field, LARGEST_DEFAULT_SIDE_PX)
-        return ImageEncoder(channels, [field, field], [size, size], low_bits=True)
+        return ImageEncoder(channels, [field, field], [size, size], **more)
 
 
-def read_labelled(path: str, read: Callable[[Path], np.ndarray]) -> tuple[list[Any], list[dict[str, Any]]]:
-    """Each picture and its row of ``info``. One that cannot be read is None, and has a reason."""
+def read_labelled(path: str, read: Callable[[Path], np.ndarray]) -> tuple[Reading, pl.DataFrame]:
+    """The pictures, and a row of ``info`` for each."""
+    info = _list_labelled(path)
+    return read_each(partial(_read_file, read, info["file"]), len(info)), info
+
+
+def _list_labelled(path: str) -> pl.DataFrame:
     files = gather_filesets(find_files([path], IMAGE_SUFFIXES))
-    rows: list[dict[str, Any]] = [
-        {"sample": file.relative.as_posix(), "file": str(file.path), **folder_columns(file.relative)}
-        for file in files
-    ]
-    if not any("label" in row for row in rows):
+    # As columns, a part at a time: half a million rows of Python's take a gigabyte.
+    parts = []
+    while files:
+        rows = [
+            {"sample": file.relative.as_posix(), "file": str(file.path), **folder_columns(file.relative)}
+            for file in files[:ROWS_AT_ONCE]
+        ]
+        parts.append(pl.DataFrame(rows, infer_schema_length=None))
+        del files[:ROWS_AT_ONCE]
+    if "label" not in (info := pl.concat(parts, how="diagonal", rechunk=True)):
         raise UserError(f"{path} has no folders to give labels. Put each picture in LABEL/ or LABEL/RUN/.")
-    return read_each([file.path for file in files], read, rows), rows
+    return info
+
+
+def _read_file(read: Callable[[Path], np.ndarray], files: pl.Series, row: int) -> np.ndarray:
+    return read(Path(files[row]))
+
+
+def _survey_shapes(shapes: list[tuple[int, ...]]) -> tuple[int, int]:
+    """The usual number of channels, and the longest side. One stray overview must not set that."""
+    sides = np.array([max(shape[1:]) for shape in shapes])
+    channels = Counter(shape[0] for shape in shapes).most_common(1)[0][0]
+    return channels, int(sides[sides <= 2 * np.quantile(sides, 0.9)].max())

@@ -1,7 +1,9 @@
 """Images with ground-truth instance masks, for ``unet`` and ``mask_rcnn`` alike."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
 
@@ -9,11 +11,13 @@ import numpy as np
 import polars as pl
 from pydantic import Field, PositiveInt
 
-from zoo.datamodules.arrays import SUBSETS, read_each
+from zoo.datamodules.arrays import SUBSETS
 from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.on_demand import read_each
 from zoo.errors import UserError
 from zoo.io.annotations.pairs import OutlinedImage, find_outlined
 from zoo.io.images import read_image
+from zoo.io.lazy import HELD_BYTES, spread_evenly
 from zoo.processing.augmentation.crops import CropSampler, LabelledImage
 from zoo.processing.encoders.base import Encoder, number_samples
 from zoo.processing.encoders.planes import PlaneEncoder
@@ -26,6 +30,10 @@ if TYPE_CHECKING:
     from torch import Tensor
 
 SIMULATED_IMAGES = 200
+SURVEYED_IMAGES = 500
+PIXELS = "_pixels"
+HELD_PIXELS, POOL_PIXELS = 75_000_000, 25_000_000
+"""Beyond the first, each epoch learns from a new random pool of images, with up to the second."""
 BatchSource = Callable[[np.random.Generator], Iterator[Any]]
 """Gives random batches without end."""
 
@@ -71,14 +79,13 @@ class SegmentationData(ZooDataModule):
             encoder, channel=self.channel or encoder.channel, budget_px=self.budget_px or encoder.budget_px
         )
         found, notes = find_outlined(self.required_path(), self.annotations)
-
-        def read_pair(item: OutlinedImage) -> tuple[np.ndarray, np.ndarray]:
-            image = encoder.grey(read_image(item.path), item.path)
-            return image, item.labels(image.shape)
-
-        rows = [_describe(item) for item in found]
-        images, labels = zip(*read_each(found, read_pair, rows, missing=(None, None)), strict=True)
-        return Samples(list(images), pl.DataFrame(rows, infer_schema_length=None), list(labels), notes)
+        images = read_each(partial(_read_grey, found, encoder), len(found), HELD_BYTES // 3)
+        labels = read_each(
+            partial(_read_labels, found, images.shapes), len(found), HELD_BYTES // 3, images.reasons
+        )
+        info = pl.DataFrame([_describe(item) for item in found], infer_schema_length=None)
+        pixels = pl.Series(PIXELS, [math.prod(shape) for shape in images.shapes])
+        return Samples(images.arrays, info.with_columns(pixels, reason=labels.reasons), labels.arrays, notes)
 
     @property
     def input_shape(self) -> list[int]:
@@ -86,7 +93,7 @@ class SegmentationData(ZooDataModule):
 
     def for_split(self, split: Split) -> Self:
         other = super().for_split(split)
-        other.encoder = self.fit_encoder(self.samples.take(split.train))
+        other.encoder = self.fit_encoder(self.samples.take(spread_evenly(split.train, SURVEYED_IMAGES)))
         return other
 
     def fit_encoder(self, chosen: Samples) -> Encoder:
@@ -162,7 +169,10 @@ class DrawnBatches:
 
     def __init__(self, data: SegmentationData, positions: np.ndarray, is_training: bool) -> None:
         self.data, self.is_training = data, is_training
-        self.batches = data.batch_source(data.samples.take(positions), is_training)
+        self.samples = data.samples.take(positions)
+        pixels = self.samples.info.get_column(PIXELS, default=pl.Series([0])).to_numpy()
+        self._pixels = pixels if pixels.sum() > (HELD_PIXELS if is_training else POOL_PIXELS) else None
+        self._held = data.batch_source(self.samples, is_training) if self._pixels is None else None
 
     def __len__(self) -> int:
         return self.data.steps_per_epoch if self.is_training else max(1, self.data.steps_per_epoch // 25)
@@ -170,7 +180,26 @@ class DrawnBatches:
     def __iter__(self) -> Iterator[Any]:
         epoch, rank, _ = self.data.epoch_and_share
         rng = np.random.default_rng([self.data.seed, rank, (epoch + 1) * self.is_training])
-        return islice(self.batches(rng), len(self))
+        batches = self._held or self.data.batch_source(self._draw_pool(rng), self.is_training)
+        return islice(batches(rng), len(self))
+
+    def _draw_pool(self, rng: np.random.Generator) -> Samples:
+        """As many images as may be held for one epoch."""
+        assert self._pixels is not None
+        order = rng.permutation(len(self.samples))
+        # An epoch has no use for more images than it has crops.
+        most = min(
+            np.searchsorted(self._pixels[order].cumsum(), POOL_PIXELS), len(self) * self.data.batch_size
+        )
+        return self.samples.take(order[: max(most, 1)])
+
+
+def _read_grey(found: Sequence[OutlinedImage], encoder: PlaneEncoder, place: int) -> np.ndarray:
+    return encoder.grey(read_image(found[place].path), found[place].path)
+
+
+def _read_labels(found: Sequence[OutlinedImage], shapes: Sequence[Any], place: int) -> np.ndarray:
+    return found[place].labels(shapes[place])
 
 
 def _describe(item: OutlinedImage) -> dict[str, str]:

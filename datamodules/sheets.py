@@ -47,14 +47,15 @@ def attach_identifiers(samples: Samples, folder: str, group: str | None, notes: 
         return samples
     rows = _read_rows(sheet, names, notes)
     table = as_table(files.to_frame("file").join(rows, "file", maintain_order="left"))
-    if group == "auto":
-        roles = assign_roles(read_typed_columns(table), to_codes(samples.info["label"]), ["file"])
-        columns = [
-            table.labels(name).alias(IDENTIFIER + name) for name in roles.identifiers if name != "file"
-        ]
-    else:
-        columns = [table.labels(group).alias(group)] if group and table.find(group) else []
-    return samples.with_info(samples.info.with_columns(columns))
+    return samples.with_info(samples.info.with_columns(find_identifiers(table, samples.info["label"], group)))
+
+
+def find_identifiers(table: Table, labels: pl.Series, group: str | None) -> list[pl.Series]:
+    """Of a table with ``file`` and a row for each sample, the columns that could group them, or ``group``."""
+    if group != "auto":
+        return [table.labels(group).alias(group)] if group and table.find(group) else []
+    roles = assign_roles(read_typed_columns(table), to_codes(labels), ["file"])
+    return [table.labels(name).alias(IDENTIFIER + name) for name in roles.identifiers if name != "file"]
 
 
 def _choose_sheet(tables: list[Table], files: Sequence[str]) -> Table | None:

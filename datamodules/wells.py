@@ -33,7 +33,7 @@ class WellData(PartlySimulatedData):
 
     def batch_source(self, chosen: Samples, is_training: bool) -> BatchSource:
         """Whole wells and close-ups, as ``find_silhouettes`` shows them to the network."""
-        views = WellViews(chosen.pairs, self.share_for(is_training))
+        views = WellViews(list(chosen.pairs), self.share_for(is_training))
 
         def draw(rng: np.random.Generator) -> Iterator[tuple["Tensor", ...]]:
             while True:

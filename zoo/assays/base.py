@@ -13,13 +13,14 @@ from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
 
 import zoo.assays
 from zoo.errors import UserError, nearest
+from zoo.io.crop_store import CropStore
 from zoo.io.files import InputFile, sha256
 from zoo.io.name_patterns import NO_PATTERN
 from zoo.processing.populations import Population
@@ -173,6 +174,7 @@ class Batch(Generic[S]):
         populations: For ``conclude`` and the report, once the tables have their columns.
         gates: Likewise, in the order in which they dropped rows. They have no columns.
         axes: What ``Assay.describe_axes`` gave.
+        crops: Those that ``crops=true`` cut, if any.
 
     Examples:
         >>> cells = batch.tables["cells"].filter("kept")
@@ -187,6 +189,7 @@ class Batch(Generic[S]):
     populations: Sequence[Population] = ()
     gates: Sequence[Population] = ()
     axes: Mapping[str, Axis] = field(default_factory=dict)
+    crops: CropStore | None = None
 
 
 @dataclass(frozen=True)
@@ -215,7 +218,25 @@ class Dataset:
 
     table: str
     features: Sequence[str] = ()
-    """Those to use by default, as far as the table has values for them."""
+    """Those to use by default, as far as the table has values for them. Each may be a regular expression."""
+
+
+class CellFacts(NamedTuple):
+    """What an input's cells will have, as far as that is known before it is analysed."""
+
+    channels: Sequence[str]
+    """Of their crops: a name for each, which may be empty."""
+    columns: str | None = None
+    """A regular expression for their measurements. None if the assay checks a table's classifier itself."""
+
+
+@dataclass(frozen=True)
+class Cells(Generic[S]):
+    """What an assay with the settings ``crops`` and ``classifier`` says of its cells."""
+
+    tables: Sequence[str]
+    """The first of these that there is has a row for each crop."""
+    describe: Callable[[InputFile, S], CellFacts]
 
 
 @dataclass(frozen=True)
@@ -260,6 +281,7 @@ class Assay(Generic[S]):
         conclude: Gives the final summary, once the populations are known. A plate's wells belong here.
         describe_axes: The label, scale and other names of those columns that have any, for gates and plots.
         export: Writes files from the final tables, each to the place that it gets for a name in the output.
+        cells: For an assay that writes crops.
 
     Examples:
         >>> ASSAY = Assay("Confluence", Settings, {".tif", ".png"}, analyze, summarize)
@@ -280,6 +302,7 @@ class Assay(Generic[S]):
     conclude: Callable[[Batch[S], Summary], Summary] = lambda batch, summary: summary
     describe_axes: Callable[[Tables], Mapping[str, Axis]] = lambda tables: {}
     export: Callable[[Batch[S], Callable[[str], Path]], None] = lambda batch, place: None
+    cells: Cells[S] | None = None
 
     def __post_init__(self) -> None:
         for name, schema in self.schemas.items():

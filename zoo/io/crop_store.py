@@ -96,9 +96,10 @@ class CropStore:
         folder = folder.parent if folder.name in (INDEX, CROPS) else folder
         if INDEX not in run_record(folder).get("files", ()):
             return None
-        with report_damage(folder / INDEX, "an index of crops"), (folder / INDEX).open("rb") as file:
-            facts = json.loads(pl.read_parquet_metadata(file)["cytozoo"])
-            return cls(folder.absolute(), pl.read_parquet(file), facts["assay"], facts["keys"])
+        with report_damage(folder / INDEX, "an index of crops"):
+            content = (folder / INDEX).read_bytes()  # Polars would take a path's brackets for a pattern
+            facts = json.loads(pl.read_parquet_metadata(content)["cytozoo"])
+            return cls(folder.absolute(), pl.read_parquet(content), facts["assay"], facts["keys"])
 
     def write_index(self, path: Path) -> None:
         facts = json.dumps({"assay": self.assay, "keys": list(self.keys)})

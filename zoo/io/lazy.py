@@ -37,6 +37,17 @@ class LazyArrays(Sequence[np.ndarray]):
         return (self.read(int(place)) for place in self.places)
 
 
+def chain_lazily(parts: Sequence[Any]) -> LazyArrays:
+    """The items of several sequences, one after the other."""
+    starts = np.cumsum([0, *map(len, parts)])
+
+    def read(place: int) -> np.ndarray:
+        part = np.searchsorted(starts, place, "right") - 1
+        return parts[part][place - starts[part]]
+
+    return LazyArrays(read, np.arange(starts[-1]))
+
+
 def fingerprint(raw: np.ndarray) -> int:
     """A 64-bit hash of an array's values."""
     digest = hashlib.blake2b(np.ascontiguousarray(raw, np.float32).tobytes(), digest_size=8).digest()

@@ -1,12 +1,12 @@
 """Raw samples, as they pass from a reader to training, scoring and prediction."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from zoo.io.lazy import LazyArrays, fingerprint
+from zoo.io.lazy import LazyArrays, chain_lazily, fingerprint
 
 Inputs = np.ndarray | Sequence[np.ndarray]
 """One raw array for each sample: a list of them, or the rows of a matrix."""
@@ -58,9 +58,9 @@ class Samples:
         return self.targets
 
     @property
-    def pairs(self) -> list[tuple[np.ndarray, np.ndarray]]:
+    def pairs(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Each input with its ground truth."""
-        return list(zip(self.inputs, self.ground_truth, strict=True))
+        return zip(self.inputs, self.ground_truth, strict=True)
 
     def fingerprints(self) -> np.ndarray:
         """A hash of each input, by which a checkpoint recognises its training data without holding it."""
@@ -78,6 +78,8 @@ def concatenate(parts: Sequence[Samples]) -> Samples:
         return parts[0]
     if all(isinstance(part.inputs, np.ndarray) for part in parts):
         inputs: Inputs = np.concatenate([part.inputs for part in parts])
+    elif any(isinstance(part.inputs, LazyArrays) for part in parts):
+        inputs = chain_lazily([part.inputs for part in parts])
     else:
         inputs = [raw for part in parts for raw in part.inputs]
     info = pl.concat([part.info for part in parts], how="diagonal_relaxed")

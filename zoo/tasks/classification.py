@@ -30,7 +30,7 @@ class Classification(Task):
 
     def adapt(self, data: TrainingData) -> None:
         if self._fits_scales:
-            self.standardise.fit(data.encoded[data.split.train])
+            self.standardise.fit(data.encode_some(data.split.train))
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.network(self.standardise(inputs))

@@ -10,8 +10,10 @@ import polars as pl
 
 from zoo.assays.base import AssaySettings, Batch, Summary, Tables, find_assay, find_sections
 from zoo.errors import Failure, UserError, listed
+from zoo.io.crop_store import CROPS, INDEX
 from zoo.io.files import PathLike, are_simulated
 from zoo.io.tables.sample_sheet import with_samples
+from zoo.workflows.batches.crops import describe_crops, gather_crops
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
 from zoo.workflows.batches.gates import apply_gates, find_table
@@ -63,7 +65,9 @@ def analyze(
         if not (finished := cache.finished):
             raise _explain_failures({name: run.failures[name] for name in run.outcomes})
 
-        batch, summary = _process_batch(_join_findings(finished, run.failures, plan), plan)
+        batch, summary = _process_batch(_join_findings(cache, run.failures, plan, assay), plan)
+        if batch.crops is not None:
+            describe_crops(batch.crops, batch.tables, method).write_index(run.path(INDEX))
         for name, table in batch.tables.items():
             run.table(name, table)
         method.export(batch, run.path)
@@ -86,22 +90,28 @@ def analyze(
 
 
 def _join_findings(
-    finished: Mapping[str, SavedFindings], failures: Iterable[str], plan: Plan
+    cache: ResultCache, failures: Iterable[str], plan: Plan, assay: str
 ) -> Batch[AssaySettings]:
     def stack(by_file: Tables) -> pl.DataFrame:
         rows = np.repeat(np.arange(len(by_file)), [table.height for table in by_file.values()])
         table = pl.concat(by_file.values(), how="diagonal_relaxed")
         return with_samples(table.with_columns(file=pl.Series(list(by_file)).gather(rows)), samples)
 
+    finished = cache.finished
     samples = plan.samples.table.filter(pl.col("file").is_in(list(finished)))
     parts: dict[str, Tables] = defaultdict(dict)
     for file, saved in finished.items():
         for name, table in saved.tables().items():
             parts[name][file] = table
+    crops = (
+        gather_crops(parts.pop(CROPS), assay, cache.locate) if plan.assay.cells and CROPS in parts else None
+    )
     tables = {name: stack(by_file) for name, by_file in parts.items()}
     inputs = {str(file.path): (file, own) for file, own in zip(plan.files, plan.own_settings, strict=True)}
     failed = plan.samples.table.filter(pl.col("file").is_in(list(failures)))
-    return Batch(plan.settings, samples, tables, lambda file: finished[file].previews(), inputs, failed)
+    return Batch(
+        plan.settings, samples, tables, lambda file: finished[file].previews(), inputs, failed, crops=crops
+    )
 
 
 def _process_batch(inputs: Batch[AssaySettings], plan: Plan) -> tuple[Batch[AssaySettings], Summary]:

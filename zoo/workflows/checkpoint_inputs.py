@@ -3,15 +3,19 @@
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import polars as pl
 
-from zoo.datamodules.analysis import Analysis
+from zoo.datamodules.analysis import Analysis, lack_of_crops, name_analysis
 from zoo.errors import Failure, UserError
+from zoo.io.crop_store import INDEX, CropStore
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.pretrained.loading import load_checkpoint
 from zoo.pretrained.predictor import Predictor
+from zoo.processing.crop_samples import crop_samples
+from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import setting
@@ -37,7 +41,12 @@ def load_for(run: Run, checkpoint: PathLike, settings: CheckpointSettings) -> Pr
 
 
 def input_files(predictor: Predictor, inputs: Sequence[PathLike]) -> list[InputFile]:
-    """An analysis folder stands for the one of its tables that the model reads."""
+    """An analysis folder stands for the one of its tables that the model reads, or for its crops."""
+    if isinstance(predictor.encoder, ImageEncoder):
+        inputs = [Path(path, INDEX) if name_analysis(path) else path for path in inputs]
+        for path in map(Path, inputs):
+            if path.name == INDEX and not path.expanduser().exists():
+                raise lack_of_crops(path.parent)
     modality = predictor.encoder.modality
     analyses = [Analysis.at(os.fspath(path), modality) if modality else None for path in inputs]
     paths = [analysis.path if analysis else path for analysis, path in zip(analyses, inputs, strict=True)]
@@ -50,13 +59,27 @@ def read_inputs(
     """Each file's samples. A bad file is recorded and the rest go on, unless all are bad."""
     for file in progress(files, "Reading", unit="files"):
         try:
-            samples = predictor.encoder.read(file.path)
+            samples = _read_input(run, predictor, file.path)
         except UserError as error:
             run.fail(str(file.path), Failure.from_error(error))
         except OSError as error:
             run.fail(str(file.path), Failure(str(error)))
         else:
             run.outcomes[str(file.path)] = "ok"
-            yield file, samples.with_info(samples.info.with_columns(file=pl.lit(str(file.path))))
+            yield file, samples
     if "ok" not in run.outcomes.values():
         raise run.failures[str(files[0].path)].to_error()
+
+
+def _read_input(run: Run, predictor: Predictor, path: Path) -> Samples:
+    """With each sample's ``file``, which for a crop is the one that it was cut from."""
+    encoder = predictor.encoder
+    if path.name == INDEX and isinstance(encoder, ImageEncoder) and (store := CropStore.at(path)) is not None:
+        samples = crop_samples(store, encoder)
+        if not samples.usable.any():
+            why = "".join(samples.info["reason"].head(1)) or "no cell was found"
+            raise UserError(f"{path.parent} has no crop that the model can use: {why.rstrip('.')}.")
+        run.notes += samples.notes
+        return samples
+    samples = encoder.read(path)
+    return samples.with_info(samples.info.with_columns(file=pl.lit(str(path))))

@@ -1,6 +1,7 @@
 """One recording, frame by frame, to its tables, side files and previews."""
 
 import math
+from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import tifffile
 
 from zoo.assays.base import Findings
 from zoo.assays.calibration import describe_overrides
+from zoo.assays.cropping import cut_crop
 from zoo.assays.editing import edits_of
 from zoo.assays.holography.previews import PreviewCollector
 from zoo.assays.holography.recordings import complete_optics, open_recording
@@ -19,12 +21,14 @@ from zoo.assays.holography.survey import choose_retrieval
 from zoo.assays.holography.tracking import Tracker
 from zoo.assays.holography.views import NO_BACKGROUND, CellDetector, CellView, paint_labels
 from zoo.errors import UserError
+from zoo.io.crop_store import CropWriter
 from zoo.io.files import InputFile
 from zoo.io.image_formats.optics import stack_writer
 from zoo.processing.phase.cell_mask import robust_peak
 from zoo.processing.phase.names import FEATURES
 from zoo.progress import progress
 
+CHANNELS = ("phase",)
 USUAL_DIAMETERS_UM = (3, 80)
 _VIEW = {"cell_id": pl.Int64, "frame": pl.Int64}
 _VIEW |= dict.fromkeys(("x_um", "y_um", "defocus_um", *FEATURES), pl.Float64)  # type: ignore[arg-type]
@@ -46,6 +50,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             (path := folder / f"labels/{file.stem}.tif").parent.mkdir(parents=True)
             write_labels = resources.enter_context(tifffile.TiffWriter(path)).write
         view_rows, frame_rows, corrections = list[tuple](), list[tuple](), set[str]()
+        crops, times_seen = CropWriter(folder, file.stem, ("cell_id", "view")), Counter[int]()
         for frame, pixels in enumerate(progress(video.frames(), "Frames", video.count, "frames")):
             field, views = retrieval(pixels), []
             if field is None:
@@ -60,6 +65,10 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             for cell_id, view in seen.items():
                 place = view.centre_px * detector.pixel_um
                 view_rows.append((cell_id, frame, *place, view.defocus_um, *view.features, view.reason))
+                times_seen[cell_id] += 1
+                if settings.crops and view.reason is None:
+                    crop = cut_crop(view.phase[None].astype(np.float32), view.cell)
+                    crops.add((cell_id, times_seen[cell_id]), crop, CHANNELS, detector.pixel_um)
             previews.add(frame, phase := field.pad_phase(video.shape), seen)
             if settings.save_phase:
                 write_phase(phase)
@@ -81,7 +90,7 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     notes = [*describe_overrides(settings, **vars(stated)), *video.notes, *sorted(corrections)]
     notes += _list_cautions(found, frames, retrieval, settings)
     tables = {"views": found, "cells": aggregate_views(found), "frames": frames}
-    return Findings(tables, previews.arrays, notes)
+    return Findings(tables | (crops.tables if settings.crops else {}), previews.arrays, notes)
 
 
 def aggregate_views(views: pl.DataFrame, *by: str) -> pl.DataFrame:

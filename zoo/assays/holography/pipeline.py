@@ -2,10 +2,10 @@
 
 import polars as pl
 
-from zoo.assays.base import GATED, Assay, Batch, Dataset, Findings, Summary, TableSchema
+from zoo.assays.base import GATED, Assay, Batch, CellFacts, Cells, Dataset, Findings, Summary, TableSchema
 from zoo.assays.checkpoints import hashes, load_once
-from zoo.assays.classifying import PREDICTED, blank_dropped, class_shares
-from zoo.assays.holography.measuring import aggregate_views, analyze
+from zoo.assays.classifying import PREDICTED, blank_dropped, class_shares, classify_cells, reads_crops
+from zoo.assays.holography.measuring import CHANNELS, aggregate_views, analyze
 from zoo.assays.holography.recordings import SUFFIXES, gather
 from zoo.assays.holography.settings import HolographySettings
 from zoo.assays.refining import hash_refiner
@@ -21,8 +21,10 @@ VIEW = [*CELL, "view"]
 def classify_views(batch: Batch[HolographySettings]) -> Findings:
     if not batch.settings.classifier:
         return Findings({})
+    if reads_crops(batch.settings.classifier):
+        return classify_cells(batch, "views")
     classifier, views = _load_classifier(batch.settings.classifier), batch.tables["views"]
-    kept = views.filter("kept").select(*VIEW, *FEATURES)
+    kept = views.filter("kept")
     answers = kept.select(VIEW).hstack(classifier.table(classifier.encoder.accept(kept)).select(PREDICTED))
     return Findings({"views": views.join(answers, VIEW, "left", maintain_order="left")})
 
@@ -38,7 +40,9 @@ def _aggregate_cells(batch: Batch[HolographySettings]) -> pl.DataFrame:
     cells = aggregate_views(views := batch.tables["views"], "file")
     if not batch.settings.classifier:
         return cells
-    votes = _load_classifier(batch.settings.classifier).vote(views.filter("kept"), CELL)
+    votes = _load_classifier(batch.settings.classifier).vote(
+        views.filter("kept").drop_nulls("prediction"), CELL
+    )
     return cells.join(votes, CELL, "left", maintain_order="left")
 
 
@@ -65,7 +69,8 @@ def summarize(batch: Batch[HolographySettings]) -> Summary:
 
 def _load_classifier(name: str) -> Classifier:
     classifier = load_once(name, "classification")
-    if others := [channel for channel in classifier.encoder.channels if channel not in FEATURES]:
+    others = [channel for channel in classifier.encoder.channels if channel not in FEATURES]
+    if others and not reads_crops(name):
         raise UserError(
             f"classifier={name} reads {listed(others, most=3)}, which this assay does not measure.",
             setting="classifier",
@@ -93,6 +98,7 @@ ASSAY = Assay(
     reads_stacks=True,
     name_pattern=lambda settings: settings.pattern,
     datasets={"features": Dataset("views", FEATURES)},
+    cells=Cells(["views"], lambda file, settings: CellFacts(CHANNELS)),
     derive=classify_views,
     schemas={"cells": TableSchema(CELL, measure=measure_cells), "views": TableSchema(VIEW, parent="cells")},
 )

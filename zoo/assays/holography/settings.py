@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.assays.classifying import classifier_setting
+from zoo.assays.cropping import crops_setting
 from zoo.assays.editing import edits_setting
 from zoo.assays.refining import refine_setting
 from zoo.io.image_formats.optics import Optics
@@ -45,9 +47,8 @@ class HolographySettings(AssaySettings):
     preset: Literal["default", "paper"] = setting(
         "default", "paper segments cells by a threshold, in place of the network"
     )
-    classifier: str | None = summary_setting(
-        None, "a checkpoint that names each cell from its views", is_path=True
-    )
+    crops: bool = crops_setting()
+    classifier: str | None = classifier_setting()
     min_confidence: float = summary_setting(0.0, "leave a cell undecided below this probability", ge=0, le=1)
 
     def __post_init__(self) -> None:

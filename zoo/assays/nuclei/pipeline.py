@@ -5,8 +5,11 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Findings, Summary, TableSchema
+from zoo.assays.base import Assay, Batch, Cells, Dataset, Findings, Summary, TableSchema
+from zoo.assays.checkpoints import hashes
+from zoo.assays.classifying import classify_cells, summarize_classes
 from zoo.assays.nuclei.agreement import agreement_metrics, compare_with_truth
+from zoo.assays.nuclei.crops import FEATURES, NUCLEUS, describe_nuclei
 from zoo.assays.nuclei.illumination import correct_illumination
 from zoo.assays.nuclei.plate import IMAGE, lay_out_plates
 from zoo.assays.nuclei.profiles import tabulate_profiles
@@ -15,6 +18,7 @@ from zoo.assays.nuclei.series import SeriesAnalysis
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.wells import summarize_wells
 from zoo.errors import UserError
+from zoo.io.crop_store import CropWriter
 from zoo.io.files import InputFile
 from zoo.io.images import IMAGE_SUFFIXES, open_stacks
 from zoo.processing.quality.flags import describe_flags
@@ -22,9 +26,10 @@ from zoo.processing.quality.flags import describe_flags
 
 def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings:
     parts: list[Findings] = []
+    crops = CropWriter(folder, file.stem, NUCLEUS) if settings.crops else None
     with open_stacks(file, settings.axes) as stacks:
         for number in range(1, len(stacks) + 1):
-            parts += SeriesAnalysis(file, stacks, number, settings, folder).time_points()
+            parts += SeriesAnalysis(file, stacks, number, settings, folder).time_points(crops)
     measured = next((part.tables for part in parts if "nuclei" in part.tables), None)
     if measured is None:
         raise UserError(f"{file.path} has no image to count: {parts[0].tables['counts']['reason'][0]}.")
@@ -34,7 +39,8 @@ def analyze(file: InputFile, settings: NucleiSettings, folder: Path) -> Findings
                 [table.clear(), *(p.tables[name] for p in parts if name in p.tables)], how="diagonal"
             )
             for name, table in measured.items()
-        },
+        }
+        | (crops.tables if crops else {}),
         {name: preview for part in parts for name, preview in part.previews.items()},
         list(dict.fromkeys(note for part in parts for note in part.notes)),
     )
@@ -46,7 +52,8 @@ def derive(batch: Batch[NucleiSettings]) -> Findings:
     if plates.tables and batch.settings.correct_illumination:
         corrected = correct_illumination(tables["counts"], tables["nuclei"])
         tables, notes = tables | corrected.tables, [*notes, *corrected.notes]
-    return Findings(tables, notes=notes)
+    classified = classify_cells(batch, "nuclei", tables["nuclei"])
+    return Findings(tables | classified.tables, notes=[*notes, *classified.notes])
 
 
 def summarize(batch: Batch[NucleiSettings]) -> Summary:
@@ -65,6 +72,8 @@ def summarize(batch: Batch[NucleiSettings]) -> Summary:
             "and subfolders that they had in labels/ or rois/."
         )
     overview, cautions = counts.select(*IMAGE, "count"), describe_flags(counts["flags"])
+    classes = summarize_classes(batch, "nuclei", nuclei)
+    tables, cautions = tables | classes.tables, cautions + classes.notes
     if settings.truth is None:
         return Summary(overview, tables, cautions)
     agreement, notes = compare_with_truth(counts.drop_nulls("count"), settings.truth)
@@ -90,7 +99,9 @@ ASSAY = Assay(
     IMAGE_SUFFIXES,
     analyze,
     summarize,
-    checkpoints,
+    lambda settings: checkpoints(settings) | hashes(settings.classifier),
+    datasets={"features": Dataset("nuclei", FEATURES)},
+    cells=Cells(["nuclei"], describe_nuclei),
     reads_stacks=True,
     name_pattern=lambda settings: settings.pattern,
     derive=derive,

@@ -20,7 +20,9 @@ _EDGE_P, _FEWEST_FOR_EDGES = 0.01, 12
 def plate_sections(batch: Batch[NucleiSettings]) -> list[Section]:
     wells, readout = batch.tables["wells"], batch.settings.readout
     chosen = [find_readout(wells, readout)] if readout else []
-    percents = [population.percent_column for population in batch.populations]
+    percents = [
+        name for name in wells.columns if name.startswith("percent_") and wells[name].dtype.is_float()
+    ]
     names = dict.fromkeys([*chosen, find_readout(wells, "count"), *percents])
     measures = [name for name in names if name in wells][:MOST_MEASURES]
     found = [_plates(wells, measures)]

@@ -12,7 +12,7 @@ _CELLPROFILER_NAMES = {
     "time": "Time",
     "id": "ObjectNumber",
 }
-_POSITIONS = ("id", "^[xyz]_(px|um|plane)$", "planes", "counts_as", "^illumination_c.*$")
+_POSITIONS = ("id", "^[xyz]_(px|um|plane)$", "planes", "counts_as", "^illumination_c.*$", "^probability_.*$")
 _RING = "ring_"
 
 

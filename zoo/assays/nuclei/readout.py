@@ -26,7 +26,8 @@ def read_out(wells: pl.DataFrame, settings: NucleiSettings, summary: Summary) ->
     if settings.controls is None:
         require_alike_readouts(values, measure)
     overview, metrics = summary.overview, {"readout": measure}
-    if len(curves := ec50_table(values, measure, 100 if measure.startswith("percent_") else inf)):
+    is_percent = measure.removeprefix("corrected_").startswith("percent_")
+    if len(curves := ec50_table(values, measure, 100 if is_percent else inf)):
         tables["dose_response"] = curves
         places = [name for name in SERIES[:-2] if curves[name].n_unique() > 1]
         overview = curves.select(*places, "treatment", "measure", "wells", "statement")

@@ -31,6 +31,8 @@ _PAPER_KEY = "Green is kept, red a double count, blue invisible, yellow small, a
 
 def sections(batch: Batch[NucleiSettings], summary: Summary) -> list[Section]:
     found = [_counts(batch), _sizes(batch.tables["nuclei"])]
+    if "shares" in batch.tables:
+        found.insert(0, Section("Classes", [batch.tables["shares"]]))
     if batch.populations:
         found.insert(0, Section(POPULATIONS, list(draw_galleries(batch))))
     if "wells" in batch.tables:

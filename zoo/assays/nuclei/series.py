@@ -24,12 +24,14 @@ from zoo.assays.nuclei.counting import (
     count_in_3d,
     measure_nuclei,
 )
+from zoo.assays.nuclei.crops import write_crops
 from zoo.assays.nuclei.measuring import add_measurements
 from zoo.assays.nuclei.segmenters import choose_segmenter, segment_stack
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.errors import UserError
 from zoo.io.annotations.geojson import geojson_writer
 from zoo.io.annotations.rois import roi_writer
+from zoo.io.crop_store import CropWriter
 from zoo.io.files import InputFile
 from zoo.io.image_formats.stack import Calibration, MissingPlanesError, Stack
 from zoo.io.images import write_labels
@@ -80,7 +82,7 @@ class SeriesAnalysis:
         corrected = find_correction(settings.corrected, self.stem, above) if settings.corrected else None
         self._correction = corrected and Correction(corrected, self.shape, self.planes_per_label)
 
-    def time_points(self) -> Iterator[Findings]:
+    def time_points(self, crops: CropWriter | None = None) -> Iterator[Findings]:
         stack = self._stack
         hyperstack = sum(stack.sizes.get(axis, 1) > 1 for axis in "TCZ") > 1
         rois = self._folder / "rois" / f"{self.stem}.zip"
@@ -118,6 +120,8 @@ class SeriesAnalysis:
                     if add_outline:
                         kind, number, _ = roi.name.split("-", 2)
                         add_outline(roi, kind, rows[int(number)])
+                if crops:
+                    write_crops(crops, count, tables["nuclei"], self._stack, self.calibration.x_um)
                 previews = self._draw_overlays(count, time, suffix) | self._draw_thumbnail(count, time)
                 notes = self._list_notes(staining.channels) + _describe_section(staining, count)
                 yield Findings(tables, previews, notes + count.corrected.notes)

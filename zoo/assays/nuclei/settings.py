@@ -4,6 +4,8 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
+from zoo.assays.classifying import classifier_setting
+from zoo.assays.cropping import crops_setting
 from zoo.assays.editing import edits_setting
 from zoo.assays.refining import refine_setting
 from zoo.errors import UserError
@@ -86,6 +88,8 @@ class CountingSettings(AssaySettings):
         True, "correct a plate's intensities for the shading of its fields"
     )
     geojson: bool = setting(False, "write the outlines as GeoJSON too, for QuPath")
+    crops: bool = crops_setting()
+    classifier: str | None = classifier_setting()
     corrected: str | None = path_setting(None, "a folder of corrected labels or ROI zips, to measure again")
     truth: str | None = summary_setting(
         None, "a table of your own counts, with the columns file and count", is_path=True

@@ -7,6 +7,7 @@ import polars as pl
 import polars.selectors as cs
 
 from zoo.assays.base import Batch, Summary
+from zoo.assays.classifying import add_class_percents
 from zoo.assays.nuclei.plate import LAYOUT, name_wells
 from zoo.assays.nuclei.profiles import list_measures
 from zoo.assays.nuclei.readout import read_out
@@ -83,6 +84,7 @@ def _tabulate_wells(batch: Batch[NucleiSettings]) -> pl.DataFrame:
             *(pl.col(name).fill_nan(None).median().alias(f"median_{name}") for name in measures),
         )
     )
+    statistics = add_class_percents(statistics, nuclei.drop_nulls("well"), SCAN, batch.settings)
     order = {well: place for place, well in enumerate(sorted(wells["well"].unique(), key=natural_order))}
     return (
         wells.join(statistics, SCAN, "left", nulls_equal=True)

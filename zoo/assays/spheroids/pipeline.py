@@ -4,8 +4,9 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, Tables, TableSchema
+from zoo.assays.base import Assay, Batch, CellFacts, Cells, Dataset, Findings, Summary, Tables, TableSchema
 from zoo.assays.checkpoints import hashes
+from zoo.assays.classifying import add_class_percents, blank_dropped, classify_cells, summarize_classes
 from zoo.assays.refining import hash_refiner
 from zoo.assays.spheroids.agreement import agreement_metrics, compare_with_truth
 from zoo.assays.spheroids.flags import flag_scans
@@ -16,11 +17,19 @@ from zoo.assays.spheroids.imaging.organoids import measure_organoids
 from zoo.assays.spheroids.plate import assemble_plates, measure_hypoxia, sizes_table, sort_scans
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.pairing import gather_inputs
+from zoo.assays.spheroids.readers.pictures import WellImage
 from zoo.assays.spheroids.response.effects import effects_table
 from zoo.assays.spheroids.response.treatments import treatments_table
 from zoo.assays.spheroids.response.vanishing import describe_losses
 from zoo.assays.spheroids.settings import CONTROLS, SpheroidSettings
-from zoo.assays.spheroids.totals import TOTALS, add_last_totals, flag_lost_fields, pool_fields, total_fields
+from zoo.assays.spheroids.totals import (
+    SCAN,
+    TOTALS,
+    add_last_totals,
+    flag_lost_fields,
+    pool_fields,
+    total_fields,
+)
 from zoo.assays.spheroids.well_summary import list_cautions, wells_table
 from zoo.assays.spheroids.wells import collect_wells
 from zoo.errors import listed
@@ -33,11 +42,28 @@ from zoo.plates.treatments import WELL
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.processing.quality.flags import BLURRED, describe_flags
 
+FEATURES = ("area_um2", "area_px", "eccentricity", "circularity", "mean_intensity")
+_COLUMNS = {
+    "largest": "value|area_(um2|px)|[xy]_px",
+    "all": "|".join((*FEATURES, "diameter_(um|px)|[xy]_px")),
+}
+
 
 def analyze(file: InputFile, settings: SpheroidSettings, folder: Path) -> Findings:
     if not is_image(file.path):
         return import_table(file, settings)
     return (measure_organoids if settings.objects == "all" else measure_image)(file, settings, folder)
+
+
+def describe_objects(file: InputFile, settings: SpheroidSettings) -> CellFacts:
+    return CellFacts(WellImage.read(file).names, _COLUMNS[settings.objects])
+
+
+def derive(batch: Batch[SpheroidSettings]) -> Findings:
+    plates = assemble_plates(batch)
+    name = _name_cell_table(batch)
+    classified = classify_cells(batch, name, plates.tables[name])
+    return Findings(plates.tables | classified.tables, notes=[*plates.notes, *classified.notes])
 
 
 def measure_sizes(batch: Batch[SpheroidSettings], notes: list[str]) -> pl.DataFrame:
@@ -53,6 +79,7 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
     tables["wells"] = wells_table(sizes, wells, outcomes, resolve_target(settings, wells))
     if "objects" in batch.tables:
         tables["wells"] = add_last_totals(tables["wells"], sizes)
+    tables["wells"] = _add_last_percents(tables["wells"], sizes)
     if outcomes:
         tables["forecast"] = forecast_table(outcomes)
     if len(effects := effects_table(wells, outcomes, settings, notes)):
@@ -85,19 +112,37 @@ def summarize(batch: Batch[SpheroidSettings]) -> Summary:
 def checkpoints(settings: SpheroidSettings) -> dict[str, str]:
     forecaster = None if settings.forecaster == CONTROLS else settings.forecaster
     segmenters = hashes(settings.chosen_segmenter, kind=SEGMENTER_KINDS) | hash_refiner(settings)
-    return segmenters | hashes(forecaster, kind="forecasting")
+    return segmenters | hashes(forecaster, kind="forecasting") | hashes(settings.classifier)
 
 
 def _tabulate_scans(batch: Batch[SpheroidSettings], notes: list[str]) -> tuple[pl.DataFrame, Tables]:
     """A row for each well and time, with its private columns; and the tables of scans and fields."""
     rows = sort_scans(measure_sizes(batch, notes))
+    classes = summarize_classes(batch, name := _name_cell_table(batch), batch.tables[name])
+    notes += classes.notes
     if "objects" not in batch.tables:
-        return (sizes := flag_scans(rows)), {"sizes": sizes_table(sizes)}
+        sizes = flag_scans(blank_dropped(rows) if classes.tables else rows)
+        sizes = add_class_percents(sizes, sizes, SCAN, batch.settings)
+        return sizes, classes.tables | {"sizes": sizes_table(sizes)}
     pooled = pool_fields(rows, batch.tables["objects"], batch.settings.readout)
     sizes = flag_lost_fields(flag_scans(sort_scans(pooled)))
+    sizes = add_class_percents(sizes, batch.tables["objects"], SCAN, batch.settings)
     flags = pl.when(reason=BLURRED).then("reason").otherwise("_doubt").alias("flags")
     fields = rows.select("file", *WELL, "hours", "field", TOTALS, flags, "kept", "reason")
-    return sizes, {"sizes": sizes_table(sizes).drop("spheroids"), "fields": fields}
+    return sizes, {"sizes": sizes_table(sizes).drop("spheroids"), "fields": fields} | classes.tables
+
+
+def _add_last_percents(wells: pl.DataFrame, scans: pl.DataFrame) -> pl.DataFrame:
+    """The classes' shares in each well's last scan that has any."""
+    if "percent_out_of_range" not in scans:
+        return wells
+    last = scans.drop_nulls("percent_out_of_range").unique(WELL, keep="last")
+    last = last.select(*WELL, pl.selectors.float() & pl.selectors.matches("^(corrected_)?percent_"))
+    return wells.join(last, WELL, "left", nulls_equal=True, maintain_order="left")
+
+
+def _name_cell_table(batch: Batch[SpheroidSettings]) -> str:
+    return "objects" if "objects" in batch.tables else "sizes"
 
 
 def _overview(tables: dict[str, pl.DataFrame]) -> pl.DataFrame:
@@ -121,8 +166,9 @@ ASSAY = Assay(
     summarize,
     checkpoints,
     gather_inputs,
-    datasets={"curves": Dataset("sizes")},
-    derive=assemble_plates,
+    datasets={"curves": Dataset("sizes"), "features": Dataset("objects", FEATURES)},
+    cells=Cells(["objects", "sizes"], describe_objects),
+    derive=derive,
     name_pattern=lambda settings: NO_PATTERN if settings.pattern else None,
     schemas={
         "sizes": TableSchema(keys=("file",), measure=lambda batch: measure_sizes(batch, notes=[])),

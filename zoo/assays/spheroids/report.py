@@ -30,6 +30,8 @@ def sections(batch: Batch[SpheroidSettings], summary: Summary) -> list[Section]:
         found.append(_effects(tables, batch.settings.response))
     if "dose_response" in tables:
         found.append(_doses(tables))
+    if "shares" in tables:
+        found.append(Section("Classes", [tables["shares"]]))
     if summary.metrics is not None:
         found.append(_agreement(tables["agreement"], summary.metrics))
     if "objects" in tables:

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, paper_setting, path_setting, summary_setting
+from zoo.assays.classifying import classifier_setting
+from zoo.assays.cropping import crops_setting
 from zoo.assays.editing import edits_setting
 from zoo.assays.refining import refine_setting
 from zoo.assays.spheroids.readers.names import compile_pattern
@@ -42,6 +44,8 @@ class SpheroidSettings(AssaySettings):
     hypoxia_threshold: float | None = summary_setting(
         None, "grey levels above the background that count as hypoxic; found for each plate by default", gt=0
     )
+    crops: bool = crops_setting()
+    classifier: str | None = classifier_setting()
     value: str | None = setting(None, "a long table's column of sizes; found by default")
     unit: str | None = setting(None, "the unit of a table that states none, such as um2 or px")
     truth: str | None = summary_setting(

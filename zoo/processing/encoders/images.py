@@ -1,6 +1,6 @@
 """Pictures of single cells, with any number of channels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +27,10 @@ class ImageEncoder(Encoder):
     """Height and width to which the field is then resized."""
     low_bits: bool = False
     """Whether 12-bit values are moved to the low end of 16 bits. Cameras put them at either."""
+    assay: str | None = field(default=None, kw_only=True)
+    """The one whose crops it learnt from. These have the next two, as far as their files state them."""
+    channel_names: list[str] | None = field(default=None, kw_only=True)
+    pixel_size_um: float | None = field(default=None, kw_only=True)
     suffixes = tuple(IMAGE_SUFFIXES)
     free_axes = IMAGE_AXES
 

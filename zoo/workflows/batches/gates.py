@@ -13,6 +13,7 @@ import polars.selectors as cs
 from zoo.assays.base import EXCLUDED, GATED, Batch, S, Tables, TableSchema
 from zoo.errors import UserError, listed, nearest
 from zoo.io.tables.layout import letters_key
+from zoo.pretrained.classifier import PROBABILITY
 from zoo.processing.populations import Population, Region
 from zoo.processing.scales import LINEAR, LOG, PATTERN, Axis, Scale
 from zoo.settings import format_value
@@ -26,6 +27,7 @@ _CORNER = re.compile(rf"\( ?({_NUMBER}) ?, ?({_NUMBER}) ?\)")
 _POLYGON = re.compile(rf"{AXIS}, ?{AXIS} in ((?:{_CORNER.pattern} ?){{3,}})")
 _TABLE = re.compile(r"(?:(\w+) ?:(?!:))? ?(.*)")
 _AND_OUTSIDE_QUOTES = re.compile(r' and (?=(?:[^"]*"[^"]*")*[^"]*$)')
+_PREDICTED = "prediction is "
 _EXAMPLES = "'area_um2 in 20..80', with 'and' between ranges, or 'x_um, y_um in (0,0) (9,0) (0,9)'"
 
 
@@ -70,6 +72,17 @@ class Range(OnOneAxis):
     def __str__(self) -> str:
         limits = f"{_format_limit(self.low)}..{_format_limit(self.high)}"
         return f"{format_axis(self.column, self.scale)} in {limits}"
+
+
+@dataclass(frozen=True)
+class Predicted(OnOneAxis):
+    """The rows that ``classifier=`` gave the class whose probability is the ``column``."""
+
+    def holds(self) -> pl.Expr:
+        return pl.col("prediction") == self.column.removeprefix(PROBABILITY)
+
+    def __str__(self) -> str:
+        return f"{_PREDICTED}{self.column.removeprefix(PROBABILITY)}"
 
 
 class Polygon(Region):
@@ -150,6 +163,8 @@ class Gate:
         for part in ranges:
             thresholds.setdefault(part.column, []).extend(filter(isfinite, (part.low, part.high)))
         for shape in self.shapes:
+            if isinstance(shape, Predicted):
+                thresholds.setdefault(shape.column, [])
             for column, scale in zip(shape.columns, shape.scales, strict=True):
                 if scale and isinstance(shape, OnOneAxis):
                     own[column] = replace(own.get(column, Axis(column)), scale=scale)
@@ -267,7 +282,9 @@ def _find_fitting_table(gate: Gate, tables: Tables) -> str:
     raise UserError(f"{gate.setting}.{gate.name}: {problem}")
 
 
-def parse_shape(text: str) -> Range | Polygon:
+def parse_shape(text: str) -> Range | Polygon | Predicted:
+    if text.startswith(_PREDICTED):
+        return Predicted(PROBABILITY + text.removeprefix(_PREDICTED).strip('"'))
     if (match := _RANGE.fullmatch(text)) and (match[3] or match[4]):
         low, high = float(match[3] or -inf), float(match[4] or inf)
         if low > high:

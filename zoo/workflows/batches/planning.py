@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from zoo.assays.base import Assay, AssaySettings, find_assay
+from zoo.assays.classifying import check_classifier, reads_crops
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, PathLike, Position, find_files
 from zoo.io.instruments.importing import Import, import_fields
@@ -40,6 +41,9 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     method = find_assay(assay)
     chosen = configure(method.settings, settings)
     gates, populations = parse_gates(chosen.gates), parse_populations(chosen.populations, chosen.gates)
+    classifier = chosen.classifier if method.cells else None
+    if reads_crops(classifier):
+        chosen = configure(method.settings, settings := {**settings, "crops": True})
     given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
@@ -49,6 +53,8 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     files = method.gather(imported.files, chosen)
     samples = describe_samples(files, chosen.samples, list(chosen.per_input()))
     own_settings = _own_settings(chosen, settings, samples.table)
+    if classifier:
+        check_classifier(classifier, assay, method, list(zip(files, own_settings, strict=True)))
     if method.reads_stacks:  # else the planes and time points of one field would each have its position
         samples = replace(samples, table=_add_positions(samples.table, files))
     if path := getattr(chosen, "edits", None):

@@ -111,6 +111,12 @@ class ResultCache:
         wanted, staying = dict(_side_files_of(self.finished.values())), _side_files_of(left_out)
         self._run.folder_notes += self._side_files.prepare(wanted, new, staying, self._outdated_files)
 
+    def locate(self, file: str, name: str) -> Path:
+        """Where a side file of a finished input lies until ``publish``."""
+        saved = self.finished[file]
+        waiting = saved.unpublished(name) or self._side_files.set_aside(name, saved.side_files[name])
+        return (waiting or self._run.folder / name).absolute()
+
     def publish(self) -> None:
         self._side_files.publish()
         for folder in self._outdated:

@@ -41,7 +41,7 @@ class SegmentationScorer(Scorer[Segmenter]):
         """A row for each image."""
         rows: list[dict[str, Any]] = []
         worst: list[tuple[float, int, np.ndarray]] = []
-        for place, (image, truth) in enumerate(progress(test.pairs, "Scoring", unit="images")):
+        for place, (image, truth) in enumerate(progress(test.pairs, "Scoring", len(test), unit="images")):
             labels = predictor.predict(image)
             own = Matching.of(truth, labels)
             baseline = Matching.of(truth, threshold_nuclei(np.nan_to_num(predictor.encoder.bright(image))))

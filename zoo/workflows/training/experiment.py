@@ -206,7 +206,7 @@ class Experiment:
             n_outputs=data.n_outputs,
             preprocessing=encoder.to_json(),
             datamodule=self.config["data"]
-            | dict.fromkeys({"path", "annotations"} & set(self.config["data"])),
+            | dict.fromkeys({"path", "annotations", "label_table"} & set(self.config["data"])),
             classes=data.class_names,
             units={name: unit_of(name) for name in encoder.channels},
             thresholds=self.parent.spec.thresholds if self.parent else {},

@@ -14,6 +14,7 @@ from zoo.assays.editing import UNCORRECTED, Corrected, correct_labels, edits_of
 from zoo.assays.refining import refine_outlines
 from zoo.assays.spheroids.flags import CROWDED, CUT, FAINT, NO_SPHEROID
 from zoo.assays.spheroids.imaging import hypoxia
+from zoo.assays.spheroids.imaging.crops import add_crops
 from zoo.assays.spheroids.imaging.paper import centroid, threshold_in_region
 from zoo.assays.spheroids.imaging.previews import draw_thumbnail
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
@@ -94,7 +95,8 @@ def measure_image(file: InputFile, settings: SpheroidSettings, folder: Path) -> 
     _, picture, grey = scan = read_scan(file, settings)
     outlines = correct_well(outline_well(picture, grey, settings), file, find_channel(picture, settings))
     write_labels(folder / "labels" / f"{file.stem}.tif", outlines.labels)
-    return measure_well(file, scan, outlines, settings)
+    findings = measure_well(file, scan, outlines, settings)
+    return add_crops(findings, picture, outlines.labels, settings, folder, file.stem)
 
 
 def find_channel(picture: WellImage, settings: SpheroidSettings) -> int:

@@ -11,6 +11,7 @@ from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.editing import correct_labels, edits_of
 from zoo.assays.refining import refine_outlines
+from zoo.assays.spheroids.imaging.crops import add_crops
 from zoo.assays.spheroids.imaging.measuring import Scan, build_row, find_channel, read_scan
 from zoo.assays.spheroids.imaging.previews import draw_field
 from zoo.assays.spheroids.settings import SpheroidSettings
@@ -33,7 +34,9 @@ def measure_organoids(file: InputFile, settings: SpheroidSettings, folder: Path)
     labels, quality = outline_organoids(grey, settings)
     (labels,), corrected = correct_labels(labels[None], edits_of(file), find_channel(picture, settings))
     write_labels(folder / "labels" / f"{file.stem}.tif", labels)
-    findings = measure_field(scan, labels, quality, settings)
+    findings = add_crops(
+        measure_field(scan, labels, quality, settings), picture, labels, settings, folder, file.stem
+    )
     return replace(findings, notes=findings.notes + corrected.notes)
 
 

@@ -1,0 +1,229 @@
+"""From an assay's cells to a classifier and back."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import tifffile
+
+import zoo
+from zoo.datamodules.images import ImageData
+from zoo.errors import UserError
+from zoo.io.crop_store import CropStore
+from zoo.workflows.batches.batch import attempt
+
+pytestmark = pytest.mark.slow
+
+WELLS = [f"{row}{column:02}" for row in "AB" for column in range(1, 5)]
+CELLS = 12
+QUICK = {"trainer.max_epochs": 15, "data.batch_size": 16, "refit": False}
+NUCLEI = {"segmenter": "threshold", "pattern": "{well}", "correct_illumination": False}
+RINGED = {"ringed": "ring_net_intensity_c2 in 200.."}
+
+
+def write_well(path, ringed, names=("DAPI", "GFP"), zoom=1):
+    """Twelve discs in the first channel. The first ``ringed`` have a bright cytoplasm in the second."""
+    rng = np.random.default_rng(list(path.name.encode()))
+    y, x = np.indices((72 * zoom, 96 * zoom)) / zoom
+    planes = {name: rng.normal(100, 5, y.shape) for name in ("DAPI", "GFP")}
+    for cell in range(CELLS):
+        distance = np.hypot(y - 12 - 24 * (cell // 4), x - 12 - 24 * (cell % 4))
+        planes["DAPI"] += 1000 * (distance < 5)
+        planes["GFP"] += 800 * (cell < ringed) * (distance >= 5) * (distance < 9)
+    path.parent.mkdir(exist_ok=True)
+    size = {"PhysicalSizeX": 1 / zoom, "PhysicalSizeY": 1 / zoom}
+    image = np.stack([planes[name] for name in names]).astype(np.uint16)
+    tifffile.imwrite(
+        path, image, ome=True, metadata={"axes": "CYX", "Channel": {"Name": list(names)}, **size}
+    )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def without_workers():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            "zoo.workflows.batches.resume.on_cores",
+            lambda work, jobs, workers: ((name, attempt(work, job)) for name, job in jobs.items()),
+        )
+        yield
+
+
+@pytest.fixture(scope="module")
+def plate(tmp_path_factory, without_workers):
+    """Row A has 2 ringed cells in a well, and row B has 9."""
+    folder = tmp_path_factory.mktemp("plate")
+    for well in WELLS:
+        write_well(folder / "in" / f"{well}.tif", 2 if well[0] == "A" else 9)
+    design = {"well": WELLS, "treatment": ["DMSO"] * 4 + ["drug"] * 4, "batch": ["x", "y"] * 4}
+    pl.DataFrame(design).write_csv(folder / "map.csv")
+    settings = NUCLEI | {"crops": True, "plate_map": str(folder / "map.csv"), "populations": RINGED}
+    zoo.analyze("nuclei", folder / "in", folder / "out", gates={"top": "y_px in ..70"}, **settings)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def trained(plate):
+    given = {"data.path": str(plate / "out"), "data.label": "ringed"}
+    return zoo.train("morphology_cnn", given | QUICK, plate / "model")
+
+
+def test_a_crop_holds_the_raw_pixels_of_its_cell(plate):
+    store, nuclei = CropStore.at(plate / "out"), pl.read_csv(plate / "out/nuclei.csv")
+    assert len(store) == len(nuclei) == CELLS * len(WELLS)
+    assert len(list((plate / "out/crops").iterdir())) == len(WELLS)
+    assert store.index.select("file", "id", "well", "ringed").equals(nuclei["file", "id", "well", "ringed"])
+    assert store.index.row(0, named=True).items() >= {"crop_pixel_um": 1, "treatment": "DMSO"}.items()
+    assert store.index["crop_channels"][0].to_list() == ["DAPI", "GFP"]
+    for row in (0, 17, 95):
+        image, mask = store.read(row)
+        assert image.dtype == np.uint16
+        assert mask.sum() == nuclei["area_px"][row]
+        assert image[1][mask].mean() == pytest.approx(nuclei["mean_intensity_c2"][row])
+
+
+def test_a_stack_gives_each_nucleus_its_own_planes(tmp_path):
+    """One nucleus lies above another, and is cut by the image's edge."""
+    stack = np.full((12, 40, 40), 10, np.uint8)
+    stack[1:4, 2:12, 15:25], stack[8:11, 2:12, 15:25] = 200, 150
+    tifffile.imwrite(tmp_path / "stack.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+    zoo.analyze("nuclei", tmp_path / "stack.tif", tmp_path / "out", segmenter="threshold", crops=True)
+    store = CropStore.at(tmp_path / "out")
+    assert [np.unique(image).tolist() for image in store.images] == [[10, 200], [10, 150]]
+
+
+def test_a_classifier_goes_back_to_the_plate_without_segmenting_again(plate, trained, tmp_path, monkeypatch):
+    assert trained.metrics["balanced_accuracy"] > 0.9
+    splits = trained.tables["splits"]
+    assert splits.group_by(pl.col("sample").str.head(3)).agg(pl.n_unique("subset"))["subset"].max() == 1
+
+    shutil.copytree(plate / "out", tmp_path / "out")
+    monkeypatch.setattr("zoo.workflows.batches.resume.analyze_to_cache", None)
+    result = zoo.analyze(
+        "nuclei",
+        plate / "in",
+        tmp_path / "out",
+        classifier=str(trained.checkpoint),
+        plate_map=str(plate / "map.csv"),
+        positive_controls="drug",
+        populations={"large": "prediction is ringed and area_px in 10.."},
+        readout="ringed",
+        **NUCLEI,
+    )
+    wells = result.tables["wells"]
+    assert wells["percent_ringed"].to_list() == pytest.approx([100 * 2 / 12] * 4 + [75] * 4)
+    assert wells["percent_large"].to_list() == pytest.approx(wells["percent_ringed"].to_list())
+    assert result.metrics["readout"] == "percent_ringed"
+    assert result.tables["shares"]["predicted"].sum() == CELLS * len(WELLS)
+
+    predicted = zoo.predict(trained.checkpoint, plate / "out", output=tmp_path / "p").tables["predictions"]
+    both = predicted.join(result.tables["nuclei"], ["file", "well", "series", "time", "id"])
+    assert len(both) == CELLS * len(WELLS)
+    assert both["probability_ringed"].to_numpy() == pytest.approx(both["probability_ringed_right"], abs=1e-5)
+
+
+def test_channels_go_by_name_and_crops_take_the_models_pixel_size(trained, tmp_path):
+    write_well(tmp_path / "in/C01.tif", 5, names=("GFP", "DAPI"), zoom=2)
+    result = zoo.analyze(
+        "nuclei", tmp_path / "in", tmp_path / "out", classifier=str(trained.checkpoint), **NUCLEI
+    )
+    assert result.tables["nuclei"]["prediction"].to_list() == ["ringed"] * 5 + ["not_ringed"] * 7
+    assert any("rescaled" in note for note in result.notes)
+
+
+def test_evaluate_and_explain_read_crops(plate, trained, tmp_path):
+    data = {"data.path": str(plate / "out")}
+    scores = zoo.evaluate(trained.checkpoint, data, tmp_path / "e").metrics
+    assert scores["samples"] == trained.metrics["samples"]
+    explained = zoo.explain(trained.checkpoint, data | {"samples": 2, "method": "grad_cam"}, tmp_path / "x")
+    assert explained.tables["explained"]["file"].str.ends_with(".tif").all()
+
+
+def test_a_classifier_of_measurements_goes_back_too(plate, tmp_path):
+    given = {"data.path": str(plate / "out"), "data.label": "ringed"}
+    checkpoint = zoo.train("logistic", given, tmp_path / "model").checkpoint
+    features = json.loads((checkpoint / "model.json").read_bytes())["preprocessing"]["features"]
+    assert "mean_intensity_c2" in features
+    assert not {"x_px", "id", "background_c1"} & set(features)
+    write_well(tmp_path / "in/C01.tif", 3)
+    result = zoo.analyze("nuclei", tmp_path / "in", tmp_path / "out", classifier=str(checkpoint), **NUCLEI)
+    assert result.tables["wells"]["percent_True"].item() == 25
+    assert not (tmp_path / "out/crops").exists()
+
+    write_well(tmp_path / "in/C01.tif", 3, names=["DAPI"])
+    with pytest.raises(UserError, match=r"_c2.* does not measure"):
+        zoo.analyze("nuclei", tmp_path / "in", tmp_path / "other", classifier=str(checkpoint), **NUCLEI)
+
+
+def test_a_classifier_that_does_not_fit_is_refused_before_any_work(trained, tmp_path):
+    write_well(tmp_path / "in/C01.tif", 3, names=["DAPI"])
+    for assay, classifier, why in [
+        ("nuclei", trained.checkpoint, r"takes 2 channel\(s\) \(DAPI, GFP\), but the images have 1"),
+        ("holography", trained.checkpoint, "learnt from the crops of nuclei"),
+        ("nuclei", "qpm_net.mcf7", "does not measure"),
+        ("spheroids", "gru.hl60_sim", "does not measure"),
+        ("nuclei", "unet.nuclei", "is a segmentation model"),
+    ]:
+        with pytest.raises(UserError, match=why):
+            zoo.analyze(assay, tmp_path / "in", tmp_path / "out", classifier=str(classifier))
+        assert not (tmp_path / "out").exists()
+
+
+def read_labels(plate, **settings):
+    data = ImageData(path=str(plate / "out"), reads_only=True, **settings)
+    return dict(data.samples.info["sample", "label"].rows())
+
+
+def test_labels_come_from_the_plate_map(plate):
+    assert read_labels(plate, label="Treatment")["B02/1/1/3"] == "drug"
+    assert read_labels(plate, label="batch")["B02/1/1/3"] == "y"
+    with pytest.raises(UserError, match=r"have no label.*data.label_table"):
+        read_labels(plate)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "file,id,label\nA01.tif,1,Round\nB02.tif,12,flat\nB02.tif,3,\nB02.tif,99,flat\n",
+        "My cells\n\nFile;Cell ID;Class\nin\\a01.TIF;1,0;Round\n\nb02;12,0;flat\nB02;12,0;flat\n",
+        "Well\tid\tlabel\na1\t1\tRound\nB2\t12\tflat\n",
+        "crop,label\nA01/1/1/1,Round\nB02/1/1/12,flat\n",
+    ],
+)
+def test_labels_come_from_a_table_of_cells_as_people_save_it(plate, tmp_path, text):
+    (table := tmp_path / "labels.csv").write_text(text)
+    assert read_labels(plate, label_table=str(table)) == {"A01/1/1/1": "Round", "B02/1/1/12": "flat"}
+
+
+@pytest.mark.parametrize(
+    ("text", "why"),
+    [
+        ("id,label\n1,a\n2,b\n", "line 2 could be any of 8 cells. Add the column file"),
+        ("file,id,label\nA01.tif,1,a\nA01.tif,1,b\n", "lines 2, 3: one cell has two labels"),
+        ("file,id,label\nZ.tif,1,a\n", "names none of the cells"),
+        ("size,label\n1,a\n", "does not say which cells"),
+    ],
+)
+def test_a_table_that_does_not_name_its_cells_is_refused(plate, tmp_path, text, why):
+    (table := tmp_path / "labels.csv").write_text(text)
+    with pytest.raises(UserError, match=why):
+        read_labels(plate, label_table=str(table))
+
+
+def test_folders_label_the_kept_cells_and_a_damaged_store_is_named(tmp_path):
+    for label in ("sick", "well"):
+        write_well(tmp_path / label / "field.tif", 0)
+    inputs, out = [tmp_path / "sick", tmp_path / "well"], tmp_path / "out"
+    zoo.analyze("nuclei", inputs, out, segmenter="threshold")
+    with pytest.raises(UserError, match="crops=true"):
+        read_labels(tmp_path)
+    zoo.analyze("nuclei", inputs, out, segmenter="threshold", crops=True, gates={"top": "y_px in ..20"})
+    assert list(read_labels(tmp_path).values()) == ["sick"] * 4 + ["well"] * 4
+
+    store = CropStore.at(out)
+    shard = Path(out, store.index["crop_file"][0])
+    shard.write_bytes(shard.read_bytes()[:200] + b"damage" + shard.read_bytes()[206:])
+    with pytest.raises(UserError, match=f"{shard.name} is missing, damaged"):
+        store.read(0)
