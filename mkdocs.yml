@@ -55,6 +55,7 @@ nav:
       - predict.md
       - data.md
       - train.md
+      - few_shot.md
       - crossval.md
       - segmentation.md
       - explain.md

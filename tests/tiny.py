@@ -81,6 +81,7 @@ WRITERS = {
     "EventData": lambda: saved(feature_table()),
     "CurveData": lambda: saved(curve_table(), "growth.csv"),
     "ImageData": lambda: write_images("cells"),
+    "DescriptorData": lambda: write_images("cells"),
     "FrameData": lambda: write_images("cells"),
     "OutlineData": lambda: saved(simulate_tracks(40, 0), "outlines.csv"),
     "ChannelData": lambda: write_outlined(Path("outlined")),

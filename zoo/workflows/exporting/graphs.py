@@ -164,6 +164,10 @@ def _asinh(graph: Any, x: Any) -> Any:
 
 
 def _convert(pipeline: "Pipeline", example: np.ndarray) -> onnx.ModelProto:
+    from zoo.workflows.exporting.few_shot_graph import FewShotClassifier, convert_few_shot
+
+    if isinstance(pipeline, FewShotClassifier):
+        return convert_few_shot(pipeline, OPSET)
     from zoo.workflows.exporting.estimator_graphs import convert_pipeline
 
     return convert_pipeline(pipeline, example.shape[1], OPSET)

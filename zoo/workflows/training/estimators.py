@@ -15,10 +15,12 @@ from sklearn.utils.validation import has_fit_parameter
 
 from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
+from zoo.models.few_shot import FewShotClassifier
 from zoo.models.tails import AsinhScaler
 from zoo.stats.splits import draw_folds
 from zoo.workflows.training.building import build_target
 from zoo.workflows.training.config import Config
+from zoo.workflows.training.few_shot import fit_few_shot
 from zoo.workflows.training.grid_search import search_grid
 from zoo.workflows.training.splitting import GROUPS_TO_TUNE, Splitter
 
@@ -46,6 +48,8 @@ def fit_estimator(
     pipeline = Pipeline([*tails, *scaling, ("model", estimator)])
     train = _subsample(settings.get("most_samples"), data, config["seed"], notes)
     by_group = data.split.by_group
+    if isinstance(estimator, FewShotClassifier):
+        return fit_few_shot(estimator, data, train, splitter.groups_of(train, by_group), notes), settings
     inputs, labels = data.encoded[train], data.labels[train]
     weighting, targets = _pass_weights(pipeline, data.weights(train)), data.targets[train]
     try:

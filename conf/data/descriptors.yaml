@@ -1,0 +1,8 @@
+defaults:
+  - images
+  - _self_
+
+_target_: zoo.datamodules.descriptors.DescriptorData
+size_px: null # at which cells are measured; by default the pictures' own size, up to 96
+intensity: auto # above_background keeps each channel's level as a measurement, and relative leaves it out
+balance: 1.0 # for models other than few_shot, which always weighs classes alike

@@ -1,0 +1,48 @@
+"""Labelled pictures of single cells, as descriptors of each."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+import numpy as np
+
+from zoo.datamodules.images import ImageData
+from zoo.errors import UserError
+from zoo.processing.encoders.descriptors import DescriptorEncoder
+from zoo.processing.encoders.images import ImageEncoder
+from zoo.processing.samples import Samples
+
+
+@dataclass(eq=False, kw_only=True)
+class DescriptorData(ImageData):
+    """conf/data/descriptors.yaml describes its settings."""
+
+    intensity: Literal["auto", "relative", "above_background"] = "auto"
+    _views: dict[int, np.ndarray] = field(default_factory=dict, init=False)
+
+    def read(self) -> Samples:
+        given = self.encoder
+        samples = super().read() if self.path else self._draw_simulated_cells()
+        if not isinstance(self.encoder, ImageEncoder):
+            raise UserError(f"{self.path} has no crops.", remedy="Analyse it again with crops=true.")
+        if given is None and samples.usable.any():
+            encoder = DescriptorEncoder.suiting(
+                self.encoder, samples.take(samples.usable).inputs, self.size_px
+            )
+            given = replace(encoder, measures_level=self.intensity != "relative")
+        self.encoder = given or self.encoder
+        return samples
+
+    def encode_views(self, positions: np.ndarray) -> np.ndarray:
+        """``DescriptorEncoder.encode_views``. Folds share what has been measured."""
+        assert isinstance(self.encoder, DescriptorEncoder)
+        if new := [place for place in positions.tolist() if place not in self._views]:
+            views = self.encoder.encode_views(self.samples.take(np.array(new)).inputs)
+            self._views.update(zip(new, views, strict=True))
+        return np.stack([self._views[place] for place in positions.tolist()])
+
+    def _draw_simulated_cells(self) -> Samples:
+        self.encoder = None
+        samples = super().read()
+        masks = self.required_encoder()(samples.take(samples.usable).inputs)
+        self.encoder = ImageEncoder(masks.shape[1], list(masks.shape[2:]), list(masks.shape[2:]))
+        return Samples(masks, samples.info.filter(samples.usable))

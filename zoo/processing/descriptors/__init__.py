@@ -1,0 +1,1 @@
+"""Measurements of the cell in the middle of a crop, for any stain and any orientation."""
