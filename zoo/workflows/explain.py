@@ -11,6 +11,7 @@ from zoo.datamodules.analysis import Analysis
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
+from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.attributions import deletion
 from zoo.report.page import Section
@@ -117,7 +118,7 @@ def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> 
 
 
 def _default_count(predictor: Predictor) -> int:
-    if len(predictor.spec.input_shape) < 3:
+    if len(predictor.spec.input_shape) < 3 and not isinstance(predictor.encoder, ImageEncoder):
         return 200
     return 4 if predictor.spec.is_segmenter else 32
 

@@ -68,7 +68,7 @@ def take_close_ups(fields: np.ndarray, channel: int, sign: int) -> CloseUps:
         sign: 1 if cells are brighter than the background there, and -1 if darker.
     """
     side = fields.shape[-1]
-    signal = fields - _estimate_background(fields, channel, sign)[..., None, None]
+    signal = np.subtract(fields, _estimate_background(fields, channel, sign)[..., None, None], order="C")
     for plane in signal.reshape(-1, side, side):
         cv2.GaussianBlur(plane, (5, 5), SMOOTHING_PX, plane)
     outlines = find_outlines(sign * signal[:, channel])

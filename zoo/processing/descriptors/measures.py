@@ -62,10 +62,10 @@ def measure_radial_profile(cells: CloseUps) -> Measures:
 def measure_angular_profile(cells: CloseUps) -> Measures:
     """The magnitudes of each shell's circular harmonics."""
     shells, varying = _weigh_bands(cells.depth, 0.2, 0.7, 3), cells.near - cells.average(cells.near)
-    for order in range(1, 5):
-        angles = order * np.angle(PLACES)
-        magnitudes = np.hypot(varying * np.cos(angles) @ shells, varying * np.sin(angles) @ shells)
-        yield f"harmonic{order}_c{{}}_shell{{}}", np.log(magnitudes + 0.02)
+    waves = np.exp(1j * np.outer(np.angle(PLACES), range(1, 5))).astype(np.complex64).view(np.float32)
+    parts = varying[:, :, None] * shells.swapaxes(1, 2)[:, None]
+    harmonics = (parts.reshape(-1, len(PLACES)) @ waves).view(np.complex64).reshape(*parts.shape[:3], -1)
+    yield "c{}_shell{}_harmonic{}", np.log(np.abs(harmonics) + 0.02)
 
 
 def measure_histogram(cells: CloseUps) -> Measures:

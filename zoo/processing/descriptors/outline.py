@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 RAYS = 64
 RADII = np.geomspace(0.04, 0.62, 56, dtype=np.float32)
@@ -83,11 +84,9 @@ def _find_best_path(scores: np.ndarray, step_cost: float) -> np.ndarray:
     totals = np.full((len(order) + 1, radii + 2 * LONGEST_STEP, cells), -np.inf, np.float32)
     inner = slice(LONGEST_STEP, -LONGEST_STEP)
     totals[0, inner] = 0
+    shifted = sliding_window_view(totals, radii, axis=1).swapaxes(2, 3)  # (turns, steps, radii, cells)
     for turn, ray in enumerate(order):
-        best = totals[turn + 1, inner]
-        for start, cost in enumerate(costs):
-            np.maximum(best, totals[turn, start : start + radii] - cost, out=best)
-        best += scores[ray]
+        totals[turn + 1, inner] = (shifted[turn] - costs[:, None, None]).max(axis=0) + scores[ray]
     path, each = [totals[-1].argmax(axis=0)], np.arange(cells)
     for earlier in totals[-2:0:-1]:
         candidates = earlier[path[-1] + steps[:, None], each] - costs[:, None]

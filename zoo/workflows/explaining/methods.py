@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -57,9 +57,10 @@ def _shap(target: AttributionTarget) -> Attributions:
         raise UserError("method=shap is for tables of features. Use method=gradient_shap.")
     import shap
     from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier, RandomForestRegressor
+    from sklearn.pipeline import Pipeline
 
     predictor, inputs = target.predictor, target.inputs
-    estimator = cast(Any, predictor.module)[-1] if predictor.spec.task is None else None
+    estimator = model[-1] if isinstance(model := predictor.spec.task or predictor.module, Pipeline) else None
     if isinstance(estimator, RandomForestClassifier | ExtraTreesClassifier | RandomForestRegressor):
         explainer, settings = shap.TreeExplainer(estimator), {}
     else:
