@@ -12,13 +12,16 @@ from zoo.errors import Failure, UserError
 from zoo.io.crop_store import INDEX, CropStore
 from zoo.io.files import InputFile, PathLike, find_files
 from zoo.io.image_formats.filesets import gather_filesets
+from zoo.io.tables.reading import TABLE_SUFFIXES, read_table
 from zoo.pretrained.loading import load_checkpoint
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.crop_samples import crop_samples
+from zoo.processing.encoders.base import TableEncoder
 from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.samples import Samples
 from zoo.progress import progress
 from zoo.settings import setting
+from zoo.workflows.key_columns import attach_keys
 from zoo.workflows.running.run import Run
 
 
@@ -54,12 +57,15 @@ def input_files(predictor: Predictor, inputs: Sequence[PathLike]) -> list[InputF
 
 
 def read_inputs(
-    run: Run, predictor: Predictor, files: list[InputFile]
+    run: Run, predictor: Predictor, files: list[InputFile], with_keys: bool = False
 ) -> Iterator[tuple[InputFile, Samples]]:
-    """Each file's samples. A bad file is recorded and the rest go on, unless all are bad."""
+    """Each file's samples. A bad file is recorded and the rest go on, unless all are bad.
+
+    ``with_keys`` carries a table's key columns along, for ``restore_keys``.
+    """
     for file in progress(files, "Reading", unit="files"):
         try:
-            samples = _read_input(run, predictor, file.path)
+            samples = _read_input(run, predictor, file.path, with_keys)
         except UserError as error:
             run.fail(str(file.path), Failure.from_error(error))
         except OSError as error:
@@ -71,7 +77,7 @@ def read_inputs(
         raise run.failures[str(files[0].path)].to_error()
 
 
-def _read_input(run: Run, predictor: Predictor, path: Path) -> Samples:
+def _read_input(run: Run, predictor: Predictor, path: Path, with_keys: bool) -> Samples:
     """With each sample's ``file``, which for a crop is the one that it was cut from."""
     encoder = predictor.encoder
     if path.name == INDEX and isinstance(encoder, ImageEncoder) and (store := CropStore.at(path)) is not None:
@@ -81,5 +87,8 @@ def _read_input(run: Run, predictor: Predictor, path: Path) -> Samples:
             raise UserError(f"{path.parent} has no crop that the model can use: {why.rstrip('.')}.")
         run.notes += samples.notes
         return samples
-    samples = encoder.read(path)
+    if with_keys and isinstance(encoder, TableEncoder) and path.suffix.lower() in TABLE_SUFFIXES:
+        samples = attach_keys(encoder.from_table(table := read_table(path)), table, encoder)
+    else:
+        samples = encoder.read(path)
     return samples.with_info(samples.info.with_columns(file=pl.lit(str(path))))

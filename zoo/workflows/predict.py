@@ -18,6 +18,7 @@ from zoo.report.page import Section
 from zoo.report.quality import MOST_THUMBNAILS, report_flagged
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, input_files, load_for, read_inputs
+from zoo.workflows.key_columns import restore_keys
 from zoo.workflows.running.run import Result, Run
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def predict(
     with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
         files = input_files(predictor, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
-        read, is_segmenter = read_inputs(run, predictor, files), predictor.spec.is_segmenter
+        read, is_segmenter = read_inputs(run, predictor, files, with_keys=True), predictor.spec.is_segmenter
         thumbnails: dict[str, bytes] = {}
         tables = list(
             _label_images(cast("Segmenter", predictor), read, run, thumbnails)
@@ -79,8 +80,8 @@ def predict(
         else:
             last = predictions.unique(["file", "sample"], keep="last", maintain_order=True)
             summary = last.select("sample", "hours", "prediction")
-        run.table("predictions", predictions)
         run.notes += _list_cautions(predictions)
+        run.table("predictions", predictions := restore_keys(predictions))
         sections.append(Section("Predictions", [predictions]))
         return run.finish(f"Predictions of {predictor.spec.name}", summary, sections)
 
