@@ -102,6 +102,8 @@ class Batches:
         self.weights = data.weights(positions) if len(positions) else np.empty(0)
 
     def __len__(self) -> int:
+        if not len(self.positions):
+            return 0
         # Every process takes as many steps, and a batch has the two samples that batch norm needs.
         per_process = len(self.positions) // self.data.epoch_and_share[2]
         steps = -(-per_process // self.data.batch_size)

@@ -68,6 +68,9 @@ class ZooDataModule(DeferredDataModule):
             join_lightning()
         super().__init__()
         self.split = Split(np.empty(0, np.int64))
+        self.test = np.empty(0, np.int64)
+        self.served: tuple[Encoder, list[str]] | None = None
+        """The encoder and classes of the loaded module for which ``split`` and ``test`` were drawn."""
 
     def __getstate__(self) -> dict[str, Any]:
         """A snapshot: one thread may pickle it for a worker while another fills a cached property."""
@@ -109,6 +112,23 @@ class ZooDataModule(DeferredDataModule):
         other = copy.copy(self)
         other.split = split._replace(train=train, validation=validation)
         return other
+
+    def setup(self, stage: str) -> None:
+        """In a user's own Trainer, it takes the loaded module's preprocessing, and splits itself."""
+        if tuning := getattr(self.trainer and self.trainer.lightning_module, "tuning", None):
+            from zoo.workflows.own_code import serve_module
+
+            serve_module(self, tuning, stage)
+
+    def test_dataloader(self) -> Any:
+        other = copy.copy(self)
+        other.split = self.split._replace(validation=self.test)
+        return other.val_dataloader()
+
+    def predict_dataloader(self) -> Any:
+        from zoo.workflows.own_code import make_predict_loader
+
+        return make_predict_loader(self)
 
     def input_range(self) -> list[list[float]] | None:
         """The lowest and highest training inputs, beyond which a prediction is flagged."""

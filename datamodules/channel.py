@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from zoo.assays.deformability.simulator.scenes import random_scene
-from zoo.datamodules.segmentation import BatchSource, Crops, PartlySimulatedData, stack_tensors
+from zoo.datamodules.segmentation import BatchSource, PartlySimulatedData
 from zoo.processing.encoders.channel import (
     BINNING,
     ChannelEncoder,
@@ -26,6 +26,7 @@ from zoo.processing.instances.flow_targets import (
 )
 from zoo.processing.random_fields import Rng, log_uniform
 from zoo.processing.samples import Samples
+from zoo.tasks.batches import Crops, stack_tensors
 
 SHAPES = ((48, 48), (32, 48), (48, 80), (48, 80), (80, 112))
 """Those of the assay's windows, and larger ones."""

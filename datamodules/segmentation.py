@@ -1,11 +1,11 @@
 """Images with ground-truth instance masks, for ``unet`` and ``mask_rcnn`` alike."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 import polars as pl
@@ -25,9 +25,7 @@ from zoo.processing.instances.flow_targets import N_FIELDS, typical_diameter
 from zoo.processing.samples import Samples
 from zoo.settings import configure
 from zoo.stats.splits import Split
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from zoo.tasks.batches import Crops, stack_tensors
 
 SIMULATED_IMAGES = 200
 SURVEYED_IMAGES = 500
@@ -36,22 +34,6 @@ HELD_PIXELS, POOL_PIXELS = 75_000_000, 25_000_000
 """Beyond the first, each epoch learns from a new random pool of images, with up to the second."""
 BatchSource = Callable[[np.random.Generator], Iterator[Any]]
 """Gives random batches without end."""
-
-
-class Crops(NamedTuple):
-    """A batch."""
-
-    image: "Tensor"
-    labels: "Tensor"
-    fields: "Tensor"
-    weights: "Tensor"
-
-
-def stack_tensors(samples: Iterable[Sequence[np.ndarray]]) -> list["Tensor"]:
-    """A tensor for each of the samples' parts."""
-    import torch
-
-    return [torch.from_numpy(np.stack(part)) for part in zip(*samples, strict=True)]
 
 
 @dataclass(eq=False, kw_only=True)
@@ -175,6 +157,8 @@ class DrawnBatches:
         self._held = data.batch_source(self.samples, is_training) if self._pixels is None else None
 
     def __len__(self) -> int:
+        if not len(self.samples):
+            return 0
         return self.data.steps_per_epoch if self.is_training else max(1, self.data.steps_per_epoch // 25)
 
     def __iter__(self) -> Iterator[Any]:

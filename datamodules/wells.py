@@ -2,20 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import cv2
 import numpy as np
 
 from zoo.assays.spheroids.simulator.scenes import random_scene
 from zoo.assays.spheroids.simulator.training_views import WellViews
-from zoo.datamodules.segmentation import BatchSource, PartlySimulatedData, stack_tensors
+from zoo.datamodules.segmentation import BatchSource, PartlySimulatedData
 from zoo.processing.encoders.wells import WellEncoder
 from zoo.processing.samples import Samples
 from zoo.processing.spheroid.close_ups import CLOSE_UP_PX
-
-if TYPE_CHECKING:
-    from torch import Tensor
+from zoo.tasks.batches import Crops, stack_tensors
 
 
 @dataclass(eq=False, kw_only=True)
@@ -35,9 +32,9 @@ class WellData(PartlySimulatedData):
         """Whole wells and close-ups, as ``find_silhouettes`` shows them to the network."""
         views = WellViews(list(chosen.pairs), self.share_for(is_training))
 
-        def draw(rng: np.random.Generator) -> Iterator[tuple["Tensor", ...]]:
+        def draw(rng: np.random.Generator) -> Iterator[Crops]:
             while True:
-                pairs = [views.draw(rng) for _ in range(self.batch_size)]
-                yield tuple(part[:, None] for part in stack_tensors(pairs))
+                images, covered = stack_tensors(views.draw(rng) for _ in range(self.batch_size))
+                yield Crops(images[:, None], covered > 0.5, covered[:, None], covered.new_ones(covered.shape))
 
         return draw

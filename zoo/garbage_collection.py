@@ -2,14 +2,49 @@
 
 import atexit
 import gc
+import io
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import cache
+
+RARELY = (50_000, 20)
 
 
 def tune_collector() -> None:
     """For a process of our own. It saves a tenth of a short run, and a fifth of a worker's start."""
-    gc.set_threshold(50_000, 20)
+    gc.set_threshold(*RARELY)
     atexit.register(gc.freeze)
+
+
+@contextmanager
+def collect_rarely() -> Iterator[None]:
+    """As ``tune_collector``, for one call in a user's process, whose thresholds come back afterwards."""
+    _spare_last_collection()
+    before = gc.get_threshold()
+    gc.set_threshold(
+        *(max(own, ours) for own, ours in zip(before, RARELY, strict=False)) if before[0] else before
+    )
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@cache
+def _spare_last_collection() -> None:
+    atexit.register(_freeze_unless_writing)
+
+
+def _freeze_unless_writing() -> None:
+    """Taking torch apart at exit takes a second. But only that flushes a file that the user has left open."""
+    objects = gc.get_objects()
+    kinds = {kind for kind in set(map(type, objects)) if io.IOBase.__base__ in kind.__mro__}
+    for file in (item for item in objects if type(item) in kinds):
+        with suppress(ValueError, OSError, AttributeError):  # it is closed, or in memory
+            if file.writable() and file.fileno() > 2 and file.name != os.devnull:
+                return
+    gc.freeze()
 
 
 @contextmanager

@@ -6,35 +6,21 @@ from typing import Any
 from zoo.errors import listed
 from zoo.pretrained.checkpoint import Spec
 
-SIMULATED = "**Trained on simulated data: its scores say nothing of real cells.**"
+SIMULATED = "Trained on simulated data: its scores say nothing of real cells."
+NO_SCORES = "No data were held out, so this model has no scores."
 
 
 def model_card(spec: Spec) -> str:
     training = spec.training
     if "published" in training:
         return _write_foundation_card(spec)
-    channels = (f"{name} ({unit})" if unit else name for name, unit in spec.units.items())
-    tuned = (f"{name} = {value}" for name, value in spec.thresholds.items() if not isinstance(value, dict))
-    facts = {
-        "Task": spec.kind,
-        "Architecture": _format_call(spec.architecture),
-        "Input": training.get("input"),
-        "Channels": listed(channels, most=200),
-        "Classes": ", ".join(spec.classes),
-        "Tuned thresholds": ", ".join(tuned),
-        "Training data": f"{training.get('samples')} samples of {training.get('source')}",
-        "Licence of the data": training.get("licence") or "not stated",
-        "Fine-tuned from": training.get("init"),
-        "Made with": f"cytozoo {spec.cytozoo_version}, seed {training.get('seed')}",
-    }
     parts = [
         f"# {escape_markdown(spec.name)}",
         escape_markdown(spec.description),
-        SIMULATED if training.get("simulated") else "",
+        f"**{SIMULATED}**" if training.get("simulated") else "",
         "\n".join(
-            f"- **{name}:** {fact if name == 'Architecture' else escape_markdown(fact)}"
-            for name, fact in facts.items()
-            if fact
+            f"- **{name}:** {f'`{fact}`' if name == 'Architecture' else escape_markdown(fact)}"
+            for name, fact in list_facts(spec).items()
         ),
         "## Scores",
         _format_scores(spec.scores, training.get("refitted", False)),
@@ -43,6 +29,28 @@ def model_card(spec: Spec) -> str:
         "\n".join(f"- `{name}`: SHA-256 `{digest}`" for name, digest in spec.files.items()),
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def list_facts(spec: Spec) -> dict[str, str]:
+    """What the card says above the scores."""
+    training = spec.training
+    channels = (f"{name} ({unit})" if unit else name for name, unit in spec.units.items())
+    tuned = (f"{name} = {value}" for name, value in spec.thresholds.items() if not isinstance(value, dict))
+    counted = f"{training['samples']} samples of " if "samples" in training else ""
+    seed = f", seed {training['seed']}" if "seed" in training else ""
+    facts = {
+        "Task": spec.kind,
+        "Architecture": _format_call(spec.architecture),
+        "Input": training.get("input"),
+        "Channels": listed(channels, most=200),
+        "Classes": ", ".join(spec.classes),
+        "Tuned thresholds": ", ".join(tuned),
+        "Training data": f"{counted}{training.get('source')}",
+        "Licence of the data": training.get("licence") or "not stated",
+        "Fine-tuned from": training.get("init"),
+        "Made with": f"cytozoo {spec.cytozoo_version}{seed}",
+    }
+    return {name: fact for name, fact in facts.items() if fact}
 
 
 def _write_foundation_card(spec: Spec) -> str:
@@ -59,12 +67,12 @@ def escape_markdown(words: str) -> str:
 
 def _format_call(config: dict[str, Any]) -> str:
     settings = ", ".join(f"{key}={value}" for key, value in config.items() if key != "_target_")
-    return f"`{config['_target_']}({settings})`"
+    return f"{config['_target_']}({settings})"
 
 
 def _format_scores(scores: dict[str, Any], refitted: bool) -> str:
     if not scores:
-        return "No data were held out, so this model has no scores."
+        return NO_SCORES
     rows = [
         f"| {name} | {_format_number(scores[name])} | {_format_number(low)} to {_format_number(high)} | "
         f"{_format_number(scores['baseline'].get(name))} |"

@@ -16,6 +16,7 @@ from zoo.processing.encoders.channel import (
     fill_missing,
     find_mirror,
     scale_contrast,
+    subtract_background,
 )
 from zoo.processing.instances.decoding import Thresholds, decode, keep_labels, logit
 from zoo.processing.instances.flow_targets import FOREGROUND, typical_diameter
@@ -58,6 +59,10 @@ class ChannelSegmenter(Segmenter):
             label_in_tiles(difference, segment, out, self.tile_px, 4 * DIAMETER_PX * binning)
             out[:] = _drop_chip_flaws(out, difference, background)
         return labels
+
+    def encode_plane(self, plane: np.ndarray, diameter_px: float) -> np.ndarray:
+        binning = 1 if diameter_px < SMALL_PX * BINNING else BINNING
+        return scale_contrast(bin_pixels(subtract_background(plane), binning))[None]
 
     def segment_windows(self, differences: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """Segment (N, Y, X) background-subtracted windows.

@@ -1,16 +1,19 @@
 """Predicts classes."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import Any
+from typing import Any, Self, cast
 
 import numpy as np
 import polars as pl
 
+from zoo.errors import UserError
 from zoo.models.tree import tree_of
 from zoo.pretrained.embeddings import Embedder, embedder_of
-from zoo.pretrained.predictor import E, Predictor, summarise_inputs
+from zoo.pretrained.predictor import E, Predictor, build_module, summarise_inputs
 from zoo.pretrained.runtime import Runtime
+from zoo.pretrained.tuning import Tuning, inherit_head
 from zoo.processing.samples import Samples
 from zoo.stats.hierarchy import Vote, vote
 from zoo.stats.shares import corrected_shares
@@ -31,6 +34,38 @@ class Classifier(Predictor[E]):
     @property
     def voting(self) -> Vote:
         return self.spec.thresholds.get("vote", "mean")
+
+    def with_classes(self, classes: Sequence[str]) -> Self:
+        """Make a model for other classes, to be trained. In the last layer, only new ones start afresh.
+
+        Args:
+            classes: Their names. A class's number is its place among them.
+
+        Returns:
+            Another model, with a ``module`` of its own.
+
+        Examples:
+            >>> model = zoo.load("morphology_cnn.jurkat").with_classes(["live", "dead"])
+        """
+        spec, names = self.spec, list(map(str, classes))
+        if spec.task is None or tree_of(spec.architecture):
+            raise UserError(
+                f"{spec.name} has no single last layer to replace.",
+                remedy=f"Use zoo.train{'' if spec.task is None else ' with init='}.",
+            )
+        if isinstance(classes, str) or len(set(names)) < max(2, len(names)):
+            raise UserError(f"Give a list of two classes or more, each once, and not {classes!r}.")
+        module, wider = (
+            build_module(replace(spec, n_outputs=len(names) + more), self.trust) for more in (0, 1)
+        )
+        rows = [spec.classes.index(name) if name in spec.classes else None for name in names]
+        module.load_weights(inherit_head(module.weights(), wider.weights(), self.module.weights(), rows))
+        spec = replace(
+            spec, classes=names, n_outputs=len(names), datamodule=spec.datamodule | {"classes": None}
+        )
+        other = type(self)(spec, self.encoder, module.run, module, None, self.trust)
+        cast(Tuning, other._lend(module, self.fingerprints).tuning).is_changed = True
+        return other
 
     def embed(self, data: Any) -> np.ndarray:
         """Describe each sample by a vector: what the network's last linear layer takes.

@@ -3,20 +3,25 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, Generic, Self, cast
 
 import numpy as np
 import polars as pl
 from typing_extensions import TypeVar
 
+from zoo.errors import UserError
+from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoint, Spec, damage_error
 from zoo.pretrained.runtime import Runtime
 from zoo.pretrained.trust import build, load_estimator
-from zoo.processing.encoders.base import Encoder
+from zoo.pretrained.tuning import OWN_TRAINER, Tuning, forget_cached
+from zoo.processing.encoders.base import Encoder, TableEncoder, number_samples
 from zoo.processing.samples import Inputs, Samples
 
 if TYPE_CHECKING:
     from sklearn.pipeline import Pipeline
+    from torch import Tensor
 
     from zoo.tasks.base import Task
 
@@ -46,15 +51,33 @@ class Predictor(Generic[E]):
         checkpoint: Checkpoint | None = None,
         trust: Sequence[str] = (),
     ) -> None:
-        self.spec: Final = spec
         self.encoder: Final = encoder
-        self.runtime: Final = runtime
-        self.checkpoint: Final = checkpoint
         self.trust: Final = trust
-        self._module: Final = module
+        self._spec, self._runtime, self._checkpoint, self._module = spec, runtime, checkpoint, module
+        self._lent: Task | None = None
+        """The module that the user has been given, and may have trained."""
+
+    @property
+    def spec(self) -> Spec:
+        return tuning.describe() if (tuning := self._follow_module()) else self._spec
+
+    @property
+    def runtime(self) -> Runtime:
+        self._follow_module()
+        return self._runtime
+
+    @property
+    def checkpoint(self) -> Checkpoint | None:
+        self._follow_module()
+        return self._checkpoint
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.spec.name}>"
+
+    def _repr_html_(self) -> str:
+        from zoo.report.notebook import draw_model
+
+        return draw_model(self.spec)
 
     @property
     def classes(self) -> list[str]:
@@ -65,17 +88,99 @@ class Predictor(Generic[E]):
         """
         return self.spec.classes
 
+    @property
+    def features(self) -> list[str]:
+        """The columns of a raw array that ``predict`` takes, in order; empty for a model of images.
+
+        Examples:
+            >>> names = zoo.load("qpm_net.mcf7").features
+        """
+        return self.encoder.array_columns() if isinstance(self.encoder, TableEncoder) else []
+
     @cached_property
     def module(self) -> "Task | Pipeline":
-        """The LightningModule, on the CPU and in eval mode; for a scikit-learn model, its Pipeline.
+        """The LightningModule, for your own Trainer. Once its weights change, this model uses them.
+
+        It comes on the CPU and in eval mode. A scikit-learn model gives a copy of its Pipeline.
 
         Examples:
             >>> network = zoo.load("morphology_cnn.jurkat").module.network
         """
         if self._module is not None:
             return self._module
-        assert self.checkpoint is not None
-        return load_module(self.checkpoint, self.trust)
+        assert self._checkpoint is not None
+        module = load_module(self._checkpoint, self.trust)
+        return self._lend(module, self.fingerprints) if self._spec.task else module
+
+    def preprocess(self, data: Any) -> "Tensor":
+        """Encode raw data as ``predict`` does, to call ``module`` on them or to fill a Dataset.
+
+        Args:
+            data: What ``predict`` takes. Every sample must be usable.
+
+        Returns:
+            A float32 tensor with the samples on its first axis. It is marked, so that a Trainer does not
+                encode it again.
+
+        Examples:
+            >>> model = zoo.load("morphology_cnn.jurkat")
+            >>> logits = model.module(model.preprocess(np.full((8, 2, 40, 40), 600)))
+        """
+        from zoo.workflows.own_code import encode_tensor
+
+        samples = self.encoder.apply_context(self.encoder.accept(data))
+        if not samples.usable.all():
+            name, reason = samples.info.filter(~samples.usable).select("sample", "reason").row(0)
+            raise UserError(f"The sample {name} cannot be used: {reason}.", remedy="Leave it out.")
+        return encode_tensor(self.encode_inputs, samples.inputs)
+
+    def encode_inputs(self, inputs: Inputs) -> np.ndarray:
+        return self.encoder(inputs)
+
+    def datamodule(self, data: Any, *, validation: float = 0.15, test: float = 0.2, **settings: Any) -> Any:
+        """Read labelled data as ``train`` does, for your own Trainer. Groups stay on one side of its split.
+
+        Args:
+            data: What ``zoo.train`` takes as "data.path".
+            validation: The share of the rest that is held out to validate on.
+            test: The share that is held out to test on.
+            **settings: Other settings under ``data``, such as ``label``, ``group`` and ``batch_size``.
+
+        Returns:
+            A LightningDataModule with this model's preprocessing, for fit, validate, test and predict.
+
+        Examples:
+            >>> data = zoo.load("gru.hl60_sim").with_classes(["a", "b"]).datamodule("tracks.csv")
+        """
+        from zoo.workflows.own_code import read_datamodule
+
+        return read_datamodule(self, data, {"validation": validation, "test": test}, settings)
+
+    def save(
+        self,
+        folder: PathLike,
+        *,
+        source: str | None = None,
+        licence: str | None = None,
+        overwrite: bool = False,
+    ) -> Path:
+        """Write an ordinary checkpoint. If ``module`` has been trained, it has no scores or calibration.
+
+        Args:
+            folder: A new folder. Its name becomes a trained model's tag.
+            source: What the training data were, for the model card.
+            licence: Their licence.
+            overwrite: Whether a checkpoint in ``folder`` may be replaced.
+
+        Returns:
+            The folder.
+
+        Examples:
+            >>> model = zoo.load(zoo.load("qpm_net.mcf7").save("copy"))
+        """
+        from zoo.workflows.own_code import save_model
+
+        return save_model(self, folder, overwrite, source=source, licence=licence)
 
     def with_spec(self, **changes: Any) -> Self:
         """A copy in whose spec these fields are replaced."""
@@ -129,12 +234,33 @@ class Predictor(Generic[E]):
 
     def trained_on(self, samples: Samples) -> np.ndarray:
         """Which of ``samples`` the model has learnt from."""
-        return np.isin(samples.fingerprints(), self.fingerprints)
+        is_seen = np.isin(samples.fingerprints(), self.fingerprints)
+        if self.spec.training.get(OWN_TRAINER) and not self.spec.is_segmenter:  # it may have had them encoded
+            for batch, encoded in self.encode_batches(samples.inputs):
+                is_seen[batch] |= np.isin(number_samples(encoded).fingerprints(), self.fingerprints)
+        return is_seen
 
     @cached_property
     def fingerprints(self) -> np.ndarray:
-        assert self.checkpoint is not None
-        return np.load(self.checkpoint.file(FINGERPRINTS), allow_pickle=False)
+        if tuning := self._follow_module():
+            return np.fromiter(tuning.fingerprints, np.uint64)
+        assert self._checkpoint is not None
+        return np.load(self._checkpoint.file(FINGERPRINTS), allow_pickle=False)
+
+    def _lend(self, module: "Task", fingerprints: np.ndarray) -> "Task":
+        weights = {name: value.clone() for name, value in module.weights().items()}
+        module.tuning = Tuning(self._spec, self.encoder, weights, set(fingerprints.tolist()))
+        self._lent = module
+        return module
+
+    def _follow_module(self) -> Tuning | None:
+        """If the lent module's weights have changed, the checkpoint's graph and all else of it are stale."""
+        module = self._lent
+        if module is None or module.tuning is None or not module.tuning.detect_change(module.weights()):
+            return None
+        self._runtime, self._checkpoint, self._module = module.run, None, module
+        forget_cached(self, but="budget_px")
+        return module.tuning
 
     def _columns(self, samples: Samples) -> pl.DataFrame:
         """The predictions, with each row's sample in ``_place``."""
@@ -155,18 +281,25 @@ def load_module(checkpoint: Checkpoint, trust: Sequence[str]) -> "Task | Pipelin
     if spec.task is None:
         return load_estimator(checkpoint.file(ESTIMATOR), trust)
     from safetensors.torch import load_file
-    from torch import nn
 
-    from zoo.tasks.base import Task
-
-    ends = {"input_shape": spec.input_shape, "n_outputs": spec.n_outputs}
-    network = build(without_download(spec.architecture), nn.Module, trust, **ends)
-    task = build(spec.task, Task, trust, network=network, **ends)
+    task = build_module(spec, trust)
     try:
         task.load_weights(load_file(checkpoint.file(WEIGHTS)))
     except RuntimeError:
         raise damage_error(checkpoint.folder, "its weights do not fit its architecture") from None
-    return task.eval()
+    return task
+
+
+def build_module(spec: Spec, trust: Sequence[str]) -> "Task":
+    """A network's task, in eval mode and with fresh weights."""
+    from torch import nn
+
+    from zoo.tasks.base import Task
+
+    assert spec.task is not None
+    ends = {"input_shape": spec.input_shape, "n_outputs": spec.n_outputs}
+    network = build(without_download(spec.architecture), nn.Module, trust, **ends)
+    return build(spec.task, Task, trust, network=network, **ends).eval()
 
 
 def runtime_of(spec: Spec, module: "Task | Pipeline") -> Runtime:

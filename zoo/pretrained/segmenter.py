@@ -19,6 +19,7 @@ from zoo.processing.instances.inference import (
     Zoom,
     drop_specks,
     labels_from_fields,
+    network_input,
     predict_fields,
 )
 from zoo.processing.instances.intensity import Levels, invert, may_be_inverted, remove_hot_pixels
@@ -27,6 +28,7 @@ from zoo.processing.instances.tiling import label_in_tiles
 from zoo.processing.quality.flags import IMAGE_LIMITS, STAIN_SYMPTOMS, Quality
 from zoo.processing.quality.symptoms import is_empty_field, measure_symptoms
 from zoo.processing.quality.uncertainty import WatchedNetwork
+from zoo.processing.samples import Inputs
 
 SMALLEST_DIAMETER_PX = 3
 NARROWEST_IMAGE_PX = 8  # in a thinner strip, an object cannot be told from noise
@@ -166,6 +168,21 @@ class Segmenter(Predictor[PlaneEncoder]):
         if "ambiguity" in limits and labels.any():
             symptoms |= network.measure_uncertainty(limits["ambiguity"])
         return labels, Quality.judge(symptoms, limits)
+
+    def encode_inputs(self, inputs: Inputs) -> np.ndarray:
+        """With one diameter for all, so that they keep one shape."""
+        stack = self.encoder.bright(np.stack(list(inputs)))
+        finds_size = self.thresholds.get("find_size")
+        diameter = self._diameter(stack, Levels.of(stack)) if finds_size else self.encoder.object_px
+        return np.stack([self.encode_plane(plane, diameter) for plane in inputs])
+
+    def encode_plane(self, plane: np.ndarray, diameter_px: float) -> np.ndarray:
+        """(1, Y, X): a raw plane whose objects have this diameter, as ``predict`` shows it to the network."""
+        plane = self.encoder.bright(plane)
+        zoom = self._zoom(
+            plane.size, diameter_px if self.thresholds.get("find_size") else self.encoder.object_px
+        )
+        return network_input(remove_hot_pixels(Levels.of(plane).normalise(plane)), zoom.scale)[0]
 
     def calibrate_limits(self, planes: Iterable[np.ndarray]) -> dict[str, float]:
         """The limits that must rise, so that images like these grey validation ``planes`` are not flagged."""

@@ -9,8 +9,15 @@ from zoo.processing.borders import content_window
 from zoo.processing.quality.flags import BLURRED, UNFAMILIAR, UNJUDGED, Quality
 from zoo.processing.quality.symptoms import measure_saturation
 from zoo.processing.quality.uncertainty import WatchedNetwork
+from zoo.processing.spheroid.close_ups import standardise
 from zoo.processing.spheroid.focus import is_out_of_focus
-from zoo.processing.spheroid.silhouettes import Silhouette, WellSegmentation, paint_labels, segment_well
+from zoo.processing.spheroid.silhouettes import (
+    Silhouette,
+    WellSegmentation,
+    paint_labels,
+    segment_well,
+    shrink_to_overview,
+)
 
 
 class WellSegmenter(Segmenter):
@@ -27,6 +34,9 @@ class WellSegmenter(Segmenter):
 
     def predict_planes(self, stack: np.ndarray, diameter_px: float | None = None) -> np.ndarray:
         return np.stack([paint_labels(self.survey(plane).spheroids, plane.shape) for plane in stack])
+
+    def encode_plane(self, plane: np.ndarray, diameter_px: float) -> np.ndarray:
+        return standardise(shrink_to_overview(np.nan_to_num(plane)))[None]
 
     def assess(self, stack: np.ndarray, diameter_px: float | None = None) -> tuple[np.ndarray, Quality]:
         labels, qualities = np.zeros(stack.shape, np.int32), []

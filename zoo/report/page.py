@@ -60,22 +60,18 @@ class Section:
 def write_report(
     path: Path, title: str, sections: Sequence[Section], notes: Sequence[str], settings: dict[str, Any]
 ) -> None:
+    shown = {"title": title, "sections": sections, "notes": notes, "settings": flatten_settings(settings)}
+    page = render_template("page.html", **shown, most_rows=MOST_ROWS, has_links=True, version=__version__)
+    with atomic_write(path) as temporary:
+        temporary.write_text(page, "utf-8")
+
+
+def render_template(name: str, **values: Any) -> str:
     environment = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True)
     environment.filters["cell"] = cell_text
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     environment.tests["link"] = lambda block: isinstance(block, Link)
-    page = environment.get_template("page.html").render(
-        title=title,
-        sections=sections,
-        notes=notes,
-        settings=flatten_settings(settings),
-        most_rows=MOST_ROWS,
-        most_columns=MOST_COLUMNS,
-        most_notes=MOST_NOTES,
-        version=__version__,
-    )
-    with atomic_write(path) as temporary:
-        temporary.write_text(page, "utf-8")
+    return environment.get_template(name).render(most_columns=MOST_COLUMNS, most_notes=MOST_NOTES, **values)
 
 
 def cell_text(value: Any) -> str:

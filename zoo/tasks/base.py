@@ -2,8 +2,8 @@
 
 import inspect
 import json
-from collections.abc import Callable, Iterable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any, ClassVar, Protocol
 
@@ -13,7 +13,9 @@ from lightning import LightningModule
 from torch import Tensor, nn
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from zoo.pretrained.tuning import Tuning
 from zoo.stats.splits import Split
+from zoo.tasks.own_batches import predict_batch, prepare_batch
 
 HISTORY_KEY = "_extra_state"
 
@@ -65,6 +67,8 @@ class Task(LightningModule):
         self.history: list[dict[str, float]] = []
         """Each epoch's mean losses, and the samples behind them."""
         self._losses: dict[str, list[tuple[Tensor, int]]] = {"train": [], "val": []}
+        self.tuning: Tuning | None = None
+        """Only a loaded checkpoint's module has it, and so serves a user's own Trainer and loaders."""
 
     def forward(self, inputs: Tensor) -> Any:
         return self.network(inputs)
@@ -118,7 +122,7 @@ class Task(LightningModule):
 
     def run(self, inputs: np.ndarray) -> np.ndarray:
         """``infer`` on arrays."""
-        with torch.inference_mode():
+        with self._inferring():
             return self.infer(torch.tensor(inputs, device=self.device)).cpu().numpy()
 
     def infer_embedded(self, inputs: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -139,27 +143,50 @@ class Task(LightningModule):
 
     def run_embedded(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """``infer_embedded`` on arrays."""
-        with torch.inference_mode():
+        with self._inferring():
             outputs, embeddings = self.infer_embedded(torch.tensor(inputs, device=self.device))
         return outputs.cpu().numpy(), None if embeddings is None else embeddings.cpu().numpy()
 
+    def setup(self, stage: str) -> None:
+        if stage == "fit" and self.tuning and not self.training:
+            self.train()  # Lightning leaves the mode as it finds it
+
+    def teardown(self, stage: str) -> None:
+        if self.tuning:
+            self.eval()
+
     def training_step(self, batch: Any, index: int) -> Tensor:
+        if self.tuning:
+            return self._step_own_batch(self.tuning, batch, "train")
         return self._step(self._run_inner_steps(batch) if self.batches_per_step > 1 else batch, "train")
 
-    def validation_step(self, batch: Any, index: int) -> None:
-        self._step(batch, "val")
+    def validation_step(self, batch: Any, index: int, loader: int = 0) -> Tensor:
+        return self._step_own_batch(self.tuning, batch, "val") if self.tuning else self._step(batch, "val")
+
+    def test_step(self, batch: Any, index: int, loader: int = 0) -> Tensor:
+        assert self.tuning is not None
+        return self._step_own_batch(self.tuning, batch, "test")
+
+    def predict_step(self, batch: Any, index: int, loader: int = 0) -> Tensor:
+        assert self.tuning is not None
+        return predict_batch(self, self.tuning, batch)
 
     def on_train_start(self) -> None:
         for row in self.history:  # a resumed run's earlier epochs
             self._record(row)
 
     def on_validation_epoch_end(self) -> None:
-        self._validation = self._mean_loss("val")
-        self.log("val_loss", self._validation["val_loss"], logger=False)
+        if not self.tuning:
+            self._validation = self._mean_loss("val")
+            self.log("val_loss", self._validation["val_loss"], logger=False)
 
     def on_train_epoch_end(self) -> None:
-        validation = self.__dict__.pop("_validation", {})
-        row = {"epoch": self.current_epoch + 1, **self._mean_loss("train"), **validation}
+        losses = self._mean_loss("train")
+        if self.tuning:
+            self.tuning.facts.setdefault("samples", losses["train_samples"])
+            self.log("train_loss", losses["train_loss"], prog_bar=True)
+            return
+        row = {"epoch": self.current_epoch + 1, **losses, **self.__dict__.pop("_validation", {})}
         self.log("train_loss", row["train_loss"], logger=False)
         self.history.append(row)
         self._record(row)
@@ -204,6 +231,29 @@ class Task(LightningModule):
         loss = self.loss(batch)
         self._losses[stage].append((loss.detach(), len(batch[0])))
         return loss
+
+    def _step_own_batch(self, tuning: Tuning, batch: Any, stage: str) -> Tensor:
+        batch = prepare_batch(self, tuning, batch, is_training=stage == "train")
+        if stage == "train":
+            return self._step(batch, stage)
+        scores = {f"{stage}_loss": self.loss(batch)}
+        if self.kind == "classification":
+            scores[f"{stage}_accuracy"] = (self.infer(batch[0]).argmax(dim=1) == batch[1]).float().mean()
+        self.log_dict(scores, prog_bar=True, sync_dist=True, batch_size=len(batch[0]))
+        return scores[f"{stage}_loss"]
+
+    @contextmanager
+    def _inferring(self) -> Iterator[None]:
+        """In eval mode, also in the middle of a user's training."""
+        learning = [layer for layer in self.modules() if layer.training] if self.training else []
+        for layer in learning:
+            layer.training = False
+        try:
+            with torch.inference_mode():
+                yield
+        finally:
+            for layer in learning:
+                layer.training = True
 
     def _mean_loss(self, stage: str) -> dict[str, float]:
         steps, self._losses[stage] = self._losses[stage], []

@@ -112,8 +112,12 @@ class Forecasting(Task):
             fitting = {name: value for name, value in fitting.items() if name.startswith("network.")}
         self.load_weights(own | fitting)
 
+    def on_fit_start(self) -> None:
+        if self.regression and self.tuning:  # without a say, the network would learn nothing
+            self.say.fill_(1)
+
     def on_train_end(self) -> None:
-        if self.regression is None:
+        if self.regression is None or self.tuning:
             return
         data: TrainingData = self.trainer.datamodule  # type: ignore[attr-defined]
         wells = data.split.validation

@@ -11,10 +11,10 @@ _SMOOTHING_PX = 20
 
 
 class Silhouettes(Segmentation):
-    """Calling it gives the foreground's logits. A batch is views, and the share of each pixel covered."""
+    """Calling it gives the foreground's logits. A batch's first field is the share of a pixel covered."""
 
     def loss(self, batch: Any) -> Tensor:
-        views, covered = batch
+        views, covered = batch.image, batch.fields[:, :1]
         logits = self(views).float()
         found, pixels = logits.sigmoid(), (1, 2, 3)
         # Dice makes a small spheroid count as much as a large one.

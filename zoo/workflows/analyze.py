@@ -20,21 +20,23 @@ from zoo.workflows.batches.gates import apply_gates, find_table
 from zoo.workflows.batches.planning import Plan, plan_batch
 from zoo.workflows.batches.populations import add_populations
 from zoo.workflows.batches.resume import ResultCache
+from zoo.workflows.running.given_data import Data
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 
 
 def settings_class(assay: str) -> type[AssaySettings]:
     return find_assay(assay).settings
 
 
-def analyze(
-    assay: str, inputs: PathLike | Iterable[PathLike], output: PathLike | None = None, **settings: Any
-) -> Result:
+@verb
+def analyze(assay: str, inputs: Data, output: PathLike | None = None, **settings: Any) -> Result:
     """Run an assay on files and folders. In the same ``output``, only new or changed inputs are redone.
 
     Args:
         assay: The name of one of cytozoo's assays, or of your own.
         inputs: Files, folders, which are searched with their subfolders, or patterns such as ``*.tif``.
+            Or an array or frame in place of each file, in a list or in a dict that names them.
         output: The output folder; by default a new one in ``outputs/``.
         **settings: The assay's settings, and those of every batch, such as ``gates`` and ``samples``.
 

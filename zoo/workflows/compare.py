@@ -9,7 +9,6 @@ import polars as pl
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.tables.reading import read_table
-from zoo.processing.encoders.base import as_table
 from zoo.settings import configure
 from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units
@@ -23,17 +22,20 @@ from zoo.workflows.comparing.units import (
     order_groups,
     read_rows,
 )
+from zoo.workflows.running.given_data import Data
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 
 MOST_GROUPS = 100
 PRINTED = ("within", "test", "group_a", "group_b", "n_a", "n_b", "statistic", "p_value", "p_adjusted")
 
 
-def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **settings: Any) -> Result:
+@verb
+def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Result:
     """Test whether a column differs between groups, with independent units as the replicates.
 
     Args:
-        table: A table's path, or a Polars frame.
+        table: A table's path, or a pandas or Polars frame.
         output: The output folder; by default a new one in ``outputs/``.
         **settings: The command's settings, such as ``value``, ``by``, ``unit`` and ``test``.
 
@@ -44,10 +46,7 @@ def compare(table: PathLike | pl.DataFrame, output: PathLike | None = None, **se
         >>> tests = zoo.compare("out/counts.csv", value="count", by="label").tables["tests"]
     """
     chosen = configure(CompareSettings, settings)
-    if isinstance(table, pl.DataFrame):
-        source = as_table(table, "The table")
-    else:
-        source = read_table(table, fits=lambda sheet: sheet.find(chosen.value or ""))
+    source = read_table(table, fits=lambda sheet: sheet.find(chosen.value or ""))
     source, notes = add_file_columns(source, chosen)
     design = choose_design(source, chosen)
     source = fill_headings(source, design.by, [design.value], notes)

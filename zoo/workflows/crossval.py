@@ -13,6 +13,7 @@ from zoo.report.page import Section
 from zoo.report.scores import audit_bars, learning_curves
 from zoo.stats.audit import shortcut_audit
 from zoo.workflows.running.run import Result
+from zoo.workflows.running.verbs import verb
 from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, open_run
 from zoo.workflows.training.overrides import HydraOverrides
@@ -28,6 +29,7 @@ class OutOfFold:
     notes: list[str]
 
 
+@verb
 def crossval(
     experiment: str | None = None,
     overrides: HydraOverrides = None,
@@ -39,7 +41,8 @@ def crossval(
 
     Args:
         experiment: An experiment's name, such as "gru".
-        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value".
+        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value". In a dict,
+            "data.path" may be a frame, (x, y) or (x, y, groups).
         output: The output folder; by default a new one in ``outputs/``.
         config_dir: A folder of your own configs and modules.
 

@@ -1,7 +1,7 @@
 """``cytozoo evaluate``."""
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -12,8 +12,13 @@ from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
+from zoo.workflows.running.given_data import Model
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
+
+if TYPE_CHECKING:
+    from zoo.datamodules.base import ZooDataModule
 
 
 @dataclass(frozen=True)
@@ -30,14 +35,13 @@ class EvaluateSettings(DataSettings):
     min_confidence: float = setting(0.0, "the report leaves a cell undecided below this", ge=0, le=1)
 
 
-def evaluate(
-    checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
-) -> Result:
+@verb
+def evaluate(checkpoint: Model, overrides: Overrides | None = None, output: PathLike | None = None) -> Result:
     """Score a checkpoint on labelled data, leaving out the samples that it was trained on.
 
     Args:
-        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
-        overrides: The command's settings, with the data as "data.path".
+        checkpoint: A shipped checkpoint's name, a checkpoint's folder, or a loaded model.
+        overrides: The command's settings, with the data as "data.path": a path, a frame, or (x, y).
         output: The output folder; by default a new one in ``outputs/``.
 
     Returns:
@@ -75,28 +79,13 @@ def evaluate(
 
 def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:
     """The user's data, read as the checkpoint's training data were."""
-    from zoo.datamodules.base import ZooDataModule
-    from zoo.pretrained.trust import resolve
-    from zoo.workflows.training.building import check_settings
     from zoo.workflows.training.experiment import record_data
 
     spec = predictor.spec
     if not settings.data.get("path") and not spec.training.get("simulated"):
         raise UserError("Give the data with data.path=PATH.")
-    datamodule = resolve(spec.datamodule["_target_"], ZooDataModule, predictor.trust)
-    stored = {key: value for key, value in spec.datamodule.items() if key != "_target_"}
     seed = spec.training.get("seed", 0) + 1 if settings.seed is None else settings.seed
-    # The groups of new data need not have the old ones' name.
-    given = check_settings(datamodule, stored | {"group": "auto", "classes": None} | settings.data, "data")
-    inherited = {
-        "seed": seed,
-        "encoder": predictor.encoder,
-        "known_classes": spec.classes,
-        "reads_only": True,
-    }
-    if spec.kind == "regression":
-        inherited["numeric_labels"] = True
-    data: ZooDataModule = datamodule(**inherited | given)
+    data = build_datamodule(predictor, settings.data, seed=seed, reads_only=True)
     samples = data.samples
     if data.is_simulated:
         run.is_simulated = True
@@ -110,3 +99,18 @@ def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings
             samples = samples.take(known)
     record_data(run, data, data.notes)
     return samples
+
+
+def build_datamodule(predictor: Predictor, settings: dict[str, Any], **ours: Any) -> "ZooDataModule":
+    """The checkpoint's own, with its encoder and a user's ``settings``."""
+    from zoo.datamodules.base import ZooDataModule
+    from zoo.pretrained.trust import resolve
+    from zoo.workflows.training.building import check_settings
+
+    spec = predictor.spec
+    datamodule = resolve(spec.datamodule["_target_"], ZooDataModule, predictor.trust)
+    stored = {key: value for key, value in spec.datamodule.items() if key != "_target_"}
+    # The groups of new data need not have the old ones' name.
+    given = check_settings(datamodule, stored | {"group": "auto", "classes": None} | settings, "data")
+    inherited = {"encoder": predictor.encoder, "known_classes": spec.classes}
+    return datamodule(**inherited | {"numeric_labels": spec.kind == "regression"} | ours | given)

@@ -22,7 +22,9 @@ from zoo.workflows.explaining.deletion import deletion_curves
 from zoo.workflows.explaining.methods import ADDITIVITY_TOLERANCE, METHODS, attribute, default_method
 from zoo.workflows.explaining.pictures import plot_attributions
 from zoo.workflows.explaining.target import choose_target
+from zoo.workflows.running.given_data import Model
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 
 ORDINARY_SAMPLES = 1000
 UNLIKELY = 0.1
@@ -37,14 +39,13 @@ class ExplainSettings(DataSettings):
     samples: int | None = setting(None, "how many to draw; by default 200, 32 cell images or 4 fields", ge=1)
 
 
-def explain(
-    checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
-) -> Result:
+@verb
+def explain(checkpoint: Model, overrides: Overrides | None = None, output: PathLike | None = None) -> Result:
     """Attribute a checkpoint's predictions to its inputs, and check the attributions by deletion curves.
 
     Args:
-        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
-        overrides: The command's settings, with the data as "data.path".
+        checkpoint: A shipped checkpoint's name, a checkpoint's folder, or a loaded model.
+        overrides: The command's settings, with the data as "data.path": a path, a frame, or (x, y).
         output: The output folder; by default a new one in ``outputs/``.
 
     Returns:

@@ -20,7 +20,9 @@ from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
 from zoo.workflows.exporting.graphs import Export, Inference, export_verified, onnx_graph, refuse_format
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
+from zoo.workflows.running.given_data import Model
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 
 FILES = {"onnx": "model.onnx", "torch": "model.pt2", "bioimageio": "model.zip"}
 
@@ -32,13 +34,12 @@ class ExportSettings(CheckpointSettings):
     licence: str | None = setting(None, "for bioimage.io: the model's licence, as an SPDX name")
 
 
-def export(
-    checkpoint: PathLike, overrides: Overrides | None = None, output: PathLike | None = None
-) -> Result:
+@verb
+def export(checkpoint: Model, overrides: Overrides | None = None, output: PathLike | None = None) -> Result:
     """Write a checkpoint for use without cytozoo. An export that does not reproduce it leaves no file.
 
     Args:
-        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
+        checkpoint: A shipped checkpoint's name, a checkpoint's folder, or a loaded model.
         overrides: The command's settings, such as "format": "onnx", "torch" or "bioimageio".
         output: The output folder; by default a new one in ``outputs/``.
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from itertools import islice
 from typing import TYPE_CHECKING, cast
@@ -19,7 +19,9 @@ from zoo.report.quality import MOST_THUMBNAILS, report_flagged
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, input_files, load_for, read_inputs
 from zoo.workflows.key_columns import restore_keys
+from zoo.workflows.running.given_data import Data, Model
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 
 if TYPE_CHECKING:
     from zoo.pretrained.segmenter import Segmenter
@@ -32,17 +34,18 @@ class PredictSettings(CheckpointSettings):
     min_confidence: float = setting(0.0, "a classifier leaves a sample undecided below this", ge=0, le=1)
 
 
+@verb
 def predict(
-    checkpoint: PathLike,
-    inputs: PathLike | Sequence[PathLike],
+    checkpoint: Model,
+    inputs: Data,
     overrides: Overrides | None = None,
     output: PathLike | None = None,
 ) -> Result:
     """Apply a checkpoint to files.
 
     Args:
-        checkpoint: A shipped checkpoint's name, or a checkpoint's folder.
-        inputs: Files, or folders, which are searched recursively.
+        checkpoint: A shipped checkpoint's name, a checkpoint's folder, or a loaded model.
+        inputs: Files, folders, which are searched recursively, arrays or frames.
         overrides: The command's settings, such as "min_confidence".
         output: The output folder; by default a new one in ``outputs/``.
 

@@ -10,12 +10,14 @@ from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.settings import configure
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 
 
 def settings_class(assay: str) -> type[SimulatorSettings]:
     return find_simulator(assay).settings
 
 
+@verb
 def simulate(assay: str, output: PathLike | None = None, **settings: Any) -> Result:
     """Write simulated files that ``analyze`` reads, and their ground truth.
 

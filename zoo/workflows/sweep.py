@@ -15,6 +15,7 @@ from zoo.settings import configure, setting
 from zoo.workflows.running.command_line import command_line
 from zoo.workflows.running.output_folder import OutputFolder
 from zoo.workflows.running.run import OVERWRITE, Result, Run
+from zoo.workflows.running.verbs import verb
 from zoo.workflows.sweeping.search_space import search_space
 from zoo.workflows.sweeping.trials import STUDY, Search, Trial, optuna_trials, wandb_sweep, wandb_trials
 from zoo.workflows.train import train_and_score
@@ -35,6 +36,7 @@ class SweepSettings:
     trials: int = setting(20, "how many in all", ge=1)
 
 
+@verb
 def sweep(
     experiment: str | None = None,
     overrides: HydraOverrides = None,
@@ -46,7 +48,8 @@ def sweep(
 
     Args:
         experiment: An experiment's name, such as "gru".
-        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value".
+        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value". In a dict,
+            "data.path" may be a frame, (x, y) or (x, y, groups).
         output: The output folder; by default a new one in ``outputs/``.
         config_dir: A folder of your own configs and modules.
 

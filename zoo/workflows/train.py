@@ -14,6 +14,7 @@ from zoo.report.page import Section
 from zoo.report.scores import learning_curves
 from zoo.stats.splits import Split
 from zoo.workflows.running.run import Result, Run
+from zoo.workflows.running.verbs import verb
 from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, Fitted, open_run
 from zoo.workflows.training.overrides import HydraOverrides
@@ -31,6 +32,7 @@ REFIT_NOTE = (
 )
 
 
+@verb
 def train(
     experiment: str | None = None,
     overrides: HydraOverrides = None,
@@ -42,7 +44,8 @@ def train(
 
     Args:
         experiment: An experiment's name, such as "gru".
-        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value".
+        overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value". In a dict,
+            "data.path" may be a frame, (x, y) or (x, y, groups).
         output: The output folder; by default a new one in ``outputs/``.
         config_dir: A folder of your own configs and modules.
 

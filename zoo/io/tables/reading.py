@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from zoo.io.damage import report_damage
 from zoo.io.files import PathLike, atomic_write, require_path
 from zoo.io.tables.delimited import read_delimited
 from zoo.io.tables.fcs import FCS_SUFFIXES, read_fcs
+from zoo.io.tables.frames import to_polars
 from zoo.io.tables.layout import HEAD_ROWS, UNIT, footer_rows, header_row, is_units, loose_key, with_unit
 from zoo.io.tables.layout import name_key as name_key
 from zoo.io.tables.numbers import DecimalMark, decimal_mark, is_ambiguous, is_filled, own_mark, parse_numbers
@@ -136,6 +138,11 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
         raise UserError(f"{path} is a folder. Give the table's own path.")
     if path.suffix.lower() in FCS_SUFFIXES:
         return _read_events(path)
+    if path.suffix.lower() == ".parquet":
+        with report_damage(path, "a table"):
+            if (frame := pl.read_parquet(path, glob=False)).is_empty():
+                raise UserError(f"{path} has no rows.")
+            return as_table(frame, path)
     with report_damage(path, "a table"):
         if is_workbook(path):
             from zoo.io.tables.workbook import read_sheets
@@ -151,6 +158,12 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
         name = repeated[0].rstrip(_REPEATED)
         raise UserError(f"{path} has two columns named '{name}'. Rename one, or add a header row.")
     return table
+
+
+def as_table(data: Any, name: PathLike = "The data") -> Table:
+    """A frame or a dict of columns, as if read from a file."""
+    cells = to_polars(data).select(pl.all().cast(pl.String).replace("", None))
+    return Table(Path(name), cells, pl.int_range(1, cells.height + 1, eager=True))
 
 
 def one_spelling(names: pl.Series) -> pl.Series:

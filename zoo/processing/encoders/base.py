@@ -10,7 +10,9 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
+from zoo.io.tables.frames import is_frame
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table, read_table
+from zoo.io.tables.reading import as_table as as_table
 from zoo.processing.samples import Inputs, Samples
 
 IMAGE_AXES = {2: "height", 3: "width"}
@@ -143,21 +145,16 @@ class TableEncoder(Encoder):
         return self.from_table(read_table(path))
 
     def from_memory(self, data: Any) -> Samples:
-        if not isinstance(data, dict) and not hasattr(data, "columns"):
-            names, values = self.array_columns(), np.atleast_2d(data)
-            if values.shape[1:] != (len(names),):
-                raise UserError(
-                    f"Expected rows of {', '.join(names)}, but the array's shape is {values.shape}."
-                )
-            data = dict(zip(names, values.T, strict=True))
-        return self.from_table(as_table(data))
+        return self.from_table(as_table(self.name_columns(data)))
 
-
-def as_table(data: Any, name: str = "The data") -> Table:
-    """A dict of columns, or a Polars or pandas frame, as if read from a file."""
-    if not isinstance(data, pl.DataFrame):
-        data = pl.DataFrame({str(name): np.atleast_1d(data[name]).tolist() for name in data}, strict=False)
-    return Table(Path(name), data.cast(pl.String), pl.int_range(1, data.height + 1, eager=True))
+    def name_columns(self, data: Any) -> Any:
+        """A bare array as a dict of columns. A frame or a dict stays as it is."""
+        if isinstance(data, dict) or is_frame(data):
+            return data
+        names, values = self.array_columns(), np.atleast_2d(data)
+        if values.shape[1:] != (len(names),):
+            raise UserError(f"Expected rows of {', '.join(names)}, but the array's shape is {values.shape}.")
+        return dict(zip(names, values.T, strict=True))
 
 
 def find_drop_reasons(table: Table) -> pl.Series:

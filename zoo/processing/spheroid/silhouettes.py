@@ -60,7 +60,7 @@ def segment_well(plane: np.ndarray, network: Network, note_found: Callable[[int]
     # A canonical orientation makes the masks equivariant to flips and quarter turns.
     orientation = Orientation.upright(plane)
     plane = _orient_plane(plane, orientation)
-    overview = _resize_view(plane, OVERVIEW_PX / math.sqrt(plane.size))
+    overview = shrink_to_overview(plane)
     least_share = math.pi / 4 * SMALLEST_DIAMETER_SHARE**2
     found = _find_silhouettes(plane, overview, network, least_share * plane.size, note_found)
     is_dark_field = is_fluorescence(overview[None])
@@ -151,6 +151,10 @@ def paint_labels(silhouettes: list[Silhouette], shape: tuple[int, ...], dtype: t
 def _bounding_box(mask: np.ndarray) -> np.ndarray:
     left, top, width, height = cv2.boundingRect(mask.view(np.uint8))
     return np.array([[top, left], [top + height, left + width]])
+
+
+def shrink_to_overview(plane: np.ndarray) -> np.ndarray:
+    return _resize_view(plane, OVERVIEW_PX / math.sqrt(plane.size))
 
 
 def _resize_view(view: np.ndarray, scale: float) -> np.ndarray:

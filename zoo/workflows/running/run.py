@@ -11,7 +11,7 @@ from typing import Any, Self
 import polars as pl
 
 from zoo import __version__
-from zoo.errors import Failure, UserError, listed
+from zoo.errors import Failure, UserError, listed, nearest
 from zoo.io.files import (
     KEPT,
     RUN_RECORD,
@@ -44,6 +44,8 @@ class Result:
         metrics: The content of ``metrics.json``, if there is one.
         notes: The command's warnings and remarks.
         failed: Each input that could not be used, with the reason.
+        title: The report's title.
+        sections: The report's parts, which a notebook shows.
         checkpoint: The folder of the model that ``train`` or ``sweep`` saved.
 
     Examples:
@@ -57,10 +59,42 @@ class Result:
     metrics: dict[str, Any] = field(default_factory=dict, repr=False)
     notes: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
+    title: str = field(default="", repr=False)
+    sections: Sequence[Section] = field(default=(), repr=False)
 
     @property
     def checkpoint(self) -> Path:
         return self.folder / "checkpoint"
+
+    def to_pandas(self, table: str | None = None) -> Any:
+        """Give one of the tables as a pandas frame.
+
+        Args:
+            table: Its name in ``tables``; by default the summary.
+
+        Returns:
+            The frame.
+
+        Examples:
+            >>> tests = zoo.compare("out/counts.csv", value="count", by="label").to_pandas("tests")
+        """
+        if table is not None and table not in self.tables:
+            raise UserError(f"There is no table '{table}'. {nearest(table, self.tables)}")
+        return (self.summary if table is None else self.tables[table]).to_pandas()
+
+    def _repr_html_(self) -> str:
+        from zoo.report.notebook import draw_sections
+
+        footer = f"Tables: {', '.join(self.tables)}. Report: {self.folder / REPORT}"
+        return draw_sections(
+            self.title, self.sections or [Section("Summary", [self.summary])], self.notes, footer
+        )
+
+
+def name_output_folder(command: str, output: PathLike | None) -> Path:
+    """``output``, or else a new dated folder."""
+    dated = Path("outputs", f"{command.replace(' ', '_')}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
+    return dated if output is None else Path(output).expanduser()
 
 
 class Run:
@@ -77,8 +111,7 @@ class Run:
     ) -> None:
         """``resumes`` lets a command replace its own earlier results without ``overwrite``."""
         self.command, self.settings, self.overwrite, self.resumes = command, settings, overwrite, resumes
-        dated = Path("outputs", f"{command.replace(' ', '_')}_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
-        self.folder = dated if output is None else Path(output).expanduser()
+        self.folder = name_output_folder(command, output)
         self._output = OutputFolder(self.folder)
         self.state = self._output.state
         """Whatever lets an interrupted run go on."""
@@ -177,7 +210,7 @@ class Run:
         publish_more()
         self._output.commit()
         self.forget_progress()
-        return Result(self.folder, summary, self.tables, metrics or {}, notes, failed)
+        return Result(self.folder, summary, self.tables, metrics or {}, notes, failed, title, sections)
 
     def forget_progress(self) -> None:
         for path in self.progress_files:

@@ -19,6 +19,7 @@ from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.models.tree import tree_of
 from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.tuning import inherit_head
 from zoo.tasks.base import Task
 from zoo.tasks.callbacks import EpochBar, KeepBest, PrepareProcess, SaveProgress, silence_lightning
 from zoo.workflows.training.building import build_target, import_target
@@ -100,13 +101,8 @@ def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) 
         inherited |= {name: value for name, value in task.weights().items() if name.startswith("network.")}
     elif task.kind == "classification" and classes != parent.classes:
         wider = build_task(config, task.input_shape, task.n_outputs + 1).weights()
-        for name, fresh in task.weights().items():
-            if fresh.shape == wider[name].shape:
-                continue
-            for row, label in enumerate(classes):
-                if label in parent.classes and fresh.shape[1:] == wider[name].shape[1:]:
-                    fresh[row] = inherited[name][parent.classes.index(label)]
-            inherited[name] = fresh
+        rows = [parent.classes.index(name) if name in parent.classes else None for name in classes]
+        inherited = inherit_head(task.weights(), wider, inherited, rows)
     task.inherit(inherited)
 
 

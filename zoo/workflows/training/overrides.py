@@ -33,9 +33,7 @@ def _hydra_literal(value: object) -> str:
         text = os.fspath(value)
         return QuotedString(text.replace("${", r"\${"), Quote.single).with_quotes()
     if not (value is None or isinstance(value, Real)):
-        raise UserError(
-            f"A {type(value).__name__} cannot be a setting. Save data to a file, and give its path."
-        )
+        raise UserError(f"A {type(value).__name__} cannot be a setting.")
     return "null" if value is None else str(value)
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from zoo.errors import UserError
 from zoo.io.files import sha256, to_json_types
 from zoo.pretrained.card import model_card
-from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS
+from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS, Spec
+from zoo.pretrained.predictor import Predictor
 from zoo.workflows.exporting.graphs import onnx_graph
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.experiment import Experiment, Fitted
@@ -19,7 +20,18 @@ def save_checkpoint(
     folder: Path, experiment: Experiment, fitted: Fitted, scores: Config, facts: Config
 ) -> list[str]:
     """Write the model with its ``scores`` and more ``facts`` of training. Gives what the user should know."""
-    predictor = fitted.predictor
+    fingerprints = experiment.data.samples.take(fitted.split.seen).fingerprints()
+    if experiment.parent is not None:
+        fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])
+    training = fitted.predictor.spec.training | facts
+    predictor = fitted.predictor.with_spec(scores=to_json_types(scores), training=training)
+    return write_checkpoint(folder, predictor, fingerprints, fitted.int8_graph)
+
+
+def write_checkpoint(
+    folder: Path, predictor: Predictor, fingerprints: np.ndarray, int8_graph: bytes | None = None
+) -> list[str]:
+    """``fingerprints`` are those of all that it has learnt from. Gives what the user should know."""
     model, spec, notes = predictor.module, predictor.spec, []
     folder.mkdir(parents=True)
     if spec.task is None:
@@ -37,14 +49,15 @@ def save_checkpoint(
             (folder / GRAPH).write_bytes(onnx_graph(predictor, spec.kind == "classification").content)
         except UserError as error:
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
-    if fitted.int8_graph:
-        (folder / INT8_GRAPH).write_bytes(fitted.int8_graph)
-    fingerprints = experiment.data.samples.take(fitted.split.seen).fingerprints()
-    if experiment.parent is not None:
-        fingerprints = np.concatenate([fingerprints, experiment.parent.fingerprints])
+    if int8_graph:
+        (folder / INT8_GRAPH).write_bytes(int8_graph)
     np.save(folder / FINGERPRINTS, np.unique(fingerprints))
-    files = {path.name: sha256(path) for path in sorted(folder.iterdir())}
-    spec = replace(spec, files=files, scores=to_json_types(scores), training=spec.training | facts)
+    describe_checkpoint(folder, spec)
+    return notes
+
+
+def describe_checkpoint(folder: Path, spec: Spec) -> None:
+    """Add model.json and the card to the files that are there."""
+    spec = replace(spec, files={path.name: sha256(path) for path in sorted(folder.iterdir())})
     spec.write(folder)
     (folder / CARD).write_text(model_card(spec), "utf-8")
-    return notes
