@@ -6,6 +6,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import tifffile
+import torch
 from bioimageio.spec import load_model_description
 
 import zoo
@@ -118,9 +119,9 @@ def test_an_export_takes_raw_values_and_any_length(cli, metrics):
 
 
 def test_an_export_that_differs_leaves_no_file(cli, monkeypatch):
-    def depends_on_the_batch(self, features, forward=QpmNet.forward):
-        return forward(self, features) * (2 if len(features) == 2 else 1)
+    def changes_when_exported(self, features, forward=QpmNet.forward):
+        return forward(self, features) * (2 if torch.compiler.is_exporting() else 1)
 
-    monkeypatch.setattr(QpmNet, "forward", depends_on_the_batch)
-    assert "past 0.0001" in cli("export", "qpm_net.mcf7", "-o", "out", status=2).err
+    monkeypatch.setattr(QpmNet, "forward", changes_when_exported)
+    assert "past 0.0001" in cli("export", "qpm_net.mcf7", "format=torch", "-o", "out", status=2).err
     assert not Path("out").exists()

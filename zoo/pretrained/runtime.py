@@ -10,6 +10,7 @@ import numpy as np
 from zoo.errors import UserError
 
 Runtime = Callable[[np.ndarray], Any]
+OPSET = 18
 EMBEDDING = "embedding"
 """The second output of a classifier's stored graph."""
 

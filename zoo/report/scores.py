@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shorten_name, thin_rows
+from zoo.stats.enrichment import rates_above
 
 MOST_POINTS = 5000
 MOST_WELLS = 12
@@ -44,11 +45,11 @@ def confusion_matrix(figure: Figure, scores: dict[str, Any]) -> str:
 
 @plot(4.6, 4.0)
 def roc_curves(figure: Figure, labels: pl.Series, probabilities: dict[str, np.ndarray]) -> str:
-    from sklearn.metrics import roc_curve
-
     axes = figure.subplots()
     for at, (name, probability) in enumerate(islice(probabilities.items(), MOST_CURVES)):
-        false_rate, true_rate, _ = roc_curve((labels == name).to_numpy(), np.nan_to_num(probability))
+        is_class, probability = (labels == name).to_numpy(), np.nan_to_num(probability)
+        thresholds = np.r_[np.inf, np.unique(probability)[::-1]]
+        true_rate, false_rate = rates_above(is_class, probability, thresholds)
         label = f"{legend_entry(name)} ({np.trapezoid(true_rate, false_rate):.2f})"
         axes.plot(false_rate, true_rate, "-" if at < len(COLOURS) else "--", label=label)
     axes.plot([0, 1], [0, 1], "--", color=GREY)

@@ -44,6 +44,12 @@ def rare_scores(
     }
 
 
+def rates_above(is_target: np.ndarray, probability: np.ndarray, thresholds: np.ndarray) -> list[np.ndarray]:
+    """The true and the false positive rate at each threshold: the ROC curve."""
+    sides = np.sort(probability[is_target]), np.sort(probability[~is_target])
+    return [1 - np.searchsorted(side, thresholds) / len(side) for side in sides]
+
+
 def _curve(is_target: np.ndarray, probability: np.ndarray, prevalence: float) -> dict[str, list[float]]:
     own, others = np.sort(probability[is_target]), np.sort(probability[~is_target])
     # Even steps in yield, and steps that crowd where false positives are few, since those decide.
@@ -51,7 +57,7 @@ def _curve(is_target: np.ndarray, probability: np.ndarray, prevalence: float) ->
     by_errors = others[len(others) - np.geomspace(1, len(others), CURVE_POINTS // 2).round().astype(int)]
     last_flawless = own[own > others[-1]][:1]
     thresholds = np.unique(np.concatenate([by_yield, by_errors, last_flawless]))[::-1]
-    true_rate, false_rate = (1 - np.searchsorted(side, thresholds) / len(side) for side in (own, others))
+    true_rate, false_rate = rates_above(is_target, probability, thresholds)
     gains = enrichment(true_rate, _seen_rate(false_rate, len(others)), prevalence)
     # Past the last false positive, the test cannot tell what a stricter threshold gains.
     gains[false_rate == 0] = gains[false_rate == 0].max(initial=0)

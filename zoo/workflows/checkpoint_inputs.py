@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -23,6 +24,9 @@ from zoo.progress import progress
 from zoo.settings import setting
 from zoo.workflows.key_columns import attach_keys
 from zoo.workflows.running.run import Run
+
+if TYPE_CHECKING:
+    from zoo.datamodules.base import ZooDataModule
 
 
 @dataclass(frozen=True)
@@ -92,3 +96,11 @@ def _read_input(run: Run, predictor: Predictor, path: Path, with_keys: bool) -> 
     else:
         samples = encoder.read(path)
     return samples.with_info(samples.info.with_columns(file=pl.lit(str(path))))
+
+
+def record_data(run: Run, data: "ZooDataModule", notes: list[str]) -> None:
+    run.notes += notes
+    if data.path is not None:
+        run.outcomes[data.path] = "ok"
+    if data.skipped.height:
+        run.table("skipped", data.skipped)

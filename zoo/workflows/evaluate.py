@@ -11,7 +11,7 @@ from zoo.io.files import PathLike
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.samples import Samples
 from zoo.settings import Overrides, configure, setting
-from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
+from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for, record_data
 from zoo.workflows.running.given_data import Model
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.running.verbs import verb
@@ -79,7 +79,6 @@ def evaluate(checkpoint: Model, overrides: Overrides | None = None, output: Path
 
 def read_labelled_samples(run: Run, predictor: Predictor, settings: DataSettings) -> Samples:
     """The user's data, read as the checkpoint's training data were."""
-    from zoo.workflows.training.experiment import record_data
 
     spec = predictor.spec
     if not settings.data.get("path") and not spec.training.get("simulated"):

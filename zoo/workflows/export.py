@@ -10,15 +10,15 @@ from typing import Literal
 
 import numpy as np
 import polars as pl
-import torch
 
 from zoo.io.files import PathLike
+from zoo.pretrained.checkpoint import GRAPH
 from zoo.pretrained.predictor import Predictor
 from zoo.pretrained.runtime import Runtime
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, load_for
-from zoo.workflows.exporting.graphs import Export, Inference, export_verified, onnx_graph, refuse_format
+from zoo.workflows.exporting.graphs import Export, copy_graph, export_verified, onnx_graph, refuse_format
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
 from zoo.workflows.running.given_data import Model
 from zoo.workflows.running.run import Result, Run
@@ -60,7 +60,9 @@ def export(checkpoint: Model, overrides: Overrides | None = None, output: PathLi
         summary = pl.DataFrame([{"file": path.name, "free_axes": ", ".join(free_axes)} | made.agreement])
         table = pl.DataFrame({"key": list(facts), "value": list(map(str, facts.values()))})
         sections = [
-            Section("Export", ["It was reloaded, run on new inputs, and compared with the model.", summary]),
+            Section(
+                "Export", ["It was reloaded, run on new inputs, and compared with the checkpoint.", summary]
+            ),
             Section("Its metadata", [table]),
         ]
         metrics = {"free_axes": free_axes} | made.agreement
@@ -72,10 +74,18 @@ def _convert(predictor: Predictor, settings: ExportSettings) -> Export:
         from zoo.workflows.exporting.bioimageio import package_model
 
         return package_model(predictor, settings.authors, settings.licence)
-    return onnx_graph(predictor) if settings.format == "onnx" else _program(predictor)
+    if settings.format == "torch":
+        return _program(predictor)
+    if predictor.checkpoint is not None and GRAPH in predictor.spec.files:
+        return copy_graph(predictor, predictor.checkpoint.file(GRAPH))
+    return onnx_graph(predictor)
 
 
 def _program(predictor: Predictor) -> Export:
+    import torch
+
+    from zoo.workflows.exporting.tracing import Inference
+
     if predictor.spec.task is None:
         raise refuse_format(f"{predictor.spec.name} is a scikit-learn model, which torch cannot run.")
     if predictor.spec.kind == "detection":

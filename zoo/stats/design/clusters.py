@@ -19,7 +19,7 @@ def names_clusters(codes: np.ndarray, labels: np.ndarray, ranks: np.ndarray, cha
         ranks: (rows, measurements), the other columns' ranks.
         chance: the test's level of significance.
     """
-    from scipy.stats import f
+    from scipy.special import fdtrc
 
     parts = [_sum_squares(codes[labels == label], ranks[labels == label]) for label in np.unique(labels)]
     (between, erratic, within), (freedom, residual_freedom) = (
@@ -29,7 +29,7 @@ def names_clusters(codes: np.ndarray, labels: np.ndarray, ranks: np.ndarray, cha
         return False
     noise = within / residual_freedom + 1e-12
     excess = erratic - freedom * noise
-    is_clear = f.sf(erratic / freedom / noise, freedom, residual_freedom) * len(noise) < chance
+    is_clear = fdtrc(freedom, residual_freedom, erratic / freedom / noise) * len(noise) < chance
     is_large = excess > LEAST_EXPLAINED * (between + within)
     return bool((is_clear & is_large).any() and excess.sum() > LEAST_ERRATIC * between.sum())
 

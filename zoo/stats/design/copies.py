@@ -46,9 +46,11 @@ def find_copies(values: np.ndarray) -> np.ndarray | None:
     is_linked = is_telling[starts] & is_telling[ends]
     sets = connect(len(distinct), starts[is_linked], ends[is_linked])[exact]
     codes = to_codes(pl.Series(np.where(is_telling[exact], sets, len(sets) + np.arange(len(sets)))))
-    from scipy.stats import poisson
+    if not (repeats := len(codes) - count_levels(codes)):
+        return None
+    from scipy.special import pdtrc  # the Poisson distribution's upper tail
 
-    by_chance = poisson.sf(len(codes) - count_levels(codes) - 1, 5 * coincidences[is_telling].sum())
+    by_chance = pdtrc(repeats - 1, 5 * coincidences[is_telling].sum())
     return codes if by_chance < 1e-3 else None
 
 

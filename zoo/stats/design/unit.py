@@ -231,7 +231,7 @@ def _dependence(factor: _Factor, inner: np.ndarray, ranks: np.ndarray) -> tuple[
     For a factor that is crossed with the classes the test is of the interaction, since a shift that all
     classes share cannot pass for a difference between them.
     """
-    from scipy.stats import f
+    from scipy.special import fdtrc
 
     if not ranks.size:
         return 1, 0
@@ -251,7 +251,7 @@ def _dependence(factor: _Factor, inner: np.ndarray, ranks: np.ndarray) -> tuple[
         return 1, mean_square
     residual = ((means - fitted) ** 2).sum(axis=0) / residual_freedom
     ratios = (effects**2).sum(axis=0) / freedom / (residual + 1e-12)
-    return float(f.sf(ratios.max(), freedom, residual_freedom) * len(ratios)), mean_square
+    return float(fdtrc(freedom, residual_freedom, ratios.max()) * len(ratios)), mean_square
 
 
 def _explain(chosen: _Factor, usable: list[_Factor], rivals: list[_Factor]) -> str:

@@ -17,11 +17,12 @@ from pydantic import ValidationError
 from zoo.errors import UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.predictor import Predictor
-from zoo.pretrained.runtime import onnx_runtime
+from zoo.pretrained.runtime import OPSET, onnx_runtime
 from zoo.pretrained.segmenter import Segmenter
-from zoo.workflows.exporting.graphs import OPSET, Export, refuse_format, trace_module
+from zoo.workflows.exporting.graphs import Export, refuse_format
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
 from zoo.workflows.exporting.pipelines import choose_pipeline
+from zoo.workflows.exporting.tracing import trace_module
 
 SMALLEST_SIDE_PX = 16
 INPUT, OUTPUT = bio.TensorId("input"), bio.TensorId("output")

@@ -1,21 +1,18 @@
 """ONNX graphs of tasks and scikit-learn pipelines, and the check that every export must pass."""
 
-import io
 import json
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import onnx
-import torch
-from scipy.ndimage import gaussian_filter
 
 from zoo.errors import UserError
 from zoo.pretrained.predictor import Predictor, runtime_of
-from zoo.pretrained.runtime import EMBEDDING, Runtime, onnx_runtime
+from zoo.pretrained.runtime import OPSET, Runtime, onnx_runtime
 from zoo.workflows.exporting.instructions import describe_export, summarise_input
 
 if TYPE_CHECKING:
@@ -23,7 +20,6 @@ if TYPE_CHECKING:
 
     from zoo.tasks.base import Task
 
-OPSET = 18
 TOLERANCE = 1e-4
 Converter = Callable[[np.ndarray, dict[int, str]], tuple[bytes, Runtime]]
 """From an example and its free axes to a file's content, and what runs that."""
@@ -38,36 +34,34 @@ class Export:
     facts: dict[str, Any]
 
 
-class Inference(torch.nn.Module):
-    """A task as it is exported."""
-
-    def __init__(self, task: "Task") -> None:
-        super().__init__()
-        self.task = task
-
-    def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return self.task.infer(inputs)
-
-
-class Embedding(Inference):
-    """A classifier as its checkpoint stores it."""
-
-    def forward(self, inputs: torch.Tensor) -> Any:
-        return self.task.infer_embedded(inputs)
-
-
 def onnx_graph(predictor: Predictor, embeds: bool = False) -> Export:
     """The graph, with its metadata. If it ``embeds``, a network's embedding is its second output."""
     model, facts = predictor.module, describe_export(predictor)
 
     def convert(example: np.ndarray, free_axes: dict[int, str]) -> tuple[bytes, Runtime]:
         graph = _trace(model, example, free_axes, embeds) if predictor.spec.task else _convert(model, example)
-        onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
-        graph.doc_string = graph.graph.input[0].doc_string = summarise_input(facts)
-        content = graph.SerializeToString()
+        content = _serialise(graph, facts)
         return content, onnx_runtime(content)
 
     return export_verified(convert, predictor, "ONNX")
+
+
+def copy_graph(predictor: Predictor, stored: Path) -> Export:
+    """A checkpoint's own graph, which was checked against its weights when it was saved."""
+    graph, facts = onnx.load(stored), describe_export(predictor)
+    del graph.graph.output[1:]  # the embedding
+    sizes = graph.graph.input[0].type.tensor_type.shape.dim
+    names = {0: "batch"} | predictor.encoder.free_axes
+    free_axes = {axis: names[axis] for axis, size in enumerate(sizes) if not size.dim_value}
+    content = _serialise(graph, facts)
+    difference = verify(onnx_runtime(content), onnx_runtime(stored), predictor, free_axes)
+    return Export(content, free_axes, {"largest_difference": difference}, facts)
+
+
+def _serialise(graph: onnx.ModelProto, facts: dict[str, Any]) -> bytes:
+    onnx.helper.set_model_props(graph, {key: json.dumps(value) for key, value in facts.items()})
+    graph.doc_string = graph.graph.input[0].doc_string = summarise_input(facts)
+    return graph.SerializeToString()
 
 
 def export_verified(convert: Converter, predictor: Predictor, format_name: str) -> Export:
@@ -75,7 +69,8 @@ def export_verified(convert: Converter, predictor: Predictor, format_name: str) 
 
     def attempt(free_axes: dict[int, str]) -> Export:
         content, runtime = convert(probe(predictor, 2 if 0 in free_axes else 1), free_axes)
-        agreement = {"largest_difference": verify(runtime, predictor, free_axes)}
+        original = runtime_of(predictor.spec, predictor.module)
+        agreement = {"largest_difference": verify(runtime, original, predictor, free_axes)}
         return Export(content, free_axes, agreement, describe_export(predictor))
 
     batch = {} if predictor.spec.kind == "detection" else {0: "batch"}  # a detector takes images one by one
@@ -93,9 +88,8 @@ def refuse_format(problem: str, remedy: str = "Use format=onnx.") -> UserError:
     return UserError(problem, setting="format", remedy=remedy)
 
 
-def verify(exported: Runtime, predictor: Predictor, free_axes: dict[int, str]) -> float:
+def verify(exported: Runtime, original: Runtime, predictor: Predictor, free_axes: dict[int, str]) -> float:
     """The largest difference between an export and its model, relative where an output exceeds 1."""
-    original = runtime_of(predictor.spec, predictor.module)
     differences = []
     for batch, stretch in ((1, 1), (5, 2)):
         stretches = dict.fromkeys(set(free_axes) - {0}, stretch)
@@ -116,6 +110,8 @@ def probe(
     spec, rng = predictor.spec, np.random.default_rng(seed)
     shape = [size * (stretch or {}).get(axis, 1) for axis, size in enumerate([batch, *spec.input_shape])]
     if spec.input_range is None:  # bright blobs, since noise alone leaves a detector nothing to get wrong
+        from scipy.ndimage import gaussian_filter
+
         blobs = gaussian_filter(rng.standard_normal(shape), 5, axes=range(2, len(shape)))
         return (0.8 * (blobs > blobs.std()) + 0.05 * rng.random(shape)).astype(np.float32)
     lowest, highest = np.array(spec.input_range)
@@ -127,40 +123,10 @@ def probe(
     return (mean + spread * rng.standard_normal(shape)).astype(np.float32)
 
 
-def trace_module(
-    module: torch.nn.Module,
-    example: np.ndarray,
-    input_axes: dict[int, str],
-    output_axes: dict[int, str],
-) -> onnx.ModelProto:
-    """The graph of ``module`` on ``example``, with the given axes of its input and output left free."""
-    outputs = {"output": output_axes} | ({EMBEDDING: {0: "batch"}} if isinstance(module, Embedding) else {})
-    torch.onnx.register_custom_op_symbolic("aten::asinh", _asinh, OPSET)
-    with warnings.catch_warnings(action="ignore"):
-        torch.onnx.export(
-            module.eval(),
-            (torch.from_numpy(example),),
-            content := io.BytesIO(),  # type: ignore[arg-type]
-            input_names=["input"],
-            output_names=list(outputs),
-            dynamic_axes={"input": input_axes, **outputs},
-            opset_version=OPSET,
-            dynamo=False,  # the newer exporter fails on recurrent layers
-        )
-    return onnx.load_from_string(content.getvalue())
-
-
 def _trace(task: "Task", example: np.ndarray, free_axes: dict[int, str], embeds: bool) -> onnx.ModelProto:
-    keeps_axes = task.run(example).ndim == example.ndim
-    module = Embedding(task) if embeds and task.run_embedded(example)[1] is not None else Inference(task)
-    return trace_module(module, example, free_axes, free_axes if keeps_axes else {0: "batch"})
+    from zoo.workflows.exporting.tracing import trace_task
 
-
-def _asinh(graph: Any, x: Any) -> Any:
-    """The exporter lacks it, and ONNX Runtime's own is slower than these steps."""
-    one = graph.op("Constant", value_t=torch.tensor(1.0))
-    root = graph.op("Sqrt", graph.op("Add", graph.op("Mul", x, x), one))
-    return graph.op("Mul", graph.op("Sign", x), graph.op("Log", graph.op("Add", graph.op("Abs", x), root)))
+    return trace_task(task, example, free_axes, embeds)
 
 
 def _convert(pipeline: "Pipeline", example: np.ndarray) -> onnx.ModelProto:

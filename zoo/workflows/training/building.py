@@ -6,8 +6,6 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from hydra.errors import InstantiationException
-from hydra.utils import get_object, instantiate
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from zoo.errors import UserError, nearest
@@ -16,6 +14,8 @@ LENIENT = ConfigDict(coerce_numbers_to_str=True, arbitrary_types_allowed=True)
 
 
 def import_target(config: dict[str, Any], where: str) -> Any:
+    from hydra.utils import get_object  # evaluate checks settings too, and needs no Hydra
+
     try:
         return get_object(config["_target_"])
     except (ImportError, KeyError, ValueError) as error:
@@ -31,6 +31,9 @@ def is_network(config: dict[str, Any]) -> bool:
 
 def build_target(config: dict[str, Any], where: str, **objects: Any) -> Any:
     """Instantiate ``config``, the settings under the key ``where``. ``objects`` go to it as they are."""
+    from hydra.errors import InstantiationException
+    from hydra.utils import instantiate
+
     target = import_target(config, where)
     _require_known(target, objects)
     settings = check_settings(target, config, where)

@@ -22,6 +22,7 @@ from zoo.pretrained.runtime import onnx_runtime
 from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
 from zoo.stats.splits import Split
+from zoo.workflows.checkpoint_inputs import record_data
 from zoo.workflows.running.run import Run
 from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
 from zoo.workflows.training.building import build_target, import_target, is_network
@@ -256,11 +257,3 @@ def open_run(command: str, config: Config, output: PathLike | None, resumes: boo
     settings = configure(RunSettings, given)
     config |= vars(settings)
     return Run(command, output, config, overwrite=settings.overwrite, resumes=resumes)
-
-
-def record_data(run: Run, data: ZooDataModule, notes: list[str]) -> None:
-    run.notes += notes
-    if data.path is not None:
-        run.outcomes[data.path] = "ok"
-    if data.skipped.height:
-        run.table("skipped", data.skipped)
