@@ -1,7 +1,7 @@
 """Images with ground-truth instance masks, for ``unet`` and ``mask_rcnn`` alike."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
