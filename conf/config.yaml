@@ -27,6 +27,7 @@ refit: auto # once scored, the model is trained again on all the data: true, fal
 audit: true # crossval also scores the other kind of split
 workers: null # processes for folds and trials; by default one for each core
 threads: null # for torch in each process; by default the cores are shared out
+prefers_cpu: false # for a network so small that a GPU would only wait: trainer=default then leaves it alone
 save_every_s: 10 # how often train saves what it needs to resume
 int8: false # a unet is also saved, tuned and scored in 8-bit integers, and predicts about twice as fast
 

@@ -7,6 +7,7 @@ defaults:
 
 name: growth_cnn
 threads: 1 # more only slow so small a network
+prefers_cpu: true
 trainer:
   max_epochs: 100
 optimizer:

@@ -5,6 +5,7 @@ defaults:
 
 name: gru
 threads: 1 # more only slow so small a network
+prefers_cpu: true
 trainer:
   max_epochs: 45
 optimizer:

@@ -31,21 +31,26 @@ SMALL = {
 }
 
 
-@pytest.mark.parametrize("experiment", list_experiments())
-def test_experiment_goes_through_every_verb(experiment, cli, metrics):
+def shrink(experiment):
+    """Its config, tiny data in the working folder, and the words of a quick run on them."""
     config = configure_experiment(experiment, None, None)
     datamodule = config["data"]["_target_"].rpartition(".")[2]
     path = tiny.WRITERS[datamodule]()
-    data = f"data.path={path}"
     quick = [
         f"experiment={experiment}",
-        data,
+        f"data.path={path}",
         "trainer.max_epochs=1",
         "workers=1",
         *QUICK.get(datamodule, []),
         *SMALL.get(config["name"], []),
     ]
+    return config, path, quick
 
+
+@pytest.mark.parametrize("experiment", list_experiments())
+def test_experiment_goes_through_every_verb(experiment, cli, metrics):
+    config, path, quick = shrink(experiment)
+    data = f"data.path={path}"
     cli("train", *quick, "refit=false", "-o", "trained")
     cli("crossval", *quick, "split.folds=2", "audit=false", "-o", "folds")
     assert set(pl.read_csv("folds/predictions.csv")["fold"]) == {0, 1}

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 CALIBRATION_BATCHES = 16
 NO_EFFECT_ON_WEIGHTS = {
     *("overwrite", "workers", "threads", "save_every_s", "logger", "card", "tag", "sweep", "audit"),
-    *("prevalence", "min_confidence", "int8", "refit"),
+    *("prevalence", "min_confidence", "int8", "refit", "prefers_cpu"),
 }
 
 

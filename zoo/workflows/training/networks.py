@@ -25,6 +25,7 @@ from zoo.tasks.callbacks import EpochBar, KeepBest, PrepareProcess, SaveProgress
 from zoo.workflows.training.building import build_target, import_target
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.launchers import hide_job_variables
+from zoo.workflows.training.parallel import choose_accelerator
 
 EPOCH_LEVEL_CALLBACKS = (KeepBest, EarlyStopping, EpochBar, PrepareProcess, SaveProgress)
 EPOCH_LEVEL_SETTINGS = {
@@ -55,6 +56,7 @@ def fit_network(
         callbacks += [EpochBar(), SaveProgress(progress, config["save_every_s"])]
     with _quiet_lightning(), hide_job_variables():
         settings = {"enable_checkpointing": progress is not None} | config["trainer"]
+        settings["accelerator"] = choose_accelerator(config)
         trainer = _build_trainer(settings, validates, callbacks, logger)
         if _ignores_steps(trainer, config["trainer"]) and not _has_own_steps(task, data):
             task.batches_per_step = data.mergeable_batches
@@ -78,10 +80,8 @@ def _build_trainer(
         raise UserError("Training across machines is not supported. Leave out trainer.num_nodes.")
     if not validates:
         settings["limit_val_batches"] = 0
-    if torch.cuda.is_available():
+    if settings["accelerator"] != "cpu":
         settings.setdefault("deterministic", "warn")
-    elif settings.get("accelerator") == "auto":  # Apple's GPU lacks float64, and is untried
-        settings["accelerator"] = "cpu"
     if settings.get("devices") != 1:  # Lightning's own choice would run the whole command again
         settings.setdefault("strategy", "ddp_spawn")
     cluster = {} if "plugins" in settings else {"plugins": [LightningEnvironment()]}

@@ -20,13 +20,17 @@ T = TypeVar("T")
 HEAD_START_S = 1.0
 
 
+def choose_accelerator(config: dict[str, Any]) -> str:
+    """The trainer's, with "auto" decided. That never takes Apple's GPU, which lacks float64."""
+    if (given := config["trainer"].get("accelerator", "auto")) != "auto":
+        return given
+    return "cpu" if config["prefers_cpu"] else resolve_device("auto")
+
+
 def workers_and_threads(config: dict[str, Any], jobs: int) -> tuple[int, int]:
     """A worker for each core, unless the trainer needs the machine to itself; and torch's threads in each."""
-    trainer = config["trainer"]
     is_alone = is_network(config) and (
-        resolve_device("auto") != "cpu"
-        or trainer.get("accelerator") in ("mps", "gpu")
-        or trainer.get("devices", 1) != 1
+        choose_accelerator(config) != "cpu" or config["trainer"].get("devices", 1) != 1
     )
     workers = max(1, min(jobs, config["workers"] or (1 if is_alone else cpu_count())))
     return workers, config["threads"] or max(1, cpu_count() // workers)
