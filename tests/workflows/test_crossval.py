@@ -155,6 +155,22 @@ def test_multirun_sweeps_experiments(cli):
     assert runs["split"].n_unique() == 1
 
 
+@pytest.mark.parametrize(("task", "score"), [("classification", "balanced_accuracy"), ("regression", "rmse")])
+def test_models_are_compared_in_pairs_from_python(task, score):
+    table = tiny.feature_table().with_columns(dose=pl.col("size") + pl.col("texture"))
+    words = [f"task={task}", f"data.path={tiny.saved(table)}", "data.features=[size],[noise]", "audit=false"]
+    words += ["split.folds=2", "workers=1", *(["data.label=dose"] if task == "regression" else [])]
+    result = zoo.crossval(["logistic", "svm"], words)
+    runs, pairs = result.tables["runs"], result.tables["differences"]
+    assert pairs.height == 6
+    assert runs["difference"][1:].to_numpy() == pytest.approx(
+        (runs[score] - runs[score][0])[1:].to_numpy(), abs=1e-5
+    )
+    is_told_apart = runs["difference_lower"] * runs["difference_upper"] > 0
+    assert is_told_apart.to_list() == [None, True, False, True]
+    assert (result.folder / "plot.png").exists()
+
+
 def test_forecasts_are_scored_by_line_beside_the_baselines():
     lines = crossval(tiny.curve_table(), "growth_cnn", trainer__max_epochs=40, split__folds=2).metrics[
         "lines"

@@ -80,7 +80,7 @@ def test_what_is_tried_does_not_depend_on_which_worker_is_slow(cli, monkeypatch)
             work(*jobs[last := max(job for job in left if after[job] <= left[0])])
             left.remove(last)
 
-    monkeypatch.setattr(trials, "_cross_validate", lambda search, settings, threads: settings["model.C"])
+    monkeypatch.setattr(trials, "_cross_validate", lambda search, settings, *_: settings["model.C"])
     for parallel_map in (in_order, latest_first):
         monkeypatch.setattr(trials, "parallel_map", parallel_map)
         cli(*SWEEP, "workers=2", "sweep.trials=10", "-o", parallel_map.__name__)
@@ -120,10 +120,35 @@ def test_wandb_agent_runs_the_sweep_file_and_the_best_is_refitted(cli, metrics):
 
     records = offline_records("out/trials/trial1")
     assert (records.run.run_id, records.run.sweep_id) == ("trial1", "sweep1")
+    assert "model.json" in records.model_files
     score = json.loads(records.history[-1][definition["metric"]["name"]])
     cli(*SWEEP, "sweep.backend=wandb", "-o", "out")
     assert metrics("out")["best_trial"]["cross_validated"] == score
     assert arguments["model.C"]["value"] == zoo.load("out").module[-1].C
+
+
+def test_each_trial_is_one_wandb_run_with_curves_confusion_matrix_and_checkpoint(cli):
+    words = [
+        "experiment=qpm_net",
+        "trainer.max_epochs=2",
+        "split.folds=2",
+        "logger=wandb",
+        "logger.offline=true",
+    ]
+    cli("sweep", *words, *SWEEP[2:], "sweep.trials=2", "-o", "out")
+    tested = pl.read_csv("out/sweep_splits.csv")["fold"].is_null().to_numpy()
+    runs = [offline_records(f"out/trials/{number}") for number in range(2)]
+    assert len({records.run.run_id for records in runs}) == 2
+    for records, trial in zip(runs, pl.read_csv("out/trials.csv").to_dicts(), strict=True):
+        assert json.loads(records.config["optimizer.lr"]) == trial["optimizer.lr"]
+        assert [json.loads(row["epoch"]) for row in records.history if "train_loss" in row] == [1, 2]
+        assert json.loads(records.history[-1]["balanced_accuracy"]) == trial["balanced_accuracy"]
+        assert {"confusion_matrix_table", "roc_table"} <= {key.split(".")[0] for key in records.history[-1]}
+        (folder := Path(f"download_{trial['trial']}")).mkdir()
+        for name, content in records.model_files.items():
+            (folder / name).write_bytes(content)
+        model = zoo.load(folder)
+        assert (model.trained_on(model.encoder.accept("my cells, 1.csv")) == ~tested).all()
 
 
 def agent_arguments(definition):

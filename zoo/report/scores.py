@@ -119,3 +119,19 @@ def trial_scores(figure: Figure, trials: pl.DataFrame, score: str) -> str:
         axes.set(xlabel=name)
     panels[0].set(ylabel=score.replace("_", " "))
     return "Each trial's cross-validated score against its settings."
+
+
+@plot(9.0, 3.0, svg=True)
+def compared_runs(figure: Figure, runs: pl.DataFrame, score: str) -> str:
+    """``runs`` has a ``name``, and the ``value`` and the ``difference``, each with its limits."""
+    figure.set_figheight(1.1 + 0.28 * len(runs))
+    panels, places = figure.subplots(1, 2, sharey=True), np.arange(len(runs))
+    for axes, column in zip(panels, ("value", "difference"), strict=True):
+        middle, lower, upper = runs.select(column, f"{column}_lower", f"{column}_upper").to_numpy().T
+        axes.hlines(places, lower, upper, COLOURS[0])
+        axes.plot(middle, places, "o", markersize=4)
+    panels[0].set_yticks(places, [shorten_name(name, 48) for name in runs["name"]])
+    panels[0].set(xlabel=score.replace("_", " "), ylim=(len(runs) - 0.5, -0.5))
+    panels[1].axvline(0, color=GREY, linestyle="--")
+    panels[1].set(xlabel="difference from the first run on the same folds")
+    return "Each run's score, and its paired difference, with 95% intervals."

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,14 +13,16 @@ from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.report.scores import audit_bars, learning_curves
 from zoo.stats.audit import shortcut_audit
-from zoo.workflows.running.run import Result
+from zoo.workflows.running.run import Result, Run
 from zoo.workflows.running.verbs import verb
 from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, open_run
 from zoo.workflows.training.overrides import HydraOverrides
 from zoo.workflows.training.parallel import parallel_map, torch_threads, workers_and_threads
 from zoo.workflows.training.splitting import NO_FOLD, split_id
-from zoo.workflows.training.tracking import log_history, log_result, tracking
+from zoo.workflows.training.tracking import is_wandb, log_history, log_result, tracking
+
+TRIAL_NOTE = "It is one trial of a sweep. Its scores are cross-validated, and flatter it if it was the best."
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class OutOfFold:
 
 @verb
 def crossval(
-    experiment: str | None = None,
+    experiment: str | Sequence[str] | None = None,
     overrides: HydraOverrides = None,
     output: PathLike | None = None,
     *,
@@ -40,18 +43,24 @@ def crossval(
     """Score an experiment by stratified, grouped k-fold cross-validation.
 
     Args:
-        experiment: An experiment's name, such as "gru".
+        experiment: An experiment's name, such as "gru". A list of names compares them on the same folds, as
+            ``-m`` does; then "key=a,b" in a list of overrides is also tried with each value.
         overrides: Hydra overrides, as a dict with dotted keys or a list of "key=value". In a dict,
             "data.path" may be a frame, (x, y) or (x, y, groups).
         output: The output folder; by default a new one in ``outputs/``.
         config_dir: A folder of your own configs and modules.
 
     Returns:
-        The pooled ``metrics``, and the tables "predictions" (out of fold) and "splits".
+        The pooled ``metrics``, and the tables "predictions" (out of fold) and "splits". For a list of
+            experiments, the tables "runs" and "differences".
 
     Examples:
         >>> scores = zoo.crossval("logistic", {"data.path": "cells.csv", "split.folds": 3}).metrics
     """
+    if not isinstance(experiment, str | None):
+        from zoo.workflows.multirun import multirun
+
+        return multirun("crossval", overrides, output, config_dir, experiment)
     return run_crossval(configure_experiment(experiment, overrides, config_dir), output)
 
 
@@ -77,6 +86,7 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
                 "grouped": by_group and splitter.groups is not None,
                 "simulated": experiment.data.is_simulated,
                 "split": split_id(run.tables["splits"]),
+                "kind": experiment.kind,
             }
             group = pl.col("group") if "group" in main.predictions else pl.lit(None, pl.String)
             sections = scorer.report(run, main.predictions.with_columns(group=group), metrics)
@@ -94,12 +104,29 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
                 run.notes.append(audit["verdict"])
                 bars = audit_bars(audit, metrics["baseline"].get(scorer.objective))
                 sections.insert(1, Section("Shortcut audit", [audit["verdict"], bars]))
+            if has_model := config["sweep"]["trials_folder"] and is_wandb(logger):
+                _save_trials_model(experiment, run, folds[by_group], metrics)
             result = run.finish(
                 f"Cross-validation of {experiment.name}", scorer.summary(metrics), sections, metrics
             )
             log_history(logger, main.history)
-            log_result(logger, result, experiment.name)
+            log_result(logger, result, experiment.name, result.checkpoint if has_model else None)
         return result
+
+
+def _save_trials_model(experiment: Experiment, run: Run, folds: np.ndarray, scores: Config) -> None:
+    """For W&B's artifact. It learns from all the folds, and so from none of the sweep's test set."""
+    from zoo.workflows.training.saving import save_checkpoint
+
+    by_group, known = experiment.splitter.settings.by_group, np.flatnonzero(folds != NO_FOLD)
+    with torch_threads(experiment.config["threads"]):
+        fitted = experiment.fit(experiment.draw_split(known, by_group))
+    facts = {
+        "refitted": True,
+        "fewest_groups": experiment.splitter.count_groups(known, by_group),
+        "notes": [*experiment.notes, TRIAL_NOTE],
+    }
+    run.notes += save_checkpoint(run.path("checkpoint"), experiment, fitted, scores, facts)
 
 
 def predict_out_of_fold(experiment: Experiment, folds: dict[bool, np.ndarray]) -> list[OutOfFold]:

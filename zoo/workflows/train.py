@@ -93,7 +93,8 @@ def train_and_score(
         "notes": list(dict.fromkeys([*experiment.notes, *notes])),
     }
     run.notes += save_checkpoint(run.path("checkpoint"), experiment, fitted, scores, facts)
-    return summary, sections, scores | refitted | {"simulated": experiment.data.is_simulated, "split": name}
+    about = {"simulated": experiment.data.is_simulated, "split": name, "kind": experiment.kind}
+    return summary, sections, scores | refitted | about
 
 
 def _fit(experiment: Experiment, run: Run, split: Split, logger: "Logger | None", progress: Path) -> Fitted:

@@ -31,6 +31,14 @@ class Scorer(ABC, Generic[P]):
     objective: ClassVar[str]
     """The score that audits and sweeps compare."""
     higher_is_better: ClassVar[bool] = True
+    term: ClassVar[pl.Expr]
+    """What a row of predictions.csv, read as text, adds to the mean that ``from_mean`` takes."""
+    stratum: ClassVar[pl.Expr] = pl.lit("all")
+    """Each one weighs the same in that mean."""
+
+    def from_mean(self, mean: np.ndarray) -> np.ndarray:
+        """The objective."""
+        return mean
 
     def check_classes(self, classes: list[str], path: str | None) -> None:
         """Refuse data whose classes leave nothing to learn."""

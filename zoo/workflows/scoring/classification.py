@@ -30,6 +30,8 @@ class ClassificationScorer(Scorer[Classifier]):
     """conf/config.yaml describes its settings."""
 
     objective = "balanced_accuracy"
+    term = (pl.col("prediction") == pl.col("label")).cast(pl.Float64)
+    stratum = pl.col("label")
 
     prevalence: float = setting(0.001, "", gt=0, lt=1)
     min_confidence: float = setting(0.0, "", ge=0, le=1)

@@ -20,6 +20,7 @@ BASELINES = ("mean_curve", "ridge", "no_growth")
 class ForecastScorer(Scorer[Forecaster]):
     objective = "mape_percent"
     higher_is_better = False
+    term = 100 * (pl.col("prediction").cast(pl.Float64) / pl.col("measured").cast(pl.Float64) - 1).abs()
 
     def calibrate(self, predictor: Forecaster, known: Samples) -> dict[str, Any]:
         return predictor.calibrate(known.inputs)

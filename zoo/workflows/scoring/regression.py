@@ -1,5 +1,6 @@
 """Scores and report for models that estimate a number."""
 
+import numpy as np
 import polars as pl
 
 from zoo.pretrained.predictor import Predictor
@@ -16,6 +17,10 @@ TRIVIAL = "_trivial"
 class RegressionScorer(Scorer):
     objective = "rmse"
     higher_is_better = False
+    term = (pl.col("prediction").cast(pl.Float64) - pl.col("label").cast(pl.Float64)) ** 2
+
+    def from_mean(self, mean: np.ndarray) -> np.ndarray:
+        return np.sqrt(mean)
 
     def predictions(self, predictor: Predictor, test: Samples, train: Samples | None) -> pl.DataFrame:
         """The baseline is the mean training label, or in an evaluation that of the samples themselves."""

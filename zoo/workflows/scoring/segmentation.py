@@ -22,6 +22,7 @@ BASELINE_COLUMNS = ("_baseline_count", "_baseline_ious", "_baseline_dice")
 
 class SegmentationScorer(Scorer[Segmenter]):
     objective = "ap50"
+    term = pl.col("ap50").cast(pl.Float64)
 
     def tune(self, predictor: Segmenter, validation: Samples) -> dict[str, Any]:
         """Coordinate ascent. Each moves only for a gain beyond its standard error. Then the flags' limits."""

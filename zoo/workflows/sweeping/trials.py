@@ -17,13 +17,14 @@ from sqlalchemy.exc import DatabaseError
 from zoo.errors import UserError
 from zoo.io.files import PathLike, atomic_write, read_json, run_record, to_json_types
 from zoo.report.page import flatten_settings
-from zoo.workflows.crossval import predict_out_of_fold
+from zoo.workflows.crossval import predict_out_of_fold, run_crossval
 from zoo.workflows.running.full_disk import is_disk_full
 from zoo.workflows.sweeping.search_space import Space, suggest, wandb_parameters
 from zoo.workflows.training.config import Config, compose, to_plain
 from zoo.workflows.training.experiment import Experiment
 from zoo.workflows.training.overrides import spell
 from zoo.workflows.training.parallel import parallel_map, workers_and_threads
+from zoo.workflows.training.tracking import WANDB_LOGGER
 
 STUDY = "study.sqlite"
 NAME = "sweep"
@@ -146,7 +147,7 @@ def _run_trial(search: Search, number: int, last_known: int, seed: int, threads:
     settings = suggest(trial, search.space)
     trial.set_user_attr("trial", {"name": str(number), "settings": settings})
     try:
-        score = _cross_validate(search, settings, threads)
+        score = _cross_validate(search, settings, threads, number)
     except UserError as error:
         if is_disk_full(error):
             raise
@@ -158,9 +159,14 @@ def _run_trial(search: Search, number: int, last_known: int, seed: int, threads:
         store.add_trial(ended)
 
 
-def _cross_validate(search: Search, settings: Config, threads: int) -> float:
-    config = to_plain(compose(search.arguments_with(settings)))
-    experiment = Experiment(config | {"workers": 1, "threads": threads})
+def _cross_validate(search: Search, settings: Config, threads: int, number: int) -> float:
+    config = to_plain(compose(search.arguments_with(settings))) | {"workers": 1, "threads": threads}
+    if (config["logger"] or {}).get("_target_") == WANDB_LOGGER:  # each trial is a run, as an agent's is
+        name = config["logger"].get("name") or search.folder.name
+        config["logger"] = {"group": name} | config["logger"] | {"name": f"{name}-{number}"}
+        config["sweep"]["trials_folder"] = str(folder := search.folder / "trials")
+        return run_crossval(config | {"overwrite": True}, folder / str(number)).metrics[search.objective]
+    experiment = Experiment(config)
     by_group = experiment.splitter.settings.by_group
     folds = experiment.splitter.folds(by_group, notes=[])
     (out_of_fold,) = predict_out_of_fold(experiment, {by_group: folds})

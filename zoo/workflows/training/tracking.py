@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import chain, product
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import polars as pl
 
@@ -17,9 +17,10 @@ from zoo.workflows.training.config import Config
 from zoo.workflows.training.launchers import claim_rank_zero
 
 if TYPE_CHECKING:
-    from lightning.pytorch.loggers import Logger
+    from lightning.pytorch.loggers import Logger, WandbLogger
 
 CSV_LOGGER = "lightning.pytorch.loggers.CSVLogger"
+WANDB_LOGGER = "lightning.pytorch.loggers.WandbLogger"
 
 
 @contextmanager
@@ -31,14 +32,14 @@ def tracking(config: Config, run: Run) -> Iterator["Logger | None"]:
     ):
         yield None
         return
-    from lightning.pytorch.loggers import CSVLogger, WandbLogger
+    from lightning.pytorch.loggers import CSVLogger
 
     claim_rank_zero()
     is_csv = import_target(config["logger"], "logger") is CSVLogger
     # Absolute, since W&B's service keeps the working folder that it first started in.
     folder = (run.path("logs") if is_csv else run.folder).absolute()
     logger = build_target({"save_dir": str(folder)} | config["logger"], "logger")
-    if not isinstance(logger, WandbLogger):
+    if not is_wandb(logger):
         yield logger
         return
     import wandb
@@ -64,12 +65,16 @@ def log_history(logger: "Logger | None", history: pl.DataFrame) -> None:
         logger.save()
 
 
-def log_result(logger: "Logger | None", result: Result, name: str, checkpoint: Path | None = None) -> None:
+def is_wandb(logger: "Logger | None") -> TypeGuard["WandbLogger"]:
     if logger is None:
-        return
+        return False
     from lightning.pytorch.loggers import WandbLogger
 
-    if not isinstance(logger, WandbLogger):
+    return isinstance(logger, WandbLogger)
+
+
+def log_result(logger: "Logger | None", result: Result, name: str, checkpoint: Path | None = None) -> None:
+    if not is_wandb(logger):
         return
     import wandb
 
@@ -83,6 +88,9 @@ def log_result(logger: "Logger | None", result: Result, name: str, checkpoint: P
         logged["confusion_matrix"] = wandb.plot_table(
             "wandb/confusion_matrix/v1", table, {key: key for key in columns}
         )
+    if targets := metrics.get("rare", {}).get("targets"):
+        xs, ys = ([own["curve"][key] for own in targets.values()] for key in ("false_positive_rate", "yield"))
+        logged["roc"] = wandb.plot.line_series(xs, ys, list(targets), "ROC", "false positive rate")
     logger.experiment.log(logged)
     if checkpoint is not None:
         safe_name = re.sub(r"[^\w.]", "-", name, flags=re.ASCII)
