@@ -56,6 +56,7 @@ nav:
       - data.md
       - train.md
       - few_shot.md
+      - phenotyping.md
       - crossval.md
       - segmentation.md
       - explain.md

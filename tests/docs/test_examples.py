@@ -99,6 +99,8 @@ def _check_described(written):
     for (command, table), columns in written.items():
         documented = names(_description(command, table))
         from_sheet = pl.read_csv("samples.csv").columns if Path("samples.csv").exists() else []
+        if command == "predict":  # which keeps the key columns of its inputs
+            columns = columns - {name for path in Path().glob("*.csv") for name in pl.read_csv(path).columns}
         for column in columns - SAMPLE_COLUMNS - {*from_sheet, *(f"sample_{name}" for name in from_sheet)}:
             if not any(fits(name, column) for name in documented):
                 missing.setdefault(f"{command}: {table}", []).append(column)

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -227,3 +228,51 @@ def test_folders_label_the_kept_cells_and_a_damaged_store_is_named(tmp_path):
     shard.write_bytes(shard.read_bytes()[:200] + b"damage" + shard.read_bytes()[206:])
     with pytest.raises(UserError, match=f"{shard.name} is missing, damaged"):
         store.read(0)
+
+
+def train_on_crops(folder, keys):
+    """Any labels will do to take a model through an assay."""
+    index = CropStore.at(folder / "out").filter("kept").index
+    labels = index.select("file", *keys).unique(maintain_order=True)
+    labels.with_columns(label=pl.int_range(pl.len()) % 2).write_csv(folder / "labels.csv")
+    given = {"data.path": str(folder / "out"), "data.label_table": str(folder / "labels.csv")}
+    return str(
+        zoo.train("few_shot", given | {"split.test": 0, "data.size_px": 24}, folder / "model").checkpoint
+    )
+
+
+def test_holography_crops_hold_the_phase_and_their_views_vote(tmp_path):
+    zoo.simulate("holography", tmp_path / "raw", runs=1, cells=2, views=2)
+    run = partial(zoo.analyze, "holography", tmp_path / "raw", tmp_path / "out", segmenter="threshold")
+    views = run(crops=True).tables["views"].filter("kept")
+    store = CropStore.at(tmp_path / "out")
+    assert store.index["file", "cell_id", "view"].equals(views["file", "cell_id", "view"])
+    sums = np.array([image[0][mask].sum() for image, mask in map(store.read, range(len(store)))])
+    assert np.ptp(sums / views["dry_mass_pg"]) < 1e-3 * np.mean(sums / views["dry_mass_pg"].to_numpy())
+    tables = run(classifier=train_on_crops(tmp_path, ["cell_id"])).tables
+    assert (
+        tables["shares"]["predicted"].sum()
+        == tables["cells"]["prediction"].count()
+        == tables["cells"]["kept"].sum()
+    )
+
+
+@pytest.mark.parametrize("objects", ["largest", "all"])
+def test_spheroids_and_organoids_get_classes(tmp_path, objects):
+    plate = {
+        "controls": 3,
+        "replicates": 1,
+        "doses_um": [5],
+        "hours": 0,
+        "frame_shape": [160, 160],
+        "diameter_um": 180,
+    }
+    zoo.simulate("spheroids", tmp_path / "raw", organoids=4 * (objects == "all"), **plate)
+    run = partial(zoo.analyze, "spheroids", tmp_path / "raw/images", tmp_path / "out", objects=objects)
+    name, keys = ("objects", ["id"]) if objects == "all" else ("sizes", [])
+    cells = run(crops=True).tables[name].filter("kept")
+    store = CropStore.at(tmp_path / "out")
+    assert [store.read(row).mask.sum() for row in range(len(store))] == cells["area_px"].to_list()
+    tables = run(classifier=train_on_crops(tmp_path, keys)).tables
+    assert tables[name]["prediction"].count() == len(cells)
+    assert (tables["wells"]["percent_0"] + tables["wells"]["percent_1"]).to_list() == pytest.approx([100] * 4)
