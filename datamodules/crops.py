@@ -36,13 +36,13 @@ def survey_crops(store: CropStore) -> tuple[int, dict[str, Any]]:
 
 
 def label_crops(
-    store: CropStore, label: str | Sequence[str], labels: str | None, notes: list[str]
+    store: CropStore, columns: Sequence[str], table: str | None, notes: list[str]
 ) -> tuple[CropStore, pl.Series]:
-    """The kept cells that have a label, and those labels: from the table ``labels``, or else the index."""
-    found = read_cell_labels(labels, str(label), store, notes) if labels else _take_labels(store, label)
+    """The kept cells that have a label, and those: from the ``columns`` of ``table``, or else of the index."""
+    found = read_cell_labels(table, columns[0], store, notes) if table else _take_labels(store, columns)
     is_kept = store.index["kept"]
     if not (is_used := is_kept & found.is_not_null()).any():
-        raise UserError(f"{store.folder}: none of the kept cells has a label in {labels or label}.")
+        raise UserError(f"{store.folder}: none of the kept cells has a label in {table or listed(columns)}.")
     if dropped := (~is_kept & found.is_not_null()).sum():
         notes.append(f"The {dropped:,} labelled cells that are not kept are left out.")
     if not is_used.equals(is_kept):
@@ -69,10 +69,9 @@ def read_crops(
     return replace(samples, info=info)
 
 
-def _take_labels(store: CropStore, label: str | Sequence[str]) -> pl.Series:
+def _take_labels(store: CropStore, wanted: Sequence[str]) -> pl.Series:
     """A column. One population gives NAME and not_NAME; several give the one that a cell alone is in."""
     table = as_table(store.index.head(0).drop(*COLUMNS))
-    wanted = [label] if isinstance(label, str) else list(label)
     for name in wanted:
         if table.find(name) is None:
             hint = "" if name == "label" else f" {nearest(name, table.columns)}"

@@ -85,12 +85,16 @@ class ImageData(ArrayDataModule):
         # Left channels-last in memory, the layout in which convolutions run fastest.
         return np.stack([self.augmentation(image=image)["image"] for image in images]).transpose(0, 3, 1, 2)
 
+    @property
+    def _label_columns(self) -> list[str]:
+        return [self.label] if isinstance(self.label, str) else self.label or ["label"]
+
     def _cavity_masks(self) -> Samples:
         if not isinstance(self.encoder, CavityEncoder | None):
             raise UserError("This model reads pictures. Give a folder of them as data.path=PATH.")
         cavities = CavityData(
             path=self.path,
-            label=str(self.label),
+            label=self._label_columns[0],
             group=self.group,
             seed=self.seed,
             reads_only=True,
@@ -107,8 +111,8 @@ class ImageData(ArrayDataModule):
             side, source = survey_crops(store)
             self.encoder = self._make_encoder(len(source["channel_names"]), side, **source)
         assert isinstance(self.encoder, ImageEncoder)
-        store, labels = label_crops(store, self.label, self.label_table, self.notes)
-        return read_crops(store, labels, self.encoder, self.group, spent=np.atleast_1d(self.label).tolist())
+        store, labels = label_crops(store, self._label_columns, self.label_table, self.notes)
+        return read_crops(store, labels, self.encoder, self.group, spent=self._label_columns)
 
     def _read_folders(self, path: str) -> Samples:
         if isinstance(self.encoder, CavityEncoder):
