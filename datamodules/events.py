@@ -14,9 +14,9 @@ class EventData(FeatureData):
 
     def simulate(self) -> pl.DataFrame:
         """Through the decoder, so that a model meets the errors that an analysis has."""
+        from zoo.assays.scatter.columns import FEATURES
+        from zoo.assays.scatter.decoding import decode
         from zoo.assays.scatter.device import Device
-        from zoo.assays.scatter.events import FEATURES
-        from zoo.assays.scatter.recording import decode
         from zoo.assays.scatter.settings import ScatterSettings
         from zoo.assays.scatter.simulator import ScatterSimulation, recordings
 

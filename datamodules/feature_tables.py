@@ -8,11 +8,15 @@ import numpy as np
 import polars as pl
 from pydantic import PositiveFloat
 
+from zoo.datamodules.cytometry import Panel
 from zoo.datamodules.groups import VALUES
 from zoo.datamodules.survey import TableSurvey
 from zoo.datamodules.tables import TableDataModule
 from zoo.errors import UserError, listed
-from zoo.io.tables.reading import Table, name_key
+from zoo.io.tables.cytometry import read_events
+from zoo.io.tables.fcs import is_fcs
+from zoo.io.tables.reading import Table, name_key, tabulate_events
+from zoo.processing.encoders.events import EventEncoder
 from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.encoders.phase import PhaseEncoder
 from zoo.processing.encoders.track_summaries import STATISTICS, TrackSummaryEncoder
@@ -48,6 +52,12 @@ class FeatureTableData(TableDataModule):
         measured = self.features or getattr(self.encoder, "features", [])
         return [(fill_headings(own, self.label, measured, self.notes), at) for own, at in super().tables()]
 
+    def open_table(self, path: Path) -> Table:
+        """An FCS file is compensated, unless a checkpoint's encoder learnt from events as they are stored."""
+        if is_fcs(path) and isinstance(self.encoder, EventEncoder | None):
+            return tabulate_events(path, (self.encoder.open if self.encoder else read_events)(path).values)
+        return super().open_table(path)
+
     def make_encoder(self, tables: list[Table]) -> FeatureEncoder:
         if bool(self.normalise_by) != bool(self.controls):
             raise UserError(
@@ -62,10 +72,17 @@ class FeatureTableData(TableDataModule):
 
     def _choose_encoder(self, tables: list[Table]) -> FeatureEncoder:
         table, survey = tables[0], self.survey
-        given = self.features
+        panel, given = Panel.of(tables), self.features
+        if panel and given:
+            given = list(map(panel.find_parameter, given))
         named = self._usual_features(table) if given is None else list(map(table.require, given))
         if self.label is not None and table.find(self.label) in named:
             raise UserError(f"data.features holds the label, {self.label}. Take it out.")
+        if panel:
+            features = named or panel.choose_features(survey.roles.measurements, self.notes)
+            return panel.make_encoder(
+                features, self.asinh_cofactor, None if named else _by_content(survey.columns, features)
+            )
         if tracks := self._track_encoder(survey, named):
             return tracks
         features = named or self._measurements(survey.roles)

@@ -58,8 +58,13 @@ class TableDataModule(ArrayDataModule):
         if self.analysis is not None:
             return [(self.analysis.table(self.notes, self.label_column), Path(self.analysis.dataset.table))]
         files = find_files([self.required_path()], TABLE_SUFFIXES)
-        tables = attach_sample_sheet([(read_table(file.path), file.relative) for file in files], self.notes)
+        tables = attach_sample_sheet(
+            [(self.open_table(file.path), file.relative) for file in files], self.notes
+        )
         return [(select_kept_rows(table, self.notes), place) for table, place in tables]
+
+    def open_table(self, path: Path) -> Table:
+        return read_table(path)
 
     @property
     def key_columns(self) -> list[str]:

@@ -49,6 +49,13 @@ class Population:
     """Of its ranges of numbers, by column. Two make a rectangle."""
 
     @property
+    def columns(self) -> list[str]:
+        """Those that its rule goes by."""
+        return list(
+            dict.fromkeys([*self.thresholds, *(name for own in self.regions for name in own.columns)])
+        )
+
+    @property
     def is_classified(self) -> pl.Expr:
         """The rows that its percentage is of."""
         return pl.col("kept") & pl.col(self.name).is_not_null() & pl.col(self.parent or "kept")

@@ -1,6 +1,7 @@
 """The report's section on populations: each one's histograms with their thresholds, and its polygons."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -35,12 +36,11 @@ def add_population_section(
     ]
 
 
-def describe_population(population: Population, table: pl.DataFrame) -> Iterator[Block]:
-    """Its rule and share, then its plots. A rectangle on known axes is drawn as such."""
-    drawn = [*population.thresholds, *(column for region in population.regions for column in region.columns)]
-    columns = pl.selectors.by_name(population.name, *drawn, *_KINDS, require_all=False)
-    rows = table.lazy().filter(population.is_classified).select(columns).collect()
-    members = rows[population.name].sum()
+def describe_population(population: Population, table: pl.DataFrame, name: str = "") -> Iterator[Block]:
+    """Its rule and share, then its plots. ``name`` is for one whose column has another name than its own."""
+    columns = pl.selectors.by_name(*population.columns, *_KINDS, require_all=False)
+    rows = table.lazy().filter(population.is_classified).select(columns, _inside=population.name).collect()
+    population, members = replace(population, name=name or population.name), rows["_inside"].sum()
     share = (
         f"{members:,} of {len(rows):,} ({members / len(rows):.1%})" if len(rows) else "nothing to classify"
     )
@@ -93,7 +93,7 @@ def _histogram(
     axis: Axis | None,
 ) -> str:
     kinds = pl.selectors.by_name(column, *_KINDS, require_all=False)
-    rows = _name_groups(rows.select(kinds, _inside=population))
+    rows = _name_groups(rows.select(kinds, "_inside"))
     values = rows[column].to_numpy()
     low, high = np.quantile(values, [0.002, 0.998], method="nearest")
     low, high = min([low, *thresholds]), max([high, *thresholds])
@@ -133,20 +133,26 @@ def _space_edges(scale: Scale, values: np.ndarray, bins: int) -> np.ndarray:
     return scale.inverse(np.histogram_bin_edges(places[np.isfinite(places)], bins))
 
 
-def draw_density(axes: Axes, x: np.ndarray, y: np.ndarray, region: Region) -> None:
-    """A pseudocolour plot that holds the region's corners. Outliers lie in the outermost bins."""
+def draw_density(
+    axes: Axes,
+    x: np.ndarray,
+    y: np.ndarray,
+    scales: Sequence[Scale],
+    corners: Sequence[tuple[float, float]] = (),
+) -> None:
+    """A pseudocolour plot that has room for ``corners``. Outliers lie in the outermost bins."""
     bins = int(np.clip(np.sqrt(len(x)), DENSITY_BINS // 2, DENSITY_BINS))
     edges, places = [], []
-    for values, scale, side in zip((x, y), region.scales, (0, 1), strict=True):
+    for values, scale, side in zip((x, y), scales, (0, 1), strict=True):
         ends = np.quantile(
             values[values > 0] if scale == LOG and values.max() > 0 else values, [0.001, 0.999]
         )
-        wanted = np.array([*ends, *(corner[side] for corner in region.corners if np.isfinite(corner[side]))])
+        wanted = np.array([*ends, *(corner[side] for corner in corners if np.isfinite(corner[side]))])
         edges.append(own := _space_edges(scale, wanted, bins))
         places.append(np.searchsorted(own[1:-1], values))
     counts = np.bincount(places[1] * bins + places[0], minlength=bins**2).reshape(bins, bins)
-    set_scale(axes, "x", region.scales[0])
-    set_scale(axes, "y", region.scales[1])
+    set_scale(axes, "x", scales[0])
+    set_scale(axes, "y", scales[1])
     axes.pcolormesh(
         *edges, np.ma.masked_equal(counts, 0), cmap="turbo", norm=LogNorm(0.7, max(4, counts.max()))
     )
@@ -156,14 +162,20 @@ def draw_density(axes: Axes, x: np.ndarray, y: np.ndarray, region: Region) -> No
 def _region_plot(figure: Figure, rows: pl.DataFrame, population: Population, region: Region) -> str:
     axes, name, corners = panels(figure), population.name, np.array(region.corners)
     if len(rows) > MOST_POINTS or np.isinf(corners).any():
-        draw_density(axes, rows[region.columns[0]].to_numpy(), rows[region.columns[1]].to_numpy(), region)
+        draw_density(
+            axes,
+            rows[region.columns[0]].to_numpy(),
+            rows[region.columns[1]].to_numpy(),
+            region.scales,
+            region.corners,
+        )
         corners = corners.clip(*np.transpose([axes.get_xlim(), axes.get_ylim()]))
         caption = f"The outline is {name}. Warmer colours are denser."
     else:
         set_scale(axes, "x", region.scales[0])
         set_scale(axes, "y", region.scales[1])
         for is_inside, colour in ((False, GREY), (True, COLOURS[0])):
-            own = rows.filter(pl.col(name) == is_inside)
+            own = rows.filter(pl.col("_inside") == is_inside)
             axes.plot(*(own[column] for column in region.columns), ".", color=colour, markersize=3, mew=0)
         caption = f"Blue is {name}."
     axes.fill(*corners.T, fill=False, color="black", linestyle="--", clip_on=False)

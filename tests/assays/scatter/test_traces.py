@@ -123,7 +123,6 @@ def test_a_file_cut_short_gives_its_whole_samples_and_says_so(suffix, tmp_path):
         ("a.csv", PLAIN + "0.03125,overload,0\n", "'overload' among the samples is not a number"),
         ("a.csv", "time,FS\n" + lines("{},{}", (TIME + (TIME > 0.02), PAIR[:, 0])), "even steps"),
         ("a.csv", "time,FS\n" + lines("{},{}", (TIME % 0.01, PAIR[:, 0])), "even steps"),
-        ("a.fcs", "FCS3.1", "holds events"),
     ],
     ids=lambda value: value[:20],
 )

@@ -12,10 +12,10 @@ from zoo.assays.scatter.bursts import find_peaks, gather_bursts
 from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
 from zoo.assays.scatter.chunks import Chunk, Chunker
 from zoo.assays.scatter.coincidence import ACROSS_ERROR, OVERLAPS, resolve_bursts
+from zoo.assays.scatter.columns import SCHEMA
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.events import (
     LARGEST_X_ERROR,
-    SCHEMA,
     FittedChunk,
     find_opposites,
     judge_events,

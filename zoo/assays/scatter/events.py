@@ -10,29 +10,25 @@ from zoo.assays.scatter.baseline import Noise
 from zoo.assays.scatter.bursts import SURE_SD
 from zoo.assays.scatter.chunks import Chunk, find_saturated
 from zoo.assays.scatter.coincidence import ACROSS_ERROR, LARGE_ANGLE, OVERLAPS, PACE_ERROR
+from zoo.assays.scatter.columns import (
+    CLIPPED,
+    FEWEST_TOO_FAST,
+    INCOMPLETE,
+    IRREGULAR,
+    OPPOSITE,
+    OUTSIDE,
+    OVERLAPPING,
+    TOO_FAST,
+    TOO_FAST_SHARE,
+    UNCERTAIN,
+    WRONG_FLOW,
+)
 from zoo.assays.scatter.device import Device
 from zoo.assays.scatter.waveform import ACROSS, BLUR, HEIGHT, PACE, SHARPEST, START
 
-CLIPPED, INCOMPLETE, OVERLAPPING, IRREGULAR = "clipped", "incomplete", "overlapping", "irregular"
-UNCERTAIN, OUTSIDE, TOO_FAST = "uncertain", "outside the channel", "faster than the flow"
-WRONG_FLOW, OPPOSITE = "flow rate in doubt", "opposite polarity"
-MEASURES = ("forward_scatter", "large_angle_scatter", "x_um", "y_um", "velocity_m_s")
-FEATURES = ("forward_scatter", "x_um", "y_um")
-"""The paper's three."""
 LARGEST_X_ERROR = 0.02
 """As a share of the channel's width."""
 SPEED_ALLOWANCE = 0.005
-TOO_FAST_SHARE, FEWEST_TOO_FAST = 0.1, 3
-"""So many cells faster than the flow show that the flow is not as stated."""
-SCHEMA = pl.Schema(
-    {
-        **dict.fromkeys(("time_s", "forward_scatter", "large_angle_scatter", "x_um", "y_um"), pl.Float64),
-        **dict.fromkeys(("velocity_m_s", "duration_s", "edge_um", "x_error_um"), pl.Float64),
-        "overlapped": pl.Boolean,
-        "kept": pl.Boolean,
-        "reason": pl.String,
-    }
-)
 
 
 @dataclass(frozen=True)

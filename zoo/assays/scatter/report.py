@@ -9,6 +9,8 @@ from matplotlib.figure import Figure
 from zoo.assays.base import Batch, Summary
 from zoo.assays.scatter.decision_boundaries import KIND, boundary_section, draw_cells, list_kinds
 from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.flow.panels import is_flow
+from zoo.assays.scatter.flow.report import list_sections
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.report.figures import COLOURS, GREY, legend_entry, lump_names, panels, plot, shorten_name
 from zoo.report.page import Block, Section
@@ -20,6 +22,8 @@ CELLS_IN_A_BIN = 60
 
 
 def sections(batch: Batch[ScatterSettings], summary: Summary) -> list[Section]:
+    if is_flow(batch.tables):
+        return list_sections(batch, _describe_classes(batch))
     events, device = batch.tables["events"], Device(batch.settings)
     known = [name for name in ("label", "prediction") if name in events and events[name].count()]
     events = events.with_columns(
@@ -46,12 +50,16 @@ def _counts_section(batch: Batch[ScatterSettings]) -> Section:
     ]
     if len(dropped := events.filter(~pl.col("kept"))):
         blocks.append(dropped.group_by("reason").len("events").sort("reason"))
-    if "classes" in batch.tables:
-        blocks += [
-            f"Classes by {batch.settings.classifier}. The corrected share undoes its known errors.",
-            batch.tables["classes"].select(pl.exclude(set(batch.samples.columns) - {"file"})),
-        ]
-    return Section("Counts", blocks)
+    return Section("Counts", [*blocks, *_describe_classes(batch)])
+
+
+def _describe_classes(batch: Batch[ScatterSettings]) -> list[Block]:
+    if "classes" not in batch.tables:
+        return []
+    return [
+        f"Classes by {batch.settings.classifier}. The corrected share undoes its known errors.",
+        batch.tables["classes"].select(pl.exclude(set(batch.samples.columns) - {"file"})),
+    ]
 
 
 def _waveform_sections(batch: Batch[ScatterSettings]) -> list[Section]:

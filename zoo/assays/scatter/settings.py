@@ -5,8 +5,9 @@ from typing import Literal
 
 import numpy as np
 
-from zoo.assays.base import AssaySettings, summary_setting
+from zoo.assays.base import AssaySettings, path_setting, summary_setting
 from zoo.errors import UserError
+from zoo.io.tables.spillover import AUTO
 from zoo.settings import setting
 
 MOST_SLITS = 16
@@ -21,6 +22,9 @@ class ScatterSettings(AssaySettings):
     )
     classifier: str | None = summary_setting(
         None, "a checkpoint that labels and counts the cells", is_path=True
+    )
+    compensation: str | None = path_setting(
+        AUTO, "for FCS files: auto for each file's own spillover matrix, none, or a file with yours"
     )
     sample_rate_hz: float | None = setting(None, "samples a second; the file's own by default", gt=0, le=1e10)
     forward_channel: str | int | None = setting(None, "forward scatter, by name or by number from 1")

@@ -12,11 +12,13 @@ from zoo.assays.base import Tables
 from zoo.assays.scatter.channels import choose_channels, choose_sample_rate
 from zoo.assays.scatter.decoding import decode
 from zoo.assays.scatter.device import Device
+from zoo.assays.scatter.flow.viewer import preview_events
 from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.assays.viewing import Chart, Preview, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
+from zoo.io.tables.fcs import is_fcs
 
 SLITS_IN_A_WINDOW = 500
 WINDOWS_IN_A_BLOCK = 40
@@ -26,6 +28,8 @@ _AXES = ("forward scatter", "large-angle scatter")
 
 
 def preview(file: InputFile, settings: ScatterSettings) -> Preview:
+    if is_fcs(file.path):
+        return preview_events(file, settings)
     device = Device(settings)
     with open_trace(file.path) as trace:
         channels = tuple(choose_channels(file.path, trace, settings))

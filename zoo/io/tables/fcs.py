@@ -4,8 +4,9 @@ import re
 import warnings
 from array import array
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -21,38 +22,65 @@ FCS_SUFFIXES = (".fcs", ".lmd")
 _ENCODINGS = {("F", "32"), ("D", "64"), *(("I", bits) for bits in ("8", "16", "24", "32", "64"))}
 
 
+@dataclass(frozen=True)
+class DataSet:
+    version: str
+    keywords: Mapping[str, str]
+    """In lower case, and without $."""
+    events: pl.DataFrame
+    """Linear, uncompensated values under each parameter's short name."""
+
+
+def is_fcs(path: Path) -> bool:
+    return path.suffix.lower() in FCS_SUFFIXES
+
+
 def read_fcs(path: Path) -> pl.DataFrame:
-    """Linear, uncompensated values under each channel's short name. Several data sets are its ``series``."""
+    """The events as they are stored."""
+    return join_series([own.events for own in read_data_sets(path)])
+
+
+def read_data_sets(path: Path) -> list[DataSet]:
     with report_damage(path, "FCS"):
-        found = _read_data_sets(path)
+        first, *others = _read_segments(path)
     # Coulter's files hold the same events twice, in two versions of the format.
-    version, first = found[0]
-    sets = [events for own, events in found if own == version or len(events) != len(first)]
-    if len(sets) == 1:
-        return sets[0]
-    numbered = [events.with_columns(series=number) for number, events in enumerate(sets, start=1)]
+    return [
+        first,
+        *(own for own in others if own.version == first.version or len(own.events) != len(first.events)),
+    ]
+
+
+def join_series(tables: Sequence[pl.DataFrame]) -> pl.DataFrame:
+    """A table for each data set. Several are numbered in ``series``."""
+    if len(tables) == 1:
+        return tables[0]
+    numbered = [table.with_columns(series=number) for number, table in enumerate(tables, start=1)]
     return pl.concat(numbered, how="diagonal_relaxed")
 
 
-def write_fcs(path: Path, events: pl.DataFrame) -> None:
-    """FCS 3.1 of 32-bit floats. A column named Time is in seconds."""
-    keywords = {"TIMESTEP": "1", "CYT": "cytozoo"}
+def write_fcs(
+    path: Path, events: pl.DataFrame, markers: Sequence[str | None] | None = None, **keywords: str
+) -> None:
+    """FCS 3.1 of 32-bit floats. A column named Time is in seconds, unless ``keywords`` say otherwise."""
+    usual = {"TIMESTEP": "1", "CYT": "cytozoo"}
     for number, column in enumerate(events, start=1):
-        keywords[f"P{number}R"] = str(1 + int(column.to_numpy().max(initial=0)))
-    values = array("f", events.cast(pl.Float32).to_numpy(order="c").tobytes())
+        usual[f"P{number}R"] = str(1 + int(np.nanmax(column.to_numpy(), initial=0)))
+    values = array("f")
+    values.frombytes(events.cast(pl.Float32).to_numpy(order="c").ravel().view(np.uint8).data)
     with atomic_write(path) as temporary, temporary.open("wb") as file:
-        create_fcs(file, values, events.columns, metadata_dict=keywords)
+        stated = {key: value for key, value in (usual | keywords).items() if value}
+        create_fcs(file, values, events.columns, markers, stated)
         file.write(b"0" * 8)  # the standard's way to say that there is no checksum
 
 
-def _read_data_sets(path: Path) -> list[tuple[str, pl.DataFrame]]:
-    """The version and events of each. FlowIO parses the HEADER and TEXT segments."""
+def _read_segments(path: Path) -> list[DataSet]:
+    """FlowIO parses the HEADER and TEXT of each data set."""
     sets, offset = [], 0
     while True:
         with warnings.catch_warnings(action="ignore"):
             head = FlowData(path, use_header_offsets=True, only_text=True, nextdata_offset=offset)
         text = _separate_keywords(head.text, path, offset + head.header["text_start"])
-        sets.append((head.version, _read_events(path, head.header, text, offset)))
+        sets.append(DataSet(head.version, text, _read_events(path, head.header, text, offset)))
         if (step := int(text.get("nextdata") or 0)) <= 0:
             return sets
         offset += step

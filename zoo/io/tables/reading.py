@@ -137,7 +137,7 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the table's own path.")
     if path.suffix.lower() in FCS_SUFFIXES:
-        return _read_events(path)
+        return tabulate_events(path, read_fcs(path))
     if path.suffix.lower() == ".parquet":
         with report_damage(path, "a table"):
             if (frame := pl.read_parquet(path, glob=False)).is_empty():
@@ -213,8 +213,8 @@ def _unescape_formulas(text: pl.Expr) -> pl.Expr:
     return text.str.replace(f"^'('*{FORMULA_START})", "$1")
 
 
-def _read_events(path: Path) -> Table:
-    if (events := read_fcs(path)).is_empty():
+def tabulate_events(path: Path, events: pl.DataFrame) -> Table:
+    if events.is_empty():
         raise UserError(f"{path} holds no events. Leave it out.")
     return Table(path, events.cast(pl.String), pl.int_range(1, len(events) + 1, eager=True))
 

@@ -1,0 +1,1 @@
+"""A flow cytometer's FCS files: compensated events, their gates and populations."""
