@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal
 
+from scripts.benchmarks.flow_cytometry import list_settings
 from scripts.benchmarks.harness import CYTOZOO
 from scripts.benchmarks.inputs import FRAME_SHAPE, PIXEL_UM, SEED
 
@@ -142,6 +143,16 @@ CASES = [
     Case("analyze scatter 3_minutes.npy", "usual", "3 minutes, NumPy", {"sample_rate_hz": 100_000}),
     Case("analyze scatter 3_minutes.csv", "usual", "3 minutes, CSV"),
     Case("analyze scatter 30_minutes.wav", "large", "30 minutes"),
+    *(
+        Case(
+            f"analyze scatter {events}_events.fcs",
+            size,
+            f"{events:,} FCS events, 5 gates",
+            list_settings(),
+            _script("a FlowKit script", "flowkit_gates", f"{events}_events.fcs", "flowkit"),
+        )
+        for size, events in dict[Size, int](small=10_000, usual=1_000_000).items()
+    ),
     Case("analyze holography 8_cells", "small", "8 cells"),
     Case(
         "analyze holography 40_cells",

@@ -18,6 +18,7 @@ import soundfile
 import tifffile
 
 import zoo
+from scripts.benchmarks.flow_cytometry import write_sample
 from zoo.io.video.reading import open_video
 
 SEED = 7321
@@ -149,6 +150,10 @@ MAKERS: dict[str, Callable[[Path], None]] = {
     "10_seconds.wav": partial(_trace, seconds=10),
     **{f"3_minutes.{kind}": partial(_trace, seconds=180) for kind in ("wav", "npy", "csv")},
     "30_minutes.wav": _long_trace,
+    **{
+        f"{events}_events.fcs": partial(write_sample, events=events, seed=SEED)
+        for events in (10_000, 1_000_000)
+    },
     "8_cells": partial(_holograms, cells=8),
     "40_cells": partial(_holograms, cells=40),
     "400_cells": partial(_copies, of="40_cells", count=10),

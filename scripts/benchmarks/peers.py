@@ -48,6 +48,26 @@ def scipy_tests(table: Path, output: Path) -> None:
     plt.savefig(output)
 
 
+def flowkit_gates(fcs: Path, output: Path) -> None:
+    """Compensate and gate. Write each event with its memberships, counts, medians and gated FCS files."""
+    import pandas as pd
+    import pyarrow
+    from pyarrow import csv
+
+    from scripts.benchmarks.flow_cytometry import gate_with_flowkit
+
+    sample, members = gate_with_flowkit(fcs)
+    events = sample.as_dataframe("comp", col_multi_index=False).astype("float32")
+    output.mkdir()
+    table = pyarrow.Table.from_pandas(events.assign(**members))
+    csv.write_csv(table, output / "events.csv")  # several times as fast as pandas
+    rows = {name: {"count": inside.sum(), **events[inside].median()} for name, inside in members.items()}
+    pd.DataFrame(rows).T.to_csv(output / "populations.csv")
+    for name in list(members)[1:]:
+        sample.set_flagged_events((~members[name]).nonzero()[0])
+        sample.export(f"{name}.fcs", "comp", exclude_flagged=True, directory=str(output))
+
+
 def scipy_peaks(trace: Path, output: Path) -> None:
     """Filter, find peaks, and take the widths of each four."""
     import numpy as np

@@ -19,7 +19,7 @@ from zoo.report.scales import set_scale
 
 POPULATIONS = "Populations"
 MOST_POINTS, MOST_THRESHOLDS, BINS = 5000, 12, 50
-MOST_BINNED, DENSITY_BINS = 200_000, 128
+MOST_BINNED, DENSITY_BINS = 100_000, 128
 _LOG_RANGE = 10
 _KINDS = ("label", "treated", *Treatment._fields)
 
@@ -127,10 +127,11 @@ def _histogram(
     )
 
 
-def _space_edges(scale: Scale, values: np.ndarray, bins: int) -> np.ndarray:
+def _space_edges(scale: Scale, values: np.ndarray, bins: int, margin: float = 0) -> np.ndarray:
     """Even on the scale, over those of the values that have a place on it."""
     places = scale.forward(values)
-    return scale.inverse(np.histogram_bin_edges(places[np.isfinite(places)], bins))
+    low, high = np.histogram_bin_edges(places[np.isfinite(places)], 1)
+    return scale.inverse(np.linspace(low - margin * (high - low), high + margin * (high - low), bins + 1))
 
 
 def draw_density(
@@ -148,7 +149,7 @@ def draw_density(
             values[values > 0] if scale == LOG and values.max() > 0 else values, [0.001, 0.999]
         )
         wanted = np.array([*ends, *(corner[side] for corner in corners if np.isfinite(corner[side]))])
-        edges.append(own := _space_edges(scale, wanted, bins))
+        edges.append(own := _space_edges(scale, wanted, bins, margin=0.03))
         places.append(np.searchsorted(own[1:-1], values))
     counts = np.bincount(places[1] * bins + places[0], minlength=bins**2).reshape(bins, bins)
     set_scale(axes, "x", scales[0])

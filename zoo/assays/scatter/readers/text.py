@@ -2,11 +2,15 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -19,6 +23,8 @@ from zoo.io.tables.layout import is_number
 from zoo.io.tables.numbers import MISSING, DecimalMark, decimal_mark, parse_numbers
 from zoo.io.text import detect_encoding
 
+T = TypeVar("T")
+PARSERS, PIECES_AHEAD = 2, 32
 HEAD_CHARACTERS = 1 << 16
 PIECE_CHARACTERS = 1 << 20
 _UNIT = re.compile(r"[(\[].*[)\]]|[mnuµμ]?[sVA]|seconds?|volts?|-|", re.IGNORECASE)
@@ -51,20 +57,49 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
     statements = [found for line in above if (found := _STATEMENT.search(line))]
     rate_hz = stated_rate({found[1]: found[2] + ("e3" if found[3] else "") for found in statements})
 
+    def parse(piece: bytes, columns: list[int], is_long: bool = True) -> list[np.ndarray]:
+        used = sorted({*columns})
+        if is_long and layout.mark != layout.separator:  # a short trace is not worth loading numba for
+            from zoo.assays.scatter.readers.digits import parse_lines
+
+            if (values := parse_lines(piece, layout.separator, layout.mark, used)) is not None:
+                return [values[used.index(column)] for column in columns]
+        table = _parse_samples(path, re.sub(r"\r\n?", "\n", piece.decode(errors="replace")), layout, used)
+        table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
+        return [table[str(column)].to_numpy() for column in columns]
+
     def read(chosen: Sequence[int]) -> Iterator[Sequence[np.ndarray]]:
         columns = [layout.columns[index] for index in chosen]
-        with path.open(encoding=encoding, errors="replace") as file:
-            for _ in range(layout.lines_above):
-                file.readline()
-            size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
-            while text := file.read(size) + file.readline(HEAD_CHARACTERS):
-                size = PIECE_CHARACTERS
-                table = _parse_samples(path, text, layout, sorted({*columns}))
-                table = table.filter(pl.any_horizontal(pl.all().is_not_null()))
-                if len(table):
-                    yield [table[str(column)].to_numpy() for column in columns]
+        is_plain = start.isascii() and b"\0" not in start and start.count(b"\r") == start.count(b"\r\n")
+        pieces = _read_pieces(path, None if is_plain else encoding, layout.lines_above)
+        first = [parse(piece, columns, is_long=False) for piece in islice(pieces, 1)]
+        rest = _map_ahead(partial(parse, columns=columns), pieces)
+        return (signals for signals in chain(first, rest) if len(signals[0]))
 
     return Trace(_read_names(above, layout), read, rate_hz)
+
+
+def _read_pieces(path: Path, encoding: str | None, lines_above: int) -> Iterator[bytes]:
+    """Whole lines in UTF-8. Without an ``encoding`` they are taken as they are, which is far faster."""
+    with path.open(encoding=encoding, errors="replace") if encoding else path.open("rb") as file:
+        for _ in range(lines_above):
+            file.readline()
+        size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
+        while piece := file.read(size) + file.readline(HEAD_CHARACTERS):
+            size = PIECE_CHARACTERS
+            yield piece.encode() if isinstance(piece, str) else piece
+
+
+def _map_ahead(parse: Callable[[bytes], T], pieces: Iterable[bytes]) -> Iterator[T]:
+    """In other threads, so that the next chunk is parsed while one is decoded."""
+    waiting = deque[Future[T]]()
+    with ThreadPoolExecutor(PARSERS) as pool:
+        for piece in pieces:
+            waiting.append(pool.submit(parse, piece))
+            if len(waiting) > PIECES_AHEAD:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
 
 
 def _split_fields(line: str, separator: str) -> list[str]:
