@@ -42,6 +42,7 @@ nav:
   - Assays:
       - deformability.md
       - scatter.md
+      - flow.md
       - holography.md
       - spheroids.md
       - nuclei.md

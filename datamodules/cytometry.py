@@ -80,9 +80,9 @@ class Panel:
     ) -> EventEncoder:
         colours = self.parameters.filter(pl.col("parameter").is_in(features), kind=FLUORESCENCE)
         if rivals := find_rival_markers(colours):
-            name, markers = next(iter(rivals.items()))
+            name, several = next(iter(rivals.items()))
             raise UserError(
-                f"data.features: {name} is {' or '.join(markers)}, depending on the file. Take it out."
+                f"data.features: {name} is {' or '.join(several)}, depending on the file. Take it out."
             )
         if cofactor is None and (top := colours.select(pl.median("range")).item()):
             cofactor = float(f"{min(top / RANGE_IN_COFACTORS, LARGEST_COFACTOR):.2g}")

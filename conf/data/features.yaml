@@ -4,7 +4,7 @@ label: label
 group: auto # the column of runs, wells or fields; null for none
 features: null # by default, every column of measurements
 classes: null # by default, all
-asinh_cofactor: null # takes asinh(value / cofactor), as is usual for cytometer channels
+asinh_cofactor: null # takes asinh(value / cofactor), which FCS files get anyway, with one that suits their range
 normalise_by: null # the column of plates or days: each is scaled to the median and MAD of its own controls
 controls: null # their name, such as DMSO
 control_column: null # where that name stands; by default among the labels

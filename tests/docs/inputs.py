@@ -7,7 +7,7 @@ import polars as pl
 import tifffile
 
 import zoo
-from tests import holograms, tiny
+from tests import cytometer, holograms, tiny
 from tests.outlines import ellipses, stained, write_outlined
 
 SIMULATIONS = {
@@ -126,6 +126,7 @@ WRITERS = {
     "more": lambda path: write_outlined(path, count=2),
     "plate": plate,
     "stacks": stacks,
+    "tubes": cytometer.write_study,
     "vid.raw": raw_video,
     "cell.tif": lambda path: tifffile.imwrite(path, holograms.hologram(holograms.sphere())),
     "empty.tif": lambda path: tifffile.imwrite(path, holograms.hologram(0 * holograms.sphere(), seed=1)),

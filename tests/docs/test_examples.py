@@ -132,6 +132,12 @@ def test_page_runs(page, run_page):
         written = {table: {name for name in columns if "." not in name} for table, columns in written.items()}
     own = set(re.findall(r"populations\.(\w+)=", PAGES[page].read_text("utf-8")))  # named by the user
     written = {table: columns - own for table, columns in written.items()}
+    if page == "flow":  # it describes its own tables, whose parameters the files name
+        for table in ("events", "gates", "populations", "recordings", "parameters"):
+            documented = names(sections(prose(page))["Results"])
+            columns = written.pop(("analyze scatter", f"{table}.csv")) - SAMPLE_COLUMNS
+            other = {name for name in columns if not any(fits(own, name) for own in documented)}
+            assert all(re.search("-A$|^Time$|^prediction$|^probability_|^out_of", name) for name in other)
     _check_described(written)
 
 

@@ -54,7 +54,8 @@ def choose_spillover(compensation: str | None) -> Spillover | bool:
     """The user's matrix, or else whether a file's own is wanted."""
     if compensation is None or is_off(compensation):
         return False
-    return compensation.lower() == AUTO or read_spillover(compensation)
+    # Beside a folder named auto, the word arrives as that folder's path.
+    return Path(compensation).name.lower() == AUTO or read_spillover(compensation)
 
 
 def read_events(path: Path, spillover: Spillover | bool = True) -> Events:
@@ -65,8 +66,8 @@ def read_events(path: Path, spillover: Spillover | bool = True) -> Events:
         parameters = _describe_parameters(values.columns, own.keywords)
         values, how = _compensate(path, DataSet(own.version, own.keywords, values), parameters, spillover)
         values = values.select(pl.when(pl.all().is_finite()).then(pl.all()).name.keep())
-        recording = {"cytometer": own.keywords.get("cyt"), "compensation": how}
-        recording = pl.DataFrame([recording], dict.fromkeys(recording, pl.String))
+        stated = {"cytometer": own.keywords.get("cyt"), "compensation": how}
+        recording = pl.DataFrame([stated], dict.fromkeys(stated, pl.String))
         parts.append((values, parameters, recording.with_columns(_measure_duration(values, own.keywords))))
     return Events(*map(join_series, zip(*parts, strict=True)))
 
@@ -157,8 +158,8 @@ def _match_detectors(spillover: Spillover, parameters: pl.DataFrame) -> list[str
     """The parameter for each detector that has spillover: by name, by marker or by number."""
     names, size = parameters["parameter"].to_list(), len(spillover.matrix)
     colours = parameters.filter(kind=FLUORESCENCE)["parameter"].to_list()
-    detectors = spillover.detectors or next((own for own in (names, colours) if len(own) == size), None)
-    if detectors is None:
+    detectors = spillover.detectors or (names if len(names) == size else colours)
+    if len(detectors) != size:
         raise ValueError("it does not say which detectors it is for")
     found, absent = [], []
     for detector in np.array(detectors, object)[spillover.is_mixed]:

@@ -14,7 +14,7 @@ from zoo.errors import UserError, listed, nearest
 from zoo.io.damage import report_damage
 from zoo.io.files import PathLike, atomic_write, require_path
 from zoo.io.tables.delimited import read_delimited
-from zoo.io.tables.fcs import FCS_SUFFIXES, read_fcs
+from zoo.io.tables.fcs import FCS_SUFFIXES, is_fcs, read_fcs
 from zoo.io.tables.frames import to_polars
 from zoo.io.tables.layout import HEAD_ROWS, UNIT, footer_rows, header_row, is_units, loose_key, with_unit
 from zoo.io.tables.layout import name_key as name_key
@@ -136,7 +136,7 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
     path = require_path(path)
     if path.is_dir():
         raise UserError(f"{path} is a folder. Give the table's own path.")
-    if path.suffix.lower() in FCS_SUFFIXES:
+    if is_fcs(path):
         return tabulate_events(path, read_fcs(path))
     if path.suffix.lower() == ".parquet":
         with report_damage(path, "a table"):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import TypeVar
+from typing import IO, Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -81,6 +81,7 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
 
 def _read_pieces(path: Path, encoding: str | None, lines_above: int) -> Iterator[bytes]:
     """Whole lines in UTF-8. Without an ``encoding`` they are taken as they are, which is far faster."""
+    file: IO[Any]
     with path.open(encoding=encoding, errors="replace") if encoding else path.open("rb") as file:
         for _ in range(lines_above):
             file.readline()
