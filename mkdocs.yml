@@ -54,6 +54,7 @@ nav:
       - compare.md
   - The zoo:
       - predict.md
+      - embed.md
       - data.md
       - train.md
       - few_shot.md

@@ -70,6 +70,19 @@ def write_images(folder, count=48, seed=0, channels=2):
     return Path(folder)
 
 
+def write_backbone(folder):
+    """A small timm network with random weights, as the hub stores one."""
+    import timm
+    import torch
+    from safetensors.torch import save_file
+
+    torch.manual_seed(0)
+    Path(folder).mkdir()
+    save_file(timm.create_model("test_resnet").state_dict(), Path(folder, "model.safetensors"))
+    Path(folder, "config.json").write_text('{"architecture": "test_resnet"}')
+    return Path(folder)
+
+
 def saved(table, path="cells.csv"):
     table.write_csv(path)
     return Path(path)

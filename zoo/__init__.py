@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from zoo.workflows.analyze import analyze as analyze
     from zoo.workflows.compare import compare as compare
     from zoo.workflows.crossval import crossval as crossval
+    from zoo.workflows.embed import embed as embed
     from zoo.workflows.evaluate import evaluate as evaluate
     from zoo.workflows.explain import explain as explain
     from zoo.workflows.export import export as export
@@ -32,6 +33,7 @@ _VERBS = (
     "analyze",
     "compare",
     "crossval",
+    "embed",
     "evaluate",
     "explain",
     "export",

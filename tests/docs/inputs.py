@@ -120,6 +120,7 @@ WRITERS = {
     "screen.csv": lambda path: tiny.saved(tiny.screen_table(), path),
     "tracks.csv": lambda path: tiny.saved(tiny.track_table(), path),
     "cells": lambda path: tiny.write_images(path, count=16),
+    "backbone": tiny.write_backbone,
     "cells.npz": archive,
     "images": images,
     "mine": lambda path: write_outlined(path, count=3),

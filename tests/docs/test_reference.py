@@ -14,6 +14,7 @@ from zoo.pretrained.catalogue import CONF, catalogue, list_experiments, list_shi
 from zoo.pretrained.checkpoint import Spec
 from zoo.settings import describe
 from zoo.workflows.comparing.settings import CompareSettings
+from zoo.workflows.embed import EmbedSettings
 from zoo.workflows.evaluate import EvaluateSettings
 from zoo.workflows.explain import ExplainSettings
 from zoo.workflows.export import ExportSettings
@@ -72,6 +73,7 @@ def test_assay_page_has_the_common_headings_and_every_setting(assay):
         ("batch", [AssaySettings], []),
         ("compare", [CompareSettings], ["overwrite"]),
         ("predict", [PredictSettings, EvaluateSettings], ["overwrite", "seed"]),
+        ("embed", [EmbedSettings], _defaults(EvaluateSettings)),
         ("explain", [ExplainSettings], _defaults(EvaluateSettings)),
         ("export", [ExportSettings], _defaults(EvaluateSettings)),
     ],

@@ -35,6 +35,7 @@ LINES = [
     "sweep experiment=logistic data.path=cells.csv split.folds=2 sweep.trials=1 -o swept",
     "evaluate swept data.path=cells.csv",
     "predict swept cells.csv",
+    "embed images cells",
     "explain swept data.path=cells.csv samples=2",
     "export images format=bioimageio",
     "compare cells.csv value=size by=label",

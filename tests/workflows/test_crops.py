@@ -276,3 +276,13 @@ def test_spheroids_and_organoids_get_classes(tmp_path, objects):
     tables = run(classifier=train_on_crops(tmp_path, keys)).tables
     assert tables[name]["prediction"].count() == len(cells)
     assert (tables["wells"]["percent_0"] + tables["wells"]["percent_1"]).to_list() == pytest.approx([100] * 4)
+
+
+def test_crops_teach_few_shot_and_are_embedded_with_their_keys(plate, tmp_path):
+    given = {"data.path": str(plate / "out"), "data.label": "ringed"}
+    taught = zoo.train("few_shot", given, tmp_path / "model")
+    assert taught.metrics["balanced_accuracy"] > 0.9
+    result = zoo.embed(taught.checkpoint, plate / "out", {"biology": "ringed"}, tmp_path / "embedded")
+    keys = ["file", "id", "well", "treatment"]
+    assert result.tables["embeddings"][keys].equals(CropStore.at(plate / "out").index[keys])
+    assert result.metrics["shows"] == "biology"

@@ -178,6 +178,7 @@ COMMANDS = {
     "sweep": _experiment_command("search for a model's best settings", {}),
     "evaluate": _checkpoint_command("score a checkpoint on labelled data", "data.path=PATH"),
     "predict": _checkpoint_command("apply a checkpoint to files", "INPUT..."),
+    "embed": _checkpoint_command("give each cell a vector, and map and cluster them", "INPUT..."),
     "explain": _checkpoint_command("show what a checkpoint's predictions rest on", "data.path=PATH"),
     "export": _checkpoint_command("write a checkpoint for other programs", "format=onnx|torch|bioimageio"),
     "simulate": Command(

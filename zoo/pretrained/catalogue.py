@@ -6,7 +6,7 @@ from typing import Any
 from zoo.errors import UserError, nearest
 from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import SPEC, Checkpoint, Spec, read_spec
-from zoo.pretrained.foundation import SAM, is_foundation_model
+from zoo.pretrained.foundation import SAM, is_backbone, is_foundation_model
 
 SHIPPED = Path(__file__).parents[1] / "checkpoints"
 CONF = Path(__file__).parents[1] / "conf"
@@ -54,6 +54,10 @@ def open_checkpoint(source: PathLike) -> Checkpoint:
             "evaluated, explained or exported here.",
             remedy=f"Give refine={source} to `cytozoo analyze`, or prompt it in Python through zoo.load.",
         )
+    if is_backbone(source):
+        raise UserError(
+            f"{source} is a backbone, which knows no classes.", remedy="Give it to `cytozoo embed`."
+        )
     if Path(source).expanduser().exists():
         raise UserError(f"{source} is not a checkpoint, which is a folder with a {SPEC} in it.")
     hint = nearest(Path(source).name, list_models())
@@ -61,7 +65,7 @@ def open_checkpoint(source: PathLike) -> Checkpoint:
 
 
 def is_checkpoint(source: PathLike) -> bool:
-    return folder_of(source) is not None or is_foundation_model(source)
+    return folder_of(source) is not None or is_foundation_model(source) or is_backbone(source)
 
 
 def folder_of(source: PathLike) -> Path | None:

@@ -1,4 +1,4 @@
-"""Where the weights of SAM 2.1 (Ravi et al. 2024) come from. They are too large to ship."""
+"""Others' models, which are too large to ship: SAM 2.1 (Ravi et al. 2024), and timm's backbones."""
 
 import json
 from pathlib import Path
@@ -8,6 +8,7 @@ from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import Spec
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
+TIMM_PREFIX = "timm/"
 REPOSITORY, REVISION = "facebook/sam2.1-hiera-tiny", "de431c4043854a71d8101e17995dfe596bf101a5"
 SAM = Spec(
     name="sam2.tiny",
@@ -36,6 +37,14 @@ def is_foundation_model(source: PathLike) -> bool:
         return json.loads((Path(source).expanduser() / CONFIG).read_bytes())["model_type"].startswith("sam2")
     except (OSError, ValueError, LookupError, TypeError, AttributeError):
         return str(source) == SAM.name
+
+
+def is_backbone(source: PathLike) -> bool:
+    """Whether ``source`` is timm/NAME, or a folder in which timm has saved a model."""
+    try:
+        return "architecture" in json.loads((Path(source).expanduser() / CONFIG).read_bytes())
+    except (OSError, ValueError, TypeError):
+        return str(source).startswith(TIMM_PREFIX) and not Path(source).exists()
 
 
 def fetch_weights(source: PathLike) -> Path:

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Literal, overload
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import open_checkpoint
 from zoo.pretrained.checkpoint import KINDS, damage_error
-from zoo.pretrained.foundation import fetch_weights, is_foundation_model
+from zoo.pretrained.foundation import fetch_weights, is_backbone, is_foundation_model
 from zoo.pretrained.predictor import Predictor, load_module, runtime_of
 from zoo.pretrained.runtime import device_error, onnx_runtime
 from zoo.pretrained.trust import build
 from zoo.processing.encoders.base import Encoder
 
 if TYPE_CHECKING:
+    from zoo.pretrained.backbone import Backbone
     from zoo.pretrained.prompt_segmenter import PromptSegmenter
 
 Trust = str | Sequence[str] | None
@@ -34,23 +35,29 @@ PREDICTORS = {
 def load(source: Literal["sam2.tiny"], *, device: str = ...) -> "PromptSegmenter": ...  # type: ignore[overload-overlap]
 @overload
 def load(source: PathLike, *, device: str = ..., trust: Trust = ...) -> Predictor: ...
-def load(source: PathLike, *, device: str = "auto", trust: Trust = None) -> "Predictor | PromptSegmenter":
+def load(
+    source: PathLike, *, device: str = "auto", trust: Trust = None
+) -> "Predictor | PromptSegmenter | Backbone":
     """Open a checkpoint by its name or folder.
 
     Args:
         source: A name from ``list_models``, a checkpoint's folder, or the output folder of ``train``.
-            "sam2.tiny" is downloaded the first time.
+            "sam2.tiny" and "timm/NAME" are downloaded the first time.
         device: "cpu" runs on ONNX Runtime, and any other on torch. "auto" takes an NVIDIA GPU if present.
         trust: The modules outside cytozoo whose classes the checkpoint may build.
 
     Returns:
-        A ``Classifier``, ``Regressor``, ``Segmenter``, ``Forecaster`` or ``PromptSegmenter``.
+        A ``Classifier``, ``Regressor``, ``Segmenter``, ``Forecaster``, ``PromptSegmenter`` or ``Backbone``.
 
     Examples:
         >>> model = zoo.load("unet.nuclei", device="cpu")
     """
     if is_foundation_model(source):
         return load_foundation_model(source, device)
+    if is_backbone(source):
+        from zoo.pretrained.backbone import Backbone
+
+        return Backbone(source, resolve_device(device))
     return load_checkpoint(source, device=device, trust=trust)
 
 

@@ -24,9 +24,15 @@ def pca(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def tsne(features: np.ndarray, perplexity: float = 30) -> np.ndarray:
     """Exact t-SNE, started from the PCA. On a plot's few hundred points it beats the tree-based ones."""
-    count, scores = len(features), standardise_features(features)
+    return place_by_tsne(standardise_features(features), pca(features)[0], perplexity)
+
+
+def place_by_tsne(scores: np.ndarray, start: np.ndarray, perplexity: float = 30) -> np.ndarray:
+    """``tsne`` of values that are on one scale already."""
+    count = len(scores)
+    scores = scores * np.sqrt(scores.shape[1] / (scores.var(axis=0).sum() or 1))  # in the bisection's reach
     affinity = _affinities(squared_distances(scores, scores), min(perplexity, max(1, count / 4)))
-    places = pca(features)[0].astype(np.float32)
+    places = start.astype(np.float32)
     places *= 1e-2 / (places[:, 0].std() or 1)
     velocity = np.zeros_like(places)
     for step in range(_STEPS):

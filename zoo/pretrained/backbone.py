@@ -1,0 +1,123 @@
+"""A frozen timm network, which describes cells without having seen any."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from zoo.errors import UserError, nearest
+from zoo.io.files import PathLike
+from zoo.pretrained.foundation import CONFIG, TIMM_PREFIX, WEIGHTS
+from zoo.pretrained.runtime import device_error
+from zoo.processing.encoders.backbone import BackboneEncoder
+from zoo.processing.samples import Samples
+
+SIDE_PX = 112
+"""Both common sizes of a transformer's patches divide it."""
+ENCODER = BackboneEncoder(0, field_px=[100_000, 100_000], size_px=[SIDE_PX, SIDE_PX])
+"""No picture is too large for it."""
+CELLS_PER_BATCH = 16
+
+
+class Backbone:
+    """A pretrained timm model, as ``zoo.load("timm/NAME")`` returns it. It only embeds.
+
+    Args:
+        source: "timm/NAME", which is downloaded once, or a folder with its config.json and model.safetensors.
+        device: Where torch runs it.
+
+    Examples:
+        >>> vectors = zoo.load("backbone").embed(np.ones((8, 5, 40, 40)))
+    """
+
+    def __init__(self, source: PathLike, device: str = "cpu") -> None:
+        self.name, self.device = str(source), device
+        self.encoder = ENCODER
+        network = _create_network(source)
+        try:
+            self.module = network.eval().to(device)
+        except (RuntimeError, AssertionError) as error:
+            raise device_error(device, error) from None
+
+    def __repr__(self) -> str:
+        return f"<Backbone {self.name}>"
+
+    def embed(self, data: Any) -> np.ndarray:
+        """Describe each picture by the network's pooled features.
+
+        Three channels are taken as one colour picture. Any other number go through one by one, as grey
+        pictures, and their vectors are joined.
+
+        Args:
+            data: A file's path, (channels, height, width), or a list or stack of such.
+
+        Returns:
+            float32 (pictures, dimensions).
+
+        Examples:
+            >>> vectors = zoo.load("backbone").embed(np.ones((40, 40, 3), np.uint8))
+        """
+        samples = self.encoder.accept(data)
+        if len({len(image) for image in samples.inputs}) != 1:
+            raise UserError("Give one or more pictures, all with the same number of channels.")
+        return self.embed_samples(samples)
+
+    def embed_samples(self, samples: Samples) -> np.ndarray:
+        """``embed``, for usable samples that have been read."""
+        starts = range(0, len(samples), CELLS_PER_BATCH)
+        return np.concatenate(
+            [self._run(self.encoder(samples.inputs[at : at + CELLS_PER_BATCH])) for at in starts]
+        )
+
+    def _run(self, encoded: np.ndarray) -> np.ndarray:
+        import torch
+
+        pictures = torch.from_numpy(encoded).to(self.device)
+        if pictures.shape[1] != 3:
+            pictures = pictures.flatten(0, 1)[:, None].expand(-1, 3, -1, -1)
+        with torch.inference_mode():
+            vectors = self.module(pictures.contiguous(memory_format=torch.channels_last))
+        return vectors.reshape(len(encoded), -1).cpu().numpy()
+
+
+def _create_network(source: PathLike) -> Any:
+    import timm
+
+    folder, name = Path(source).expanduser(), str(source).removeprefix(TIMM_PREFIX)
+    if is_local := folder.is_dir():
+        name = str(json.loads((folder / CONFIG).read_bytes())["architecture"])
+    if not timm.is_model(name) or not (is_local or name in _list_pretrained()):
+        raise UserError(f"timm has no pretrained model '{name}'. {nearest(name, _list_pretrained())}")
+    config = timm.get_pretrained_cfg(name)
+    settings = {"img_size": SIDE_PX} if getattr(config, "fixed_input_size", False) else {}
+    # Named outright, since timm would otherwise fall back on a pickle.
+    weights = folder / WEIGHTS if is_local else _download(name, config.hf_hub_id)
+    try:
+        return timm.create_model(
+            name, True, pretrained_cfg_overlay={"file": str(weights)}, num_classes=0, **settings
+        )
+    except Exception as error:  # of a missing file, of safetensors, or of torch
+        problem = str(error).strip().partition("\n")[0]
+        raise UserError(f"{weights} cannot be used as {name}: {problem}", remedy="Copy it again.") from None
+
+
+def _list_pretrained() -> list[str]:
+    import timm
+
+    tagged = timm.list_pretrained()
+    return [*tagged, *{name.partition(".")[0] for name in tagged}]
+
+
+def _download(name: str, repository: str) -> Path:
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        cached = try_to_load_from_cache(repository, WEIGHTS)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS))
+    except Exception as error:  # the hub passes on the errors of its HTTP and storage libraries
+        raise UserError(
+            f"{name} could not be downloaded ({type(error).__name__}).",
+            remedy=f"Connect to the internet, or put {CONFIG} and {WEIGHTS} from "
+            f"https://huggingface.co/{repository} in a folder, and give that in its place.",
+        ) from None

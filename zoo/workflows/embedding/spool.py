@@ -1,0 +1,47 @@
+"""Embeddings wait on disk, so that memory follows a part of them and not all."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+PREFIX = "embedding_"
+
+
+class Spool:
+    """The vectors of the usable samples, in their order."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.sizes, self.width = folder, list[int](), 0
+
+    def __len__(self) -> int:
+        return sum(self.sizes)
+
+    def __iter__(self) -> Iterator[np.ndarray]:
+        return (np.load(self.folder / f"{part}.npy") for part in range(len(self.sizes)))
+
+    def append(self, vectors: np.ndarray) -> None:
+        np.save(self.folder / f"{len(self.sizes)}.npy", vectors.astype(np.float32))
+        self.sizes.append(len(vectors))
+        self.width = vectors.shape[1]
+
+    def take(self, positions: np.ndarray) -> np.ndarray:
+        taken = np.empty((len(positions), self.width), np.float32)
+        for end, part in zip(np.cumsum(self.sizes), self, strict=True):
+            is_here = (end - len(part) <= positions) & (positions < end)
+            taken[is_here] = part[positions[is_here] - end]
+        return taken
+
+    def write_parquet(self, path: Path, keys: pl.DataFrame, usable: np.ndarray) -> None:
+        """``keys`` with a column for each dimension, which is null in the rows that are not ``usable``."""
+        rows, names = np.flatnonzero(usable), [f"{PREFIX}{place + 1}" for place in range(self.width)]
+        ends = [*rows[np.cumsum(self.sizes)[:-1]], len(keys)]
+        parts = []
+        for start, end, vectors in zip([0, *ends], ends, self, strict=False):
+            values = np.full((end - start, self.width), np.nan, np.float32)
+            values[usable[start:end]] = vectors
+            parts.append(self.folder / f"{start}.parquet")
+            columns = pl.DataFrame(values, names, orient="row", nan_to_null=True)
+            keys[start:end].hstack(columns).write_parquet(parts[-1], compression="uncompressed")
+        pl.scan_parquet(parts, glob=False).sink_parquet(path, row_group_size=max(self.sizes))
