@@ -1,8 +1,9 @@
 """Fitting the few-shot classifier, which learns from several views of each cell."""
 
+from typing import Any
+
 import numpy as np
 
-from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError
 from zoo.models.few_shot import FewShotClassifier
 
@@ -14,14 +15,13 @@ LEVEL_NOTE = (
 
 def fit_few_shot(
     model: FewShotClassifier,
-    data: ZooDataModule,
+    data: Any,
     train: np.ndarray,
     groups: np.ndarray | None,
     notes: list[str],
 ) -> FewShotClassifier:
-    from zoo.datamodules.descriptors import DescriptorData, DescriptorEncoder
-
-    if not (isinstance(data, DescriptorData) and isinstance(data.encoder, DescriptorEncoder)):
+    """``data`` is a ``DescriptorData``. The model learns from its samples at ``train``."""
+    if not hasattr(data, "encode_views"):
         raise UserError(
             "few_shot learns from pictures of cells.", setting="data", remedy="Use data=descriptors."
         )
