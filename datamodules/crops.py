@@ -38,7 +38,7 @@ def survey_crops(store: CropStore) -> tuple[int, dict[str, Any]]:
 def label_crops(
     store: CropStore, columns: Sequence[str], table: str | None, notes: list[str]
 ) -> tuple[CropStore, pl.Series]:
-    """The kept cells that have a label, and those: from the ``columns`` of ``table``, or else of the index."""
+    """The kept cells that have a label, and the labels: ``columns`` of ``table``, or else of the index."""
     found = read_cell_labels(table, columns[0], store, notes) if table else _take_labels(store, columns)
     is_kept = store.index["kept"]
     if not (is_used := is_kept & found.is_not_null()).any():

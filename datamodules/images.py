@@ -137,7 +137,7 @@ class ImageData(ArrayDataModule):
 def read_labelled(path: str, read: Callable[[Path], np.ndarray]) -> tuple[Reading, pl.DataFrame]:
     """The pictures, and a row of ``info`` for each."""
     info = _list_labelled(path)
-    return read_each(partial(_read_file, read, info["file"]), len(info)), info
+    return read_each(partial(_read_file, read, info["file"]), len(info), HELD_BYTES), info
 
 
 def _list_labelled(path: str) -> pl.DataFrame:

@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
-from zoo.io.lazy import HELD_BYTES, LazyArrays, fingerprint
+from zoo.io.lazy import LazyArrays, fingerprint
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Inputs
 from zoo.progress import progress
@@ -41,7 +41,7 @@ class Reading:
 def read_each(
     read: Callable[[int], np.ndarray],
     count: int,
-    most_bytes: int = HELD_BYTES,
+    most_bytes: int,
     reasons: pl.Series | None = None,
 ) -> Reading:
     """If none can be read, the first one's error is raised.

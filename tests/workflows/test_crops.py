@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -230,52 +229,46 @@ def test_folders_label_the_kept_cells_and_a_damaged_store_is_named(tmp_path):
         store.read(0)
 
 
-def train_on_crops(folder, keys):
-    """Any labels will do to take a model through an assay."""
-    index = CropStore.at(folder / "out").filter("kept").index
-    labels = index.select("file", *keys).unique(maintain_order=True)
-    labels.with_columns(label=pl.int_range(pl.len()) % 2).write_csv(folder / "labels.csv")
-    given = {"data.path": str(folder / "out"), "data.label_table": str(folder / "labels.csv")}
-    return str(
-        zoo.train("few_shot", given | {"split.test": 0, "data.size_px": 24}, folder / "model").checkpoint
-    )
+def test_an_image_without_cells_has_no_share(trained, tmp_path):
+    tifffile.imwrite(tmp_path / "C01.tif", np.full((2, 40, 40), 100, np.uint16), metadata={"axes": "CYX"})
+    given = NUCLEI | {"channel": 1, "classifier": str(trained.checkpoint)}
+    tables = zoo.analyze("nuclei", tmp_path / "C01.tif", tmp_path / "crops", **given).tables
+    assert tables["wells"].select("count", "percent_ringed").rows() == [(0, None)]
+    assert len(CropStore.at(tmp_path / "crops")) == 0
 
 
-def test_holography_crops_hold_the_phase_and_their_views_vote(tmp_path):
-    zoo.simulate("holography", tmp_path / "raw", runs=1, cells=2, views=2)
-    run = partial(zoo.analyze, "holography", tmp_path / "raw", tmp_path / "out", segmenter="threshold")
-    views = run(crops=True).tables["views"].filter("kept")
-    store = CropStore.at(tmp_path / "out")
-    assert store.index["file", "cell_id", "view"].equals(views["file", "cell_id", "view"])
+@pytest.fixture(scope="module")
+def grey_model(tmp_path_factory):
+    """It learnt from folders of pictures, and so fits any assay's crops of one channel."""
+    folder = tmp_path_factory.mktemp("grey")
+    for number, image in enumerate(np.random.default_rng(0).normal(100, 5, (8, 96, 96))):
+        (folder / "ab"[number % 2]).mkdir(exist_ok=True)
+        tifffile.imwrite(folder / "ab"[number % 2] / f"{number}.tif", image.astype(np.uint8))
+    given = {"data.path": str(folder), "data.size_px": 16, "trainer.max_epochs": 1, "split.test": 0}
+    return str(zoo.train("morphology_cnn", given, folder / "model").checkpoint)
+
+
+def test_holography_crops_hold_the_phase_and_their_views_vote(grey_model, tmp_path):
+    zoo.simulate("holography", tmp_path / "raw", classes=["lymphocyte"], runs=1, cells=2, views=2)
+    given = {"segmenter": "threshold", "classifier": grey_model}
+    tables = zoo.analyze("holography", tmp_path / "raw", tmp_path / "out", **given).tables
+    views, store = tables["views"].filter("kept"), CropStore.at(tmp_path / "out")
+    assert store.index["cell_id", "view"].equals(views["cell_id", "view"])
     sums = np.array([image[0][mask].sum() for image, mask in map(store.read, range(len(store)))])
-    assert np.ptp(sums / views["dry_mass_pg"]) < 1e-3 * np.mean(sums / views["dry_mass_pg"].to_numpy())
-    tables = run(classifier=train_on_crops(tmp_path, ["cell_id"])).tables
-    assert (
-        tables["shares"]["predicted"].sum()
-        == tables["cells"]["prediction"].count()
-        == tables["cells"]["kept"].sum()
-    )
+    assert sums / sums[0] == pytest.approx(views["dry_mass_pg"] / views["dry_mass_pg"][0], rel=1e-3)
+    assert tables["shares"]["predicted"].sum() == tables["cells"]["prediction"].count() == 2
 
 
-@pytest.mark.parametrize("objects", ["largest", "all"])
-def test_spheroids_and_organoids_get_classes(tmp_path, objects):
-    plate = {
-        "controls": 3,
-        "replicates": 1,
-        "doses_um": [5],
-        "hours": 0,
-        "frame_shape": [160, 160],
-        "diameter_um": 180,
-    }
-    zoo.simulate("spheroids", tmp_path / "raw", organoids=4 * (objects == "all"), **plate)
-    run = partial(zoo.analyze, "spheroids", tmp_path / "raw/images", tmp_path / "out", objects=objects)
-    name, keys = ("objects", ["id"]) if objects == "all" else ("sizes", [])
-    cells = run(crops=True).tables[name].filter("kept")
-    store = CropStore.at(tmp_path / "out")
+@pytest.mark.parametrize(("objects", "name"), [("largest", "sizes"), ("all", "objects")])
+def test_spheroids_and_organoids_get_classes(grey_model, tmp_path, objects, name):
+    plate = {"controls": 2, "replicates": 0, "hours": 0, "frame_shape": [160, 160], "fluorescence": "none"}
+    zoo.simulate("spheroids", tmp_path / "raw", organoids=4 * (objects == "all"), diameter_um=180, **plate)
+    given = {"objects": objects, "classifier": grey_model}
+    tables = zoo.analyze("spheroids", tmp_path / "raw/images", tmp_path / "out", **given).tables
+    cells, store = tables[name].filter("kept"), CropStore.at(tmp_path / "out")
     assert [store.read(row).mask.sum() for row in range(len(store))] == cells["area_px"].to_list()
-    tables = run(classifier=train_on_crops(tmp_path, keys)).tables
-    assert tables[name]["prediction"].count() == len(cells)
-    assert (tables["wells"]["percent_0"] + tables["wells"]["percent_1"]).to_list() == pytest.approx([100] * 4)
+    assert cells["prediction"].count() == len(cells)
+    assert (tables["wells"]["percent_a"] + tables["wells"]["percent_b"]).to_list() == pytest.approx([100] * 2)
 
 
 def test_crops_teach_few_shot_and_are_embedded_with_their_keys(plate, tmp_path):

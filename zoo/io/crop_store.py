@@ -93,7 +93,7 @@ class CropStore:
     def at(cls, path: PathLike) -> "CropStore | None":
         """The store of an output folder, or of its crops.parquet. None if there is none."""
         folder = Path(path).expanduser()
-        folder = folder.parent if folder.name in (INDEX, CROPS) else folder
+        folder = folder.parent if folder.name == INDEX else folder
         if INDEX not in run_record(folder).get("files", ()):
             return None
         with report_damage(folder / INDEX, "an index of crops"):
