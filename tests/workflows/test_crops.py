@@ -249,7 +249,7 @@ def grey_model(tmp_path_factory):
 
 
 def test_holography_crops_hold_the_phase_and_their_views_vote(grey_model, tmp_path):
-    zoo.simulate("holography", tmp_path / "raw", classes=["lymphocyte"], runs=1, cells=2, views=2)
+    zoo.simulate("holography", tmp_path / "raw", classes=["monocyte"], runs=1, cells=2, views=2)
     given = {"segmenter": "threshold", "classifier": grey_model}
     tables = zoo.analyze("holography", tmp_path / "raw", tmp_path / "out", **given).tables
     views, store = tables["views"].filter("kept"), CropStore.at(tmp_path / "out")

@@ -21,11 +21,11 @@ def crop_samples(store: CropStore, encoder: ImageEncoder) -> Samples:
     """A sample for each crop, with its keys. One that is not kept, or does not fit, has a reason."""
     check_assay(store.assay, encoder)
     index, notes = store.index, list[str]()
-    layouts = index["crop_channels"].unique(maintain_order=True).to_list()
-    layout = index["crop_channels"].list.join("\n") + index["crop_channels"].list.len().cast(pl.String)
-    codes = layout.replace_strict(layout.unique(maintain_order=True), range(len(layouts)), return_dtype=int)
+    channels = index.select("crop_channels")
+    layouts = channels.unique(maintain_order=True).with_row_index()
+    codes = channels.join(layouts, "crop_channels", maintain_order="left")["index"]
     picks, faults = list[list[int]](), list[str | None]()
-    for names in layouts:
+    for names in layouts["crop_channels"].to_list():
         try:
             picks.append(match_channels(names, encoder, notes))
             faults.append(None)
