@@ -7,6 +7,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
+from itertools import compress
 
 RARELY = (50_000, 20)
 
@@ -40,7 +41,7 @@ def _freeze_unless_writing() -> None:
     """Taking torch apart at exit takes a second. But only that flushes a file that the user has left open."""
     objects = gc.get_objects()
     kinds = {kind for kind in set(map(type, objects)) if io.IOBase.__base__ in kind.__mro__}
-    for file in (item for item in objects if type(item) in kinds):
+    for file in compress(objects, map(kinds.__contains__, map(type, objects))):
         with suppress(ValueError, OSError, AttributeError):  # it is closed, or in memory
             if file.writable() and file.fileno() > 2 and file.name != os.devnull:
                 return

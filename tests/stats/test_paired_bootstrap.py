@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from zoo.stats.classification import interval
-from zoo.stats.paired_bootstrap import draw_paired_means
+from zoo.stats.paired_bootstrap import compare_in_pairs
 
 
 def draw_intervals(groups, size, spread, lead, experiments=100):
@@ -15,8 +14,8 @@ def draw_intervals(groups, size, spread, lead, experiments=100):
         luck = np.where(
             rng.random((len(group), 1)) < 0.6, rng.random((len(group), 1)), rng.random((len(group), 2))
         )
-        scores, draws = draw_paired_means(luck < rates[group], group % 2, group, np.arange(len(group)))
-        yield interval(scores[1] - scores[0], draws[:, 1] - draws[:, 0])
+        (pair,) = compare_in_pairs(luck < rates[group], group % 2, group, np.arange(len(group)))
+        yield pair.lower, pair.upper
 
 
 @pytest.mark.slow

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from itertools import combinations
 from pathlib import Path
 from typing import Any
 
@@ -11,9 +10,8 @@ import polars as pl
 
 from zoo.io.tables.reading import read_written
 from zoo.pretrained.classifier import cell_codes
-from zoo.stats.classification import interval
 from zoo.stats.design.codes import to_codes
-from zoo.stats.paired_bootstrap import draw_paired_means
+from zoo.stats.paired_bootstrap import compare_in_pairs
 from zoo.workflows.scoring.base import Metrics, Scorer, scorer_for
 
 SCHEMA: dict[str, Any] = {"run": pl.Int64, "reference": pl.Int64, "score": pl.String} | dict.fromkeys(
@@ -55,10 +53,12 @@ def _compare_runs(folder: Path, numbers: list[int], scorer: Scorer, notes: list[
         )
     units = to_codes(shared["sample"]) if (cells := cell_codes(shared)) is None else cells
     values = shared.select(f"_{number}" for number in numbers).to_numpy()
-    scores, draws = map(
-        scorer.from_mean, draw_paired_means(values, to_codes(shared["_stratum"]), groups, units)
-    )
-    for first, second in combinations(range(len(numbers)), 2):
-        difference = float(scores[second] - scores[first])
-        limits = interval(difference, draws[:, second] - draws[:, first])
-        yield numbers[second], numbers[first], scorer.objective, difference, *limits
+    for pair in compare_in_pairs(values, to_codes(shared["_stratum"]), groups, units, scorer.from_mean):
+        yield (
+            numbers[pair.model],
+            numbers[pair.reference],
+            scorer.objective,
+            pair.value,
+            pair.lower,
+            pair.upper,
+        )
