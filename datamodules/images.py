@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, get_args
 
 import numpy as np
 import polars as pl
@@ -26,10 +26,15 @@ from zoo.io.images import IMAGE_SUFFIXES
 from zoo.io.lazy import HELD_BYTES, spread_evenly
 from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.encoders.outlines import CavityEncoder
+from zoo.processing.intensities import Intensity, find_phase_channels, probe_intensities
 from zoo.processing.samples import Samples
 from zoo.stats.splits import Split
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 LARGEST_DEFAULT_SIDE_PX = 64
+MOST_PROBED, FEWEST_PROBED = 2000, 20
 SAMPLED_BYTES = 100_000_000
 ROWS_AT_ONCE = 10_000
 
@@ -43,7 +48,11 @@ class ImageData(ArrayDataModule):
     size_px: PositiveInt | None = None
     """The longer side that the network sees; by default the pictures' own, up to 64."""
     augmentation: Any = None
-    """An albumentations ``Compose``."""
+    """A ``Jitter``, or an albumentations ``Compose``."""
+    intensity: Literal["auto"] | Intensity | list[Intensity] = "auto"
+    """How a classifier treats the level of all channels, or of each."""
+    intensities: list[Intensity] | None = field(default=None, init=False)
+    """What ``intensity`` came to in this fit."""
     simulated_cells: PositiveInt = 600
 
     def read(self) -> Samples:
@@ -78,7 +87,7 @@ class ImageData(ArrayDataModule):
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps
             return np.rot90(inputs[:, :, :: rng.choice([-1, 1])], int(rng.integers(4)), axes=(2, 3)).copy()
-        if self.augmentation is None:
+        if not self._uses_albumentations:
             return inputs
         self.augmentation.set_random_seed(int(rng.integers(2**31)))  # it ignores the global seeds
         images = np.ascontiguousarray(inputs.transpose(0, 2, 3, 1))
@@ -88,6 +97,51 @@ class ImageData(ArrayDataModule):
     @property
     def _label_columns(self) -> list[str]:
         return [self.label] if isinstance(self.label, str) else self.label or ["label"]
+
+    def on_after_batch_transfer(self, batch: Any, dataloader_idx: int) -> Any:
+        """On the device that trains, so that a GPU does not wait for it."""
+        is_training = self.trainer is not None and self.trainer.training
+        return (self.jitter(batch[0]), *batch[1:]) if is_training else batch
+
+    def jitter(self, images: "Tensor") -> "Tensor":
+        if self.augmentation is None or self._uses_albumentations or not self.has_intensities:
+            return images
+        return self.augmentation(images, self.intensities or ["absolute"] * images.shape[1])
+
+    @property
+    def has_intensities(self) -> bool:
+        """Drawn masks have none."""
+        return isinstance(self.encoder, ImageEncoder)
+
+    def choose_intensities(self, inherited: list[Intensity] | None) -> list[Intensity]:
+        """From the training samples. A level that the fine-tuned checkpoint kept stays kept."""
+        channels = self.input_shape[0]
+        if self.intensity != "auto":
+            given = self.intensity if isinstance(self.intensity, list) else [self.intensity] * channels
+            if len(given) != channels:
+                problem = f"data.intensity has {len(given)} entries, for {channels} channel(s)."
+                raise UserError(
+                    problem, setting="data.intensity", remedy="Give one for all, or one for each."
+                )
+            return given
+        # Rare classes must not vanish from the part that is looked at.
+        train, labels = self.split.train, self.labels[self.split.train]
+        most = max(FEWEST_PROBED, MOST_PROBED // len(self.class_names))
+        some = np.concatenate([spread_evenly(train[labels == label], most) for label in np.unique(labels)])
+        images, groups = self.encoded[some], None if self.groups is None else self.groups[some]
+        has_fractions = bool((np.asarray(self.samples.inputs[int(some[0])]) % 1).any())
+        is_phase = find_phase_channels(images) & has_fractions
+        opinions = zip(
+            probe_intensities(images, self.labels[some], groups),
+            ("above_background" if own else "relative" for own in is_phase),
+            inherited or ["relative"] * channels,
+            strict=True,
+        )
+        return [max(ways, key=get_args(Intensity).index) for ways in opinions]  # type: ignore[misc]
+
+    @property
+    def _uses_albumentations(self) -> bool:
+        return hasattr(self.augmentation, "set_random_seed")
 
     def _cavity_masks(self) -> Samples:
         if not isinstance(self.encoder, CavityEncoder | None):

@@ -8,8 +8,6 @@ from torch import Tensor, nn
 
 from zoo.errors import UserError, nearest
 
-POOLED_LAYERS = (0, 1, 3)
-
 
 class MorphologyCnn(nn.Module):
     """The deformability paper's stack of convolutions, or any timm ``backbone``."""
@@ -23,6 +21,8 @@ class MorphologyCnn(nn.Module):
         dropout: float = 0.2,
         backbone: str | None = None,
         pretrained: bool = False,
+        pooled_layers: Sequence[int] = (0, 1, 3),
+        pool_first: bool = False,
     ) -> None:
         super().__init__()
         if backbone is not None:
@@ -34,11 +34,10 @@ class MorphologyCnn(nn.Module):
             )
         self.layers = nn.Sequential()
         for depth, (before, width) in enumerate(zip([input_shape[0], *widths], widths, strict=False)):
-            self.layers.extend(
-                [nn.Conv2d(before, width, 3, padding=1, bias=False), nn.BatchNorm2d(width), nn.ReLU()]
-            )
-            if depth in POOLED_LAYERS:
-                self.layers.append(nn.MaxPool2d(2, ceil_mode=True))
+            pooling = [nn.MaxPool2d(2, ceil_mode=True)] if depth in pooled_layers else []
+            activation = [nn.BatchNorm2d(width), nn.ReLU()]
+            self.layers.append(nn.Conv2d(before, width, 3, padding=1, bias=False))
+            self.layers.extend([*pooling, *activation] if pool_first else [*activation, *pooling])
         self.layers.extend(
             [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], dense_size), nn.ReLU()]
         )
@@ -46,7 +45,13 @@ class MorphologyCnn(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         # Bright specks, as in dark-field pictures, would otherwise drown the rest.
-        return self.layers(images.asinh())
+        return self.layers(_asinh(images))
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """Several times as fast as torch's own, on a CPU."""
+    signs = 1 - 2 * (values < 0).to(values.dtype)
+    return signs * (signs * values + (values.square() + 1).sqrt()).log()
 
 
 def _timm_model(

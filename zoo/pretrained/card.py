@@ -5,6 +5,7 @@ from typing import Any
 
 from zoo.errors import listed
 from zoo.pretrained.checkpoint import Spec
+from zoo.processing.intensities import describe_intensities
 
 SIMULATED = "Trained on simulated data: its scores say nothing of real cells."
 NO_SCORES = "No data were held out, so this model has no scores."
@@ -42,15 +43,29 @@ def list_facts(spec: Spec) -> dict[str, str]:
         "Task": spec.kind,
         "Architecture": _format_call(spec.architecture),
         "Input": training.get("input"),
+        "Intensities": describe_normalisation(spec),
         "Channels": listed(channels, most=200),
         "Classes": ", ".join(spec.classes),
         "Tuned thresholds": ", ".join(tuned),
+        "Calibration": _describe_calibration(spec),
         "Training data": f"{counted}{training.get('source')}",
         "Licence of the data": training.get("licence") or "not stated",
         "Fine-tuned from": training.get("init"),
         "Made with": f"cytozoo {spec.cytozoo_version}{seed}",
     }
     return {name: fact for name, fact in facts.items() if fact}
+
+
+def describe_normalisation(spec: Spec) -> str:
+    """What an image classifier's network does to each channel's level; empty for other models."""
+    intensities = (spec.task or {}).get("intensities")
+    return describe_intensities(list(spec.units), intensities) if intensities else ""
+
+
+def _describe_calibration(spec: Spec) -> str:
+    temperature, error = (spec.task or {}).get("temperature"), spec.scores.get("expected_calibration_error")
+    facts = [f"temperature {temperature:g}"] if temperature else []
+    return ", ".join(facts + ([] if error is None else [f"expected calibration error {error:.3f}"]))
 
 
 def _write_foundation_card(spec: Spec) -> str:

@@ -1,18 +1,16 @@
 """Predicts classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, cached_property
-from typing import Any, Self, cast
+from typing import Self, cast
 
 import numpy as np
 import polars as pl
 
 from zoo.errors import UserError
 from zoo.models.tree import tree_of
-from zoo.pretrained.embeddings import Embedder, embedder_of
-from zoo.pretrained.predictor import E, Predictor, build_module, summarise_inputs
-from zoo.pretrained.runtime import Runtime
+from zoo.pretrained.embeddings import EmbeddingPredictor
+from zoo.pretrained.predictor import E, build_module
 from zoo.pretrained.tuning import Tuning, inherit_head
 from zoo.processing.samples import Samples
 from zoo.stats.hierarchy import Vote, vote
@@ -23,7 +21,7 @@ UNDECIDED = "undecided"
 FEWEST_GROUPS_TO_CORRECT = 3
 
 
-class Classifier(Predictor[E]):
+class Classifier(EmbeddingPredictor[E]):
     """``predict`` gives a row for each sample: prediction, each class's probability, and out_of_range.
 
     Examples:
@@ -66,46 +64,6 @@ class Classifier(Predictor[E]):
         other = type(self)(spec, self.encoder, module.run, module, None, self.trust)
         cast(Tuning, other._lend(module, self.fingerprints).tuning).is_changed = True
         return other
-
-    def embed(self, data: Any) -> np.ndarray:
-        """Describe each sample by a vector: what the network's last linear layer takes.
-
-        A model without such a layer, such as a scikit-learn one, gives its scaled features.
-
-        Args:
-            data: What ``predict`` takes.
-
-        Returns:
-            float32 (samples, dimensions), in the order of ``predict``. A sample that cannot be used has NaN.
-
-        Examples:
-            >>> vectors = zoo.load("morphology_cnn.jurkat").embed(np.full((8, 2, 40, 40), 600))
-        """
-        return self.embed_samples(self.encoder.accept(data))
-
-    def embed_samples(self, samples: Samples) -> np.ndarray:
-        """``embed``, for samples that have been read."""
-        usable = samples.usable
-        found = [self.run_embedded(batch)[1] for _, batch in self.encode_batches(samples.take(usable).inputs)]
-        if not found:  # a blank sample gives the width
-            found = [self.run_embedded(np.zeros((1, *self.spec.input_shape), np.float32))[1][:0]]
-        embeddings = np.full((len(samples), found[0].shape[1]), np.nan, np.float32)
-        embeddings[usable] = np.concatenate(found)
-        return embeddings
-
-    def run_embedded(self, encoded: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The probabilities and the embeddings of a batch of encoded inputs, in one pass."""
-        probabilities, embeddings = self._embedder(self.runtime)(encoded)
-        if embeddings is None:
-            lowest, highest = np.array(self.spec.input_range or [0, 1])
-            embeddings = (summarise_inputs(encoded) - lowest) / np.where(
-                highest > lowest, highest - lowest, 1
-            )
-        return probabilities, embeddings
-
-    @cached_property
-    def _embedder(self) -> Callable[[Runtime], Embedder]:
-        return cache(embedder_of)
 
     def table(self, samples: Samples) -> pl.DataFrame:
         """Where the samples are views of cells, each also gets its cell's verdict."""

@@ -3,11 +3,12 @@
 import numpy as np
 import polars as pl
 
-from zoo.pretrained.predictor import E, Predictor
+from zoo.pretrained.embeddings import EmbeddingPredictor
+from zoo.pretrained.predictor import E
 from zoo.processing.samples import Samples
 
 
-class Regressor(Predictor[E]):
+class Regressor(EmbeddingPredictor[E]):
     """``predict`` gives a row for each sample: prediction, lower, upper and out_of_range.
 
     ``lower`` to ``upper`` is a 95% prediction interval, from the errors on held-out samples. It is null if

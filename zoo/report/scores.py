@@ -8,6 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shorten_name, thin_rows
+from zoo.stats.calibration import bin_confidences, calibration_error, chance_calibration_error
 from zoo.stats.enrichment import rates_above
 
 MOST_POINTS = 5000
@@ -57,6 +58,19 @@ def roc_curves(figure: Figure, labels: pl.Series, probabilities: dict[str, np.nd
     axes.legend(loc="lower right")
     which = "each class" if len(probabilities) <= MOST_CURVES else f"each of the first {MOST_CURVES} classes"
     return f"ROC of {which} against the rest, with the area under it."
+
+
+@plot(4.6, 4.0)
+def reliability_diagram(figure: Figure, probabilities: np.ndarray, truth: np.ndarray) -> str:
+    axes, (sizes, confidence, accuracy) = figure.subplots(), bin_confidences(probabilities, truth)
+    axes.plot([0, 1], [0, 1], "--", color=GREY)
+    axes.scatter(confidence, accuracy, 8 + 200 * sizes / sizes.sum(), COLOURS[0], clip_on=False)
+    axes.set(xlabel="probability of the predicted class", ylabel="accuracy", aspect=1)
+    return (
+        "Reliability diagram. Points on the line are calibrated, and their area shows their samples. "
+        f"The expected calibration error is {calibration_error(probabilities, truth):.3f}; "
+        f"on this many samples, chance alone gives about {chance_calibration_error(probabilities):.3f}."
+    )
 
 
 @plot(4.8, 2.0)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from zoo.stats.calibration import calibration_error
+
 DRAWS = 1000
 MOST_GROUPS = 200
 ROC_BINS = 256
@@ -50,6 +52,7 @@ def classification_scores(
         **{name: float(value) for name, (value, _) in values.items()},
         "intervals": {name: interval(*pair) for name, pair in values.items()},
         "baseline": {name: float(baseline[name]) for name in values},
+        "expected_calibration_error": calibration_error(probabilities, truth),
         "recall": dict(zip(names, recall.tolist(), strict=True)),
         "recall_intervals": dict(
             zip(names, map(interval, recall, _draw_rates(resampled, 1, rng).T), strict=True)

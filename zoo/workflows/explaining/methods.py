@@ -105,7 +105,7 @@ def _grad_cam(target: AttributionTarget) -> Attributions:
     import torch
     from captum.attr import LayerGradCam
 
-    task, maps = target.predictor.module, []
+    task, maps = target.task, []
 
     def logit(inputs: Any, targets: Any) -> Any:  # a confident probability has no gradient left
         return task.outcome(task(inputs), targets)

@@ -1,5 +1,6 @@
 """What attributions account for: the difference between an outcome and that of a baseline input."""
 
+import copy
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, cast
 
@@ -34,6 +35,12 @@ class AttributionTarget:
     """Several such, for the methods that average over them."""
     classes: np.ndarray
     """For each input, the class whose probability is explained."""
+    network: Any = None
+    """The task that takes ``inputs``, if that is not the predictor's own."""
+
+    @property
+    def task(self) -> Any:
+        return self.network or self.predictor.module
 
     @property
     def is_image(self) -> bool:
@@ -45,8 +52,7 @@ class AttributionTarget:
         return f"Explained is {OUTCOMES[self.predictor.spec.kind]}, against that for {baseline}."
 
     def outcome_of_tensors(self, inputs: Any, classes: Any) -> Any:
-        task = self.predictor.module
-        return task.outcome(task.infer(inputs), classes)
+        return self.task.outcome(self.task.infer(inputs), classes)
 
     def outcome(self, inputs: np.ndarray) -> np.ndarray:
         """One number for each of ``inputs``, which stand in the place of ``self.inputs``."""
@@ -62,18 +68,30 @@ def choose_target(
     predictor: Predictor, explained: Samples, others: Samples, class_name: str | None
 ) -> AttributionTarget:
     """``others``, in random order, show what is ordinary."""
+    network = None
     if explained.targets is not None:
         inputs = np.stack(
             [_crop_median_object(cast("Segmenter", predictor), *pair) for pair in explained.pairs]
         )
         baselines = background = np.zeros_like(inputs)
     elif (inputs := predictor.encoder(explained.inputs)).ndim == 4:
+        if (predictor.spec.task or {}).get("intensities"):
+            inputs, network = _normalise_once(predictor.module, inputs)
         baselines = background = np.zeros_like(inputs) + border_level(inputs)
     else:
         ordinary = predictor.encoder(others.inputs)
         baselines, background = np.zeros_like(inputs) + ordinary.mean(axis=0), ordinary[:BACKGROUND_SAMPLES]
     classes = _choose_classes(predictor, inputs, class_name)
-    return AttributionTarget(predictor, inputs, baselines, background, classes)
+    return AttributionTarget(predictor, inputs, baselines, background, classes, network)
+
+
+def _normalise_once(task: Any, images: np.ndarray) -> tuple[np.ndarray, Any]:
+    """The normalised images, and a task for them. Normalising each step would undo a picture's fading."""
+    import torch
+
+    rest = copy.deepcopy(task)
+    rest.normalise = torch.nn.Identity()
+    return task.normalise(torch.from_numpy(images)).numpy(), rest
 
 
 def _choose_classes(predictor: Predictor, inputs: np.ndarray, class_name: str | None) -> np.ndarray:

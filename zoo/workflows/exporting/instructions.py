@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from zoo.pretrained.card import escape_markdown
+from zoo.pretrained.card import describe_normalisation, escape_markdown
+from zoo.pretrained.embeddings import APPEARANCE, NOVELTY
 from zoo.pretrained.predictor import Predictor
 
 OUTPUTS = {
@@ -28,9 +29,13 @@ def describe_export(predictor: Predictor) -> dict[str, Any]:
         "steps": predictor.encoder.steps(),
         "output": OUTPUTS[spec.kind],
         "preprocessing": spec.preprocessing,
-        "thresholds": spec.thresholds,
+        "thresholds": {
+            name: value for name, value in spec.thresholds.items() if name not in (NOVELTY, APPEARANCE)
+        },
         "simulated": spec.training.get("simulated", False),
     }
+    if normalisation := describe_normalisation(spec):
+        facts["steps"] = f"{facts['steps']} The graph does the rest. {normalisation}"
     if len(spec.input_shape) == 1:
         facts["input_columns"] = channels
         if "features" in spec.preprocessing:  # in the training table's order, which is not the graph's

@@ -61,7 +61,7 @@ class ClassificationScorer(Scorer[Classifier]):
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
         names = predictions.select(pl.selectors.starts_with(PROBABILITY)).columns
         classes = [name.removeprefix(PROBABILITY) for name in names]
-        truth = predictions["label"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
+        truth = _number_labels(predictions, classes)
         probabilities, cells = probabilities_of(predictions), shared_cells(predictions)
         groups = to_codes(predictions["group"]) if "group" in predictions else None
         scores = classification_scores(truth, probabilities, classes, cells if groups is None else groups)
@@ -112,6 +112,8 @@ class ClassificationScorer(Scorer[Classifier]):
         if "roc_auc" in metrics:
             probabilities = {name: predictions[PROBABILITY + name].to_numpy() for name in metrics["recall"]}
             blocks.append(plots.roc_curves(predictions["label"], probabilities))
+        truth = _number_labels(predictions, metrics["classes"])
+        blocks.append(plots.reliability_diagram(probabilities_of(predictions), truth))
         if "group" in predictions and predictions["group"].count():
             accuracy = (pl.col("label") == pl.col("prediction")).mean()
             groups = predictions.group_by("label", "group").agg(samples=pl.len(), recall=accuracy)
@@ -128,6 +130,10 @@ class ClassificationScorer(Scorer[Classifier]):
         if metrics["rare"]["targets"]:
             found.append(rare_section(metrics["rare"], metrics["undecided"]))
         return found
+
+
+def _number_labels(predictions: pl.DataFrame, classes: list[str]) -> np.ndarray:
+    return predictions["label"].cast(pl.Enum(classes)).to_physical().to_numpy().astype(np.int64)
 
 
 def _score_rejection(truth: np.ndarray, probabilities: np.ndarray, min_confidence: float) -> dict[str, float]:

@@ -155,8 +155,10 @@ class Experiment:
         if self.is_network:
             from zoo.workflows.training.hierarchy import resolve_class_tree
             from zoo.workflows.training.networks import fit_network
+            from zoo.workflows.training.pictures import calibrate_image_model, resolve_intensities
 
             config = resolve_class_tree(self.config, data, self.splitter, self.parent, notes)
+            config = resolve_intensities(config, data, self.parent, notes)
             model = fit_network(config, data, self.parent, logger, progress)
             spec, runtime, history = self._spec(data, config["model"], model.kind), model.run, model.history
         else:
@@ -169,6 +171,8 @@ class Experiment:
         predictor = predictor_class(spec.kind, encoder)(spec, encoder, runtime, model)
         if int8_graph := _quantise(predictor, data) if self.config["int8"] else None:
             predictor = predictor.with_runtime(onnx_runtime(int8_graph))
+        if self.is_network:
+            predictor = calibrate_image_model(predictor, data, config["task"], notes)
         tuned = self.scorer.tune(predictor, data.samples.take(split.validation))
         tuned |= self.scorer.calibrate(predictor, data.samples.take(split.seen))
         epochs = pl.DataFrame(history, infer_schema_length=None)

@@ -103,6 +103,11 @@ def _inherit(task: Task, parent: Predictor, config: Config, classes: list[str]) 
         wider = build_task(config, task.input_shape, task.n_outputs + 1).weights()
         rows = [parent.classes.index(name) if name in parent.classes else None for name in classes]
         inherited = inherit_head(task.weights(), wider, inherited, rows)
+    if getattr(task, "intensities", None) != getattr(parent.module, "intensities", None):
+        scales = ("normalise.", "standardise.")  # the parent's would not suit another normalisation
+        inherited = {
+            name: own if name.startswith(scales) else inherited[name] for name, own in task.weights().items()
+        }
     task.inherit(inherited)
 
 

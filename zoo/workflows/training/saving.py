@@ -10,6 +10,7 @@ from zoo.errors import UserError
 from zoo.io.files import sha256, to_json_types
 from zoo.pretrained.card import model_card
 from zoo.pretrained.checkpoint import CARD, ESTIMATOR, FINGERPRINTS, GRAPH, INT8_GRAPH, WEIGHTS, Spec
+from zoo.pretrained.embeddings import EmbeddingPredictor
 from zoo.pretrained.predictor import Predictor
 from zoo.workflows.exporting.graphs import onnx_graph
 from zoo.workflows.training.config import Config
@@ -46,7 +47,9 @@ def write_checkpoint(
         (folder / WEIGHTS).write_bytes(save(weights))
     if spec.task is None or model.stores_graph:
         try:
-            (folder / GRAPH).write_bytes(onnx_graph(predictor, spec.kind == "classification").content)
+            (folder / GRAPH).write_bytes(
+                onnx_graph(predictor, isinstance(predictor, EmbeddingPredictor)).content
+            )
         except UserError as error:
             notes.append(f"{error} The checkpoint works without it, but starts more slowly.")
     if int8_graph:
