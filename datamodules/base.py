@@ -142,6 +142,10 @@ class ZooDataModule(DeferredDataModule):
         """``positions`` in an order that follows the samples' content, where that is known."""
         return positions if self.order is None else positions[np.argsort(self.order[positions])]
 
+    def sort_for_training(self, positions: np.ndarray) -> np.ndarray:
+        """``positions`` in an order in which file names decide no batch and no validation sample."""
+        return positions
+
     @property
     def order(self) -> np.ndarray | None:
         """Each sample's rank by content, so that renaming or reordering files changes no draw."""

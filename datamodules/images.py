@@ -81,8 +81,11 @@ class ImageData(ArrayDataModule):
         return self.encoded[positions]
 
     def for_split(self, split: Split) -> Self:
-        order = self.samples.take(split.train).order_by_content()  # so that file names decide no batch
-        return super().for_split(split._replace(train=split.train[order]))
+        train, validation = map(self.sort_for_training, (split.train, split.validation))
+        return super().for_split(split._replace(train=train, validation=validation))
+
+    def sort_for_training(self, positions: np.ndarray) -> np.ndarray:
+        return positions[self.samples.take(positions).order_by_content()]
 
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps
@@ -130,7 +133,8 @@ class ImageData(ArrayDataModule):
         some = np.concatenate([spread_evenly(train[labels == label], most) for label in np.unique(labels)])
         images, groups = self.encoded[some], None if self.groups is None else self.groups[some]
         has_fractions = bool((np.asarray(self.samples.inputs[int(some[0])]) % 1).any())
-        is_phase = find_phase_channels(images) & has_fractions
+        names = getattr(self.encoder, "channel_names", None) or [""] * channels
+        is_phase = (find_phase_channels(images) | np.isin(names, "phase")) & has_fractions
         opinions = zip(
             probe_intensities(images, self.labels[some], groups),
             ("above_background" if own else "relative" for own in is_phase),
