@@ -15,6 +15,7 @@ import polars as pl
 from zoo.assays.base import S, Tables
 from zoo.assays.editing import UNCORRECTED, Corrected
 from zoo.io.files import InputFile
+from zoo.processing.scales import Axis
 
 Row = Mapping[str, Any]
 T = TypeVar("T")
@@ -29,6 +30,8 @@ class View:
     """A row for each object, with ``kept``, ``reason`` and its measures."""
     place: Row
     """The columns that pick out this image or well in the tables, to exclude it. Empty if none do."""
+    axes: Mapping[str, Axis] = field(default_factory=dict, kw_only=True)
+    """As from ``Assay.describe_axes``, so that a gate may name a column by an alias."""
 
 
 @dataclass(frozen=True)

@@ -95,6 +95,7 @@ def _histogram(
     kinds = pl.selectors.by_name(column, *_KINDS, require_all=False)
     rows = _name_groups(rows.select(kinds, "_inside"))
     values = rows[column].to_numpy()
+    thresholds = [own for own in thresholds if not axis or np.isfinite(axis.scale.forward(own))]
     low, high = np.quantile(values, [0.002, 0.998], method="nearest")
     low, high = min([low, *thresholds]), max([high, *thresholds])
     is_whole = rows[column].dtype.is_integer() and high - low <= BINS
@@ -162,7 +163,8 @@ def draw_density(
 @plot()
 def _region_plot(figure: Figure, rows: pl.DataFrame, population: Population, region: Region) -> str:
     axes, name, corners = panels(figure), population.name, np.array(region.corners)
-    if len(rows) > MOST_POINTS or np.isinf(corners).any():
+    is_open = np.isinf(corners).any() or (corners[:, [scale == LOG for scale in region.scales]] <= 0).any()
+    if len(rows) > MOST_POINTS or is_open:
         draw_density(
             axes,
             rows[region.columns[0]].to_numpy(),

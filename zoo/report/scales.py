@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import Locator, NullLocator
+from matplotlib.ticker import Locator, MaxNLocator, NullLocator
 
 from zoo.processing.scales import LINEAR, LOG, Scale
 
@@ -38,10 +38,10 @@ class _Decades(Locator):
         for value, place in zip([0.0, *powers], self._scale.forward([0, *powers]), strict=True):
             if low <= value <= high and all(abs(place - other) >= gap for other in ticks.values()):
                 ticks[value] = place
-        return sorted(ticks)
+        return sorted(ticks) if len(ticks) > 1 else list(MaxNLocator(3).tick_values(low, high))
 
 
 def _format_decade(value: float, position: int | None) -> str:
-    if abs(value) <= 10:
+    if abs(value) <= 10 or np.log10(abs(value)) % 1:
         return f"{value:g}"
     return "\N{MINUS SIGN}" * (value < 0) + "10" + str(round(np.log10(abs(value)))).translate(_RAISED)

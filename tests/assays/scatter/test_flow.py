@@ -12,6 +12,7 @@ from tests.io.test_fcs import handmade
 from zoo import UserError
 from zoo.io.tables.spillover import read_spillover
 from zoo.workflows.batches.batch import attempt
+from zoo.workflows.batches.preview import Previews
 
 ROWS = [",".join(f"{share:g}" for share in row) for row in SPILLOVER]
 PERCENTS = [";".join(f"{100 * share:g}".replace(".", ",") for share in row) for row in SPILLOVER]
@@ -223,6 +224,19 @@ def test_data_sets_are_counted_apart_and_an_empty_file_has_its_row(analyze, tmp_
     assert flowio.FlowData(result.folder / "fcs/plate/2.fcs").event_count == 2
 
 
+def test_a_part_of_an_empty_population_is_empty(analyze, tmp_path):
+    write_tube(tmp_path / "in/a.fcs")
+    result = analyze(populations={"none": "CD3 in 1e9..", "part": "none and CD4 in 0.."})
+    assert result.tables["populations"].select("count", "percent").rows() == [(0, 0), (0, None)]
+
+
+def test_a_preview_applies_gates_on_markers(tmp_path):
+    dyes = write_tube(path := tmp_path / "a.fcs")
+    previews = Previews("scatter", [str(path)], {"gates.helper": "CD4 in 1000.."})
+    view = previews.apply_gates(previews.view(str(path), 0))
+    assert view.objects["kept"].to_list() == (dyes[:, 1] > 1000).tolist()
+
+
 def test_traces_among_fcs_files_are_not_passed_over(analyze, tmp_path):
     write_tube(tmp_path / "in/a.fcs")
     np.savetxt(tmp_path / "in/trace.csv", np.sin(np.arange(2000)))
@@ -260,7 +274,7 @@ def test_a_classifier_learns_from_compensated_events_and_keeps_to_its_panel(anal
 def test_the_report_draws_each_gate_and_population(tmp_path):
     write_tube(tmp_path / "a.fcs")
     gates = {"<cells>": "arcsinh(500) CD3, logicle CD4 in (-200,-200) (9e4,-200) (0,9e4)"}
-    populations = {"quadrant": "CD4 in 900.. and CD8 in ..900", "t": "log CD3 in 2000.."}
+    populations = {"quadrant": "CD4 in 900.. and CD8 in ..900", "t": "log CD3 in 0..9000"}
     result = zoo.analyze(
         "scatter", tmp_path / "a.fcs", tmp_path / "out", gates=gates, populations=populations
     )

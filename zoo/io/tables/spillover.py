@@ -156,9 +156,11 @@ def _find_in_grid(path: Path) -> tuple[list[str], np.ndarray]:
             body = list(takewhile(lambda row: any(is_number(row[i] or "-") for i in columns), rows[at + 1 :]))  # noqa: B023
             if len(body) == len(columns) > 1:
                 names = [header[place] for place in columns]
-                labels = [letters_key(next(filter(None, row[: columns[0]]), "")) for row in body]
+                labels = [
+                    letters_key("".join(cell for cell in row if cell and not is_number(cell))) for row in body
+                ]
                 if sorted(labels) == sorted(map(letters_key, names)):
                     body = [body[labels.index(letters_key(name))] for name in names]
                 values = pl.Series([row[place] for row in body for place in columns], dtype=pl.String)
                 return names, parse_numbers(values, mark).to_numpy().reshape(len(names), -1)
-    raise ValueError("it has no square of numbers below a row of names")
+    raise ValueError("it has no square of numbers, without gaps or text, below a row of names")

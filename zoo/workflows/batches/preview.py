@@ -43,7 +43,7 @@ class Previews:
 
     def apply_gates(self, view: Field | Chart) -> Field | Chart:
         gated = view.objects
-        for gate in self.plan.gates:
+        for gate in (own.resolve(view.axes) for own in self.plan.gates):
             gated = gate.apply(gated) if gate.fits(view.table, gated) else gated
         return replace(view, objects=gated)
 

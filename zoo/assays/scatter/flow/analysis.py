@@ -27,6 +27,8 @@ from zoo.processing.encoders.events import EventEncoder
 from zoo.processing.encoders.features import FeatureEncoder
 from zoo.processing.populations import Population
 
+HIERARCHY = {"gates": "gate", "populations": "population"}
+"""Each table of counts, and its column of names."""
 _SHOWN = ("file", "series", "events", "cells", "compensation")
 
 
@@ -116,21 +118,39 @@ def tabulate_hierarchy(batch: Batch[ScatterSettings], summary: Summary) -> Summa
     clocks = set(batch.tables["parameters"].filter(kind=TIME)["parameter"])
     measured = [name for name in events.columns if name in batch.axes and name not in clocks]
     medians = pl.selectors.by_name(measured).median().name.prefix("median_")
-    tables: dict[str, list[pl.DataFrame]] = {"gates": [], "populations": []}
-    parent = None
+    counted: dict[tuple[str, str | None], pl.DataFrame] = {}
+
+    def count(
+        table: str, name: str, own: Population, rows: pl.DataFrame, parent: tuple[str, str | None]
+    ) -> None:
+        counts = own.count_members(recordings.select(keys), rows, medians)
+        if parent in counted:  # a part of nothing is known to be empty
+            counts = counts.with_columns(
+                pl.col("count").fill_null(pl.when(counted[parent]["count"] == 0).then(0))
+            )
+        counted[table, name] = counts.with_columns(
+            population=pl.lit(name), parent=pl.lit(parent[1], pl.String)
+        )
+
+    last = None
     for gate, (population, rows) in zip(batch.gates, trace_gates(batch), strict=True):
-        counts = population.count_members(recordings.select(keys), rows, medians)
-        counts = counts.with_columns(population=pl.lit(gate.name), parent=pl.lit(parent, pl.String))
-        tables["gates"].append(counts.rename({"population": "gate"}))
-        parent = gate.name
-    for population in batch.populations:
-        counts = population.count_members(recordings.select(keys), events, medians)
-        tables["populations"].append(
-            counts.with_columns(pl.col("parent").fill_null(pl.lit(parent, pl.String)))
+        count("gates", gate.name, population, rows, ("gates", last))
+        last = gate.name
+    for own in batch.populations:
+        count(
+            "populations",
+            own.name,
+            own,
+            events,
+            ("populations", own.parent) if own.parent else ("gates", last),
         )
     for own in (*batch.gates, *batch.populations):
         notes += describe_absences(batch.tables, own.name, own.columns) if own.table == "events" else []
-    joined = {name: pl.concat(parts) for name, parts in tables.items() if parts}
+    joined = {
+        table: pl.concat(parts).rename({"population": column})
+        for table, column in HIERARCHY.items()
+        if (parts := [rows for key, rows in counted.items() if key[0] == table])
+    }
     return replace(summary, tables=summary.tables | joined, notes=notes)
 
 

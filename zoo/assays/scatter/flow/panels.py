@@ -6,13 +6,13 @@ import polars as pl
 
 from zoo.assays.base import Tables
 from zoo.errors import listed
-from zoo.io.tables.cytometry import FLUORESCENCE, find_rival_markers, shorten_marker
+from zoo.io.tables.cytometry import FLUORESCENCE, SCATTER, find_rival_markers, shorten_marker
 from zoo.io.tables.layout import letters_key
 from zoo.io.tables.spillover import strip_compensated
-from zoo.processing.scales import LINEAR, Axis, estimate_scale
+from zoo.processing.scales import LINEAR, Axis, Scale, estimate_scale
 
 MARKER = "marker_"
-_SAMPLED_EVENTS = 50_000
+_SAMPLED_EVENTS, _WIDE = 50_000, 20
 
 
 def is_flow(tables: Tables) -> bool:
@@ -55,7 +55,7 @@ def describe_axes(tables: Tables) -> dict[str, Axis]:
         for column in [MARKER + name] if MARKER + name in events else rows["parameter"].unique():
             aliases[column].append(name)
     rivals = find_rival_markers(parameters)
-    for (name,), rows in parameters.sort(pl.col("kind") != "scatter", maintain_order=True).group_by(
+    for (name,), rows in parameters.sort(pl.col("kind") != SCATTER, maintain_order=True).group_by(
         "parameter", maintain_order=True
     ):
         markers = [] if name in rivals else rows["marker"].drop_nulls().unique(maintain_order=True).to_list()
@@ -63,7 +63,7 @@ def describe_axes(tables: Tables) -> dict[str, Axis]:
         whole = [marker for marker in markers if not is_colour or marker != shorten_marker(marker)]
         axes[name] = Axis(
             " :: ".join([name, *markers[:is_colour]]),
-            estimate_scale(sample[name].to_numpy()) if is_colour else LINEAR,
+            _choose_scale(sample[name], rows["kind"][0]),
             [*aliases.pop(name, ()), *whole, strip_compensated(name), f"Comp-{name}"],
         )
     for name, (marker,) in aliases.items():
@@ -88,6 +88,12 @@ def describe_absences(tables: Tables, name: str, columns: list[str]) -> list[str
         for column in columns
         if len(files := counts["file"].filter(counts[column] == 0))
     ]
+
+
+def _choose_scale(values: pl.Series, kind: str) -> Scale:
+    """Scatter is linear unless it spans decades, as that of bacteria does."""
+    is_wide = kind == SCATTER and (values.quantile(0.995) or 0) > _WIDE * (values.quantile(0.5) or 0)
+    return estimate_scale(values.to_numpy()) if kind == FLUORESCENCE or is_wide else LINEAR
 
 
 def _locate_markers(tables: Tables) -> dict[str, pl.DataFrame]:

@@ -6,7 +6,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from zoo.assays.base import Batch
-from zoo.assays.scatter.flow.analysis import trace_gates
+from zoo.assays.scatter.flow.analysis import HIERARCHY, trace_gates
 from zoo.assays.scatter.flow.panels import list_keys, list_panel
 from zoo.assays.scatter.settings import ScatterSettings
 from zoo.io.tables.cytometry import FLUORESCENCE, SCATTER
@@ -43,7 +43,7 @@ def _tabulate_percents(batch: Batch[ScatterSettings]) -> list[Block]:
     """A column for each gate and population, as FlowJo's table editor gives it."""
     keys = list_keys(batch.tables["recordings"])
     table = batch.tables["recordings"].select(keys)
-    for name, column in (("gates", "gate"), ("populations", "population")):
+    for name, column in HIERARCHY.items():
         for (own, parent), rows in batch.tables.get(name, pl.DataFrame(schema=[column, "parent"])).group_by(
             column, "parent", maintain_order=True
         ):
@@ -56,10 +56,12 @@ def _plot_pairs(batch: Batch[ScatterSettings]) -> list[Block]:
     cells = thin_rows(batch.tables["events"], MOST_BINNED).filter("kept")
     pairs = []
     for kind, most in ((SCATTER, 1), (FLUORESCENCE, None)):
-        names = (
-            batch.tables["parameters"].filter(kind=kind)["parameter"].unique(maintain_order=True).to_list()
+        own = batch.tables["parameters"].filter(kind=kind)
+        is_named, detector = pl.col("marker").is_not_null(), pl.col("parameter").str.replace("-[AH]$", "")
+        best = own.group_by(detector.alias("detector"), maintain_order=True).agg(
+            pl.col("parameter").sort_by(~is_named & (pl.col("kind") == FLUORESCENCE), "parameter").first()
         )
-        names = [name for name in names if name.endswith("-A")] or names
+        names = best["parameter"].to_list()
         names += names[:1] * (len(names) % 2) * (len(names) > 1)
         pairs += list(zip(names[::2], names[1::2], strict=False))[:most]
     drawn = [rows for pair in pairs if len(rows := pl.DataFrame([cells[name] for name in pair]).drop_nulls())]
