@@ -221,7 +221,7 @@ def test_data_sets_are_counted_apart_and_an_empty_file_has_its_row(analyze, tmp_
     (tmp_path / "in/void.fcs").write_bytes(handmade(b"", 0, ["FSC"], "$P1B/8/$P1R/256/"))
     result = analyze(gates={"g": "FSC in 50.."})
     assert result.tables["gates"].select("series", "count").rows() == [(1, 1), (2, 2), (None, None)]
-    assert flowio.FlowData(result.folder / "fcs/plate/2.fcs").event_count == 2
+    assert flowio.FlowData(result.folder / "fcs/plate/2.fcs").as_array().tolist() == [[51], [52]]
 
 
 def test_a_part_of_an_empty_population_is_empty(analyze, tmp_path):

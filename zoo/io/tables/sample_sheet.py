@@ -103,7 +103,7 @@ def _column(sheet: Table, column: str, role: str | None, settings: Collection[st
 def with_samples(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:
     """``table`` with the sample's columns after ``file``. One whose name is taken becomes sample_NAME."""
     samples = samples.rename({name: f"sample_{name}" for name in samples.columns[1:] if name in table})
-    joined = table.join(samples, on="file", how="left", maintain_order="left")
+    joined = table.join(samples, on="file", how="left", maintain_order="left") if samples.width > 1 else table
     return joined.select(pl.selectors.by_name(samples.columns), ~pl.selectors.by_name(samples.columns))
 
 

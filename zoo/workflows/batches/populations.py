@@ -198,7 +198,7 @@ def _add_percent(
 
 
 def _describe_gaps(rows: pl.DataFrame, population: Population) -> list[str]:
-    verdicts = rows.filter("kept")[population.name]
+    verdicts = rows[population.name].filter(rows["kept"])
     return [
         f"{verdicts.null_count():,} of {len(verdicts):,} kept rows of {population.table}.csv lack a value or "
         f"a threshold for '{population.name}', and are left out of its percentage."

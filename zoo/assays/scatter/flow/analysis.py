@@ -161,12 +161,18 @@ def write_gated_events(batch: Batch[ScatterSettings], place: Callable[[str], Pat
     folders |= {
         place("populations") / own.name: pl.col("kept") & pl.col(own.name) for own in batch.populations
     }
-    events, parameters = (
-        batch.tables[name].partition_by(keys, as_dict=True) for name in ("events", "parameters")
-    )
+    parameters = batch.tables["parameters"].partition_by(keys, as_dict=True)
+    firsts = batch.tables["events"].with_row_index("_row").group_by(keys).agg(pl.min("_row"))
+    starts = {row[:-1]: row[-1] for row in firsts.rows()}  # a data set's events stand together
     for recording in recordings.iter_rows(named=True):
         key = tuple(recording[name] for name in keys)
         name = batch.inputs[recording["file"]][0].stem + (f"/{key[1]}" if recording.get("series") else "")
-        own = events.get(key, batch.tables["events"].clear())
+        own = batch.tables["events"].slice(starts.get(key, 0), recording["events"]).lazy()
+        columns = pl.selectors.by_name(parameters[key]["parameter"])
         for folder, is_inside in folders.items():
-            write_events(folder / f"{name}.fcs", own.filter(is_inside), parameters[key], recording)
+            write_events(
+                folder / f"{name}.fcs",
+                own.filter(is_inside).select(columns).collect(),
+                parameters[key],
+                recording,
+            )
