@@ -17,6 +17,7 @@ MOST_DOTS = 6000
 """Of units, and of rows, in all panels together."""
 MOST_BRACKETS = 6
 MOST_PANELS = 12
+PAIRED_TESTS = ("paired_t", "wilcoxon", "mixed_slopes")
 INK = "#1d2733"
 
 
@@ -67,7 +68,7 @@ def units_over_rows(
         here = pl.col("within").eq_missing(within)
         if shows_rows:
             _draw_rows(axes, _subsample_groups(rows.filter(here), most), order)
-        _draw_units(axes, units.filter(here), order, most, tests["test"][0] in ("paired_t", "wilcoxon"))
+        _draw_units(axes, units.filter(here), order, most, tests["test"][0] in PAIRED_TESTS)
         _annotate_tests(axes, tests.filter(here), order, alpha, f"{names.within}: {within}" if within else "")
         axes.set(xlabel=names.by, ylabel=quantity)
     caption = f"A large dot is one {names.unit}"

@@ -12,6 +12,7 @@ from zoo.errors import UserError
 from zoo.stats import group_tests
 from zoo.stats.group_tests import Correction, Outcome
 from zoo.stats.mixed_model import mixed_model
+from zoo.stats.random_slopes import random_slopes
 
 PAIRED = {"paired_t": group_tests.paired_t, "wilcoxon": group_tests.wilcoxon}
 UNPAIRED = {"mann_whitney": group_tests.mann_whitney, "welch": group_tests.welch}
@@ -87,6 +88,8 @@ def _tests(groups: dict[str, pl.DataFrame], test: str, control: str | None) -> I
             outcome = UNPAIRED[test](first, second)
         elif test == "mixed":
             outcome = mixed_model(first, second, groups[a]["day"].to_numpy(), groups[b]["day"].to_numpy())
+        elif test == "mixed_slopes":
+            outcome = random_slopes(groups[a], groups[b])
         else:
             outcome = dunn(a, b)
         compared = {"group_a": a, "group_b": b, "n_a": len(first), "n_b": len(second)}

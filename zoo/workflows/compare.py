@@ -51,6 +51,8 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
     design = choose_design(source, chosen)
     source = fill_headings(source, design.by, [design.value], notes)
     design, rows, why = settle_units(source, design, read_rows(source, design, chosen), chosen)
+    if chosen.test == "mixed_slopes" and not design.unit:
+        raise UserError(f"{source.path} names no replicates.", setting="unit", remedy="Give unit=COLUMN.")
     rows = exclude_incomplete_units(rows, design, chosen)
     used, excluded = rows.filter(pl.col("reason").is_null()), rows.filter(pl.col("reason").is_not_null())
     order = order_groups(rows, design, chosen)
@@ -125,7 +127,7 @@ def _note_confounding(rows: pl.DataFrame, design: Design) -> Iterator[str]:
 
 
 def _advise_on_days(rows: pl.DataFrame, units: pl.DataFrame, design: Design, test: str) -> Iterator[str]:
-    if test != "mixed" and len(days := _count_groups_by_day(rows, design)):
+    if not test.startswith("mixed") and len(days := _count_groups_by_day(rows, design)):
         yield f"The data span {len(days)} days. test=mixed allows for {design.day} as a random effect."
         if units["day"].has_nulls() and not rows["day"].has_nulls():
             both = ",".join(map(str, [design.day, *design.unit]))

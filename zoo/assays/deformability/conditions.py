@@ -16,8 +16,10 @@ STANDARD_ERRORS = 2.5
 def summarize_recordings(recordings: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     """``recordings`` with their counts, and the medians of their kept cells."""
     medians = pl.col("speed_um_per_frame", "edge_width_um", "radius_um", "ar_r1", "deformability")
+    stored = pl.selectors.by_name("area_um", "deform", "youngs_modulus_kpa", require_all=False)
     counts = cells.group_by("file").agg(
         medians.filter("kept").median(),
+        stored.filter("kept").median(),
         cells=pl.len(),
         kept_cells=pl.sum("kept"),
         dropped_share=1 - pl.mean("kept"),

@@ -25,7 +25,7 @@ def flag_detections(tracks: pl.DataFrame) -> pl.DataFrame:
         "outlined in part": change < -MERGED_AREA,
         "lacks part of its edge": pl.col("_is_open"),
     }
-    return tracks.with_columns(reason=_first_reason(faults)).drop("_at_border", "_is_open")
+    return tracks.with_columns(reason=first_reason(faults)).drop("_at_border", "_is_open")
 
 
 def summarize_tracks(
@@ -83,14 +83,31 @@ def apply_quality_filters(
     faults["not convex"] = pl.col("hull_ratio") > settings.max_hull_ratio
     if has_channel:
         faults["off the axis"] = pl.col("y_um").abs() > settings.max_offset_um
-    cells = cells.with_columns(reason=pl.coalesce("_view_reason", _first_reason(faults)))
+    cells = cells.with_columns(reason=pl.coalesce("_view_reason", first_reason(faults)))
+    return _flag_size_outliers(cells, radius, settings).select(pl.exclude("^_.*$"))
+
+
+def filter_events(cells: pl.DataFrame, settings: DeformabilitySettings) -> pl.DataFrame:
+    """The same for stored events. Their stored shape decides, so that a picture makes no difference."""
+    area, ratio = (
+        pl.coalesce(name for name in names if name in cells)
+        for names in (("area_um", "area_um2"), ("area_ratio", "hull_ratio"))
+    )
+    radius = (area / np.pi).sqrt()
+    faults = {"too small": radius < settings.min_radius_um, "not convex": ratio > settings.max_hull_ratio}
+    return _flag_size_outliers(cells.with_columns(reason=first_reason(faults)), radius, settings)
+
+
+def _flag_size_outliers(
+    cells: pl.DataFrame, radius: pl.Expr, settings: DeformabilitySettings
+) -> pl.DataFrame:
     peers = radius.filter(pl.col("reason").is_null())
     is_outlier = ((radius - peers.mean()).abs() > settings.outlier_sd * peers.std()).fill_null(False)
     cells = cells.with_columns(size_outlier=is_outlier & pl.col("reason").is_null())
     if settings.preset == "paper":
         cells = cells.with_columns(reason=pl.when("size_outlier").then(pl.lit(OUTLIER)).otherwise("reason"))
-    return cells.select(pl.exclude("^_.*$", "reason"), pl.col("reason").is_null().alias("kept"), "reason")
+    return cells.select(pl.exclude("kept", "reason"), pl.col("reason").is_null().alias("kept"), "reason")
 
 
-def _first_reason(faults: dict[str, pl.Expr]) -> pl.Expr:
+def first_reason(faults: dict[str, pl.Expr]) -> pl.Expr:
     return pl.coalesce(pl.when(fault).then(pl.lit(name)) for name, fault in faults.items())

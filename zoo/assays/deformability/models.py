@@ -6,7 +6,7 @@ import polars as pl
 
 from zoo.assays.checkpoints import hashes, load_once
 from zoo.assays.deformability.scanning import Scan, scan_video
-from zoo.assays.deformability.segmentation import CELL_CLASS, FrameSegmenter
+from zoo.assays.deformability.segmentation import CELL_CLASS, Detections, FrameSegmenter
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.refining import hash_refiner, refine_outlines
 from zoo.errors import UserError
@@ -61,6 +61,8 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
 def segment_recording(video: Video, settings: DeformabilitySettings) -> Scan:
     """``settings`` are calibrated."""
     assert settings.pixel_size_um is not None
+    if not video.count:
+        return Scan(Detections.concatenate([]), 0, 0, None, video.shape, 1)
     segmenter, threads = load_segmenter(settings, settings.pixel_size_um)
     if min(video.shape) < LEAST_SIDE_PX * segmenter.binning:
         message = f"{video.path} has frames too small to hold a cell."

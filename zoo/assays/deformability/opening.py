@@ -1,5 +1,6 @@
 """A recording with its calibration, and without the blank border that an export or a registration left."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -28,7 +29,8 @@ def open_recording(
     camera = _read_camera_file(camera_file(file))
     own = replace(given, **{name: getattr(given, name) or getattr(camera, name) for name in CAMERA})
     with open_video(file, own.frame_shape, own.bits, own.image_channel) as video:
-        if not (pixel_um := own.pixel_size_um or video.pixel_size_um):
+        # Stored features alone need no calibration.
+        if not (pixel_um := own.pixel_size_um or video.pixel_size_um or (None if video.count else math.nan)):
             raise UserError(
                 f"{video.path} does not state its pixels' size.",
                 setting="pixel_size_um",
@@ -37,7 +39,7 @@ def open_recording(
         video.notes[:0] = _describe_overrides(given, camera) + _describe_overrides(own, video)
         rate_hz, are_events = own.frame_rate_hz or video.frame_rate_hz, own.events or video.are_events
         own = replace(own, pixel_size_um=pixel_um, frame_rate_hz=rate_hz, events=are_events)
-        yield _crop_border(video), own
+        yield video if video.read_events else _crop_border(video), own
 
 
 def camera_file(file: InputFile) -> Path:

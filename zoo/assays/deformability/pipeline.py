@@ -6,9 +6,17 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares
 from zoo.assays.deformability.conditions import describe_confounders, summarize_recordings
+from zoo.assays.deformability.elasticity import MODULUS, add_moduli, check_medium, describe_setup
+from zoo.assays.deformability.events import (
+    STORED_SHAPE,
+    describe_missing_outlines,
+    number_events,
+    tabulate_events,
+)
 from zoo.assays.deformability.features import MOMENTS, PAPER_FEATURES, SHAPE
 from zoo.assays.deformability.filters import STATIONARY
 from zoo.assays.deformability.models import checkpoints, classify_cells, segment_recording
@@ -25,6 +33,7 @@ from zoo.processing.contours import RADII
 
 def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[InputFile]:
     """A folder's frames are one recording. NAME.json goes with NAME.raw, or with the folder NAME."""
+    check_medium(settings)  # before any long work
     return [
         replace(file, parts=(*file.parts, notes)) if (notes := camera_file(file)).is_file() else file
         for file in gather_frames(files)
@@ -35,8 +44,14 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     start_numba()
     with open_recording(file, settings) as (video, settings):
         found = segment_recording(video, settings)
-        recording = tabulate_scan(found, settings, video.numbers)
-        pictures = make_previews(video, found, recording)
+        if stored := video.read_events and video.read_events():
+            assert video.numbers is not None
+            recording = tabulate_events(found, settings, stored)
+            pictures = make_previews(video, found, recording, None)
+            recording = number_events(recording, video.numbers, settings.frame_rate_hz)
+        else:
+            recording = tabulate_scan(found, settings, video.numbers)
+            pictures = make_previews(video, found, recording, video.numbers)
     tracks, cells = recording.tracks, recording.cells
     if settings.classifier:
         cells = classify_cells(
@@ -51,7 +66,15 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         "recordings": _describe_recording(found, recording, settings),
     }
     notes = video.notes
-    if tracks.is_empty():
+    if stored:
+        tables["recordings"] = tables["recordings"].hstack(describe_setup(stored, settings))
+        notes += describe_missing_outlines(cells)
+        notes += describe_overrides(
+            settings,
+            channel_width_um=stored.setup.channel_width_um,
+            flow_rate_ul_s=stored.setup.flow_rate_ul_s,
+        )
+    if cells.is_empty():
         notes.append("No cell was found.")
     elif recording.layout.walls.start_um is None and not settings.events:
         notes.append(
@@ -67,6 +90,14 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     return Findings(tables, pictures, notes)
 
 
+def derive(batch: Batch[DeformabilitySettings]) -> Findings:
+    """Not in the workers: dclab takes a second to import, and may be installed after the first run."""
+    if "why_no_outline" not in batch.tables["cells"]:
+        return Findings({})
+    settings = {file: own for file, (_, own) in batch.inputs.items()}
+    return add_moduli(batch.tables["cells"], batch.tables["recordings"], settings)
+
+
 def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
     cells = batch.tables["cells"]
     recordings = summarize_recordings(batch.tables["recordings"], cells)
@@ -76,7 +107,8 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
         classifier = load_once(batch.settings.classifier, "classification")
         tables["shares"], cautions = class_shares(cells, classifier)
         notes += cautions
-    shown = ("file", "label", "frames", "cells", "kept_cells", "radius_um", "ar_r1", "deformability")
+    shapes = ("area_um", "deform", MODULUS) if "deform" in recordings else ("radius_um", "ar_r1")
+    shown = ("file", "label", "frames", "cells", "kept_cells", *shapes, "deformability")
     return Summary(recordings.select(name for name in shown if name in recordings), tables, notes)
 
 
@@ -94,7 +126,7 @@ def _describe_recording(found: Scan, recording: Recording, settings: Deformabili
         "channel_start_um": layout.walls.start_um,
         "channel_axis_um": layout.walls.axis_um,
     }
-    return pl.DataFrame([facts | lengths], schema_overrides=dict.fromkeys(lengths, pl.Float64))
+    return pl.DataFrame([facts | lengths], schema_overrides=dict.fromkeys(lengths, pl.Float64)).fill_nan(None)
 
 
 ASSAY = Assay(
@@ -105,8 +137,9 @@ ASSAY = Assay(
     summarize,
     checkpoints,
     gather=gather,
+    derive=derive,
     datasets={
-        "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS)),
+        "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS, *STORED_SHAPE)),
         "tracks": Dataset("tracks"),
         "outlines": Dataset("outlines"),
     },

@@ -18,7 +18,7 @@ FEATURES = {
     "r2_slope": "R2 slope (1/µm)",
     "r3_slope": "R3 slope (1/µm)",
 }
-MOST_POINTS, MOST_KERNELS = 3000, 1000
+MOST_POINTS = 3000
 BINS = 30
 X_LABEL = "position along the channel (µm)"
 
@@ -87,30 +87,6 @@ def plot_features(figure: Figure, cells: pl.DataFrame) -> str:
     grid[1, 1].set(xlabel="radius (µm)")
     grid[0, 0].legend(loc="upper left")
     return "A dot for each kept cell, and a diamond for each condition's mean."
-
-
-@plot(5.6, 3.8)
-def plot_deformability(figure: Figure, cells: pl.DataFrame) -> str:
-    axes = panels(figure)
-    for colour, name, rows in coloured_groups(cells, "condition"):
-        shown = thin_rows(rows, 1 + MOST_POINTS * rows.height // cells.height)
-        density = _estimate_density(shown.select("area_um2", "deformability").to_numpy().astype(np.float32))
-        shading: dict[str, Any] = (
-            {"c": density} if cells.height == rows.height else {"color": colour, "alpha": 0.2 + 0.8 * density}
-        )
-        axes.scatter(shown["area_um2"], shown["deformability"], s=10, linewidths=0, label=name, **shading)
-    axes.set(xlabel="area (µm²)", ylabel="deformability", xlim=0, ylim=0)
-    if cells["condition"].n_unique() > 1:
-        axes.legend(loc="upper right")
-    return "Each kept cell's area and deformability, shaded by the density of cells there."
-
-
-def _estimate_density(places: np.ndarray) -> np.ndarray:
-    """A Gaussian kernel density estimate at each point, with Scott's bandwidth, scaled to a peak of 1."""
-    places = places / places.std(axis=0).clip(min=1e-6) * len(places) ** (1 / 6)
-    step = 1 + len(places) // MOST_KERNELS
-    density = np.exp(-sum((axis[:, None] - axis[::step]) ** 2 for axis in places.T) / 2).sum(axis=1)
-    return density / density.max()
 
 
 def _shade_narrows(axes: Axes, zones_um: Sequence[float]) -> None:

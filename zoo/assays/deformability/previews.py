@@ -14,7 +14,10 @@ SPACING = 1.15
 """Of the snapshots, in their own lengths."""
 
 
-def make_previews(video: Video, found: Scan, recording: Recording) -> dict[str, np.ndarray]:
+def make_previews(
+    video: Video, found: Scan, recording: Recording, camera_numbers: np.ndarray | None
+) -> dict[str, np.ndarray]:
+    """``camera_numbers`` are those of the video's frames, if the tracks go by them."""
     if not found.frames:
         return {}
     first, layout = video.read(0, 1)[0], recording.layout
@@ -31,7 +34,7 @@ def make_previews(video: Video, found: Scan, recording: Recording) -> dict[str, 
         return pictures
     outlines = outlines_px(track, layout)
     numbers = track["frame"].to_numpy()
-    places = numbers if video.numbers is None else np.argmax(video.numbers == numbers[:, None], axis=1)
+    places = numbers if camera_numbers is None else np.argmax(camera_numbers == numbers[:, None], axis=1)
     shown = _choose_snapshots(outlines)
     frames = [video.read(at, at + 1)[0].astype(np.float32) for at in places[shown].tolist()]
     canvas = frames[0].copy()
@@ -48,7 +51,8 @@ def make_previews(video: Video, found: Scan, recording: Recording) -> dict[str, 
 
 def _choose_example(recording: Recording) -> pl.DataFrame:
     """A typical one among the first cells: a movie is read from its start to find it."""
-    cells = recording.cells
+    cells = recording.cells.drop_nulls("frames")
+    cells = cells.drop_nulls("area_um2") if cells["area_um2"].count() else cells
     early = (cells.filter("kept") if cells["kept"].any() else cells).head(10)
     typical = early.sort(
         "touches_other", pl.col("frames").cast(int) // -5, (pl.col("ar_r1") - pl.median("ar_r1")).abs()

@@ -8,12 +8,15 @@ import polars as pl
 
 from zoo.assays.base import Batch, Summary
 from zoo.assays.deformability import plots
+from zoo.assays.deformability.density import Line, plot_densities
+from zoo.assays.deformability.elasticity import MODULUS, WHY, find_isoelastics
 from zoo.assays.deformability.recording import SHIFT_BITS, to_subpixels
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.report.figures import thin_rows
 from zoo.report.page import Block, Picture, Section
 
 MOST_PICTURES = 24
+STORED_AXES, OWN_AXES = ("area_um", "deform"), ("area_um2", "deformability")
 PICTURE_WIDTH_PX = 880
 OUTLINE, BORDER = (0, 200, 255), (255, 190, 60)  # blue, green, red
 QUALITIES = {
@@ -26,6 +29,11 @@ QUALITIES = {
     "speed_um_per_frame": "speed (µm a frame)",
     "speed_mm_s": "speed (mm/s)",
     "edge_width_um": "edge width (µm)",
+    "channel_width_um": "channel (µm)",
+    "flow_rate_ul_s": "flow rate (µl/s)",
+    "medium": "medium",
+    "temperature_c": "temperature (°C)",
+    "viscosity_mpa_s": "viscosity (mPa s)",
 }
 
 
@@ -34,7 +42,16 @@ def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Sect
     cells, tracks = (batch.tables[name].filter("kept") for name in ("cells", "tracks"))
     cells, tracks = cells.with_columns(condition=label), tracks.with_columns(condition=label)
     in_channel = cells.drop_nulls("ar_r1")
-    found = _show_example(batch, tracks) if cells.height else [Section("Cells", ["None passed the filters."])]
+    found = [] if cells.height else [Section("Cells", ["None passed the filters."])]
+    is_stored = (
+        pl.all_horizontal(pl.col(STORED_AXES).is_not_null())
+        if {*STORED_AXES} <= {*cells.columns}
+        else pl.lit(False)
+    )
+    if (events := cells.filter(is_stored)).height:
+        found.append(_describe_events(events, batch))
+    if tracks.height:
+        found += _show_example(batch, tracks)
     if in_channel.height:
         passages = tracks.join(in_channel, ["file", "cell_id"], "semi", maintain_order="left")
         curves = plots.plot_population(passages, batch.settings.zones_um)
@@ -43,11 +60,35 @@ def sections(batch: Batch[DeformabilitySettings], summary: Summary) -> list[Sect
         )
         features = plots.plot_features(in_channel)
         found += [Section("All cells", [curves]), Section("Features", [features, means])]
-    if in_channel.height < cells.height:
-        found.append(Section("Shapes", [plots.plot_deformability(cells.filter(pl.col("ar_r1").is_null()))]))
+    if (others := cells.filter(pl.col("ar_r1").is_null(), ~is_stored).drop_nulls(list(OWN_AXES))).height:
+        found.append(Section("Shapes", plot_densities(others, OWN_AXES, lambda _: [])))
     if "shares" in batch.tables:
         found.append(Section("Classes", [batch.tables["shares"]]))
     return [*found, _recordings_section(batch)]
+
+
+def _describe_events(events: pl.DataFrame, batch: Batch[DeformabilitySettings]) -> Section:
+    """By their stored features, as DCscope shows them. Without labels, each file is a group."""
+    if "label" not in events:
+        stems = pl.col("file").str.extract(r"([^/\\]*?)(\.\w+)?$")
+        are_distinct = events.select(stems.n_unique() == pl.n_unique("file")).item()
+        events = events.with_columns(condition=stems if are_distinct else "file")
+
+    def find_lines(rows: pl.DataFrame) -> list[Line]:
+        recordings = batch.tables["recordings"].join(rows, "file", "semi")
+        return find_isoelastics(recordings, batch.settings.lookup_table)
+
+    medians = events.group_by("condition", maintain_order=True).agg(
+        pl.len().alias("events"), pl.median(*STORED_AXES, MODULUS), with_modulus=pl.count(MODULUS)
+    )
+    blocks: list[Block] = [
+        *plot_densities(events, STORED_AXES, find_lines),
+        "The kept events' medians:",
+        medians,
+    ]
+    if len(reasons := events.drop_nulls(WHY).group_by(WHY, maintain_order=True).len("events")):
+        blocks += ["The kept events that have no Young's modulus:", reasons]
+    return Section("Deformation against area", blocks)
 
 
 def _show_example(batch: Batch[DeformabilitySettings], tracks: pl.DataFrame) -> list[Section]:

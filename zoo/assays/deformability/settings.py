@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from zoo.assays.base import AssaySettings, path_setting
+from zoo.assays.base import AssaySettings, path_setting, summary_setting
 from zoo.assays.refining import refine_setting
 from zoo.errors import UserError
 from zoo.settings import setting
 
 PAPER_ZONES_UM = (50.0, 50.0, 50.0)
+ELASTICITY = "elasticity"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,25 @@ class DeformabilitySettings(AssaySettings):
     max_hull_ratio: float = setting(1.1, "drop a cell whose convex hull exceeds its area by more", ge=1)
     max_offset_um: float = setting(5.0, "drop a cell that travels further from the axis", gt=0)
     outlier_sd: float = setting(3.0, "flag a radius this far from its recording's mean", gt=0)
+    medium: str | None = setting(
+        None, "for the Young's modulus, such as CellCarrierB; the file's by default", section=ELASTICITY
+    )
+    temperature_c: float | None = setting(
+        None, "of the medium; the file's by default", ge=1, le=60, section=ELASTICITY
+    )
+    viscosity_mpa_s: float | None = setting(
+        None, "in the channel, in place of medium and temperature_c", gt=0, lt=1e6, section=ELASTICITY
+    )
+    channel_width_um: float | None = setting(None, "the file's by default", gt=0, lt=1e4, section=ELASTICITY)
+    flow_rate_ul_s: float | None = setting(
+        None, "of sample and sheath together; the file's by default", gt=0, lt=1e4, section=ELASTICITY
+    )
+    viscosity_model: Literal["buyukurganci-2022", "herold-2017"] = summary_setting(
+        "buyukurganci-2022", "of the methyl cellulose media", section=ELASTICITY
+    )
+    lookup_table: Literal["LE-2D-FEM-19", "HE-2D-FEM-22", "HE-3D-FEM-22"] = summary_setting(
+        "LE-2D-FEM-19", "from deformation and area to the Young's modulus", section=ELASTICITY
+    )
     segmenter: str | None = path_setting(None, "a checkpoint; unet.channel, or the paper's mask_rcnn.channel")
     refine: str | None = refine_setting()
     frame_filter: str | None = path_setting(
@@ -57,6 +77,8 @@ class DeformabilitySettings(AssaySettings):
             raise UserError(
                 f"zones_um={self.zones_um}: give three lengths, such as [50,50,50].", setting="zones_um"
             )
+        if self.viscosity_mpa_s and self.medium:
+            raise UserError("Give either medium or viscosity_mpa_s.", setting=("medium", "viscosity_mpa_s"))
         if self.bits not in (None, 8, 12, 16):
             raise UserError(f"bits={self.bits}: give 16, 12 for packed data, or 8.", setting="bits")
 

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
+from zoo.assays.deformability.events import tabulate_events
 from zoo.assays.deformability.models import segment_recording
 from zoo.assays.deformability.opening import open_recording
 from zoo.assays.deformability.recording import SHIFT_BITS, Recording, outlines_px, tabulate_scan, to_subpixels
@@ -16,6 +17,8 @@ from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.viewing import Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer, find_closest
 from zoo.errors import UserError
 from zoo.io.files import InputFile
+from zoo.io.video.events import StoredEvents
+from zoo.io.video.reading import Video
 
 BLOCK_FRAMES = 1000
 MARGIN_FRAMES = 150
@@ -30,13 +33,15 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     with open_recording(file, given) as (video, settings):
         if not video.count:
             raise UserError(f"{file.path} holds no frame.")
+        stored = video.read_events() if video.read_events else None
     slow = PreviewCacheKey.ignoring(file, settings, *_AFTER_SCANNING)
 
     @lru_cache(maxsize=2)
     def tabulate_block(block: int) -> Recording:
         start, found = _scan_block(slow, block)
         numbers = None if video.numbers is None or settings.events else video.numbers[start:]
-        recording = tabulate_scan(found, settings, numbers)
+        own = stored and stored.excerpt(start, start + found.frames)
+        recording = tabulate_events(found, settings, own) if own else tabulate_scan(found, settings, numbers)
         frames = recording.tracks["frame"].to_numpy()
         places = start + (frames if numbers is None else np.searchsorted(numbers, frames))
         return replace(recording, tracks=recording.tracks.with_columns(frame=places))
@@ -65,16 +70,30 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
     def find(row: Row, tables: Tables) -> Spot:
         if "cell_id" not in row:
             return Spot(first())
-        track = tables["tracks"].filter(file=row["file"], cell_id=row["cell_id"])
-        track = track.filter(frame=row["frame"]) if "frame" in row else track
-        row = track.sort("kept", "aspect_ratio").row(-1, named=True)  # where it is most stretched
-        # Several events can come from one of the camera's frames.
-        frames = [row["frame"]] if video.numbers is None else np.flatnonzero(video.numbers == row["frame"])
+        row, frames = _locate_row(row, tables, video, stored)
         detections = pl.concat(detections_in(int(frame)) for frame in frames)
-        number = find_closest(detections, row, "x_um", "y_um", "area_um2")
+        number = find_closest(detections, row, "x_um", "y_um", "area_um2") if row else None
         return Spot(detections.filter(id=number)["frame"][0] if number else int(frames[0]), number)
 
     return Preview("frame", video.count, view, find, first, counts_from=0)
+
+
+def _locate_row(row: Row, tables: Tables, video: Video, stored: StoredEvents | None) -> tuple[Row, list[int]]:
+    """The cell's detection in which it is most stretched, and the frames that may show it."""
+    track = tables["tracks"].filter(file=row["file"], cell_id=row["cell_id"])
+    if stored and stored.places_px is not None:  # each event has a picture of its own
+        frames = [row["cell_id"] - 1] if row["cell_id"] <= video.count else []
+    else:
+        track = track.filter(frame=row["frame"]) if "frame" in row else track
+        track = track.sort("kept", "aspect_ratio").tail(1)
+        # Several events can come from one of the camera's frames.
+        numbers = np.arange(video.count) if video.numbers is None else video.numbers
+        frames = np.flatnonzero(
+            np.isin(numbers, track["frame"] if len(track) else row.get("frame", -1))
+        ).tolist()
+    if not frames:
+        raise UserError("This event has no picture.")
+    return track.row(0, named=True) if len(track) else {}, frames
 
 
 @lru_cache(maxsize=4)

@@ -14,6 +14,7 @@ from zoo.errors import UserError
 from zoo.io import limits
 from zoo.io.damage import report_damage
 from zoo.io.files import InputFile, PathLike, find_files, require_path
+from zoo.io.video.events import StoredEvents
 
 FRAME_SUFFIXES = (".tif", ".tiff", ".dng", ".png", ".bmp", ".jpg", ".jpeg")
 _FORMATS = {".raw": "chronos", ".bin": "chronos", ".rtdc": "rtdc"}
@@ -42,6 +43,8 @@ class Video:
     """The frames are separate events, and no film."""
     background: np.ndarray | None = None
     """An empty frame, if the file holds one."""
+    read_events: Callable[[], StoredEvents] | None = None
+    """Where the file has a table of its own events."""
     notes: list[str] = field(default_factory=list)
     """Reading may add to them."""
 

@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 from zoo.errors import UserError
 from zoo.settings import setting
 
-TestName = Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed"]
+TestName = Literal["mann_whitney", "welch", "paired_t", "wilcoxon", "kruskal_wallis", "mixed", "mixed_slopes"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,9 @@ class CompareSettings:
         "mean", "how a unit's rows combine: mean, median, sum, min or max"
     )
     test: TestName | None = setting(
-        None, "mann_whitney (for two groups), kruskal_wallis (for more), welch, paired_t, wilcoxon or mixed"
+        None,
+        "mann_whitney (for two groups), kruskal_wallis (for more), welch, paired_t, wilcoxon, mixed, or "
+        "mixed_slopes (a random intercept and slope for each unit)",
     )
     correction: Literal["holm", "bonferroni", "fdr_bh", "none"] = setting(
         "holm", "for several tests: holm, bonferroni, fdr_bh or none"
@@ -40,5 +42,9 @@ class CompareSettings:
     overwrite: bool = setting(False, "replace earlier results in the output folder")
 
     def __post_init__(self) -> None:
+        if self.test == "mixed_slopes" and self.aggregate != "mean":
+            raise UserError(
+                "test=mixed_slopes models the rows' mean. Leave out aggregate=.", setting="aggregate"
+            )
         if self.groups and self.control not in (None, *self.groups):
             raise UserError(f"Add the control, {self.control}, to groups=.", setting="groups")

@@ -65,6 +65,8 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
             setting=("by", "pattern", "samples"),
         )
     named = [settings.unit] if isinstance(settings.unit, str) else settings.unit or []
+    if settings.test == "mixed_slopes" and settings.day and not named:  # as for the other mixed model
+        named = [settings.day]
     unit = [table.require(name) for name in named]
     names_day = settings.day or settings.test == "mixed"
     day = table.require(settings.day or "day") if names_day else table.find("day")
@@ -117,6 +119,8 @@ def aggregate_units(rows: pl.DataFrame, settings: CompareSettings) -> pl.DataFra
     """A row for each unit. One that spans several days has no ``day``."""
     keys = unit_keys(settings)
     columns = {"value": getattr(pl.col("value"), settings.aggregate)(), "rows": pl.len()}
+    if settings.test == "mixed_slopes":
+        columns["sd"] = pl.col("value").std()
     if "day" not in keys:
         columns = {"day": pl.when(pl.col("day").n_unique() == 1).then(pl.col("day").first())} | columns
     return rows.group_by(keys, maintain_order=True).agg(**columns)
