@@ -41,6 +41,7 @@ nav:
       - app_outlines.md
   - Assays:
       - deformability.md
+      - rtdc.md
       - scatter.md
       - flow.md
       - holography.md

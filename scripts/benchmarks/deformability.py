@@ -1,7 +1,8 @@
 """Measures `cytozoo analyze deformability`.
 
-    python scripts/benchmarks/deformability.py [accuracy crowded paper classifiers blood rcnn memory disk]
+    python scripts/benchmarks/deformability.py [NAME ...]
 
+The names are accuracy, crowded, paper, classifiers, blood, rcnn, memory, disk and alarms.
 `blood` needs $CYTOZOO_DATA. All else is simulated, with seeds that took no part in training or tuning.
 Settings (key=value) go to analyze.
 """
@@ -27,6 +28,7 @@ SEEDS = range(100, 112)
 SHAPE, PIXEL_UM = (140, 880), 0.26
 USUAL_FRAMES = 20_000
 MATCH_UM = 3.0
+NULL_STUDIES = 1000
 Settings = dict[str, Any]
 
 
@@ -183,6 +185,29 @@ def disk(folder: Path, settings: Settings) -> None:
     print(f"{raw.stat().st_size / 1e9:.1f} GB: read {plain:.1f} s, analysis {ours:.1f} s, {plain / ours:.0%}")
 
 
+def alarms(folder: Path, settings: Settings) -> None:
+    """compare's test=mixed_slopes where the groups do not differ, with 300 to 3,000 events in a sample."""
+    from zoo.stats.random_slopes import random_slopes
+
+    rng = np.random.default_rng(SEEDS[0])
+
+    def draw_p_value(present: np.ndarray, slope_sd: float) -> float:
+        rows = rng.integers(300, 3000, present.shape)
+        intercepts, slopes = rng.normal(0, [[[0.5]], [[slope_sd]]], (2, len(rows), 1))
+        means = intercepts + slopes * [0, 1] + rng.normal(0, rows**-0.5)
+        columns = {"rows": rows, "value": means, "sd": np.sqrt(rng.chisquare(rows - 1) / (rows - 1))}
+        groups = (pl.DataFrame({name: values[:, at] for name, values in columns.items()}) for at in (0, 1))
+        a, b = (
+            units.with_row_index("unit").filter(own) for units, own in zip(groups, present.T, strict=True)
+        )
+        return random_slopes(a, b).p_value
+
+    for pairs, lone, slope_sd in ((3, 0, 0.3), (3, 0, 0.0), (5, 4, 0.3), (0, 3, 0.3)):
+        present = np.array([[True, True]] * pairs + [[True, False], [False, True]] * lone)
+        share = np.mean([draw_p_value(present, slope_sd) < 0.05 for _ in range(NULL_STUDIES)])
+        print(f"{pairs} pairs, {lone} unpaired in each group, slopes' SD {slope_sd}: {share:.1%}")
+
+
 def _simulated(folder: Path, seed: int, **settings: Any) -> Path:
     given = {"classes": ["hl60"], "runs": 1, "seed": seed, "overwrite": True} | settings
     return simulate("deformability", folder / "simulated", **given).folder
@@ -206,7 +231,8 @@ def _analyze(recording: Path, folder: Path, settings: Settings) -> Cost:
 def main(arguments: list[str]) -> None:
     settings = dict(argument.split("=", 1) for argument in arguments if "=" in argument)
     names = [argument for argument in arguments if "=" not in argument]
-    for run, folder in chosen(accuracy, crowded, paper, classifiers, blood, rcnn, memory, disk, names=names):
+    measures = (accuracy, crowded, paper, classifiers, blood, rcnn, memory, disk, alarms)
+    for run, folder in chosen(*measures, names=names):
         with pl.Config(float_precision=3):
             run(folder, settings)
 

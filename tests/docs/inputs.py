@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 import polars as pl
 import tifffile
@@ -76,6 +77,18 @@ def raw_video(path):
     (film.folder / film.tables["truth"]["file"][0]).rename(path)
 
 
+def rtdc_study(folder):
+    rng, rows = np.random.default_rng(0), [(f"{at}.rtdc", "ab"[at % 2], at // 2) for at in range(6)]
+    folder.mkdir()
+    for name, _, _ in rows:
+        with h5py.File(folder / name, "w") as file:
+            for feature, usual in {"area_um": 100, "deform": 0.04, "area_ratio": 1.02}.items():
+                file[f"events/{feature}"] = usual * rng.normal(1, 0.02, 20)
+            file.attrs.update({"imaging:pixel size": 0.34, "setup:channel width": 20.0})
+            file.attrs.update({"setup:flow rate": 0.04, "setup:medium": "CellCarrier"})
+    pl.DataFrame(rows, ["file", "label", "replicate"], orient="row").write_csv(folder / "samples.csv")
+
+
 def incucyte_export(path):
     hours = np.arange(48, 78, 6)  # the five early points, from which the checkpoint plans
     areas = {f"B{well}": 1e5 * (1 + well / 10) * np.exp(0.008 * (hours - 48)) for well in (2, 3)}
@@ -128,6 +141,7 @@ WRITERS = {
     "plate": plate,
     "stacks": stacks,
     "tubes": cytometer.write_study,
+    "rtdc": rtdc_study,
     "vid.raw": raw_video,
     "cell.tif": lambda path: tifffile.imwrite(path, holograms.hologram(holograms.sphere())),
     "empty.tif": lambda path: tifffile.imwrite(path, holograms.hologram(0 * holograms.sphere(), seed=1)),

@@ -19,7 +19,7 @@ from zoo.workflows.batches.batch import attempt
 pytestmark = pytest.mark.slow
 
 RUN = ("bash", "python")
-SAMPLE_COLUMNS = {"file", "label", "run", "plate", "well", "field"}
+SAMPLE_COLUMNS = {"file", "label", "replicate", "run", "plate", "well", "field"}
 WITH_OWN_TABLES = ("compare", "explain", "sweep")
 NOT_RUN = {"README", "CONTRIBUTING", "install", "app", "batch", "scale", "segmentation"}
 """The pages that may have commands in a block of another kind: installs, servers, clusters, long training."""
@@ -87,6 +87,8 @@ def _description(command, table):
     results = sections(prose(assay))["Results"]
     assert f"`{table}`" in results
     parts = sections(results, "###")
+    if assay == "deformability":
+        parts[""] += sections(prose("rtdc"))["Results"]
     if assay == "nuclei":
         on_plates = sections(sections(prose("plates"))["Results"], "###")
         parts |= on_plates | {"": parts[""] + on_plates[""] + "`percent_NAME`"}

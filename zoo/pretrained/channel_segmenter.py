@@ -21,6 +21,7 @@ from zoo.processing.encoders.channel import (
 from zoo.processing.instances.decoding import Thresholds, decode, keep_labels, logit
 from zoo.processing.instances.flow_targets import FOREGROUND, typical_diameter
 from zoo.processing.instances.inference import enlarge_labels
+from zoo.processing.instances.orientation import Orientation
 from zoo.processing.instances.tiling import label_in_tiles
 from zoo.processing.random_fields import blur
 
@@ -29,6 +30,7 @@ DIAMETER_PX = 25
 SMALL_PX = 16
 WALL_DEPTH = 0.12  # of the way from the usual grey to the darkest
 VALUES_PER_BATCH = 40_000
+HALF_TURN = Orientation(flip_y=True, flip_x=True)
 THRESHOLDS = Thresholds(area=0.03, border_area=0.03)
 
 
@@ -89,9 +91,15 @@ class ChannelSegmenter(Segmenter):
 
     def _segment_binned(self, difference: np.ndarray, binning: int) -> np.ndarray:
         whole = np.pad(difference, [(0, -side % binning) for side in difference.shape], "edge")
-        (labels,), (inside,), _ = self.segment_windows(bin_pixels(whole, binning)[None])
+        segmenter = self if self.spec.kind == "detection" else self.with_runtime(self._average_half_turn)
+        (labels,), (inside,), _ = segmenter.segment_windows(bin_pixels(whole, binning)[None])
         found = enlarge_labels(labels, inside, whole.shape)[: difference.shape[0], : difference.shape[1]]
         return relabel_sequentially(found).astype(np.int32)
+
+    def _average_half_turn(self, inputs: np.ndarray) -> np.ndarray:
+        """Test-time augmentation, for a lone frame: it keeps flaws that a film's background would remove."""
+        turned = self.runtime(np.ascontiguousarray(HALF_TURN.apply(inputs)))[0]
+        return (self.runtime(inputs) + HALF_TURN.restore_fields(turned)) / 2
 
 
 def _drop_chip_flaws(labels: np.ndarray, difference: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from scipy import optimize, stats
 from zoo.stats.group_tests import Outcome
 
 CONTRAST = np.array([1.0, -1.0])
+SYMMETRIC_BASIS = np.array([[[1, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]]])
 
 
 def random_slopes(a: pl.DataFrame, b: pl.DataFrame) -> Outcome:
@@ -40,7 +41,9 @@ def random_slopes(a: pl.DataFrame, b: pl.DataFrame) -> Outcome:
     within = max(pooled, 1e-10 * np.square(centred).mean())
     precisions, pairs = counts / within, is_there.all(axis=1).sum()
     between = _fit_covariance(centred, precisions, is_paired=pairs > 1)
-    _, shifts, covariance = _estimate_means(centred, precisions, between)
+    weights, shifts, covariance = _estimate_means(centred, precisions, between)
+    if pairs > 1:
+        covariance = _inflate_covariance(weights, covariance)
     difference, error = plain_difference + shifts @ CONTRAST, sqrt(CONTRAST @ covariance @ CONTRAST)
     freedom = (pairs if pairs > 1 else min(len(a), len(b))) - 1
     t, margin = difference / error, error * stats.t.ppf(0.975, freedom)
@@ -69,6 +72,19 @@ def _estimate_means(
     weights = np.linalg.solve(np.eye(2) + diagonals @ between, diagonals)
     covariance = np.linalg.inv(weights.sum(axis=0))
     return weights, covariance @ np.einsum("kij,kj->i", weights, means), covariance
+
+
+def _inflate_covariance(weights: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    """Kenward and Roger's (1997) allowance for weights that are estimates. Balanced data need none."""
+    root = np.linalg.cholesky(covariance)  # in these coordinates the covariance is the identity
+    weights = root.T @ weights @ root
+    first = np.einsum("kij,ajl->akil", weights, SYMMETRIC_BASIS)
+    slopes = np.einsum("akij,kjl->ail", first, weights)
+    curvatures = np.einsum("akij,bkjl,klm->abim", first, first, weights)
+    excess = curvatures - slopes[:, None] @ slopes
+    information = np.einsum("akij,bkji->ab", first, first) - np.einsum("abii->ab", curvatures + excess)
+    allowance = np.einsum("ab,abij->ij", np.linalg.pinv(information / 2), excess)
+    return covariance + 2 * root @ allowance @ root.T
 
 
 def _fit_covariance(means: np.ndarray, precisions: np.ndarray, is_paired: bool) -> np.ndarray:

@@ -215,7 +215,7 @@ def test_real_blood_cells_are_outlined(real_data):
         (model.predict(path) > 0, read_labels(folder / "masks" / path.name) > 0)
         for path in (folder / "images").iterdir()
     ]
-    assert np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]) > 0.82
+    assert np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]) > 0.857
 
 
 def test_real_rtdc_files_give_shapes_and_no_tracks(real_data, tmp_path):

@@ -9,6 +9,7 @@ import tifffile
 import zoo
 from tests.channel import PIXEL_UM, Ellipse, film
 from tests.io.test_video_timing import write_movie
+from zoo.io.video.reading import open_video
 
 pytestmark = pytest.mark.slow
 
@@ -64,7 +65,10 @@ def test_a_chain_of_round_cells_stays_apart(tmp_path, count):
 
 def test_real_red_cells_in_single_file_stay_apart(real_data, tmp_path):
     path = real_data / "deformability/rtdc_mit/cytoshot-test-data.rtdc"
-    cells = zoo.analyze("deformability", path, tmp_path).tables["cells"]
+    with open_video(path) as video:  # as bare frames, since a stored event may be a pair
+        tifffile.imwrite(bare := tmp_path / "frames.tif", video.read(0, video.count))
+    result = zoo.analyze("deformability", bare, tmp_path / "out", pixel_size_um=0.2645, events=True)
+    cells = result.tables["cells"]
     assert cells["touches_other"].sum() >= 8
     assert cells["aspect_ratio"].max() < 6  # a pair has 7 or more
 

@@ -81,17 +81,24 @@ def _bin_window(
     left = frame.shape[1] - left - width * factor if flip_x else left
     sums, share = np.empty(width * factor, np.float32), np.float32(1 / factor**2)
     for y in range(height):
-        sums[:] = 0
-        for line in range(factor):
-            row = frame[top + y * factor + line, left:]
+        first, out = top + y * factor, small[height - 1 - y if flip_y else y]
+        if factor == 4:  # the usual case, spelt out so that it is vectorised and reads four rows at once
+            a, b, c, d = (
+                frame[first, left:],
+                frame[first + 1, left:],
+                frame[first + 2, left:],
+                frame[first + 3, left:],
+            )
             for x in range(len(sums)):
-                sums[x] += np.float32(row[x])
-        out = small[height - 1 - y if flip_y else y]
-        if factor == 4:  # the usual case, spelt out so that it is vectorised
+                sums[x] = np.float32(a[x]) + np.float32(b[x]) + np.float32(c[x]) + np.float32(d[x])
             for x in range(width):
                 out[x] = (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3]) * share - black
         else:
-            out[:] = -black
+            sums[:], out[:] = 0, -black
+            for line in range(factor):
+                row = frame[first + line, left:]
+                for x in range(len(sums)):
+                    sums[x] += np.float32(row[x])
             for column in range(factor):
                 for x in range(width):
                     out[x] += sums[x * factor + column] * share

@@ -50,7 +50,7 @@ def _plot_scatters(
     across = 2 if len(shown) == 4 else min(len(shown), 3)
     down = ceil(len(shown) / across)
     figure.set_size_inches((5.6, 4.0) if len(shown) == 1 else (8.8, 0.4 + 2.6 * down))
-    grid = panels(figure, down, across, top=0.3, gaps=(0.25, 0.45), sharey=True, squeeze=False)
+    grid = panels(figure, down, across, top=0.3, gaps=(0.25, 0.55), sharey=True, squeeze=False)
     lines: list[Line] = []
     for at, axes in enumerate(grid.flat):
         if at >= len(shown):

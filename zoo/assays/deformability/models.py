@@ -10,6 +10,7 @@ from zoo.assays.deformability.segmentation import CELL_CLASS, Detections, FrameS
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.assays.refining import hash_refiner, refine_outlines
 from zoo.errors import UserError
+from zoo.io.video.events import StoredEvents
 from zoo.io.video.reading import Video
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
@@ -58,8 +59,10 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
     return FrameSegmenter(segmenter, frame_filter, binning, refine), 1 if settings.refine else threads
 
 
-def segment_recording(video: Video, settings: DeformabilitySettings) -> Scan:
-    """``settings`` are calibrated."""
+def segment_recording(
+    video: Video, settings: DeformabilitySettings, stored: StoredEvents | None = None
+) -> Scan:
+    """``settings`` are calibrated. Cells far from the ``stored`` ones are passed over."""
     assert settings.pixel_size_um is not None
     if not video.count:
         return Scan(Detections.concatenate([]), 0, 0, None, video.shape, 1)
@@ -67,7 +70,7 @@ def segment_recording(video: Video, settings: DeformabilitySettings) -> Scan:
     if min(video.shape) < LEAST_SIDE_PX * segmenter.binning:
         message = f"{video.path} has frames too small to hold a cell."
         raise UserError(message, setting="pixel_size_um", remedy="Check pixel_size_um.")
-    return scan_video(video, segmenter, settings.events, threads)
+    return scan_video(video, segmenter, settings.events, threads, stored.places_px if stored else None)
 
 
 def classify_cells(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_channel: bool) -> pl.DataFrame:

@@ -25,7 +25,6 @@ from zoo.assays.deformability.previews import make_previews
 from zoo.assays.deformability.recording import Recording, tabulate_scan
 from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.compiled import start_numba
 from zoo.io.files import InputFile
 from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames
 from zoo.processing.contours import RADII
@@ -41,10 +40,10 @@ def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[Inpu
 
 
 def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
-    start_numba()
     with open_recording(file, settings) as (video, settings):
-        found = segment_recording(video, settings)
-        if stored := video.read_events and video.read_events():
+        stored = video.read_events() if video.read_events else None
+        found = segment_recording(video, settings, stored)
+        if stored:
             assert video.numbers is not None
             recording = tabulate_events(found, settings, stored)
             pictures = make_previews(video, found, recording, None)

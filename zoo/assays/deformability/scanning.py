@@ -32,7 +32,10 @@ class Scan:
     binning: int
 
 
-def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, threads: int) -> Scan:
+def scan_video(
+    video: Video, segmenter: FrameSegmenter, are_events: bool, threads: int, places_px: np.ndarray | None
+) -> Scan:
+    """``places_px`` may say where in each frame the one cell of interest is, as x + iy."""
     geometry = video.shape, segmenter.binning
 
     def scan_block(first: int, block: Video) -> Scan:
@@ -40,17 +43,23 @@ def scan_video(video: Video, segmenter: FrameSegmenter, are_events: bool, thread
         parts, segmented, step = [], 0, max(1, CHUNK_PIXELS // math.prod(video.shape))
         for start in range(0, block.count, step):
             frames = to_compiled_dtype(block.read(start, start + step))
-            detections, count = segmenter.detect(frames, background)
+            places = None if places_px is None else places_px[first + start :]
+            detections, count = segmenter.detect(frames, background, places)
             parts.append(detections._replace(frame=detections.frame + first + start))
             segmented += count
         kept = background if first == 0 else None
         return Scan(Detections.concatenate(parts), block.count, segmented, kept, *geometry)
 
+    def submit(first: int, block: Video) -> Future[Scan]:
+        future = pool.submit(scan_block, first, block)
+        block.prefetch(0, block.count)  # keeps the disk busy while the threads compute
+        return future
+
     done: list[Scan] = []
     pending: list[Future[Scan]] = []
     ahead = threads if video.is_seekable else min(threads, 2)  # bounds the memory
     with ThreadPoolExecutor(threads) as pool, progress(None, "Reading", video.count, "frames") as bar:
-        futures = (pool.submit(scan_block, *block) for block in split_into_blocks(video))
+        futures = (submit(*block) for block in split_into_blocks(video))
         while pending := [*pending, *islice(futures, ahead + 1 - len(pending))]:
             done.append(pending.pop(0).result())
             bar.update(done[-1].frames)

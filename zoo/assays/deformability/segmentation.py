@@ -78,9 +78,20 @@ class FrameSegmenter:
         probabilities = self.frame_filter.runtime(scale_by_noise(differences)[:, None])
         return gains, whole[probabilities[:, self.frame_filter.classes.index(CELL_CLASS)] > LEAST_PROBABILITY]
 
-    def detect(self, frames: np.ndarray, background: Background) -> tuple[Detections, int]:
-        """The detections in the order of the frames, and the number of frames that were segmented."""
+    def detect(
+        self, frames: np.ndarray, background: Background, places_px: np.ndarray | None = None
+    ) -> tuple[Detections, int]:
+        """The detections in the order of the frames, and the number of frames that were segmented.
+
+        A frame that has its x + iy in ``places_px`` is segmented only there.
+        """
         gains, boxes = self.find_boxes(frames, background)
+        if places_px is not None:
+            places = places_px[boxes[:, FRAME], None].view(float)[:, ::-1]
+            is_flipped = [background.mirror.flip_y, background.mirror.flip_x]
+            places = np.where(is_flipped, frames.shape[1:] - places, places) / self.binning
+            is_far = (places < boxes[:, START] - MARGIN_PX) | (places > boxes[:, STOP] + MARGIN_PX)
+            boxes = boxes[~is_far.any(axis=1)]
         parts, too_tight = self._segment_boxes(frames, gains, background, boxes, MARGIN_PX)
         parts += self._segment_boxes(frames, gains, background, too_tight, 2 * SIDE_MULTIPLE)[0]
         found = _drop_duplicates(Detections.concatenate(parts)).restore(background.mirror, frames.shape[1:])

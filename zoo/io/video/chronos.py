@@ -3,10 +3,11 @@
 import math
 import mmap
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import product
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from zoo.io.video.reading import Video, truncation_note
 SAMPLED_FRAMES = 4
 LARGEST_FRAME = (1080, 1920)
 FEWEST_BYTES = 600
+TOUCH_BYTES = 2**19
+"""The system reads at least so much about a byte that is touched."""
 Unpack = Callable[[np.ndarray], np.ndarray]
 
 
@@ -48,17 +51,28 @@ def open_recording(
             remedy="Check frame_shape.",
         )
 
+    def map_frames(start: int, stop: int) -> np.ndarray:
+        return _map_bytes(file, start * frame_bytes, min(stop, count) * frame_bytes)
+
     def fetch(start: int, stop: int) -> np.ndarray:
-        if (length := (min(stop, count) - start) * frame_bytes) <= 0:
-            return np.empty((0, height, width), np.uint16)
-        # A map for each stretch spares a copy, and gives the memory back when the stretch is dropped.
-        lead = start * frame_bytes % mmap.ALLOCATIONGRANULARITY
-        offset = start * frame_bytes - lead
-        mapped = mmap.mmap(file.fileno(), lead + length, access=mmap.ACCESS_READ, offset=offset)
-        return unpack(np.frombuffer(mapped, np.uint8, length, lead)).reshape(-1, height, width)
+        return unpack(map_frames(start, stop)).reshape(-1, height, width)
+
+    def prefetch(start: int, stop: int) -> None:
+        map_frames(start, stop)[::TOUCH_BYTES].sum()
 
     notes = [truncation_note(count)] if rest else []
-    return Video(path, (height, width), count, fetch, is_seekable=True, notes=notes)
+    return Video(path, (height, width), count, fetch, is_seekable=True, notes=notes, prefetch=prefetch)
+
+
+def _map_bytes(file: BinaryIO, start: int, stop: int) -> np.ndarray:
+    """A map for each stretch spares a copy, and gives the memory back when the stretch is dropped."""
+    if stop <= start:
+        return np.empty(0, np.uint8)
+    lead = start % mmap.ALLOCATIONGRANULARITY
+    mapped = mmap.mmap(file.fileno(), lead + stop - start, access=mmap.ACCESS_READ, offset=start - lead)
+    with suppress(AttributeError, OSError):  # Linux then reads in larger pieces, and maps them sooner
+        mapped.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(mapped, np.uint8, offset=lead)
 
 
 def _detect_packing(sample: np.ndarray) -> tuple[int, Unpack]:

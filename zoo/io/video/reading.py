@@ -43,6 +43,8 @@ class Video:
     """The frames are separate events, and no film."""
     background: np.ndarray | None = None
     """An empty frame, if the file holds one."""
+    prefetch: Callable[[int, int], None] = lambda start, stop: None
+    """Has the disk read these frames into the system's cache."""
     read_events: Callable[[], StoredEvents] | None = None
     """Where the file has a table of its own events."""
     notes: list[str] = field(default_factory=list)
@@ -71,6 +73,7 @@ class Video:
             self,
             count=stop - start,
             fetch=lambda first, last: self.fetch(min(start + first, stop), min(start + last, stop)),
+            prefetch=lambda first, last: self.prefetch(start + first, start + last),
         )
 
 

@@ -99,7 +99,7 @@ def _to_column(name: str, values: np.ndarray) -> pl.Series:
 
 def _locate_cells(events: h5py.Group, features: pl.DataFrame, pixel_um: float | None) -> np.ndarray:
     """The stored centroids, or else the masks'. Both count from the centre of the first pixel."""
-    places = np.full(len(features), np.nan, complex)
+    places = np.full(len(features), complex(np.nan, np.nan))
     if pixel_um and {"pos_x", "pos_y"} <= {*features.columns}:
         places[:] = (features["pos_x"].to_numpy() + 1j * features["pos_y"].to_numpy()) / pixel_um
     elif "mask" in events and "image" in events and events["mask"].shape[1:] == events["image"].shape[1:]:

@@ -98,7 +98,8 @@ def subtract_background(frame: np.ndarray) -> np.ndarray:
 def scale_contrast(differences: np.ndarray) -> np.ndarray:
     """The segmenters' input: each plane's strongest pixel counts the same, and faint ones still show."""
     strongest = np.abs(differences).max(axis=(-2, -1), keepdims=True)
-    return np.arcsinh(differences * (8 / strongest.clip(min=1e-30))) / 2
+    scaled = differences * (8 / strongest.clip(min=1e-30))
+    return np.log(scaled + np.sqrt(scaled * scaled + 1)) / 2  # asinh, which NumPy seldom vectorises
 
 
 def scale_by_noise(differences: np.ndarray) -> np.ndarray:

@@ -204,7 +204,10 @@ class ChannelPipeline(SegmenterPipeline):
     def _segment(self, difference: Tensor, binning: int) -> Tensor:
         whole = functional.pad(difference[None, None], (0, binning - 1, 0, binning - 1), "replicate")
         binned = functional.avg_pool2d(whole, binning)
-        fields = self.task.infer((binned * 8 / binned.abs().max().clamp(min=1e-30)).asinh() / 2)[0]
+        inputs = (binned * 8 / binned.abs().max().clamp(min=1e-30)).asinh() / 2
+        turned = self.task.infer(inputs.flip(2, 3))[0].flip(1, 2)
+        restored = torch.cat([turned[:FLOW_Y], -turned[FLOW_Y : FLOW_X + 1], turned[FLOW_X + 1 :]])
+        fields = (self.task.infer(inputs)[0] + restored) / 2
         least_shares = torch.tensor([self.thresholds["area"], self.thresholds["border_area"]])
         labels = decode_fields(fields, self.thresholds, least_shares * math.pi / 4 * DIAMETER_PX**2)
         found = enlarge_labels(labels, (fields[FOREGROUND] / 2).tanh(), measure_shape(labels) * binning)
