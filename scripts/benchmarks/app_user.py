@@ -1,6 +1,5 @@
 """What a person does on the page, by the words that they see. The app's tests use it too."""
 
-import json
 import re
 import shlex
 from dataclasses import dataclass
@@ -24,12 +23,19 @@ class User:
         expect(self.page.locator(".screen")).to_have_attribute("data-tab", tab)
 
     def type(self, label, text):
-        self.page.get_by_label(label, exact=True).fill(str(text))
+        self._unfolds(self.page.get_by_label(label, exact=True)).fill(str(text))
 
     def pick(self, label, option):
-        self.page.get_by_label(label, exact=True).click()
-        self.page.get_by_role("option", name=option, exact=True).click()
-        expect(self.page.get_by_role("listbox")).to_have_count(0)
+        self._chooses_option(self.page.get_by_label(label, exact=True), option)
+
+    def sets(self, setting, value):
+        """A field or a list of a form, by the setting's name."""
+        place = self._unfolds(self.page.locator(f"[data-setting={setting}]"))
+        if place.locator(".q-select").count():
+            self._chooses_option(place.locator(".q-field__native"), value)
+        else:
+            place.locator("input").fill(str(value))
+            place.locator("input").blur()
 
     def sees(self, text):
         expect(found := self.page.get_by_text(text).first).to_be_visible()
@@ -39,15 +45,18 @@ class User:
         expect(self.page.locator(".busy, .q-dialog, .banner")).to_have_count(0)
 
     def begins(self, assay):
-        """With no files and no settings, whatever was done before."""
-        self.open("Files")
-        self.page.get_by_role("button", name=re.compile(f"^{assay}", re.IGNORECASE)).click()
+        """A new experiment, whose folder it gives."""
+        self.press("Experiments")
+        self.page.locator(".assays").get_by_role("button", name=re.compile(f"^{assay}", re.I)).click()
+        self.press("Create")
         self.sees(f"{assay.capitalize()}: ")
-        while count := (remove := self.page.get_by_role("button", name="Remove")).count():
-            remove.first.click()
-            expect(remove).to_have_count(count - 1)
-        self.loads("blank.json", json.dumps({"assay": assay}).encode())
-        self.sees("Loaded blank.json")
+        return Path(self.sees("Saved as you work").partition(", in ")[2])
+
+    def reopens(self, folder):
+        self.press("Experiments")
+        self.press("Open a folder")
+        self.browses(folder)
+        expect(self.page.locator(".top .name")).to_have_text(folder.name)
 
     def loads(self, name, content):
         with self.page.expect_file_chooser() as chooser:
@@ -56,21 +65,25 @@ class User:
 
     def chooses(self, folder, *names):
         self.press("Choose files or a folder")
+        self.browses(folder, *names)
+        self.sees(re.compile(r"^Found [\d,]+ input"))
+
+    def browses(self, folder, *names):
+        """In the open file chooser."""
         expect(self.page.get_by_label("Path")).not_to_have_value("")
         self.type("Path", f"{folder}/")
         self.page.keyboard.press("Enter")
         expect(self.page.get_by_label("Path")).to_have_value(str(folder))
         for count, name in enumerate(names, start=1):
-            self.page.get_by_role("cell", name=name).click()
+            self.page.get_by_role("cell", name=name, exact=True).click()
             self.sees(f"Choose {count} selected")
         self.press(f"Choose {len(names)} selected" if names else "Choose this folder")
-        self.sees("Inputs found")
 
     def runs(self):
         self.open("Run")
         self.press("Start")
-        assert self.sees(re.compile("Finished:|See the results"))
-        return Path(self.page.get_by_label("Output folder").input_value())
+        self.sees("See the results")
+        return Path(self.page.locator(".folder").inner_text())
 
     def downloads(self, button):
         with self.page.expect_download() as download:
@@ -80,7 +93,7 @@ class User:
     def downloads_table(self, name):
         self.open("Results")
         self.press(f"{name}.csv")
-        self.sees("Click a heading")
+        expect(self.page.get_by_role("heading", name=f"{name}.csv")).to_be_visible()
         return pl.read_csv(self.downloads("Download"))
 
     def copies(self, verb):
@@ -102,6 +115,17 @@ class User:
             self.page.mouse.click(
                 *self.page.locator(".canvas").evaluate(on_screen + "return [p.x, p.y]; }", point)
             )
+
+    def _unfolds(self, element):
+        element.evaluate(
+            "element => { const fold = element.closest('details'); if (fold) fold.open = true; }"
+        )
+        return element
+
+    def _chooses_option(self, field, option):
+        self._unfolds(field).click()
+        self.page.get_by_role("option", name=option, exact=True).click()
+        expect(self.page.get_by_role("listbox")).to_have_count(0)
 
     def draws(self, *corners):
         expect(self.page.locator(".canvas.outline, .canvas.polygon")).to_be_visible()

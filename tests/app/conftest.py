@@ -48,7 +48,9 @@ def server(tmp_path_factory):
     (plugin / "assays" / "toy" / "viewer.py").write_text(TOY_VIEWER)
     (plugin / "sitecustomize.py").write_text("\n".join([network.watching(plugin), *lines]), "utf-8")
     command = [Path(sys.executable).with_name("cytozoo"), "app", "--no-browser"]
-    environment = os.environ | {"PYTHONPATH": str(plugin), "PYTHONUNBUFFERED": "", "LOKY_MAX_CPU_COUNT": "1"}
+    environment = os.environ | {"PYTHONUNBUFFERED": "", "LOKY_MAX_CPU_COUNT": "1"}
+    environment["PYTHONPATH"] = os.pathsep.join([str(plugin), str(Path(__file__).parents[2])])
+    environment |= dict.fromkeys(("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), str(plugin / "state"))
     with (
         (log := plugin / "errors.txt").open("w") as errors,
         subprocess.Popen(

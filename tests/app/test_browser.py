@@ -28,9 +28,9 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
     plane = int(user.sees(re.compile(r"^Plane \d+ of")).split()[1])
     user.press("Next plane")
     user.sees(f"Plane {plane + 1} of")
-    user.type("Min area", 100_000)
+    user.type("Minimum area", 100_000)
     user.sees(re.compile("^0 kept"))
-    user.type("Min area", "")
+    user.type("Minimum area", "")
     user.sees(f"{found} kept")
 
     user.press("Add")
@@ -55,8 +55,12 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
     assert counts["count"][0] == found + 1
     assert user.downloads_table("excluded").rows() == [(str(folder / names[3]), "it drifted")]
     nuclei = user.downloads_table("nuclei")
-    page.get_by_role("columnheader", name="area_px").click()
-    expect(page.locator("tbody tr:first-child td").nth(nuclei.columns.index("area_px"))).to_have_text(
+    page.get_by_role("columnheader", name="Area (px)").click()
+    headings = [
+        text.replace("arrow_upward", "").strip()
+        for text in page.get_by_role("columnheader").all_inner_texts()
+    ]
+    expect(page.locator("tbody tr:first-child td").nth(headings.index("Area (px)"))).to_have_text(
         str(nuclei["area_px"].min())
     )
     page.locator("tbody tr").first.click()
@@ -102,7 +106,7 @@ def test_each_sample_runs(user, assay, cli):
     assert int(user.sees(KEPT).split()[0]) > 0
     expect(page.locator(".canvas image")).to_have_attribute("href", re.compile("^data:image/png"))
     output = user.runs()
-    assert re.match(r"Finished: (\d+) of \1 ", user.sees("Finished:"))
+    assert re.match(r"Last run: (\d+) of \1 ", user.sees("Last run:"))
     user.open("Results")
     expect(page.frame_locator("iframe").locator("img").first).to_be_visible()
     values = user.downloads_table(table).filter("kept")[column].drop_nulls()
@@ -130,12 +134,10 @@ def test_cancel_reload_and_resume_around_a_bad_file(user, tmp_path):
     user.chooses(tmp_path)
     user.open("Preview")
     user.type("Scale", "-1")
-    user.sees("Input should be greater than 0")
+    user.sees("Give more than 0.")
     user.type("Scale", 10)
     user.sees("scaled by 10")
-    user.page.get_by_text("Batch", exact=True).click()
-    user.type("Workers", 1)
-    user.page.keyboard.press("Tab")
+    user.sets("workers", 1)
     user.open("Run")
     user.press("Start")
     user.sees("Analysing: 2 of 4 files")
@@ -145,7 +147,7 @@ def test_cancel_reload_and_resume_around_a_bad_file(user, tmp_path):
     user.sees("Cancelled.")
     (tmp_path / "c.go").touch()
     user.press("Resume")
-    user.sees("Finished: 3 of 4")
+    user.sees("Last run: 3 of 4")
     user.sees(f"b{MARKUP}.txt is refused.")
     assert len((tmp_path / "a.visits").read_text().splitlines()) == 1
     assert user.downloads_table("totals")["total"].to_list() == [10, 30, 40]
@@ -156,7 +158,8 @@ def test_cancel_reload_and_resume_around_a_bad_file(user, tmp_path):
     user.loads("notes.json", b"[1, 2")
     user.sees("notes.json is not a settings file")
     user.loads("mine.json", saved)
-    user.sees("Inputs found: 4")
+    user.press("Open it")
+    user.sees("Found 4 inputs")
     user.open("Preview")
     expect(user.page.get_by_label("Scale")).to_have_value("10")
 
@@ -164,13 +167,17 @@ def test_cancel_reload_and_resume_around_a_bad_file(user, tmp_path):
 def test_cards_and_cross_validation(user, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     tiny.WRITERS["FeatureData"]()
+    user.begins("scatter")
     user.open("Models")
+    user.page.get_by_text("For other data").click()
     user.page.get_by_role("button", name="qpm_net.mcf7").click()
     user.sees("Stassen et al.")
-    user.page.locator("[data-setting=start_from]").get_by_label("Clear").click()
-    user.pick("Experiment", "logistic")
-    user.type("Data", tmp_path / "cells.csv")
-    user.page.keyboard.press("Tab")
+    user.sets("data", tmp_path / "cells.csv")
+    user.page.get_by_label("Kind of model").click()
+    expect(user.page.get_by_role("option", name="svm")).to_be_visible()
+    expect(user.page.get_by_role("option", name="unet")).to_have_count(0)
+    expect(user.page.get_by_label("Start from")).to_have_count(0)  # no checkpoint reads these columns
+    user.page.get_by_role("option", name="logistic").click()
     user.press("Cross-validate")
     expect(user.page.frame_locator("iframe").get_by_text("balanced_accuracy").first).to_be_visible()
     predictions = pl.read_csv(Path(user.copies("crossval")[-1], "predictions.csv"))

@@ -1,6 +1,6 @@
 import pytest
 
-from zoo.app.screens.models import Training
+from zoo.app.training import Training
 from zoo.pretrained.catalogue import list_shipped, open_checkpoint
 from zoo.workflows.training.config import configure_experiment
 

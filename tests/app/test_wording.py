@@ -13,21 +13,32 @@ from zoo.errors import Failure, UserError
     [
         ("pixel_size_um", "Give it, such as pixel_size_um=0.26.", "Give it, such as “Pixel size” = 0.26."),
         ("channel", "Set channel= to one of: DAPI.", "Set “Channel” to one of: DAPI."),
-        (("channel", "z_step_um"), "Check the channel and z_step_um.", "Check the channel and “Z step”."),
-        ("overwrite", "Choose another -o, or add overwrite=true.", "Choose another output folder."),
-        ("output", "Wait, or choose another -o.", "Wait, or choose another “Output folder”."),
-        ((), "Try `cytozoo train preset=paper`.", None),
+        (
+            ("channel", "z_step_um"),
+            "Check the channel and z_step_um.",
+            "Check the channel and “Distance between planes”.",
+        ),
+        ("overwrite", "Choose another -o, or add overwrite=true.", "Move it out of the experiment's folder."),
+        (
+            (),
+            "Train one with `cytozoo train data.path=A`. Then go on.",
+            "Train one under Models. Then go on.",
+        ),
+        ((), "Name it with data.label=COLUMN.", "Name it with “Column of classes”."),
     ],
 )
 def test_an_error_names_its_settings_as_the_form_does(setting, remedy, shown):
     problem = "/lab/channel=2/z_step_um.tif has no column 'z_step_um'."
     error = pickle.loads(pickle.dumps(UserError(problem, setting=setting, remedy=remedy)))
     assert (str(error), error.message, error.setting) == (f"{problem} {remedy}", problem, setting)
-    assert to_ui_message(Failure.from_error(error)) == f"{problem} {shown or remedy}"
+    assert to_ui_message(Failure.from_error(error)) == f"{problem} {shown}"
 
 
 def test_a_note_names_the_settings_of_its_run_as_the_form_does():
-    assert label_settings("z_step_um= gives it; x=1.", ["z_step_um"]) == "“Z step” gives it; x=1."
+    assert (
+        label_settings("z_step_um= gives it; x=1.", ["z_step_um"])
+        == "“Distance between planes” gives it; x=1."
+    )
 
 
 def test_a_job_hands_over_its_error_as_data(tmp_path):

@@ -18,7 +18,8 @@ import tifffile
 import zoo
 from tests import tiny
 from tests.outlines import ellipses, stained
-from zoo.app.project import Choices, Project
+from zoo.app.document import Document
+from zoo.app.experiment import Experiment
 from zoo.assays.deformability.simulator.tracks import simulate_tracks
 from zoo.assays.spheroids.simulator.growth import simulate_curves
 from zoo.workflows.batches.corrections import Edit
@@ -124,20 +125,19 @@ def run_app() -> None:
     """The nuclei assay, with something of all that the app remembers."""
     files = [str(path) for path in sorted(Path("raw/nuclei/stacks").iterdir())]
     outline = [(1.0, 1.0), (9.0, 1.0), (9.0, 9.0), (1.0, 9.0)]
-    choices = Choices(
+    document = Document(
         "nuclei",
         ["raw/nuclei/stacks"],
-        str(Path("analyses/nuclei").absolute()),
         {"min_area_px": "10", "gates.single": "area_px in 20..2000"},
         [{"file": files[2], "reason": "a bubble"}],
         [Edit(files[0], 0, 0, (3, 56, 56), "add", outline)],
-        {file: {"label": label, "replicate": "1"} for file, label in zip(files, "abb", strict=True)},
-        {"value": "count"},
+        groups={file: {"label": label, "replicate": "1"} for file, label in zip(files, "abb", strict=True)},
+        comparison={"value": "count"},
     )
-    (project := Project(choices)).start()
-    assert project.job is not None
-    project.job._process.wait()
-    assert project.job.state == "done", project.job.failure
+    (experiment := Experiment.create(Path("analyses/nuclei").absolute(), document)).start()
+    assert experiment.job is not None
+    experiment.job.wait()
+    assert experiment.job.state == "done", experiment.job.failure
 
 
 def write_everything() -> None:

@@ -9,7 +9,9 @@ import pytest
 
 import zoo
 from tests.released.stored import V1
-from zoo.app.project import Choices, Project
+from zoo.app.document import Document
+from zoo.app.experiment import Experiment
+from zoo.app.saving import encode_document
 from zoo.io.files import run_record
 from zoo.workflows.running.results import Results
 
@@ -35,13 +37,13 @@ def test_no_stored_file_names_a_machines_folder():
 
 @pytest.mark.parametrize("assay", ANALYSES)
 def test_the_app_reads_every_table_whole(assay):
-    project = Project(Choices(assay, [ANALYSES[assay][0]], f"analyses/{assay}"))
-    stored = {path.stem: pl.read_csv(path) for path in project.output.glob("*.csv")}
-    assert {name: (table.columns, table.height) for name, table in project.tables().items()} == {
+    experiment = Experiment(Path("analyses", assay).absolute(), Document(assay, [ANALYSES[assay][0]]))
+    stored = {path.stem: pl.read_csv(path) for path in experiment.folder.glob("*.csv")}
+    assert {name: (table.columns, table.height) for name, table in experiment.tables().items()} == {
         name: (table.columns, table.height) for name, table in stored.items()
     }
-    row = project.tables()[ANALYSES[assay][1]].row(0, named=True)
-    assert len(project.previews_as_run().of_row(row, project.tables())[0].objects)
+    row = experiment.tables()[ANALYSES[assay][1]].row(0, named=True)
+    assert len(experiment.previews_as_run().of_row(row, experiment.tables())[0].objects)
 
 
 @pytest.mark.parametrize("assay", ANALYSES)
@@ -70,15 +72,22 @@ def test_compare_and_train_read_the_tables():
     assert trained.tables["splits"].height == events.height
 
 
-def test_the_apps_settings_load_whole_and_give_the_same_command():
-    content = Path("analyses/nuclei/app/settings.json").read_bytes()
-    project = Project(Choices.read("settings.json", content))
-    assert json.loads(project.choices.as_json()).items() >= json.loads(content).items()
-    assert project.gates == {"single": "area_px in 20..2000"}
-    assert project.tables()["counts"]["count"].to_list() == [6, 5]
+@pytest.mark.parametrize("name", ["nuclei", "renamed"])
+def test_the_apps_settings_load_whole_and_give_the_same_command(name):
+    folder = Path("analyses/nuclei").rename(Path("analyses", name)).absolute()
+    content = (folder / "app/settings.json").read_bytes()
+    experiment, then = Experiment.open(folder), json.loads(content) | {"output": str(folder)}
+    now = json.loads(encode_document(experiment.document, folder))
+    assert now["edits"][0].items() >= then.pop("edits")[0].items()
+    assert now.items() >= then.items()
+    assert not experiment.is_current()  # that version did not record what made its results
+    experiment.set("workers", "1")
+    assert (folder / "app/settings.json").read_bytes() == content
+    assert experiment.document.gates == {"single": "area_px in 20..2000"}
+    assert experiment.tables()["counts"]["count"].to_list() == [6, 5]
 
-    given = dict(word.split("=", 1) for word in project.analyze_words() if "=" in word)
-    tables = zoo.analyze("nuclei", project.choices.inputs, project.output, **given).tables
+    given = dict(word.split("=", 1) for word in experiment.analyze_words() if "=" in word)
+    tables = zoo.analyze("nuclei", experiment.document.inputs, experiment.folder, **given).tables
     assert tables["counts"]["corrected"].to_list() == [True, False]
     assert tables["nuclei"].filter(x_px=4.5, y_px=4.5)["area_px"].to_list() == [64]
     assert tables["excluded"]["reason"].to_list() == ["a bubble"]

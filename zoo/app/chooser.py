@@ -12,8 +12,11 @@ from zoo.app.widgets import action, box, grid_column, heading, icon_action, popu
 from zoo.io.files import natural_order
 
 MOST_ENTRIES = 5000
-_NAME = """<q-td :props="props"><q-icon :name="props.row.folder ? 'folder' : 'insert_drive_file'" size="xs"
-    :color="props.row.folder ? 'primary' : 'grey-6'" class="q-mr-sm" />{{ props.value }}</q-td>"""
+_NAME = """<q-td :props="props"><button class="entry"><q-icon size="xs" class="q-mr-sm"
+    :name="props.row.folder ? 'folder' : 'insert_drive_file'" :color="props.row.folder ? 'primary' : 'grey-6'"
+    />{{ props.value }}</button></q-td>"""
+_FIRST_CLICK = "(event, row) => event.detail > 1 || emit(row)"
+"""The second of a double click on a folder would land on what is in it."""
 
 
 async def choose_paths(
@@ -63,7 +66,7 @@ async def choose_paths(
         with box("line"):
             icon_action("arrow_upward", "Up", lambda: go(session.folder.parent))
             icon_action("home", "Home", lambda: go(Path.home()))
-            address = text_field("Path").classes("grow").props("hide-bottom-space")
+            address = text_field("Path").classes("grow").props("hide-bottom-space autofocus")
             address.on("keydown.enter", go_to_address)
         columns = [grid_column("name", "Name")]
         listing = ui.table(
@@ -72,7 +75,7 @@ async def choose_paths(
         listing.classes("listing").props("dense flat bordered virtual-scroll hide-bottom")
         listing.add_slot("body-cell-name", _NAME)
         listing.on_select(name_button).on(
-            "row-click", lambda event: on_click(event.args), js_handler="(_, row) => emit(row)"
+            "row-click", lambda event: on_click(event.args), js_handler=_FIRST_CLICK
         )
         with box("line end"):
             more = ui.label().classes("hint grow")

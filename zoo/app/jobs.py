@@ -5,8 +5,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -15,10 +16,6 @@ from zoo.errors import Failure
 
 State = Literal["running", "cancelled", "done", "failed"]
 GRACE_SECONDS = 3
-
-
-def new_folder(name: str) -> Path:
-    return Path("outputs", f"{name}_{time.strftime('%Y-%m-%d_%H-%M-%S')}").absolute()
 
 
 def command_words(verb: str, inputs: Sequence[str], settings: Mapping[str, str], output: Path) -> list[str]:
@@ -34,7 +31,8 @@ class Progress(NamedTuple):
 
 
 class Job:
-    def __init__(self, words: list[str]) -> None:
+    def __init__(self, words: list[str], on_done: Callable[[], None] = lambda: None) -> None:
+        """``on_done`` is called if it succeeds, before its state says so."""
         self.words, self.output, self.started = words, Path(words[-1]), time.monotonic()
         self._scratch = tempfile.TemporaryDirectory()
         self._record = Path(self._scratch.name, "progress.jsonl")
@@ -48,12 +46,14 @@ class Job:
                 stderr=stderr,
                 env=os.environ | {"PYTHONIOENCODING": "utf-8"},
             )
+        self._waiter = threading.Thread(target=self._see_out, args=[on_done], daemon=True)
+        self._waiter.start()
 
     @property
     def state(self) -> State:
-        if self._process.poll() is None:
+        if self._waiter.is_alive():
             return "running"
-        if self._last_report().get("status") in (0, 1):
+        if self._has_succeeded():
             return "done"
         return "cancelled" if self._is_cancelled else "failed"
 
@@ -81,7 +81,18 @@ class Job:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(GRACE_SECONDS)
         self._process.kill()
+        self.wait()
+
+    def wait(self) -> None:
+        self._waiter.join()
+
+    def _see_out(self, on_done: Callable[[], None]) -> None:
         self._process.wait()
+        if self._has_succeeded():
+            on_done()
+
+    def _has_succeeded(self) -> bool:
+        return self._last_report().get("status") in (0, 1)
 
     def _last_report(self) -> dict[str, Any]:
         with suppress(OSError, IndexError):  # it has yet to finish a line

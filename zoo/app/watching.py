@@ -1,7 +1,8 @@
-"""A job on the page: its progress while it runs, and its report afterwards."""
+"""Following what changes: the document, and a job with its progress and its report."""
 
 import time
 from collections.abc import Callable
+from inspect import isawaitable
 from pathlib import Path
 
 from nicegui import run, ui
@@ -10,6 +11,25 @@ from zoo.app.jobs import Job
 from zoo.app.widgets import action, box, hint
 
 POLL_SECONDS = 0.25
+WATCH_SECONDS = 0.1
+
+
+def watch(read: Callable[[], object], then: Callable[[], object]) -> None:
+    """Call ``then`` whenever ``read`` gives something new, for as long as the enclosing element lasts.
+
+    It polls, so a change may come from any thread or page.
+    """
+
+    async def check() -> None:
+        nonlocal seen
+        if (now := read()) != seen:
+            seen = now
+            with client:  # ``then`` may delete the timer
+                if isawaitable(outcome := then()):
+                    await outcome
+
+    seen, client = read(), ui.context.client
+    ui.timer(WATCH_SECONDS, check, immediate=False)
 
 
 def progress_text(job: Job) -> tuple[str, str]:

@@ -1,22 +1,21 @@
 """Small pieces that several screens share. All text goes in as text, never as markup."""
 
-from collections.abc import Callable, Collection, Sequence
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from inspect import iscoroutine
-from pathlib import Path
 from typing import Any, TypeVar
 
-import polars as pl
 from nicegui import ui
 
-from zoo.app.wording import to_ui_message
-from zoo.app.worker import Latest
+from zoo.app.wording import column_label, to_ui_message
+from zoo.app.worker import Latest, complaining
 from zoo.errors import Failure
-from zoo.io.tables.sample_sheet import shared_parts
 from zoo.report.page import Picture, cell_text
 from zoo.workflows.running.command_line import command_line
 
 T = TypeVar("T")
-ROWS_PER_PAGE = 50
+MOST_OPTIONS = 200
 
 
 def box(classes: str = "") -> ui.element:
@@ -39,7 +38,7 @@ def action(text: str, on_click: Callable[..., Any], icon: str | None = None, mai
     """A button that spins while its work lasts."""
 
     async def run_action() -> None:
-        with button.client:  # the work may delete the button
+        with button.client, complaining():  # the work may delete the button
             button.props("loading")
             try:
                 if iscoroutine(outcome := on_click()):
@@ -53,9 +52,22 @@ def action(text: str, on_click: Callable[..., Any], icon: str | None = None, mai
 
 
 def icon_action(icon: str, name: str, on_click: Callable[..., Any]) -> ui.button:
-    button = ui.button(icon=icon, on_click=on_click, color="grey-8").props("flat dense round size=sm")
+    async def run_action() -> None:
+        with button.client, complaining():
+            if iscoroutine(outcome := on_click()):
+                await outcome
+
+    button = ui.button(icon=icon, on_click=run_action, color="grey-8").props("flat dense round size=sm")
     button.props.update({"aria-label": name, "title": name})
     return button
+
+
+def fold(title: str, is_open: bool = False) -> ui.element:
+    """A place that opens under its title."""
+    with ui.element("details").props("open" * is_open):
+        with ui.element("summary"):
+            ui.label(title)
+        return box("stack")
 
 
 def choice(
@@ -64,6 +76,39 @@ def choice(
     select = ui.select(options, label=label, value=value, with_input=searches)
     select.on_value_change(lambda event: on_change(event.value))
     return select.props("dense outlined options-dense")
+
+
+class FilePicker:
+    """A choice among any number of files. The page gets those near the open one, or those searched for."""
+
+    def __init__(self, names: Mapping[str, str], value: str | None, on_change: Callable[[str], Any]) -> None:
+        def pick(file: str | None) -> Any:
+            return on_change(file) if file and file != self._value else None
+
+        self.select = choice("File", {}, None, pick, searches=True)
+        self.select.on("input-value", lambda event: self._offer(event.args), [None], throttle=0.2)
+        self.show(names, value)
+
+    def classes(self, add: str) -> "FilePicker":
+        self.select.classes(add)
+        return self
+
+    def show(self, names: Mapping[str, str], value: str | None) -> None:
+        self._names, self._value = names, value
+        self.select.set_options(self._list_options(""), value=value)
+
+    def _offer(self, typed: str) -> None:
+        if len(self._names) > MOST_OPTIONS and typed != self._names.get(self.select.value):
+            self.select.set_options(self._list_options(typed))
+
+    def _list_options(self, typed: str) -> dict[str, str]:
+        files = [file for file, name in self._names.items() if typed.casefold() in name.casefold()]
+        start = max(0, files.index(self._value) - MOST_OPTIONS // 2) if self._value in files else 0
+        near = [*files[start : start + MOST_OPTIONS], self._value]
+        return {file: self._names[file] for file in near if file is not None and file in self._names}
+
+
+file_picker = FilePicker
 
 
 def toggle(options: dict[str, str], value: str, on_change: Callable[[str], Any]) -> ui.toggle:
@@ -104,6 +149,24 @@ async def ask(title: str, label: str, value: str, verb: str, note: str = "") -> 
     return await dialog
 
 
+async def choose_answer(title: str, text: str, *verbs: str) -> str | None:
+    """One of ``verbs``, of which the last is the usual. None if the user cancels."""
+    dialog, content = popup()
+    with content:
+        heading(title)
+        ui.label(text).classes("question")
+        with box("line end wraps"):
+            action("Cancel", dialog.close).props("flat", remove="outline")
+            for verb in verbs:
+                button = action(verb, partial(dialog.submit, verb), main=verb == verbs[-1])
+            button.props("autofocus")
+    return await dialog
+
+
+async def confirm(title: str, text: str, verb: str) -> bool:
+    return await choose_answer(title, text, verb) is not None
+
+
 def fill_later(work: Callable[[], T], show: Callable[[T], object], classes: str = "stack") -> Latest[T]:
     """A place that fills with ``show`` once ``work`` is done, or with what went wrong."""
 
@@ -117,10 +180,11 @@ def fill_later(work: Callable[[], T], show: Callable[[T], object], classes: str 
     return latest
 
 
-def short_names(files: Collection[str]) -> dict[str, str]:
+def short_names(files: Iterable[str]) -> dict[str, str]:
     """Each path below the folder that all share."""
-    shared = shared_parts([Path(file).parent.parts for file in files])
-    return {file: str(Path(*Path(file).parts[shared:])) for file in files}
+    files = list(files)
+    shared = os.path.commonprefix(files).rfind(os.sep) + 1  # noqa: RUF071
+    return {file: file[shared:] for file in files}
 
 
 def command_box(words: Sequence[str]) -> None:
@@ -133,58 +197,20 @@ def command_box(words: Sequence[str]) -> None:
         icon_action("content_copy", f"Copy the {words[0]} command", copy)
 
 
-def save_buttons(name: str, picture: Callable[[], Picture]) -> None:
+def save_buttons(name: Callable[[str], str], picture: Callable[[], Picture]) -> None:
+    """``name`` gives the file's, from "svg" or "png"."""
     download = ui.download.content
-    action("SVG", lambda: download(picture().svg or b"", f"{name}.svg", "image/svg+xml"), "download")
-    action("PNG", lambda: download(picture().content, f"{name}.png", "image/png"), "download")
+    action("SVG", lambda: download(picture().svg or b"", name("svg"), "image/svg+xml"), "download")
+    action("PNG", lambda: download(picture().content, name("png"), "image/png"), "download")
 
 
 def facts(row: dict[str, Any]) -> None:
     with box("facts"):
         for name, value in row.items():
             if text := cell_text(value):
-                ui.label(name)
+                ui.label(column_label(name))
                 ui.label(text)
 
 
 def grid_column(name: str, label: str, **more: Any) -> dict[str, Any]:
     return {"name": name, "label": label, "field": name, "align": "left"} | more
-
-
-def data_table(
-    table: pl.DataFrame, order: dict[str, Any], on_row: Callable[[dict[str, Any]], Any] | None = None
-) -> ui.table:
-    """Sorted and paged here, so that a million rows cost the browser no more than fifty."""
-
-    def show(pagination: dict[str, Any]) -> None:
-        order.update(pagination, rowsNumber=len(table))
-        rows = pl.int_range(len(table), eager=True)
-        if order["sortBy"] in table.columns:
-            rows = table[order["sortBy"]].arg_sort(descending=order["descending"], nulls_last=True)
-        order["page"] = min(order["page"], max(1, -(-len(table) // ROWS_PER_PAGE)))
-        rows = rows.slice((order["page"] - 1) * ROWS_PER_PAGE, ROWS_PER_PAGE)
-        grid.rows = [
-            {"row": row, **dict(zip(fields, map(cell_text, table.row(row)), strict=True))} for row in rows
-        ]
-        grid.pagination = dict(order)
-
-    fields = [f"c{place}" for place in range(table.width)]
-    columns = [
-        grid_column(name, name, field=field, sortable=True, align="right" if kind.is_numeric() else "left")
-        | ({"classes": "path"} if name == "file" else {})
-        for field, (name, kind) in zip(fields, table.schema.items(), strict=True)
-    ]
-    grid = ui.table(rows=[], columns=columns, row_key="row", pagination=ROWS_PER_PAGE)
-    grid.props(f"dense flat bordered :rows-per-page-options=[{ROWS_PER_PAGE}]")
-    grid.add_slot(
-        "body-cell-file", '<q-td :props="props" :title="props.value"><bdi>{{ props.value }}</bdi></q-td>'
-    )
-    grid.on("request", lambda event: show(event.args["pagination"]), ["pagination"])
-    if on_row:
-        grid.on(
-            "row-click",
-            lambda event: on_row(table.row(event.args, named=True)),
-            js_handler="(_, row) => emit(row.row)",
-        )
-    show({"sortBy": None, "descending": False, "page": 1, "rowsPerPage": ROWS_PER_PAGE} | order)
-    return grid

@@ -1,5 +1,6 @@
-"""Settings under the names that the page gives them."""
+"""Settings, columns and errors in the words of the page."""
 
+import re
 from collections.abc import Collection
 
 from zoo.errors import Failure
@@ -8,6 +9,7 @@ UNITS = {
     "um": "µm",
     "um2": "µm²",
     "um3": "µm³",
+    "um4": "µm⁴",
     "nm": "nm",
     "mm": "mm",
     "px": "px",
@@ -16,29 +18,120 @@ UNITS = {
     "ms": "ms",
     "us": "µs",
     "m_s": "m/s",
+    "mm_s": "mm/s",
+    "per_s": "per s",
     "hours": "h",
     "percent": "%",
     "pg": "pg",
     "rad": "rad",
+    "kpa": "kPa",
     "ul_min": "µL/min",
     "um3_pg": "µm³/pg",
+    "um_per_frame": "µm/frame",
 }
+WORDS = {"min": "minimum", "max": "maximum", "sd": "SD", "id": "ID", "ec50": "EC50", "ic50": "IC50"}
+WORDS |= {"ar": "aspect ratio", "glcm": "GLCM", "gr": "GR", "youngs": "Young's"}
+LABELS = {
+    "preset": "Method",
+    "segmenter": "Outlining model",
+    "refine": "Refine outlines with",
+    "classifier": "Classifying model",
+    "forecaster": "Forecasting model",
+    "pattern": "File name pattern",
+    "samples": "Sample sheet",
+    "exclude": "Table of exclusions",
+    "truth": "Measurements to check against",
+    "corrected": "Labels corrected elsewhere",
+    "reference": "Empty-field reference",
+    "z_step_um": "Distance between planes",
+    "depth_planes": "Depth in planes",
+    "exclude_border": "Drop those at the edge",
+    "profile": "Measure a full profile",
+    "crops": "Save each cell's picture",
+    "geojson": "Save outlines for QuPath",
+    "parquet": "Save tables as Parquet too",
+    "workers": "Processes",
+    "scheduler": "Dask scheduler",
+    "bits": "Bits per pixel",
+    "events": "Frames are separate events",
+    "flow": "Direction of flow",
+    "zones_um": "Zone lengths",
+    "series": "Pictures form one recording",
+    "follow": "Track cells",
+    "flatten": "Flatten the background",
+    "invert": "Invert the phase",
+    "objects": "Objects to measure",
+    "by": "Groups",
+    "aggregate": "Combine rows by",
+    "alpha": "Significance level",
+    "groups": "Only these groups",
+    "control": "Control group",
+    "within": "Separately for each",
+    "where": "Only rows where",
+    "only_kept": "Only kept rows",
+    **dict.fromkeys(("data", "data.path"), "Labelled data"),
+    **dict.fromkeys(("label", "data.label"), "Column of classes"),
+    **dict.fromkeys(("group", "data.group"), "Column of runs or wells"),
+    **dict.fromkeys(("start_from", "init"), "Start from"),
+    "experiment": "Kind of model",
+    "other": "Other settings",
+}
+"""Of the settings whose names would not do."""
+COLUMNS = {
+    "label": "Group",
+    "p_value": "p",
+    "p_adjusted": "Adjusted p",
+    "n": "n",
+    "n_a": "n of A",
+    "n_b": "n of B",
+    "group_a": "Group A",
+    "group_b": "Group B",
+    "hours": "Time (h)",
+    "z_plane": "z (first plane is 0)",
+    "z_prime": "Z'",
+}
+IN_THE_APP = {
+    "train": "Train one under Models.",
+    "crossval": "Cross-validate under Models for scores.",
+    "analyze": "Analyse the files in an experiment first, and use its folder.",
+}
+"""What stands in for a sentence that gives a command."""
+_COMMAND_SENTENCE = re.compile(
+    r"(?:^|(?<=[.!?] ))(?:(?![.!?] )[^`\n])*`cytozoo (\w+)[^`]*`.*?(?:\.(?= |$)|$)", re.M
+)
+_SYSTEM_ERROR = re.compile(r"\w+Error: \[(?:Errno|WinError) \d+\] ([^:]+): ['\"](.*?)['\"](?: -> .*)?$", re.M)
+_ASSIGNMENT = re.compile(r"(?<!\S)([a-z][a-z_.\d]+)=")
 
 
 def label_and_unit(name: str) -> tuple[str, str]:
-    ending = max((ending for ending in UNITS if name.endswith(f"_{ending}")), key=len, default="")
-    return name.removesuffix(f"_{ending}").replace("_", " ").capitalize(), UNITS.get(ending, "")
+    words, unit = _spell_out(name)
+    return LABELS.get(name, words), unit
+
+
+def column_label(name: str) -> str:
+    """Area (µm²) for area_um2. A name that the user or an instrument chose stays as it is."""
+    if name.startswith("percent_"):
+        return f"{name.removeprefix('percent_')} (%)"
+    if name in COLUMNS or not re.fullmatch(r"[a-z][a-z\d_]*", name):
+        return COLUMNS.get(name, name)
+    words, unit = _spell_out(name)
+    return f"{words} ({unit})" if unit else words
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def to_ui_message(problem: Failure | str) -> str:
-    """With the form's labels for the settings that a failure declares."""
+    """With the form's labels for settings, and the app's screens for commands."""
     if isinstance(problem, str):
         return problem
     if "overwrite" in problem.settings:  # which the page does not offer
-        return f"{problem.to_error().message} Choose another output folder."
+        return f"{problem.to_error().message} Move it out of the experiment's folder."
     if "output" in problem.settings:
-        return f"{problem.to_error().message} {problem.remedy.replace('-o', '“Output folder”', 1)}"
-    return label_settings(problem.reason, problem.settings)
+        return problem.to_error().message
+    text = _SYSTEM_ERROR.sub(lambda found: f"{found[2]} cannot be used: {found[1].lower()}.", problem.reason)
+    return label_settings(text, [*problem.settings, *_ASSIGNMENT.findall(text)])
 
 
 def label_settings(text: str, names: Collection[str]) -> str:
@@ -47,9 +140,18 @@ def label_settings(text: str, names: Collection[str]) -> str:
     def label(word: str) -> str:
         bare = word.rstrip(",.:;")
         name, equals, value = bare.partition("=")
-        # "channel" is an ordinary word too, and a dotted key has no field in a form.
-        if name not in names or "." in name or (name.isalpha() and not equals):
+        # "channel" is an ordinary word too, and few dotted keys have a field in a form.
+        if name not in names or ("." in name and name not in LABELS) or (name.isalpha() and not equals):
             return word
+        value = "" if value.isupper() and value in ("COLUMN", "FILE", "CHECKPOINT", "SHEET") else value
         return f"“{label_and_unit(name)[0]}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
 
+    text = _COMMAND_SENTENCE.sub(lambda found: IN_THE_APP.get(found[1], "See the cards under Models."), text)
     return "\n".join(" ".join(map(label, line.split(" "))) for line in text.split("\n"))
+
+
+def _spell_out(name: str) -> tuple[str, str]:
+    ending = max((ending for ending in UNITS if name.endswith(f"_{ending}")), key=len, default="")
+    text = " ".join(WORDS.get(word, word) for word in name.removesuffix(f"_{ending}").split("_"))
+    text = re.sub(r"\br(\d)\b", r"R\1", re.sub(r" c(\d+)$", r", channel \1", text))
+    return text if len(text) == 1 else text[:1].upper() + text[1:], UNITS.get(ending, "")

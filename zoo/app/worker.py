@@ -1,14 +1,15 @@
 """One thread does all the computing, which keeps the page alive and Matplotlib and Numba safe."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Generic, TypeVar
 
 from nicegui import ui
 
 from zoo.app.wording import to_ui_message
-from zoo.errors import Failure
+from zoo.errors import Failure, UserError
 from zoo.workflows.batches.batch import attempt
 
 T = TypeVar("T")
@@ -34,6 +35,15 @@ async def succeeds(work: Callable[[], object]) -> bool:
 def complain(problem: Failure | str) -> None:
     dismiss = {"label": "Dismiss", "color": "white"}
     ui.notify(to_ui_message(problem), type="negative", multi_line=True, timeout=12_000, actions=[dismiss])
+
+
+@contextmanager
+def complaining() -> Iterator[None]:
+    """For work that is done on the spot, such as an edit that may not be saved."""
+    try:
+        yield
+    except UserError as error:
+        complain(Failure.from_error(error))
 
 
 class Latest(Generic[T]):

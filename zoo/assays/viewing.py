@@ -136,6 +136,10 @@ class Viewer(Generic[S]):
     """The table and two columns to plot at first."""
     compared: tuple[str, Mapping[str, str]]
     """The table to compare at first, and settings of ``compare`` that name its columns."""
+    first: tuple[str, ...] = ()
+    """The few settings that matter most. The form folds the others away."""
+    models: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """For each setting that names a model, the shipped ones that fit, and any words that it takes."""
 
 
 def find_viewer(assay: str) -> Viewer[Any]:

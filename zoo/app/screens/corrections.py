@@ -6,44 +6,42 @@ from pathlib import Path
 
 from nicegui import ui
 
-from zoo.app.project import Project
+from zoo.app.experiment import Experiment
 from zoo.app.session import Session
 from zoo.app.widgets import action, ask, box, heading, hint, icon_action
 from zoo.app.worker import compute_or_complain
+from zoo.workflows.batches.training_folder import save_training
 
 FEWEST_INPUTS_TO_SCORE = 5
 Refresh = Callable[[], Awaitable[None]]
 
 
-def exclude(project: Project, noun: str, place: dict[str, str], refresh: Refresh) -> None:
+def exclude(project: Experiment, noun: str, place: dict[str, str], refresh: Refresh) -> None:
     async def ask_why() -> None:
         note = "It stays out of all results, and is listed in excluded.csv."
         if reason := await ask(f"Exclude this {noun}", "Reason", "", "Exclude", note):
-            project.choices.exclusions.append(place | {"reason": reason})
+            project.edit(
+                f"Exclude a {noun}", exclusions=[*project.document.exclusions, place | {"reason": reason}]
+            )
             await refresh()
 
-    if any(entry == place | {"reason": entry["reason"]} for entry in project.choices.exclusions):
+    if any(entry == place | {"reason": entry["reason"]} for entry in project.document.exclusions):
         ui.label(f"This {noun} is excluded.").classes("message note")
     else:
         action(f"Exclude this {noun}", ask_why, "block")
 
 
 def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> None:
-    async def undo() -> None:
-        edit = choices.edits.pop()
-        at = project.position
-        at.file, at.view, at.plane = edit.file, edit.view, edit.plane
-        await refresh()
-
     async def restore(entry: dict[str, str]) -> None:
-        choices.exclusions.remove(entry)
+        project.edit(
+            "Include again", exclusions=[each for each in project.document.exclusions if each != entry]
+        )
         await refresh()
 
-    project, choices = session.project, session.project.choices
+    project, choices = session.experiment, session.experiment.document
     if choices.edits:
         with box("line"):
             heading(f"Corrections: {len(choices.edits):,}").classes("grow")
-            icon_action("undo", "Undo", undo)
         if not can_count:
             hint("In this assay they do not change the tables. They teach a segmenter, under Models.")
         action("Save as training folder", partial(_save_training, session), "school")
@@ -59,15 +57,16 @@ def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> No
 
 async def _save_training(session: Session) -> None:
     def save(folder: Path) -> int:
-        saved = project.save_training(folder)
-        session.training = {"data": str(folder)}
+        saved = save_training(project.previews(), project.document.edits, folder, str(project.folder))
+        training = {"data": str(folder)}
         if len({name.parent for name in saved}) < FEWEST_INPUTS_TO_SCORE:
-            session.training["held_out_percent"] = "0"
+            training["held_out_percent"] = "0"
+        project.edit("Prepare training", training=training, training_folder=str(folder))
         return len(saved)
 
-    project = session.project
+    project = session.experiment
     note = "Each image that you corrected is saved with all its outlines, so check those too."
-    suggested = str(project.training_folder or project.output / "training")
+    suggested = project.document.training_folder or str(project.folder / "training")
     if folder := await ask("Save as training folder", "Folder", suggested, "Save", note):
         saved = await compute_or_complain(lambda: save(Path(folder).expanduser().absolute()))
         if saved is not None:

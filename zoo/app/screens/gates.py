@@ -11,16 +11,17 @@ import polars as pl
 from nicegui import events, ui
 
 from zoo.app.canvas import Canvas, CanvasContent
-from zoo.app.project import GATES
+from zoo.app.document import GATES
+from zoo.app.freshness import mark_name, with_results
 from zoo.app.screens import Go
-from zoo.app.screens.run import has_results
 from zoo.app.session import Session
+from zoo.app.typed import read_number
 from zoo.app.widgets import (
     action,
     ask,
     box,
     choice,
-    fill_later,
+    confirm,
     heading,
     hint,
     icon_action,
@@ -29,10 +30,12 @@ from zoo.app.widgets import (
     text_field,
     toggle,
 )
+from zoo.app.wording import column_label
 from zoo.app.worker import Latest, complain, succeeds
 from zoo.assays.base import GATED, Tables
 from zoo.assays.viewing import find_viewer
 from zoo.errors import Failure, UserError
+from zoo.processing.scales import LOG
 from zoo.workflows.batches.gates import Gate, Polygon, Range, gateable_columns, parse_gates
 from zoo.workflows.running.results import number_columns
 
@@ -54,20 +57,21 @@ class Plotted:
 
 
 def show(session: Session, go: Go) -> None:
-    if has_results(session.project, go, "Gates"):
-        fill_later(session.project.tables, partial(GateScreen, session, go), "columns gates")
+    with_results(session, go, partial(GateScreen, session, go), "columns gates")
 
 
 class GateScreen:
     def __init__(self, session: Session, go: Go, tables: Tables) -> None:
-        self._project, self._go, self._plot = session.project, go, session.project.position.plot
+        self._experiment, self._go, self._plot = session.experiment, go, session.experiment.memory("gates")
         self._tables = {name: table for name, table in tables.items() if number_columns(table)}
         if not self._tables:
             message("No table of these results has numbers to plot.", "note")
             return
         if not self._plot:
-            plotted = find_viewer(self._project.choices.assay).plotted
+            plotted = find_viewer(self._experiment.document.assay).plotted
             self._plot.update(zip(("table", "x", "y"), plotted, strict=True))
+            for name in list(self._experiment.document.gates)[:1]:
+                self._turn_to(name)
         if self._plot["table"] not in self._tables:
             gateable = [name for name, table in self._tables.items() if gateable_columns(table)]
             self._plot["table"] = min(gateable or self._tables, key=lambda name: len(tables[name]))
@@ -77,7 +81,10 @@ class GateScreen:
         with box("middle stack tight later busy") as middle:
             with box("line"):
                 self._advice = hint("").classes("grow")
-                save_buttons("plot", lambda: self._plotted.drawing.picture)
+                save_buttons(
+                    lambda kind: mark_name(self._experiment, f"plot.{kind}"),
+                    lambda: self._plotted.drawing.picture,
+                )
             self._canvas = Canvas("Plot").on("drawn", self._on_draw)
             self._caption = hint("")
         self._list = box("side stack")
@@ -87,13 +94,15 @@ class GateScreen:
 
     def _axes_form(self) -> None:
         plot, columns = self._plot, number_columns(self._table)
-        varied = sorted(columns, key=lambda name: -self._table[name].n_unique())
+        varied = sorted(columns, key=lambda name: -self._table[name].head(10_000).n_unique())
         heading("Plot")
         choice("Table", list(self._tables), plot["table"], self._change_table)
-        for axis, first in (("x", varied[0]), ("y", varied[1 % len(varied)])):
-            plot[axis] = plot[axis] if plot.get(axis) in columns else first
+        for axis, other in ("xy", "yx"):
+            if plot.get(axis) not in columns:
+                plot[axis] = min(varied, key=lambda name: name == plot.get(other))
             with box("line"):
-                choice(f"{axis} axis", columns, plot[axis], partial(self._change, axis)).classes("grow")
+                labels = {name: column_label(name) for name in columns}
+                choice(f"{axis} axis", labels, plot[axis], partial(self._change, axis)).classes("grow")
                 log = ui.checkbox("log", value=bool(plot.get(f"log_{axis}"))).props("dense")
                 log.on_value_change(lambda event, axis=axis: self._change(f"log_{axis}", "log" * event.value))
         if not gateable_columns(self._table):
@@ -104,18 +113,33 @@ class GateScreen:
         heading("Or type a range of x")
         with box("line"):
             low, high = text_field("From").classes("grow"), text_field("To").classes("grow")
-        action(
-            "Add range",
-            lambda: self._save(f"{plot['x']} in {low.value.strip()}..{high.value.strip()}"),
-            "add",
-        )
+        action("Add range", lambda: self._add_range(low.value, high.value), "add")
+
+    async def _add_range(self, *limits: str) -> None:
+        low, high = (read_number(text) if text.strip() else "" for text in limits)
+        await self._save(f"{self._plot['x']} in {low}..{high}")
+
+    def _turn_to(self, name: str) -> None:
+        """The table and axes on which a gate shows."""
+        gate = Gate.parse(name, self._experiment.document.gates[name])
+        columns = [column for shape in gate.shapes for column in shape.columns]
+        polygons = (shape for shape in gate.shapes if isinstance(shape, Polygon))
+        logs = next(([scale == LOG for scale in shape.scales] for shape in polygons), [False, False])
+        self._plot.update(zip("xy", columns, strict=False), table=gate.table or self._plot["table"])
+        self._plot.update({f"log_{axis}": "log" * log for axis, log in zip("xy", logs, strict=True)})
+
+    def _show_gate(self, name: str) -> None:
+        self._turn_to(name)
+        self._go("Gates")
 
     def _draw(self) -> Plotted:
         from zoo.app.drawing import DotAxes, dot_plot
 
         plot, table = self._plot, self._table
         axes = DotAxes((plot["x"], plot["y"]), (bool(plot.get("log_x")), bool(plot.get("log_y"))))
-        gates = [gate for gate in parse_gates(self._project.gates) if gate.fits(plot["table"], table)]
+        gates = [
+            gate for gate in parse_gates(self._experiment.document.gates) if gate.fits(plot["table"], table)
+        ]
         table = _undo_gates(table)
         for gate in gates:
             table = gate.apply(table)
@@ -134,10 +158,11 @@ class GateScreen:
         with self._list.clear():
             heading("Gates")
             hint("A gate keeps what is inside it. It is a setting, and the reason of each row that it drops.")
-            for name, rule in self._project.gates.items():
+            for name, rule in self._experiment.document.gates.items():
                 with box("card stack tight gate"):
                     with box("line"):
                         ui.label(name).classes("strong grow")
+                        icon_action("visibility", f"Show {name}", partial(self._show_gate, name))
                         icon_action("delete", f"Remove {name}", partial(self._remove, name))
                     hint(rule)
                     if GATED + name in dropped:
@@ -169,21 +194,23 @@ class GateScreen:
         try:
             Gate.parse("", rule)
         except UserError:
-            complain("Give one or both limits as numbers with a decimal point, the lower first.")
+            complain("Give one or both limits as numbers, the lower first.")
             return
-        free = next(f"gate_{n}" for n in count(1) if f"gate_{n}" not in self._project.gates)
-        if name := await ask("Name this gate", "Name", free, "Save gate", rule):
-            self._project.choices.settings[GATES + name.replace("=", " ")] = rule
+        free = next(f"gate_{n}" for n in count(1) if f"gate_{n}" not in self._experiment.document.gates)
+        if not (name := await ask("Name this gate", "Name", free, "Save gate", rule)):
+            return
+        earlier = self._experiment.document.gates.get(name := name.replace("=", " "))
+        if not earlier or await confirm(f"Replace the gate {name}?", f"It is now {earlier}", "Replace"):
+            self._experiment.set(GATES + name, rule, "Draw a gate")
             await self._apply()
 
     async def _remove(self, name: str) -> None:
-        with self._list:
-            del self._project.choices.settings[GATES + name]
-            await self._apply()
+        self._experiment.set(GATES + name, None, "Remove a gate")
+        await self._apply()
 
     async def _apply(self) -> None:
         """Gates redo no input, so the tables can follow at once."""
-        await succeeds(self._project.restart)
+        await succeeds(self._experiment.restart)
         self._go("Gates")
 
 

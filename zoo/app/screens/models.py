@@ -1,159 +1,178 @@
-"""The zoo's model cards, and training on the user's own labelled folder."""
+"""The experiment's own models, the zoo's cards, and training on labelled data."""
 
-from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 from nicegui import ui
 
-from zoo.app.form import Form
-from zoo.app.jobs import Job, command_words, new_folder
+from zoo.app.document import Document, TrainedModel
+from zoo.app.experiment import TRAINING, Experiment
+from zoo.app.fitting import list_fitting
+from zoo.app.form import Form, Options, as_options
 from zoo.app.screens import Go
 from zoo.app.session import Session
-from zoo.app.watching import progress_bar, report_frame, when_over
-from zoo.app.widgets import action, box, card_button, command_box, fill_later, heading, message
-from zoo.app.worker import complain
-from zoo.assays.base import find_assay, path_setting
-from zoo.errors import Failure, UserError
-from zoo.pretrained.card import model_card
-from zoo.pretrained.catalogue import (
-    catalogue,
-    describe_model,
-    list_experiments,
-    list_shipped,
-    open_checkpoint,
+from zoo.app.training import LabelledData, Training
+from zoo.app.watching import progress_bar, report_frame, watch, when_over
+from zoo.app.widgets import (
+    action,
+    box,
+    card_button,
+    confirm,
+    fill_later,
+    fold,
+    heading,
+    hint,
+    icon_action,
+    message,
 )
-from zoo.settings import configure, setting
+from zoo.app.wording import label_and_unit
+from zoo.errors import UserError
+from zoo.pretrained.card import model_card
+from zoo.pretrained.catalogue import catalogue, describe_model, list_experiments, list_shipped
+from zoo.settings import configure
 
-OWN = "Your model"
-SETTING_FOR_KIND = {
-    "segmentation": "segmenter",
-    "detection": "segmenter",
-    "classification": "classifier",
-    "forecasting": "forecaster",
-}
-
-
-@dataclass(frozen=True)
-class Training:
-    data: str | None = path_setting(
-        None, "a folder with images/ and masks/, a folder for each class, or a table"
-    )
-    start_from: str | None = setting(None, "the model to fine-tune; without one, training starts afresh")
-    experiment: str | None = setting(None, "the kind of model; by default that of the one above")
-    epochs: int | None = setting(None, "passes over the data; by default the experiment's own", ge=1)
-    held_out_percent: float = setting(
-        20.0, "of the data, to score the model on; 0 trains on all of it", ge=0, lt=100
-    )
-    folds: int = setting(5, "for cross-validation", ge=2)
-    label: str | None = setting(None, "the column of classes, if it is not named label")
-    group: str | None = setting(None, "the column of runs or wells that a split keeps together")
-    other: dict[str, str] = setting({}, "any other setting of the command, as key=value")
-
-    def settings(self) -> dict[str, str]:
-        if not self.data:
-            raise UserError("Choose your labelled folder under Data.")
-        if not (experiment := self.experiment or (self.start_from and _experiment_of(self.start_from))):
-            raise UserError("Choose a model to start from, or an experiment.")
-        named = {
-            "experiment": experiment,
-            "init": self.start_from,
-            "data.path": self.data,
-            "data.label": self.label,
-            "data.group": self.group,
-            "trainer.max_epochs": self.epochs,
-            "split.test": self.held_out_percent / 100 if self.held_out_percent != 20 else None,
-            "split.folds": self.folds if self.folds != 5 else None,
-        }
-        return {key: str(value) for key, value in named.items() if value is not None} | self.other
+VERBS = {"train": "Model", "crossval": "Cross-validation"}
 
 
 def show(session: Session, go: Go) -> None:
-    def open_card(name: str) -> None:
-        session.card = name
-        if name in list_shipped():
-            session.training["start_from"] = name
-            session.training.pop("experiment", None)
+    def look() -> tuple[Options, list[dict[str, Any]]]:
+        return list_fitting(session.experiment.document), catalogue()
+
+    fill_later(look, lambda found: _screen(session, go, *found), "columns models")
+    when_over(session.experiment.jobs.get(TRAINING), lambda: go("Models"))
+
+
+def _screen(session: Session, go: Go, fitting: Options, entries: list[dict[str, Any]]) -> None:
+    def list_cards(purposes: dict[str, str], titles: dict[str, str]) -> None:
+        for key, purpose in purposes.items():
+            card_button(titles.get(key, key), purpose, key == memory["card"], partial(open_card, key))
+
+    def open_card(key: str) -> None:
+        memory["card"] = key
         go("Models")
 
-    entries = {
-        entry["name"]: entry["description"].partition(". ")[0].removesuffix(".") for entry in catalogue()
+    experiment, memory = session.experiment, session.experiment.memory("models")
+    own = {model.folder: model for model in reversed(experiment.document.models)}
+    others = {entry["name"]: entry["description"].partition(". ")[0].removesuffix(".") for entry in entries}
+    offered = dict.fromkeys(name for options in fitting.values() for name in options)
+    fit = {name: others.pop(name) for name in offered if name in others}
+    if memory.get("card") not in (keys := [*own, *fit, *others]):
+        memory["card"] = keys[0]
+    with box("side stack tight"):
+        if own:
+            heading("Yours")
+            states = {key: _describe_state(experiment, model) for key, model in own.items()}
+            list_cards(states, {key: model.name for key, model in own.items()})
+        if fit:
+            heading(f"For {experiment.document.assay}")
+            list_cards(fit, {})
+        with fold("For other data", is_open=memory["card"] in others):
+            list_cards(others, {})
+    with box("middle stack scrolls"):
+        if model := own.get(memory["card"]):
+            _own_model(experiment, go, model, fitting)
+        else:
+            _offer(experiment, go, memory["card"], fitting)
+            card = model_card(describe_model(memory["card"]))
+            ui.markdown(card, extras=["tables", "code-friendly"]).classes("model-card")
+    with box("side stack"):
+        heading("Train on your own data")
+        Form(session, Training, "training").show("data")
+        work = lambda: _list_trainable(experiment.document)  # noqa: E731
+        rest = fill_later(work, partial(_training_form, session, go))
+        watch(lambda: experiment.document.training.get("data"), rest.refresh)
+
+
+def _list_trainable(document: Document) -> Options | None:
+    """The models to start from, and the kinds of model, that fit the form's data."""
+    if not (path := document.training.get("data")):
+        return None
+    data = LabelledData.survey(path)
+    names = as_options(list_shipped()) | {str(model.checkpoint): model.name for model in document.models}
+    return {
+        "start_from": {key: name for key, name in names.items() if data.fits_checkpoint(key)},
+        "experiment": as_options([name for name in list_experiments() if data.fits_experiment(name)]),
     }
-    if job := session.training_job:
-        entries = {OWN: "What you trained or cross-validated last"} | entries
-    if session.card is None:
-        session.card = next(iter(entries))
-        session.training.setdefault("start_from", session.card)
-    with box("columns models"):
-        with box("side stack tight"):
-            heading("Models")
-            for name, purpose in entries.items():
-                card_button(name, purpose, name == session.card, partial(open_card, name))
-        with box("middle stack scrolls"):
-            if job and session.card == OWN:
-                _own_model(session, go, job)
-            else:
-                card = model_card(describe_model(session.card))
-                ui.markdown(card, extras=["tables", "code-friendly"]).classes("model-card")
-        with box("side stack"):
-            _training_form(session, go)
 
 
-def _training_form(session: Session, go: Go) -> None:
+def _training_form(session: Session, go: Go, options: Options | None) -> None:
     def start(verb: str) -> None:
-        try:
-            settings = configure(Training, session.training).settings()
-        except UserError as error:
-            complain(Failure.from_error(error))
-            return
-        last, words = (session.training_job, command_words(verb, [], settings, new_folder(verb)))
-        resumes = last and last.state == "cancelled" and last.words[:-1] == words[:-1]
-        session.training_job, session.card = Job(last.words if last and resumes else words), OWN
+        values = experiment.document.training
+        for name, fitting in (options or {}).items():
+            if values.get(name) and values[name] not in fitting and not Path(values[name]).is_absolute():
+                raise UserError(
+                    f"{values[name]} does not fit these data. Change “{label_and_unit(name)[0]}”."
+                )
+        model, _ = experiment.train(VERBS[verb], verb, configure(Training, values).settings())
+        experiment.memory("models")["card"] = model.folder
         go("Models")
 
-    heading("Train on your own data")
-    options = {"start_from": list_shipped(), "experiment": list_experiments()}
-    form = Form(session, Training, session.training, options=options)
-    form.show("data", "start_from", "experiment", "epochs", "held_out_percent")
-    is_free = not session.training_job or session.training_job.state != "running"
+    experiment = session.experiment
+    if options is None:
+        hint("Choose the data, and the models that fit them are offered.")
+        return
+    form = Form(session, Training, "training", options=options)
+    form.show(*["start_from"] * bool(options["start_from"] or "start_from" in experiment.document.training))
+    form.show("experiment", "epochs", "held_out_percent")
     with box("line"):
-        action("Train", partial(start, "train"), main=True).classes("grow").set_enabled(is_free)
-        action("Cross-validate", partial(start, "crossval")).classes("grow").set_enabled(is_free)
-    form.show_folded("More", "folds", "label", "group", "other")
-    when_over(session.training_job, lambda: go("Models"))
+        action("Train", partial(start, "train"), main=True).classes("grow")
+        action("Cross-validate", partial(start, "crossval"))
+    form.show_folded("More settings", "folds", "label", "group", "other")
 
 
-def _own_model(session: Session, go: Go, job: Job) -> None:
-    state, checkpoint = job.state, job.output / "checkpoint"
-    command_box(job.words)
-    if state == "running":
+def _describe_state(experiment: Experiment, model: TrainedModel) -> str:
+    job = experiment.jobs.get(TRAINING)
+    if job and job.words == model.words and job.state in ("running", "failed"):
+        return "Training" if job.state == "running" else "Failed"
+    data = next((word.partition("=")[2] for word in model.words if word.startswith("data.path=")), "")
+    return f"On {Path(data).name}" if model.is_finished else "Not finished"
+
+
+def _own_model(experiment: Experiment, go: Go, model: TrainedModel, fitting: Options) -> None:
+    def resume() -> None:
+        experiment.train(model.name, model.words[0], dict(word.split("=", 1) for word in model.words[1:-2]))
+        go("Models")
+
+    async def remove() -> None:
+        if await confirm(
+            f"Take {model.name} off the list?", f"Its files stay in {model.folder}", "Take it off"
+        ):
+            experiment.edit(
+                "Remove a model", models=[each for each in experiment.document.models if each != model]
+            )
+            go("Models")
+
+    job = experiment.jobs.get(TRAINING)
+    state = job.state if job and job.words == model.words else None
+    with box("line"):
+        heading(model.name).classes("grow")
+        icon_action("delete", f"Remove {model.name}", remove).set_visibility(state != "running")
+    if job and state == "running":
         progress_bar(job)
-    elif state == "failed":
+    elif job and state == "failed":
         message(job.failure)
-    elif state == "cancelled":
-        message("Cancelled. With the same settings, Train goes on from the last saved epoch.", "note")
+    elif not model.is_finished:
+        with box("message note line"):
+            ui.label("It was stopped. It can go on from the last saved epoch.").classes("grow")
+            action("Resume", resume, "play_arrow")
     else:
-        if session.assay and checkpoint.is_dir():
-            offer = partial(_offer, session, go, str(checkpoint))
-            fill_later(partial(_setting_for, session.assay, str(checkpoint)), offer)
-        report_frame(job.output)
+        _offer(experiment, go, str(model.checkpoint), fitting)
+        report_frame(Path(model.folder))
 
 
-def _experiment_of(checkpoint: str) -> str:
-    """A checkpoint MODEL.TAG comes from the experiment MODEL_TAG if there is one, and else from MODEL."""
-    model, _, tag = open_checkpoint(checkpoint).spec.name.partition(".")
-    return f"{model}_{tag}" if f"{model}_{tag}" in list_experiments() else model
+def _offer(experiment: Experiment, go: Go, checkpoint: str, fitting: Options) -> None:
+    async def use(setting: str, label: str) -> None:
+        earlier = experiment.document.settings.get(setting)
+        question = f"It is now {fitting[setting].get(earlier or '', earlier)}."
+        if not earlier or await confirm(f"Replace “{label}”?", question, "Replace"):
+            experiment.set(setting, checkpoint, f"Change “{label}”")
+            go("Preview")
 
-
-def _setting_for(assay: str, checkpoint: str) -> str | None:
-    name = SETTING_FOR_KIND.get(open_checkpoint(checkpoint).spec.kind, "")
-    return name if hasattr(find_assay(assay).settings(), name) else None
-
-
-def _offer(session: Session, go: Go, checkpoint: str, name: str | None) -> None:
-    def use() -> None:
-        session.project.choices.settings[str(name)] = checkpoint
-        go("Preview")
-
-    if name:
+    for setting in (name for name, options in fitting.items() if checkpoint in options):
+        label = label_and_unit(setting)[0]
         with box("line"):
-            action(f"Use as the {name} of {session.assay}", use, "arrow_forward", main=True)
+            if experiment.document.settings.get(setting) == checkpoint:
+                ui.label(f"In use as “{label}”").classes("chip")
+            else:
+                action(f"Use as “{label}”", partial(use, setting, label), "arrow_forward")

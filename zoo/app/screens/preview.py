@@ -10,7 +10,7 @@ import polars as pl
 from nicegui import events, ui
 
 from zoo.app.canvas import Canvas, CanvasContent, Tool, best_plane
-from zoo.app.form import Form
+from zoo.app.form import settings_panel
 from zoo.app.screens import Go
 from zoo.app.screens.corrections import corrections_panel, exclude
 from zoo.app.session import Session
@@ -19,7 +19,6 @@ from zoo.app.widgets import (
     box,
     choice,
     facts,
-    fill_later,
     heading,
     hint,
     icon_action,
@@ -28,7 +27,7 @@ from zoo.app.widgets import (
     toggle,
 )
 from zoo.app.worker import Latest
-from zoo.assays.base import EXCLUDED, find_assay
+from zoo.assays.base import EXCLUDED
 from zoo.assays.viewing import Chart, Field, Preview
 from zoo.errors import Failure
 from zoo.plates.treatments import POSITION_KEYS
@@ -86,14 +85,14 @@ class Stepper:
 
 class PreviewScreen:
     def __init__(self, session: Session, go: Go) -> None:
-        self._session, self._project, self._at = session, session.project, session.project.position
+        self._session, self._project, self._at = session, session.experiment, session.experiment.position
         self._shown: Shown | None = None
         self._marked: int | None = None
         self._names: dict[str, str] = {}
         with box("columns preview"):
             with box("side stack"):
                 heading("Settings")
-                fill_later(lambda: find_assay(self._project.choices.assay).settings, self._form)
+                settings_panel(session, self._on_change)
             with box("middle stack tight later busy") as middle:
                 self._stage()
             with box("side stack"):
@@ -101,10 +100,6 @@ class PreviewScreen:
                 action("On to the batch", lambda: go("Run"), "arrow_forward", main=True)
         self._latest = Latest(self._look, self._show, middle)
         ui.timer(0, self._latest.refresh, once=True)
-
-    def _form(self, settings: type) -> None:
-        form = Form(self._session, settings, self._project.choices.settings, self._on_change)
-        form.show_sections(*form.list_others("overwrite", "gates"))
 
     def _stage(self) -> None:
         with box("line"):
@@ -124,14 +119,14 @@ class PreviewScreen:
         file = at.file = at.file if at.file in previews.files else next(iter(previews.files))
         preview = previews.of(file)
         index = preview.first() if at.view is None else min(at.view, preview.length - 1)
-        view = previews.apply_gates(previews.view(file, index, self._project.choices.edits))
+        view = previews.apply_gates(previews.view(file, index, self._project.document.edits))
         view = self._with_exclusions(file, view)
         planes = len(view.labels) if isinstance(view, Field) else 1
         plane = best_plane(view) if at.plane is None else min(at.plane, planes - 1)
         return Shown(file, preview, index, view, plane, CanvasContent.of_view(view, plane, self._marked))
 
     def _with_exclusions(self, file: str, view: Field | Chart) -> Field | Chart:
-        for entry, place in product(self._project.choices.exclusions, _places(file, view)):
+        for entry, place in product(self._project.document.exclusions, _places(file, view)):
             if entry == place | {"reason": entry["reason"]} and "kept" in view.objects:
                 objects = drop_rows(view.objects, pl.lit(True), EXCLUDED + entry["reason"])
                 view = replace(view, objects=objects)
@@ -233,7 +228,7 @@ class PreviewScreen:
             stroke = [(round(x, 2), round(y, 2)) for x, y in points]
             tool = cast(Any, self._at.tool)
             edit = Edit(shown.file, shown.index, shown.plane, shown.view.labels.shape, tool, stroke)
-            self._project.choices.edits.append(edit)
+            self._project.edit("Correct an outline", edits=[*self._project.document.edits, edit])
             await self._on_change()
 
 

@@ -1,78 +1,131 @@
-"""The report, the tables, and the picture behind a row."""
+"""The report, the tables with the picture behind each row, the flagged images, and every file."""
 
-from functools import partial
+import tempfile
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-from nicegui import ui
+import polars as pl
+from nicegui import run, ui
 
-from zoo.app.canvas import Canvas, CanvasContent, best_plane
-from zoo.app.project import Project
+from zoo.app.comparing import COMPARISON
+from zoo.app.experiment import ANALYSIS, Experiment
+from zoo.app.freshness import mark_name, with_results
+from zoo.app.outputs import FLAGS, list_files, list_flagged, write_archive
+from zoo.app.rows import show_rows
 from zoo.app.screens import Go
-from zoo.app.screens.run import has_results
 from zoo.app.session import Session
+from zoo.app.tables import DataTable
 from zoo.app.watching import report_frame
-from zoo.app.widgets import (
-    action,
-    box,
-    data_table,
-    facts,
-    fill_later,
-    heading,
-    hint,
-    icon_action,
-    popup,
-    toggle,
-)
-from zoo.assays.base import Tables
+from zoo.app.widgets import action, box, fill_later, heading, hint, text_field
+from zoo.app.wording import counted
 
-REPORT = "report"
+REPORT, FLAGGED, FILES = "Report", "Flagged images", "All files"
+NOT_OF_THE_BATCH = ("app", "models", "sample", "training", "kept")
+
+
+class Contents(NamedTuple):
+    tables: list[str]
+    flagged: pl.DataFrame
 
 
 def show(session: Session, go: Go) -> None:
-    project = session.project
-    if has_results(project, go, "Results"):
-        fill_later(project.tables, partial(_sheets, project), "page stack tight")
+    screen, work = partial(ResultsScreen, session, go), partial(_list_contents, session.experiment)
+    with_results(session, go, screen, "columns results", work)
 
 
-def _sheets(project: Project, tables: Tables) -> None:
-    def open_sheet(name: str) -> None:
-        at.sheet = name
-        advice.text = "" if name == REPORT else "Click a heading to sort, and a row to see its picture."
-        with sheet.clear():
-            if name == REPORT:
-                report_frame(project.output)
+def _list_contents(experiment: Experiment) -> Contents:
+    """It reads no table of cells, which may be large."""
+    names = experiment.results().table_names
+    flaggable = [name for name in names if FLAGS in experiment.results().list_columns(name)]
+    return Contents(names, list_flagged({name: experiment.table(name) for name in flaggable}))
+
+
+class ResultsScreen:
+    def __init__(self, session: Session, go: Go, contents: Contents) -> None:
+        self._session, self._go, self._experiment = session, go, session.experiment
+        self._flagged, self._memory = contents.flagged, session.experiment.memory("results")
+        self._entries: dict[str, ui.element] = {}
+        with box("side stack nav").props("role=navigation"):
+            self._entry(REPORT, "article")
+            if len(contents.flagged):
+                self._entry(FLAGGED, "outlined_flag", len(contents.flagged))
+            ui.label("Tables").classes("caption")
+            for name in contents.tables:
+                self._entry(f"{name}.csv", "table_chart")
+            ui.label("Downloads").classes("caption")
+            self._entry(FILES, "folder_open")
+        self._sheet = box("middle stack")
+        self._open(self._memory["sheet"] if self._memory.get("sheet") in self._entries else REPORT)
+
+    def _entry(self, name: str, icon: str, count: int = 0) -> None:
+        with ui.element("button").classes("row-button line").on("click", lambda: self._open(name)) as entry:
+            entry.props["aria-label"] = name
+            ui.icon(icon, size="18px")
+            ui.label(name).classes("grow one-line")
+            if count:
+                ui.label(f"{count:,}").classes("chip warning")
+        self._entries[name] = entry
+
+    def _open(self, sheet: str) -> None:
+        experiment, self._memory["sheet"] = self._experiment, sheet
+        for name, entry in self._entries.items():
+            entry.classes(**{"add" if name == sheet else "remove": "chosen"})
+        with self._sheet.clear():
+            if sheet == REPORT:
+                with box("line"):
+                    heading(REPORT).classes("grow")
+                    action("Download", partial(self._download, "report.html"), "download")
+                report_frame(experiment.folder)
+            elif sheet == FLAGGED:
+                self._table(sheet, self._flagged)
+            elif sheet == FILES:
+                fill_later(partial(list_files, experiment.folder), self._files, "fill stack")
             else:
-                order = at.orders.setdefault(name, {})
-                data_table(tables[name], order, partial(_show_row, project)).classes("fill")
+                work = partial(experiment.table, sheet.removesuffix(".csv"))
+                fill_later(work, partial(self._table, sheet), "fill stack")
 
-    at, names = project.position, {REPORT: "report.html"} | {name: f"{name}.csv" for name in tables}
-    at.sheet = at.sheet if at.sheet in names else REPORT
-    with box("line"):
-        toggle(names | {REPORT: "Report"}, at.sheet, open_sheet)
-        advice = hint("").classes("grow")
-        action("Download", lambda: ui.download.file(project.output / names[at.sheet]), "download")
-    sheet = box("fill stack")
-    open_sheet(at.sheet)
+    def _table(self, sheet: str, table: pl.DataFrame) -> None:
+        def show_row(place: int) -> None:
+            show_rows(self._session, self._go, table, shown.rows, place)
 
-
-def _show_row(project: Project, row: dict[str, Any]) -> None:
-    def look() -> tuple[CanvasContent, str]:
-        view, marked = project.previews_as_run().of_row(row, project.tables())
-        plane = best_plane(view, marked)
-        depth = f"plane {plane + 1} of {planes}" if (planes := len(getattr(view, "labels", ()))) > 1 else ""
-        caption = ", ".join(filter(None, [view.caption, depth]))
-        return CanvasContent.of_view(view, plane, marked, crops=True), caption
-
-    def draw(found: tuple[CanvasContent, str]) -> None:
-        Canvas("Picture of the row").show(found[0])
-        hint(found[1])
-
-    dialog, content = popup("wide tall")
-    with content:
         with box("line"):
-            heading(Path(row.get("file") or "This row").name).classes("grow")
-            icon_action("close", "Close", dialog.close)
-        with box("columns picture"):
-            fill_later(look, draw, "stack tight")
-            facts({name: value for name, value in row.items() if name != "file"})
+            heading(sheet)
+            hint(f"{counted(len(table), 'row')}. Click one for its picture, or a heading to sort.").classes(
+                "grow"
+            )
+            self._search_field().on_value_change(lambda event: shown.search(event.value))
+            if sheet != FLAGGED:
+                action("Download", partial(self._download, sheet), "download")
+        shown = DataTable(table, self._memory.setdefault("orders", {}).setdefault(sheet, {}), show_row)
+        shown.grid.classes("fill")
+
+    def _files(self, files: pl.DataFrame) -> None:
+        async def download_all() -> None:
+            folder = self._experiment.folder
+            pack = partial(write_archive, folder, files["name"][shown.rows], Path(_scratch().name, "all.zip"))
+            if archive := await run.io_bound(pack):
+                ui.download.file(archive, mark_name(self._experiment, f"{folder.name}.zip"))
+
+        with box("line"):
+            heading(FILES)
+            hint(f"{counted(len(files), 'file')}. Click one to download it.").classes("grow")
+            self._search_field().on_value_change(lambda event: shown.search(event.value))
+            action("Download as ZIP", download_all, "download")
+        shown = DataTable(files, None, lambda place: self._download(files["name"][place]), "Download")
+        shown.grid.classes("fill files")
+
+    def _search_field(self) -> ui.input:
+        return text_field("Search").props("clearable debounce=250").classes("search")
+
+    def _download(self, name: str) -> None:
+        top, called = name.partition("/")[0], Path(name).name
+        if top not in NOT_OF_THE_BATCH:
+            called = mark_name(self._experiment, name, COMPARISON if top == COMPARISON else ANALYSIS)
+        ui.download.file(self._experiment.folder / name, called)
+
+
+@cache
+def _scratch() -> tempfile.TemporaryDirectory[str]:
+    """It lasts as long as the app, since the browser fetches a file after it is made."""
+    return tempfile.TemporaryDirectory()

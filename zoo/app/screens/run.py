@@ -1,99 +1,84 @@
 """Running the batch."""
 
+from functools import partial
+
 from nicegui import ui
 
-from zoo.app.project import Project
+from zoo.app.experiment import RESULTS, Experiment
+from zoo.app.freshness import describe_changes
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, when_over
-from zoo.app.widgets import (
-    action,
-    box,
-    command_box,
-    fill_later,
-    heading,
-    hint,
-    message,
-    short_names,
-    text_field,
-)
-from zoo.app.wording import label_settings, to_ui_message
+from zoo.app.widgets import action, box, command_box, fill_later, fold, heading, hint, message, short_names
+from zoo.app.wording import counted, label_settings, to_ui_message
 from zoo.app.worker import succeeds
 from zoo.workflows.running.results import Results
 
-MOST_FAILURES = 50
+MOST_MESSAGES = 50
 
 
 def show(session: Session, go: Go) -> None:
-    async def start() -> None:
-        project.look_again()
-        if await succeeds(project.start):
-            go(session.tab)
-
-    def move(folder: str) -> None:
-        project.choices.output = folder.strip() or project.choices.output
-
-    project = session.project
-    job = project.job
-    state = job.state if job else None
+    experiment = session.experiment
+    job = experiment.job
+    experiment.forget_survey()
     with box("sheet stack"):
+        heading("Run the batch").classes("title")
         with box("card stack"):
-            heading("Run the batch")
-            output = text_field("Output folder", project.choices.output)
-            output.on_value_change(lambda event: move(event.value)).set_enabled(state != "running")
-            if job and state == "running":
+            if job and job.state == "running":
                 progress_bar(job)
                 when_over(job, lambda: go("Run"))
                 hint("You can use the other tabs, or close this page, while it runs.")
             else:
-                if job and state == "failed":
-                    message(job.failure)
-                if state == "cancelled":
-                    message("Cancelled. Finished inputs are saved, and Resume goes on from them.", "note")
-                is_done = state == "done" and not project.is_behind
-                with box("line"):
-                    verb = "Resume" if state == "cancelled" else "Run again" if is_done else "Start"
-                    action(verb, start, "play_arrow", main=not is_done)
-                    hint("Only new or changed inputs are analysed.").classes("grow")
-                    if is_done:
-                        action("See the results", lambda: go("Results"), "arrow_forward", main=True)
-        if state == "done" and project.has_results:
-            fill_later(project.results, _outcome, "card stack")
+                fill_later(experiment.list_changes, partial(_controls, experiment, go))
+            with box("line"):
+                hint("Results go to")
+                hint(str(experiment.folder)).classes("grow folder")
+        if experiment.has_results and (job is None or job.state == "done"):
+            fill_later(experiment.results, _outcome, "card stack")
         if job:
-            with box("card stack"):
-                heading("The same in a terminal")
+            with fold("The same in a terminal"):
                 command_box(job.words)
+
+
+def _controls(experiment: Experiment, go: Go, changes: list[str]) -> None:
+    async def start() -> None:
+        if await succeeds(experiment.start):
+            go("Run")
+
+    state = experiment.job.state if experiment.job else None
+    if experiment.job and state == "failed":
+        message(experiment.job.failure)
+    if state == "cancelled":
+        message("Cancelled. Finished inputs are saved, and Resume goes on from them.", "note")
+    elif changes and RESULTS not in changes:
+        message(describe_changes(changes), "note")
+    with box("line"):
+        verb = "Resume" if state == "cancelled" else "Start" if changes else "Run again"
+        action(verb, start, "play_arrow", main=bool(changes))
+        hint("Only new or changed inputs are analysed.").classes("grow")
+        if not changes:
+            action("See the results", lambda: go("Results"), "arrow_forward", main=True)
 
 
 def _outcome(results: Results) -> None:
     def shorten(text: str) -> str:
         return text.replace(folder, "") if len(folder) > 1 else text
 
-    file, name = next(iter(short_names([entry["file"] for entry in results.record["inputs"]]).items()))
-    folder = file.removesuffix(name)
-    inputs, failed = len(results.record["inputs"]), results.failed
-    heading(f"Finished: {inputs - len(failed):,} of {inputs:,} inputs in {results.record['seconds']:.0f} s")
-    for file, failure in list(failed.items())[:MOST_FAILURES]:
+    record, failed = results.record, results.failed
+    file, name = next(iter(short_names(entry["file"] for entry in record["inputs"]).items()))
+    folder, inputs = file.removesuffix(name), len(record["inputs"])
+    with box("line"):
+        ui.icon(
+            "error_outline" if failed else "check_circle",
+            color="warning" if failed else "positive",
+            size="sm",
+        )
+        heading(
+            f"Last run: {inputs - len(failed):,} of {counted(inputs, 'input')} in {record['seconds']:.0f} s"
+        )
+    for file, failure in list(failed.items())[:MOST_MESSAGES]:
         message(shorten(to_ui_message(failure.of_input(file))))
-    if len(failed) > MOST_FAILURES:
-        hint(f"And {len(failed) - MOST_FAILURES:,} more, which run.json lists.")
-    for note in results.record["notes"]:
-        message(shorten(label_settings(note, results.record["settings"])), "note")
-
-
-def has_results(project: Project, go: Go, tab: str) -> bool:
-    """For the screens that need results: says so if there are none, or if they are behind the settings."""
-    if project.job and project.is_running:
-        with box("banner"):
-            progress_bar(project.job)
-        when_over(project.job, lambda: go(tab))
-    elif not project.has_results or project.is_behind:
-        with box("banner line"):
-            text = "There are no results yet."
-            if project.job and project.job.state == "failed":
-                text = to_ui_message(project.job.failure)
-            elif project.has_results:
-                text = "These results are older than your last changes."
-            ui.label(text).classes("grow")
-            action("Run the batch", lambda: go("Run"), "arrow_forward", main=True)
-    return project.has_results
+    for note in record["notes"][:MOST_MESSAGES]:
+        message(shorten(label_settings(note, record["settings"])), "note")
+    if max(len(failed), len(record["notes"])) > MOST_MESSAGES:
+        hint("There are more, which the report lists.")

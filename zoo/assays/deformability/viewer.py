@@ -110,4 +110,11 @@ VIEWER = Viewer(
     Sample({"runs": "3", "frames": "200", "cells_per_frame": "1.5", "pixel_size_um": "0.4"}, "recordings"),
     plotted=("cells", "area_um2", "deformability"),
     compared=("cells", {"value": "ar_r1"}),
+    first=("pixel_size_um", "frame_rate_hz", "min_radius_um", "classifier"),
+    models={
+        "segmenter": ("unet.channel", "mask_rcnn.channel"),
+        "refine": ("sam2.tiny",),
+        "frame_filter": ("frame_filter.channel",),
+        "classifier": ("cnn_gru.hl60_sim", "gru.hl60_sim", "morphology_cnn.hl60_sim"),
+    },
 )

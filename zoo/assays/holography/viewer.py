@@ -103,4 +103,10 @@ VIEWER = Viewer(
     Sample({"classes": "[monocyte,CHP212]", "runs": "3", "cells": "4", "views": "4"}),
     plotted=("cells", "area_um2", "dry_mass_pg"),
     compared=("cells", {"value": "dry_mass_pg"}),
+    first=("pixel_size_um", "wavelength_nm", "reference", "min_area_um2", "classifier"),
+    models={
+        "segmenter": ("unet.phase", "threshold"),
+        "refine": ("sam2.tiny",),
+        "classifier": ("qpm_net.neuroblastoma_sim",),
+    },
 )

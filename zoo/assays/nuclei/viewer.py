@@ -134,4 +134,6 @@ VIEWER = Viewer(
     ),
     plotted=("nuclei", "area_px", "mean_intensity_c1"),
     compared=("counts", {"value": "count"}),
+    first=("channel", "pixel_size_um", "z_step_um", "segmenter", "min_area_px", "exclude_border"),
+    models={"segmenter": ("unet.nuclei", "unet.histology", THRESHOLD), "refine": ("sam2.tiny",)},
 )

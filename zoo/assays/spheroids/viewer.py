@@ -118,4 +118,10 @@ VIEWER = Viewer(
     ),
     plotted=("sizes", "hours", "area_um2"),
     compared=("wells", {"value": "last_value", "by": "arm"}),
+    first=("plate_map", "controls", "treated_at_hours", "pixel_size_um", "objects"),
+    models={
+        "segmenter": ("auto", "unet.spheroid", "unet.organoid"),
+        "refine": ("sam2.tiny",),
+        "forecaster": ("controls", "growth_cnn.melanoma"),
+    },
 )

@@ -8,6 +8,7 @@ from functools import lru_cache
 from zoo.assays.base import Tables
 from zoo.assays.viewing import Chart, Field, Preview, Row, find_viewer
 from zoo.errors import UserError
+from zoo.plates.treatments import DESIGN
 from zoo.settings import Overrides
 from zoo.workflows.batches.corrections import Edit, apply_edits
 from zoo.workflows.batches.planning import plan_batch
@@ -59,18 +60,31 @@ class Previews:
                 groups[edit.file, edit.view].append(edit)
         return groups
 
+    def trace_row(self, row: Row, tables: Tables) -> Row:
+        """With a ``file`` that it comes from."""
+        return row if row.get("file") else _with_file(row, tables)
+
     def of_row(self, row: Row, tables: Tables) -> tuple[Field | Chart, int | None]:
         """The view that a row of the results comes from, and the ``id`` of its object there."""
-        row = row if row.get("file") else _with_file(row, tables)
+        row = self.trace_row(row, tables)
         spot = self.of(row["file"]).find(row, tables)
         return self.apply_gates(self.view(row["file"], spot.view)), spot.id
 
 
 def _with_file(row: Row, tables: Tables) -> Row:
-    """A row such as a well's forecast names no file, but another table's rows of that well do."""
-    for table in tables.values():
-        shared = {name: value for name, value in row.items() if isinstance(value, str) and name in table}
-        shared.pop("reason", None)
-        if shared and "file" in table and len(rows := table.drop_nulls("file").filter(**shared)):
-            return {**rows.row(-1, named=True), **row, "file": rows["file"][-1]}
+    """A row such as a dose's effect names no file, but another table's rows of that dose do."""
+    known = {name: value for name, value in row.items() if name not in ("reason", "flags", "file")}
+    candidates = [table for table in tables.values() if "file" in table]
+    for table in sorted(candidates, key=lambda table: -len(known.keys() & table.columns)):
+        words = {name: text for name, text in known.items() if isinstance(text, str) and name in table}
+        rows = table.drop_nulls("file").filter(pl.col(name).cast(pl.String) == words[name] for name in words)
+        if not words or rows.is_empty():
+            continue
+        # A number of the same name may be a sum, which no one row has. Those of the design never are.
+        for name in sorted(
+            (known.keys() - words.keys()) & set(table.columns), key=lambda name: (name not in DESIGN, name)
+        ):
+            if known[name] is None or (table.schema[name].is_numeric() and not isinstance(known[name], bool)):
+                rows = same if len(same := rows.filter(pl.col(name).eq_missing(known[name]))) else rows
+        return {**rows.row(-1, named=True), **row, "file": rows["file"][-1]}
     raise UserError("This row sums up several inputs, so it has no picture.")

@@ -30,10 +30,22 @@ class Results:
         }
 
     @cached_property
-    def tables(self) -> Tables:
+    def table_names(self) -> list[str]:
         paths = sorted(self.folder.glob("*.csv"))
-        paths = [path for path in paths if path.name in self.record["files"] and not path.is_symlink()]
-        return {path.stem: pl.DataFrame(list(map(_infer_type, read_written(path)))) for path in paths}
+        return [path.stem for path in paths if path.name in self.record["files"] and not path.is_symlink()]
+
+    @cached_property
+    def tables(self) -> Tables:
+        return {name: self.read_table(name) for name in self.table_names}
+
+    def list_columns(self, name: str) -> list[str]:
+        """Without reading the rows."""
+        return (
+            pl.scan_csv(self.folder / f"{name}.csv", infer_schema=False, glob=False).collect_schema().names()
+        )
+
+    def read_table(self, name: str) -> pl.DataFrame:
+        return pl.DataFrame(list(map(_infer_type, read_written(self.folder / f"{name}.csv"))))
 
 
 def number_columns(table: pl.DataFrame) -> list[str]:

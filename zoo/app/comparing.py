@@ -1,0 +1,81 @@
+"""The comparison that a document asks for, of the batch's tables."""
+
+import polars as pl
+
+from zoo.app.commands import save_rows
+from zoo.app.document import Document
+from zoo.app.experiment import RESULTS, Experiment
+from zoo.app.jobs import command_words
+from zoo.assays.base import Tables
+from zoo.assays.viewing import find_viewer
+from zoo.errors import UserError
+from zoo.plates.treatments import POSITION_KEYS
+from zoo.workflows.running.results import number_columns
+
+COMPARISON = "comparison"
+"""The result's name, and its folder's."""
+GROUP_COLUMNS = ("label", "replicate")
+
+
+def member_column(table: pl.DataFrame) -> str | None:
+    """What a table's rows are put into groups by."""
+    return next((name for name in (*POSITION_KEYS, "file") if name in table and table[name].count()), None)
+
+
+def choose_comparison(document: Document, tables: Tables) -> tuple[str, dict[str, str]]:
+    """The table and the settings: the user's, or the assay's until the user has chosen."""
+    if document.compared in tables:
+        return document.compared, document.comparison
+    usual, defaults = find_viewer(document.assay).compared
+    value = document.comparison.get("value")
+    names = [name for name, table in tables.items() if number_columns(table)]
+    if not (names := [name for name in names if value in tables[name].columns] or names):
+        raise UserError("No table of these results has numbers to compare.")
+    name = min(names, key=lambda name: (name != usual, "file" not in tables[name], len(tables[name])))
+    filled = [column.name for column in tables[name] if column.count() and name == usual]
+    return name, {key: column for key, column in defaults.items() if column in filled} | document.comparison
+
+
+def list_groups(document: Document, table: pl.DataFrame) -> dict[str, dict[str, str]]:
+    """Each file's or well's label and replicate: what the user gave, over what its folder or sheet did."""
+    if (member := member_column(table)) is None:
+        return {}
+    rows = table.select(pl.selectors.by_name(*GROUP_COLUMNS, require_all=False), file=member)
+    rows = rows.unique("file", keep="first", maintain_order=True).drop_nulls("file").cast(pl.String)
+    known = {row.pop("file"): row for row in rows.fill_null("").to_dicts()}
+    return {name: cells | document.groups.get(name, {}) for name, cells in known.items()}
+
+
+def compare_words(experiment: Experiment) -> list[str]:
+    source, settings = _prepare_comparison(experiment)
+    return command_words("compare", [source], settings, experiment.folder / COMPARISON)
+
+
+def run_comparison(experiment: Experiment) -> None:
+    from zoo.workflows.compare import compare
+
+    name, settings = choose_comparison(experiment.document, experiment.tables())
+    experiment.edit("Choose a comparison", compared=name, comparison=settings)
+    stamp = experiment.stamp(RESULTS, "groups", "compared", "comparison")
+    source, settings = _prepare_comparison(experiment)
+    compare(source, experiment.folder / COMPARISON, **settings)
+    experiment.remember(COMPARISON, stamp)
+
+
+def _prepare_comparison(experiment: Experiment) -> tuple[str, dict[str, str]]:
+    """The command's table and settings. It saves the sheet of groups that they name."""
+    document, tables = experiment.document, experiment.tables()
+    name, settings = choose_comparison(document, tables)
+    settings, groups = settings | {"overwrite": "true"}, list_groups(document, tables[name])
+    replicates = {bool(cells.get("replicate")) for cells in groups.values()}
+    if groups.keys() & document.groups.keys() or len(replicates) > 1:
+        # One that shares a replicate with no other is its own.
+        needs_replicate = True in replicates or "replicate" in tables[name]
+        rows = [
+            {"file": member, "label": cells.get("label", "")}
+            | ({"replicate": cells.get("replicate") or member} if needs_replicate else {})
+            for member, cells in zip(experiment.name_as_run(list(groups)), groups.values(), strict=True)
+        ]
+        settings["samples"] = save_rows(experiment.folder, "groups", rows)
+        settings["file"] = str(member_column(tables[name]))
+    return str(experiment.folder / f"{name}.csv"), settings
