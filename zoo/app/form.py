@@ -97,7 +97,7 @@ class Form:
             control = choice(label, options, value or None, lambda value: self._set(name, value or ""))
             control.props("clearable" if self._defaults[name] is None else "")
         if self._metadata[name].get("is_path"):
-            with control.add_slot("append"):
+            with control.classes("path").add_slot("append"):
                 browse = icon_action("folder_open", f"Browse for {label}", partial(self._browse, name))
                 browse.on("click.stop", js_handler="() => {}")  # or the list of options opens too
         return control

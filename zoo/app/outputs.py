@@ -15,7 +15,7 @@ PLACE = ("file", "plate", "well", "field", "series", "time", "hours", "frame")
 
 
 def list_files(folder: Path) -> pl.DataFrame:
-    """Each file's ``name`` below the folder, and ``size_kB``. Nothing hidden, and no link to elsewhere."""
+    """Each file's ``name`` below the folder, and ``size_kb``. Nothing hidden, and no link to elsewhere."""
 
     def walk(place: str, prefix: str) -> Iterator[tuple[str, float]]:
         with os.scandir(place) as scan:
@@ -26,7 +26,7 @@ def list_files(folder: Path) -> pl.DataFrame:
             elif entry.is_file(follow_symlinks=False):
                 yield prefix + entry.name, entry.stat().st_size / 1000
 
-    return pl.DataFrame(list(walk(str(folder), "")), {"name": pl.String, "size_kB": pl.Float64}, orient="row")
+    return pl.DataFrame(list(walk(str(folder), "")), {"name": pl.String, "size_kb": pl.Float64}, orient="row")
 
 
 def write_archive(folder: Path, names: Iterable[str], archive: Path) -> Path:

@@ -45,7 +45,9 @@ def show_rows(session: Session, go: Go, table: pl.DataFrame, order: pl.Series, p
 
     def describe() -> None:
         row = table.row(order[at], named=True)
-        title.text = Path(row.get("file") or str(row.get("well") or "This row")).name
+        title.text = Path(row.get("file") or "").name or str(
+            row.get("well") or row.get("treatment") or "This row"
+        )
         count.text = f"{at + 1:,} of {len(order):,}"
         with details.clear():
             facts({name: value for name, value in row.items() if name != "file"})

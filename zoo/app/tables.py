@@ -31,20 +31,19 @@ class DataTable:
         verb: str = "Show",
     ) -> None:
         self._table, self._order = table, {} if order is None else order
-        self._names = [name for name in FIRST_COLUMNS if name in table]
-        self._names += [name for name in table.columns if name not in FIRST_COLUMNS]
+        filled = [column.name for column in table if column.count() or table.is_empty()]
+        self._names = sorted(filled, key=lambda name: name not in FIRST_COLUMNS)
         self._files = short_names(table["file"].drop_nulls().unique()) if "file" in table else {}
         self._found, self._sorted_by = pl.int_range(len(table), eager=True), None
         self.rows = self._found
         """The places of those that are found, in the order shown."""
-        columns = [grid_column("", "", field="row", classes="opener")] * bool(on_row)
+        columns = [grid_column("_open", "", field="row", classes="opener")] * bool(on_row)
         for place, name in enumerate(self._names):
             is_number = table.schema[name].is_numeric()
             look = {"align": "right"} if is_number else {"classes": "path" if name == "file" else "words"}
             columns.append(grid_column(name, column_label(name), field=f"c{place}", sortable=True, **look))
-        columns[0]["name"] = columns[0]["name"] or "_open"
         self.grid = ui.table(rows=[], columns=columns, row_key="row", pagination=ROWS_PER_PAGE)
-        self.grid.props(f"dense flat bordered :rows-per-page-options=[{ROWS_PER_PAGE}] no-data-label=None")
+        self.grid.props(f"dense flat bordered :rows-per-page-options=[{ROWS_PER_PAGE}] no-data-label="No rows"")
         self.grid.add_slot("header-cell", _HEADING)
         self.grid.add_slot("body-cell", _TEXT_CELL)
         self.grid.on("request", lambda event: self._show(event.args["pagination"]), ["pagination"])

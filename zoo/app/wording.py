@@ -1,7 +1,7 @@
 """Settings, columns and errors in the words of the page."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from zoo.errors import Failure
 
@@ -24,6 +24,7 @@ UNITS = {
     "percent": "%",
     "pg": "pg",
     "rad": "rad",
+    "kb": "kB",
     "kpa": "kPa",
     "ul_min": "µL/min",
     "um3_pg": "µm³/pg",
@@ -134,7 +135,7 @@ def to_ui_message(problem: Failure | str) -> str:
     return label_settings(text, [*problem.settings, *_ASSIGNMENT.findall(text)])
 
 
-def label_settings(text: str, names: Collection[str]) -> str:
+def label_settings(text: str, names: Collection[str], labels: Mapping[str, str] | None = None) -> str:
     """With “Pixel size” = 2 for the word pixel_size_um=2, if that setting is among ``names``."""
 
     def label(word: str) -> str:
@@ -143,8 +144,8 @@ def label_settings(text: str, names: Collection[str]) -> str:
         # "channel" is an ordinary word too, and few dotted keys have a field in a form.
         if name not in names or ("." in name and name not in LABELS) or (name.isalpha() and not equals):
             return word
-        value = "" if value.isupper() and value in ("COLUMN", "FILE", "CHECKPOINT", "SHEET") else value
-        return f"“{label_and_unit(name)[0]}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
+        value = "" if value in ("COLUMN", "FILE", "CHECKPOINT", "SHEET") else value
+        return f"“{(labels or {}).get(name) or label_and_unit(name)[0]}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
 
     text = _COMMAND_SENTENCE.sub(lambda found: IN_THE_APP.get(found[1], "See the cards under Models."), text)
     return "\n".join(" ".join(map(label, line.split(" "))) for line in text.split("\n"))

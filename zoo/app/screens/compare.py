@@ -168,4 +168,4 @@ def _comparison(experiment: Experiment, outcome: Outcome | None) -> None:
         for table in (tests, tables["groups"]):
             DataTable(table).grid.props("hide-bottom" if len(table) < 20 else "")
         for note in outcome.results.record["notes"]:
-            message(label_settings(note, settings), "note")
+            message(label_settings(note, settings, FIRST), "note")

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+import polars as pl
+
 from zoo.assays.base import Tables
 from zoo.assays.viewing import Chart, Field, Preview, Row, find_viewer
 from zoo.errors import UserError

@@ -1,0 +1,225 @@
+"""The document and what is made of it, without a browser."""
+
+import json
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+import tifffile
+from polars.testing import assert_frame_equal
+
+from zoo.app.comparing import COMPARISON, compare_words, run_comparison
+from zoo.app.document import Document, Label
+from zoo.app.experiment import FILES, Experiment
+from zoo.app.inputs import find_again
+from zoo.app.saving import DOCUMENT, encode_document
+from zoo.app.session import Session, read_settings
+from zoo.cli.main import main
+from zoo.errors import UserError
+from zoo.io.annotations.edits import Edit
+
+SIDE, IMAGES = 64, 4
+QUICK = {"segmenter": "threshold", "workers": "1"}
+
+
+class JobInProcess:
+    """The same command line as a Job's, less the start of a process."""
+
+    def __init__(self, words, on_done):
+        self.state = "done" if main(words) in (0, 1) else "failed"
+        if self.state == "done":
+            on_done()
+
+
+def write_image(path, rng):
+    y, x = np.mgrid[:SIDE, :SIDE]
+    discs = [np.hypot(x - left, y - top) < rng.uniform(3, 8) for left in (20, 46) for top in (20, 46)]
+    tifffile.imwrite(path, (10 + 200 * np.any(discs, axis=0)).astype(np.uint8))
+
+
+@pytest.fixture
+def experiment(tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.app.experiment.Job", JobInProcess)
+    monkeypatch.setattr("zoo.workflows.batches.resume.QUICK_INPUTS", IMAGES)
+    (data := tmp_path / "lab" / "data").mkdir(parents=True)
+    for number in range(IMAGES):
+        write_image(data / f"{number}.tif", random.Random(number))
+    return Experiment.create(tmp_path / "lab" / "outputs" / "first", Document("nuclei", [str(data)], QUICK))
+
+
+@pytest.fixture
+def session(tmp_path):
+    return Session(location=tmp_path / "outputs", recent_file=tmp_path / "recent.json")
+
+
+def files_of(experiment):
+    return [str(Path(experiment.document.inputs[0], f"{number}.tif")) for number in range(IMAGES)]
+
+
+def edit_at_random(experiment, rng):
+    document, file = experiment.document, rng.choice(files_of(experiment))
+    outline = [(0, 0), (side := rng.randint(6, 10), 0), (side, side), (0, side)]
+    group = {"label": rng.choice("ab"), "replicate": rng.choice(["", "1", "2"])}
+    changes = [
+        {"settings": document.settings | {"min_area_px": str(rng.randint(30, 150))}},
+        {"settings": document.settings | {"gates.size": f"area_px in ..{rng.randint(80, 200)}"}},
+        {"settings": document.settings | {"populations.big": f"area_px in {rng.randint(60, 150)}.."}},
+        {"exclusions": [{"file": file, "reason": "a bubble"}]},
+        {"edits": [*document.edits, Edit(file, 0, 0, (1, SIDE, SIDE), "add", outline)]},
+        {"groups": document.groups | {file: group}},
+        {"comparison": {"value": "count", "test": rng.choice(["welch", "mann_whitney"])}},
+        {"labels": [*document.labels, Label(file, {"id": "1"}, "round")]},
+    ]
+    experiment.edit("An edit", **rng.choice(changes))
+
+
+def without_folders(table):
+    return table.with_columns(pl.col(pl.String).str.replace(r"^/.*/|^.:\\.*\\", ""))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(2))
+def test_what_is_called_current_is_what_the_command_gives_afresh(experiment, tmp_path, seed):
+    def content():
+        plain = json.loads(encode_document(experiment.document, experiment.folder))
+        return json.dumps(plain | {"output": "", "places": ""}).replace(
+            experiment.folder.parents[1].name + "/", ""
+        )
+
+    def check(words, folder, names):
+        if (key := (*words, changed_on_disk)) not in fresh:
+            fresh[key] = tmp_path / f"fresh{len(fresh)}"
+            assert main([*words[:-1], str(fresh[key])]) == 0
+        for name in names:
+            shown, afresh = (pl.read_csv(place / f"{name}.csv") for place in (folder, fresh[key]))
+            assert_frame_equal(without_folders(shown), without_folders(afresh))
+
+    rng, fresh, changed_on_disk, seen = random.Random(seed), {}, 0, set()
+    groups = {file: {"label": label} for file, label in zip(files_of(experiment), "aabb", strict=True)}
+    experiment.fill_in(groups=groups)
+    states, at = [content()], 0
+    steps = ["edit"] * 12 + ["undo"] * 6 + ["redo", "restart", "move"] * 2 + ["run"] * 5 + ["overwrite"]
+    for number, step in enumerate(rng.sample(steps, len(steps))):
+        was_current = experiment.is_current(), experiment.is_current(COMPARISON)
+        if step == "edit":
+            edit_at_random(experiment, rng)
+        elif step in ("undo", "redo"):
+            getattr(experiment, step)()
+            at = max(0, at - 1) if step == "undo" else min(len(states) - 1, at + 1)
+        elif step == "run":
+            experiment.start()
+            assert experiment.is_current()
+            try:
+                run_comparison(experiment)
+            except UserError as error:
+                assert error.setting == "by"  # one group is left
+        elif step == "overwrite":
+            write_image(files_of(experiment)[0], rng)
+            experiment.forget_survey()
+            changed_on_disk += 1
+            assert not experiment.is_current()
+        else:
+            lab, folder = experiment.folder.parents[1], experiment.folder
+            if step == "move":
+                folder = lab.rename(tmp_path / f"lab{number}") / "outputs" / folder.name
+                folder = folder.rename(folder.with_name(f"renamed{number}"))
+            experiment = Experiment.open(folder)
+            assert (experiment.is_current(), experiment.is_current(COMPARISON)) == was_current
+            states, at = [states[at]], 0
+        if step in ("edit", "run") and content() != states[at]:
+            states, at = [*states[: at + 1], content()], at + 1
+        assert content() == states[at]
+        assert Experiment.open(experiment.folder).document == experiment.document
+        seen.add((experiment.is_current(), experiment.is_current(COMPARISON)))
+        if experiment.is_current():
+            check(experiment.analyze_words(), experiment.folder, experiment.results().table_names)
+            assert set(experiment.table("counts")["file"]) <= set(files_of(experiment))
+        if experiment.is_current(COMPARISON):
+            assert experiment.is_current()
+            check(compare_words(experiment), experiment.folder / COMPARISON, ["tests", "groups"])
+    assert {(True, True), (False, False)} <= seen
+
+
+@pytest.mark.slow
+def test_staleness_names_its_cause_and_undo_ends_it(experiment):
+    experiment.start()
+    experiment.set("gates.size", "area_px in ..100")
+    experiment.set("workers", "2")
+    assert experiment.list_changes() == ["gates"]
+    experiment.undo()
+    experiment.undo()
+    assert experiment.is_current()
+
+    old = Path(experiment.document.inputs[0])
+    new = shutil.move(old, old.parents[1] / "elsewhere")
+    experiment.forget_survey()
+    assert experiment.list_changes() == [FILES]
+    experiment.relocate(find_again(experiment.document, str(old), str(new)))
+    assert experiment.is_current()
+    assert experiment.table("counts")["file"].to_list() == files_of(experiment)
+
+    assert main([*experiment.analyze_words(), "gates.mine=area_px in ..100"]) == 0
+    assert not experiment.is_current()
+
+
+def test_a_copy_keeps_its_data_and_takes_its_own_files_along(experiment, tmp_path):
+    experiment.set("samples", str(experiment.folder / "sheet.csv"))
+    shutil.copytree(tmp_path / "lab", tmp_path / "copy")
+    copy = Experiment.open(tmp_path / "copy" / "outputs" / "first")
+    assert copy.document.inputs == experiment.document.inputs
+    assert copy.document.settings["samples"] == str(copy.folder / "sheet.csv")
+
+
+def test_a_folder_from_windows_opens(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "out" / "app").mkdir(parents=True)
+    saved = {"assay": "nuclei", "inputs": ["D:\\lab\\data"], "groups": {"D:\\lab\\data\\a\\1.tif": {}}}
+    places = {"D:\\lab\\out": ".", "D:\\lab\\data": "../data"}
+    (tmp_path / "out" / DOCUMENT).write_text(json.dumps(saved | {"places": places}))
+    assert list(Experiment.open(tmp_path / "out").document.groups) == [str(tmp_path / "data/a/1.tif")]
+
+
+def test_neither_of_two_apps_overwrites_the_other(experiment):
+    Experiment.open(experiment.folder).set("gates.theirs", "area_px in ..100")
+    with pytest.raises(UserError, match="another app"):
+        experiment.set("gates.mine", "area_px in 5..")
+    assert list(Experiment.open(experiment.folder).document.gates) == ["theirs"]
+
+
+def test_typing_is_one_step(experiment):
+    for text in ("1", "12", "120"):
+        experiment.type_in("Change the area", settings=QUICK | {"min_area_px": text})
+    experiment.undo()
+    assert experiment.document.settings == QUICK
+
+
+def test_recent_experiments_outlast_a_restart_and_a_new_name(session, tmp_path):
+    for name in ("first", "second"):
+        session.create(tmp_path / "lab" / name, Document("nuclei"))
+    with pytest.raises(UserError, match="exists already"):
+        session.create(tmp_path / "lab" / "first", Document("scatter"))
+    (tmp_path / "lab" / "first").rename(tmp_path / "lab" / "renamed")
+    again = Session(location=tmp_path / "outputs", recent_file=session.recent_file)
+    assert {entry.folder.name for entry in again.list_recent()} == {"renamed", "second"}
+
+
+def test_a_loaded_file_replaces_no_experiment(session, experiment):
+    saved = read_settings("mine.json", encode_document(experiment.document, experiment.folder))
+    assert session.adopt(saved).folder == experiment.folder
+    session.experiment.set("gates.later", "area_px in 5..")
+    assert session.adopt(saved).document == saved.document
+    assert Experiment.open(experiment.folder).document.gates == {"later": "area_px in 5.."}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"", b"[1, 2", b"[]", b'{"assay": 1}', b'{"assay": "nuclei", "inputs": 3}', b'{"format_version": 99}'],
+)
+def test_a_damaged_document_is_named_and_left_alone(session, experiment, content):
+    (experiment.folder / DOCUMENT).write_bytes(content)
+    with pytest.raises(UserError, match=r"experiment\.json"):
+        session.open(experiment.folder)
+    assert (experiment.folder / DOCUMENT).read_bytes() == content
