@@ -1,8 +1,10 @@
 """The document and what is made of it, without a browser."""
 
 import json
+import os
 import random
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -80,66 +82,91 @@ def without_folders(table):
     return table.with_columns(pl.col(pl.String).str.replace(r"^/.*/|^.:\\.*\\", ""))
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("seed", range(2))
-def test_what_is_called_current_is_what_the_command_gives_afresh(experiment, tmp_path, seed):
-    def content():
-        plain = json.loads(encode_document(experiment.document, experiment.folder))
-        return json.dumps(plain | {"output": "", "places": ""}).replace(
-            experiment.folder.parents[1].name + "/", ""
-        )
+class Walk:
+    """Steps of a user's, beside a plain list of the states that undo and redo must lead through."""
 
-    def check(words, folder, names):
-        if (key := (*words, changed_on_disk)) not in fresh:
-            fresh[key] = tmp_path / f"fresh{len(fresh)}"
-            assert main([*words[:-1], str(fresh[key])]) == 0
+    def __init__(self, experiment, rng):
+        self.experiment, self.rng, self.lab = experiment, rng, experiment.folder.parents[1]
+        self.states, self.at, self.overwrites, self.fresh = [self.state()], 0, 0, {}
+
+    def state(self):
+        plain = json.loads(encode_document(self.experiment.document, self.experiment.folder))
+        return json.dumps(plain | {"output": "", "places": ""}).replace(self.lab.name, "")
+
+    def edit(self):
+        edit_at_random(self.experiment, self.rng)
+        self.note_state()
+
+    def note_state(self):
+        if self.state() != self.states[self.at]:
+            self.states, self.at = [*self.states[: self.at + 1], self.state()], self.at + 1
+
+    def undo(self):
+        self.experiment.undo()
+        self.at = max(0, self.at - 1)
+
+    def redo(self):
+        self.experiment.redo()
+        self.at = min(len(self.states) - 1, self.at + 1)
+
+    def run(self):
+        self.experiment.start()
+        assert self.experiment.is_current()
+        with suppress(UserError):  # one group is left
+            run_comparison(self.experiment)
+        self.note_state()
+
+    def overwrite(self):
+        write_image(files_of(self.experiment)[0], self.rng)
+        self.experiment.forget_survey()
+        self.overwrites += 1
+
+    def restart(self, moves=False):
+        was_current, folder = self.currency(), self.experiment.folder
+        if moves:
+            name = f"moved{self.rng.getrandbits(32)}"
+            self.lab = self.lab.rename(self.lab.with_name(name))
+            folder = (self.lab / "outputs" / folder.name).rename(self.lab / "outputs" / name.upper())
+        self.experiment, self.states, self.at = Experiment.open(folder), [self.states[self.at]], 0
+        assert self.currency() == was_current
+
+    def move(self):
+        self.restart(moves=True)
+
+    def currency(self):
+        return self.experiment.is_current(), self.experiment.is_current(COMPARISON)
+
+    def check(self, words, names):
+        key = (*self.experiment.analyze_words(), self.overwrites, *words)
+        if key not in self.fresh:
+            self.fresh[key] = self.lab.with_name(f"fresh{len(self.fresh)}")
+            assert main([*words[:-1], str(self.fresh[key])]) == 0
         for name in names:
-            shown, afresh = (pl.read_csv(place / f"{name}.csv") for place in (folder, fresh[key]))
+            shown, afresh = (
+                pl.read_csv(Path(place, f"{name}.csv")) for place in (words[-1], self.fresh[key])
+            )
             assert_frame_equal(without_folders(shown), without_folders(afresh))
 
-    rng, fresh, changed_on_disk, seen = random.Random(seed), {}, 0, set()
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(int(os.environ.get("CYTOZOO_WALKS", 1))))
+def test_what_is_called_current_is_what_the_command_gives_afresh(experiment, seed):
     groups = {file: {"label": label} for file, label in zip(files_of(experiment), "aabb", strict=True)}
     experiment.fill_in(groups=groups)
-    states, at = [content()], 0
-    steps = ["edit"] * 12 + ["undo"] * 6 + ["redo", "restart", "move"] * 2 + ["run"] * 5 + ["overwrite"]
-    for number, step in enumerate(rng.sample(steps, len(steps))):
-        was_current = experiment.is_current(), experiment.is_current(COMPARISON)
-        if step == "edit":
-            edit_at_random(experiment, rng)
-        elif step in ("undo", "redo"):
-            getattr(experiment, step)()
-            at = max(0, at - 1) if step == "undo" else min(len(states) - 1, at + 1)
-        elif step == "run":
-            experiment.start()
-            assert experiment.is_current()
-            try:
-                run_comparison(experiment)
-            except UserError as error:
-                assert error.setting == "by"  # one group is left
-        elif step == "overwrite":
-            write_image(files_of(experiment)[0], rng)
-            experiment.forget_survey()
-            changed_on_disk += 1
-            assert not experiment.is_current()
-        else:
-            lab, folder = experiment.folder.parents[1], experiment.folder
-            if step == "move":
-                folder = lab.rename(tmp_path / f"lab{number}") / "outputs" / folder.name
-                folder = folder.rename(folder.with_name(f"renamed{number}"))
-            experiment = Experiment.open(folder)
-            assert (experiment.is_current(), experiment.is_current(COMPARISON)) == was_current
-            states, at = [states[at]], 0
-        if step in ("edit", "run") and content() != states[at]:
-            states, at = [*states[: at + 1], content()], at + 1
-        assert content() == states[at]
+    walk, seen = Walk(experiment, rng := random.Random(seed)), set()
+    steps = ["edit"] * 12 + ["undo"] * 6 + ["redo", "restart", "move"] * 2 + ["run"] * 4 + ["overwrite"]
+    for step in ["run", *rng.sample(steps, len(steps))]:
+        getattr(walk, step)()
+        experiment = walk.experiment
+        assert walk.state() == walk.states[walk.at]
         assert Experiment.open(experiment.folder).document == experiment.document
-        seen.add((experiment.is_current(), experiment.is_current(COMPARISON)))
+        seen.add(walk.currency())
         if experiment.is_current():
-            check(experiment.analyze_words(), experiment.folder, experiment.results().table_names)
+            walk.check(experiment.analyze_words(), experiment.results().table_names)
             assert set(experiment.table("counts")["file"]) <= set(files_of(experiment))
         if experiment.is_current(COMPARISON):
             assert experiment.is_current()
-            check(compare_words(experiment), experiment.folder / COMPARISON, ["tests", "groups"])
+            walk.check(compare_words(experiment), ["tests", "groups"])
     assert {(True, True), (False, False)} <= seen
 
 

@@ -43,7 +43,7 @@ class DataTable:
             look = {"align": "right"} if is_number else {"classes": "path" if name == "file" else "words"}
             columns.append(grid_column(name, column_label(name), field=f"c{place}", sortable=True, **look))
         self.grid = ui.table(rows=[], columns=columns, row_key="row", pagination=ROWS_PER_PAGE)
-        self.grid.props(f"dense flat bordered :rows-per-page-options=[{ROWS_PER_PAGE}] no-data-label="No rows"")
+        self.grid.props(f"dense flat bordered :rows-per-page-options=[{ROWS_PER_PAGE}]")
         self.grid.add_slot("header-cell", _HEADING)
         self.grid.add_slot("body-cell", _TEXT_CELL)
         self.grid.on("request", lambda event: self._show(event.args["pagination"]), ["pagination"])

@@ -29,9 +29,9 @@ def read_typed(text: str, kind: Any, unit: str = "") -> str:
         return ""
     if sequence is None:
         return read_number(_drop_unit(text, unit), kinds[0]) if kinds in ([int], [float]) else text
-    text, item = _drop_unit(text.removeprefix("[").removesuffix("]"), unit), get_args(sequence)[0]
+    text, item = text.removeprefix("[").removesuffix("]"), get_args(sequence)[0]
     if item in (int, float):
-        text = text.strip("() ")
+        text = _drop_unit(text, unit).strip("() ")
         has_decimal_commas = re.search(r"[;x\u00d7]|\d \d|,\d+, ", text)
         parts = re.split(r",? +|[;x\u00d7]", text) if has_decimal_commas else _BETWEEN_NUMBERS.split(text)
         return "[" + ",".join(read_number(part, item) for part in parts if part) + "]"

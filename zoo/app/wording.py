@@ -145,7 +145,8 @@ def label_settings(text: str, names: Collection[str], labels: Mapping[str, str] 
         if name not in names or ("." in name and name not in LABELS) or (name.isalpha() and not equals):
             return word
         value = "" if value in ("COLUMN", "FILE", "CHECKPOINT", "SHEET") else value
-        return f"“{(labels or {}).get(name) or label_and_unit(name)[0]}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
+        words = (labels or {}).get(name) or label_and_unit(name)[0]
+        return f"“{words}”{f' = {value}' if value else ''}{word.removeprefix(bare)}"
 
     text = _COMMAND_SENTENCE.sub(lambda found: IN_THE_APP.get(found[1], "See the cards under Models."), text)
     return "\n".join(" ".join(map(label, line.split(" "))) for line in text.split("\n"))
