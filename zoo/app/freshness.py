@@ -89,4 +89,7 @@ def results_banner(session: Session, go: Go) -> None:
     experiment.forget_survey()
     banner = fill_later(look, show, "quiet")
     watch(lambda: experiment.job if experiment.is_running else experiment.document, banner.refresh)
-    watch(lambda: None if experiment.is_running else experiment.job, lambda: experiment.is_running or go(tab))
+    watch(
+        lambda: None if experiment.is_running else experiment.job,
+        lambda: None if experiment.is_running else go(tab),
+    )

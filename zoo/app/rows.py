@@ -20,6 +20,7 @@ class Found(NamedTuple):
 
 def show_rows(session: Session, go: Go, table: pl.DataFrame, order: pl.Series, place: int) -> None:
     """A dialog on the row at ``place``, from which the others in ``order`` are a key away."""
+    experiment, at = session.experiment, order.index_of(place) or 0
 
     def look() -> Found:
         previews, tables = experiment.previews_as_run(), experiment.tables()
@@ -58,7 +59,6 @@ def show_rows(session: Session, go: Go, table: pl.DataFrame, order: pl.Series, p
         describe()
         await picture.refresh()
 
-    experiment, at = session.experiment, order.index_of(place) or 0
     dialog, content = popup("wide tall")
     with content:
         with box("line"):

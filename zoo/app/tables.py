@@ -34,7 +34,8 @@ class DataTable:
         filled = [column.name for column in table if column.count() or table.is_empty()]
         self._names = sorted(filled, key=lambda name: name not in FIRST_COLUMNS)
         self._files = short_names(table["file"].drop_nulls().unique()) if "file" in table else {}
-        self._found, self._sorted_by = pl.int_range(len(table), eager=True), None
+        self._found = pl.int_range(len(table), eager=True)
+        self._sorted_by: tuple[str, bool] | None = None
         self.rows = self._found
         """The places of those that are found, in the order shown."""
         columns = [grid_column("_open", "", field="row", classes="opener")] * bool(on_row)

@@ -19,6 +19,7 @@ def watch(read: Callable[[], object], then: Callable[[], object]) -> None:
 
     It polls, so a change may come from any thread or page.
     """
+    seen, client = read(), ui.context.client
 
     async def check() -> None:
         nonlocal seen
@@ -28,7 +29,6 @@ def watch(read: Callable[[], object], then: Callable[[], object]) -> None:
                 if isawaitable(outcome := then()):
                     await outcome
 
-    seen, client = read(), ui.context.client
     ui.timer(WATCH_SECONDS, check, immediate=False)
 
 

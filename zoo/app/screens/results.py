@@ -97,7 +97,9 @@ class ResultsScreen:
             self._search_field().on_value_change(lambda event: shown.search(event.value))
             if sheet != FLAGGED:
                 action("Download", partial(self._download, sheet), "download")
-        shown = DataTable(table, self._memory.setdefault("orders", {}).setdefault(sheet, {}), show_row)
+        shown: DataTable = DataTable(
+            table, self._memory.setdefault("orders", {}).setdefault(sheet, {}), show_row
+        )
         shown.grid.classes("fill")
 
     def _files(self, files: pl.DataFrame) -> None:
@@ -112,7 +114,9 @@ class ResultsScreen:
             hint(f"{counted(len(files), 'file')}. Click one to download it.").classes("grow")
             self._search_field().on_value_change(lambda event: shown.search(event.value))
             action("Download as ZIP", download_all, "download")
-        shown = DataTable(files, None, lambda place: self._download(files["name"][place]), "Download")
+        shown: DataTable = DataTable(
+            files, None, lambda place: self._download(files["name"][place]), "Download"
+        )
         shown.grid.classes("fill files")
 
     def _search_field(self) -> ui.input:
