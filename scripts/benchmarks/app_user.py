@@ -1,5 +1,6 @@
 """What a person does on the page, by the words that they see. The app's tests use it too."""
 
+import os
 import re
 import shlex
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 import polars as pl
 from playwright.sync_api import Page, expect
 
-PATIENCE_MS = 180_000
+PATIENCE_MS = 1000 * int(os.environ.get("CYTOZOO_PATIENCE_S", 180))
 
 
 @dataclass
