@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -81,8 +81,7 @@ def open_text(path: Path, opened: ExitStack) -> Trace:
 
 def _read_pieces(path: Path, encoding: str | None, lines_above: int) -> Iterator[bytes]:
     """Whole lines in UTF-8. Without an ``encoding`` they are taken as they are, which is far faster."""
-    file: IO[Any]
-    with path.open(encoding=encoding, errors="replace") if encoding else path.open("rb") as file:
+    with path.open("r" if encoding else "rb", encoding=encoding, errors=encoding and "replace") as file:
         for _ in range(lines_above):
             file.readline()
         size = 4 * PIECE_CHARACTERS  # the first piece sets the sample rate; short ones are read faster
