@@ -55,6 +55,7 @@ nav:
       - compare.md
   - The zoo:
       - predict.md
+      - own_code.md
       - embed.md
       - data.md
       - train.md

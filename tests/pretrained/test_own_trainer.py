@@ -134,6 +134,7 @@ def test_an_image_classifier_gets_other_classes():
     assert trainer.predict(model.module, named)[0].numpy() == pytest.approx(found, abs=1e-5)
     assert probabilities(zoo.load(model.save("two")).predict(x)) == pytest.approx(found, abs=1e-4)
     assert shipped.spec.scores
+    assert "temperature" not in Path("two/model.json").read_text("utf-8")
     with pytest.raises(zoo.UserError, match="init="):
         zoo.load("qpm_net.neuroblastoma_sim").with_classes(["a", "b"])
 
@@ -169,6 +170,7 @@ def test_a_tuned_forecaster_moves_and_loses_its_intervals():
     assert (after["prediction"] / before["prediction"]).median() > 1.2
     assert (before["lower"].count(), after["lower"].count()) == (len(before), 0)
     assert json.loads(Path("tuned/model.json").read_bytes())["thresholds"] == {}
+    quiet_trainer().fit(model.module, model.datamodule(wells))
     assert zoo.load("tuned").trained_on(model.encoder.accept(wells)).all()
 
 

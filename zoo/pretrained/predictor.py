@@ -259,6 +259,7 @@ class Predictor(Generic[E]):
         if module is None or module.tuning is None or not module.tuning.detect_change(module.weights()):
             return None
         self._runtime, self._checkpoint, self._module = module.run, None, module
+        module.forget_calibration()
         forget_cached(self, but="budget_px")
         return module.tuning
 

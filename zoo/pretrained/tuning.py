@@ -65,6 +65,7 @@ class Tuning:
             cytozoo_version=__version__,
             name=self.name_tagged("tuned"),
             description="",
+            task={name: value for name, value in (parent.task or {}).items() if name != "temperature"},
             thresholds={
                 name: value
                 for name, value in parent.thresholds.items()

@@ -120,6 +120,9 @@ class Task(LightningModule):
         """Start from the weights of the checkpoint that is fine-tuned."""
         self.load_weights(weights)
 
+    def forget_calibration(self) -> None:
+        """Undo what was fitted to the outputs of weights that are about to change, or have."""
+
     def run(self, inputs: np.ndarray) -> np.ndarray:
         """``infer`` on arrays."""
         with self._inferring():
@@ -148,8 +151,10 @@ class Task(LightningModule):
         return outputs.cpu().numpy(), None if embeddings is None else embeddings.cpu().numpy()
 
     def setup(self, stage: str) -> None:
-        if stage == "fit" and self.tuning and not self.training:
-            self.train()  # Lightning leaves the mode as it finds it
+        if stage == "fit" and self.tuning:
+            self.forget_calibration()
+            if not self.training:  # Lightning leaves the mode as it finds it
+                self.train()
 
     def teardown(self, stage: str) -> None:
         if self.tuning:

@@ -70,6 +70,9 @@ class Classification(Task):
     def outcome(self, outputs: Tensor, classes: Tensor) -> Tensor:
         return outputs.gather(1, classes[:, None])[:, 0]
 
+    def forget_calibration(self) -> None:
+        self.temperature = 1.0
+
     def loss(self, batch: Any) -> Tensor:
         inputs, classes, weights = batch
         logits = self.alternative_logits(inputs)

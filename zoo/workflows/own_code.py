@@ -82,7 +82,7 @@ def read_datamodule(model: Predictor, data: Any, shares: dict[str, float], setti
     """``Predictor.datamodule``."""
     with tempfile.TemporaryDirectory() as folder:
         path = os.fspath(GivenData(Path(folder)).save_labelled(data, model.encoder))
-        datamodule = build_datamodule(model, settings | {"path": path}, fine_tunes=True)
+        datamodule = build_datamodule(model, settings | {"path": path})
         _draw_split(datamodule, model.spec, model.encoder, shares)
     return datamodule
 
@@ -97,9 +97,9 @@ def serve_module(data: ZooDataModule, tuning: Tuning, stage: str) -> None:
                 f"{type(data).__name__} does not give what {spec.name} takes.",
                 remedy="Use model.datamodule(path).",
             )
-        if data.encoder != tuning.encoder:
+        if data.encoder != tuning.encoder or data.fine_tunes:
             forget_cached(data)
-            data.numeric_labels = spec.kind == "regression"
+            data.numeric_labels, data.fine_tunes = spec.kind == "regression", False
             data.encoder, data.known_classes, data.notes = tuning.encoder, spec.classes, []
         _draw_split(data, spec, tuning.encoder, {"validation": VALIDATION_SHARE})
     if stage == "fit":

@@ -160,7 +160,8 @@ def _run_trial(search: Search, number: int, last_known: int, seed: int, threads:
 
 
 def _cross_validate(search: Search, settings: Config, threads: int, number: int) -> float:
-    config = to_plain(compose(search.arguments_with(settings))) | {"workers": 1, "threads": threads}
+    config: Config = to_plain(compose(search.arguments_with(settings)))
+    config |= {"workers": 1, "threads": threads}
     if (config["logger"] or {}).get("_target_") == WANDB_LOGGER:  # each trial is a run, as an agent's is
         name = config["logger"].get("name") or search.folder.name
         config["logger"] = {"group": name} | config["logger"] | {"name": f"{name}-{number}"}
