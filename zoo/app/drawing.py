@@ -1,53 +1,22 @@
-"""What the app shows of an input or a table: a picture, and shapes to lay over it."""
+"""The figures that the app draws of a trace, a curve or a table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import cycle
 from typing import Any
 
-import cv2
 import numpy as np
 import polars as pl
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from zoo.assays.viewing import Chart, Field
+from zoo.assays.viewing import Chart
 from zoo.processing.scales import LINEAR, LOG, Scale
 from zoo.report.figures import COLOURS, GREY, plot
-from zoo.report.page import Picture
 
 KEPT, DROPPED = "#009e73", "#e69f00"
-LONGEST_SIDE_PX = 2048
-LOSSLESS_PIXELS = 600 * 600
 MOST_DOTS = 50_000
-_SUBPIXELS = 3
-
-
-def plane_picture(field: Field, plane: int) -> Picture:
-    """On the whole stack's grey scale, so that an empty plane looks empty."""
-    step = max(1, round((field.images.size / 2**18) ** 0.5))
-    low, high = np.percentile(np.nan_to_num(field.images[:, ::step, ::step]).astype(float), [0.05, 99.95])
-    stride = -(-max(field.images.shape[1:]) // LONGEST_SIDE_PX)
-    grey = (np.nan_to_num(field.images[plane, ::stride, ::stride]) - low) * (255 / (high - low or 1))
-    kind = "png" if grey.size <= LOSSLESS_PIXELS else "jpeg"
-    return Picture(cv2.imencode(f".{kind}", grey.clip(0, 255).astype(np.uint8))[1].tobytes(), kind=kind)
-
-
-def outline_paths(labels: np.ndarray) -> dict[int, str]:
-    """Each object's outline as an SVG path, in pixels from the image's corner."""
-    y, x = np.nonzero(labels)
-    boxes = pl.DataFrame({"id": labels[y, x], "y": y, "x": x}).group_by("id")
-    paths = {}
-    for number, top, left, bottom, right in boxes.agg(pl.min("y", "x"), b=pl.max("y"), r=pl.max("x")).rows():
-        mask = np.pad(labels[top : bottom + 1, left : right + 1] == number, 1).astype(np.uint8) * 255
-        smooth = cv2.resize(mask, None, fx=_SUBPIXELS, fy=_SUBPIXELS) > 100
-        contours, _ = cv2.findContours(smooth.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-        corners = (cv2.approxPolyDP(contour, 0.9, True)[:, 0] for contour in contours)
-        polygons = ((points + 0.5) / _SUBPIXELS + (left - 1, top - 1) for points in corners)
-        vertices = (" ".join(f"{x:.1f},{y:.1f}" for x, y in polygon.tolist()) for polygon in polygons)
-        paths[number] = "".join(f"M{text}Z" for text in vertices)
-    return paths
 
 
 @plot(7.6, 5.2)

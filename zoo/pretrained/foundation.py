@@ -59,6 +59,14 @@ def fetch_weights(source: PathLike) -> Path:
     return folder / WEIGHTS
 
 
+def is_downloaded() -> bool:
+    """Whether SAM's name can be loaded without a connection."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = (try_to_load_from_cache(REPOSITORY, name, revision=REVISION) for name in (CONFIG, WEIGHTS))
+    return all(isinstance(path, str) for path in found)
+
+
 def _download() -> Path:
     from huggingface_hub import hf_hub_download
 

@@ -1,73 +1,81 @@
-"""The preview's side panel: what the user has excluded or corrected."""
+"""The preview's side panel: what the user has corrected or excluded."""
 
-from collections.abc import Awaitable, Callable
+from collections import Counter
 from functools import partial
 from pathlib import Path
 
-from nicegui import ui
-
+from zoo.app.document import Document
 from zoo.app.experiment import Experiment
-from zoo.app.session import Session
-from zoo.app.widgets import action, ask, box, heading, hint, icon_action
-from zoo.app.worker import compute_or_complain
-from zoo.workflows.batches.training_folder import save_training
+from zoo.app.viewer import Shown
+from zoo.app.widgets import action, ask, box, heading, hint, icon_action, message
+from zoo.app.wording import counted
+from zoo.assays.viewing import Chart, Field
+from zoo.io.annotations.edits import Edit
+from zoo.plates.treatments import POSITION_KEYS
+from zoo.workflows.batches.preview import Previews
 
-FEWEST_INPUTS_TO_SCORE = 5
-Refresh = Callable[[], Awaitable[None]]
+
+def corrections_panel(experiment: Experiment, shown: Shown | None, previews: Previews | None) -> None:
+    def discard(unwanted: tuple[Edit, ...]) -> None:
+        experiment.edit(
+            "Discard corrections", edits=[edit for edit in experiment.document.edits if edit not in unwanted]
+        )
+
+    if not (edits := experiment.document.edits) or previews is None:
+        return
+    if shown and isinstance(shown.view, Field):
+        corrected = shown.view.corrected
+        heading(f"{counted(corrected.applied, 'correction')} here")
+        if corrected.waiting:
+            why = "made on another channel, or on an object that these settings do not find"
+            message(f"{counted(len(corrected.waiting), 'correction')} not applied: {why}.", "note")
+            action("Discard what is not applied", partial(discard, corrected.waiting)).props("dense")
+    files = Counter(edit.file for edit in edits if edit.file in previews.files)
+    if files:
+        hint(f"In all, {files.total():,} in {counted(len(files), 'file')}.")
+    if others := len(edits) - files.total():
+        hint(f"{counted(others, 'correction')} kept for files that are no longer chosen.")
+    if not previews.counts_edits:
+        hint("In this assay they do not change the tables. They only teach a segmenter.")
 
 
-def exclude(project: Experiment, noun: str, place: dict[str, str], refresh: Refresh) -> None:
-    async def ask_why() -> None:
+def list_places(file: str, view: Field | Chart | None) -> list[dict[str, str]]:
+    """What can be excluded here, as the cells of an exclusion."""
+    part = {name: str(value) for name, value in view.place.items()} if view else {}
+    return [{"file": file}, part] if part else [{"file": file}]
+
+
+def find_exclusion(document: Document, place: dict[str, str]) -> dict[str, str] | None:
+    return next(
+        (entry for entry in document.exclusions if entry == place | {"reason": entry["reason"]}), None
+    )
+
+
+def exclusions_panel(experiment: Experiment, shown: Shown | None) -> None:
+    async def exclude(noun: str, place: dict[str, str]) -> None:
         note = "It stays out of all results, and is listed in excluded.csv."
         if reason := await ask(f"Exclude this {noun}", "Reason", "", "Exclude", note):
-            project.edit(
-                f"Exclude a {noun}", exclusions=[*project.document.exclusions, place | {"reason": reason}]
-            )
-            await refresh()
+            entries = [*experiment.document.exclusions, place | {"reason": reason}]
+            experiment.edit(f"Exclude a {noun}", exclusions=entries)
 
-    if any(entry == place | {"reason": entry["reason"]} for entry in project.document.exclusions):
-        ui.label(f"This {noun} is excluded.").classes("message note")
-    else:
-        action(f"Exclude this {noun}", ask_why, "block")
-
-
-def corrections_panel(session: Session, refresh: Refresh, can_count: bool) -> None:
-    async def restore(entry: dict[str, str]) -> None:
-        project.edit(
-            "Include again", exclusions=[each for each in project.document.exclusions if each != entry]
+    def restore(entry: dict[str, str]) -> None:
+        experiment.edit(
+            "Include again", exclusions=[each for each in experiment.document.exclusions if each != entry]
         )
-        await refresh()
 
-    project, choices = session.experiment, session.experiment.document
-    if choices.edits:
-        with box("line"):
-            heading(f"Corrections: {len(choices.edits):,}").classes("grow")
-        if not can_count:
-            hint("In this assay they do not change the tables. They teach a segmenter, under Models.")
-        action("Save as training folder", partial(_save_training, session), "school")
-    if choices.exclusions:
+    document, file = experiment.document, experiment.position.file
+    for place in list_places(file, shown.view if shown else None) if file else ():
+        noun = shown.preview.step if shown and place != {"file": file} else "file"
+        noun = next((name for name in POSITION_KEYS if name in place), noun)
+        if find_exclusion(document, place):
+            message(f"This {noun} is excluded.", "note")
+        else:
+            action(f"Exclude this {noun}", partial(exclude, noun, place), "block")
+    if document.exclusions:
         heading("Excluded")
-    for entry in choices.exclusions:
+    for entry in document.exclusions:
         place = {name: text for name, text in entry.items() if name != "reason"}
         parts = [Path(text).name if name == "file" else f"{name} {text}" for name, text in place.items()]
         with box("line"):
             hint(f"{', '.join(parts)}: {entry['reason']}").classes("grow")
             icon_action("close", "Include again", partial(restore, entry))
-
-
-async def _save_training(session: Session) -> None:
-    def save(folder: Path) -> int:
-        saved = save_training(project.previews(), project.document.edits, folder, str(project.folder))
-        training = {"data": str(folder)}
-        if len({name.parent for name in saved}) < FEWEST_INPUTS_TO_SCORE:
-            training["held_out_percent"] = "0"
-        project.edit("Prepare training", training=training, training_folder=str(folder))
-        return len(saved)
-
-    project = session.experiment
-    note = "Each image that you corrected is saved with all its outlines, so check those too."
-    suggested = project.document.training_folder or str(project.folder / "training")
-    if folder := await ask("Save as training folder", "Folder", suggested, "Save", note):
-        saved = await compute_or_complain(lambda: save(Path(folder).expanduser().absolute()))
-        if saved is not None:
-            ui.notify(f"Images saved: {saved:,}. Fine-tune on them under Models.", type="positive")

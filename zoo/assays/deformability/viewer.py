@@ -59,7 +59,16 @@ def preview(file: InputFile, given: DeformabilitySettings) -> Preview:
             cv2.fillPoly(labels[0], [to_subpixels(outline)], number, shift=SHIFT_BITS)
         cells = recording.cells.rename({"cell_id": "id"}).join(detections, "id", "semi").drop("first_frame")
         caption = f"Nearby, {recording.cells['kept'].sum():,} of {len(recording.cells):,} cells are kept."
-        return Field(caption, "cells", cells, {}, image, labels, pixel_um=settings.pixel_size_um)
+        return Field(
+            caption,
+            "cells",
+            cells,
+            {},
+            image,
+            labels,
+            settings.chosen_segmenter,
+            pixel_um=settings.pixel_size_um,
+        )
 
     def first() -> int:
         recording = tabulate_block(0)

@@ -20,7 +20,7 @@ NO_EFFECT: dict[Action, str] = {
     "brush": "Start the stroke inside an object to widen it, or clear of all objects for a new one.",
     "erase": "The eraser touched no object.",
     "split": "Draw the line right across one object.",
-    "merge": "Drag across two objects, or click one and then the other.",
+    "merge": "Click one object, and then another.",
 }
 
 
