@@ -1,5 +1,6 @@
 """The viewer and its tools, in a browser."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import tifffile
 from playwright.sync_api import expect
 
+from zoo.app.page import APPLY
 from zoo.io.images import read_labels
 from zoo.pretrained.catalogue import folder_of
 from zoo.pretrained.foundation import is_downloaded
@@ -17,9 +19,12 @@ from zoo.pretrained.foundation import is_downloaded
 pytestmark = pytest.mark.slow
 
 LEFT, RIGHT, SMALL, FREE = (30, 50), (80, 50), (55, 15), (100, 85)
-ON_SCREEN = "(svg, [x, y]) => { const p = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()); return [p.x, p.y]; }"
-COLOUR = """(canvas, [x, y]) => { const frame = canvas.getBoundingClientRect();
-    return [...canvas.getContext("2d").getImageData(x - frame.left, y - frame.top, 1, 1).data].slice(0, 3); }"""
+ON_SCREEN = """(svg, [x, y]) => {
+    const point = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM());
+    return [point.x, point.y]; }"""
+COLOUR = """(canvas, [x, y]) => {
+    const { left, top } = canvas.getBoundingClientRect();
+    return [...canvas.getContext("2d").getImageData(x - left, y - top, 1, 1).data].slice(0, 3); }"""
 
 
 def disc(x, y, radius):
@@ -37,8 +42,12 @@ def save(path, names=("DAPI", "GFP"), times=1):
 
 
 def previews(user, folder, **settings):
-    settings = {"segmenter": "threshold", **settings}
-    user.SEED(folder, settings)
+    user.begins("nuclei")
+    user.chooses(folder)
+    saved = {"assay": "nuclei", "settings": {"segmenter": "threshold", **settings}}
+    user.loads("mine.json", json.dumps(saved).encode())
+    user.press(APPLY)
+    user.sees("Loaded mine.json")
     user.open("Preview")
     user.sees(re.compile(r"^\d+ kept$"))
 
@@ -131,11 +140,11 @@ def test_tools_reach_the_tables_and_hit_no_other_object(user, tmp_path, cli):
     takes(user, "d", "Delete")
     page.mouse.dblclick(*locate(user, LEFT))
     user.sees("1 correction here")
-    user.CHANNEL("GFP")
+    user.sets("channel", "GFP")
     user.sees("GFP seems to be no nuclear stain")
     user.sees("1 correction not applied")
     user.sees("2 kept")
-    user.press("Undo")
+    user.page.get_by_role("button", name=re.compile("^Undo")).click()
     user.sees("1 correction here")
 
     takes(user, "s", "Split")
@@ -214,7 +223,9 @@ def test_the_training_folder_grows_and_a_spared_file_judges_the_model(user, tmp_
     data = Path(next(word for word in words if word.startswith("data.path=")).partition("=")[2])
     assert "init=unet.nuclei" in words
     assert [path.name for path in (data / "masks").iterdir()] == ["of_a.ome"]
-    shutil.copytree(folder_of("unet.nuclei"), Path(words[-1], "checkpoint"))  # in place of minutes of training
+    shutil.copytree(
+        folder_of("unet.nuclei"), Path(words[-1], "checkpoint")
+    )  # in place of minutes of training
     Path(words[-1], "run.json").write_text("{}")
     user.page.reload()
     user.press("Before and after")

@@ -127,12 +127,13 @@ export default {
     key(event) {
       const closer = () => this.zoom(2 / 3);
       const actions = {
-        Enter: this.close, Escape: () => (this.points = []), " ": () => this.click(this.pointer ?? this.middle()),
+        Enter: this.close, Escape: this.points.length && (() => (this.points = [])), " ": () => this.click(this.pointer ?? this.middle()),
         "+": closer, "=": closer, "-": () => this.zoom(3 / 2), 0: this.fit, 1: () => this.zoom(this.matrix().a),
       };
       const act = event.key in ARROWS ? () => this.steer(ARROWS[event.key], event.shiftKey) : actions[event.key];
       if (!act || event.ctrlKey || event.metaKey) return;
       event.preventDefault();
+      event.stopPropagation();
       act();
     },
   },

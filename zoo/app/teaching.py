@@ -49,7 +49,7 @@ def save_corrected(experiment: Experiment, folder: Path) -> set[Path]:
     form = {"data": str(folder), "start_from": _find_parent(experiment)}
     if len({name.parent for name in list_images(folder)}) < FEWEST_FILES_TO_SCORE:
         form["held_out_percent"] = "0"
-    experiment.amend(
+    experiment.fill_in(
         training_folder=str(folder), training=form if not document.training.get("data") else document.training
     )
     return saved

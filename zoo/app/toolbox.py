@@ -164,7 +164,7 @@ class Toolbox:
 
         experiment, name = self._experiment, name or self._at.tool
         if not (image := self._find_image()) or not (action := TOOLS[name].action):
-            return None
+            return
         (shown, field), verb, mask = image, action, None
         radius_px = float(self._radius.value or 1) if TOOLS[name].gesture == "brush" else 0
         also, self._at.marked = self._at.marked if name == "merge" else None, None

@@ -173,6 +173,65 @@ def name_plane(field: Field, plane: int) -> str:
     return f"Plane {first + 1} of {planes} (z = {first})"
 
 
+class ViewerDialog:
+    """It shows inputs as the last run saw them, or as the present settings do if there was none."""
+
+    def __init__(self, session: Session, go: Go) -> None:
+        self._experiment, self._go, self._at = session.experiment, go, Position()
+        self._row: Row | None = None
+        self._rows_cell: int | None = None
+        self._is_new = True
+        self.dialog, content = popup("viewer")
+        with content:
+            with box("line"):
+                self._title = heading("").classes("grow")
+                self.header = box("line")
+                self._to_preview = action("Open in Preview", self._open_preview, "edit")
+                icon_action("close", "Close", self.dialog.close)
+            with box("columns picture"):
+                with box("stack tight later busy") as self._place:
+                    self._latest = Latest(self._look, self._show, self._place)
+                    memory = self._experiment.memory("viewer")
+                    self._viewer = ImageViewer("The input", self._at, self._latest.refresh, memory)
+                    self._viewer.canvas.on("picked", self._viewer.mark)
+                self._details = box("stack tight scrolls")
+
+    def open(self, at: Position | None = None, row: Row | None = None) -> None:
+        """Go to a place, or to that of a row of the results."""
+        vars(self._at).update(vars(at or Position()))
+        self._row, self._is_new = row, True
+        with self._place:
+            ui.timer(0, self._latest.refresh, once=True)
+
+    def _look(self) -> Shown:
+        experiment, at, is_new, self._is_new = self._experiment, self._at, self._is_new, False
+        is_run = experiment.has_results
+        previews = experiment.previews_as_run() if is_run else experiment.previews()
+        if self._row is not None and is_new:
+            row = previews.trace_row(self._row, tables := experiment.tables())
+            spot = previews.of(row["file"]).find(row, tables)
+            at.file, at.view, at.plane, at.marked = row["file"], spot.view, None, spot.id
+            self._rows_cell = spot.id
+        return Shown.at(at, previews, () if is_run else experiment.document.edits, crops=is_new)
+
+    def _show(self, outcome: Shown | Failure) -> None:
+        self._title.text = Path(self._at.file or "This row").name
+        self._viewer.show(outcome)
+        self._to_preview.set_visibility((shown := self._viewer.shown) is not None)
+        with self._details.clear():
+            hint(shown.view.caption if shown else "")
+            if self._row is not None and self._at.marked in (None, self._rows_cell):
+                facts({name: value for name, value in self._row.items() if name != "file"})
+            elif shown:
+                shown.show_marked()
+
+    def _open_preview(self) -> None:
+        at, there = self._at, self._experiment.position
+        there.file, there.view, there.plane, there.marked = at.file, at.view, at.plane, at.marked
+        self.dialog.close()
+        self._go("Preview")
+
+
 def open_viewer(
     session: Session,
     go: Go,
@@ -182,7 +241,7 @@ def open_viewer(
     cell: int | None = None,
     row: Row | None = None,
 ) -> None:
-    """Show an input in a dialog, as the last run saw it, or as the present settings do if there was none.
+    """Show an input in a dialog.
 
     Args:
         session: The screen's.
@@ -194,44 +253,4 @@ def open_viewer(
         row: A row of any table of the results, in place of the four above.
     """
 
-    def look() -> Shown:
-        is_run = experiment.has_results
-        previews = experiment.previews_as_run() if is_run else experiment.previews()
-        if row is not None and at.file is None:
-            at.file, spot = previews.locate(row, experiment.tables())
-            at.view, at.marked = spot.view, spot.id
-        return Shown.at(at, previews, () if is_run else experiment.document.edits, crops=viewer.shown is None)
-
-    def show(shown: Shown | Failure) -> None:
-        title.text = Path(at.file or "This row").name
-        viewer.show(shown)
-        correct.set_visibility(not isinstance(shown, Failure))
-        with details.clear():
-            if not isinstance(shown, Failure):
-                hint(shown.view.caption)
-            if row is not None and at.marked == first_marked.setdefault("id", at.marked):
-                facts({name: value for name, value in row.items() if name != "file"})
-            elif not isinstance(shown, Failure):
-                shown.show_marked()
-
-    def to_preview() -> None:
-        there = experiment.position
-        there.file, there.view, there.plane, there.marked = at.file, at.view, at.plane, at.marked
-        dialog.close()
-        go("Preview")
-
-    experiment, at = session.experiment, Position(file=file, view=view, plane=plane, marked=cell)
-    first_marked: dict[str, int | None] = {}
-    dialog, content = popup("viewer")
-    with content:
-        with box("line"):
-            title = heading(Path(file or "").name).classes("grow")
-            correct = action("Open in Preview", to_preview, "edit")
-            icon_action("close", "Close", dialog.close)
-        with box("columns picture"):
-            with box("stack tight later busy") as place:
-                latest = Latest(look, show, place)
-                viewer = ImageViewer("The input", at, latest.refresh, experiment.memory("viewer"))
-                viewer.canvas.on("picked", viewer.mark)
-            details = box("stack tight scrolls")
-        ui.timer(0, latest.refresh, once=True)
+    ViewerDialog(session, go).open(Position(file=file, view=view, plane=plane, marked=cell), row)

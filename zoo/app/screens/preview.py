@@ -43,12 +43,12 @@ class PreviewScreen:
                 self._exclusions = box("stack grow")
                 action("On to the batch", lambda: go("Run"), "arrow_forward", main=True)
         on_keys(self._on_key)
-        watch(lambda: experiment.document, self._follow)
+        watch(lambda: experiment.document, lambda: experiment.document is self._document or self._follow())
         ui.timer(0, self._latest.refresh, once=True)
 
     def _stage(self) -> None:
         with box("line"):
-            self._files = file_picker({}, None, self._open)
+            self._files = file_picker({}, None, self._open).classes("grow")
             icon_action("chevron_left", "Previous file", partial(self._step_file, -1))
             icon_action("chevron_right", "Next file", partial(self._step_file, 1))
         with box("bench"):
