@@ -47,7 +47,7 @@ TOOLS = {
     "brush": Tool(
         "b", "brush", "brush", "brush", "Start inside an object to widen it, or outside for a new one."
     ),
-    "eraser": Tool("e", "auto_fix_normal", "brush", "erase", "Drag over what does not belong to an object."),
+    "eraser": Tool("e", "backspace", "brush", "erase", "Drag over what does not belong to an object."),
     "split": Tool("s", "content_cut", "line", "split", "Drag a line right across an object."),
     "merge": Tool("m", "join_full", "point", "merge", "Click one object, and then the other, in any plane."),
     "delete": Tool("d", "delete", "point", "delete", "Click an object to delete it from every plane."),

@@ -70,7 +70,7 @@ def exclusions_panel(experiment: Experiment, shown: Shown | None) -> None:
         if find_exclusion(document, place):
             message(f"This {noun} is excluded.", "note")
         else:
-            action(f"Exclude this {noun}", partial(exclude, noun, place), "block")
+            action(f"Exclude this {noun}", partial(exclude, noun, place))
     if document.exclusions:
         heading("Excluded")
     for entry in document.exclusions:
