@@ -65,7 +65,10 @@ def fine_tune(experiment: Experiment) -> TrainedModel:
     if len(runs) >= (FEWEST_FILES_TO_SPARE if has_others else 2):
         spared = max(own)
     files = [
-        path for part in PARTS for path in sorted((folder / part).rglob("*.*")) if path.parent.name != spared
+        path
+        for part in PARTS
+        for path in sorted((folder / part).glob("*/*.tif"))
+        if path.parent.name != spared
     ]
     data = experiment.folder / "app" / f"training_{digest_of([sha256(path) for path in files])[:8]}"
     for path in files:

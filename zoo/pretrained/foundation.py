@@ -50,7 +50,7 @@ def is_backbone(source: PathLike) -> bool:
 def fetch_weights(source: PathLike) -> Path:
     """The foundation model's file of weights, beside its config. A name is downloaded once."""
     if not (folder := Path(source).expanduser()).joinpath(CONFIG).is_file():
-        return _download()
+        return _find_download() or _download()
     if not (folder / WEIGHTS).is_file():
         raise UserError(
             f"{source} has no {WEIGHTS}, and no other format is read.",
@@ -61,16 +61,23 @@ def fetch_weights(source: PathLike) -> Path:
 
 def is_downloaded() -> bool:
     """Whether SAM's name can be loaded without a connection."""
+    return _find_download() is not None
+
+
+def _find_download() -> Path | None:
+    """The hub's own download function calls home even for a file that is here."""
     from huggingface_hub import try_to_load_from_cache
 
-    found = (try_to_load_from_cache(REPOSITORY, name, revision=REVISION) for name in (CONFIG, WEIGHTS))
-    return all(isinstance(path, str) for path in found)
+    config, weights = (
+        try_to_load_from_cache(REPOSITORY, name, revision=REVISION) for name in (CONFIG, WEIGHTS)
+    )
+    return Path(weights) if isinstance(config, str) and isinstance(weights, str) else None
 
 
 def _download() -> Path:
     from huggingface_hub import hf_hub_download
 
-    try:  # with a fixed revision, files that are already here need no connection
+    try:
         hf_hub_download(REPOSITORY, CONFIG, revision=REVISION)
         return Path(hf_hub_download(REPOSITORY, WEIGHTS, revision=REVISION))
     except Exception as error:  # the hub passes on the errors of its HTTP and storage libraries
