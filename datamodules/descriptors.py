@@ -7,8 +7,10 @@ import numpy as np
 
 from zoo.datamodules.images import ImageData
 from zoo.errors import UserError
-from zoo.processing.encoders.descriptors import DescriptorEncoder
+from zoo.io.lazy import spread_evenly
+from zoo.processing.encoders.descriptors import CELLS_TO_CHOOSE_ON, DescriptorEncoder
 from zoo.processing.encoders.images import ImageEncoder
+from zoo.processing.intensities import find_phase_channels
 from zoo.processing.samples import Samples
 
 
@@ -39,6 +41,12 @@ class DescriptorData(ImageData):
             views = self.encoder.encode_views(self.samples.take(np.array(new)).inputs)
             self._views.update(zip(new, views, strict=True))
         return np.stack([self._views[place] for place in positions.tolist()])
+
+    def holds_phase(self, positions: np.ndarray) -> bool:
+        """Whether these samples are phase maps, whose level is a measurement."""
+        assert isinstance(self.encoder, DescriptorEncoder)
+        some = self.samples.take(spread_evenly(positions, CELLS_TO_CHOOSE_ON))
+        return bool(find_phase_channels(self.encoder.resample(some.inputs)).any())
 
     def _draw_simulated_cells(self) -> Samples:
         self.encoder = None

@@ -1,3 +1,3 @@
 _target_: zoo.models.few_shot.FewShotClassifier
-alpha: 1.0 # regularises the linear discriminant
+alpha: 0.7 # regularises the linear discriminant
 most_samples: 5000 # to train on; null for all

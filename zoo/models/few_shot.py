@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
+from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 
@@ -17,7 +18,9 @@ from zoo.stats.splits import balancing_weights, draw_folds, fewest_groups
 SATURATION_SD = 2.0
 MOST_DESCRIPTORS, MOST_LANDMARKS = 512, 400
 KERNEL_GAMMA, KERNEL_RIDGE = 0.4, 0.05
-FOLDS = 5
+FOLDS = 10
+EVENNESS = 1.0
+"""Draws the voters' weights together, as far as few cells leave them open."""
 LEAST_GAIN = 0.04
 """In held-out balanced accuracy, for which the optional descriptors are used."""
 
@@ -33,7 +36,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         uses_optional_: Whether the optional descriptors are used.
     """
 
-    def __init__(self, alpha: float = 1.0) -> None:
+    def __init__(self, alpha: float = 0.7) -> None:
         self.alpha = alpha
 
     def fit(
@@ -137,14 +140,17 @@ def _draw_inner_folds(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarr
 
 
 def _calibrate(votes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The two voters' weights: an equal say, at the temperature that fits their held-out votes best."""
-    equal = 1 / (votes.std(axis=(1, 2)) + 1e-9) if votes.any() else np.array([0.0, 1.0])
+    """The two voters' weights under which their held-out votes are likeliest. They set the temperature."""
     # Platt's targets. A few cells that are all right would otherwise make the model certain.
     targets = (len(labels) * np.eye(votes.shape[2])[labels] + 1 / votes.shape[2]) / (len(labels) + 1)
     targets *= balancing_weights(labels, None, 1)[:, None]
-    logits, sharpness = np.tensordot(equal, votes, 1), np.geomspace(0.02, 10, 100)
-    fits = [(targets * log_softmax(value * logits, axis=1)).sum() for value in sharpness]
-    return equal * sharpness[np.argmax(fits)]
+    spreads = votes.std(axis=(1, 2)) + 1e-9 if votes.any() else np.array([np.inf, 1])
+
+    def measure_loss(weights: np.ndarray) -> float:
+        likelihood = (targets * log_softmax(np.tensordot(weights / spreads, votes, 1), axis=1)).sum()
+        return float(EVENNESS * (weights[0] - weights[1]) ** 2 - likelihood)
+
+    return minimize(measure_loss, np.ones(2), bounds=[(0.01, 5)] * 2).x / spreads
 
 
 def _is_clearly_better(votes: np.ndarray, others: np.ndarray, labels: np.ndarray) -> bool:

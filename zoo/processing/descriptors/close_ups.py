@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from zoo.processing.descriptors.outline import RAYS, TINY, Outlines, find_outlines
+from zoo.processing.encoders.images import border_level
 
 SIDE_PX = 32
 MARGIN = 1.15
@@ -30,6 +31,8 @@ class CloseUps:
     """The cell with its surroundings, at the crop's scale."""
     density: np.ndarray
     """(cells, pixels): the channel of ``near`` that was outlined, positive in the cell."""
+    wide_density: np.ndarray
+    """The same of ``wide``."""
     depth: np.ndarray
     """(cells, pixels): 0 at the centre of ``near``, and 1 on the outline."""
     inside: np.ndarray
@@ -40,6 +43,11 @@ class CloseUps:
     def average(self, values: np.ndarray) -> np.ndarray:
         """Over the cell, keeping the last axis."""
         return values @ self.inside[..., None]
+
+    @cached_property
+    def balance(self) -> np.ndarray:
+        """``strength``, as a share of the strongest channel's."""
+        return self.strength / self.strength.max(axis=1, keepdims=True)
 
     @cached_property
     def interior(self) -> np.ndarray:
@@ -81,7 +89,18 @@ def take_close_ups(fields: np.ndarray, channel: int, sign: int) -> CloseUps:
     wide = _cut_out(signal, outlines.centres, np.full_like(reach, 0.5))
     strength = np.sqrt(near**2 @ inside[..., None]) + TINY
     near, wide = near / strength, wide / (strength + 1e-3 * np.abs(wide).max(axis=2, keepdims=True))
-    return CloseUps(outlines, reach, near, wide, sign * near[:, channel], depth, inside, strength[..., 0])
+    densities = sign * near[:, channel], sign * wide[:, channel]
+    return CloseUps(outlines, reach, near, wide, *densities, depth, inside, strength[..., 0])
+
+
+def choose_outlined_channel(fields: np.ndarray) -> tuple[int, int]:
+    """The channel in which these cells have the clearest edge all round, and its sign."""
+    window = np.exp(-0.5 * (np.linspace(-1, 1, fields.shape[-1]) / 0.25) ** 2)
+    middles = fields @ window @ window / window.sum() ** 2
+    signs = np.where(np.median(middles - border_level(fields)[..., 0, 0], axis=0) < 0, -1, 1).tolist()
+    edges = [take_close_ups(fields[:, [at]], 0, sign).outlines.edges for at, sign in enumerate(signs)]
+    channel = int(np.sqrt(edges).mean(axis=(1, 2)).argmax())
+    return channel, signs[channel]
 
 
 def as_shares(weights: np.ndarray) -> np.ndarray:

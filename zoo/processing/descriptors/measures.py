@@ -123,10 +123,10 @@ def measure_parts(cells: CloseUps) -> Measures:
 
 def measure_colour(cells: CloseUps) -> Measures:
     """How the channels relate, from the cell's palest grade to its densest."""
-    balance = np.log(cells.strength / cells.strength.max(axis=1, keepdims=True) + 1e-4)
+    balance = np.log(cells.balance + 1e-4)
     yield "balance_c{}", balance - balance.mean(axis=1, keepdims=True)
     means = cells.near @ _weigh_bands(np.where(cells.interior, cells.grades, np.float32(2)), 0, 1, 4)
-    colours = means * np.exp(balance)[..., None]
+    colours = means * cells.balance[..., None]
     yield "hue_c{}_grade{}", colours / (np.linalg.norm(colours, axis=1, keepdims=True) + 0.05)
     yield "tint_c{}_grade{}", means - means.mean(axis=1, keepdims=True)
     varying = cells.near - cells.average(cells.near)
@@ -139,10 +139,21 @@ def measure_colour(cells: CloseUps) -> Measures:
 
 def measure_surroundings(cells: CloseUps) -> Measures:
     """Rings of fixed radii, which hold what the outline leaves out, and do not depend on its being right."""
-    rings = _weigh_bands(np.abs(PLACES)[None], 0.08, 0.86, 7)
+    rings = _weigh_bands(np.abs(PLACES)[None], 0.08, 0.86, 7)[0]
     size, mean = np.abs(cells.wide) @ rings, cells.wide @ rings
     yield "brighter_c{}_ring{}", np.sqrt((size + mean).clip(0) + 0.02)
     yield "darker_c{}_ring{}", np.sqrt((size - mean).clip(0) + 0.02)
+
+
+def measure_zones(cells: CloseUps) -> Measures:
+    """The crop's middle by its density, which parts nucleus from cytoplasm even where the outline cannot."""
+    window = np.exp(-((np.abs(PLACES) / 0.55) ** 4))
+    density = cells.wide_density
+    grades = density / np.maximum((density * window).max(axis=1, keepdims=True), 0.2)
+    zones = (1 - np.abs(5 * grades[:, None] - np.arange(1, 5, dtype=np.float32)[:, None])).clip(0) * window
+    yield "area_grade{}", np.sqrt(zones.sum(axis=2) / window.sum() + 0.005)
+    colours = cells.wide @ as_shares(zones).swapaxes(1, 2) * cells.balance[..., None]
+    yield "hue_c{}_grade{}", colours / (np.linalg.norm(colours, axis=1, keepdims=True) + 0.05)
 
 
 def measure_level(cells: CloseUps) -> Measures:
@@ -162,6 +173,7 @@ FAMILIES: dict[str, Callable[[CloseUps], Measures]] = {
     "part": measure_parts,
     "colour": measure_colour,
     "surround": measure_surroundings,
+    "zone": measure_zones,
     LEVEL: measure_level,
 }
 

@@ -52,7 +52,7 @@ def find_outlines(signal: np.ndarray) -> Outlines:
     columns, rows = (window @ squares) * window + TINY, (squares @ window) * window + TINY
     power = rows.sum(axis=1)[:, None]
     # It levels off, lest a nucleus outweigh the cytoplasm.
-    contrast = np.tanh(signal * (1.2 / np.sqrt(power))[..., None])
+    contrast = np.tanh(signal / np.sqrt(power)[..., None])
     rough = _trace(contrast, np.stack([columns @ places, rows @ places], axis=1) / power, RAYS // 4)
     return _trace(contrast, rough.centroids, RAYS)
 

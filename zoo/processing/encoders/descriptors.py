@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from zoo.io.lazy import spread_evenly
-from zoo.processing.descriptors.close_ups import take_close_ups
+from zoo.processing.descriptors.close_ups import choose_outlined_channel, take_close_ups
 from zoo.processing.descriptors.measures import FAMILIES, LEVEL, measure_descriptors, name_descriptors
 from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.samples import Inputs
@@ -38,13 +38,7 @@ class DescriptorEncoder(ImageEncoder):
         side = size_px or min(max(pixels.field_px), LARGEST_SIDE_PX)
         settings = asdict(pixels) | {"size_px": [side, side]}
         some = [images[place] for place in spread_evenly(np.arange(len(images)), CELLS_TO_CHOOSE_ON)]
-        fields = cls(**settings).resample(some)
-        clarity = {
-            (channel, sign): np.sqrt(take_close_ups(fields[:, [channel]], 0, sign).outlines.edges).mean()
-            for channel in range(pixels.n_channels)
-            for sign in (1, -1)
-        }
-        channel, sign = max(clarity, key=clarity.__getitem__)
+        channel, sign = choose_outlined_channel(cls(**settings).resample(some))
         return cls(**settings | {"outlined_channel": channel, "outlined_sign": sign})
 
     @cached_property

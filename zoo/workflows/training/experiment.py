@@ -163,6 +163,7 @@ class Experiment:
             spec, runtime, history = self._spec(data, config["model"], model.kind), model.run, model.history
         else:
             from zoo.workflows.training.estimators import fit_estimator
+            from zoo.workflows.training.few_shot import learn_what_is_ordinary
 
             pipeline, architecture = fit_estimator(self.config, data, self.splitter, notes)
             spec, model, history = self._spec(data, architecture, self.kind), pipeline, []
@@ -173,6 +174,8 @@ class Experiment:
             predictor = predictor.with_runtime(onnx_runtime(int8_graph))
         if self.is_network:
             predictor = calibrate_image_model(predictor, data, config["task"], notes)
+        else:
+            predictor = learn_what_is_ordinary(predictor, data)
         tuned = self.scorer.tune(predictor, data.samples.take(split.validation))
         tuned |= self.scorer.calibrate(predictor, data.samples.take(split.seen))
         epochs = pl.DataFrame(history, infer_schema_length=None)

@@ -5,7 +5,11 @@ from typing import Any
 import numpy as np
 
 from zoo.errors import UserError
+from zoo.io.lazy import spread_evenly
 from zoo.models.few_shot import FewShotClassifier
+from zoo.pretrained.embeddings import NOVELTY, EmbeddingPredictor
+from zoo.pretrained.predictor import Predictor
+from zoo.stats.novelty import MOST_SAMPLES, NoveltyDetector
 
 LEVEL_NOTE = (
     "The absolute level above the background is kept, as a measurement, so new pictures need the same "
@@ -25,8 +29,19 @@ def fit_few_shot(
         raise UserError(
             "few_shot learns from pictures of cells.", setting="data", remedy="Use data=descriptors."
         )
-    is_forced = data.intensity == "above_background"
+    is_forced = data.intensity == "above_background" or (data.intensity == "auto" and data.holds_phase(train))
     model.fit(data.encode_views(train), data.labels[train], groups, [] if is_forced else data.encoder.levels)
     if is_forced or model.uses_optional_:
         notes.append(LEVEL_NOTE)
     return model
+
+
+def learn_what_is_ordinary(predictor: Predictor, data: Any) -> Predictor:
+    """With a novelty detector, if the model's inputs are descriptors."""
+    if not (isinstance(predictor, EmbeddingPredictor) and hasattr(data, "encode_views")):
+        return predictor
+    train = spread_evenly(data.split.train, MOST_SAMPLES // 4)
+    views = data.encode_views(train)  # so that the blur or noise that the model copes with is not flagged
+    groups = np.repeat(train if data.groups is None else data.groups[train], views.shape[1])
+    embeddings = predictor.run_embedded(np.concatenate(views))[1]
+    return predictor.with_thresholds({NOVELTY: NoveltyDetector.fit(embeddings, None, groups).to_json()})
