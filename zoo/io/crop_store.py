@@ -3,9 +3,11 @@
 A file is a run of arrays in NumPy's format: a cell's image, its mask, the next cell's image, and so on.
 """
 
+import io
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -60,9 +62,9 @@ class CropWriter:
         with (self._folder / name).open("ab") as file:
             offset = file.tell()
             for array in crop:  # np.save would not say that the disk is full
-                np.lib.format.write_array_header_1_0(file, _describe(array))
-                file.write(array.tobytes())
-        extent = max(int(np.ptp(places)) + 1 for places in np.nonzero(crop.mask))
+                file.write(_format_header(array.dtype.str, array.shape) + array.tobytes())
+        lines = (crop.mask.any(axis=axis).nonzero()[0] for axis in (0, 1))
+        extent = max(int(own[-1] - own[0]) + 1 for own in lines)
         facts = len(crop.mask), extent, list(channels), pixel_um, fingerprint(crop.image)
         self._rows.append((*keys, "/".join(map(str, [self._stem, *keys])), name, offset, *facts))
 
@@ -137,5 +139,8 @@ class CropStore:
         return arrays
 
 
-def _describe(array: np.ndarray) -> dict[str, Any]:
-    return {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
+@lru_cache(maxsize=1024)
+def _format_header(dtype: str, shape: tuple[int, ...]) -> bytes:
+    header = io.BytesIO()
+    np.lib.format.write_array_header_1_0(header, {"descr": dtype, "fortran_order": False, "shape": shape})
+    return header.getvalue()
