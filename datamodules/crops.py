@@ -58,9 +58,11 @@ def read_crops(
     levels = index.select(cs.by_name(LEVELS, require_all=False).cast(pl.String), recording="file")
     if "series" in store.keys and index["series"].n_unique() > 1:  # a file holds several fields
         levels = levels.with_columns(field=index["file"] + " " + index["series"].cast(pl.String))
-    others = index.select(cs.string() - cs.by_name(*_OWN, *LEVELS, "label", *spent, require_all=False))
+    others = index.select(
+        "file", cs.string() - cs.by_name(*_OWN, *LEVELS, "label", *spent, require_all=False)
+    )
     if group == "auto":
-        columns = find_identifiers(as_table(others.with_columns(index["file"])), labels, group)
+        columns = find_identifiers(as_table(others), labels, group)
         if "plate" in index and index["plate"].n_unique() > 1:
             levels = levels.with_columns(index["plate"].alias(f"{IDENTIFIER}plate"))
     else:

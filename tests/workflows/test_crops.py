@@ -10,6 +10,7 @@ import pytest
 import tifffile
 
 import zoo
+from tests.channel import CAMERA, Ellipse, film, save_raw
 from zoo.datamodules.images import ImageData
 from zoo.errors import UserError
 from zoo.io.crop_store import CropStore
@@ -257,6 +258,8 @@ def test_holography_crops_hold_the_phase_and_their_views_vote(grey_model, tmp_pa
     sums = np.array([image[0][mask].sum() for image, mask in map(store.read, range(len(store)))])
     assert sums / sums[0] == pytest.approx(views["dry_mass_pg"] / views["dry_mass_pg"][0], rel=1e-3)
     assert tables["shares"]["predicted"].sum() == tables["cells"]["prediction"].count() == 2
+    (table := tmp_path / "labels.csv").write_text("cell_id,label\n1,a\n2,b\n")
+    assert len(read_labels(tmp_path, label_table=str(table))) == len(views)
 
 
 @pytest.mark.parametrize(("objects", "name"), [("largest", "sizes"), ("all", "objects")])
@@ -279,3 +282,18 @@ def test_crops_teach_few_shot_and_are_embedded_with_their_keys(plate, tmp_path):
     keys = ["file", "id", "well", "treatment"]
     assert result.tables["embeddings"][keys].equals(CropStore.at(plate / "out").index[keys])
     assert result.metrics["shows"] == "biology"
+
+
+def test_a_flowing_cell_is_cut_out_alike_whichever_way_it_goes(grey_model, tmp_path):
+    frames, images = film([Ellipse(0, 6.0, 1.3), Ellipse(7, 7.2, 1.6)], 45), []
+    for name, shown in (("right", frames), ("left", frames[..., ::-1])):
+        video = save_raw(shown, tmp_path / f"{name}.raw")
+        result = zoo.analyze("deformability", video, tmp_path / name, classifier=grey_model, **CAMERA)
+        store = CropStore.at(tmp_path / name)
+        assert len(store) == result.tables["cells"]["prediction"].count() == 2
+        areas_um2 = [store.read(row).mask.sum() * CAMERA["pixel_size_um"] ** 2 for row in range(2)]
+        assert areas_um2 == pytest.approx([np.pi * 6.0**2, np.pi * 7.2**2], rel=0.1)
+        images.append(store.read_image(0))
+    assert np.array_equal(*images)
+    with pytest.raises(UserError, match="does not measure"):
+        zoo.analyze("deformability", video, tmp_path / "other", classifier="qpm_net.mcf7", **CAMERA)

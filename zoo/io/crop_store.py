@@ -73,6 +73,10 @@ class CropWriter:
         """For the input's ``Findings``."""
         return {CROPS: pl.DataFrame(self._rows, dict.fromkeys(self._keys, pl.Int64) | COLUMNS, orient="row")}
 
+    def to_store(self, assay: str) -> "CropStore":
+        """What has been written, to classify within the input's own analysis."""
+        return CropStore(self._folder, self.tables[CROPS].with_columns(file=pl.lit("")), assay, self._keys)
+
 
 @dataclass(frozen=True)
 class CropStore:

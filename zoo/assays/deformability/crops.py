@@ -4,23 +4,32 @@ import cv2
 import numpy as np
 import polars as pl
 
+from zoo.assays.base import CellFacts
+from zoo.assays.checkpoints import load_once
 from zoo.assays.cropping import cut_crop
-from zoo.assays.deformability.recording import SHIFT_BITS, Recording, outlines_px, to_subpixels
+from zoo.assays.deformability.recording import SHIFT_BITS, Recording, outlines_px, tabulate_scan, to_subpixels
+from zoo.assays.deformability.scanning import Scan
+from zoo.assays.deformability.segmentation import Detections
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.io.crop_store import Crop, CropWriter
+from zoo.io.files import InputFile
 from zoo.io.video.reading import Video
+from zoo.processing.encoders.images import ImageEncoder
+from zoo.processing.encoders.tracks import TrackEncoder
 
 CHANNELS = ("brightfield",)
 
 
 def write_crops(
-    crops: CropWriter,
+    crops: CropWriter | None,
     video: Video,
     recording: Recording,
     numbers: np.ndarray | None,
     settings: DeformabilitySettings,
 ) -> None:
     """With the flow to the right. ``numbers`` are those that the tracks give the video's frames."""
+    if crops is None:
+        return
     layout, shown = recording.layout, _choose_detections(recording, settings.zones_um)
     places = shown["frame"]
     if numbers is not None:
@@ -33,6 +42,16 @@ def write_crops(
         image, mask = _cut_outline(frame, outlines[row])
         turned = Crop(image[..., :: layout.direction], mask[..., :: layout.direction])
         crops.add([cells[row]], turned, CHANNELS, layout.pixel_um)
+
+
+def describe_cells(file: InputFile, settings: DeformabilitySettings) -> CellFacts:
+    """A model of tracks needs none of the cells' columns, and an RT-DC file brings its own."""
+    encoder = load_once(str(settings.classifier), "classification").encoder
+    if isinstance(encoder, TrackEncoder | ImageEncoder) or file.path.suffix.lower() == ".rtdc":
+        return CellFacts(CHANNELS)
+    nothing = Scan(Detections.concatenate([]), 0, 0, None, (1, 1), 1)
+    cells = tabulate_scan(nothing, DeformabilitySettings(pixel_size_um=1)).cells
+    return CellFacts(CHANNELS, "|".join(cells.columns))
 
 
 def _choose_detections(recording: Recording, zones_um: list[float]) -> pl.DataFrame:

@@ -79,8 +79,8 @@ def classify_cells(cells: pl.DataFrame, tracks: pl.DataFrame, name: str, has_cha
     if not isinstance(classifier.encoder, TableEncoder):
         raise UserError(
             f"classifier={name} reads neither features, tracks nor outlines.",
-            setting="classifier",
-            remedy="Train one on an analysis.",
+            setting=("classifier", "crops"),
+            remedy="Train one on an analysis. If it reads crops, add crops=true.",
         )
     rows = kept = cells.filter("kept")
     if isinstance(classifier.encoder, TrackEncoder):

@@ -5,11 +5,12 @@ from pathlib import Path
 
 import polars as pl
 
-from zoo.assays.base import Assay, Batch, Dataset, Findings, Summary, TableSchema
+from zoo.assays.base import Assay, Batch, Cells, Dataset, Findings, Summary, TableSchema
 from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
-from zoo.assays.classifying import class_shares
+from zoo.assays.classifying import class_shares, classify_crops, reads_crops
 from zoo.assays.deformability.conditions import describe_confounders, summarize_recordings
+from zoo.assays.deformability.crops import describe_cells, write_crops
 from zoo.assays.deformability.elasticity import MODULUS, add_moduli, check_medium, describe_setup
 from zoo.assays.deformability.events import (
     STORED_SHAPE,
@@ -25,6 +26,7 @@ from zoo.assays.deformability.previews import make_previews
 from zoo.assays.deformability.recording import Recording, tabulate_scan
 from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
+from zoo.io.crop_store import CropWriter
 from zoo.io.files import InputFile
 from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames
 from zoo.processing.contours import RADII
@@ -40,6 +42,7 @@ def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[Inpu
 
 
 def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
+    crops = CropWriter(folder, file.stem, ["cell_id"]) if settings.crops else None
     with open_recording(file, settings) as (video, settings):
         stored = video.read_events() if video.read_events else None
         found = segment_recording(video, settings, stored)
@@ -47,12 +50,18 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
             assert video.numbers is not None
             recording = tabulate_events(found, settings, stored)
             pictures = make_previews(video, found, recording, None)
+            write_crops(crops, video, recording, None, settings)
             recording = number_events(recording, video.numbers, settings.frame_rate_hz)
         else:
             recording = tabulate_scan(found, settings, video.numbers)
             pictures = make_previews(video, found, recording, video.numbers)
-    tracks, cells = recording.tracks, recording.cells
-    if settings.classifier:
+            write_crops(crops, video, recording, video.numbers, settings)
+    tracks, cells, notes = recording.tracks, recording.cells, video.notes
+    if crops and settings.classifier and reads_crops(settings.classifier):
+        classifier = load_once(settings.classifier, "classification")
+        cells, cautions = classify_crops(cells, crops.to_store("deformability"), classifier)
+        notes += cautions
+    elif settings.classifier:
         cells = classify_cells(
             cells, tracks, settings.classifier, recording.layout.walls.start_um is not None
         )
@@ -64,7 +73,6 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         ),
         "recordings": _describe_recording(found, recording, settings),
     }
-    notes = video.notes
     if stored:
         tables["recordings"] = tables["recordings"].hstack(describe_setup(stored, settings))
         notes += describe_missing_outlines(cells)
@@ -86,7 +94,7 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
         if STATIONARY in cells["reason"]:
             advice += " If the flow runs up or down the picture, turn the frames."
         notes.append(f"Most cells are dropped, chiefly as '{reason}'.{advice}")
-    return Findings(tables, pictures, notes)
+    return Findings(tables | (crops.tables if crops else {}), pictures, notes)
 
 
 def derive(batch: Batch[DeformabilitySettings]) -> Findings:
@@ -137,6 +145,7 @@ ASSAY = Assay(
     checkpoints,
     gather=gather,
     derive=derive,
+    cells=Cells(["cells"], describe_cells),
     datasets={
         "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS, *STORED_SHAPE)),
         "tracks": Dataset("tracks"),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from zoo.assays.base import AssaySettings, path_setting, summary_setting
+from zoo.assays.cropping import crops_setting
 from zoo.assays.refining import refine_setting
 from zoo.errors import UserError
 from zoo.settings import setting
@@ -65,6 +66,7 @@ class DeformabilitySettings(AssaySettings):
     frame_filter: str | None = path_setting(
         None, "a checkpoint that picks the frames with cells, as in the paper"
     )
+    crops: bool = crops_setting()
     classifier: str | None = path_setting(None, "a checkpoint that labels each cell")
 
     def __post_init__(self) -> None:
