@@ -1,8 +1,9 @@
 """Measures `cytozoo app` in Chromium, and takes the manual's screenshots. Run it in a checkout.
 
-python scripts/benchmarks/app.py [start limits screenshots]
+python scripts/benchmarks/app.py [start limits scale screenshots]
 """
 
+import os
 import re
 import shutil
 import statistics
@@ -10,11 +11,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
+import polars as pl
+import psutil
+import tifffile
 from PIL import Image
 from playwright.sync_api import BrowserContext, expect, sync_playwright
 
@@ -26,9 +32,9 @@ REPEATS = 5
 KEPT = re.compile(r"^[\d,]+ kept$")
 # A limit, and a value of it that drops everything.
 LIMITS = {
-    "nuclei": ("Min area", "9999"),
-    "holography": ("Min area", "9999"),
-    "deformability": ("Min radius", "99"),
+    "nuclei": ("Minimum area", "9999"),
+    "holography": ("Minimum area", "9999"),
+    "deformability": ("Minimum radius", "99"),
 }
 LIMITS |= {"scatter": ("Flow rate", "10")}
 SHOWS = "text => [...document.querySelectorAll('.heading')].some(heading => heading.innerText === text)"
@@ -38,7 +44,10 @@ SHOWS = "text => [...document.querySelectorAll('.heading')].some(heading => head
 def app(browser: BrowserContext) -> Iterator[User]:
     with tempfile.TemporaryDirectory() as folder:
         command = [CYTOZOO, "app", "--no-browser"]
-        with subprocess.Popen(command, cwd=folder, stdout=subprocess.PIPE, text=True) as process:
+        environment = os.environ | {"XDG_STATE_HOME": folder}  # not the list of recent experiments
+        with subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
+        ) as process:
             page = browser.new_page()
             try:
                 page.goto(process.stdout.readline().split()[-1])
@@ -61,7 +70,7 @@ def start(browser: BrowserContext) -> None:
         began = time.perf_counter()
         with app(browser) as user:
             user.page.get_by_role("button", name="Nuclei").click()
-            user.page.wait_for_function(SHOWS, arg="Nuclei: files")
+            user.page.wait_for_function(SHOWS, arg="New experiment: nuclei")
             seconds.append(time.perf_counter() - began)
     print(f"median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s")
 
@@ -91,6 +100,48 @@ def limits(browser: BrowserContext) -> None:
         measure("nuclei, 500 in 10 x 1024 x 1024", *LIMITS["nuclei"])
 
 
+def write_large_experiment(folder: Path) -> Path:
+    """10,000 tiny images, and the tables of one of them repeated to a million nuclei."""
+    import zoo
+    from zoo.app.document import Document
+    from zoo.app.experiment import Experiment
+
+    (images := folder / "images").mkdir()
+    files = [str(images / f"image_{number}.tif") for number in range(10_000)]
+    tifffile.imwrite(files[0], np.pad(np.full((12, 12), 200, np.uint8), 26))
+    tables = zoo.analyze("nuclei", files[0], folder / "large", segmenter="threshold").tables
+    for file in files[1:]:
+        shutil.copyfile(files[0], file)
+    rng = np.random.default_rng(0)
+    for name, each in {"counts": 1, "nuclei": 100}.items():
+        table = tables[name][[0] * (each * len(files))].with_columns(file=pl.Series(np.repeat(files, each)))
+        table = table.with_columns(pl.selectors.float() * pl.Series(rng.uniform(1, 2, len(table))))
+        table.write_csv(folder / "large" / f"{name}.csv")
+    document = Document("nuclei", [str(images)], {"segmenter": "threshold"})
+    return Experiment.create(folder / "large", document).folder
+
+
+def scale(browser: BrowserContext) -> None:
+    """Each screen with 10,000 images and a million cells: the first time after a start, and again."""
+
+    def measure(step: Callable[[], object]) -> str:
+        began, used = time.perf_counter(), sum(server.cpu_times()[:2])
+        step()
+        user.page.wait_for_timeout(100)
+        expect(user.page.locator(".busy")).to_have_count(0)
+        return f"{time.perf_counter() - began:6.2f} s ({sum(server.cpu_times()[:2]) - used:.2f} s of CPU)"
+
+    with tempfile.TemporaryDirectory() as folder, app(browser) as user:
+        server = next(child for child in psutil.Process().children() if "app" in child.cmdline())
+        user.reopens(write_large_experiment(Path(folder)))
+        steps = {tab: partial(user.open, tab) for tab in ("Run", "Files", "Preview", "Results")}
+        steps |= {sheet: partial(user.press, sheet) for sheet in ("nuclei.csv", "All files", "Report")}
+        steps |= {tab: partial(user.open, tab) for tab in ("Gates", "Compare", "Models")}
+        rounds = [[measure(step) for step in steps.values()] for _ in range(2)]
+        for name, *times in zip(steps, *rounds, strict=True):
+            print(f"{name:<14}", *times)
+
+
 def screenshots(browser: BrowserContext) -> None:
     """Writes docs/app_*.png."""
 
@@ -105,7 +156,7 @@ def screenshots(browser: BrowserContext) -> None:
 
     with app(browser) as user:
         sample(user, "nuclei")
-        user.type("Min area", 200)
+        user.type("Minimum area", 200)
         user.sees("dropped: small")
         user.page.locator(".side").first.evaluate(
             "side => { document.activeElement.blur(); side.scrollTop = 0; }"
@@ -114,7 +165,7 @@ def screenshots(browser: BrowserContext) -> None:
         user.clicks_picture(
             [statistics.mean(float(corner.split(",")[axis]) for corner in corners) for axis in (0, 1)]
         )
-        user.sees("touches_border")
+        user.sees("Touches border")
         save("preview")
         sample(user, "scatter")
         user.runs()
@@ -135,7 +186,7 @@ def main(names: list[str]) -> None:
         browser = chromium.new_context(viewport={"width": 1366, "height": 700})
         browser.set_default_timeout(PATIENCE_MS)
         for name in names or ["start", "limits"]:
-            run = {run.__name__: run for run in (start, limits, screenshots)}[name]
+            run = {run.__name__: run for run in (start, limits, scale, screenshots)}[name]
             print(f"\n{name}: {run.__doc__}", flush=True)
             run(browser)
 

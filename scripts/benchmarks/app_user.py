@@ -15,6 +15,7 @@ PATIENCE_MS = 1000 * int(os.environ.get("CYTOZOO_PATIENCE_S", 180))
 @dataclass
 class User:
     page: Page
+    last_download: str = ""
 
     def press(self, name):
         self.page.get_by_role("button", name=name, exact=True).last.click()
@@ -86,9 +87,27 @@ class User:
         self.sees("See the results")
         return Path(self.page.locator(".folder").inner_text())
 
+    def gates(self, name, low, high):
+        """A range of the x axis, on the open Gates tab."""
+        for label, text in {"From": low, "To": high}.items():
+            self.type(label, text)
+        self.press("Add range")
+        self.type("Name", name)
+        self.press("Save gate")
+
+    def groups(self, names, button="Assign", **fields):
+        """On the open Compare tab."""
+        for name in names:
+            self.page.get_by_role("row", name=name).get_by_role("checkbox").click()
+        for label in ("Group", "Replicate"):
+            self.type(label, fields.get(label.lower(), ""))
+        self.press(button)
+        expect(self.page.get_by_role("checkbox", checked=True)).to_have_count(0)
+
     def downloads(self, button):
         with self.page.expect_download() as download:
             self.press(button)
+        self.last_download = download.value.suggested_filename
         return Path(download.value.path()).read_bytes()
 
     def downloads_table(self, name):

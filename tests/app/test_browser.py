@@ -82,10 +82,7 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
 
     user.open("Compare")
     for label, members in {"early": names[:2], MARKUP: names[2:3]}.items():
-        for name in members:
-            page.get_by_role("row", name=name).get_by_role("checkbox").click()
-        user.type("Group", label)
-        user.press("Assign")
+        user.groups(members, group=label)
         expect(page.get_by_role("cell", name=label, exact=True)).to_have_count(len(members))
     user.press("Compare")
     expect(page.get_by_role("cell", name="mann_whitney")).to_be_visible()

@@ -194,6 +194,8 @@ class Experiment(History):
             with self._lock:
                 self._origins.moves, self._results = {}, None
                 self.remember(ANALYSIS, stamp | self.stamp(RESULTS))
+            for name in self.results().table_names:  # now, so that no screen waits for them
+                self.table(name)
 
         if not self.is_running:
             self.forget_survey()

@@ -1,14 +1,17 @@
 """Which checkpoints fit an experiment's assay."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from zoo.app.document import Document
 from zoo.assays.base import find_assay
+from zoo.assays.classifying import reads_crops
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError
 from zoo.pretrained.catalogue import folder_of, list_shipped
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS, read_spec
 from zoo.settings import configure
+from zoo.workflows.batches.planning import plan_batch
 
 KINDS = {
     "segmenter": SEGMENTER_KINDS,
@@ -41,18 +44,22 @@ def fits_setting(document: Document, setting: str, checkpoint: str) -> bool:
     """A classifier may read any of the assay's tables. Other models must read what its own do."""
     with suppress(UserError):
         if (folder := folder_of(checkpoint)) and read_spec(folder)["kind"] in KINDS[setting]:
-            own = set(find_viewer(document.assay).models.get(setting, ())) & set(list_shipped())
-            assay = find_assay(document.assay)
-            assay.checkpoints(configure(assay.settings, {setting: checkpoint}))
+            check_settings(replace(document, settings=document.settings | {setting: checkpoint}))
+            own = find_viewer(document.assay).models.get(setting, ())
             return setting == "classifier" or _encoder_of(checkpoint) in map(_encoder_of, own)
     return False
 
 
 def check_settings(document: Document) -> None:
-    """Refuse now what the batch would, such as a classifier of other features."""
-    assay = find_assay(document.assay)
+    """Refuse now what the batch would, such as a classifier of other measurements."""
+    assay, classifier = find_assay(document.assay), document.settings.get("classifier")
     quick = {key: text for key, text in document.settings.items() if key != "refine"}  # it is large
     assay.checkpoints(configure(assay.settings, quick))
+    offered = find_viewer(document.assay).models.get("classifier", ())
+    if classifier in set(list_shipped()) - set(offered) and not reads_crops(classifier):
+        raise UserError(f"{classifier} learnt from another kind of data. Choose a model from the list.")
+    if classifier and assay.cells and document.inputs:
+        plan_batch(document.assay, document.inputs, quick)
 
 
 def _encoder_of(checkpoint: str) -> str | None:

@@ -132,7 +132,8 @@ def to_ui_message(problem: Failure | str) -> str:
     if "output" in problem.settings:
         return problem.to_error().message
     text = _SYSTEM_ERROR.sub(lambda found: f"{found[2]} cannot be used: {found[1].lower()}.", problem.reason)
-    return label_settings(text, [*problem.settings, *_ASSIGNMENT.findall(text)])
+    named = [name for name in _ASSIGNMENT.findall(text) if name in LABELS or "_" in name]
+    return label_settings(text, [*problem.settings, *named])
 
 
 def label_settings(text: str, names: Collection[str], labels: Mapping[str, str] | None = None) -> str:

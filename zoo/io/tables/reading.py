@@ -187,10 +187,10 @@ def write_table(path: Path, table: pl.DataFrame) -> None:
         table.write_csv(temporary)
 
 
-def read_written(path: Path) -> pl.DataFrame:
-    """The cells of what ``write_table`` wrote, as text. It may have no rows."""
-    cells = pl.read_csv(path, infer_schema=False, glob=False)
-    return _rename_columns(cells.select(_unescape_formulas(pl.all())), _unescape_formulas)
+def read_written(path: Path, types: dict[str, Any] | None = None) -> pl.DataFrame:
+    """The cells of what ``write_table`` wrote, as text but for those ``types``. It may have no rows."""
+    cells = pl.read_csv(path, infer_schema=False, schema_overrides=types, glob=False)
+    return _rename_columns(cells.with_columns(_unescape_formulas(pl.col(pl.String))), _unescape_formulas)
 
 
 def is_workbook(path: Path) -> bool:

@@ -10,6 +10,8 @@ from zoo.errors import Failure, UserError
 from zoo.io.files import RUN_RECORD, run_record
 from zoo.io.tables.reading import read_written
 
+SAMPLED_ROWS = 1000
+
 
 class Results:
     def __init__(self, folder: Path, command: str) -> None:
@@ -45,7 +47,15 @@ class Results:
         )
 
     def read_table(self, name: str) -> pl.DataFrame:
-        return pl.DataFrame(list(map(_infer_type, read_written(self.folder / f"{name}.csv"))))
+        """Most columns show at once that they hold fractions, which are far quicker to read as such."""
+        path = self.folder / f"{name}.csv"
+        head = pl.read_csv(path, infer_schema=False, glob=False, n_rows=SAMPLED_ROWS)
+        fractions = {text.name: pl.Float64 for text in head if _infer_type(text).dtype == pl.Float64}
+        try:
+            cells = read_written(path, fractions)
+        except pl.exceptions.ComputeError:  # a word further down
+            cells = read_written(path)
+        return pl.DataFrame([_infer_type(each) if each.dtype == pl.String else each for each in cells])
 
 
 def number_columns(table: pl.DataFrame) -> list[str]:
@@ -56,10 +66,15 @@ def _infer_type(text: pl.Series) -> pl.Series:
     """A label such as 01 stays text."""
     if text.name == "kept" or (text.count() and text.is_in(["true", "false"]).all()):
         return text == "true"
-    if text.name in ("file", "reason") or text.str.contains(r"^0\d").any():
+    if text.name in ("file", "reason"):
         return text
     numbers = (text.cast(kind, strict=False) for kind in (pl.Int64, pl.Float64))
-    return next((column for column in numbers if column.count() == text.count()), text)
+    column = next((column for column in numbers if column.count() == text.count()), text)
+    return (
+        text
+        if column is text or text.filter(text.str.starts_with("0")).str.contains(r"^0\d").any()
+        else column
+    )
 
 
 def _modified_ns(folder: Path) -> int:
