@@ -81,7 +81,7 @@ async def choose_paths(
             more = ui.label().classes("hint grow")
             action("Cancel", dialog.close)
             confirm = action("Choose this folder", finish, main=True)
-    go(session.folder)
+    go(next((place for place in (session.folder, *session.folder.parents) if place.is_dir()), Path.home()))
     return await dialog or []
 
 

@@ -54,7 +54,7 @@ class Form:
     def show(self, *names: str) -> None:
         for name in names:
             with box("setting") as place:
-                place.props["data-setting"] = name
+                place.props.update({"data-setting": name, "title": name})
                 self._controls[name] = self._control(name)
                 text = label_settings(self._metadata[name]["description"], self._metadata)
                 ui.label(text[:1].upper() + text[1:]).classes("help")
