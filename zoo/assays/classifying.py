@@ -171,6 +171,6 @@ def _classify_rows(cells: pl.DataFrame, classifier: Classifier) -> pl.DataFrame:
             remedy="Give the settings that its own analysis had, such as pixel_size_um, or train it without.",
         )
     # A model that normalises to controls reads the plate's columns too.
-    read = cells.select(pl.selectors.by_name(names) | ~pl.selectors.float())
+    read = cells.select(pl.selectors.by_name(*names, "kept") | pl.selectors.string())
     answers = classifier.table(classifier.encoder.accept(read))
     return cells.hstack(answers.select(PREDICTED, pl.when(cells["kept"]).then("reason").alias(WHY)))

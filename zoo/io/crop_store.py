@@ -88,6 +88,10 @@ class CropStore:
             measurements, ``kept`` and ``reason``, and the columns that begin with ``crop``.
         assay: Which one cut them.
         keys: The columns that, with ``file``, name a cell.
+
+    Examples:
+        >>> out = zoo.analyze("nuclei", "images", segmenter="threshold", crops=True).folder
+        >>> image, mask = CropStore.at(out).filter("kept").read(0)
     """
 
     folder: Path
@@ -97,7 +101,14 @@ class CropStore:
 
     @classmethod
     def at(cls, path: PathLike) -> "CropStore | None":
-        """The store of an output folder, or of its crops.parquet. None if there is none."""
+        """Open a store.
+
+        Args:
+            path: An output folder, or its crops.parquet.
+
+        Returns:
+            Its store, or None if it has no crops.
+        """
         folder = Path(path).expanduser()
         folder = folder.parent if folder.name == INDEX else folder
         if INDEX not in run_record(folder).get("files", ()):
@@ -115,11 +126,25 @@ class CropStore:
         return self.index.height
 
     def filter(self, *conditions: Any) -> "CropStore":
-        """The crops whose rows meet the conditions, such as ``"kept"``."""
+        """Choose crops by their rows of the index.
+
+        Args:
+            *conditions: Polars expressions, or names of true-or-false columns such as ``kept``.
+
+        Returns:
+            A store of those that meet all.
+        """
         return replace(self, index=self.index.filter(*conditions))
 
     def read(self, row: int) -> Crop:
-        """The crop of that row of the index."""
+        """Read one crop.
+
+        Args:
+            row: Its row of the index, from 0.
+
+        Returns:
+            Its ``image``, (C, Y, X), and its ``mask``, (Y, X).
+        """
         image, mask = self._read_arrays(row, 2)
         return Crop(image, mask)
 
