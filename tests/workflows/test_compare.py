@@ -154,3 +154,31 @@ def test_two_spellings_of_a_group_are_not_taken_for_two_groups(compare):
 def test_a_wrong_call_is_explained(compare, settings, message):
     with pytest.raises(UserError, match=message):
         compare(cells(), **settings)
+
+
+def test_the_figure_and_the_methods_are_fit_for_a_paper(compare):
+    table = cells().with_columns(
+        replicate=pl.when(~pl.col("file").str.contains("drug_r3")).then("replicate"), area_um2="area"
+    )
+    result = compare(table, value="area_um2", unit="replicate", test="welch")
+    assert "Not in the test (no replicate): drug_r3_0.tif, drug_r3_1.tif." in result.notes
+    methods = (result.folder / "methods.txt").read_text("utf-8")
+    assert "mean of each replicate (140 measurements in all)" in methods
+    assert "(n = 4 for control, 3 for drug). Groups were compared by a two-sided Welch's t-test." in methods
+    assert "adjusted" not in methods
+    svg, test = (result.folder / "plot.svg").read_text("utf-8"), result.tables["tests"].row(0, named=True)
+    assert f"p = {test['p_value']:.3g}" in svg
+    assert "Area (µm²)" in svg
+    assert f"({test['effect_lower']:.3g} to " in (result.folder / "report.html").read_text("utf-8")
+
+
+def test_24_long_names_are_level_and_whole(compare):
+    names = [f"a compound with a long name, number {number}" for number in range(24)]
+    result = compare(cells(names, replicates=3), control=names[0], test="welch")
+    svg = (result.folder / "plot.svg").read_text("utf-8")
+    assert all(name in svg for name in names)
+    assert "rotate(-45" not in svg
+    assert svg.count(">p = ") == 23
+    assert "23 pairwise comparisons were adjusted by the Holm" in (result.folder / "methods.txt").read_text(
+        "utf-8"
+    )

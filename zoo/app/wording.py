@@ -4,34 +4,9 @@ import re
 from collections.abc import Collection, Mapping
 
 from zoo.errors import Failure
+from zoo.report.wording import column_label as column_label
+from zoo.report.wording import spell_out
 
-UNITS = {
-    "um": "µm",
-    "um2": "µm²",
-    "um3": "µm³",
-    "um4": "µm⁴",
-    "nm": "nm",
-    "mm": "mm",
-    "px": "px",
-    "hz": "Hz",
-    "s": "s",
-    "ms": "ms",
-    "us": "µs",
-    "m_s": "m/s",
-    "mm_s": "mm/s",
-    "per_s": "per s",
-    "hours": "h",
-    "percent": "%",
-    "pg": "pg",
-    "rad": "rad",
-    "kb": "kB",
-    "kpa": "kPa",
-    "ul_min": "µL/min",
-    "um3_pg": "µm³/pg",
-    "um_per_frame": "µm/frame",
-}
-WORDS = {"min": "minimum", "max": "maximum", "sd": "SD", "id": "ID", "ec50": "EC50", "ic50": "IC50"}
-WORDS |= {"ar": "aspect ratio", "glcm": "GLCM", "gr": "GR", "youngs": "Young's"}
 LABELS = {
     "preset": "Method",
     "segmenter": "Outlining model",
@@ -78,19 +53,6 @@ LABELS = {
     "other": "Other settings",
 }
 """Of the settings whose names would not do."""
-COLUMNS = {
-    "label": "Group",
-    "p_value": "p",
-    "p_adjusted": "Adjusted p",
-    "n": "n",
-    "n_a": "n of A",
-    "n_b": "n of B",
-    "group_a": "Group A",
-    "group_b": "Group B",
-    "hours": "Time (h)",
-    "z_plane": "z (first plane is 0)",
-    "z_prime": "Z'",
-}
 IN_THE_APP = {
     "train": "Train one under Models.",
     "crossval": "Cross-validate under Models for scores.",
@@ -105,18 +67,8 @@ _ASSIGNMENT = re.compile(r"(?<!\S)([a-z][a-z_.\d]+)=")
 
 
 def label_and_unit(name: str) -> tuple[str, str]:
-    words, unit = _spell_out(name)
+    words, unit = spell_out(name)
     return LABELS.get(name, words), unit
-
-
-def column_label(name: str) -> str:
-    """Area (µm²) for area_um2. A name that the user or an instrument chose stays as it is."""
-    if name.startswith("percent_"):
-        return f"{name.removeprefix('percent_')} (%)"
-    if name in COLUMNS or not re.fullmatch(r"[a-z][a-z\d_]*", name):
-        return COLUMNS.get(name, name)
-    words, unit = _spell_out(name)
-    return f"{words} ({unit})" if unit else words
 
 
 def counted(number: int, noun: str) -> str:
@@ -151,10 +103,3 @@ def label_settings(text: str, names: Collection[str], labels: Mapping[str, str] 
 
     text = _COMMAND_SENTENCE.sub(lambda found: IN_THE_APP.get(found[1], "See the cards under Models."), text)
     return "\n".join(" ".join(map(label, line.split(" "))) for line in text.split("\n"))
-
-
-def _spell_out(name: str) -> tuple[str, str]:
-    ending = max((ending for ending in UNITS if name.endswith(f"_{ending}")), key=len, default="")
-    text = " ".join(WORDS.get(word, word) for word in name.removesuffix(f"_{ending}").split("_"))
-    text = re.sub(r"\br(\d)\b", r"R\1", re.sub(r" c(\d+)$", r", channel \1", text))
-    return text if len(text) == 1 else text[:1].upper() + text[1:], UNITS.get(ending, "")

@@ -14,9 +14,13 @@ EXIT_SOME_FAILED = 1
 def print_result(result: "Result") -> int:
     """Print a command's outcome, and give its exit status."""
     from zoo.report.page import cell_text
+    from zoo.report.wording import P_VALUES, format_p
 
     summary = result.summary[:MOST_ROWS, :MOST_COLUMNS]
-    print(table_text(summary.columns, [list(map(cell_text, row)) for row in summary.rows()]))
+    cells = [
+        map(format_p if own.name in P_VALUES and own.dtype.is_float() else cell_text, own) for own in summary
+    ]
+    print(table_text(summary.columns, list(map(list, zip(*cells, strict=True)))))
     _print_rest(result.summary.height - MOST_ROWS, "rows")
     _print_rest(result.summary.width - MOST_COLUMNS, "columns")
     print("", *(f"note: {note}" for note in result.notes[:MOST_ROWS]), sep="\n")

@@ -24,6 +24,7 @@ COLUMNS = {
     **dict.fromkeys(["statistic", "p_value", "p_adjusted"], pl.Float64),
     "effect": pl.String,
     **dict.fromkeys(["effect_size", "difference", "lower", "upper", "smallest_p"], pl.Float64),
+    **dict.fromkeys(["effect_lower", "effect_upper"], pl.Float64),
 }
 
 

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import numpy as np
 from scipy import special, stats
 
+from zoo.stats.effect_sizes import cliffs_delta, cohens_dz, hedges_g, rank_biserial
+
 Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]
 MOST_PERMUTATIONS = 20_000
 
@@ -21,6 +23,8 @@ class Outcome:
     p_value: float = nan
     effect: str | None = None
     effect_size: float = nan
+    effect_lower: float = nan
+    effect_upper: float = nan
     difference: float = nan
     """Of the means, with its 95% interval."""
     lower: float = nan
@@ -37,17 +41,14 @@ def mann_whitney(a: np.ndarray, b: np.ndarray) -> Outcome:
     method = stats.PermutationMethod(MOST_PERMUTATIONS) if can_permute else "auto"
     u, p_value = stats.mannwhitneyu(a, b, method=method)
     smallest = min(1, 2 / orders)
-    return Outcome(u, max(p_value, smallest), *_cliffs_delta(a, b), *_difference(a, b), smallest)
+    return Outcome(u, max(p_value, smallest), *cliffs_delta(a, b), *_difference(a, b), smallest)
 
 
 def welch(a: np.ndarray, b: np.ndarray) -> Outcome:
     if not _has_spread(a, b):
         return Outcome(difference=a.mean() - b.mean())
-    freedom = len(a) + len(b) - 2
-    pooled_sd = sqrt((len(a) * a.var() + len(b) * b.var()) / freedom)
-    hedges_g = (a.mean() - b.mean()) / pooled_sd * (1 - 3 / (4 * freedom - 1))
-    t, p_value = _welch(a, b)
-    return Outcome(t, p_value, "Hedges' g", hedges_g, *_difference(a, b))
+    t, p_value = found = _welch(a, b)
+    return Outcome(t, p_value, *hedges_g(a, b, found.df), *_difference(a, b))
 
 
 def paired_t(a: np.ndarray, b: np.ndarray) -> Outcome:
@@ -55,7 +56,7 @@ def paired_t(a: np.ndarray, b: np.ndarray) -> Outcome:
     if not _has_spread(changes):
         return Outcome(difference=changes.mean())
     t, p_value = stats.ttest_1samp(changes, 0)
-    return Outcome(t, p_value, "Cohen's dz", changes.mean() / changes.std(ddof=1), *_mean_change(changes))
+    return Outcome(t, p_value, *cohens_dz(changes), *_mean_change(changes))
 
 
 def wilcoxon(a: np.ndarray, b: np.ndarray) -> Outcome:
@@ -63,10 +64,9 @@ def wilcoxon(a: np.ndarray, b: np.ndarray) -> Outcome:
     signed = changes[changes != 0]
     if not len(signed):
         return Outcome(0, 1, difference=0)
-    ranks = stats.rankdata(abs(signed))
-    balance = ranks @ np.sign(signed) / ranks.sum()
+    effect = rank_biserial(stats.rankdata(abs(signed)) * np.sign(signed))
     w, p_value = stats.wilcoxon(signed)
-    return Outcome(w, p_value, "rank-biserial r", balance, *_mean_change(changes), 2 * 0.5 ** len(changes))
+    return Outcome(w, p_value, *effect, *_mean_change(changes), 2 * 0.5 ** len(changes))
 
 
 def kruskal_wallis(groups: Sequence[np.ndarray]) -> Outcome:
@@ -93,7 +93,7 @@ def dunn(groups: Mapping[str, np.ndarray]) -> Callable[[str, str], Outcome]:
         z = (means[first] - means[second]) / error
         widest_z = (len(ranks) - (len(a) + len(b)) / 2) / error
         p_value, smallest = 2 * special.ndtr([-abs(z), -widest_z])
-        return Outcome(z, p_value, *_cliffs_delta(a, b), *_difference(a, b), smallest)
+        return Outcome(z, p_value, *cliffs_delta(a, b), *_difference(a, b), smallest)
 
     return between
 
@@ -120,12 +120,6 @@ def _changes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """``a - b`` without rounding noise, which would break ties: 0.3 - 0.2 is not quite 0.2 - 0.1."""
     largest = max(abs(a).max(), abs(b).max()) or 1
     return np.round(a - b, 12 - int(np.log10(largest)))
-
-
-def _cliffs_delta(a: np.ndarray, b: np.ndarray) -> tuple[str, float]:
-    a, b = np.sort(a), np.sort(b)
-    above, below = np.searchsorted(b, a).sum(), np.searchsorted(a, b).sum()
-    return "Cliff's delta", (above - below) / (len(a) * len(b))
 
 
 def _welch(a: np.ndarray, b: np.ndarray) -> Any:

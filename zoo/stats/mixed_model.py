@@ -6,6 +6,7 @@ from math import sqrt
 import numpy as np
 from scipy import stats
 
+from zoo.stats.effect_sizes import cohens_d
 from zoo.stats.group_tests import Outcome
 
 
@@ -27,15 +28,9 @@ def mixed_model(a: np.ndarray, b: np.ndarray, days_a: np.ndarray, days_b: np.nda
     day_variance, unit_variance = fit.cov_re[0, 0] * scale**2, fit.scale * scale**2
     difference, error = _weighted_difference(values, design, days, day_variance, unit_variance)
     t, margin = difference / error, error * stats.t.ppf(0.975, freedom)
-    return Outcome(
-        statistic=t,
-        p_value=2 * stats.t.sf(abs(t), freedom),
-        effect="Cohen's d",
-        effect_size=difference / sqrt(day_variance + unit_variance),
-        difference=difference,
-        lower=difference - margin,
-        upper=difference + margin,
-    )
+    effect = cohens_d(difference, margin, sqrt(day_variance + unit_variance))
+    interval = difference - margin, difference + margin
+    return Outcome(t, 2 * stats.t.sf(abs(t), freedom), *effect, difference, *interval)
 
 
 def _weighted_difference(

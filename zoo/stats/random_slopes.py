@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from scipy import optimize, stats
 
+from zoo.stats.effect_sizes import cohens_d
 from zoo.stats.group_tests import Outcome
 
 CONTRAST = np.array([1.0, -1.0])
@@ -47,15 +48,9 @@ def random_slopes(a: pl.DataFrame, b: pl.DataFrame) -> Outcome:
     difference, error = plain_difference + shifts @ CONTRAST, sqrt(CONTRAST @ covariance @ CONTRAST)
     freedom = (pairs if pairs > 1 else min(len(a), len(b))) - 1
     t, margin = difference / error, error * stats.t.ppf(0.975, freedom)
-    return Outcome(
-        statistic=t,
-        p_value=2 * stats.t.sf(abs(t), freedom),
-        effect="Cohen's d",
-        effect_size=difference / sqrt(np.trace(between) / 2 + within),
-        difference=difference,
-        lower=difference - margin,
-        upper=difference + margin,
-    )
+    effect = cohens_d(difference, margin, sqrt(np.trace(between) / 2 + within))
+    interval = difference - margin, difference + margin
+    return Outcome(t, 2 * stats.t.sf(abs(t), freedom), *effect, difference, *interval)
 
 
 def _estimate_means(

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import PureWindowsPath
 from typing import Any
 
 import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
-from zoo.io.tables.reading import read_table
+from zoo.io.tables.reading import Table, read_table
 from zoo.settings import configure
 from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units
@@ -19,6 +20,7 @@ from zoo.workflows.comparing.units import (
     aggregate_units,
     choose_design,
     exclude_incomplete_units,
+    find_file_column,
     order_groups,
     read_rows,
 )
@@ -63,6 +65,7 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
 
     # SciPy and Matplotlib take seconds to import, which a mistaken call should not wait for.
     from zoo.report import comparison as report
+    from zoo.report.comparison_text import Captions, describe_methods
     from zoo.stats.comparison import default_test, run_tests
 
     units = aggregate_units(used, chosen)
@@ -70,12 +73,13 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
     tests = run_tests(units, order, test, chosen.control, chosen.correction)
     groups = _describe_groups(units, order)
     unit = " and ".join(design.unit) or "row"
-    captions = report.Captions(design.value, design.by, unit, chosen.aggregate, design.within)
+    captions = Captions(design.value, unit, chosen.aggregate, design.within, design.day, chosen.correction)
     plot = report.units_over_rows(used, units, tests, order, captions, chosen.alpha)
 
     with Run("compare", output, asdict(chosen), overwrite=chosen.overwrite) as run:
         run.outcomes[str(source.path)] = "ok"
         run.notes += [*notes, *_note_exclusions(excluded), *_note_confounding(used, design)]
+        run.notes += _note_lost_files(source, rows, chosen)
         run.notes.append(_advise_on_pairing(units, why, test, chosen.test is None))
         run.notes += _advise_on_days(used, units, design, test)
         run.notes += _advise_on_power(tests, unit, chosen.alpha)
@@ -84,8 +88,10 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
             run.table(name, made.drop(absent, strict=False))
         run.path("plot.png").write_bytes(plot.content)
         run.path("plot.svg").write_bytes(plot.svg or b"")
+        methods = describe_methods(tests, groups, captions)
+        run.path("methods.txt").write_text(f"{methods}\n\nFigure: {plot.caption}\n", "utf-8")
         summary = run.tables["tests"].select(pl.selectors.by_name(*PRINTED, "effect_size", require_all=False))
-        sections = report.sections(plot, run.tables, captions, chosen.correction)
+        sections = report.sections(plot, run.tables, methods, chosen.correction)
         return run.finish(f"{design.value} by {design.by}", summary, sections)
 
 
@@ -102,6 +108,21 @@ def _note_exclusions(excluded: pl.DataFrame) -> Iterator[str]:
     if len(excluded):
         counts = excluded.group_by("reason", maintain_order=True).len().rows()
         yield f"Rows left out: {listed((f'{count} ({reason})' for reason, count in counts), most=10)}."
+
+
+def _note_lost_files(table: Table, rows: pl.DataFrame, settings: CompareSettings) -> Iterator[str]:
+    """Those that the user did not ask to leave out, but that lack a group, a replicate or a value."""
+    reason = pl.col("reason")
+    is_unasked = reason.str.contains("^(no|its) ")
+    if rows.select(is_unasked.any()).item() and (column := find_file_column(table, settings)):
+        files = (
+            rows.with_columns(file=table.text(column))
+            .drop_nulls("file")
+            .filter(~reason.has_nulls().over("file"))
+        )
+        lost = files.filter(is_unasked).unique("file", keep="first", maintain_order=True)
+        for why, names in lost.group_by("reason", maintain_order=True).agg("file").rows():
+            yield f"Not in the test ({why}): {listed(PureWindowsPath(name).name for name in names)}."
 
 
 def _advise_on_pairing(units: pl.DataFrame, why: str, test: str, is_default: bool) -> str:
