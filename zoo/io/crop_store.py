@@ -63,7 +63,7 @@ class CropWriter:
             offset = file.tell()
             for array in crop:  # np.save would not say that the disk is full
                 file.write(_format_header(array.dtype.str, array.shape) + array.tobytes())
-        lines = (crop.mask.any(axis=axis).nonzero()[0] for axis in (0, 1))
+        lines = (np.flatnonzero(crop.mask.any(axis=axis)) for axis in (0, 1))
         extent = max(int(own[-1] - own[0]) + 1 for own in lines)
         facts = len(crop.mask), extent, list(channels), pixel_um, fingerprint(crop.image)
         self._rows.append((*keys, "/".join(map(str, [self._stem, *keys])), name, offset, *facts))

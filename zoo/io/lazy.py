@@ -42,7 +42,7 @@ def chain_lazily(parts: Sequence[Any]) -> LazyArrays:
     starts = np.cumsum([0, *map(len, parts)])
 
     def read(place: int) -> np.ndarray:
-        part = np.searchsorted(starts, place, "right") - 1
+        part = int(np.searchsorted(starts, place, "right")) - 1
         return parts[part][place - starts[part]]
 
     return LazyArrays(read, np.arange(starts[-1]))
