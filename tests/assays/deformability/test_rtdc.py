@@ -85,6 +85,11 @@ def test_events_without_pictures_keep_their_rows_and_gates_take_either_column(an
     assert gated["kept"].equals((cells["area_um2"] > 80).fill_null(False))
 
 
+def test_a_file_of_one_feature_keeps_its_events(analyze):
+    cells = analyze(features=dict.fromkeys(make_events()) | {"userdef0": np.arange(5)}).tables["cells"]
+    assert cells.filter("kept")["userdef0"].to_list() == list(range(5))
+
+
 def test_debris_does_not_borrow_the_outline_of_the_cell_beneath_it(analyze):
     area = np.append(1.0, make_events()["area_um"][1:])
     first = analyze(features={"area_um": area}).tables["cells"].row(0, named=True)

@@ -71,6 +71,13 @@ def crop_differences(
 
 
 @compiled(fastmath=True)
+def bin_frame(frame: np.ndarray, binning: int, readout: Readout) -> np.ndarray:
+    small = np.empty((len(frame) // binning, frame.shape[1] // binning), np.float32)
+    _bin_window(frame, 0, 0, binning, readout, small)
+    return small
+
+
+@compiled(fastmath=True)
 def _bin_window(
     frame: np.ndarray, top: int, left: int, factor: int, readout: Readout, small: np.ndarray
 ) -> None:
@@ -81,24 +88,17 @@ def _bin_window(
     left = frame.shape[1] - left - width * factor if flip_x else left
     sums, share = np.empty(width * factor, np.float32), np.float32(1 / factor**2)
     for y in range(height):
-        first, out = top + y * factor, small[height - 1 - y if flip_y else y]
-        if factor == 4:  # the usual case, spelt out so that it is vectorised and reads four rows at once
-            a, b, c, d = (
-                frame[first, left:],
-                frame[first + 1, left:],
-                frame[first + 2, left:],
-                frame[first + 3, left:],
-            )
+        sums[:] = 0
+        for line in range(factor):
+            row = frame[top + y * factor + line, left:]
             for x in range(len(sums)):
-                sums[x] = np.float32(a[x]) + np.float32(b[x]) + np.float32(c[x]) + np.float32(d[x])
+                sums[x] += np.float32(row[x])
+        out = small[height - 1 - y if flip_y else y]
+        if factor == 4:  # the usual case, spelt out so that it is vectorised
             for x in range(width):
                 out[x] = (sums[4 * x] + sums[4 * x + 1] + sums[4 * x + 2] + sums[4 * x + 3]) * share - black
         else:
-            sums[:], out[:] = 0, -black
-            for line in range(factor):
-                row = frame[first + line, left:]
-                for x in range(len(sums)):
-                    sums[x] += np.float32(row[x])
+            out[:] = -black
             for column in range(factor):
                 for x in range(width):
                     out[x] += sums[x * factor + column] * share

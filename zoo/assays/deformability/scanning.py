@@ -9,6 +9,7 @@ from itertools import chain, islice, pairwise
 import numpy as np
 
 from zoo.assays.deformability.background import FEWEST_EVENTS, FEWEST_FRAMES, Background
+from zoo.assays.deformability.candidates import bin_frame
 from zoo.assays.deformability.segmentation import Detections, FrameSegmenter
 from zoo.io.video.reading import Video
 from zoo.processing.encoders.channel import bin_pixels, fill_missing, find_mirror
@@ -95,7 +96,8 @@ def measure_background(block: Video, binning: int, are_events: bool) -> Backgrou
     frames = (block.read(at, at + 1)[0] for at in chosen.tolist())
     first = list(islice(frames, ORIENTING_FRAMES))
     mirror = find_mirror(np.stack(first))
-    samples = np.stack([bin_pixels(mirror.apply(frame), binning) for frame in chain(first, frames)])
+    readout = mirror.flip_y, mirror.flip_x, 0.0
+    samples = np.stack([bin_frame(to_compiled_dtype(one), binning, readout) for one in chain(first, frames)])
     are_enough = block.count >= (FEWEST_EVENTS if are_events else FEWEST_FRAMES)
     stored = None if are_enough else block.background
     known = None if stored is None else bin_pixels(mirror.apply(stored), binning)

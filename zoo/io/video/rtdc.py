@@ -16,8 +16,8 @@ from zoo.io.damage import report_damage
 from zoo.io.video.events import Setup, StoredEvents
 from zoo.io.video.reading import Video
 
-OF_ONE_CELL = ("pos_x", "mask", "contour", "deform", "circ", "area_um", "area_cvx")
-"""A file with none of these is a raw recording, in which no program has yet looked for cells."""
+OF_ONE_CELL = ("pos_", "size_", "area_", "bright_", "fl1", "fl2", "fl3", "deform", "circ", "mask", "contour")
+"""How such features' names begin. Pictures without any are a raw recording, with any number of cells."""
 CACHE_BYTES = 2**25
 """Room for a compressed chunk of pictures, which would otherwise be unpacked again for each."""
 MASKS_AT_ONCE = 500
@@ -80,7 +80,7 @@ def _read_events(path: Path, file: h5py.File, pictured: np.ndarray) -> StoredEve
 
 
 def _holds_cells(events: h5py.Group) -> bool:
-    return any(name in events for name in OF_ONE_CELL)
+    return "image" not in events or any(name.startswith(OF_ONE_CELL) for name in events)
 
 
 def _find_scalars(events: h5py.Group) -> dict[str, h5py.Dataset]:
@@ -101,7 +101,7 @@ def _locate_cells(events: h5py.Group, features: pl.DataFrame, pixel_um: float | 
     """The stored centroids, or else the masks'. Both count from the centre of the first pixel."""
     places = np.full(len(features), complex(np.nan, np.nan))
     if pixel_um and {"pos_x", "pos_y"} <= {*features.columns}:
-        places[:] = (features["pos_x"].to_numpy() + 1j * features["pos_y"].to_numpy()) / pixel_um
+        places.real, places.imag = features.select("pos_x", "pos_y").to_numpy().T / pixel_um
     elif "mask" in events and "image" in events and events["mask"].shape[1:] == events["image"].shape[1:]:
         for start in range(0, min(len(places), len(events["mask"])), MASKS_AT_ONCE):
             masks = events["mask"][start : min(start + MASKS_AT_ONCE, len(places))] > 0
