@@ -111,7 +111,7 @@ def _draw_frame(axes: Axes, columns: tuple[str, str], limits: np.ndarray, lines:
         if modulus_kpa and len(inside := points[(points < 0.96 * limits).all(axis=1)]):
             end = inside[inside[:, 0].argmax()]
             if all((np.abs(end - other) / limits > (0.12, 0.06)).any() for other in labelled):
-                axes.text(*end, f"{modulus_kpa:.2g}", color="#555555", size=7, ha="right", va="bottom")
+                axes.text(end[0], end[1], f"{modulus_kpa:.2g}", size=7, ha="right", va="bottom", alpha=0.7)
                 labelled.append(end)
     return lines
 

@@ -67,7 +67,8 @@ def add_moduli(
         "file", **{name: _as_numbers(cells, name) for name in ("area_um", "deform", "temp")}
     )
     rows = events.with_row_index().partition_by("file", as_dict=True)
-    viscosities, reasons, files_by_note = np.full(len(cells), np.nan), {}, {}
+    viscosities, reasons = np.full(len(cells), np.nan), {}
+    files_by_note: dict[str, list[str]] = {}
     for recording in recordings.iter_rows(named=True):
         if (own := rows.get((file := recording["file"],))) is None:
             continue

@@ -26,7 +26,6 @@ from zoo.assays.scatter.events import (
 from zoo.assays.scatter.paper import measure_peaks
 from zoo.assays.scatter.readers.reading import open_trace
 from zoo.assays.scatter.settings import ScatterSettings
-from zoo.compiled import start_numba
 
 CHUNK = 1 << 20
 MOST_SAMPLES_IN_A_SLIT = 20
@@ -35,7 +34,6 @@ SLOWEST_SHARE = 1 / 40
 
 
 def decode_file(path: Path, settings: ScatterSettings) -> Findings:
-    start_numba()
     device = Device(settings)
     with open_trace(path) as trace:
         chosen = choose_channels(path, trace, settings)
