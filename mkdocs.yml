@@ -59,6 +59,7 @@ nav:
       - embed.md
       - data.md
       - train.md
+      - robustness.md
       - few_shot.md
       - phenotyping.md
       - crossval.md

@@ -53,7 +53,14 @@ RECIPES = {
     "morphology_cnn.hl60_sim": (
         "morphology_cnn",
         "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their mask in the cavity.",
-        {"data.simulated_cells": 6000, "trainer.max_epochs": 10},
+        {
+            "data.simulated_cells": 6000,
+            "trainer.max_epochs": 10,
+            "optimizer.lr": 0.006,
+            "model.pool_first": False,
+            "model.pooled_layers": [0, 1, 3],
+            "split.validation": 0,
+        },
     ),
 }
 

@@ -110,3 +110,13 @@ def test_intensities_for_other_channels_are_refused(tmp_path):
     path = write_classes(tmp_path / "cells", a=draw_cells(8, 0), b=draw_cells(8, 1))
     with pytest.raises(zoo.UserError, match="2 entries, for 1 channel"):
         zoo.train("morphology_cnn", {"data.path": path, "data.intensity": ["relative"] * 2}, tmp_path / "out")
+
+
+def test_the_shipped_classifier_takes_a_brighter_day_and_refuses_shuffled_cells(real_data):
+    model, files = zoo.load("morphology_cnn.jurkat"), sorted(real_data.glob("holography/jurkat/*/*.tif"))
+    cells = np.array([model.encoder.read(file).inputs[0] for file in files[::40]], np.float32)
+    plain, bright = model.predict(cells), model.predict(1.25 * cells + 50)
+    assert probabilities_of(bright) == pytest.approx(probabilities_of(plain), abs=1e-3)
+    assert bright["out_of_range"].mean() <= 0.05
+    shuffled = np.random.default_rng(0).permuted(cells.reshape(len(cells), 2, -1), axis=2)
+    assert model.predict(shuffled.reshape(cells.shape))["out_of_range"].all()
