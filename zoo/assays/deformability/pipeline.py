@@ -27,6 +27,7 @@ from zoo.assays.deformability.recording import Recording, tabulate_scan
 from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.io.crop_store import CropWriter
+from zoo.compiled import start_numba
 from zoo.io.files import InputFile
 from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames
 from zoo.processing.contours import RADII
@@ -43,6 +44,7 @@ def gather(files: list[InputFile], settings: DeformabilitySettings) -> list[Inpu
 
 def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> Findings:
     crops = CropWriter(folder, file.stem, ["cell_id"]) if settings.crops else None
+    start_numba()
     with open_recording(file, settings) as (video, settings):
         stored = video.read_events() if video.read_events else None
         found = segment_recording(video, settings, stored)
