@@ -18,7 +18,7 @@ from zoo.io.tables.reading import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 from zoo.stats.design.codes import name_sets, to_codes
-from zoo.stats.splits import Split
+from zoo.stats.splits import Split, hold_out
 
 
 @dataclass(eq=False, kw_only=True)
@@ -142,9 +142,11 @@ class ZooDataModule(DeferredDataModule):
         """``positions`` in an order that follows the samples' content, where that is known."""
         return positions if self.order is None else positions[np.argsort(self.order[positions])]
 
-    def sort_for_training(self, positions: np.ndarray) -> np.ndarray:
-        """``positions`` in an order in which file names decide no batch and no validation sample."""
-        return positions
+    def draw_validation(
+        self, positions: np.ndarray, groups: np.ndarray | None, share: float, seed: int
+    ) -> np.ndarray:
+        """About ``share`` of ``positions``, whose ``groups`` stay whole."""
+        return np.sort(positions[hold_out(self.labels[positions], groups, share, seed)])
 
     @property
     def order(self) -> np.ndarray | None:

@@ -81,11 +81,19 @@ class ImageData(ArrayDataModule):
         return self.encoded[positions]
 
     def for_split(self, split: Split) -> Self:
-        train, validation = map(self.sort_for_training, (split.train, split.validation))
+        # So that file names decide no batch.
+        train, validation = (part[self.samples.take(part).order_by_content()] for part in split[:2])
         return super().for_split(split._replace(train=train, validation=validation))
 
-    def sort_for_training(self, positions: np.ndarray) -> np.ndarray:
-        return positions[self.samples.take(positions).order_by_content()]
+    def draw_validation(
+        self, positions: np.ndarray, groups: np.ndarray | None, share: float, seed: int
+    ) -> np.ndarray:
+        """By content, so that the names of files and runs decide nothing."""
+        order = self.samples.take(positions).order_by_content()
+        if groups is not None:
+            _, firsts, codes, _ = np.unique_all(groups[order])
+            groups = firsts[codes]
+        return super().draw_validation(positions[order], groups, share, seed)
 
     def augment(self, inputs: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         if isinstance(self.encoder, CavityEncoder):  # any interpolation would blur the outline's fine lumps

@@ -39,7 +39,7 @@ class Splitter:
         if settings.test or self._classes:  # one outlined image is enough to fine-tune on
             self._require_two_of_each(np.arange(len(self.labels)))
         self.groups = self._usable_groups(data.groups, data.group != "auto", notes)
-        self._in_order, self._sort_for_training = data.in_order, data.sort_for_training
+        self._in_order, self._draw_validation = data.in_order, data.draw_validation
         bound = [codes for codes in (shared_cells(self.info), data.copies) if codes is not None]
         self._inseparable = data.renumber(reduce(join, bound)) if bound else None
         self._given = self._read(settings.file, notes) if settings.file else self._part_given_groups(notes)
@@ -56,7 +56,8 @@ class Splitter:
         share, notes = self.settings.validation, list[str]()
         validation = np.intersect1d(self._given_subset("validation"), available)
         if not len(validation) and share * len(available) >= 1 and self.can_tune(available, by_group, notes):
-            validation = self._hold_out(self._sort_for_training(available), share, by_group)
+            ordered = self._in_order(available)
+            validation = self._draw_validation(ordered, self.groups_of(ordered, by_group), share, self.seed)
         return Split(np.setdiff1d(available, validation), validation, by_group, tuple(notes))
 
     def count_groups(self, positions: np.ndarray, by_group: bool) -> int:
