@@ -14,6 +14,7 @@ export default {
            @pointerleave="pointer = null" @wheel.prevent="zoom(Math.exp($event.deltaY / 500), at($event))"
            @keydown="key" @contextmenu="zooms && $event.preventDefault()">
         <image v-if="src" :href="src" :width="width" :height="height" preserveAspectRatio="none" />
+        <path v-if="zooms" :d="Object.values(shapes).join('')" class="halo" />
         <path v-for="(d, kind) in shapes" :d="d" :class="kind" />
         <template v-if="draft.length">
           <polyline v-if="tool === 'brush'" class="stroke" :points="[draft[0], ...draft].join(' ')" :stroke-width="2 * radius" />

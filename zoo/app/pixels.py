@@ -12,6 +12,7 @@ from fastapi import Path, Response
 from nicegui import app, ui
 
 from zoo.assays.viewing import Channels, Field
+from zoo.processing.encoders.wells import is_fluorescence
 
 TILE_PX = 512
 SAMPLED_PIXELS = 2**18
@@ -81,17 +82,18 @@ def _kind_of(values: np.ndarray) -> str:
 
 
 def _choose_colours(channels: Channels) -> list[str]:
-    """By a dye's name; else grey for the outlined channel, and a spare colour for each other."""
+    """By a dye's name; else the outlined one is azure, or grey if it is bright-field, and the rest differ."""
     if channels.is_colour or len(channels.names) == 1:
         return channels.names if channels.is_colour else ["grey"]
     named = [
         next((colour for colour, words in _USUAL_COLOURS.items() if re.search(words, name, re.I)), None)
         for name in channels.given_names
     ]
-    spare = ("green", "magenta", "cyan", "yellow", "red")
+    outlined = "azure" if is_fluorescence(channels.pixels[channels.outlined or 0]) else "grey"
+    spare = ("green", "red", "magenta", "yellow", "cyan")
     unused = chain((colour for colour in spare if colour not in named), cycle(spare))
     return [
-        colour or ("grey" if at == channels.outlined else next(unused)) for at, colour in enumerate(named)
+        colour or (outlined if at == channels.outlined else next(unused)) for at, colour in enumerate(named)
     ]
 
 
