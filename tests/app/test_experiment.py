@@ -200,6 +200,15 @@ def test_a_copy_keeps_its_data_and_takes_its_own_files_along(experiment, tmp_pat
     assert copy.document.settings["samples"] == str(copy.folder / "sheet.csv")
 
 
+def test_a_moved_run_still_shows_its_corrections(experiment, tmp_path):
+    experiment.edit(
+        "Delete", edits=[Edit(files_of(experiment)[0], 0, 0, (1, SIDE, SIDE), "delete", [(20, 20)])]
+    )
+    experiment.start()
+    moved = Experiment.open((tmp_path / "lab").rename(tmp_path / "moved") / "outputs" / "first")
+    assert moved.previews_as_run().view(files_of(moved)[0], 0).corrected.applied == 1
+
+
 def test_a_folder_from_windows_opens(tmp_path):
     (tmp_path / "data").mkdir()
     (tmp_path / "out" / "app").mkdir(parents=True)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -20,6 +20,7 @@ from zoo.app.saving import decode_document, find_document, move_document
 from zoo.assays.base import Tables, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError
+from zoo.io.annotations.edits import read_edits, write_edits
 from zoo.io.files import RUN_RECORD, STATE, find_files, read_json, write_json
 from zoo.workflows.batches.preview import Previews
 from zoo.workflows.running.results import Results
@@ -242,8 +243,17 @@ class Experiment(History):
         settings = follow_moves(self.results().record["settings"], self._origins.moves)
         document = self.document
         if self._as_run is None or self._as_run[0] != (document.inputs, settings):
-            self._as_run = (document.inputs, settings), Previews(document.assay, document.inputs, settings)
+            previews = Previews(document.assay, document.inputs, settings | self._follow_edits(settings))
+            self._as_run = (document.inputs, settings), previews
         return self._as_run[1]
+
+    def _follow_edits(self, settings: Mapping[str, Any]) -> dict[str, str]:
+        """The run's corrections name their files where those were."""
+        if not ((moves := self._origins.moves) and settings.get("edits")):
+            return {}
+        edits = [replace(edit, file=follow_moves(edit.file, moves)) for edit in read_edits(settings["edits"])]
+        write_edits(path := self.folder / STATE / "moved_edits.json", edits)
+        return {"edits": str(path)}
 
     # Other work
 

@@ -44,7 +44,10 @@ class Wand:
         def predict(points: np.ndarray) -> np.ndarray:
             prompt = {"points": points} if len(points) == 1 else {"boxes": [*points.min(0), *points.max(0)]}
             mask = np.zeros(plane.shape, bool)
-            mask[window] = _load().predict(plane[window], **prompt)
+            found = _load().predict(plane[window], **prompt) > 0
+            sides = found[0], found[-1], found[:, 0], found[:, -1]
+            is_background = len(points) == 1 and sum(side.any() for side in sides) > 2
+            mask[window] = found & (not is_background)
             return mask
 
         corner = window[1].start, window[0].start

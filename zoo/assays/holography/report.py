@@ -70,7 +70,7 @@ def _sample_names(samples: pl.DataFrame, cells: pl.DataFrame) -> pl.Series:
 def _cells_section(batch: Batch[HolographySettings], summary: Summary) -> Section:
     views, overview = batch.tables["views"], summary.overview
     text = (
-        f"{overview['cells'].sum():,} cells in {overview['views'].sum():,} views. "
+        f"Cells: {overview['cells'].sum():,}. Views of them: {overview['views'].sum():,}. "
         "Mass and area are the medians over a file's cells."
     )
     dropped = views.filter(~pl.col("kept")).group_by("reason").len("views dropped").sort("reason")

@@ -100,7 +100,8 @@ def _axes_hint(stack: Stack) -> str:
 def _match_first(names: tuple[str, ...], wanted: str) -> list[int]:
     """Several channels with commas between them are tried in turn, for files that differ."""
     alternatives = filter(str.strip, [wanted, *wanted.split(",")])
-    return next(filter(None, (_match_channels(names, each) for each in alternatives)), [])
+    found = [matches for each in alternatives if (matches := _match_channels(names, each))]
+    return min(found, key=len, default=[])
 
 
 def _match_channels(names: tuple[str, ...], wanted: str) -> list[int]:
