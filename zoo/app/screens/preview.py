@@ -94,7 +94,9 @@ class PreviewScreen:
         heading(f"{view.objects['kept'].sum():,} kept" if "kept" in view.objects else "This view")
         if isinstance(view, Field):
             channels = view.shown
-            if channels.outlined is not None and (len(channels.names) > 1 or channels.given_names[0]):
+            is_named = len(channels.names) > 1 or channels.given_names[0]
+            is_whole_photograph = channels.is_colour and "channel" not in self._experiment.document.settings
+            if channels.outlined is not None and is_named and not is_whole_photograph:
                 hint(f"Outlined in: {channels.names[channels.outlined]}")
             if view.caution:
                 message(view.caution, "note")
