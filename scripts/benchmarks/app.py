@@ -143,7 +143,7 @@ def scale(browser: BrowserContext) -> None:
 
 
 def screenshots(browser: BrowserContext) -> None:
-    """Writes docs/app_*.png."""
+    """Writes docs/app_gates.png."""
 
     def save(name: str) -> None:
         user.waits()
@@ -155,18 +155,6 @@ def screenshots(browser: BrowserContext) -> None:
         )
 
     with app(browser) as user:
-        sample(user, "nuclei")
-        user.type("Minimum area", 200)
-        user.sees("dropped: small")
-        user.page.locator(".side").first.evaluate(
-            "side => { document.activeElement.blur(); side.scrollTop = 0; }"
-        )
-        corners = user.page.locator(".canvas .kept").get_attribute("d").split("Z")[3][1:].split()
-        user.clicks_picture(
-            [statistics.mean(float(corner.split(",")[axis]) for corner in corners) for axis in (0, 1)]
-        )
-        user.sees("Touches border")
-        save("preview")
         sample(user, "scatter")
         user.runs()
         user.open("Gates")

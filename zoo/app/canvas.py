@@ -18,12 +18,14 @@ SMALLEST_CROP_PX = 48
 
 @dataclass(frozen=True)
 class CanvasContent:
-    picture: Picture | Pixels
+    picture: Picture
+    """A figure. It is empty where there are ``pixels``."""
     width: float
     height: float
     shapes: dict[str, str] = field(default_factory=dict)
     """An SVG path for each class of viewer.css."""
     crop: list[float] | None = None
+    pixels: Pixels | None = None
     plane: int = 0
 
     @classmethod
@@ -51,7 +53,7 @@ class CanvasContent:
         crop = _crop_around(view.labels[plane] == marked) if crops and marked in paths else None
         height, width = view.labels.shape[1:]
         shapes["marked"] = paths.get(marked or 0, "")
-        return cls(Pixels.of(view), width, height, shapes, crop, plane)
+        return cls(Picture(b""), width, height, shapes, crop, Pixels.of(view), plane)
 
 
 class Canvas(ui.element, component="canvas.js"):
@@ -68,21 +70,20 @@ class Canvas(ui.element, component="canvas.js"):
 
     def show(self, drawing: CanvasContent, scene: str = "", sheet: str = "") -> None:
         """A new ``scene`` is shown whole. A new ``sheet`` of it keeps the zoom, but no half-drawn shape."""
-        picture = drawing.picture
         self.props.update(
-            src=picture.uri if isinstance(picture, Picture) else None,
+            src=None if drawing.pixels else drawing.picture.uri,
             width=drawing.width,
             height=drawing.height,
             shapes=drawing.shapes,
-            zooms=isinstance(picture, Pixels),
+            zooms=drawing.pixels is not None,
             crop=drawing.crop,
             scene=scene,
             sheet=sheet,
         )
-        if isinstance(picture, Pixels):
+        if drawing.pixels:
             with self:
                 self._layer = PixelLayer(self._memory) if self._layer is None else self._layer
-            self._layer.show(picture, drawing.plane)
+            self._layer.show(drawing.pixels, drawing.plane)
         elif self._layer is not None:
             self.clear()
             self._layer = None

@@ -10,6 +10,7 @@ from zoo.app.widgets import hint, icon_action
 
 def show_rows(session: Session, go: Go, table: pl.DataFrame, order: pl.Series, place: int) -> None:
     """A dialog on the row at ``place``, from which the others in ``order`` are a key away."""
+    viewer, at = ViewerDialog(session, go), order.index_of(place) or 0
 
     def step(by: int) -> None:
         nonlocal at
@@ -17,7 +18,6 @@ def show_rows(session: Session, go: Go, table: pl.DataFrame, order: pl.Series, p
         count.text = f"{at + 1:,} of {len(order):,}"
         viewer.open(row=table.row(order[at], named=True))
 
-    viewer, at = ViewerDialog(session, go), order.index_of(place) or 0
     with viewer.header:
         count = hint("")
         icon_action("chevron_left", "Previous row", lambda: step(-1))

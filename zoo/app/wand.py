@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _thread = ThreadPoolExecutor(1)
 
 class Wand:
     def __init__(self) -> None:
-        self._preparing: Future[object] = Future()
+        self._preparing: Future[Any] = Future()
 
     async def prepare(self, plane: np.ndarray, window: Window) -> Failure | bool:
         """Embed ahead of the first prompt. False if another image was asked for meanwhile."""

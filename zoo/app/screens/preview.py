@@ -1,5 +1,6 @@
 """The settings beside one input, which follows them and can be corrected."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -113,8 +114,8 @@ class PreviewScreen:
             ui.label(f"{count:,} drawn by you").classes("key drawn")
         shown.show_marked()
 
-    def _adopt(self, text: str, settings: dict[str, str]) -> None:
-        self._experiment.edit(text, settings=self._experiment.document.settings | settings)
+    def _adopt(self, text: str, settings: Mapping[str, str]) -> None:
+        self._experiment.edit(text, settings=self._experiment.document.settings | dict(settings))
 
     async def _follow(self) -> None:
         """The document has changed. If a correction was undone, go to where it is."""

@@ -215,7 +215,7 @@ def _lacks_pixels(missing: np.ndarray, cell: np.ndarray) -> bool:
     return bool(missing[cell].mean() > _MOST_MISSING or patches[_distance_to(cell) < 8].any())
 
 
-def _margin_px(area_px: float, step: int) -> int:
+def _margin_px(area_px: int | np.integer, step: int) -> int:
     return int(_MARGIN * 2 * np.sqrt(area_px / np.pi)) + 2 * step
 
 
