@@ -149,7 +149,7 @@ class ImageData(ArrayDataModule):
             inherited or ["relative"] * channels,
             strict=True,
         )
-        return [max(ways, key=get_args(Intensity).index) for ways in opinions]  # type: ignore[misc]
+        return [max(ways, key=get_args(Intensity).index) for ways in opinions]  # type: ignore[arg-type]
 
     @property
     def _uses_albumentations(self) -> bool:

@@ -56,7 +56,7 @@ class EmbeddingPredictor(Predictor[E]):
         """The outputs and the embeddings of a batch of encoded inputs, in one pass."""
         outputs, embeddings = self._embedder(self.runtime)(encoded)
         if embeddings is None:
-            lowest, highest = np.array(self.spec.input_range or [0, 1])
+            lowest, highest = np.array(self.spec.input_range or [[0], [1]])
             embeddings = (summarise_inputs(encoded) - lowest) / np.where(
                 highest > lowest, highest - lowest, 1
             )

@@ -49,8 +49,9 @@ def probe_intensities(images: np.ndarray, labels: np.ndarray, groups: np.ndarray
     contrasts = np.log(np.sqrt(np.square(signals).mean(axis=(2, 3))).clip(min=1e-6))
     drifted = contrasts + np.random.default_rng(0).uniform(-CHANNEL_GAIN, CHANNEL_GAIN, contrasts.shape)
     known = np.hstack([describe_shapes(images), drifted - drifted.mean(axis=1, keepdims=True)])
-    has_groups = groups is not None and fewest_groups(labels, groups) > 1
-    folds = (np.unique_inverse(groups).inverse_indices if has_groups else np.arange(len(labels))) % FOLDS
+    folds = np.arange(len(labels)) % FOLDS
+    if groups is not None and fewest_groups(labels, groups) > 1:
+        folds = np.unique_inverse(groups).inverse_indices % FOLDS
     weights = balancing_weights(labels, None, 1) / len(labels)
     chosen: list[Intensity] = ["relative"] * images.shape[1]
     is_right = _cross_validate(known, labels, folds)

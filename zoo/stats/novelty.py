@@ -45,7 +45,7 @@ class NoveltyDetector:
         detector = cls._fit_gaussian(train)
         parts = [folds == fold for fold in np.unique(folds)] if len(train) > 1 else []
         crossed = [cls._fit_gaussian(train[~part]).measure(train[part]) for part in parts]
-        judged = [np.concatenate(crossed or [[0]])]
+        judged = [np.concatenate(crossed or [np.zeros(1)])]
         if held_out is not None and len(held_out):
             judged.append(detector.measure(held_out))
         return replace(detector, limit=max(float(np.quantile(own, ORDINARY_SHARE)) for own in judged))
