@@ -26,8 +26,8 @@ from zoo.assays.deformability.previews import make_previews
 from zoo.assays.deformability.recording import Recording, tabulate_scan
 from zoo.assays.deformability.scanning import Scan
 from zoo.assays.deformability.settings import DeformabilitySettings
-from zoo.io.crop_store import CropWriter
 from zoo.compiled import start_numba
+from zoo.io.crop_store import CropWriter
 from zoo.io.files import InputFile
 from zoo.io.video.reading import VIDEO_SUFFIXES, gather_frames
 from zoo.processing.contours import RADII
