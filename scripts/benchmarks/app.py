@@ -118,7 +118,9 @@ def write_large_experiment(folder: Path) -> Path:
         table = table.with_columns(pl.selectors.float() * pl.Series(rng.uniform(1, 2, len(table))))
         table.write_csv(folder / "large" / f"{name}.csv")
     document = Document("nuclei", [str(images)], {"segmenter": "threshold"})
-    return Experiment.create(folder / "large", document).folder
+    experiment = Experiment.create(folder / "large", document)
+    experiment.tables()  # as the end of a run does
+    return experiment.folder
 
 
 def scale(browser: BrowserContext) -> None:

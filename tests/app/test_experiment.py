@@ -192,6 +192,17 @@ def test_staleness_names_its_cause_and_undo_ends_it(experiment):
     assert not experiment.is_current()
 
 
+@pytest.mark.slow
+def test_a_large_table_is_the_same_after_a_restart_and_follows_the_next_run(experiment, monkeypatch):
+    monkeypatch.setattr("zoo.app.experiment.LARGE_TABLE_BYTES", 0)
+    for limit in (100, 150):
+        experiment.set("gates.size", f"area_px in ..{limit}")
+        experiment.start()
+        assert_frame_equal(
+            Experiment.open(experiment.folder).table("nuclei"), experiment.results().tables["nuclei"]
+        )
+
+
 def test_a_copy_keeps_its_data_and_takes_its_own_files_along(experiment, tmp_path):
     experiment.set("samples", str(experiment.folder / "sheet.csv"))
     shutil.copytree(tmp_path / "lab", tmp_path / "copy")

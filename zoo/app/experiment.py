@@ -1,6 +1,7 @@
 """An open experiment: its document, its results, and which state of the one made the other."""
 
 import re
+import shutil
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
@@ -21,7 +22,7 @@ from zoo.assays.base import Tables, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError
 from zoo.io.annotations.edits import read_edits, write_edits
-from zoo.io.files import RUN_RECORD, STATE, find_files, read_json, write_json
+from zoo.io.files import RUN_RECORD, STATE, atomic_write, find_files, read_json, write_json
 from zoo.workflows.batches.preview import Previews
 from zoo.workflows.running.results import Results
 from zoo.workflows.simulate import simulate
@@ -34,6 +35,7 @@ FILES, RESULTS = "files", "results"
 """Two parts beside the document's: the inputs as they are on disk, and the batch's tables."""
 ANALYSED = ("inputs", "method", "gates", "populations", "exclusions", "edits", "plate_map", FILES)
 _ORIGINS, _POSITION = Path("app", "origins.json"), Path(STATE, "position.json")
+LARGE_TABLE_BYTES = 10_000_000
 
 
 @dataclass
@@ -224,7 +226,7 @@ class Experiment(History):
         with self._lock:
             results, tables, moves = self.results(), self._tables, self._origins.moves
         if name not in tables:
-            table = results.read_table(name)
+            table = _read_table(results, name)
             if moves and "file" in table:
                 files = table["file"].drop_nulls().unique().to_list()
                 table = table.with_columns(pl.col("file").replace(files, follow_moves(files, moves)))
@@ -285,6 +287,20 @@ class Experiment(History):
 
     def _is_taken(self, folder: Path) -> bool:
         return folder.exists() or any(model.folder == str(folder) for model in self.document.models)
+
+
+def _read_table(results: Results, name: str) -> pl.DataFrame:
+    """A large one is parsed once, and then kept in Arrow's format."""
+    if (status := (results.folder / f"{name}.csv").stat()).st_size < LARGE_TABLE_BYTES:
+        return results.read_table(name)
+    copy = results.folder / STATE / "tables" / name / f"{status.st_size}_{status.st_mtime_ns}.arrows"
+    with suppress(OSError, pl.exceptions.PolarsError):
+        return pl.read_ipc_stream(copy)
+    table = results.read_table(name)
+    shutil.rmtree(copy.parent, ignore_errors=True)
+    with suppress(OSError), atomic_write(copy) as temporary:
+        table.write_ipc_stream(temporary)
+    return table
 
 
 def _fill_in(text: str, folder: Path) -> str:
