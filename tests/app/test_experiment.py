@@ -24,6 +24,7 @@ from zoo.errors import UserError
 from zoo.io.annotations.edits import Edit
 
 SIDE, IMAGES = 64, 4
+JSON_SEPARATOR = json.dumps(os.sep)[1:-1]
 QUICK = {"segmenter": "threshold", "workers": "1"}
 
 
@@ -91,7 +92,9 @@ class Walk:
 
     def state(self):
         plain = json.loads(encode_document(self.experiment.document, self.experiment.folder))
-        return json.dumps(plain | {"output": "", "places": ""}).replace(self.lab.name, "")
+        return json.loads(
+            json.dumps(plain | {"output": "", "places": ""}).replace(f"{self.lab.name}{JSON_SEPARATOR}", "")
+        )
 
     def edit(self):
         edit_at_random(self.experiment, self.rng)

@@ -14,6 +14,7 @@ from playwright.sync_api import expect
 import zoo
 from zoo.app.document import Document
 from zoo.app.experiment import Experiment
+from zoo.app.saving import DOCUMENT
 
 pytestmark = pytest.mark.slow
 
@@ -23,7 +24,7 @@ LONG = "a group whose name goes on and on, as some do"
 
 
 def saved(folder):
-    return Experiment.open(folder).document
+    return json.loads((folder / DOCUMENT).read_bytes()) | {"output": "", "places": ""}
 
 
 def is_on_screen(element):
@@ -120,7 +121,7 @@ def test_a_plate_is_kept_marked_when_stale_and_opens_under_a_new_name(user, plat
     user.press("No, remove it")
     user.press("Use none")
     user.sees("Found 1 input.")
-    assert "plate_map" not in saved(renamed).settings
+    assert "plate_map" not in saved(renamed)["settings"]
 
 
 def test_forms_take_what_people_type_and_follow_undo(user, tmp_path):
@@ -139,7 +140,7 @@ def test_forms_take_what_people_type_and_follow_undo(user, tmp_path):
     user.sets("frame_shape", "140x880")
     user.sets("frame_rate_hz", "2,000")
     user.sees("Read as 2000 Hz")
-    assert saved(folder).settings == {
+    assert saved(folder)["settings"] == {
         "classifier": "gru.hl60_sim",
         "zones_um": "[50,60,50]",
         "frame_shape": "[140,880]",
@@ -183,7 +184,7 @@ def test_choosing_by_keyboard_and_by_double_click_replaces_nothing(user, tmp_pat
     user.press("Locate")
     user.browses(tmp_path / "moved")
     user.sees("Found 1 input.")
-    assert saved(folder).inputs == [str(tmp_path / "moved" / "images")]
+    assert saved(folder)["inputs"] == [str(tmp_path / "moved" / "images")]
 
 
 def test_each_flagged_image_is_a_click_away(user, tmp_path):
@@ -198,6 +199,6 @@ def test_each_flagged_image_is_a_click_away(user, tmp_path):
     user.page.get_by_role("button", name="Show").first.press("Enter")
     user.sees(re.compile("^1 of 2$"))
     user.press("Next row")
-    expect(user.page.get_by_role("dialog").get_by_text("b.tif")).to_have_count(2)
+    expect(user.page.get_by_role("heading", name="b.tif")).to_be_visible()
     user.press("Open in Preview")
     expect(user.page.get_by_label("File", exact=True)).to_have_value("b.tif")
