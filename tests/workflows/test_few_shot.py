@@ -44,6 +44,15 @@ def test_ten_cells_a_class_are_enough_on_another_day_too(model):
 
 
 @pytest.mark.slow
+def test_pictures_without_such_a_cell_are_out_of_range(model):
+    images, rng = draw_cells(15, 1, level=-300)[0], np.random.default_rng(0)
+    shuffled = rng.permuted(images.reshape(len(images), 3, -1), axis=2).reshape(images.shape)
+    assert model.predict(images)["out_of_range"].mean() <= 0.1
+    for odd in (shuffled, np.full_like(images, 1000), draw_cells(5, 1, level=300)[0]):
+        assert model.predict(odd)["out_of_range"].mean() >= 0.95
+
+
+@pytest.mark.slow
 def test_a_markers_level_is_kept_where_it_is_the_measurement(tmp_path):
     rng, labels = np.random.default_rng(0), np.repeat(["dim", "bright"], 20)
     images = np.stack(

@@ -81,6 +81,11 @@ class Backbone:
         return vectors.reshape(len(encoded), -1).cpu().numpy()
 
 
+def is_timm_name(source: PathLike) -> bool:
+    """Whether timm knows it without the prefix. Asking takes the import of torch."""
+    return not Path(source).expanduser().exists() and str(source) in _list_pretrained()
+
+
 def _create_network(source: PathLike) -> Any:
     import timm
 
@@ -95,7 +100,11 @@ def _create_network(source: PathLike) -> Any:
     weights = folder / WEIGHTS if is_local else _download(name, config.hf_hub_id)
     try:
         return timm.create_model(
-            name, True, pretrained_cfg_overlay={"file": str(weights)}, num_classes=0, **settings
+            name,
+            True,
+            pretrained_cfg_overlay={"file": str(weights), "custom_load": False},
+            num_classes=0,
+            **settings,
         )
     except Exception as error:  # of a missing file, of safetensors, or of torch
         problem = str(error).strip().partition("\n")[0]

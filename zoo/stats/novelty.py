@@ -29,7 +29,11 @@ class NoveltyDetector:
 
     @classmethod
     def fit(
-        cls, train: np.ndarray, held_out: np.ndarray | None = None, groups: np.ndarray | None = None
+        cls,
+        train: np.ndarray,
+        held_out: np.ndarray | None = None,
+        groups: np.ndarray | None = None,
+        share: float = ORDINARY_SHARE,
     ) -> Self:
         """Learn what is ordinary.
 
@@ -37,6 +41,7 @@ class NoveltyDetector:
             train: The training samples' embeddings, (samples, dimensions).
             held_out: Those of ordinary samples from other groups, if there are any.
             groups: A code for each training sample. Parts of them are held out in turn too, by group.
+            share: Of the held-out samples, that lie within the limit.
         """
         kept = spread_evenly(np.arange(len(train)), MOST_SAMPLES)
         train, folds = train[kept], np.arange(len(kept)) % FOLDS
@@ -48,7 +53,7 @@ class NoveltyDetector:
         judged = [np.concatenate(crossed or [np.zeros(1)])]
         if held_out is not None and len(held_out):
             judged.append(detector.measure(held_out))
-        return replace(detector, limit=max(float(np.quantile(own, ORDINARY_SHARE)) for own in judged))
+        return replace(detector, limit=max(float(np.quantile(own, share)) for own in judged))
 
     def measure(self, embeddings: np.ndarray) -> np.ndarray:
         """Each embedding's distance from the training samples."""

@@ -15,7 +15,7 @@ from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.samples import Inputs
 
 LARGEST_SIDE_PX = 96
-CELLS_PER_CHUNK = 128
+CELLS_PER_CHUNK = 64
 CELLS_TO_CHOOSE_ON = 48
 VIEWS = 4
 

@@ -11,6 +11,8 @@ from zoo.pretrained.embeddings import NOVELTY, EmbeddingPredictor
 from zoo.pretrained.predictor import Predictor
 from zoo.stats.novelty import MOST_SAMPLES, NoveltyDetector
 
+ORDINARY_SHARE = 0.97
+"""Lower than a network's, which has two detectors that each flag some."""
 LEVEL_NOTE = (
     "The absolute level above the background is kept, as a measurement, so new pictures need the same "
     "exposure and gain. data.intensity=relative leaves it out."
@@ -44,4 +46,5 @@ def learn_what_is_ordinary(predictor: Predictor, data: Any) -> Predictor:
     views = data.encode_views(train)  # so that the blur or noise that the model copes with is not flagged
     groups = np.repeat(train if data.groups is None else data.groups[train], views.shape[1])
     embeddings = predictor.run_embedded(np.concatenate(views))[1]
-    return predictor.with_thresholds({NOVELTY: NoveltyDetector.fit(embeddings, None, groups).to_json()})
+    detector = NoveltyDetector.fit(embeddings, None, groups, ORDINARY_SHARE)
+    return predictor.with_thresholds({NOVELTY: detector.to_json()})
