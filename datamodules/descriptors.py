@@ -34,6 +34,10 @@ class DescriptorData(ImageData):
         self.encoder = given or self.encoder
         return samples
 
+    @property
+    def has_intensities(self) -> bool:
+        return False
+
     def encode_views(self, positions: np.ndarray) -> np.ndarray:
         """``DescriptorEncoder.encode_views``. Folds share what has been measured."""
         assert isinstance(self.encoder, DescriptorEncoder)

@@ -36,6 +36,10 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         uses_optional_: Whether the optional descriptors are used.
     """
 
+    coef_: np.ndarray
+    intercept_: np.ndarray
+    dual_coef_: np.ndarray
+
     def __init__(self, alpha: float = 0.7) -> None:
         self.alpha = alpha
 

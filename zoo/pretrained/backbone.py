@@ -8,7 +8,8 @@ import numpy as np
 
 from zoo.errors import UserError, nearest
 from zoo.io.files import PathLike
-from zoo.pretrained.foundation import CONFIG, TIMM_PREFIX, WEIGHTS
+from zoo.pretrained.catalogue import is_checkpoint
+from zoo.pretrained.foundation import CONFIG, TIMM_PREFIX, WEIGHTS, is_backbone
 from zoo.pretrained.runtime import device_error
 from zoo.processing.encoders.backbone import BackboneEncoder
 from zoo.processing.samples import Samples
@@ -81,9 +82,10 @@ class Backbone:
         return vectors.reshape(len(encoded), -1).cpu().numpy()
 
 
-def is_timm_name(source: PathLike) -> bool:
-    """Whether timm knows it without the prefix. Asking takes the import of torch."""
-    return not Path(source).expanduser().exists() and str(source) in _list_pretrained()
+def names_backbone(source: PathLike) -> bool:
+    """``is_backbone``, or else whether timm knows the name without its prefix. Asking it imports torch."""
+    is_other = is_checkpoint(source) or Path(source).expanduser().exists()
+    return is_backbone(source) or (not is_other and str(source) in _list_pretrained())
 
 
 def _create_network(source: PathLike) -> Any:

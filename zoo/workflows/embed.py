@@ -18,9 +18,7 @@ from zoo.errors import UserError
 from zoo.io.crop_store import INDEX, CropStore
 from zoo.io.files import InputFile, PathLike
 from zoo.io.lazy import HELD_BYTES, spread_evenly
-from zoo.pretrained.backbone import Backbone, is_timm_name
-from zoo.pretrained.catalogue import is_checkpoint
-from zoo.pretrained.foundation import is_backbone
+from zoo.pretrained.backbone import Backbone, names_backbone
 from zoo.pretrained.loading import resolve_device
 from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.samples import Samples, concatenate
@@ -112,7 +110,7 @@ def embed(
 def _load(run: Run, checkpoint: Model, settings: EmbedSettings) -> tuple[Any, str]:
     if isinstance(checkpoint, Backbone):
         return copy(checkpoint), checkpoint.name
-    if is_backbone(checkpoint) or (not is_checkpoint(checkpoint) and is_timm_name(checkpoint)):
+    if names_backbone(checkpoint):
         return Backbone(checkpoint, resolve_device(settings.device)), str(checkpoint)
     predictor = load_for(run, checkpoint, settings)
     if not hasattr(predictor, "embed_samples"):

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 from zlib import crc32
 
 import cv2
@@ -36,7 +36,7 @@ class DescriptorEncoder(ImageEncoder):
     def suiting(cls, pixels: ImageEncoder, images: Inputs, size_px: int | None = None) -> Self:
         """Takes what ``pixels`` takes, and outlines the channel in which ``images`` are clearest."""
         side = size_px or min(max(pixels.field_px), LARGEST_SIDE_PX)
-        settings = asdict(pixels) | {"size_px": [side, side]}
+        settings: dict[str, Any] = asdict(pixels) | {"size_px": [side, side]}
         some = [images[place] for place in spread_evenly(np.arange(len(images)), CELLS_TO_CHOOSE_ON)]
         channel, sign = choose_outlined_channel(cls(**settings).resample(some))
         return cls(**settings | {"outlined_channel": channel, "outlined_sign": sign})

@@ -74,7 +74,7 @@ def _report_finding(finding: Finding, cells: int) -> Section:
 
 def _summarise_clusters(cells: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """Each cluster's size, and its commonest value of each of the ``columns``."""
-    commonest = {}
+    commonest: dict[str, pl.Expr] = {}
     for name in columns:
         value = pl.col(name).drop_nulls().mode().sort().first()
         commonest |= {f"commonest_{name}": value, f"share_of_{name}": pl.col(name).eq_missing(value).mean()}

@@ -86,10 +86,9 @@ def _save_data(data: Any, checkpoint: Any, settings: Mapping[str, Any], given: G
 
 
 def _read_encoder(checkpoint: Any, settings: Mapping[str, Any] | None) -> "Encoder":
-    from zoo.pretrained.backbone import ENCODER, Backbone
-    from zoo.pretrained.foundation import is_backbone
+    from zoo.pretrained.backbone import ENCODER, Backbone, names_backbone
     from zoo.pretrained.loading import load_checkpoint
 
-    if isinstance(checkpoint, Backbone) or is_backbone(checkpoint):
+    if isinstance(checkpoint, Backbone) or names_backbone(checkpoint):
         return ENCODER
     return load_checkpoint(checkpoint, device="cpu", trust=(settings or {}).get("trust")).encoder
