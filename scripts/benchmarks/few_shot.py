@@ -109,9 +109,7 @@ def jurkat(scratch: Path) -> None:
 def speed(scratch: Path) -> None:
     for root, (train, test), each in ((RED_CELLS, halve_red_cells(), 20), (JURKAT, halve_jurkat(), 50)):
         cells, output = copy_draw(root, train, each, 0, scratch / root.name), scratch / f"{root.name}_model"
-        print(
-            root.name, measure(*CYTOZOO, "train", "experiment=few_shot", f"data.path={cells}", "-o", output)
-        )
+        print(root.name, measure(CYTOZOO, "train", "experiment=few_shot", f"data.path={cells}", "-o", output))
         model, images = zoo.load(output), [read_cell(file) for file in test]
         model.predict(images[:10])
         start = time.process_time()
