@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 
 RUN = ("bash", "python")
 SAMPLE_COLUMNS = {"file", "label", "replicate", "run", "plate", "well", "field"}
-WITH_OWN_TABLES = ("compare", "explain", "sweep")
+WITH_OWN_TABLES = ("compare", "embed", "explain", "sweep")
 NOT_RUN = {"README", "CONTRIBUTING", "install", "app", "batch", "scale", "segmentation"}
 """The pages that may have commands in a block of another kind: installs, servers, clusters, long training."""
 
