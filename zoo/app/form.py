@@ -97,15 +97,19 @@ class Form:
             control = choice(label, options, value or None, lambda value: self._set(name, value or ""))
             control.props("clearable" if self._defaults[name] is None else "")
         if self._metadata[name].get("is_path"):
-            with control.classes("path").add_slot("append"):
+            with control.add_slot("append"):
                 browse = icon_action("folder_open", f"Browse for {label}", partial(self._browse, name))
                 browse.on("click.stop", js_handler="() => {}")  # or the list of options opens too
         return control
 
     def _text(self, name: str, label: str, value: str) -> ui.input:
+        def name_file(text: str) -> None:
+            """The field shows only the start of a long path."""
+            field.props["hint"] = Path(text).name if Path(text).is_absolute() else None
+
         async def on_typing() -> None:
             field.error, typed = None, (field.value or "").strip()
-            field.props.pop("hint", None)
+            name_file(typed)
             if typed == self._shown(name):
                 return
             try:
@@ -123,6 +127,7 @@ class Form:
         field = text_field(label, value).on_value_change(on_typing)
         field.props(f"debounce={TYPING_PAUSE_MS} hide-bottom-space no-error-icon stack-label")
         field.props.update(suffix=unit, placeholder=default)
+        name_file(value)
         return field
 
     def _read(self, name: str, typed: str) -> str:

@@ -6,9 +6,8 @@ from typing import Any
 import polars as pl
 from nicegui import ui
 
-from zoo.app.widgets import grid_column, short_names
+from zoo.app.widgets import describe_value, grid_column, short_names
 from zoo.app.wording import column_label
-from zoo.report.page import cell_text
 
 ROWS_PER_PAGE = 50
 FIRST_COLUMNS = ("file", "well", "kept", "reason")
@@ -93,6 +92,4 @@ class DataTable:
         self.grid.pagination = dict(order)
 
     def _text(self, column: str, value: Any) -> str:
-        if isinstance(value, bool):
-            return "yes" if value else "no"
-        return self._files.get(value, "") if column == "file" else cell_text(value)
+        return self._files.get(value, "") if column == "file" else describe_value(value)

@@ -204,10 +204,14 @@ def save_buttons(name: Callable[[str], str], picture: Callable[[], Picture]) -> 
     action("PNG", lambda: download(picture().content, name("png"), "image/png"), "download")
 
 
+def describe_value(value: Any) -> str:
+    return ("yes" if value else "no") if isinstance(value, bool) else cell_text(value)
+
+
 def facts(row: dict[str, Any]) -> None:
     with box("facts"):
         for name, value in row.items():
-            if text := cell_text(value):
+            if text := describe_value(value):
                 ui.label(column_label(name))
                 ui.label(text)
 

@@ -19,7 +19,7 @@ from zoo.assays.base import find_assay
 from zoo.errors import listed
 
 CHOOSE = "Choose files or a folder"
-MOST_LISTED = 100
+MOST_LISTED, MOST_MAPS = 100, 4
 STEPS = {
     "Preview": "Set the limits on one file, and correct its outlines.",
     "Run": "Analyse all files. They never leave this machine.",
@@ -123,20 +123,25 @@ async def _add(session: Session, go: Go) -> None:
                 [],
             )
     if hasattr(assay.settings, "plate_map") and "plate_map" not in settings and not painted:
-        maps = (await compute_or_complain(partial(find_plate_maps, paths)) or [])[:3]
-        names = {f"Use {Path(path).name}": path for path in reversed(maps)}
-        text = "It says what is in each well. Use one only if it is of this plate."
-        if (
-            maps
-            and (answer := await choose_answer("A plate map lies beside the files", text, "Use none", *names))
-            in names
-        ):
-            settings["plate_map"] = names[str(answer)]
+        if (plate_map := await _choose_plate_map(paths)) is None:
+            return
+        settings |= {"plate_map": plate_map} if plate_map else {}
     inputs = list(dict.fromkeys([*document.inputs, *paths]))
     experiment.edit("Add files", inputs=inputs, settings=settings, plate_map=painted)
     if paths != chosen:
         ui.notify("The folder masks/ was left out.")
     go("Files")
+
+
+async def _choose_plate_map(paths: list[str]) -> str | None:
+    """Empty for none, which is the usual answer unless there is only one. None if the user cancels."""
+    if not (maps := await compute_or_complain(partial(find_plate_maps, paths))):
+        return ""
+    answers = {f"Use {Path(path).name}": path for path in maps[:MOST_MAPS]}
+    answers = {"Use none": ""} | answers if len(maps) == 1 else answers | {"Use none": ""}
+    text = "It says what is in each well. Use one only if it is of this plate."
+    answer = await choose_answer("A plate map lies beside the files", text, *answers)
+    return answer and answers[answer]
 
 
 async def _locate(session: Session, go: Go, lost: str) -> None:
