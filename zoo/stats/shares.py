@@ -7,6 +7,7 @@ from zoo.stats.classification import DRAWS, INTERVAL, interval
 LARGEST_PERTURBATION = 0.75
 """Of the error rates, relative to their inverse. At 1, the matrix could be singular."""
 WIDEST_USEFUL_INTERVAL = 0.9
+FEWEST_POSSIBLE_DRAWS = 20
 
 
 def corrected_shares(predicted_counts: np.ndarray, confusion: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -30,8 +31,20 @@ def corrected_shares(predicted_counts: np.ndarray, confusion: np.ndarray) -> tup
     # A correction's expected square is the raw share's squared bias plus its own variance.
     if np.square(shares - raw).sum() < 2 * (drawn - drawn_raw).var(axis=0).sum():
         shares = raw
-    limits = np.array(list(map(interval, shares, drawn.T)))
+    limits = np.array(list(map(_find_limits, shares, drawn.T, drawn_raw.T)))
     return np.where(np.ptp(limits, axis=1) > WIDEST_USEFUL_INTERVAL, np.nan, shares), limits
+
+
+def _find_limits(share: float, drawn: np.ndarray, drawn_raw: np.ndarray) -> list[float]:
+    """Draws that were clipped to 0 or 1 contradict the counts, so they must not narrow the interval.
+
+    If nearly all were, the model errs otherwise than on its test data, and the raw share may be the true one.
+    """
+    possible = drawn[(drawn > 0) & (drawn < 1)]
+    if len(possible) < FEWEST_POSSIBLE_DRAWS:
+        possible = drawn_raw
+    limits = [*interval(share, drawn), *interval(share, possible)]
+    return [min(limits), max(limits)]
 
 
 def _is_invertible(rates: np.ndarray, drawn_rates: np.ndarray) -> bool:
