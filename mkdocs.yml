@@ -39,6 +39,12 @@ nav:
       - install.md
       - app.md
       - app_outlines.md
+  - Tutorials:
+      - tutorial_dose_response.md
+      - tutorial_few_labels.md
+      - tutorial_segmenter.md
+      - tutorial_sweep.md
+      - tutorial_lightning.md
   - Assays:
       - deformability.md
       - rtdc.md

@@ -36,6 +36,7 @@ TRAINING = {"trainer.max_epochs": 1, "workers": 1, "split.folds": 2}
 EXPERIMENTS = {
     "unet": {"data.steps_per_epoch": 1, "data.batch_size": 2, "data.crops.crop_px": 64},
     "random_forest": {"model.n_estimators": 10},
+    "track_cnn": {"sweep.trials": 2, "data.simulated_cells": 100},
 }
 
 

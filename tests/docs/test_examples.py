@@ -130,7 +130,7 @@ def test_assay_page_runs_and_lists_just_its_columns(assay, run_page):
 )
 def test_page_runs(page, run_page):
     written = run_page(page)
-    if page == "sweep":  # a column for each setting that was searched
+    if page.endswith("sweep"):  # a column for each setting that was searched
         written = {table: {name for name in columns if "." not in name} for table, columns in written.items()}
     own = set(re.findall(r"populations\.(\w+)=", PAGES[page].read_text("utf-8")))  # named by the user
     written = {table: columns - own for table, columns in written.items()}
@@ -141,6 +141,8 @@ def test_page_runs(page, run_page):
             other = {name for name in columns if not any(fits(own, name) for own in documented)}
             assert all(re.search("-A$|^Time$|^prediction$|^probability_|^out_of", name) for name in other)
     _check_described(written)
+    for figure in re.findall(r"\(figures/(.+?)\)", prose(page)):
+        assert Path(figure).exists(), f"{page} shows {figure}, but does not draw it"
 
 
 def test_a_new_assay_is_one_file(run_page, cli):
