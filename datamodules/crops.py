@@ -58,9 +58,8 @@ def read_crops(
     levels = index.select(cs.by_name(LEVELS, require_all=False).cast(pl.String), recording="file")
     if "series" in store.keys and index["series"].n_unique() > 1:  # a file holds several fields
         levels = levels.with_columns(field=index["file"] + " " + index["series"].cast(pl.String))
-    others = index.select(
-        "file", cs.string() - cs.by_name(*_OWN, *LEVELS, "label", *spent, require_all=False)
-    )
+    passed_over = (*_OWN, *LEVELS, "label", *spent, *_find_mixed_treatments(index, labels))
+    others = index.select("file", cs.string() - cs.by_name(*passed_over, require_all=False))
     if group == "auto":
         columns = find_identifiers(as_table(others), labels, group)
         if "plate" in index and index["plate"].n_unique() > 1:
@@ -69,6 +68,15 @@ def read_crops(
         columns = [index[group].cast(pl.String)] if group and group in index else []
     info = samples.info.with_columns(*levels, labels).with_columns(columns)
     return replace(samples, info=info)
+
+
+def _find_mixed_treatments(index: pl.DataFrame, labels: pl.Series) -> list[str]:
+    """A treatment whose cells are of several classes is no unit: its wells are.
+
+    Compounds within a class, as of one mechanism of action, are units.
+    """
+    names = [name for name in ("treatment", "role") if name in index]
+    return [name for name in names if pl.DataFrame([index[name], labels]).n_unique() > index[name].n_unique()]
 
 
 def _take_labels(store: CropStore, wanted: Sequence[str]) -> pl.Series:

@@ -177,6 +177,19 @@ def read_labels(plate, **settings):
     return dict(data.samples.info["sample", "label"].rows())
 
 
+def test_cells_that_are_labelled_one_by_one_are_split_by_well_and_not_by_treatment(plate, tmp_path):
+    shutil.copytree(plate / "out", tmp_path / "out")
+    design = {"well": WELLS, "treatment": ["DMSO"] * 2 + ["drug"] * 4 + ["reference"] * 2}
+    settings = NUCLEI | {"crops": True, "plate_map": pl.DataFrame(design)}
+    zoo.analyze("nuclei", plate / "in", tmp_path / "out", **settings)
+    ringed = [(well, 1, "ringed") for well in WELLS[2:]]
+    plain = [(well, CELLS, "plain") for well in WELLS[:6]]
+    pl.DataFrame(ringed + plain, ["well", "id", "label"], orient="row").write_csv(tmp_path / "labels.csv")
+    given = {"data.path": tmp_path / "out", "data.label_table": tmp_path / "labels.csv", "refit": False}
+    splits = zoo.train("few_shot", given, tmp_path / "model").tables["splits"]
+    assert splits["group"].n_unique() == len(WELLS)
+
+
 def test_labels_come_from_the_plate_map(plate):
     assert read_labels(plate, label="Treatment")["B02/1/1/3"] == "drug"
     assert read_labels(plate, label="batch")["B02/1/1/3"] == "y"
