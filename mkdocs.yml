@@ -46,41 +46,43 @@ nav:
       - tutorial_sweep.md
       - tutorial_lightning.md
   - Assays:
+      - nuclei.md
+      - measurements.md
+      - spheroids.md
+      - holography.md
       - deformability.md
       - rtdc.md
       - scatter.md
       - flow.md
-      - holography.md
-      - spheroids.md
-      - nuclei.md
+  - Experiments:
+      - batch.md
       - importing.md
-      - measurements.md
       - plates.md
       - quality.md
-      - batch.md
       - compare.md
-  - The zoo:
+  - Using models:
+      - checkpoints.md
       - predict.md
-      - own_code.md
       - embed.md
+      - explain.md
+      - own_code.md
+      - export.md
+  - Making models:
       - data.md
       - train.md
-      - robustness.md
-      - few_shot.md
-      - phenotyping.md
       - crossval.md
+      - phenotyping.md
+      - few_shot.md
+      - robustness.md
       - segmentation.md
-      - explain.md
-      - export.md
       - sweep.md
       - scale.md
   - Reference:
-      - api.md
       - glossary.md
       - files.md
       - outputs.md
-      - checkpoints.md
       - faults.md
+      - api.md
       - credits.md
   - Measured:
       - results.md

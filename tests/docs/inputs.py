@@ -42,6 +42,8 @@ EXPERIMENTS = {
 
 def shrunk(words):
     """A command's words, and after them the small settings that it does not give itself."""
+    if "plate=true" in words:  # a tutorial's plate is as large as its figure needs
+        words = [word for word in words if not word.startswith(("nuclei=", "frame_shape="))]
     given = dict(word.split("=", 1) for word in words if "=" in word)
     if words[0] == "simulate":
         small = SIMULATIONS[words[1]]
