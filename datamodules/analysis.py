@@ -4,10 +4,14 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
 from zoo.assays.base import Dataset, find_assay
+from zoo.datamodules.cell_labels import CellIndex, read_cell_labels
 from zoo.errors import UserError
-from zoo.io.files import PathLike, run_record
+from zoo.io.files import FINDINGS, STATE, PathLike, run_record
 from zoo.io.tables.reading import Table, read_table
+from zoo.processing.crop_samples import PLACES
 from zoo.processing.encoders.base import find_drop_reasons
 
 
@@ -37,6 +41,18 @@ class Analysis:
             )
         return table
 
+    def label_rows(self, labels_path: str, label: str, notes: list[str]) -> Table:
+        """The kept rows that a table of cells names, with its labels as the column ``label``."""
+        table = read_table(self.path)
+        text = [table.text(name) for name in ("file", *PLACES) if table.find(name) and name != "hours"]
+        numbers = [table.numbers(name) for name in (*self.dataset.keys, "hours") if table.find(name)]
+        cells = CellIndex(self.folder, pl.DataFrame([*text, *numbers]), self.dataset.keys)
+        labels = read_cell_labels(labels_path, label, cells, notes).alias(table.find(label) or label)
+        is_named = labels.is_not_null()
+        notes.append(f"{is_named.sum():,} of the {len(table):,} rows of {table.path} have a label.")
+        rows = table.cells.with_columns(labels).filter(is_named)
+        return select_kept_rows(replace(table, cells=rows, lines=table.lines.filter(is_named)), notes)
+
     def features(self, table: Table) -> list[str]:
         names = [
             name for wanted in self.dataset.features for name in table.columns if re.fullmatch(wanted, name)
@@ -46,7 +62,10 @@ class Analysis:
 
 def name_analysis(path: PathLike) -> str | None:
     """The assay, if ``path`` is the output folder of one."""
-    verb, _, assay = run_record(Path(path).expanduser()).get("command", "").partition(" ")
+    record = run_record(folder := Path(path).expanduser())
+    if not record and (folder / STATE / FINDINGS).is_dir():  # labels/ and overlays/ would pass for classes
+        raise UserError(f"{path} is an analysis that has not ended.", remedy="Run it again, and it resumes.")
+    verb, _, assay = record.get("command", "").partition(" ")
     return assay if verb == "analyze" else None
 
 

@@ -287,7 +287,7 @@ class ZooDataModule(DeferredDataModule):
 
     def _account_for_skipped(self, total: int) -> None:
         reasons = self.skipped["reason"].value_counts(sort=True).rows()
-        why = listed((f"{reason} ({count})" for reason, count in reasons), most=3)
+        why = listed((f"{reason.rstrip('.')} ({count})" for reason, count in reasons), most=3)
         if self.skipped.height > total / 2:
             raise UserError(
                 f"{self.path}: {self.skipped.height} of {total} samples cannot be used: {why}. "

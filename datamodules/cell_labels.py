@@ -1,9 +1,12 @@
 """``data.label_table=TABLE``: a label for each cell that a row names, by its file or well and its id."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
 import polars as pl
 
 from zoo.errors import UserError, listed
-from zoo.io.crop_store import CropStore
 from zoo.io.tables.reading import Table, read_table
 from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows
 from zoo.plates.treatments import well_key
@@ -14,8 +17,17 @@ _LABELS = ("class", "phenotype", "label")
 """In a copy of an analysis's table, ``label`` may be its folders'."""
 
 
-def read_cell_labels(path: str, label: str, store: CropStore, notes: list[str]) -> pl.Series:
-    """For each of the store's crops. A table without ids labels all the cells of a file or well."""
+@dataclass(frozen=True)
+class CellIndex:
+    """An analysis's cells, a row each. ``file`` and the ``keys`` name one."""
+
+    folder: Path
+    index: pl.DataFrame
+    keys: Sequence[str]
+
+
+def read_cell_labels(path: str, label: str, cells: CellIndex, notes: list[str]) -> pl.Series:
+    """For each of the cells. A table without ids labels all the cells of a file or well."""
     names = _LABELS if label == "label" else (label,)
     table = read_table(path, fits=lambda table: table.find(*names))
     if (column := table.find(*names)) is None:
@@ -25,14 +37,14 @@ def read_cell_labels(path: str, label: str, store: CropStore, notes: list[str]) 
             remedy="Name the column of labels with data.label=COLUMN.",
         )
     notes.append(f"The labels are the column '{column}' of {table.path}.")
-    theirs, ours = _spell_keys(table, store)
+    theirs, ours = _spell_keys(table, cells)
     keys = theirs.columns
     rows = theirs.with_columns(_label=table.labels(column), _line=table.lines).drop_nulls("_label")
     crops = ours.with_row_index("_crop")
     pairs = rows.join(crops, keys, nulls_equal=True)
     if pairs.is_empty():
         raise UserError(
-            f"{table.path} names none of the cells of {store.folder} by its {listed(keys)}.",
+            f"{table.path} names none of the cells of {cells.folder} by its {listed(keys)}.",
             setting="data.label_table",
             remedy="Copy those columns from the analysis's own table.",
         )
@@ -40,23 +52,24 @@ def read_cell_labels(path: str, label: str, store: CropStore, notes: list[str]) 
         lines = conflicts.filter(pl.col("_crop") == pl.first("_crop"))["_line"].sort()
         raise UserError(f"{table.path}, lines {listed(lines)}: one cell has two labels. Remove one.")
     if {*keys} & {*_IDS}:
-        _require_one_cell_each(table, pairs, store)
+        _require_one_cell_each(table, pairs, cells)
     if len(unused := rows.join(pairs, "_line", "anti")["_line"].sort()):
         notes.append(
-            f"{table.path}: no crop goes with {len(unused):,} of its rows, at line {listed(unused)}."
+            f"{table.path}: no cell goes with {len(unused):,} of its rows, at line {listed(unused)}."
         )
     return crops.join(pairs.unique("_crop"), "_crop", "left", maintain_order="left")["_label"]
 
 
-def _spell_keys(table: Table, store: CropStore) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The table's and the store's columns that name cells, in one spelling."""
-    index = store.index
-    if (name := table.find("crop", "sample")) and table.text(name).is_in(index["crop"].implode()).any():
+def _spell_keys(table: Table, cells: CellIndex) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The table's and the index's columns that name cells, in one spelling."""
+    index = cells.index
+    name = table.find("crop", "sample")
+    if name and "crop" in index and table.text(name).is_in(index["crop"].implode()).any():
         return table.text(name).to_frame("crop"), index.select("crop")
     theirs, ours = {}, {}
     if name := table.find(*FILE_COLUMNS):
         theirs["file"], ours["file"] = _match_files(table, name, index["file"])
-    for key in (*([] if theirs else PLACES), *store.keys):
+    for key in (*([] if theirs else PLACES), *cells.keys):
         if key not in index or not (name := table.find(*([key, *_IDS] if key in _IDS else [key]))):
             continue
         if index[key].dtype.is_numeric():
@@ -67,7 +80,7 @@ def _spell_keys(table: Table, store: CropStore) -> tuple[pl.DataFrame, pl.DataFr
         raise UserError(
             f"{table.path} does not say which cells it labels.",
             setting="data.label_table",
-            remedy=f"Give it the columns {listed(['file', *store.keys])}.",
+            remedy=f"Give it the columns {listed(['file', *cells.keys])}.",
         )
     return pl.DataFrame(theirs), pl.DataFrame(ours)
 
@@ -87,10 +100,10 @@ def _match_files(table: Table, column: str, files: pl.Series) -> tuple[pl.Series
     return entries, files.replace_strict(names, sheet.text(column).gather(rows))
 
 
-def _require_one_cell_each(table: Table, pairs: pl.DataFrame, store: CropStore) -> None:
+def _require_one_cell_each(table: Table, pairs: pl.DataFrame, cells: CellIndex) -> None:
     """Ids begin anew in each image."""
-    cell = [name for name in ("file", *store.keys) if name != "view"]
-    named = store.index.select(cell)[pairs["_crop"]].with_columns(pairs["_line"]).unique()
+    cell = [name for name in ("file", *cells.keys) if name != "view"]
+    named = cells.index.select(cell)[pairs["_crop"]].with_columns(pairs["_line"]).unique()
     if len(vague := named.filter(pl.col("_line").is_duplicated())):
         vague = vague.filter(pl.col("_line") == pl.min("_line"))
         needed = [name for name in cell if vague[name].n_unique() > 1]

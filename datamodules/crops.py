@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import polars.selectors as cs
 
-from zoo.datamodules.cell_labels import read_cell_labels
+from zoo.datamodules.cell_labels import CellIndex, read_cell_labels
 from zoo.datamodules.groups import IDENTIFIER, LEVELS
 from zoo.datamodules.sheets import find_identifiers
 from zoo.errors import UserError, listed, nearest
@@ -39,7 +39,8 @@ def label_crops(
     store: CropStore, columns: Sequence[str], table: str | None, notes: list[str]
 ) -> tuple[CropStore, pl.Series]:
     """The kept cells that have a label, and the labels: ``columns`` of ``table``, or else of the index."""
-    found = read_cell_labels(table, columns[0], store, notes) if table else _take_labels(store, columns)
+    cells = CellIndex(store.folder, store.index, store.keys)
+    found = read_cell_labels(table, columns[0], cells, notes) if table else _take_labels(store, columns)
     is_kept = store.index["kept"]
     if not (is_used := is_kept & found.is_not_null()).any():
         raise UserError(f"{store.folder}: none of the kept cells has a label in {table or listed(columns)}.")

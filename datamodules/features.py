@@ -26,10 +26,25 @@ from zoo.stats.design.columns import read_typed_columns
 
 @dataclass(eq=False, kw_only=True)
 class FeatureData(FeatureTableData):
+    label_table: str | None = None
+    """For an analysis: a table of cells' ids and labels."""
     pixel_size_um: float | None = None
     wavelength_nm: float | None = None
 
+    def tables(self) -> list[tuple[Table, Path]]:
+        if not (self.label_table and self.analysis):
+            return super().tables()
+        table = self.analysis.label_rows(self.label_table, self.label or "label", self.notes)
+        return [(table, Path(self.analysis.dataset.table))]
+
     def read(self) -> Samples:
+        if self.label_table and not (self.analysis and self.analysis.dataset.keys):
+            raise UserError(f"data.label_table is for an analysis of images, and {self.path} is none.")
+        if self.label_table and self.normalise_by:
+            raise UserError(
+                "data.normalise_by needs all the controls, but data.label_table keeps only labelled cells.",
+                remedy="Leave out one of the two.",
+            )
         if self.path is None or self.analysis or not (maps := find_maps(self.path)):
             return super().read()
         if self.normalise_by:

@@ -18,9 +18,9 @@ from zoo.datamodules.crops import label_crops, read_crops, survey_crops
 from zoo.datamodules.on_demand import EncodedOnDemand, Reading, read_each
 from zoo.datamodules.outlines import CavityData
 from zoo.datamodules.sheets import attach_identifiers
-from zoo.errors import UserError
+from zoo.errors import UserError, listed
 from zoo.io.crop_store import CropStore
-from zoo.io.files import find_files
+from zoo.io.files import NOT_DATA, find_files
 from zoo.io.image_formats.filesets import gather_filesets
 from zoo.io.images import IMAGE_SUFFIXES
 from zoo.io.lazy import HELD_BYTES, spread_evenly
@@ -185,7 +185,15 @@ class ImageData(ArrayDataModule):
             raise UserError(f"This model reads the output folder of `analyze deformability`, not {path}.")
         if self.label_table:
             raise UserError(f"data.label_table is for an analysis's crops, and {path} is no analysis.")
+        if self.encoder is None and self._label_columns != ["label"]:
+            raise UserError(
+                f"data.label names a column, but the labels of {path} are its folders' names.",
+                setting="data.label",
+                remedy="Leave it out, and put each picture in LABEL/ or LABEL/RUN/.",
+            )
         images, info = read_labelled(path, read_cell)
+        if empty := _list_empty_folders(path, info):
+            self.notes.append(f"These folders of {path} hold no pictures, and are no class: {listed(empty)}.")
         if self.encoder is None:
             self.encoder = self._make_encoder(
                 *_survey_shapes(list(filter(None, images.shapes))), low_bits=True
@@ -220,6 +228,12 @@ def _list_labelled(path: str) -> pl.DataFrame:
     if "label" not in (info := pl.concat(parts, how="diagonal", rechunk=True)):
         raise UserError(f"{path} has no folders to give labels. Put each picture in LABEL/ or LABEL/RUN/.")
     return info
+
+
+def _list_empty_folders(path: str, info: pl.DataFrame) -> list[str]:
+    used = set(info["sample"].str.extract("^([^/]*)").unique())
+    names = (own.name for own in Path(path).expanduser().iterdir() if own.is_dir())
+    return sorted(name for name in names if name not in used and not NOT_DATA.match(name))
 
 
 def _read_file(read: Callable[[Path], np.ndarray], files: pl.Series, row: int) -> np.ndarray:

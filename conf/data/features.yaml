@@ -1,6 +1,7 @@
 _target_: zoo.datamodules.features.FeatureData
 path: null # a table with a row for each cell, a folder of them, an analysis, or phase maps in LABEL/RUN/
 label: label
+label_table: null # for an analysis: a table of cells' ids and labels
 group: auto # the column of runs, wells or fields; null for none
 features: null # by default, every column of measurements
 classes: null # by default, all

@@ -103,6 +103,14 @@ def test_a_corrected_share_is_seldom_worse_than_the_raw_one():
     assert (given > 0.03).mean() < 0.06
 
 
+@pytest.mark.parametrize("few", [5, 9])
+def test_fewer_errors_than_on_the_test_data_do_not_prove_a_class_absent(few):
+    limits = corrected_shares(np.array([few, 240]), np.array([[12, 0], [2, 9]]))[1]
+    assert limits[0, 0] == 0
+    assert 0.015 < limits[0, 1] < 0.1
+    assert limits[1] == pytest.approx(1 - limits[0, ::-1])
+
+
 def test_a_rare_share_is_corrected_for_false_positives():
     confusion = np.array([[98_000, 2_000], [10_000, 90_000]])
     shares, limits = corrected_shares(np.array([0.999, 0.001]) @ confusion * 10, confusion)

@@ -11,6 +11,7 @@ import tifffile
 
 import zoo
 from tests.channel import CAMERA, Ellipse, film, save_raw
+from zoo.datamodules.features import FeatureData
 from zoo.datamodules.images import ImageData
 from zoo.errors import UserError
 from zoo.io.crop_store import CropStore
@@ -226,6 +227,44 @@ def test_a_table_that_does_not_name_its_cells_is_refused(plate, tmp_path, text, 
         read_labels(plate, label_table=str(table))
 
 
+def test_a_model_of_measurements_takes_a_table_of_cells_too(plate, tmp_path):
+    (table := tmp_path / "labels.csv").write_text("Mine\nWell;ID;Class\na1;1;ring\nA1;12;bare\nb2;2;ring\n")
+    data = FeatureData(path=str(plate / "out"), label_table=str(table), reads_only=True)
+    brightness = data.samples.inputs[:, data.encoder.features.index("ring_net_intensity_c2")]
+    assert data.samples.info["well", "label"].rows() == [("A01", "ring"), ("A01", "bare"), ("B02", "ring")]
+    assert (brightness > 200).tolist() == [True, False, True]
+
+
+def test_an_analysis_that_was_killed_is_not_taken_for_folders_of_classes(plate, tmp_path):
+    shutil.copytree(plate / "out", tmp_path / "out", ignore=shutil.ignore_patterns("run.json"))
+    with pytest.raises(UserError, match="has not ended"):
+        read_labels(tmp_path)
+
+
+def test_folders_of_pictures_name_an_empty_class_and_refuse_a_column_of_labels(tmp_path):
+    for label in ("sick", "well"):
+        write_well(tmp_path / label / "cell.tif", 0)
+    (tmp_path / "dead").mkdir()
+    data = ImageData(path=str(tmp_path), reads_only=True)
+    assert len(data.samples) == 2
+    assert any(note.endswith("are no class: dead.") for note in data.notes)
+    with pytest.raises(UserError, match="folders' names"):
+        ImageData(path=str(tmp_path), label="treatment", reads_only=True).read()
+
+
+def test_shares_spell_wells_as_the_other_tables_do_and_a_frame_keeps_its_keys(plate, tmp_path):
+    given = {"data.path": str(plate / "out"), "data.label": "ringed", "split.test": 0}
+    model = zoo.train("logistic", given, tmp_path / "model").checkpoint
+    for well in ("A1", "B2"):
+        write_well(tmp_path / "in" / f"{well}.tif", 2)
+    settings = NUCLEI | {"plate_map": str(plate / "map.csv"), "classifier": str(model)}
+    tables = zoo.analyze("nuclei", tmp_path / "in", tmp_path / "out", **settings).tables
+    assert set(tables["shares"]["well"]) == set(tables["wells"]["well"]) == {"A01", "B02"}
+
+    predictions = zoo.predict(model, tables["nuclei"], output=tmp_path / "again").tables["predictions"]
+    assert predictions["well", "id"].equals(tables["nuclei"]["well", "id"])
+
+
 def test_folders_label_the_kept_cells_and_a_damaged_store_is_named(tmp_path):
     for label in ("sick", "well"):
         write_well(tmp_path / label / "field.tif", 0)
@@ -241,6 +280,9 @@ def test_folders_label_the_kept_cells_and_a_damaged_store_is_named(tmp_path):
     shard.write_bytes(shard.read_bytes()[:200] + b"damage" + shard.read_bytes()[206:])
     with pytest.raises(UserError, match=f"{shard.name} is missing, damaged"):
         store.read(0)
+    shard.unlink()
+    zoo.analyze("nuclei", inputs, out, segmenter="threshold", crops=True)
+    assert CropStore.at(out).read(0).mask.any()
 
 
 def test_an_image_without_cells_has_no_share(trained, tmp_path):

@@ -219,6 +219,8 @@ class Dataset:
     table: str
     features: Sequence[str] = ()
     """Those to use by default, as far as the table has values for them. Each may be a regular expression."""
+    keys: Sequence[str] = ()
+    """The columns of numbers that, with ``file``, name a row in ``data.label_table``."""
 
 
 class CellFacts(NamedTuple):

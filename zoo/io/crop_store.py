@@ -31,7 +31,7 @@ COLUMNS: dict[str, Any] = {
     "crop_fingerprint": pl.UInt64,
 }
 """The index's own. ``crop`` is a unique name, and ``crop_cell_px`` the longer side of the cell's box."""
-_AGAIN = "Repeat the analysis with crops=true and overwrite=true."
+_AGAIN = "Delete it if it is there, and repeat the analysis with crops=true: only its input is cut again."
 
 
 class Crop(NamedTuple):

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 RUN_RECORD = "run.json"
+FINDINGS = "inputs"
+"""In STATE: what an analysis has found in each input."""
 STATE = ".cytozoo"
 KEPT = "kept"
 SIDE_FILES = "side_files.json"

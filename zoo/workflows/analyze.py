@@ -13,6 +13,7 @@ from zoo.errors import Failure, UserError, listed
 from zoo.io.crop_store import CROPS, INDEX
 from zoo.io.files import PathLike, are_simulated
 from zoo.io.tables.sample_sheet import with_samples
+from zoo.plates.treatments import POSITION_KEYS
 from zoo.workflows.batches.crops import describe_crops, gather_crops
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
@@ -131,8 +132,9 @@ def _process_batch(inputs: Batch[AssaySettings], plan: Plan) -> tuple[Batch[Assa
     batch, summary = add_populations(batch, replace(summary, tables={}), plan.populations, assay.schemas)
     summary = assay.conclude(batch, summary)
     made = batch.tables | summary.tables
+    samples = _respell_samples(inputs.samples, tables)
     tables = {
-        name: table if table is tables.get(name) else _add_samples(table, inputs.samples)
+        name: table if table is tables.get(name) else _add_samples(table, samples)
         for name, table in made.items()
     }
     notes = [*exclusion_notes, *gate_notes, *derived.notes, *summary.notes]
@@ -143,6 +145,17 @@ def _check_same_rows(inputs: Tables, derived: Tables) -> None:
     for name in inputs.keys() & derived.keys():
         if not derived[name]["file"].equals(inputs[name]["file"]):
             raise UserError(f"derive changed the rows of {name}.", remedy="Sort or filter in summarize.")
+
+
+def _respell_samples(samples: pl.DataFrame, tables: Tables) -> pl.DataFrame:
+    """With wells as the assay spells them, such as A01 for A1, so that all its tables can be joined."""
+    for name, key in POSITION_KEYS.items():
+        if name in samples:
+            having = (own for own in (*tables.values(), samples) if {"file", name} <= {*own.columns})
+            names = pl.concat(own.select(pl.col("file", name).cast(pl.String)) for own in having)
+            spelt = names.select(pl.first(name).over("file", key(pl.col(name))))
+            samples = samples.with_columns(spelt.tail(len(samples)))
+    return samples
 
 
 def _add_samples(table: pl.DataFrame, samples: pl.DataFrame) -> pl.DataFrame:

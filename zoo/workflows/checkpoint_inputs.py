@@ -91,7 +91,8 @@ def _read_input(run: Run, predictor: Predictor, path: Path, with_keys: bool) -> 
             raise UserError(f"{path.parent} has no crop that the model can use: {why.rstrip('.')}.")
         run.notes += samples.notes
         return samples
-    if with_keys and isinstance(encoder, TableEncoder) and path.suffix.lower() in TABLE_SUFFIXES:
+    is_table = path.suffix.lower() in (*TABLE_SUFFIXES, ".parquet")  # as a given frame is saved
+    if with_keys and isinstance(encoder, TableEncoder) and is_table:
         samples = attach_keys(encoder.from_table(table := read_table(path)), table, encoder)
     else:
         samples = encoder.read(path)

@@ -149,7 +149,7 @@ ASSAY = Assay(
     derive=derive,
     cells=Cells(["cells"], describe_cells),
     datasets={
-        "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS, *STORED_SHAPE)),
+        "features": Dataset("cells", (*PAPER_FEATURES, *SHAPE, *MOMENTS, *STORED_SHAPE), ["cell_id"]),
         "tracks": Dataset("tracks"),
         "outlines": Dataset("outlines"),
     },

@@ -97,7 +97,7 @@ ASSAY = Assay(
     gather=gather,
     reads_stacks=True,
     name_pattern=lambda settings: settings.pattern,
-    datasets={"features": Dataset("views", FEATURES)},
+    datasets={"features": Dataset("views", FEATURES, ("cell_id", "view"))},
     cells=Cells(["views"], lambda file, settings: CellFacts(CHANNELS)),
     derive=classify_views,
     schemas={"cells": TableSchema(CELL, measure=measure_cells), "views": TableSchema(VIEW, parent="cells")},

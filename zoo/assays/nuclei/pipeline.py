@@ -100,7 +100,7 @@ ASSAY = Assay(
     analyze,
     summarize,
     lambda settings: checkpoints(settings) | hashes(settings.classifier),
-    datasets={"features": Dataset("nuclei", FEATURES)},
+    datasets={"features": Dataset("nuclei", FEATURES, NUCLEUS)},
     cells=Cells(["nuclei"], describe_nuclei),
     reads_stacks=True,
     name_pattern=lambda settings: settings.pattern,

@@ -166,7 +166,7 @@ ASSAY = Assay(
     summarize,
     checkpoints,
     gather_inputs,
-    datasets={"curves": Dataset("sizes"), "features": Dataset("objects", FEATURES)},
+    datasets={"curves": Dataset("sizes"), "features": Dataset("objects", FEATURES, ["id"])},
     cells=Cells(["objects", "sizes"], describe_objects),
     derive=derive,
     name_pattern=lambda settings: NO_PATTERN if settings.pattern else None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from zoo.errors import UserError, nearest
+from zoo.errors import UserError
 from zoo.io.tables.reading import Table, name_key
 from zoo.processing.encoders.base import TableEncoder, find_drop_reasons
 from zoo.processing.phase.names import FRACTAL
@@ -65,8 +65,8 @@ class FeatureEncoder(TableEncoder):
         for name in (self.normalise_by, self.control_column):
             if not table.find(name):
                 raise UserError(
-                    f"The model normalises each {self.normalise_by} to its controls, but {table.path} has no "
-                    f"column '{name}'. {nearest(name, table.columns)}",
+                    f"{table.path} has no column '{name}', and the model normalises each "
+                    f"{self.normalise_by} to its controls.",
                     remedy=f"It needs {self.normalise_by}, and {self.control_column} with "
                     f"{' or '.join(self.controls)} in the controls' rows.",
                 )

@@ -10,7 +10,7 @@ from typing import Any
 
 from zoo.assays.base import Assay, AssaySettings
 from zoo.errors import Failure, UserError, listed
-from zoo.io.files import InputFile, source_digest
+from zoo.io.files import FINDINGS, InputFile, source_digest
 from zoo.pretrained.loading import resolve_device
 from zoo.progress import progress
 from zoo.workflows.batches.batch import CRASH, FULL_DISK, attempt, on_cluster, on_cores
@@ -39,7 +39,7 @@ class ResultCache:
     def __init__(self, run: Run, assay: Assay[Any], settings: AssaySettings) -> None:
         self.finished: dict[str, SavedFindings] = {}
         self._run, self._assay, self._settings = run, assay, settings
-        self._store = run.state.absolute() / "inputs"
+        self._store = run.state.absolute() / FINDINGS
         self._scratch = run.state.absolute() / "scratch"
         self._side_files = SideFiles(run.folder, run.state)
         self._outdated: list[Path] = []

@@ -18,8 +18,9 @@ VERDICTS = {
     "biology": "The map shows biology ({biology}) more than batches ({batch}).",
     "neither": "Neither biology ({biology}) nor batches ({batch}) clearly shape the map.",
     "confounded": "Biology ({biology}) and batches ({batch}) cannot be told apart: no class has two batches.",
-    "unknown": "Whether the map shows batches more than biology cannot be told without both. Put the files "
-    "in LABEL/RUN/ folders, or give samples=SHEET, and name its columns with biology= and batch=.",
+    "unknown": "Whether the map shows batches more than biology cannot be told without both, with two cells "
+    "or more in each on average. Put the files in LABEL/RUN/ folders, or give samples=SHEET, "
+    "and name its columns with biology= and batch=.",
 }
 
 

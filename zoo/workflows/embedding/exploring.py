@@ -100,4 +100,5 @@ def _draw_galleries(cells: pl.DataFrame, read_pictures: PictureReader) -> list[B
         shown[f"Cluster {cluster} (n = {len(members):,})"] = members["_place"].gather(ranks).to_numpy()
     pictures = iter(read_pictures(np.concatenate(list(shown.values()))))
     galleries = [gallery([next(pictures) for _ in places], caption) for caption, places in shown.items()]
-    return ["Each goes from the cluster's most typical cell, on the left, towards its edge.", *galleries]
+    text = "Each goes from the cluster's most typical cell, on the left, towards its edge."
+    return [f"{text} A cell's channels lie below one another, unless three give its colours.", *galleries]
