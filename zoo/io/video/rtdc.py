@@ -35,7 +35,7 @@ def open_recording(path: Path, resources: ExitStack) -> Video:
     numbers = np.arange(count)
     if len(events.get("frame", ())) >= count > 0:
         numbers = events["frame"][:count].astype(np.int64)
-    repeats = [] if _holds_cells(events) else np.flatnonzero(np.diff(numbers) == 0) + 1
+    repeats = np.empty(0, int) if _holds_cells(events) else np.flatnonzero(np.diff(numbers) == 0) + 1
     # Old files keep the number as a float32, in which late frames collide.
     rows = np.delete(np.arange(count), [at for at in repeats if np.array_equal(*images[at - 1 : at + 1])])
 

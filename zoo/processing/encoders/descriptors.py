@@ -39,7 +39,8 @@ class DescriptorEncoder(ImageEncoder):
         settings: dict[str, Any] = asdict(pixels) | {"size_px": [side, side]}
         some = [images[place] for place in spread_evenly(np.arange(len(images)), CELLS_TO_CHOOSE_ON)]
         channel, sign = choose_outlined_channel(cls(**settings).resample(some))
-        return cls(**settings | {"outlined_channel": channel, "outlined_sign": sign})
+        settings |= {"outlined_channel": channel, "outlined_sign": sign}
+        return cls(**settings)
 
     @cached_property
     def channels(self) -> list[str]:

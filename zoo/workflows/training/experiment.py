@@ -160,16 +160,15 @@ class Experiment:
             config = resolve_class_tree(self.config, data, self.splitter, self.parent, notes)
             config = resolve_intensities(config, data, self.parent, notes)
             model = fit_network(config, data, self.parent, logger, progress)
-            spec, runtime, history = self._spec(data, config["model"], model.kind), model.run, model.history
+            spec, history = self._spec(data, config["model"], model.kind), model.history
         else:
             from zoo.workflows.training.estimators import fit_estimator
             from zoo.workflows.training.few_shot import learn_what_is_ordinary
 
             pipeline, architecture = fit_estimator(self.config, data, self.splitter, notes)
             spec, model, history = self._spec(data, architecture, self.kind), pipeline, []
-            runtime = runtime_of(spec, pipeline)
         encoder = data.required_encoder()
-        predictor = predictor_class(spec.kind, encoder)(spec, encoder, runtime, model)
+        predictor = predictor_class(spec.kind, encoder)(spec, encoder, runtime_of(spec, model), model)
         if int8_graph := _quantise(predictor, data) if self.config["int8"] else None:
             predictor = predictor.with_runtime(onnx_runtime(int8_graph))
         if self.is_network:
