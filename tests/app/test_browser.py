@@ -85,7 +85,7 @@ def test_real_stacks_from_choosing_to_a_comparison(user, real_data, cli):
         user.groups(members, group=label)
         expect(page.get_by_role("cell", name=label, exact=True)).to_have_count(len(members))
     user.press("Compare")
-    expect(page.get_by_role("cell", name="mann_whitney")).to_be_visible()
+    expect(page.get_by_text("Mann-Whitney U test")).to_be_visible()
     assert user.downloads("PNG").startswith(b"\x89PNG")
     assert b"<svg" in user.downloads("SVG")
 
@@ -115,7 +115,7 @@ def test_each_sample_runs(user, assay, cli):
     if assay != "nuclei":  # the others' samples have two conditions
         user.open("Compare")
         user.press("Compare")
-        expect(page.get_by_role("cell", name="mann_whitney")).to_be_visible()
+        expect(page.get_by_text("Mann-Whitney U test")).to_be_visible()
 
     limit = values.median() * 1.0001
     cli(*user.copies("analyze"), f"gates.low={table}: {column} in ..{limit}")

@@ -42,6 +42,7 @@ export default {
   watch: {
     frame() { this.zoomed = this.crop; this.points = []; },
     crop(now, before) { if (now && String(now) !== String(before)) this.zoomed = now; },
+    draft(now, before) { if (String(now) !== String(before)) this.$emit("drafted", { points: now.map((point) => [...point]) }); },
     sheet() { this.points = []; },
     tool() { this.points = this.sent = []; },
     shapes() { this.sent = []; },
@@ -69,7 +70,6 @@ export default {
       if (pressed.pans) return this.pan(x0 - x, y0 - y);
       if (["box", "prompt"].includes(this.tool)) this.points = [[x0, y0], [x, y0], [x, y], [x0, y]];
       else if (this.tool !== "polygon" && !pressed.continues) this.points = [...(this.points.length ? this.points : [pressed.at]), [x, y]];
-      this.$emit("drafted", { points: this.points.map((point) => [...point]) });
     },
     up(event) {
       const [pressed, point] = [this.pressed, (this.pointer = this.at(event))];

@@ -6,10 +6,12 @@ from zoo.app.commands import save_rows
 from zoo.app.document import Document
 from zoo.app.experiment import RESULTS, Experiment
 from zoo.app.jobs import command_words
-from zoo.assays.base import Tables
+from zoo.app.plot_axes import choose_columns
+from zoo.assays.base import Tables, find_assay
 from zoo.assays.viewing import find_viewer
 from zoo.errors import UserError
 from zoo.plates.treatments import POSITION_KEYS
+from zoo.processing.scales import LINEAR
 from zoo.workflows.running.results import number_columns
 
 COMPARISON = "comparison"
@@ -33,7 +35,12 @@ def choose_comparison(document: Document, tables: Tables) -> tuple[str, dict[str
         raise UserError("No table of these results has numbers to compare.")
     name = min(names, key=lambda name: (name != usual, "file" not in tables[name], len(tables[name])))
     filled = [column.name for column in tables[name] if column.count() and name == usual]
-    return name, {key: column for key, column in defaults.items() if column in filled} | document.comparison
+    settings = {key: column for key, column in defaults.items() if column in filled} | document.comparison
+    if "value" not in settings:
+        axes = find_assay(document.assay).describe_axes(tables)
+        colours = [column for column, axis in axes.items() if axis.scale != LINEAR]
+        settings["value"] = choose_columns(tables[name], colours, axes)[0]
+    return name, settings
 
 
 def list_groups(document: Document, table: pl.DataFrame) -> dict[str, dict[str, str]]:

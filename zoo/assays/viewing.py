@@ -126,6 +126,20 @@ class Sample:
 
 
 @dataclass(frozen=True)
+class PlateViewer:
+    """For an assay that takes ``plate_map`` and writes wells.csv."""
+
+    tables: Mapping[str, str]
+    """Those whose rows are a well's pictures or objects, each with what the user calls them."""
+    report: str
+    """The module whose ``list_curves(tables)`` gives what draws each row of dose_response.csv."""
+    readout: str = ""
+    """The setting that names the column of wells.csv for those curves, if they need one."""
+    wells: Callable[[Tables, Row], pl.DataFrame] = lambda tables, settings: tables["wells"]
+    """With any more columns that are worth a colour."""
+
+
+@dataclass(frozen=True)
 class Viewer(Generic[S]):
     open: Callable[[InputFile, S], Preview]
     """It is called again whenever a setting or one of the file's ``edits`` changes,
@@ -140,6 +154,7 @@ class Viewer(Generic[S]):
     """The few settings that matter most. The form folds the others away."""
     models: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each setting that names a model, the shipped ones that fit, and any words that it takes."""
+    plate: PlateViewer | None = None
 
 
 def find_viewer(assay: str) -> Viewer[Any]:

@@ -21,7 +21,7 @@ from zoo.plates.control_names import (
 from zoo.plates.treatments import WELL, Treatment, parse_treatment, well_key
 
 _LEVELS = {"low", "high"}  # beside these, "medium" is a dose
-_ROLE_COLUMNS = ("role", "control", "control_type", "well_type", "type")
+ROLE_COLUMNS = ("role", "control", "control_type", "well_type", "type")
 _LEAST_DIFFERENCE, _DIFFERENCE_P = 0.1, 0.01
 _CELL_FREE_SHARE = 1 / 3  # of the other wells' first value, which a well of medium alone never reaches
 _ASSUMED_SPREAD = 0.12  # of log growth, where no replicates show it
@@ -147,7 +147,7 @@ def require_alike_controls(
 
 def _match_role(rows: pl.DataFrame, test: Callable[[str], bool]) -> pl.Series:
     """By a plate map's column such as ``role``."""
-    found = [_match_names(column, test) for column in rows if name_key(column.name) in _ROLE_COLUMNS]
+    found = [_match_names(column, test) for column in rows if name_key(column.name) in ROLE_COLUMNS]
     return next((own for own in found if own.any()), pl.repeat(False, len(rows), eager=True))
 
 

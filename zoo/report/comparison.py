@@ -160,9 +160,7 @@ def _name_groups(panel: _Panel, units: pl.DataFrame, quantity: str) -> None:
     sizes, order = dict(units.group_by("group").len().rows()), panel.order
     groups, values = panel.orient(panel.axes.xaxis, panel.axes.yaxis)
     if panel.is_sideways:
-        labels = [
-            textwrap.fill(f"{shorten_name(name, 68)} (n\xa0=\xa0{sizes.get(name, 0)})", 44) for name in order
-        ]
+        labels = [f"{textwrap.fill(shorten_name(name, 76), 42)} (n = {sizes.get(name, 0)})" for name in order]
         panel.axes.set_ylim(len(order) - 0.4, -0.6)
     else:
         labels = [f"{textwrap.fill(name, 14)}\nn = {sizes.get(name, 0)}" for name in order]

@@ -4,7 +4,8 @@ import io
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from functools import wraps
+from functools import partial, wraps
+from inspect import unwrap
 from typing import Any, Concatenate, ParamSpec
 
 import matplotlib as mpl
@@ -59,6 +60,11 @@ def plot(
         return render
 
     return decorate
+
+
+def draw_with_svg(drawing: partial[Picture], width_in: float = 4.8, height_in: float = 3.4) -> Picture:
+    """A call of a ``plot`` that makes no SVG by itself, as that would take twice as long."""
+    return plot(width_in, height_in, svg=True)(unwrap(drawing.func))(*drawing.args, **drawing.keywords)
 
 
 def panels(

@@ -8,6 +8,7 @@ Go = Callable[[str], None]
 TABS = {
     "Files": False,
     "Preview": True,
+    "Plate": True,
     "Run": True,
     "Results": True,
     "Gates": True,

@@ -1,18 +1,33 @@
-"""Any two columns as dots, and gates drawn around those to keep."""
+"""Any column or two as a plot, with gates and populations drawn on it."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from math import inf
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
 from nicegui import events, ui
 
-from zoo.app.canvas import Canvas, CanvasContent
-from zoo.app.document import GATES
+from zoo.app import plot_axes
+from zoo.app.canvas import Canvas, CanvasContent, Tool
+from zoo.app.document import GATES, POPULATIONS
 from zoo.app.freshness import mark_name, with_results
+from zoo.app.gating import (
+    Chain,
+    Gating,
+    Share,
+    add_rule,
+    key_of,
+    list_parts,
+    parse_rules,
+    remove_rule,
+    spell_name,
+)
+from zoo.app.plot_axes import PlotAxis
+from zoo.app.rows import show_rows
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.typed import read_number
@@ -26,221 +41,415 @@ from zoo.app.widgets import (
     hint,
     icon_action,
     message,
-    save_buttons,
     text_field,
     toggle,
 )
 from zoo.app.wording import column_label
-from zoo.app.worker import Latest, complain, succeeds
-from zoo.assays.base import GATED, Tables
+from zoo.app.worker import Latest, complaining, compute_or_complain, succeeds
 from zoo.assays.viewing import find_viewer
-from zoo.errors import Failure, UserError
-from zoo.processing.scales import LOG
-from zoo.workflows.batches.gates import Gate, Polygon, Range, gateable_columns, parse_gates
+from zoo.errors import Failure, UserError, listed
+from zoo.processing.scales import Axis, Scale
+from zoo.report.page import Picture
+from zoo.workflows.batches.gates import Gate, Range, Shape
+from zoo.workflows.batches.populations import SETTING
 from zoo.workflows.running.results import number_columns
 
 if TYPE_CHECKING:
-    from zoo.app.drawing import DotAxes
+    from zoo.app.gate_plot import Cloud
 
-ADVICE = {
-    "box": "Drag a box around the dots to keep.",
-    "polygon": "Click each corner around the dots to keep, and press Enter.",
+TOOLS: dict[str, tuple[Tool, str]] = {
+    "box": ("prompt", "Drag a box; past an axis's end it is open. Click a dot to see its cell."),
+    "polygon": ("polygon", "Click each corner, and press Enter."),
+    "above": ("line", "Drag to a threshold on x. It takes what lies above."),
+    "below": ("line", "Drag to a threshold on x. It takes what lies below."),
+    "adjust": ("line", "Drag an outline by its inside, a corner or a side."),
 }
+NOUNS = {"gates": "gate", SETTING: "population"}
+HISTOGRAM, MOST_GROUPS, MOST_NEAR = "", 8, 50
 
 
 @dataclass(frozen=True)
 class Plotted:
-    drawing: CanvasContent
-    axes: "DotAxes"
-    dropped: dict[str, int]
-    """Rows, by reason."""
+    cloud: "Cloud"
+    picture: Picture
+    before: Chain
+    """What a new rule comes after."""
+    chains: dict[str, Chain]
+    shares: dict[str, Share]
+    outlines: dict[str, np.ndarray]
+    labelled: list[tuple[str, np.ndarray]]
 
 
 def show(session: Session, go: Go) -> None:
-    with_results(session, go, partial(GateScreen, session, go), "columns gates")
+    def after_run(tab: str) -> None:
+        """A half-drawn polygon outlasts the run that the gate before it began."""
+        screens[0].reload() if screens and screens[0].gating.takes_gates else go(tab)
+
+    def open_table() -> Gating:
+        names, plot = experiment.results().table_names, experiment.memory("gates")
+        if plot.get("table") not in names:
+            usual = find_viewer(experiment.document.assay).plotted[0]
+            plot["table"] = min(names, key=lambda name: name != usual)
+            with suppress(UserError, IndexError):
+                plot["turn_to"] = key_of(parse_rules(experiment.document)[0][0])
+        if (key := plot.pop("turn_to", None)) in experiment.document.settings:
+            _turn_to(session, key)
+        return Gating(experiment, plot["table"])
+
+    def draw(gating: Gating) -> None:
+        screens.append(GateScreen(session, go, gating))
+
+    experiment, screens = session.experiment, list[GateScreen]()
+    with_results(session, after_run, draw, "columns gates", open_table)
+
+
+def _turn_to(session: Session, key: str) -> None:
+    """The table, axes and parent on which a rule shows."""
+    experiment, plot = session.experiment, session.experiment.memory("gates")
+    for name in dict.fromkeys([plot["table"], *experiment.results().table_names]):
+        if "kept" in experiment.results().list_columns(name) and (
+            chain := Gating(experiment, name).list_chains(experiment.document).get(key)
+        ):
+            rule = chain[-1]
+            scales = {
+                column: scale
+                for own in rule.shapes
+                for column, scale in zip(own.columns, own.scales, strict=True)
+            }
+            plot.update(zip("xy", [*scales, HISTOGRAM], strict=False), table=name)
+            plot["within"] = rule.parent if rule.setting == SETTING else None
+            plot.setdefault("scales", {}).update({own: str(scale) for own, scale in scales.items() if scale})
+            return
 
 
 class GateScreen:
-    def __init__(self, session: Session, go: Go, tables: Tables) -> None:
-        self._experiment, self._go, self._plot = session.experiment, go, session.experiment.memory("gates")
-        self._tables = {name: table for name, table in tables.items() if number_columns(table)}
-        if not self._tables:
-            message("No table of these results has numbers to plot.", "note")
+    def __init__(self, session: Session, go: Go, gating: Gating) -> None:
+        self.gating, self._session, self._experiment, self._go = gating, session, session.experiment, go
+        self._plot: dict[str, Any] = self._experiment.memory("gates")
+        self._plot.setdefault("scales", {})
+        self._plotted: Plotted | None = None
+        self._points: list[list[float]] = []
+        self._is_old = False
+        side = box("side stack")
+        with side:
+            choice("Table", self._experiment.results().table_names, gating.name, partial(self._move, "table"))
+        if not number_columns(gating.table):
+            message("This table has no numbers to plot.", "note")
             return
-        if not self._plot:
-            plotted = find_viewer(self._experiment.document.assay).plotted
-            self._plot.update(zip(("table", "x", "y"), plotted, strict=True))
-            for name in list(self._experiment.document.gates)[:1]:
-                self._turn_to(name)
-        if self._plot["table"] not in self._tables:
-            gateable = [name for name, table in self._tables.items() if gateable_columns(table)]
-            self._plot["table"] = min(gateable or self._tables, key=lambda name: len(tables[name]))
-        self._table = self._tables[self._plot["table"]]
-        with box("side stack"):
+        with side:
             self._axes_form()
-        with box("middle stack tight later busy") as middle:
+            self._rule_form()
+        with box("middle stack tight later busy") as self._middle:
             with box("line"):
-                self._advice = hint("").classes("grow")
-                save_buttons(
-                    lambda kind: mark_name(self._experiment, f"plot.{kind}"),
-                    lambda: self._plotted.drawing.picture,
-                )
-            self._canvas = Canvas("Plot").on("drawn", self._on_draw)
+                tools = {name: name.capitalize() for name in TOOLS if self._plot["y"] or name != "polygon"}
+                tool = self._plot["tool"] if self._plot.get("tool") in tools and gating.takes_gates else "box"
+                toggle(tools, tool, self._use).props("dense").set_visibility(gating.takes_gates)
+                box("grow")
+                for kind in ("svg", "png"):
+                    action(kind.upper(), partial(self._download, kind), "download").props("dense")
+            self._advice = ui.label().classes("live").props("role=status")
+            self._canvas = Canvas("Plot").on("drawn", self._on_draw).on("picked", self._on_pick)
+            self._canvas.on("drafted", self._on_draft, throttle=0.05)
             self._caption = hint("")
-        self._list = box("side stack")
-        self._use(self._plot.setdefault("tool", "box"))
-        self._latest = Latest(self._draw, self._show, middle)
+        self._list = box("side stack tight")
+        self._use(tool)
+        self._latest = Latest(self._draw, self._show, self._middle)
+        self._live = Latest(self._count_draft, self._show_draft, self._advice)
         ui.timer(0, self._latest.refresh, once=True)
 
+    def reload(self) -> None:
+        self._is_old = True
+        with self._middle:
+            ui.timer(0, self._latest.refresh, once=True)
+
+    # The forms
+
+    def _axis(self, column: str) -> Axis:
+        """With the scale that the user chose."""
+        known = self.gating.axes.get(column, Axis(column_label(column)))
+        return replace(known, scale=Scale.parse(self._plot["scales"].get(column, str(known.scale))))
+
     def _axes_form(self) -> None:
-        plot, columns = self._plot, number_columns(self._table)
-        varied = sorted(columns, key=lambda name: -self._table[name].head(10_000).n_unique())
-        heading("Plot")
-        choice("Table", list(self._tables), plot["table"], self._change_table)
-        for axis, other in ("xy", "yx"):
-            if plot.get(axis) not in columns:
-                plot[axis] = min(varied, key=lambda name: name == plot.get(other))
-            with box("line"):
-                labels = {name: column_label(name) for name in columns}
-                choice(f"{axis} axis", labels, plot[axis], partial(self._change, axis)).classes("grow")
-                log = ui.checkbox("log", value=bool(plot.get(f"log_{axis}"))).props("dense")
-                log.on_value_change(lambda event, axis=axis: self._change(f"log_{axis}", "log" * event.value))
-        if not gateable_columns(self._table):
+        plot, table = self._plot, self.gating.table
+        labels = {name: self._axis(name).label for name in number_columns(table)}
+        if plot.get("x") not in labels or plot.get("y") not in (*labels, HISTOGRAM):
+            usual = find_viewer(self._experiment.document.assay).plotted[1:]
+            plot["x"], plot["y"] = plot_axes.choose_columns(table, usual, self.gating.axes)
+        for name, options in (("x", labels), ("y", {HISTOGRAM: "None: a histogram"} | labels)):
+            with box("stack tight"):
+                choice(
+                    f"{name} axis", options, column := plot[name], partial(self._move, name), len(labels) > 12
+                )
+                if column:
+                    scale = self._axis(column).scale
+                    scales = plot_axes.list_scales(
+                        table[column], self.gating.axes.get(column, Axis("")).scale
+                    )
+                    choice(
+                        f"{name} scale",
+                        {str(scale): str(scale)} | scales,
+                        str(scale),
+                        partial(self._rescale, column),
+                    )
+
+    def _rule_form(self) -> None:
+        plot = self._plot
+        if not self.gating.takes_gates:
             hint("This table has no rows to keep or drop, so it takes no gates.")
             return
-        heading("Draw a gate")
-        toggle({"box": "Box", "polygon": "Polygon"}, plot.get("tool", "box"), self._use).props("spread")
-        heading("Or type a range of x")
+        heading("Draw")
+        self._within = choice("Within", {"": "All that are kept"}, "", partial(self._move, "within"))
+        self._kind = toggle(
+            {key: noun.capitalize() for key, noun in NOUNS.items()},
+            plot.get("kind", "gates"),
+            lambda kind: plot.update(kind=kind),
+        )
+        self._kind.props("spread dense")
+        hint("A gate drops what is outside. A population is only counted.")
         with box("line"):
             low, high = text_field("From").classes("grow"), text_field("To").classes("grow")
-        action("Add range", lambda: self._add_range(low.value, high.value), "add")
+        action("Add range", lambda: self._add_range(low.value, high.value), "add").props(
+            'title="Of the x axis"'
+        )
 
-    async def _add_range(self, *limits: str) -> None:
-        low, high = (read_number(text) if text.strip() else "" for text in limits)
-        await self._save(f"{self._plot['x']} in {low}..{high}")
+    def _move(self, key: str, value: str | None) -> None:
+        plot = self._plot
+        if value is not None and value != (before := plot.get(key) or ""):
+            plot[key] = value
+            if key in ("x", "y") and plot["x"] == plot["y"]:  # the two change places
+                plot.update({"y": before} if key == "x" or not before else {"x": before})
+            self._go("Gates")
 
-    def _turn_to(self, name: str) -> None:
-        """The table and axes on which a gate shows."""
-        gate = Gate.parse(name, self._experiment.document.gates[name])
-        columns = [column for shape in gate.shapes for column in shape.columns]
-        polygons = (shape for shape in gate.shapes if isinstance(shape, Polygon))
-        logs = next(([scale == LOG for scale in shape.scales] for shape in polygons), [False, False])
-        self._plot.update(zip("xy", columns, strict=False), table=gate.table or self._plot["table"])
-        self._plot.update({f"log_{axis}": "log" * log for axis, log in zip("xy", logs, strict=True)})
+    async def _rescale(self, column: str, scale: str) -> None:
+        self._plot["scales"][column] = scale
+        await self._latest.refresh()
 
-    def _show_gate(self, name: str) -> None:
-        self._turn_to(name)
-        self._go("Gates")
+    def _use(self, tool: str) -> None:
+        self._plot["tool"] = tool
+        self._canvas.use(TOOLS[tool][0] if self.gating.takes_gates else "point")
+        self._show_draft(None)
+
+    # The plot
 
     def _draw(self) -> Plotted:
-        from zoo.app.drawing import DotAxes, dot_plot
+        from zoo.app.gate_plot import gate_plot
 
-        plot, table = self._plot, self._table
-        axes = DotAxes((plot["x"], plot["y"]), (bool(plot.get("log_x")), bool(plot.get("log_y"))))
-        gates = [
-            gate for gate in parse_gates(self._experiment.document.gates) if gate.fits(plot["table"], table)
+        if self._is_old:
+            self.gating, self._is_old = Gating(self._experiment, self.gating.name), False
+        chains = self.gating.list_chains(self._experiment.document)
+        gates = tuple(chain[-1] for key, chain in chains.items() if key.startswith(GATES))
+        before = chains.get(f"{POPULATIONS}{self._plot.get('within')}", gates)
+        cloud = self._gather_cloud(self.gating.count(before).inside, shows_dropped=before == gates)
+        shares = {key: self.gating.count(chain) for key, chain in chains.items()}
+        outlines = {
+            key: corners
+            for key, chain in chains.items()
+            if (chain[:-1] == before or (key.startswith(GATES) and before == gates))
+            and (corners := plot_axes.trace_outline(cloud.axes, chain[-1].shapes)) is not None
+        }
+        labelled = [(f"{chains[key][-1].name} {shares[key].percent}", own) for key, own in outlines.items()]
+        return Plotted(cloud, gate_plot(cloud, labelled), before, chains, shares, outlines, labelled)
+
+    def _gather_cloud(self, is_kept: np.ndarray, shows_dropped: bool) -> "Cloud":
+        from zoo.app.gate_plot import Cloud
+
+        table = self.gating.table
+        columns = [table[name].cast(pl.Float64) for name in (self._plot["x"], self._plot["y"]) if name]
+        is_shown = np.all([own.is_finite().fill_null(False).to_numpy() for own in columns], axis=0)
+        places = np.flatnonzero(is_shown & (is_kept | shows_dropped))
+        axes = [
+            PlotAxis.around(own[places], (its := self._axis(own.name)).label, its.scale) for own in columns
         ]
-        table = _undo_gates(table)
-        for gate in gates:
-            table = gate.apply(table)
-        outlines = [(gate.name, corners) for gate in gates if (corners := _corners(gate, axes)) is not None]
-        dropped = dict(table.filter(~pl.col("kept")).group_by("reason").len().rows())
-        return Plotted(CanvasContent.of_figure(dot_plot(table, axes, outlines)), axes, dropped)
+        shares = np.array(
+            [axis.locate(own.to_numpy()[places]) for axis, own in zip(axes, columns, strict=True)]
+        )
+        named = (
+            table[name].cast(pl.String).fill_null("other") for name in ("label", "treatment") if name in table
+        )
+        groups = next((own[places] for own in named if 1 < own.n_unique() <= MOST_GROUPS), None)
+        return Cloud(axes, shares, places, is_kept[places], groups)
 
     def _show(self, plotted: Plotted | Failure) -> None:
-        dropped = {}
+        self._plotted = None if isinstance(plotted, Failure) else plotted
         if isinstance(plotted, Failure):
             self._caption.text = plotted.reason
         else:
-            self._plotted, dropped = plotted, plotted.dropped
-            self._caption.text = plotted.drawing.picture.caption
-            self._canvas.show(plotted.drawing)
+            kept, total = self.gating.count(plotted.before).inside.sum(), len(self.gating.table)
+            parent = self._parent
+            lacking = kept - plotted.cloud.is_kept.sum()
+            self._caption.text = (
+                f"{kept:,} of {total:,} rows are {f'in {parent}' if parent else 'kept'}."
+                + f" {lacking:,} of them lack a value here." * bool(lacking)
+                + plotted.picture.caption
+            )
+            self._canvas.show(CanvasContent.of_figure(plotted.picture), repr(plotted.cloud.axes))
+            if self.gating.takes_gates:
+                names = [
+                    key.removeprefix(POPULATIONS) for key in plotted.chains if key.startswith(POPULATIONS)
+                ]
+                self._plot["within"] = parent
+                self._within.set_options(
+                    {"": "All that are kept"} | dict(zip(names, names, strict=True)), value=parent or ""
+                )
+                self._kind.set_enabled(not parent)
+                self._kind.value = SETTING if parent else self._kind.value
+        self._show_draft(None)
         with self._list.clear():
-            heading("Gates")
-            hint("A gate keeps what is inside it. It is a setting, and the reason of each row that it drops.")
-            for name, rule in self._experiment.document.gates.items():
-                with box("card stack tight gate"):
+            self._list_rules()
+
+    @property
+    def _parent(self) -> str | None:
+        last = self._plotted.before[-1:] if self._plotted else ()
+        return next((rule.name for rule in last if rule.setting == SETTING), None)
+
+    def _list_rules(self) -> None:
+        settings = self._experiment.document.settings
+        chains, shares = (self._plotted.chains, self._plotted.shares) if self._plotted else ({}, {})
+        for prefix in (GATES, POPULATIONS):
+            heading(prefix[:-1].capitalize())
+            keys = [
+                key
+                for key in dict.fromkeys([*chains, *settings])
+                if key.startswith(prefix) and key in settings
+            ]
+            hint("None yet." * (not keys))
+            for key in keys:
+                name, depth = (
+                    key.removeprefix(prefix),
+                    sum(own.setting == SETTING for own in chains.get(key, ())[:-1]),
+                )
+                with box("card stack tight gate").style(f"margin-left: {12 * min(depth, 4)}px"):
                     with box("line"):
                         ui.label(name).classes("strong grow")
-                        icon_action("visibility", f"Show {name}", partial(self._show_gate, name))
-                        icon_action("delete", f"Remove {name}", partial(self._remove, name))
-                    hint(rule)
-                    if GATED + name in dropped:
-                        ui.label(f"{dropped[GATED + name]:,} dropped").classes("key gated")
+                        icon_action("visibility", f"Show {name}", partial(self._move, "turn_to", key))
+                        icon_action("delete", f"Remove {name}", partial(self._remove, key))
+                    if share := shares.get(key):
+                        ui.label(str(share))
+                        if prefix == GATES:
+                            ui.label(f"{share.among.sum() - share.inside.sum():,} dropped").classes(
+                                "key gated"
+                            )
+                    hint(settings[key]).classes("rule").props["title"] = settings[key]
 
-    def _use(self, tool: str) -> None:
-        self._plot["tool"], takes_gates = tool, bool(gateable_columns(self._table))
-        self._canvas.use(cast(Any, tool) if takes_gates else "pick")
-        self._advice.text = ADVICE[tool] * takes_gates
+    async def _download(self, kind: str) -> None:
+        from zoo.app.gate_plot import gate_plot
+        from zoo.report.figures import draw_with_svg
 
-    def _change_table(self, name: str) -> None:
-        self._plot["table"] = name
-        self._go("Gates")
+        if plotted := self._plotted:
+            drawing = partial(gate_plot, plotted.cloud, plotted.labelled)
+            if picture := await compute_or_complain(partial(draw_with_svg, drawing, *plot_axes.SIZE_IN)):
+                content = picture.svg if kind == "svg" else picture.content
+                ui.download.content(content or b"", mark_name(self._experiment, f"plot.{kind}"))
 
-    async def _change(self, key: str, value: str) -> None:
-        self._plot[key] = value
-        await self._latest.refresh()
+    # The pointer
+
+    def _begin_chain(self, shapes: tuple[Shape, ...]) -> Chain:
+        if not (shapes and self._plotted):
+            return ()
+        return (*self._plotted.before, Gate("_new", self.gating.name, shapes, self._kind.value, self._parent))
+
+    def _trace(self, points: list[list[float]]) -> Chain:
+        """The rule that these points make or change, after those before it. Empty if there is none."""
+        if not (points and (plotted := self._plotted)):
+            return ()
+        axes, shares, tool = plotted.cloud.axes, plot_axes.to_shares(points), self._plot["tool"]
+        if tool != "adjust":
+            return self._begin_chain(plot_axes.draw_shapes(axes, tool, shares))
+        grips = {
+            key: plot_axes.measure_grip(outline, plotted.chains[key][-1].shapes, shares[0])
+            for key, outline in plotted.outlines.items()
+        }
+        if min(grips.values(), default=inf) == inf:
+            return ()
+        *before, rule = plotted.chains[min(grips, key=grips.__getitem__)]
+        shapes = plot_axes.drag_shapes(axes, rule.shapes, shares[0], shares[-1])
+        return (*before, replace(rule, shapes=shapes)) if shapes else ()
+
+    async def _on_draft(self, event: events.GenericEventArguments) -> None:
+        self._points = event.args["points"]
+        await self._live.refresh()
+
+    def _count_draft(self) -> tuple[Gate, Share] | None:
+        return (chain[-1], self.gating.count_afresh(chain)) if (chain := self._trace(self._points)) else None
+
+    def _show_draft(self, draft: tuple[Gate, Share] | Failure | None) -> None:
+        text, path = TOOLS[self._plot["tool"]][1] if self.gating.takes_gates else "", ""
+        if isinstance(draft, tuple) and self._plotted:
+            (rule, share), axes = draft, self._plotted.cloud.axes
+            text = f"{share}" + f" in {rule.parent}" * (rule.setting == SETTING and bool(rule.parent))
+            outline = plot_axes.trace_outline(axes, rule.shapes)
+            path = (
+                ""
+                if outline is None or TOOLS[self._plot["tool"]][0] != "line"
+                else plot_axes.to_path(outline)
+            )
+        self._advice.text = text
+        self._advice.classes(**{"add" if isinstance(draft, tuple) else "remove": "counting"})
+        if path != self._canvas.props.get("shapes", {}).get("marked", ""):
+            self._canvas.add_shape("marked", path)
 
     async def _on_draw(self, event: events.GenericEventArguments) -> None:
-        drawing, axes = self._plotted.drawing, self._plotted.axes
-        shares = np.array(event.args["points"]) / (drawing.width, drawing.height)
-        corners = _round_corners(axes.values(shares))
-        ranges = tuple(map(Range, axes.columns, corners.min(axis=0), corners.max(axis=0)))
-        polygon = Polygon(axes.columns, tuple(map(tuple, corners)), axes.scales)
-        await self._save(Gate("", None, ranges if self._plot["tool"] == "box" else (polygon,)).rule)
+        if chain := self._trace(event.args["points"]):
+            with self._middle, complaining():
+                if self._plot["tool"] == "adjust":
+                    await self._apply(
+                        f"Adjust {chain[-1].name}", add_rule(self._experiment.document, chain[-1])
+                    )
+                else:
+                    await self._save(chain)
 
-    async def _save(self, rule: str) -> None:
-        rule = f"{self._plot['table']}: {rule}"
-        try:
-            Gate.parse("", rule)
-        except UserError:
-            complain("Give one or both limits as numbers, the lower first.")
-            return
-        free = next(f"gate_{n}" for n in count(1) if f"gate_{n}" not in self._experiment.document.gates)
-        if not (name := await ask("Name this gate", "Name", free, "Save gate", rule)):
-            return
-        earlier = self._experiment.document.gates.get(name := name.replace("=", " "))
-        if not earlier or await confirm(f"Replace the gate {name}?", f"It is now {earlier}", "Replace"):
-            self._experiment.set(GATES + name, rule, "Draw a gate")
-            await self._apply()
+    async def _on_pick(self, event: events.GenericEventArguments) -> None:
+        def find_near() -> np.ndarray:
+            at = plot_axes.to_shares([event.args["point"]]).T[: len(cloud.axes)]
+            distances = np.linalg.norm(cloud.shares.clip(0, 1) - at, axis=0)
+            near = np.flatnonzero(distances < plot_axes.REACH)
+            return cloud.places[near[np.argsort(distances[near])[:MOST_NEAR]]]
 
-    async def _remove(self, name: str) -> None:
-        self._experiment.set(GATES + name, None, "Remove a gate")
-        await self._apply()
+        if self._plotted:
+            cloud = self._plotted.cloud
+            if (near := await compute_or_complain(find_near)) is not None and len(near):
+                with self._middle:
+                    show_rows(self._session, self._go, self.gating.table, pl.Series(near), int(near[0]))
 
-    async def _apply(self) -> None:
+    # The document
+
+    async def _add_range(self, *limits: str) -> None:
+        low, high = (
+            float(read_number(text)) if text.strip() else end
+            for text, end in zip(limits, (-inf, inf), strict=True)
+        )
+        if low > high or (low, high) == (-inf, inf):
+            raise UserError("Give one or both limits of the x axis as numbers, the lower first.")
+        if chain := self._begin_chain((Range(self._plot["x"], low, high),)):
+            await self._save(chain)
+
+    async def _save(self, chain: Chain) -> None:
+        rule, settings = chain[-1], self._experiment.document.settings
+        noun, share = NOUNS[rule.setting], await compute_or_complain(partial(self.gating.count_afresh, chain))
+        free = next(name for n in count(1) if f"{rule.setting}.{(name := f'{noun}_{n}')}" not in settings)
+        while share and (
+            typed := await ask(f"Name this {noun}", "Name", free, f"Save {noun}", f"{share}. {rule.rule}")
+        ):
+            rule, free = replace(rule, name=spell_name(typed, rule.setting)), typed
+            earlier = settings.get(key_of(rule))
+            if earlier and not await confirm(
+                f"Replace the {noun} {rule.name}?", f"It is now {earlier}", "Replace"
+            ):
+                return
+            with complaining():  # and ask again, so that the shape is not lost
+                if rule.setting == SETTING and rule.name in self.gating.own_columns:
+                    raise UserError(f"The table has a column {rule.name}. Choose another name.")
+                await self._apply(f"Draw the {noun} {rule.name}", add_rule(self._experiment.document, rule))
+                return
+
+    async def _remove(self, key: str) -> None:
+        document, name = self._experiment.document, key.partition(".")[2]
+        parts = list_parts(document, name) if key.startswith(POPULATIONS) else []
+        if not parts or await confirm(f"Remove {name}?", f"Its parts go with it: {listed(parts)}.", "Remove"):
+            await self._apply(f"Remove {name}", remove_rule(document, key))
+
+    async def _apply(self, step: str, settings: dict[str, str]) -> None:
         """Gates redo no input, so the tables can follow at once."""
+        self._experiment.edit(step, settings=settings)
+        await self._latest.refresh()
         await succeeds(self._experiment.restart)
-        self._go("Gates")
-
-
-def _undo_gates(table: pl.DataFrame) -> pl.DataFrame:
-    """As it was before the gates of the last run."""
-    if not gateable_columns(table):
-        return table.with_columns(kept=True, reason=pl.lit(None, pl.String))
-    was_gated = pl.col("reason").str.starts_with(GATED).fill_null(False)
-    return table.with_columns(pl.col("kept") | was_gated, pl.when(~was_gated).then("reason"))
-
-
-def _corners(gate: Gate, axes: "DotAxes") -> np.ndarray | None:
-    """A gate's outline, if it can be drawn on these axes."""
-    limits = dict.fromkeys(axes.columns, (-inf, inf))
-    scales = axes.columns, axes.scales
-    for shape in gate.shapes:
-        if isinstance(shape, Polygon) and (shape.columns, shape.scales) == scales:
-            return np.array(shape.corners)
-        if isinstance(shape, Range) and shape.column in limits:
-            limits[shape.column] = shape.low, shape.high
-    (left, right), (bottom, top) = (limits[column] for column in axes.columns)
-    corners = np.array([(left, bottom), (right, bottom), (right, top), (left, top)])
-    return corners if np.isfinite(corners).any() else None
-
-
-def _round_corners(corners: np.ndarray) -> np.ndarray:
-    """To the fewest digits that keep the shape, so that the setting stays readable."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        finer = np.nan_to_num(np.log10(np.abs(corners).max(axis=0) / np.ptp(corners, axis=0)), posinf=0)
-    digits = 3 + finer.clip(0, 12).round().astype(int)
-    return np.array(
-        [[float(f"{value:.{n}g}") for value, n in zip(row, digits, strict=True)] for row in corners]
-    )

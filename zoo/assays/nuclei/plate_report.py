@@ -1,16 +1,18 @@
 """The report's sections on a plate: heat maps, edge effects, controls and dose curves."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 
 import polars as pl
 
-from zoo.assays.base import Batch
+from zoo.assays.base import Batch, Tables
 from zoo.assays.nuclei.readout import add_values, find_readout
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.wells import SCAN
 from zoo.plates.assay_quality import estimate_edge_effect, subtract_treatments
 from zoo.plates.readouts import ALIKE, split_series
-from zoo.report.page import Block, Section, describe_limit, drop_empty_columns
+from zoo.report.page import Block, Picture, Section, describe_limit, drop_empty_columns
 from zoo.report.plates import edge_plot, heat_map, readout_curve
 
 MOST_PLATES, MOST_MEASURES, MOST_CURVES = 4, 4, 12
@@ -27,7 +29,7 @@ def plate_sections(batch: Batch[NucleiSettings]) -> list[Section]:
     measures = [name for name in names if name in wells][:MOST_MEASURES]
     found = [_plates(wells, measures)]
     if "dose_response" in batch.tables:
-        found.append(_doses(add_values(wells, chosen[0]), batch.tables["dose_response"]))
+        found.append(_doses(batch.tables))
     if "z_prime" in batch.tables:
         text = f"Z' of {chosen[0]} is 1 - 3 (sum of the SDs) / (distance of the means). Over 0.5 is good."
         controls = _lead_with(batch.tables["z_prime"], "plate", "time", "treatment", "z_prime")
@@ -53,19 +55,23 @@ def _plates(wells: pl.DataFrame, measures: list[str]) -> Section:
     return Section("Plate", [*blocks, _lead_with(wells.drop(medians), *SCAN, *measures)])
 
 
-def _doses(wells: pl.DataFrame, curves: pl.DataFrame) -> Section:
+def _doses(tables: Tables) -> Section:
+    curves = tables["dose_response"]
     blocks: list[Block] = [
         "The EC50 is halfway between the two ends of a four-parameter Hill curve through the wells. "
         "Intervals are 95%." + describe_limit(MOST_CURVES, len(curves), "curves"),
         _drop_constant_places(curves.drop("ec50_lower", "ec50_upper")),
     ]
-    for (dosed, negative), fit in zip(
-        split_series(wells), curves.head(MOST_CURVES).rows(named=True), strict=False
-    ):
+    return Section("Dose response", [*blocks, *(draw() for draw in islice(list_curves(tables), MOST_CURVES))])
+
+
+def list_curves(tables: Tables) -> Iterator[partial[Picture]]:
+    curves = tables["dose_response"]
+    wells = add_values(tables["wells"], curves["measure"][0])
+    for (dosed, negative), fit in zip(split_series(wells), curves.rows(named=True), strict=False):
         positive = wells.filter("positive_control").join(dosed.head(1), ALIKE, "semi", nulls_equal=True)
         when = f"time point {fit['time']}" if wells["time"].n_unique() > 1 else None
-        blocks.append(readout_curve(dosed, negative, positive, fit | {"when": when}))
-    return Section("Dose response", blocks)
+        yield partial(readout_curve, dosed, negative, positive, fit | {"when": when})
 
 
 def _edges(wells: pl.DataFrame, measure: str) -> Iterator[Block]:

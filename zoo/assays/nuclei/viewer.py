@@ -13,7 +13,17 @@ from zoo.assays.nuclei.counting import Count
 from zoo.assays.nuclei.segmenters import segment_stack
 from zoo.assays.nuclei.series import SeriesAnalysis, looks_nuclear
 from zoo.assays.nuclei.settings import THRESHOLD, NucleiSettings, PaperRules
-from zoo.assays.viewing import Channels, Field, Preview, PreviewCacheKey, Row, Sample, Spot, Viewer
+from zoo.assays.viewing import (
+    Channels,
+    Field,
+    PlateViewer,
+    Preview,
+    PreviewCacheKey,
+    Row,
+    Sample,
+    Spot,
+    Viewer,
+)
 from zoo.errors import UserError
 from zoo.io.files import InputFile
 from zoo.io.image_formats.stack import COLOURS, Stack
@@ -136,4 +146,5 @@ VIEWER = Viewer(
     compared=("counts", {"value": "count"}),
     first=("channel", "pixel_size_um", "z_step_um", "segmenter", "min_area_px", "exclude_border"),
     models={"segmenter": ("unet.nuclei", "unet.histology", THRESHOLD), "refine": ("sam2.tiny",)},
+    plate=PlateViewer({"counts": "Fields", "nuclei": "Cells"}, "zoo.assays.nuclei.plate_report", "readout"),
 )

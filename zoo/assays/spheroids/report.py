@@ -1,5 +1,8 @@
 """The report of ``cytozoo analyze spheroids``."""
 
+from collections.abc import Iterator
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import cv2
@@ -10,7 +13,7 @@ from zoo.assays.base import Batch, Summary
 from zoo.assays.spheroids import plots
 from zoo.assays.spheroids.imaging.previews import FIELD_PX, THUMBNAIL_PX
 from zoo.assays.spheroids.readers.growth_tables import PIXELS, SQUARE_MICROMETRES
-from zoo.assays.spheroids.response.effects import select_size_effects
+from zoo.assays.spheroids.response.effects import add_size_effects, select_size_effects
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.plates.dose_tables import SERIES, select_controls
 from zoo.plates.treatments import WELL
@@ -59,9 +62,7 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
         name = plots.axis_label(sizes.join(plate.head(1), WELL, "semi", nulls_equal=True))
         blocks.append(heat_map(plate.with_columns(shade="last_value"), f"{name} at the last kept scan"))
         if "treatments" in tables:
-            effects = select_size_effects(tables["effects"], response)
-            effects = effects.unique(WELL, keep="first", maintain_order=True)
-            shaded = plate.join(effects.select(*WELL, shade="effect_percent"), WELL, "left", nulls_equal=True)
+            shaded = add_size_effects(plate, tables["effects"], response).rename({"effect_percent": "shade"})
             blocks.append(heat_map(shaded, "effect (%)", is_effect=True))
     return Section("Plate", blocks)
 
@@ -100,7 +101,7 @@ def _effects(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
 
 
 def _doses(tables: dict[str, pl.DataFrame]) -> Section:
-    curves, effects = tables["dose_response"], tables["effects"]
+    curves = tables["dose_response"]
     columns = ["plate", "cell_line", "condition", "treatment", "measure", "hours", "wells", "statement"]
     blocks: list[Block] = [
         "IC50 leaves half of what was expected without the drug. GR50 halves the rate of growth, and so "
@@ -108,11 +109,16 @@ def _doses(tables: dict[str, pl.DataFrame]) -> Section:
         + describe_limit(MOST_DOSE_CURVES, len(curves), "curves"),
         drop_empty_columns(curves.select(columns)),
     ]
-    dosed = effects.filter("treated", pl.col("dose") > 0)
-    for curve in curves.head(MOST_DOSE_CURVES).iter_slices(1):
-        series = dosed.join(curve, [*SERIES, "against"], "semi", nulls_equal=True)
-        blocks.append(plots.dose_curve(series, select_controls(series, effects), curve.row(0, named=True)))
+    blocks += [draw() for draw in islice(list_curves(tables), MOST_DOSE_CURVES)]
     return Section("Dose response", blocks)
+
+
+def list_curves(tables: dict[str, pl.DataFrame]) -> Iterator[partial[Picture]]:
+    effects = tables["effects"]
+    dosed = effects.filter("treated", pl.col("dose") > 0)
+    for curve in tables["dose_response"].iter_slices(1):
+        series = dosed.join(curve, [*SERIES, "against"], "semi", nulls_equal=True)
+        yield partial(plots.dose_curve, series, select_controls(series, effects), curve.row(0, named=True))
 
 
 def _agreement(agreement: pl.DataFrame, metrics: dict[str, Any]) -> Section:

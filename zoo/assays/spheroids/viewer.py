@@ -15,11 +15,13 @@ from zoo.assays.spheroids.imaging.measuring import (
 from zoo.assays.spheroids.imaging.organoids import measure_field, outline_organoids
 from zoo.assays.spheroids.readers.exports import import_table
 from zoo.assays.spheroids.readers.growth_tables import SQUARE_MICROMETRES
+from zoo.assays.spheroids.response.effects import add_size_effects
 from zoo.assays.spheroids.settings import SpheroidSettings
 from zoo.assays.viewing import (
     Channels,
     Chart,
     Field,
+    PlateViewer,
     Preview,
     PreviewCacheKey,
     Row,
@@ -109,6 +111,12 @@ def _locate_well(rows: pl.DataFrame) -> dict[str, str]:
     return {name: rows[name][0] for name in ("plate", "well") if rows[name][0] is not None}
 
 
+def _list_wells(tables: Tables, settings: Row) -> pl.DataFrame:
+    if "effects" not in tables:
+        return tables["wells"]
+    return add_size_effects(tables["wells"], tables["effects"], settings.get("response"))
+
+
 VIEWER = Viewer(
     preview,
     Sample(
@@ -124,4 +132,7 @@ VIEWER = Viewer(
         "refine": ("sam2.tiny",),
         "forecaster": ("controls", "growth_cnn.melanoma"),
     },
+    plate=PlateViewer(
+        {"sizes": "Scans", "objects": "Organoids"}, "zoo.assays.spheroids.report", wells=_list_wells
+    ),
 )

@@ -105,7 +105,7 @@ def add_populations(
         if definition.parent:
             gate = replace(gate, table=populations[definition.parent].table)
         name = find_table(gate, tables)
-        tables[name], thresholds = _classify_rows(tables[name], definition)
+        tables[name], thresholds = classify_rows(tables[name], definition)
         populations[gate.name] = population = _describe_population(definition, name, thresholds, batch.axes)
         tables |= {
             total: _add_percent(tables[total], keys, population, tables) for total, keys in totals.items()
@@ -143,7 +143,7 @@ def _parse_control_range(text: str) -> ControlRange | None:
     return ControlRange(column, float(above or below or usual), not is_below, scale=scale)
 
 
-def _classify_rows(table: pl.DataFrame, definition: Definition) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
+def classify_rows(table: pl.DataFrame, definition: Definition) -> tuple[pl.DataFrame, list[pl.DataFrame]]:
     """The table with the population's column, and a table for each threshold that the controls give."""
     name = definition.gate.name
     if name in table:

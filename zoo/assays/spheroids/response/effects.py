@@ -107,6 +107,12 @@ def size_measure(well: Well) -> str:
     return SIZE_MEASURE if well.facts["metric"].lower() == "area" else well.facts["metric"]
 
 
+def add_size_effects(wells: pl.DataFrame, effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
+    """Adds each well's ``effect_percent``, against its first reference."""
+    first = select_size_effects(effects, response).unique(WELL, keep="first", maintain_order=True)
+    return wells.join(first.select(*WELL, "effect_percent"), WELL, "left", nulls_equal=True)
+
+
 def select_size_effects(effects: pl.DataFrame, response: str | None) -> pl.DataFrame:
     return effects.filter(~pl.col("measure").is_in([HYPOXIC_MEASURE, response or HYPOXIC_MEASURE]))
 
