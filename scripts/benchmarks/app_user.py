@@ -145,7 +145,7 @@ class User:
     def _chooses_option(self, field, option):
         self._unfolds(field).click()
         self.page.get_by_role("option", name=option, exact=True).click()
-        expect(self.page.get_by_role("listbox")).to_have_count(0)
+        expect(self.page.locator(".q-menu")).to_have_count(0)
 
     def draws(self, *corners):
         expect(self.page.locator(".canvas.outline, .canvas.polygon")).to_be_visible()

@@ -169,7 +169,7 @@ def test_the_figure_and_the_methods_are_fit_for_a_paper(compare):
     svg, test = (result.folder / "plot.svg").read_text("utf-8"), result.tables["tests"].row(0, named=True)
     assert f"p = {test['p_value']:.3g}" in svg
     assert "Area (µm²)" in svg
-    assert f"({test['effect_lower']:.3g} to " in (result.folder / "report.html").read_text("utf-8")
+    assert f" to {test['effect_upper']:.3g})" in (result.folder / "report.html").read_text("utf-8")
 
 
 def test_24_long_names_are_level_and_whole(compare):

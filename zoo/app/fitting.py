@@ -55,6 +55,10 @@ def check_settings(document: Document) -> None:
     assay, classifier = find_assay(document.assay), document.settings.get("classifier")
     quick = {key: text for key, text in document.settings.items() if key != "refine"}  # it is large
     assay.checkpoints(configure(assay.settings, quick))
+    if document.plate_map and "plate_map" in quick:
+        raise UserError(
+            "The map that is painted under Plate is used, and not this file. Choose between them there."
+        )
     offered = find_viewer(document.assay).models.get("classifier", ())
     if classifier in set(list_shipped()) - set(offered) and not reads_crops(classifier):
         raise UserError(f"{classifier} learnt from another kind of data. Choose a model from the list.")

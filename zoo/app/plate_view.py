@@ -97,7 +97,11 @@ def view_plate(experiment: Experiment, wanted: Mapping[str, Any]) -> PlateView:
     times = clock.drop_nulls().unique().sort().to_list()
     time = wanted["time"] if wanted.get("time") in times else max(times, default=None)
 
-    kinds = mapped.select("_key", *Treatment._fields).rows()
+    kinds = (
+        mapped.with_columns(pl.col("dose").cast(pl.Float64).round_sig_figs(4))
+        .select("_key", *Treatment._fields)
+        .rows()
+    )
     return PlateView(
         plates,
         plate,

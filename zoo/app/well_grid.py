@@ -13,7 +13,7 @@ from zoo.app.painting import to_keys
 from zoo.io.files import natural_order
 from zoo.io.name_patterns import ROWS
 from zoo.plates.assay_quality import add_positions
-from zoo.plates.treatments import MOLAR, Treatment
+from zoo.plates.treatments import MOLAR
 from zoo.report.page import cell_text
 
 FORMATS = {24: (4, 6), 48: (6, 8), 96: (8, 12), 384: (16, 24), 1536: (32, 48)}
@@ -84,9 +84,8 @@ def shade_treatments(wells: pl.DataFrame) -> Shading:
     for (name,), own in (groups := drugs.partition_by("_name", as_dict=True)).items():
         shades = shade_doses(own["_amount"], _choose_hue(list(groups).index((name,)), len(groups)))
         colours |= {key: shades[amount] for key, amount in own.select("_key", "_amount").rows()}
-        ends = (
-            Treatment(None, *own.sort("_amount").select("dose", "dose_unit").row(at)).text for at in (0, -1)
-        )
+        doses = own.sort("_amount").select("dose", pl.col("dose_unit").fill_null("")).rows()
+        ends = (f"{cell_text(dose)} {unit}" for dose, unit in (doses[0], doses[-1]))
         legend.append((_blend(list(shades.values())), f"{name} {' to '.join(dict.fromkeys(ends))}"))
     return Shading(
         colours, {key: cell_text(dose) for key, dose in wells.select("_key", "dose").rows()}, legend

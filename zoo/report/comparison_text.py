@@ -1,5 +1,6 @@
 """A comparison in the words of a paper: its table of results, and its methods."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -95,5 +96,7 @@ def _describe_tests(tests: pl.DataFrame, names: Captions) -> Iterator[str]:
 
 
 def _format_estimate(row: dict[str, Any], column: str, prefix: str) -> str | None:
-    value, lower, upper = (cell_text(row[name]) for name in (column, f"{prefix}lower", f"{prefix}upper"))
+    """A spreadsheet would take a hyphen for the start of a formula."""
+    texts = (cell_text(row[name]) for name in (column, f"{prefix}lower", f"{prefix}upper"))
+    value, lower, upper = (re.sub("^-", "\N{MINUS SIGN}", text) for text in texts)
     return f"{value} ({lower} to {upper})" if lower else value or None

@@ -32,6 +32,7 @@ from zoo.app.widgets import (
 from zoo.app.wording import column_label, label_settings
 from zoo.app.worker import succeeds
 from zoo.assays.base import Tables, find_assay
+from zoo.io.tables.reading import escape_formulas
 from zoo.processing.scales import Axis
 from zoo.report.comparison_text import TESTS, tabulate_results
 from zoo.report.page import Picture
@@ -154,9 +155,7 @@ def _groups(experiment: Experiment, table: pl.DataFrame) -> None:
                 "flat dense", remove="outline"
             )
     sizes = box("line wraps sizes")
-    hint(
-        "Tick some, and name their group. Those of one dish or animal share a replicate; one without is its own."
-    )
+    hint("Tick some, and name their group. Those of one dish share a replicate; one without is its own.")
     fill()
 
 
@@ -194,7 +193,11 @@ def _comparison(experiment: Experiment, outcome: Outcome | None) -> None:
         with box("line"):
             by = column_label(settings["by"] or "label").lower()
             heading(f"{column_label(settings['value'])} by {by}").classes("grow")
-            action("Copy table", partial(copy, found.write_csv(separator="\t")), "content_copy")
+            action(
+                "Copy table",
+                partial(copy, found.select(escape_formulas(pl.all())).write_csv(separator="\t")),
+                "content_copy",
+            )
             save_buttons(
                 lambda kind: mark_name(experiment, f"comparison.{kind}", COMPARISON), lambda: outcome.plot
             )

@@ -65,7 +65,8 @@ TOOLS: dict[str, tuple[Tool, str]] = {
     "adjust": ("line", "Drag an outline by its inside, a corner or a side."),
 }
 NOUNS = {"gates": "gate", SETTING: "population"}
-HISTOGRAM, MOST_GROUPS, MOST_NEAR = "", 8, 50
+HISTOGRAM = ""
+MOST_GROUPS, MOST_NEAR, MOST_LISTED = 8, 50, 12
 
 
 @dataclass(frozen=True)
@@ -132,7 +133,7 @@ class GateScreen:
         self._is_old = False
         side = box("side stack")
         with side:
-            choice("Table", self._experiment.results().table_names, gating.name, partial(self._move, "table"))
+            choice("Table", self._experiment.results().table_names, gating.name, partial(self._turn, "table"))
         if not number_columns(gating.table):
             message("This table has no numbers to plot.", "note")
             return
@@ -141,9 +142,10 @@ class GateScreen:
             self._rule_form()
         with box("middle stack tight later busy") as self._middle:
             with box("line"):
-                tools = {name: name.capitalize() for name in TOOLS if self._plot["y"] or name != "polygon"}
-                tool = self._plot["tool"] if self._plot.get("tool") in tools and gating.takes_gates else "box"
-                toggle(tools, tool, self._use).props("dense").set_visibility(gating.takes_gates)
+                self._tools = toggle({name: name.capitalize() for name in TOOLS}, "box", self._use).props(
+                    "dense"
+                )
+                self._tools.set_visibility(gating.takes_gates)
                 box("grow")
                 for kind in ("svg", "png"):
                     action(kind.upper(), partial(self._download, kind), "download").props("dense")
@@ -152,7 +154,7 @@ class GateScreen:
             self._canvas.on("drafted", self._on_draft, throttle=0.05)
             self._caption = hint("")
         self._list = box("side stack tight")
-        self._use(tool)
+        self._follow_axes()
         self._latest = Latest(self._draw, self._show, self._middle)
         self._live = Latest(self._count_draft, self._show_draft, self._advice)
         ui.timer(0, self._latest.refresh, once=True)
@@ -175,22 +177,28 @@ class GateScreen:
         if plot.get("x") not in labels or plot.get("y") not in (*labels, HISTOGRAM):
             usual = find_viewer(self._experiment.document.assay).plotted[1:]
             plot["x"], plot["y"] = plot_axes.choose_columns(table, usual, self.gating.axes)
+        self._selects = {}
         for name, options in (("x", labels), ("y", {HISTOGRAM: "None: a histogram"} | labels)):
             with box("stack tight"):
-                choice(
-                    f"{name} axis", options, column := plot[name], partial(self._move, name), len(labels) > 12
+                column = choice(
+                    f"{name} axis", options, plot[name], partial(self._move, name), len(labels) > MOST_LISTED
                 )
-                if column:
-                    scale = self._axis(column).scale
-                    scales = plot_axes.list_scales(
-                        table[column], self.gating.axes.get(column, Axis("")).scale
-                    )
-                    choice(
-                        f"{name} scale",
-                        {str(scale): str(scale)} | scales,
-                        str(scale),
-                        partial(self._rescale, column),
-                    )
+                self._selects[name] = column, choice(f"{name} scale", {}, None, partial(self._rescale, name))
+
+    def _follow_axes(self) -> None:
+        plot = self._plot
+        for name, (column, scale) in self._selects.items():
+            column.value = own = plot[name]
+            scale.set_visibility(bool(own))
+            if own:
+                chosen, known = str(self._axis(own).scale), self.gating.axes.get(own, Axis(own)).scale
+                scale.set_options(
+                    {chosen: chosen} | plot_axes.list_scales(self.gating.table[own], known), value=chosen
+                )
+        tools = {name: name.capitalize() for name in TOOLS if plot["y"] or name != "polygon"}
+        tool = plot["tool"] if plot.get("tool") in tools and self.gating.takes_gates else "box"
+        self._tools.set_options(tools, value=tool)
+        self._use(tool)
 
     def _rule_form(self) -> None:
         plot = self._plot
@@ -212,17 +220,23 @@ class GateScreen:
             'title="Of the x axis"'
         )
 
-    def _move(self, key: str, value: str | None) -> None:
+    def _turn(self, key: str, value: str) -> None:
+        self._plot[key] = value
+        self._go("Gates")
+
+    async def _move(self, key: str, value: str | None) -> None:
         plot = self._plot
         if value is not None and value != (before := plot.get(key) or ""):
             plot[key] = value
-            if key in ("x", "y") and plot["x"] == plot["y"]:  # the two change places
+            if plot["x"] == plot["y"] and key != "within":  # the two change places
                 plot.update({"y": before} if key == "x" or not before else {"x": before})
-            self._go("Gates")
+            self._follow_axes()
+            await self._latest.refresh()
 
-    async def _rescale(self, column: str, scale: str) -> None:
-        self._plot["scales"][column] = scale
-        await self._latest.refresh()
+    async def _rescale(self, name: str, scale: str | None) -> None:
+        if scale and (column := self._plot[name]) and scale != str(self._axis(column).scale):
+            self._plot["scales"][column] = scale
+            await self._latest.refresh()
 
     def _use(self, tool: str) -> None:
         self._plot["tool"] = tool
@@ -257,9 +271,7 @@ class GateScreen:
         columns = [table[name].cast(pl.Float64) for name in (self._plot["x"], self._plot["y"]) if name]
         is_shown = np.all([own.is_finite().fill_null(False).to_numpy() for own in columns], axis=0)
         places = np.flatnonzero(is_shown & (is_kept | shows_dropped))
-        axes = [
-            PlotAxis.around(own[places], (its := self._axis(own.name)).label, its.scale) for own in columns
-        ]
+        axes = [PlotAxis.around(own, (its := self._axis(own.name)).label, its.scale) for own in columns]
         shares = np.array(
             [axis.locate(own.to_numpy()[places]) for axis, own in zip(axes, columns, strict=True)]
         )
@@ -280,6 +292,7 @@ class GateScreen:
             self._caption.text = (
                 f"{kept:,} of {total:,} rows are {f'in {parent}' if parent else 'kept'}."
                 + f" {lacking:,} of them lack a value here." * bool(lacking)
+                + " The others are grey." * (not plotted.cloud.is_kept.all())
                 + plotted.picture.caption
             )
             self._canvas.show(CanvasContent.of_figure(plotted.picture), repr(plotted.cloud.axes))
@@ -287,9 +300,11 @@ class GateScreen:
                 names = [
                     key.removeprefix(POPULATIONS) for key in plotted.chains if key.startswith(POPULATIONS)
                 ]
-                self._plot["within"] = parent
+                within = self._plot["within"] = (
+                    self._plot["within"] if self._plot.get("within") in names else None
+                )
                 self._within.set_options(
-                    {"": "All that are kept"} | dict(zip(names, names, strict=True)), value=parent or ""
+                    {"": "All that are kept"} | dict(zip(names, names, strict=True)), value=within or ""
                 )
                 self._kind.set_enabled(not parent)
                 self._kind.value = SETTING if parent else self._kind.value
@@ -321,7 +336,7 @@ class GateScreen:
                 with box("card stack tight gate").style(f"margin-left: {12 * min(depth, 4)}px"):
                     with box("line"):
                         ui.label(name).classes("strong grow")
-                        icon_action("visibility", f"Show {name}", partial(self._move, "turn_to", key))
+                        icon_action("visibility", f"Show {name}", partial(self._turn, "turn_to", key))
                         icon_action("delete", f"Remove {name}", partial(self._remove, key))
                     if share := shares.get(key):
                         ui.label(str(share))

@@ -42,7 +42,7 @@ UNITS = {
     "Gy": "Gy",
     "": "none",
 }
-DIRECTIONS = {"rightwards": (1, 1), "leftwards": (1, -1), "downwards": (0, 1), "upwards": (0, -1)}
+DIRECTIONS = {"right": (1, 1), "left": (1, -1), "down": (0, 1), "up": (0, -1)}
 """Whether the dose falls with the row or with the column, and the sign."""
 CONTROLS = {
     "negative": ("Control", "controls"),
@@ -100,7 +100,7 @@ class PlateScreen:
             pick("Unit", UNITS, "uM")
         with box("line halves"):
             field("Dilution").props("suffix=-fold stack-label")
-            pick("Falling", list(DIRECTIONS), "rightwards")
+            pick("Falling", list(DIRECTIONS), "right")
         with box("line halves"):
             action("Paint", self._paint, main=True)
             action("Clear", self._clear)

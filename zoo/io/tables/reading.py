@@ -181,8 +181,8 @@ def one_spelling(names: pl.Series) -> pl.Series:
 def write_table(path: Path, table: pl.DataFrame) -> None:
     """Write CSV in which no text passes for a spreadsheet formula. ``read_table`` undoes the guard."""
     text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
-    table = table.with_columns(_escape_formulas(text.cast(pl.String)), pl.selectors.float().fill_nan(None))
-    table = _rename_columns(table, _escape_formulas)
+    table = table.with_columns(escape_formulas(text.cast(pl.String)), pl.selectors.float().fill_nan(None))
+    table = _rename_columns(table, escape_formulas)
     with atomic_write(path) as temporary:
         table.write_csv(temporary)
 
@@ -204,7 +204,7 @@ def _rename_columns(table: pl.DataFrame, change: Callable[[pl.Expr], pl.Expr]) -
     return table.rename(dict(zip(table.columns, names, strict=True)))
 
 
-def _escape_formulas(text: pl.Expr) -> pl.Expr:
+def escape_formulas(text: pl.Expr) -> pl.Expr:
     is_number = text.cast(pl.Float64, strict=False).is_not_null()
     return pl.when(is_number).then(text).otherwise(text.str.replace(f"^('*{FORMULA_START})", "'$1"))
 

@@ -14,7 +14,7 @@ from zoo.assays.spheroids.wells import FACTS, Well, group_wells, step_hours
 from zoo.errors import UserError
 from zoo.plates.controls import require_alike_controls
 from zoo.plates.dose_tables import CONTROLS
-from zoo.plates.treatments import DESIGN, GROUP
+from zoo.plates.treatments import DESIGN, GROUP, WELL
 from zoo.pretrained.forecaster import Forecast
 from zoo.processing.encoders.curves import HOURS, HYPOXIC, SIZE, sizes_at
 from zoo.processing.growth.prediction_intervals import HYPOXIC_SHARE, PredictionBand
