@@ -130,11 +130,20 @@ class User:
 
     def clicks_picture(self, *points):
         """In the picture's own coordinates."""
-        on_screen = "(svg, [x, y]) => { const p = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()); "
         for point in points:
-            self.page.mouse.click(
-                *self.page.locator(".canvas").evaluate(on_screen + "return [p.x, p.y]; }", point)
-            )
+            self.page.mouse.click(*self._locates(point))
+
+    def drags(self, start, end, lets_go=True):
+        """In the picture's own coordinates."""
+        self.page.mouse.move(*self._locates(start))
+        self.page.mouse.down()
+        self.page.mouse.move(*self._locates(end), steps=2)
+        if lets_go:
+            self.page.mouse.up()
+
+    def _locates(self, point):
+        on_screen = "(svg, [x, y]) => { const p = new DOMPoint(x, y).matrixTransform(svg.getScreenCTM()); "
+        return self.page.locator(".canvas").evaluate(on_screen + "return [p.x, p.y]; }", point)
 
     def _unfolds(self, element):
         element.evaluate(

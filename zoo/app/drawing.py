@@ -14,16 +14,21 @@ def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> st
     objects = chart.objects.iter_rows(named=True) if "start" in chart.objects else ()
     spans = [(row["start"], row["stop"], row["kept"], row["id"] == marked) for row in objects]
     for axes, line in zip(panels, chart.lines, strict=True):
-        axes.plot(chart.x, line, chart.style, linewidth=0.9, markersize=4 if len(line) < 500 else 1.5)
+        size = 4 if len(line) < 500 else 1
+        axes.plot(chart.x, line, chart.style, linewidth=0.9, markersize=max(size, 1.5))
         axes.set_ylabel(line.name)
         for start, stop, kept, is_marked in spans:
             colour = KEPT if kept else DROPPED
             axes.axvspan(start, stop, color=colour, alpha=0.25 if is_marked else 0.16, lw=0)
         if "start" not in chart.objects and "kept" in chart.objects:
             is_dropped = ~chart.objects["kept"]
-            axes.plot(chart.x.filter(is_dropped), line.filter(is_dropped), "o", color=DROPPED, markersize=5)
+            axes.plot(
+                chart.x.filter(is_dropped), line.filter(is_dropped), "o", color=DROPPED, markersize=size + 1
+            )
         if marked is not None and "start" not in chart.objects:
-            axes.plot(chart.x[marked], line[marked], "o", color=COLOURS[1], markersize=10, fillstyle="none")
+            axes.plot(
+                chart.x[marked], line[marked], "o", color=COLOURS[1], markersize=12, fillstyle="none", mew=2
+            )
     for start, stop, _, is_marked in spans:
         if is_marked and stop > start:
             panels[-1].set_xlim(start - 2 * (stop - start), stop + 2 * (stop - start))

@@ -64,6 +64,7 @@ def paint_wells(rows: list[Row], plate: str, cells: Mapping[str, Row | None]) ->
     painted = [(plate, key) for key in to_keys(list(cells))]
     for place, (well, own) in zip(painted, cells.items(), strict=True):
         row = {} if own is None else found.get(place, {}) | own
+        row["treatment"] = row.get("treatment") or ROLES.get(row.get("role", ""), "")
         found[place] = {key: text for key, text in ({"plate": plate, "well": well} | row).items() if text}
     found = {place: row for place, row in found.items() if row.keys() - {"plate", "well"}}
     # Once any well has a role, names no longer make controls. So wells whose names did get it too.

@@ -1,5 +1,6 @@
 """A plate: paint what is in its wells, colour them by any column, and open their pictures."""
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -30,6 +31,7 @@ from zoo.app.worker import Latest, complaining, compute_or_complain
 from zoo.assays.viewing import PlateViewer
 from zoo.errors import Failure, UserError
 from zoo.io.name_patterns import ROWS
+from zoo.plates.treatments import Treatment
 
 UNITS = {
     "nM": "nM",
@@ -83,7 +85,7 @@ class PlateScreen:
 
     def _brush_form(self) -> None:
         def field(label: str) -> ui.input:
-            typed = text_field(label, brush.setdefault(label, "")).on("keydown.enter", lambda: self._paint())
+            typed = text_field(label, brush.setdefault(label, "")).on("keydown.enter", self._paint)
             return typed.on_value_change(lambda event: brush.update({label: event.value or ""}))
 
         def pick(label: str, options: Any, usual: str) -> ui.select:
@@ -104,10 +106,10 @@ class PlateScreen:
         with box("line halves"):
             action("Paint", self._paint, main=True)
             action("Clear", self._clear)
-        hint("Or mark them, under the treatment's name if you typed one:")
+        hint("Or mark them as controls, or as without cells:")
         with box("line halves"):
             for role, (label, _) in CONTROLS.items():
-                action(label, partial(self._paint, role)).props("dense")
+                action(label, partial(self._mark, role)).props("dense")
         with fold("Cell line and condition", any(map(brush.get, ("Cell line", "Condition")))):
             field("Cell line")
             field("Condition")
@@ -126,7 +128,7 @@ class PlateScreen:
         before, self._view = self._view, view
         if self._grid is None or before is None or before.layout.columns != view.layout.columns:
             with self._plate.clear():  # otherwise it stays, and keeps the keyboard's focus
-                self._grid = WellGrid().on("selected", self._select).on("paint", lambda: self._paint())
+                self._grid = WellGrid().on("selected", self._select).on("paint", self._paint)
                 self._grid.on("clear", self._clear).on("open", lambda: self._open(None))
         self._fill_grid(self._grid, view)
         with self._bar.clear():
@@ -234,7 +236,7 @@ class PlateScreen:
 
     # Painting
 
-    def _read_brush(self, view: PlateView, role: str) -> list[painting.Row]:
+    def _read_brush(self, view: PlateView) -> list[painting.Row]:
         """What each selected well gets."""
         brush = {label: text.strip() for label, text in self._memory["brush"].items()}
         cells = {
@@ -242,16 +244,11 @@ class PlateScreen:
             for key, text in {"cell_line": brush["Cell line"], "condition": brush["Condition"]}.items()
             if text
         }
-        if role or brush["Treatment"] or brush["Dose"]:
-            name = (
-                painting.ROLES[role]
-                if role == "blank" or (role and not brush["Treatment"])
-                else brush["Treatment"]
-            )
-            cells |= {"treatment": name, "role": role, "dose": "", "dose_unit": ""}
+        if brush["Treatment"] or brush["Dose"]:
+            cells |= {"treatment": brush["Treatment"], "role": "", "dose": "", "dose_unit": ""}
         if not cells:
             raise UserError("Type a treatment, a dose or a cell line to paint with.")
-        if not brush["Dose"] or (role and cells["treatment"] != brush["Treatment"]):
+        if not brush["Dose"]:
             return [cells] * len(self._places)
         side, sign = DIRECTIONS[brush["Falling"]]
         steps = [sign * divmod(place, view.layout.columns)[side] for place in self._places]
@@ -260,28 +257,29 @@ class PlateScreen:
             cells | {"dose": own, "dose_unit": brush["Unit"]} for own in painting.dilute(dose, factor, steps)
         ]
 
-    async def _paint(self, role: str = "") -> None:
+    async def _paint(self) -> None:
         with self._middle, complaining():
-            if view := self._view:
-                await self._apply("Paint wells", view, list(self._read_brush(view, role)), role)
+            if self._view:
+                await self._apply("Paint wells", self._read_brush(self._view))
 
     async def _clear(self) -> None:
         with self._middle, complaining():
-            if view := self._view:
-                await self._apply("Clear wells", view, [None] * len(self._places))
+            await self._apply("Clear wells", [None] * len(self._places))
 
-    async def _apply(
-        self, step: str, view: PlateView, cells: list[painting.Row | None], role: str = ""
-    ) -> None:
-        if not cells:
-            raise UserError("Select some wells first.")
-        experiment, setting = self._experiment, CONTROLS[role][1] if role else ""
-        wells = dict(zip((view.layout.names[at] for at in self._places), cells, strict=True))
-        if named := experiment.document.settings.get(setting):
+    async def _mark(self, role: str) -> None:
+        setting = CONTROLS[role][1]
+        if self._places and (named := self._experiment.document.settings.get(setting)):
             if not await confirm("Replace the controls?", f"The settings name them as {named}.", "Replace"):
                 return
-            experiment.set(setting, None, "Remove the controls' setting")
-        rows = painting.read_rows(experiment.document, view.plates)  # the view may be a stroke behind
+            self._experiment.set(setting, None, "Remove the controls' setting")
+        emptied = dict.fromkeys(Treatment._fields, "") if role == "blank" else {}
+        await self._apply("Mark wells", [emptied | {"role": role}] * len(self._places))
+
+    async def _apply(self, step: str, cells: Sequence[painting.Row | None]) -> None:
+        if not (cells and (view := self._view)):
+            raise UserError("Select some wells first.")
+        wells = dict(zip((view.layout.names[at] for at in self._places), cells, strict=True))
+        rows = painting.read_rows(self._experiment.document, view.plates)  # the view may be a stroke behind
         plate = view.plate if len(view.plates) > 1 or any("plate" in row for row in rows) else ""
         await self._save(step, painting.paint_wells(rows, plate, wells))
 
