@@ -39,6 +39,7 @@ nav:
       - install.md
       - app.md
       - app_outlines.md
+      - app_plates.md
   - Tutorials:
       - tutorial_dose_response.md
       - tutorial_few_labels.md

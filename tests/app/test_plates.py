@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 import zoo
 from zoo.app import painting, plot_axes
 from zoo.app.document import Document
-from zoo.app.experiment import Experiment
+from zoo.app.experiment import ANALYSED, ANALYSIS, RESULTS, Experiment
 from zoo.app.gating import Gating, remove_rule, spell_name
 from zoo.app.plate_view import view_plate
 from zoo.app.well_grid import Layout
@@ -25,7 +25,9 @@ MARKUP = "<b>=drug"
 
 def analysed(folder, assay, inputs, settings=None):
     zoo.analyze(assay, inputs, folder, **(settings or {}))
-    return Experiment.create(folder, Document(assay, list(map(str, inputs)), settings or {}))
+    experiment = Experiment.create(folder, Document(assay, list(map(str, inputs)), settings or {}))
+    experiment.remember(ANALYSIS, experiment.stamp(*ANALYSED, RESULTS))
+    return experiment
 
 
 def saved(experiment):
@@ -106,8 +108,8 @@ def test_a_painted_plate_gives_what_its_map_would(user, tmp_path, cli):
     assert len(saved(experiment).plate_map) == 10
 
     user.open("Gates")
-    expect(page.get_by_label("x axis")).to_have_text(re.compile("Time"))
-    expect(page.get_by_label("y axis")).to_have_text(re.compile("Value"))
+    expect(page.get_by_label("x axis")).to_have_value("Time (h)")
+    expect(page.get_by_label("y axis")).to_have_value("Value")
 
 
 @pytest.mark.slow
@@ -120,7 +122,7 @@ def test_populations_are_counted_as_they_are_dragged(user, tmp_path, events):
     expect(page.get_by_role("dialog").get_by_text("SSC-A")).to_be_visible()
     user.press("Close")
     user.pick("x axis", "FL1-A :: CD4")
-    expect(page.get_by_label("x scale")).to_have_text(re.compile("logicle"))
+    expect(page.get_by_label("x scale")).to_have_value("logicle")
     user.press("Population")
     user.press("Above")
     expect(page.locator(".busy, .q-dialog")).to_have_count(0)
