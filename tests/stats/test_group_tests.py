@@ -29,6 +29,16 @@ def test_mann_whitney_counts_the_pairs_won(seed):
     assert outcome.effect_size == pytest.approx(np.sign(a[:, None] - b).mean())
 
 
+@seeds
+@pytest.mark.parametrize("sizes", [(7, 4), (3, 9), (12, 30), (5, 40), (1, 9)])
+def test_mann_whitney_agrees_with_scipy_under_ties(seed, sizes):
+    a, b = map(np.round, draw(seed, *sizes))
+    method = stats.PermutationMethod() if sizes in [(7, 4), (3, 9)] else "asymptotic"
+    u, p_value = stats.mannwhitneyu(a, b, method=method)
+    outcome = group_tests.mann_whitney(a, b)
+    assert result(outcome) == (u, max(p_value, outcome.smallest_p))
+
+
 def test_ties_do_not_make_three_against_three_significant():
     outcome = group_tests.mann_whitney(np.ones(3), np.zeros(3))
     assert outcome.p_value == outcome.smallest_p == pytest.approx(0.1)

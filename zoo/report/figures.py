@@ -172,5 +172,6 @@ def _encode_png(figure: Figure) -> bytes:
 
 
 def _encode_svg(figure: Figure) -> bytes:
+    figure.set_layout_engine(None)  # the PNG has settled the layout
     figure.savefig(content := io.BytesIO(), format="svg")
     return content.getvalue()

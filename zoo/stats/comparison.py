@@ -5,14 +5,13 @@ from dataclasses import asdict
 from itertools import combinations
 from typing import Any
 
+import numpy as np
 import polars as pl
-from scipy import stats
+from scipy import special
 
 from zoo.errors import UserError
 from zoo.stats import group_tests
 from zoo.stats.group_tests import Correction, Outcome
-from zoo.stats.mixed_model import mixed_model
-from zoo.stats.random_slopes import random_slopes
 
 PAIRED = {"paired_t": group_tests.paired_t, "wilcoxon": group_tests.wilcoxon}
 UNPAIRED = {"mann_whitney": group_tests.mann_whitney, "welch": group_tests.welch}
@@ -40,7 +39,8 @@ def default_test(units: pl.DataFrame, order: Sequence[str]) -> str:
         return "mann_whitney"
     a, b = pairs["value"], pairs["value_right"]
     varies = min(a.n_unique(), b.n_unique()) > 1
-    are_correlated = varies and stats.pearsonr(a, b, alternative="greater").pvalue < 0.025
+    shape = len(pairs) / 2 - 1  # by chance alone, (1 - r) / 2 has this beta distribution
+    are_correlated = varies and special.betainc(shape, shape, (1 - np.corrcoef(a, b)[0, 1]) / 2) < 0.025
     return "wilcoxon" if are_correlated else "mann_whitney"
 
 
@@ -88,8 +88,12 @@ def _tests(groups: dict[str, pl.DataFrame], test: str, control: str | None) -> I
         elif test in UNPAIRED:
             outcome = UNPAIRED[test](first, second)
         elif test == "mixed":
+            from zoo.stats.mixed_model import mixed_model
+
             outcome = mixed_model(first, second, groups[a]["day"].to_numpy(), groups[b]["day"].to_numpy())
         elif test == "mixed_slopes":
+            from zoo.stats.random_slopes import random_slopes
+
             outcome = random_slopes(groups[a], groups[b])
         else:
             outcome = dunn(a, b)

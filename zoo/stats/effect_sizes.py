@@ -1,11 +1,12 @@
 """Effect sizes of ``a`` relative to ``b``, with 95% intervals."""
 
 from collections.abc import Callable
+from functools import partial
 from math import nan, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 Z = special.ndtri(0.975)
 _QUANTILES = (np.arange(1000) + 0.5) / 1000
@@ -63,7 +64,7 @@ def _invert_score_test(found: float, variance: Callable[[float], float]) -> list
         return abs(found - value) - Z * sqrt(variance(value))
 
     start = np.clip(found, -1 + 1e-12, 1 - 1e-12)  # an end has no variance
-    return [end if found == end else optimize.brentq(excess, start, end) for end in (-1.0, 1.0)]
+    return [end if found == end else _find_root(excess, start, end) for end in (-1.0, 1.0)]
 
 
 def _invert_noncentral_t(size: float, error: float, freedom: float) -> list[float]:
@@ -74,4 +75,12 @@ def _invert_noncentral_t(size: float, error: float, freedom: float) -> list[floa
         return special.ndtr(shift - centres).mean() - share
 
     ends = centres.min() - 3, centres.max() + 3
-    return [error * optimize.brentq(excess, *ends, args=(share,)) for share in (0.025, 0.975)]
+    return [error * _find_root(partial(excess, share=share), *ends) for share in (0.025, 0.975)]
+
+
+def _find_root(function: Callable[[float], float], negative: float, positive: float) -> float:
+    """By bisection between two values at which it has these signs: scipy.optimize is slow to import."""
+    for _ in range(50):
+        middle = (negative + positive) / 2
+        negative, positive = (middle, positive) if function(middle) < 0 else (negative, middle)
+    return middle

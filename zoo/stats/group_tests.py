@@ -1,18 +1,25 @@
-"""Tests between groups of independent units. Statistics and effects are of ``a`` relative to ``b``."""
+"""Tests between groups of independent units. Statistics and effects are of ``a`` relative to ``b``.
 
-import warnings
+To import scipy.stats takes a third of ``compare``'s time, so it serves only where a formula does not.
+"""
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from math import nan, sqrt
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
-from scipy import special, stats
+import polars as pl
+import scipy
+from scipy import special
 
-from zoo.stats.effect_sizes import cliffs_delta, cohens_dz, hedges_g, rank_biserial
+from zoo.stats.effect_sizes import Effect, cliffs_delta, cohens_dz, hedges_g, rank_biserial
 
 Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]
 MOST_PERMUTATIONS = 20_000
+MOST_EXACT = 8
+"""Groups that both have more units take the normal approximation, as in SciPy."""
 
 
 @dataclass(frozen=True)
@@ -35,11 +42,18 @@ class Outcome:
 
 def mann_whitney(a: np.ndarray, b: np.ndarray) -> Outcome:
     orders = special.comb(len(a) + len(b), len(a)).round()
-    # With ties SciPy approximates, which would call three against three significant.
-    is_small_and_tied = orders <= MOST_PERMUTATIONS and len({*a, *b}) < len(a) + len(b)
-    can_permute = is_small_and_tied and min(len(a), len(b)) > 1
-    method = stats.PermutationMethod(MOST_PERMUTATIONS) if can_permute else "auto"
-    u, p_value = stats.mannwhitneyu(a, b, method=method)
+    ranks, fewer = _rank(np.concatenate([a, b])), min(len(a), len(b))
+    u = ranks[: len(a)].sum() - len(a) * (len(a) + 1) / 2
+    # SciPy's own choice would approximate under ties, and call three against three significant.
+    if orders <= MOST_PERMUTATIONS and fewer > 1:
+        sums = np.sum(list(combinations(ranks, fewer)), axis=1)
+        found = (ranks[: len(a)] if fewer == len(a) else ranks[len(a) :]).sum()
+        p_value = min(1, 2 * min((sums <= found).mean(), (sums >= found).mean()))
+    elif fewer > MOST_EXACT and np.ptp(ranks):
+        error = ranks.std(ddof=1) * sqrt(len(a) * len(b) / len(ranks))
+        p_value = min(1, 2 * special.ndtr((0.5 - abs(u - len(a) * len(b) / 2)) / error))
+    else:
+        p_value = scipy.stats.mannwhitneyu(a, b).pvalue
     smallest = min(1, 2 / orders)
     return Outcome(u, max(p_value, smallest), *cliffs_delta(a, b), *_difference(a, b), smallest)
 
@@ -47,16 +61,20 @@ def mann_whitney(a: np.ndarray, b: np.ndarray) -> Outcome:
 def welch(a: np.ndarray, b: np.ndarray) -> Outcome:
     if not _has_spread(a, b):
         return Outcome(difference=a.mean() - b.mean())
-    t, p_value = found = _welch(a, b)
-    return Outcome(t, p_value, *hedges_g(a, b, found.df), *_difference(a, b))
+    error, freedom = _estimate_error(a, b)
+    return t_test(a.mean() - b.mean(), error, freedom, hedges_g(a, b, freedom))
 
 
 def paired_t(a: np.ndarray, b: np.ndarray) -> Outcome:
     changes = _changes(a, b)
     if not _has_spread(changes):
         return Outcome(difference=changes.mean())
-    t, p_value = stats.ttest_1samp(changes, 0)
-    return Outcome(t, p_value, *cohens_dz(changes), *_mean_change(changes))
+    return t_test(changes.mean(), *_estimate_error(changes), cohens_dz(changes))
+
+
+def t_test(difference: float, error: float, freedom: float, effect: Effect) -> Outcome:
+    t = difference / error
+    return Outcome(t, 2 * special.stdtr(freedom, -abs(t)), *effect, *_bound(difference, error, freedom))
 
 
 def wilcoxon(a: np.ndarray, b: np.ndarray) -> Outcome:
@@ -64,8 +82,8 @@ def wilcoxon(a: np.ndarray, b: np.ndarray) -> Outcome:
     signed = changes[changes != 0]
     if not len(signed):
         return Outcome(0, 1, difference=0)
-    effect = rank_biserial(stats.rankdata(abs(signed)) * np.sign(signed))
-    w, p_value = stats.wilcoxon(signed)
+    effect = rank_biserial(_rank(abs(signed)) * np.sign(signed))
+    w, p_value = scipy.stats.wilcoxon(signed)
     return Outcome(w, p_value, *effect, *_mean_change(changes), 2 * 0.5 ** len(changes))
 
 
@@ -73,15 +91,19 @@ def kruskal_wallis(groups: Sequence[np.ndarray]) -> Outcome:
     pooled = np.concatenate(groups)
     if not np.ptp(pooled):
         return Outcome(0, 1)
-    h, p_value = stats.kruskal(*groups)
-    apart = np.split(np.arange(len(pooled)), np.cumsum([len(group) for group in groups])[:-1])
-    smallest = min(p_value, stats.kruskal(*apart).pvalue)
+    starts = np.cumsum([len(group) for group in groups])[:-1]
+    h, h_apart = (
+        sum(len(part) * (part.mean() - ranks.mean()) ** 2 for part in np.split(ranks, starts))
+        / ranks.var(ddof=1)
+        for ranks in (_rank(pooled), np.arange(len(pooled)))
+    )
+    p_value, smallest = special.chdtrc(len(groups) - 1, [h, max(h, h_apart)])
     return Outcome(h, p_value, "epsilon squared", h / (len(pooled) - 1), smallest_p=smallest)
 
 
 def dunn(groups: Mapping[str, np.ndarray]) -> Callable[[str, str], Outcome]:
     """Compares two groups by their ranks among all groups (Dunn 1964, with the correction for ties)."""
-    ranks = stats.rankdata(np.concatenate(list(groups.values())))
+    ranks = _rank(np.concatenate(list(groups.values())))
     parts = np.split(ranks, np.cumsum([len(group) for group in groups.values()])[:-1])
     means, spread = dict(zip(groups, map(np.mean, parts), strict=True)), ranks.std(ddof=1)
 
@@ -108,7 +130,7 @@ def adjust_p_values(p_values: np.ndarray, method: Correction) -> np.ndarray:
     elif method == "holm":
         adjusted[made] = np.maximum.accumulate(adjusted[made] * np.arange(len(made), 0, -1))
     elif method == "fdr_bh" and len(made):
-        adjusted[made] = stats.false_discovery_control(adjusted[made].clip(max=1))
+        adjusted[made] = scipy.stats.false_discovery_control(adjusted[made].clip(max=1))
     return adjusted.clip(max=1)
 
 
@@ -122,17 +144,25 @@ def _changes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.round(a - b, 12 - int(np.log10(largest)))
 
 
-def _welch(a: np.ndarray, b: np.ndarray) -> Any:
-    # SciPy warns of a constant group, such as controls normalised to 1; the other group's spread serves.
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        return stats.ttest_ind(a, b, equal_var=False)
+def _rank(values: np.ndarray) -> np.ndarray:
+    return pl.Series(values).rank().to_numpy()
+
+
+def _estimate_error(*groups: np.ndarray) -> tuple[float, float]:
+    """The standard error of one mean or of a difference of two, with Satterthwaite's degrees of freedom."""
+    sizes = np.array([len(group) for group in groups])
+    variances = np.array([group.var(ddof=1) for group in groups]) / sizes
+    return sqrt(variances.sum()), 1 / ((variances / variances.sum()) ** 2 / (sizes - 1)).sum()
+
+
+def _bound(estimate: float, error: float, freedom: float) -> tuple[float, float, float]:
+    margin = error * special.stdtrit(freedom, 0.975)
+    return estimate, estimate - margin, estimate + margin
 
 
 def _difference(a: np.ndarray, b: np.ndarray) -> tuple[float, float, float]:
-    lower, upper = _welch(a, b).confidence_interval() if _has_spread(a, b) else (nan, nan)
-    return a.mean() - b.mean(), lower, upper
+    return _bound(a.mean() - b.mean(), *_estimate_error(a, b) if _has_spread(a, b) else (nan, nan))
 
 
 def _mean_change(changes: np.ndarray) -> tuple[float, float, float]:
-    lower, upper = stats.ttest_1samp(changes, 0).confidence_interval() if _has_spread(changes) else (nan, nan)
-    return changes.mean(), lower, upper
+    return _bound(changes.mean(), *_estimate_error(changes) if _has_spread(changes) else (nan, nan))

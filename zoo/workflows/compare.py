@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from importlib import import_module
 from pathlib import PureWindowsPath
+from threading import Thread
 from typing import Any
 
 import polars as pl
@@ -48,6 +50,8 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
         >>> tests = zoo.compare("out/counts.csv", value="count", by="label").tables["tests"]
     """
     chosen = configure(CompareSettings, settings)
+    # Polars frees the interpreter while it works on a large table, and the plot's library loads meanwhile.
+    Thread(target=import_module, args=["matplotlib.figure"]).start()
     source = read_table(table, fits=lambda sheet: sheet.find(chosen.value or ""))
     source, notes = add_file_columns(source, chosen)
     design = choose_design(source, chosen)

@@ -73,19 +73,11 @@ class Table:
 
     def labels(self, name: str) -> pl.Series:
         """A column of names for classes or groups, where 'Control' is 'control' and 1.0 is 1."""
-        return one_spelling(self.text(name))
+        return self._read_once(name, one_spelling)
 
     def numbers(self, name: str) -> pl.Series:
         """A column as floats, null where a value is missing. Other text is an error."""
-        cells = self.text(name)
-        mark = own_mark(cells) or self._mark
-        values = parse_numbers(cells, mark or ".")
-        if values.has_nulls():
-            self._refuse(cells, values.is_null() & is_filled(cells), "is not a number. Correct or empty it")
-        if mark is None:
-            problem = "could hold decimals or thousands. Write it as in 1250 or 1.25"
-            self._refuse(cells, is_ambiguous(cells), problem)
-        return values.set(values.is_infinite().fill_null(False), None).fill_nan(None)
+        return self._read_once(name, self._parse_numbers)
 
     def counts(self, name: str) -> pl.Series:
         """A column of numbers that are whole as a rule, so that 1,250 and 1.250 both hold thousands."""
@@ -105,11 +97,35 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's filled cells are numbers."""
         cells = self.text(name).drop_nulls().head(10 * HEAD_ROWS)
+        if len(cells) and cells.cast(pl.Float64, strict=False).is_finite().sum() == len(cells):
+            return True
         cells = cells.filter(is_filled(cells))
         return self._count_numbers(cells) > len(cells) / 2
 
+    def _read_once(self, name: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+        """The survey of a table and its reader ask for the same columns."""
+        if (key := (name, parse.__name__)) not in self._typed:
+            self._typed[key] = parse(self.text(name))
+        return self._typed[key].clone()
+
+    def _parse_numbers(self, cells: pl.Series) -> pl.Series:
+        mark = own_mark(cells) or self._mark
+        values = parse_numbers(cells, mark or ".")
+        if values.has_nulls():
+            self._refuse(cells, values.is_null() & is_filled(cells), "is not a number. Correct or empty it")
+        if mark is None:
+            problem = "could hold decimals or thousands. Write it as in 1250 or 1.25"
+            self._refuse(cells, is_ambiguous(cells), problem)
+        if values.is_finite().all():
+            return values
+        return values.set(values.is_infinite().fill_null(False), None).fill_nan(None)
+
     def _count_numbers(self, cells: pl.Series) -> int:
         return parse_numbers(cells, own_mark(cells) or self._mark or ".").count()
+
+    @cached_property
+    def _typed(self) -> dict[tuple[str, str], pl.Series]:
+        return {}
 
     @cached_property
     def _mark(self) -> DecimalMark | None:
@@ -168,7 +184,9 @@ def as_table(data: Any, name: PathLike = "The data") -> Table:
 
 def one_spelling(names: pl.Series) -> pl.Series:
     """Names that differ only in case or a full stop take the commonest spelling. Aa and aa stay apart."""
-    names = names.str.replace(r"^(\d+)\.0$", "$1") if names.str.contains(r"^\d+(\.0)?$").all() else names
+    distinct = names.unique()
+    if distinct.str.ends_with(".0").any() and distinct.str.contains(r"^\d+(\.0)?$").all():
+        names = names.str.strip_suffix(".0")
     name = pl.first()
     word = name.str.to_lowercase().str.strip_suffix(".")
     key = pl.when(name.str.contains(r"\p{L}{3}")).then(word).otherwise(name).str.normalize("NFKC")

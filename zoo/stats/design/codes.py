@@ -6,6 +6,10 @@ import polars as pl
 
 def to_codes(column: pl.Series) -> np.ndarray:
     """In sorted order. Missing values share the last code."""
+    if column.dtype == pl.String:  # to sort the few names is quicker than to sort the rows
+        levels = column.unique().drop_nulls().sort()
+        codes = column.cast(pl.Enum(levels)).to_physical().cast(pl.Int64)
+        return codes.fill_null(len(levels)).to_numpy(writable=True)
     ranks = column.rank("dense")
     return ranks.fill_null(ranks.n_unique()).to_numpy().astype(np.int64) - 1
 
@@ -16,7 +20,10 @@ def count_levels(codes: np.ndarray) -> int:
 
 def cross(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """A code for each combination that occurs."""
-    return to_codes(pl.Series(first * count_levels(second) + second))
+    pairs = first * count_levels(second) + second
+    if count_levels(pairs) > len(pairs):
+        return to_codes(pl.Series(pairs))
+    return (np.cumsum(np.bincount(pairs) > 0) - 1)[pairs]
 
 
 def name_sets(names: pl.Series, sets: np.ndarray) -> pl.Series:

@@ -11,6 +11,8 @@ MOST_SEARCHED = 50_000
 """Rows for which an original is looked for, the most coarsely rounded first. Exact copies are all found."""
 NEIGHBOURS = 4
 FLOAT32_ERROR = 2e-7
+MOST_COINCIDENCES = 0.05
+"""A match tells nothing of a row that more unrelated rows than this are expected to match."""
 
 
 def hash_rows(values: np.ndarray) -> np.ndarray:
@@ -31,7 +33,7 @@ def find_copies(values: np.ndarray) -> np.ndarray | None:
     Args:
         values: (rows, columns) in float32, the columns with most distinct values first.
     """
-    if not (columns := _independent_columns(values)):
+    if not (columns := _independent_columns(values)) or _is_too_coarse(values[:, columns]):
         return None
     exact = to_codes(pl.Series(hash_rows(values)))
     firsts = np.empty(count_levels(exact), np.int64)
@@ -42,7 +44,7 @@ def find_copies(values: np.ndarray) -> np.ndarray | None:
     if len(firsts) == len(values) and not len(starts):
         return None
     coincidences = len(distinct) * np.prod(list(map(_match_chance, distinct[:, columns].T, steps.T)), axis=0)
-    is_telling = coincidences < 0.05
+    is_telling = coincidences < MOST_COINCIDENCES
     is_linked = is_telling[starts] & is_telling[ends]
     sets = connect(len(distinct), starts[is_linked], ends[is_linked])[exact]
     codes = to_codes(pl.Series(np.where(is_telling[exact], sets, len(sets) + np.arange(len(sets)))))
@@ -56,11 +58,18 @@ def find_copies(values: np.ndarray) -> np.ndarray | None:
 
 def _independent_columns(values: np.ndarray) -> list[int]:
     """An area and the diameter that follows from it are one piece of evidence."""
-    some = values[np.argsort(hash_rows(values))[:2000]]
+    some = values[np.argpartition(hash_rows(values), min(2000, len(values) - 1))[:2000]]
     varied = [place for place, column in enumerate(some.T) if np.ptp(column)]
     ranks = [pl.Series(some[:, place]).rank().to_numpy() for place in varied]
     alike = np.abs(np.atleast_2d(np.corrcoef(ranks))) > 0.95 if ranks else np.empty((0, 0))
     return [place for at, place in enumerate(varied) if not alike[at, :at].any()][:MOST_COLUMNS]
+
+
+def _is_too_coarse(values: np.ndarray) -> bool:
+    """Whether no match could tell, as with one column of a million rows. A bound that spares the search."""
+    levels = [np.unique(column).astype(np.float64) for column in values.T]
+    least_chance = np.prod([np.diff(own).min() / (2 * np.ptp(own)) for own in levels])
+    return bool(max(map(len, levels)) * least_chance >= MOST_COINCIDENCES)
 
 
 def _last_digits(values: np.ndarray) -> np.ndarray:

@@ -1,8 +1,8 @@
 """The independent unit: the coarsest identifier that leaves replicates in the classes."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import polars as pl
@@ -56,7 +56,7 @@ def infer_unit(
     classes = cross(strata, labels)
     folders = [folder for column in identifiers for folder in _list_folders(column)]
     factors = [_Factor(column, classes, strata) for column in [*_join_well_axes(identifiers), *folders]]
-    ranks = rank_columns(values, len(labels))
+    ranks = cache(lambda: rank_columns(values, len(labels)))  # most tables leave them nothing to decide
     unit = _choose_factor(factors, ranks, trusted)
     files = files if unit is None else unit.labels
     if files is not None and (prefixes := _list_prefixes(files)):
@@ -66,16 +66,17 @@ def infer_unit(
 
 
 def _choose_factor(
-    factors: list["_Factor"], ranks: np.ndarray, trusted: Collection[str]
+    factors: list["_Factor"], ranks: Callable[[], np.ndarray], trusted: Collection[str]
 ) -> IndependentUnit | None:
     usable = sorted((factor for factor in factors if factor.has_replicates), key=_Factor.preference)
     doubtful = [own for own in usable if own.name not in trusted and _may_be_covariate(own, usable)]
     sure = [factor for factor in usable if factor not in doubtful]
-    usable = [own for own in usable if own in sure or _is_confounder(own, sure, ranks)]
+    usable = [own for own in usable if own in sure or _is_confounder(own, sure, ranks())]
     if not usable:
         return None
     rivals = _keep_coarsest(usable)
-    chosen = _merge(rivals) or max(rivals, key=lambda own: _merit(own, rivals, ranks))
+    chosen = rivals[0] if len(rivals) == 1 else _merge(rivals)
+    chosen = chosen or max(rivals, key=lambda own: _merit(own, rivals, ranks()))
     return IndependentUnit(chosen.name, chosen.column, _explain(chosen, usable, rivals))
 
 
