@@ -15,6 +15,7 @@ import zoo
 from tests import tiny
 from zoo.datamodules.features import FeatureData
 from zoo.stats.splits import Split
+from zoo.tasks.base import Task
 from zoo.tasks.classification import Classification
 from zoo.workflows.training.config import configure_experiment
 from zoo.workflows.training.experiment import Experiment
@@ -74,3 +75,15 @@ def test_a_later_fit_changes_neither_the_data_nor_an_earlier_fits_baselines():
     assert experiment.predictions(fitted, test)[0].equals(before)
     assert experiment.data.notes == notes
     assert not len(experiment.data.split.train)
+
+
+def test_lightning_takes_an_epoch_as_one_step_and_the_weights_are_the_same(monkeypatch):
+    steps = []
+    monkeypatch.setattr(Task, "on_train_end", lambda task: steps.append(task.trainer.global_step))
+    tiny.saved(tiny.feature_table())
+    zoo.train("qpm_net", TEN_STEPS, "merged")
+    zoo.train("qpm_net", TEN_STEPS | {"+trainer.log_every_n_steps": 1}, "single")
+    assert steps == [2, 10]
+    assert (
+        len({Path(name, "checkpoint/weights.safetensors").read_bytes() for name in ("merged", "single")}) == 1
+    )

@@ -125,7 +125,7 @@ def _has_own_steps(task: Task, data: ZooDataModule) -> bool:
     """Whether the task or the data may act on single steps. A user's loss may read the step, or log."""
     hooks = [name for name, _ in inspect.getmembers(LightningModule, inspect.isfunction)]
     return not type(task).__module__.startswith("zoo.") or any(
-        getattr(type(instance), name) is not getattr(base, name)
+        inspect.getattr_static(type(instance), name) is not inspect.getattr_static(base, name)
         for instance, base in ((task, Task), (data, ArrayDataModule))
         for name in hooks
         if name not in EPOCH_LEVEL_METHODS and hasattr(base, name)
