@@ -7,7 +7,16 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from zoo.report.figures import COLOURS, GREY, coloured_groups, legend_entry, plot, shorten_name, thin_rows
+from zoo.report.figures import (
+    COLOURS,
+    GREY,
+    coloured_groups,
+    legend_entry,
+    panels,
+    plot,
+    shorten_name,
+    thin_rows,
+)
 from zoo.stats.calibration import bin_confidences, calibration_error, chance_calibration_error
 from zoo.stats.enrichment import rates_above
 
@@ -18,7 +27,7 @@ MOST_CURVES, MOST_NAMED = 16, 30
 
 @plot()
 def learning_curves(figure: Figure, history: pl.DataFrame) -> str:
-    axes = figure.subplots()
+    axes = panels(figure)
     for column, name in (("train_loss", "training"), ("val_loss", "validation")):
         if column in history:
             axes.plot(history["epoch"], history[column], label=name, marker="." if history.height < 3 else "")
@@ -46,7 +55,7 @@ def confusion_matrix(figure: Figure, scores: dict[str, Any]) -> str:
 
 @plot(4.6, 4.0)
 def roc_curves(figure: Figure, labels: pl.Series, probabilities: dict[str, np.ndarray]) -> str:
-    axes = figure.subplots()
+    axes = panels(figure, top=0.1)
     for at, (name, probability) in enumerate(islice(probabilities.items(), MOST_CURVES)):
         is_class, probability = (labels == name).to_numpy(), np.nan_to_num(probability)
         thresholds = np.r_[np.inf, np.unique(probability)[::-1]]
@@ -62,7 +71,7 @@ def roc_curves(figure: Figure, labels: pl.Series, probabilities: dict[str, np.nd
 
 @plot(4.6, 4.0)
 def reliability_diagram(figure: Figure, probabilities: np.ndarray, truth: np.ndarray) -> str:
-    axes, (sizes, confidence, accuracy) = figure.subplots(), bin_confidences(probabilities, truth)
+    axes, (sizes, confidence, accuracy) = panels(figure, top=0.1), bin_confidences(probabilities, truth)
     axes.plot([0, 1], [0, 1], "--", color=GREY)
     axes.scatter(confidence, accuracy, 8 + 200 * sizes / sizes.sum(), COLOURS[0], clip_on=False)
     axes.set(xlabel="probability of the predicted class", ylabel="accuracy", aspect=1)
@@ -75,7 +84,7 @@ def reliability_diagram(figure: Figure, probabilities: np.ndarray, truth: np.nda
 
 @plot(4.8, 2.0)
 def audit_bars(figure: Figure, audit: dict[str, Any], baseline: float | None) -> str:
-    axes = figure.subplots()
+    axes = panels(figure, left=1.15, top=0.1)
     values = np.array([audit["random"], audit["grouped"]])
     errors = np.abs(np.array([audit["random_interval"], audit["grouped_interval"]]).T - values)
     axes.barh(["split at random", "split by group"], values, xerr=errors, color=[GREY, COLOURS[0]])
@@ -123,15 +132,15 @@ def forecast_curves(figure: Figure, predictions: pl.DataFrame, value: str) -> st
 def trial_scores(figure: Figure, trials: pl.DataFrame, score: str) -> str:
     scored = trials.drop_nulls(score)
     settings = [name for name in scored.columns if name not in ("trial", score)]
-    panels = figure.subplots(1, len(settings), sharey=True, squeeze=False)[0]
-    for axes, name in zip(panels, settings, strict=True):
+    row = figure.subplots(1, len(settings), sharey=True, squeeze=False)[0]
+    for axes, name in zip(row, settings, strict=True):
         values = scored[name]
         is_number = values.dtype.is_numeric() and not values.has_nulls()
         axes.plot(values if is_number else list(map(str, values)), scored[score], "o", markersize=4)
         if is_number and 0 < 20 * min(values) < max(values):
             axes.set_xscale("log")
         axes.set(xlabel=name)
-    panels[0].set(ylabel=score.replace("_", " "))
+    row[0].set(ylabel=score.replace("_", " "))
     return "Each trial's cross-validated score against its settings."
 
 
@@ -139,13 +148,13 @@ def trial_scores(figure: Figure, trials: pl.DataFrame, score: str) -> str:
 def compared_runs(figure: Figure, runs: pl.DataFrame, score: str) -> str:
     """``runs`` has a ``name``, and the ``value`` and the ``difference``, each with its limits."""
     figure.set_figheight(1.1 + 0.28 * len(runs))
-    panels, places = figure.subplots(1, 2, sharey=True), np.arange(len(runs))
-    for axes, column in zip(panels, ("value", "difference"), strict=True):
+    row, places = figure.subplots(1, 2, sharey=True), np.arange(len(runs))
+    for axes, column in zip(row, ("value", "difference"), strict=True):
         middle, lower, upper = runs.select(column, f"{column}_lower", f"{column}_upper").to_numpy().T
         axes.hlines(places, lower, upper, COLOURS[0])
         axes.plot(middle, places, "o", markersize=4)
-    panels[0].set_yticks(places, [shorten_name(name, 48) for name in runs["name"]])
-    panels[0].set(xlabel=score.replace("_", " "), ylim=(len(runs) - 0.5, -0.5))
-    panels[1].axvline(0, color=GREY, linestyle="--")
-    panels[1].set(xlabel="difference from the first run on the same folds")
+    row[0].set_yticks(places, [shorten_name(name, 48) for name in runs["name"]])
+    row[0].set(xlabel=score.replace("_", " "), ylim=(len(runs) - 0.5, -0.5))
+    row[1].axvline(0, color=GREY, linestyle="--")
+    row[1].set(xlabel="difference from the first run on the same folds")
     return "Each run's score, and its paired difference, with 95% intervals."

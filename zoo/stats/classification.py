@@ -22,6 +22,7 @@ def classification_scores(
     by_group = _count((groups, truth, probabilities.argmax(axis=1)), (n_groups, n_classes, n_classes))
     confusion = by_group.sum(axis=0)
     sizes = confusion.sum(axis=1)
+    values = point_scores(truth, probabilities)
     present = sizes > 0
     picks = pick_groups(by_group.sum(axis=2), rng)
     hits = by_group.diagonal(axis1=1, axis2=2)
@@ -33,24 +34,23 @@ def classification_scores(
     priors = 1 / sizes[present] / (1 / sizes[present]).sum()
     # With two samples fewer, a beta draw has the unbiased variance of a rate.
     thinning = np.maximum(1 - 2 / sizes[present], 0.25)[:, None]
-    values = {
-        "balanced_accuracy": (recall.mean(), _draw_rates(resampled * thinning, priors, rng).mean(axis=1)),
-        "accuracy": (confusion.trace() / sizes.sum(), _draw_rates(resampled.sum(axis=1), 1, rng)),
+    draws = {
+        "balanced_accuracy": _draw_rates(resampled * thinning, priors, rng).mean(axis=1),
+        "accuracy": _draw_rates(resampled.sum(axis=1), 1, rng),
     }
     if present.sum() > 1:
         areas = [
-            _roc_area(truth == at, probabilities[:, at], groups, picks, prior, rng)
+            _draw_roc_areas(truth == at, probabilities[:, at], groups, picks, prior, rng)
             for at, prior in zip(np.flatnonzero(present), priors, strict=True)
         ]
         # Sorted draws take the classes' areas to rise and fall together, as they do exactly for two classes.
-        exact, draws = zip(*areas, strict=True)
-        values["roc_auc"] = np.mean(exact), np.sort(draws).mean(0)
+        draws["roc_auc"] = np.sort(areas).mean(0)
     names = [classes[at] for at in np.flatnonzero(present)]
     baseline = {"balanced_accuracy": 1 / present.sum(), "accuracy": sizes.max() / sizes.sum(), "roc_auc": 0.5}
     return {
         "samples": len(truth),
-        **{name: float(value) for name, (value, _) in values.items()},
-        "intervals": {name: interval(*pair) for name, pair in values.items()},
+        **values,
+        "intervals": {name: interval(value, draws[name]) for name, value in values.items()},
         "baseline": {name: float(baseline[name]) for name in values},
         "expected_calibration_error": calibration_error(probabilities, truth),
         "recall": dict(zip(names, recall.tolist(), strict=True)),
@@ -60,6 +60,18 @@ def classification_scores(
         "classes": classes,
         "confusion_matrix": confusion.astype(int).tolist(),
     }
+
+
+def point_scores(truth: np.ndarray, probabilities: np.ndarray) -> dict[str, float]:
+    """The scores without their intervals, which are nearly all the work."""
+    is_right, present = probabilities.argmax(axis=1) == truth, np.flatnonzero(np.bincount(truth))
+    scores = {
+        "balanced_accuracy": float(np.mean([is_right[truth == at].mean() for at in present])),
+        "accuracy": float(is_right.mean()),
+    }
+    if len(present) > 1:
+        scores["roc_auc"] = float(np.mean([_roc_area(truth == at, probabilities[:, at]) for at in present]))
+    return scores
 
 
 def diagnostic_counts(confusion: list[list[int]], classes: list[str]) -> dict[str, Any]:
@@ -124,22 +136,28 @@ def _draw_rates(outcomes: np.ndarray, prior: Any, rng: np.random.Generator) -> n
     return rng.beta(outcomes[..., 0] + prior / 2, outcomes[..., 1] + prior / 2)
 
 
-def _roc_area(
+def _roc_area(is_class: np.ndarray, probability: np.ndarray) -> np.ndarray:
+    ranks = np.unique_inverse(probability).inverse_indices
+    return _area_from_counts(_count((is_class.astype(int), ranks), (2, ranks.max() + 1)))
+
+
+def _area_from_counts(counts: np.ndarray) -> np.ndarray:
+    """From (..., 2, ranks): the other samples and the class's own, at each rank."""
+    others, own = counts[..., 0, :], counts[..., 1, :]
+    mann_whitney_u = (own * (others.cumsum(axis=-1) - others / 2)).sum(axis=-1)
+    return mann_whitney_u / own.sum(axis=-1) / others.sum(axis=-1)
+
+
+def _draw_roc_areas(
     is_class: np.ndarray,
     probability: np.ndarray,
     groups: np.ndarray,
     picks: np.ndarray,
     prior: float,
     rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    def area(counts: np.ndarray) -> np.ndarray:
-        others, own = counts[..., 0, :], counts[..., 1, :]
-        mann_whitney_u = (own * (others.cumsum(axis=-1) - others / 2)).sum(axis=-1)
-        return mann_whitney_u / own.sum(axis=-1) / others.sum(axis=-1)
-
+) -> np.ndarray:
     ranks = np.unique_inverse(probability).inverse_indices
-    exact = area(_count((is_class.astype(int), ranks), (2, ranks.max() + 1)))
     binned = _count(
         (groups, is_class.astype(int), ranks * ROC_BINS // (ranks.max() + 1)), (picks.shape[1], 2, ROC_BINS)
     )
-    return exact, area(rng.gamma(np.tensordot(picks, binned, 1) + prior / ROC_BINS))
+    return _area_from_counts(rng.gamma(np.tensordot(picks, binned, 1) + prior / ROC_BINS))

@@ -79,7 +79,7 @@ def run_crossval(config: Config, output: PathLike | None) -> Result:
             main, *other = predict_out_of_fold(experiment, folds)
             run.table("splits", splitter.table(folds=folds[by_group]))
             metrics = scorer.metrics(main.predictions)
-            by_fold = map(scorer.metrics, main.predictions.sort("fold").partition_by("fold"))
+            by_fold = map(scorer.scores, main.predictions.sort("fold").partition_by("fold"))
             names = ("samples", *metrics["intervals"])
             metrics |= {
                 "folds": [{name: fold.get(name) for name in names} for fold in by_fold],

@@ -62,6 +62,10 @@ class Scorer(ABC, Generic[P]):
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
         """``samples``, each score by name, and ``intervals`` and ``baseline`` by the same names."""
 
+    def scores(self, predictions: pl.DataFrame) -> Metrics:
+        """At least ``samples`` and each score by name, for a caller that needs no intervals."""
+        return self.metrics(predictions)
+
     @abstractmethod
     def sections(self, predictions: pl.DataFrame, metrics: Metrics) -> list[Section]:
         """The report's part below the table of scores."""

@@ -14,7 +14,7 @@ from zoo.report import scores as plots
 from zoo.report.page import Block, Section
 from zoo.report.rare import rare_section
 from zoo.settings import setting
-from zoo.stats.classification import classification_scores
+from zoo.stats.classification import classification_scores, point_scores
 from zoo.stats.design.codes import to_codes
 from zoo.stats.enrichment import rare_scores
 from zoo.stats.hierarchy import Vote
@@ -58,9 +58,12 @@ class ClassificationScorer(Scorer[Classifier]):
             return table.with_columns(tree_columns(predictor, test))
         return table
 
+    def scores(self, predictions: pl.DataFrame) -> Metrics:
+        truth = _number_labels(predictions, _list_classes(predictions))
+        return {"samples": len(truth), **point_scores(truth, probabilities_of(predictions))}
+
     def metrics(self, predictions: pl.DataFrame) -> Metrics:
-        names = predictions.select(pl.selectors.starts_with(PROBABILITY)).columns
-        classes = [name.removeprefix(PROBABILITY) for name in names]
+        classes = _list_classes(predictions)
         truth = _number_labels(predictions, classes)
         probabilities, cells = probabilities_of(predictions), shared_cells(predictions)
         groups = to_codes(predictions["group"]) if "group" in predictions else None
@@ -130,6 +133,10 @@ class ClassificationScorer(Scorer[Classifier]):
         if metrics["rare"]["targets"]:
             found.append(rare_section(metrics["rare"], metrics["undecided"]))
         return found
+
+
+def _list_classes(predictions: pl.DataFrame) -> list[str]:
+    return [name.removeprefix(PROBABILITY) for name in predictions.columns if name.startswith(PROBABILITY)]
 
 
 def _number_labels(predictions: pl.DataFrame, classes: list[str]) -> np.ndarray:

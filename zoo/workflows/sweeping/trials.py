@@ -171,7 +171,7 @@ def _cross_validate(search: Search, settings: Config, threads: int, number: int)
     by_group = experiment.splitter.settings.by_group
     folds = experiment.splitter.folds(by_group, notes=[])
     (out_of_fold,) = predict_out_of_fold(experiment, {by_group: folds})
-    return experiment.scorer.metrics(out_of_fold.predictions)[search.objective]
+    return experiment.scorer.scores(out_of_fold.predictions)[search.objective]
 
 
 def _read_finished_trials(search: Search) -> dict[int, FrozenTrial]:
