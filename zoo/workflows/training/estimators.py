@@ -60,7 +60,11 @@ def fit_estimator(
                 settings |= search_grid(pipeline, grid, inputs, targets, folds)
                 estimator.set_params(**{name: settings[name] for name in grid})
             if data.numeric_labels and scaling:  # so that the same settings suit labels of any unit
-                pipeline.set_params(model=TransformedTargetRegressor(estimator, transformer=StandardScaler()))
+                # The check of the inverse warns of mere rounding where a label is zero.
+                scaled = TransformedTargetRegressor(
+                    estimator, transformer=StandardScaler(), check_inverse=False
+                )
+                pipeline.set_params(model=scaled)
             elif not data.numeric_labels and not hasattr(estimator, "predict_proba"):
                 pipeline.set_params(model=_with_probabilities(estimator, labels))
             return pipeline.fit(inputs, targets, **weighting), settings
