@@ -40,6 +40,7 @@ nav:
       - app.md
       - app_outlines.md
       - app_plates.md
+      - app_phenotypes.md
   - Tutorials:
       - tutorial_dose_response.md
       - tutorial_few_labels.md

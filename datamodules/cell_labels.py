@@ -65,7 +65,10 @@ def _spell_keys(table: Table, cells: CellIndex) -> tuple[pl.DataFrame, pl.DataFr
     index = cells.index
     name = table.find("crop", "sample")
     if name and "crop" in index and table.text(name).is_in(index["crop"].implode()).any():
-        return table.text(name).to_frame("crop"), index.select("crop")
+        # With the picture's hash, a label cannot go to the cell that has its id after a new segmentation.
+        hashes = [own for own in ["crop_fingerprint"] if own in index and table.find(own)]
+        named = pl.DataFrame([table.text(name).alias("crop"), *map(table.text, hashes)])
+        return named, index.select("crop", *hashes).cast(pl.String)
     theirs, ours = {}, {}
     if name := table.find(*FILE_COLUMNS):
         theirs["file"], ours["file"] = _match_files(table, name, index["file"])

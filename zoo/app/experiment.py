@@ -2,9 +2,10 @@
 
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -241,6 +242,9 @@ class Experiment(History):
         """As the tables on disk have them."""
         return follow_moves(files, {new: old for old, new in reversed(self._origins.moves.items())})
 
+    def name_as_now(self, files: list[str]) -> list[str]:
+        return follow_moves(files, self._origins.moves)
+
     def previews_as_run(self) -> Previews:
         settings = follow_moves(self.results().record["settings"], self._origins.moves)
         document = self.document
@@ -271,7 +275,13 @@ class Experiment(History):
             simulated=command_words("simulate", [assay], simulation, folder),
         )
 
-    def train(self, name: str, verb: str, settings: Mapping[str, str]) -> tuple[TrainedModel, Job]:
+    def train(
+        self,
+        name: str,
+        verb: str,
+        settings: Mapping[str, str],
+        then: Callable[[TrainedModel], None] = lambda model: None,
+    ) -> tuple[TrainedModel, Job]:
         """Start ``train`` or ``crossval`` in a folder of its own. Unfinished, the same call goes on."""
         if (job := self.jobs.get(TRAINING)) and job.state == "running":
             raise UserError("A model is being trained.", remedy="Wait for it, or cancel it under Models.")
@@ -282,7 +292,7 @@ class Experiment(History):
         if (model := next(unfinished, None)) is None:
             model = TrainedModel(f"{name} {number}", words[-1], words)
             self.edit("Add a model", models=[*models, model])
-        job = self.jobs[TRAINING] = Job(model.words)
+        job = self.jobs[TRAINING] = Job(model.words, partial(then, model))
         return model, job
 
     def _is_taken(self, folder: Path) -> bool:

@@ -40,7 +40,7 @@ class Pixels:
         """It is named after its content, so the page keeps its tiles when only the outlines change."""
         values = np.ascontiguousarray((channels := field.shown).pixels)
         key = "-".join(map(str, [zlib.crc32(values), *values.shape, values.dtype.name]))
-        looks = zip(channels.names, _choose_colours(channels), _find_ranges(channels), strict=True)
+        looks = zip(channels.names, choose_colours(channels), _find_ranges(channels), strict=True)
         description = {
             "key": key,
             "kind": _kind_of(values),
@@ -81,7 +81,7 @@ def _kind_of(values: np.ndarray) -> str:
     return values.dtype.name if values.dtype.name in ("uint8", "uint16") else "float32"
 
 
-def _choose_colours(channels: Channels) -> list[str]:
+def choose_colours(channels: Channels) -> list[str]:
     """By a dye's name; else the outlined one is azure, or grey if it is bright-field, and the rest differ."""
     if channels.is_colour or len(channels.names) == 1:
         return channels.names if channels.is_colour else ["grey"]

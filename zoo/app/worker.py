@@ -16,8 +16,8 @@ T = TypeVar("T")
 _thread = ThreadPoolExecutor(1)
 
 
-async def compute(work: Callable[[], T]) -> T | Failure:
-    return await asyncio.wrap_future(_thread.submit(attempt, lambda _: work(), None))
+async def compute(work: Callable[[], T], thread: ThreadPoolExecutor = _thread) -> T | Failure:
+    return await asyncio.wrap_future(thread.submit(attempt, lambda _: work(), None))
 
 
 async def compute_or_complain(work: Callable[[], T]) -> T | None:
@@ -49,8 +49,14 @@ def complaining() -> Iterator[None]:
 class Latest(Generic[T]):
     """Recomputes something when asked. Of the requests that come meanwhile, only the last is worked on."""
 
-    def __init__(self, work: Callable[[], T], show: Callable[[T | Failure], None], owner: ui.element) -> None:
-        self._work, self._show, self._owner = work, show, owner
+    def __init__(
+        self,
+        work: Callable[[], T],
+        show: Callable[[T | Failure], None],
+        owner: ui.element,
+        thread: ThreadPoolExecutor = _thread,
+    ) -> None:
+        self._work, self._show, self._owner, self._thread = work, show, owner, thread
         self._is_busy = self._is_stale = False
 
     async def refresh(self) -> None:
@@ -62,7 +68,7 @@ class Latest(Generic[T]):
         try:
             while self._is_stale and not self._owner.is_deleted:
                 self._is_stale = False
-                outcome = await compute(self._work)
+                outcome = await compute(self._work, self._thread)
                 if not self._owner.is_deleted:
                     with self._owner:
                         self._show(outcome)

@@ -12,6 +12,7 @@ TABS = {
     "Run": True,
     "Results": True,
     "Gates": True,
+    "Phenotypes": True,
     "Compare": True,
     "Models": False,
 }

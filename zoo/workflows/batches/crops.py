@@ -33,7 +33,8 @@ def describe_crops(store: CropStore, tables: Tables, assay: Assay) -> CropStore:
     name = next(name for name in assay.cells.tables if name in tables)
     cells, keys = tables[name], ["file", *store.keys]
     design = cs.by_name("dose", "hours", "cells_seeded", require_all=False)
-    cells = cells.select((~cs.float() | design) - cs.starts_with("_"))
+    place = cs.by_name("x_px", "y_px", "z_plane", require_all=False)
+    cells = cells.select((~cs.float() | design | place) - cs.starts_with("_"))
     if parent := assay.schemas[name].parent:  # which alone has a plate map's other columns
         shared = list(assay.schemas[parent].keys)
         more = tables[parent].select(*shared, cs.string() - cs.by_name(cells.columns, require_all=False))

@@ -1,0 +1,1 @@
+"""Teaching a classifier by sorting cells: all of the Phenotypes screen but its layout."""
