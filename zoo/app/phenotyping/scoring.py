@@ -30,6 +30,8 @@ class Scores:
     """Of the rows."""
     groups: list[str]
     """Of the rows, if they have any."""
+    unfamiliar: float
+    """The share of the cells that are ``out_of_range``."""
 
 
 def start_scoring(sorting: Sorting) -> None:
@@ -103,7 +105,8 @@ def read_scores(sorting: Sorting) -> Scores | None:
     )
     table = table.drop("_order")
     groups = cells.name_groups(table) if cells.group_columns else []
-    return Scores(model, table, classes, cells.name_units(table), groups)
+    unfamiliar = cells.index["out_of_range"].sum() / len(cells.index)
+    return Scores(model, table, classes, cells.name_units(table), groups, unfamiliar)
 
 
 def _tabulate(counts: pl.DataFrame, keys: list[str], classes: list[str]) -> pl.DataFrame:

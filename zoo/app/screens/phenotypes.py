@@ -14,7 +14,7 @@ from nicegui import background_tasks, ui
 from zoo.app.experiment import TRAINING, Experiment
 from zoo.app.freshness import results_banner
 from zoo.app.outputs import list_files, write_archive
-from zoo.app.phenotyping.gallery import UNSURE, Gallery, colour_class
+from zoo.app.phenotyping.gallery import UNSURE, Gallery, colour_class, offer_cells
 from zoo.app.phenotyping.scoring import (
     FEWEST_TO_JUDGE,
     Scores,
@@ -56,6 +56,7 @@ if TYPE_CHECKING:
     from zoo.app.phenotyping.learning import Lesson
 
 TAB = "Phenotypes"
+NOTABLE_SHARE = 0.05
 _learning_thread = ThreadPoolExecutor(1)
 """Its own, so that no page of cells waits for the model."""
 
@@ -113,6 +114,7 @@ class Screen:
         self._session, self._go, self._sorting = session, go, sorting
         self._experiment = experiment = session.experiment
         self._memory, self._gallery = experiment.memory("phenotypes"), None
+        self._has_ranked = False
         shows_scores = self._memory.get("side") == "scores"
         with box("side stack"):
             toggle(
@@ -215,6 +217,9 @@ class Screen:
             return
         _judge(outcome.lesson, classes, self._sorting.cells.unit)
         if gallery:
+            if not self._has_ranked:  # ahead of time, since each cell is measured only once
+                self._has_ranked = True
+                _learning_thread.submit(offer_cells, self._sorting, UNSURE, self._sorting.cells.find_rows())
             action("Show the least sure", partial(gallery.offer, UNSURE), "help_outline")
 
     def _show_scoring(self) -> None:
@@ -299,6 +304,11 @@ def _scores(experiment: Experiment, outcome: tuple[Scores, Picture] | None) -> N
     model, name = scores.model, partial(name_download, experiment, scores.model)
     if is_behind := are_labels_changed(experiment, model):
         message("Out of date: there are changes to the labels. Score the experiment again.", "note stale")
+    if scores.unfamiliar >= NOTABLE_SHARE:
+        message(
+            f"Unlike any that you sorted: {scores.unfamiliar:.0%} of the cells. Distrust their classes.",
+            "note",
+        )
     with box("stack fill" + " outdated" * (is_behind or not experiment.is_current())):
         with box("line"):
             heading(f"Scored by {model.name}").classes("grow")
