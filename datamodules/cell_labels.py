@@ -12,7 +12,7 @@ from zoo.io.tables.sample_sheet import FILE_COLUMNS, match_rows
 from zoo.plates.treatments import well_key
 from zoo.processing.crop_samples import PLACES
 
-_IDS = ("id", "cell_id", "cell", "nucleus", "object", "object_number", "ObjectNumber")
+CELL_IDS = ("id", "cell_id", "cell", "nucleus", "object", "object_number", "ObjectNumber")
 _LABELS = ("class", "phenotype", "label")
 """In a copy of an analysis's table, ``label`` may be its folders'."""
 
@@ -51,7 +51,7 @@ def read_cell_labels(path: str, label: str, cells: CellIndex, notes: list[str]) 
     if len(conflicts := pairs.filter(pl.n_unique("_label").over("_crop") > 1)):
         lines = conflicts.filter(pl.col("_crop") == pl.first("_crop"))["_line"].sort()
         raise UserError(f"{table.path}, lines {listed(lines)}: one cell has two labels. Remove one.")
-    if {*keys} & {*_IDS}:
+    if {*keys} & {*CELL_IDS}:
         _require_one_cell_each(table, pairs, cells)
     if len(unused := rows.join(pairs, "_line", "anti")["_line"].sort()):
         notes.append(
@@ -73,7 +73,7 @@ def _spell_keys(table: Table, cells: CellIndex) -> tuple[pl.DataFrame, pl.DataFr
     if name := table.find(*FILE_COLUMNS):
         theirs["file"], ours["file"] = _match_files(table, name, index["file"])
     for key in (*([] if theirs else PLACES), *cells.keys):
-        if key not in index or not (name := table.find(*([key, *_IDS] if key in _IDS else [key]))):
+        if key not in index or not (name := table.find(*([key, *CELL_IDS] if key in CELL_IDS else [key]))):
             continue
         if index[key].dtype.is_numeric():
             theirs[key], ours[key] = table.numbers(name).round(3), index[key].cast(pl.Float64).round(3)

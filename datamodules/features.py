@@ -11,7 +11,9 @@ import polars as pl
 
 from zoo.assays.calibration import find_conflicts
 from zoo.datamodules.arrays import folder_columns
+from zoo.datamodules.cell_labels import CELL_IDS
 from zoo.datamodules.feature_tables import FeatureTableData
+from zoo.datamodules.groups import IDENTIFIER
 from zoo.datamodules.sheets import attach_identifiers, find_sample_sheet
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import InputFile, find_files
@@ -36,6 +38,11 @@ class FeatureData(FeatureTableData):
             return super().tables()
         table = self.analysis.label_rows(self.label_table, self.label or "label", self.notes)
         return [(table, Path(self.analysis.dataset.table))]
+
+    def surveyed_columns(self, rows: np.ndarray) -> list[pl.Series]:
+        """People label the first cells of each image, whose numbers then recur as a donor's would."""
+        numbers = [IDENTIFIER + name for name in CELL_IDS] if self.label_table else []
+        return [column for column in super().surveyed_columns(rows) if column.name not in numbers]
 
     def read(self) -> Samples:
         if self.label_table and not (self.analysis and self.analysis.dataset.keys):

@@ -235,6 +235,18 @@ def test_a_model_of_measurements_takes_a_table_of_cells_too(plate, tmp_path):
     assert (brightness > 200).tolist() == [True, False, True]
 
 
+@pytest.mark.parametrize("experiment", ["logistic", "few_shot"])
+def test_scores_for_the_first_cells_of_each_well_train_a_regressor(plate, tmp_path, experiment):
+    cells = pl.read_csv(plate / "out" / "nuclei.csv").filter(pl.col("id") <= len(WELLS))
+    cells.select("well", "id", label="ring_net_intensity_c2").write_csv(table := tmp_path / "scores.csv")
+    given = {"task": "regression", "data.path": str(plate / "out"), "data.label_table": str(table)}
+    result = zoo.train(experiment, given | {"refit": False}, tmp_path / "model")
+    assert set(result.tables["predictions"]["well"].value_counts()["count"]) == {len(WELLS)}  # whole wells
+    again = zoo.predict(result.checkpoint, plate / "out", output=tmp_path / "again").tables["predictions"]
+    learnt = again.join(cells, ["well", "id"], "semi").join(result.tables["predictions"], "well", "anti")
+    assert learnt["out_of_range"].mean() < 0.1
+
+
 def test_an_analysis_that_was_killed_is_not_taken_for_folders_of_classes(plate, tmp_path):
     shutil.copytree(plate / "out", tmp_path / "out", ignore=shutil.ignore_patterns("run.json"))
     with pytest.raises(UserError, match="has not ended"):

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from types import MethodType
 from typing import TYPE_CHECKING, Any, Final, Generic, Self, cast
 
 import numpy as np
@@ -309,7 +310,8 @@ def runtime_of(spec: Spec, module: "Task | Pipeline") -> Runtime:
         return module.run
     pipeline = cast("Pipeline", module)
     if spec.kind == "regression":
-        return lambda inputs: pipeline.predict(inputs)[:, None]
+        # A method, since that is how embedder_of finds the pipeline's scaling.
+        return MethodType(lambda own, inputs: own.predict(inputs)[:, None], pipeline)
     return pipeline.predict_proba
 
 
