@@ -39,11 +39,11 @@ def group_by_label(info: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     labels = info["label"]
     if not FEWEST_VALUES_TO_HOLD_OUT <= labels.n_unique() <= len(labels) / 2:
         return info
+    if "well" in info and "group" in info:  # wells were given their dose one by one
+        return info
     if "group" in info and not (
         info["group"].n_unique() > labels.n_unique() and nests_in(to_codes(info["group"]), to_codes(labels))
     ):
         return info
-    notes.append(
-        "Samples that have the same label are kept on one side of each split. data.group overrules it."
-    )
+    notes.append("Samples that share a label may share a source, so in the end each label is one group.")
     return info.with_columns(group=labels.cast(pl.String))

@@ -23,7 +23,10 @@ def regression_scores(
     blocks, draws = _resample_blocks(np.zeros(len(truth), np.int64) if groups is None else groups, truth)
     sums, trivial_sums = (_sum_errors(truth, own, blocks, draws.shape[1]) for own in (estimates, trivial))
     values, resampled = errors_from_sums(sums.sum(axis=1)), errors_from_sums(sums @ draws.T)
-    names = [name for name in values if name != "r2" or np.ptp(truth)]
+    # R² is undefined for one label, and says nothing where most draws hold just one.
+    names = [
+        name for name in values if np.isfinite(values[name]) and np.isfinite(resampled[name]).mean() > 0.5
+    ]
     baseline = errors_from_sums(trivial_sums.sum(axis=1))
     return {
         "samples": len(truth),

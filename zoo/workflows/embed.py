@@ -25,7 +25,7 @@ from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, input_files, load_for, read_inputs
-from zoo.workflows.embedding.design import Design
+from zoo.workflows.embedding.design import Design, name_doses
 from zoo.workflows.embedding.exploring import FEWEST_CELLS, explore
 from zoo.workflows.embedding.keys import add_index_columns, add_sample_columns
 from zoo.workflows.embedding.spool import Spool
@@ -85,7 +85,7 @@ def embed(
             cells, usable = _embed_files(run, model, files, spool)
             origins = cells.select("_input", "_row").filter(usable)
             cells = add_sample_columns(cells.drop(origins.columns), files, paths, settings.samples, run.notes)
-            design = Design.of(cells := restore_keys(cells), settings.biology, settings.batch)
+            design = Design.of(cells := name_doses(restore_keys(cells)), settings.biology, settings.batch)
             spool.write_parquet(path, cells, usable)
 
             def read_pictures(positions: np.ndarray) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ from zoo.io.tables.reading import name_key
 from zoo.stats.batch_effects import Effect, measure_batch_effect, measure_biology
 from zoo.stats.design.codes import nests_in, to_codes
 
-BIOLOGY = ("label", "treatment", "condition", "class")
+BIOLOGY = ("label", "treatment_and_dose", "treatment", "condition", "class")
 BATCHES = ("batch", "day", "plate", "replicate", "run", "well", "field", "file")
 SIGNIFICANCE = 0.05
 VERDICTS = {
@@ -22,6 +22,15 @@ VERDICTS = {
     "or more in each on average. Put the files in LABEL/RUN/ folders, or give samples=SHEET, "
     "and name its columns with biology= and batch=.",
 }
+
+
+def name_doses(cells: pl.DataFrame) -> pl.DataFrame:
+    """A drug's doses differ by biology, and would otherwise be taken for a difference between its wells."""
+    if not {"treatment", "dose"} <= set(cells.columns) or cells["dose"].drop_nulls().n_unique() < 2:
+        return cells
+    parts = [name for name in ("treatment", "dose", "dose_unit") if name in cells]
+    named = pl.concat_str(parts, separator=" ", ignore_nulls=True)
+    return cells.with_columns(treatment_and_dose=pl.when(pl.col("treatment").is_not_null()).then(named))
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,11 @@ class Design:
                 )
             if given is not None:
                 return [columns[name_key(given)]]
-            present = (columns[name] for name in usual if name in columns and name != name_key(taken or ""))
+            present = (
+                columns[key]
+                for key in map(name_key, usual)
+                if key in columns and key != name_key(taken or "")
+            )
             return [
                 name for name in present if 1 < cells[name].drop_nulls().n_unique() <= cells[name].count() / 2
             ]
