@@ -72,6 +72,13 @@ def trained(plate):
     return zoo.train("morphology_cnn", given | QUICK, plate / "model")
 
 
+def test_a_classifier_of_other_cells_gives_no_percentages(plate, tmp_path):
+    result = zoo.analyze("nuclei", plate / "in", tmp_path, classifier="morphology_cnn.jurkat", **NUCLEI)
+    assert result.tables["wells"]["percent_G1"].count() == 0
+    assert result.tables["wells"]["percent_out_of_range"].min() > 90
+    assert any("no well gets a percentage" in note for note in result.notes)
+
+
 def test_a_crop_holds_the_raw_pixels_of_its_cell(plate):
     store, nuclei = CropStore.at(plate / "out"), pl.read_csv(plate / "out/nuclei.csv")
     assert len(store) == len(nuclei) == CELLS * len(WELLS)

@@ -21,6 +21,7 @@ from zoo.processing.encoders.images import ImageEncoder
 
 PREDICTED = pl.col("prediction", f"^{PROBABILITY}.*$", "out_of_range")
 WHY = "why_unclassified"
+FOREIGN_SHARE = 0.9
 _INPUTS_CHECKED = 3
 
 
@@ -118,6 +119,10 @@ def class_shares(
         )
     if "out_of_range" in kept and (unlike := kept["out_of_range"].sum()):
         notes.append(f"{unlike} cells are unlike the training data (out_of_range). Distrust their classes.")
+        if _is_foreign(cells):
+            notes[-1] += (
+                " That is nearly all, so no well gets a percentage. Train a model on cells like these."
+            )
     if WHY in kept and (lacking := kept["prediction"].null_count()):
         notes.append(f"{lacking} kept cells have no class, and are in no share. {WHY} gives the reason.")
     return pl.concat([empty, *parts], how="diagonal_relaxed"), notes
@@ -134,6 +139,8 @@ def add_class_percents(
         return totals
     classifier = load_once(settings.classifier, "classification")
     shares, _ = class_shares(cells, classifier, by=keys)
+    if _is_foreign(cells):
+        shares = shares.clear()
     names = {"share": "percent_{}", "corrected_share": "corrected_percent_{}"}
     names |= {limit: f"corrected_percent_{{}}_{limit}" for limit in ("lower", "upper")}
     for name in classifier.classes:
@@ -145,6 +152,12 @@ def add_class_percents(
         totals = totals.join(own, keys, "left", nulls_equal=True, maintain_order="left")
     unlike = cells.filter("kept").group_by(keys).agg(percent_out_of_range=100 * pl.mean("out_of_range"))
     return totals.join(unlike, keys, "left", nulls_equal=True, maintain_order="left")
+
+
+def _is_foreign(cells: pl.DataFrame) -> bool:
+    """A drug may change one well's cells beyond recognition. If all are strange, the model is at fault."""
+    flags = cells.filter("kept")["out_of_range"]
+    return flags.sum() > FOREIGN_SHARE * flags.count()
 
 
 def _check_fit(classifier: Classifier, assay: str, facts: CellFacts) -> None:
