@@ -174,6 +174,9 @@ def test_cells_are_sorted_by_keys_and_mouse_and_scored(user, experiment):
     expect(page.locator(".tile.sorted")).to_have_text([*truth[:4], RING, RING])
     page.keyboard.press("Control+z")
     expect(page.locator(".tile.sorted")).to_have_count(4)
+    user.press("Score the experiment")
+    user.sees("Scoring needs two classes, and 5 cells in each.")
+    user.press("Dismiss")
     for name in (RING, PLAIN):
         for count, at in enumerate(at for at in range(4, 20) if truth[at] == name):
             tiles.nth(at).click(modifiers=["Control"] if count else [])
@@ -187,7 +190,12 @@ def test_cells_are_sorted_by_keys_and_mouse_and_scored(user, experiment):
     expect(page.locator(".viewer .canvas .marked")).to_be_visible()
     user.press("Close")
 
-    user.press("Score the experiment")
+    user.press("Scores")
+    user.sees("Sort some cells, and score the experiment.")
+    user.press("Experiments")
+    start_scoring(open_sorting(Experiment.open(experiment.folder)))  # here, which spares two processes
+    user.reopens(experiment.folder)
+    user.open("Phenotypes")
     user.sees("Scored by Phenotypes 1")
     expect(page.get_by_role("columnheader", name=f"{RING} (%)")).to_be_visible()
     assert pl.read_csv(user.downloads("CSV"))[f"percent_{RING}"].to_list() == [25, 25, 75, 75]

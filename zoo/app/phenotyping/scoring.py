@@ -17,7 +17,7 @@ from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
 
 FEWEST_TO_JUDGE = 5
-TIMES = ("hours", "time")
+TIMES = {"hours": ", {:.4g} h", "time": ", time {}"}
 
 
 @dataclass(frozen=True)
@@ -27,9 +27,7 @@ class Scores:
     """A row for each well or file and time point, with its ``cells`` and each ``percent_CLASS``."""
     classes: list[str]
     names: list[str]
-    """Of the rows."""
-    groups: list[str]
-    """Of the rows, if they have any."""
+    """For each row: its group, or else its well or file; and its time point."""
     unfamiliar: float
     """The share of the cells that are ``out_of_range``."""
 
@@ -104,9 +102,14 @@ def read_scores(sorting: Sorting) -> Scores | None:
         table[order].with_row_index("_order").sort(*cells.group_columns, *times, "_order", nulls_last=True)
     )
     table = table.drop("_order")
-    groups = cells.name_groups(table) if cells.group_columns else []
+    shown = cells.name_groups(table) if cells.group_columns else cells.name_units(table)
+    for time in times:
+        shown = [
+            name + ("" if at is None else TIMES[time].format(at))
+            for name, at in zip(shown, table[time], strict=True)
+        ]
     unfamiliar = cells.index["out_of_range"].sum() / len(cells.index)
-    return Scores(model, table, classes, cells.name_units(table), groups, unfamiliar)
+    return Scores(model, table, classes, shown, unfamiliar)
 
 
 def _tabulate(counts: pl.DataFrame, keys: list[str], classes: list[str]) -> pl.DataFrame:

@@ -248,7 +248,7 @@ class Screen:
         classes = [*classes, *(name for name in scores.classes if name not in classes)]
         shares = {name: scores.table[f"percent_{name}"].to_numpy() for name in scores.classes}
         colours = [colour_class(classes, name) for name in shares]
-        return scores, share_bars(shares, colours, scores.groups or scores.names, self._sorting.cells.unit)
+        return scores, share_bars(shares, colours, scores.names, self._sorting.cells.unit)
 
 
 def _judge(lesson: "Lesson", classes: list[str], unit: str) -> None:
