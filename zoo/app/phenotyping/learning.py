@@ -85,6 +85,6 @@ class Learner:
         if len(new := np.array([row for row in rows if row not in known])):
             samples = crop_samples(self._cells.take(new), self._cells.pixels)
             usable = samples.usable
-            values = encode(samples.take(usable).inputs) if usable.any() else []
+            values = encode(samples.take(usable).inputs) if usable.any() else np.zeros(0)
             known.update(dict.fromkeys(new.tolist()) | dict(zip(new[usable].tolist(), values, strict=True)))
         return {row: own for row in rows if (own := known[row]) is not None}

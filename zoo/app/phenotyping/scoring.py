@@ -108,7 +108,7 @@ def read_scores(sorting: Sorting) -> Scores | None:
             name + ("" if at is None else TIMES[time].format(at))
             for name, at in zip(shown, table[time], strict=True)
         ]
-    unfamiliar = cells.index["out_of_range"].sum() / len(cells.index)
+    unfamiliar = int(cells.index["out_of_range"].sum()) / len(cells.index)
     return Scores(model, table, classes, shown, unfamiliar)
 
 

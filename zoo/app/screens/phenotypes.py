@@ -179,7 +179,8 @@ class Screen:
                 ui.label(name).classes("one-line grow")
                 hint(f"{size:,}")
             button.props["title"] = f"Sort the chosen cells into {name}"
-            button.on("click", lambda: self._gallery and self._gallery.sort_chosen(number))
+            if self._gallery:
+                button.on("click", partial(self._gallery.sort_chosen, number))
             icon_action("edit", f"Rename {name}", rename)
             icon_action("delete", f"Remove {name}", remove)
 
