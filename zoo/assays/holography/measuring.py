@@ -2,7 +2,10 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -51,14 +54,13 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
             write_labels = resources.enter_context(tifffile.TiffWriter(path)).write
         view_rows, frame_rows, corrections = list[tuple](), list[tuple](), set[str]()
         crops, times_seen = CropWriter(folder, file.stem, ("cell_id", "view")), Counter[int]()
-        for frame, pixels in enumerate(progress(video.frames(), "Frames", video.count, "frames")):
-            field, views = retrieval(pixels), []
+        fields = map(retrieval, progress(video.frames(), "Frames", video.count, "frames"))
+        for frame, (field, views) in enumerate(_detect_ahead(fields, detector)):
             if field is None:
                 field = PhaseImage(np.full(video.shape, np.nan, np.float32))
                 frame_rows.append((frame, None, None, None, "blank"))
             else:
-                views, edits = detector.detect(field), edits_of(file, frame)
-                views, corrected = detector.correct(field, views, edits, video.shape)
+                views, corrected = detector.correct(field, views, edits_of(file, frame), video.shape)
                 corrections.update(corrected.notes)
                 frame_rows.append((frame, *_describe_frame(field, views, detector.pixel_um)))
             seen = dict(zip(tracker.assign_ids(frame, views), views, strict=True))
@@ -91,6 +93,19 @@ def analyze(file: InputFile, settings: HolographySettings, folder: Path) -> Find
     notes += _list_cautions(found, frames, retrieval, settings)
     tables = {"views": found, "cells": aggregate_views(found), "frames": frames}
     return Findings(tables | (crops.tables if settings.crops else {}), previews.arrays, notes)
+
+
+def _detect_ahead(
+    fields: Iterable[PhaseImage | None], detector: CellDetector
+) -> Iterator[tuple[PhaseImage | None, list[CellView]]]:
+    """Each field with its views. A thread finds them while the caller measures those of the last one."""
+
+    def detect(field: PhaseImage | None) -> tuple[PhaseImage | None, list[CellView]]:
+        return field, [] if field is None else detector.detect(field)
+
+    with ThreadPoolExecutor(1) as thread:
+        jobs = chain((thread.submit(detect, field) for field in fields), [None])
+        yield from (job.result() for job, _ in pairwise(jobs) if job)
 
 
 def aggregate_views(views: pl.DataFrame, *by: str) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import cv2
@@ -40,9 +41,14 @@ class CellView:
     phase: np.ndarray
     cell: np.ndarray
     """This mask and the phase cover the window."""
-    features: np.ndarray
+    pixel_um: float
+    mass_per_rad: float
     reason: str | None
     defocus_um: float | None = None
+
+    @cached_property
+    def features(self) -> np.ndarray:
+        return measure(self.phase, self.cell, self.pixel_um, self.mass_per_rad)
 
     @property
     def centre_px(self) -> np.ndarray:
@@ -193,12 +199,11 @@ class CellDetector:
             "too large": area_um2 > self.settings.max_area_um2,
         }
         reason = next((name for name, applies in faults.items() if applies), fault)
-        features = measure(phase, cell, self.pixel_um, self.mass_per_rad)
         rows, columns = (
             slice(outer.start + own.start, outer.start + own.stop)
             for outer, own in zip(field.window, window, strict=True)
         )
-        return CellView((rows, columns), phase, cell, features, reason)
+        return CellView((rows, columns), phase, cell, self.pixel_um, self.mass_per_rad, reason)
 
 
 def paint_labels(shape: tuple[int, int], views: dict[int, CellView]) -> np.ndarray:
