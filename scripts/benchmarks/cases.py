@@ -16,7 +16,8 @@ EXPERIMENTS = ("train", "crossval", "sweep")
 IN_PYTHON = {"list": "zoo.list_models()", "info": "zoo.load({0!r}).spec"}
 IN_PYTHON |= dict.fromkeys(("analyze", "simulate", "compare"), "zoo.{verb}(*{words}, {output}, **{settings})")
 IN_PYTHON |= dict.fromkeys(
-    (*EXPERIMENTS, "evaluate", "predict", "explain", "export"), "zoo.{verb}(*{words}, {settings}, {output})"
+    (*EXPERIMENTS, "evaluate", "predict", "embed", "explain", "export"),
+    "zoo.{verb}(*{words}, {settings}, {output})",
 )
 
 
@@ -104,6 +105,7 @@ _CHIPSTREAM = Peer(
 )
 _VIDEO = {"frame_shape": list(FRAME_SHAPE), "pixel_size_um": PIXEL_UM}
 _ONE_NETWORK = {"model.tree": "flat", "trainer.max_epochs": 15}
+_REGRESSION = {"data.path": "20000_cells.csv", "task": "regression", "data.label": "Area"}
 _PLATE = {"pixel_size_um": 2.824}
 _SCREEN = {"channel": 1, "plate_map": "384_wells.csv", "readout": "percent_nuclear"}
 _SCREEN |= {"populations.nuclear": "nuclear_ratio_c2 in 1.2.."}
@@ -116,7 +118,28 @@ CASES = [
     Case("demo", input="the zoo and five assays", settings={"seed": SEED}),
     *_simulations("scatter", "duration_s", 10, 100, "seconds", mixed=True, runs=1),
     *_on_cells("train qpm_net", 20_000, ("a Lightning script", "lightning_loop"), **_ONE_NETWORK),
-    *_on_cells("crossval logistic", 20_000, ("a scikit-learn script", "sklearn_folds")),
+    Case(
+        "train qpm_net",
+        "usual",
+        "20,000 cells, without the refit",
+        {"data.path": "20000_cells.csv", "refit": False} | _ONE_NETWORK,
+        _script("a Lightning script", "lightning_loop", "20000_cells.csv"),
+    ),
+    Case(
+        "train morphology_cnn",
+        "usual",
+        "2,500 pictures, 2 epochs",
+        {"data.path": "2500_pictures", "trainer.max_epochs": 2},
+        _script("a Lightning script", "lightning_pictures", "2500_pictures"),
+    ),
+    Case("train few_shot", "small", "150 pictures", {"data.path": "150_pictures"}),
+    *(
+        case
+        for model in ("logistic", "svm", "random_forest")
+        for case in _on_cells(f"crossval {model}", 20_000, ("a scikit-learn script", f"{model}_folds"))
+        if model == "logistic" or case.size == "small"  # the others' scripts would take many minutes
+    ),
+    Case("crossval logistic", "usual", "20,000 cells, regression", _REGRESSION),
     *_on_cells("sweep logistic", 20_000, **{"sweep.trials": 2}),
     *_on_cells("evaluate qpm_net.mcf7", 100_000),
     *_on_cells("explain qpm_net.mcf7", 100_000, samples=50),
@@ -129,10 +152,13 @@ CASES = [
         peer=_script("Cellpose's network", "cellpose_network", "1_field", "cellpose"),
     ),
     Case("predict unet.nuclei 100_fields", "large", "100 of 512 x 512 px"),
+    Case("embed morphology_cnn.jurkat 150_pictures", "small", "150 pictures"),
+    Case("embed morphology_cnn.jurkat 2500_pictures", "large", "2,500 pictures"),
     *_on_cells("compare TABLE", 1_000_000, (_SCIPY, "scipy_tests"), value="Area"),
     Case("analyze deformability 2000_frames.raw", "small", "2,000 frames", _VIDEO),
     Case("analyze deformability 20000_frames.raw", "usual", "20,000 frames", _VIDEO, _CHIPSTREAM),
     Case("analyze deformability 10_videos", "large", "10 x 20,000 frames", _VIDEO),
+    Case("analyze deformability 5000_events.rtdc", "usual", "5,000 RT-DC events"),
     Case("analyze scatter 10_seconds.wav", "small", "10 seconds"),
     Case(
         "analyze scatter 3_minutes.wav",
@@ -168,6 +194,7 @@ CASES = [
         "10 x 1024 x 1024 px",
         peer=_script(_SKIMAGE, "watershed_counts", "1_stack"),
     ),
+    Case("analyze nuclei 1_stack", "usual", "the same, with crops", {"crops": True}),
     Case("analyze nuclei 10_stacks", "large", "10 such stacks"),
     Case("analyze nuclei 384_wells", "usual", "384 wells of 3 x 1024 x 1024 px", _SCREEN),
     Case("analyze spheroids 1_well", "small", "8 images", _PLATE),

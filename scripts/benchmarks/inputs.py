@@ -52,6 +52,31 @@ def _cells(path: Path, rows: int, names: list[str] | None = None) -> None:
     table.write_csv(path, float_precision=5)
 
 
+def _pictures(folder: Path, count: int) -> None:
+    """Discs in two channels, of the size that morphology_cnn.jurkat takes, in five runs of three classes."""
+    rng, distances = np.random.default_rng(SEED), np.hypot(*np.mgrid[-20:20, -20:20])
+    for number in range(count):
+        disc = np.tanh(rng.normal(9 + number % 3, 1) - distances) + 1
+        (run := folder / "abc"[number % 3] / f"run{number % 5}").mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(run / f"{number}.tif", rng.poisson([100 - 15 * disc, 5 + 40 * disc]).astype("u1"))
+
+
+def _rtdc_events(path: Path, events: int) -> None:
+    """As an RT-DC instrument stores them: a picture of one cell for each event, and its features."""
+    rng, (y, x) = np.random.default_rng(SEED), np.mgrid[-40:40, -125:125]
+    radii, stretches = rng.normal(16, 1.5, events), rng.uniform(1, 1.2, events)
+    with h5py.File(path, "w") as file:
+        images = file.create_dataset("events/image", (events, *x.shape), "u1", chunks=(8, *x.shape))
+        for at, (radius, stretch) in enumerate(zip(radii, stretches, strict=True)):
+            depth = radius - np.hypot(x / stretch, y * stretch)
+            images[at] = rng.normal(120 - 20 * (depth > 0) - 40 * np.exp(-(depth**2) / 3), 2)
+        features = {"area_um": np.pi * (0.34 * radii) ** 2, "deform": 0.75 * np.log(stretches) ** 2}
+        features |= {"pos_x": np.full(events, 0.34 * 125), "pos_y": np.full(events, 0.34 * 40)}
+        for name, values in features.items():
+            file[f"events/{name}"] = values
+        file.attrs.update({"imaging:pixel size": 0.34, "setup:channel width": 20.0})
+
+
 def _video(path: Path) -> None:
     settings = {"classes": ["hl60n"], "runs": 1, "cells_per_frame": 0.25, "flow": "left", "dirt": 14}
     next(_simulated(path, "deformability", frames=2000, **settings).rglob("*.raw")).rename(path)
@@ -143,6 +168,8 @@ def _copies(folder: Path, of: str, count: int) -> None:
 MAKERS: dict[str, Callable[[Path], None]] = {
     **{f"{rows}_cells.csv": partial(_cells, rows=rows) for rows in (1000, 20_000, 100_000)},
     "1000000_cells.csv": partial(_cells, rows=1_000_000, names=["Area"]),
+    **{f"{count}_pictures": partial(_pictures, count=count) for count in (150, 2500)},
+    "5000_events.rtdc": partial(_rtdc_events, events=5000),
     "2000_frames.raw": _video,
     "20000_frames.raw": _long_video,
     "20000_frames.rtdc": _rtdc,

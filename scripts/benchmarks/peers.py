@@ -22,13 +22,47 @@ def lightning_loop(table: Path, output: Path) -> None:
     fit_plainly(network, features.to_numpy("f4"), cells["label"].factorize()[0], 15, 64, output)
 
 
-def sklearn_folds(table: Path, output: Path) -> None:
-    """Logistic regression, on folds by run and at random."""
+def lightning_pictures(folder: Path, output: Path) -> None:
+    """morphology_cnn likewise, without augmentation."""
+    import numpy as np
+    import tifffile
+
+    from scripts.benchmarks.plain_lightning import fit_plainly
+    from zoo.models.morphology_cnn import MorphologyCnn
+
+    paths = [path for at, path in enumerate(sorted(folder.rglob("*.tif"))) if at % 5]
+    pictures = np.array([tifffile.imread(path) for path in paths], "f4")
+    classes, labels = np.unique([path.relative_to(folder).parts[0] for path in paths], return_inverse=True)
+    network = MorphologyCnn(list(pictures.shape[1:]), len(classes), pooled_layers=(0, 1, 2), pool_first=True)
+    fit_plainly(network, (pictures - pictures.mean()) / pictures.std(), labels, 2, 64, output)
+
+
+def logistic_folds(table: Path, output: Path) -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    _predict_folds(LogisticRegression(), table, output)
+
+
+def svm_folds(table: Path, output: Path) -> None:
+    """Without a search for C and gamma, or probabilities."""
+    from sklearn.svm import SVC
+
+    _predict_folds(SVC(), table, output)
+
+
+def random_forest_folds(table: Path, output: Path) -> None:
+    from sklearn.ensemble import RandomForestClassifier
+
+    _predict_folds(RandomForestClassifier(200, min_samples_leaf=5), table, output)
+
+
+def _predict_folds(estimator: object, table: Path, output: Path) -> None:
+    """On folds by run and at random."""
     import pandas as pd
-    from sklearn import linear_model, model_selection, pipeline, preprocessing
+    from sklearn import model_selection, pipeline, preprocessing
 
     cells = pd.read_csv(table)
-    model = pipeline.make_pipeline(preprocessing.StandardScaler(), linear_model.LogisticRegression())
+    model = pipeline.make_pipeline(preprocessing.StandardScaler(), estimator)
     features = cells.drop(columns=["label", "run"])
     for name, folds in {"by_run": model_selection.StratifiedGroupKFold(), "at_random": 5}.items():
         cells[name] = model_selection.cross_val_predict(
