@@ -1,6 +1,6 @@
 """Measures `cytozoo app` in Chromium, and takes the manual's screenshots. Run it in a checkout.
 
-python scripts/benchmarks/app.py [start limits scale screenshots]
+python scripts/benchmarks/app.py [start limits scale gates screenshots]
 """
 
 import os
@@ -123,23 +123,54 @@ def write_large_experiment(folder: Path) -> Path:
     return experiment.folder
 
 
+def measure(user: User, step: Callable[[], object]) -> str:
+    server = next(child for child in psutil.Process().children() if "app" in child.cmdline())
+    began, used = time.perf_counter(), sum(server.cpu_times()[:2])
+    step()
+    user.page.wait_for_timeout(100)
+    expect(user.page.locator(".busy")).to_have_count(0)
+    return f"{time.perf_counter() - began:6.2f} s ({sum(server.cpu_times()[:2]) - used:.2f} s of CPU)"
+
+
+def gates(browser: BrowserContext) -> None:
+    """The Gates tab with a million simulated events of eight parameters, two gates and a population."""
+    import zoo
+    from zoo.app.document import Document
+    from zoo.app.experiment import Experiment
+    from zoo.io.tables.fcs import write_fcs
+
+    rng = np.random.default_rng(0)
+    events = {name: rng.normal(5e4, 1e4, 10**6) for name in ("FSC-A", "FSC-H", "SSC-A")}
+    events |= {f"FL{n}-A": rng.normal(0, 100, 10**6) + rng.lognormal(5, 2, 10**6) for n in range(1, 6)}
+    rules = {"gates.cells": "FSC-A, SSC-A in (2e4,2e4) (8e4,2e4) (8e4,7e4) (3e4,8e4)"}
+    rules |= {"gates.single": "FSC-H in 3e4..", "populations.bright": "FL3-A in 1000.."}
+    with tempfile.TemporaryDirectory() as folder, app(browser) as user:
+        write_fcs(file := Path(folder, "tube.fcs"), pl.DataFrame(events))
+        output, page = zoo.analyze("scatter", file, Path(folder, "out"), **rules).folder, user.page
+        user.reopens(Experiment.create(output, Document("scatter", [str(file)], rules)).folder)
+        steps = {
+            "open, at first": partial(user.open, "Gates"),
+            "open again": lambda: (user.open("Files"), user.open("Gates")),
+            "logicle x": partial(user.pick, "x axis", "FL1-A"),
+            "logicle y": partial(user.pick, "y axis", "FL2-A"),
+            "drag a box": partial(user.drags, (300, 200), (700, 600), lets_go=False),
+            "let go": lambda: (page.mouse.up(), user.press("Cancel"), user.press("Polygon")),
+            "place corners": partial(user.clicks_picture, (200, 700), (900, 700), (900, 100)),
+            "move the next": partial(page.mouse.move, 500, 250),
+        }
+        for name, step in steps.items():
+            print(f"{name:<15}", measure(user, step), page.locator(".live").all_inner_texts())
+
+
 def scale(browser: BrowserContext) -> None:
     """Each screen with 10,000 images and a million cells: the first time after a start, and again."""
 
-    def measure(step: Callable[[], object]) -> str:
-        began, used = time.perf_counter(), sum(server.cpu_times()[:2])
-        step()
-        user.page.wait_for_timeout(100)
-        expect(user.page.locator(".busy")).to_have_count(0)
-        return f"{time.perf_counter() - began:6.2f} s ({sum(server.cpu_times()[:2]) - used:.2f} s of CPU)"
-
     with tempfile.TemporaryDirectory() as folder, app(browser) as user:
-        server = next(child for child in psutil.Process().children() if "app" in child.cmdline())
         user.reopens(write_large_experiment(Path(folder)))
         steps = {tab: partial(user.open, tab) for tab in ("Run", "Files", "Preview", "Results")}
         steps |= {sheet: partial(user.press, sheet) for sheet in ("nuclei.csv", "All files", "Report")}
         steps |= {tab: partial(user.open, tab) for tab in ("Gates", "Compare", "Models")}
-        rounds = [[measure(step) for step in steps.values()] for _ in range(2)]
+        rounds = [[measure(user, step) for step in steps.values()] for _ in range(2)]
         for name, *times in zip(steps, *rounds, strict=True):
             print(f"{name:<14}", *times)
 
@@ -162,7 +193,7 @@ def screenshots(browser: BrowserContext) -> None:
         user.open("Gates")
         user.sees("rows are kept")
         user.press("Polygon")
-        user.draws((300, 370), (250, 200), (480, 40), (760, 120), (740, 370))
+        user.draws((330, 520), (290, 300), (520, 90), (850, 170), (830, 520))
         user.type("Name", "bright")
         user.press("Save gate")
         user.sees(re.compile(r"^\d+ dropped"))
@@ -176,7 +207,7 @@ def main(names: list[str]) -> None:
         browser = chromium.new_context(viewport={"width": 1366, "height": 700})
         browser.set_default_timeout(PATIENCE_MS)
         for name in names or ["start", "limits"]:
-            run = {run.__name__: run for run in (start, limits, scale, screenshots)}[name]
+            run = {run.__name__: run for run in (start, limits, scale, gates, screenshots)}[name]
             print(f"\n{name}: {run.__doc__}", flush=True)
             run(browser)
 

@@ -163,7 +163,8 @@ def test_populations_are_counted_as_they_are_dragged(user, tmp_path, events):
 def test_a_comparison_is_exact_readable_and_names_what_it_lacks(user, tmp_path):
     page, rows = user.page, "ABCDEFGHIJ"
     export = write_export(tmp_path / "export.csv", rows)
-    document = analysed(tmp_path / "groups", "spheroids", [export], {"value": "confluence"})
+    settings = {"value": "confluence", "gates.wide": "sizes: hours, log value in (-1,1) (500,1) (-1,1e5)"}
+    document = analysed(tmp_path / "groups", "spheroids", [export], settings)
     wells = [f"{row}{column}" for row in rows for column in range(2, 7)]
     names = [f"a group whose name goes on and on, number {number // 2}" for number in range(48)]
     groups = {well: {"label": name} for well, name in zip(wells, names, strict=False)}
@@ -184,6 +185,11 @@ def test_a_comparison_is_exact_readable_and_names_what_it_lacks(user, tmp_path):
     tests = pl.read_csv(document.folder / "comparison" / "tests.csv")
     assert copied["p"].to_list() == pytest.approx(tests["p_value"].to_list(), rel=0.005)
     assert "Hedges' g (95% CI)" in copied.columns
+
+    user.open("Gates")  # on the axes of a gate that was loaded, and not drawn here
+    user.sees("100.0%: 200 of 200")
+    expect(page.get_by_label("y scale")).to_have_value("log")
+    assert b"wide 100.0%" in user.downloads("SVG")
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """A plate's wells on the page: where each lies, and its colour."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from colorsys import hls_to_rgb
 from dataclasses import dataclass, field
@@ -13,11 +14,12 @@ from zoo.app.painting import to_keys
 from zoo.io.files import natural_order
 from zoo.io.name_patterns import ROWS
 from zoo.plates.assay_quality import add_positions
-from zoo.plates.treatments import MOLAR
+from zoo.plates.treatments import MOLAR, Treatment
 from zoo.report.page import cell_text
 
 FORMATS = {24: (4, 6), 48: (6, 8), 96: (8, 12), 384: (16, 24), 1536: (32, 48)}
 USUAL_FORMAT = 96
+ROLE_NAMES = {"negative": "negative control", "positive": "positive control", "blank": "blank"}
 ROLE_COLOURS = {"negative": "#d5dbe2", "positive": "#39424e", "blank": "#f4f6f9"}
 
 
@@ -68,28 +70,20 @@ def shade_treatments(wells: pl.DataFrame) -> Shading:
     """A hue for each treatment, darker with its dose."""
     from zoo.report.figures import shade_doses
 
-    amount = pl.col("dose").cast(pl.Float64) * pl.col("dose_unit").replace_strict(MOLAR, default=1.0)
-    wells = wells.with_columns(_amount=amount.fill_null(0), _name=pl.col("treatment").fill_null("unnamed"))
-    drugs = wells.filter(
-        pl.col("role").is_null() & pl.any_horizontal(pl.col("treatment", "dose").is_not_null())
-    )
-    colours = {
-        key: ROLE_COLOURS[role] for key, role in wells.drop_nulls("role").select("_key", "role").rows()
-    }
-    legend = [
-        (colour, f"{role} control".replace("blank control", "blank"))
-        for role, colour in ROLE_COLOURS.items()
-        if role in wells["role"]
-    ]
-    for (name,), own in (groups := drugs.partition_by("_name", as_dict=True)).items():
-        shades = shade_doses(own["_amount"], _choose_hue(list(groups).index((name,)), len(groups)))
-        colours |= {key: shades[amount] for key, amount in own.select("_key", "_amount").rows()}
-        doses = own.sort("_amount").select("dose", pl.col("dose_unit").fill_null("")).rows()
-        ends = (f"{cell_text(dose)} {unit}" for dose, unit in (doses[0], doses[-1]))
-        legend.append((_blend(list(shades.values())), f"{name} {' to '.join(dict.fromkeys(ends))}"))
-    return Shading(
-        colours, {key: cell_text(dose) for key, dose in wells.select("_key", "dose").rows()}, legend
-    )
+    colours, texts, series = {}, {}, defaultdict(list)
+    for key, role, name, dose, unit in wells.select("_key", "role", *Treatment._fields).rows():
+        texts[key] = cell_text(dose)
+        if role:
+            colours[key] = ROLE_COLOURS[role]
+        elif name or dose is not None:
+            series[name or ""].append(((dose or 0) * MOLAR.get(unit, 1), f"{texts[key]} {unit or ''}", key))
+    legend = [(colour, ROLE_NAMES[role]) for role, colour in ROLE_COLOURS.items() if role in wells["role"]]
+    for place, (name, own) in enumerate(series.items()):
+        shades = shade_doses([amount for amount, *_ in own], _choose_hue(place, len(series)))
+        colours |= {key: shades[amount] for amount, _, key in own}
+        ends = " to ".join(dict.fromkeys([min(own)[1], max(own)[1]]))
+        legend.append((_blend(list(shades.values())), f"{name} {ends}"))
+    return Shading(colours, texts, legend)
 
 
 def shade_values(keys: Sequence[str], values: pl.Series) -> Shading:

@@ -92,7 +92,7 @@ def show(session: Session, go: Go) -> None:
             usual = find_viewer(experiment.document.assay).plotted[0]
             plot["table"] = min(names, key=lambda name: name != usual)
             with suppress(UserError, IndexError):
-                plot["turn_to"] = key_of(parse_rules(experiment.document)[0][0])
+                plot["turn_to"] = key_of(next(filter(None, parse_rules(experiment.document)), [])[0])
         if (key := plot.pop("turn_to", None)) in experiment.document.settings:
             _turn_to(session, key)
         return Gating(experiment, plot["table"])

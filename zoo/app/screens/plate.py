@@ -137,6 +137,9 @@ class PlateScreen:
             for background, text in view.shading.legend[:MOST_IN_LEGEND]:
                 box().style(f"background: {background}")
                 ui.label(text)
+            if (more := len(view.shading.legend) - MOST_IN_LEGEND) > 0:
+                box()
+                hint(f"and {more:,} more")
         self._describe_selection()
         if before is None:
             with self._curves:
