@@ -182,3 +182,19 @@ def test_24_long_names_are_level_and_whole(compare):
     assert "23 pairwise comparisons were adjusted by the Holm" in (result.folder / "methods.txt").read_text(
         "utf-8"
     )
+
+
+def test_populations_are_neither_pooled_nor_replicates(compare):
+    rows = [
+        (f"{label}{tube}.fcs", label, name, parent, 900 + tube, level + shift + tube / 7)
+        for label, shift in (("control", 0), ("drug", 9))
+        for tube in range(4)
+        for name, parent, level in (("helper", "t", 60), ("active", "helper", 5))
+    ]
+    table = pl.DataFrame(
+        rows, ["file", "label", "population", "parent", "classified", "percent"], orient="row"
+    )
+    with pytest.raises(UserError, match="within=population"):
+        compare(table, value="percent")
+    tests = compare(table, value="percent", within="population").tables["tests"]
+    assert tests.select("n_a", "n_b", pl.col("difference").round(6)).rows() == [(4, 4, -9)] * 2

@@ -28,7 +28,8 @@ from zoo.processing.scales import Axis
 from zoo.settings import setting
 
 Tables = dict[str, pl.DataFrame]
-Role = Literal["path", "summary"]
+Role = Literal["path", "summary", "derive"]
+"""One that only ``derive`` reads may differ from file to file, but changing it redoes none."""
 OWN_ASSAYS = "cytozoo_assays"
 GATED, EXCLUDED = "gate: ", "excluded: "
 """How the ``reason`` of a row that the user dropped begins."""

@@ -126,7 +126,8 @@ def _process_batch(inputs: Batch[AssaySettings], plan: Plan) -> tuple[Batch[Assa
     inputs = replace(inputs, axes=assay.describe_axes(tables))
     gates = [gate.resolve(inputs.axes) for gate in plan.gates]
     tables, gate_notes = apply_gates(replace(inputs, tables=tables), gates, assay.schemas)
-    inputs = replace(inputs, gates=[gate.describe(find_table(gate, tables), inputs.axes) for gate in gates])
+    described = [gate.describe(find_table(gate, tables, inputs.axes), inputs.axes) for gate in gates]
+    inputs = replace(inputs, gates=described)
     summary = assay.summarize(replace(inputs, tables=tables))
     batch = replace(inputs, tables=tables | summary.tables)
     batch, summary = add_populations(batch, replace(summary, tables={}), plan.populations, assay.schemas)

@@ -25,6 +25,7 @@ from zoo.workflows.comparing.units import (
     find_file_column,
     order_groups,
     read_rows,
+    refuse_pooling,
 )
 from zoo.workflows.running.given_data import Data
 from zoo.workflows.running.run import Result, Run
@@ -56,7 +57,8 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
     source, notes = add_file_columns(source, chosen)
     design = choose_design(source, chosen)
     source = fill_headings(source, design.by, [design.value], notes)
-    design, rows, why = settle_units(source, design, read_rows(source, design, chosen), chosen)
+    refuse_pooling(source, design, rows := read_rows(source, design, chosen))
+    design, rows, why = settle_units(source, design, rows, chosen)
     if chosen.test == "mixed_slopes" and not design.unit:
         raise UserError(f"{source.path} names no replicates.", setting="unit", remedy="Give unit=COLUMN.")
     rows = exclude_incomplete_units(rows, design, chosen)

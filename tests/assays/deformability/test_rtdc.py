@@ -168,3 +168,38 @@ def test_real_files_agree_with_what_their_programs_stored(real_data, tmp_path):
     wide = analyze("wide_channel_issue_212", viscosity_model="herold-2017")
     assert wide["youngs_modulus_kpa"].to_numpy() == pytest.approx(wide["emodulus"].to_numpy(), rel=0.01)
     assert wide["why_no_outline"].drop_nulls().to_list() == ["several cells"]
+
+
+def test_a_few_moduli_do_not_stand_for_a_file(analyze):
+    deform = np.where(np.arange(COUNT) < 6, 0.04, 0.6)
+    features = {"image": None, "deform": deform}
+    result = analyze(features=features, temperature_c=23)
+    assert result.tables["cells"]["youngs_modulus_kpa"].count() == 6
+    assert result.tables["recordings"]["youngs_modulus_kpa"].item() is None
+    assert any("a.rtdc (75%)" in note for note in result.notes)
+    gated = analyze(features=features, temperature_c=23, gates={"round": "deform in ..0.1"})
+    assert gated.tables["recordings"]["youngs_modulus_kpa"].item() > 0
+
+
+def test_another_set_up_gives_new_moduli_without_segmenting_again(tmp_path, monkeypatch):
+    path, sheet = write(tmp_path / "a.rtdc", image=None), tmp_path / "samples.csv"
+    first = zoo.analyze("deformability", path, tmp_path / "out", viscosity_mpa_s=3).tables["recordings"]
+    monkeypatch.delattr("zoo.assays.deformability.pipeline.segment_recording")
+    sheet.write_text("file,viscosity_mpa_s\na,6\n")
+    result = zoo.analyze("deformability", path, tmp_path / "out", samples=sheet, flow_rate_ul_s=0.08)
+    second = result.tables["recordings"]
+    assert second["youngs_modulus_kpa"].item() == pytest.approx(4 * first["youngs_modulus_kpa"].item())
+    assert second.select("viscosity_mpa_s", "flow_rate_ul_s").row(0) == (6, 0.08)
+    assert any("the file states 0.04" in note for note in result.notes)
+
+
+@pytest.mark.parametrize(
+    ("settings", "words"),
+    [
+        ({"viscosity_mpa_s": 0.006}, "0.1"),  # in Pa s
+        ({"gates": {"stiff": "youngs_modulus_kpa in 1.."}}, "give temperature_c"),
+    ],
+)
+def test_what_the_modulus_needs_is_named(analyze, settings, words):
+    with pytest.raises(UserError, match=words):
+        analyze(features={"image": None}, **settings)

@@ -103,6 +103,8 @@ def test_a_matrix_is_read_as_programs_and_people_save_it(tmp_path, name):
     [
         ("FITC-A,PE-A\n1.01,-0.25\n-0.02,1.01", "diagonal"),
         ("FITC-A,PE-A\n1,1\n1,1", "no inverse"),
+        ("FITC-A,PE-A\n1,0.9999\n1,1", "no inverse"),
+        ("FITC-A,PE-A\n1,-0.25\n0,1", "inverted"),
         ("FITC-A,PE-A,APC-A\n1,0,0\n0,1,\n0,0,1", "a gap"),
         ("FITC-A,PE-A,APC-A\n1,0,0\n0,1,0", "no square"),
         ("1,0.2\n0.1,1", "no square"),
@@ -114,6 +116,15 @@ def test_a_wrong_matrix_is_refused(analyze, tmp_path, text, cause):
     (tmp_path / "matrix.csv").write_text(text)
     with pytest.raises(UserError, match=cause):
         analyze(compensation=tmp_path / "matrix.csv")
+
+
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_transposed_matrix_is_pointed_out(analyze, tmp_path, is_transposed):
+    write_tube(tmp_path / "in/a.fcs")
+    matrix = SPILLOVER.T if is_transposed else SPILLOVER
+    pl.DataFrame(matrix.round(1), COLOURS, orient="row").write_csv(tmp_path / "matrix.csv")
+    notes = analyze(compensation=tmp_path / "matrix.csv").notes
+    assert any("like the transpose" in note for note in notes) == is_transposed
 
 
 def test_the_users_matrix_replaces_the_files_and_nothing_is_compensated_twice(analyze, tmp_path):
@@ -160,6 +171,7 @@ def test_rules_follow_markers_across_panels(analyze, tmp_path):
     assert "PE-A is CD4 PE or CD19" in " ".join(result.notes)
     gated = analyze(gates={"b": "CD19 in 1000.."})
     assert gated.tables["gates"]["count"].to_list() == [None, b[1]]
+    assert gated.tables["recordings"]["cells"].to_list() == [None, b[1]]
     assert any("a.fcs: there is no CD19" in note for note in gated.notes)
 
 
@@ -204,6 +216,7 @@ def test_gates_and_populations_nest_and_are_written_as_fcs(analyze, tmp_path):
         ({"a": "b and CD4 in 1..", "b": "a and CD8 in 1.."}, "part of itself"),
         ({"a": "logicle(262144,3,4.5) CD4 in 1.."}, "W <= M/2"),
         ({"a": "CD99 in 1.."}, "no column of numbers 'CD99'"),
+        ({"a": "CD44 in 1.."}, "Did you mean CD4"),
     ],
 )
 def test_a_wrong_strategy_is_explained(analyze, tmp_path, gates, words):
@@ -268,6 +281,8 @@ def test_a_classifier_learns_from_compensated_events_and_keeps_to_its_panel(anal
     assert any("other.fcs, which has CD19 in PE-A" in note for note in result.notes)
     with pytest.raises(UserError, match="has CD19 in PE-A"):
         model.predict(other)
+    raw = analyze("new", "classified", classifier=tmp_path / "raw/checkpoint", compensation="none")
+    assert any("classes are in doubt" in note for note in raw.notes)
 
 
 @pytest.mark.slow

@@ -4,6 +4,8 @@ from itertools import combinations
 
 import polars as pl
 
+from zoo.assays.deformability.elasticity import MODULUS, find_median_modulus
+
 QUALITIES = {
     "speed_um_per_frame": ("speed", "{:.2f} um a frame", 0.03),
     "edge_width_um": ("focus", "edges {:.2f} um wide", 0.05),
@@ -16,10 +18,11 @@ STANDARD_ERRORS = 2.5
 def summarize_recordings(recordings: pl.DataFrame, cells: pl.DataFrame) -> pl.DataFrame:
     """``recordings`` with their counts, and the medians of their kept cells."""
     medians = pl.col("speed_um_per_frame", "edge_width_um", "radius_um", "ar_r1", "deformability")
-    stored = pl.selectors.by_name("area_um", "deform", "youngs_modulus_kpa", require_all=False)
+    stored = pl.selectors.by_name("area_um", "deform", require_all=False)
     counts = cells.group_by("file").agg(
         medians.filter("kept").median(),
         stored.filter("kept").median(),
+        *([find_median_modulus()] if MODULUS in cells else []),
         cells=pl.len(),
         kept_cells=pl.sum("kept"),
         dropped_share=1 - pl.mean("kept"),

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Findings
+from zoo.assays.calibration import describe_overrides
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.errors import UserError, listed, nearest
 from zoo.io.video.events import StoredEvents
@@ -28,17 +29,18 @@ SETUP = {
     "viscosity_mpa_s": pl.Float64,
 }
 GEOMETRY = ("channel_width_um", "flow_rate_ul_s", "stored_pixel_size_um")
+FEW_OUTSIDE = 0.1
 LIQUID_C = (1, 60)
 """A stored temperature beyond these is a sensor's fault."""
 
 
 def describe_setup(stored: StoredEvents, settings: DeformabilitySettings) -> pl.DataFrame:
-    """A row of the conditions of the flow. Settings win over what the file states."""
+    """A row of the conditions of the flow, as the file states them."""
     stated = asdict(stored.setup)
     if "temp" in stored.features:
         stated["temperature_c"] = stored.features["temp"].filter(_is_liquid(stored.features["temp"])).median()
         stated["temperature_c"] = stated["temperature_c"] or stored.setup.temperature_c
-    row = {name: getattr(settings, name, None) or stated.get(name) for name in SETUP}
+    row = {name: stated.get(name) for name in SETUP}
     return pl.DataFrame([row], SETUP).with_columns(
         stored_pixel_size_um=pl.lit(stored.pixel_size_um or settings.pixel_size_um, pl.Float64).fill_nan(None)
     )
@@ -63,12 +65,12 @@ def add_moduli(
         recordings: With the columns of ``describe_setup``.
         settings: Each file's own.
     """
+    recordings, files_by_note = _override_setup(recordings, settings)
     events = cells.select(
         "file", **{name: _as_numbers(cells, name) for name in ("area_um", "deform", "temp")}
     )
     rows = events.with_row_index().partition_by("file", as_dict=True)
     viscosities, reasons = np.full(len(cells), np.nan), {}
-    files_by_note: dict[str, list[str]] = {}
     for recording in recordings.iter_rows(named=True):
         if (own := rows.get((file := recording["file"],))) is None:
             continue
@@ -94,6 +96,23 @@ def add_moduli(
     return Findings({"cells": cells, "recordings": recordings.update(usual, "file")}, notes=notes)
 
 
+def find_median_modulus() -> pl.Expr:
+    """Of the kept events. Empty where most are outside the table: the rest are no fair sample."""
+    moduli, reasons = (pl.col(name).filter("kept") for name in (MODULUS, WHY))
+    return pl.when((reasons == OUTSIDE).sum() <= moduli.count()).then(moduli.median())
+
+
+def describe_outsiders(cells: pl.DataFrame) -> list[str]:
+    """A note on the files whose moduli stand for only a part of their kept events."""
+    if WHY not in cells:
+        return []
+    is_outside = pl.col(WHY).eq_missing(OUTSIDE)
+    shares = cells.filter("kept").group_by("file", maintain_order=True).agg(is_outside.mean())
+    files = [f"{file} ({share:.0%})" for file, share in shares.rows() if share > FEW_OUTSIDE]
+    note = f"Many kept events lie {OUTSIDE}, and have no Young's modulus: {listed(files, most=3)}."
+    return [f"{note} The median is of the rest, and is left empty where they are under half."] * bool(files)
+
+
 def find_isoelastics(recordings: pl.DataFrame, lookup_table: str) -> list[tuple[np.ndarray, float | None]]:
     """Each line's (N, 2) areas and deformations, with its modulus if the recordings share their stress.
 
@@ -113,6 +132,22 @@ def find_isoelastics(recordings: pl.DataFrame, lookup_table: str) -> list[tuple[
     stresses = (recordings["flow_rate_ul_s"] * recordings["viscosity_mpa_s"]).to_numpy()
     is_shared = np.ptp(stresses) < 0.05 * stresses.mean()
     return [(line[:, :2], line[0, 2] * stresses.mean() if is_shared else None) for line in lines]
+
+
+def _override_setup(
+    recordings: pl.DataFrame, settings: dict[str, DeformabilitySettings]
+) -> tuple[pl.DataFrame, dict[str, list[str]]]:
+    """``recordings`` where settings win over what each file states, and the files of each note on that."""
+    rows, files_by_note = [], dict[str, list[str]]()
+    for stated in recordings.iter_rows(named=True):
+        own = settings[stated["file"]]
+        if stated["events"]:  # a film has no set-up
+            rows.append({"file": stated["file"]} | {name: getattr(own, name, None) for name in SETUP})
+        for note in describe_overrides(
+            own, channel_width_um=stated["channel_width_um"], flow_rate_ul_s=stated["flow_rate_ul_s"]
+        ):
+            files_by_note.setdefault(note, []).append(stated["file"])
+    return recordings.update(pl.DataFrame(rows, {"file": pl.String} | SETUP), "file"), files_by_note
 
 
 def _find_obstacle(recording: dict[str, Any], events: pl.DataFrame) -> str | None:

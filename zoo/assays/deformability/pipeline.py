@@ -6,12 +6,17 @@ from pathlib import Path
 import polars as pl
 
 from zoo.assays.base import Assay, Batch, Cells, Dataset, Findings, Summary, TableSchema
-from zoo.assays.calibration import describe_overrides
 from zoo.assays.checkpoints import load_once
 from zoo.assays.classifying import class_shares, classify_crops, reads_crops
 from zoo.assays.deformability.conditions import describe_confounders, summarize_recordings
 from zoo.assays.deformability.crops import describe_cells, write_crops
-from zoo.assays.deformability.elasticity import MODULUS, add_moduli, check_medium, describe_setup
+from zoo.assays.deformability.elasticity import (
+    MODULUS,
+    add_moduli,
+    check_medium,
+    describe_outsiders,
+    describe_setup,
+)
 from zoo.assays.deformability.events import (
     STORED_SHAPE,
     describe_missing_outlines,
@@ -78,11 +83,6 @@ def analyze(file: InputFile, settings: DeformabilitySettings, folder: Path) -> F
     if stored:
         tables["recordings"] = tables["recordings"].hstack(describe_setup(stored, settings))
         notes += describe_missing_outlines(cells)
-        notes += describe_overrides(
-            settings,
-            channel_width_um=stored.setup.channel_width_um,
-            flow_rate_ul_s=stored.setup.flow_rate_ul_s,
-        )
     if cells.is_empty():
         notes.append("No cell was found.")
     elif recording.layout.walls.start_um is None and not settings.events:
@@ -111,7 +111,7 @@ def summarize(batch: Batch[DeformabilitySettings]) -> Summary:
     cells = batch.tables["cells"]
     recordings = summarize_recordings(batch.tables["recordings"], cells)
     tables = {"recordings": recordings}
-    notes = describe_confounders(recordings)
+    notes = describe_outsiders(cells) + describe_confounders(recordings)
     if batch.settings.classifier:
         classifier = load_once(batch.settings.classifier, "classification")
         tables["shares"], cautions = class_shares(cells, classifier)

@@ -9,7 +9,7 @@ import polars as pl
 from zoo.assays.base import Batch, Summary
 from zoo.assays.deformability import plots
 from zoo.assays.deformability.density import Line, plot_densities
-from zoo.assays.deformability.elasticity import MODULUS, WHY, find_isoelastics
+from zoo.assays.deformability.elasticity import MODULUS, WHY, find_isoelastics, find_median_modulus
 from zoo.assays.deformability.recording import SHIFT_BITS, to_subpixels
 from zoo.assays.deformability.settings import DeformabilitySettings
 from zoo.report.figures import thin_rows
@@ -79,7 +79,10 @@ def _describe_events(events: pl.DataFrame, batch: Batch[DeformabilitySettings]) 
         return find_isoelastics(recordings, batch.settings.lookup_table)
 
     medians = events.group_by("condition", maintain_order=True).agg(
-        pl.len().alias("events"), pl.median(*STORED_AXES, MODULUS), with_modulus=pl.count(MODULUS)
+        pl.len().alias("events"),
+        pl.median(*STORED_AXES),
+        find_median_modulus(),
+        with_modulus=pl.count(MODULUS),
     )
     blocks: list[Block] = [
         *plot_densities(events, STORED_AXES, find_lines),

@@ -1,7 +1,7 @@
 """The settings of ``cytozoo analyze deformability``."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from zoo.assays.base import AssaySettings, path_setting, summary_setting
 from zoo.assays.cropping import crops_setting
@@ -11,6 +11,10 @@ from zoo.settings import setting
 
 PAPER_ZONES_UM = (50.0, 50.0, 50.0)
 ELASTICITY = "elasticity"
+
+
+def _setup_setting(description: str, **limits: Any) -> Any:
+    return setting(None, description, section=ELASTICITY, role="derive", **limits)
 
 
 @dataclass(frozen=True)
@@ -42,18 +46,16 @@ class DeformabilitySettings(AssaySettings):
     max_hull_ratio: float = setting(1.1, "drop a cell whose convex hull exceeds its area by more", ge=1)
     max_offset_um: float = setting(5.0, "drop a cell that travels further from the axis", gt=0)
     outlier_sd: float = setting(3.0, "flag a radius this far from its recording's mean", gt=0)
-    medium: str | None = setting(
-        None, "for the Young's modulus, such as CellCarrierB; the file's by default", section=ELASTICITY
+    medium: str | None = _setup_setting(
+        "for the Young's modulus, such as CellCarrierB; the file's by default"
     )
-    temperature_c: float | None = setting(
-        None, "of the medium; the file's by default", ge=1, le=60, section=ELASTICITY
+    temperature_c: float | None = _setup_setting("of the medium; the file's by default", ge=1, le=60)
+    viscosity_mpa_s: float | None = _setup_setting(
+        "in the channel, in place of medium and temperature_c; water has about 1", ge=0.1, lt=1e6
     )
-    viscosity_mpa_s: float | None = setting(
-        None, "in the channel, in place of medium and temperature_c", gt=0, lt=1e6, section=ELASTICITY
-    )
-    channel_width_um: float | None = setting(None, "the file's by default", gt=0, lt=1e4, section=ELASTICITY)
-    flow_rate_ul_s: float | None = setting(
-        None, "of sample and sheath together; the file's by default", gt=0, lt=1e4, section=ELASTICITY
+    channel_width_um: float | None = _setup_setting("the file's by default", gt=0, lt=1e4)
+    flow_rate_ul_s: float | None = _setup_setting(
+        "of sample and sheath together; the file's by default", gt=0, lt=1e4
     )
     viscosity_model: Literal["buyukurganci-2022", "herold-2017"] = summary_setting(
         "buyukurganci-2022", "of the methyl cellulose media", section=ELASTICITY

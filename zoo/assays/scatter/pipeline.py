@@ -42,7 +42,9 @@ def derive(batch: Batch[ScatterSettings]) -> Findings:
     classifier, is_usable = load_once(batch.settings.classifier, "classification"), pl.col("kept")
     names = cast(FeatureEncoder, classifier.encoder).features
     if is_flow(batch.tables):
-        files, panel_notes = flow.find_classifiable(batch.tables | {"events": events}, classifier)
+        files, panel_notes = flow.find_classifiable(
+            batch.tables | {"events": events}, classifier, batch.settings.compensation
+        )
         is_usable, notes = pl.col("file").is_in(files), notes + panel_notes
     features = events.select(pl.when(is_usable).then(name).alias(name) for name in names)
     if events["kept"].any() and (empty := [column.name for column in features if not column.count()]):

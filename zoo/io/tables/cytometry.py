@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,6 +45,8 @@ class Events:
     """A row for each ``parameter``: its ``marker``, ``kind`` and ``range``."""
     recordings: pl.DataFrame
     """A row for each data set: its ``cytometer``, ``compensation`` and ``duration_s``."""
+    is_transposed: bool = False
+    """The given matrix looks like the transpose of the file's own."""
 
 
 def is_off(compensation: str | None) -> bool:
@@ -60,16 +63,20 @@ def choose_spillover(compensation: str | None) -> Spillover | bool:
 
 def read_events(path: Path, spillover: Spillover | bool = True) -> Events:
     """``spillover`` is as from ``choose_spillover``. A value that is not finite is missing."""
-    parts = []
+    parts, is_transposed = [], False
     for own in read_data_sets(path):
         values = own.events.rename({name: f"{name}_parameter" for name in _RESERVED}, strict=False)
         parameters = _describe_parameters(values.columns, own.keywords)
         values, how = _compensate(path, DataSet(own.version, own.keywords, values), parameters, spillover)
+        if how == GIVEN and isinstance(spillover, Spillover):
+            with suppress(ValueError):  # the given matrix may stand in for a broken one
+                is_transposed |= bool((stored := find_spillover(own.keywords)) and spillover.mirrors(stored))
         values = values.select(pl.when(pl.all().is_finite()).then(pl.all()).name.keep())
         stated = {"cytometer": own.keywords.get("cyt"), "compensation": how}
         recording = pl.DataFrame([stated], dict.fromkeys(stated, pl.String))
         parts.append((values, parameters, recording.with_columns(_measure_duration(values, own.keywords))))
-    return Events(*map(join_series, zip(*parts, strict=True)))
+    values, parameters, recordings = map(join_series, zip(*parts, strict=True))
+    return Events(values, parameters, recordings, is_transposed)
 
 
 def write_events(path: Path, values: pl.DataFrame, parameters: pl.DataFrame, recording: Mapping) -> None:

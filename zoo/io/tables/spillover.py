@@ -24,7 +24,8 @@ COMPENSATED_NAME = re.compile(r"(?:FJ)?Comp[-_](.+)|<(.+)>", re.IGNORECASE)
 """How FlowJo and flowCore name a parameter that they have compensated."""
 _KEYWORDS = ("spillover", "spill", "comp")
 _MOST_BYTES = 4_000_000
-_WORST_CONDITION = 1e8
+_WORST_CONDITION = 1e4
+"""Beyond it, rounding the shares to four digits would decide the result."""
 _LAYOUT = "Save it with a header of detectors, a row for each one's dye, and 1 or 100 on the diagonal."
 
 
@@ -36,14 +37,24 @@ class Spillover:
     """The share of each row's dye that each column's detector sees."""
 
     def __post_init__(self) -> None:
-        if not np.isfinite(self.matrix).all() or np.linalg.cond(self.matrix) > _WORST_CONDITION:
-            raise ValueError("it has a gap, or no inverse")
+        if not np.isfinite(self.matrix).all():
+            raise ValueError("it has a gap")
+        if np.linalg.cond(self.matrix) > _WORST_CONDITION:
+            raise ValueError("it has no inverse that can be trusted, as when two dyes' rows are alike")
 
     @property
     def is_mixed(self) -> np.ndarray:
         """Which detectors give or take any spillover."""
         differs = self.matrix != np.eye(len(self.matrix))
         return differs.any(axis=0) | differs.any(axis=1)
+
+    def mirrors(self, other: "Spillover") -> bool:
+        """Whether it is far nearer to the other's transpose than to the other."""
+        if sorted(self.detectors) != sorted(other.detectors) or not self.detectors:
+            return False
+        order = [other.detectors.index(name) for name in self.detectors]
+        own = other.matrix[np.ix_(order, order)]
+        return bool(2 * abs(self.matrix - own.T).sum() < abs(self.matrix - own).sum())
 
 
 def strip_compensated(name: str) -> str:
@@ -96,6 +107,8 @@ def _check_diagonal(names: list[str], matrix: np.ndarray) -> Spillover:
     unit = next((unit for unit in (1, 100) if np.allclose(matrix.diagonal(), unit, rtol=1e-4)), None)
     if unit is None or not names:
         raise ValueError("its diagonal is neither 1 nor 100" if names else "it names no detectors")
+    if matrix.sum() < matrix.trace():
+        raise ValueError("its spillover is mostly negative, as that of an inverted matrix is")
     # FlowJo writes "DETECTOR :: MARKER", and FlowKit begins its header with #.
     detectors = [strip_compensated(name.partition("::")[0].lstrip("#").strip()) for name in names]
     if len(set(detectors)) < len(detectors):

@@ -221,7 +221,7 @@ def apply_gates(
     if gates:
         tables |= {name: schema.measure(batch) for name, schema in schemas.items() if schema.measure}
     for gate in gates:
-        table = tables[name := find_table(gate, tables)]
+        table = tables[name := find_table(gate, tables, batch.axes)]
         tables[name] = gate.apply(table)
         before, after = int(table["kept"].sum()), int(tables[name]["kept"].sum())
         notes.append(f"The gate '{gate.name}' dropped {before - after:,} of {before:,} rows of {name}.csv.")
@@ -248,19 +248,22 @@ def _drop_with_parent(
     return table.select(pl.exclude("reason"), kept=reason.is_null(), reason=reason)
 
 
-def find_table(gate: Gate, tables: Tables) -> str:
+def find_table(gate: Gate, tables: Tables, axes: Mapping[str, Axis]) -> str:
     """The one table that has the gate's columns. They must hold values."""
-    table = tables[name := _find_fitting_table(gate, tables)]
+    table = tables[name := _find_fitting_table(gate, tables, axes)]
     if empty := [column for column in gate.columns if table.height and not table[column].count()]:
+        problem = f"{gate.setting}.{gate.name}: the column {empty[0]} is empty, so no row would be inside."
+        causes = [own for own in table.select(cs.starts_with("why_no_")) if not own.has_nulls()]
+        if said := [f"{own.name} says '{own.mode().sort()[0]}'" for own in causes]:
+            raise UserError(f"{problem} The table's {' and '.join(said)}.", setting=gate.setting)
         raise UserError(
-            f"{gate.setting}.{gate.name}: the column {empty[0]} is empty, so no row would be inside. Choose "
-            "another, or give the calibration that it needs, such as pixel_size_um.",
+            f"{problem} Choose another, or give the calibration that it needs, such as pixel_size_um.",
             setting="pixel_size_um",
         )
     return name
 
 
-def _find_fitting_table(gate: Gate, tables: Tables) -> str:
+def _find_fitting_table(gate: Gate, tables: Tables, axes: Mapping[str, Axis]) -> str:
     fitting = [name for name, table in tables.items() if gate.fits(name, table)]
     if len(fitting) == 1:
         return fitting[0]
@@ -274,8 +277,9 @@ def _find_fitting_table(gate: Gate, tables: Tables) -> str:
     else:
         known = [column for name in columns if gate.table in (None, name) for column in columns[name]]
         unknown = next((column for column in gate.columns if column not in known), None)
+        aliases = [alias for column, axis in axes.items() for alias in axis.aliases if column not in alias]
         problem = (
-            f"there is no column of numbers '{unknown}'. {nearest(unknown, known)}"
+            f"there is no column of numbers '{unknown}'. {nearest(unknown, aliases + known)}"
             if unknown
             else "its columns are in different tables."
         )

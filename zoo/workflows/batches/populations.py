@@ -104,7 +104,7 @@ def add_populations(
         definition = Definition(gate := definition.gate.resolve(batch.axes))
         if definition.parent:
             gate = replace(gate, table=populations[definition.parent].table)
-        name = find_table(gate, tables)
+        name = find_table(gate, tables, batch.axes)
         tables[name], thresholds = classify_rows(tables[name], definition)
         populations[gate.name] = population = _describe_population(definition, name, thresholds, batch.axes)
         tables |= {

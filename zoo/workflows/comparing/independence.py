@@ -12,7 +12,7 @@ from zoo.stats.design.columns import assign_roles, read_typed_columns, richest_v
 from zoo.stats.design.copies import find_copies
 from zoo.stats.design.unit import IndependentUnit, infer_unit
 from zoo.workflows.comparing.settings import CompareSettings
-from zoo.workflows.comparing.units import Design, exclude_rows, find_file_column
+from zoo.workflows.comparing.units import Design, exclude_rows, find_file_column, list_breakdown
 
 FEWEST_COPIES = 0.01
 """As a share of the rows. Fewer change no test, and may be cells whose few pixels happen to agree."""
@@ -29,6 +29,7 @@ def settle_units(
     strata = to_codes(rows["within"][used])
     classes = cross(strata, to_codes(rows["group"][used]))
     parts = {design.by, design.within, design.value, design.day if settings.test == "mixed" else None}
+    parts.update(list_breakdown(table))
     columns = read_typed_columns(table)[used]
     others = pl.DataFrame([column for column in columns if column.name not in parts])
     file = find_file_column(table, settings)

@@ -14,6 +14,9 @@ from zoo.io.tables.sample_sheet import FILE_COLUMNS, read_sample_sheet
 from zoo.stats.design.names import FILE_NAME
 from zoo.workflows.comparing.settings import CompareSettings
 
+_BREAKDOWNS = {"population": "classified", "gate": "classified", "class": "corrected_share"}
+"""Each with a column by which an assay's table is known."""
+
 
 @dataclass(frozen=True)
 class Design:
@@ -69,6 +72,12 @@ def choose_design(table: Table, settings: CompareSettings) -> Design:
         named = [settings.day]
     unit = [table.require(name) for name in named]
     names_day = settings.day or settings.test == "mixed"
+    if settings.test == "mixed" and not (settings.day or table.find("day")):
+        raise UserError(
+            f"{table.path} has no column 'day', which test=mixed takes as its random effect.",
+            setting=("day", "test"),
+            remedy="Name another with day=COLUMN, or give test=mixed_slopes for the model of RT-DC.",
+        )
     day = table.require(settings.day or "day") if names_day else table.find("day")
     within = table.require(settings.within) if settings.within else None
     return Design(table.require(settings.value), table.require(by), unit, day, within)
@@ -97,6 +106,25 @@ def read_rows(table: Table, design: Design, settings: CompareSettings) -> pl.Dat
     return rows.with_columns(
         reason=pl.coalesce(pl.when(applies).then(pl.lit(reason)) for reason, applies in reasons.items())
     )
+
+
+def list_breakdown(table: Table) -> list[str]:
+    """In an assay's table of counts, the columns that say what a row counts. They name no replicates."""
+    found = [name for name, count in _BREAKDOWNS.items() if name in table.columns and count in table.columns]
+    return [*found, "parent"] if found else []
+
+
+def refuse_pooling(table: Table, design: Design, rows: pl.DataFrame) -> None:
+    """A mean over a file's populations or classes would stand for none of them."""
+    for column in list_breakdown(table)[:1]:
+        used = rows.with_columns(part=table.text(column)).filter(pl.col("reason").is_null())
+        parts = used["part"].drop_nulls().unique(maintain_order=True)
+        if len(parts) > 1 and column not in (design.by, design.within):
+            raise UserError(
+                f"{table.path} has a row for each {column}: {listed(parts)}.",
+                setting=("within", "where"),
+                remedy=f"Compare each with within={column}, or one with where.{column}={parts[0]}.",
+            )
 
 
 def exclude_incomplete_units(rows: pl.DataFrame, design: Design, settings: CompareSettings) -> pl.DataFrame:

@@ -19,6 +19,7 @@ from zoo.io.tables.cytometry import (
     OWN,
     TIME,
     choose_spillover,
+    is_off,
     read_events,
     write_events,
 )
@@ -46,12 +47,19 @@ def read_file(path: Path, settings: ScatterSettings) -> Findings:
     notes = ["It holds no events."] * events.is_empty()
     if spillover is not True and EARLIER in found.recordings["compensation"]:
         notes.append("It was compensated before it was saved, so compensation= changes nothing.")
+    if found.is_transposed:
+        notes.append(
+            "Your matrix looks like the transpose of the file's own, and would then compensate wrongly. "
+            "Check that each row is a dye, and each column a detector."
+        )
     return Findings(
         {"events": events, "parameters": found.parameters, "recordings": found.recordings}, notes=notes
     )
 
 
-def find_classifiable(tables: Tables, classifier: Classifier) -> tuple[list[str], list[str]]:
+def find_classifiable(
+    tables: Tables, classifier: Classifier, compensation: str | None
+) -> tuple[list[str], list[str]]:
     """The files that have the classifier's panel, and a note on each other."""
     encoder, files, notes = cast(FeatureEncoder, classifier.encoder), [], []
     measured = tables["events"].group_by("file", maintain_order=True)
@@ -73,6 +81,13 @@ def find_classifiable(tables: Tables, classifier: Classifier) -> tuple[list[str]
         and tables["recordings"]["compensation"].is_in([OWN, GIVEN]).any()
     ):
         notes.append(f"If {classifier.spec.name} learnt from uncompensated events, add compensation=none.")
+    raw = tables["recordings"].filter(pl.col("file").is_in(files), compensation=NONE)["file"].unique().sort()
+    expects_own = isinstance(encoder, EventEncoder) and encoder.compensation == OWN
+    if expects_own and is_off(compensation) and len(raw):
+        notes.append(
+            f"{classifier.spec.name} learnt with each file's own matrix, which compensation=none leaves out "
+            f"for {listed(raw, most=3)}. Unless they were compensated before, their classes are in doubt."
+        )
     return files, notes
 
 
@@ -151,6 +166,11 @@ def tabulate_hierarchy(batch: Batch[ScatterSettings], summary: Summary) -> Summa
         for table, column in HIERARCHY.items()
         if (parts := [rows for key, rows in counted.items() if key[0] == table])
     }
+    if last is not None:  # a file that lacks a gate's marker has an unknown number of cells, not 0
+        is_counted = counted["gates", last]["count"].is_not_null() | (recordings["events"] == 0)
+        cells = pl.when(is_counted).then("cells")
+        joined["recordings"] = recordings.with_columns(cells)
+        summary = replace(summary, overview=summary.overview.with_columns(cells))
     return replace(summary, tables=summary.tables | joined, notes=notes)
 
 
