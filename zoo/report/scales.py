@@ -44,4 +44,4 @@ class _Decades(Locator):
 def _format_decade(value: float, position: int | None) -> str:
     if abs(value) <= 10 or np.log10(abs(value)) % 1:
         return f"{value:g}"
-    return "\N{MINUS SIGN}" * (value < 0) + "10" + str(round(np.log10(abs(value)))).translate(_RAISED)
+    return ("\N{MINUS SIGN}10" if value < 0 else "10") + str(round(np.log10(abs(value)))).translate(_RAISED)

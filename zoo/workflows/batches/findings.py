@@ -121,7 +121,7 @@ def analyze_to_cache(job: AnalysisJob) -> Path:
 
 def settings_key(settings: AssaySettings, checkpoints: dict[str, str], digest: Callable[[Path], str]) -> str:
     """Stands for the code and settings that an input's findings depend on, and the files that those name."""
-    values = settings.per_input() | dict.fromkeys(settings.names("derive"))
+    values = {name: own for name, own in settings.per_input().items() if name not in settings.names("derive")}
     contents = {name: digest(Path(values[name])) for name in settings.names("path") if values[name]}
     for_summary = [value for value in vars(settings).values() if value not in values.values()]
     used = {name: sha for name, sha in checkpoints.items() if name not in for_summary}
