@@ -64,8 +64,9 @@ def test_own_model_and_datamodule(cli, metrics):
     assert pl.read_csv("predicted/predictions.csv")["prediction"].to_list() == [0, 1]
 
     shutil.move("lab, 1/own_code.py", ".")
-    assert "trust=own_code" in cli("export", "out/checkpoint", "-o", "exported", status=2).err
+    cli("export", "out/checkpoint", "-o", "graph")  # which builds none of its classes
+    assert "trust=own_code" in cli("export", "out/checkpoint", "format=torch", "-o", "exported", status=2).err
     assert "own_code" not in sys.modules
-    cli("export", "out/checkpoint", "trust=own_code", "-o", "exported")
+    cli("export", "out/checkpoint", "format=torch", "trust=own_code", "-o", "exported")
     cli("evaluate", "out/checkpoint", "trust=own_code", "data.path=data.npz", "-o", "evaluated")
     assert metrics("evaluated")["trained_on"] == 80

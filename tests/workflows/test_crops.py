@@ -337,7 +337,8 @@ def test_holography_crops_hold_the_phase_and_their_views_vote(grey_model, tmp_pa
 
 
 @pytest.mark.parametrize(("objects", "name"), [("largest", "sizes"), ("all", "objects")])
-def test_spheroids_and_organoids_get_classes(grey_model, tmp_path, objects, name):
+def test_spheroids_and_organoids_get_classes(grey_model, tmp_path, objects, name, monkeypatch):
+    monkeypatch.setattr("zoo.assays.classifying.FOREIGN_SHARE", 1)  # the model has seen no spheroid
     plate = {"controls": 2, "replicates": 0, "hours": 0, "frame_shape": [160, 160], "fluorescence": "none"}
     zoo.simulate("spheroids", tmp_path / "raw", organoids=4 * (objects == "all"), diameter_um=180, **plate)
     given = {"objects": objects, "classifier": grey_model}

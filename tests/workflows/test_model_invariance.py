@@ -58,7 +58,9 @@ def test_a_table_may_be_shuffled_for_predict_and_explain(table_model, seed):
     paths = [tiny.saved(table, "a.csv"), tiny.saved(shuffled, "b.csv")]
     first, second = (zoo.predict(table_model, path, output=f"predicted_{path.stem}").tables for path in paths)
     assert_frame_equal(
-        first["predictions"].drop("file", "sample")[rows], second["predictions"].drop("file", "sample")
+        first["predictions"].drop("file", "sample")[rows],
+        second["predictions"].drop("file", "sample"),
+        check_column_order=False,  # keys keep the table's order
     )
     assert_frame_equal(first["shares"], second["shares"])
     first, second = (
