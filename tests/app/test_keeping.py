@@ -67,6 +67,10 @@ def test_a_plate_is_kept_marked_when_stale_and_opens_under_a_new_name(user, plat
     assert is_on_screen(page.get_by_role("columnheader", name="Kept"))
     assert is_on_screen(page.get_by_role("button", name="Load settings"))
     user.press("All files")
+    with page.expect_download() as download:
+        page.get_by_role("cell", name="run.json", exact=True).click()
+    assert download.value.suggested_filename == "run.json"
+    assert download.value.path().read_bytes() == (folder / "run.json").read_bytes()
     archive = zipfile.ZipFile(io.BytesIO(user.downloads("Download as ZIP")))
     assert archive.read("sizes.csv") == (folder / "sizes.csv").read_bytes()
     assert not [name for name in archive.namelist() if name.startswith(".")]

@@ -15,8 +15,9 @@ import zoo
 from tests.app.test_experiment import JobInProcess
 from zoo.app.document import Document, Label
 from zoo.app.experiment import Experiment
+from zoo.app.freshness import mark_name
 from zoo.app.phenotyping.gallery import PREDICTED, UNSURE, offer_cells
-from zoo.app.phenotyping.scoring import are_labels_changed, name_download, read_scores, start_scoring
+from zoo.app.phenotyping.scoring import read_scores, start_scoring
 from zoo.app.phenotyping.sorting import add_class, open_sorting, remove_class, rename_class
 from zoo.cli.main import main
 from zoo.errors import UserError
@@ -141,9 +142,9 @@ def test_scores_are_those_of_the_commands_and_go_out_of_date(experiment, tmp_pat
 
     row, name = next(iter(sorting.list_sorted().items()))
     sorting.sort([row], None)
-    assert name_download(Experiment.open(experiment.folder), scores.model, "a.csv") == "a_out_of_date.csv"
+    assert mark_name(Experiment.open(experiment.folder), "a.csv") == "a_out_of_date.csv"
     sorting.sort([row], name)
-    assert not are_labels_changed(experiment, scores.model)
+    assert experiment.is_current()
 
     experiment.set("channel", "2")  # the table of labels now has other cells' ids
     experiment.start()
@@ -156,10 +157,13 @@ def test_scores_are_those_of_the_commands_and_go_out_of_date(experiment, tmp_pat
 def test_cells_are_sorted_by_keys_and_mouse_and_scored(user, experiment):
     page = user.page
     page.set_viewport_size({"width": 1024, "height": 700})
+    experiment.set("crops", "false")
+    experiment.start()
     user.reopens(experiment.folder)
     user.open("Phenotypes")
-    tiles, sorting = page.get_by_role("listbox", name="Cells").get_by_role("option"), open_sorting(experiment)
-    expect(tiles).to_have_count(40)
+    user.press("Cut out the cells")
+    expect(tiles := page.get_by_role("listbox", name="Cells").get_by_role("option")).to_have_count(40)
+    sorting = open_sorting(Experiment.open(experiment.folder))
     for name in (RING, PLAIN):
         user.type("New class", name)
         page.keyboard.press("Enter")
@@ -209,3 +213,7 @@ def test_cells_are_sorted_by_keys_and_mouse_and_scored(user, experiment):
     user.sees("Out of date: there are changes to the labels")
     assert b"<svg" in user.downloads("SVG")
     assert user.last_download == "phenotypes_out_of_date.svg"
+    user.downloads_table("wells")
+    assert user.last_download == "wells_out_of_date.csv"
+    user.press("Open Phenotypes")
+    user.sees("Scored by Phenotypes 1")

@@ -39,6 +39,11 @@ class TrainedModel:
         return Path(self.folder, "checkpoint")
 
     @property
+    def result(self) -> str:
+        """The name of its record. Each model has its own, since undo may bring an earlier one back."""
+        return f"models/{Path(self.folder).name}"
+
+    @property
     def is_finished(self) -> bool:
         return Path(self.folder, RUN_RECORD).is_file()
 

@@ -34,6 +34,8 @@ Stamp = dict[str, str]
 ANALYSIS, TRAINING = "analysis", "training"
 FILES, RESULTS = "files", "results"
 """Two parts beside the document's: the inputs as they are on disk, and the batch's tables."""
+LABELS = "labels"
+"""The part that no run of the batch catches up with: the classifier has to learn again."""
 ANALYSED = ("inputs", "method", "gates", "populations", "exclusions", "edits", "plate_map", FILES)
 _ORIGINS, _POSITION = Path("app", "origins.json"), Path(STATE, "position.json")
 LARGE_TABLE_BYTES = 10_000_000
@@ -145,11 +147,20 @@ class Experiment(History):
         changed = [part for part in stamp if part != FILES and stamp[part] != self._digest(document, part)]
         if not changed and FILES in stamp and stamp[FILES] != self._digest(document, FILES):
             changed = [FILES]
-        inherited = self.list_changes() if result != ANALYSIS and RESULTS in stamp else []
+        if result == ANALYSIS:
+            model = self.find_taught_model(document.settings.get("classifier"))
+            inherited = self.list_changes(model.result) if model else []
+        else:
+            inherited = self.list_changes() if RESULTS in stamp else []
         return list(dict.fromkeys([*changed, *inherited]))
 
     def is_current(self, result: str = ANALYSIS) -> bool:
         return not self.list_changes(result)
+
+    def find_taught_model(self, checkpoint: str | None) -> TrainedModel | None:
+        """The model of that checkpoint, if it learnt from this experiment's labels."""
+        models = (model for model in self.document.models if str(model.checkpoint) == checkpoint)
+        return next((model for model in models if self.was_made(model.result)), None)
 
     def forget_survey(self) -> None:
         """Files may have been added, changed or removed outside the app."""

@@ -6,15 +6,16 @@ from typing import Any
 
 from nicegui import ui
 
-from zoo.app.experiment import ANALYSIS, FILES, RESULTS, Experiment
+from zoo.app.experiment import ANALYSIS, FILES, LABELS, RESULTS, Experiment
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, watch
-from zoo.app.widgets import action, box, fill_later
+from zoo.app.widgets import action, box, explain, fill_later
 from zoo.app.wording import to_ui_message
 from zoo.app.worker import succeeds
 
 STALE = "out_of_date"
+SCORE_AGAIN = "Score the experiment again, or clear “Classifying model” under Preview."
 PARTS = {
     "inputs": "the choice of files",
     "method": "the settings",
@@ -48,12 +49,10 @@ def with_results(
     if session.experiment.has_results:
         fill_later(work or session.experiment.tables, show, classes)
     else:
-        with box("empty"):
-            ui.icon("insights")
-            ui.label("Results appear here once the batch has run.")
+        explain("Results appear here once the batch has run.", "insights")
 
 
-def results_banner(session: Session, go: Go) -> None:
+def results_banner(session: Session, go: Go, minds_labels: bool = True) -> None:
     """The batch's progress, or why its results are out of date. The screen is drawn anew when it ends."""
 
     async def update() -> None:
@@ -63,7 +62,7 @@ def results_banner(session: Session, go: Go) -> None:
     def look() -> str:
         if not experiment.has_results:
             return "There are no results yet."
-        changes = experiment.list_changes()
+        changes = [part for part in experiment.list_changes() if minds_labels or part != LABELS]
         if RESULTS in changes:
             return "These results may be out of date: what made them is not on record here."
         return describe_changes(changes) if changes else ""
@@ -73,6 +72,10 @@ def results_banner(session: Session, go: Go) -> None:
         if job and job.state == "running":
             with box("banner"):
                 progress_bar(job)
+        elif text == describe_changes([LABELS]):
+            with box("banner stale line").props("role=status"):
+                ui.label(f"{text} {SCORE_AGAIN}").classes("grow")
+                action("Open Phenotypes", lambda: go("Phenotypes"), "arrow_forward", main=True)
         elif text:
             with box("banner stale line").props("role=status"):
                 failure = (

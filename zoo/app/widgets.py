@@ -180,6 +180,14 @@ def fill_later(work: Callable[[], T], show: Callable[[T], object], classes: str 
     return latest
 
 
+def explain(text: str, icon: str = "category") -> ui.element:
+    """In the middle of a screen that has nothing to show."""
+    with box("empty stack") as place:
+        ui.icon(icon)
+        ui.label(text)
+    return place
+
+
 def short_names(files: Iterable[str]) -> dict[str, str]:
     """Each path below the folder that all share."""
     files = list(files)

@@ -3,15 +3,13 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 import polars.selectors as cs
 
 from zoo.app.commands import save_rows
 from zoo.app.document import TrainedModel
-from zoo.app.experiment import ANALYSIS, Experiment
-from zoo.app.freshness import mark_name
+from zoo.app.experiment import LABELS
 from zoo.app.phenotyping.sorting import Sorting
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
@@ -40,7 +38,7 @@ def start_scoring(sorting: Sorting) -> None:
             experiment.set("classifier", str(model.checkpoint), "Score the experiment")
             experiment.restart()
 
-    experiment, stamp = sorting.experiment, sorting.experiment.stamp("labels")
+    experiment, stamp = sorting.experiment, sorting.experiment.stamp(LABELS)
     sizes = Counter((labels := sorting.list_sorted()).values())
     if len(sizes) < 2 or min(sizes.values()) < FEWEST_TO_JUDGE:
         few = [f"“{name}”" for name in experiment.document.classes if 0 < sizes[name] < FEWEST_TO_JUDGE]
@@ -58,28 +56,14 @@ def start_scoring(sorting: Sorting) -> None:
         "data.label_table": save_rows(experiment.folder, "labels", rows.to_dicts()),
     }
     model, _ = experiment.train("Phenotypes", "train", settings, use)
-    experiment.remember(_name_result(model), stamp)
-
-
-def find_taught_model(experiment: Experiment, checkpoint: str | None) -> TrainedModel | None:
-    """The model of that checkpoint, if it learnt from this experiment's labels."""
-    models = (model for model in experiment.document.models if str(model.checkpoint) == checkpoint)
-    return next((model for model in models if experiment.was_made(_name_result(model))), None)
-
-
-def are_labels_changed(experiment: Experiment, model: TrainedModel) -> bool:
-    return not experiment.is_current(_name_result(model))
-
-
-def name_download(experiment: Experiment, model: TrainedModel, name: str) -> str:
-    return mark_name(experiment, name, _name_result(model) if experiment.is_current() else ANALYSIS)
+    experiment.remember(model.result, stamp)
 
 
 def read_scores(sorting: Sorting) -> Scores | None:
     """Of the last run, if its classifier was taught here."""
     experiment, cells = sorting.experiment, sorting.cells
     checkpoint = experiment.name_as_now([experiment.results().record["settings"].get("classifier") or ""])[0]
-    if (model := find_taught_model(experiment, checkpoint)) is None or "prediction" not in cells.index:
+    if (model := experiment.find_taught_model(checkpoint)) is None or "prediction" not in cells.index:
         return None
     index, shares = cells.index, experiment.table("shares")
     times = [name for name in TIMES if name in index and index[name].n_unique() > 1][:1]
@@ -120,8 +104,3 @@ def _tabulate(counts: pl.DataFrame, keys: list[str], classes: list[str]) -> pl.D
     table = counts.group_by(keys).agg(cells=total, **percents, unclassified=number.sum() - total)
     table = table.with_columns(cs.float().fill_nan(None))
     return table if table["unclassified"].sum() else table.drop("unclassified")
-
-
-def _name_result(model: TrainedModel) -> str:
-    """Each model has its own record, since undo may bring an earlier one back."""
-    return f"models/{Path(model.folder).name}"

@@ -12,15 +12,12 @@ import polars as pl
 from nicegui import background_tasks, ui
 
 from zoo.app.experiment import TRAINING, Experiment
-from zoo.app.freshness import results_banner
+from zoo.app.freshness import mark_name, results_banner
 from zoo.app.outputs import list_files, write_archive
 from zoo.app.phenotyping.gallery import UNSURE, Gallery, colour_class, offer_cells
 from zoo.app.phenotyping.scoring import (
     FEWEST_TO_JUDGE,
     Scores,
-    are_labels_changed,
-    find_taught_model,
-    name_download,
     read_scores,
     start_scoring,
 )
@@ -35,6 +32,7 @@ from zoo.app.widgets import (
     ask,
     box,
     confirm,
+    explain,
     fill_later,
     heading,
     hint,
@@ -77,20 +75,11 @@ def show(session: Session, go: Go) -> object:
 
     experiment = session.experiment
     if find_assay(experiment.document.assay).cells is None:
-        _explain(
-            "This assay has no pictures of cells. Define populations under Gates, or train under Models."
-        )
+        explain("This assay has no pictures of cells. Define populations under Gates, or train under Models.")
         return None
-    results_banner(session, go)
+    results_banner(session, go, minds_labels=False)  # it would push the gallery down amid the sorting
     fill_later(prepare, fill, "columns phenotypes")
     return SimpleNamespace(follows_document=True)
-
-
-def _explain(text: str) -> ui.element:
-    with box("empty stack") as place:
-        ui.icon("category")
-        ui.label(text)
-    return place
 
 
 def _offer_crops(experiment: Experiment, go: Go) -> None:
@@ -100,11 +89,11 @@ def _offer_crops(experiment: Experiment, go: Go) -> None:
             go(TAB)
 
     if experiment.is_running:
-        _explain("The cells appear here once the batch has run.")
+        explain("The cells appear here once the batch has run.")
     elif experiment.has_results and experiment.results().record["settings"].get("crops"):
-        _explain("The last run has no picture of a kept cell. The column “Reason” under Results says why.")
+        explain("The last run has no picture of a kept cell. The column “Reason” under Results says why.")
     else:
-        with _explain("Sort a few cells into classes of your own, and a model scores all the others."):
+        with explain("Sort a few cells into classes of your own, and a model scores all the others."):
             action("Cut out the cells", cut, main=True)
             hint("This runs the batch, and saves a picture of each cell.")
 
@@ -226,7 +215,7 @@ class Screen:
     def _show_scoring(self) -> None:
         async def score() -> None:
             earlier = experiment.document.settings.get("classifier")
-            if earlier and not find_taught_model(experiment, earlier):
+            if earlier and not experiment.find_taught_model(earlier):
                 question = f"It is now {earlier}."
                 if not await confirm("Replace “Classifying model”?", question, "Replace"):
                     return
@@ -238,7 +227,7 @@ class Screen:
             progress_bar(job)
             when_over(job, lambda: self._go(TAB))
             return
-        if job and job.state == "failed" and find_taught_model(experiment, str(job.output / "checkpoint")):
+        if job and job.state == "failed" and experiment.find_taught_model(str(job.output / "checkpoint")):
             message(job.failure)
         action("Score the experiment", score, "insights", main=True).set_enabled(not experiment.is_running)
 
@@ -299,18 +288,18 @@ def _scores(experiment: Experiment, outcome: tuple[Scores, Picture] | None) -> N
     if outcome is None:
         job = experiment.jobs.get(TRAINING)
         is_busy = experiment.is_running or (job and job.state == "running")
-        _explain("The scores are on their way." if is_busy else "Sort some cells, and score the experiment.")
+        explain("The scores are on their way." if is_busy else "Sort some cells, and score the experiment.")
         return
     scores, figure = outcome
-    model, name = scores.model, partial(name_download, experiment, scores.model)
-    if is_behind := are_labels_changed(experiment, model):
+    model, name = scores.model, partial(mark_name, experiment)
+    if not experiment.is_current(model.result):
         message("Out of date: there are changes to the labels. Score the experiment again.", "note stale")
     if scores.unfamiliar >= NOTABLE_SHARE:
         message(
             f"Unlike any that you sorted: {scores.unfamiliar:.0%} of the cells. Distrust their classes.",
             "note",
         )
-    with box("stack fill" + " outdated" * (is_behind or not experiment.is_current())):
+    with box("stack fill" + " outdated" * (not experiment.is_current())):
         with box("line"):
             heading(f"Scored by {model.name}").classes("grow")
             action("Model", save_model, "download")

@@ -4,8 +4,8 @@ from functools import partial
 
 from nicegui import ui
 
-from zoo.app.experiment import RESULTS, Experiment
-from zoo.app.freshness import describe_changes
+from zoo.app.experiment import LABELS, RESULTS, Experiment
+from zoo.app.freshness import SCORE_AGAIN, describe_changes
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, when_over
@@ -51,7 +51,8 @@ def _controls(experiment: Experiment, go: Go, changes: list[str]) -> None:
     if state == "cancelled":
         message("Cancelled. Finished inputs are saved, and Resume goes on from them.", "note")
     elif changes and RESULTS not in changes:
-        message(describe_changes(changes), "note")
+        message(describe_changes(changes) + f" {SCORE_AGAIN}" * (LABELS in changes), "note")
+    changes = [part for part in changes if part != LABELS]
     with box("line"):
         verb = "Resume" if state == "cancelled" else "Start" if changes else "Run again"
         action(verb, start, "play_arrow", main=bool(changes))
