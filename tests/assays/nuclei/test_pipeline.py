@@ -231,3 +231,13 @@ def test_a_series_excluded_by_name_keeps_no_nuclei(analyze, tmp_path):
     tables = analyze(path, exclude=tmp_path / "exclude.csv").tables
     assert tables["counts"].select("series_name", "count").rows() == [("good", 1)]
     assert tables["nuclei"].select("series", "kept").rows() == [(1, True), (2, False), (2, False)]
+
+
+def test_what_the_threshold_finds_too_small_is_listed_as_dropped(tmp_path):
+    image = np.pad(np.full((12, 12), 200, np.uint8), 26)
+    image[4:7, 4:8] = image[50, 50] = 200
+    tifffile.imwrite(tmp_path / "a.tif", image)
+    nuclei = zoo.analyze("nuclei", tmp_path / "a.tif", tmp_path / "out", segmenter="threshold").tables[
+        "nuclei"
+    ]
+    assert nuclei.select("area_px", "reason").rows() == [(144, None), (12, "small")]

@@ -10,6 +10,7 @@ import polars as pl
 from zoo.assays.editing import UNCORRECTED, Corrected, correct_labels
 from zoo.assays.nuclei import paper
 from zoo.assays.nuclei.sections import mean_over_pixels, measure_sections, relabel_sections
+from zoo.assays.nuclei.segmenters import choose_min_area
 from zoo.assays.nuclei.settings import NucleiSettings
 from zoo.assays.nuclei.stitching import stitch_sections
 from zoo.io.image_formats.stack import Calibration
@@ -141,7 +142,7 @@ def measure_nuclei(
 def _filter_and_number(count: Count, settings: NucleiSettings) -> Count:
     """Apply the user's own limits, and number the kept nuclei from 1 with the dropped after them."""
     sections = count.sections
-    too_small = pl.max("area").over("nucleus") < (settings.min_area_px or 0)
+    too_small = pl.max("area").over("nucleus") < choose_min_area(settings)
     on_border = _touches_border(count.stain).any().over("nucleus") & settings.exclude_border
     reason = pl.when(too_small).then(pl.lit(paper.SMALL)).when(on_border).then(pl.lit("on the border"))
     order = pl.min("section").over("nucleus") + pl.col("reason").is_not_null() * len(sections)

@@ -11,12 +11,21 @@ from zoo.processing.quality.flags import IMAGE_LIMITS, Quality
 from zoo.processing.quality.symptoms import measure_symptoms
 
 FOR_FLUORESCENCE, FOR_SECTIONS = "unet.nuclei", "unet.histology"
+SPECK_PX = 5
 SCORE_IN_STACKS = 0.55
 """A factor on the score threshold: deep nuclei are faint, and the 3D filters remove false positives."""
 
 
 def choose_segmenter(settings: NucleiSettings, is_section: bool) -> str:
     return settings.segmenter or (FOR_SECTIONS if is_section else FOR_FLUORESCENCE)
+
+
+def choose_min_area(settings: NucleiSettings) -> int:
+    if settings.min_area_px is not None or settings.segmenter != THRESHOLD:
+        return settings.min_area_px or 0
+    from zoo.processing.instances.threshold import MIN_AREA_PX
+
+    return MIN_AREA_PX
 
 
 def checkpoints(settings: NucleiSettings) -> dict[str, str]:
@@ -37,8 +46,7 @@ def _run_segmenter(
     stack: np.ndarray, settings: NucleiSettings, is_section: bool
 ) -> tuple[np.ndarray, Quality]:
     if (name := choose_segmenter(settings, is_section)) == THRESHOLD:
-        labels = _threshold_stack(invert(stack) if is_section else stack, settings)
-        return labels, Quality.judge(measure_symptoms(stack, labels), IMAGE_LIMITS)
+        return _threshold_stack(stack, settings, is_section)
     model = load_once(name, SEGMENTER_KINDS, settings.device)
     limits = model.thresholds
     if len(stack) > 1 and settings.preset != "paper" and "score" in limits and Levels.of(stack).is_clear:
@@ -47,12 +55,19 @@ def _run_segmenter(
     return model.assess(invert(stack) if is_negative else stack, settings.diameter_px)
 
 
-def _threshold_stack(stack: np.ndarray, settings: NucleiSettings) -> np.ndarray:
+def _threshold_stack(
+    stack: np.ndarray, settings: NucleiSettings, is_section: bool
+) -> tuple[np.ndarray, Quality]:
     from zoo.processing.instances.threshold import MIN_AREA_PX, threshold_nuclei
 
     # Only specks of noise go here. What fails a higher limit is dropped later, with its reason.
-    min_area_px = MIN_AREA_PX if settings.min_area_px is None else min(settings.min_area_px, MIN_AREA_PX)
+    # Larger specks go too where they would sway the stitching, or keep the refiner busy.
+    bright, min_area_px = invert(stack) if is_section else stack, min(choose_min_area(settings), MIN_AREA_PX)
     if settings.preset == "paper":
-        return np.stack([threshold_nuclei(projection, min_area_px) for projection in stack])
-    # A threshold would split pure noise, too.
-    return threshold_nuclei(stack, min_area_px) * Levels.of(stack).is_clear
+        labels = np.stack([threshold_nuclei(projection, min_area_px) for projection in bright])
+    else:
+        smallest = min_area_px if len(stack) > 1 or settings.refine else min(min_area_px, SPECK_PX)
+        # A threshold would split pure noise, too.
+        labels = threshold_nuclei(bright, smallest) * Levels.of(bright).is_clear
+    is_judged = np.bincount(labels.ravel()) >= min_area_px
+    return labels, Quality.judge(measure_symptoms(stack, labels * is_judged[labels]), IMAGE_LIMITS)
