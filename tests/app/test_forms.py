@@ -51,6 +51,10 @@ def test_a_number_in_doubt_is_not_guessed(typed, advice):
 def test_columns_and_system_errors_are_in_words():
     names = ["area_um2", "mean_intensity_c1", "percent_big", "FL1-H"]
     assert list(map(column_label, names)) == ["Area (µm²)", "Mean intensity, channel 1", "big (%)", "FL1-H"]
+    assert list(map(column_label, ["area_um", "temperature_c"])) == [
+        "Area as recorded (µm²)",
+        "Temperature (°C)",
+    ]
     failure = Failure("NotADirectoryError: [Errno 20] Not a directory: '/a.txt/b'")
     assert to_ui_message(failure) == "/a.txt/b cannot be used: not a directory."
 

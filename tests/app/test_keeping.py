@@ -15,6 +15,7 @@ import zoo
 from zoo.app.document import Document
 from zoo.app.experiment import Experiment
 from zoo.app.saving import DOCUMENT
+from zoo.errors import UserError
 
 pytestmark = pytest.mark.slow
 
@@ -199,6 +200,8 @@ def test_each_flagged_image_is_a_click_away(user, tmp_path):
     counts.with_columns(flags=pl.lit("blurred")).write_csv(tmp_path / "flagged" / "counts.csv")
     user.reopens(Experiment.create(tmp_path / "flagged", Document("nuclei", files, settings)).folder)
     user.open("Results")
+    note = user.page.frame_locator(".report").get_by_text("The pixel size is unknown")
+    expect(note).to_have_text(re.compile(r"^a\.tif, b\.tif: .* “Pixel size” adds"))
     user.press("Flagged images")
     user.page.get_by_role("button", name="Show").first.press("Enter")
     user.sees(re.compile("^1 of 2$"))
@@ -206,3 +209,19 @@ def test_each_flagged_image_is_a_click_away(user, tmp_path):
     expect(user.page.get_by_role("heading", name="b.tif")).to_be_visible()
     user.press("Open in Preview")
     expect(user.page.get_by_label("File", exact=True)).to_have_value("b.tif")
+
+
+def test_pictures_without_wells_in_their_names_are_no_dead_end(user, tmp_path):
+    (folder := tmp_path / "pictures").mkdir()
+    for name in ("first", "second"):
+        tifffile.imwrite(
+            folder / f"{name}.tif",
+            np.where(np.hypot(*np.indices((96, 96)) - 48) < 20, 40, 200).astype(np.uint8),
+        )
+    with pytest.raises(UserError, match=r"second\.tif has no well") as refusal:
+        zoo.analyze("spheroids", folder, tmp_path / "refused", workers=1)
+    assert str(refusal.value).count("Describe the names") == 1
+    user.reopens(Experiment.create(tmp_path / "loose", Document("spheroids", [str(folder)])).folder)
+    user.open("Preview")
+    user.press("Take each picture as a well of its own")
+    user.sees("Well first")

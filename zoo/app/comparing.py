@@ -28,7 +28,8 @@ def choose_comparison(document: Document, tables: Tables) -> tuple[str, dict[str
     """The table and the settings: the user's, or the assay's until the user has chosen."""
     if document.compared in tables:
         return document.compared, document.comparison
-    usual, defaults = find_viewer(document.assay).compared
+    viewer = find_viewer(document.assay)
+    usual, defaults = viewer.compared
     value = document.comparison.get("value")
     names = [name for name, table in tables.items() if number_columns(table)]
     if not (names := [name for name in names if value in tables[name].columns] or names):
@@ -36,6 +37,8 @@ def choose_comparison(document: Document, tables: Tables) -> tuple[str, dict[str
     name = min(names, key=lambda name: (name != usual, "file" not in tables[name], len(tables[name])))
     filled = [column.name for column in tables[name] if column.count() and name == usual]
     settings = {key: column for key, column in defaults.items() if column in filled} | document.comparison
+    if "value" not in settings and (plotted := viewer.plotted[2]) in filled:
+        settings["value"] = plotted
     if "value" not in settings:
         axes = find_assay(document.assay).describe_axes(tables)
         colours = [column for column, axis in axes.items() if axis.scale != LINEAR]

@@ -105,7 +105,10 @@ class Form:
     def _text(self, name: str, label: str, value: str) -> ui.input:
         def name_file(text: str) -> None:
             """The field shows only the start of a long path."""
-            field.props["hint"] = Path(text).name if Path(text).is_absolute() else None
+            if Path(text).is_absolute():
+                field.props["hint"] = Path(text).name
+            else:  # even an empty hint takes a line
+                field.props(remove="hint")
 
         async def on_typing() -> None:
             field.error, typed = None, (field.value or "").strip()

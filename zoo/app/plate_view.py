@@ -21,6 +21,7 @@ from zoo.report.page import Picture
 MAP, WELLS, TREATMENT = "", "wells", "treatment"
 """Two of the sources of colour, and the map's usual column."""
 TIMES = ("time", "hours")
+NO_PLATE = "This assay's files are not laid out on a plate. Put them into groups under Compare."
 _NAMES = (*GROUP, "well", "treatment", "dose_unit")
 _PLACES = ("plate", "well", "file", "_key", *TIMES)
 
@@ -62,7 +63,7 @@ class PlateTables(dict[str, pl.DataFrame]):
 
 def find_plate_viewer(experiment: Experiment) -> PlateViewer:
     if (viewer := find_viewer(experiment.document.assay).plate) is None:
-        raise UserError("This assay's files are not laid out on a plate. Put them into groups under Compare.")
+        raise UserError(NO_PLATE)
     return viewer
 
 

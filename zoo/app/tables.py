@@ -10,6 +10,7 @@ from zoo.app.widgets import describe_value, grid_column, short_names
 from zoo.app.wording import column_label
 
 ROWS_PER_PAGE = 50
+COLUMNS_IN_VIEW = 10
 FIRST_COLUMNS = ("file", "well", "kept", "reason")
 _TEXT_CELL = '<q-td :props="props" :title="props.value"><bdi>{{ props.value }}</bdi></q-td>'
 _OPEN_CELL = """<q-td :props="props"><q-btn flat dense round size="xs" color="primary" icon="ICON"
@@ -31,7 +32,8 @@ class DataTable:
     ) -> None:
         self._table, self._order = table, {} if order is None else order
         filled = [column.name for column in table if column.count() or table.is_empty()]
-        self._names = sorted(filled, key=lambda name: name not in FIRST_COLUMNS)
+        last = _list_constant(table) if len(filled) > COLUMNS_IN_VIEW else []
+        self._names = sorted(filled, key=lambda name: 0 if name in FIRST_COLUMNS else 1 + (name in last))
         self._files = short_names(table["file"].drop_nulls().unique()) if "file" in table else {}
         self._found = pl.int_range(len(table), eager=True)
         self._sorted_by: tuple[str, bool] | None = None
@@ -93,3 +95,9 @@ class DataTable:
 
     def _text(self, column: str, value: Any) -> str:
         return self._files.get(value, "") if column == "file" else describe_value(value)
+
+
+def _list_constant(table: pl.DataFrame) -> list[str]:
+    """Columns such as the only plate's name would push the measurements out of view. A sample tells."""
+    sample = table.gather_every(1 + len(table) // 1000)
+    return [column.name for column in sample if column.n_unique() == 1]

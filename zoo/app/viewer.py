@@ -121,7 +121,8 @@ class ImageViewer:
             at.plane = shown.plane if at.plane is None else at.plane
         self.canvas.show(shown.drawing, shown.file, f"{shown.index} {shown.plane}")
         noun, length, first = shown.preview.step, shown.preview.length, shown.preview.counts_from
-        text = f"{noun.capitalize()} {shown.index + first:,} of {length - 1 + first:,}"
+        place = f"{shown.index + 1:,} of {length:,}"
+        text = f"{noun.capitalize()} " + (place if first == 1 else f"{shown.index + first:,} ({place})")
         self._views.show(
             noun, text, shown.index if min(at.view or 0, length - 1) == shown.index else None, length
         )

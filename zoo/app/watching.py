@@ -1,5 +1,7 @@
 """Following what changes: the document, and a job with its progress and its report."""
 
+import html
+import re
 import time
 from collections.abc import Callable
 from inspect import isawaitable
@@ -12,6 +14,7 @@ from zoo.app.widgets import action, box, hint
 
 POLL_SECONDS = 0.25
 WATCH_SECONDS = 0.1
+_NOTE = re.compile(r'(?<=<p class="note">)[^<]+')
 
 
 def watch(read: Callable[[], object], then: Callable[[], object]) -> None:
@@ -50,8 +53,8 @@ def progress_bar(job: Job) -> None:
 
     with box("line"):
         with box("stack tight grow"):
-            with box("line"):
-                what = ui.label().classes("strong grow")
+            with box("line wraps apart"):
+                what = ui.label().classes("strong")
                 clock = hint("")
             bar = ui.linear_progress(show_value=False, size="10px").props("rounded instant-feedback")
         action("Cancel", lambda: run.io_bound(job.cancel), "stop")
@@ -68,10 +71,13 @@ def when_over(job: Job | None, then: Callable[[], object]) -> None:
         timer = ui.timer(POLL_SECONDS, check)
 
 
-def report_frame(folder: Path) -> None:
-    """In a sandbox, where nothing in it could run."""
+def report_frame(folder: Path, reword: Callable[[str], str] = str) -> None:
+    """In a sandbox, where nothing in it could run. Its notes pass through ``reword``."""
+    report = _NOTE.sub(
+        lambda note: html.escape(reword(html.unescape(note[0]))), (folder / "report.html").read_text("utf-8")
+    )
     frame = ui.element("iframe").classes("report")
-    frame.props.update(srcdoc=(folder / "report.html").read_text("utf-8"), sandbox="", title="Report")
+    frame.props.update(srcdoc=report, sandbox="", title="Report")
 
 
 def _duration(seconds: float) -> str:

@@ -1,7 +1,9 @@
 """Settings, columns and errors in the words of the page."""
 
+import os
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
 
 from zoo.errors import Failure
 from zoo.report.wording import column_label as column_label
@@ -86,6 +88,13 @@ def to_ui_message(problem: Failure | str) -> str:
     text = _SYSTEM_ERROR.sub(lambda found: f"{found[2]} cannot be used: {found[1].lower()}.", problem.reason)
     named = [name for name in _ASSIGNMENT.findall(text) if name in LABELS or "_" in name]
     return label_settings(text, [*problem.settings, *named])
+
+
+def make_rewording(record: Mapping[str, Any]) -> Callable[[str], str]:
+    """For a run's notes: the form's labels for its settings, and without the folder that its inputs share."""
+    start = os.path.commonprefix([entry["file"] for entry in record["inputs"]])  # noqa: RUF071
+    folder = start[: start.rfind(os.sep) + 1] if start.count(os.sep) > 1 else ""
+    return lambda text: label_settings(text.replace(folder, ""), record["settings"])
 
 
 def label_settings(text: str, names: Collection[str], labels: Mapping[str, str] | None = None) -> str:

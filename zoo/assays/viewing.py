@@ -155,6 +155,8 @@ class Viewer(Generic[S]):
     models: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """For each setting that names a model, the shipped ones that fit, and any words that it takes."""
     plate: PlateViewer | None = None
+    remedies: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By a button's text: settings to offer when an input fails for want of them."""
 
 
 def find_viewer(assay: str) -> Viewer[Any]:

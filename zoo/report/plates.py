@@ -14,6 +14,7 @@ from zoo.plates.assay_quality import add_positions, subtract_treatments
 from zoo.plates.dose_response import evaluate_hill
 from zoo.plates.treatments import GROUP
 from zoo.report.figures import COLOURS, GREY, panels, plot, shade_doses
+from zoo.report.wording import column_label
 
 
 @plot(4.8, 3.2)
@@ -99,5 +100,5 @@ def readout_curve(
         caption += f"; {name}" * bool(len(wells))
     title = ", ".join(filter(None, [*map(fit.get, GROUP), fit["treatment"], fit.get("when")]))
     xlabel = f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose"
-    axes.set(xscale="log", xlabel=xlabel, ylabel=fit["measure"], title=textwrap.fill(title, 55))
+    axes.set(xscale="log", xlabel=xlabel, ylabel=column_label(fit["measure"]), title=textwrap.fill(title, 55))
     return f"{caption}."

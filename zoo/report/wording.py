@@ -29,6 +29,12 @@ UNITS = {
 }
 WORDS = {"min": "minimum", "max": "maximum", "sd": "SD", "id": "ID", "ec50": "EC50", "ic50": "IC50"}
 WORDS |= {"ar": "aspect ratio", "glcm": "GLCM", "gr": "GR", "youngs": "Young's"}
+IRREGULAR = {
+    "temperature_c": ("Temperature", "°C"),
+    "area_um": ("Area as recorded", "µm²"),
+    "area_um_raw": ("Raw area as recorded", "µm²"),
+}
+"""Names whose endings would mislead. An .rtdc file's area_um is in square micrometres."""
 COLUMNS = {
     "label": "Group",
     "p_value": "p",
@@ -66,6 +72,8 @@ def format_p(p: float | None, alpha: float = 0.05) -> str:
 
 
 def spell_out(name: str) -> tuple[str, str]:
+    if name in IRREGULAR:
+        return IRREGULAR[name]
     ending = max((ending for ending in UNITS if name.endswith(f"_{ending}")), key=len, default="")
     text = " ".join(WORDS.get(word, word) for word in name.removesuffix(f"_{ending}").split("_"))
     text = re.sub(r"\br(\d)\b", r"R\1", re.sub(r" c(\d+)$", r", channel \1", text))

@@ -178,6 +178,8 @@ def _explain_failures(failures: Mapping[str, Failure]) -> UserError:
     shown = [failure.of_input(file) for file, failure in failures.items()][:5]
     if len(shown) == 1:
         return shown[0].to_error()
-    lines = [f"None of the {len(failures)} inputs could be used.", *(failure.reason for failure in shown)]
+    is_one_remedy = len({failure.remedy for failure in shown}) == 1
+    reasons = [failure.to_error().message if is_one_remedy else failure.reason for failure in shown]
+    lines = [f"None of the {len(failures)} inputs could be used.", *reasons]
     settings = dict.fromkeys(name for failure in shown for name in failure.settings)
-    return UserError("\n".join(lines), setting=tuple(settings))
+    return UserError("\n".join(lines), setting=tuple(settings), remedy=shown[0].remedy * is_one_remedy)

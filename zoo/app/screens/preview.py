@@ -18,7 +18,7 @@ from zoo.app.watching import watch
 from zoo.app.widgets import action, box, file_picker, heading, hint, icon_action, message, short_names
 from zoo.app.worker import Latest
 from zoo.assays.base import EXCLUDED
-from zoo.assays.viewing import Chart, Field
+from zoo.assays.viewing import Chart, Field, find_viewer
 from zoo.errors import Failure
 from zoo.workflows.batches.gates import drop_rows
 from zoo.workflows.batches.preview import Previews
@@ -83,12 +83,20 @@ class PreviewScreen:
         self._toolbox.update()
         shown = self._viewer.shown
         with self._panel.clear():
-            if shown:
-                self._describe(shown)
+            if isinstance(outcome, Failure):
+                self._offer_remedies(outcome)
+            else:
+                self._describe(outcome)
             corrections_panel(self._experiment, shown, self._previews)
         self._fine_tuning.update()
         with self._exclusions.clear():
             exclusions_panel(self._experiment, shown)
+
+    def _offer_remedies(self, failure: Failure) -> None:
+        document = self._experiment.document
+        for text, settings in find_viewer(document.assay).remedies.items():
+            if all(name in failure.settings and name not in document.settings for name in settings):
+                action(text, partial(self._adopt, text, settings)).props(remove="no-wrap")
 
     def _describe(self, shown: Shown) -> None:
         view = shown.view

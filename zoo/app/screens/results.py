@@ -1,6 +1,7 @@
 """The report, the tables with the picture behind each row, the flagged images, and every file."""
 
 import tempfile
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from zoo.app.session import Session
 from zoo.app.tables import DataTable
 from zoo.app.watching import report_frame
 from zoo.app.widgets import action, box, fill_later, heading, hint, text_field
-from zoo.app.wording import counted
+from zoo.app.wording import counted, make_rewording
 
 REPORT, FLAGGED, FILES = "Report", "Flagged images", "All files"
 NOT_OF_THE_BATCH = ("app", "models", "sample", "training", "kept")
@@ -27,6 +28,7 @@ NOT_OF_THE_BATCH = ("app", "models", "sample", "training", "kept")
 class Contents(NamedTuple):
     tables: list[str]
     flagged: pl.DataFrame
+    reword: Callable[[str], str]
 
 
 def show(session: Session, go: Go) -> None:
@@ -38,13 +40,15 @@ def _list_contents(experiment: Experiment) -> Contents:
     """It reads no table of cells, which may be large."""
     names = experiment.results().table_names
     flaggable = [name for name in names if FLAGS in experiment.results().list_columns(name)]
-    return Contents(names, list_flagged({name: experiment.table(name) for name in flaggable}))
+    flagged = list_flagged({name: experiment.table(name) for name in flaggable})
+    return Contents(names, flagged, make_rewording(experiment.results().record))
 
 
 class ResultsScreen:
     def __init__(self, session: Session, go: Go, contents: Contents) -> None:
         self._session, self._go, self._experiment = session, go, session.experiment
         self._flagged, self._memory = contents.flagged, session.experiment.memory("results")
+        self._reword = contents.reword
         self._entries: dict[str, ui.element] = {}
         with box("side stack nav").props("role=navigation"):
             self._entry(REPORT, "article")
@@ -76,7 +80,7 @@ class ResultsScreen:
                 with box("line"):
                     heading(REPORT).classes("grow")
                     action("Download", partial(self._download, "report.html"), "download")
-                report_frame(experiment.folder)
+                report_frame(experiment.folder, self._reword)
             elif sheet == FLAGGED:
                 self._table(sheet, self._flagged)
             elif sheet == FILES:

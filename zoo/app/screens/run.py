@@ -9,8 +9,8 @@ from zoo.app.freshness import SCORE_AGAIN, describe_changes
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, when_over
-from zoo.app.widgets import action, box, command_box, fill_later, fold, heading, hint, message, short_names
-from zoo.app.wording import counted, label_settings, to_ui_message
+from zoo.app.widgets import action, box, command_box, fill_later, fold, heading, hint, message
+from zoo.app.wording import counted, make_rewording, to_ui_message
 from zoo.app.worker import succeeds
 from zoo.workflows.running.results import Results
 
@@ -62,12 +62,8 @@ def _controls(experiment: Experiment, go: Go, changes: list[str]) -> None:
 
 
 def _outcome(results: Results) -> None:
-    def shorten(text: str) -> str:
-        return text.replace(folder, "") if len(folder) > 1 else text
-
     record, failed = results.record, results.failed
-    file, name = next(iter(short_names(entry["file"] for entry in record["inputs"]).items()))
-    folder, inputs = file.removesuffix(name), len(record["inputs"])
+    inputs, reword = len(record["inputs"]), make_rewording(record)
     with box("line"):
         ui.icon(
             "error_outline" if failed else "check_circle",
@@ -78,8 +74,8 @@ def _outcome(results: Results) -> None:
             f"Last run: {inputs - len(failed):,} of {counted(inputs, 'input')} in {record['seconds']:.0f} s"
         )
     for file, failure in list(failed.items())[:MOST_MESSAGES]:
-        message(shorten(to_ui_message(failure.of_input(file))))
+        message(reword(to_ui_message(failure.of_input(file))))
     for note in record["notes"][:MOST_MESSAGES]:
-        message(shorten(label_settings(note, record["settings"])), "note")
+        message(reword(note), "note")
     if max(len(failed), len(record["notes"])) > MOST_MESSAGES:
         hint("There are more, which the report lists.")

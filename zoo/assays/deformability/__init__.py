@@ -1,1 +1,1 @@
-"""Deformability cytometry: cells squeezed through an undulating channel."""
+"""Deformability cytometry: cells squeezed through a channel, in videos or RT-DC files."""

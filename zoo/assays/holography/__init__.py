@@ -1,1 +1,1 @@
-"""Holographic cytometry: from off-axis holograms to the features of each cell."""
+"""Holographic cytometry: dry mass and shape, from holograms or phase maps."""

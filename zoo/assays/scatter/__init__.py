@@ -1,1 +1,1 @@
-"""Four-slit scatter cytometry: from a photodiode's trace to each cell's scatter, place and speed."""
+"""Scatter cytometry: a flow cytometer's FCS files, or a four-slit cytometer's traces."""

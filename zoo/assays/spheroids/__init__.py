@@ -1,1 +1,1 @@
-"""Size, hypoxia, forecast and drug effect for a plate of spheroids."""
+"""Spheroids and organoids: growth and drug effects, from pictures or IncuCyte exports."""

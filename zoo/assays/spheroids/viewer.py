@@ -135,4 +135,5 @@ VIEWER = Viewer(
     plate=PlateViewer(
         {"sizes": "Scans", "objects": "Organoids"}, "zoo.assays.spheroids.report", wells=_list_wells
     ),
+    remedies={"Take each picture as a well of its own": {"pattern": "{well}"}},
 )
