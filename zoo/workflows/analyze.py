@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from zoo.io.crop_store import CROPS, INDEX
 from zoo.io.files import PathLike, are_simulated
 from zoo.io.tables.sample_sheet import with_samples
 from zoo.plates.treatments import POSITION_KEYS
+from zoo.report.preloading import preload_matplotlib
 from zoo.workflows.batches.crops import describe_crops, gather_crops
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
@@ -24,6 +26,7 @@ from zoo.workflows.batches.resume import ResultCache
 from zoo.workflows.running.given_data import Data
 from zoo.workflows.running.run import Result, Run
 from zoo.workflows.running.verbs import verb
+from zoo.workflows.running.workers import await_results
 
 
 def settings_class(assay: str) -> type[AssaySettings]:
@@ -63,33 +66,40 @@ def analyze(assay: str, inputs: Data, output: PathLike | None = None, **settings
                 setting="output",
                 remedy=f"Give -o another folder, such as {run.folder / 'out'}.",
             )
+        preload_matplotlib()
         cache = ResultCache(run, method, chosen)
         cache.update(*zip(*wanted, strict=True))
         if not (finished := cache.finished):
             raise _explain_failures({name: run.failures[name] for name in run.outcomes})
 
         batch, summary = _process_batch(_join_findings(cache, run.failures, plan, assay), plan)
-        if batch.crops is not None:
-            describe_crops(batch.crops, batch.tables, method).write_index(run.path(INDEX))
-        for name, table in batch.tables.items():
-            run.table(name, table)
-        method.export(batch, run.path)
-        if passed_over := plan.imported.passed_over:
-            files, reasons = list(map(str, passed_over)), list(passed_over.values())
-            run.table("passed_over", pl.DataFrame({"file": files, "reason": reasons}))
-        for name, table in run.tables.items() if chosen.parquet else ():
-            table.fill_nan(None).write_parquet(run.path(f"{name}.parquet"))
-        sections = find_sections(assay)(batch, summary)
-        if batch.populations:
-            from zoo.report.populations import add_population_section
+        with ThreadPoolExecutor(1) as writer:  # Polars writes while Matplotlib draws
+            written = writer.submit(_write_tables, run, batch, plan)
+            sections = find_sections(assay)(batch, summary)
+            if batch.populations:
+                from zoo.report.populations import add_population_section
 
-            sections = add_population_section(sections, batch.populations, batch.tables)
+                sections = add_population_section(sections, batch.populations, batch.tables)
+            await_results([written])
         run.notes += [*plan.imported.notes, *plan.samples.notes, *_input_notes(finished), *summary.notes]
         if are_simulated(finished):
             run.is_simulated = True
             run.notes.append("The inputs are simulated, and so are these results.")
         cache.prepare(excluded)
         return run.finish(method.title, summary.overview, sections, summary.metrics, cache.publish)
+
+
+def _write_tables(run: Run, batch: Batch[AssaySettings], plan: Plan) -> None:
+    if batch.crops is not None:
+        describe_crops(batch.crops, batch.tables, plan.assay).write_index(run.path(INDEX))
+    for name, table in batch.tables.items():
+        run.table(name, table)
+    plan.assay.export(batch, run.path)
+    if passed_over := plan.imported.passed_over:
+        files, reasons = list(map(str, passed_over)), list(passed_over.values())
+        run.table("passed_over", pl.DataFrame({"file": files, "reason": reasons}))
+    for name, table in run.tables.items() if plan.settings.parquet else ():
+        table.fill_nan(None).write_parquet(run.path(f"{name}.parquet"))
 
 
 def _join_findings(

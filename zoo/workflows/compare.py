@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from importlib import import_module
 from pathlib import PureWindowsPath
-from threading import Thread
 from typing import Any
 
 import polars as pl
@@ -12,6 +10,7 @@ import polars as pl
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.tables.reading import Table, read_table
+from zoo.report.preloading import preload_matplotlib
 from zoo.settings import configure
 from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units
@@ -51,8 +50,7 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
         >>> tests = zoo.compare("out/counts.csv", value="count", by="label").tables["tests"]
     """
     chosen = configure(CompareSettings, settings)
-    # Polars frees the interpreter while it works on a large table, and the plot's library loads meanwhile.
-    Thread(target=import_module, args=["matplotlib.figure"]).start()
+    preload_matplotlib()
     source = read_table(table, fits=lambda sheet: sheet.find(chosen.value or ""))
     source, notes = add_file_columns(source, chosen)
     design = choose_design(source, chosen)
