@@ -198,3 +198,15 @@ def test_populations_are_neither_pooled_nor_replicates(compare):
         compare(table, value="percent")
     tests = compare(table, value="percent", within="population").tables["tests"]
     assert tests.select("n_a", "n_b", pl.col("difference").round(6)).rows() == [(4, 4, -9)] * 2
+
+
+def test_a_plate_table_gives_its_unit_and_names_pooled_doses(tmp_path):
+    wells = {
+        "treatment": ["DMSO"] * 3 + ["drug"] * 3,
+        "dose": [0, 0, 0, 1, 3, 9],
+        "last_value": [9, 8, 7, 6, 4, 1],
+    }
+    pl.DataFrame(wells).with_columns(unit=pl.lit("µm²")).write_csv(tmp_path / "wells.csv")
+    result = zoo.compare(tmp_path / "wells.csv", tmp_path / "out", value="last_value", by="treatment")
+    assert any(note.startswith("Several doses are pooled in drug.") for note in result.notes)
+    assert "Last value (µm²)" in (tmp_path / "out" / "plot.svg").read_text("utf-8")

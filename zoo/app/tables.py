@@ -12,6 +12,7 @@ from zoo.app.wording import column_label
 ROWS_PER_PAGE = 50
 COLUMNS_IN_VIEW = 10
 FIRST_COLUMNS = ("file", "well", "kept", "reason")
+LAST_COLUMNS = ("treated", "positive_control", "role")
 _TEXT_CELL = '<q-td :props="props" :title="props.value"><bdi>{{ props.value }}</bdi></q-td>'
 _OPEN_CELL = """<q-td :props="props"><q-btn flat dense round size="xs" color="primary" icon="ICON"
     aria-label="VERB" /></q-td>"""
@@ -32,7 +33,7 @@ class DataTable:
     ) -> None:
         self._table, self._order = table, {} if order is None else order
         filled = [column.name for column in table if column.count() or table.is_empty()]
-        last = _list_constant(table) if len(filled) > COLUMNS_IN_VIEW else []
+        last = [*LAST_COLUMNS, *_list_constant(table)] if len(filled) > COLUMNS_IN_VIEW else []
         self._names = sorted(filled, key=lambda name: 0 if name in FIRST_COLUMNS else 1 + (name in last))
         self._files = short_names(table["file"].drop_nulls().unique()) if "file" in table else {}
         self._found = pl.int_range(len(table), eager=True)

@@ -11,6 +11,7 @@ from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.io.tables.reading import Table, read_table
 from zoo.report.preloading import preload_matplotlib
+from zoo.report.wording import column_label
 from zoo.settings import configure
 from zoo.stats.design.headings import fill_headings
 from zoo.workflows.comparing.independence import settle_units
@@ -77,13 +78,14 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
     tests = run_tests(units, order, test, chosen.control, chosen.correction)
     groups = _describe_groups(units, order)
     unit = " and ".join(design.unit) or "row"
-    captions = Captions(design.value, unit, chosen.aggregate, design.within, design.day, chosen.correction)
+    quantity = _name_quantity(source, design)
+    captions = Captions(quantity, unit, chosen.aggregate, design.within, design.day, chosen.correction)
     plot = report.units_over_rows(used, units, tests, order, captions, chosen.alpha)
 
     with Run("compare", output, asdict(chosen), overwrite=chosen.overwrite) as run:
         run.outcomes[str(source.path)] = "ok"
         run.notes += [*notes, *_note_exclusions(excluded), *_note_confounding(used, design)]
-        run.notes += _note_lost_files(source, rows, chosen)
+        run.notes += [*_note_lost_files(source, rows, chosen), *_note_pooled_doses(source, rows, design)]
         run.notes.append(_advise_on_pairing(units, why, test, chosen.test is None))
         run.notes += _advise_on_days(used, units, design, test)
         run.notes += _advise_on_power(tests, unit, chosen.alpha)
@@ -97,6 +99,15 @@ def compare(table: Data, output: PathLike | None = None, **settings: Any) -> Res
         summary = run.tables["tests"].select(pl.selectors.by_name(*PRINTED, "effect_size", require_all=False))
         sections = report.sections(plot, run.tables, methods, chosen.correction)
         return run.finish(f"{design.value} by {design.by}", summary, sections)
+
+
+def _name_quantity(table: Table, design: Design) -> str:
+    """A table of sizes keeps the unit of its values in a column."""
+    if design.value.endswith("value") and (column := table.find("unit")):
+        units = table.text(column).drop_nulls().unique()
+        if len(units) == 1:
+            return f"{column_label(design.value)} ({units[0]})"
+    return design.value
 
 
 def _describe_groups(units: pl.DataFrame, order: list[str]) -> pl.DataFrame:
@@ -127,6 +138,14 @@ def _note_lost_files(table: Table, rows: pl.DataFrame, settings: CompareSettings
         lost = files.filter(is_unasked).unique("file", keep="first", maintain_order=True)
         for why, names in lost.group_by("reason", maintain_order=True).agg("file").rows():
             yield f"Not in the test ({why}): {listed(PureWindowsPath(name).name for name in names)}."
+
+
+def _note_pooled_doses(table: Table, rows: pl.DataFrame, design: Design) -> Iterator[str]:
+    if (column := table.find("dose")) and design.by == table.find("treatment"):
+        used = rows.with_columns(dose=table.labels(column)).filter(pl.col("reason").is_null())
+        doses = used.filter(pl.col("dose").drop_nulls().n_unique().over("within", "group") > 1)
+        if len(pooled := doses["group"].unique(maintain_order=True)):
+            yield f"Several doses are pooled in {listed(pooled)}. The test does not tell them apart."
 
 
 def _advise_on_pairing(units: pl.DataFrame, why: str, test: str, is_default: bool) -> str:

@@ -87,6 +87,13 @@ VIEWER = Viewer(
     Sample({"runs": "3", "duration_s": "3"}),
     plotted=("events", "x_um", "forward_scatter"),
     compared=("events", {"value": "forward_scatter"}),
-    first=("sample_rate_hz", "flow_rate_ul_min", "forward_channel", "large_angle_channel", "classifier"),
+    first=(
+        "compensation",
+        "sample_rate_hz",
+        "flow_rate_ul_min",
+        "forward_channel",
+        "large_angle_channel",
+        "classifier",
+    ),
     models={"classifier": ("svm.scatter_sim",)},
 )
