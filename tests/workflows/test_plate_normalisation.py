@@ -32,6 +32,18 @@ def test_a_model_holds_on_new_plates_that_span_files_and_name_only_their_control
     assert scores.metrics["accuracy"] == pytest.approx((predicted["prediction"] == new["label"]).mean())
 
 
+def test_embedding_normalises_whole_plates_however_it_cuts_them(checkpoint, tmp_path, monkeypatch):
+    monkeypatch.setattr("zoo.workflows.embed.CELLS_PER_PART", 7)
+    new = screen_table(seed=1).filter((pl.col("plate") != "P10") | (pl.col("label") == "drug"))
+    table = zoo.embed(checkpoint, saved(new, tmp_path / "new.csv"), output=tmp_path / "out").tables[
+        "embeddings"
+    ]
+    vectors = table.select("^embedding_.*$").to_numpy()
+    assert vectors == pytest.approx(zoo.load(checkpoint).embed(new), nan_ok=True, abs=1e-5)
+    assert table["reason"].is_not_null().equals(new["plate"] == "P10")
+    assert not [name for name in table.columns if name.startswith("_")]
+
+
 def test_a_plate_without_controls_gets_a_reason_and_a_table_without_plates_is_refused(checkpoint):
     new = screen_table(seed=1).filter((pl.col("plate") != "P10") | (pl.col("label") == "drug"))
     predicted = zoo.load(checkpoint).predict(new)

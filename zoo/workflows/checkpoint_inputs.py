@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
 import polars as pl
 
 from zoo.datamodules.analysis import Analysis, lack_of_crops, name_analysis
@@ -19,7 +20,7 @@ from zoo.pretrained.predictor import Predictor
 from zoo.processing.crop_samples import crop_samples
 from zoo.processing.encoders.base import TableEncoder
 from zoo.processing.encoders.images import ImageEncoder
-from zoo.processing.samples import Samples
+from zoo.processing.samples import Samples, concatenate
 from zoo.progress import progress
 from zoo.settings import setting
 from zoo.workflows.key_columns import attach_keys
@@ -65,8 +66,22 @@ def read_inputs(
 ) -> Iterator[tuple[InputFile, Samples]]:
     """Each file's samples. A bad file is recorded and the rest go on, unless all are bad.
 
-    ``with_keys`` carries a table's key columns along, for ``restore_keys``.
+    ``with_keys`` carries a table's key columns along, for ``restore_keys``. Where the samples depend on each
+    other, as on their plate's controls, that has been seen to, so a caller may cut them as it likes.
     """
+    each = _read_each(run, predictor, files, with_keys)
+    if not predictor.encoder.needs_context:
+        yield from each
+        return
+    read = list(each)
+    together, start = predictor.encoder.apply_context(concatenate([own for _, own in read])), 0
+    for file, own in read:
+        yield file, together.take(np.arange(start, start := start + len(own)))
+
+
+def _read_each(
+    run: Run, predictor: Predictor, files: list[InputFile], with_keys: bool
+) -> Iterator[tuple[InputFile, Samples]]:
     for file in progress(files, "Reading", unit="files"):
         try:
             samples = _read_input(run, predictor, file.path, with_keys)

@@ -110,9 +110,7 @@ def _read_samples(run: Run, predictor: Predictor, settings: ExplainSettings) -> 
     if modality and Analysis.at(path, modality):  # its datamodule leaves out the rows that are not kept
         return read_labelled_samples(run, predictor, settings)
     files = input_files(predictor, [path])
-    samples = predictor.encoder.apply_context(
-        concatenate([own for _, own in read_inputs(run, predictor, files)])
-    )
+    samples = concatenate([own for _, own in read_inputs(run, predictor, files)])
     if not samples.usable.any():
         raise UserError(f"{settings.data['path']} has no usable sample: {samples.info['reason'][0]}.")
     return samples.take(samples.usable)

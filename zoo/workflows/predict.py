@@ -90,8 +90,7 @@ def predict(
 
 
 def _tabulate(predictor: Predictor, files: Iterator[tuple[InputFile, Samples]]) -> Iterator[pl.DataFrame]:
-    step = None if predictor.encoder.needs_context else FILES_PER_BATCH
-    while batch := [samples for _, samples in islice(files, step)]:
+    while batch := [samples for _, samples in islice(files, FILES_PER_BATCH)]:
         yield predictor.table(concatenate(batch))
 
 
