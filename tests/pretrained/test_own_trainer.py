@@ -100,6 +100,8 @@ def test_saving_replaces_nothing_unasked():
     assert zoo.load(model.save("copy")).spec == model.spec
     with pytest.raises(zoo.UserError, match="overwrite=True"):
         model.save("copy")
+    zoo.load("copy").save("copy", licence="CC0", overwrite=True)
+    assert zoo.load("copy").spec.training["licence"] == "CC0"
     zoo.load("qpm_net.mcf7").save("copy", overwrite=True)
     Path("copy/notes.txt").touch()
     with pytest.raises(zoo.UserError, match=r"notes\.txt"):

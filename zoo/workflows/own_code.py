@@ -31,12 +31,12 @@ VALIDATION_SHARE = 0.15
 def save_model(model: Predictor, folder: PathLike, overwrite: bool, **facts: str | None) -> Path:
     """``Predictor.save``. The folder appears whole, or not at all."""
     target = Path(folder).expanduser().resolve()
+    stated = {name: fact for name, fact in facts.items() if fact}
     if present := _list_replaced(target):
         if not overwrite:
             raise UserError(f"{folder} holds a checkpoint.", remedy="Choose another, or add overwrite=True.")
-        if model.checkpoint and model.checkpoint.folder.resolve() == target:
+        if model.checkpoint and model.checkpoint.folder.resolve() == target and not stated:
             return Path(folder)
-    stated = {name: fact for name, fact in facts.items() if fact}
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
         staged = Path(scratch, "new")
