@@ -9,7 +9,8 @@ import numpy as np
 from zoo.errors import UserError, nearest
 from zoo.io.files import PathLike
 from zoo.pretrained.catalogue import is_checkpoint
-from zoo.pretrained.foundation import CONFIG, TIMM_PREFIX, WEIGHTS, is_backbone
+from zoo.pretrained.foundation import TIMM_PREFIX, is_backbone
+from zoo.pretrained.hub import CONFIG, WEIGHTS, HubModel
 from zoo.pretrained.runtime import device_error
 from zoo.processing.encoders.backbone import BackboneEncoder
 from zoo.processing.samples import Samples
@@ -99,7 +100,7 @@ def _create_network(source: PathLike) -> Any:
     config = timm.get_pretrained_cfg(name)
     settings = {"img_size": SIDE_PX} if getattr(config, "fixed_input_size", False) else {}
     # Named outright, since timm would otherwise fall back on a pickle.
-    weights = folder / WEIGHTS if is_local else _download(name, config.hf_hub_id)
+    weights = folder / WEIGHTS if is_local else HubModel(name, config.hf_hub_id).fetch_weights()
     try:
         return timm.create_model(
             name,
@@ -118,17 +119,3 @@ def _list_pretrained() -> list[str]:
 
     tagged = timm.list_pretrained()
     return [*tagged, *{name.partition(".")[0] for name in tagged}]
-
-
-def _download(name: str, repository: str) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    try:
-        cached = try_to_load_from_cache(repository, WEIGHTS)
-        return Path(cached if isinstance(cached, str) else hf_hub_download(repository, WEIGHTS))
-    except Exception as error:  # the hub passes on the errors of its HTTP and storage libraries
-        raise UserError(
-            f"{name} could not be downloaded ({type(error).__name__}).",
-            remedy=f"Connect to the internet, or put {CONFIG} and {WEIGHTS} from "
-            f"https://huggingface.co/{repository} in a folder, and give that in its place.",
-        ) from None

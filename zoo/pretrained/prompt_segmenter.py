@@ -15,7 +15,8 @@ from transformers.utils import logging
 from zoo.errors import UserError
 from zoo.io.images import read_image
 from zoo.pretrained.checkpoint import damage_error
-from zoo.pretrained.foundation import CONFIG, SAM
+from zoo.pretrained.foundation import SAM
+from zoo.pretrained.hub import CONFIG
 from zoo.pretrained.runtime import device_error
 from zoo.processing.borders import Window
 from zoo.processing.encoders.planes import channels_first
