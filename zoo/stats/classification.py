@@ -4,12 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from zoo.stats.bootstrap import MOST_GROUPS, interval, pick_groups
 from zoo.stats.calibration import calibration_error
 
-DRAWS = 1000
-MOST_GROUPS = 200
 ROC_BINS = 256
-INTERVAL = (0.025, 0.975)
 
 
 def classification_scores(
@@ -82,17 +80,6 @@ def diagnostic_counts(confusion: list[list[int]], classes: list[str]) -> dict[st
     return {"positive": classes[positive], "tp": tp, "tn": tn, "fp": fp, "fn": fn, **rates}
 
 
-def interval(value: Any, draws: np.ndarray) -> list[float]:
-    """The central 95% of ``draws``, widened if need be to hold ``value``."""
-    low, high = np.nanquantile(draws, INTERVAL)
-    return [float(min(low, value)), float(max(high, value))]
-
-
-def bootstrap_counts(n_units: int) -> np.ndarray:
-    """(draws, units): how often each draw of a bootstrap takes each unit."""
-    return np.random.default_rng(0).multinomial(n_units, np.ones(n_units) / n_units, DRAWS)
-
-
 def draw_pick_rates(is_target: np.ndarray, is_picked: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
     """(2, draws): the shares of the other samples and of the target that are picked, resampled by group."""
     rng = np.random.default_rng(0)
@@ -116,19 +103,6 @@ def _pool_groups(groups: np.ndarray, truth: np.ndarray, probabilities: np.ndarra
     confidence = np.rint(1e9 * probabilities[np.arange(len(truth)), truth].astype(float))
     order = np.lexsort([np.bincount(groups, weights) for weights in (confidence, truth, None)])
     return np.random.default_rng(0).permutation(len(order))[order.argsort()][groups] % MOST_GROUPS
-
-
-def pick_groups(class_sizes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """How often each draw takes each group. Groups stand in only for those of the same classes."""
-    picks = np.zeros((DRAWS, len(class_sizes)))
-    kinds = np.unique(class_sizes > 0, axis=0, return_inverse=True)[1]
-    for kind in range(kinds.max() + 1):
-        members = np.flatnonzero(kinds == kind)
-        # Drawing one fewer than there are undoes the bootstrap's narrowness on few groups (Rao and Wu).
-        drawn = max(1, len(members) - 1)
-        counts = rng.multinomial(drawn, np.ones(len(members)) / len(members), DRAWS)
-        picks[:, members] = counts * len(members) / drawn
-    return picks
 
 
 def _draw_rates(outcomes: np.ndarray, prior: Any, rng: np.random.Generator) -> np.ndarray:

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from zoo.stats.classification import draw_pick_rates, interval
+from zoo.stats.bootstrap import interval
+from zoo.stats.classification import draw_pick_rates
 
 CURVE_POINTS = 60
 

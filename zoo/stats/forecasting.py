@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.stats.classification import bootstrap_counts, interval
+from zoo.stats.bootstrap import bootstrap_counts, interval
 from zoo.stats.regression import error_terms, errors_from_sums
 
 RIDGE_PENALTIES = np.logspace(-4, 1, 11)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from zoo.stats.classification import bootstrap_counts, interval
+from zoo.stats.bootstrap import bootstrap_counts, interval
 
 IOU_THRESHOLDS = tuple(round(0.5 + 0.05 * step, 2) for step in range(10))
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
-from zoo.stats.classification import INTERVAL, interval, pick_groups
+from zoo.stats.bootstrap import INTERVAL, interval, pick_groups
 
 MOST_GROUPS, MOST_BLOCKS = 1000, 2000
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from zoo.stats.classification import DRAWS, MOST_GROUPS, interval, pick_groups
+from zoo.stats.bootstrap import DRAWS, MOST_GROUPS, interval, pick_groups
 
 COVERAGE = 0.95
 

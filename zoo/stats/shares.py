@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from zoo.stats.classification import DRAWS, INTERVAL, interval
+from zoo.stats.bootstrap import DRAWS, INTERVAL, interval
 
 LARGEST_PERTURBATION = 0.75
 """Of the error rates, relative to their inverse. At 1, the matrix could be singular."""
