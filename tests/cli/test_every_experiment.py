@@ -14,7 +14,7 @@ import zoo
 from tests import tiny
 from zoo.pretrained.catalogue import list_experiments, list_shipped
 from zoo.pretrained.checkpoint import GRAPH, INT8_GRAPH
-from zoo.pretrained.runtime import onnx_runtime
+from zoo.pretrained.runtime import OnnxRuntime
 from zoo.workflows.exporting.graphs import probe
 from zoo.workflows.training.config import configure_experiment
 
@@ -99,5 +99,5 @@ def test_shipped_checkpoint_is_whole_and_its_graph_matches_its_weights(name):
     exact, expected = model.runtime, run(inputs)
     if INT8_GRAPH in model.spec.files:
         assert np.abs(model.runtime(inputs) - expected).mean() < 0.05 * np.abs(expected).mean()
-        exact = onnx_runtime(model.checkpoint.file(GRAPH))
+        exact = OnnxRuntime(model.checkpoint.file(GRAPH))
     assert np.allclose(exact(inputs), expected, rtol=1e-3, atol=1e-3)

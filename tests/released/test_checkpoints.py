@@ -12,8 +12,8 @@ from polars.testing import assert_frame_equal
 import zoo
 from tests.released.stored import V1
 from zoo.pretrained.checkpoint import GRAPH
-from zoo.pretrained.predictor import runtime_of
-from zoo.pretrained.runtime import onnx_runtime
+from zoo.pretrained.modules import runtime_of
+from zoo.pretrained.runtime import OnnxRuntime
 from zoo.workflows.exporting.graphs import probe
 
 ONE_STEP = {"data.steps_per_epoch": 1, "data.batch_size": 2}
@@ -47,7 +47,7 @@ def test_it_loads_whole_and_its_weights_give_what_its_graph_gives(folder):
     if GRAPH in stored["files"]:
         inputs = probe(model, 2)
         run = model.module.run if model.spec.task else model.module.predict_proba
-        assert np.allclose(onnx_runtime(folder / GRAPH)(inputs), run(inputs), rtol=1e-3, atol=1e-3)
+        assert np.allclose(OnnxRuntime(folder / GRAPH)(inputs), run(inputs), rtol=1e-3, atol=1e-3)
 
 
 @pytest.mark.parametrize("name", DATA)

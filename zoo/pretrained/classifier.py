@@ -10,7 +10,8 @@ import polars as pl
 from zoo.errors import UserError
 from zoo.models.tree import tree_of
 from zoo.pretrained.embeddings import EmbeddingPredictor
-from zoo.pretrained.predictor import E, build_module
+from zoo.pretrained.modules import build_module
+from zoo.pretrained.predictor import E
 from zoo.pretrained.tuning import Tuning, inherit_head
 from zoo.processing.samples import Samples
 from zoo.stats.hierarchy import Vote, vote

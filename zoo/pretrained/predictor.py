@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from types import MethodType
-from typing import TYPE_CHECKING, Any, Final, Generic, Self, cast
+from typing import TYPE_CHECKING, Any, Final, Generic, Self
 
 import numpy as np
 import polars as pl
@@ -13,9 +12,9 @@ from typing_extensions import TypeVar
 
 from zoo.errors import UserError
 from zoo.io.files import PathLike
-from zoo.pretrained.checkpoint import ESTIMATOR, FINGERPRINTS, WEIGHTS, Checkpoint, Spec, damage_error
+from zoo.pretrained.checkpoint import FINGERPRINTS, Checkpoint, Spec
+from zoo.pretrained.modules import load_module
 from zoo.pretrained.runtime import Runtime
-from zoo.pretrained.trust import build, load_estimator
 from zoo.pretrained.tuning import OWN_TRAINER, Tuning, forget_cached
 from zoo.processing.encoders.base import Encoder, TableEncoder, number_samples
 from zoo.processing.samples import Inputs, Samples
@@ -277,52 +276,9 @@ class Predictor(Generic[E]):
         return ((summary < lowest - margin) | (summary > highest + margin)).any(axis=1)
 
 
-def load_module(checkpoint: Checkpoint, trust: Sequence[str]) -> "Task | Pipeline":
-    """Build the checkpoint's model, and give it its weights."""
-    spec = checkpoint.spec
-    if spec.task is None:
-        return load_estimator(checkpoint.file(ESTIMATOR), trust)
-    from safetensors.torch import load_file
-
-    task = build_module(spec, trust)
-    try:
-        task.load_weights(load_file(checkpoint.file(WEIGHTS)))
-    except RuntimeError:
-        raise damage_error(checkpoint.folder, "its weights do not fit its architecture") from None
-    return task
-
-
-def build_module(spec: Spec, trust: Sequence[str]) -> "Task":
-    """A network's task, in eval mode and with fresh weights."""
-    from torch import nn
-
-    from zoo.tasks.base import Task
-
-    assert spec.task is not None
-    ends = {"input_shape": spec.input_shape, "n_outputs": spec.n_outputs}
-    network = build(without_download(spec.architecture), nn.Module, trust, **ends)
-    return build(spec.task, Task, trust, network=network, **ends).eval()
-
-
-def runtime_of(spec: Spec, module: "Task | Pipeline") -> Runtime:
-    """What runs a fitted model itself, rather than its ONNX graph."""
-    if spec.task:
-        return module.run
-    pipeline = cast("Pipeline", module)
-    if spec.kind == "regression":
-        # A method, since that is how embedder_of finds the pipeline's scaling.
-        return MethodType(lambda own, inputs: own.predict(inputs)[:, None], pipeline)
-    return pipeline.predict_proba
-
-
 def summarise_inputs(encoded: np.ndarray) -> np.ndarray:
     """The features themselves; for a track or a picture, each channel's mean and spread."""
     if encoded.ndim == 2:
         return encoded
     values = encoded.reshape(*encoded.shape[:2], -1)
     return np.concatenate([values.mean(axis=2), values.std(axis=2)], axis=1)
-
-
-def without_download(architecture: dict[str, Any]) -> dict[str, Any]:
-    """For a network whose weights will be replaced."""
-    return architecture | ({"pretrained": False} if "pretrained" in architecture else {})

@@ -38,10 +38,6 @@ class OnnxRuntime:
         return self._session.run(None, {self._input_name: inputs})
 
 
-def onnx_runtime(graph: Path | bytes, threads: int | None = None) -> Runtime:
-    return OnnxRuntime(graph, threads)
-
-
 def device_error(device: str, error: Exception) -> UserError:
     return UserError(f"device={device} cannot be used: {str(error).splitlines()[0]}")
 

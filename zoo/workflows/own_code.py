@@ -16,7 +16,8 @@ from zoo.datamodules.base import ZooDataModule
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import CARD, SEGMENTER_KINDS, SPEC, Checkpoint, Spec
-from zoo.pretrained.predictor import Predictor, build_module
+from zoo.pretrained.modules import build_module
+from zoo.pretrained.predictor import Predictor
 from zoo.pretrained.tuning import Tuning, forget_cached
 from zoo.processing.encoders.base import Encoder
 from zoo.settings import configure

@@ -15,7 +15,7 @@ from zoo.io.video.reading import Video
 from zoo.pretrained.channel_segmenter import ChannelSegmenter
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS
 from zoo.pretrained.loading import resolve_device
-from zoo.pretrained.runtime import available_threads, onnx_runtime
+from zoo.pretrained.runtime import OnnxRuntime, available_threads
 from zoo.processing.encoders.base import TableEncoder, as_table
 from zoo.processing.encoders.channel import FrameEncoder
 from zoo.processing.encoders.tracks import TrackEncoder
@@ -51,7 +51,7 @@ def load_segmenter(settings: DeformabilitySettings, pixel_size_um: float) -> tup
     threads = 1
     if resolve_device(settings.device) == "cpu" and segmenter.checkpoint and segmenter.checkpoint.graph:
         # Small windows gain little from two threads within the network, and much from two beside each other.
-        segmenter = segmenter.with_runtime(onnx_runtime(segmenter.checkpoint.graph, threads=1))
+        segmenter = segmenter.with_runtime(OnnxRuntime(segmenter.checkpoint.graph, threads=1))
         threads = min(available_threads(), settings.workers or MOST_THREADS, MOST_THREADS)
     binning = max(1, int(WORKING_PIXEL_UM / pixel_size_um + 1e-6))
     refine = partial(refine_outlines, settings=settings)

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 from zoo.errors import UserError
 from zoo.pretrained.card import model_card
 from zoo.pretrained.predictor import Predictor
-from zoo.pretrained.runtime import OPSET, onnx_runtime
+from zoo.pretrained.runtime import OPSET, OnnxRuntime
 from zoo.pretrained.segmenter import Segmenter
 from zoo.workflows.exporting.graphs import Export, refuse_format
 from zoo.workflows.exporting.instructions import describe_export, write_instructions
@@ -43,7 +43,7 @@ def package_model(predictor: Predictor, authors: list[str], licence: str | None)
     pipeline, axes = choose_pipeline(predictor), predictor.encoder.free_axes if spec.is_segmenter else {}
     graph = trace_module(pipeline, pipeline.draw_test_input(0), axes, axes).SerializeToString()
     images = pipeline.draw_test_input(1)
-    output = onnx_runtime(graph)(images)
+    output = OnnxRuntime(graph)(images)
     agreement, agrees = pipeline.compare(images, output)
     if not agrees:
         raise refuse_format(f"The package of {spec.name} disagrees with predict ({agreement}).")

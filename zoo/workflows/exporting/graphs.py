@@ -11,8 +11,9 @@ import numpy as np
 import onnx
 
 from zoo.errors import UserError
-from zoo.pretrained.predictor import Predictor, runtime_of
-from zoo.pretrained.runtime import OPSET, Runtime, onnx_runtime
+from zoo.pretrained.modules import runtime_of
+from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.runtime import OPSET, OnnxRuntime, Runtime
 from zoo.workflows.exporting.instructions import describe_export, summarise_input
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def onnx_graph(predictor: Predictor, embeds: bool = False) -> Export:
     def convert(example: np.ndarray, free_axes: dict[int, str]) -> tuple[bytes, Runtime]:
         graph = _trace(model, example, free_axes, embeds) if predictor.spec.task else _convert(model, example)
         content = _serialise(graph, facts)
-        return content, onnx_runtime(content)
+        return content, OnnxRuntime(content)
 
     return export_verified(convert, predictor, "ONNX")
 
@@ -54,7 +55,7 @@ def copy_graph(predictor: Predictor, stored: Path) -> Export:
     names = {0: "batch"} | predictor.encoder.free_axes
     free_axes = {axis: names[axis] for axis, size in enumerate(sizes) if not size.dim_value}
     content = _serialise(graph, facts)
-    difference = verify(onnx_runtime(content), onnx_runtime(stored), predictor, free_axes)
+    difference = verify(OnnxRuntime(content), OnnxRuntime(stored), predictor, free_axes)
     return Export(content, free_axes, {"largest_difference": difference}, facts)
 
 

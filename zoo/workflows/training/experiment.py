@@ -17,8 +17,9 @@ from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import Spec
 from zoo.pretrained.loading import load_checkpoint, predictor_class
-from zoo.pretrained.predictor import Predictor, runtime_of, without_download
-from zoo.pretrained.runtime import onnx_runtime
+from zoo.pretrained.modules import runtime_of, without_download
+from zoo.pretrained.predictor import Predictor
+from zoo.pretrained.runtime import OnnxRuntime
 from zoo.processing.units import unit_of
 from zoo.settings import configure, setting
 from zoo.stats.splits import Split
@@ -170,7 +171,7 @@ class Experiment:
         encoder = data.required_encoder()
         predictor = predictor_class(spec.kind, encoder)(spec, encoder, runtime_of(spec, model), model)
         if int8_graph := _quantise(predictor, data) if self.config["int8"] else None:
-            predictor = predictor.with_runtime(onnx_runtime(int8_graph))
+            predictor = predictor.with_runtime(OnnxRuntime(int8_graph))
         if self.is_network:
             predictor = calibrate_image_model(predictor, data, config["task"], notes)
         else:
