@@ -116,7 +116,7 @@ class ZooDataModule(DeferredDataModule):
     def setup(self, stage: str) -> None:
         """In a user's own Trainer, it takes the loaded module's preprocessing, and splits itself."""
         if tuning := getattr(self.trainer and self.trainer.lightning_module, "tuning", None):
-            from zoo.workflows.own_code import serve_module
+            from zoo.datamodules.serving import serve_module
 
             serve_module(self, tuning, stage)
 
@@ -126,7 +126,7 @@ class ZooDataModule(DeferredDataModule):
         return other.val_dataloader()
 
     def predict_dataloader(self) -> Any:
-        from zoo.workflows.own_code import make_predict_loader
+        from zoo.datamodules.serving import make_predict_loader
 
         return make_predict_loader(self)
 

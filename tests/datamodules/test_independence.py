@@ -10,8 +10,8 @@ from tests import tiny
 from tests.designs import FEATURES, LAYOUTS, laid_out, nested_cells
 from zoo.datamodules.features import FeatureData
 from zoo.datamodules.images import ImageData
+from zoo.datamodules.splitting import SplitSettings, Splitter
 from zoo.errors import UserError
-from zoo.workflows.training.splitting import SplitSettings, Splitter
 
 pytestmark = pytest.mark.usefixtures("cli")
 ROW = pl.int_range(pl.len())

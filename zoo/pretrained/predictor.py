@@ -126,7 +126,7 @@ class Predictor(Generic[E]):
             >>> model = zoo.load("morphology_cnn.jurkat")
             >>> logits = model.module(model.preprocess(np.full((8, 2, 40, 40), 600)))
         """
-        from zoo.workflows.own_code import encode_tensor
+        from zoo.pretrained.encoded import encode_tensor
 
         samples = self.encoder.apply_context(self.encoder.accept(data))
         if not samples.usable.all():

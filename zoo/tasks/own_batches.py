@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from zoo.errors import UserError, listed
+from zoo.pretrained.encoded import Encoded
 from zoo.pretrained.loading import predictor_class
 from zoo.pretrained.predictor import summarise_inputs
 from zoo.pretrained.tuning import Tuning
@@ -19,10 +20,6 @@ if TYPE_CHECKING:
     from zoo.tasks.base import Task
 
 SIZE_JITTER_OCTAVES, UNSCALED_SHARE = 0.5, 0.2
-
-
-class Encoded(Tensor):
-    """Inputs that have been preprocessed. The mark outlasts indexing, collating and torch's operations."""
 
 
 def prepare_batch(task: "Task", tuning: Tuning, batch: Any, is_training: bool) -> Any:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from zoo.datamodules.splitting import NO_FOLD, split_id
 from zoo.io.files import PathLike
 from zoo.report.page import Section
 from zoo.report.scores import audit_bars, learning_curves
@@ -19,7 +20,6 @@ from zoo.workflows.training.config import Config, configure_experiment
 from zoo.workflows.training.experiment import Experiment, open_run
 from zoo.workflows.training.overrides import HydraOverrides
 from zoo.workflows.training.parallel import parallel_map, torch_threads, workers_and_threads
-from zoo.workflows.training.splitting import NO_FOLD, split_id
 from zoo.workflows.training.tracking import is_wandb, log_history, log_result, tracking
 
 TRIAL_NOTE = "It is one trial of a sweep. Its scores are cross-validated, and flatter it if it was the best."

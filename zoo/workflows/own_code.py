@@ -4,29 +4,21 @@ import os
 import shutil
 import tempfile
 import warnings
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.serving import draw_split
 from zoo.errors import UserError, listed
 from zoo.io.files import PathLike
-from zoo.pretrained.checkpoint import CARD, SEGMENTER_KINDS, SPEC, Checkpoint, Spec
+from zoo.pretrained.checkpoint import CARD, SPEC, Checkpoint
 from zoo.pretrained.modules import build_module
 from zoo.pretrained.predictor import Predictor
-from zoo.pretrained.tuning import Tuning, forget_cached
-from zoo.processing.encoders.base import Encoder
-from zoo.settings import configure
 from zoo.workflows.evaluate import build_datamodule
 from zoo.workflows.running.given_data import GivenData
 from zoo.workflows.training.saving import describe_checkpoint, write_checkpoint
-from zoo.workflows.training.splitting import SplitSettings, Splitter
-
-VALIDATION_SHARE = 0.15
 
 
 def save_model(model: Predictor, folder: PathLike, overwrite: bool, **facts: str | None) -> Path:
@@ -84,69 +76,5 @@ def read_datamodule(model: Predictor, data: Any, shares: dict[str, float], setti
     with tempfile.TemporaryDirectory() as folder:
         path = os.fspath(GivenData(Path(folder)).save_labelled(data, model.encoder))
         datamodule = build_datamodule(model, settings | {"path": path})
-        _draw_split(datamodule, model.spec, model.encoder, shares)
+        draw_split(datamodule, model.spec, model.encoder, shares)
     return datamodule
-
-
-def serve_module(data: ZooDataModule, tuning: Tuning, stage: str) -> None:
-    """Make any datamodule of the checkpoint's kind give what a loaded module takes."""
-    spec = tuning.parent
-    if data.served != (tuning.encoder, spec.classes):
-        kinds = [f"{kind.__module__}.{kind.__qualname__}" for kind in type(data).__mro__]
-        if spec.datamodule["_target_"] not in kinds and type(data).__module__.startswith("zoo."):
-            raise UserError(
-                f"{type(data).__name__} does not give what {spec.name} takes.",
-                remedy="Use model.datamodule(path).",
-            )
-        if data.encoder != tuning.encoder or data.fine_tunes:
-            forget_cached(data)
-            data.numeric_labels, data.fine_tunes = spec.kind == "regression", False
-            data.encoder, data.known_classes, data.notes = tuning.encoder, spec.classes, []
-        _draw_split(data, spec, tuning.encoder, {"validation": VALIDATION_SHARE})
-    if stage == "fit":
-        tuning.note_samples(data.samples.take(data.split.seen).fingerprints(), data.input_range())
-        tuning.facts |= {
-            "source": "a simulator" if data.path is None else Path(data.path).name,
-            "simulated": data.is_simulated,
-            "samples": len(data.split.train),
-        }
-
-
-def _draw_split(data: ZooDataModule, spec: Spec, encoder: Encoder, shares: dict[str, float]) -> None:
-    if spec.kind == "classification":
-        if unknown := sorted(set(data.class_names) - set(spec.classes)):
-            raise UserError(
-                f"The data have the class {listed(unknown)}, but {spec.name} knows only "
-                f"{listed(spec.classes, most=20)}.",
-                remedy="For other classes, call model.with_classes(names) first.",
-            )
-        data.targets = np.array([spec.classes.index(name) for name in data.class_names])[data.labels]
-    if data.served is None:
-        notes = list[str]()
-        splitter = Splitter(data, configure(SplitSettings, shares), data.seed, notes)
-        data.test = splitter.test(notes)
-        split = splitter.draw(np.setdiff1d(np.arange(len(data.samples)), data.test), by_group=True)
-        data.split = data.for_split(split).split
-        data.notes += [*notes, *split.notes]
-        for note in data.notes:
-            warnings.warn(note, stacklevel=4)
-    data.served = encoder, spec.classes
-
-
-def make_predict_loader(data: ZooDataModule) -> Any:
-    """Every usable sample, in order. Whole fields come singly, since their sizes may differ."""
-    from torch.utils.data import DataLoader
-
-    samples: Any = data.samples.inputs
-    if data.kind in SEGMENTER_KINDS:
-        return DataLoader(samples)
-    encode = partial(encode_tensor, data.required_encoder())
-    return DataLoader(samples, batch_size=data.batch_size, collate_fn=encode)
-
-
-def encode_tensor(encode: Callable[[Any], np.ndarray], inputs: Any) -> Any:
-    import torch
-
-    from zoo.tasks.own_batches import Encoded
-
-    return torch.tensor(encode(inputs)).as_subclass(Encoded)

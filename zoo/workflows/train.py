@@ -8,6 +8,7 @@ from zipfile import BadZipFile, ZipFile
 import numpy as np
 import polars as pl
 
+from zoo.datamodules.splitting import split_id
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.report.page import Section
@@ -20,7 +21,6 @@ from zoo.workflows.training.experiment import Experiment, Fitted, open_run
 from zoo.workflows.training.overrides import HydraOverrides
 from zoo.workflows.training.parallel import torch_threads
 from zoo.workflows.training.saving import save_checkpoint
-from zoo.workflows.training.splitting import split_id
 from zoo.workflows.training.tracking import log_result, tracking
 
 if TYPE_CHECKING:

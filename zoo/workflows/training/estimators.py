@@ -14,6 +14,7 @@ from sklearn.tree import BaseDecisionTree
 from sklearn.utils.validation import has_fit_parameter
 
 from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.splitting import GROUPS_TO_TUNE, Splitter
 from zoo.errors import UserError
 from zoo.models.few_shot import FewShotClassifier
 from zoo.models.tails import AsinhScaler
@@ -22,7 +23,6 @@ from zoo.workflows.training.building import build_target
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.few_shot import fit_few_shot
 from zoo.workflows.training.grid_search import search_grid
-from zoo.workflows.training.splitting import GROUPS_TO_TUNE, Splitter
 
 OWN_SETTINGS = ("asinh", "most_samples")
 """Of ``model``, but not handed to the estimator."""

@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.splitting import SplitSettings, Splitter
 from zoo.errors import UserError
 from zoo.io.files import PathLike
 from zoo.pretrained.checkpoint import Spec
@@ -28,7 +29,6 @@ from zoo.workflows.running.run import Run
 from zoo.workflows.scoring.base import choose_scored_samples, scorer_for
 from zoo.workflows.training.building import build_target, import_target, is_network
 from zoo.workflows.training.config import Config
-from zoo.workflows.training.splitting import SplitSettings, Splitter
 
 if TYPE_CHECKING:
     from lightning.pytorch.loggers import Logger

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from zoo.datamodules.base import ZooDataModule
+from zoo.datamodules.splitting import Splitter
 from zoo.errors import UserError, listed, nearest
 from zoo.models.tree import FEATURE_SETS, Branch, feature_masks, tree_of
 from zoo.pretrained.predictor import Predictor
@@ -13,7 +14,6 @@ from zoo.stats.hierarchy import at_node, derive_tree
 from zoo.stats.splits import Split, hold_out
 from zoo.workflows.training.config import Config
 from zoo.workflows.training.networks import fit_network
-from zoo.workflows.training.splitting import Splitter
 
 VALIDATION_SHARE = 0.25
 TREES = ("auto", "derived", "flat")
