@@ -10,11 +10,10 @@ import polars as pl
 from pydantic import PositiveInt
 
 from zoo.datamodules.groups import LEVELS, Evidence, assign_groups
+from zoo.datamodules.labels import group_by_label, match_spelling, normalise_labels, parse_labels
 from zoo.datamodules.lightning_base import DeferredDataModule, join_lightning
-from zoo.datamodules.numeric_labels import group_by_label, parse_labels
 from zoo.errors import UserError, listed, nearest
 from zoo.io.files import are_simulated
-from zoo.io.tables.reading import one_spelling
 from zoo.processing.encoders.base import Encoder
 from zoo.processing.samples import Samples
 from zoo.stats.design.codes import name_sets, to_codes
@@ -264,7 +263,7 @@ class ZooDataModule(DeferredDataModule):
                 )
             info = info.with_columns(parse_labels(info["label"], self.path))
             return samples.with_info(info.with_columns(reason=pl.coalesce("reason", unlabelled)))
-        labels = _match_spelling(self.classes or self.known_classes, info["label"])
+        labels = match_spelling(self.classes or self.known_classes, info["label"])
         info = info.with_columns(labels, reason=pl.coalesce("reason", unlabelled))
         spellings = info["label"].drop_nulls().unique().sort()
         twins = spellings.filter(spellings.str.to_lowercase().is_duplicated())
@@ -279,7 +278,7 @@ class ZooDataModule(DeferredDataModule):
         if self.classes is None:
             return samples
         present = samples.info["label"].drop_nulls().unique().sort().to_list()
-        chosen = _normalise_labels(pl.Series(self.classes)).to_list()
+        chosen = normalise_labels(pl.Series(self.classes)).to_list()
         for name in chosen:
             if name not in present:
                 raise UserError(f"data.classes: {self.path} has no class '{name}'. {nearest(name, present)}")
@@ -294,17 +293,3 @@ class ZooDataModule(DeferredDataModule):
                 "Complete the data, or choose other columns with data.features."
             )
         self.notes.append(f"{self.skipped.height} of {total} samples are left out: {why}. See skipped.csv.")
-
-
-def _match_spelling(classes: list[str], labels: pl.Series) -> pl.Series:
-    labels = _normalise_labels(labels)
-    present = labels.drop_nulls().unique()
-    # Twice, so that theirs is the commonest spelling.
-    names = pl.concat([_normalise_labels(pl.Series(classes * 2, dtype=pl.String)), present])
-    return labels.replace(present, one_spelling(names).tail(len(present)))
-
-
-def _normalise_labels(labels: pl.Series) -> pl.Series:
-    """pandas saves the label 1 as 1.0, and a spreadsheet saves True as TRUE."""
-    text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
-    return one_spelling(text.str.replace("(?i)^true$", "True").str.replace("(?i)^false$", "False"))

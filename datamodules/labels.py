@@ -1,13 +1,28 @@
-"""Labels that are numbers, for ``task=regression``."""
+"""Labels as people write them: classes in one spelling, or numbers for ``task=regression``."""
 
 import polars as pl
 
 from zoo.errors import UserError, listed
 from zoo.io.tables.numbers import is_ambiguous, is_filled, own_mark, parse_numbers
+from zoo.io.tables.reading import one_spelling
 from zoo.stats.design.codes import nests_in, to_codes
 
 FEWEST_VALUES_TO_HOLD_OUT = 8
 UNIT = r"\s*_?[A-Za-z%°µμ/]+$"
+
+
+def match_spelling(classes: list[str], labels: pl.Series) -> pl.Series:
+    labels = normalise_labels(labels)
+    present = labels.drop_nulls().unique()
+    # Twice, so that theirs is the commonest spelling.
+    names = pl.concat([normalise_labels(pl.Series(classes * 2, dtype=pl.String)), present])
+    return labels.replace(present, one_spelling(names).tail(len(present)))
+
+
+def normalise_labels(labels: pl.Series) -> pl.Series:
+    """pandas saves the label 1 as 1.0, and a spreadsheet saves True as TRUE."""
+    text = labels.cast(pl.String).str.replace(r"^(-?\d+)\.0$", "$1")
+    return one_spelling(text.str.replace("(?i)^true$", "True").str.replace("(?i)^false$", "False"))
 
 
 def parse_labels(labels: pl.Series, path: str | None) -> pl.Series:
