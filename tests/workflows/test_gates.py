@@ -11,7 +11,8 @@ from matplotlib.path import Path as Outline
 import zoo
 from zoo.errors import UserError
 from zoo.processing.scales import LINEAR, LOG
-from zoo.workflows.batches.gates import Gate, Polygon
+from zoo.workflows.batches.gates import Gate
+from zoo.workflows.batches.shapes import Polygon
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import polars as pl
 from zoo.app.canvas import FIGURE_WIDTH
 from zoo.processing.populations import Region
 from zoo.processing.scales import LINEAR, Axis, Scale
-from zoo.workflows.batches.gates import Polygon, Range, Shape
+from zoo.workflows.batches.shapes import Polygon, Range, Shape
 
 SIZE_IN, CORNER_IN, SIDES_IN = np.array([6.0, 5.0]), np.array([0.85, 0.55]), np.array([4.95, 4.0])
 """Of the figure, and the axes' lower left corner and sides within it."""

@@ -50,8 +50,9 @@ from zoo.assays.viewing import find_viewer
 from zoo.errors import Failure, UserError, listed
 from zoo.processing.scales import Axis, Scale
 from zoo.report.page import Picture
-from zoo.workflows.batches.gates import Gate, Range, Shape
+from zoo.workflows.batches.gates import Gate
 from zoo.workflows.batches.populations import SETTING
+from zoo.workflows.batches.shapes import Range, Shape
 from zoo.workflows.running.results import number_columns
 
 if TYPE_CHECKING:

@@ -13,17 +13,8 @@ from zoo.plates.controls import find_untreated_rows, is_marked
 from zoo.plates.treatments import GROUP
 from zoo.processing.populations import Population
 from zoo.processing.scales import Axis
-from zoo.workflows.batches.gates import (
-    AXIS,
-    Gate,
-    OnOneAxis,
-    as_numbers,
-    find_table,
-    format_axis,
-    parse_axis,
-    parse_shape,
-    split_rule,
-)
+from zoo.workflows.batches.gates import Gate, find_table, split_rule
+from zoo.workflows.batches.shapes import AXIS, OnOneAxis, as_numbers, format_axis, parse_axis, parse_shape
 
 SETTING = "populations"
 PERCENTILE = 99.0
