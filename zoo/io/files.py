@@ -72,6 +72,11 @@ class InputFile:
 
 
 @pause_collector()
+def list_paths(given: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    """One path, or several."""
+    return [given] if isinstance(given, str | os.PathLike) else list(given)
+
+
 def find_files(inputs: Iterable[PathLike], suffixes: Collection[str]) -> list[InputFile]:
     """The files given, and those with one of ``suffixes`` in the folders given, in natural order."""
     found: dict[str, tuple[Path, Path]] = {}

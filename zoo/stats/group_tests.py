@@ -14,7 +14,7 @@ import polars as pl
 import scipy
 from scipy import special
 
-from zoo.stats.effect_sizes import Effect, cliffs_delta, cohens_dz, hedges_g, rank_biserial
+from zoo.stats.effect_sizes import Effect, cliffs_delta, cohens_d, cohens_dz, hedges_g, rank_biserial
 
 Correction = Literal["holm", "bonferroni", "fdr_bh", "none"]
 MOST_PERMUTATIONS = 20_000
@@ -75,6 +75,12 @@ def paired_t(a: np.ndarray, b: np.ndarray) -> Outcome:
 def t_test(difference: float, error: float, freedom: float, effect: Effect) -> Outcome:
     t = difference / error
     return Outcome(t, 2 * special.stdtr(freedom, -abs(t)), *effect, *_bound(difference, error, freedom))
+
+
+def mixed_t_test(difference: float, error: float, freedom: float, sd: float) -> Outcome:
+    """Of a mixed model's fixed effect. ``sd`` is that of a single value, from all its variances."""
+    margin = error * special.stdtrit(freedom, 0.975)
+    return t_test(difference, error, freedom, cohens_d(difference, margin, sd))
 
 
 def wilcoxon(a: np.ndarray, b: np.ndarray) -> Outcome:

@@ -4,10 +4,8 @@ import warnings
 from math import sqrt
 
 import numpy as np
-from scipy import stats
 
-from zoo.stats.effect_sizes import cohens_d
-from zoo.stats.group_tests import Outcome
+from zoo.stats.group_tests import Outcome, mixed_t_test
 
 
 def mixed_model(a: np.ndarray, b: np.ndarray, days_a: np.ndarray, days_b: np.ndarray) -> Outcome:
@@ -27,10 +25,7 @@ def mixed_model(a: np.ndarray, b: np.ndarray, days_a: np.ndarray, days_b: np.nda
         fit = MixedLM((values - values.mean()) / scale, design, days).fit(method="powell")
     day_variance, unit_variance = fit.cov_re[0, 0] * scale**2, fit.scale * scale**2
     difference, error = _weighted_difference(values, design, days, day_variance, unit_variance)
-    t, margin = difference / error, error * stats.t.ppf(0.975, freedom)
-    effect = cohens_d(difference, margin, sqrt(day_variance + unit_variance))
-    interval = difference - margin, difference + margin
-    return Outcome(t, 2 * stats.t.sf(abs(t), freedom), *effect, difference, *interval)
+    return mixed_t_test(difference, error, freedom, sqrt(day_variance + unit_variance))
 
 
 def _weighted_difference(

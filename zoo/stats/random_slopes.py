@@ -9,10 +9,9 @@ from math import sqrt
 
 import numpy as np
 import polars as pl
-from scipy import optimize, stats
+from scipy import optimize
 
-from zoo.stats.effect_sizes import cohens_d
-from zoo.stats.group_tests import Outcome
+from zoo.stats.group_tests import Outcome, mixed_t_test
 
 CONTRAST = np.array([1.0, -1.0])
 SYMMETRIC_BASIS = np.array([[[1, 0], [0, 0]], [[0, 1], [1, 0]], [[0, 0], [0, 1]]])
@@ -47,10 +46,7 @@ def random_slopes(a: pl.DataFrame, b: pl.DataFrame) -> Outcome:
         covariance = _inflate_covariance(weights, covariance)
     difference, error = plain_difference + shifts @ CONTRAST, sqrt(CONTRAST @ covariance @ CONTRAST)
     freedom = (pairs if pairs > 1 else min(len(a), len(b))) - 1
-    t, margin = difference / error, error * stats.t.ppf(0.975, freedom)
-    effect = cohens_d(difference, margin, sqrt(np.trace(between) / 2 + within))
-    interval = difference - margin, difference + margin
-    return Outcome(t, 2 * stats.t.sf(abs(t), freedom), *effect, difference, *interval)
+    return mixed_t_test(difference, error, freedom, sqrt(np.trace(between) / 2 + within))
 
 
 def _estimate_means(

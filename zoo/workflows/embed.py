@@ -1,6 +1,5 @@
 """``cytozoo embed``."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,7 +15,7 @@ import polars as pl
 from zoo.datamodules.crops import survey_crops
 from zoo.errors import UserError
 from zoo.io.crop_store import INDEX, CropStore
-from zoo.io.files import InputFile, PathLike
+from zoo.io.files import InputFile, PathLike, list_paths
 from zoo.io.lazy import HELD_BYTES, spread_evenly
 from zoo.pretrained.backbone import Backbone, names_backbone
 from zoo.pretrained.loading import resolve_device
@@ -72,7 +71,7 @@ def embed(
         >>> vectors = zoo.embed("morphology_cnn.jurkat", "cells").tables["embeddings"]
     """
     settings = configure(EmbedSettings, overrides)
-    paths = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+    paths = list_paths(inputs)
     with Run("embed", output, asdict(settings), overwrite=settings.overwrite) as run:
         path = run.path(EMBEDDINGS)
         model, name = _load(run, checkpoint, settings)

@@ -1,6 +1,5 @@
 """``cytozoo predict``. Nothing here may import torch or matplotlib: they take longer than the job."""
 
-import os
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, cast
 
 import polars as pl
 
-from zoo.io.files import InputFile, PathLike
+from zoo.io.files import InputFile, PathLike, list_paths
 from zoo.pretrained.classifier import Classifier, cell_codes, withhold_verdicts
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.quality.flags import describe_flags
@@ -58,7 +57,7 @@ def predict(
     settings = configure(PredictSettings, overrides)
     with Run("predict", output, asdict(settings), overwrite=settings.overwrite) as run:
         predictor = load_for(run, checkpoint, settings)
-        files = input_files(predictor, [inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+        files = input_files(predictor, list_paths(inputs))
         read, is_segmenter = read_inputs(run, predictor, files, with_keys=True), predictor.spec.is_segmenter
         thumbnails: dict[str, bytes] = {}
         tables = list(

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.editing import correct_labels
+from zoo.assays.editing import correct_labels, edits_of
 from zoo.assays.spheroids.imaging.measuring import (
     correct_well,
     find_channel,
@@ -76,7 +76,7 @@ def _view_image(file: InputFile, settings: SpheroidSettings) -> Field:
     slow, channel = PreviewCacheKey.ignoring(file, settings, "pixel_size_um"), find_channel(picture, settings)
     if settings.objects == "all":
         labels, quality = slow.remember("labels", 0, lambda: outline_organoids(grey, settings))
-        (labels,), corrected = correct_labels(labels[None], file.edits, channel)
+        (labels,), corrected = correct_labels(labels[None], edits_of(file), channel)
         tables = measure_field(scan, labels, quality, settings).tables
         shown = "objects", tables["objects"]
     else:

@@ -9,6 +9,8 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from zoo.processing.contours import directions
+
 RAYS = 64
 RADII = np.geomspace(0.04, 0.62, 56, dtype=np.float32)
 """As shares of the crop's side. Equal ratios make a shape cost the same at any size."""
@@ -36,10 +38,6 @@ class Outlines:
     def centroids(self) -> np.ndarray:
         shift = 2 / 3 * (self.points * self.radii**2).sum(axis=1) / (self.radii**2).sum(axis=1)
         return self.centres + np.stack([shift.real, shift.imag], axis=1)
-
-
-def directions(rays: int) -> np.ndarray:
-    return np.exp(2j * np.pi * np.arange(rays) / rays).astype(np.complex64)
 
 
 def find_outlines(signal: np.ndarray) -> Outlines:

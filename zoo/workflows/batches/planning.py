@@ -1,6 +1,5 @@
 """What a batch is to do, checked before any work: its inputs, the settings of each, gates and exclusions."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ import polars as pl
 from zoo.assays.base import Assay, AssaySettings, find_assay
 from zoo.assays.classifying import check_classifier, reads_crops
 from zoo.errors import UserError, listed
-from zoo.io.files import InputFile, PathLike, Position, find_files
+from zoo.io.files import InputFile, PathLike, Position, find_files, list_paths
 from zoo.io.instruments.importing import Import, import_fields
 from zoo.io.tables.sample_sheet import SampleTable, describe_samples
 from zoo.settings import Overrides, configure
@@ -44,7 +43,7 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     classifier = chosen.classifier if method.cells else None
     if reads_crops(classifier):
         chosen = configure(method.settings, settings := {**settings, "crops": True})
-    given = [Path(path) for path in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    given = [Path(path) for path in list_paths(inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
     imported = import_fields(
