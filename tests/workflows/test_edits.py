@@ -8,7 +8,7 @@ import pytest
 import tifffile
 
 import zoo
-from zoo.io.annotations.edits import Section, write_edits
+from zoo.io.annotations.edits import PlaneMask, write_edits
 from zoo.io.images import read_labels
 from zoo.workflows.batches.corrections import make_edit
 from zoo.workflows.batches.preview import Previews
@@ -66,7 +66,7 @@ def user():
 @pytest.mark.parametrize("seed", range(5))
 def test_a_mask_survives_being_stored(seed):
     pixels = np.flatnonzero(np.random.default_rng(seed).random(200) < 0.7)
-    assert np.array_equal(Section.of(0, pixels).pixels(), pixels)
+    assert np.array_equal(PlaneMask.of(0, pixels).pixels(), pixels)
 
 
 def test_each_tool_changes_the_count_by_what_was_done(user):

@@ -11,7 +11,7 @@ import zoo
 from tests import tiny
 from tests.cells import draw_cells, write_cells
 from zoo.workflows import embed
-from zoo.workflows.embedding.design import Design, name_doses, weigh_batches
+from zoo.workflows.embedding.design import Factors, name_doses, weigh_batches
 
 VECTOR = "^embedding_.*$"
 
@@ -37,14 +37,14 @@ def plant_effects(biology, batch, batches, seed=0):
 )
 def test_the_verdict_names_what_was_planted(biology, batch, batches, shows):
     scores, cells = plant_effects(biology, batch, batches)
-    assert weigh_batches(scores, cells, Design.of(cells, None, None), seed=0).shows == shows
+    assert weigh_batches(scores, cells, Factors.of(cells, None, None), seed=0).shows == shows
 
 
 def test_a_drugs_doses_are_biology():
     wells = np.arange(12).repeat(30)
     cells = name_doses(pl.DataFrame({"well": wells, "treatment": wells % 2, "dose": wells // 4}))
     scores = np.random.default_rng(0).normal(size=(len(wells), 3)) + 2 * (wells // 4)[:, None]
-    assert weigh_batches(scores, cells, Design.of(cells, None, None), seed=0).shows == "biology"
+    assert weigh_batches(scores, cells, Factors.of(cells, None, None), seed=0).shows == "biology"
 
 
 @pytest.mark.slow

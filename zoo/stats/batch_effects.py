@@ -13,7 +13,7 @@ NEIGHBOURS = 10
 
 
 @dataclass(frozen=True)
-class Effect:
+class GroupingEffect:
     """Of one way to group the cells. By chance means with the groups shuffled."""
 
     variance_explained: float
@@ -28,7 +28,9 @@ class Effect:
         return self.variance_explained - self.variance_by_chance
 
 
-def measure_batch_effect(scores: np.ndarray, batches: np.ndarray, biology: np.ndarray, seed: int) -> Effect:
+def measure_batch_effect(
+    scores: np.ndarray, batches: np.ndarray, biology: np.ndarray, seed: int
+) -> GroupingEffect:
     """What batches explain within each class. Batches are shuffled within it. Groups are integer codes."""
     between_classes = _explain_variance(scores, biology)
     return _permute(
@@ -40,7 +42,9 @@ def measure_batch_effect(scores: np.ndarray, batches: np.ndarray, biology: np.nd
     )
 
 
-def measure_biology(scores: np.ndarray, biology: np.ndarray, batches: np.ndarray, seed: int) -> Effect:
+def measure_biology(
+    scores: np.ndarray, biology: np.ndarray, batches: np.ndarray, seed: int
+) -> GroupingEffect:
     """What classes explain. They are shuffled within batches, or between batches that hold one class each."""
     _, firsts, batches, _ = np.unique_all(batches)
     is_nested = (biology[firsts][batches] == biology).all()
@@ -59,7 +63,7 @@ def _permute(
     shuffle: Callable[[np.random.Generator], np.ndarray],
     explain: Callable[[np.ndarray], float],
     seed: int,
-) -> Effect:
+) -> GroupingEffect:
     from sklearn.neighbors import NearestNeighbors
 
     rng = np.random.default_rng(seed)
@@ -68,7 +72,9 @@ def _permute(
     explained = np.array([explain(draw) for draw in draws])
     alike = np.array([(draw[neighbours] == draw[:, None]).mean() for draw in draws])
     p_value = (explained >= explained[0] - 1e-9).mean()
-    return Effect(*map(float, (explained[0], explained[1:].mean(), p_value, alike[0], alike[1:].mean())))
+    return GroupingEffect(
+        *map(float, (explained[0], explained[1:].mean(), p_value, alike[0], alike[1:].mean()))
+    )
 
 
 def _explain_variance(scores: np.ndarray, codes: np.ndarray) -> float:

@@ -15,7 +15,7 @@ PROOF_IN_STANDARD_ERRORS = 2.5
 FEWEST_WELLS_FOR_PROOF = 5
 
 
-class Regression(nn.Module):
+class RegressionLayer(nn.Module):
     """``GrowthRegression`` for each cell line, as part of the graph. It gives log sizes."""
 
     basis: Tensor
@@ -87,7 +87,7 @@ class Forecasting(Task):
         self.learns_growth = log
         self.standardise = Standardise(input_shape)
         self.standardise_target = Standardise([n_outputs])
-        self.regression = Regression(input_shape, n_outputs, knots) if regression and log else None
+        self.regression = RegressionLayer(input_shape, n_outputs, knots) if regression and log else None
         if self.regression:
             self.register_buffer("say", torch.ones(()))
 

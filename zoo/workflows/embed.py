@@ -18,13 +18,14 @@ from zoo.io.crop_store import INDEX, CropStore
 from zoo.io.files import InputFile, PathLike, list_paths
 from zoo.io.lazy import HELD_BYTES, spread_evenly
 from zoo.pretrained.backbone import Backbone, names_backbone
+from zoo.pretrained.embeddings import EmbeddingPredictor
 from zoo.pretrained.loading import resolve_device
 from zoo.processing.encoders.images import ImageEncoder, read_cell
 from zoo.processing.samples import Samples, concatenate
 from zoo.report.page import Section
 from zoo.settings import Overrides, configure, setting
 from zoo.workflows.checkpoint_inputs import CheckpointSettings, input_files, load_for, read_inputs
-from zoo.workflows.embedding.design import Design, name_doses
+from zoo.workflows.embedding.design import Factors, name_doses
 from zoo.workflows.embedding.exploring import FEWEST_CELLS, explore
 from zoo.workflows.embedding.keys import add_index_columns, add_sample_columns
 from zoo.workflows.embedding.spool import Spool
@@ -84,7 +85,7 @@ def embed(
             cells, usable = _embed_files(run, model, files, spool)
             origins = cells.select("_input", "_row").filter(usable)
             cells = add_sample_columns(cells.drop(origins.columns), files, paths, settings.samples, run.notes)
-            design = Design.of(cells := name_doses(restore_keys(cells)), settings.biology, settings.batch)
+            design = Factors.of(cells := name_doses(restore_keys(cells)), settings.biology, settings.batch)
             spool.write_parquet(path, cells, usable)
 
             def read_pictures(positions: np.ndarray) -> list[np.ndarray]:
@@ -112,7 +113,7 @@ def _load(run: Run, checkpoint: Model, settings: EmbedSettings) -> tuple[Any, st
     if names_backbone(checkpoint):
         return Backbone(checkpoint, resolve_device(settings.device)), str(checkpoint)
     predictor = load_for(run, checkpoint, settings)
-    if not hasattr(predictor, "embed_samples"):
+    if not isinstance(predictor, EmbeddingPredictor):
         raise UserError(
             f"{predictor.spec.name} is for {predictor.spec.kind}, and has no vector for a cell.",
             remedy="Give a classifier, or a backbone such as timm/resnet18.a1_in1k.",

@@ -17,7 +17,7 @@ Point = tuple[FiniteFloat, FiniteFloat]
 
 
 @dataclass(frozen=True)
-class Section:
+class PlaneMask:
     """An object's mask in one plane, run-length encoded."""
 
     plane: NonNegativeInt
@@ -25,7 +25,7 @@ class Section:
     """Each run's first pixel and length, with the pixels numbered along the rows."""
 
     @classmethod
-    def of(cls, plane: int, pixels: np.ndarray) -> "Section":
+    def of(cls, plane: int, pixels: np.ndarray) -> "PlaneMask":
         """``pixels`` are their numbers, in rising order."""
         firsts = np.flatnonzero(np.diff(pixels, prepend=-2) > 1)
         runs = np.column_stack([pixels[firsts], np.diff(firsts, append=len(pixels))])
@@ -38,7 +38,7 @@ class Section:
 
 @dataclass(frozen=True)
 class Edit:
-    """One correction. Those of the first release end with ``points``, and have no anchor."""
+    """One correction. One without a ``depth`` has no anchor, and goes by its ``points`` alone."""
 
     file: str
     view: NonNegativeInt
@@ -50,9 +50,9 @@ class Edit:
     """x and y from the image's corner: a click, a stroke or an outline."""
     radius_px: Annotated[float, Field(ge=0, le=1000)] = 0
     """Of a brush or an eraser."""
-    mask: Section | None = None
+    mask: PlaneMask | None = None
     """What a model outlined, given the points."""
-    targets: list[list[Section]] = field(default_factory=list)
+    targets: list[list[PlaneMask]] = field(default_factory=list)
     """The objects that it acts on, as they were. It acts on no others."""
     channel: int | None = None
     """The one that was outlined, from 0."""

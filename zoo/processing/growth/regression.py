@@ -64,7 +64,7 @@ class GrowthRegression:
 
 
 def _design_matrix(early: np.ndarray, start_hours: np.ndarray, knots: np.ndarray) -> np.ndarray:
-    """``zoo.tasks.forecasting.Regression`` takes the coefficients in this order."""
+    """``zoo.tasks.forecasting.RegressionLayer`` takes the coefficients in this order."""
     shape = early @ shape_basis(early.shape[1])
     level = shape[:, :1]
     bends = level.clip(knots[:-1], knots[1:]) - knots[:-1]

@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 from scipy.ndimage import binary_fill_holes
 
-from zoo.io.annotations.edits import Edit, Point, Section
+from zoo.io.annotations.edits import Edit, PlaneMask, Point
 from zoo.processing.instances.label_editing import REDRAWN_OVERLAP, Box, LabelEditor
 
 SAME_OBJECT = 0.65
@@ -39,9 +39,9 @@ def anchor_edit(edit: Edit, labels: np.ndarray, also: int | None = None) -> Edit
     return replace(edit, targets=targets)
 
 
-def trace_object(labels: np.ndarray, number: int) -> list[Section]:
+def trace_object(labels: np.ndarray, number: int) -> list[PlaneMask]:
     pixels = (np.flatnonzero(plane == number) for plane in labels)
-    return [Section.of(plane, own) for plane, own in enumerate(pixels) if len(own)]
+    return [PlaneMask.of(plane, own) for plane, own in enumerate(pixels) if len(own)]
 
 
 def object_at(plane: np.ndarray, x: float, y: float) -> int:
@@ -52,9 +52,8 @@ def object_at(plane: np.ndarray, x: float, y: float) -> int:
 def _fits(edit: Edit, shape: tuple[int, ...], depth: int) -> bool:
     """Whether both labels can be those of one stack."""
     then = edit.depth or depth
-    is_as_deep = (edit.shape[0] - 1) * then < shape[0] * depth and (shape[0] - 1) * depth < edit.shape[
-        0
-    ] * then
+    planes_then, planes_now = edit.shape[0] * then, shape[0] * depth  # each may overhang by its last label
+    is_as_deep = planes_then - then < planes_now and planes_now - depth < planes_then
     return is_as_deep and tuple(edit.shape[1:]) == shape[1:]
 
 
@@ -116,7 +115,7 @@ def _apply_stroke(
     return targets
 
 
-def _match_target(editor: LabelEditor, target: Sequence[Section], edit: Edit, depth: int) -> list[int]:
+def _match_target(editor: LabelEditor, target: Sequence[PlaneMask], edit: Edit, depth: int) -> list[int]:
     """The object that was traced. Labels that are not joined along z have it once in each plane."""
     flat = editor.labels.reshape(len(editor.labels), -1)
     anchor: dict[int, np.ndarray] = {}

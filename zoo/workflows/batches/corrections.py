@@ -9,7 +9,7 @@ import polars as pl
 from zoo.assays.editing import correct_labels
 from zoo.assays.viewing import Field
 from zoo.errors import UserError
-from zoo.io.annotations.edits import Action, Edit, Point, Section
+from zoo.io.annotations.edits import Action, Edit, PlaneMask, Point
 
 __all__ = ["Edit", "apply_edits", "make_edit"]
 
@@ -49,7 +49,7 @@ def make_edit(
     if mask is not None and not mask.any():
         raise UserError("No object was found there. Drag a box around it.")
     stroke: list[Point] = [(round(x, 2), round(y, 2)) for x, y in points]
-    section = None if mask is None else Section.of(place[2], np.flatnonzero(mask))
+    section = None if mask is None else PlaneMask.of(place[2], np.flatnonzero(mask))
     channel, depth = field.shown.outlined, field.depth
     edit = Edit(*place, field.labels.shape, action, stroke, radius_px, section, [], channel, depth)
     edit = anchor_edit(edit, field.labels, also)

@@ -7,7 +7,7 @@ import polars as pl
 
 from zoo.errors import UserError, nearest
 from zoo.io.tables.reading import name_key
-from zoo.stats.batch_effects import Effect, measure_batch_effect, measure_biology
+from zoo.stats.batch_effects import GroupingEffect, measure_batch_effect, measure_biology
 from zoo.stats.design.codes import nests_in, to_codes
 
 BIOLOGY = ("label", "treatment_and_dose", "treatment", "condition", "class")
@@ -34,14 +34,14 @@ def name_doses(cells: pl.DataFrame) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class Design:
-    """Columns of the cells' table."""
+class Factors:
+    """The columns of the cells' table that hold their class and their batches."""
 
     biology: str | None
     batches: list[str]
 
     @classmethod
-    def of(cls, cells: pl.DataFrame, biology: str | None, batch: str | None) -> "Design":
+    def of(cls, cells: pl.DataFrame, biology: str | None, batch: str | None) -> "Factors":
         """The columns named, or else the usual ones that vary and that cells share."""
         columns = {name_key(name): name for name in cells.columns}
 
@@ -66,7 +66,7 @@ class Design:
 
 
 @dataclass(frozen=True)
-class Finding:
+class BatchVerdict:
     shows: str
     """A key of ``VERDICTS``."""
     biology: str | None
@@ -79,7 +79,7 @@ class Finding:
         return VERDICTS[self.shows].format(biology=self.biology, batch=self.batch)
 
 
-def weigh_batches(scores: np.ndarray, cells: pl.DataFrame, design: Design, seed: int) -> Finding:
+def weigh_batches(scores: np.ndarray, cells: pl.DataFrame, design: Factors, seed: int) -> BatchVerdict:
     """``scores`` and ``cells`` have a row for each of a random sample of the cells."""
 
     def take_known(batch: str | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -91,7 +91,7 @@ def weigh_batches(scores: np.ndarray, cells: pl.DataFrame, design: Design, seed:
             to_codes(pair[1].filter(is_known)),
         )
 
-    found: dict[str, Effect] = {}
+    found: dict[str, GroupingEffect] = {}
     confounded = None
     for name in design.batches:
         known, classes, batches = take_known(name)
@@ -106,10 +106,10 @@ def weigh_batches(scores: np.ndarray, cells: pl.DataFrame, design: Design, seed:
         biology = measure_biology(*coded, seed)
         rows.insert(0, {"column": design.biology, "role": "biology"} | asdict(biology))
         shows = _judge(biology, found[batch]) if batch else shows
-    return Finding(shows, design.biology, batch or confounded, pl.DataFrame(rows))
+    return BatchVerdict(shows, design.biology, batch or confounded, pl.DataFrame(rows))
 
 
-def _judge(biology: Effect, batch: Effect) -> str:
+def _judge(biology: GroupingEffect, batch: GroupingEffect) -> str:
     """A few batches allow too few permutations for a small p, so classes that dwarf real batches win too."""
     if batch.excess > biology.excess:
         return "batches" if batch.p_value < SIGNIFICANCE else "neither"

@@ -11,7 +11,7 @@ from zoo.report.page import Block, Section
 from zoo.stats.batch_effects import NEIGHBOURS, PERMUTATIONS
 from zoo.stats.clustering import DISTINCT_SILHOUETTE, Clustering
 from zoo.stats.embedding import place_by_tsne
-from zoo.workflows.embedding.design import Design, Finding, weigh_batches
+from zoo.workflows.embedding.design import BatchVerdict, Factors, weigh_batches
 from zoo.workflows.embedding.spool import Spool
 from zoo.workflows.running.run import Run
 
@@ -32,7 +32,7 @@ def explore(
     run: Run,
     spool: Spool,
     cells: pl.DataFrame,
-    design: Design,
+    design: Factors,
     read_pictures: PictureReader | None,
     count: int | None,
     seed: int,
@@ -65,7 +65,7 @@ def explore(
     return summary, sections, metrics | {"biology": finding.biology, "batch": finding.batch}
 
 
-def _report_finding(finding: Finding, cells: int) -> Section:
+def _report_finding(finding: BatchVerdict, cells: int) -> Section:
     details: list[Block] = (
         [finding.effects, f"On {cells:,} cells. {METHOD}"] if finding.effects.height else []
     )
