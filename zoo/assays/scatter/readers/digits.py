@@ -1,4 +1,4 @@
-"""A compiled parser for lines of plain numbers, three times as fast as a general CSV reader."""
+"""A compiled parser for lines of plain numbers, which a general CSV reader takes longer over."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from zoo.compiled import compiled, inner_loop
 _ZERO, _NINE, _NEWLINE, _RETURN, _SPACE, _QUOTE, _MINUS, _PLUS, _E = b'09\n\r "-+e'
 _LOWER_CASE = 32
 _MOST_DIGITS = 19
-_LEAN = {"error_model": "numpy", "forceinline": True, "_nrt": False}  # counting references doubles the time
+_INLINED = {"error_model": "numpy", "forceinline": True}
 _POWERS = 10.0 ** np.arange(64)
 _ONE, _TEN = np.uint64(1), np.uint64(10)
 """Unsigned places spare each read a test for a negative index."""
@@ -23,7 +23,7 @@ def parse_lines(text: bytes, separator: str, mark: str, columns: list[int]) -> n
     return None if count < 0 else values[:, :count]
 
 
-@inner_loop(**_LEAN)
+@inner_loop(**_INLINED)
 def _read_digits(content: np.ndarray, at: np.uint64, number: np.uint64) -> tuple[np.uint64, np.uint64]:
     while _ZERO <= content[at] <= _NINE:
         number = number * _TEN + np.uint64(content[at] - _ZERO)
@@ -31,7 +31,7 @@ def _read_digits(content: np.ndarray, at: np.uint64, number: np.uint64) -> tuple
     return at, number
 
 
-@inner_loop(**_LEAN)
+@inner_loop(**_INLINED)
 def _read_number(content: np.ndarray, at: np.uint64, mark: int) -> tuple[np.uint64, float]:
     """The place after it, and its value, which is NaN if there is none."""
     is_negative = content[at] == _MINUS
@@ -55,14 +55,14 @@ def _read_number(content: np.ndarray, at: np.uint64, mark: int) -> tuple[np.uint
     return at, value * (1 - 2 * is_negative)
 
 
-@inner_loop(**_LEAN)
+@inner_loop(**_INLINED)
 def _skip(content: np.ndarray, at: np.uint64, byte: int) -> np.uint64:
     while content[at] == byte:
         at += _ONE
     return at
 
 
-@inner_loop(**_LEAN)
+@inner_loop(**_INLINED)
 def _skip_text(content: np.ndarray, at: np.uint64, end: int) -> np.uint64:
     """It stops at a quote too, which might hide a separator."""
     while content[at] != end and content[at] != _NEWLINE and content[at] != _QUOTE and content[at] != _RETURN:
@@ -70,7 +70,7 @@ def _skip_text(content: np.ndarray, at: np.uint64, end: int) -> np.uint64:
     return at
 
 
-@compiled(**_LEAN)
+@compiled(**_INLINED)
 def _parse_lines(content: np.ndarray, separator: int, mark: int, rows: np.ndarray, values: np.ndarray) -> int:
     """The number of lines, or -1. Every loop ends at a line's end, and ``content`` ends with one."""
     at, count = np.uint64(0), 0
