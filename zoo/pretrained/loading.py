@@ -11,7 +11,7 @@ from zoo.pretrained.checkpoint import KINDS, damage_error
 from zoo.pretrained.foundation import fetch_weights, is_backbone, is_foundation_model
 from zoo.pretrained.modules import load_module, runtime_of
 from zoo.pretrained.predictor import Predictor
-from zoo.pretrained.runtime import OnnxRuntime, device_error
+from zoo.pretrained.runtime import OnnxRuntime, Runtime, device_error
 from zoo.pretrained.trust import build
 from zoo.processing.encoders.base import Encoder
 
@@ -80,7 +80,7 @@ def load_checkpoint(source: PathLike, *, device: str = "auto", trust: Trust = No
     device = "cpu" if spec.task is None else resolve_device(device)
     module = None
     if device == "cpu" and checkpoint.graph:
-        runtime = OnnxRuntime(checkpoint.graph)
+        runtime: Runtime = OnnxRuntime(checkpoint.graph)
     elif spec.task is None:
         module = load_module(checkpoint, trusted)
         runtime = runtime_of(spec, module)
