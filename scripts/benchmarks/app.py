@@ -1,6 +1,6 @@
 """Measures `cytozoo app` in Chromium, and takes the manual's screenshots. Run it in a checkout.
 
-python scripts/benchmarks/app.py [start limits scale gates screenshots]
+python -m scripts.benchmarks.app [screens start limits screenshots]
 """
 
 import os
@@ -17,13 +17,11 @@ from functools import partial
 from io import BytesIO
 from pathlib import Path
 
-import numpy as np
-import polars as pl
 import psutil
-import tifffile
 from PIL import Image
 from playwright.sync_api import BrowserContext, expect, sync_playwright
 
+from scripts.benchmarks.app_experiments import write_large_plate, write_large_tube
 from scripts.benchmarks.app_user import PATIENCE_MS, User
 from scripts.benchmarks.harness import CYTOZOO
 
@@ -38,6 +36,20 @@ LIMITS = {
 }
 LIMITS |= {"scatter": ("Flow rate", "10")}
 SHOWS = "text => [...document.querySelectorAll('.heading')].some(heading => heading.innerText === text)"
+
+REST_S = 0.5
+NOTE_CHANGES = """() => {
+    if (!window.times) {
+        const note = () => (times.changed = performance.now());
+        const acts = () => (times.acted = note());
+        new MutationObserver(note).observe(document.querySelector(".screen"), {
+            subtree: true, childList: true, attributes: true, characterData: true });
+        for (const kind of ["pointerdown", "pointermove"]) document.addEventListener(kind, acts, true);
+        document.addEventListener("load", note, true);  // of a picture, or the report's frame
+    }
+    window.times = {}; }"""
+SETTLED = """() => !document.querySelector(".busy") && times.changed > times.acted
+    && performance.now() - times.changed > 500 && (times.changed - times.acted) / 1000"""
 
 
 @contextmanager
@@ -100,79 +112,77 @@ def limits(browser: BrowserContext) -> None:
         measure("nuclei, 500 in 10 x 1024 x 1024", *LIMITS["nuclei"])
 
 
-def write_large_experiment(folder: Path) -> Path:
-    """10,000 tiny images, and the tables of one of them repeated to a million nuclei."""
-    import zoo
-    from zoo.app.document import Document
-    from zoo.app.experiment import Experiment
-
-    (images := folder / "images").mkdir()
-    files = [str(images / f"image_{number}.tif") for number in range(10_000)]
-    tifffile.imwrite(files[0], np.pad(np.full((12, 12), 200, np.uint8), 26))
-    tables = zoo.analyze("nuclei", files[0], folder / "large", segmenter="threshold").tables
-    for file in files[1:]:
-        shutil.copyfile(files[0], file)
-    rng = np.random.default_rng(0)
-    for name, each in {"counts": 1, "nuclei": 100}.items():
-        table = tables[name][[0] * (each * len(files))].with_columns(file=pl.Series(np.repeat(files, each)))
-        table = table.with_columns(pl.selectors.float() * pl.Series(rng.uniform(1, 2, len(table))))
-        table.write_csv(folder / "large" / f"{name}.csv")
-    document = Document("nuclei", [str(images)], {"segmenter": "threshold"})
-    experiment = Experiment.create(folder / "large", document)
-    experiment.tables()  # as the end of a run does
-    return experiment.folder
-
-
-def measure(user: User, step: Callable[[], object]) -> str:
-    server = next(child for child in psutil.Process().children() if "app" in child.cmdline())
-    began, used = time.perf_counter(), sum(server.cpu_times()[:2])
+def measure(user: User, step: Callable[[], object]) -> tuple[float, float]:
+    """The seconds from the click until the page has last changed, and those of the server's processor."""
+    used = count_server_seconds()
+    user.page.evaluate(NOTE_CHANGES)
     step()
-    user.page.wait_for_timeout(100)
-    expect(user.page.locator(".busy")).to_have_count(0)
-    return f"{time.perf_counter() - began:6.2f} s ({sum(server.cpu_times()[:2]) - used:.2f} s of CPU)"
+    seconds = user.page.wait_for_function(SETTLED, polling=50).json_value()
+    expect(user.page.locator(".message.problem, .banner, .empty")).to_have_count(0)
+    return seconds, count_server_seconds() - used
 
 
-def gates(browser: BrowserContext) -> None:
-    """The Gates tab with a million simulated events of eight parameters, two gates and a population."""
-    import zoo
-    from zoo.app.document import Document
-    from zoo.app.experiment import Experiment
-    from zoo.io.tables.fcs import write_fcs
-
-    rng = np.random.default_rng(0)
-    events = {name: rng.normal(5e4, 1e4, 10**6) for name in ("FSC-A", "FSC-H", "SSC-A")}
-    events |= {f"FL{n}-A": rng.normal(0, 100, 10**6) + rng.lognormal(5, 2, 10**6) for n in range(1, 6)}
-    rules = {"gates.cells": "FSC-A, SSC-A in (2e4,2e4) (8e4,2e4) (8e4,7e4) (3e4,8e4)"}
-    rules |= {"gates.single": "FSC-H in 3e4..", "populations.bright": "FL3-A in 1000.."}
-    with tempfile.TemporaryDirectory() as folder, app(browser) as user:
-        write_fcs(file := Path(folder, "tube.fcs"), pl.DataFrame(events))
-        output, page = zoo.analyze("scatter", file, Path(folder, "out"), **rules).folder, user.page
-        user.reopens(Experiment.create(output, Document("scatter", [str(file)], rules)).folder)
-        steps = {
-            "open, at first": partial(user.open, "Gates"),
-            "open again": lambda: (user.open("Files"), user.open("Gates")),
-            "logicle x": partial(user.pick, "x axis", "FL1-A"),
-            "logicle y": partial(user.pick, "y axis", "FL2-A"),
-            "drag a box": partial(user.drags, (300, 200), (700, 600), lets_go=False),
-            "let go": lambda: (page.mouse.up(), user.press("Cancel"), user.press("Polygon")),
-            "place corners": partial(user.clicks_picture, (200, 700), (900, 700), (900, 100)),
-            "move the next": partial(page.mouse.move, 500, 250),
-        }
-        for name, step in steps.items():
-            print(f"{name:<15}", measure(user, step), page.locator(".live").all_inner_texts())
+def count_server_seconds() -> float:
+    server = next(child for child in psutil.Process().children() if "app" in child.cmdline())
+    return sum(server.cpu_times()[:2])
 
 
-def scale(browser: BrowserContext) -> None:
-    """Each screen with 10,000 images and a million cells: the first time after a start, and again."""
+def wait_for_rest(user: User) -> float:
+    """The seconds until the server has no more to do."""
+    began, used = time.perf_counter(), -1.0
+    while (now := count_server_seconds()) - used > 0.05:
+        used = now
+        user.page.wait_for_timeout(1000 * REST_S)
+    return time.perf_counter() - began - REST_S
 
-    with tempfile.TemporaryDirectory() as folder, app(browser) as user:
-        user.reopens(write_large_experiment(Path(folder)))
-        steps = {tab: partial(user.open, tab) for tab in ("Run", "Files", "Preview", "Results")}
-        steps |= {sheet: partial(user.press, sheet) for sheet in ("nuclei.csv", "All files", "Report")}
-        steps |= {tab: partial(user.open, tab) for tab in ("Gates", "Compare", "Models")}
-        rounds = [[measure(user, step) for step in steps.values()] for _ in range(2)]
-        for name, *times in zip(steps, *rounds, strict=True):
-            print(f"{name:<14}", *times)
+
+def time_steps(
+    user: User, folder: Path, steps: dict[str, Callable[[], object]], once: dict[str, Callable[[], object]]
+) -> None:
+    """Prints rows of the manual's table: each of ``steps`` after a start and again, and then ``once``."""
+
+    def report(name: str, *times: tuple[float, float]) -> None:
+        cells = [f"{wall:.2f} ({processor:.2f})" for wall, processor in times]
+        print(f"| {name} | {' | '.join([*cells, ''][:2])} |", flush=True)
+
+    wait_for_rest(user)
+    user.press("Open a folder")
+    user.goes_to(folder)
+    report("opening the experiment", measure(user, partial(user.press, "Choose this folder")))
+    used = count_server_seconds()
+    report("reading ahead, in the background", (wait_for_rest(user), count_server_seconds() - used))
+    rounds = [[measure(user, step) for step in steps.values()] for _ in range(2)]
+    for name, *times in zip(steps, *rounds, strict=True):
+        report(name, *times)
+    for name, step in once.items():
+        report(name, measure(user, step))
+
+
+def screens(browser: BrowserContext) -> None:
+    """Each screen at scale: wall seconds in the browser, and in brackets those of the server's processor."""
+
+    def open_tabs(*tabs: str) -> dict[str, Callable[[], object]]:
+        return {tab: partial(user.open, tab) for tab in tabs}
+
+    print("| | first time | again |\n|---|---|---|")
+    with tempfile.TemporaryDirectory() as folder:
+        plate, flow = write_large_plate(Path(folder)), write_large_tube(Path(folder))
+        print("| **10,000 images with a million nuclei** | | |")
+        with app(browser) as user:
+            steps = open_tabs("Preview", "Plate", "Run", "Results")
+            sheets = {"a million rows": "nuclei.csv", "all files": "All files", "the report": "Report"}
+            steps |= {f"Results: {name}": partial(user.press, sheet) for name, sheet in sheets.items()}
+            steps |= open_tabs("Gates", "Phenotypes")
+            steps["Phenotypes: the scores"] = partial(user.press, "Scores")
+            steps["Phenotypes: back to the cells"] = partial(user.press, "Sort cells")
+            time_steps(user, plate, steps | open_tabs("Compare", "Models", "Files"), {})
+        print("| **A million FCS events, under two gates** | | |")
+        with app(browser) as user:
+            drawing = {
+                "Gates: a logicle axis": partial(user.pick, "x axis", "FL1-A"),
+                "Gates: a box's percentage": partial(user.drags, (300, 200), (700, 600), lets_go=False),
+            }
+            time_steps(user, flow, open_tabs("Preview", "Compare", "Gates"), drawing)
 
 
 def screenshots(browser: BrowserContext) -> None:
@@ -206,8 +216,8 @@ def main(names: list[str]) -> None:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         browser = chromium.new_context(viewport={"width": 1366, "height": 700})
         browser.set_default_timeout(PATIENCE_MS)
-        for name in names or ["start", "limits"]:
-            run = {run.__name__: run for run in (start, limits, scale, gates, screenshots)}[name]
+        for name in names or ["screens"]:
+            run = {run.__name__: run for run in (screens, start, limits, screenshots)}[name]
             print(f"\n{name}: {run.__doc__}", flush=True)
             run(browser)
 

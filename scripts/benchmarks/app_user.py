@@ -70,12 +70,15 @@ class User:
         self.browses(folder, *names)
         self.sees(re.compile(r"^Found [\d,]+ input"))
 
-    def browses(self, folder, *names):
-        """In the open file chooser."""
+    def goes_to(self, folder):
+        """In the open file chooser, as is the next."""
         expect(self.page.get_by_label("Path")).not_to_have_value("")
         self.type("Path", f"{folder}/")
         self.page.keyboard.press("Enter")
         expect(self.page.get_by_label("Path")).to_have_value(str(folder))
+
+    def browses(self, folder, *names):
+        self.goes_to(folder)
         for count, name in enumerate(names, start=1):
             self.page.get_by_role("cell", name=name, exact=True).click()
             self.sees(f"Choose {count} selected")

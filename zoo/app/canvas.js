@@ -1,9 +1,11 @@
-// A picture with shapes over it. The wheel zooms; a drag pans or draws. The arrow keys and Space do as the mouse.
+// A picture with shapes over it. The wheel zooms; a drag pans or draws. The arrow keys and Space do as the mouse,
+// and Enter sets a box's corners.
 const CLICK_PX = 4;
 const KEY_STEP_PX = 8;
 const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 // How many points make a tool's shape. With "point" and "pick", a drag pans.
-const FEWEST = { outline: 3, polygon: 3, box: 3, prompt: 3, line: 2, brush: 1 };
+const FEWEST = { outline: 3, polygon: 3, prompt: 3, line: 2, brush: 1 };
+const rectangle = ([x0, y0], [x, y]) => [[x0, y0], [x, y0], [x, y], [x0, y]];
 
 export default {
   template: `
@@ -36,7 +38,8 @@ export default {
     frame() { return [this.scene, this.width, this.height].join(); },
     draft() {
       if (!this.points.length) return this.sent;
-      return this.pressed || !this.pointer ? this.points : [...this.points, this.pointer];
+      if (this.pressed || !this.pointer) return this.points;
+      return this.tool === "prompt" ? rectangle(this.points[0], this.pointer) : [...this.points, this.pointer];
     },
   },
   watch: {
@@ -68,7 +71,7 @@ export default {
       if (!pressed || !(pressed.dragged ||= this.screenDistance(pressed.at, [x, y]) > CLICK_PX)) return;
       const [x0, y0] = pressed.at;
       if (pressed.pans) return this.pan(x0 - x, y0 - y);
-      if (["box", "prompt"].includes(this.tool)) this.points = [[x0, y0], [x, y0], [x, y], [x0, y]];
+      if (this.tool === "prompt") this.points = rectangle(pressed.at, [x, y]);
       else if (this.tool !== "polygon" && !pressed.continues) this.points = [...(this.points.length ? this.points : [pressed.at]), [x, y]];
     },
     up(event) {
@@ -80,15 +83,16 @@ export default {
     },
     click(point) {
       const near = (other) => other && this.screenDistance(other, point) < 2 * CLICK_PX;
+      if (this.tool === "prompt" && this.points.length) return this.corner(point);
       if (!FEWEST[this.tool] || this.tool === "prompt") return this.$emit("picked", { point });
-      if (this.tool === "box" && !this.byKeys) return;
       if (this.points.length > 2 && near(this.points[0])) return this.close();
       if (!near(this.points.at(-1))) this.points = [...this.points, point];
-      if (this.tool === "box" && this.points.length === 2) {
-        const [[x0, y0], [x, y]] = this.points;
-        this.points = [[x0, y0], [x, y0], [x, y], [x0, y]];
-      }
       if (!["outline", "polygon"].includes(this.tool) && this.points.length >= FEWEST[this.tool]) this.close();
+    },
+    corner(point) {
+      const [first] = this.points;
+      this.points = first ? rectangle(first, point) : [point];
+      if (first && this.screenDistance(first, point) > CLICK_PX) this.close();
     },
     doubleClick() {
       if (this.points.length) this.close();
@@ -127,8 +131,10 @@ export default {
     },
     key(event) {
       const closer = () => this.zoom(2 / 3);
+      const here = this.pointer ?? this.middle();
       const actions = {
-        Enter: this.close, Escape: this.points.length && (() => (this.points = [])), " ": () => this.click(this.pointer ?? this.middle()),
+        Enter: this.tool === "prompt" ? () => this.corner(here) : this.close,
+        Escape: this.points.length && (() => (this.points = [])), " ": () => this.click(here),
         "+": closer, "=": closer, "-": () => this.zoom(3 / 2), 0: this.fit, 1: () => this.zoom(this.matrix().a),
       };
       const act = event.key in ARROWS ? () => this.steer(ARROWS[event.key], event.shiftKey) : actions[event.key];

@@ -11,7 +11,7 @@ from zoo.app.pixels import PixelLayer, Pixels
 from zoo.assays.viewing import Chart, Field
 from zoo.report.page import Picture
 
-Tool = Literal["pick", "point", "prompt", "outline", "polygon", "box", "line", "brush"]
+Tool = Literal["pick", "point", "prompt", "outline", "polygon", "line", "brush"]
 FIGURE_WIDTH = 1000
 SMALLEST_CROP_PX = 48
 

@@ -1,5 +1,7 @@
 """The comparison that a document asks for, of the batch's tables."""
 
+from collections import defaultdict
+
 import polars as pl
 
 from zoo.app.commands import save_rows
@@ -9,8 +11,8 @@ from zoo.app.jobs import command_words
 from zoo.app.plot_axes import choose_columns
 from zoo.assays.base import Tables, find_assay
 from zoo.assays.viewing import find_viewer
-from zoo.errors import UserError
-from zoo.plates.treatments import POSITION_KEYS
+from zoo.errors import UserError, listed
+from zoo.plates.treatments import POSITION_KEYS, Treatment, typeset_doses
 from zoo.processing.scales import LINEAR
 from zoo.workflows.running.results import number_columns
 
@@ -52,8 +54,22 @@ def list_groups(document: Document, table: pl.DataFrame) -> dict[str, dict[str, 
         return {}
     rows = table.select(pl.selectors.by_name(*GROUP_COLUMNS, require_all=False), file=member)
     rows = rows.unique("file", keep="first", maintain_order=True).drop_nulls("file").cast(pl.String)
+    if "label" in rows and rows["label"].n_unique() == 1 and list_treatments(table):
+        rows = rows.drop("label")  # the name of the plate's folder is no group
     known = {row.pop("file"): row for row in rows.fill_null("").to_dicts()}
     return {name: cells | document.groups.get(name, {}) for name, cells in known.items()}
+
+
+def list_treatments(table: pl.DataFrame) -> dict[str, str]:
+    """Of each file or well that has one."""
+    if (member := member_column(table)) is None or "treatment" not in table:
+        return {}
+    fields = (pl.col(name) if name in table else pl.lit(None).alias(name) for name in Treatment._fields)
+    rows = table.select(member, *fields).unique(maintain_order=True).drop_nulls([member, "treatment"])
+    found = defaultdict(list)  # several plates have the same wells
+    for name, *kind in rows.cast({member: pl.String, "treatment": pl.String, "dose": pl.Float64}).rows():
+        found[name].append(typeset_doses(Treatment(*kind).text))
+    return {name: listed(texts) for name, texts in found.items()}
 
 
 def compare_words(experiment: Experiment) -> list[str]:

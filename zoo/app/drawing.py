@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from zoo.assays.viewing import Chart
+from zoo.assays.viewing import MOST_DOTS, Chart
 from zoo.report.figures import COLOURS, plot
 
 KEPT, DROPPED = "#009e73", "#e69f00"
@@ -13,17 +13,19 @@ def chart_picture(figure: Figure, chart: Chart, marked: int | None = None) -> st
     panels = figure.subplots(chart.lines.width, sharex=True, squeeze=False)[:, 0]
     objects = chart.objects.iter_rows(named=True) if "start" in chart.objects else ()
     spans = [(row["start"], row["stop"], row["kept"], row["id"] == marked) for row in objects]
+    step = -(-len(chart.x) // MOST_DOTS) if chart.style == "." and len(chart.x) else 1
+    x = chart.x[::step]
     for axes, line in zip(panels, chart.lines, strict=True):
         size = 4 if len(line) < 500 else 1
-        axes.plot(chart.x, line, chart.style, linewidth=0.9, markersize=max(size, 1.5))
+        axes.plot(x, line[::step], chart.style, linewidth=0.9, markersize=max(size, 1.5))
         axes.set_ylabel(line.name)
         for start, stop, kept, is_marked in spans:
             colour = KEPT if kept else DROPPED
             axes.axvspan(start, stop, color=colour, alpha=0.25 if is_marked else 0.16, lw=0)
         if "start" not in chart.objects and "kept" in chart.objects:
-            is_dropped = ~chart.objects["kept"]
+            is_dropped = ~chart.objects["kept"][::step]
             axes.plot(
-                chart.x.filter(is_dropped), line.filter(is_dropped), "o", color=DROPPED, markersize=size + 1
+                x.filter(is_dropped), line[::step].filter(is_dropped), "o", color=DROPPED, markersize=size + 1
             )
         if marked is not None and "start" not in chart.objects:
             axes.plot(

@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin, get_type_hints
@@ -198,16 +199,24 @@ class Form:
 def settings_panel(session: Session, on_change: OnChange | None = None) -> None:
     """The assay's settings, the few that matter first."""
 
-    def show(options: Options) -> None:
+    def look() -> tuple[Options, set[str]]:
+        document, files = experiment.document, []
+        with suppress(UserError):  # the picture beside the form says why
+            files = [file.path for file in experiment.previews().plan.files]
+        unused = find_viewer(document.assay).list_unused(files) if files else ()
+        return list_fitting(document), set(unused) - document.settings.keys()
+
+    def show(options: Options, unused: set[str]) -> None:
         assay = experiment.document.assay
         form = Form(session, find_assay(assay).settings, "settings", on_change, options)
         check = fill_later(lambda: check_settings(experiment.document), lambda _: None, "stack quiet")
         watch(lambda: experiment.document.settings, check.refresh)
-        form.show(*(first := find_viewer(assay).first or form.list_others(*AssaySettings.__annotations__)))
-        form.show_sections(*form.list_others(*first, *SET_ELSEWHERE))
+        first = find_viewer(assay).first or form.list_others(*AssaySettings.__annotations__)
+        form.show(*(name for name in first if name not in unused))
+        form.show_sections(*form.list_others(*first, *unused, *SET_ELSEWHERE))
 
     experiment = session.experiment
-    fill_later(lambda: list_fitting(experiment.document), show)
+    fill_later(look, lambda found: show(*found))
 
 
 def as_options(values: Sequence[str], label: Callable[[str], str] = str) -> dict[str, str]:

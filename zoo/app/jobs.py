@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +17,8 @@ from zoo.errors import Failure
 
 State = Literal["running", "cancelled", "done", "failed"]
 GRACE_SECONDS = 3
+MOST_REPORTS = 200
+FEWEST_TIMED_S, START_UP_FADES_S = 1, 30
 
 
 def command_words(verb: str, inputs: Sequence[str], settings: Mapping[str, str], output: Path) -> list[str]:
@@ -28,6 +31,23 @@ class Progress(NamedTuple):
     total: int
     unit: str
     left_s: float | None
+
+
+def estimate_time_left(reports: Sequence[Mapping[str, Any]], waited_s: float) -> float | None:
+    """From a bar's reports, the last of which came ``waited_s`` ago. None while it is too early to say.
+
+    The first step also loads the libraries and the model, so a young bar is timed from that step's end.
+    """
+    last = reports[-1]
+    begun = {"n": last["initial"], "elapsed": 0}
+    if last["elapsed"] < START_UP_FADES_S:
+        steps = list(takewhile(lambda report: report["n"] > report["initial"], reversed(reports)))
+        begun = dict(steps[-1] if steps else last)
+    new, timed_s = last["n"] - begun["n"], last["elapsed"] - begun["elapsed"]
+    if new <= 0 or timed_s + waited_s < FEWEST_TIMED_S:
+        return None
+    each_s = max(timed_s / new, (timed_s + waited_s) / (new + 1))  # a slow step raises it as it lasts
+    return (last["total"] - last["n"]) * each_s - waited_s
 
 
 class Job:
@@ -59,13 +79,9 @@ class Job:
 
     @property
     def progress(self) -> Progress | None:
-        if not (bar := self._last_report()).get("total"):
+        if not (reports := self._read_reports()) or not (bar := reports[-1]).get("total"):
             return None
-        new, left_s = bar["n"] - bar["initial"], None
-        if new:
-            elapsed = bar["elapsed"] + time.time() - self._record.stat().st_mtime
-            each = max(bar["elapsed"] / new, elapsed / (new + 1))  # a slow step raises it as it lasts
-            left_s = (bar["total"] - bar["initial"]) * each - elapsed
+        left_s = estimate_time_left(reports, time.time() - self._record.stat().st_mtime)
         return Progress(bar["prefix"], bar["n"], bar["total"], bar["unit"].strip(), left_s)
 
     @property
@@ -95,6 +111,10 @@ class Job:
         return self._last_report().get("status") in (0, 1)
 
     def _last_report(self) -> dict[str, Any]:
-        with suppress(OSError, IndexError):  # it has yet to finish a line
-            return json.loads(self._record.read_bytes().rsplit(b"\n", 2)[-2])
-        return {}
+        return (self._read_reports(1) or [{}])[-1]
+
+    def _read_reports(self, most: int = MOST_REPORTS) -> list[dict[str, Any]]:
+        """The latest, without a line that is still being written."""
+        with suppress(OSError):
+            return list(map(json.loads, self._record.read_bytes().rsplit(b"\n", most + 1)[-most - 1 : -1]))
+        return []

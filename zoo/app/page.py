@@ -1,14 +1,14 @@
 """The page: a header with a tab for each screen, above the screen that is open."""
 
 from functools import partial
-from importlib import import_module
 from pathlib import Path
 
 from fastapi import FastAPI
-from nicegui import app, events, ui
+from nicegui import app, background_tasks, events, ui
 
 from zoo.app.comparing import COMPARISON, compare_words
 from zoo.app.document import Document
+from zoo.app.preloading import list_tabs, load_screen, preload
 from zoo.app.saving import encode_document
 from zoo.app.screens import TABS
 from zoo.app.session import HOME, Session, read_settings
@@ -27,6 +27,7 @@ from zoo.app.widgets import (
 from zoo.app.worker import complain, complaining, compute_or_complain
 
 MOST_SETTINGS_BYTES = 50_000_000
+PRELOAD_AFTER_SECONDS = 0.5
 OPEN, APPLY = "Open it", "Apply its settings here"
 ICON = (
     '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32">'
@@ -84,20 +85,26 @@ class Page:
         ui.keyboard(self._on_key, ignore=["input", "textarea"])
         ui.timer(2 * POLL_SECONDS, self._show_status)
         watch(lambda: session.current and (session.current, session.current.document), self._follow)
+        ui.timer(PRELOAD_AFTER_SECONDS, self._preload, once=True)
+        watch(lambda: session.current and (session.current, session.current.is_running), self._preload)
+
+    def _preload(self) -> None:
+        background_tasks.create_lazy(preload(self._session), name="preload")
 
     def go(self, tab: str) -> None:
         session, experiment = self._session, self._session.current
         if experiment is None or tab == HOME:
             tab = HOME
         else:
-            is_allowed = tab in TABS and (experiment.document.inputs or not TABS[tab])
+            document = experiment.document
+            is_allowed = tab in list_tabs(document.assay) and (document.inputs or not TABS[tab])
             tab = experiment.position.tab = tab if is_allowed else "Files"
         session.tab = self._open_tab = tab
         self._drawn = experiment and (experiment, experiment.rewinds)
         self._show_header()
         self._screen.props["data-tab"] = tab
         with self._screen.clear():
-            screen = import_module(f"zoo.app.screens.{tab.lower()}").show(session, self.go)
+            screen = load_screen(tab).show(session, self.go)
         self._follows_document = getattr(screen, "follows_document", False)
 
     def _follow(self) -> None:
@@ -118,6 +125,7 @@ class Page:
             element.set_visibility(experiment is not None)
         if experiment:
             for name, needs_files in TABS.items():
+                self._tab[name].set_visibility(name in list_tabs(experiment.document.assay))
                 self._tab[name].set_enabled(bool(experiment.document.inputs) or not needs_files)
             for verb, button, steps in (
                 ("Undo", self._undo, experiment.past),

@@ -15,13 +15,12 @@ from zoo.app.well_grid import Layout, Shading, shade_treatments, shade_values
 from zoo.assays.viewing import PlateViewer, find_viewer
 from zoo.errors import UserError
 from zoo.io.files import natural_order
-from zoo.plates.treatments import GROUP, Treatment, well_key
+from zoo.plates.treatments import GROUP, Treatment, typeset_doses, well_key
 from zoo.report.page import Picture
 
 MAP, WELLS, TREATMENT = "", "wells", "treatment"
 """Two of the sources of colour, and the map's usual column."""
 TIMES = ("time", "hours")
-NO_PLATE = "This assay's files are not laid out on a plate. Put them into groups under Compare."
 _NAMES = (*GROUP, "well", "treatment", "dose_unit")
 _PLACES = ("plate", "well", "file", "_key", *TIMES)
 
@@ -62,8 +61,8 @@ class PlateTables(dict[str, pl.DataFrame]):
 
 
 def find_plate_viewer(experiment: Experiment) -> PlateViewer:
-    if (viewer := find_viewer(experiment.document.assay).plate) is None:
-        raise UserError(NO_PLATE)
+    viewer = find_viewer(experiment.document.assay).plate
+    assert viewer is not None  # or the page would have no such tab
     return viewer
 
 
@@ -115,7 +114,7 @@ def view_plate(experiment: Experiment, wanted: Mapping[str, Any]) -> PlateView:
         shade_treatments(mapped)
         if (source, column) == (MAP, TREATMENT)
         else _shade_column(table.filter(clock == time) if times else table, column),
-        {key: Treatment(*kind).text for key, *kind in kinds},
+        {key: typeset_doses(Treatment(*kind).text) for key, *kind in kinds},
         dict(mapped.drop_nulls("role").select("_key", "role").rows()),
         set(painting.to_keys(measured)),
     )

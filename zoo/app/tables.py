@@ -95,7 +95,7 @@ class DataTable:
         self.grid.pagination = dict(order)
 
     def _text(self, column: str, value: Any) -> str:
-        return self._files.get(value, "") if column == "file" else describe_value(value)
+        return self._files.get(value, "") if column == "file" else describe_value(column, value)
 
 
 def _list_constant(table: pl.DataFrame) -> list[str]:

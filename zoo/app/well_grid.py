@@ -14,7 +14,7 @@ from zoo.app.painting import to_keys
 from zoo.io.files import natural_order
 from zoo.io.name_patterns import ROWS
 from zoo.plates.assay_quality import add_positions
-from zoo.plates.treatments import MOLAR, Treatment
+from zoo.plates.treatments import MOLAR, Treatment, typeset_doses
 from zoo.report.page import cell_text
 
 FORMATS = {24: (4, 6), 48: (6, 8), 96: (8, 12), 384: (16, 24), 1536: (32, 48)}
@@ -82,7 +82,7 @@ def shade_treatments(wells: pl.DataFrame) -> Shading:
         shades = shade_doses([amount for amount, *_ in own], _choose_hue(place, len(series)))
         colours |= {key: shades[amount] for amount, _, key in own}
         ends = " to ".join(dict.fromkeys([min(own)[1], max(own)[1]]))
-        legend.append((_blend(list(shades.values())), f"{name} {ends}"))
+        legend.append((_blend(list(shades.values())), typeset_doses(f"{name} {ends}")))
     return Shading(colours, texts, legend)
 
 

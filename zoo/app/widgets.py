@@ -11,11 +11,13 @@ from nicegui import ui
 from zoo.app.wording import column_label, to_ui_message
 from zoo.app.worker import Latest, complaining
 from zoo.errors import Failure
+from zoo.plates.treatments import typeset_doses
 from zoo.report.page import Picture, cell_text
 from zoo.workflows.running.command_line import command_line
 
 T = TypeVar("T")
 MOST_OPTIONS = 200
+DOSE_TEXTS = ("dose_unit", "arm", "group", "statement")
 
 
 def box(classes: str = "") -> ui.element:
@@ -76,6 +78,11 @@ def choice(
     select = ui.select(options, label=label, value=value, with_input=searches)
     select.on_value_change(lambda event: on_change(event.value))
     return select.props("dense outlined options-dense")
+
+
+def wrap_value(select: ui.select) -> None:
+    """A long value takes more lines. A list that searches would hold it in its field of one line."""
+    select.classes("wrapping").props(remove="hide-selected fill-input")
 
 
 class FilePicker:
@@ -212,14 +219,15 @@ def save_buttons(name: Callable[[str], str], picture: Callable[[], Picture]) -> 
     action("PNG", lambda: download(picture().content, name("png"), "image/png"), "download")
 
 
-def describe_value(value: Any) -> str:
-    return ("yes" if value else "no") if isinstance(value, bool) else cell_text(value)
+def describe_value(column: str, value: Any) -> str:
+    text = ("yes" if value else "no") if isinstance(value, bool) else cell_text(value)
+    return typeset_doses(text) if column in DOSE_TEXTS else text
 
 
 def facts(row: dict[str, Any]) -> None:
     with box("facts"):
         for name, value in row.items():
-            if text := describe_value(value):
+            if text := describe_value(name, value):
                 ui.label(column_label(name))
                 ui.label(text)
 

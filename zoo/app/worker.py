@@ -14,10 +14,22 @@ from zoo.workflows.batches.batch import attempt
 
 T = TypeVar("T")
 _thread = ThreadPoolExecutor(1)
+_pending: set[object] = set()
+IDLE_SECONDS = 0.05
 
 
 async def compute(work: Callable[[], T], thread: ThreadPoolExecutor = _thread) -> T | Failure:
-    return await asyncio.wrap_future(thread.submit(attempt, lambda _: work(), None))
+    _pending.add(future := thread.submit(attempt, lambda _: work(), None))
+    future.add_done_callback(_pending.discard)
+    return await asyncio.wrap_future(future)
+
+
+async def wait_until_idle() -> None:
+    """The pause lets a screen go from one piece of its work to the next."""
+    was_idle = False
+    while not (was_idle and not _pending):
+        was_idle = not _pending
+        await asyncio.sleep(IDLE_SECONDS)
 
 
 async def compute_or_complain(work: Callable[[], T]) -> T | None:

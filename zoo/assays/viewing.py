@@ -3,10 +3,11 @@
 zoo/assays/NAME/viewer.py     VIEWER = Viewer(...)
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -19,6 +20,8 @@ from zoo.processing.scales import Axis
 
 Row = Mapping[str, Any]
 T = TypeVar("T")
+MOST_DOTS = 10_000
+"""Of a chart of loose dots, an even sample of up to so many is drawn."""
 
 
 @dataclass(frozen=True)
@@ -157,6 +160,8 @@ class Viewer(Generic[S]):
     plate: PlateViewer | None = None
     remedies: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By a button's text: settings to offer when an input fails for want of them."""
+    list_unused: Callable[[Sequence[Path]], Collection[str]] = lambda files: ()
+    """The settings that have no bearing on these inputs, which the form then leaves out."""
 
 
 def find_viewer(assay: str) -> Viewer[Any]:

@@ -31,6 +31,8 @@ _JOINER = re.compile(r"(?<!\de)\+|[&;]|,\s|\s(?:and|plus|with|in|/)\s", re.I)
 # A dose without its unit: the 5 of "Cis 5 Tax 0 uM", and that of "Cis/Tax 5/0 uM".
 _DOSE_WITHIN_NAME = re.compile(r"[a-z][\s_](?=[\d.,]*[1-9])[\d.,]+[\s_/]+[a-z]", re.I)
 _DOSE_BEFORE_AMOUNT = re.compile(r"[\s_(][\d.,]+[/:+]$")
+_LONG_DOSE = re.compile(rf"(?<![\w.,])\d+\.\d{{5,}}(?= ?(?:{DOSE_UNIT})(?![a-z]))")
+_MICRO = re.compile(r"(?<![^\W\d])u(?=(?:M|g/m?[lL])\b)")
 _PUNCTUATION = " _-,:;@()[]/"
 
 
@@ -106,6 +108,11 @@ def dose_unit(text: str | None) -> str | None:
     unit = unicodedata.normalize("NFKC", text).casefold().rstrip(".")
     unit = unit.replace("μ", "u").replace(" ", "").replace("_", "/")
     return next((name for name in MOLAR if name.lower() == unit), unit if "/" in unit else text)
+
+
+def typeset_doses(text: str) -> str:
+    """For figures and screens: 0.37037037 uM as 0.3704 µM. Tables keep every digit, and plain letters."""
+    return _MICRO.sub("µ", _LONG_DOSE.sub(lambda dose: f"{float(f'{float(dose[0]):.4g}'):g}", text))
 
 
 def well_key(well: pl.Expr) -> pl.Expr:

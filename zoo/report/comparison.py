@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
+from zoo.plates.treatments import typeset_doses
 from zoo.report.comparison_text import Captions, is_adjusted, tabulate_results
 from zoo.report.figures import COLOURS, GREY, plot, shorten_name
 from zoo.report.page import Picture, Section
@@ -160,10 +161,13 @@ def _name_groups(panel: _Panel, units: pl.DataFrame, quantity: str) -> None:
     sizes, order = dict(units.group_by("group").len().rows()), panel.order
     groups, values = panel.orient(panel.axes.xaxis, panel.axes.yaxis)
     if panel.is_sideways:
-        labels = [f"{textwrap.fill(shorten_name(name, 76), 42)} (n = {sizes.get(name, 0)})" for name in order]
+        labels = [
+            f"{textwrap.fill(shorten_name(typeset_doses(name), 76), 42)} (n = {sizes.get(name, 0)})"
+            for name in order
+        ]
         panel.axes.set_ylim(len(order) - 0.4, -0.6)
     else:
-        labels = [f"{textwrap.fill(name, 14)}\nn = {sizes.get(name, 0)}" for name in order]
+        labels = [f"{textwrap.fill(typeset_doses(name), 14)}\nn = {sizes.get(name, 0)}" for name in order]
         panel.axes.set_xlim(-0.6, len(order) - 0.4)
     groups.set_ticks(range(len(order)), labels, size=8 if panel.is_sideways else 9)
     values.set_label_text(textwrap.fill(quantity, 45))

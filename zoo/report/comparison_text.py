@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from zoo import __version__
+from zoo.plates.treatments import typeset_doses
 from zoo.report.page import cell_text, drop_empty_columns
 from zoo.report.wording import column_label, format_p
 
@@ -47,7 +48,9 @@ def tabulate_results(tests: pl.DataFrame, correction: str) -> pl.DataFrame:
     rows = [
         {
             "Within": row.get("within"),
-            "Comparison": f"{row['group_a']} vs {row['group_b']}" if row["group_a"] else "All groups",
+            "Comparison": typeset_doses(f"{row['group_a']} vs {row['group_b']}")
+            if row["group_a"]
+            else "All groups",
             "n": f"{row['n_a']}, {row['n_b']}" if row["group_a"] else None,
             **{heading: format_p(row[column]) for heading, column in p_values.items()},
             "Difference of means (95% CI)": _format_estimate(row, "difference", ""),
@@ -66,7 +69,9 @@ def _describe_units(groups: pl.DataFrame, names: Captions) -> str:
     least, most, rows = min(groups["n"]), max(groups["n"]), groups["rows"].sum()
     sizes = f"{least:,}{f' to {most:,}' * (least < most)} per group"
     if least < most and len(groups) <= MOST_NAMED and not names.within:
-        sizes = ", ".join(f"{n:,} for {group}" for group, n in groups.select("group", "n").rows())
+        sizes = ", ".join(
+            f"{n:,} for {typeset_doses(str(group))}" for group, n in groups.select("group", "n").rows()
+        )
     value, unit = column_label(names.value), "measurement" if names.unit == "row" else names.unit
     if rows == groups["n"].sum():
         return f"{value} was compared with each {unit} as one independent sample (n = {sizes})."

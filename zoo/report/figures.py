@@ -18,7 +18,7 @@ from matplotlib.ticker import AutoLocator, LogFormatter
 from PIL import Image
 
 from zoo.errors import UserError
-from zoo.plates.treatments import MOLAR, parse_treatment
+from zoo.plates.treatments import MOLAR, parse_treatment, typeset_doses
 from zoo.report.page import Picture
 
 P = ParamSpec("P")
@@ -141,7 +141,7 @@ def _colour_series(names: list[str]) -> dict[str, str]:
 
 def legend_entry(name: str) -> str:
     """Matplotlib would hide a name that begins with an underscore."""
-    return f" {shorten_name(name, 32)}"
+    return f" {shorten_name(typeset_doses(name), 32)}"
 
 
 def shorten_name(name: str, most: int) -> str:

@@ -15,7 +15,7 @@ from zoo.errors import UserError
 from zoo.io.crop_store import Crop, CropStore
 from zoo.io.files import natural_order
 from zoo.io.lazy import spread_evenly
-from zoo.plates.treatments import Treatment
+from zoo.plates.treatments import Treatment, typeset_doses
 from zoo.processing.crop_samples import match_channels
 from zoo.processing.encoders.images import ImageEncoder
 
@@ -80,7 +80,11 @@ class Cells:
 
     def name_groups(self, rows: pl.DataFrame) -> list[str]:
         return [
-            str(row.get("label") or Treatment(*map(row.get, Treatment._fields)).text or "no group")
+            str(
+                row.get("label")
+                or typeset_doses(Treatment(*map(row.get, Treatment._fields)).text)
+                or "no group"
+            )
             for row in rows.select(self.group_columns).to_dicts()
         ]
 

@@ -98,6 +98,13 @@ def open_sorting(experiment: Experiment) -> Sorting | None:
     return _open_run(experiment, experiment.results()) if experiment.has_results else None
 
 
+def prepare_sorting(experiment: Experiment) -> Sorting | None:
+    """With all that is slow done, so that the page need not wait for it."""
+    if sorting := open_sorting(experiment):
+        _ = sorting.list_sorted(), sorting.painter, sorting.cells.units, sorting.cells.groups
+    return sorting
+
+
 @lru_cache(maxsize=1)
 def _open_run(experiment: Experiment, results: Results) -> Sorting | None:
     store = CropStore.at(experiment.folder)

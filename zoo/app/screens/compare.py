@@ -8,7 +8,14 @@ from typing import NamedTuple, get_args
 import polars as pl
 from nicegui import ui
 
-from zoo.app.comparing import COMPARISON, choose_comparison, list_groups, member_column, run_comparison
+from zoo.app.comparing import (
+    COMPARISON,
+    choose_comparison,
+    list_groups,
+    list_treatments,
+    member_column,
+    run_comparison,
+)
 from zoo.app.experiment import Experiment
 from zoo.app.form import Form, as_options
 from zoo.app.freshness import describe_changes, mark_name, with_results
@@ -115,7 +122,10 @@ def _groups(experiment: Experiment, table: pl.DataFrame) -> None:
     def fill() -> None:
         groups = list_groups(experiment.document, table)
         names = short_names(groups)
-        grid.rows = [{"file": file, "name": names[file], **cells} for file, cells in groups.items()]
+        grid.rows = [
+            {"file": file, "name": names[file], "treatment": treatments.get(file), **cells}
+            for file, cells in groups.items()
+        ]
         grid.selected = []
         with sizes.clear():
             counts = Counter(cells.get("label", "") for cells in groups.values())
@@ -139,7 +149,9 @@ def _groups(experiment: Experiment, table: pl.DataFrame) -> None:
         hint("This table has no files or wells. Choose its column of groups under “Groups”.")
         return
     search = text_field("Show only names with").props("clearable")
-    columns = [grid_column(*pair) for pair in ({"name": member.capitalize()} | SHEET_COLUMNS).items()]
+    treatments = list_treatments(table)
+    known = {"name": member.capitalize()} | ({"treatment": "Treatment"} if treatments else {})
+    columns = [grid_column(*pair) for pair in (known | SHEET_COLUMNS).items()]
     grid = ui.table(rows=[], columns=columns, row_key="file", selection="multiple")
     grid.classes("fill").props("dense flat bordered virtual-scroll hide-bottom")
     search.on_value_change(lambda event: grid.set_filter(event.value or ""))

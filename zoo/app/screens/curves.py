@@ -15,6 +15,7 @@ from zoo.app.wording import column_label
 from zoo.app.worker import complaining, succeeds
 from zoo.assays.viewing import PlateViewer
 from zoo.plates.dose_response import FEWEST_DOSES
+from zoo.plates.treatments import typeset_doses
 from zoo.report.page import Picture
 from zoo.workflows.running.results import number_columns
 
@@ -50,7 +51,7 @@ def show_curves(session: Session, viewer: PlateViewer) -> None:
         if picture:
             with box("curve"):
                 ui.element("img").classes("figure").props.update(src=picture.uri, alt="Dose-response curve")
-                ui.label(picture.caption)
+                ui.label(typeset_doses(picture.caption))
         else:
             readout = ", a readout" * bool(viewer.readout)
             hint(f"A curve takes {FEWEST_DOSES} doses of one treatment, control wells{readout} and a run.")
@@ -66,4 +67,4 @@ def _draw_curve(experiment: Experiment) -> Curves:
     readouts = number_columns(tables[WELLS].drop("time", "dose", strict=False)) if WELLS in tables else []
     place = min(experiment.memory("plate").get("curve", 0), max(0, len(curves) - 1))
     picture = draw_with_svg(curves[place][1]) if curves else None
-    return Curves([name for name, _ in curves], place, picture, readouts)
+    return Curves([typeset_doses(name) for name, _ in curves], place, picture, readouts)

@@ -43,6 +43,7 @@ from zoo.app.widgets import (
     message,
     text_field,
     toggle,
+    wrap_value,
 )
 from zoo.app.wording import column_label
 from zoo.app.worker import Latest, complaining, compute_or_complain, succeeds
@@ -59,7 +60,7 @@ if TYPE_CHECKING:
     from zoo.app.gate_plot import Cloud
 
 TOOLS: dict[str, tuple[Tool, str]] = {
-    "box": ("prompt", "Drag a box; past an axis's end it is open. Click a dot to see its cell."),
+    "box": ("prompt", "Drag a box, or press Enter at two corners. Click a dot for its cell."),
     "polygon": ("polygon", "Click each corner, and press Enter."),
     "above": ("line", "Drag to a threshold on x. It takes what lies above."),
     "below": ("line", "Drag to a threshold on x. It takes what lies below."),
@@ -184,6 +185,7 @@ class GateScreen:
                 column = choice(
                     f"{name} axis", options, plot[name], partial(self._move, name), len(labels) > MOST_LISTED
                 )
+                wrap_value(column)
                 self._selects[name] = column, choice(f"{name} scale", {}, None, partial(self._rescale, name))
 
     def _follow_axes(self) -> None:

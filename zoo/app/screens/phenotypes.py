@@ -21,7 +21,7 @@ from zoo.app.phenotyping.scoring import (
     read_scores,
     start_scoring,
 )
-from zoo.app.phenotyping.sorting import Sorting, add_class, open_sorting, remove_class, rename_class
+from zoo.app.phenotyping.sorting import Sorting, add_class, prepare_sorting, remove_class, rename_class
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.tables import DataTable
@@ -44,7 +44,6 @@ from zoo.app.widgets import (
 )
 from zoo.app.wording import counted
 from zoo.app.worker import Latest, complaining, compute_or_complain, succeeds
-from zoo.assays.base import find_assay
 from zoo.errors import Failure, listed
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Picture
@@ -65,20 +64,12 @@ class Learnt(NamedTuple):
 
 
 def show(session: Session, go: Go) -> object:
-    def prepare() -> Sorting | None:
-        if sorting := open_sorting(experiment):
-            _ = sorting.list_sorted(), sorting.painter, sorting.cells.units, sorting.cells.groups
-        return sorting
-
     def fill(sorting: Sorting | None) -> None:
         Screen(session, go, sorting) if sorting else _offer_crops(experiment, go)
 
     experiment = session.experiment
-    if find_assay(experiment.document.assay).cells is None:
-        explain("This assay has no pictures of cells. Define populations under Gates, or train under Models.")
-        return None
     results_banner(session, go, minds_labels=False)  # it would push the gallery down amid the sorting
-    fill_later(prepare, fill, "columns phenotypes")
+    fill_later(partial(prepare_sorting, experiment), fill, "columns phenotypes")
     return SimpleNamespace(follows_document=True)
 
 

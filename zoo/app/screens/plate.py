@@ -11,11 +11,11 @@ from zoo.app import painting
 from zoo.app.freshness import results_banner
 from zoo.app.plate_view import (
     MAP,
-    NO_PLATE,
     TIMES,
     TREATMENT,
     PlateTables,
     PlateView,
+    find_plate_viewer,
     is_on_plate,
     view_plate,
 )
@@ -30,7 +30,6 @@ from zoo.app.widgets import (
     box,
     choice,
     confirm,
-    explain,
     fill_later,
     fold,
     heading,
@@ -40,7 +39,7 @@ from zoo.app.widgets import (
 )
 from zoo.app.wording import column_label, counted
 from zoo.app.worker import Latest, complaining, compute_or_complain
-from zoo.assays.viewing import PlateViewer, find_viewer
+from zoo.assays.viewing import PlateViewer
 from zoo.errors import Failure, UserError
 from zoo.io.name_patterns import ROWS
 from zoo.plates.treatments import Treatment
@@ -69,11 +68,10 @@ MOST_IN_LEGEND, MOST_WRITTEN, LONGEST_WRITTEN = 24, 12, 7
 
 
 def show(session: Session, go: Go) -> None:
-    def fill(viewer: PlateViewer | None) -> None:
-        PlateScreen(session, go, viewer) if viewer else explain(NO_PLATE, "apps")
-
     results_banner(session, go)
-    fill_later(lambda: find_viewer(session.experiment.document.assay).plate, fill, "columns plate")
+    fill_later(
+        partial(find_plate_viewer, session.experiment), partial(PlateScreen, session, go), "columns plate"
+    )
 
 
 class PlateScreen:

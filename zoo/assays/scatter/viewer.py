@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+from collections.abc import Collection, Sequence
 from functools import lru_cache
 from pathlib import Path
 
@@ -82,6 +83,13 @@ def _spool_samples(path: Path, modified_ns: int, channels: tuple[int, ...]) -> n
         return np.memmap(spool, np.float32, "r").reshape(-1, len(channels))
 
 
+def _list_unused(files: Sequence[Path]) -> Collection[str]:
+    kinds = set(map(is_fcs, files))
+    if kinds == {True}:
+        return ScatterSettings.__annotations__.keys() - {"compensation", "classifier"}
+    return () if True in kinds else ["compensation"]
+
+
 VIEWER = Viewer(
     preview,
     Sample({"runs": "3", "duration_s": "3"}),
@@ -96,4 +104,5 @@ VIEWER = Viewer(
         "classifier",
     ),
     models={"classifier": ("svm.scatter_sim",)},
+    list_unused=_list_unused,
 )

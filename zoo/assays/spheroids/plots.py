@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from zoo.plates.dose_response import evaluate_hill
-from zoo.plates.treatments import GROUP, WELL
+from zoo.plates.treatments import GROUP, WELL, typeset_doses
 from zoo.report.figures import COLOURS, GREY, panels, plot, shade_doses
 
 MOST_PANELS, PANELS_PER_ROW = 16, 4
@@ -28,7 +28,7 @@ def treatment_name(facts: dict[str, Any]) -> str:
     if facts["treated"] is False:
         return "untreated"
     dose = None if facts["dose"] is None else f"{facts['dose']:.4g}"
-    return " ".join(filter(None, [facts["treatment"], dose, dose and facts["dose_unit"]]))
+    return typeset_doses(" ".join(filter(None, [facts["treatment"], dose, dose and facts["dose_unit"]])))
 
 
 @plot(9.6)
@@ -127,7 +127,7 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
             axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
     axes.axhline(0.5, color=GREY, linewidth=0.8)
     name = ", ".join(filter(None, [*map(fit.get, GROUP), fit["treatment"]]))
-    xlabel = f"dose ({fit['dose_unit']})" if fit["dose_unit"] else "dose"
+    xlabel = typeset_doses(f"dose ({fit['dose_unit']})") if fit["dose_unit"] else "dose"
     axes.set(xscale="log", xlabel=xlabel, title=textwrap.fill(name, 55))
     axes.legend()
     return f"{fit['statement']} Open circles at the left are the untreated wells. A dashed line joins means."

@@ -1,6 +1,4 @@
-"""An FCS file for the app, some thousand events at a time."""
-
-import math
+"""An FCS file for the app: all its events, on its first two parameters."""
 
 import polars as pl
 
@@ -8,11 +6,9 @@ from zoo.assays.base import Tables
 from zoo.assays.scatter.flow.analysis import read_file
 from zoo.assays.scatter.flow.panels import describe_axes
 from zoo.assays.scatter.settings import ScatterSettings
-from zoo.assays.viewing import Chart, Preview, Row, Spot
+from zoo.assays.viewing import MOST_DOTS, Chart, Preview, Row, Spot
 from zoo.io.files import InputFile
 from zoo.io.tables.cytometry import SCATTER, TIME
-
-EVENTS_IN_A_VIEW = 5000
 
 
 def preview_events(file: InputFile, settings: ScatterSettings) -> Preview:
@@ -23,13 +19,11 @@ def preview_events(file: InputFile, settings: ScatterSettings) -> Preview:
     axes = describe_axes({name: table.with_columns(file=0) for name, table in tables.items()})
     x, y = [*parameters["parameter"].unique(maintain_order=True), "event"][:2]
 
-    def view(block: int) -> Chart:
-        events = tables["events"].slice(block * EVENTS_IN_A_VIEW, EVENTS_IN_A_VIEW).with_row_index("id")
-        return Chart(
-            "Each dot is an event.", "events", events, {}, events[x], events[y].to_frame(), ".", axes=axes
-        )
+    events = tables["events"].with_row_index("id")
+    caption = "Each dot is an event." if len(events) <= MOST_DOTS else "The dots are a sample of the events."
+    chart = Chart(caption, "events", events, {}, events[x], events[y].to_frame(), ".", axes=axes)
 
     def find(row: Row, _: Tables) -> Spot:
-        return Spot(*divmod(int(row["event"]) - 1, EVENTS_IN_A_VIEW)) if "event" in row else Spot()
+        return Spot(0, int(row["event"]) - 1) if "event" in row else Spot()
 
-    return Preview("block", max(1, math.ceil(len(tables["events"]) / EVENTS_IN_A_VIEW)), view, find)
+    return Preview("file", 1, lambda _: chart, find)

@@ -1,0 +1,69 @@
+"""Loading libraries and reading results while the user looks at a screen, so that the next one is ready."""
+
+import threading
+from collections.abc import Callable, Iterator
+from functools import cache, partial
+from importlib import import_module
+from types import ModuleType
+
+from zoo.app.experiment import Experiment
+from zoo.app.screens import TABS
+from zoo.app.session import Session
+from zoo.app.worker import compute, wait_until_idle
+from zoo.assays.base import assay_names, find_assay
+from zoo.assays.viewing import find_viewer
+
+Step = Callable[[], object]
+_importing = threading.Lock()
+"""Two threads that enter one library by different modules can each wait for the other."""
+
+
+def load_screen(tab: str) -> ModuleType:
+    with _importing:
+        return import_module(f"zoo.app.screens.{tab.lower()}")
+
+
+@cache
+def list_tabs(assay: str) -> list[str]:
+    """Those that the assay has a use for. It loads the assay."""
+    with _importing:
+        has = {"Plate": find_viewer(assay).plate, "Phenotypes": find_assay(assay).cells}
+    return [tab for tab in TABS if has.get(tab, True)]
+
+
+async def preload(session: Session) -> None:
+    """In small steps, each of which gives way to what the user asks for. A screen reports what fails."""
+    experiment = session.current
+    for step in _list_steps(experiment):
+        await wait_until_idle()
+        if session.current is not experiment:
+            return
+        await compute(step)
+
+
+def _list_steps(experiment: Experiment | None) -> Iterator[Step]:
+    yield from (partial(load_screen, tab) for tab in TABS)
+    yield _load_figures
+    if experiment is None:
+        yield from (partial(list_tabs, assay) for assay in assay_names())
+        return
+    yield experiment.previews
+    if experiment.has_results and not experiment.is_running:
+        yield experiment.tables
+        yield partial(_open_cells, experiment)
+
+
+@cache
+def _load_figures() -> None:
+    """Matplotlib's first figure also finds the fonts."""
+    with _importing:
+        import_module("zoo.app.gate_plot")
+        from zoo.report.figures import plot
+
+        plot(1, 1)(lambda figure: figure.subplots().set_title("").get_text())()
+
+
+def _open_cells(experiment: Experiment) -> None:
+    from zoo.app.phenotyping.sorting import prepare_sorting
+
+    prepare_sorting(experiment)
