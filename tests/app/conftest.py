@@ -35,6 +35,8 @@ class Server:
     folder: Path
     pid: int
     log: Path
+    hub: Path
+    """Its cache of downloaded models, which is empty at first."""
 
 
 @pytest.fixture(scope="session")
@@ -51,6 +53,7 @@ def server(tmp_path_factory):
     environment = os.environ | {"PYTHONUNBUFFERED": "", "LOKY_MAX_CPU_COUNT": "1"}
     environment["PYTHONPATH"] = os.pathsep.join([str(plugin), str(Path(__file__).parents[2])])
     environment |= dict.fromkeys(("XDG_STATE_HOME", "WIN_PD_OVERRIDE_LOCAL_APPDATA"), str(plugin / "state"))
+    environment["HF_HUB_CACHE"] = str(hub := tmp_path_factory.mktemp("hub"))
     with (
         (log := plugin / "errors.txt").open("w") as errors,
         subprocess.Popen(
@@ -58,7 +61,9 @@ def server(tmp_path_factory):
         ) as process,
     ):
         try:
-            yield Server(re.search(r"http://\S+", process.stdout.readline())[0], folder, process.pid, log)
+            yield Server(
+                re.search(r"http://\S+", process.stdout.readline())[0], folder, process.pid, log, hub
+            )
         finally:
             process.terminate()
     assert network.attempts(plugin) == []

@@ -77,6 +77,7 @@ def test_a_plate_is_kept_marked_when_stale_and_opens_under_a_new_name(user, plat
     assert not [name for name in archive.namelist() if name.startswith(".")]
 
     user.open("Compare")
+    expect(page.get_by_role("row", name="B1")).to_contain_text("drug 0.37 µM")
     user.groups(WELLS[:4], group=LONG, replicate="1")
     user.groups(WELLS[1:4], "Clear replicate")
     user.groups(WELLS[8:], group="treated")
@@ -225,3 +226,14 @@ def test_pictures_without_wells_in_their_names_are_no_dead_end(user, tmp_path):
     user.open("Preview")
     user.press("Take each picture as a well of its own")
     user.sees("Well first")
+    user.sets("controls", "B2,B3")
+    user.sets("pattern", "'{well}_day{days}'")
+    user.sees("Read as {well}_day{days}")
+    assert saved(tmp_path / "loose")["settings"] == {"controls": "[B2,B3]", "pattern": "{well}_day{days}"}
+
+    user.reopens(
+        Experiment.create(tmp_path / "next", Document("spheroids", [str(folder / "second.tif")])).folder
+    )
+    user.sees("second.tif")  # and nothing of the experiment before it
+    user.open("Results")
+    user.sees("There are no results yet.")

@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import zoo
 from zoo.app import painting, plot_axes
+from zoo.app.comparing import list_groups, list_treatments
 from zoo.app.document import Document
 from zoo.app.experiment import ANALYSED, ANALYSIS, RESULTS, Experiment
 from zoo.app.gating import Gating, remove_rule, spell_name
@@ -76,18 +77,18 @@ def test_a_painted_plate_gives_what_its_map_would(user, tmp_path, cli):
     for label, text in {"Treatment": MARKUP, "Dose": "9,0", "Dilution": 3}.items():
         user.type(label, text)
     user.press("Paint")
-    expect(well("C6")).to_have_accessible_name(f"C6, {MARKUP} 0.3333 uM")
+    expect(well("C6")).to_have_accessible_name(f"C6, {MARKUP} 0.3333 µM")
     page.get_by_label("Wells", exact=True).focus()
     for key in [*["ArrowLeft"] * 4, "Shift+ArrowUp", "Enter"]:
         page.keyboard.press(key)
-    expect(well("B2")).to_have_accessible_name(f"B2, {MARKUP} 9 uM")
+    expect(well("B2")).to_have_accessible_name(f"B2, {MARKUP} 9 µM")
     page.keyboard.press("Delete")
     expect(well("B2")).to_have_accessible_name("B2")
     user.press("Control")
     expect(well("C2")).to_have_accessible_name("C2, control, negative")
     user.press("Update")
     user.sees("IC50 is")
-    assert b"dose (uM)" in user.downloads("SVG")
+    assert "dose (µM)" in user.downloads("SVG").decode()
 
     by_hand = [f"{row},control," + ",".join(f"{MARKUP} {dose:.6g} uM" for dose in DOSES[1:]) for row in "BC"]
     Path("map.csv").write_text("\n".join([",2,3,4,5,6", *by_hand]))
@@ -116,8 +117,20 @@ def test_a_painted_plate_gives_what_its_map_would(user, tmp_path, cli):
 def test_populations_are_counted_as_they_are_dragged(user, tmp_path, events):
     page, experiment = user.page, analysed(tmp_path / "flow", "scatter", [events])
     user.reopens(experiment.folder)
+    expect(page.get_by_role("tab", name="Plate")).to_have_count(0)
+    user.open("Preview")
+    user.sees("6,000 kept")
+    expect(page.get_by_label("Compensation", exact=True)).to_be_visible()
+    expect(page.get_by_label("Flow rate")).to_have_count(0)
     user.open("Gates")
     user.sees("6,000 of 6,000 rows are kept")
+    for key in ("Enter", "Shift+ArrowRight", "Shift+ArrowUp"):
+        page.locator(".canvas").press(key)
+    expect(page.locator(".live")).to_contain_text("of 6,000")
+    page.keyboard.press("Enter")
+    user.sees(re.compile(r"FSC-A in \S+ and SSC-A in"))
+    user.press("Cancel")
+    user.waits()
     user.clicks_picture((550, 400))
     expect(page.get_by_role("dialog").get_by_text("SSC-A")).to_be_visible()
     user.press("Close")
@@ -232,6 +245,14 @@ def test_painting_over_a_file_keeps_its_combinations_and_controls(tmp_path):
     original, painted = read_plate_map(path), read_plate_map(tmp_path / "painted.csv")
     assert painted.filter(plate="two").select(original.columns).equals(original)
     assert painted["role"].to_list() == ["negative", None, None, "negative", None, "negative"]
+
+
+def test_a_plate_is_listed_by_treatment_and_not_by_its_folder():
+    table = pl.DataFrame({"well": ["A1", "A2"], "treatment": ["DMSO", "drug"], "dose": [None, 10 / 27]})
+    table = table.with_columns(label=pl.lit("images"), dose_unit=pl.lit("uM"))
+    assert list_treatments(table) == {"A1": "DMSO", "A2": "drug 0.3704 µM"}
+    assert list_groups(Document("nuclei"), table) == {"A1": {}, "A2": {}}
+    assert list_groups(Document("nuclei"), table.drop("treatment"))["A1"] == {"label": "images"}
 
 
 def test_wells_find_their_plate(tmp_path):

@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from zoo.app.page import APPLY
 from zoo.io.images import read_labels
 from zoo.pretrained.catalogue import folder_of
-from zoo.pretrained.foundation import is_downloaded
+from zoo.pretrained.foundation import SAM, fetch_weights, is_downloaded
 
 pytestmark = pytest.mark.slow
 
@@ -140,6 +140,10 @@ def test_tools_reach_the_tables_and_hit_no_other_object(user, tmp_path, cli):
     takes(user, "d", "Delete")
     page.mouse.dblclick(*locate(user, LEFT))
     user.sees("1 correction here")
+    user.open("Files")
+    user.sees("Found 1 input.")
+    expect(page.get_by_role("button", name="Try a simulated sample")).to_have_count(0)  # it would replace it
+    user.open("Preview")
     user.sets("channel", "GFP")
     user.sees("GFP seems to be no nuclear stain")
     user.sees("1 correction not applied")
@@ -184,8 +188,27 @@ def test_a_file_without_the_channel_is_shown_and_offers_its_own(user, tmp_path):
     user.sees("Outlined in: DAPI")
 
 
+def test_the_wand_asks_before_it_downloads(user, tmp_path):
+    """That nothing connects is the server's own check."""
+    save(tmp_path / "a.ome.tif")
+    previews(user, tmp_path)
+    user.press("Wand")
+    user.sees("156 MB are fetched once")
+    user.press("Cancel")
+    user.waits()
+    expect(user.page.get_by_role("button", name="Inspect")).to_have_attribute("aria-pressed", "true")
+
+
+@pytest.fixture
+def downloaded(server):
+    repository = fetch_weights(SAM.name).parents[2]
+    (link := server.hub / repository.name).symlink_to(repository)
+    yield
+    link.unlink()
+
+
 @pytest.mark.skipif(not is_downloaded(), reason="sam2.tiny is not downloaded")
-def test_the_wand_outlines_from_a_click_and_from_a_box(user, tmp_path):
+def test_the_wand_outlines_from_a_click_and_from_a_box(user, tmp_path, downloaded):
     tifffile.imwrite(tmp_path / "a.tif", (20 + 200 * (disc(*LEFT, 14) | disc(*RIGHT, 14))).astype(np.uint8))
     previews(user, tmp_path, min_area_px="5000")
     takes(user, "w", "Wand")

@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from zoo.app.jobs import Job
+from zoo.app.jobs import Job, estimate_time_left
 from zoo.app.wording import label_settings, to_ui_message
 from zoo.errors import Failure, UserError
 
@@ -39,6 +39,14 @@ def test_a_note_names_the_settings_of_its_run_as_the_form_does():
         label_settings("z_step_um= gives it; x=1.", ["z_step_um"])
         == "“Distance between planes” gives it; x=1."
     )
+
+
+def test_the_time_left_does_not_count_the_start_up():
+    reports = [{"n": n, "total": 26, "initial": 0, "elapsed": (n > 0) * (3 + n / 2)} for n in range(27)]
+    assert [estimate_time_left(reports[: n + 1], 0) for n in (0, 1, 3, 20)] == [None, None, 11.5, 3]
+    assert estimate_time_left(reports[:4], 5) > 11.5
+    slow = [reports[0], reports[1] | {"elapsed": 600}]
+    assert estimate_time_left(slow, 0) == 25 * 600
 
 
 def test_a_job_hands_over_its_error_as_data(tmp_path):

@@ -18,6 +18,7 @@ from zoo.app.document import Document, TrainedModel, digest_of
 from zoo.app.history import History
 from zoo.app.jobs import Job, command_words
 from zoo.app.places import Moves, find_moves, follow_moves
+from zoo.app.plans import CachedPlanner
 from zoo.app.saving import decode_document, find_document, move_document
 from zoo.assays.base import Tables, find_assay
 from zoo.assays.viewing import find_viewer
@@ -69,6 +70,7 @@ class Experiment(History):
         super().__init__(folder, document)
         self.position = _read_or_begin(Position, folder / _POSITION)
         self.jobs: dict[str, Job] = {}
+        self.planner = CachedPlanner(lambda: self._digest(self.document, FILES))
         self._origins = _read_or_begin(Origins, folder / _ORIGINS)
         self._saved_position: dict[str, Any] = {}
         self._survey: tuple[object, str] | None = None
@@ -197,7 +199,8 @@ class Experiment(History):
         document = document or self.document
         key = document.inputs, document.settings, self._digest(document, FILES)
         if (cached := self._previews) is None or cached[0] != key:
-            cached = self._previews = key, Previews(document.assay, document.inputs, dict(document.settings))
+            previews = Previews(document.assay, document.inputs, dict(document.settings), self.planner)
+            cached = self._previews = key, previews
         return cached[1]
 
     def analyze_words(self) -> list[str]:
@@ -260,7 +263,8 @@ class Experiment(History):
         settings = follow_moves(self.results().record["settings"], self._origins.moves)
         document = self.document
         if self._as_run is None or self._as_run[0] != (document.inputs, settings):
-            previews = Previews(document.assay, document.inputs, settings | self._follow_edits(settings))
+            moved = settings | self._follow_edits(settings)
+            previews = Previews(document.assay, document.inputs, moved, self.planner)
             self._as_run = (document.inputs, settings), previews
         return self._as_run[1]
 

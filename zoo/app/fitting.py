@@ -11,7 +11,7 @@ from zoo.errors import UserError
 from zoo.pretrained.catalogue import folder_of, list_shipped
 from zoo.pretrained.checkpoint import SEGMENTER_KINDS, read_spec
 from zoo.settings import configure
-from zoo.workflows.batches.planning import plan_batch
+from zoo.workflows.batches.planning import Planner, plan_batch
 
 KINDS = {
     "segmenter": SEGMENTER_KINDS,
@@ -23,7 +23,7 @@ KINDS = {
 """The settings that name a model, and the kinds that each takes."""
 
 
-def list_fitting(document: Document) -> dict[str, dict[str, str]]:
+def list_fitting(document: Document, planner: Planner = plan_batch) -> dict[str, dict[str, str]]:
     """For each of the assay's settings that names a model, the values to offer, with their labels."""
     settings, shipped = find_assay(document.assay).settings, find_viewer(document.assay).models
     return {
@@ -33,24 +33,24 @@ def list_fitting(document: Document) -> dict[str, dict[str, str]]:
         | {
             str(model.checkpoint): model.name
             for model in document.models
-            if fits_setting(document, setting, str(model.checkpoint))
+            if fits_setting(document, setting, str(model.checkpoint), planner)
         }
         for setting in KINDS
         if hasattr(settings, setting)
     }
 
 
-def fits_setting(document: Document, setting: str, checkpoint: str) -> bool:
+def fits_setting(document: Document, setting: str, checkpoint: str, planner: Planner = plan_batch) -> bool:
     """A classifier may read any of the assay's tables. Other models must read what its own do."""
     with suppress(UserError):
         if (folder := folder_of(checkpoint)) and read_spec(folder)["kind"] in KINDS[setting]:
-            check_settings(replace(document, settings=document.settings | {setting: checkpoint}))
+            check_settings(replace(document, settings=document.settings | {setting: checkpoint}), planner)
             own = find_viewer(document.assay).models.get(setting, ())
             return setting == "classifier" or _encoder_of(checkpoint) in map(_encoder_of, own)
     return False
 
 
-def check_settings(document: Document) -> None:
+def check_settings(document: Document, planner: Planner = plan_batch) -> None:
     """Refuse now what the batch would, such as a classifier of other measurements."""
     assay, classifier = find_assay(document.assay), document.settings.get("classifier")
     quick = {key: text for key, text in document.settings.items() if key != "refine"}  # it is large
@@ -63,7 +63,7 @@ def check_settings(document: Document) -> None:
     if classifier in set(list_shipped()) - set(offered) and not reads_crops(classifier):
         raise UserError(f"{classifier} learnt from another kind of data. Choose a model from the list.")
     if classifier and assay.cells and document.inputs:
-        plan_batch(document.assay, document.inputs, quick)
+        planner(document.assay, document.inputs, quick)
 
 
 def _encoder_of(checkpoint: str) -> str | None:

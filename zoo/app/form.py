@@ -204,12 +204,14 @@ def settings_panel(session: Session, on_change: OnChange | None = None) -> None:
         with suppress(UserError):  # the picture beside the form says why
             files = [file.path for file in experiment.previews().plan.files]
         unused = find_viewer(document.assay).list_unused(files) if files else ()
-        return list_fitting(document), set(unused) - document.settings.keys()
+        return list_fitting(document, experiment.planner), set(unused) - document.settings.keys()
 
     def show(options: Options, unused: set[str]) -> None:
         assay = experiment.document.assay
         form = Form(session, find_assay(assay).settings, "settings", on_change, options)
-        check = fill_later(lambda: check_settings(experiment.document), lambda _: None, "stack quiet")
+        check = fill_later(
+            lambda: check_settings(experiment.document, experiment.planner), lambda _: None, "stack quiet"
+        )
         watch(lambda: experiment.document.settings, check.refresh)
         first = find_viewer(assay).first or form.list_others(*AssaySettings.__annotations__)
         form.show(*(name for name in first if name not in unused))

@@ -18,6 +18,7 @@ _importing = threading.Lock()
 """Two threads that enter one library by different modules can each wait for the other."""
 
 
+@cache
 def load_screen(tab: str) -> ModuleType:
     with _importing:
         return import_module(f"zoo.app.screens.{tab.lower()}")
@@ -47,10 +48,12 @@ def _list_steps(experiment: Experiment | None) -> Iterator[Step]:
     if experiment is None:
         yield from (partial(list_tabs, assay) for assay in assay_names())
         return
-    yield experiment.previews
-    if experiment.has_results and not experiment.is_running:
+    has_results = experiment.has_results and not experiment.is_running
+    if has_results:
         yield experiment.tables
-        yield partial(_open_cells, experiment)
+    yield experiment.previews
+    if has_results:
+        yield from _list_phenotyping(experiment)
 
 
 @cache
@@ -63,7 +66,14 @@ def _load_figures() -> None:
         plot(1, 1)(lambda figure: figure.subplots().set_title("").get_text())()
 
 
-def _open_cells(experiment: Experiment) -> None:
-    from zoo.app.phenotyping.sorting import prepare_sorting
+def _list_phenotyping(experiment: Experiment) -> Iterator[Step]:
+    from zoo.app.phenotyping.scoring import draw_scores
+    from zoo.app.phenotyping.sorting import open_sorting, prepare_sorting
 
-    prepare_sorting(experiment)
+    def learn() -> None:
+        if sorting := open_sorting(experiment):
+            sorting.learner.learn(sorting.list_sorted())
+
+    yield partial(prepare_sorting, experiment)
+    yield lambda: (sorting := open_sorting(experiment)) and draw_scores(sorting)
+    yield learn

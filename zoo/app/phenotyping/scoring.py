@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 import polars.selectors as cs
@@ -10,9 +11,12 @@ import polars.selectors as cs
 from zoo.app.commands import save_rows
 from zoo.app.document import TrainedModel
 from zoo.app.experiment import LABELS
+from zoo.app.phenotyping.gallery import colour_class
 from zoo.app.phenotyping.sorting import Sorting
 from zoo.errors import UserError, listed
 from zoo.io.files import natural_order
+from zoo.report.page import Picture
+from zoo.report.shares import share_bars
 
 FEWEST_TO_JUDGE = 5
 TIMES = {"hours": ", {:.4g} h", "time": ", time {}"}
@@ -94,6 +98,22 @@ def read_scores(sorting: Sorting) -> Scores | None:
         ]
     unfamiliar = int(cells.index["out_of_range"].sum()) / len(cells.index)
     return Scores(model, table, classes, shown, unfamiliar)
+
+
+def draw_scores(sorting: Sorting) -> tuple[Scores, Picture] | None:
+    """With their figure. Only a run, or a change to the classes or the models, makes them anew."""
+    document = sorting.experiment.document
+    return _draw_scores(sorting, document.digest("classes"), document.digest("models"))
+
+
+@lru_cache(maxsize=1)
+def _draw_scores(sorting: Sorting, *digests: str) -> tuple[Scores, Picture] | None:
+    if (scores := read_scores(sorting)) is None:
+        return None
+    classes = list(dict.fromkeys([*sorting.experiment.document.classes, *scores.classes]))
+    shares = {name: scores.table[f"percent_{name}"].to_numpy() for name in scores.classes}
+    colours = [colour_class(classes, name) for name in shares]
+    return scores, share_bars(shares, colours, scores.names, sorting.cells.unit)
 
 
 def _tabulate(counts: pl.DataFrame, keys: list[str], classes: list[str]) -> pl.DataFrame:

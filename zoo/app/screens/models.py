@@ -37,7 +37,7 @@ VERBS = {"train": "Model", "crossval": "Cross-validation"}
 
 def show(session: Session, go: Go) -> None:
     def look() -> tuple[Options, list[dict[str, Any]]]:
-        return list_fitting(session.experiment.document), catalogue()
+        return list_fitting(session.experiment.document, session.experiment.planner), catalogue()
 
     fill_later(look, lambda found: _screen(session, go, *found), "columns models")
     when_over(session.experiment.jobs.get(TRAINING), lambda: go("Models"))

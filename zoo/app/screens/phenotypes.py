@@ -18,7 +18,7 @@ from zoo.app.phenotyping.gallery import UNSURE, Gallery, colour_class, offer_cel
 from zoo.app.phenotyping.scoring import (
     FEWEST_TO_JUDGE,
     Scores,
-    read_scores,
+    draw_scores,
     start_scoring,
 )
 from zoo.app.phenotyping.sorting import Sorting, add_class, prepare_sorting, remove_class, rename_class
@@ -47,7 +47,6 @@ from zoo.app.worker import Latest, complaining, compute_or_complain, succeeds
 from zoo.errors import Failure, listed
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Picture
-from zoo.report.shares import share_bars
 
 if TYPE_CHECKING:
     from zoo.app.phenotyping.learning import Lesson
@@ -110,7 +109,7 @@ class Screen:
         with box("middle stack tight"):
             self._unmatched = box()
             if shows_scores:
-                scores = fill_later(self._read_scores, partial(_scores, experiment), "stack fill")
+                scores = fill_later(partial(draw_scores, sorting), partial(_scores, experiment), "stack fill")
                 watch(lambda: experiment.document.labels, scores.refresh)
             else:
                 self._gallery = Gallery(sorting, self._open_cell, self._follow)
@@ -221,15 +220,6 @@ class Screen:
         if job and job.state == "failed" and experiment.find_taught_model(str(job.output / "checkpoint")):
             message(job.failure)
         action("Score the experiment", score, "insights", main=True).set_enabled(not experiment.is_running)
-
-    def _read_scores(self) -> tuple[Scores, Picture] | None:
-        if (scores := read_scores(self._sorting)) is None:
-            return None
-        classes = self._experiment.document.classes
-        classes = [*classes, *(name for name in scores.classes if name not in classes)]
-        shares = {name: scores.table[f"percent_{name}"].to_numpy() for name in scores.classes}
-        colours = [colour_class(classes, name) for name in shares]
-        return scores, share_bars(shares, colours, scores.names, self._sorting.cells.unit)
 
 
 def _judge(lesson: "Lesson", classes: list[str], unit: str) -> None:

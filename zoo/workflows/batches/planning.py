@@ -1,7 +1,7 @@
 """What a batch is to do, checked before any work: its inputs, the settings of each, gates and exclusions."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -36,7 +36,21 @@ class Plan:
     populations: list[Definition]
 
 
-def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Overrides) -> Plan:
+Planner = Callable[[str, Iterable[str], Overrides], Plan]
+
+
+def import_inputs(assay: str, given: tuple[Path, ...], pattern: str | None) -> Import:
+    method = find_assay(assay)
+    return import_fields(find_files(given, method.suffixes), pattern, method.reads_stacks)
+
+
+def plan_batch(
+    assay: str,
+    inputs: PathLike | Iterable[PathLike],
+    settings: Overrides,
+    importer: Callable[[str, tuple[Path, ...], str | None], Import] = import_inputs,
+) -> Plan:
+    """Most of its time goes to ``importer``, which a caller that plans often may therefore cache."""
     method = find_assay(assay)
     chosen = configure(method.settings, settings)
     gates, populations = parse_gates(chosen.gates), parse_populations(chosen.populations, chosen.gates)
@@ -46,9 +60,7 @@ def plan_batch(assay: str, inputs: PathLike | Iterable[PathLike], settings: Over
     given = [Path(path) for path in list_paths(inputs)]
     if not given:
         raise UserError("Give the files or folders to analyse.")
-    imported = import_fields(
-        find_files(given, method.suffixes), method.name_pattern(chosen), method.reads_stacks
-    )
+    imported = importer(assay, tuple(given), method.name_pattern(chosen))
     files = method.gather(imported.files, chosen)
     samples = describe_samples(files, chosen.samples, list(chosen.per_input()))
     own_settings = _own_settings(chosen, settings, samples.table)

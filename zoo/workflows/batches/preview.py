@@ -13,12 +13,14 @@ from zoo.errors import UserError
 from zoo.plates.treatments import DESIGN
 from zoo.settings import Overrides
 from zoo.workflows.batches.corrections import Edit, apply_edits
-from zoo.workflows.batches.planning import plan_batch
+from zoo.workflows.batches.planning import Planner, plan_batch
 
 
 class Previews:
-    def __init__(self, assay: str, inputs: Iterable[str], settings: Overrides) -> None:
-        self.plan = plan_batch(assay, inputs, settings)
+    def __init__(
+        self, assay: str, inputs: Iterable[str], settings: Overrides, planner: Planner = plan_batch
+    ) -> None:
+        self.plan = planner(assay, inputs, settings)
         self.files = {str(file.path): file for file in self.plan.files}
         self._settings = dict(zip(self.files, self.plan.own_settings, strict=True))
         self._viewer = find_viewer(assay)
