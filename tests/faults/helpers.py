@@ -6,6 +6,8 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from tests.workflows import toy_assay
 
 COMMAND = """
@@ -68,3 +70,15 @@ def cytozoo(*words, first=""):
     """The command in a process group of its own, as in a terminal. ``first`` is Python to run before it."""
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
     return running("-c", first + COMMAND, *words, start_new_session=True, **pipes)
+
+
+@contextmanager
+def file_size_limit(size):
+    """As a full disk, for any file that grows beyond so many bytes."""
+    resource = pytest.importorskip("resource")
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import zoo
-from tests.faults.helpers import contents, cytozoo, results, visits, wait_until, write
+from tests.faults.helpers import contents, cytozoo, file_size_limit, results, visits, wait_until, write
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("toy")]
 posix = pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals or limits")
@@ -90,7 +90,6 @@ def test_a_full_disk_in_a_worker_stops_the_run_and_blames_no_input(cli):
 @posix
 @pytest.mark.parametrize("writer", ["csv", "arrow", "tifffile", "numpy", "sqlite"])
 def test_each_librarys_way_to_say_that_the_disk_is_full_is_understood(writer):
-    import resource
     import sqlite3
 
     import numpy as np
@@ -107,17 +106,12 @@ def test_each_librarys_way_to_say_that_the_disk_is_full_is_understood(writer):
         "numpy": lambda path: np.save(path, numbers),
         "sqlite": lambda path: sqlite3.connect(path).execute("create table t as select zeroblob(400000)"),
     }[writer]
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-
-    def fill(path):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, before[1]))
-        try:
-            write_to(path)
-        finally:
-            resource.setrlimit(resource.RLIMIT_FSIZE, before)
-
-    with pytest.raises(zoo.UserError, match="no space left"), Run("fill", "out", {}) as run:
-        fill(run.path("large"))
+    with (
+        pytest.raises(zoo.UserError, match="no space left"),
+        Run("fill", "out", {}) as run,
+        file_size_limit(100_000),
+    ):
+        write_to(run.path("large"))
     assert not Path("out").exists()
 
 

@@ -83,10 +83,19 @@ class Checkpoint:
                 raise damage_error(folder, f"{name} does not match its SHA-256")
         return cls(folder, spec)
 
+    def require_unchanged(self) -> Path:
+        """The folder. Once another model has been saved there, its weights would pass for this one's."""
+        if not (self.folder / SPEC).is_file() or read_spec(self.folder).get("files", {}) != self.spec.files:
+            raise UserError(
+                f"{self.folder} was replaced or moved after {self.spec.name} was loaded from it.",
+                remedy="Load it again.",
+            )
+        return self.folder
+
     def file(self, name: str) -> Path:
         if name not in self.spec.files:
             raise damage_error(self.folder, f"{SPEC} lists no {name}")
-        return self.folder / name
+        return self.require_unchanged() / name
 
     @property
     def graph(self) -> Path | None:

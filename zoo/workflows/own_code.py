@@ -4,6 +4,8 @@ import os
 import shutil
 import tempfile
 import warnings
+import weakref
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,7 @@ from zoo.pretrained.checkpoint import CARD, SPEC, Checkpoint
 from zoo.pretrained.modules import build_module
 from zoo.pretrained.predictor import Predictor
 from zoo.workflows.evaluate import build_datamodule
+from zoo.workflows.running.full_disk import report_full_disk
 from zoo.workflows.running.given_data import GivenData
 from zoo.workflows.training.saving import describe_checkpoint, write_checkpoint
 
@@ -25,13 +28,16 @@ def save_model(model: Predictor, folder: PathLike, overwrite: bool, **facts: str
     """``Predictor.save``. The folder appears whole, or not at all."""
     target = Path(folder).expanduser().resolve()
     stated = {name: fact for name, fact in facts.items() if fact}
-    if present := _list_replaced(target):
+    if _list_replaced(target):
         if not overwrite:
             raise UserError(f"{folder} holds a checkpoint.", remedy="Choose another, or add overwrite=True.")
-        if model.checkpoint and model.checkpoint.folder.resolve() == target and not stated:
+        if model.checkpoint and model.checkpoint.require_unchanged().resolve() == target and not stated:
             return Path(folder)
     target.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
+    with (
+        tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch,
+        report_full_disk(target.parent, setting=()),
+    ):
         staged = Path(scratch, "new")
         if model.checkpoint is None:
             _write_tuned(model, staged, target.name, stated)
@@ -40,12 +46,19 @@ def save_model(model: Predictor, folder: PathLike, overwrite: bool, **facts: str
             for name in model.spec.files:
                 shutil.copyfile(model.checkpoint.file(name), staged / name)
             describe_checkpoint(staged, replace(model.spec, training=model.spec.training | stated))
-        if present:
-            target.rename(Path(scratch, "old"))
-        elif target.exists():
-            target.rmdir()
-        staged.rename(target)
+        _swap_folder(staged, target, Path(scratch, "old"))
     return Path(folder)
+
+
+def _swap_folder(new: Path, target: Path, old: Path) -> None:
+    """If the new one does not get into place, the earlier one returns."""
+    try:
+        if target.exists():
+            target.rename(old)
+        new.rename(target)
+    finally:
+        if old.exists() and not target.exists():
+            old.rename(target)
 
 
 def _list_replaced(folder: Path) -> list[Path]:
@@ -73,8 +86,10 @@ def _write_tuned(model: Predictor, folder: Path, tag: str, facts: dict[str, str]
 
 def read_datamodule(model: Predictor, data: Any, shares: dict[str, float], settings: dict[str, Any]) -> Any:
     """``Predictor.datamodule``."""
-    with tempfile.TemporaryDirectory() as folder:
+    with ExitStack() as held:
+        folder = held.enter_context(tempfile.TemporaryDirectory())
         path = os.fspath(GivenData(Path(folder)).save_labelled(data, model.encoder))
         datamodule = build_datamodule(model, settings | {"path": path})
         draw_split(datamodule, model.spec, model.encoder, shares)
+        weakref.finalize(datamodule, held.pop_all().close)  # a large set is read as training needs it
     return datamodule

@@ -19,10 +19,12 @@ class Spool:
         return sum(self.sizes)
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (np.load(self.folder / f"{part}.npy") for part in range(len(self.sizes)))
+        parts = (np.fromfile(self.folder / str(part), np.float32) for part in range(len(self.sizes)))
+        return (part.reshape(-1, self.width) for part in parts)
 
     def append(self, vectors: np.ndarray) -> None:
-        np.save(self.folder / f"{len(self.sizes)}.npy", vectors.astype(np.float32))
+        # On a full disk, NumPy's own writers can lose a file's end and say nothing.
+        (self.folder / str(len(self.sizes))).write_bytes(vectors.astype(np.float32).tobytes())
         self.sizes.append(len(vectors))
         self.width = vectors.shape[1]
 

@@ -27,20 +27,22 @@ def is_disk_full(error: BaseException | None) -> bool:
 
 
 @contextmanager
-def report_full_disk(folder: Path) -> Iterator[None]:
+def report_full_disk(folder: Path, setting: str | tuple[()] = "output") -> Iterator[None]:
+    """``setting`` is the one that chose the folder, if any."""
     try:
         yield
     except Exception as error:
         is_unexplained = not isinstance(error, UserError) and folder.is_dir()
         if is_disk_full(error) or (is_unexplained and shutil.disk_usage(folder).free < NO_ROOM_BYTES):
-            raise no_space(folder) from error
+            raise no_space(folder, setting) from error
         raise
 
 
-def no_space(folder: Path) -> UserError:
+def no_space(folder: Path, setting: str | tuple[()] = "output") -> UserError:
     return UserError(
         f"There is no space left for {folder}: its disk, or that of temporary files, is full or takes no "
         "file so large.",
-        setting="output",
-        remedy="Free some space and run the same command again, or choose another -o.",
+        setting=setting,
+        remedy="Free some space and run the same command again"
+        + (", or choose another -o." if setting else "."),
     )

@@ -18,6 +18,7 @@ from zoo.io.files import NOT_DATA, sha256
 from zoo.io.tables.frames import is_frame, to_polars
 from zoo.io.tables.reading import write_table
 from zoo.processing.encoders.base import Encoder, TableEncoder
+from zoo.workflows.running.full_disk import report_full_disk
 from zoo.workflows.running.recorded import file_names
 
 Data = Any
@@ -48,7 +49,8 @@ class GivenData:
         return value.tolist() if hasattr(value, "tolist") else value
 
     def save_model(self, model: Any) -> Path:
-        return model.checkpoint.folder if model.checkpoint else self._save({"tuned": model.save})[0]
+        saved = model.checkpoint
+        return saved.require_unchanged() if saved else self._save({"tuned": model.save})[0]
 
     def save_table(self, table: Any) -> Path:
         return table if is_path(table) else self._save({f"{NAME}.parquet": to_polars(table).write_parquet})[0]
@@ -126,7 +128,10 @@ class GivenData:
 
     def _save(self, files: Files) -> list[Path]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch:
+        with (
+            tempfile.TemporaryDirectory(prefix=".", dir=self.folder) as scratch,
+            report_full_disk(self.folder),
+        ):
             staged = Path(scratch, NAME)
             for name, write in files.items():
                 (staged / name).parent.mkdir(parents=True, exist_ok=True)
