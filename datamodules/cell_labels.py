@@ -39,21 +39,26 @@ def read_cell_labels(path: str, label: str, cells: CellIndex, notes: list[str]) 
     notes.append(f"The labels are the column '{column}' of {table.path}.")
     theirs, ours = _spell_keys(table, cells)
     keys = theirs.columns
+    has_ids = {*keys} & {*CELL_IDS}
     rows = theirs.with_columns(_label=table.labels(column), _line=table.lines).drop_nulls("_label")
     crops = ours.with_row_index("_crop")
-    pairs = rows.join(crops, keys, nulls_equal=True)
-    if pairs.is_empty():
+    used = rows.join(crops, keys, "semi", nulls_equal=True)
+    if used.is_empty():
         raise UserError(
             f"{table.path} names none of the cells of {cells.folder} by its {listed(keys)}.",
             setting="data.label_table",
             remedy="Copy those columns from the analysis's own table.",
         )
-    if len(conflicts := pairs.filter(pl.n_unique("_label").over("_crop") > 1)):
-        lines = conflicts.filter(pl.col("_crop") == pl.first("_crop"))["_line"].sort()
-        raise UserError(f"{table.path}, lines {listed(lines)}: one cell has two labels. Remove one.")
-    if {*keys} & {*CELL_IDS}:
+    if len(conflicts := used.filter(pl.n_unique("_label").over(keys) > 1).sort("_line")):
+        lines = conflicts.join(conflicts.head(1), keys, "semi", nulls_equal=True)["_line"].sort()
+        problem = f"{table.path}, lines {listed(lines)}: one cell has two labels. Remove one."
+        hint = f"If those rows are of several cells, add the columns {listed(cells.keys)}."
+        raise UserError(problem, remedy="" if has_ids or "crop" in keys else hint)
+    # Each key once: a file's many rows would otherwise each be paired with all of its cells.
+    pairs = used.sort("_line").unique(keys, keep="first").join(crops, keys, nulls_equal=True)
+    if has_ids:
         _require_one_cell_each(table, pairs, cells)
-    if len(unused := rows.join(pairs, "_line", "anti")["_line"].sort()):
+    if len(unused := rows.join(used, "_line", "anti")["_line"].sort()):
         notes.append(
             f"{table.path}: no cell goes with {len(unused):,} of its rows, at line {listed(unused)}."
         )

@@ -15,6 +15,7 @@ from zoo.datamodules.sheets import attach_sample_sheet
 from zoo.datamodules.survey import TableSurvey
 from zoo.errors import UserError, nearest
 from zoo.io.files import find_files
+from zoo.io.tables.fcs import MEMORY_TO_TRAIN, check_events_fit
 from zoo.io.tables.reading import TABLE_SUFFIXES, Table, name_key, read_table
 from zoo.processing.encoders.base import TableEncoder, as_table
 from zoo.processing.samples import Samples, concatenate
@@ -58,6 +59,7 @@ class TableDataModule(ArrayDataModule):
         if self.analysis is not None:
             return [(self.analysis.table(self.notes, self.label_column), Path(self.analysis.dataset.table))]
         files = find_files([self.required_path()], TABLE_SUFFIXES)
+        check_events_fit((file.path for file in files), MEMORY_TO_TRAIN)
         tables = attach_sample_sheet(
             [(self.open_table(file.path), file.relative) for file in files], self.notes
         )

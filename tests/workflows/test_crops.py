@@ -224,6 +224,7 @@ def test_labels_come_from_a_table_of_cells_as_people_save_it(plate, tmp_path, te
     [
         ("id,label\n1,a\n2,b\n", "line 2 could be any of 8 cells. Add the column file"),
         ("file,id,label\nA01.tif,1,a\nA01.tif,1,b\n", "lines 2, 3: one cell has two labels"),
+        ("file,nr,label\nA01.tif,1,a\nA01.tif,2,b\n", "If those rows are of several cells, add the col"),
         ("file,id,label\nZ.tif,1,a\n", "names none of the cells"),
         ("size,label\n1,a\n", "does not say which cells"),
     ],

@@ -19,6 +19,30 @@ class Limit:
             )
 
 
+def check_memory(subject: object, needed_bytes: int, remedy: str) -> None:
+    """For input that is held whole. Polars cannot report that memory has run out: its process just ends."""
+    if needed_bytes < FITS_ANYWHERE_BYTES:
+        return
+    import psutil
+
+    if needed_bytes > (total := psutil.virtual_memory().total):
+        raise UserError(
+            f"{subject} would take about {needed_bytes / 1e9:,.0f} GB of memory, and this machine has "
+            f"{total / 1e9:,.0f} GB.",
+            remedy=f"{remedy}.",
+        )
+
+
+def check_table(path: Path, rows: int, columns: int) -> None:
+    """For a format that states its size, and may unpack to far more than its own."""
+    ROWS.check(path, rows)
+    COLUMNS.check(path, columns)
+    check_memory(path, rows * columns * BYTES_PER_CELL, _SPLIT)
+
+
+FITS_ANYWHERE_BYTES = 1_000_000_000
+BYTES_PER_CELL = 40
+"""Of a table, which holds each as text and as a number."""
 _CROP, _SPLIT = "Crop it, or split it into tiles", "Split it into several files"
 
 PIXELS = Limit(1_000_000_000, "pixels in one plane or frame", _CROP)

@@ -17,7 +17,7 @@ from zoo.assays.scatter.settings import ScatterSettings
 from zoo.errors import UserError, listed
 from zoo.io.files import InputFile, run_record
 from zoo.io.tables.cytometry import choose_spillover
-from zoo.io.tables.fcs import FCS_SUFFIXES, is_fcs, write_fcs
+from zoo.io.tables.fcs import FCS_SUFFIXES, check_events_fit, is_fcs, write_fcs
 from zoo.processing.encoders.features import FeatureEncoder
 
 
@@ -113,6 +113,7 @@ def gather(files: list[InputFile], settings: ScatterSettings) -> list[InputFile]
             f"{traces[0]} is a trace, and {events[0].path} holds a cytometer's events. Analyse each kind on "
             "its own, as with FOLDER/*.fcs."
         )
+    check_events_fit(file.path for file in events)
     if settings.classifier is not None:
         classifier = load_once(settings.classifier, "classification")
         lacking = set() if events else set(classifier.encoder.channels) - set(SCHEMA)

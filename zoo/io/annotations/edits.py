@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -14,6 +15,9 @@ from zoo.io.files import PathLike, require_path, write_json
 
 Action = Literal["delete", "add", "redraw", "brush", "erase", "split", "merge"]
 Point = tuple[FiniteFloat, FiniteFloat]
+FARTHEST_PX = 10_000_000
+"""A stroke may leave the image, but OpenCV's coordinates must not overflow."""
+_REMEDY = "Give the file that the app names under Command."
 
 
 @dataclass(frozen=True)
@@ -31,8 +35,16 @@ class PlaneMask:
         runs = np.column_stack([pixels[firsts], np.diff(firsts, append=len(pixels))])
         return cls(plane, " ".join(map(str, runs.ravel().tolist())))
 
+    def fits(self, size: int) -> bool:
+        """Whether its runs follow one another within a plane of so many pixels."""
+        firsts, lengths = self._parse_runs()
+        return bool((firsts + lengths <= [*firsts[1:], size]).all())
+
+    def _parse_runs(self) -> np.ndarray:
+        return np.array(self.runs.split(), np.int64).reshape(-1, 2).T
+
     def pixels(self) -> np.ndarray:
-        firsts, lengths = np.array(self.runs.split(), np.int64).reshape(-1, 2).T
+        firsts, lengths = self._parse_runs()
         return np.repeat(firsts - (lengths.cumsum() - lengths), lengths) + np.arange(lengths.sum())
 
 
@@ -59,6 +71,12 @@ class Edit:
     depth: PositiveInt | None = None
     """How many of the image's planes each plane of labels stood for."""
 
+    @property
+    def is_within_image(self) -> bool:
+        sections = [*chain.from_iterable(self.targets), *filter(None, [self.mask])]
+        is_near = max(map(abs, chain.from_iterable(self.points))) < FARTHEST_PX
+        return is_near and all(section.fits(self.shape[1] * self.shape[2]) for section in sections)
+
 
 def write_edits(path: Path, edits: Sequence[Edit]) -> None:
     write_json(path, [asdict(edit) for edit in edits])
@@ -66,10 +84,11 @@ def write_edits(path: Path, edits: Sequence[Edit]) -> None:
 
 def read_edits(path: PathLike) -> list[Edit]:
     try:
-        return TypeAdapter(list[Edit]).validate_python(read_user_json(require_path(path)))
+        edits = TypeAdapter(list[Edit]).validate_python(read_user_json(require_path(path)))
     except ValidationError:
-        raise UserError(
-            f"{path} is no list of corrections.",
-            setting="edits",
-            remedy="Give the file that the app names under Command.",
-        ) from None
+        raise UserError(f"{path} is no list of corrections.", setting="edits", remedy=_REMEDY) from None
+    for number, edit in enumerate(edits, start=1):
+        if not edit.is_within_image:
+            message = f"{path} is damaged: its correction {number} lies outside its image."
+            raise UserError(message, setting="edits", remedy=_REMEDY)
+    return edits

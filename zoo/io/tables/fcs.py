@@ -4,7 +4,7 @@ import re
 import warnings
 from array import array
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,14 @@ import numpy as np
 import polars as pl
 from flowio import FlowData, create_fcs
 
-from zoo.errors import UserError
+from zoo.errors import UserError, listed
 from zoo.io import limits
 from zoo.io.damage import report_damage
 from zoo.io.files import atomic_write
 
 FCS_SUFFIXES = (".fcs", ".lmd")
+MEMORY_TO_ANALYSE, MEMORY_TO_TRAIN = 5, 20
+"""Peak memory over the files' size, as measured on events of 32-bit floats."""
 _ENCODINGS = {("F", "32"), ("D", "64"), *(("I", bits) for bits in ("8", "16", "24", "32", "64"))}
 
 
@@ -35,12 +37,23 @@ def is_fcs(path: Path) -> bool:
     return path.suffix.lower() in FCS_SUFFIXES
 
 
+def check_events_fit(paths: Iterable[Path], times: int = MEMORY_TO_ANALYSE) -> None:
+    """Refuse FCS files that would take more than the machine's memory, at so many ``times`` their size."""
+    sizes = {path: path.stat().st_size for path in paths if is_fcs(path) and path.is_file()}
+    limits.check_memory(
+        f"The events of {listed(sizes, most=2)}",
+        times * sum(sizes.values()),
+        "Give fewer files at a time, or export fewer events or parameters",
+    )
+
+
 def read_fcs(path: Path) -> pl.DataFrame:
     """The events as they are stored."""
     return join_series([own.events for own in read_data_sets(path)])
 
 
 def read_data_sets(path: Path) -> list[DataSet]:
+    check_events_fit([path])
     with report_damage(path, "FCS"):
         first, *others = _read_segments(path)
     # Coulter's files hold the same events twice, in two versions of the format.
@@ -74,16 +87,25 @@ def write_fcs(
 
 
 def _read_segments(path: Path) -> list[DataSet]:
-    """FlowIO parses the HEADER and TEXT of each data set."""
     sets, offset = [], 0
     while True:
-        with warnings.catch_warnings(action="ignore"):
-            head = FlowData(path, use_header_offsets=True, only_text=True, nextdata_offset=offset)
+        head = _read_head(path, offset)
         text = _separate_keywords(head.text, path, offset + head.header["text_start"])
         sets.append(DataSet(head.version, text, _read_events(path, head.header, text, offset)))
         if (step := int(text.get("nextdata") or 0)) <= 0:
             return sets
         offset += step
+
+
+def _read_head(path: Path, offset: int) -> FlowData:
+    """One data set's HEADER and TEXT. What FlowIO says of broken ones would mean nothing to a user."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return FlowData(path, use_header_offsets=True, only_text=True, nextdata_offset=offset)
+    except (OSError, MemoryError):
+        raise
+    except Exception as error:
+        raise ValueError("its header or its keywords are cut short or damaged") from error
 
 
 def _separate_keywords(text: Mapping[str, str], path: Path, start: int) -> dict[str, str]:

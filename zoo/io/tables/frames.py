@@ -8,6 +8,8 @@ import polars as pl
 
 from zoo.errors import UserError, listed
 
+_OPAQUE = (pl.Object, pl.Binary)
+
 
 def is_frame(data: Any) -> bool:
     """Whether it has named columns: a Polars or pandas frame, or a structured array."""
@@ -23,7 +25,7 @@ def to_polars(data: Any) -> pl.DataFrame:
     elif hasattr(data, "reset_index"):
         data = _from_pandas(data)
     frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
-    if nested := [name for name, kind in frame.schema.items() if kind.is_nested() or kind.is_object()]:
+    if nested := [name for name, kind in frame.schema.items() if kind.is_nested() or kind in _OPAQUE]:
         raise UserError(f"The column {listed(nested)} holds lists or objects.", remedy="Leave it out.")
     return frame.with_columns(pl.selectors.float().fill_nan(None), pl.selectors.duration().dt.to_string())
 

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 from zoo.errors import UserError, listed, nearest
+from zoo.io import limits
 from zoo.io.damage import report_damage
 from zoo.io.files import PathLike, atomic_write, require_path
 from zoo.io.tables.delimited import read_delimited
@@ -155,10 +156,7 @@ def read_table(path: PathLike, fits: Callable[[Table], object] = len) -> Table:
     if is_fcs(path):
         return tabulate_events(path, read_fcs(path))
     if path.suffix.lower() == ".parquet":
-        with report_damage(path, "a table"):
-            if (frame := pl.read_parquet(path, glob=False)).is_empty():
-                raise UserError(f"{path} has no rows.")
-            return as_table(frame, path)
+        return _read_parquet(path)
     with report_damage(path, "a table"):
         if is_workbook(path):
             from zoo.io.tables.workbook import read_sheets
@@ -234,7 +232,19 @@ def _unescape_formulas(text: pl.Expr) -> pl.Expr:
 def tabulate_events(path: Path, events: pl.DataFrame) -> Table:
     if events.is_empty():
         raise UserError(f"{path} holds no events. Leave it out.")
+    limits.check_table(path, *events.shape)
     return Table(path, events.cast(pl.String), pl.int_range(1, len(events) + 1, eager=True))
+
+
+def _read_parquet(path: Path) -> Table:
+    with report_damage(path, "a table"):
+        frame = pl.scan_parquet(path, glob=False)
+        if not (rows := frame.select(pl.len()).collect().item()):
+            raise UserError(f"{path} has no rows.")
+        limits.check_table(path, rows, len(frame.collect_schema()))
+        # pandas stores the row numbers of a filtered frame, from which a model could learn a sorted label.
+        numbering = pl.selectors.matches(r"^__index_level_\d+__$") & pl.selectors.integer()
+        return as_table(frame.drop(numbering), path)
 
 
 def _find_table(grid: pl.DataFrame, path: Path, separator: str = ",", sheet: str = "") -> Table:
