@@ -102,6 +102,9 @@ def test_a_matrix_is_read_as_programs_and_people_save_it(tmp_path, name):
     ("text", "cause"),
     [
         ("FITC-A,PE-A\n1.01,-0.25\n-0.02,1.01", "diagonal"),
+        ("FITC-A,PE-A\n1,25\n0,1", "looks like percent"),
+        ("FITC-A,PE-A\n1,2.5\n0.8,1", "looks like percent"),
+        ("FITC-A,PE-A\n1,2%\n0%,1", "looks like percent"),
         ("FITC-A,PE-A\n1,1\n1,1", "no inverse"),
         ("FITC-A,PE-A\n1,0.9999\n1,1", "no inverse"),
         ("FITC-A,PE-A\n1,-0.25\n0,1", "inverted"),

@@ -26,7 +26,11 @@ _KEYWORDS = ("spillover", "spill", "comp")
 _MOST_BYTES = 4_000_000
 _WORST_CONDITION = 1e4
 """Beyond it, rounding the shares to four digits would decide the result."""
-_LAYOUT = "Save it with a header of detectors, a row for each one's dye, and 1 or 100 on the diagonal."
+_LARGEST_SHARE = 3
+"""A table with a larger one must be in percent, where it cannot be mistaken."""
+_LAYOUT = (
+    "Save it with a header of detectors and a row for each one's dye, in percent with 100 on the diagonal."
+)
 
 
 @dataclass(frozen=True)
@@ -150,6 +154,12 @@ def _parse_gating_ml(text: str) -> tuple[list[str], np.ndarray]:
     return list(rows), np.array([[row[name] for name in rows] for row in rows.values()])
 
 
+def _is_beyond_shares(matrix: np.ndarray) -> bool:
+    """A detector's gain can lift a share above 1, but then lowers the share that spills back."""
+    spills = matrix - np.eye(len(matrix))
+    return bool(spills.max() > _LARGEST_SHARE or (spills * spills.T).max() > 1)
+
+
 def _find_in_grid(path: Path) -> tuple[list[str], np.ndarray]:
     """The first square of numbers below a row of names. Its rows may be named too, and in any order."""
     if is_workbook(path):
@@ -175,5 +185,9 @@ def _find_in_grid(path: Path) -> tuple[list[str], np.ndarray]:
                 if sorted(labels) == sorted(map(letters_key, names)):
                     body = [body[labels.index(letters_key(name))] for name in names]
                 values = pl.Series([row[place] for row in body for place in columns], dtype=pl.String)
-                return names, parse_numbers(values, mark).to_numpy().reshape(len(names), -1)
+                matrix = parse_numbers(values, mark).to_numpy().reshape(len(names), -1)
+                has_percent = any(column.str.contains(r"\d\s*%\s*$").any() for column in grid)
+                if (matrix.diagonal() == 1).all() and (has_percent or _is_beyond_shares(matrix)):
+                    raise ValueError("it has 1 on its diagonal, but the rest looks like percent")
+                return names, matrix
     raise ValueError("it has no square of numbers, without gaps or text, below a row of names")
