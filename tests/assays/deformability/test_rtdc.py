@@ -9,6 +9,7 @@ import pytest
 from dclab.features.emodulus import get_emodulus
 
 import zoo
+from zoo.assays.deformability.elasticity import find_isoelastics
 from zoo.errors import UserError
 from zoo.workflows.batches.preview import Previews
 
@@ -122,6 +123,26 @@ def test_the_modulus_is_dclabs(analyze, stated, given, expected):
     assert cells["youngs_modulus_kpa"].to_numpy() == pytest.approx(moduli, rel=1e-4, nan_ok=True)
     assert cells["why_no_modulus"].to_list() == [None] * (COUNT - 1) + ["outside the lookup table"]
     assert "isoelasticity lines, with their" in (result.folder / "report.html").read_text("utf-8")
+
+
+def test_isoelasticity_lines_follow_a_corrected_pixel_size_as_the_moduli_do(analyze):
+    def find_moduli(**features):
+        absent = dict.fromkeys(make_events())
+        return analyze(features=absent | features, viscosity_mpa_s=6, pixel_size_um=0.28).tables
+
+    recordings = find_moduli(area_um=[80.0], deform=[0.04])["recordings"]
+    points, modulus = find_isoelastics(recordings, "LE-2D-FEM-19")[4]
+    area, deform = points[len(points) // 2]
+    cells = find_moduli(area_um=[area], deform=[deform])["cells"]
+    assert cells["youngs_modulus_kpa"][0] == pytest.approx(modulus, rel=0.03)
+
+
+def test_a_file_that_only_links_to_its_events_is_refused(tmp_path):
+    write(path := tmp_path / "a.rtdc", **dict.fromkeys(make_events()), basinmap0=np.arange(COUNT))
+    with h5py.File(path, "a") as file:
+        file.create_group("basins")
+    with pytest.raises(UserError, match="only links to another file"):
+        zoo.analyze("deformability", path, tmp_path / "out")
 
 
 @pytest.mark.parametrize(

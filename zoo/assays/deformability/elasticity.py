@@ -114,24 +114,25 @@ def describe_outsiders(cells: pl.DataFrame) -> list[str]:
 
 
 def find_isoelastics(recordings: pl.DataFrame, lookup_table: str) -> list[tuple[np.ndarray, float | None]]:
-    """Each line's (N, 2) areas and deformations, with its modulus if the recordings share their stress.
+    """Each line's (N, 2) stored areas and deformations, with its modulus if the recordings share a stress.
 
     There are none unless the recordings share their channel and pixels.
     """
-    channels = recordings.select("channel_width_um", "stored_pixel_size_um").unique()
+    channels = recordings.select("channel_width_um", "stored_pixel_size_um", "pixel_size_um").unique()
     if not find_spec("dclab") or len(channels) != 1 or None in channels.row(0):
         return []
     if any(map(_is_reservoir, recordings["chip_region"])):
         return []
     import dclab
 
-    width_um, pixel_um = channels.row(0)
+    width_um, stored_um, pixel_um = channels.row(0)
     lines = dclab.isoelastics.get_default().get(
         "area_um", "deform", width_um, None, lookup_table, 1.0, 1.0, add_px_err=True, px_um=pixel_um
     )
     stresses = (recordings["flow_rate_ul_s"] * recordings["viscosity_mpa_s"]).to_numpy()
     is_shared = np.ptp(stresses) < 0.05 * stresses.mean()
-    return [(line[:, :2], line[0, 2] * stresses.mean() if is_shared else None) for line in lines]
+    as_stored = np.array([(stored_um / pixel_um) ** 2, 1])
+    return [(line[:, :2] * as_stored, line[0, 2] * stresses.mean() if is_shared else None) for line in lines]
 
 
 def _override_setup(

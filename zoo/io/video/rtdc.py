@@ -18,6 +18,8 @@ from zoo.io.video.reading import Video
 
 OF_ONE_CELL = ("pos_", "size_", "area_", "bright_", "fl1", "fl2", "fl3", "deform", "circ", "mask", "contour")
 """How such features' names begin. Pictures without any are a raw recording, with any number of cells."""
+LINKS = "basinmap"
+"""How the features begin that only say where each event is in another file."""
 CACHE_BYTES = 2**25
 """Room for a compressed chunk of pictures, which would otherwise be unpacked again for each."""
 MASKS_AT_ONCE = 500
@@ -26,8 +28,11 @@ MASKS_AT_ONCE = 500
 def open_recording(path: Path, resources: ExitStack) -> Video:
     file = resources.enter_context(h5py.File(path, "r", rdcc_nbytes=CACHE_BYTES))
     events = file.get("events", {})
-    if not ("image" in events or _find_scalars(events)):
-        raise UserError(f"{path} holds neither pictures nor features of events. Export it again with them.")
+    if "image" not in events and all(name.startswith(LINKS) for name in _find_scalars(events)):
+        links = ", only links to another file (basins)" * ("basins" in file)
+        raise UserError(
+            f"{path} holds neither pictures nor features of events{links}. Export it again with them."
+        )
     images = events.get("image", np.empty((0, 0, 0), np.uint8))
     count, height, width = images.shape
     limits.FRAMES.check(path, count)
