@@ -70,7 +70,7 @@ def write_images(folder, count=48, seed=0, channels=2):
     return Path(folder)
 
 
-def write_backbone(folder):
+def write_backbone(folder, architecture="test_resnet"):
     """A small timm network with random weights, as the hub stores one."""
     import timm
     import torch
@@ -78,8 +78,8 @@ def write_backbone(folder):
 
     torch.manual_seed(0)
     Path(folder).mkdir()
-    save_file(timm.create_model("test_resnet").state_dict(), Path(folder, "model.safetensors"))
-    Path(folder, "config.json").write_text('{"architecture": "test_resnet"}')
+    save_file(timm.create_model(architecture).state_dict(), Path(folder, "model.safetensors"))
+    Path(folder, "config.json").write_text(f'{{"architecture": "{architecture}"}}')
     return Path(folder)
 
 

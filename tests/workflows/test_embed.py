@@ -68,6 +68,12 @@ def test_a_backbone_embeds_any_number_of_channels(cli):
 
 
 @pytest.mark.slow
+def test_a_backbone_that_cannot_be_resized_gets_pictures_of_its_own_size(tmp_path):
+    model = zoo.load(tiny.write_backbone(tmp_path / "mixer", "gmixer_12_224"))
+    assert np.isfinite(model.embed(np.eye(40))).sum() == 384
+
+
+@pytest.mark.slow
 def test_a_tables_rows_keep_their_keys_and_order_across_parts(cli, monkeypatch):
     monkeypatch.setattr(embed, "CELLS_PER_PART", 16)
     table = tiny.feature_table()

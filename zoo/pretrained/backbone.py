@@ -1,6 +1,9 @@
 """A frozen timm network, which describes cells without having seen any."""
 
 import json
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -35,8 +38,8 @@ class Backbone:
 
     def __init__(self, source: PathLike, device: str = "cpu") -> None:
         self.name, self.device = str(source), device
-        self.encoder = ENCODER
-        network = _create_network(source)
+        network, side = _create_network(source)
+        self.encoder = replace(ENCODER, size_px=[side, side])
         try:
             self.module = network.eval().to(device)
         except (RuntimeError, AssertionError) as error:
@@ -89,8 +92,10 @@ def names_backbone(source: PathLike) -> bool:
     return is_backbone(source) or (not is_other and str(source) in _list_pretrained())
 
 
-def _create_network(source: PathLike) -> Any:
+def _create_network(source: PathLike) -> tuple[Any, int]:
+    """With the side of the pictures that it takes."""
     import timm
+    import torch
 
     folder, name = Path(source).expanduser(), str(source).removeprefix(TIMM_PREFIX)
     if is_local := folder.is_dir():
@@ -98,17 +103,17 @@ def _create_network(source: PathLike) -> Any:
     if not timm.is_model(name) or not (is_local or name in _list_pretrained()):
         raise UserError(f"timm has no pretrained model '{name}'. {nearest(name, _list_pretrained())}")
     config = timm.get_pretrained_cfg(name)
-    settings = {"img_size": SIDE_PX} if getattr(config, "fixed_input_size", False) else {}
     # Named outright, since timm would otherwise fall back on a pickle.
     weights = folder / WEIGHTS if is_local else HubModel(name, config.hf_hub_id).fetch_weights()
+    overlay = {"file": str(weights), "custom_load": False}
+    create = partial(timm.create_model, name, True, pretrained_cfg_overlay=overlay, num_classes=0)
+    is_fixed = getattr(config, "fixed_input_size", False)
+    if is_fixed:
+        with suppress(Exception), torch.no_grad():  # timm cannot resize all, and tells only by failing
+            (network := create(img_size=SIDE_PX).eval())(torch.zeros(1, 3, SIDE_PX, SIDE_PX))
+            return network, SIDE_PX
     try:
-        return timm.create_model(
-            name,
-            True,
-            pretrained_cfg_overlay={"file": str(weights), "custom_load": False},
-            num_classes=0,
-            **settings,
-        )
+        return create(), config.input_size[-1] if is_fixed else SIDE_PX
     except Exception as error:  # of a missing file, of safetensors, or of torch
         problem = str(error).strip().partition("\n")[0]
         raise UserError(f"{weights} cannot be used as {name}: {problem}", remedy="Copy it again.") from None
