@@ -59,3 +59,11 @@ def test_controls_do_not_stand_out_by_being_centred_on_themselves():
     distances = np.abs(encoder.apply_context(encoder.from_memory(table)).inputs).mean(axis=1)
     is_control = (table["label"] == "DMSO").to_numpy()
     assert np.median(distances[is_control]) > 0.8 * np.median(distances[~is_control])
+
+
+def test_a_control_is_known_in_each_spelling_of_its_label():
+    table = screen_table(plates=1)
+    encoder = FeatureEncoder(["size", "texture"], normalise_by="plate", controls=["DMSO"])
+    respelt = table.with_columns(table["label"].scatter([0, 1], ["dmso.", "\uff24MSO"]))
+    usual, other = (encoder.apply_context(encoder.from_memory(own)).inputs for own in (table, respelt))
+    assert np.array_equal(usual, other)

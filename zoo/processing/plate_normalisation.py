@@ -70,4 +70,5 @@ def _score_batch(values: np.ndarray, batch: pl.DataFrame) -> np.ndarray:
 
 
 def _spell_alike(names: pl.Series) -> pl.Series:
-    return names.str.to_lowercase().str.strip_suffix(".0")
+    """What is one label is one control, or one plate."""
+    return names.str.normalize("NFKC").str.to_lowercase().str.replace(r"\.0?$", "")
