@@ -35,6 +35,7 @@ STYLE = {
     "font.size": 9,
     "legend.frameon": False,
     "svg.fonttype": "none",  # text stays editable
+    "svg.hashsalt": "cytozoo",  # the same figure gives the same file
     "text.parse_math": False,  # a user's label may hold dollar signs
 }
 SCREEN_DPI, DPI = 100, 150
@@ -173,5 +174,5 @@ def _encode_png(figure: Figure) -> bytes:
 
 def _encode_svg(figure: Figure) -> bytes:
     figure.set_layout_engine(None)  # the PNG has settled the layout
-    figure.savefig(content := io.BytesIO(), format="svg")
+    figure.savefig(content := io.BytesIO(), format="svg", metadata={"Date": None})
     return content.getvalue()

@@ -62,6 +62,10 @@ def column_label(name: str) -> str:
     return f"{words} ({unit})" if unit else words
 
 
+def format_count(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def format_p(p: float | None, alpha: float = 0.05) -> str:
     """With three digits, or as many more as keep it on its own side of ``alpha`` and the usual levels."""
     if p is None or p < SMALLEST_P:

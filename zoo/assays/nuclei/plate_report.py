@@ -14,6 +14,7 @@ from zoo.plates.assay_quality import estimate_edge_effect, subtract_treatments
 from zoo.plates.readouts import ALIKE, split_series
 from zoo.report.page import Block, Picture, Section, describe_limit, drop_empty_columns
 from zoo.report.plates import edge_plot, heat_map, readout_curve
+from zoo.report.wording import format_count
 
 MOST_PLATES, MOST_MEASURES, MOST_CURVES = 4, 4, 12
 _EDGE_P, _FEWEST_FOR_EDGES = 0.01, 12
@@ -41,7 +42,9 @@ def plate_sections(batch: Batch[NucleiSettings]) -> list[Section]:
 
 def _plates(wells: pl.DataFrame, measures: list[str]) -> Section:
     plates = _split_last_scans(wells)
-    text = f"{sum(map(len, plates)):,} wells" + ", at the last time point" * (wells["time"].n_unique() > 1)
+    text = format_count(sum(map(len, plates)), "well") + ", at the last time point" * (
+        wells["time"].n_unique() > 1
+    )
     blocks: list[Block] = [f"{text}.{describe_limit(MOST_PLATES, len(plates), 'plates')}"]
     flags = pl.when(pl.col("missing_fields") + pl.col("flagged_fields") > 0).then(True)
     for plate in plates[:MOST_PLATES]:

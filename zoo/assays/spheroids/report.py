@@ -20,6 +20,7 @@ from zoo.plates.treatments import WELL
 from zoo.report.page import Block, Picture, Section, describe_limit, drop_empty_columns
 from zoo.report.plates import heat_map
 from zoo.report.quality import report_flagged
+from zoo.report.wording import format_count
 
 MOST_PLATES, MOST_DOSE_CURVES, MOST_STRIPS = 4, 12, 384
 SCANS_PER_STRIP, MOST_FIELDS = 5, 96
@@ -53,8 +54,8 @@ def _plates(tables: dict[str, pl.DataFrame], response: str | None) -> Section:
     sizes, wells = tables["sizes"], tables["wells"]
     plates = wells.sort("plate", "treated", "treatment", "dose", maintain_order=True).partition_by("plate")
     blocks: list[Block] = [
-        f"{len(wells):,} wells and {len(sizes):,} scans, of which {sizes['kept'].sum():,} are kept."
-        + describe_limit(MOST_PLATES, len(plates), "plates")
+        f"{format_count(len(wells), 'well')} and {format_count(len(sizes), 'scan')}, "
+        f"with {sizes['kept'].sum():,} kept." + describe_limit(MOST_PLATES, len(plates), "plates")
     ]
     for plate in plates[:MOST_PLATES]:
         if not plate["last_value"].count():

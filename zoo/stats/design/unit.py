@@ -258,7 +258,8 @@ def _dependence(factor: _Factor, inner: np.ndarray, ranks: np.ndarray) -> tuple[
 def _explain(chosen: _Factor, usable: list[_Factor], rivals: list[_Factor]) -> str:
     low, high = chosen.replicates.min(), chosen.replicates.max()
     count = f"{low:,}" if low == high else f"{low:,} to {high:,}"
-    reason = f"it is the coarsest column that leaves replicates ({count} in each class)"
+    each = " in each class" * (len(chosen.replicates) > 1)
+    reason = f"it is the coarsest column that leaves replicates ({count}{each})"
     inner = [other.name for other in usable if chosen.holds(other) and not other.holds(chosen)]
     if inner:
         reason += f", and each {listed(inner, most=3)} lies within one {chosen.name}"

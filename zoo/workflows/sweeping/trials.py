@@ -164,7 +164,8 @@ def _cross_validate(search: Search, settings: Config, threads: int, number: int)
     config |= {"workers": 1, "threads": threads}
     if (config["logger"] or {}).get("_target_") == WANDB_LOGGER:  # each trial is a run, as an agent's is
         name = config["logger"].get("name") or search.folder.name
-        config["logger"] = {"group": name} | config["logger"] | {"name": f"{name}-{number}"}
+        usual = {"group": name, "settings": {"quiet": True}}  # else each trial prints all of its scores
+        config["logger"] = usual | config["logger"] | {"name": f"{name}-{number}"}
         config["sweep"]["trials_folder"] = str(folder := search.folder / "trials")
         return run_crossval(config | {"overwrite": True}, folder / str(number)).metrics[search.objective]
     experiment = Experiment(config)
