@@ -1,20 +1,20 @@
 """Any column or two as a plot, with gates and populations drawn on it."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import polars as pl
 from nicegui import events, ui
 
 from zoo.app import plot_axes
 from zoo.app.canvas import Canvas, CanvasContent, Tool
-from zoo.app.document import GATES, POPULATIONS
+from zoo.app.document import POPULATIONS
 from zoo.app.freshness import mark_name, with_results
+from zoo.app.gate_view import HISTOGRAM, Plotted, plot_rules, turn_to
 from zoo.app.gating import (
     Chain,
     Gating,
@@ -26,9 +26,9 @@ from zoo.app.gating import (
     remove_rule,
     spell_name,
 )
-from zoo.app.plot_axes import PlotAxis
 from zoo.app.rows import show_rows
 from zoo.app.screens import Go
+from zoo.app.screens.rules import show_rules
 from zoo.app.session import Session
 from zoo.app.typed import read_number
 from zoo.app.widgets import (
@@ -39,7 +39,6 @@ from zoo.app.widgets import (
     confirm,
     heading,
     hint,
-    icon_action,
     message,
     text_field,
     toggle,
@@ -50,14 +49,10 @@ from zoo.app.worker import Latest, complaining, compute_or_complain, succeeds
 from zoo.assays.viewing import find_viewer
 from zoo.errors import Failure, UserError, listed
 from zoo.processing.scales import Axis, Scale
-from zoo.report.page import Picture
 from zoo.workflows.batches.gates import Gate
 from zoo.workflows.batches.populations import SETTING
-from zoo.workflows.batches.shapes import Range, Shape
+from zoo.workflows.batches.shapes import Range
 from zoo.workflows.running.results import number_columns
-
-if TYPE_CHECKING:
-    from zoo.app.gate_plot import Cloud
 
 TOOLS: dict[str, tuple[Tool, str]] = {
     "box": ("prompt", "Drag a box, or press Enter at two corners. Click a dot for its cell."),
@@ -67,20 +62,7 @@ TOOLS: dict[str, tuple[Tool, str]] = {
     "adjust": ("line", "Drag an outline by its inside, a corner or a side."),
 }
 NOUNS = {"gates": "gate", SETTING: "population"}
-HISTOGRAM = ""
-MOST_GROUPS, MOST_NEAR, MOST_LISTED = 8, 50, 12
-
-
-@dataclass(frozen=True)
-class Plotted:
-    cloud: "Cloud"
-    picture: Picture
-    before: Chain
-    """What a new rule comes after."""
-    chains: dict[str, Chain]
-    shares: dict[str, Share]
-    outlines: dict[str, np.ndarray]
-    labelled: list[tuple[str, np.ndarray]]
+MOST_LISTED = 12
 
 
 def show(session: Session, go: Go) -> None:
@@ -96,7 +78,7 @@ def show(session: Session, go: Go) -> None:
             with suppress(UserError, IndexError):
                 plot["turn_to"] = key_of(next(filter(None, parse_rules(experiment.document)), [])[0])
         if (key := plot.pop("turn_to", None)) in experiment.document.settings:
-            _turn_to(session, key)
+            turn_to(experiment, key)
         return Gating(experiment, plot["table"])
 
     def draw(gating: Gating) -> None:
@@ -104,25 +86,6 @@ def show(session: Session, go: Go) -> None:
 
     experiment, screens = session.experiment, list[GateScreen]()
     with_results(session, after_run, draw, "columns gates", open_table)
-
-
-def _turn_to(session: Session, key: str) -> None:
-    """The table, axes and parent on which a rule shows."""
-    experiment, plot = session.experiment, session.experiment.memory("gates")
-    for name in dict.fromkeys([plot["table"], *experiment.results().table_names]):
-        if "kept" in experiment.results().list_columns(name) and (
-            chain := Gating(experiment, name).list_chains(experiment.document).get(key)
-        ):
-            rule = chain[-1]
-            scales = {
-                column: scale
-                for own in rule.shapes
-                for column, scale in zip(own.columns, own.scales, strict=True)
-            }
-            plot.update(zip("xy", [*scales, HISTOGRAM], strict=False), table=name)
-            plot["within"] = rule.parent if rule.setting == SETTING else None
-            plot.setdefault("scales", {}).update({own: str(scale) for own, scale in scales.items() if scale})
-            return
 
 
 class GateScreen:
@@ -249,105 +212,33 @@ class GateScreen:
     # The plot
 
     def _draw(self) -> Plotted:
-        from zoo.app.gate_plot import gate_plot
-
         if self._is_old:
             self.gating, self._is_old = Gating(self._experiment, self.gating.name), False
-        chains = self.gating.list_chains(self._experiment.document)
-        gates = tuple(chain[-1] for key, chain in chains.items() if key.startswith(GATES))
-        before = chains.get(f"{POPULATIONS}{self._plot.get('within')}", gates)
-        cloud = self._gather_cloud(self.gating.count(before).inside, shows_dropped=before == gates)
-        shares = {key: self.gating.count(chain) for key, chain in chains.items()}
-        outlines = {
-            key: corners
-            for key, chain in chains.items()
-            if (chain[:-1] == before or (key.startswith(GATES) and before == gates))
-            and (corners := plot_axes.trace_outline(cloud.axes, chain[-1].shapes)) is not None
-        }
-        labelled = [(f"{chains[key][-1].name} {shares[key].percent}", own) for key, own in outlines.items()]
-        return Plotted(cloud, gate_plot(cloud, labelled), before, chains, shares, outlines, labelled)
-
-    def _gather_cloud(self, is_kept: np.ndarray, shows_dropped: bool) -> "Cloud":
-        from zoo.app.gate_plot import Cloud
-
-        table = self.gating.table
-        columns = [table[name].cast(pl.Float64) for name in (self._plot["x"], self._plot["y"]) if name]
-        is_shown = np.all([own.is_finite().fill_null(False).to_numpy() for own in columns], axis=0)
-        places = np.flatnonzero(is_shown & (is_kept | shows_dropped))
-        axes = [PlotAxis.around(own, (its := self._axis(own.name)).label, its.scale) for own in columns]
-        shares = np.array(
-            [axis.locate(own.to_numpy()[places]) for axis, own in zip(axes, columns, strict=True)]
-        )
-        named = (
-            table[name].cast(pl.String).fill_null("other") for name in ("label", "treatment") if name in table
-        )
-        groups = next((own[places] for own in named if 1 < own.n_unique() <= MOST_GROUPS), None)
-        return Cloud(axes, shares, places, is_kept[places], groups)
+        axes = {name: self._axis(name) for name in (self._plot["x"], self._plot["y"]) if name}
+        return plot_rules(self.gating, self._experiment.document, axes, self._plot.get("within"))
 
     def _show(self, plotted: Plotted | Failure) -> None:
         self._plotted = None if isinstance(plotted, Failure) else plotted
         if isinstance(plotted, Failure):
             self._caption.text = plotted.reason
         else:
-            kept, total = self.gating.count(plotted.before).inside.sum(), len(self.gating.table)
-            parent = self._parent
-            lacking = kept - plotted.cloud.is_kept.sum()
-            self._caption.text = (
-                f"{kept:,} of {total:,} rows are {f'in {parent}' if parent else 'kept'}."
-                + f" {lacking:,} of them lack a value here." * bool(lacking)
-                + " The others are grey." * (not plotted.cloud.is_kept.all())
-                + plotted.picture.caption
-            )
+            self._caption.text = plotted.caption
             self._canvas.show(CanvasContent.of_figure(plotted.picture), repr(plotted.cloud.axes))
             if self.gating.takes_gates:
-                names = [
-                    key.removeprefix(POPULATIONS) for key in plotted.chains if key.startswith(POPULATIONS)
-                ]
-                within = self._plot["within"] = (
-                    self._plot["within"] if self._plot.get("within") in names else None
-                )
-                self._within.set_options(
-                    {"": "All that are kept"} | dict(zip(names, names, strict=True)), value=within or ""
-                )
-                self._kind.set_enabled(not parent)
-                self._kind.value = SETTING if parent else self._kind.value
+                self._offer_parents(plotted)
         self._show_draft(None)
         with self._list.clear():
-            self._list_rules()
+            settings = self._experiment.document.settings
+            show_rules(settings, self._plotted, partial(self._turn, "turn_to"), self._remove)
 
-    @property
-    def _parent(self) -> str | None:
-        last = self._plotted.before[-1:] if self._plotted else ()
-        return next((rule.name for rule in last if rule.setting == SETTING), None)
-
-    def _list_rules(self) -> None:
-        settings = self._experiment.document.settings
-        chains, shares = (self._plotted.chains, self._plotted.shares) if self._plotted else ({}, {})
-        for prefix in (GATES, POPULATIONS):
-            heading(prefix[:-1].capitalize())
-            keys = [
-                key
-                for key in dict.fromkeys([*chains, *settings])
-                if key.startswith(prefix) and key in settings
-            ]
-            hint("None yet." * (not keys))
-            for key in keys:
-                name, depth = (
-                    key.removeprefix(prefix),
-                    sum(own.setting == SETTING for own in chains.get(key, ())[:-1]),
-                )
-                with box("card stack tight gate").style(f"margin-left: {12 * min(depth, 4)}px"):
-                    with box("line"):
-                        ui.label(name).classes("strong grow")
-                        icon_action("visibility", f"Show {name}", partial(self._turn, "turn_to", key))
-                        icon_action("delete", f"Remove {name}", partial(self._remove, key))
-                    if share := shares.get(key):
-                        ui.label(str(share))
-                        if prefix == GATES:
-                            ui.label(f"{share.among.sum() - share.inside.sum():,} dropped").classes(
-                                "key gated"
-                            )
-                    hint(settings[key]).classes("rule").props["title"] = settings[key]
+    def _offer_parents(self, plotted: Plotted) -> None:
+        names = [key.removeprefix(POPULATIONS) for key in plotted.chains if key.startswith(POPULATIONS)]
+        within = self._plot["within"] = self._plot["within"] if self._plot.get("within") in names else None
+        self._within.set_options(
+            {"": "All that are kept"} | {name: name for name in names}, value=within or ""
+        )
+        self._kind.set_enabled(not plotted.parent)
+        self._kind.value = SETTING if plotted.parent else self._kind.value
 
     async def _download(self, kind: str) -> None:
         from zoo.app.gate_plot import gate_plot
@@ -361,27 +252,10 @@ class GateScreen:
 
     # The pointer
 
-    def _begin_chain(self, shapes: tuple[Shape, ...]) -> Chain:
-        if not (shapes and self._plotted):
-            return ()
-        return (*self._plotted.before, Gate("_new", self.gating.name, shapes, self._kind.value, self._parent))
-
     def _trace(self, points: list[list[float]]) -> Chain:
-        """The rule that these points make or change, after those before it. Empty if there is none."""
-        if not (points and (plotted := self._plotted)):
+        if not (points and self._plotted):
             return ()
-        axes, shares, tool = plotted.cloud.axes, plot_axes.to_shares(points), self._plot["tool"]
-        if tool != "adjust":
-            return self._begin_chain(plot_axes.draw_shapes(axes, tool, shares))
-        grips = {
-            key: plot_axes.measure_grip(outline, plotted.chains[key][-1].shapes, shares[0])
-            for key, outline in plotted.outlines.items()
-        }
-        if min(grips.values(), default=inf) == inf:
-            return ()
-        *before, rule = plotted.chains[min(grips, key=grips.__getitem__)]
-        shapes = plot_axes.drag_shapes(axes, rule.shapes, shares[0], shares[-1])
-        return (*before, replace(rule, shapes=shapes)) if shapes else ()
+        return self._plotted.trace(plot_axes.to_shares(points), self._plot["tool"], self._kind.value)
 
     async def _on_draft(self, event: events.GenericEventArguments) -> None:
         self._points = event.args["points"]
@@ -417,14 +291,8 @@ class GateScreen:
                     await self._save(chain)
 
     async def _on_pick(self, event: events.GenericEventArguments) -> None:
-        def find_near() -> np.ndarray:
-            at = plot_axes.to_shares([event.args["point"]]).T[: len(cloud.axes)]
-            distances = np.linalg.norm(cloud.shares.clip(0, 1) - at, axis=0)
-            near = np.flatnonzero(distances < plot_axes.REACH)
-            return cloud.places[near[np.argsort(distances[near])[:MOST_NEAR]]]
-
         if self._plotted:
-            cloud = self._plotted.cloud
+            find_near = partial(self._plotted.find_near, event.args["point"])
             if (near := await compute_or_complain(find_near)) is not None and len(near):
                 with self._middle:
                     show_rows(self._session, self._go, self.gating.table, pl.Series(near), int(near[0]))
@@ -438,8 +306,10 @@ class GateScreen:
         )
         if low > high or (low, high) == (-inf, inf):
             raise UserError("Give one or both limits of the x axis as numbers, the lower first.")
-        if chain := self._begin_chain((Range(self._plot["x"], low, high),)):
-            await self._save(chain)
+        if self._plotted:
+            await self._save(
+                self._plotted.begin_chain((Range(self._plot["x"], low, high),), self._kind.value)
+            )
 
     async def _save(self, chain: Chain) -> None:
         rule, settings = chain[-1], self._experiment.document.settings
