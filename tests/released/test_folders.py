@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import zoo
+from tests.previews import view_row
 from tests.released.stored import V1
 from zoo.app.document import Document
 from zoo.app.experiment import Experiment
@@ -43,7 +44,7 @@ def test_the_app_reads_every_table_whole(assay):
         name: (table.columns, table.height) for name, table in stored.items()
     }
     row = experiment.tables()[ANALYSES[assay][1]].row(0, named=True)
-    assert len(experiment.previews_as_run().of_row(row, experiment.tables())[0].objects)
+    assert len(view_row(experiment.previews_as_run(), row, experiment.tables())[0].objects)
 
 
 @pytest.mark.parametrize("assay", ANALYSES)

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 import zoo
+from tests.previews import view_row
 from zoo.io.annotations.edits import Edit, write_edits
 from zoo.io.annotations.pairs import find_outlined
 from zoo.workflows.batches.preview import Previews
@@ -37,7 +38,7 @@ def test_it_shows_what_the_batch_finds():
         Previews("nuclei", ["a.tif"], settings),
     )
     for row in tables["nuclei"].iter_rows(named=True):
-        view, number = previews.of_row(row, tables)
+        view, number = view_row(previews, row, tables)
         assert view.place["time"] == row["time"]
         assert view.labels[round(row["z_plane"]), round(row["y_px"]), round(row["x_px"])] == number
         assert view.objects.filter(id=number)["reason"].item() == row["reason"]
@@ -75,6 +76,6 @@ def test_a_cell_is_found_far_into_a_recording(monkeypatch):
     previews, cells = Previews("deformability", ["film/recordings"], {}), tables["cells"].filter("kept")
     assert cells["first_frame"].max() > 160
     for row in cells.iter_rows(named=True):
-        view, number = previews.of_row(row, tables)
+        view, number = view_row(previews, row, tables)
         assert view.objects.filter(id=number)["radius_um"].item() == pytest.approx(row["radius_um"], rel=0.02)
         assert np.count_nonzero(view.labels == number) * 0.4**2 == pytest.approx(row["area_um2"], rel=0.15)

@@ -30,8 +30,8 @@ class CanvasContent:
 
     @classmethod
     def of_figure(cls, picture: Picture) -> "CanvasContent":
-        width, height = np.frombuffer(picture.content[16:24], ">u4")  # from the PNG's header
-        return cls(picture, FIGURE_WIDTH, FIGURE_WIDTH * float(height / width))
+        width, height = picture.size_px
+        return cls(picture, FIGURE_WIDTH, FIGURE_WIDTH * height / width)
 
     @classmethod
     def of_view(

@@ -310,6 +310,10 @@ class Experiment(History):
         job = self.jobs[TRAINING] = Job(model.words, partial(then, model))
         return model, job
 
+    def find_job(self, model: TrainedModel) -> Job | None:
+        """The one that trains it, or last did."""
+        return job if (job := self.jobs.get(TRAINING)) and job.words == model.words else None
+
     def _is_taken(self, folder: Path) -> bool:
         return folder.exists() or any(model.folder == str(folder) for model in self.document.models)
 

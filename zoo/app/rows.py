@@ -16,7 +16,7 @@ def show_rows(session: Session, go: Go, table: pl.DataFrame, order: pl.Series, p
         nonlocal at
         at = (at + by) % len(order)
         count.text = f"{at + 1:,} of {len(order):,}"
-        viewer.open(row=table.row(order[at], named=True))
+        viewer.open(table.row(order[at], named=True))
 
     with viewer.header:
         count = hint("")

@@ -1,4 +1,4 @@
-"""One input on a canvas, with its planes and time points. Any screen can open it with ``open_viewer``."""
+"""One input on a canvas, with its planes and time points. Any screen can open a ``ViewerDialog``."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
@@ -197,9 +197,9 @@ class ViewerDialog:
                     self._viewer.canvas.on("picked", self._viewer.mark)
                 self._details = box("stack tight scrolls")
 
-    def open(self, at: Position | None = None, row: Row | None = None) -> None:
-        """Go to a place, or to that of a row of the results."""
-        vars(self._at).update(vars(at or Position()))
+    def open(self, row: Row) -> None:
+        """Go to the place of a row of the results."""
+        vars(self._at).update(vars(Position()))
         self._row, self._is_new = row, True
         with self._place:
             ui.timer(0, self._latest.refresh, once=True)
@@ -209,9 +209,8 @@ class ViewerDialog:
         is_run = experiment.has_results
         previews = experiment.previews_as_run() if is_run else experiment.previews()
         if self._row is not None and is_new:
-            row = previews.trace_row(self._row, tables := experiment.tables())
-            spot = previews.of(row["file"]).find(row, tables)
-            at.file, at.view, at.plane, at.marked = row["file"], spot.view, None, spot.id
+            file, spot = previews.locate_row(self._row, experiment.tables())
+            at.file, at.view, at.plane, at.marked = file, spot.view, None, spot.id
             self._rows_cell = spot.id
         return Shown.at(at, previews, () if is_run else experiment.document.edits, crops=is_new)
 
@@ -231,27 +230,3 @@ class ViewerDialog:
         there.file, there.view, there.plane, there.marked = at.file, at.view, at.plane, at.marked
         self.dialog.close()
         self._go("Preview")
-
-
-def open_viewer(
-    session: Session,
-    go: Go,
-    file: str | None = None,
-    view: int | None = None,
-    plane: int | None = None,
-    cell: int | None = None,
-    row: Row | None = None,
-) -> None:
-    """Show an input in a dialog.
-
-    Args:
-        session: The screen's.
-        go: Likewise. The dialog has a button that leads to the same place under Preview.
-        file: As in the tables.
-        view: The image, time point, frame or well, from 0.
-        plane: From 0; by default the fullest, or where the cell is largest.
-        cell: The ``id`` of an object to mark and zoom to.
-        row: A row of any table of the results, in place of the four above.
-    """
-
-    ViewerDialog(session, go).open(Position(file=file, view=view, plane=plane, marked=cell), row)

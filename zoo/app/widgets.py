@@ -115,9 +115,6 @@ class FilePicker:
         return {file: self._names[file] for file in near if file is not None and file in self._names}
 
 
-file_picker = FilePicker
-
-
 def toggle(options: dict[str, str], value: str, on_change: Callable[[str], Any]) -> ui.toggle:
     buttons = ui.toggle(options, value=value, on_change=lambda event: on_change(event.value))
     return buttons.props("no-caps unelevated").classes("tools")

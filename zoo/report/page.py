@@ -26,6 +26,11 @@ class Picture:
     svg: bytes | None = None
 
     @property
+    def size_px(self) -> tuple[int, int]:
+        """The width and height that a PNG's header gives."""
+        return int.from_bytes(self.content[16:20]), int.from_bytes(self.content[20:24])
+
+    @property
     def uri(self) -> str:
         return f"data:image/{self.kind};base64,{base64.b64encode(self.content).decode()}"
 

@@ -9,6 +9,7 @@ import pytest
 from dclab.features.emodulus import get_emodulus
 
 import zoo
+from tests.previews import view_row
 from zoo.assays.deformability.elasticity import find_isoelastics
 from zoo.errors import UserError
 from zoo.workflows.batches.preview import Previews
@@ -172,10 +173,10 @@ def test_a_mistyped_medium_is_refused(analyze):
 def test_the_preview_shows_a_row_on_its_own_picture(analyze, tmp_path):
     tables = analyze(features={"image": make_events()["image"][:18]}).tables
     previews = Previews("deformability", [str(tmp_path / "a.rtdc")], {})
-    view, number = previews.of_row(tables["cells"].row(5, named=True), tables)
+    view, number = view_row(previews, tables["cells"].row(5, named=True), tables)
     assert (number, view.objects["fl1_max"].to_list(), np.unique(view.labels).tolist()) == (6, [5], [0, 6])
     with pytest.raises(UserError, match="no picture"):
-        previews.of_row(tables["cells"].row(20, named=True), tables)
+        view_row(previews, tables["cells"].row(20, named=True), tables)
 
 
 def test_real_files_agree_with_what_their_programs_stored(real_data, tmp_path):

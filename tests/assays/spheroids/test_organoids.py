@@ -7,6 +7,7 @@ import pytest
 import tifffile
 
 import zoo
+from tests.previews import view_row
 from zoo.assays.spheroids import report
 from zoo.errors import UserError
 from zoo.io.images import read_labels
@@ -61,7 +62,7 @@ def test_gates_and_exclusions_reach_the_totals_and_the_preview(measure, tmp_path
     assert tables["wells"]["total_area_um2"].count() == 0
     assert sorted(tables["objects"]["reason"].drop_nulls()) == ["excluded: bubble"] * 2 + ["gate: large"] * 2
     row = tables["objects"].filter("kept").row(0, named=True)
-    view, chosen = Previews("spheroids", [str(tmp_path / "in")], ALL | settings).of_row(row, tables)
+    view, chosen = view_row(Previews("spheroids", [str(tmp_path / "in")], ALL | settings), row, tables)
     assert view.objects["kept"].sum() == 2
     assert view.labels[0, round(row["y_px"]), round(row["x_px"])] == chosen
 

@@ -218,7 +218,7 @@ def _comparison(experiment: Experiment, outcome: Outcome | None) -> None:
                 message(label_settings(note, settings, FIRST), "note")
         figure = ui.element("img").classes("figure")
         figure.props.update(
-            src=outcome.plot.uri, alt=outcome.plot.caption, width=_measure_width(outcome.plot)
+            src=outcome.plot.uri, alt=outcome.plot.caption, width=outcome.plot.size_px[0] * 2 // 3
         )
         columns = [
             grid_column(name, name, classes="names" * (name in ("Within", "Comparison")))
@@ -236,8 +236,3 @@ def _comparison(experiment: Experiment, outcome: Outcome | None) -> None:
             action("Copy methods", partial(copy, outcome.methods), "content_copy")
         ui.label(outcome.methods).classes("card methods")
         DataTable(outcome.groups).grid.props("hide-bottom" if len(outcome.groups) <= ROWS_PER_PAGE else "")
-
-
-def _measure_width(plot: Picture) -> int:
-    """On the screen, at two thirds of the pixels that the PNG's header gives."""
-    return int.from_bytes(plot.content[16:20]) * 2 // 3

@@ -8,7 +8,7 @@ from nicegui import ui
 from zoo.app import teaching
 from zoo.app.canvas import Canvas, CanvasContent
 from zoo.app.document import TrainedModel
-from zoo.app.experiment import TRAINING, Experiment
+from zoo.app.experiment import Experiment
 from zoo.app.viewer import name_plane
 from zoo.app.watching import progress_bar, when_over
 from zoo.app.widgets import action, ask, box, fill_later, heading, hint, icon_action, message, popup
@@ -25,9 +25,9 @@ class FineTuning:
         self._state: object = None
 
     def update(self) -> None:
-        document, job = self._experiment.document, self._experiment.jobs.get(TRAINING)
+        document = self._experiment.document
         model = next(reversed(teaching.list_fine_tuned(document)), None)
-        job = job if job and model and job.words == model.words else None
+        job = self._experiment.find_job(model) if model else None
         state = bool(document.edits), model, job and job.state, document.settings.get("segmenter")
         if state == self._state:
             return

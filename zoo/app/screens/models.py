@@ -122,8 +122,7 @@ def _training_form(session: Session, go: Go, options: Options | None) -> None:
 
 
 def _describe_state(experiment: Experiment, model: TrainedModel) -> str:
-    job = experiment.jobs.get(TRAINING)
-    if job and job.words == model.words and job.state in ("running", "failed"):
+    if (job := experiment.find_job(model)) and job.state in ("running", "failed"):
         return "Training" if job.state == "running" else "Failed"
     data = next((word.partition("=")[2] for word in model.words if word.startswith("data.path=")), "")
     return f"On {Path(data).name}" if model.is_finished else "Not finished"
@@ -143,8 +142,8 @@ def _own_model(experiment: Experiment, go: Go, model: TrainedModel, fitting: Opt
             )
             go("Models")
 
-    job = experiment.jobs.get(TRAINING)
-    state = job.state if job and job.words == model.words else None
+    job = experiment.find_job(model)
+    state = job.state if job else None
     with box("line"):
         heading(model.name).classes("grow")
         icon_action("delete", f"Remove {model.name}", remove).set_visibility(state != "running")

@@ -25,7 +25,7 @@ from zoo.app.phenotyping.sorting import Sorting, add_class, prepare_sorting, rem
 from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.tables import DataTable
-from zoo.app.viewer import open_viewer
+from zoo.app.viewer import ViewerDialog
 from zoo.app.watching import progress_bar, watch, when_over
 from zoo.app.widgets import (
     action,
@@ -174,7 +174,7 @@ class Screen:
 
     async def _open_cell(self, row: int) -> None:
         if found := await compute_or_complain(partial(self._sorting.look_up, row)):
-            open_viewer(self._session, self._go, row=found)
+            ViewerDialog(self._session, self._go).open(found)
 
     # The model
 

@@ -15,7 +15,7 @@ from zoo.app.session import Session
 from zoo.app.toolbox import Toolbox
 from zoo.app.viewer import ImageViewer, Shown, on_keys
 from zoo.app.watching import watch
-from zoo.app.widgets import action, box, file_picker, heading, hint, icon_action, message, short_names
+from zoo.app.widgets import FilePicker, action, box, heading, hint, icon_action, message, short_names
 from zoo.app.worker import Latest
 from zoo.assays.base import EXCLUDED
 from zoo.assays.viewing import Chart, Field, find_viewer
@@ -49,7 +49,7 @@ class PreviewScreen:
 
     def _stage(self) -> None:
         with box("line"):
-            self._files = file_picker({}, None, self._open).classes("grow")
+            self._files = FilePicker({}, None, self._open).classes("grow")
             icon_action("chevron_left", "Previous file", partial(self._step_file, -1))
             icon_action("chevron_right", "Next file", partial(self._step_file, 1))
         with box("bench"):

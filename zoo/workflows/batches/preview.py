@@ -8,7 +8,7 @@ from functools import lru_cache
 import polars as pl
 
 from zoo.assays.base import Tables
-from zoo.assays.viewing import Chart, Field, Preview, Row, find_viewer
+from zoo.assays.viewing import Chart, Field, Preview, Row, Spot, find_viewer
 from zoo.errors import UserError
 from zoo.plates.treatments import DESIGN
 from zoo.settings import Overrides
@@ -64,15 +64,10 @@ class Previews:
                 groups[edit.file, edit.view].append(edit)
         return groups
 
-    def trace_row(self, row: Row, tables: Tables) -> Row:
-        """With a ``file`` that it comes from."""
-        return row if row.get("file") else _with_file(row, tables)
-
-    def of_row(self, row: Row, tables: Tables) -> tuple[Field | Chart, int | None]:
-        """The view that a row of the results comes from, and the ``id`` of its object there."""
-        row = self.trace_row(row, tables)
-        spot = self.of(row["file"]).find(row, tables)
-        return self.apply_gates(self.view(row["file"], spot.view)), spot.id
+    def locate_row(self, row: Row, tables: Tables) -> tuple[str, Spot]:
+        """The file that a row of the results comes from, and its place there."""
+        row = row if row.get("file") else _with_file(row, tables)
+        return row["file"], self.of(row["file"]).find(row, tables)
 
 
 def _with_file(row: Row, tables: Tables) -> Row:
