@@ -62,7 +62,7 @@ class Plotted:
         return (*self.before, Gate("_new", self.table, shapes, setting, self.parent)) if shapes else ()
 
     def trace(self, shares: np.ndarray, tool: str, setting: str) -> Chain:
-        """The rule that the pointer's path makes or changes, after those before it. Empty if there is none."""
+        """The rule that the pointer's path makes or changes, after those before it. It may be empty."""
         axes = self.cloud.axes
         if tool != "adjust":
             return self.begin_chain(plot_axes.draw_shapes(axes, tool, shares), setting)
@@ -85,7 +85,7 @@ class Plotted:
 
 
 def plot_rules(gating: Gating, document: Document, axes: Mapping[str, Axis], within: str | None) -> Plotted:
-    """The rows of the population ``within``, or all, on one or two columns, with the rules that show there."""
+    """The rows of the population ``within``, or all, on one or two columns, with the rules there."""
     from zoo.app.gate_plot import gate_plot
 
     chains = gating.list_chains(document)
