@@ -171,3 +171,12 @@ def test_a_training_folder_grows_and_loses_only_what_was_undone(user):
     other.file = "a.tif"
     with pytest.raises(zoo.UserError, match="nothing was saved"):
         save(other, "two")
+
+
+def test_another_plates_file_of_the_same_name_takes_nothing_back(user):
+    Path("second").mkdir()
+    tifffile.imwrite("second/a.tif", (20 + 200 * disc(*RIGHT, 14)).astype(np.uint8))
+    for own in (user, Corrector(user.settings, file="second/a.tif")):
+        own.does("add", *square(66, 66, 5))
+        save_training(Previews("nuclei", [own.file], own.settings), own.edits, Path("training"), "one")
+    assert len(list_images(Path("training"))) == 2

@@ -18,7 +18,7 @@ from zoo.workflows.batches.preview import Previews
 
 PARTS = ("images", "masks")
 RECORD = f"{STATE}/saved.json"
-"""Each file's SHA-256 as it was saved, and by which experiment."""
+"""Each file's SHA-256 as it was saved, by which experiment, and of which input."""
 
 
 def save_training(previews: Previews, edits: Sequence[Edit], folder: Path, owner: str) -> set[Path]:
@@ -36,25 +36,24 @@ def save_training(previews: Previews, edits: Sequence[Edit], folder: Path, owner
                 "None of your corrections applies to the chosen files under these settings, so nothing was "
                 "saved. Choose those files and settings again."
             )
-        new = {f"{part}/{name.as_posix()}" for part in PARTS for name in saved}
-        runs = {name_run(file) for file in previews.files.values()}
+        new = {f"{part}/{name.as_posix()}": file for part in PARTS for name, file in saved.items()}
         undone = {
-            name for name, own in record.items() if own["by"] == owner and name.split("/")[1] in runs
-        } - new
-        for name in sorted(new | undone):
+            name for name, own in record.items() if own["by"] == owner and own["of"] in previews.files
+        } - new.keys()
+        for name in sorted(new.keys() | undone):
             known = [record.get(name, {}).get("sha256"), name in new and sha256(made / name)]
             if (folder / name).exists() and sha256(folder / name) not in known:
                 raise UserError(f"{folder / name} was changed outside the app. Choose a new folder.")
         (folder / STATE).mkdir(parents=True, exist_ok=True)  # which also keeps its images from being inputs
-        for name in new:
+        for name, file in new.items():
             with atomic_write(folder / name) as temporary:
                 shutil.copyfile(made / name, temporary)
-            record[name] = {"sha256": sha256(made / name), "by": owner}
+            record[name] = {"sha256": sha256(made / name), "by": owner, "of": file}
     for name in undone:
         (folder / name).unlink(missing_ok=True)
         del record[name]
     write_json(folder / RECORD, record)
-    return saved
+    return set(saved)
 
 
 def list_images(folder: Path) -> list[Path]:
@@ -73,8 +72,9 @@ def list_corrected_planes(field: Field, edits: Sequence[Edit]) -> set[int]:
     return {edit.plane * (edit.depth or field.depth) // field.depth for edit in applied}
 
 
-def _write_planes(previews: Previews, edits: Sequence[Edit], folder: Path) -> set[Path]:
-    saved = set()
+def _write_planes(previews: Previews, edits: Sequence[Edit], folder: Path) -> dict[Path, str]:
+    """Each plane's name, with its input."""
+    saved = {}
     for (file, index), own in previews.group_edits(edits).items():
         if index < previews.of(file).length and isinstance(field := previews.view(file, index, edits), Field):
             for plane in list_corrected_planes(field, own):
@@ -86,5 +86,5 @@ def _write_planes(previews: Previews, edits: Sequence[Edit], folder: Path) -> se
                 with atomic_write(folder / "images" / name) as temporary:
                     tifffile.imwrite(temporary, image)
                 write_labels(folder / "masks" / name, field.labels[plane])
-                saved.add(name)
+                saved[name] = file
     return saved
