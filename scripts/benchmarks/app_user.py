@@ -46,16 +46,22 @@ class User:
     def waits(self):
         expect(self.page.locator(".busy, .q-dialog, .banner")).to_have_count(0)
 
+    def goes_home(self):
+        """The screen is drawn anew even if it is open, and a click on the old one would be lost."""
+        old = self.page.locator(".screen > *:visible").first.element_handle()
+        self.press("Experiments")
+        old.wait_for_element_state("hidden")
+
     def begins(self, assay):
         """A new experiment, whose folder it gives."""
-        self.press("Experiments")
+        self.goes_home()
         self.page.locator(".assays").get_by_role("button", name=re.compile(f"^{assay}", re.I)).click()
         self.press("Create")
         self.sees(f"{assay.capitalize()}: ")
         return Path(self.sees("Saved as you work").partition(", in ")[2])
 
     def reopens(self, folder):
-        self.press("Experiments")
+        self.goes_home()
         self.press("Open a folder")
         self.browses(folder)
         expect(self.page.locator(".top .name")).to_have_text(folder.name)
