@@ -128,8 +128,8 @@ CASES = [
     Case(
         "train morphology_cnn",
         "usual",
-        "2,500 pictures, 2 epochs",
-        {"data.path": "2500_pictures", "trainer.max_epochs": 2},
+        "2,500 pictures, 20 epochs, without the refit",
+        {"data.path": "2500_pictures", "trainer.max_epochs": 20, "refit": False},
         _script("a Lightning script", "lightning_pictures", "2500_pictures"),
     ),
     Case("train few_shot", "small", "150 pictures", {"data.path": "150_pictures"}),
@@ -138,6 +138,16 @@ CASES = [
         for model in ("logistic", "svm", "random_forest")
         for case in _on_cells(f"crossval {model}", 20_000, ("a scikit-learn script", f"{model}_folds"))
         if model == "logistic" or case.size == "small"  # the others' scripts would take many minutes
+    ),
+    *(
+        Case(
+            f"crossval {model}",
+            "usual",
+            "1,000 cells, beside equal work",
+            {"data.path": "1000_cells.csv"},
+            _script("a script with intervals and plots", f"{model}_study", "1000_cells.csv"),
+        )
+        for model in ("logistic", "svm", "random_forest")
     ),
     Case("crossval logistic", "usual", "20,000 cells, regression", _REGRESSION),
     *_on_cells("sweep logistic", 20_000, **{"sweep.trials": 2}),

@@ -7,6 +7,7 @@ Each imports what it needs itself, since its start-up is timed as ours is.
 
 import sys
 from pathlib import Path
+from typing import Any
 
 
 def lightning_loop(table: Path, output: Path) -> None:
@@ -34,7 +35,7 @@ def lightning_pictures(folder: Path, output: Path) -> None:
     pictures = np.array([tifffile.imread(path) for path in paths], "f4")
     classes, labels = np.unique([path.relative_to(folder).parts[0] for path in paths], return_inverse=True)
     network = MorphologyCnn(list(pictures.shape[1:]), len(classes), pooled_layers=(0, 1, 2), pool_first=True)
-    fit_plainly(network, (pictures - pictures.mean()) / pictures.std(), labels, 2, 64, output)
+    fit_plainly(network, (pictures - pictures.mean()) / pictures.std(), labels, 20, 64, output)
 
 
 def logistic_folds(table: Path, output: Path) -> None:
@@ -69,6 +70,66 @@ def _predict_folds(estimator: object, table: Path, output: Path) -> None:
             model, features, cells["label"], groups=cells["run"], cv=folds
         )
     cells[["label", "by_run", "at_random"]].to_csv(output)
+
+
+def logistic_study(table: Path, output: Path) -> None:
+    from sklearn.linear_model import LogisticRegression
+
+    _study_folds(LogisticRegression(), table, output)
+
+
+def svm_study(table: Path, output: Path) -> None:
+    from sklearn import base, calibration, model_selection, svm
+
+    class SearchedSvm(base.ClassifierMixin, base.BaseEstimator):
+        """Only the best of the nine settings is calibrated, as ours is."""
+
+        def fit(self, features: Any, labels: Any) -> Any:
+            grid = {"C": [1, 10, 100], "gamma": [0.01, "scale", 1]}
+            search = model_selection.GridSearchCV(svm.SVC(), grid, cv=3, refit=False).fit(features, labels)
+            best = calibration.CalibratedClassifierCV(svm.SVC(**search.best_params_), cv=3, ensemble=False)
+            self.best_ = best.fit(features, labels)
+            self.classes_ = best.classes_
+            return self
+
+        def predict_proba(self, features: Any) -> Any:
+            return self.best_.predict_proba(features)
+
+    _study_folds(SearchedSvm(), table, output)
+
+
+def random_forest_study(table: Path, output: Path) -> None:
+    from sklearn.ensemble import RandomForestClassifier
+
+    _study_folds(RandomForestClassifier(200, min_samples_leaf=5), table, output)
+
+
+def _study_folds(estimator: object, table: Path, output: Path) -> None:
+    """What crossval does: both kinds of folds, 1,000 bootstrap draws of the runs, and plots."""
+    import matplotlib.pyplot as plt
+    import numpy as np
+    import pandas as pd
+    from sklearn import metrics, model_selection, pipeline, preprocessing
+
+    cells, rng = pd.read_csv(table), np.random.default_rng(0)
+    model = pipeline.make_pipeline(preprocessing.StandardScaler(), estimator)
+    features, truth = cells.drop(columns=["label", "run"]), cells["label"].factorize()[0]
+    runs = list(cells.groupby("run").indices.values())
+    for folds in (5, model_selection.StratifiedGroupKFold()):
+        chances = model_selection.cross_val_predict(
+            model, features, truth, groups=cells["run"], cv=folds, method="predict_proba"
+        )
+        scores = []
+        for _ in range(1000):
+            rows = np.concatenate([runs[at] for at in rng.integers(len(runs), size=len(runs))])
+            accuracy = metrics.balanced_accuracy_score(truth[rows], chances[rows].argmax(axis=1))
+            scores.append([accuracy, metrics.roc_auc_score(truth[rows], chances[rows], multi_class="ovr")])
+        print(np.quantile(scores, [0.025, 0.975], axis=0))
+    figure, (left, right) = plt.subplots(1, 2)
+    metrics.ConfusionMatrixDisplay.from_predictions(truth, chances.argmax(axis=1), ax=left)
+    for place, column in enumerate(chances.T):
+        metrics.RocCurveDisplay.from_predictions(truth == place, column, ax=right)
+    figure.savefig(output)
 
 
 def scipy_tests(table: Path, output: Path) -> None:
