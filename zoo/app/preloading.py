@@ -14,6 +14,7 @@ from zoo.assays.base import assay_names, find_assay
 from zoo.assays.viewing import find_viewer
 
 Step = Callable[[], object]
+RANKED_IN_A_STEP = 250
 _importing = threading.Lock()
 """Two threads that enter one library by different modules can each wait for the other."""
 
@@ -67,13 +68,15 @@ def _load_figures() -> None:
 
 
 def _list_phenotyping(experiment: Experiment) -> Iterator[Step]:
+    from zoo.app.phenotyping.gallery import MOST_RANKED, UNSURE, offer_cells
     from zoo.app.phenotyping.scoring import draw_scores
     from zoo.app.phenotyping.sorting import open_sorting, prepare_sorting
 
-    def learn() -> None:
-        if sorting := open_sorting(experiment):
-            sorting.learner.learn(sorting.list_sorted())
+    def rank(count: int) -> None:
+        """The model measures each cell only once."""
+        if (sorting := open_sorting(experiment)) and sorting.list_sorted():
+            offer_cells(sorting, UNSURE, sorting.cells.find_rows()[:count])
 
     yield partial(prepare_sorting, experiment)
     yield lambda: (sorting := open_sorting(experiment)) and draw_scores(sorting)
-    yield learn
+    yield from (partial(rank, count) for count in range(0, MOST_RANKED + 1, RANKED_IN_A_STEP))

@@ -143,7 +143,7 @@ VIEWER = Viewer(
         {"truth": "{folder}/truth.csv"},
     ),
     plotted=("nuclei", "area_px", "mean_intensity_c1"),
-    compared=("counts", {"value": "count"}),
+    compared=("counts", {"value": "count", "by": "treatment"}),
     first=("channel", "pixel_size_um", "z_step_um", "segmenter", "min_area_px", "exclude_border"),
     models={"segmenter": ("unet.nuclei", "unet.histology", THRESHOLD), "refine": ("sam2.tiny",)},
     plate=PlateViewer({"counts": "Fields", "nuclei": "Cells"}, "zoo.assays.nuclei.plate_report", "readout"),
