@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 import zoo
 from zoo.app import painting, plot_axes
-from zoo.app.comparing import list_groups, list_treatments
+from zoo.app.comparing import choose_comparison, list_groups, list_treatments
 from zoo.app.document import Document
 from zoo.app.experiment import ANALYSED, ANALYSIS, RESULTS, Experiment
 from zoo.app.gating import Gating, remove_rule, spell_name
@@ -253,6 +253,9 @@ def test_a_plate_is_listed_by_treatment_and_not_by_its_folder():
     assert list_treatments(table) == {"A1": "DMSO", "A2": "drug 0.3704 µM"}
     assert list_groups(Document("nuclei"), table) == {"A1": {}, "A2": {}}
     assert list_groups(Document("nuclei"), table.drop("treatment"))["A1"] == {"label": "images"}
+    series = table.with_columns(treatment=pl.lit("drug"), dose=pl.Series([1.0, 3.0]))
+    chosen = [choose_comparison(Document("nuclei"), {"counts": own})[1] for own in (table, series)]
+    assert [own.get("by") for own in chosen] == ["treatment", None]
 
 
 def test_wells_find_their_plate(tmp_path):

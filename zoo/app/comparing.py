@@ -38,6 +38,8 @@ def choose_comparison(document: Document, tables: Tables) -> tuple[str, dict[str
         raise UserError("No table of these results has numbers to compare.")
     name = min(names, key=lambda name: (name != usual, "file" not in tables[name], len(tables[name])))
     filled = [column.name for column in tables[name] if column.count() and name == usual]
+    if {"treatment", "dose"} <= set(filled) and _has_dose_series(tables[name]):
+        filled.remove("treatment")  # to pool its doses is for the user to choose
     settings = {key: column for key, column in defaults.items() if column in filled} | document.comparison
     if "value" not in settings and (plotted := viewer.plotted[2]) in filled:
         settings["value"] = plotted
@@ -46,6 +48,10 @@ def choose_comparison(document: Document, tables: Tables) -> tuple[str, dict[str
         colours = [column for column, axis in axes.items() if axis.scale != LINEAR]
         settings["value"] = choose_columns(tables[name], colours, axes)[0]
     return name, settings
+
+
+def _has_dose_series(table: pl.DataFrame) -> bool:
+    return table.select("treatment", "dose").drop_nulls().unique()["treatment"].is_duplicated().any()
 
 
 def list_groups(document: Document, table: pl.DataFrame) -> dict[str, dict[str, str]]:
