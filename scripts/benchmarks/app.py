@@ -42,8 +42,11 @@ NOTE_CHANGES = """() => {
     if (!window.times) {
         const note = () => (times.changed = performance.now());
         const acts = () => (times.acted = note());
-        new MutationObserver(note).observe(document.querySelector(".screen"), {
-            subtree: true, childList: true, attributes: true, characterData: true });
+        // Vue sets some attributes again to what they were.
+        const isNew = ({ attributeName: name, target, oldValue }) =>
+            !name || target.getAttribute(name) !== oldValue;
+        new MutationObserver((all) => all.some(isNew) && note()).observe(document.querySelector(".screen"), {
+            subtree: true, childList: true, attributeOldValue: true, characterData: true });
         for (const kind of ["pointerdown", "pointermove"]) document.addEventListener(kind, acts, true);
         document.addEventListener("load", note, true);  // of a picture, or the report's frame
     }
