@@ -19,6 +19,10 @@ from zoo.stats.splits import Split, draw_folds, fewest_groups, hold_out
 GROUPS_TO_TUNE = 3
 AMPLE_GROUPS, AMPLE_SAMPLES = 10, 200
 NO_FOLD = -1
+RANDOM_VALIDATION = (
+    f"A class has under {GROUPS_TO_TUNE} groups to train on, so the probabilities are calibrated on samples "
+    "held out at random. On a new group they may be too confident."
+)
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,13 @@ class Splitter:
             ordered = self._in_order(available)
             validation = self._draw_validation(ordered, self.groups_of(ordered, by_group), share, self.seed)
         return Split(np.setdiff1d(available, validation), validation, by_group, tuple(notes))
+
+    def draw_to_calibrate(self, available: np.ndarray, by_group: bool) -> Split:
+        """As ``draw``, but at random where there are too few groups to hold one out."""
+        split = self.draw(available, by_group)
+        if len(split.validation) or not len((at_random := self.draw(available, False)).validation):
+            return split
+        return at_random._replace(by_group=by_group, notes=(RANDOM_VALIDATION,))
 
     def count_groups(self, positions: np.ndarray, by_group: bool) -> int:
         """Among the samples at ``positions``, in the class that has fewest."""

@@ -23,10 +23,10 @@ def draw_cells(count, seed, radius=5.0, level=200.0, background=100.0, noise=4.0
     return (background + level * levels * discs + rng.normal(0, noise, discs.shape)).astype("f4")
 
 
-def write_classes(folder, **classes):
+def write_classes(folder, runs=8, **classes):
     for label, cells in classes.items():
         for number, cell in enumerate(cells):
-            (run := folder / label / f"run{number % 8}").mkdir(parents=True, exist_ok=True)
+            (run := folder / label / f"run{number % runs}").mkdir(parents=True, exist_ok=True)
             tifffile.imwrite(run / f"{number}.tif", cell, photometric="minisblack")
     return str(folder)
 
@@ -82,6 +82,19 @@ def test_classes_that_differ_in_a_markers_level_alone_are_learnt_and_the_card_sa
     assert result.metrics["accuracy"] > 0.9
     assert zoo.load(result.checkpoint).spec.task["intensities"] == ["above_background"]
     assert "absolute level above the background is kept" in (result.checkpoint / "README.md").read_text()
+
+
+def test_with_two_runs_a_class_it_is_calibrated_on_random_cells_and_says_so(tmp_path):
+    path = write_classes(
+        tmp_path / "cells", runs=2, large=draw_cells(40, 0, radius=7), small=draw_cells(40, 1)
+    )
+    settings = QUICK | {"data.path": path, "refit": False, "trainer.max_epochs": 2}
+    result = zoo.train("morphology_cnn", settings, tmp_path / "out")
+    runs = dict(result.tables["splits"].group_by("subset").agg("group").rows())
+    assert set(runs["validation"]) <= set(runs["train"])
+    assert not set(runs["test"]) & set(runs["train"])
+    assert "temperature" in zoo.load(result.checkpoint).spec.task
+    assert "held out at random" in (result.checkpoint / "README.md").read_text("utf-8")
 
 
 def stain(**marker):

@@ -136,9 +136,13 @@ class Experiment:
 
     def draw_split(self, available: np.ndarray, by_group: bool) -> Split:
         """Only a network holds out validation samples."""
-        if self.is_network:
-            return self.splitter.draw(available, by_group)
-        return Split(available, by_group=by_group)
+        if not self.is_network:
+            return Split(available, by_group=by_group)
+        from zoo.datamodules.images import ImageData
+
+        if self.kind == "classification" and isinstance(self.data, ImageData):
+            return self.splitter.draw_to_calibrate(available, by_group)
+        return self.splitter.draw(available, by_group)
 
     def choose_refit_samples(self, scored_with: np.ndarray) -> np.ndarray | None:
         """The positions that the checkpoint learns from, or None to save the model of ``scored_with``."""
