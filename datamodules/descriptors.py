@@ -8,6 +8,7 @@ import numpy as np
 from zoo.datamodules.images import ImageData
 from zoo.errors import UserError
 from zoo.io.lazy import spread_evenly
+from zoo.pretrained.embedded_descriptors import EmbeddedDescriptorEncoder
 from zoo.processing.encoders.descriptors import CELLS_TO_CHOOSE_ON, DescriptorEncoder
 from zoo.processing.encoders.images import ImageEncoder
 from zoo.processing.intensities import find_phase_channels
@@ -19,6 +20,7 @@ class DescriptorData(ImageData):
     """conf/data/descriptors.yaml describes its settings."""
 
     intensity: Literal["auto", "relative", "above_background"] = "auto"
+    backbone: str | None = None
     _views: dict[int, np.ndarray] = field(default_factory=dict, init=False)
 
     def read(self) -> Samples:
@@ -31,6 +33,8 @@ class DescriptorData(ImageData):
                 self.encoder, samples.take(samples.usable).inputs, self.size_px
             )
             given = replace(encoder, measures_level=self.intensity != "relative")
+            if self.backbone:
+                given = EmbeddedDescriptorEncoder.extending(given, self.backbone)
         self.encoder = given or self.encoder
         return samples
 

@@ -1,10 +1,13 @@
 """Learning from a few labelled cells."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.ndimage import gaussian_filter
 
 import zoo
+from tests import tiny
 from tests.cells import draw_cell, draw_cells, write_cells
 from zoo.models.few_shot import FewShotClassifier
 from zoo.processing.encoders.descriptors import DescriptorEncoder
@@ -61,6 +64,33 @@ def test_a_markers_level_is_kept_where_it_is_the_measurement(tmp_path):
     model = train(tmp_path, images[::2], labels[::2])
     assert accuracy(model, images[1::2], labels[1::2]) == 1
     assert "absolute level" in model.checkpoint.folder.joinpath("README.md").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_a_named_backbone_votes_and_must_still_be_the_same(tmp_path):
+    backbone = tiny.write_backbone(tmp_path / "backbone")
+    model = train(tmp_path, *draw_cells(6, 0), **{"model.backbone": str(backbone)})
+    images, labels = draw_cells(5, 1)
+    assert accuracy(model, 1.25 * images + 50, labels) >= 0.9
+    assert model.encoder(images)[:, model.encoder.embedding].shape == zoo.load(backbone).embed(images).shape
+    assert "of the vote" in model.checkpoint.folder.joinpath("README.md").read_text("utf-8")
+    for changes, problem in (
+        ({"backbone_sha256": "0"}, "has changed"),
+        ({"backbone": str(tmp_path / "moved")}, "is gone"),
+        ({"backbone": "timm/test_resnet.r160_in1k"}, "not on this computer"),
+    ):
+        with pytest.raises(zoo.UserError, match=problem):
+            replace(model.encoder, **changes)(images)
+
+
+@pytest.mark.parametrize("embedding_tells", [True, False])
+def test_an_embedding_gets_the_vote_that_it_earns(embedding_tells):
+    rng, labels = np.random.default_rng(0), np.arange(240) % 3
+    values = rng.normal(size=(240, 40))
+    values[:, 20 * embedding_tells + np.arange(3)] += 3 * np.eye(3)[labels]
+    fitted = FewShotClassifier().fit(values[:90], labels[:90], embedding=range(20, 40))
+    assert fitted.shares_[-1] > 0.6 if embedding_tells else fitted.shares_[-1] < 0.2
+    assert (fitted.predict(values[90:]) == labels[90:]).mean() > 0.85
 
 
 @pytest.mark.parametrize(("level", "side", "channels"), [(300, 24, 1), (-300, 150, 5)])

@@ -1,7 +1,8 @@
 """A classifier for few labelled cells and many descriptors.
 
 Regularised linear discriminant analysis (Friedman 1989) and kernel ridge regression vote. Both trust each
-descriptor as far as it parts the classes by itself, which is about all that few cells can tell.
+descriptor as far as it parts the classes by itself, which is about all that few cells can tell. A frozen
+network's embedding, if there is one, votes through a discriminant of its own.
 """
 
 from collections.abc import Sequence
@@ -19,8 +20,10 @@ SATURATION_SD = 2.0
 MOST_DESCRIPTORS, MOST_LANDMARKS = 512, 400
 KERNEL_GAMMA, KERNEL_RIDGE = 0.4, 0.05
 FOLDS = 10
-EVENNESS = 1.0
+EVENNESS = 2.0
 """Draws the voters' weights together, as far as few cells leave them open."""
+SHARPENING = 1.1
+"""The final model learns from more cells than any fold's, so it is right more often than they suggest."""
 LEAST_GAIN = 0.04
 """In held-out balanced accuracy, for which the optional descriptors are used."""
 
@@ -34,6 +37,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
     Attributes:
         held_out_: For each training cell, the probabilities from a model that saw none of its group.
         uses_optional_: Whether the optional descriptors are used.
+        shares_: Of the vote: the kernel's, the discriminant's, and the embedding's if there is one.
     """
 
     coef_: np.ndarray
@@ -49,6 +53,7 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         labels: np.ndarray,
         groups: np.ndarray | None = None,
         optional: Sequence[int] = (),
+        embedding: Sequence[int] = (),
     ) -> Self:
         """Fit, choose and calibrate, by cross-validation within these cells.
 
@@ -57,11 +62,14 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
             labels: Each cell's class.
             groups: What the folds keep together, if every class has two.
             optional: The descriptors that are left out unless the folds do clearly better with them.
+            embedding: The descriptors that are a network's embedding.
         """
         views = views.reshape(len(views), -1, views.shape[-1]).astype(np.float64)
         self.classes_, labels = np.unique_inverse(labels)
         folds = _draw_inner_folds(labels, groups)
-        usable = ~np.isin(np.arange(views.shape[2]), optional)
+        places = np.arange(views.shape[2])
+        self.blocks_ = [np.setdiff1d(places, embedding), *([np.array(embedding)] if len(embedding) else [])]
+        usable = ~np.isin(places, optional)
         votes, self.uses_optional_ = self._vote_held_out(views, labels, folds, usable), False
         if len(optional):
             fuller = self._vote_held_out(views, labels, folds, np.ones_like(usable))
@@ -69,9 +77,13 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
                 votes, usable, self.uses_optional_ = fuller, np.ones_like(usable), True
         weights = _calibrate(votes, labels)
         self.held_out_ = softmax(np.tensordot(weights, votes, 1), axis=1)
+        strengths = weights * votes.std(axis=(1, 2)) + 1e-12
+        self.shares_ = strengths / strengths.sum()
         self._solve(views, labels, usable)
-        self.coef_, self.intercept_ = weights[0] * self.coef_, weights[0] * self.intercept_
-        self.dual_coef_ = weights[1] * self.dual_coef_
+        weights *= SHARPENING
+        self.dual_coef_ *= weights[0]
+        self.coef_ *= weights[1:, None, None]
+        self.intercept_ *= weights[1:, None, None]
         return self
 
     def transform(self, inputs: np.ndarray) -> np.ndarray:
@@ -88,15 +100,15 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         return self.predict_proba(inputs), self.transform(inputs)
 
     def _vote(self, inputs: np.ndarray) -> np.ndarray:
-        """(2, cells, classes): the discriminant's scores, and the kernel's."""
+        """(voters, cells, classes): the kernel's scores, and each discriminant's."""
         scores = self.transform(inputs)
         nearness = np.exp(-squared_distances(scores * self.metric_, self.landmarks_))
-        return np.stack([scores @ self.coef_ + self.intercept_, nearness @ self.dual_coef_])
+        return np.stack([nearness @ self.dual_coef_, *(scores @ self.coef_ + self.intercept_)])
 
     def _vote_held_out(
         self, views: np.ndarray, labels: np.ndarray, folds: np.ndarray, usable: np.ndarray
     ) -> np.ndarray:
-        votes = np.zeros((2, len(labels), len(self.classes_)))
+        votes = np.zeros((1 + len(self.blocks_), len(labels), len(self.classes_)))
         for is_held in (folds == fold for fold in np.unique(folds)):
             if len(np.unique(labels[~is_held])) == len(self.classes_):
                 self._solve(views[~is_held], labels[~is_held], usable)
@@ -111,16 +123,17 @@ class FewShotClassifier(ClassifierMixin, BaseEstimator):
         residuals = (scores - means[labels, None]).reshape(-1, len(usable))
         variances = residuals.var(axis=0) + 1e-3
         relevance = means.var(axis=0) / variances + 1e-9  # Fisher's score
-        best = np.argsort(-relevance, kind="stable")[:MOST_DESCRIPTORS]
 
-        penalties = self.alpha * variances[best] * relevance[best].mean() / relevance[best]
-        scatter = residuals[:, best].T @ residuals[:, best] / len(residuals) + np.diag(penalties)
-        self.coef_ = np.zeros_like(means.T)
-        self.coef_[best] = np.linalg.solve(scatter, (means - means.mean(axis=0)).T[best])
-        self.intercept_ = -((means + means.mean(axis=0)).T * self.coef_).sum(axis=0) / 2
+        self.coef_ = np.zeros((len(self.blocks_), *means.T.shape))
+        for coef, block in zip(self.coef_, self.blocks_, strict=True):
+            best = block[np.argsort(-relevance[block], kind="stable")[:MOST_DESCRIPTORS]]
+            penalties = self.alpha * variances[best] * relevance[best].mean() / relevance[best]
+            scatter = residuals[:, best].T @ residuals[:, best] / len(residuals) + np.diag(penalties)
+            coef[best] = np.linalg.solve(scatter, (means - means.mean(axis=0)).T[best])
+        self.intercept_ = -((means + means.mean(axis=0)).T * self.coef_).sum(axis=1, keepdims=True) / 2
 
-        shares = relevance**1.5 / (relevance**1.5).sum()
-        self.metric_ = SATURATION_SD * np.sqrt(KERNEL_GAMMA * shares)
+        emphasis = relevance**1.5 * np.isin(np.arange(len(usable)), self.blocks_[0])
+        self.metric_ = SATURATION_SD * np.sqrt(KERNEL_GAMMA * emphasis / emphasis.sum())
         self._solve_kernel(scores * self.metric_, labels)
 
     def _solve_kernel(self, points: np.ndarray, labels: np.ndarray) -> None:
@@ -144,17 +157,17 @@ def _draw_inner_folds(labels: np.ndarray, groups: np.ndarray | None) -> np.ndarr
 
 
 def _calibrate(votes: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The two voters' weights under which their held-out votes are likeliest. They set the temperature."""
+    """The voters' weights under which their held-out votes are likeliest. They set the temperature."""
     # Platt's targets. A few cells that are all right would otherwise make the model certain.
     targets = (len(labels) * np.eye(votes.shape[2])[labels] + 1 / votes.shape[2]) / (len(labels) + 1)
     targets *= balancing_weights(labels, None, 1)[:, None]
-    spreads = votes.std(axis=(1, 2)) + 1e-9 if votes.any() else np.array([np.inf, 1])
+    spreads = votes.std(axis=(1, 2)) + 1e-9 if votes.any() else np.r_[1, np.full(len(votes) - 1, np.inf)]
 
     def measure_loss(weights: np.ndarray) -> float:
         likelihood = (targets * log_softmax(np.tensordot(weights / spreads, votes, 1), axis=1)).sum()
-        return float(EVENNESS * (weights[0] - weights[1]) ** 2 - likelihood)
+        return float(EVENNESS * np.square(weights - weights.mean()).sum() - likelihood)
 
-    return minimize(measure_loss, np.ones(2), bounds=[(0.01, 5)] * 2).x / spreads
+    return minimize(measure_loss, np.ones(len(votes)), bounds=[(0.01, 5)] * len(votes)).x / spreads
 
 
 def _is_clearly_better(votes: np.ndarray, others: np.ndarray, labels: np.ndarray) -> bool:

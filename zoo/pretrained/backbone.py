@@ -38,7 +38,8 @@ class Backbone:
 
     def __init__(self, source: PathLike, device: str = "cpu") -> None:
         self.name, self.device = str(source), device
-        network, side = _create_network(source)
+        architecture, self.weights = find_weights(source)
+        network, side = _create_network(architecture, self.weights)
         self.encoder = replace(ENCODER, size_px=[side, side])
         try:
             self.module = network.eval().to(device)
@@ -92,19 +93,33 @@ def names_backbone(source: PathLike) -> bool:
     return is_backbone(source) or (not is_other and str(source) in _list_pretrained())
 
 
-def _create_network(source: PathLike) -> tuple[Any, int]:
-    """With the side of the pictures that it takes."""
+def find_weights(source: PathLike, downloads: bool = True) -> tuple[str, Path]:
+    """The name of a backbone's architecture, and its file of weights."""
     import timm
-    import torch
 
     folder, name = Path(source).expanduser(), str(source).removeprefix(TIMM_PREFIX)
     if is_local := folder.is_dir():
         name = str(json.loads((folder / CONFIG).read_bytes())["architecture"])
     if not timm.is_model(name) or not (is_local or name in _list_pretrained()):
         raise UserError(f"timm has no pretrained model '{name}'. {nearest(name, _list_pretrained())}")
+    if is_local:
+        return name, folder / WEIGHTS
+    published = HubModel(name, timm.get_pretrained_cfg(name).hf_hub_id)
+    if not (downloads or published.find_weights()):
+        raise UserError(
+            f"The weights of {name} are not on this computer.",
+            remedy=f'Download them once, with zoo.load("{TIMM_PREFIX}{name}") or `cytozoo embed`.',
+        )
+    return name, published.fetch_weights()
+
+
+def _create_network(name: str, weights: Path) -> tuple[Any, int]:
+    """With the side of the pictures that it takes."""
+    import timm
+    import torch
+
     config = timm.get_pretrained_cfg(name)
     # Named outright, since timm would otherwise fall back on a pickle.
-    weights = folder / WEIGHTS if is_local else HubModel(name, config.hf_hub_id).fetch_weights()
     overlay = {"file": str(weights), "custom_load": False}
     create = partial(timm.create_model, name, True, pretrained_cfg_overlay=overlay, num_classes=0)
     is_fixed = getattr(config, "fixed_input_size", False)

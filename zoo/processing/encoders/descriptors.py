@@ -18,6 +18,7 @@ LARGEST_SIDE_PX = 96
 CELLS_PER_CHUNK = 64
 CELLS_TO_CHOOSE_ON = 48
 VIEWS = 4
+EMBEDDING = "embedding"
 
 
 @dataclass
@@ -44,13 +45,17 @@ class DescriptorEncoder(ImageEncoder):
 
     @cached_property
     def channels(self) -> list[str]:
-        blank = np.zeros((1, self.n_channels, 8, 8), np.float32)
-        return name_descriptors(take_close_ups(blank, 0, 1), self._families)
+        return self._name_descriptors()
 
     @property
     def levels(self) -> list[int]:
         """The places of the descriptors that change with the gain."""
         return [place for place, name in enumerate(self.channels) if name.startswith(LEVEL)]
+
+    @property
+    def embedding(self) -> list[int]:
+        """The places of those that a network gives."""
+        return [place for place, name in enumerate(self.channels) if name.startswith(EMBEDDING)]
 
     def __call__(self, inputs: Inputs) -> np.ndarray:
         chunks = [inputs[start : start + CELLS_PER_CHUNK] for start in range(0, len(inputs), CELLS_PER_CHUNK)]
@@ -80,6 +85,10 @@ class DescriptorEncoder(ImageEncoder):
     @property
     def _families(self) -> list[str]:
         return [family for family in FAMILIES if self.measures_level or family != LEVEL]
+
+    def _name_descriptors(self) -> list[str]:
+        blank = np.zeros((1, self.n_channels, 8, 8), np.float32)
+        return name_descriptors(take_close_ups(blank, 0, 1), self._families)
 
     def _measure(self, fields: np.ndarray) -> np.ndarray:
         cells = take_close_ups(fields, self.outlined_channel, self.outlined_sign)

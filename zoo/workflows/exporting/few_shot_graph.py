@@ -29,7 +29,7 @@ cytozoo (float[batch, {width}] input)
 
 
 def convert_few_shot(model: FewShotClassifier, opset: int) -> onnx.ModelProto:
-    width, classes = model.coef_.shape
+    _, width, classes = model.coef_.shape
     graph = onnx.parser.parse_model(
         GRAPH.format(opset=opset, width=width, classes=classes, embedding=EMBEDDING)
     )
@@ -40,8 +40,8 @@ def convert_few_shot(model: FewShotClassifier, opset: int) -> onnx.ModelProto:
         "landmarks": 2 * (model.landmarks_ * model.metric_).T,
         "landmark_norms": (model.landmarks_**2).sum(axis=1),
         "dual_coef": model.dual_coef_,
-        "coef": model.coef_,
-        "intercept": model.intercept_,
+        "coef": model.coef_.sum(axis=0),
+        "intercept": model.intercept_.sum(axis=0),
     }
     graph.graph.initializer.extend(
         onnx.numpy_helper.from_array(values.astype(np.float32), name) for name, values in constants.items()

@@ -24,7 +24,7 @@ from zoo.workflows.training.config import Config
 from zoo.workflows.training.few_shot import fit_few_shot
 from zoo.workflows.training.grid_search import search_grid
 
-OWN_SETTINGS = ("asinh", "most_samples")
+OWN_SETTINGS = ("asinh", "backbone", "most_samples")
 """Of ``model``, but not handed to the estimator."""
 
 

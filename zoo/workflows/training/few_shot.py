@@ -32,7 +32,10 @@ def fit_few_shot(
             "few_shot learns from pictures of cells.", setting="data", remedy="Use data=descriptors."
         )
     is_forced = data.intensity == "above_background" or (data.intensity == "auto" and data.holds_phase(train))
-    model.fit(data.encode_views(train), data.labels[train], groups, [] if is_forced else data.encoder.levels)
+    optional, embedding = [] if is_forced else data.encoder.levels, data.encoder.embedding
+    model.fit(data.encode_views(train), data.labels[train], groups, optional, embedding)
+    if embedding:
+        notes.append(f"Inner validation gave the backbone {model.shares_[-1]:.0%} of the vote.")
     if is_forced or model.uses_optional_:
         notes.append(LEVEL_NOTE)
     return model
