@@ -95,6 +95,9 @@ def svm_study(table: Path, output: Path) -> None:
         def predict_proba(self, features: Any) -> Any:
             return self.best_.predict_proba(features)
 
+        def predict(self, features: Any) -> Any:
+            return self.best_.predict(features)
+
     _study_folds(SearchedSvm(), table, output)
 
 
