@@ -47,3 +47,11 @@ def test_a_stored_detector_flags_what_leaves_the_training_samples_subspace(count
     assert detector.flag(new).mean() <= 0.05
     assert detector.flag(rng.permuted(new, axis=1)).all()
     assert detector.flag(np.full((1, 60), np.nan)).all()
+
+
+def test_rounding_flags_nothing_where_descriptors_repeat_each_other():
+    rng = np.random.default_rng(0)
+    embeddings = rng.normal(size=(400, 2)) @ rng.normal(size=(2, 12))
+    detector = NoveltyDetector.fit(embeddings)
+    assert detector.flag(embeddings + rng.normal(0, 2e-3, embeddings.shape)).mean() <= 0.05
+    assert detector.flag(embeddings + rng.normal(0, 0.2, embeddings.shape)).all()

@@ -21,6 +21,7 @@ def describe_appearance(images: np.ndarray) -> np.ndarray:
 
     A network learns to overlook what does not tell its classes apart, so its embedding lacks much of this.
     """
+    images = np.ascontiguousarray(images)  # in other layouts, float32 sums lose the digits that arctanh needs
     centred = images - images.mean(axis=(2, 3), keepdims=True)
     scores = centred / (np.sqrt(_covary(centred, centred))[..., None, None] + 1e-12)
     squares = np.square(scores)

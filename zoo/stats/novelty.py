@@ -13,6 +13,8 @@ from zoo.io.lazy import spread_evenly
 
 MOST_COMPONENTS, MOST_SAMPLES, FOLDS = 32, 1000, 4
 ORDINARY_SHARE = 0.99
+LEAST_VARIANCE = 1e-4
+"""Of standardised embeddings. Below it, the rounding of float32 would flag samples."""
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ class NoveltyDetector:
         _, singular, axes = np.linalg.svd((embeddings - centre) / scale, full_matrices=False)
         variances, kept = singular**2 / count, min(MOST_COMPONENTS, count // 4, width - 1)
         rest = variances[kept:].sum() / (width - kept)
-        return cls(centre, scale, axes[:kept], np.append(variances[:kept], rest).clip(min=1e-6))
+        return cls(centre, scale, axes[:kept], np.append(variances[:kept], rest).clip(LEAST_VARIANCE))
 
 
 def _pack(values: np.ndarray) -> str:
