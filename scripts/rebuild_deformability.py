@@ -54,12 +54,11 @@ RECIPES = {
         "morphology_cnn",
         "Tells simulated HL60 cells from simulated ones under cytochalasin D, by their mask in the cavity.",
         {
-            "data.simulated_cells": 6000,
+            "data.simulated_cells": 10_000,
             "trainer.max_epochs": 10,
             "optimizer.lr": 0.006,
             "model.pool_first": False,
             "model.pooled_layers": [0, 1, 3],
-            "split.validation": 0,
         },
     ),
 }

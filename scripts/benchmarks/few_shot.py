@@ -1,6 +1,6 @@
 """Measures the figures of docs/few_shot.md on the public data in $CYTOZOO_DATA.
 
-    python scripts/benchmarks/few_shot.py red_cells|jurkat|speed
+    python scripts/benchmarks/few_shot.py red_cells|jurkat|backbone|speed
 
 The method was designed on one half of each data set. Training cells are drawn from that half, and every
 score is of the other.
@@ -58,7 +58,12 @@ def copy_draw(root: Path, files: list[Path], each: int, seed: int, folder: Path)
 
 
 def score_draws(
-    root: Path, halves: tuple[list[Path], list[Path]], each: int, foreign: list[Path], scratch: Path
+    root: Path,
+    halves: tuple[list[Path], list[Path]],
+    each: int,
+    foreign: list[Path],
+    scratch: Path,
+    backbone: str | None = None,
 ) -> None:
     images = np.stack([read_cell(file) for file in halves[1]]).astype(np.float32)
     labels, rng = [file.relative_to(root).parts[0] for file in halves[1]], np.random.default_rng(0)
@@ -83,7 +88,8 @@ def score_draws(
     rows = []
     for seed in range(DRAWS):
         settings = {"data.path": copy_draw(root, halves[0], each, seed, scratch / f"{seed}"), "split.test": 0}
-        model = zoo.load(zoo.train("few_shot", settings, scratch / f"model{seed}").checkpoint)
+        trained = zoo.train("few_shot", settings | {"model.backbone": backbone}, scratch / f"model{seed}")
+        model = zoo.load(trained.checkpoint)
         tables = {name: model.predict(pictures) for name, pictures in (days | odd).items()}
         truth = np.searchsorted(model.classes, labels)
         rows.append(
@@ -106,6 +112,11 @@ def jurkat(scratch: Path) -> None:
     score_draws(JURKAT, halve_jurkat(), 50, halve_red_cells()[1], scratch)
 
 
+def backbone(scratch: Path) -> None:
+    """The red cells, with a frozen network as a voter. It is downloaded."""
+    score_draws(RED_CELLS, halve_red_cells(), 20, halve_jurkat()[1], scratch, "timm/convnext_atto.d2_in1k")
+
+
 def speed(scratch: Path) -> None:
     for root, (train, test), each in ((RED_CELLS, halve_red_cells(), 20), (JURKAT, halve_jurkat(), 50)):
         cells, output = copy_draw(root, train, each, 0, scratch / root.name), scratch / f"{root.name}_model"
@@ -118,5 +129,5 @@ def speed(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    for benchmark, scratch in chosen(red_cells, jurkat, speed, names=sys.argv[1:]):
+    for benchmark, scratch in chosen(red_cells, jurkat, backbone, speed, names=sys.argv[1:]):
         benchmark(scratch)

@@ -125,6 +125,14 @@ def test_intensities_for_other_channels_are_refused(tmp_path):
         zoo.train("morphology_cnn", {"data.path": path, "data.intensity": ["relative"] * 2}, tmp_path / "out")
 
 
+def test_the_shipped_classifier_of_masks_is_calibrated_and_flags_few_ordinary_cells():
+    model = zoo.load("morphology_cnn.hl60_sim")
+    cells = ImageData(path=None, seed=5, simulated_cells=200, encoder=model.encoder, reads_only=True).samples
+    assert model.spec.task["temperature"] != 1
+    assert "novelty" in model.spec.thresholds
+    assert model.table(cells)["out_of_range"].mean() <= 0.05
+
+
 def test_the_shipped_classifier_takes_a_brighter_day_and_refuses_shuffled_cells(real_data):
     model, files = zoo.load("morphology_cnn.jurkat"), sorted(real_data.glob("holography/jurkat/*/*.tif"))
     cells = np.array([model.encoder.read(file).inputs[0] for file in files[::40]], np.float32)
