@@ -37,7 +37,9 @@ IMAGE = photograph(LARGE | MIDDLING | TINY).astype(np.uint16)
 @pytest.fixture(scope="module")
 def folder():
     try:
-        return fetch_weights(NAME).parent
+        with pytest.MonkeyPatch.context() as patch:  # a longer wait in the environment overflows the client
+            patch.setattr("huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT", 600)
+            return fetch_weights(NAME).parent
     except zoo.UserError as error:
         pytest.skip(str(error))
 

@@ -84,7 +84,7 @@ def test_a_wrong_rule_is_explained(rules, words):
 
 
 def test_doses_are_shades_of_one_colour():
-    names = ["control", *(f"taxol {dose}" for dose in ("1 uM", "3 nM", *(f"{n}0 nM" for n in range(1, 9))))]
+    names = ["control", *(f"taxol {dose}" for dose in ("1 µM", "3 nM", *(f"{n}0 nM" for n in range(1, 9))))]
     colours = {name.strip(): colour for colour, name, _ in coloured_groups(pl.DataFrame({"x": names}), "x")}
     red = [int(colours[name][1:3], 16) for name in [*names[2:], names[1]]]
     assert red == sorted(red, reverse=True)
