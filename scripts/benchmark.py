@@ -1,6 +1,6 @@
 """Times every command, through the command line and through Python, with its peer beside it.
 
-    python scripts/benchmark.py                                 everything, in about 12 minutes
+    python scripts/benchmark.py                                 everything, in about 20 minutes
     python scripts/benchmark.py scatter compare --size small    the rows that have one of these names
     python scripts/benchmark.py --inputs DIR --write            keep the inputs, and update docs/speed.md
 

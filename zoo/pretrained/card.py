@@ -1,14 +1,19 @@
 """The model card, written from model.json alone."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from zoo.errors import listed
 from zoo.pretrained.checkpoint import Spec
-from zoo.processing.intensities import describe_intensities
 
 SIMULATED = "Trained on simulated data: its scores say nothing of real cells."
 NO_SCORES = "No data were held out, so this model has no scores."
+INTENSITY_WORDS = {
+    "relative": "normalised in each picture, so that gain and offset do not count",
+    "above_background": "the absolute level above the background is kept, as a measurement",
+    "absolute": "the absolute level is kept, as a measurement",
+}
 
 
 def model_card(spec: Spec) -> str:
@@ -73,6 +78,15 @@ def _write_foundation_card(spec: Spec) -> str:
     facts = {"Input": "input", "Training data": "source", "Licence": "licence", "Weights": "published"}
     lines = "".join(f"- **{name}:** {spec.training[key]}\n" for name, key in facts.items())
     return f"# {spec.name}\n\n{spec.description}\n\n{lines}"
+
+
+def describe_intensities(channels: Sequence[str], intensities: Sequence[str]) -> str:
+    """A sentence for each way in which some of the ``channels`` are treated."""
+    treated = {
+        way: [name for name, own in zip(channels, intensities, strict=True) if own == way]
+        for way in INTENSITY_WORDS
+    }
+    return " ".join(f"{', '.join(names)}: {INTENSITY_WORDS[way]}." for way, names in treated.items() if names)
 
 
 def escape_markdown(words: str) -> str:

@@ -1,6 +1,5 @@
 """Which of a picture's channels are normalised, and which keep a level that is the measurement."""
 
-from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -10,23 +9,10 @@ from zoo.processing.encoders.images import border_level
 from zoo.stats.splits import balancing_weights, fewest_groups
 
 Intensity = Literal["relative", "above_background", "absolute"]
-WORDS = {
-    "relative": "normalised in each picture, so that gain and offset do not count",
-    "above_background": "the absolute level above the background is kept, as a measurement",
-    "absolute": "the absolute level is kept, as a measurement",
-}
 CHANNEL_GAIN = 0.15
 """The logarithm of the gain by which one relative channel may drift from the others."""
 PHASE_PEAK_RAD = (1.5, 50)
 FOLDS = 10
-
-
-def describe_intensities(channels: Sequence[str], intensities: Sequence[str]) -> str:
-    """A sentence for each way in which some of the ``channels`` are treated."""
-    treated = {
-        way: [name for name, own in zip(channels, intensities, strict=True) if own == way] for way in WORDS
-    }
-    return " ".join(f"{', '.join(names)}: {WORDS[way]}." for way, names in treated.items() if names)
 
 
 def find_phase_channels(images: np.ndarray) -> np.ndarray:

@@ -6,10 +6,10 @@ import torch
 from zoo.datamodules.base import ZooDataModule
 from zoo.datamodules.images import ImageData
 from zoo.io.lazy import spread_evenly
+from zoo.pretrained.card import describe_intensities
 from zoo.pretrained.embeddings import APPEARANCE, NOVELTY, EmbeddingPredictor
 from zoo.pretrained.predictor import Predictor
 from zoo.processing.appearance import describe_appearance
-from zoo.processing.intensities import describe_intensities
 from zoo.stats.calibration import fit_temperature
 from zoo.stats.novelty import MOST_SAMPLES, NoveltyDetector
 from zoo.tasks.classification import Classification
