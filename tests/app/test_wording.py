@@ -45,6 +45,7 @@ def test_the_time_left_does_not_count_the_start_up():
     reports = [{"n": n, "total": 26, "initial": 0, "elapsed": (n > 0) * (3 + n / 2)} for n in range(27)]
     assert [estimate_time_left(reports[: n + 1], 0) for n in (0, 1, 3, 20)] == [None, None, 11.5, 3]
     assert estimate_time_left(reports[:4], 5) > 11.5
+    assert estimate_time_left([reports[0], reports[2]], 5) > 0  # two steps came in one report, and then none
     slow = [reports[0], reports[1] | {"elapsed": 600}]
     assert estimate_time_left(slow, 0) == 25 * 600
 

@@ -44,9 +44,9 @@ def estimate_time_left(reports: Sequence[Mapping[str, Any]], waited_s: float) ->
         steps = list(takewhile(lambda report: report["n"] > report["initial"], reversed(reports)))
         begun = dict(steps[-1] if steps else last)
     new, timed_s = last["n"] - begun["n"], last["elapsed"] - begun["elapsed"]
-    if new <= 0 or timed_s + waited_s < FEWEST_TIMED_S:
+    if last["n"] <= last["initial"] or timed_s + waited_s < FEWEST_TIMED_S:
         return None
-    each_s = max(timed_s / new, (timed_s + waited_s) / (new + 1))  # a slow step raises it as it lasts
+    each_s = max(timed_s / max(new, 1), (timed_s + waited_s) / (new + 1))  # a slow step raises it as it lasts
     return (last["total"] - last["n"]) * each_s - waited_s
 
 
