@@ -335,6 +335,19 @@ def test_headers_beside_the_images(instrument, name, text, channels):
     assert describe(plan().files[0]) == (channels, Calibration(0.5, 0.5, 2))
 
 
+@pytest.mark.parametrize(
+    ("instrument", "name", "text"),
+    [
+        ("InCell", "plate.xdce", '<ObjectiveCalibration pixel_width="0.3'),
+        ("Micro-Manager", "B7-Site_1/metadata.txt", '{"PixelSizeUm": 0.3'),
+    ],
+)
+def test_a_header_cut_within_a_number_gives_no_scale(instrument, name, text):
+    acquire(NAMES[instrument][0])
+    Path("in", name).write_text(text, "latin-1")
+    assert describe(plan().files[0])[1] == Calibration()
+
+
 def test_a_damaged_header_gives_no_scale():
     acquire(NAMES["Harmony"][0])
     Path("in/Index.xml").write_text(HARMONY[:400])
@@ -434,6 +447,21 @@ def test_ome_zarr_images_and_plates(version):
     zarr.open_array("in/p.zarr/B/03/1/0")[1] = discs(3)
     assert count().tables["counts"]["count"].to_list() == [5, 1, 3]
     assert json.loads(Path("out/run.json").read_bytes())["inputs"][0]["file"].endswith("alone.ome.zarr")
+
+
+@pytest.mark.parametrize(("version", "chunk"), [(2, "{}.0.1"), (3, "c/{}/0/1")])
+def test_a_lost_chunk_is_not_read_as_darkness(version, chunk):
+    pixels = np.full((2, 80, 120), 100, np.uint16)
+    write_zarr_image("in/a.zarr", version, pixels)
+    Path("in/a.zarr/0", chunk.format(1)).unlink()
+    with pytest.raises(UserError, match=r"a\.zarr .* a chunk of channel 2 is missing"):
+        read(*plan().files)
+    Path("in/a.zarr/0", chunk.format(0)).unlink()  # as between the tiles of a mosaic
+    read(*plan().files)
+    pixels[0, :70] = 0  # as without a background
+    write_zarr_image("sparse/a.zarr", version, pixels)
+    with open_stacks("sparse/a.zarr") as (stack,):
+        assert np.array_equal(stack.read()[:, 0], pixels)
 
 
 def test_an_ome_zarr_without_its_hidden_files_is_refused():

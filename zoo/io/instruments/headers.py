@@ -86,7 +86,7 @@ def read_incell(source: Source) -> Header:
     """The .xdce is searched as text, since its micro signs are not in the encoding that it declares."""
     text = "".join(map(_read_head, sorted(source.folder.glob("*.xdce"))[:1]))
     wanted = ("ObjectiveCalibration[^>]* pixel_width", "ObjectiveCalibration[^>]* pixel_height")
-    found = (re.search(rf'<{name}="([^"]+)', text) for name in (*wanted, "ZDimensionParameters[^>]* step"))
+    found = (re.search(rf'<{name}="([^"]+)"', text) for name in (*wanted, "ZDimensionParameters[^>]* step"))
     filters = (
         re.findall(rf'<{light}Filter[^>]* name="([^"]*)', text) for light in ("Excitation", "Emission")
     )
@@ -104,7 +104,7 @@ def read_micro_manager(source: Source) -> Header:
         .decode(errors="replace")
     )
     size, step = (
-        re.search(rf'"{key}":\s*"?(-?[\d.]+)', text) for key in ("PixelSize(?:_um|Um)", "z-step_um")
+        re.search(rf'"{key}":\s*"?(-?[\d.]+)[^\d.]', text) for key in ("PixelSize(?:_um|Um)", "z-step_um")
     )
     listed = re.search(r'"ChNames":\s*(\[(?:\s*"[^"]*"\s*,?)*\s*\])', text)
     names = json.loads(listed[1]) if listed else []
