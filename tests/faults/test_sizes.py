@@ -1,5 +1,6 @@
 """Input that would not fit in memory is refused before it is read."""
 
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -40,6 +41,17 @@ def test_a_small_parquet_file_of_very_many_cells():
     assert Path("cells.parquet").stat().st_size < 10_000
     with pytest.raises(zoo.UserError, match=r"cells\.parquet would take about"):
         read_table("cells.parquet")
+
+
+def test_a_parquet_file_with_any_byte_changed():
+    """Polars' reader panics at some of these, and at one asks for an exabyte, which ends the process."""
+    cells = pl.DataFrame({"id": range(50), "kind": ["x", "yy"] * 25})
+    cells.write_parquet("cells.parquet", compression="uncompressed")
+    whole = Path("cells.parquet").read_bytes()
+    for place in range(0, len(whole), 3):
+        Path("cells.parquet").write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        with suppress(zoo.UserError):
+            assert len(read_table("cells.parquet")) == 50
 
 
 @pytest.mark.parametrize(

@@ -237,11 +237,19 @@ def tabulate_events(path: Path, events: pl.DataFrame) -> Table:
 
 
 def _read_parquet(path: Path) -> Table:
-    with report_damage(path, "a table"):
-        frame = pl.scan_parquet(path, glob=False)
-        if not (rows := frame.select(pl.len()).collect().item()):
+    """With Arrow's reader: on a damaged file that of Polars may panic, or end the process."""
+    from pyarrow.parquet import ParquetFile
+
+    with report_damage(path, "a table"), path.open("rb") as content:
+        file = ParquetFile(content, page_checksum_verification=True)
+        if not (rows := file.metadata.num_rows):
             raise UserError(f"{path} has no rows.")
-        limits.check_table(path, rows, len(frame.collect_schema()))
+        limits.check_table(path, rows, len(file.schema_arrow))
+        cells = file.read(use_threads=False)
+        cells.validate(full=True)
+        if len(cells) != rows:
+            raise ValueError(f"it holds {len(cells):,} of its {rows:,} rows")
+        frame = pl.DataFrame(cells)
         # pandas stores the row numbers of a filtered frame, from which a model could learn a sorted label.
         numbering = pl.selectors.matches(r"^__index_level_\d+__$") & pl.selectors.integer()
         return as_table(frame.drop(numbering), path)
