@@ -12,6 +12,7 @@ from tests.docs.inputs import SIMULATIONS
 from zoo.assays.base import AssaySettings, Batch, Summary
 from zoo.errors import UserError
 from zoo.report.figures import coloured_groups
+from zoo.workflows.batches.batch import attempt
 from zoo.workflows.batches.populations import add_populations, parse_populations
 
 CELLS = pl.DataFrame(
@@ -131,3 +132,19 @@ def test_other_assays_have_populations(assay, pattern, table, column, tmp_path):
     assert result.summary["percent_real"].to_list() == [100]
     assert result.tables[table].filter("kept")["real"].all()
     assert "Populations" in (result.folder / "report.html").read_text("utf-8")
+
+
+def test_a_misspelt_column_is_named_after_the_first_of_many_inputs(tmp_path, monkeypatch, caplog):
+    def run_in_turn(work, jobs, workers):
+        for name, job in jobs.items():
+            warnings.append(len(caplog.records))
+            yield name, attempt(work, job)
+
+    warnings = []
+    monkeypatch.setattr("zoo.workflows.batches.resume.on_cores", run_in_turn)
+    images = [np.pad(np.full((8, 8), 900, np.uint16), 12, constant_values=9)] * 10
+    rules = {"large": "area_px in 5..", "bright": "mean_intesity_c1 in 5.."}
+    with pytest.raises(UserError, match="mean_intesity_c1"):
+        zoo.analyze("nuclei", images, tmp_path, segmenter="threshold", populations=rules)
+    assert warnings == [0] + [1] * 9
+    assert "If you meant mean_intensity_c1" in caplog.text

@@ -19,7 +19,7 @@ from zoo.report.preloading import preload_matplotlib
 from zoo.workflows.batches.crops import describe_crops, gather_crops
 from zoo.workflows.batches.exclusions import apply_exclusions, whole_files
 from zoo.workflows.batches.findings import SavedFindings
-from zoo.workflows.batches.gates import apply_gates, find_table
+from zoo.workflows.batches.gates import apply_gates, find_table, warn_of_misspellings
 from zoo.workflows.batches.planning import Plan, plan_batch
 from zoo.workflows.batches.populations import add_populations
 from zoo.workflows.batches.resume import ResultCache
@@ -68,7 +68,9 @@ def analyze(assay: str, inputs: Data, output: PathLike | None = None, **settings
             )
         preload_matplotlib()
         cache = ResultCache(run, method, chosen)
-        cache.update(*zip(*wanted, strict=True))
+        files, own_settings = zip(*wanted, strict=True)
+        rules = [*plan.gates, *(own.gate for own in plan.populations)]
+        cache.update(files, own_settings, lambda first: warn_of_misspellings(rules, first.tables()))
         if not (finished := cache.finished):
             raise _explain_failures({name: run.failures[name] for name in run.outcomes})
 

@@ -1,8 +1,10 @@
 """Gates: ``gates.NAME=RULE`` keeps the rows inside a range or a polygon, and names itself in the others."""
 
+import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from graphlib import TopologicalSorter
 from math import isfinite
 
@@ -18,6 +20,7 @@ from zoo.workflows.batches.shapes import OnOneAxis, Polygon, Predicted, Range, S
 
 _TABLE = re.compile(r"(?:(\w+) ?:(?!:))? ?(.*)")
 _AND_OUTSIDE_QUOTES = re.compile(r' and (?=(?:[^"]*"[^"]*")*[^"]*$)')
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,19 @@ def split_rule(rule: str, parents: Collection[str]) -> tuple[str | None, str | N
 
 def gateable_columns(table: pl.DataFrame) -> list[str]:
     return table.select(cs.numeric() - cs.starts_with("_")).columns if "kept" in table else []
+
+
+def warn_of_misspellings(gates: Sequence[Gate], first: Tables) -> None:
+    """From one input's tables. It cannot refuse: other inputs, and later stages, may add columns."""
+    known = {letters_key(name): name for table in first.values() for name in gateable_columns(table)}
+    for gate in gates:
+        for column in dict.fromkeys(gate.columns):
+            key = letters_key(column)
+            if key not in known and (close := get_close_matches(key, known, 1, cutoff=0.85)):
+                log.warning(
+                    f"{gate.setting}.{gate.name}: the first input has no column '{column}'. If you meant "
+                    f"{known[close[0]]}, stop and run again with that. Finished inputs are kept."
+                )
 
 
 def drop_rows(table: pl.DataFrame, rows: pl.Expr, reason: str | pl.Series) -> pl.DataFrame:

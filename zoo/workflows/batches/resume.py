@@ -1,7 +1,7 @@
 """Bringing an output folder up to date: finished inputs are kept, and the others are analysed."""
 
 import shutil
-from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
@@ -28,6 +28,7 @@ from zoo.workflows.running.run import Run
 
 QUICK_INPUTS, QUICK_BYTES = 2, 50_000_000
 """So few and so small that they are done before workers would pay off."""
+MANY_INPUTS = 10
 
 
 class ResultCache:
@@ -45,8 +46,16 @@ class ResultCache:
         self._outdated: list[Path] = []
         self._outdated_files: set[tuple[str, Stamp]] = set()
 
-    def update(self, files: Sequence[InputFile], own_settings: Sequence[AssaySettings]) -> None:
-        """Analyse what is new or changed, and record every input's outcome in the run."""
+    def update(
+        self,
+        files: Sequence[InputFile],
+        own_settings: Sequence[AssaySettings],
+        inspect: Callable[[SavedFindings], None] | None = None,
+    ) -> None:
+        """Analyse what is new or changed, and record every input's outcome in the run.
+
+        ``inspect`` sees the first findings of a long run.
+        """
         self._refuse_own_results(files)
         files = self._with_earlier_stems(files)
         jobs = {
@@ -72,6 +81,9 @@ class ResultCache:
                         self._run.fail(name, replace(outcome, reason=reason))
                     else:
                         saved[name] = self._keep(outcome, saved[name].folder)
+                        if inspect and len(pending) >= MANY_INPUTS:
+                            inspect(saved[name])
+                            inspect = None
         finally:
             shutil.rmtree(self._scratch, ignore_errors=True)
         self.finished = {name: saved[name] for name in saved if self._run.outcomes[name] == "ok"}
