@@ -18,6 +18,7 @@ from zoo.errors import UserError
 from zoo.io.damage import report_damage
 from zoo.io.files import PathLike, run_record
 from zoo.io.lazy import LazyArrays, fingerprint
+from zoo.io.tables.parquet import read_parquet
 
 CROPS, INDEX = "crops", "crops.parquet"
 COLUMNS: dict[str, Any] = {
@@ -114,9 +115,9 @@ class CropStore:
         if INDEX not in run_record(folder).get("files", ()):
             return None
         with report_damage(folder / INDEX, "an index of crops"):
-            content = (folder / INDEX).read_bytes()  # Polars would take a path's brackets for a pattern
-            facts = json.loads(pl.read_parquet_metadata(content)["cytozoo"])
-            return cls(folder.absolute(), pl.read_parquet(content), facts["assay"], facts["keys"])
+            index, metadata = read_parquet(folder / INDEX)
+            facts = json.loads(metadata[b"cytozoo"])
+            return cls(folder.absolute(), index, facts["assay"], facts["keys"])
 
     def write_index(self, path: Path) -> None:
         facts = json.dumps({"assay": self.assay, "keys": list(self.keys)})

@@ -20,6 +20,7 @@ from zoo.io.tables.frames import to_polars
 from zoo.io.tables.layout import HEAD_ROWS, UNIT, footer_rows, header_row, is_units, loose_key, with_unit
 from zoo.io.tables.layout import name_key as name_key
 from zoo.io.tables.numbers import DecimalMark, decimal_mark, is_ambiguous, is_filled, own_mark, parse_numbers
+from zoo.io.tables.parquet import read_parquet
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *WORKBOOK_SUFFIXES, *FCS_SUFFIXES)
@@ -237,19 +238,10 @@ def tabulate_events(path: Path, events: pl.DataFrame) -> Table:
 
 
 def _read_parquet(path: Path) -> Table:
-    """With Arrow's reader: on a damaged file that of Polars may panic, or end the process."""
-    from pyarrow.parquet import ParquetFile
-
-    with report_damage(path, "a table"), path.open("rb") as content:
-        file = ParquetFile(content, page_checksum_verification=True)
-        if not (rows := file.metadata.num_rows):
+    with report_damage(path, "a table"):
+        frame, _ = read_parquet(path)
+        if frame.is_empty():
             raise UserError(f"{path} has no rows.")
-        limits.check_table(path, rows, len(file.schema_arrow))
-        cells = file.read(use_threads=False)
-        cells.validate(full=True)
-        if len(cells) != rows:
-            raise ValueError(f"it holds {len(cells):,} of its {rows:,} rows")
-        frame = pl.DataFrame(cells)
         # pandas stores the row numbers of a filtered frame, from which a model could learn a sorted label.
         numbering = pl.selectors.matches(r"^__index_level_\d+__$") & pl.selectors.integer()
         return as_table(frame.drop(numbering), path)
