@@ -73,10 +73,6 @@ def label_and_unit(name: str) -> tuple[str, str]:
     return LABELS.get(name, words), unit
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 def to_ui_message(problem: Failure | str) -> str:
     """With the form's labels for settings, and the app's screens for commands."""
     if isinstance(problem, str):

@@ -9,10 +9,10 @@ from nicegui import events, ui
 
 from zoo.app.phenotyping.sorting import Sorting
 from zoo.app.widgets import FilePicker, action, box, choice, hint, icon_action, message
-from zoo.app.wording import counted
 from zoo.app.worker import Latest, complaining
 from zoo.errors import Failure
 from zoo.report.figures import COLOURS
+from zoo.report.wording import format_count
 
 COLUMNS, ROWS = 8, 5
 PAGE = COLUMNS * ROWS
@@ -184,7 +184,7 @@ class Gallery:
             elif not tiles:
                 hint("There are no such cells." + " The model needs two classes of two cells." * is_ranked)
         self._tiles.props["tiles"], self.rows = tiles, [tile["row"] for tile in tiles]
-        total = counted(len(self._order), "cell")
+        total = format_count(len(self._order), "cell")
         if (
             is_ranked
             and len(self._sorting.cells.find_rows(self._view["unit"], self._view["group"])) > MOST_RANKED

@@ -10,11 +10,11 @@ from zoo.app.document import Label
 from zoo.app.experiment import Experiment
 from zoo.app.phenotyping.anchors import find_anchored, make_anchor
 from zoo.app.phenotyping.cells import Cells
-from zoo.app.wording import counted
 from zoo.assays.base import find_assay
 from zoo.errors import UserError
 from zoo.io.crop_store import CropStore
 from zoo.io.tables.reading import one_spelling
+from zoo.report.wording import format_count
 from zoo.workflows.running.results import Results
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Sorting:
             for row, file in zip(rows, files, strict=True):
                 labels.append(label := Label(file, make_anchor(self.cells, row), name))
                 self._rows[_identify(label)] = row
-        step = f"{'Unsort' if name is None else 'Sort'} {counted(len(rows), 'cell')}"
+        step = f"{'Unsort' if name is None else 'Sort'} {format_count(len(rows), 'cell')}"
         experiment.edit(step, labels=sorted(labels, key=_identify))  # so that the same labels are equal
 
     def forget_unmatched(self) -> None:

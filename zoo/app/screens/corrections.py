@@ -8,10 +8,10 @@ from zoo.app.document import Document
 from zoo.app.experiment import Experiment
 from zoo.app.viewer import Shown
 from zoo.app.widgets import action, ask, box, heading, hint, icon_action, message
-from zoo.app.wording import counted
 from zoo.assays.viewing import Chart, Field
 from zoo.io.annotations.edits import Edit
 from zoo.plates.treatments import POSITION_KEYS
+from zoo.report.wording import format_count
 from zoo.workflows.batches.preview import Previews
 
 
@@ -25,16 +25,16 @@ def corrections_panel(experiment: Experiment, shown: Shown | None, previews: Pre
         return
     if shown and isinstance(shown.view, Field):
         corrected = shown.view.corrected
-        heading(f"{counted(corrected.applied, 'correction')} here")
+        heading(f"{format_count(corrected.applied, 'correction')} here")
         if corrected.waiting:
             why = "made on another channel, or on an object that these settings do not find"
-            message(f"{counted(len(corrected.waiting), 'correction')} not applied: {why}.", "note")
+            message(f"{format_count(len(corrected.waiting), 'correction')} not applied: {why}.", "note")
             action("Discard what is not applied", partial(discard, corrected.waiting)).props("dense")
     files = Counter(edit.file for edit in edits if edit.file in previews.files)
     if files:
-        hint(f"In all, {files.total():,} in {counted(len(files), 'file')}.")
+        hint(f"In all, {files.total():,} in {format_count(len(files), 'file')}.")
     if others := len(edits) - files.total():
-        hint(f"{counted(others, 'correction')} kept for files that are no longer chosen.")
+        hint(f"{format_count(others, 'correction')} kept for files that are no longer chosen.")
     if not previews.counts_edits:
         hint("In this assay they do not change the tables. They only teach a segmenter.")
 

@@ -13,11 +13,11 @@ from zoo.app.saving import find_document
 from zoo.app.screens import Go
 from zoo.app.session import Recent, Session
 from zoo.app.widgets import action, box, card_button, confirm, heading, hint, icon_action, popup, text_field
-from zoo.app.wording import counted
 from zoo.app.worker import complaining, succeeds
 from zoo.assays.base import assay_names
 from zoo.errors import UserError
 from zoo.io.files import RUN_RECORD
+from zoo.report.wording import format_count
 
 SHOWN_AT_FIRST = 5
 NOT_IN_NAMES = '\\/:*?"<>|'
@@ -108,7 +108,7 @@ def _recent_row(session: Session, go: Go, entry: Recent) -> None:
         "label": document.labels,
         "model": document.models,
     }
-    contents = [counted(len(items), noun) for noun, items in sizes.items() if items]
+    contents = [format_count(len(items), noun) for noun, items in sizes.items() if items]
     stage = (
         "analysed"
         if (entry.folder / RUN_RECORD).is_file()

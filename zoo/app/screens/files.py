@@ -13,10 +13,11 @@ from zoo.app.screens import Go
 from zoo.app.screens.experiments import begin_experiment
 from zoo.app.session import Session
 from zoo.app.widgets import action, box, choose_answer, fill_later, heading, hint, icon_action
-from zoo.app.wording import counted, label_and_unit
+from zoo.app.wording import label_and_unit
 from zoo.app.worker import compute_or_complain, succeeds
 from zoo.assays.base import find_assay
 from zoo.errors import listed
+from zoo.report.wording import format_count
 
 CHOOSE = "Choose files or a folder"
 MOST_LISTED, MOST_MAPS = 100, 4
@@ -95,7 +96,7 @@ def _inputs(experiment: Experiment, go: Go, counts: bool) -> None:
         fill_later(
             lambda: experiment.previews().plan,
             lambda plan: hint(
-                " ".join([f"Found {counted(len(plan.files), 'input')}.", *plan.imported.notes[:1]])
+                " ".join([f"Found {format_count(len(plan.files), 'input')}.", *plan.imported.notes[:1]])
             ),
         )
 

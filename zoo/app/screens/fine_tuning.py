@@ -12,8 +12,8 @@ from zoo.app.experiment import Experiment
 from zoo.app.viewer import name_plane
 from zoo.app.watching import progress_bar, when_over
 from zoo.app.widgets import action, ask, box, fill_later, heading, hint, icon_action, message, popup
-from zoo.app.wording import counted
 from zoo.app.worker import compute_or_complain
+from zoo.report.wording import format_count
 from zoo.workflows.batches.training_folder import list_images
 
 CHECK_ALL = "Each plane that you corrected is taken with all its outlines, so check those too."
@@ -102,8 +102,8 @@ class FineTuning:
                 with box("stack tight"):
                     ui.label(f"{title}, {field.objects['kept'].sum():,} kept").classes("strong")
                     for score in found.matchings[side : side + 1]:
-                        extra = counted(score.n_predicted - score.hits(), "other")
-                        yours = counted(score.n_true, "outline")
+                        extra = format_count(score.n_predicted - score.hits(), "other")
+                        yours = format_count(score.n_true, "outline")
                         hint(f"It matches {score.hits():,} of your {yours}, and draws {extra}.")
                     canvases.append(Canvas(title, self._experiment.memory("viewer")))
                     canvases[-1].show(drawing)

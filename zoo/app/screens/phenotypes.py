@@ -42,11 +42,11 @@ from zoo.app.widgets import (
     text_field,
     toggle,
 )
-from zoo.app.wording import counted
 from zoo.app.worker import Latest, complaining, compute_or_complain, succeeds
 from zoo.errors import Failure, listed
 from zoo.io.tables.reading import write_table
 from zoo.report.page import Picture
+from zoo.report.wording import format_count
 
 if TYPE_CHECKING:
     from zoo.app.phenotyping.learning import Lesson
@@ -130,8 +130,8 @@ class Screen:
             if unmatched := len(sorting.list_unmatched()):
                 with box("message note line"):
                     ui.label(
-                        f"Set aside: {counted(unmatched, 'label')} that no kept cell matches any longer. "
-                        "A label counts again when its cell is back."
+                        f"Set aside: {format_count(unmatched, 'label')} that no kept cell matches any "
+                        "longer. A label counts again when its cell is back."
                     ).classes("grow")
                     action("Forget them", sorting.forget_unmatched).props("flat dense", remove="outline")
         if self._gallery:
@@ -147,7 +147,7 @@ class Screen:
 
         async def remove() -> None:
             labels = sum(label.name == name for label in experiment.document.labels)
-            question = f"Its {counted(labels, 'label')} will go too."
+            question = f"Its {format_count(labels, 'label')} will go too."
             if not labels or await confirm(f"Remove “{name}”?", question, "Remove"):
                 remove_class(experiment, name)
 
@@ -243,7 +243,7 @@ def _judge(lesson: "Lesson", classes: list[str], unit: str) -> None:
                 kind = "count right" if row == column else "count"
                 ui.label(str(count)).classes(kind).style(f"--share: {share:.2f}")
     recall = (lesson.confusion.diagonal() / lesson.confusion.sum(axis=1)).mean()
-    hint(f"Balanced accuracy {recall:.0%}, on {counted(int(lesson.confusion.sum()), 'sorted cell')}.")
+    hint(f"Balanced accuracy {recall:.0%}, on {format_count(int(lesson.confusion.sum()), 'sorted cell')}.")
     if lesson.held_out is None:
         message(
             f"This may flatter. Sort cells of each class from several {unit}s, to hold out whole ones.",

@@ -37,12 +37,13 @@ from zoo.app.widgets import (
     message,
     text_field,
 )
-from zoo.app.wording import column_label, counted
+from zoo.app.wording import column_label
 from zoo.app.worker import Latest, complaining, compute_or_complain
 from zoo.assays.viewing import PlateViewer
 from zoo.errors import Failure, UserError
 from zoo.io.name_patterns import ROWS
 from zoo.plates.treatments import Treatment
+from zoo.report.wording import format_count
 
 UNITS = {
     "nM": "nM",
@@ -216,7 +217,7 @@ class PlateScreen:
             return
         names = [view.layout.names[at] for at in self._places]
         with self._well.clear():
-            title = f"Well {names[0]}" if len(names) == 1 else f"{counted(len(names), 'well')} selected"
+            title = f"Well {names[0]}" if len(names) == 1 else f"{format_count(len(names), 'well')} selected"
             ui.label(title if names else "No well is selected").classes("strong")
             keys = painting.to_keys(names)
             hint("; ".join([*dict.fromkeys(filter(None, map(view.contents.get, keys)))][:3]))

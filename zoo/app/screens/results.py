@@ -19,7 +19,8 @@ from zoo.app.session import Session
 from zoo.app.tables import DataTable
 from zoo.app.watching import report_frame
 from zoo.app.widgets import action, box, fill_later, heading, hint, text_field
-from zoo.app.wording import counted, make_rewording
+from zoo.app.wording import make_rewording
+from zoo.report.wording import format_count
 
 REPORT, FLAGGED, FILES = "Report", "Flagged images", "All files"
 NOT_OF_THE_BATCH = ("app", "models", "sample", "training", "kept")
@@ -95,9 +96,9 @@ class ResultsScreen:
 
         with box("line"):
             heading(sheet)
-            hint(f"{counted(len(table), 'row')}. Click one for its picture, or a heading to sort.").classes(
-                "grow"
-            )
+            hint(
+                f"{format_count(len(table), 'row')}. Click one for its picture, or a heading to sort."
+            ).classes("grow")
             self._search_field().on_value_change(lambda event: shown.search(event.value))
             if sheet != FLAGGED:
                 action("Download", partial(self._download, sheet), "download")
@@ -115,7 +116,7 @@ class ResultsScreen:
 
         with box("line"):
             heading(FILES)
-            hint(f"{counted(len(files), 'file')}. Click one to download it.").classes("grow")
+            hint(f"{format_count(len(files), 'file')}. Click one to download it.").classes("grow")
             self._search_field().on_value_change(lambda event: shown.search(event.value))
             action("Download as ZIP", download_all, "download")
         shown: DataTable = DataTable(

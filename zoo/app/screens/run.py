@@ -10,8 +10,9 @@ from zoo.app.screens import Go
 from zoo.app.session import Session
 from zoo.app.watching import progress_bar, when_over
 from zoo.app.widgets import action, box, command_box, fill_later, fold, heading, hint, message
-from zoo.app.wording import counted, make_rewording, to_ui_message
+from zoo.app.wording import make_rewording, to_ui_message
 from zoo.app.worker import succeeds
+from zoo.report.wording import format_count
 from zoo.workflows.running.results import Results
 
 MOST_MESSAGES = 50
@@ -71,7 +72,8 @@ def _outcome(results: Results) -> None:
             size="sm",
         )
         heading(
-            f"Last run: {inputs - len(failed):,} of {counted(inputs, 'input')} in {record['seconds']:.0f} s"
+            f"Last run: {inputs - len(failed):,} of {format_count(inputs, 'input')} "
+            f"in {record['seconds']:.0f} s"
         )
     for file, failure in list(failed.items())[:MOST_MESSAGES]:
         message(reword(to_ui_message(failure.of_input(file))))
