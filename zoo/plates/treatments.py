@@ -110,6 +110,10 @@ def dose_unit(text: str | None) -> str | None:
     return next((name for name in MOLAR if name.lower() == unit), unit if "/" in unit else text)
 
 
+def label_dose_axis(unit: str | None) -> str:
+    return typeset_doses(f"dose ({unit})") if unit else "dose"
+
+
 def typeset_doses(text: str) -> str:
     """For figures and screens: 0.37037037 uM as 0.3704 µM. Tables keep every digit, and plain letters."""
     return _MICRO.sub("µ", _LONG_DOSE.sub(lambda dose: f"{float(f'{float(dose[0]):.4g}'):g}", text))

@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter
 from zoo.io.name_patterns import ROWS
 from zoo.plates.assay_quality import add_positions, subtract_treatments
 from zoo.plates.dose_response import evaluate_hill
-from zoo.plates.treatments import GROUP, typeset_doses
+from zoo.plates.treatments import GROUP, label_dose_axis
 from zoo.report.figures import COLOURS, GREY, panels, plot, shade_doses
 from zoo.report.wording import column_label
 
@@ -99,6 +99,6 @@ def readout_curve(
         axes.scatter(np.full(len(wells), at), wells["value"], 18, "none", edgecolors=colour, linewidths=0.7)
         caption += f"; {name}" * bool(len(wells))
     title = ", ".join(filter(None, [*map(fit.get, GROUP), fit["treatment"], fit.get("when")]))
-    xlabel = typeset_doses(f"dose ({fit['dose_unit']})") if fit["dose_unit"] else "dose"
+    xlabel = label_dose_axis(fit["dose_unit"])
     axes.set(xscale="log", xlabel=xlabel, ylabel=column_label(fit["measure"]), title=textwrap.fill(title, 55))
     return f"{caption}."

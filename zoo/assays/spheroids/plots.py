@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from zoo.plates.dose_response import evaluate_hill
-from zoo.plates.treatments import GROUP, WELL, typeset_doses
+from zoo.plates.treatments import GROUP, WELL, label_dose_axis, typeset_doses
 from zoo.report.figures import COLOURS, GREY, panels, plot, shade_doses
 
 MOST_PANELS, PANELS_PER_ROW = 16, 4
@@ -127,7 +127,7 @@ def dose_curve(figure: Figure, wells: pl.DataFrame, controls: pl.DataFrame, fit:
             axes.axvline(fit[half], color=colour, linestyle=":", linewidth=1)
     axes.axhline(0.5, color=GREY, linewidth=0.8)
     name = ", ".join(filter(None, [*map(fit.get, GROUP), fit["treatment"]]))
-    xlabel = typeset_doses(f"dose ({fit['dose_unit']})") if fit["dose_unit"] else "dose"
+    xlabel = label_dose_axis(fit["dose_unit"])
     axes.set(xscale="log", xlabel=xlabel, title=textwrap.fill(name, 55))
     axes.legend()
     return f"{fit['statement']} Open circles at the left are the untreated wells. A dashed line joins means."
